@@ -1,0 +1,1 @@
+"""Pure arithmetic: money, pools and identities, sites, rounding and the journal."""

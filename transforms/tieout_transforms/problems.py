@@ -1,0 +1,35 @@
+"""What went wrong, as a value: a close collects problems and reports them together."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Problem:
+    """One fault, in words that give its place, its figures and the remedy."""
+
+    message: str
+    pool: str | None = None
+    """The only pool that it concerns. A run that leaves the pool out is not stopped by it."""
+
+
+class Refused(Exception):
+    """The data or a control forbids the work. The command line exits with status 1."""
+
+    def __init__(self, problems: str | Iterable[Problem]) -> None:
+        self.problems = (Problem(problems),) if isinstance(problems, str) else tuple(problems)
+        super().__init__(self.problems)
+
+    def __str__(self) -> str:
+        return "\n".join(problem.message for problem in self.problems)
+
+
+class UsageError(Exception):
+    """The command or the project file is wrong. The command line exits with status 2."""
+
+
+def listed(names: Sequence[str], most: int = 6) -> str:
+    """Names for a sentence: "A, B and C", or the first few and how many more."""
+    if len(names) > most:
+        return f"{', '.join(names[:most])} and {len(names) - most:,} more"
+    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
