@@ -1,0 +1,99 @@
+"""A file's cells before any is interpreted: what every format hands to `parsing`."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from numpy.typing import NDArray
+
+Column: TypeAlias = "pa.Array | list[object]"
+"""An Arrow array, or a list where the cells are of mixed types, as in a workbook."""
+
+Mask: TypeAlias = NDArray[np.bool_]
+Positions: TypeAlias = NDArray[np.integer[Any]]
+
+SPREADSHEET_ERRORS = frozenset(
+    {"#REF!", "#DIV/0!", "#N/A", "#NAME?", "#NULL!", "#NUM!", "#VALUE!", "#SPILL!", "#CALC!"}
+)
+
+
+class UnreadableFile(Exception):
+    """A whole file cannot be used. The message gives its name, the cause and the remedy."""
+
+
+class UnfinishedFile(UnreadableFile):
+    """A file that may be whole when it is next looked at."""
+
+
+@dataclass(frozen=True)
+class BadCell:
+    """A cell with no usable value."""
+
+    reason: str
+    """The rest of a sentence that begins with the column's name, and the remedy."""
+
+
+@dataclass
+class Cells:
+    label: str
+    """The file as messages name it, with its sheet where the workbook has several."""
+    rows: Positions
+    """Each row's number, as a person finds it."""
+    columns: dict[str, Column]
+    """By our name."""
+    others: dict[str, Column] = field(default_factory=dict)
+    """An extract's remaining columns, by their headers."""
+    letters: dict[str, str] = field(default_factory=dict)
+    """A workbook's letter for each of our columns."""
+    faults: dict[int, str] = field(default_factory=dict)
+    """Why the row at a position cannot be trusted as a whole."""
+    doubts: dict[int, str] = field(default_factory=dict)
+    """A warning about the row at a position."""
+    notes: list[str] = field(default_factory=list)
+    """Warnings about the whole file."""
+    favours_point: bool = True
+    """Whether the format suggests that `1.234` has a decimal point, if no other number tells."""
+    other_dates: Sequence[object] = ()
+    """Period cells of rows that were not loaded: they may show the order of day and month."""
+
+
+def coded(column: Column) -> tuple[Positions, list[object]]:
+    """Each cell's index among the distinct values, and those values, so each is parsed once."""
+    if isinstance(column, list):
+        index: dict[tuple[type, object], int] = {}
+        # The type is part of the key because True == 1 == 1.0.
+        codes = [index.setdefault((type(cell), cell), len(index)) for cell in column]
+        return np.array(codes, dtype=np.int64), [cell for _, cell in index]
+    if isinstance(column.type, pa.BaseExtensionType):
+        positions, distinct = pd.factorize(column.to_pandas(), use_na_sentinel=False)
+        return positions, [None if pd.isna(value) else value for value in distinct]
+    if pa.types.is_nested(column.type):
+        reason = f"holds {column.type}, not single values. Write one value to a row."
+        return np.zeros(len(column), dtype=np.int64), [BadCell(reason)]
+    if pa.types.is_floating(column.type) and column.type != pa.float64():
+        column = widened(column)
+    if not pa.types.is_dictionary(column.type):
+        column = column.dictionary_encode()
+    values, indices = column.dictionary.to_pylist(), column.indices
+    if indices.null_count:
+        indices = indices.cast(pa.int64()).fill_null(len(values))
+        values.append(None)
+    return indices.to_numpy(), values
+
+
+def widened(column: pa.Array) -> pa.Array:
+    """Narrow floats by their shortest decimal, so that 0.1 does not become 0.10000000149."""
+    return column.cast(pa.float32()).cast(pa.string()).cast(pa.float64())
+
+
+def spreadsheet_error(text: str) -> BadCell:
+    return BadCell(f"is the spreadsheet error {text}. Repair the formula and save the file again.")
+
+
+def quoted(value: object) -> str:
+    """A cell for a message: on one line, and not too long."""
+    text = "".join(c if c.isprintable() else " " for c in str(value)[:61])
+    return f'"{text[:60]}…"' if len(text) > 60 else f'"{text}"'

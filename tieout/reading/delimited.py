@@ -1,0 +1,151 @@
+"""CSV and TSV files."""
+
+import csv
+import io
+import re
+from collections.abc import Collection, Iterator
+from itertools import islice
+
+import numpy as np
+import pyarrow as pa
+
+from tieout.reading.cells import Cells, UnfinishedFile, UnreadableFile, quoted
+from tieout.reading.layout import HEADER_ROWS, Header, Layout
+
+MAX_BYTES = 2 * 2**30
+_SEPARATORS = ",;\t|"
+_BATCH = 20_000
+"""Rows held as Python strings at one time."""
+_BEFORE_COMMA = re.compile(r"\D{0,5}\d[\d.]*")
+_AFTER_COMMA = re.compile(r"\d+(\.\d+)?\D{0,5}")
+
+
+def delimited_cells(data: bytes, label: str, layout: Layout, given: Collection[str]) -> Cells:
+    text = _decoded(data, label, layout)
+    if not text.strip():
+        raise UnfinishedFile(f"{label} is empty. Export it again.")
+    if text.rstrip("\r\n").endswith("\0" * 16):
+        raise UnfinishedFile(f"{label} ends in zero bytes, so it is half-written. Export it again.")
+    stream = io.StringIO(text, newline="")
+    # The separator is the one that makes a header of some row, so commas in amounts cannot mislead.
+    headers = {mark: layout.header_among(_top(stream, mark), given) for mark in _SEPARATORS}
+    separator = max(headers, key=lambda mark: (headers[mark].rank, len(headers[mark].names)))
+    header = headers[separator]
+    place = f"{label}, row {header.index + 1}"
+    positions, others = layout.positions(header, place), layout.others(header)
+    cells = Cells(label, np.empty(0, np.int64), {}, favours_point=separator == ",")
+    cells.notes = layout.near_misses(header, place)
+
+    numeric = [i for name, i in positions.items() if layout.types[name] == "number"]
+    chunks: dict[int, list[pa.Array]] = {i: [] for i in [*positions.values(), *others.values()]}
+    numbers: list[int] = []
+    rows = _rows(stream, separator, header, numeric, numbers, cells)
+    while batch := list(islice(rows, _BATCH)):
+        for i, column in chunks.items():
+            column.append(pa.array([row[i] for row in batch], pa.large_string()))
+    columns = {
+        i: pa.chunked_array(c, pa.large_string()).combine_chunks() for i, c in chunks.items()
+    }
+    cells.rows = np.array(numbers, dtype=np.int64)
+    cells.columns = {name: columns[i] for name, i in positions.items()}
+    cells.others = {name: columns[i] for name, i in others.items()}
+    if numbers and not text.endswith(("\n", "\r")) and len(header.names) - 1 in numeric:
+        _doubt_last_figure(cells, columns[len(header.names) - 1])
+    return cells
+
+
+def _decoded(data: bytes, label: str, layout: Layout) -> str:
+    encoding = layout.source.encoding
+    try:
+        return data.decode(encoding).removeprefix("\ufeff")
+    except UnicodeDecodeError as error:
+        row = len((data[: error.start] + b".").splitlines())
+        remedy = layout.remedy(
+            'its encoding, such as encoding = "cp1252" or "utf-16",', 'save it as "CSV UTF-8"'
+        )
+        raise UnreadableFile(
+            f"{label}, row {row}: byte 0x{data[error.start]:02X} is not {encoding} text. {remedy}"
+        ) from None
+
+
+def _top(stream: io.StringIO, separator: str) -> Iterator[list[str]]:
+    stream.seek(0)
+    try:
+        yield from islice(
+            csv.reader(stream, delimiter=separator, skipinitialspace=True), HEADER_ROWS
+        )
+    except csv.Error:
+        return  # under the right separator, reading the rows reports it
+
+
+def _rows(
+    stream: io.StringIO,
+    separator: str,
+    header: Header,
+    numeric: list[int],
+    numbers: list[int],
+    cells: Cells,
+) -> Iterator[list[str]]:
+    """The rows under the header, all of its width. Appends each one's number to `numbers`."""
+    stream.seek(0)
+    titles = csv.reader(stream, delimiter=separator, skipinitialspace=True)
+    heading = next(islice(titles, header.index, None))
+    width = len(heading)
+    named = max(i for i, name in enumerate(header.names) if name) + 1
+    # Strict, or a stray quotation mark would swallow the rows below it without a word.
+    reader = csv.reader(stream, delimiter=separator, skipinitialspace=True, strict=True)
+    number, row, above = header.index + 1, heading, heading
+    try:
+        for following in reader:
+            number, above, row = number + 1, row, following
+            if row == heading or not any(row):
+                continue
+            if len(row) > named and (fault := _overflow(row, named, width, numeric, separator)):
+                cells.faults[len(numbers)] = fault
+            numbers.append(number)
+            yield row if len(row) >= width else row + [""] * (width - len(row))
+    except csv.Error:
+        raise UnreadableFile(
+            f"{cells.label}, row {number + 1}: a quotation mark does not close at the end of its "
+            "cell. Correct it or, if the file was cut off, export it again."
+        ) from None
+    if "".join(row).strip() and len(row) < min(named, len(above)):
+        stream.seek(stream.tell() - 1)
+        if stream.read() not in "\r\n":
+            raise UnfinishedFile(
+                f"{cells.label}, row {number}: the file stops after {len(row)} of the row's "
+                f"{width} cells, so it seems cut off. Export it again, or complete the row."
+            )
+
+
+def _overflow(
+    row: list[str], named: int, width: int, numeric: list[int], separator: str
+) -> str | None:
+    """Why a row that runs past the last header cannot be trusted, if so."""
+    if len(row) == width and not any(row[named:]):
+        return None
+    for i in numeric if separator == "," else ():
+        if _BEFORE_COMMA.fullmatch(row[i]) and _AFTER_COMMA.fullmatch(row[i + 1]):
+            return (
+                f"{quoted(f'{row[i]},{row[i + 1]}')} seems to be one number, split at its comma. "
+                "Put it in quotation marks."
+            )
+    if any(cell.strip() for cell in row[width:]):
+        return (
+            f"the row has {len(row)} cells and the header has {width}. Put a cell that holds "
+            f"{'a tab' if separator.isspace() else quoted(separator)} in quotation marks."
+        )
+    return None
+
+
+def _doubt_last_figure(cells: Cells, column: pa.Array) -> None:
+    """A file cut inside its last number is still well formed, but that number stands out."""
+    *above, last = (cell.strip() for cell in column[-20:].to_pylist())
+    decimals = [
+        len(m[1]) if (m := re.search(r"[.,](\d*)$", cell)) else 0 for cell in [*above, last]
+    ]
+    if last and len(above) > 1 and len(set(decimals[:-1])) == 1 and decimals[-1] < decimals[0]:
+        cells.doubts[len(column) - 1] = (
+            f"the file stops at {quoted(last)}, with fewer decimals than the rows above and no "
+            "line end. Check that it was not cut off."
+        )

@@ -1,0 +1,76 @@
+"""Text cells. A key stays as typed, less surrounding spaces and in one Unicode form."""
+
+import math
+import re
+import unicodedata
+from datetime import date, datetime, time
+from decimal import Decimal
+
+from tieout.reading.cells import SPREADSHEET_ERRORS, BadCell, quoted, spreadsheet_error
+
+# Every Unicode space, and the invisible marks that copying and fixed-width exports leave.
+PADDING = (
+    "\0\t\n\v\f\r \x85\xa0\u1680\u2028\u2029\u202a\u202c\u202f\u205f\u2060\u3000\ufeff"
+    "\u2000\u2001\u2002\u2003\u2004\u2005\u2006\u2007\u2008\u2009\u200a\u200b\u200e\u200f"
+)
+_CONTROL = re.compile("[\0-\x08\x0e-\x1f\x7f]")
+_FLAGS = {
+    **dict.fromkeys(["true", "t", "yes", "y", "x", "1", "1.0"], True),
+    **dict.fromkeys(["false", "f", "no", "n", "0", "0.0"], False),
+}
+
+
+def cleaned(text: str) -> str:
+    return unicodedata.normalize("NFC", text.strip(PADDING))
+
+
+def key_of(cell: object) -> str | BadCell | None:
+    """The cell as text, or None if it is empty."""
+    match cell:
+        case str():
+            return _typed(cleaned(cell))
+        case None | BadCell():
+            return cell
+        case bool():
+            return str(cell).upper()
+        case float() if math.isnan(cell):
+            return None
+        case float() if abs(cell) >= 1e15:
+            return BadCell(
+                f"is the number {cell:.15g}, too long to have kept all its digits. "
+                "Store the column as text."
+            )
+        case float():
+            return f"{Decimal(f'{cell:.15g}'):f}"
+        case Decimal():
+            return str(int(cell)) if cell.is_finite() and cell == int(cell) else f"{cell:f}"
+        case bytes():
+            try:
+                return key_of(cell.decode())
+            except UnicodeDecodeError:
+                return BadCell("holds bytes that are not UTF-8. Store the column as text.")
+        case datetime() if cell.time() == time():
+            return cell.date().isoformat()
+        case date():
+            return cell.isoformat()
+    return str(cell)
+
+
+def _typed(text: str) -> str | BadCell | None:
+    if text in SPREADSHEET_ERRORS:
+        return spreadsheet_error(text)
+    if _CONTROL.search(text):
+        return BadCell(f"{quoted(text)} has a control character in it. Type it again.")
+    # Exports write ="0070" so that Excel keeps the zeros.
+    if text.startswith('="') and text.endswith('"') and text.count('"') == 2:
+        text = cleaned(text[2:-1])
+    return text or None
+
+
+def flag_of(cell: object) -> bool | BadCell | None:
+    text = key_of(cell)
+    if not isinstance(text, str):
+        return text
+    if text.lower() in _FLAGS:
+        return _FLAGS[text.lower()]
+    return BadCell(f"{quoted(text)} is neither true nor false. Write one, or leave the cell empty.")

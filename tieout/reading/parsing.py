@@ -1,0 +1,142 @@
+"""Cells to typed rows: the one path that every format takes."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import pandas as pd
+
+from tieout.reading.amounts import add_numbers
+from tieout.reading.cells import BadCell, Cells, Column, Mask, Positions, coded, quoted
+from tieout.reading.draft import Draft, categorical, repeated
+from tieout.reading.extract import add_balances, add_remaining_columns
+from tieout.reading.keys import flag_of, key_of
+from tieout.reading.layout import Layout
+from tieout.reading.months import periods_of, slips_a_month
+from tieout.reading.totals import skip_totals
+
+
+def parsed(cells: Cells, layout: Layout, given: Mapping[str, str | None]) -> Draft:
+    """`given` holds what the file's path or settings say of every row, such as its period."""
+    length = len(cells.rows)
+    rows = pd.DataFrame({"_source": repeated(cells.label, length), "_row": cells.rows})
+    draft = Draft(cells.label, rows, cells.letters, np.zeros(length, dtype=bool))
+    draft.file_notes += cells.notes
+    numbers: dict[str, Column] = {}
+    not_periods: dict[int, str] = {}
+    for name, column in cells.columns.items():
+        if layout.types[name] == "number":
+            numbers[name] = column
+        elif layout.types[name] == "flag":
+            _add_flags(draft, name, column)
+        elif layout.types[name] == "text":
+            codes, values = coded(column)
+            _add_text(draft, name, codes, [key_of(value) for value in values])
+        else:
+            unread = _add_periods(draft, name, column, cells.other_dates, layout)
+            not_periods = unread if name == "period" else not_periods
+    add_numbers(draft, numbers, layout, favours_point=cells.favours_point)
+    for position, text in cells.faults.items():
+        draft.refuse(position, "misaligned", text)
+    for position, text in cells.doubts.items():
+        draft.warn(position, "doubt", text)
+
+    _skip_empty_rows(draft, list(cells.columns), not_periods, layout)
+    _add_given(draft, given, layout)
+    add_remaining_columns(draft, cells.others)
+    add_balances(draft, layout)
+    skip_totals(draft, layout, not_periods)
+    if "period" in layout.required and "period" in cells.columns:
+        _refuse_undated(draft)
+    return draft
+
+
+def _add_text(
+    draft: Draft, name: str, codes: Positions, values: Sequence[str | BadCell | None]
+) -> None:
+    index: dict[str, int] = {}
+    recoded = [index.setdefault(v, len(index)) if isinstance(v, str) else -1 for v in values]
+    unchanged = len(index) == len(values)
+    draft.rows[name] = categorical(codes if unchanged else np.array(recoded)[codes], index)
+    _refuse_bad(draft, name, codes, values)
+
+
+def _add_flags(draft: Draft, name: str, column: Column) -> None:
+    codes, values = coded(column)
+    flags = [flag_of(value) for value in values]
+    draft.rows[name] = np.array([flag is True for flag in flags], dtype=bool)[codes]
+    _refuse_bad(draft, name, codes, flags)
+
+
+def _add_periods(
+    draft: Draft, name: str, column: Column, other_dates: Sequence[object], layout: Layout
+) -> dict[int, str]:
+    """Returns the text of the cells that are no period: they may be captions or total labels."""
+    codes, values = coded(column)
+    periods = periods_of([*values, *other_dates], layout)[: len(values)]
+    _add_text(draft, name, codes, periods)
+    for code, value in enumerate(values):
+        if slips_a_month(value, layout.zone):
+            for position in np.flatnonzero(codes == code)[:1]:
+                draft.warn(
+                    position,
+                    "zone",
+                    f"{name} {quoted(value)} is still {periods[code]} in {layout.zone}, and is "
+                    "read so. If it stands for the month that it begins, store it without a zone.",
+                )
+    texts = {
+        code: value.strip()
+        for code, value in enumerate(values)
+        if isinstance(value, str) and isinstance(periods[code], BadCell)
+    }
+    return {position: texts[codes[position]] for position in _rows_with(codes, list(texts))}
+
+
+def _refuse_bad(draft: Draft, name: str, codes: Positions, values: Sequence[object]) -> None:
+    texts = {c: f"{name} {v.reason}" for c, v in enumerate(values) if isinstance(v, BadCell)}
+    for position in _rows_with(codes, list(texts)):
+        draft.refuse(position, "cell", texts[codes[position]], name)
+
+
+def _rows_with(codes: Positions, wanted: list[int]) -> list[int]:
+    return np.flatnonzero(np.isin(codes, wanted)).tolist() if wanted else []
+
+
+def _skip_empty_rows(
+    draft: Draft, names: list[str], not_periods: Mapping[int, str], layout: Layout
+) -> None:
+    """Skip rows with nothing in our columns, or nothing but a caption where the period goes."""
+    empty: Mask = np.ones(len(draft.rows), dtype=bool)
+    for name in names:
+        column = draft.rows[name]
+        empty &= (~column if layout.types[name] == "flag" else column.isna()).to_numpy()
+        if not empty.any():
+            return
+    for fault in draft.faults:
+        if fault.column != "period" or fault.position not in not_periods:
+            empty[fault.position] = False
+    draft.skipped |= empty
+    for position, text in not_periods.items():
+        if empty[position]:
+            draft.warn(position, "caption", f"{quoted(text)} stands alone, so the row is skipped.")
+
+
+def _add_given(draft: Draft, given: Mapping[str, str | None], layout: Layout) -> None:
+    for name, value in given.items():
+        if name == "period" and name in draft.rows:
+            stated = draft.rows[name]
+            remedy = layout.remedy(
+                "a path and period that name no single month", "correct the row or the file's name"
+            )
+            for position in np.flatnonzero(stated.notna() & (stated != value)).tolist():
+                text = f"period is {stated.iloc[position]}, but the file is for {value}. {remedy}"
+                draft.refuse(position, "other month", text, name)
+        if name == "period" or name not in draft.rows:
+            draft.rows[name] = repeated(value, len(draft.rows))
+
+
+def _refuse_undated(draft: Draft) -> None:
+    told = {fault.position for fault in draft.faults if fault.column == "period"}
+    for position in np.flatnonzero(draft.codes("period") < 0).tolist():
+        if position not in told:
+            text = "period is empty. Write the row's month, as in 2026-11, or delete the row."
+            draft.refuse(position, "undated", text, "period")

@@ -1,0 +1,128 @@
+"""One number as people and programs write it."""
+
+import re
+from decimal import Decimal
+from typing import NamedTuple
+
+from tieout.reading.cells import SPREADSHEET_ERRORS, BadCell, quoted, spreadsheet_error
+from tieout.reading.currencies import is_currency
+from tieout.reading.keys import PADDING
+
+Number = float | Decimal
+
+FLOAT_DIGITS = 15
+FLOAT_BELOW = 1e11
+"""Below this, 15 digits reach past the minor unit of every currency."""
+
+
+class Spelling(NamedTuple):
+    point: Number | None
+    """Its value if the decimal mark is a point; None if it is then no number."""
+    comma: Number | None
+    symbol: str = ""
+    """A currency's sign or code, or `%`."""
+    dash: bool = False
+
+
+# Not NFKC, which would make a digit of the footnote mark in 100².
+_ASCII = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | {
+    ord(variant): ord(plain)
+    for plain, variants in {"-": "‐‑‒–—−", " ": PADDING, "'": "’ʼ", "¥": "￥"}.items()
+    for variant in variants
+}
+_PARTS = re.compile(
+    r"(?P<before>\D*?)(?P<digits>[.,]?\d(?:[\d.,' ]*\d)?[.,]?)(?P<power>[eE][-+]?\d{1,3})?"
+    r"(?P<after>\D*)",
+    re.ASCII,
+)
+_FORMS = {
+    mark: re.compile(
+        # Thousands are grouped in threes, or in India's twos and a three.
+        rf"(?P<whole>\d*|[1-9]\d{{0,2}}(?P<gap>[{gap} '])(?:\d{{3}}(?P=gap))*\d{{3}}"
+        rf"|[1-9]\d?(?:,\d\d)+,\d{{3}})(?:[{mark}](?P<fraction>\d*))?"
+    )
+    for mark, gap in ((".", ","), (",", "."))
+}
+_SIGNS = {"": "", "+": "", "-": "-"}
+_WORDS = {
+    **dict.fromkeys(["", "na", "null"], float("nan")),
+    **{word: float(word) for word in ("nan", "inf", "+inf", "-inf", "infinity", "-infinity")},
+}
+
+
+def spelling_of(cell: str) -> Spelling | BadCell:
+    text = cell.translate(_ASCII).strip()
+    if text.lower() in _WORDS:
+        return Spelling(_WORDS[text.lower()], _WORDS[text.lower()])
+    if text in SPREADSHEET_ERRORS:
+        return spreadsheet_error(text)
+    if parts := _PARTS.fullmatch(text):
+        spelling = _spelling(parts)
+    else:
+        symbol = text.replace("-", "").strip()
+        is_dash = "-" in text and (not symbol or is_currency(symbol))
+        spelling = Spelling(0.0, 0.0, symbol, dash=True) if is_dash else None
+    return spelling or BadCell(
+        f"{quoted(cell.strip())} is not a number. Write it as 1234.56 or -1234.56."
+    )
+
+
+def _spelling(parts: re.Match[str]) -> Spelling | None:
+    before, digits, power, after = parts.groups("")
+    if digits[0] == "." and before[-1:].isalpha():  # the point of "Fr.50" is no decimal mark
+        before, digits = before + ".", digits[1:]
+    signs = re.sub(r"[^-+()]", "", before + after)
+    sign = "-" if signs == "()" and "(" in before and ")" in after else _SIGNS.get(signs)
+    symbols = re.sub(r"[-+()]", " ", f"{before} {after}").split()
+    symbol = symbols[0] if symbols else ""
+    if sign is None or len(symbols) > 1 or not (symbol in ("", "%") or is_currency(symbol)):
+        return None
+    exponent = int(power[1:] or 0) - (2 if symbol == "%" else 0)
+    values: list[Number | None] = []
+    for form in _FORMS.values():
+        match = form.fullmatch(digits)
+        if match is None or (power and match["gap"]):
+            values.append(None)
+        else:
+            whole = re.sub(r"\D", "", match["whole"])
+            values.append(_as_written(f"{sign}0{whole}.{match['fraction'] or ''}E{exponent}"))
+    point, comma = values
+    return None if point is None and comma is None else Spelling(point, comma, symbol)
+
+
+def _as_written(text: str) -> Number:
+    """The number, exactly, unless it is a float printed in full.
+
+    4812599.9999999995 is digit for digit what a float prints as, so it is that float, as it would
+    be in a parquet file. Figures with at most two decimals are never taken so: they may be cents.
+    """
+    exact = Decimal(text)
+    number = narrowed(exact)
+    if isinstance(number, float):
+        return number
+    digits, nearest = _significant(exact), float(exact)
+    decimals = len(digits) - exact.adjusted() - 1
+    prints = (Decimal(repr(nearest)), Decimal(f"{nearest:.{len(digits) - 1}e}"))
+    return nearest if len(digits) > FLOAT_DIGITS and decimals > 2 and exact in prints else exact
+
+
+def narrowed(exact: Decimal) -> Number:
+    """A float where that loses no digit."""
+    if not exact.is_finite():
+        return float("nan") if exact.is_nan() else float(exact)
+    nearest = float(exact)
+    short = len(_significant(exact)) <= FLOAT_DIGITS and abs(nearest) < FLOAT_BELOW
+    whole = abs(nearest) < 10**FLOAT_DIGITS and exact == int(nearest)
+    return nearest + 0.0 if short or whole else exact
+
+
+def decimal_of(number: Number) -> Decimal:
+    """What a number stands for: a float's digits after the 15th are noise, unless cents."""
+    if isinstance(number, Decimal):
+        return number
+    whole_digits = len(f"{abs(number):.0f}")
+    return Decimal(f"{number:.{FLOAT_DIGITS}g}" if whole_digits <= 13 else repr(float(number)))
+
+
+def _significant(exact: Decimal) -> str:
+    return "".join(map(str, exact.as_tuple().digits)).strip("0")
