@@ -19,6 +19,7 @@ from tieout.reading.layout import Layout
 from tieout.reading.spellings import (
     FLOAT_BELOW,
     FLOAT_DIGITS,
+    PRINTED_DIGITS,
     Number,
     Spelling,
     narrowed,
@@ -123,11 +124,9 @@ def _read_at_once(column: pa.Array, numbers: Numbers) -> Mask:
     if is_text:
         plain &= ~_matches(text, r"^-?[1-9]\d{0,2}\.\d{3}$")
         numbers.shows["."] |= plain & _array(pc.match_substring(text, "."))
-    floats = pc.if_else(plain, text, None).cast(pa.float64())
-    numbers.floats[:] = _array(floats)
-    short = _array(pc.binary_length(pc.ascii_trim(text, "-0"))) <= FLOAT_DIGITS
-    if is_text and not short.all():
-        short |= _array(pc.equal(floats.cast(pa.large_string()), text).fill_null(False))
+    numbers.floats[:] = _array(pc.if_else(plain, text, None).cast(pa.float64()))
+    digits = pc.binary_length(pc.ascii_trim(pc.replace_substring(text, ".", ""), "-0"))
+    short = _array(digits) <= (PRINTED_DIGITS if is_text else FLOAT_DIGITS)
     done = plain & short & (np.abs(numbers.floats) < FLOAT_BELOW)
     return np.asarray(done | (_array(pc.binary_length(text)) == 0))
 

@@ -84,6 +84,11 @@ def coded(column: Column) -> tuple[Positions, list[object]]:
     return indices.to_numpy(), values
 
 
+def in_one_piece(column: pa.ChunkedArray) -> pa.Array:
+    # combine_chunks copies even a single chunk.
+    return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+
+
 def widened(column: pa.Array) -> pa.Array:
     """Narrow floats by their shortest decimal, so that 0.1 does not become 0.10000000149."""
     return column.cast(pa.float32()).cast(pa.string()).cast(pa.float64())

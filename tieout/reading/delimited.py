@@ -13,7 +13,7 @@ from tieout.reading.cells import Cells, UnfinishedFile, UnreadableFile, quoted
 from tieout.reading.layout import HEADER_ROWS, Header, Layout
 
 MAX_BYTES = 2 * 2**30
-_SEPARATORS = ",;\t|"
+_SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
 _BATCH = 20_000
 """Rows held as Python strings at one time."""
 _BEFORE_COMMA = re.compile(r"\D{0,5}\d[\d.]*")
@@ -34,7 +34,7 @@ def delimited_cells(data: bytes, label: str, layout: Layout, given: Collection[s
     place = f"{label}, row {header.index + 1}"
     positions, others = layout.positions(header, place), layout.others(header)
     cells = Cells(label, np.empty(0, np.int64), {}, favours_point=separator == ",")
-    cells.notes = layout.near_misses(header, place)
+    cells.notes = layout.warnings(header, place)
 
     numeric = [i for name, i in positions.items() if layout.types[name] == "number"]
     chunks: dict[int, list[pa.Array]] = {i: [] for i in [*positions.values(), *others.values()]}
@@ -61,7 +61,7 @@ def _decoded(data: bytes, label: str, layout: Layout) -> str:
     except UnicodeDecodeError as error:
         row = len((data[: error.start] + b".").splitlines())
         remedy = layout.remedy(
-            'its encoding, such as encoding = "cp1252" or "utf-16",', 'save it as "CSV UTF-8"'
+            'its encoding, such as encoding = "cp1252" or "utf-16"', 'save it as "CSV UTF-8"'
         )
         raise UnreadableFile(
             f"{label}, row {row}: byte 0x{data[error.start]:02X} is not {encoding} text. {remedy}"
@@ -100,8 +100,14 @@ def _rows(
             number, above, row = number + 1, row, following
             if row == heading or not any(row):
                 continue
-            if len(row) > named and (fault := _overflow(row, named, width, numeric, separator)):
-                cells.faults[len(numbers)] = fault
+            if len(row) != named:
+                fault = (
+                    _overflow(row, named, width, numeric, separator)
+                    if len(row) > named
+                    else _other_separator(row, named, separator)
+                )
+                if fault:
+                    cells.faults[len(numbers)] = fault
             numbers.append(number)
             yield row if len(row) >= width else row + [""] * (width - len(row))
     except csv.Error:
@@ -133,8 +139,20 @@ def _overflow(
     if any(cell.strip() for cell in row[width:]):
         return (
             f"the row has {len(row)} cells and the header has {width}. Put a cell that holds "
-            f"{'a tab' if separator.isspace() else quoted(separator)} in quotation marks."
+            f"{_SEPARATORS[separator]} in quotation marks."
         )
+    return None
+
+
+def _other_separator(row: list[str], named: int, separator: str) -> str | None:
+    """A row pasted from another file lands whole in the first column, which may not be read."""
+    for mark in _SEPARATORS:
+        text = "".join(row).strip(mark + " ")
+        if mark != separator and text.count(mark) >= named - 1:
+            return (
+                f"the cells are separated by {_SEPARATORS[mark]}, and the header's by "
+                f"{_SEPARATORS[separator]}. Use one separator in the whole file."
+            )
     return None
 
 

@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from tieout.reading.cells import Column, coded, quoted
-from tieout.reading.draft import Draft, categorical, repeated
+from tieout.reading.draft import MISALIGNED, Draft, categorical, repeated
 from tieout.reading.keys import cleaned, key_of
 from tieout.reading.layout import Layout
 from tieout.reading.spellings import Number, decimal_of, narrowed
@@ -88,6 +88,24 @@ def _check_credits(draft: Draft, credits: list[Number | None], layout: Layout) -
             draft.refuse(position, "credit sign", text, "credit")
 
 
+def add_claims(draft: Draft, layout: Layout) -> None:
+    """Confine each row's faults to the pool that claims it, and skip the ignored accounts."""
+    if not layout.source.accounts:
+        return
+    accounts = draft.rows["account"].cat.categories
+    claims = [pools_claiming(account, layout) for account in accounts]
+    sole = _keys([pools[0] if len(pools) == 1 else None for pools in [*claims, []]])
+    draft.rows["pool"] = sole.take(draft.codes("account"))
+    ignored = [
+        not pools and _matches(account, layout.source.ignore_accounts)
+        for account, pools in zip(accounts, claims, strict=True)
+    ]
+    misaligned = [fault.position for fault in draft.faults if fault.kind == MISALIGNED]
+    skipped = np.array([*ignored, False])[draft.codes("account")]
+    skipped[misaligned] = False
+    draft.skipped |= skipped
+
+
 def pools_claiming(account: object, layout: Layout) -> list[str]:
     accounts = layout.source.accounts
     return [cleaned(pool) for pool, patterns in accounts.items() if _matches(account, patterns)]
@@ -113,7 +131,7 @@ def pooled(table: Table, layout: Layout) -> Table:
         elif entry.account is None and not entry.unreadable:
             text = f"{entry.place}: account is empty. Write it in, or delete the row."
             problems.append(Problem(text))
-        elif not entry.unreadable and not _matches(entry.account, layout.source.ignore_accounts):
+        elif not entry.unreadable:
             unmapped[entry.period, entry.account, entry.currency].append(entry)
 
     totals: list[Number | None] = []

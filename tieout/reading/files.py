@@ -108,8 +108,13 @@ def _found(pattern: str, period: str | None, layout: Layout, root: Path) -> Iter
         discovered = [part for part in name.parts if part not in written]
         if name.name in ("_temporary", "_delta_log") and path.is_dir():
             yield _file(path, label, period, layout, _not_plain_files(name))
-        elif path.is_dir() or any(_is_housekeeping(part) for part in discovered):
+        elif any(_is_housekeeping(part) for part in discovered):
             continue
+        elif path.is_dir():
+            # glob passes over a folder that it may not list, and its rows would go unnoticed.
+            if not os.access(path, os.R_OK | os.X_OK):
+                fault = UnreadableFile(f"{label} cannot be listed. Check that you may read it.")
+                yield _file(path, f"{label}/", period, layout, fault)
         elif suffix in _FORMATS:
             # In a folder, a text file is more likely a README than a table.
             if suffix != ".txt" or pattern.lower().endswith(".txt"):
@@ -157,7 +162,7 @@ def _file(
             if period != month:
                 fault = UnreadableFile(
                     f"{label} is in a folder for {month}, but is set to be for {period}. "
-                    f"Correct the path or `period` in [inputs.{layout.name}]."
+                    f"Correct the path or the period in [inputs.{layout.name}]."
                 )
         else:
             reason = month.reason if isinstance(month, BadCell) else "is empty. Name the month."

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from tieout.reading.cells import Cells, Column, UnreadableFile
+from tieout.reading.cells import Cells, Column, UnreadableFile, in_one_piece
 from tieout.reading.layout import Layout
 from tieout.reading.parsing import parsed
 from tieout.reading.source import Source
@@ -44,7 +44,7 @@ def from_frame(
         for column, i in positions.items()
     }
     rows = np.arange(1, len(frame) + 1, dtype=np.int64)
-    cells = Cells(name, rows, columns, notes=layout.near_misses(header, name))
+    cells = Cells(name, rows, columns, notes=layout.warnings(header, name))
     undated = "period" in layout.types and "period" not in columns
     return parsed(cells, layout, {"period": period} if undated else {}).table()
 
@@ -58,7 +58,7 @@ def _column(series: pd.Series | pd.Index) -> Column:
         except (pa.ArrowException, TypeError):
             pass  # sparse and complex columns are read cell by cell
         else:
-            return array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
+            return in_one_piece(array) if isinstance(array, pa.ChunkedArray) else array
     return [_cell(cell) for cell in series.tolist()]
 
 

@@ -4,7 +4,7 @@ import difflib
 import re
 import unicodedata
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from tieout.reading.cells import UnreadableFile, quoted
@@ -16,6 +16,7 @@ from tieout_transforms.tables import Columns, columns_of
 HEADER_ROWS = 100
 """How far down a file its header may be."""
 
+_SCALE = re.compile(r"\b(thousands|millions|000s|teur)\b|['’$€£]000\b", re.IGNORECASE)
 _ALIASES = {
     "currency": {"ccy", "cur", "curr", "currencycode"},
     "min": {"minimum", "minamount", "floor"},
@@ -39,6 +40,8 @@ class Header:
     found: dict[str, list[int]]
     """The positions of the headers that each of our columns could be."""
     lacking: list[str]
+    titles: Sequence[str] = ()
+    """The cells above it."""
 
     @property
     def rank(self) -> tuple[bool, int]:
@@ -96,7 +99,7 @@ class Layout:
     def remedy(self, setting: str, otherwise: str) -> str:
         """A sentence that offers a setting, where there is a project file to hold it."""
         if self._has_settings:
-            return f"Set {setting} in [inputs.{self.name}], or {otherwise}."
+            return f"In [inputs.{self.name}], set {setting}; or {otherwise}."
         return f"{otherwise[0].upper()}{otherwise[1:]}."
 
     def header(self, names: Iterable[object], given: Collection[str], index: int = 0) -> Header:
@@ -121,9 +124,10 @@ class Layout:
         """The first row that has every required column, or else the one that comes nearest."""
         headers = [self.header([], given)]
         for index, row in enumerate(rows):
-            headers.append(self.header(row, given, index))
-            if not headers[-1].lacking:
-                break
+            header = self.header(row, given, index)
+            if not header.lacking:
+                return replace(header, titles=[name for above in headers for name in above.names])
+            headers.append(header)
         return max(headers, key=lambda header: (header.rank, sum(map(bool, header.names))))
 
     def positions(self, header: Header, place: str) -> dict[str, int]:
@@ -160,11 +164,16 @@ class Layout:
         """The further columns to load: an extract keeps its rows whole."""
         return {name: i for i, name in self.spare(header).items()} if self.source.accounts else {}
 
-    def near_misses(self, header: Header, place: str) -> list[str]:
-        """A warning for each unread header that may be an optional column, misspelt."""
+    def warnings(self, header: Header, place: str) -> list[str]:
+        """Titles that give the amounts a scale, and headers that may be ours, misspelt."""
         absent = {folded(column): column for column in self.types if column not in header.found}
         ignored = {folded(name) for name in self.source.ignore_columns}
-        notes = []
+        notes = [
+            f"{place}: the title above says {quoted(title)}, but amounts are read as written. "
+            "Write them in full, or correct the title."
+            for title in header.titles
+            if _SCALE.search(title)
+        ]
         for name in self.spare(header).values():
             near = [fold for fold in absent if folded(name) in _ALIASES.get(fold, ())]
             near += difflib.get_close_matches(folded(name), absent, cutoff=0.85)

@@ -12,7 +12,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from tieout.reading.cells import Cells, Positions, UnfinishedFile, coded
+from tieout.reading.cells import Cells, Positions, UnfinishedFile, coded, in_one_piece
 from tieout.reading.layout import Layout
 from tieout.reading.months import periods_of
 
@@ -44,7 +44,7 @@ class Parquet:
             header = layout.header(names, given)
             self._names = {c: names[i] for c, i in layout.positions(header, label).items()}
             self._others = {c: names[i] for c, i in layout.others(header).items()}
-            self._notes = layout.near_misses(header, label)
+            self._notes = layout.warnings(header, label)
             keys = [
                 name
                 for column, name in self._names.items()
@@ -52,7 +52,12 @@ class Parquet:
                 and name in schema.names
                 and schema.field(name).type in (pa.string(), pa.large_string())
             ]
-            self._file = pq.ParquetFile(handle, metadata=plain.metadata, read_dictionary=keys)
+            self._file = pq.ParquetFile(
+                handle,
+                metadata=plain.metadata,
+                read_dictionary=keys,
+                page_checksum_verification=True,
+            )
         metadata = self._file.metadata
         self._sizes = [metadata.row_group(i).num_rows for i in range(metadata.num_row_groups)]
         self._starts = np.cumsum([0, *self._sizes])
@@ -127,12 +132,13 @@ class Parquet:
 
     def _load(self, groups: list[int], names: list[str]) -> dict[str, pa.Array]:
         table = self._file.read_row_groups(groups, [n for n in names if n not in self._ranges])
+        table.validate(full=True)  # the reader does not check that text is UTF-8
         columns = {}
         for name in names:
             if rule := self._ranges.get(name):
                 columns[name] = pa.array(rule["start"] + rule["step"] * self._offsets(groups))
             else:
-                columns[name] = self._meant(table.field(name), table[name].combine_chunks())
+                columns[name] = self._meant(table.field(name), in_one_piece(table[name]))
         return columns
 
     def _meant(self, field: pa.Field, column: pa.Array) -> pa.Array:

@@ -7,8 +7,8 @@ import pandas as pd
 
 from tieout.reading.amounts import add_numbers
 from tieout.reading.cells import BadCell, Cells, Column, Mask, Positions, coded, quoted
-from tieout.reading.draft import Draft, categorical, repeated
-from tieout.reading.extract import add_balances, add_remaining_columns
+from tieout.reading.draft import MISALIGNED, Draft, categorical, repeated
+from tieout.reading.extract import add_balances, add_claims, add_remaining_columns
 from tieout.reading.keys import flag_of, key_of
 from tieout.reading.layout import Layout
 from tieout.reading.months import periods_of, slips_a_month
@@ -36,7 +36,7 @@ def parsed(cells: Cells, layout: Layout, given: Mapping[str, str | None]) -> Dra
             not_periods = unread if name == "period" else not_periods
     add_numbers(draft, numbers, layout, favours_point=cells.favours_point)
     for position, text in cells.faults.items():
-        draft.refuse(position, "misaligned", text)
+        draft.refuse(position, MISALIGNED, text)
     for position, text in cells.doubts.items():
         draft.warn(position, "doubt", text)
 
@@ -45,6 +45,7 @@ def parsed(cells: Cells, layout: Layout, given: Mapping[str, str | None]) -> Dra
     add_remaining_columns(draft, cells.others)
     add_balances(draft, layout)
     skip_totals(draft, layout, not_periods)
+    add_claims(draft, layout)
     if "period" in layout.required and "period" in cells.columns:
         _refuse_undated(draft)
     return draft
@@ -112,7 +113,8 @@ def _skip_empty_rows(
         if not empty.any():
             return
     for fault in draft.faults:
-        if fault.column != "period" or fault.position not in not_periods:
+        # Text that begins with a digit is more likely a row that has run together.
+        if fault.column != "period" or not_periods.get(fault.position, "0")[:1].isdigit():
             empty[fault.position] = False
     draft.skipped |= empty
     for position, text in not_periods.items():
@@ -124,8 +126,9 @@ def _add_given(draft: Draft, given: Mapping[str, str | None], layout: Layout) ->
     for name, value in given.items():
         if name == "period" and name in draft.rows:
             stated = draft.rows[name]
-            remedy = layout.remedy(
-                "a path and period that name no single month", "correct the row or the file's name"
+            remedy = (
+                "Check that it is the right file; one with several months needs a path without "
+                "{period}, and no period setting."
             )
             for position in np.flatnonzero(stated.notna() & (stated != value)).tolist():
                 text = f"period is {stated.iloc[position]}, but the file is for {value}. {remedy}"

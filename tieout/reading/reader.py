@@ -44,6 +44,11 @@ class _Seen:
     contents: Contents | None = None
     draft: Draft | None = None
 
+    @property
+    def is_large_month(self) -> bool:
+        counts = [count for period, count in self.counts.items() if period]
+        return self.draft is not None and len(counts) == 1 and counts[0] > _SMALL
+
 
 class Reader:
     """Reads the input called `name`. `currency` is that of the pools that name none.
@@ -169,15 +174,15 @@ class Reader:
                 else:
                     draft = self._draft(file, data)
                     seen = _Seen(stamp, settled, Counter(draft.counts()), digest, draft=draft)
-        self._forget_large_months()
+        if seen.is_large_month:
+            self._forget_large_months()
         self._seen[file.label] = seen
         return seen
 
     def _forget_large_months(self) -> None:
         """A backfill over a file a month must not end with every month in memory."""
         for label, seen in list(self._seen.items()):
-            periods = [period for period in seen.counts if period]
-            if seen.draft and len(periods) == 1 and seen.counts[periods[0]] > _SMALL:
+            if seen.is_large_month:
                 self._seen[label] = replace(seen, draft=None)
 
     def _draft(self, file: File, data: bytes) -> Draft:
@@ -203,8 +208,7 @@ class Reader:
             table = seen.draft.table(periods)
         else:
             return self._table(file, self._look(file, parse=True), periods)
-        gave_rows = len(table.rows) and seen.digest
-        return replace(table, files={file.label: str(seen.digest)} if gave_rows else {})
+        return replace(table, files={file.label: seen.digest} if seen.digest else {})
 
 
 @contextmanager

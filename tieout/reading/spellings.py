@@ -11,6 +11,7 @@ from tieout.reading.keys import PADDING
 Number = float | Decimal
 
 FLOAT_DIGITS = 15
+PRINTED_DIGITS = 17
 FLOAT_BELOW = 1e11
 """Below this, 15 digits reach past the minor unit of every currency."""
 
@@ -91,19 +92,24 @@ def _spelling(parts: re.Match[str]) -> Spelling | None:
 
 
 def _as_written(text: str) -> Number:
-    """The number, exactly, unless it is a float printed in full.
+    """The number, exactly, unless it is a float printed in full, such as 4812599.9999999995.
 
-    4812599.9999999995 is digit for digit what a float prints as, so it is that float, as it would
-    be in a parquet file. Figures with at most two decimals are never taken so: they may be cents.
+    That is a float again, as it would be in a parquet file. It is known by having no more digits
+    than floats are printed with and more decimals than any currency, or else by being digit for
+    digit what a float prints as. Figures with two decimals are always exact: they may be cents.
     """
     exact = Decimal(text)
     number = narrowed(exact)
     if isinstance(number, float):
         return number
-    digits, nearest = _significant(exact), float(exact)
-    decimals = len(digits) - exact.adjusted() - 1
-    prints = (Decimal(repr(nearest)), Decimal(f"{nearest:.{len(digits) - 1}e}"))
-    return nearest if len(digits) > FLOAT_DIGITS and decimals > 2 and exact in prints else exact
+    digits, nearest = len(_significant(exact)), float(exact)
+    decimals = digits - exact.adjusted() - 1
+    if digits <= FLOAT_DIGITS or decimals <= 2:
+        return exact
+    if digits <= PRINTED_DIGITS and decimals > 4:
+        return nearest
+    prints = (Decimal(repr(nearest)), Decimal(f"{nearest:.{digits - 1}e}"))
+    return nearest if exact in prints else exact
 
 
 def narrowed(exact: Decimal) -> Number:

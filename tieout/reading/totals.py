@@ -68,6 +68,8 @@ def skip_totals(draft: Draft, layout: Layout, not_periods: Mapping[int, str]) ->
     for name in ["period", *keys]:
         if name in layout.required and (draft.codes(name) >= 0).any():
             incomplete |= draft.codes(name) < 0
+    periods = draft.codes("period")
+    kept: dict[tuple[int, Label], int] = {}
     for position, found in suspects.items():
         count, amount = added.get(position, 0), amounts[position]
         if not found:
@@ -88,7 +90,9 @@ def skip_totals(draft: Draft, layout: Layout, not_periods: Mapping[int, str]) ->
         elif unclear:
             draft.refuse(position, "total", _unclear(label, amount, count, layout))
         elif label.doubt == Doubt.SOME and label.column in keys:
-            draft.warn(position, "kept", _kept(label, layout))
+            kept.setdefault((periods[position], label), position)
+    for (_, label), position in kept.items():
+        draft.warn(position, "kept", _kept(label, layout))
 
 
 def _skip(draft: Draft, position: int, what: str | None) -> None:
@@ -99,7 +103,9 @@ def _skip(draft: Draft, position: int, what: str | None) -> None:
 
 def _unclear(label: Label, amount: float, count: int, layout: Layout) -> str:
     sums = f"the sum of {count:,} other rows" if count else "not the sum of the rows around it"
-    subtotal = f" or, for a subtotal, write {ALL}" if label.column in layout.dimensions else ""
+    subtotal = (
+        f" (to keep it as a subtotal, write {ALL})" if label.column in layout.dimensions else ""
+    )
     remedy = layout.remedy(
         f"not_totals = [{quoted(label.text)}] if that is a real name", f"delete the row{subtotal}"
     )

@@ -122,7 +122,7 @@ def _cells(
         {name: grid[i] for name, i in positions.items()},
         {name: grid[i] for name, i in others.items()},
         letters={name: get_column_letter(i + 1) for name, i in positions.items()},
-        notes=layout.near_misses(header, place),
+        notes=layout.warnings(header, place),
         favours_point=False,
     )
 
@@ -140,7 +140,7 @@ def _sheet(book: Any, label: str, layout: Layout, given: Collection[str]) -> tup
             titles = listed([quoted(sheet.title) for sheet in book.worksheets], 20)
             raise UnreadableFile(
                 f"{label} has no sheet {quoted(named)}; it has {titles}. "
-                f"Correct `sheet` in [inputs.{layout.name}]."
+                f"Correct the sheet in [inputs.{layout.name}]."
             )
     else:
         sheets = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]

@@ -1,0 +1,68 @@
+from datetime import date
+from decimal import Decimal
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from tests.reading.saved_files import LINES, NOVEMBER, cells, clean, refusal, warning
+from tieout.reading.frames import from_frame
+
+FRAME = pd.DataFrame({"pool": "IT", "unit": [" A", "B"], "amount": [1.5, 2.5]}, index=[9, 4])
+
+
+def lines(frame, period=NOVEMBER, **settings):
+    return from_frame("allocations", frame, dimensions=["unit"], period=period, **settings)
+
+
+@pytest.mark.parametrize(
+    "frame",
+    [
+        FRAME,
+        FRAME.astype(object),
+        FRAME.astype("category"),
+        FRAME.convert_dtypes(),
+        FRAME.convert_dtypes(dtype_backend="pyarrow"),
+        FRAME.astype({"amount": pd.SparseDtype(float)}),
+        FRAME.set_index(["pool", "unit"]),
+        FRAME.rename(columns=str.upper),
+        pd.concat([FRAME[:1], FRAME[1:]]),
+    ],
+)
+def test_any_dtype_or_index_gives_the_same_table_and_is_left_alone(frame):
+    before = frame.copy(deep=True)
+    table = lines(frame)
+    assert clean(table, *LINES) == [(NOVEMBER, "IT", "A", 1.5), (NOVEMBER, "IT", "B", 2.5)]
+    assert table.place(1) == "allocations, row 2"
+    assert table.rows.index.equals(pd.RangeIndex(2))
+    table.rows.loc[0, "amount"] = 0
+    pd.testing.assert_frame_equal(frame, before)
+
+
+def test_the_period_is_filled_in_but_never_filters():
+    assert clean(lines(FRAME, None), "period") == [None, None]
+    dated = FRAME.assign(period=[date(2026, 10, 31), "Nov-26"])
+    assert clean(lines(dated), "period") == ["2026-10", NOVEMBER]
+    dated = FRAME.assign(period=pd.to_datetime(["2026-10-31", None]))
+    assert "row 2: period is empty" in refusal(lines(dated))
+
+
+def test_objects_of_mixed_types_keep_their_values():
+    amounts = [Decimal("1234567890123456.78"), 2**53 + 1, 0.5, "(2)", pd.NA, np.float32(0.1)]
+    frame = pd.DataFrame({"pool": "IT", "unit": [70, 71.0, "072", True, None, b"x"]})
+    table = lines(frame.assign(amount=amounts))
+    assert clean(table, "amount") == [amounts[0], 2**53 + 1, 0.5, -2, None, 0.1]
+    assert cells(table, "unit") == ["70", "71", "072", "TRUE", None, "x"]
+
+
+def test_an_empty_frame_and_a_missing_column():
+    assert clean(lines(FRAME[:0]), *LINES) == []
+    table = lines(FRAME.drop(columns="amount"))
+    assert refusal(table).endswith('it has "pool" and "unit". Add the column.')
+    assert list(table.rows) == [*LINES, "_source", "_row"]
+
+
+def test_a_total_row_is_skipped_here_too():
+    frame = pd.concat([FRAME, pd.DataFrame({"pool": ["IT"], "unit": "Total", "amount": 4.0})])
+    assert "row 3" in warning(lines(frame))
+    assert clean(lines(frame, not_totals=["Total"]), "unit") == ["A", "B", "Total"]
