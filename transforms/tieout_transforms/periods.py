@@ -4,12 +4,14 @@ import calendar
 import re
 from datetime import date
 
+from tieout_transforms.problems import UsageError
+
 PATTERN = r"[1-9][0-9]{3}-(0[1-9]|1[0-2])"
 
 
 def checked(text: str) -> str:
     if not re.fullmatch(PATTERN, text):
-        raise ValueError(f"{text!r} is not a period; write the year and month, as in 2026-11")
+        raise UsageError(f"{text!r} is not a period; write the year and month, as in 2026-11")
     return text
 
 

@@ -24,7 +24,7 @@ class Refused(Exception):
         return "\n".join(problem.message for problem in self.problems)
 
 
-class UsageError(Exception):
+class UsageError(ValueError):
     """The command or the project file is wrong. The command line exits with status 2."""
 
 
@@ -33,3 +33,12 @@ def listed(names: Sequence[str], most: int = 6) -> str:
     if len(names) > most:
         return f"{', '.join(names[:most])} and {len(names) - most:,} more"
     return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+
+
+@dataclass(frozen=True)
+class Note:
+    """How the arithmetic treated a pool. A note whose `kind` names a warning raises it."""
+
+    kind: str
+    pool: str
+    message: str

@@ -1,0 +1,142 @@
+"""Exact arithmetic on arrays of whole numbers of any size.
+
+An array is int64 while that provably cannot overflow, and holds Python integers otherwise.
+Each function here chooses for itself, so that its callers have a single path.
+"""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Ints = NDArray[Any]
+Index = NDArray[np.int64]
+Floats = NDArray[np.float64]
+Mask = NDArray[np.bool_]
+
+_SAFE = 2**62
+
+
+def largest(values: Ints | int) -> int:
+    """The largest absolute value."""
+    array = np.asarray(values)
+    return max(int(array.max()), -int(array.min())) if array.size else 0
+
+
+def narrow(values: Any) -> Ints:
+    """The same numbers, as int64 if they all fit."""
+    array = values if isinstance(values, np.ndarray) else np.array(values, dtype=object)
+    return array.astype(np.int64, copy=False) if largest(array) < _SAFE else _wide(array)
+
+
+def add(a: Ints, b: Ints | int) -> Ints:
+    if _fast(a, b) and largest(a) + largest(b) < _SAFE:
+        return a + b
+    return narrow(_wide(a) + _wide(b))
+
+
+def subtract(a: Ints, b: Ints | int) -> Ints:
+    return add(a, -b)
+
+
+def multiply(a: Ints, b: Ints | int) -> Ints:
+    if _fast(a, b) and largest(a) * largest(b) < _SAFE:
+        return a * b
+    return narrow(_wide(a) * _wide(b))
+
+
+def divide(a: Ints, b: Ints | int) -> tuple[Ints, Ints]:
+    """The floor of `a / b` and what is left, for positive `b`."""
+    if _fast(a, b):
+        quotient = a // b
+        return quotient, a - quotient * b
+    a, b = _wide(a), _wide(b)
+    quotient = a // b
+    return narrow(quotient), narrow(a - quotient * b)
+
+
+def divide_rounding(a: Ints, b: Ints | int) -> Ints:
+    """`a / b` to the nearest whole number, with halves away from zero."""
+    floor, rest = divide(a, b)
+    return add(floor, rounds_up(floor, rest, b).astype(np.int64))
+
+
+def rounds_up(floor: Ints, rest: Ints, denominator: Ints | int) -> Mask:
+    """Whether `floor + rest / denominator` goes to `floor + 1`, with halves away from zero."""
+    above = subtract(multiply(rest, 2), denominator)
+    return np.asarray((above > 0) | ((above == 0) & (floor >= 0)))
+
+
+def scale(a: Ints, b: Ints, c: Ints) -> tuple[Ints, Ints]:
+    """The floor of `a·b / c` and what is left, for positive `c`."""
+    if _fast(a, b, c) and largest(c) < 2**60 and largest(a) * largest(b) < 2**110:
+        # The float quotient is so near that the true remainder fits in int64, and arithmetic
+        # that wraps around therefore finds it although the two products overflow.
+        guess = np.floor(a.astype(np.float64) * b / c)
+        if np.abs(guess).max(initial=0) < _SAFE / 2:
+            quotient = guess.astype(np.int64)
+            correction, rest = divide(a * b - quotient * c, c)
+            return quotient + correction, rest
+    return divide(multiply(a, b), c)
+
+
+def sums(values: Ints, offsets: Index) -> Ints:
+    """The sum of each run `values[offsets[i]:offsets[i + 1]]`. A run may be empty."""
+    if values.dtype != object and largest(values) * largest(np.diff(offsets)) >= _SAFE:
+        high, low = sums(values >> 32, offsets), sums(values & 0xFFFFFFFF, offsets)
+        return add(multiply(high, 2**32), low)
+    kind = object if values.dtype == object else np.int64
+    running = np.zeros(len(values) + 1, dtype=kind)
+    # A running total that wraps around still gives the right difference for each run.
+    np.cumsum(values, dtype=kind, out=running[1:])
+    return narrow(np.diff(running[offsets]))
+
+
+def sums_by(values: Ints, groups: Ints, count: int) -> Ints:
+    """The sum of `values` for each of the groups numbered 0 to `count - 1`."""
+    if (groups[1:] < groups[:-1]).any():
+        order = np.argsort(groups, kind="stable")
+        values, groups = values[order], groups[order]
+    return sums(values, offsets_of(groups, count))
+
+
+def offsets_of(groups: Ints, count: int) -> Index:
+    """Where each group starts in sorted `groups`, and where the last one ends."""
+    return np.searchsorted(groups, np.arange(count + 1)).astype(np.int64)
+
+
+def runs(starts: Index, sizes: Index) -> Index:
+    """The positions of several runs, one run after another."""
+    shifts: Index = np.repeat(starts - (np.cumsum(sizes) - sizes), sizes)
+    return shifts + np.arange(len(shifts))
+
+
+def placed(into: Ints, positions: Index | Mask, values: Ints) -> Ints:
+    """A copy of `into` with `values` at `positions`, wide enough to hold them."""
+    result = into.astype(np.result_type(into, values))
+    result[positions] = values
+    return result
+
+
+def powers_of_ten(exponents: Ints) -> Ints:
+    return narrow([10**power for power in range(largest(exponents) + 1)])[exponents]
+
+
+def nearest(values: Floats) -> Ints:
+    """Floats snapped to whole numbers."""
+    whole = np.rint(values)
+    if not np.isfinite(whole).all():
+        raise ValueError("an amount is not a finite number")
+    if np.abs(whole).max(initial=0) < _SAFE:
+        return whole.astype(np.int64)
+    return narrow([int(value) for value in whole])
+
+
+def _fast(*operands: Ints | int) -> bool:
+    return all(
+        abs(each) < _SAFE if isinstance(each, int) else each.dtype == np.int64 for each in operands
+    )
+
+
+def _wide(values: Ints | int) -> Ints:
+    return np.asarray(values).astype(object, copy=False)

@@ -1,0 +1,176 @@
+"""Sorts, matches and names rows by their text keys, working on the distinct values only."""
+
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
+from functools import reduce
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import scipy
+
+from tieout_transforms import integers
+from tieout_transforms.integers import Index, Ints, Mask
+from tieout_transforms.tables import ALL
+
+Sparse = Any
+"""A scipy CSR array. It goes unnamed so that importing this package does not load scipy.sparse."""
+
+
+def coded(codes: Ints, values: Sequence[str] | pd.Index) -> pd.Categorical:
+    """Text from its codes, where −1 is missing and `values` are distinct."""
+    return pd.Categorical.from_codes(codes, pd.Index(values, dtype="str"), validate=False)
+
+
+def constant(value: str | None, count: int) -> pd.Categorical:
+    return coded(np.full(count, -1 if value is None else 0, np.int8), [value] if value else [])
+
+
+def text(frame: pd.DataFrame, column: str) -> pd.Categorical:
+    """A text column, which is all missing if the frame lacks it."""
+    if column not in frame:
+        return constant(None, len(frame))
+    values = frame[column].array
+    return values if isinstance(values, pd.Categorical) else pd.Categorical(values)
+
+
+def used(values: pd.Categorical) -> pd.Index:
+    """The distinct values that occur."""
+    counts = np.bincount(values.codes.astype(np.int64) + 1, minlength=len(values.categories) + 1)
+    return values.categories[counts[1:] > 0].astype("str")
+
+
+def union(indexes: Sequence[pd.Index]) -> pd.Index:
+    """The distinct values of them all, in code point order."""
+    joined = reduce(pd.Index.append, [index.astype("str") for index in indexes])
+    return joined.unique().sort_values()
+
+
+def codes_in(values: pd.Categorical, categories: pd.Index) -> Index:
+    """Each value's position among `categories`, or −1."""
+    if values.categories.equals(categories):
+        return np.asarray(values.codes, np.int64)
+    positions = np.append(categories.get_indexer(values.categories.astype("str")), -1)
+    return np.asarray(positions[values.codes], np.int64)
+
+
+def joined(parts: Sequence[pd.Categorical]) -> pd.Categorical:
+    """Several text columns, one after another."""
+    categories = _categories(parts)
+    return coded(np.concatenate([codes_in(part, categories) for part in parts]), categories)
+
+
+def first_given(preferred: pd.Categorical, otherwise: pd.Categorical) -> pd.Categorical:
+    if not len(preferred.categories):
+        return otherwise
+    categories = _categories([preferred, otherwise])
+    codes = codes_in(preferred, categories)
+    return coded(np.where(codes >= 0, codes, codes_in(otherwise, categories)), categories)
+
+
+def concatenated(frames: Sequence[pd.DataFrame]) -> pd.DataFrame:
+    """Frames one under another, keeping text coded. Where one lacks a column, its whole numbers
+    are zero and its other values are missing."""
+    if len(frames) == 1:
+        return frames[0].reset_index(drop=True)
+    columns = {}
+    for name in dict.fromkeys(name for frame in frames for name in frame):
+        sample = next(frame[name] for frame in frames if name in frame)
+        if isinstance(sample.dtype, pd.CategoricalDtype):
+            columns[name] = joined([text(frame, name) for frame in frames])
+        else:
+            whole = sample.dtype.kind in "ib" or name.endswith(("_micro", "_minor"))
+            filler = np.zeros(1, sample.dtype) if whole else np.full(1, np.nan)
+            columns[name] = np.concatenate(
+                [f[name].to_numpy() if name in f else filler.repeat(len(f)) for f in frames]
+            )
+    return pd.DataFrame(columns, copy=False)
+
+
+def packed(frames: Sequence[pd.DataFrame], columns: Sequence[str]) -> list[Index]:
+    """One integer for each row of each frame, which compares as the row's keys do."""
+    keys, span = [np.zeros(len(frame), np.int64) for frame in frames], 1
+    for column in columns:
+        parts = [text(frame, column) for frame in frames]
+        categories = _categories(parts)
+        width = len(categories) + 1
+        if span * width >= 2**62:
+            distinct = np.unique(np.concatenate(keys))
+            keys, span = [np.searchsorted(distinct, key) for key in keys], len(distinct)
+        keys = [
+            key * width + (codes_in(part, categories) + 1)
+            for key, part in zip(keys, parts, strict=True)
+        ]
+        span *= width
+    return keys
+
+
+def sort_order(keys: Index) -> Index:
+    """A stable sorting order of non-negative integers."""
+    bits = len(keys).bit_length()
+    if integers.largest(keys).bit_length() + bits > 62:
+        return np.argsort(keys, kind="stable")
+    # Sorting values that carry their position is several times faster than argsort.
+    return np.sort((keys << bits) | np.arange(len(keys))) & ((1 << bits) - 1)
+
+
+def lookup(rows: pd.DataFrame, among: pd.DataFrame, columns: Sequence[str]) -> Index:
+    """For each of `rows`, the position of the first row of `among` with its keys, or −1."""
+    wanted, known = packed([rows, among], columns)
+    if not len(known):
+        return np.full(len(wanted), -1)
+    if np.array_equal(wanted, known) and (known[1:] > known[:-1]).all():
+        return np.arange(len(known))
+    order = sort_order(known)
+    known = known[order]
+    found = np.minimum(np.searchsorted(known, wanted), len(known) - 1)
+    return np.where(known[found] == wanted, order[found], -1)
+
+
+def starred(rows: pd.DataFrame, dimension: str) -> Mask:
+    values = text(rows, dimension)
+    return np.asarray(np.append(values.categories == ALL, False)[values.codes])
+
+
+def is_subtotal(rows: pd.DataFrame, dimensions: Sequence[str]) -> Mask:
+    return reduce(np.logical_or, [starred(rows, dimension) for dimension in dimensions])
+
+
+def membership(patterns: pd.DataFrame, lines: pd.DataFrame, columns: Sequence[str]) -> Sparse:
+    """A 0/1 matrix of which lines fall under each pattern, where `*` matches any value."""
+    shapes = sum(
+        starred(patterns, column).astype(np.int64) << i for i, column in enumerate(columns)
+    )
+    rows, members = [np.zeros(0, np.int64)], [np.zeros(0, np.int64)]
+    for shape in np.unique(shapes):
+        chosen = np.flatnonzero(shapes == shape)
+        named = [column for i, column in enumerate(columns) if not shape >> i & 1]
+        wanted, known = packed([patterns.iloc[chosen], lines], named)
+        order = sort_order(known)
+        starts = np.searchsorted(known[order], wanted, "left")
+        sizes = np.searchsorted(known[order], wanted, "right") - starts
+        rows.append(np.repeat(chosen, sizes))
+        members.append(order[integers.runs(starts, sizes)])
+    entries = np.concatenate(rows), np.concatenate(members)
+    ones = np.ones(len(entries[0]), np.int64)
+    return scipy.sparse.csr_array((ones, entries), shape=(len(patterns), len(lines)))
+
+
+def label(rows: pd.DataFrame, position: int, dimensions: Sequence[str]) -> str:
+    """A row's keys for a sentence, as in "North / BU-3 (Retail)"."""
+    values = [text(rows, dimension)[position] for dimension in dimensions]
+    keys = " / ".join(value if isinstance(value, str) else "(empty)" for value in values)
+    name = rows["name"].iloc[position] if "name" in rows else None
+    return f"{keys} ({name})" if isinstance(name, str) else keys
+
+
+def matches(name: str, patterns: Sequence[str]) -> bool:
+    """Whether a pool is one of `patterns`, in which `*` and `?` are wildcards."""
+    return any(fnmatchcase(name, pattern.replace("[", "[[]")) for pattern in patterns)
+
+
+def _categories(parts: Sequence[pd.Categorical]) -> pd.Index:
+    first = parts[0].categories
+    if all(part.categories.equals(first) for part in parts) and first.is_monotonic_increasing:
+        return first
+    return union([part.categories for part in parts])

@@ -1,0 +1,68 @@
+"""Says which of a pool's rules contradict each other, and by how much."""
+
+from fractions import Fraction
+
+import numpy as np
+import scipy
+
+from tieout_transforms import integers
+from tieout_transforms.integers import Ints, Mask
+from tieout_transforms.numbers import MICRO
+from tieout_transforms.pools import Pools
+from tieout_transforms.problems import listed
+from tieout_transforms.projection.equalities import Equalities, Metric
+from tieout_transforms.rules import Rules
+
+_UNSOLVED = (
+    "its rules can be met, but the solver could not prove a nearest answer: the weights span too "
+    'many orders of magnitude. Use weights = "proportional" or "equal", or split the pool.'
+)
+
+
+def conflict(pools: Pools, rules: Rules, micro: Ints, movable: Mask) -> str:
+    """Bends the rules as little as possible. The duals of that linear programme are two sets of
+    rules that cover the same lines and demand different sums (Farkas's lemma)."""
+    matrix = rules.matrix(len(micro))
+    # From the least-squares point the gaps are small, however large the pool.
+    system = Equalities(matrix[np.flatnonzero(rules.equal)], Metric.of(movable.astype(np.float64)))
+    micro = integers.add(
+        micro, integers.nearest(system.solve(rules.room(micro)[0][rules.equal])[0])
+    )
+    low, high = rules.room(micro)
+    floors, caps = np.flatnonzero(np.isfinite(low)), np.flatnonzero(np.isfinite(high))
+    free = matrix[:, np.flatnonzero(movable)]
+    sides = scipy.sparse.vstack([-free[floors], free[caps]])
+    answer = scipy.optimize.linprog(
+        np.append(np.zeros(free.shape[1]), np.ones(sides.shape[0])),
+        A_ub=scipy.sparse.hstack([sides, -scipy.sparse.eye_array(sides.shape[0])]),
+        b_ub=np.append(-low[floors], high[caps]) / MICRO,
+        bounds=[(None, None)] * free.shape[1] + [(0, None)] * sides.shape[0],
+    )
+    if not answer.success or answer.fun < 1e-6:
+        return _UNSOLVED
+    shares = np.zeros(len(rules))
+    shares[floors] -= answer.ineqlin.marginals[: len(floors)]
+    shares[caps] += answer.ineqlin.marginals[len(floors) :]
+    shares = np.round(shares, 9)
+    stuck = np.round(np.where(movable, 0, -(matrix.T @ shares)), 9)
+
+    def side(sign: int, bounds: Ints) -> tuple[str, int]:
+        named, rows = np.flatnonzero(shares * sign > 0), np.flatnonzero(stuck * sign > 0)
+        terms = [(abs(shares[rule]), bounds[rule], rules.name(rule)) for rule in named.tolist()]
+        terms += [
+            (abs(stuck[row]), micro[row], f"{pools.label(row)}, which has no weight to move by,")
+            for row in rows.tolist()
+        ]
+        names = [name if times == 1 else f"{times:g} × {name}" for times, _, name in terms]
+        total = sum(Fraction(str(times)) * int(amount) for times, amount, _ in terms)
+        return listed(names) or "no line at all", round(total)
+
+    (more, larger), (less, smaller) = side(1, rules.low_micro), side(-1, rules.high_micro)
+    high_sum, low_sum, gap = (
+        pools.book.shown_micro(pools.chosen[0], each)
+        for each in (larger, smaller, larger - smaller)
+    )
+    return (
+        f"its rules contradict each other by {gap}. Over the same lines, {less}: {low_sum} in "
+        f"all, against {more}: {high_sum} in all. Correct one of these figures."
+    )

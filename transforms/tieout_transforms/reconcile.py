@@ -1,0 +1,147 @@
+"""Runs each pool of a book through its stack's sites, and then through rounding."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from typing import Generic, TypeVar
+
+import numpy as np
+
+from tieout_transforms import integers, keys
+from tieout_transforms.amounts import Amounts
+from tieout_transforms.book import Book
+from tieout_transforms.integers import Index, Ints
+from tieout_transforms.money import POOL_LIMIT_MINOR
+from tieout_transforms.numbers import MICRO
+from tieout_transforms.pools import Pools
+from tieout_transforms.problems import Note, Problem, Refused
+from tieout_transforms.rounding import Rounded, round_lines
+from tieout_transforms.settings import Settings
+from tieout_transforms.stack import Stack
+
+# Arrays of this many rows stay in the processor's cache, and one huge pool slows only its batch.
+_BATCH_ROWS = 1 << 16
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Reconciled:
+    """Some pools after their sites."""
+
+    pools: Pools
+    stack: Stack
+    amounts: Amounts
+    model_micro: Ints
+    """The model's figure for each line: after a structural site, that site's output."""
+    effects_micro: tuple[Ints, ...]
+    """What each site added to each line."""
+    plug_rows: Index
+    """The line that takes each pool's plug, or −1."""
+    notes: tuple[Note, ...]
+
+
+@dataclass(frozen=True)
+class Batches(Generic[T]):
+    """What a stage did, and the pools that it refused."""
+
+    done: tuple[T, ...]
+    problems: tuple[Problem, ...]
+
+
+Results = Batches[tuple[Reconciled, Rounded]]
+
+
+def run_sites(book: Book, settings: Settings) -> Batches[Reconciled]:
+    done, problems = [], list[Problem]()
+    for name, stack in settings.stacks.items():
+        waiting = list(_batches(book, stack, np.flatnonzero(book.pools["stack"] == name)))
+        while waiting:
+            pools = waiting.pop()
+            try:
+                done.append(_through_sites(pools, stack, name))
+            except Refused as refusal:
+                problems += refusal.problems
+                rest = pools.chosen[~book.names[pools.chosen].isin(_named(refusal.problems))]
+                if 0 < len(rest) < len(pools):
+                    waiting.append(Pools.flat(book, rest))
+    return Batches(tuple(done), tuple(problems))
+
+
+def run_rounding(reconciled: Batches[Reconciled]) -> Results:
+    done, problems = [], list(reconciled.problems)
+    for batch in reconciled.done:
+        stack = batch.stack
+        try:
+            rounded = round_lines(
+                batch.pools,
+                batch.amounts,
+                method=stack.rounding,
+                plug=stack.plug is not None,
+                solver_seconds=stack.solver_seconds,
+            )
+            done.append((batch, rounded))
+        except Refused as refusal:
+            problems += refusal.problems
+    return Batches(tuple(done), tuple(problems))
+
+
+def _named(problems: Iterable[Problem]) -> set[str | None]:
+    return {problem.pool for problem in problems}
+
+
+def _batches(book: Book, stack: Stack, chosen: Index) -> Iterator[Pools]:
+    if stack.total == "predicted" or any(site.needs_structure for site in stack.sites):
+        alone = np.ones(len(chosen), bool)
+    else:
+        alone = np.isin(chosen, book.structured)
+        alone[alone] = [not _has_one_total(book, stack, pool) for pool in chosen[alone]]
+    for pool in chosen[alone].tolist():
+        yield Pools.structured(book, pool)
+    flat = chosen[~alone]
+    cuts = np.flatnonzero(np.diff(np.cumsum(book.lines.sizes[flat]) // _BATCH_ROWS)) + 1
+    yield from (Pools.flat(book, part) for part in np.split(flat, cuts) if len(part))
+
+
+def _has_one_total(book: Book, stack: Stack, pool: int) -> bool:
+    """Whether the pool's only `*` row predicts a total that is known anyway.
+
+    A site that ties then has no use for the row, and the pool can take the exact path.
+    """
+    rows = book.predictions.of(np.array([pool]))
+    return (
+        all(site.guarantee != "statistical" for site in stack.sites)
+        and all(keys.starred(rows, dimension).all() for dimension in book.dimensions)
+        and not len(book.structure(pool).further)
+    )
+
+
+def _through_sites(pools: Pools, stack: Stack, name: str) -> Reconciled:
+    if pools.structure and len(pools.structure.further):
+        reason = stack.cannot_hold_identities()
+        pools.refuse(
+            np.array([reason is not None]),
+            lambda _: f"it has subtotals or identities that the stack {name} cannot hold: {reason}",
+        )
+    amounts = Amounts.of(integers.narrow(pools.rows["amount_micro"].to_numpy()), pools.offsets)
+    model = before = amounts.micro[: pools.lines]
+    effects, notes = [], list[Note]()
+    for site in stack.sites:
+        amounts = site.apply(pools, replace(amounts, notes=()))
+        if len(amounts.micro) != len(pools.rows):
+            raise TypeError(f"The site {site.site} must return one amount for each row.")
+        notes += amounts.notes
+        after = amounts.recorded()[: pools.lines]
+        if site.guarantee == "structural":
+            model = before = after
+        effects.append(integers.subtract(after, before))
+        before = after
+    gross = pools.sums(np.abs(before))
+    pools.refuse(
+        gross > POOL_LIMIT_MINOR * MICRO * 10,
+        lambda _: (
+            "its sites give amounts far beyond the limit of 10^17 minor units. Check the "
+            "model's output, the bounds and the identities."
+        ),
+    )
+    plug_rows = stack.plug.targets(pools, before) if stack.plug else np.full(len(pools), -1)
+    return Reconciled(pools, stack, amounts, model, tuple(effects), plug_rows, tuple(notes))

@@ -1,0 +1,45 @@
+"""Largest remainder, for all pools at once."""
+
+import numpy as np
+
+from tieout_transforms import integers
+from tieout_transforms.amounts import Amounts
+from tieout_transforms.integers import Index, Ints, Mask
+
+
+def largest_remainders(amounts: Amounts, remainders: Ints, eligible: Mask, spare: Ints) -> Mask:
+    """Which rows go up: in each pool, the `spare` eligible ones with the largest remainders.
+
+    `remainders` are whole millionths, and `amounts.rest` holds their further digits. Among equal
+    remainders the larger signed amount goes first; among equal amounts, positive ones in row
+    order and negative ones in reverse, so that a refund mirrors its charge.
+    """
+    offsets = amounts.offsets
+    count = len(offsets) - 1
+    pool = np.repeat(np.arange(count), np.diff(offsets))
+    spare = np.clip(spare, 0, integers.sums(eligible, offsets)).astype(np.int64)
+    if not spare.any():
+        return np.zeros(len(pool), bool)
+
+    # One sort of plain integers finds each pool's cut. Only rows on the cut need more.
+    scores = np.where(eligible, _ranks(remainders, 2**62 // (count + 1) - 2) + 1, 0)
+    scores += pool * (integers.largest(scores) + 1)
+    cuts = np.append(np.sort(scores), 0)[np.where(spare > 0, offsets[1:] - spare, -1)]
+    cut = np.where(spare > 0, cuts, np.iinfo(np.int64).max)[pool]
+    up = scores >= cut
+    excess = integers.sums(up, offsets) - spare
+    tied = np.flatnonzero((scores == cut) & (excess > 0)[pool])
+    if len(tied):
+        micro = amounts.micro[tied]
+        last_first = np.where(micro < 0, tied, -tied)
+        order = np.lexsort((last_first, _ranks(micro), _ranks(amounts.rest[tied]), pool[tied]))
+        starts = integers.offsets_of(pool[tied], count)[:-1]
+        up[tied[order[integers.runs(starts, np.maximum(excess, 0))]]] = False
+    return up
+
+
+def _ranks(values: Ints, most: int = 2**62) -> Index:
+    """Integers no larger than `most` that compare as `values` do."""
+    if values.dtype != object and integers.largest(values) <= most:
+        return values
+    return np.unique(values, return_inverse=True)[1].astype(np.int64)

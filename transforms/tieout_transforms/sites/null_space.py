@@ -1,0 +1,107 @@
+"""Architecture: the model gives coordinates in the null space of the pool's identities."""
+
+from typing import ClassVar, Literal, NoReturn
+
+import numpy as np
+import pandas as pd
+import scipy
+
+from tieout_transforms import integers, keys, numbers
+from tieout_transforms.amounts import Amounts
+from tieout_transforms.book import place
+from tieout_transforms.integers import Index
+from tieout_transforms.numbers import MICRO
+from tieout_transforms.pools import Pools
+from tieout_transforms.problems import Refused
+from tieout_transforms.sites.site import Guarantee, Site
+
+
+class NullSpace(Site):
+    """`x = x_p + N·u`: allocations give `x_p`, the basis `N` and the coordinates `u`."""
+
+    guarantee: ClassVar[Guarantee] = "structural"
+    holds_identities: ClassVar[bool] = True
+    reads: ClassVar[Literal["particular"]] = "particular"
+
+    @property
+    def needs_structure(self) -> bool:
+        return True
+
+    def apply(self, pools: Pools, amounts: Amounts) -> Amounts:
+        pools.refuse_rows(
+            np.arange(len(pools.rows)) >= pools.lines,
+            lambda _: "is a subtotal, which a particular solution does not have. Remove the row.",
+        )
+        basis, coordinates = pools.related("basis"), pools.related("coordinates")
+        line, coordinate = _match(pools, basis, coordinates)
+        _check_fit(pools, amounts, basis, coordinates, line, coordinate)
+
+        entries, entry_scale = numbers.read_ratios(basis["value"], np.array([0, len(basis)]))
+        steps, step_scale = numbers.read_ratios(
+            coordinates["value"], np.array([0, len(coordinates)])
+        )
+        moves = integers.sums_by(integers.multiply(entries, steps[coordinate]), line, pools.lines)
+        in_micro = integers.multiply(integers.powers_of_ten(pools.term("exponent")), MICRO)
+        return amounts.shifted(in_micro, moves, integers.multiply(entry_scale, step_scale))
+
+
+def _refuse(pools: Pools, message: str) -> NoReturn:
+    raise Refused([pools.problem(0, message)])
+
+
+def _match(pools: Pools, basis: pd.DataFrame, coordinates: pd.DataFrame) -> tuple[Index, Index]:
+    """Each entry of the basis's line and coordinate."""
+    line = keys.lookup(basis, pools.rows, pools.book.dimensions)
+    coordinate = keys.lookup(basis, coordinates, ["coordinate"])
+    unused = keys.lookup(coordinates, basis, ["coordinate"]) < 0
+    for rows, faulty, fault in (
+        (basis, line < 0, "names a line that the period's allocations do not have"),
+        (basis, coordinate < 0, "names a coordinate that the model did not give for the period"),
+        (coordinates, unused, "is a coordinate that the basis does not have"),
+    ):
+        if faulty.any():
+            _refuse(
+                pools,
+                f"{place(rows, int(faulty.argmax()))} {fault}. Write the basis, the coordinates "
+                "and the particular solution from the same model.",
+            )
+    return line, coordinate
+
+
+def _check_fit(
+    pools: Pools,
+    amounts: Amounts,
+    basis: pd.DataFrame,
+    coordinates: pd.DataFrame,
+    line: Index,
+    coordinate: Index,
+) -> None:
+    """Checks `A·x_p = b` and `A·N = 0`, to the accuracy of 15 digits."""
+    rules = pools.book.structure(int(pools.chosen[0])).known
+    rules = rules.only(rules.equal)
+    matrix = rules.matrix(pools.lines)
+    remedy = "Build the head again from this period's identities, in float64."
+
+    misses = rules.breaches(amounts.micro)
+    allowed = (
+        MICRO / 100 + rules.noise_micro + 1e-14 * (abs(matrix) @ np.abs(amounts.minor() * MICRO))
+    )
+    if (misses > allowed).any():
+        rule = int((misses - allowed).argmax())
+        miss = pools.book.shown_micro(pools.chosen[0], round(misses[rule]))
+        _refuse(pools, f"the particular solution misses {rules.name(rule)} by {miss}. {remedy}")
+
+    shape = (pools.lines, len(coordinates))
+    vectors = scipy.sparse.csr_array((numbers.floats(basis["value"]), (line, coordinate)), shape)
+    if not len(coordinates):
+        return
+    leaks = (matrix @ vectors).tocoo()
+    sizes = abs(matrix).sum(axis=1)[leaks.row] * abs(vectors).max(axis=0).toarray()[leaks.col]
+    leaking = np.abs(leaks.data) > 1e-12 * sizes
+    if leaking.any():
+        at = int(leaking.argmax())
+        _refuse(
+            pools,
+            f"the basis does not fit: a unit of {coordinates['coordinate'].iloc[leaks.col[at]]} "
+            f"moves {rules.name(int(leaks.row[at]))} by {leaks.data[at]:.3g}. {remedy}",
+        )

@@ -1,0 +1,52 @@
+"""Repair: what the lines miss is posted as a line of its own, labelled a plug."""
+
+from typing import ClassVar, Literal
+
+import numpy as np
+import pandas as pd
+
+from tieout_transforms import keys
+from tieout_transforms.amounts import Amounts
+from tieout_transforms.integers import Index, Ints
+from tieout_transforms.options import Number
+from tieout_transforms.pools import Pools
+from tieout_transforms.sites.site import Guarantee, Site
+
+
+class Plug(Site):
+    """Leaves the lines as they are. Its amount is known only once they are rounded."""
+
+    to: Literal["account", "largest"] | dict[str, str] = "account"
+    limit: Number | None = None
+
+    guarantee: ClassVar[Guarantee] = "procedural"
+    limits: ClassVar[frozenset[str]] = frozenset({"limit"})
+
+    def apply(self, pools: Pools, amounts: Amounts) -> Amounts:
+        return amounts
+
+    def targets(self, pools: Pools, micro: Ints) -> Index:
+        """The row that takes each pool's plug, or −1 for the plug account."""
+        rows = np.full(len(pools), -1)
+        if self.to == "account":
+            return rows
+        pool = pools.spread(np.arange(len(pools)))[: pools.lines]
+        if isinstance(self.to, dict):
+            wanted = pd.DataFrame({dimension: [key] for dimension, key in self.to.items()})
+            eligible = keys.lookup(pools.rows.iloc[: pools.lines], wanted, list(self.to)) == 0
+        else:
+            sizes = np.abs(micro[: pools.lines])
+            largest = np.zeros(len(pools), sizes.dtype)
+            np.maximum.at(largest, pool, sizes)
+            eligible = sizes == largest[pool]
+        candidates = np.flatnonzero(eligible)
+        owners, first = np.unique(pool[candidates], return_index=True)
+        rows[owners] = candidates[first]
+        pools.refuse(
+            (rows < 0) & (pools.sizes > 0),
+            lambda _: (
+                f"its plug goes to {self.to}, and it has no such line. Add the line to the "
+                "allocations, or change `to` in its stack."
+            ),
+        )
+        return rows

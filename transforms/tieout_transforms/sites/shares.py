@@ -1,0 +1,64 @@
+"""Architecture: the model gives shares or drivers, and the total is divided by them."""
+
+from decimal import Decimal
+from fractions import Fraction
+from typing import ClassVar, Literal
+
+import numpy as np
+
+from tieout_transforms import integers, numbers
+from tieout_transforms.amounts import Amounts
+from tieout_transforms.integers import Ints
+from tieout_transforms.options import Positive
+from tieout_transforms.pools import Pools
+from tieout_transforms.sites.site import Guarantee, Site
+
+# Thirds written as floats or to six places must still count as adding up.
+_SUM_TOLERANCE = Fraction(1, 10**5)
+
+
+class Shares(Site):
+    """`x = b·y / Σy`."""
+
+    sum_to: Positive | None = None
+
+    guarantee: ClassVar[Guarantee] = "structural"
+    reads: ClassVar[Literal["shares"]] = "shares"
+    limits: ClassVar[frozenset[str]] = frozenset({"sum_to"})
+
+    def apply(self, pools: Pools, amounts: Amounts) -> Amounts:
+        shares, scales = numbers.read_ratios(pools.rows["amount"], pools.offsets)
+        pools.refuse_rows(
+            shares < 0,
+            lambda row: (
+                f"has the negative share {pools.rows['amount'].iloc[row]}. Correct it, "
+                "or allocate credits with a stack that reads amounts."
+            ),
+        )
+        sums = pools.sums(shares)
+        if self.sum_to is not None:
+            wanted = Fraction(self.sum_to)
+            found = [Fraction(int(a), int(b)) for a, b in zip(sums, scales, strict=True)]
+            off = np.array([abs(each - wanted) > wanted * _SUM_TOLERANCE for each in found], bool)
+            pools.refuse(
+                off & (pools.sizes > 0),
+                lambda p: (
+                    f"its shares add up to {Decimal(int(sums[p])) / int(scales[p]):f}, not "
+                    f"{self.sum_to}. Look for a missing or doubled line."
+                ),
+            )
+        pools.refuse(
+            (sums == 0) & (pools.totals_minor != 0),
+            lambda p: (
+                f"nothing to go by: its shares are all zero, and the pool is "
+                f"{pools.shown(p, pools.totals_minor[p])}. Give at least one line a share."
+            ),
+        )
+        return divided(pools, shares)
+
+
+def divided(pools: Pools, weights: Ints) -> Amounts:
+    """Each pool's total, divided among its lines in proportion to `weights`."""
+    nothing = Amounts.of(np.zeros(len(weights), np.int64), pools.offsets)
+    totals = integers.multiply(pools.totals_minor, numbers.MICRO)
+    return nothing.shifted(totals, weights, np.maximum(pools.sums(weights), 1))

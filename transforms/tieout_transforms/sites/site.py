@@ -1,0 +1,50 @@
+"""What every site is: typed options, the guarantee it claims, and its arithmetic."""
+
+from abc import abstractmethod
+from typing import ClassVar, Literal
+
+from tieout_transforms.amounts import Amounts
+from tieout_transforms.options import Options
+from tieout_transforms.pools import Pools
+
+Guarantee = Literal["statistical", "algebraic", "procedural", "structural"]
+
+
+class Site(Options):
+    """One step of a stack. Its fields are its options in the project file."""
+
+    site: str
+
+    guarantee: ClassVar[Guarantee] = "statistical"
+    """`statistical` promises no tie. `algebraic` and `structural` tie over the reals, and
+    `structural` must come first. `procedural` is the plug's, and ties in cents."""
+    holds_identities: ClassVar[bool] = False
+    """Whether the guarantee covers subtotals and identities, and not only the pool's total."""
+    reads: ClassVar[Literal["money", "shares", "logits", "particular"]] = "money"
+    """What the `amount` column means when this site comes first."""
+    limits: ClassVar[frozenset[str]] = frozenset()
+    """Options that can refuse a pool but never change its amounts."""
+
+    @abstractmethod
+    def apply(self, pools: Pools, amounts: Amounts) -> Amounts:
+        """The rows' new amounts. `pools.refuse` turns down pools that cannot be done."""
+
+    @property
+    def periods_of_history(self) -> int:
+        """How many earlier periods the site reads."""
+        return 0
+
+    @property
+    def needs_structure(self) -> bool:
+        """Whether even a pool with one total must come alone, with its `structure`."""
+        return False
+
+    @property
+    def floors_at_zero(self) -> bool:
+        """Whether the site promises that no line is negative."""
+        return False
+
+    def __str__(self) -> str:
+        options = self.model_dump(mode="json", exclude_defaults=True, exclude={"site"})
+        shown = ", ".join(f"{name} = {value}" for name, value in options.items())
+        return f"{self.site} ({shown})" if shown else self.site

@@ -1,0 +1,30 @@
+"""Architecture: the model gives logits."""
+
+from typing import ClassVar, Literal
+
+import numpy as np
+
+from tieout_transforms import integers, numbers
+from tieout_transforms.amounts import Amounts
+from tieout_transforms.pools import Pools
+from tieout_transforms.sites.shares import divided
+from tieout_transforms.sites.site import Guarantee, Site
+
+
+class Softmax(Site):
+    """`x = b·softmax(y)`. The exponentials are floats; dividing the total by them is exact."""
+
+    guarantee: ClassVar[Guarantee] = "structural"
+    reads: ClassVar[Literal["logits"]] = "logits"
+
+    def apply(self, pools: Pools, amounts: Amounts) -> Amounts:
+        pools.refuse_rows(
+            np.arange(len(pools.rows)) >= pools.lines,
+            lambda _: "is a subtotal, which has no logit. Remove the row.",
+        )
+        logits = numbers.floats(pools.rows["amount"])
+        highest = np.full(len(pools), -np.inf)
+        np.maximum.at(highest, pools.spread(np.arange(len(pools))), logits)
+        with np.errstate(over="ignore"):
+            weights = np.exp(logits - pools.spread(highest))
+        return divided(pools, integers.nearest(weights * 2.0**60))
