@@ -1,0 +1,1 @@
+"""Tie-outs recomputed as integer tables, and the gate that judges them."""

@@ -1,0 +1,171 @@
+"""An expectation measures a tie-out, a gate judges it, and the outcome is a check."""
+
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import chain, islice
+from typing import Any, Generic, Literal, Protocol, TypeVar
+
+import numpy as np
+import pandas as pd
+
+from tieout_transforms import integers
+from tieout_transforms.integers import Ints, Mask
+from tieout_transforms.problems import Problem
+
+MOST_PROBLEMS = 50
+"""How many of a check's failing rows are put into words."""
+
+Outcome = Literal["passed", "warned", "failed", "not_run"]
+Subject = TypeVar("Subject")
+Faults = tuple[Mask, Callable[[int], Problem]]
+"""Which rows are at fault, and the words for one of them."""
+
+
+@dataclass(frozen=True)
+class TieOut:
+    """Whole numbers side by side: each `actual` must equal its `expected`, or be `at_most` that."""
+
+    expected: Ints
+    actual: Ints
+    explain: Callable[[int], Problem]
+    at_most: bool = False
+
+    @classmethod
+    def no_faults(cls, groups: Iterable[Faults]) -> "TieOut":
+        """A row for each fault found, after one row that shows that the search was made."""
+        found = [(np.flatnonzero(faulty), explain) for faulty, explain in groups]
+        starts = np.cumsum([1, *(len(rows) for rows, _ in found)])
+
+        def explain(position: int) -> Problem:
+            group = int(np.searchsorted(starts, position, "right")) - 1
+            rows, words = found[group]
+            return words(int(rows[position - starts[group]]))
+
+        actual = (np.arange(starts[-1]) > 0).astype(np.int64)
+        return cls(np.zeros(len(actual), np.int64), actual, explain)
+
+    @classmethod
+    def none_of(cls, problems: Sequence[Problem]) -> "TieOut":
+        return cls.no_faults([(np.ones(len(problems), bool), problems.__getitem__)])
+
+    def columns(self) -> tuple[Ints, Ints]:
+        """Both sides as int64, which compares exactly. Larger figures become their difference."""
+        for side in (self.expected, self.actual):
+            if side.dtype not in (np.int64, object):
+                raise TypeError(f"a tie-out must be whole numbers, not {side.dtype}")
+        expected, actual = integers.narrow(self.expected), integers.narrow(self.actual)
+        if object not in (expected.dtype, actual.dtype):
+            return expected, actual
+        difference = np.clip(integers.subtract(actual, expected), -(2**61), 2**61)
+        return np.zeros(len(expected), np.int64), integers.narrow(difference)
+
+    def failing(self) -> Mask:
+        expected, actual = self.columns()
+        return np.asarray(actual > expected if self.at_most else actual != expected)
+
+
+@dataclass(frozen=True)
+class Expectation(Generic[Subject]):
+    name: str
+    rule: str
+    """What must be true, in a controller's words."""
+    measure: Callable[[Subject], TieOut | None]
+    """Gives None where the rule has nothing to apply to, such as bounds in a close without any."""
+    blocking: bool
+
+
+class Expectations(list[Expectation[Subject]]):
+    """A list that a decorator adds to. A function's name and docstring are its name and rule."""
+
+    def __init__(self, *, blocking: bool) -> None:
+        self.blocking = blocking
+
+    def expect(self, measure: Callable[[Subject], TieOut | None]) -> None:
+        rule = " ".join((measure.__doc__ or measure.__name__).split())
+        self.append(Expectation(measure.__name__, rule, measure, self.blocking))
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    rule: str
+    outcome: Outcome
+    failures: int = 0
+    problems: tuple[Problem, ...] = ()
+    """The first failures in words, and then how many more there are."""
+
+    @classmethod
+    def of(
+        cls, name: str, rule: str, failures: int, problems: Iterable[Problem], *, blocking: bool
+    ) -> "Check":
+        if not failures:
+            return cls(name, rule, "passed")
+        told = list(islice(problems, MOST_PROBLEMS))
+        if failures > len(told):
+            told.append(Problem(f"{failures - len(told):,} more rows break the rule: {rule}"))
+        return cls(name, rule, "failed" if blocking else "warned", failures, tuple(told))
+
+
+class Gate(Protocol):
+    def verdicts(self, tie_outs: Mapping[str, TieOut]) -> Mapping[str, bool]:
+        """Whether each tie-out holds."""
+
+    def run_suite(self, content: Mapping[str, Any], rows: pd.DataFrame) -> list[str]:
+        """What a user's own suite finds wrong with `rows`."""
+
+
+class PlainGate:
+    """Judges the same tables without loading Great Expectations."""
+
+    def verdicts(self, tie_outs: Mapping[str, TieOut]) -> Mapping[str, bool]:
+        return {name: not tie_out.failing().any() for name, tie_out in tie_outs.items()}
+
+    def run_suite(self, content: Mapping[str, Any], rows: pd.DataFrame) -> list[str]:
+        return ["it can only be run by Great Expectations"]
+
+
+def judge(
+    expectations: Sequence[Expectation[Subject]],
+    subject: Subject,
+    gate: Gate,
+    made_blocking: Collection[str] = (),
+) -> list[Check]:
+    """A check passes only if it could be measured, has rows, and the gate says that it holds."""
+    tie_outs, errors = dict[str, TieOut](), dict[str, str]()
+    for expectation in expectations:
+        try:
+            if (tie_out := expectation.measure(subject)) is None:
+                continue
+            if not len(tie_out.columns()[0]):
+                raise ValueError("it saw no rows")
+            tie_outs[expectation.name] = tie_out
+        except Exception as error:
+            errors[expectation.name] = f"{type(error).__name__}: {error}"
+    verdicts = gate.verdicts(tie_outs)
+
+    def checks() -> Iterator[Check]:
+        for expectation in expectations:
+            name = expectation.name
+            blocking = expectation.blocking or name in made_blocking
+            check = partial(Check.of, name, expectation.rule, blocking=blocking)
+            if name in tie_outs:
+                failing = np.flatnonzero(tie_outs[name].failing())
+                if len(failing) or verdicts.get(name) is True:
+                    rows = failing[:MOST_PROBLEMS].tolist()
+                    yield check(len(failing), map(tie_outs[name].explain, rows))
+                    continue
+                errors[name] = "the gate did not confirm it"
+            if name in errors:
+                message = f"The check {name} could not be carried out ({errors[name]})."
+                yield check(1, [Problem(f"{message} Please report this, with the inputs.")])
+
+    return list(checks())
+
+
+def not_run(*groups: Iterable[Expectation[Any]]) -> list[Check]:
+    return [Check(each.name, each.rule, "not_run") for each in chain(*groups)]
+
+
+def problems_of(checks: Iterable[Check], outcome: Outcome = "failed") -> tuple[Problem, ...]:
+    return tuple(each for check in checks if check.outcome == outcome for each in check.problems)

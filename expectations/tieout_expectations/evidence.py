@@ -1,0 +1,87 @@
+"""The journal beside the inputs, matched by their keys and by nothing else."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from tieout_transforms import integers, keys
+from tieout_transforms.book import Book
+from tieout_transforms.integers import Index, Ints, Mask
+from tieout_transforms.journal import LABELS, of_kind
+from tieout_transforms.problems import Note, Problem
+
+
+@dataclass(frozen=True)
+class Evidence:
+    book: Book
+    """The pools that the journal should hold."""
+    journal: pd.DataFrame
+    notes: tuple[Note, ...] = ()
+    accepted: frozenset[str] = frozenset()
+    """Pools that may pass `max_adjustment` in this run."""
+    last: Book | None = None
+    """The month before, where it is known."""
+    pool_move_ppb: int | None = None
+    share_move_ppb: int | None = None
+
+    def __getitem__(self, column: str) -> Ints:
+        """An amount column of the journal. A null makes it floats, which no tie-out may use."""
+        values = self.journal[column].to_numpy()
+        if values.dtype != np.int64 and pd.api.types.infer_dtype(values, skipna=False) != "integer":
+            raise TypeError(f"the journal's `{column}` holds something other than whole numbers")
+        return np.asarray(values)
+
+    @cached_property
+    def pool(self) -> Index:
+        """Each journal row's pool in the book, or −1."""
+        return keys.codes_in(keys.text(self.journal, "pool"), self.book.names)
+
+    @cached_property
+    def allocations(self) -> Index:
+        return np.flatnonzero(of_kind(self.journal, "allocation"))
+
+    @cached_property
+    def line(self) -> Index:
+        """The input line of each of `allocations`, or −1."""
+        return self._lines_of(self.allocations)
+
+    @cached_property
+    def reconciled(self) -> Ints:
+        """Each journal row before rounding."""
+        return integers.add(self["model_micro"], self["reconciliation_micro"])
+
+    def by_pool(self, values: Ints, *kinds: str) -> Ints:
+        """Each pool's sum of `values` over its journal rows of some kinds."""
+        chosen = np.where(of_kind(self.journal, *kinds), values, 0)
+        return integers.sums_by(chosen, self.pool + 1, len(self.book.pools) + 1)[1:]
+
+    def by_line(self, values: Ints) -> Ints:
+        """Each input line's sum of `values`, with any plug that was charged to it."""
+        plugs = np.flatnonzero(of_kind(self.journal, "plug"))
+        plugs = plugs[self.book["plug_on_line"][self.pool[plugs]]]
+        rows, line = np.append(self.allocations, plugs), np.append(self.line, self._lines_of(plugs))
+        return integers.sums_by(values[rows], line + 1, len(self.book.lines.rows) + 1)[1:]
+
+    @cached_property
+    def totals(self) -> Ints:
+        """What each pool must add up to: its total, or its credit where the total is predicted."""
+        predicted: Mask = self.book["predicted"]
+        if not predicted.any():
+            return self.book["total_minor"]
+        credits = -self.by_pool(self["posted_minor"], "pool")
+        return np.where(predicted, credits, self.book["total_minor"])
+
+    def about(self, row: int, fault: str) -> Problem:
+        """A problem with one row of the journal."""
+        pool, kind = self.journal["pool"].iloc[row], self.journal["kind"].iloc[row]
+        name = keys.label(self.journal, row, self.book.dimensions)
+        name = name if kind == "allocation" else f"the {LABELS.get(kind, 'unlabelled')} line"
+        return Problem(f"Pool {pool}: {name} {fault}", pool if isinstance(pool, str) else None)
+
+    def _lines_of(self, rows: Index) -> Index:
+        if not len(rows):
+            return rows
+        columns = ["pool", *self.book.dimensions]
+        return keys.lookup(self.journal[columns].take(rows), self.book.lines.rows, columns)
