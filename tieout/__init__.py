@@ -1,0 +1,18 @@
+"""Turns a model's cost allocations into journals that tie to the cent."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from tieout_transforms.problems import Refused, UsageError
+
+if TYPE_CHECKING:
+    from tieout.api import pool_identities, read_journal, reconcile
+
+__all__ = ["Refused", "UsageError", "pool_identities", "read_journal", "reconcile"]
+
+
+def __getattr__(name: str) -> Any:
+    # Loading pandas only on first use keeps `import tieout` and `tieout --help` quick.
+    if name in __all__:
+        return getattr(import_module("tieout.api"), name)
+    raise AttributeError(f"module 'tieout' has no attribute {name!r}")

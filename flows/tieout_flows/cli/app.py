@@ -1,0 +1,103 @@
+"""What every command shares: its common options, and its exit statuses."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+
+import typer
+
+from tieout_flows import terminal
+from tieout_transforms import periods
+from tieout_transforms.problems import Refused, UsageError
+
+app = typer.Typer(
+    help="Turns a model's cost allocations into journals that tie to the cent.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+
+class Format(StrEnum):
+    table = "table"
+    csv = "csv"
+    json = "json"
+
+
+def period(given: str | None) -> str | None:
+    try:
+        return None if given is None else periods.checked(given)
+    except UsageError as error:
+        raise typer.BadParameter(str(error)) from None
+
+
+Period = Annotated[str, typer.Argument(callback=period, help="A month, such as 2026-11.")]
+OptionalPeriod = Annotated[
+    str | None, typer.Argument(callback=period, help="A month, such as 2026-11.")
+]
+Folder = Annotated[
+    Path | None,
+    typer.Option(
+        "--project",
+        metavar="DIR",
+        help="The project. Default: the nearest at or above this folder.",
+    ),
+]
+Formatted = Annotated[Format, typer.Option("--format", help="How to print the result.")]
+Reason = Annotated[
+    str, typer.Option(metavar="TEXT", help="Why, for the record.", show_default=False)
+]
+BookIn = Annotated[
+    str | None,
+    typer.Option(metavar="PERIOD", callback=period, help="Date the posting in this open period."),
+]
+_Debug = Annotated[bool, typer.Option("--debug", help="Show tracebacks and Prefect's logs.")]
+
+Command = TypeVar("Command", bound=Callable[..., None])
+
+
+def command(function: Command) -> Command:
+    """Registers a command, with --debug and the exit statuses 1 (refused), 2 (usage) and 3."""
+
+    @functools.wraps(function)
+    def guarded(*, debug: bool, **options: Any) -> None:
+        terminal.debugging = debug
+        try:
+            function(**options)
+        except (typer.Exit, BrokenPipeError):
+            raise
+        except Exception as error:
+            if debug:
+                terminal.console(errors=True).print_exception(width=100)
+            raise typer.Exit(_reported(error)) from None
+
+    signature = inspect.signature(function)
+    debug = inspect.Parameter(
+        "debug", inspect.Parameter.KEYWORD_ONLY, default=False, annotation=_Debug
+    )
+    vars(guarded)["__signature__"] = signature.replace(
+        parameters=[*signature.parameters.values(), debug]
+    )
+    guarded.__annotations__ = {**function.__annotations__, "debug": _Debug}
+    app.command(function.__name__)(guarded)
+    return function
+
+
+def _reported(error: Exception) -> int:
+    if isinstance(error, Refused):
+        terminal.tell("Refused", error.problems, "bold red")
+        return 1
+    if isinstance(error, UsageError):
+        for line in str(error).splitlines():
+            terminal.say(f"Error: {line}", "red")
+        return 2
+    kind = "" if isinstance(error, OSError) else f"{type(error).__name__}: "
+    terminal.say(f"Error: {kind}{error}", "red")
+    terminal.say(
+        "A posting is made whole or not at all, so it is safe to run again. --debug shows more."
+    )
+    return 3

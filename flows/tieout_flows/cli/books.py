@@ -1,0 +1,125 @@
+"""The commands that read or control the ledger: `show`, `reverse`, `lock`, `unlock`, `verify`."""
+
+from typing import Annotated
+
+import typer
+
+from tieout_flows import terminal
+from tieout_flows.cli.app import (
+    BookIn,
+    Folder,
+    Format,
+    Formatted,
+    OptionalPeriod,
+    Period,
+    Reason,
+    command,
+)
+from tieout_transforms.problems import Problem
+
+
+@command
+def show(
+    period: OptionalPeriod = None,
+    project: Folder = None,
+    format: Formatted = Format.table,
+    history: Annotated[bool, typer.Option("--history", help="List the ledger's entries.")] = False,
+    pool: Annotated[
+        list[str] | None, typer.Option(metavar="POOL", help="List this pool's lines.")
+    ] = None,
+) -> None:
+    """Show what stands posted for a month, or every month's state."""
+    from tieout.project import Project
+    from tieout_flows.cli import positions
+
+    loaded = Project.load(project)
+    if history:
+        positions.print_entries(loaded, period, format)
+    elif period is None:
+        positions.print_periods(loaded, format)
+    else:
+        positions.print_standing(loaded, period, pool or [], format)
+
+
+@command
+def reverse(
+    period: Period, project: Folder = None, reason: Reason = "", book_in: BookIn = None
+) -> None:
+    """Take a whole month back, by posting its mirror image."""
+    from tieout import controls
+    from tieout.project import Project
+
+    if entry := controls.reverse(Project.load(project).ledger, period, reason, book_in):
+        terminal.result(f"{period} was reversed as {entry.id}, booked in {entry.booked_in}.")
+    else:
+        terminal.result(f"{period} is already reversed.")
+
+
+@command
+def lock(period: Period, project: Folder = None, reason: Reason = "") -> None:
+    """Allow no more postings dated in or before a month."""
+    from tieout import controls
+    from tieout.project import Project
+
+    ledger = Project.load(project).ledger
+    already = "" if controls.lock(ledger, period, reason) else "already "
+    history = ledger.history()
+    if outstanding := ledger.standing(period, history).outstanding:
+        terminal.say(f"Warning: {period} still lacks {', '.join(outstanding)}.", "yellow")
+    terminal.result(f"The ledger is {already}locked through {history.locked_through}.")
+
+
+@command
+def unlock(period: Period, project: Folder = None, reason: Reason = "") -> None:
+    """Open a locked month again, and all after it."""
+    from tieout import controls
+    from tieout.project import Project
+
+    already = "" if controls.unlock(Project.load(project).ledger, period, reason) else "already "
+    terminal.result(f"{period} and all later months are {already}open.")
+
+
+@command
+def verify(
+    project: Folder = None,
+    format: Formatted = Format.table,
+    head: Annotated[
+        str | None,
+        typer.Option(metavar="HASH", help="An earlier head hash, which must still be there."),
+    ] = None,
+) -> None:
+    """Check that the ledger is intact, and re-perform its closes."""
+    from tieout.project import Project
+    from tieout.verify import verify as verified
+    from tieout_flows.cli import output
+
+    found = verified(Project.load(project), head)
+    closes = [
+        {
+            "period": each.entry.period,
+            "posting": each.entry.id,
+            "reperformed": each.result,
+            "version_then": each.entry.version,
+            "version_now": each.version_now,
+            "detail": each.detail,
+        }
+        for each in found.reperformed
+    ]
+    problems, count = [Problem(fault) for fault in found.faults], len(found.history.entries)
+    if format == Format.json:
+        about = {"intact": not problems, "entries": count, "head": found.history.head}
+        output.write_json(about | {"closes": closes, "problems": output.problems_json(problems)})
+    else:
+        output.write_rows(closes, format)
+    terminal.tell("Fault", problems, "bold red")
+    say = terminal.result if format == Format.table else terminal.say
+    if problems:
+        say("The ledger is NOT intact.", "bold red")
+    else:
+        say(f"The ledger is intact. Entries: {count}. Head: {found.history.head}", "bold green")
+    if unlike := sum(each.result != "same" for each in found.reperformed):
+        say(
+            f"{unlike} of {len(closes)} closes could not be re-performed to the same cents.",
+            "yellow",
+        )
+    raise typer.Exit(int(bool(problems)))

@@ -1,0 +1,127 @@
+"""Prints what the ledger holds."""
+
+from collections.abc import Sequence
+
+import pandas as pd
+
+from tieout.project import Project
+from tieout_expectations.checks import problems_of
+from tieout_flows import terminal
+from tieout_flows.cli import output
+from tieout_flows.cli.app import Format
+from tieout_flows.pool_table import by_pool
+from tieout_transforms import journal, keys, money, periods
+from tieout_transforms.problems import Refused, listed
+
+_MOST_LINES = 200
+
+
+def print_periods(project: Project, format: Format) -> None:
+    history = project.ledger.history()
+    posted = [entry.period for entry in history.postings()]
+    rows = []
+    for period in periods.between(min(posted), max(posted)) if posted else []:
+        standing = project.ledger.standing(period, history)
+        last = standing.postings[-1] if standing.postings else None
+        rows.append(
+            {
+                "period": period,
+                "state": standing.state,
+                "locked": history.is_locked(period),
+                "pools": len(standing.pools),
+                "outstanding": standing.outstanding,
+                "postings": len(standing.postings),
+                "id": last and last.id,
+                "by": last and last.who,
+                "at": last and last.at,
+            }
+        )
+    output.write_rows(rows, format)
+    if not rows:
+        terminal.say("Nothing has been posted yet.")
+
+
+def print_entries(project: Project, period: str | None, format: Format) -> None:
+    rows = [
+        {
+            "entry": entry.sequence,
+            "kind": entry.kind,
+            "period": entry.period,
+            "booked_in": entry.booked_in,
+            "id": entry.id,
+            "pools_reversed": entry.detail.get("reversed"),
+            "pools_booked": entry.detail.get("booked"),
+            "accepted": entry.detail.get("accepted", []),
+            "by": entry.who,
+            "at": entry.at,
+            "reason": entry.reason,
+        }
+        for entry in project.ledger.history().entries
+        if period in (None, entry.period, entry.booked_in)
+    ]
+    if period and not rows:
+        raise Refused(f"The ledger has no entry for {period}.")
+    output.write_rows(rows, format)
+
+
+def print_standing(project: Project, period: str, pools: Sequence[str], format: Format) -> None:
+    history = project.ledger.history()
+    standing = project.ledger.standing(period, history)
+    chosen = (
+        [name for name in standing.pools["pool"] if keys.matches(name, pools)] if pools else None
+    )
+    rows = standing.journal(chosen)
+    if rows is None:
+        cause = " It was reversed: see --history." if standing.state == "reversed" else ""
+        raise Refused(f"Nothing stands posted for {' '.join([period, *pools])}.{cause}")
+    records = [
+        record for entry, _ in standing.sources(chosen) if (record := project.ledger.record(entry))
+    ]
+    dimensions = list(dict.fromkeys(name for record in records for name in record.dimensions))
+    last, locked = standing.postings[-1], history.is_locked(period)
+    if format != Format.table:
+        checks = [check for record in records for check in record.checks]
+        worst = sorted(checks, key=lambda check: check.outcome == "warned")
+        merged = {check.name: check for check in [*checks, *worst]}
+        about = {
+            "period": period,
+            "status": "posted",
+            "id": last.id,
+            "state": standing.state,
+            "locked": locked,
+            "outstanding": standing.outstanding,
+            "checks": output.checks_json(list(merged.values())),
+            "problems": [],
+            "warnings": output.problems_json(problems_of(checks, "warned")),
+        }
+        output.write_lines(rows, dimensions, format, about)
+        return
+    if pools or len(rows) <= _MOST_LINES:
+        terminal.table(_lines(journal.lines_of(rows), dimensions))
+        terminal.result("")
+    terminal.table(by_pool(rows, {}))
+    waiting = (
+        f" It is partial: {listed(standing.outstanding)} outstanding."
+        if standing.outstanding
+        else ""
+    )
+    terminal.result(
+        f"{period} stands posted{' and locked' if locked else ''}. Its last posting is {last.id}, "
+        f"by {last.who} at {last.at}.{waiting}"
+    )
+
+
+def _lines(rows: pd.DataFrame, dimensions: Sequence[str]) -> list[dict[str, str]]:
+    return [
+        {
+            "Pool": line["pool"],
+            "Line": journal.line_name(line, dimensions),
+            "Account": line["account"],
+            **{
+                name.capitalize(): money.shown_micro(line[f"{name}_micro"], line["exponent"])
+                for name in ("model", "reconciliation", "rounding")
+            },
+            "Posted": money.shown(line["posted_minor"], line["exponent"]),
+        }
+        for line in rows.to_dict("records")
+    ]

@@ -1,0 +1,36 @@
+"""The short tie-out table, a row a pool."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+
+from tieout_transforms import integers, journal, money
+from tieout_transforms.numbers import MICRO
+
+MOST_POOLS = 40
+
+
+def by_pool(rows: pd.DataFrame, verdicts: Mapping[str, str]) -> list[dict[str, str]]:
+    """A row of text for each pool. Of many, those with a verdict of their own and the largest."""
+    pools = journal.summary(rows)
+    for name in ("miss", "adjustment"):
+        pools[f"{name}_minor"] = integers.divide_rounding(pools[f"{name}_micro"].to_numpy(), MICRO)
+    order = np.lexsort((-pools["total_minor"].abs(), ~pools["pool"].isin(verdicts)))
+    amounts = {"Total": "total", "Model's miss": "miss", "Adjustment": "adjustment"}
+    amounts |= {"Plug": "plug"} if pools["plug_minor"].any() else {}
+    amounts["Rounding differences"] = "rounding_differences"
+    table = [
+        {
+            "Pool": pool["pool"],
+            "": pool["currency"],
+            **{k: money.shown(pool[f"{v}_minor"], pool["exponent"]) for k, v in amounts.items()},
+            "Verdict": verdicts.get(
+                pool["pool"], "DOES NOT TIE" if pool["difference_minor"] else "ties"
+            ),
+        }
+        for pool in pools.iloc[np.sort(order[:MOST_POOLS])].to_dict("records")
+    ]
+    if len(pools) > MOST_POOLS:
+        table.append(dict.fromkeys(table[0], "") | {"Pool": f"{len(pools) - MOST_POOLS:,} more"})
+    return table

@@ -1,0 +1,171 @@
+"""The Python face. It imports neither Prefect nor Great Expectations."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from tieout.close import prepare, sound_book
+from tieout.project import Project, validated
+from tieout.reading.frames import from_frame
+from tieout_expectations.checks import PlainGate
+from tieout_transforms import journal, keys, periods
+from tieout_transforms.book import Inputs
+from tieout_transforms.integers import Floats
+from tieout_transforms.numbers import MICRO
+from tieout_transforms.problems import Refused, UsageError, listed
+from tieout_transforms.settings import Settings
+from tieout_transforms.tables import Table
+
+_UNDATED = "9999-12"
+
+
+def reconcile(
+    allocations: pd.DataFrame,
+    pools: pd.DataFrame | None = None,
+    *,
+    currency: str,
+    dimensions: Sequence[str] = ("unit",),
+    stack: Mapping[str, Any] | None = None,
+    actuals: pd.DataFrame | None = None,
+    identities: pd.DataFrame | None = None,
+    basis: pd.DataFrame | None = None,
+    coordinates: pd.DataFrame | None = None,
+    period: str | None = None,
+    minor_units: Mapping[str, int] | None = None,
+) -> pd.DataFrame:
+    """One period's lines, tied to the cent, or `Refused` with every problem found.
+
+    The frames have the columns of the input files, and `stack` the keys of a stack in the project
+    file. `period` is needed only if `allocations` holds several; earlier ones are then history.
+    Each row of the result has `pool`, `currency`, the dimensions, `kind`, int64 `posted_minor`, and
+    its bridge in millionths of a minor unit.
+    """
+    settings = _settings(currency, dimensions, stack, minor_units)
+    frames = {"allocations": allocations, "pools": pools, "identities": identities}
+    frames |= {"basis": basis, "coordinates": coordinates}
+    if any(site.periods_of_history for site in settings.stacks["default"].sites):
+        frames["actuals"] = actuals
+    close = prepare(_inputs(frames, settings, period), settings, gate=PlainGate(), warn=False)
+    if close.problems or close.journal is None:
+        raise Refused(close.problems)
+    bridge = ["model_micro", "reconciliation_micro", "rounding_micro", "posted_minor"]
+    return _with_plain_text(
+        journal.lines_of(close.journal[["pool", "currency", *settings.dimensions, "kind", *bridge]])
+    )
+
+
+def pool_identities(
+    allocations: pd.DataFrame,
+    pools: pd.DataFrame,
+    *,
+    currency: str,
+    dimensions: Sequence[str] = ("unit",),
+    identities: pd.DataFrame | None = None,
+    period: str | None = None,
+) -> tuple[pd.DataFrame, Floats, Floats]:
+    """One pool's lines in key order, and `A` and `b` of its identities, in major units."""
+    settings = _settings(currency, dimensions, None, None)
+    frames = {"allocations": allocations, "pools": pools, "identities": identities}
+    book = sound_book(_inputs(frames, settings, period), settings)
+    if len(book.pools) != 1:
+        raise UsageError(f"Give the rows of one pool, not of {listed(book.names.tolist())}.")
+    rules = book.structure(0).known
+    rules = rules.only(rules.equal)
+    lines = _with_plain_text(book.lines.rows[["pool", *settings.dimensions]])
+    totals = rules.low_micro.astype(np.float64) / (MICRO * 10.0 ** book["exponent"][0])
+    return lines, rules.matrix(len(lines)).toarray(), totals
+
+
+def read_journal(
+    project: Path | str | None = None, period: str | None = None, *, net: bool = False
+) -> pd.DataFrame:
+    """Committed journal lines, of one period or of all, each file checked against its hash.
+
+    Debits are positive in `posted_minor`. Reversals are included, so sums are right; with `net`,
+    only the lines that stand are.
+    """
+    ledger = Project.load(project).ledger
+    history, parts = ledger.history(), []
+    postings = history.postings(period and periods.checked(period))
+    standing = {each: ledger.standing(each, history) for each in {e.period for e in postings}}
+    for entry in postings:
+        rows = ledger.lines(entry)
+        if net:
+            latest = standing[entry.period].latest
+            rows = rows[~rows["reversal"] & rows["pool"].isin(latest.index[latest == entry.id])]
+        about = {"period": entry.period, "booked_in": entry.booked_in, "posting": entry.id}
+        parts.append(rows.assign(**{k: keys.constant(v, len(rows)) for k, v in about.items()}))
+    if not parts:
+        names = ["period", "booked_in", "posting", "pool", "currency", "kind", "account", "ref"]
+        return pd.DataFrame(columns=names, dtype="str").assign(posted_minor=np.int64(0))
+    rows = _with_plain_text(keys.concatenated(parts))
+    return rows.assign(ref=rows["posting"] + "-" + rows["line"].astype("str"))
+
+
+def _settings(
+    currency: str,
+    dimensions: Sequence[str],
+    stack: Mapping[str, Any] | None,
+    minor_units: Mapping[str, int] | None,
+) -> Settings:
+    given = {
+        "currency": currency,
+        "dimensions": dimensions,
+        "minor_units": minor_units or {},
+        "accounts": {kind: kind for kind in journal.KINDS},
+        "stacks": {"default": dict(stack or {})},
+    }
+    return validated(Settings, given, "tieout")
+
+
+def _inputs(
+    frames: Mapping[str, pd.DataFrame | None], settings: Settings, period: str | None
+) -> Inputs:
+    tables = {
+        name: from_frame(name, frame, dimensions=settings.dimensions, period=None)
+        for name, frame in frames.items()
+        if frame is not None
+    }
+    if period is None:
+        dates = [
+            keys.used(keys.text(tables[n].rows, "period"))
+            for n in ("allocations", "pools")
+            if n in tables
+        ]
+        found = next((each.sort_values().tolist() for each in dates if len(each)), [_UNDATED])
+        if len(found) > 1:
+            raise UsageError(
+                f"The frames hold {listed(found)}. Say which to reconcile with period=."
+            )
+        period = found[0]
+    periods.checked(period)
+
+    def dated(table: Table, *, earlier: bool = False) -> Table:
+        dates = keys.text(table.rows, "period")
+        wanted = dates.categories < period if earlier else dates.categories == period
+        # A row with no period belongs to whichever is being closed.
+        chosen = np.append(wanted, not earlier)[dates.codes]
+        return (
+            table
+            if chosen.all()
+            else replace(table, rows=table.rows[chosen].reset_index(drop=True))
+        )
+
+    own = {name: dated(table) for name, table in tables.items() if name != "actuals"}
+    if "actuals" in tables:
+        own |= {f"past_{n}": dated(tables[n], earlier=True) for n in ("allocations", "actuals")}
+    return Inputs(period, own)
+
+
+def _with_plain_text(rows: pd.DataFrame) -> pd.DataFrame:
+    coded = {name: column.array for name, column in rows.select_dtypes("category").items()}
+    return rows.assign(
+        **{
+            name: values.categories.astype("str").array.take(values.codes, allow_fill=True)
+            for name, values in coded.items()
+        }
+    )

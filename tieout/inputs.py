@@ -1,0 +1,77 @@
+"""Gathers what one period's close reads: its own rows, its history and the month before."""
+
+from dataclasses import replace
+
+import pandas as pd
+
+from tieout.project import Project
+from tieout_transforms import keys, periods
+from tieout_transforms.book import Inputs
+from tieout_transforms.settings import Settings
+from tieout_transforms.tables import Table
+
+
+def read_inputs(project: Project, period: str, settings: Settings | None = None) -> Inputs:
+    """The inputs for the project's own stacks, or for those of other `settings`."""
+    readers = project.readers
+    tables = {name: each.read([period]) for name, each in readers.items() if name != "actuals"}
+    inputs = Inputs(period, tables)
+    return replace(
+        inputs,
+        tables={**tables, **_history(project, inputs, settings or project.settings)},
+        last=_month_before(project, period),
+    )
+
+
+def _month_before(project: Project, period: str) -> Inputs | None:
+    before, readers = periods.shifted(period, -1), project.readers
+    tables: dict[str, Table] = {
+        name: readers[name].read([before]) for name in ("allocations", "pools") if name in readers
+    }
+    sound = len(tables["allocations"].rows) and not tables["allocations"].problems
+    return Inputs(before, tables) if sound else None
+
+
+def _history(project: Project, inputs: Inputs, settings: Settings) -> dict[str, Table]:
+    """Each pool's latest earlier periods with actuals, as many as its sites use and no others."""
+    depths = {
+        name: max((site.periods_of_history for site in stack.sites), default=0)
+        for name, stack in settings.stacks.items()
+    }
+    if not any(depths.values()) or "actuals" not in project.readers:
+        return {}
+    names = inputs.pools()
+    wanted = pd.Series([depths[name] for name in settings.assign(names, inputs.period)], names)
+    wanted = wanted[wanted > 0]
+    earlier = [each for each in project.readers["actuals"].periods() if each < inputs.period]
+    found: dict[str, list[Table]] = {"past_actuals": [], "past_allocations": []}
+    while len(wanted) and earlier:
+        # No pool can get more than it wants from this many periods.
+        count = int(wanted.min())
+        earlier, window = earlier[:-count], earlier[-count:]
+        actuals = _of_pools(project.readers["actuals"].read(window), wanted.index)
+        dates = actuals.rows[["pool", "period"]].drop_duplicates()
+        predictions = _of_pools(project.readers["allocations"].read(window), wanted.index)
+        used = keys.lookup(predictions.rows, dates, ["pool", "period"]) >= 0
+        found["past_actuals"].append(actuals)
+        found["past_allocations"].append(replace(predictions, rows=predictions.rows[used]))
+        wanted = wanted - dates["pool"].astype("str").value_counts().reindex(
+            wanted.index, fill_value=0
+        )
+        wanted = wanted[wanted > 0]
+    return {role: _joined(tables) for role, tables in found.items() if tables}
+
+
+def _of_pools(table: Table, pools: pd.Index) -> Table:
+    columns = table.rows.columns.difference(["variance", "min", "max", "fixed"], sort=False)
+    rows = table.rows.loc[table.rows["pool"].isin(pools), columns]
+    problems = tuple(each for each in table.problems if each.pool is None or each.pool in pools)
+    return Table(rows, problems, files=table.files)
+
+
+def _joined(tables: list[Table]) -> Table:
+    return Table(
+        keys.concatenated([table.rows for table in tables]),
+        tuple(problem for table in tables for problem in table.problems),
+        files={path: digest for table in tables for path, digest in table.files.items()},
+    )

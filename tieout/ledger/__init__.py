@@ -1,0 +1,176 @@
+"""The ledger: immutable parquet files, and a SQL catalog whose insert is the commit.
+
+A posting's folder holds `journal.parquet` (the lines that it books), `pools.parquet`,
+`record.json` and an `input_<role>.parquet` for each input. If it takes pools back, it also holds
+`reversal.parquet` (their lines, negated) and `reversed.parquet` (their names).
+"""
+
+import getpass
+import os
+import shutil
+import uuid
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from datetime import UTC, datetime
+from importlib.metadata import version
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from tieout.ledger import files
+from tieout.ledger.catalog import Catalog
+from tieout.ledger.entries import FORMAT, Draft, Entry, History
+from tieout.ledger.standing import Standing
+from tieout.record import Record
+from tieout_transforms import keys
+from tieout_transforms.book import Inputs
+from tieout_transforms.problems import Problem, Refused
+from tieout_transforms.tables import Table
+
+
+class Ledger:
+    def __init__(self, folder: Path, url: str | None = None) -> None:
+        self.folder = folder
+        self.catalog = Catalog(folder, url)
+
+    def history(self) -> History:
+        """The catalog now. One that has been tampered with is neither served nor added to."""
+        history, faults = self.audit()
+        if faults:
+            remedy = "Run `tieout verify`, and restore the ledger from a backup."
+            raise Refused([*map(Problem, faults), Problem(remedy)])
+        return history
+
+    def audit(self) -> tuple[History, list[str]]:
+        """The catalog now, and whatever is wrong with its chain."""
+        # A receipt follows its commit, so those listed first must all be in the catalog.
+        receipts = sorted(path.name for path in self.folder.glob("receipts/[0-9]*-*"))
+        history = History(self.catalog.entries())
+        known = {_receipt(entry) for entry in history.entries}
+        lost = [
+            f"Entry {int(name.partition('-')[0])} was committed, as its receipt in "
+            f"{self.folder / 'receipts'} shows, and the catalog does not have it."
+            for name in receipts
+            if name not in known
+        ]
+        return history, history.breaks() + lost
+
+    def standing(self, period: str, history: History | None = None) -> Standing:
+        return Standing(self, period, (history or self.history()).postings(period))
+
+    def append(self, decide: Callable[[History], Draft | None]) -> Entry | None:
+        """The only write. Commits what `decide` makes of the catalog, if that is anything.
+
+        The insert succeeds only if the catalog is still as `decide` saw it, so standing and locks
+        hold inside the commit. A writer that loses the race decides again.
+        """
+        written: dict[str, tuple[str, dict[str, str]]] = {}
+        entry = None
+        while draft := decide(history := self.history()):
+            if draft.id not in written or not draft.id:
+                written[draft.id] = self._write(draft)
+            entry = _entry(draft, history, *written[draft.id])
+            if self.catalog.insert(entry):
+                del written[draft.id]
+                self._leave_receipt(entry)
+                break
+            entry = None
+        for folder, _ in written.values():
+            self._discard(folder)
+        return entry
+
+    def content(self, entry: Entry, name: str) -> bytes:
+        return files.read(self.folder / entry.folder / name, entry.files[name])
+
+    def table(self, entry: Entry, name: str) -> pd.DataFrame:
+        return files.frame(self.content(entry, name))
+
+    def record(self, entry: Entry) -> Record | None:
+        """A posting that only takes pools back has none."""
+        kept = "record.json" in entry.files
+        return Record.from_json(self.content(entry, "record.json")) if kept else None
+
+    def inputs(self, entry: Entry) -> Inputs:
+        """The rows that a posting was made from."""
+        record, tables = self.record(entry), {}
+        for role, hashes in (record.files if record else {}).items():
+            extract = f"extract_{role}.parquet"
+            source_rows = self.table(entry, extract) if extract in entry.files else None
+            rows = self.table(entry, f"input_{role}.parquet")
+            tables[role] = Table(rows, files=hashes, source_rows=source_rows)
+        return Inputs(entry.period, tables)
+
+    def lines(self, entry: Entry) -> pd.DataFrame:
+        """Everything that a posting books: its reversals, and then its new lines.
+
+        `line` numbers them from 1. With the posting's id it makes a line's `reference`.
+        """
+        parts = [
+            self.table(entry, name).assign(reversal=reversal)
+            for name, reversal in (("reversal.parquet", True), ("journal.parquet", False))
+            if name in entry.files
+        ]
+        rows = keys.concatenated(parts)
+        return rows.assign(line=np.arange(1, len(rows) + 1))
+
+    def _write(self, draft: Draft) -> tuple[str, dict[str, str]]:
+        self.folder.mkdir(exist_ok=True)
+        if not draft.contents:
+            return "", {}
+        folder = f"postings/{draft.period}/{uuid.uuid4().hex}"
+        try:
+            return folder, files.write(self.folder / folder, draft.contents)
+        except OSError:
+            self._discard(folder)
+            raise
+
+    def _discard(self, folder: str) -> None:
+        if folder:
+            shutil.rmtree(self.folder / folder, ignore_errors=True)
+
+    def _leave_receipt(self, entry: Entry) -> None:
+        """Lets a later run notice a catalog that lost its tail, before it posts the tail again."""
+        # The entry is committed, and a full disk must not now make the run say otherwise.
+        with suppress(OSError):
+            (self.folder / "receipts").mkdir(exist_ok=True)
+            (self.folder / "receipts" / _receipt(entry)).touch()
+            files.sync_folder(self.folder / "receipts")
+
+
+def reference(entry: Entry, line: int) -> str:
+    """A journal line's stable name, which exports carry and `explain --ref` takes."""
+    return f"{entry.id}-{line}"
+
+
+def who() -> str:
+    try:
+        return os.environ.get("TIEOUT_USER") or getpass.getuser()
+    except (KeyError, OSError):
+        return "unknown"
+
+
+def _receipt(entry: Entry) -> str:
+    return f"{entry.sequence:08d}-{entry.hash}"
+
+
+def _entry(draft: Draft, history: History, folder: str, hashes: dict[str, str]) -> Entry:
+    entry = Entry(
+        sequence=len(history.entries) + 1,
+        format=FORMAT,
+        version=version("tieout"),
+        kind=draft.kind,
+        id=draft.id,
+        period=draft.period,
+        booked_in=draft.booked_in,
+        who=who(),
+        at=datetime.now(UTC).isoformat(timespec="seconds"),
+        reason=draft.reason,
+        detail=draft.detail,
+        folder=folder,
+        files=hashes,
+        previous=history.head,
+        hash="",
+    )
+    return replace(entry, hash=entry.computed_hash())

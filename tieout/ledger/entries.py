@@ -1,0 +1,114 @@
+"""The ledger's entries, the chain that binds them, and what they add up to."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
+from datetime import date
+from typing import TYPE_CHECKING, Any, Literal
+
+from tieout_transforms import periods
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+FORMAT = 1
+GENESIS = "0" * 64
+
+Kind = Literal["close", "restate", "reverse", "lock", "unlock", "export"]
+POSTINGS = ("close", "restate", "reverse")
+
+
+@dataclass(frozen=True)
+class Draft:
+    """An entry before it has a place in the sequence."""
+
+    kind: Kind
+    period: str
+    booked_in: str
+    id: str = ""
+    """A posting's id, which its preview showed. Other entries have none."""
+    reason: str = ""
+    detail: Mapping[str, Any] = field(default_factory=dict)
+    contents: "Mapping[str, pd.DataFrame | bytes]" = field(default_factory=dict)
+    """The files to keep, by name."""
+
+
+@dataclass(frozen=True)
+class Entry:
+    sequence: int
+    format: int
+    version: str
+    kind: Kind
+    id: str
+    period: str
+    booked_in: str
+    who: str
+    at: str
+    """When it was recorded, in ISO 8601 and UTC."""
+    reason: str
+    detail: Mapping[str, Any]
+    folder: str
+    files: Mapping[str, str]
+    """The SHA-256 of each file in `folder`."""
+    previous: str
+    hash: str
+
+    @property
+    def dated(self) -> date:
+        return periods.last_day(self.booked_in)
+
+    def computed_hash(self) -> str:
+        fields = {name: value for name, value in asdict(self).items() if name != "hash"}
+        return hashlib.sha256(json.dumps(fields, sort_keys=True).encode()).hexdigest()
+
+    def __str__(self) -> str:
+        return (
+            f"entry {self.sequence} ({' '.join(filter(None, [self.kind, self.period, self.id]))})"
+        )
+
+
+@dataclass(frozen=True)
+class History:
+    """The whole catalog at one moment."""
+
+    entries: tuple[Entry, ...]
+
+    @property
+    def head(self) -> str:
+        return self.entries[-1].hash if self.entries else GENESIS
+
+    @property
+    def locked_through(self) -> str | None:
+        """Nothing more may be dated in this period or before it."""
+        through = None
+        for entry in self.entries:
+            if entry.kind == "lock":
+                through = entry.period
+            elif entry.kind == "unlock":
+                through = periods.shifted(entry.period, -1)
+        return through
+
+    def is_locked(self, period: str) -> bool:
+        return period <= (self.locked_through or "")
+
+    def postings(self, period: str | None = None) -> list[Entry]:
+        """The entries that carry journal lines for a period, or for all, oldest first."""
+        return [e for e in self.entries if e.kind in POSTINGS and period in (None, e.period)]
+
+    def until(self, entry: Entry) -> "History":
+        """The catalog as it was just after `entry`."""
+        return History(tuple(each for each in self.entries if each.sequence <= entry.sequence))
+
+    def breaks(self) -> list[str]:
+        """Every place where an entry was edited, removed or put in."""
+        found, previous, sequence = [], GENESIS, 0
+        for entry in self.entries:
+            if entry.sequence != sequence + 1:
+                found.append(f"The catalog lacks entry {sequence + 1}: the next is {entry}.")
+            elif entry.previous != previous:
+                found.append(f"The catalog's {entry} does not follow from the entry before it.")
+            if entry.computed_hash() != entry.hash:
+                found.append(f"The catalog's {entry} was changed: it does not match its hash.")
+            previous, sequence = entry.hash, entry.sequence
+        return found

@@ -1,0 +1,154 @@
+"""The plan: the one posting that takes the ledger from what stands to what a close gives.
+
+The same plan is what a preview shows and what a close commits.
+"""
+
+import hashlib
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from tieout.changes import Changes, changes_between
+from tieout.close import Close, same_as
+from tieout.fingerprints import PARTS
+from tieout.ledger.entries import Draft, History
+from tieout.ledger.standing import Standing
+from tieout.request import Request
+from tieout_expectations.checks import MOST_PROBLEMS
+from tieout_transforms import keys
+from tieout_transforms.journal import negated
+from tieout_transforms.problems import Problem, Refused, listed
+
+
+@dataclass(frozen=True)
+class Plan:
+    request: Request
+    standing: Standing
+    close: Close | None
+    """The pools to book. A plan that only takes a period back has none."""
+    taken_back: pd.DataFrame
+    """The rows of `standing.pools` to reverse."""
+    outstanding: list[str]
+
+    @property
+    def is_empty(self) -> bool:
+        """Whether there is nothing to post. That a period is now complete is worth an entry."""
+        completes = bool(self.standing.outstanding) and not self.outstanding
+        return not (len(self.taken_back) or len(self.booked) or completes)
+
+    @property
+    def booked(self) -> pd.Index:
+        return self.close.book.names if self.close else pd.Index([], dtype="str")
+
+    @cached_property
+    def reversal(self) -> pd.DataFrame | None:
+        journal = self.standing.journal(self.taken_back["pool"])
+        return None if journal is None else negated(journal.drop(columns="posting"))
+
+    @cached_property
+    def changes(self) -> Changes | None:
+        if self.reversal is None or self.close is None or self.close.journal is None:
+            return None
+        before, after = negated(self.reversal), self.close.journal
+        dimensions = self.close.book.dimensions
+        return changes_between(self.taken_back, self.close.pools, before, after, dimensions)
+
+    @cached_property
+    def id(self) -> str:
+        """Names what would be posted, and what that follows for each pool."""
+        if self.is_empty:
+            return self.standing.postings[-1].id if self.standing.postings else ""
+        digest = hashlib.sha256(f"{self.request.period} {self.request.booked_in}".encode())
+        touched = keys.union([self.booked, pd.Index(self.taken_back["pool"])])
+        columns = [touched, self.standing.latest.reindex(touched, fill_value="")]
+        if self.close and self.close.journal is not None:
+            columns += [self.booked, *(self.close.pools[part] for part in PARTS)]
+            digest.update(self.close.journal["posted_minor"].to_numpy().astype("<i8").tobytes())
+        if not len(touched):
+            columns.append(pd.Index([self.standing.postings[-1].id]))
+        for column in columns:
+            digest.update("\0".join(["", *column.tolist(), "\n"]).encode())
+        return digest.hexdigest()[:12]
+
+    def obstacles(self, history: History, first_period: str | None) -> list[Problem]:
+        """What the ledger's controls have against posting it."""
+        request, found = self.request, []
+        posted = [entry.id for entry in self.standing.postings] if self.is_empty else []
+        if request.approved is not None and request.approved not in [self.id, *posted]:
+            found.append(
+                f"What would be posted is {self.id}, not the approved {request.approved}: the "
+                "inputs, the settings, the options or the ledger have changed since. Preview it "
+                "again, and approve the new id."
+            )
+        if self.is_empty:
+            return [Problem(each) for each in found]
+        if self.close and request.period < (first_period or ""):
+            found.append(
+                f"{request.period} is before the project's first_period, {first_period}. It can "
+                "be previewed, never posted."
+            )
+        if history.is_locked(request.booked_in):
+            found.append(
+                f"The ledger is locked through {history.locked_through}, so nothing more can be "
+                f"dated in {request.booked_in}. Book it in an open period with --book-in, or use "
+                "`tieout unlock`."
+            )
+        problems = [Problem(each) for each in found]
+        if self.changes and not request.restate:
+            pools = list(self.changes.causes)
+            problems += [
+                Problem(f"Pool {pool} is already posted. {self.changes.sentence(pool)}", pool)
+                for pool in pools[:MOST_PROBLEMS]
+            ]
+            remedy = 'add --restate --reason "why"; to keep what is posted, put the inputs back.'
+            problems.append(Problem(f"To reverse and rebook {listed(pools)}, {remedy}"))
+        return problems
+
+    def draft(self) -> Draft:
+        contents: dict[str, pd.DataFrame | bytes] = {}
+        if self.reversal is not None:
+            contents["reversal.parquet"] = self.reversal
+            contents["reversed.parquet"] = self.taken_back[["pool"]]
+        if self.close and self.close.journal is not None:
+            contents["journal.parquet"] = self.close.journal
+            contents["pools.parquet"] = self.close.pools
+            contents["record.json"] = self.close.record.to_json()
+            for role, table in self.close.book.inputs.tables.items():
+                contents[f"input_{role}.parquet"] = table.rows
+                if table.source_rows is not None:
+                    contents[f"extract_{role}.parquet"] = table.source_rows.astype("category")
+        return Draft(
+            "reverse" if not self.close else "restate" if len(self.taken_back) else "close",
+            self.request.period,
+            self.request.booked_in,
+            self.id,
+            self.request.reason.strip(),
+            {
+                "booked": len(self.booked),
+                "reversed": len(self.taken_back),
+                "accepted": list(self.close.record.accepted) if self.close else [],
+                "outstanding": self.outstanding,
+            },
+            contents,
+        )
+
+
+def plan(close: Close, standing: Standing, request: Request) -> Plan:
+    """Books the pools that are new or changed, and reverses those that changed or vanished."""
+    posted = standing.pools
+    settled = [] if close.settled is None else close.settled["pool"].tolist()
+    if settled and not (len(posted) and same_as(close.settled, posted).all()):
+        raise Refused(f"Another run changed {request.period} while this one worked. Run it again.")
+    if len(posted):
+        # Another run may have posted the same pools in the meantime.
+        overtaken = close.book.names[same_as(close.pools, posted)].tolist()
+        close, settled = close.without(overtaken), settled + overtaken
+
+    affected = ~posted["pool"].isin(settled).to_numpy()
+    if request.is_partial:
+        affected &= np.array([request.covers(pool) for pool in posted["pool"]], bool)
+    waiting = close.book.inputs.left_out.union(standing.outstanding) - set(posted["pool"])
+    outstanding = sorted(pool for pool in waiting if not request.covers(pool))
+    return Plan(request, standing, close, posted[affected], outstanding)

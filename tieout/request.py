@@ -1,0 +1,46 @@
+"""What a run was asked to do."""
+
+from dataclasses import dataclass
+
+from tieout_transforms import keys, periods
+from tieout_transforms.problems import UsageError
+
+
+@dataclass(frozen=True)
+class Request:
+    period: str
+    restate: bool = False
+    reason: str = ""
+    pools: tuple[str, ...] = ()
+    """Close only these. As in `excepted`, `*` and `?` are wildcards."""
+    excepted: tuple[str, ...] = ()
+    accept: tuple[str, ...] = ()
+    """Pools to let past `max_adjustment`, each by its exact name."""
+    book_in: str | None = None
+    approved: str | None = None
+    """The id that a preview gave."""
+
+    def __post_init__(self) -> None:
+        periods.checked(self.period)
+        periods.checked(self.booked_in)
+        if self.booked_in < self.period:
+            raise UsageError(
+                f"--book-in {self.book_in} is before {self.period}. Name a later period."
+            )
+
+    @property
+    def booked_in(self) -> str:
+        return self.book_in or self.period
+
+    @property
+    def is_partial(self) -> bool:
+        return bool(self.pools or self.excepted)
+
+    def covers(self, pool: str) -> bool:
+        chosen = not self.pools or keys.matches(pool, self.pools)
+        return chosen and not keys.matches(pool, self.excepted)
+
+    def require_reason(self) -> None:
+        if (self.restate or self.accept) and not self.reason.strip():
+            option = "--restate" if self.restate else "--accept"
+            raise UsageError(f'{option} goes on the record, and needs --reason "why".')
