@@ -1,16 +1,12 @@
 """The experiment, on a budget small enough for a test."""
 
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from benchmarks.experiment import methods, tasks
-
-PBS = Path(__file__).parents[3] / "shared/data/pbs"
-needs_pbs = pytest.mark.skipif(not PBS.exists(), reason="../shared/data/pbs is absent")
+from tests.projects import shared_data
 
 
 def test_only_the_identities_differ_between_synthetic_tasks():
@@ -19,10 +15,10 @@ def test_only_the_identities_differ_between_synthetic_tasks():
     assert_array_equal(few.test.actual, many.test.actual)
 
 
-@needs_pbs
 def test_pbs_holds_out_the_last_months_and_knows_only_their_subtotals(tmp_path):
-    rows = pd.read_parquet(PBS / "pbs.parquet").astype({"cost": float})
-    task = tasks.pbs(PBS, "grid")
+    folder = shared_data("pbs")
+    rows = pd.read_parquet(folder / "pbs.parquet").astype({"cost": float})
+    task = tasks.pbs(folder, "grid")
     assert task.identities == 18
     assert_allclose(task.test.total[:, 0], rows.groupby("month")["cost"].sum()["2005-07":])
 

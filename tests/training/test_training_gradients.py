@@ -14,7 +14,7 @@ from tieout import training
 class Framework(NamedTuple):
     array: Callable
     run: Callable
-    """Calls a function on arrays, compiled where the framework compiles."""
+    """Calls a function that returns a list, compiled where the framework compiles."""
     jacobian: Callable
 
 
@@ -24,16 +24,20 @@ def framework(request):
     if request.param == "torch":
         yield Framework(
             lambda value: library.tensor(value, requires_grad=True),
-            lambda function, x: function(x).detach(),
+            lambda function, x: [result.detach() for result in function(x)],
             library.autograd.functional.jacobian,
         )
         return
+
+    def run(function, x):
+        # Each is called once, so optimising it would only take time.
+        quickly = {"xla_backend_optimization_level": 0}
+        return library.jit(function, compiler_options=quickly)(x)
+
     before = library.config.jax_enable_x64
     library.config.update("jax_enable_x64", True)
     yield Framework(
-        library.numpy.asarray,
-        lambda function, x: library.jit(function)(x),
-        lambda function, x: library.jit(library.jacrev(function))(x),
+        library.numpy.asarray, run, lambda function, x: run(library.jacrev(function), x)
     )
     library.config.update("jax_enable_x64", before)
 
@@ -72,12 +76,12 @@ def test_gradients_agree_with_finite_differences_in_numpy(framework, name):
     assert_allclose(jacobian.reshape(slopes.shape), slopes, atol=1e-6, equal_nan=False)
 
 
-@pytest.mark.parametrize("name", FUNCTIONS)
-def test_float32_stays_float32_and_agrees_with_numpy(framework, name):
+def test_float32_stays_float32_and_agrees_with_numpy(framework):
     y = framework.array(np.float32(Y))
-    result = framework.run(FUNCTIONS[name], y)
-    assert result.dtype == y.dtype
-    assert_allclose(np.asarray(result), FUNCTIONS[name](Y), rtol=1e-5, atol=1e-5, equal_nan=False)
+    results = framework.run(lambda y: [function(y) for function in FUNCTIONS.values()], y)
+    for (name, function), result in zip(FUNCTIONS.items(), results, strict=True):
+        assert result.dtype == y.dtype, name
+        assert_allclose(np.asarray(result), function(Y), 1e-5, 1e-5, equal_nan=False, err_msg=name)
 
 
 def test_the_euclidean_jacobian_removes_the_uniform_part(framework):
