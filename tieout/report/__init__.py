@@ -1,0 +1,135 @@
+"""The controller's report: `reports/PERIOD/report.html`, its workbook, and `reports/index.html`."""
+
+import math
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from filelock import FileLock
+
+from tieout.closing import Outcome
+from tieout.ledger.entries import Entry, History
+from tieout.project import Project
+from tieout.report import workbook
+from tieout.report.contents import contents_of
+from tieout.report.earlier import Allowance
+from tieout.report.index import about, index_page
+from tieout.report.pages import report_page
+from tieout.report.subject import Subject, of_ledger, of_refusal
+from tieout_transforms import periods
+from tieout_transforms.problems import Refused, listed
+
+WORKBOOK_ROWS = 10_000
+"""A close with more journal lines than this leaves the workbook to `tieout report`."""
+EARLIER_BYTES = 48 * 2**20
+"""How much of other journals a close reads for its report: about a million lines."""
+
+
+def write_for(project: Project, outcome: Outcome) -> Path:
+    """Reports on a run, and gives the page. A refusal never replaces what stands posted."""
+    request = outcome.request
+    if outcome.status != "refused":
+        page = refresh(project, request.period, request.booked_in)
+        for name in ("refused.html", "refused.xlsx"):
+            page.with_name(name).unlink(missing_ok=True)
+    else:
+        with _turn(_folder(project) / request.period) as folder:
+            history = project.ledger.history()
+            standing = project.ledger.standing(request.period, history)
+            page = folder / ("refused.html" if len(standing.pools) else "report.html")
+            _save(project, of_refusal(outcome, standing, history), page, full=False)
+    _write_index(project)
+    return page
+
+
+def write(project: Project, period: str, posting: str | None = None) -> list[Path]:
+    """The full report of what stands posted, or of what stood just after an earlier `posting`.
+    Gives the page and the workbook."""
+    folder, ledger = _folder(project) / periods.checked(period), project.ledger
+    chosen = _posting(ledger.history(), folder, posting)
+    with _turn(folder):
+        history = ledger.history()
+        superseded = chosen is not None and chosen != history.postings(period)[-1]
+        history = history.until(chosen) if chosen else history
+        page = folder / (f"report-{chosen.id}.html" if chosen else "report.html")
+        subject = of_ledger(ledger.standing(period, history), history)
+        _save(project, subject, page, full=True, superseded=superseded)
+    _write_index(project)
+    return [page, page.with_suffix(".xlsx")]
+
+
+def refresh(project: Project, period: str, booked_in: str) -> Path:
+    """Brings the reports up to date that a posting shows in, as quickly as a close does."""
+    for each in dict.fromkeys([period, booked_in]):
+        if each == period or project.ledger.history().postings(each):
+            with _turn(_folder(project) / each) as folder:
+                history = project.ledger.history()
+                subject = of_ledger(project.ledger.standing(each, history), history)
+                if each == period or subject.journal is not None:
+                    _save(project, subject, folder / "report.html", full=False)
+    return _folder(project) / period / "report.html"
+
+
+def _save(
+    project: Project, subject: Subject, page: Path, *, full: bool, superseded: bool = False
+) -> None:
+    contents = contents_of(project, subject, Allowance(math.inf if full else EARLIER_BYTES))
+    book = page.with_suffix(".xlsx")
+    wanted = full or subject.journal is None or len(subject.journal) <= WORKBOOK_ROWS
+    kept = workbook.is_current(book, subject)
+    if not kept:
+        # First, so that a run that dies part-way leaves no old workbook beside a new page.
+        book.unlink(missing_ok=True)
+    with _replacing(page) as draft:
+        name = book.name if wanted or kept else None
+        draft.write_bytes(report_page(contents, name, superseded=superseded))
+    if wanted:
+        with _replacing(book) as draft:
+            workbook.write(contents, draft)
+
+
+def _write_index(project: Project) -> None:
+    with _turn(_folder(project)) as folder, _replacing(folder / "index.html") as draft:
+        draft.write_bytes(index_page(folder, project.ledger.history(), project.file.timezone))
+
+
+def _posting(history: History, folder: Path, wanted: str | None) -> Entry | None:
+    period = folder.name
+    postings = {entry.id: entry for entry in history.postings(period)}
+    if not postings:
+        page = folder / "report.html"
+        refused = f" Its last run was refused, and {page} says why." if about(page) else ""
+        raise Refused(
+            f"Nothing has been posted for {period}.{refused} `tieout close {period}` posts it and "
+            "writes its report."
+        )
+    if wanted is not None and wanted not in postings:
+        raise Refused(
+            f"{period} has no posting {wanted!r}. It has {listed(list(postings))}: see "
+            f"`tieout show {period} --history`."
+        )
+    return None if wanted is None else postings[wanted]
+
+
+def _folder(project: Project) -> Path:
+    return project.root / "reports"
+
+
+@contextmanager
+def _turn(folder: Path) -> Iterator[Path]:
+    """Runs take turns, and read the ledger in their turn, so the last to write knows the most."""
+    folder.mkdir(parents=True, exist_ok=True)
+    with FileLock(folder / ".lock"):
+        yield folder
+
+
+@contextmanager
+def _replacing(path: Path) -> Iterator[Path]:
+    """A file to write, which then takes the place of `path` in one step."""
+    draft = path.with_name(f".{uuid.uuid4().hex}.part")
+    try:
+        yield draft
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)

@@ -1,0 +1,129 @@
+"""The two bar charts: the lines that moved most, and each unit's charge against last period.
+
+Each currency has its own axis. Places are percentages of the drawing's width.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from tieout.report.currencies import Row, currency_codes, largest, records
+from tieout.report.subject import Subject
+from tieout_transforms import integers, keys
+from tieout_transforms.integers import Index, Ints
+from tieout_transforms.journal import line_name, of_kind
+from tieout_transforms.numbers import MICRO
+
+MOST_CURRENCIES = 4
+_MOST_MOVES, _MOST_UNITS = 8, 15
+
+
+@dataclass(frozen=True)
+class Axis:
+    low: int
+    high: int
+
+    @classmethod
+    def over(cls, amounts: Sequence[int]) -> "Axis":
+        return cls(min([0, *amounts]), max([0, *amounts]))
+
+    def place(self, amount: int) -> float:
+        return round(1 + 98 * (amount - self.low) / (self.high - self.low or 1), 2)
+
+    def bar(self, amount: int) -> tuple[float, float]:
+        """Where a bar from zero starts, and its length."""
+        start, end = sorted((self.place(0), self.place(amount)))
+        return start, round(end - start, 2)
+
+
+@dataclass(frozen=True)
+class Bars:
+    currency: str
+    exponent: int
+    rows: list[Row]
+    axis: Axis
+    count: int
+    """How many rows there were to choose from."""
+
+
+def moved_most(subject: Subject, journal: pd.DataFrame) -> list[Bars]:
+    moved = journal["reconciliation_micro"].to_numpy()
+    counts = of_kind(journal, "allocation", "plug") & (np.abs(moved) >= MICRO // 2)
+    charts = []
+    for currency, exponent, rows in _by_currency(journal):
+        rows = rows[counts[rows]]
+        top = rows[largest(np.abs(moved[rows]).astype(np.float64), _MOST_MOVES)]
+        amounts = integers.divide_rounding(moved[top], MICRO).tolist()
+        bars = [
+            {
+                "pool": line["pool"],
+                "label": line_name(line, subject.dimensions),
+                "amount": amount,
+                "share": line["reconciliation_micro"] / abs(line["model_micro"] or np.nan),
+            }
+            for line, amount in zip(records(journal.iloc[top]), amounts, strict=True)
+        ]
+        if bars:
+            charts.append(Bars(currency, exponent, bars, Axis.over(amounts), len(rows)))
+    return charts
+
+
+def unit_dimension(subject: Subject) -> str:
+    return "unit" if "unit" in subject.dimensions else subject.dimensions[0]
+
+
+def charges(subject: Subject, journal: pd.DataFrame, last: pd.DataFrame | None) -> list[Bars]:
+    """The units whose charge changed most, or the largest if the month before is not known."""
+    if last is not None and subject.state != "posted":
+        # Pools that are yet to come would look like a fall in every unit's charge.
+        last = last[last["pool"].isin(keys.used(keys.text(journal, "pool")))]
+    dimension, journals = unit_dimension(subject), [journal] if last is None else [journal, last]
+    units = keys.union([keys.text(each, dimension).categories for each in journals])
+    unit = [keys.codes_in(keys.text(each, dimension), units) for each in journals]
+    charged = [(unit[n] >= 0) & ~of_kind(each, "pool") for n, each in enumerate(journals)]
+
+    def charge(n: int, rows: Index) -> tuple[Ints, Ints]:
+        rows = rows[charged[n][rows]]
+        rows = rows[keys.sort_order(unit[n][rows])]
+        offsets = integers.offsets_of(unit[n][rows], len(units))
+        return integers.sums(journals[n]["posted_minor"].to_numpy()[rows], offsets), np.diff(
+            offsets
+        )
+
+    charts = []
+    for currency, exponent, rows in _by_currency(journal):
+        now, lines = charge(0, rows)
+        then = np.zeros(len(units), np.int64)
+        if last is not None:
+            same = (last["currency"] == currency) & (last["exponent"] == exponent)
+            then, had = charge(1, np.flatnonzero(same))
+            lines = lines + had
+        present = np.flatnonzero(lines)
+        change = np.abs(integers.subtract(now, then)[present]).astype(np.float64)
+        bars = [
+            {
+                "label": _named(units[at], journal, rows[unit[0][rows] == at]),
+                "amount": int(now[at]),
+                "before": int(then[at]),
+                "share": (int(now[at]) - int(then[at])) / abs(int(then[at]) or np.nan),
+            }
+            for at in present[largest(change, _MOST_UNITS)]
+        ]
+        axis = Axis.over([bar[side] for bar in bars for side in ("amount", "before")])
+        charts.append(Bars(currency, exponent, bars, axis, len(present)))
+    return charts
+
+
+def _named(unit: str, journal: pd.DataFrame, rows: Index) -> str:
+    """A unit with its name, if all of its lines have the same one."""
+    names = keys.used(keys.text(journal, "name")[rows])
+    return f"{unit} ({names[0]})" if len(names) == 1 else unit
+
+
+def _by_currency(journal: pd.DataFrame) -> list[tuple[str, int, Index]]:
+    """The currencies with the most lines, each with its rows."""
+    codes, found = currency_codes(journal)
+    busiest = largest(np.bincount(codes).astype(np.float64), MOST_CURRENCIES)
+    return [(*found[at], np.flatnonzero(codes == at)) for at in busiest.tolist()]

@@ -1,0 +1,74 @@
+"""Everything that a report says, worked out once for the page and the workbook."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import pandas as pd
+
+from tieout.project import Project
+from tieout.report import bars, postings, trends, wording
+from tieout.report.accuracy import Accuracy, accuracy
+from tieout.report.bridge import bridge
+from tieout.report.currencies import Row
+from tieout.report.earlier import Allowance, Earlier, look_back
+from tieout.report.subject import Subject
+from tieout.report.tie_out import TieOuts, tie_outs
+from tieout_transforms import periods
+
+
+@dataclass(frozen=True)
+class Figures:
+    """The parts that need a journal."""
+
+    journal: pd.DataFrame
+    tie_outs: TieOuts
+    earlier: Earlier
+    trends: list[trends.Trend]
+    moves: list[bars.Bars]
+    charges: list[bars.Bars]
+    bridge: list[Row]
+    accuracy: Accuracy | None
+
+
+@dataclass(frozen=True)
+class Contents:
+    subject: Subject
+    timezone: str
+    figures: Figures | None
+    effects: dict[str, postings.Effect]
+
+    @property
+    def totals(self) -> list[Row]:
+        return self.figures.tie_outs.totals if self.figures else []
+
+    @cached_property
+    def verdict(self) -> str:
+        return wording.verdict(self.subject, self.totals, self.timezone)
+
+
+def contents_of(project: Project, subject: Subject, allowance: Allowance) -> Contents:
+    effects = postings.effects(subject, allowance)
+    return Contents(subject, project.file.timezone, _figures(project, subject, allowance), effects)
+
+
+def _figures(project: Project, subject: Subject, allowance: Allowance) -> Figures | None:
+    journal, period = subject.journal, subject.period
+    if journal is None or subject.terms is None:
+        return None
+    ties = tie_outs(subject, journal, subject.terms)
+    drawn = trends.nearest_their_limits(ties)
+    earlier = look_back(subject, journal, pd.Index(drawn["pool"]), allowance)
+    measured = accuracy(project, period, journal, subject.dimensions)
+    if measured is None and earlier.last is not None:
+        # On the day of a close, the latest actuals are usually those of the month before.
+        measured = accuracy(project, periods.shifted(period, -1), earlier.last, subject.dimensions)
+    return Figures(
+        journal,
+        ties,
+        earlier,
+        trends.trends(period, drawn, earlier),
+        bars.moved_most(subject, journal),
+        bars.charges(subject, journal, earlier.last),
+        bridge(journal, ties, earlier.rounding_micro),
+        measured,
+    )

@@ -1,0 +1,88 @@
+"""What the months before have to say. They are read one at a time, and never stop a report."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+
+from tieout.ledger import Ledger
+from tieout.ledger.entries import Entry
+from tieout.report.subject import Subject
+from tieout.report.tie_out import limits, strain
+from tieout_transforms import integers, keys, periods
+from tieout_transforms.integers import Floats, Ints
+from tieout_transforms.problems import Refused
+
+MONTHS = 12
+
+
+@dataclass
+class Allowance:
+    """How many more bytes of other journals may be read. A close must not wait for a year of
+    million-line months, and `tieout report` may."""
+
+    left: float
+
+    def covers(self, ledger: Ledger, entries: list[Entry]) -> bool:
+        paths = [
+            ledger.folder / entry.folder / name
+            for entry in entries
+            for name in ("journal.parquet", "reversal.parquet", "pools.parquet")
+        ]
+        size = sum(path.stat().st_size for path in paths if path.exists())
+        if size > self.left:
+            return False
+        self.left -= size
+        return True
+
+
+@dataclass
+class Earlier:
+    rounding_micro: Ints | None
+    """For each row of the journal, the rounding it has had in this calendar year, this period
+    included. None if a month of the year was not read."""
+    strains: dict[str, tuple[Floats, Floats, Floats]] = field(default_factory=dict)
+    """By period, the miss, the share moved and the limit of each pool asked for."""
+    last: pd.DataFrame | None = None
+    """The journal of the month before."""
+    too_large: list[str] = field(default_factory=list)
+    faults: list[str] = field(default_factory=list)
+
+
+def look_back(
+    subject: Subject, journal: pd.DataFrame, pools: pd.Index, allowance: Allowance
+) -> Earlier:
+    ledger, found = subject.standing.ledger, Earlier(journal["rounding_micro"].to_numpy())
+    for age in range(1, MONTHS):
+        period = periods.shifted(subject.period, -age)
+        standing, rows = ledger.standing(period, subject.history), None
+        if not standing.postings:
+            continue
+        this_year = period[:4] == subject.period[:4]
+        try:
+            if not allowance.covers(ledger, standing.postings):
+                found.too_large.insert(0, period)
+            elif (rows := standing.journal()) is None:
+                continue
+        except Refused as damage:
+            found.faults.append(f"{period} is left out. {damage}")
+        if rows is None:
+            found.rounding_micro = None if this_year else found.rounding_micro
+            continue
+        at = pd.Index(standing.pools["pool"]).get_indexer(pools)
+        found.strains[period] = (
+            *strain(rows, pools),
+            np.append(limits(standing.pools), np.nan)[at],
+        )
+        found.last = rows if age == 1 else found.last
+        if this_year and found.rounding_micro is not None:
+            then = _rounding(rows, journal, subject.dimensions)
+            found.rounding_micro = integers.add(found.rounding_micro, then)
+    return found
+
+
+def _rounding(then: pd.DataFrame, now: pd.DataFrame, dimensions: list[str]) -> Ints:
+    """The rounding that each row of `now` had in the journal `then`."""
+    row = keys.lookup(then, now, ["pool", "currency", "kind", *dimensions])
+    same = (row >= 0) & (then["exponent"].to_numpy() == now["exponent"].to_numpy()[row])
+    return integers.sums_by(then["rounding_micro"].to_numpy()[same], row[same], len(now))

@@ -1,0 +1,61 @@
+"""Fills the HTML templates. Everything put into them is escaped."""
+
+import re
+from functools import cache, partial
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from tieout.report import bars, bridge, earlier, evidence, postings, wording
+from tieout.report.contents import Contents
+from tieout_transforms import periods
+from tieout_transforms.problems import listed
+
+# Control characters are invisible, and those that turn the text's direction can disguise figures.
+_UNSEEN = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def report_page(contents: Contents, workbook: str | None, *, superseded: bool = False) -> bytes:
+    """`workbook` is the name of the one beside the page, if there is one."""
+    subject = contents.subject
+    return filled(
+        "report.html",
+        contents.timezone,
+        contents=contents,
+        subject=subject,
+        figures=contents.figures,
+        entries=postings.entries_of(subject),
+        proposed=subject.changes and postings.effect_of(subject.changes),
+        last_period=periods.shifted(subject.period, -1),
+        first_period=periods.shifted(subject.period, 1 - earlier.MONTHS),
+        workbook=workbook,
+        superseded=superseded,
+    )
+
+
+def filled(template: str, timezone: str, **values: object) -> bytes:
+    moment = partial(wording.moment, timezone=timezone)
+    return _environment().get_template(template).render(values, moment=moment).encode()
+
+
+@cache
+def _environment() -> Environment:
+    environment = Environment(
+        loader=PackageLoader("tieout.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        finalize=_visible,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        auto_reload=False,
+    )
+    words = ("month", "short_month", "amount", "signed", "percent", "limit", "counted")
+    environment.filters |= {name: getattr(wording, name) for name in words} | {"listed": listed}
+    environment.globals |= {"wording": wording, "evidence": evidence, "bars": bars}
+    environment.globals |= {"FINER": bridge.FINER, "MONTHS": earlier.MONTHS}
+    return environment
+
+
+def _visible(value: object) -> object:
+    if type(value) is str:
+        return _UNSEEN.sub(lambda found: ascii(found[0])[1:-1], value)
+    return value

@@ -1,0 +1,153 @@
+"""What a report is about: a period as it stands in the ledger, or one refused run."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from tieout.changes import Changes
+from tieout.closing import Outcome
+from tieout.ledger import who
+from tieout.ledger.entries import Entry, History
+from tieout.ledger.standing import Standing
+from tieout.record import Record
+from tieout_expectations.checks import Check
+from tieout_transforms import keys
+from tieout_transforms.journal import in_pool_order
+from tieout_transforms.problems import Note, Problem
+
+State = Literal["open", "posted", "partial", "reversed", "refused"]
+
+_GRAVITY = {"failed": 0, "warned": 1, "not_run": 2, "passed": 3}
+_TERMS = ["pool", "stack", "adjustment_limit_ppb"]
+
+
+@dataclass(frozen=True)
+class Source:
+    """One close that some of the report's pools come from."""
+
+    record: Record
+    entry: Entry | None
+    """None for a refused run."""
+
+
+@dataclass(frozen=True)
+class Subject:
+    state: State
+    standing: Standing
+    history: History
+    who: str
+    at: str
+    sources: tuple[Source, ...] = ()
+    journal: pd.DataFrame | None = None
+    """Never empty. Lines from the ledger have their `posting` and their `line` in it."""
+    terms: pd.DataFrame | None = None
+    """Each pool's `stack`, its `adjustment_limit_ppb` and its place in `sources`, as `source`."""
+    problems: tuple[Problem, ...] = ()
+    changes: Changes | None = None
+    """What a refused run would have changed in the ledger."""
+
+    @property
+    def period(self) -> str:
+        return self.standing.period
+
+    @cached_property
+    def dimensions(self) -> list[str]:
+        return list(dict.fromkeys(n for each in self.sources for n in each.record.dimensions))
+
+    @cached_property
+    def checks(self) -> list[Check]:
+        """One check a rule, the gravest first, whichever postings it was made for."""
+        merged: dict[str, Check] = {}
+        for check in (check for source in self.sources for check in source.record.checks):
+            if other := merged.get(check.name):
+                check = replace(
+                    min(other, check, key=lambda each: _GRAVITY[each.outcome]),
+                    failures=other.failures + check.failures,
+                    problems=other.problems + check.problems,
+                )
+            merged[check.name] = check
+        return sorted(merged.values(), key=lambda check: _GRAVITY[check.outcome])
+
+    @cached_property
+    def accepted(self) -> list[str]:
+        return sorted(pool for source in self.sources for pool in source.record.accepted)
+
+    @property
+    def notes(self) -> list[Note]:
+        return [note for source in self.sources for note in source.record.notes]
+
+    @cached_property
+    def troubled(self) -> dict[str, str]:
+        """The pools that a reader should look at first, each with a word for why."""
+        warned = (p for check in self.checks if check.outcome == "warned" for p in check.problems)
+        return {
+            **{each.pool: "warning" for each in warned if each.pool},
+            **dict.fromkeys(self.accepted, "accepted"),
+            **{each.pool: "refused" for each in self.problems if each.pool},
+        }
+
+
+def of_ledger(standing: Standing, history: History) -> Subject:
+    last = standing.postings[-1] if standing.postings else None
+    subject = Subject(
+        standing.state, standing, history, last.who if last else "", last.at if last else ""
+    )
+    sources, journals = list[Source](), []
+    for entry, names in standing.sources():
+        rows, record = standing.ledger.lines(entry), standing.ledger.record(entry)
+        if record is None:
+            raise ValueError(f"{entry} books pools and keeps no record")
+        if entry.detail["reversed"]:
+            rows = rows[~rows["reversal"]]
+        if len(names) < entry.detail["booked"]:
+            live = rows["pool"].isin(names)
+            record = _without(record, keys.used(rows["pool"][~live].array))
+            rows = rows[live]
+        sources.append(Source(record, entry))
+        journals.append(rows.assign(posting=keys.constant(entry.id, len(rows))))
+    if not sources:
+        return subject
+    ids = pd.Index([source.entry.id for source in sources if source.entry])
+    terms = standing.pools[_TERMS].assign(source=ids.get_indexer(standing.pools["posting"]))
+    return replace(subject, sources=tuple(sources), journal=in_pool_order(journals), terms=terms)
+
+
+def of_refusal(outcome: Outcome, standing: Standing, history: History) -> Subject:
+    """The pools that the run worked on, and so not those that it found posted and unchanged."""
+    close = outcome.close
+    journal = close.journal if close.journal is not None and len(close.journal) else None
+    return Subject(
+        "refused",
+        standing,
+        history,
+        who(),
+        datetime.now(UTC).isoformat(timespec="seconds"),
+        (Source(close.record, None),),
+        journal,
+        close.book.pools[_TERMS].astype({"pool": "str"}).assign(source=np.int64(0)),
+        outcome.problems,
+        outcome.changes,
+    )
+
+
+def _without(record: Record, pools: Iterable[str]) -> Record:
+    """What a record says of its other pools: these have been restated or reversed since."""
+    gone = frozenset(pools)
+
+    def remaining(check: Check) -> Check:
+        problems = tuple(each for each in check.problems if each.pool not in gone)
+        failures = check.failures - (len(check.problems) - len(problems))
+        outcome = "passed" if check.failures and not failures else check.outcome
+        return replace(check, outcome=outcome, failures=failures, problems=problems)
+
+    return replace(
+        record,
+        checks=tuple(map(remaining, record.checks)),
+        notes=tuple(note for note in record.notes if note.pool not in gone),
+        accepted=tuple(pool for pool in record.accepted if pool not in gone),
+    )

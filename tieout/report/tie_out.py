@@ -1,0 +1,133 @@
+"""Each pool's tie-out, in whole minor units that add across and down."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from tieout.holding import Holding
+from tieout.report.currencies import Row, largest, records, totals, weights
+from tieout.report.subject import Subject
+from tieout_transforms import integers, keys
+from tieout_transforms.integers import Floats, Index
+from tieout_transforms.journal import of_kind, site_columns, summary
+from tieout_transforms.money import NO_BOUND
+from tieout_transforms.numbers import MICRO
+
+MOST_POOLS = 200
+
+_SUMMED = [
+    "lines",
+    "total_minor",
+    "model_minor",
+    "miss_minor",
+    "adjustment_minor",
+    "line_rounding_minor",
+    "allocated_minor",
+    "plug_minor",
+    "rounding_differences_minor",
+    "difference_minor",
+]
+
+
+@dataclass(frozen=True)
+class TieOuts:
+    subject: Subject
+    pools: pd.DataFrame
+    """A row a pool, in name order: `summary`, its terms, its `strain`, and the columns above."""
+
+    @cached_property
+    def shown(self) -> Index:
+        """The pools that a page has room for: those with trouble, then the largest."""
+        pools = self.pools
+        size = weights(pools, pools["total_minor"].to_numpy())
+        size = size + 2 * pools["pool"].isin(self.subject.troubled).to_numpy()
+        return np.sort(largest(size, MOST_POOLS))
+
+    @cached_property
+    def totals(self) -> list[Row]:
+        return totals(self.pools, _SUMMED)
+
+    def by_currency(self) -> list[Row]:
+        """Each currency's total, with the `pools` shown and the sum of the `others`."""
+        shown = records(self.pools.iloc[self.shown])
+        for pool in shown:
+            sites = [site.partition("(")[0] for site in self.holding(pool).sites]
+            pool["sites"] = [
+                (site, pool[f"site_{n}_minor"]) for n, site in enumerate(sites, 1) if site != "plug"
+            ]
+        groups = []
+        for total in self.totals:
+            own = [p for p in shown if all(p[k] == total[k] for k in ("currency", "exponent"))]
+            rest = {name: total[name] - sum(pool[name] for pool in own) for name in _SUMMED}
+            others = total | rest | {"count": total["count"] - len(own)}
+            groups.append(total | {"pools": own, "others": others})
+        return groups
+
+    def holding(self, pool: Row) -> Holding:
+        return self.subject.sources[pool["source"]].record.holdings[pool["stack"]]
+
+    def holdings(self) -> list[tuple[str, Holding, list[str]]]:
+        """Each stack in use with its pools. One that changed between postings comes twice."""
+        found: dict[tuple[str, Holding], list[str]] = {}
+        groups = self.pools.groupby(["source", "stack"], observed=True, sort=False)
+        for (source, stack), names in groups["pool"]:
+            holding = self.holding({"source": source, "stack": stack})
+            found.setdefault((stack, holding), []).extend(names.tolist())
+        return [(stack, holding, sorted(names)) for (stack, holding), names in found.items()]
+
+
+def tie_outs(subject: Subject, journal: pd.DataFrame, terms: pd.DataFrame) -> TieOuts:
+    pools = summary(journal)
+    names = pd.Index(pools["pool"])
+    if len(terms) != len(pools):
+        terms = terms[terms["pool"].isin(names)]
+    # Rounding the running sum, and not each step, lets the printed figures add up exactly.
+    exact = pools["model_micro"].to_numpy()
+    model = reached = integers.divide_rounding(exact, MICRO)
+    columns = {}
+    for site in site_columns(pools):
+        exact = integers.add(exact, pools[site].to_numpy())
+        before, reached = reached, integers.divide_rounding(exact, MICRO)
+        columns[site.replace("_micro", "_minor")] = integers.subtract(reached, before)
+    miss, moved = strain(journal, names)
+    return TieOuts(
+        subject,
+        pools.assign(
+            **columns,
+            model_minor=model,
+            miss_minor=integers.subtract(model, pools["total_minor"].to_numpy()),
+            adjustment_minor=integers.subtract(reached, model),
+            line_rounding_minor=integers.subtract(pools["allocated_minor"].to_numpy(), reached),
+            stack=terms["stack"].array,
+            source=terms["source"].to_numpy(),
+            limit=limits(terms),
+            miss=miss,
+            moved=moved,
+        ),
+    )
+
+
+def strain(journal: pd.DataFrame, names: pd.Index) -> tuple[Floats, Floats]:
+    """For each named pool, the model's miss and what the sites moved, both as the share of the pool
+    that `max_adjustment` limits. They are only drawn, so floats will do. NaN if it is absent."""
+    pool = keys.codes_in(keys.text(journal, "pool"), names) + 1
+
+    def total(values: Floats) -> Floats:
+        return np.asarray(np.bincount(pool, values, len(names) + 1)[1:], np.float64)
+
+    model, moved, posted = (
+        journal[name].to_numpy().astype(np.float64)
+        for name in ("model_micro", "reconciliation_micro", "posted_minor")
+    )
+    credit = of_kind(journal, "pool")
+    size = np.maximum(np.maximum(total(np.abs(model)), total(np.abs(model + moved))), 1)
+    size[np.bincount(pool[credit], minlength=len(names) + 1)[1:] == 0] = np.nan
+    return total(model + posted * credit * MICRO) / size, total(np.abs(moved)) / size
+
+
+def limits(terms: pd.DataFrame) -> Floats:
+    """Each pool's `max_adjustment` as a fraction, or NaN where it is off."""
+    billionths = terms["adjustment_limit_ppb"].to_numpy()
+    return np.where(billionths == NO_BOUND, np.nan, billionths / 10**9)

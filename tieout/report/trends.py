@@ -1,0 +1,62 @@
+"""The small charts of each pool's miss, month by month, against its limit."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from tieout.report.currencies import largest, records
+from tieout.report.earlier import MONTHS, Earlier
+from tieout.report.tie_out import TieOuts
+from tieout_transforms import periods
+
+_MOST_POOLS = 12
+_USUAL_LIMIT = 0.05
+
+
+@dataclass(frozen=True)
+class Month:
+    period: str
+    slot: int
+    miss: float
+    moved: float
+    limit: float
+    """NaN where `max_adjustment` was off."""
+
+
+@dataclass(frozen=True)
+class Trend:
+    pool: str
+    months: list[Month]
+    """Oldest first. The last is the period of the report."""
+
+    @property
+    def top(self) -> float:
+        return float(np.nanmax([(abs(m.miss), m.moved, m.limit, 1e-4) for m in self.months]))
+
+    def height(self, share: float) -> float:
+        """From 0 to 1. On a straight scale, a healthy pool's bars would be too short to see."""
+        return math.sqrt(abs(share) / self.top)
+
+
+def nearest_their_limits(tie_outs: TieOuts) -> pd.DataFrame:
+    """The pools to draw."""
+    pools = tie_outs.pools
+    used = pools["moved"] / pools["limit"].fillna(_USUAL_LIMIT).clip(lower=1e-9)
+    return pools.iloc[np.sort(largest(used.to_numpy(), _MOST_POOLS))]
+
+
+def trends(period: str, pools: pd.DataFrame, earlier: Earlier) -> list[Trend]:
+    slots = periods.between(periods.shifted(period, 1 - MONTHS), period)
+    drawn = []
+    for at, pool in enumerate(records(pools)):
+        known = {then: [float(c[at]) for c in columns] for then, columns in earlier.strains.items()}
+        known[period] = [pool["miss"], pool["moved"], pool["limit"]]
+        months = [
+            Month(then, slot, *known[then])
+            for slot, then in enumerate(slots)
+            if then in known and not math.isnan(known[then][0])
+        ]
+        drawn.append(Trend(pool["pool"], months))
+    return drawn

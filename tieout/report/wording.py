@@ -1,0 +1,96 @@
+"""Dates, figures and the verdict, as the page and the workbook both put them."""
+
+import math
+from collections import Counter
+from datetime import datetime
+from zoneinfo import ZoneInfo
+
+from tieout.ledger.entries import Entry
+from tieout.report.currencies import Row
+from tieout.report.subject import Subject
+from tieout_transforms import money
+from tieout_transforms.problems import listed
+
+# Not `calendar.month_name`, which follows the locale while the rest of the report cannot.
+_MONTHS = (
+    *("January", "February", "March", "April", "May", "June", "July"),
+    *("August", "September", "October", "November", "December"),
+)
+OUTCOMES = {"failed": "Failed", "warned": "Warned", "not_run": "Not run", "passed": "Passed"}
+
+
+def month(period: str) -> str:
+    return f"{_MONTHS[int(period[5:]) - 1]} {period[:4]}"
+
+
+def short_month(period: str) -> str:
+    return f"{month(period)[:3]} {period[2:4]}"
+
+
+def moment(at: str, timezone: str) -> str:
+    local = datetime.fromisoformat(at).astimezone(ZoneInfo(timezone))
+    return f"{local.day} {_MONTHS[local.month - 1]} {local.year} at {local:%H:%M %Z}"
+
+
+def amount(minor: int, exponent: int) -> str:
+    return money.shown(minor, exponent).replace("-", "−")
+
+
+def signed(minor: int, exponent: int) -> str:
+    return f"{'+' if minor > 0 else ''}{amount(minor, exponent)}"
+
+
+def percent(share: float, sign: str = "") -> str:
+    if math.isnan(share):
+        return "–"
+    return f"{share:{sign},.2%}".replace("-", "−") if abs(share) >= 5e-5 else "0.00%"
+
+
+def limit(share: float) -> str:
+    return "off" if math.isnan(share) else f"{share * 100:g}%"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def tally(subject: Subject) -> str:
+    """As in "1 warned, 37 passed"."""
+    counts = Counter(check.outcome for check in subject.checks)
+    return ", ".join(f"{count} {OUTCOMES[outcome].lower()}" for outcome, count in counts.items())
+
+
+def action(entry: Entry, period: str) -> str:
+    """What an entry did, for the report of `period`."""
+    if entry.kind in ("lock", "unlock"):
+        return f"{entry.kind.capitalize()}ed"
+    booked, back = (counted(entry.detail[side], "pool") for side in ("booked", "reversed"))
+    did = {
+        "close": f"Posted {booked}" if entry.detail["booked"] else "Marked complete",
+        "restate": f"Restated: {back} reversed, {booked} booked",
+        "reverse": f"Reversed {back}",
+    }[entry.kind]
+    if entry.period != period:
+        return f"Correction of {month(entry.period)}. {did}"
+    return did if entry.booked_in == period else f"{did}, dated in {month(entry.booked_in)}"
+
+
+def verdict(subject: Subject, totals: list[Row], timezone: str) -> str:
+    """The whole report in one sentence."""
+    name, postings = month(subject.period), subject.standing.postings
+    if subject.state == "open":
+        return f"Nothing has been posted for {name}."
+    by = f"by {subject.who} on {moment(subject.at, timezone)}"
+    sums = listed([f"{t['currency']} {amount(t['total_minor'], t['exponent'])}" for t in totals])
+    pools = f"{sums} in {counted(sum(total['count'] for total in totals), 'pool')}"
+    if subject.state == "refused":
+        of = f", of {pools}," if totals else ""
+        return f"The close of {name}{of} run {by}, was refused, and it posted nothing."
+    if subject.state == "reversed":
+        return f"{name} was reversed {by}, and nothing stands posted for it."
+    verb = "posted" if len(postings) == 1 else "last posted"
+    verb = "restated" if postings[-1].kind == "restate" else verb
+    if subject.state == "partial":
+        waiting = listed(subject.standing.outstanding)
+        return f"{name} is partly posted, with {waiting} still to come: {pools}, {verb} {by}."
+    return f"{name} ties: {pools}, {verb} {by}."

@@ -1,0 +1,176 @@
+"""`report.xlsx`: every pool, line and check, as numbers that a reviewer can add up again."""
+
+import hashlib
+import zipfile
+from collections.abc import Iterator
+from datetime import datetime
+from pathlib import Path
+
+import pandas as pd
+import xlsxwriter
+
+from tieout.ledger import reference
+from tieout.report import evidence, postings, wording
+from tieout.report.bridge import FINER
+from tieout.report.contents import Contents, Figures
+from tieout.report.currencies import Row, records
+from tieout.report.sheets import SHEET_ROWS, Amount, Cell, Column, Sheets
+from tieout.report.subject import Subject
+from tieout_transforms.journal import LABELS, lines_of, site_columns
+
+_POOL = [Column("Pool", 18), Column("Currency", 11)]
+_CHUNK = 20_000
+
+
+def write(contents: Contents, path: Path, most_rows: int = SHEET_ROWS) -> None:
+    subject, figures = contents.subject, contents.figures
+    options = {"constant_memory": True, "use_zip64": True}
+    with path.open("wb") as file, xlsxwriter.Workbook(file, options) as book:
+        created = {"created": datetime.fromisoformat(subject.at)} if subject.at else {}
+        book.set_properties({"title": f"Cost allocation, {subject.period}", **created})
+        book.set_custom_property("Ledger state", _stamp(subject))
+        sheets = Sheets(book, most_rows)
+        _summary(sheets, contents)
+        if figures:
+            _bridge(sheets, subject, figures)
+        # A refused run has no journal, and a sheet by that name could be keyed into the books.
+        if figures and subject.state != "refused":
+            _journal(sheets, subject, figures.journal)
+        _checks(sheets, subject)
+        _evidence(sheets, contents)
+
+
+def is_current(path: Path, subject: Subject) -> bool:
+    """Whether the workbook at `path` was made from the postings that `subject` has."""
+    try:
+        with zipfile.ZipFile(path) as book:
+            stamped = _stamp(subject).encode() in book.read("docProps/custom.xml")
+    except (OSError, KeyError, zipfile.BadZipFile):
+        return False
+    return stamped and subject.state != "refused"
+
+
+def _stamp(subject: Subject) -> str:
+    bearing = [each.hash for each in subject.history.postings() if each.period <= subject.period]
+    return hashlib.sha256(" ".join([subject.state, *bearing]).encode()).hexdigest()
+
+
+def _summary(sheets: Sheets, contents: Contents) -> None:
+    subject, figures = contents.subject, contents.figures
+    heading = [f"Cost allocation, {wording.month(subject.period)}", contents.verdict]
+    heading += [f"Checks: {wording.tally(subject)}."] if subject.checks else []
+    sites = [name[:-6] for name in site_columns(figures.journal)] if figures else []
+    amounts = {"total": "Total", "model": "Model's sum", "miss": "Miss"}
+    amounts |= {site: f"Adjustment by {site.replace('_', ' ')}" for site in sites}
+    amounts |= {"line_rounding": "Rounding of lines", "allocated": "Allocated", "plug": "Plug"}
+    amounts |= {"rounding_differences": "Rounding differences", "difference": "Difference"}
+    columns = [*_POOL, Column("Lines", 9, "count")]
+    columns += [Column(title, 17, "amount") for title in amounts.values()]
+    columns += [Column("Held by", 12), Column("Arithmetic", 14), Column("Stack", 44)]
+
+    def rows(figures: Figures) -> Iterator[list[Cell]]:
+        for pool in _each(figures.tie_outs.pools):
+            holding = figures.tie_outs.holding(pool)
+            yield [
+                *(pool[name] for name in ("pool", "currency", "lines")),
+                *(_minor(pool[f"{name}_minor"], pool) for name in amounts),
+                *(holding.site or "nothing", holding.arithmetic, holding.steps),
+            ]
+
+    sheets.table("Summary", columns, rows(figures) if figures else [], heading)
+
+
+def _bridge(sheets: Sheets, subject: Subject, figures: Figures) -> None:
+    journal, year = figures.journal, figures.earlier.rounding_micro
+    before = {"model_micro": "Model"}
+    before |= {name: name[:-6].replace("_", " ").capitalize() for name in site_columns(journal)}
+    before |= {"reconciliation_micro": "Reconciliation", "rounding_micro": "Rounding"}
+    after = {} if year is None else {"year_micro": f"Rounding in {subject.period[:4]}"}
+    posted = "Would be posted" if subject.state == "refused" else "Posted"
+    titles = [*before.values(), posted, *after.values()]
+    described, columns = _descriptions(subject, journal)
+
+    def micro(line: Row, name: str) -> Amount:
+        return Amount(line[name], line["exponent"] + 6, line["exponent"] + FINER)
+
+    rows = (
+        [
+            *_described(line, described),
+            *(micro(line, name) for name in before),
+            _minor(line["posted_minor"], line),
+            *(micro(line, name) for name in after),
+        ]
+        for line in _each(lines_of(journal if year is None else journal.assign(year_micro=year)))
+    )
+    sheets.table("Bridge", [*columns, *(Column(title, 18, "amount") for title in titles)], rows)
+
+
+def _journal(sheets: Sheets, subject: Subject, journal: pd.DataFrame) -> None:
+    entries = {entry.id: entry for entry in subject.standing.postings}
+    dates = {name: entry.dated.isoformat() for name, entry in entries.items()}
+    described, columns = _descriptions(subject, journal)
+    columns += [Column("Debit", 18, "amount"), Column("Credit", 18, "amount")]
+    rows = (
+        [
+            *_described(line, described),
+            _minor(line["posted_minor"], line) if line["posted_minor"] >= 0 else None,
+            _minor(-line["posted_minor"], line) if line["posted_minor"] < 0 else None,
+            dates[line["posting"]],
+            reference(entries[line["posting"]], line["line"]),
+        ]
+        for line in _each(journal)
+    )
+    sheets.table("Journal", [*columns, Column("Dated", 12), Column("Reference", 22)], rows)
+
+
+def _checks(sheets: Sheets, subject: Subject) -> None:
+    columns = [Column("Check", 30), Column("Outcome", 11), Column("Rule", 70, "prose")]
+    columns += [Column("Failing rows", 10, "count"), Column("What was found", 90, "prose")]
+    told = {problem for check in subject.checks for problem in check.problems}
+    rows: list[list[Cell]] = [
+        ["ledger", "Failed", "The ledger's controls allow the posting.", None, problem.message]
+        for problem in subject.problems
+        if problem not in told
+    ]
+    for check in subject.checks:
+        first, *rest = [problem.message for problem in check.problems] or [""]
+        about: list[Cell] = [check.name, wording.OUTCOMES[check.outcome]]
+        rows.append([*about, check.rule, check.failures, first])
+        rows += [[*about, None, None, message] for message in rest]
+    sheets.table("Checks", columns, rows)
+
+
+def _evidence(sheets: Sheets, contents: Contents) -> None:
+    subject, rows = contents.subject, list[list[Cell]]()
+    for entry in postings.entries_of(subject):
+        by = f"by {entry.who} on {wording.moment(entry.at, contents.timezone)}"
+        rows.append([entry.id, "Entry", f"{wording.action(entry, subject.period)}, {by}."])
+        rows += [[entry.id, "Reason", entry.reason]] if entry.reason else []
+        rows += [[entry.id, "Accepted", pool] for pool in entry.detail.get("accepted", [])]
+    for source in subject.sources:
+        files = [(f"{path} ({role})", digest) for role, path, digest in evidence.inputs(source)]
+        pairs = [*evidence.facts(source), *files, *evidence.settings(source)]
+        rows += [[source.entry.id if source.entry else "refused run", *pair] for pair in pairs]
+    columns = [Column("Posting", 15), Column("Item", 48), Column("Value", 110, "prose")]
+    sheets.table("Evidence", columns, rows)
+
+
+def _descriptions(subject: Subject, journal: pd.DataFrame) -> tuple[list[str], list[Column]]:
+    """The journal's columns that say which line a row is, and their headers."""
+    own = [*subject.dimensions, *(["name"] if "name" in journal else [])]
+    columns = [*_POOL, *(Column(name.capitalize(), 14) for name in own), Column("Account", 18)]
+    return ["pool", "currency", *own, "account"], [*columns, Column("Kind", 21)]
+
+
+def _described(line: Row, columns: list[str]) -> list[Cell]:
+    cells = [line[name] if isinstance(line[name], str) else None for name in columns]
+    return [*cells, LABELS[line["kind"]]]
+
+
+def _minor(units: int, row: Row) -> Amount:
+    return Amount(units, row["exponent"], row["exponent"])
+
+
+def _each(rows: pd.DataFrame) -> Iterator[Row]:
+    for start in range(0, len(rows), _CHUNK):
+        yield from records(rows.iloc[start : start + _CHUNK])
