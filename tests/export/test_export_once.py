@@ -1,0 +1,186 @@
+"""The general ledger gets each posting exactly once."""
+
+import json
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from tests.export.exported import TWO_UNITS, export, posted, restated, rows_of, totals, visible
+from tests.projects import PERIOD, TIEOUT
+from tieout import controls
+from tieout.export.delivery import Delivery
+from tieout.export.exporting import record_export
+from tieout.verify import verify
+from tieout_transforms.problems import Refused
+
+
+def stopped_after_recording(books, format="csv"):
+    """Leaves things as a run does that is killed straight after its commit."""
+    entry = record_export(books.project, PERIOD, format, books.root / "out")
+    return books.root / "out" / f".tieout-{entry.detail['token']}"
+
+
+def test_a_second_export_has_nothing_new_and_is_not_recorded(books):
+    entry = posted(books)
+    first = books.json("export", PERIOD, "--to", "csv")
+    again = books.run("export", PERIOD, "--to", "csv", "--out", books.root / "elsewhere")
+
+    assert (first["status"], first["postings"]) == ("exported", [entry.id])
+    assert visible(books, "exports") == [f"{PERIOD}-{entry.id}-csv.csv"]
+    assert again.exit_code == 0 and "Nothing new to export" in again.stdout
+    assert not (books.root / "elsewhere").exists()
+    assert [each.kind for each in books.entries] == ["close", "export"]
+    assert verify(books.project).faults == []
+
+
+def test_each_format_is_counted_apart(books):
+    posted(books)
+    assert export(books, "csv") and export(books, "xero") and not export(books, "xero")
+
+
+def test_a_restatement_goes_out_alone_as_a_reversal_and_a_correction(books):
+    posted(books)
+    before = export(books, "csv")
+    entry = restated(books)
+    rows = rows_of(*export(books, "csv"))
+
+    assert {(row["posting"], row["corrects"]) for row in rows} == {(entry.id, PERIOD)}
+    assert [(row["description"], row["amount"]) for row in rows if row["unit"] == "A"] == [
+        ("Reversal: Allocation, IT 2026-11: A", "-60.00"),
+        ("Correction: Allocation, IT 2026-11: A", "60.00"),
+    ]
+    net = totals((row["unit"], row["amount"]) for row in [*rows_of(*before), *rows])
+    assert net == {"A": 60, "C": 41, "": -101}
+
+
+def test_a_correction_goes_out_with_the_period_that_it_is_booked_in(books):
+    posted(books)
+    controls.lock(books.project.ledger, PERIOD)
+    entry = restated(books, book_in="2026-12")
+    locked = books.json("export", PERIOD, "--to", "xero")
+    rows = rows_of(*export(books, "xero", "2026-12"))
+
+    assert locked["postings"] == [books.entries[0].id]
+    assert "tieout export 2026-12 --to xero" in locked["warnings"][0]["message"]
+    assert {(row["*Narration"], row["*Date"]) for row in rows} == {
+        (f"Reversal of the allocations for 2026-11, USD ({entry.id}-J1)", "31 Dec 2026"),
+        (f"Correction of the allocations for 2026-11, USD ({entry.id}-J2)", "31 Dec 2026"),
+    }
+
+
+def test_a_reversed_period_nets_to_nothing(books):
+    posted(books)
+    controls.reverse(books.project.ledger, PERIOD, "Wrong month")
+    rows = rows_of(*export(books, "xero"))
+    assert len(rows) == 6 and totals((row["*AccountCode"], row["*Amount"]) for row in rows) == {}
+
+
+@pytest.mark.parametrize("format", ["csv", "parquet", "beancount", "netsuite"])
+def test_again_writes_the_same_bytes_and_goes_on_the_record(books, format):
+    entry = posted(books)
+    (first,) = export(books, format)
+    (second,) = export(books, format, out="copy", again=True, reason="Lost")
+
+    assert (first.name, first.read_bytes()) == (second.name, second.read_bytes())
+    assert (books.entries[-1].detail["repeated"], books.entries[-1].reason) == ([entry.id], "Lost")
+    assert export(books, format, again=True) == [first]
+
+
+def test_another_file_of_the_same_name_is_never_overwritten(books):
+    entry = posted(books)
+    (books.root / "out").mkdir()
+    other = books.root / "out" / f"{PERIOD}-{entry.id}-csv.csv"
+    other.write_text("mine")
+
+    with pytest.raises(Refused, match="never overwritten"):
+        export(books, "csv")
+    assert other.read_text() == "mine" and list(other.parent.iterdir()) == [other]
+    assert len(books.entries) == 1
+
+
+def test_a_run_stopped_before_its_commit_has_delivered_nothing(books):
+    entry = posted(books)
+    name = f"{PERIOD}-{entry.id}-csv.csv"
+    Delivery.start(books.root / "out").write(name, b"half a fi")
+
+    assert visible(books) == []
+    (path,) = export(books, "csv")
+    assert visible(books) == [name] and len(rows_of(path)) == 4
+
+
+def test_a_run_stopped_after_its_commit_is_finished_by_the_next(books):
+    posted(books)
+    hidden = stopped_after_recording(books)
+    assert visible(books) == []
+
+    result = books.run("export", PERIOD, "--to", "csv")
+    assert "Finished the export" in result.stdout
+    assert len(visible(books)) == 1 and not hidden.exists()
+    assert export(books, "csv") == [] and len(books.entries) == 2
+
+
+def test_a_file_that_was_collected_before_the_stop_is_not_delivered_twice(books):
+    posted(books)
+    restated(books)
+    collected, *waiting = sorted(stopped_after_recording(books, "xero").iterdir())
+    collected.unlink()
+
+    assert [path.name for path in export(books, "xero")] == [each.stem for each in waiting]
+
+
+def test_a_hidden_file_that_was_changed_is_not_delivered(books):
+    posted(books)
+    (part,) = stopped_after_recording(books).iterdir()
+    part.write_bytes(part.read_bytes().replace(b"60.00", b"66.00"))
+
+    with pytest.raises(Refused, match="was changed after its export was recorded"):
+        export(books, "csv")
+    assert visible(books) == []
+    part.unlink()
+    assert rows_of(*export(books, "csv", again=True))[0]["amount"] == "60.00"
+
+
+def test_of_two_exports_at_once_only_one_delivers(books):
+    posted(books)
+    command = [TIEOUT, "export", PERIOD, "--to", "xero", "--format", "json", "--out"]
+    runs = [
+        subprocess.Popen([*command, out], cwd=books.root, stdout=subprocess.PIPE) for out in "ab"
+    ]
+    statuses = sorted(json.loads(run.communicate()[0])["status"] for run in runs)
+
+    assert statuses == ["exported", "unchanged"]
+    assert len(visible(books, "a") + visible(books, "b")) == 1
+
+
+def test_the_commit_alone_lets_only_one_of_several_through(books):
+    """As on machines that do not share the lock."""
+    posted(books)
+    projects, out = [books.project for _ in range(4)], books.root / "out"
+    with ThreadPoolExecutor(4) as threads:
+        entries = list(threads.map(lambda each: record_export(each, PERIOD, "csv", out), projects))
+
+    (winner,) = filter(None, entries)
+    assert [path.name for path in out.iterdir()] == [f".tieout-{winner.detail['token']}"]
+
+
+def test_a_posting_without_lines_needs_no_file(books):
+    posted(books, TWO_UNITS | {"HR": (5, {"A": 5})}, excepted=("HR",))
+    posted(books)
+
+    assert len(export(books, "beancount")) == 1
+    assert len(books.entries[-1].detail["postings"]) == 2
+
+
+@pytest.mark.parametrize(
+    ("words", "status", "message"),
+    [
+        (["2026-10", "--to", "csv"], 1, "Run `tieout close 2026-10` first"),
+        ([PERIOD, "--to", "zero"], 2, "did you mean 'xero'?"),
+        ([PERIOD, "--to", "csv", "--out", __file__], 2, "is not a folder"),
+    ],
+)
+def test_slips_are_named(books, words, status, message):
+    posted(books)
+    result = books.run("export", *words)
+    assert result.exit_code == status and message in result.stderr

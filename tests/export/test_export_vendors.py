@@ -1,0 +1,180 @@
+"""Vendor layouts: built in, changed, and the project's own."""
+
+import random
+from collections import Counter
+from decimal import Decimal
+
+import pytest
+
+from tests.export.exported import balances, export, in_currencies, posted, rows_of, totals, visible
+from tests.projects import ACCOUNTS, PERIOD
+from tieout_transforms.problems import Refused, UsageError
+
+BY_UNIT = ACCOUNTS.replace('"6900"', '"{unit}"').replace('"6999"', '"6999-{pool}"')
+OWN = """
+[export.layouts.own.columns]
+Beleg = "{journal}"
+Konto = "{account}"
+Betrag = "{amount}"
+Text = "{ref}"
+"""
+
+
+def signed(row, debit, credit):
+    return Decimal(row[debit] or 0) - Decimal(row[credit] or 0)
+
+
+def test_a_pool_of_700_lines_becomes_balanced_xero_files(books):
+    units = {f"U{n:03d}": n + 1.25 for n in range(700)}
+    books.month({}).configure(accounts=BY_UNIT)
+    entry = posted(books, {"IT": (sum(units.values()), units)})
+    paths = export(books, "xero")
+
+    assert [len(path.read_text().splitlines()) for path in paths] == [300, 300, 106]
+    for path in paths:
+        assert len({row["*Narration"] for row in rows_of(path)}) == 1
+        assert sum(Decimal(row["*Amount"]) for row in rows_of(path)) == 0
+    rows = rows_of(*paths)
+    assert len({row["*Narration"] for row in rows}) == 3
+    assert totals(((row["*AccountCode"], "USD"), row["*Amount"]) for row in rows) == balances(books)
+    credits = [row["Description"] for row in rows if row["*AccountCode"] == "6999-IT"]
+    assert credits == [f"{entry.id}-702 Pool allocated, IT 2026-11"] * 3
+
+
+def test_any_limits_give_balanced_journals_that_add_up_to_the_ledger(books):
+    draw = random.Random(1)
+    pools = {"NET": (0, {"U0": 4, "U1": 1, "U2": -2, "U3": -3}), "NIL": (0, {"U0": 0})}
+    for pool in range(12):
+        units = {f"U{n}": draw.randint(-3, 3) for n in range(draw.randint(1, 9))}
+        pools[f"P{pool}"] = sum(units.values()), units
+    books.month({}).configure(accounts=BY_UNIT)
+    posted(books, pools)
+
+    for journal, file in [(2, 3), (2, 8), (3, 9), (5, 12), (9, 6), (40, 99)]:
+        limits = f"[export.layouts.own]\njournal_lines = {journal}\nfile_lines = {file}"
+        books.configure(limits + OWN, accounts=BY_UNIT)
+        paths = export(books, "own", out=f"{journal}-{file}", again=True)
+        rows = rows_of(*paths)
+        assert max(len(rows_of(path)) for path in paths) < file
+        assert max(Counter(row["Beleg"] for row in rows).values()) <= journal
+        assert len({(p, row["Beleg"]) for p in paths for row in rows_of(p)}) == len(
+            {row["Beleg"] for row in rows}
+        )
+        assert totals((row["Beleg"], row["Betrag"]) for row in rows) == {}
+        assert all(Decimal(row["Betrag"]) for row in rows)
+        assert totals(((row["Konto"], "USD"), row["Betrag"]) for row in rows) == balances(books)
+
+
+def test_the_example_reaches_each_vendor_whole(example):
+    example.close()
+    for format, day, columns in [
+        ("dynamics365", "30-Nov-2026", "VOUCHER|ACCOUNTDISPLAYVALUE|DEBITAMOUNT|CREDITAMOUNT"),
+        ("netsuite", "11/30/2026", "External ID|Account|Debit|Credit"),
+        ("quickbooks", "11/30/2026", "Journal No.|Account Name|Debits|Credits"),
+    ]:
+        journal, account, *sides = columns.split("|")
+        rows = [(p.stem[-3:], row) for p in export(example, format) for row in rows_of(p)]
+        assert all(day in row.values() and signed(row, *sides) for _, row in rows)
+        assert totals((row[journal], signed(row, *sides)) for _, row in rows) == {}
+        found = totals(((row[account], code), signed(row, *sides)) for code, row in rows)
+        assert found == balances(example)
+
+
+def test_a_layout_without_a_currency_column_keeps_currencies_apart_and_says_so(books):
+    in_currencies(books, USD=("1", "2"), EUR=("3", "4"))
+    result = books.json("export", PERIOD, "--to", "xero")
+
+    assert [(f["file"][-7:], f["currencies"]) for f in result["files"]] == [
+        ("EUR.csv", ["EUR"]),
+        ("USD.csv", ["USD"]),
+    ]
+    assert "only into books kept in EUR" in result["warnings"][0]["message"]
+    assert books.json("export", PERIOD, "--to", "netsuite")["warnings"] == []
+
+
+def test_only_zeros_are_dropped_to_fit_a_vendors_decimals(books):
+    in_currencies(books, KWD=("1.230", "-0.010"), JPY=("5", "6"))
+    amounts = [row["*Amount"] for row in rows_of(*export(books, "xero"))]
+    assert amounts == ["5", "6", "-11", "1.23", "-0.01", "-1.22"]
+
+
+@pytest.mark.parametrize(
+    ("amounts", "fault"),
+    [
+        ({"KWD": ("1.234", "1")}, r"\(pool KWD, A\) is 1.234, and netsuite holds 2 decimals"),
+        ({"USD": ("9999999999.99", "0.01")}, "is -10,000,000,000.00, and netsuite holds 10 digits"),
+    ],
+)
+def test_an_amount_that_a_vendor_cannot_hold_is_refused(books, amounts, fault):
+    in_currencies(books, EUR=("1", "1"), **amounts)
+    with pytest.raises(Refused, match=fault):
+        export(books, "netsuite")
+    assert list((books.root / "out").iterdir()) == [] and len(books.entries) == 1
+
+
+def test_text_that_a_vendor_cannot_hold_is_refused(books):
+    books.month({}).configure("[export.layouts.quickbooks.max_length]\nDescription = 20")
+    posted(books)
+    with pytest.raises(Refused, match="holds 20 characters"):
+        export(books, "quickbooks")
+
+    books.configure(accounts=BY_UNIT)
+    posted(books, {"IT": (1, {"=1+1": 1})}, "2026-12")
+    with pytest.raises(Refused, match=r"has '=1\+1' under '\*AccountCode'"):
+        export(books, "xero", "2026-12")
+    assert visible(books) == []
+
+
+def test_a_built_in_layout_can_be_changed_in_part(books):
+    changes = '"*TaxRate" = "No VAT"\nTrackingName1 = "Unit"\nTrackingOption1 = "{unit}"'
+    books.month({}).configure(f"[export.layouts.xero.columns]\n{changes}")
+    posted(books)
+    (path,) = export(books, "xero")
+
+    assert path.read_text().splitlines()[0] == (
+        "*Narration,*Date,Description,*AccountCode,*TaxRate,*Amount,"
+        "TrackingName1,TrackingOption1,TrackingName2,TrackingOption2"
+    )
+    assert path.read_text().splitlines()[1].endswith(",6900,No VAT,60.00,Unit,A,,")
+
+
+def test_a_projects_own_layout(books):
+    options = '[export.layouts.own]\ndelimiter = ";"\ndecimal = ","\ndate_format = "dd.mm.yy"'
+    books.month({}).configure(f'{options}{OWN}Tag = "{{date}}"\nZeile = "{{row}}"')
+    name = posted(books).id
+
+    assert export(books, "own")[0].read_bytes().decode().split("\r\n") == [
+        "Beleg;Konto;Betrag;Text;Tag;Zeile",
+        f"{name}-J1;6900;60,00;{name}-1;30.11.26;1",
+        f"{name}-J1;6900;40,00;{name}-2;30.11.26;2",
+        f"{name}-J1;6999;-100,00;{name}-4;30.11.26;3",
+        "",
+    ]
+
+
+def test_a_layout_that_names_no_journal_has_one_to_a_file(books):
+    limits = "[export.layouts.own]\njournal_lines = 2"
+    books.month({}).configure(limits + OWN.replace("{journal}", "x"))
+    posted(books)
+    assert [len(rows_of(path)) for path in export(books, "own")] == [2, 2]
+
+
+@pytest.mark.parametrize(
+    ("table", "fault"),
+    [
+        (OWN.replace("{ref}", "x"), "no column has {ref}"),
+        (OWN.replace("{amount}", "{debit}"), "one each to {debit} and {credit}"),
+        (OWN.replace("{amount}", "${amount}"), "and nothing else"),
+        (OWN.replace("{account}", "{account}{row}"), "give them another column"),
+        (OWN.replace(".own.", '."../own".'), "cannot name a layout"),
+        (OWN.replace(".own.", ".csv."), "cannot name a layout"),
+        (OWN + 'Stelle = "{units}"', "did you mean 'unit'?"),
+        ('[export.layouts.own]\ndate_format = "%d %b"' + OWN, "is not a date format"),
+        ("[export.layouts.own]\nmax_length = { Txt = 5 }" + OWN, "did you mean 'Text'?"),
+    ],
+)
+def test_a_faulty_layout_is_a_usage_error(books, table, fault):
+    posted(books)
+    with pytest.raises(UsageError) as raised:
+        export(books.configure(table), "own")
+    assert fault in str(raised.value)

@@ -1,0 +1,167 @@
+"""Why a line did or did not get a spare minor unit.
+
+The ledger keeps each exact amount to a millionth of a minor unit, and rounding saw further digits.
+So a rule is given as the reason only where the recorded figures bear it out.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+
+from tieout.explain.posted import PostedPool
+from tieout_transforms import integers, journal, keys, money
+from tieout_transforms.integers import Index, Ints, Mask
+from tieout_transforms.numbers import MICRO
+
+Rule = Literal[
+    "whole", "rank", "tie", "further_digits", "half_up", "half_even", "bound", "together"
+]
+
+
+@dataclass(frozen=True)
+class Cent:
+    rule: Rule
+    words: str
+    exact_micro: int
+    step_minor: int
+    remainder_micro: int
+    """How far the exact amount lies above the whole step below it."""
+    went_up: bool
+    rank: int | None = None
+    """Its remainder's place from the largest, after the tie rules, where that can be told."""
+    spare: int | None = None
+    """How many of the pool's lines went up."""
+
+
+def spare_cent(pool: PostedPool, position: int) -> Cent:
+    """For an allocation line of a pool as it was booked, not as it was reversed."""
+    lines, method = _Lines(pool), pool.stack["rounding"]
+    exact, remainder = int(lines.exact[position]), int(lines.remainders[position])
+    posted, up = int(lines.posted[position]), bool(lines.up[position])
+    figures = exact, lines.step, remainder, up
+    unit, now, then = lines.shown(lines.step), lines.shown(posted), lines.shown_micro(exact)
+    if posted * MICRO == exact and not remainder:
+        return Cent("whole", f"{now} is a multiple of {unit}, so nothing was rounded.", *figures)
+
+    below = lines.shown((exact - remainder) // MICRO)
+    start = f"{then} is {below} plus a remainder of {lines.shown_micro(remainder)}."
+    if lines.step > 1:
+        start = f"Lines are charged in steps of {unit} (round_to). {start}"
+    if lines.bound[position]:
+        why = "Its min, max or fixed amount rules out a step next to that"
+        return Cent("bound", f"{start} {why}, so it is charged {now}.", *figures)
+    if method != "largest_remainder":
+        why = _alone(
+            method, 2 * remainder - lines.step * MICRO, up, exact < 0, posted // lines.step
+        )
+        words = f"{start} Each line is rounded alone ({method}). {why}, to {now}."
+        return Cent(method, f"{words} Rounding differences takes the odd amounts.", *figures)
+
+    rank: int | None = int(np.argmax(lines.order == position)) + 1
+    spare = int(lines.up[lines.order].sum())
+    ranked = f"This remainder ranks {rank:,} of {len(lines.order):,}"
+    if lines.have_rules or not lines.follow_rank:
+        rule: Rule = "together"
+        words = (
+            f"{start} The pool has subtotals, identities or limits that rounding must keep, so its "
+            f"lines are rounded together, and rank alone does not decide. {ranked}, and the line "
+            f"went {'up' if up else 'down'} to {now}."
+        )
+    else:
+        rule, tie = _tie(lines, position)
+        if rule == "further_digits":
+            rank, ranked = None, f"This one was {'' if up else 'not '}among them"
+        words = (
+            f"{start} Rounding all lines down leaves {lines.shown(spare * lines.step)} to hand "
+            f"out, {unit} each, largest remainder first. {tie}{ranked}, so the line "
+            f"{'got' if up else 'did not get'} a spare {unit}: {now}."
+        )
+    return Cent(rule, words, *figures, rank, spare)
+
+
+def _alone(method: str, beyond_half: int, up: bool, negative: bool, steps: int) -> str:
+    way = "up" if up else "down"
+    if beyond_half:
+        return f"That is {'more' if beyond_half > 0 else 'less'} than half, so it went {way}"
+    if up != negative if method == "half_up" else steps % 2 == 0:
+        goal = "away from zero" if method == "half_up" else "to the even neighbour"
+        return f"That is half, and halves go {goal}"
+    return f"That is half as recorded, and its digits beyond those kept took it {way}"
+
+
+def _tie(lines: "_Lines", position: int) -> tuple[Rule, str]:
+    """How lines with this remainder were told apart, if only some of them went up."""
+    equal = lines.order[lines.remainders[lines.order] == lines.remainders[position]]
+    up = lines.up[equal]
+    if up.all() or not up.any():
+        return "rank", ""
+    shared = f"{len(equal):,} lines have this remainder, to the digits kept, and {up.sum():,} of "
+    if (up[1:] > up[:-1]).any():
+        return "further_digits", f"{shared}them went up: their further digits set the order. "
+    rule = "among equal remainders the larger amount goes first"
+    twins = lines.up[equal[lines.exact[equal] == lines.exact[position]]]
+    if twins.any() and not twins.all():
+        negative = lines.exact[position] < 0
+        rule += f", and among equal amounts the {'last' if negative else 'first'} in key order"
+    return "tie", f"{shared}them went up: {rule}. "
+
+
+class _Lines:
+    """A pool's allocations as rounding saw them."""
+
+    def __init__(self, pool: PostedPool) -> None:
+        rows = pool.rows[journal.of_kind(pool.rows, "allocation")]
+        self.pool, self.step = pool, int(pool.terms["step_minor"])
+        self.posted: Ints = rows["posted_minor"].to_numpy()
+        model, moved = (rows[name].to_numpy() for name in ("model_micro", "reconciliation_micro"))
+        self.exact = integers.add(model, moved)
+        floors, self.remainders = integers.divide(self.exact, self.step * MICRO)
+        self.below = integers.multiply(floors, self.step)
+        self.up: Mask = np.asarray(self.posted > self.below)
+
+    @cached_property
+    def bound(self) -> Mask:
+        """The lines whose bounds left them no choice of step."""
+        if self.step == 1:
+            return np.zeros(len(self.exact), bool)
+        low, high = (self.pool.book.lines[side] for side in ("low_minor", "high_minor"))
+        if any(site.get("non_negative") for site in self.pool.stack["sites"]):
+            low = np.maximum(low, 0)
+        alone = integers.divide_rounding(self.exact, MICRO)
+        inside = (alone >= low) & (alone <= high) & (self.remainders != 0)
+        return np.asarray(inside & ((self.below < low) | (self.below + self.step > high)))
+
+    @cached_property
+    def order(self) -> Index:
+        """The lines that could go either way, in the order in which they would go up."""
+        free = np.flatnonzero(~self.bound)
+        exact, remainders = (
+            np.unique(values[free], return_inverse=True)[1]
+            for values in (self.exact, self.remainders)
+        )
+        by_key = np.where(self.exact[free] < 0, -free, free)
+        order: Index = free[np.lexsort((by_key, -exact, -remainders))]
+        return order
+
+    @property
+    def follow_rank(self) -> bool:
+        """Whether no line went up while one with a larger remainder stayed down."""
+        up, remainders = self.up[self.order], self.remainders[self.order]
+        return bool(up.all() or not up.any() or remainders[up].min() >= remainders[~up].max())
+
+    @property
+    def have_rules(self) -> bool:
+        """Whether the pool has more to keep than its one total."""
+        book = self.pool.book
+        if self.step > 1:
+            return False
+        whole = all(keys.starred(book.predictions.rows, name).all() for name in book.dimensions)
+        return not whole or bool(len(book.subtotals.rows) or len(book.related["identities"].rows))
+
+    def shown(self, minor: int) -> str:
+        return money.shown(minor, self.pool.exponent)
+
+    def shown_micro(self, micro: int) -> str:
+        return money.shown_micro(micro, self.pool.exponent)

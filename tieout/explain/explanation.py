@@ -1,0 +1,170 @@
+"""Puts one line's explanation together."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from tieout.explain import sources
+from tieout.explain.cents import Cent, spare_cent
+from tieout.explain.posted import PostedPool
+from tieout.explain.sources import Source
+from tieout.export.register import exports
+from tieout.ledger.entries import Entry
+from tieout_transforms import journal, keys, money
+from tieout_transforms.numbers import MICRO
+
+
+@dataclass(frozen=True)
+class Step:
+    name: str
+    effect_micro: int | None
+    """None for the model's figure, which the others start from."""
+    amount_micro: int
+
+
+@dataclass(frozen=True)
+class Explanation:
+    pool: PostedPool
+    ref: str
+    line: dict[str, Any]
+    status: Literal["stands", "superseded", "reversal"]
+    standing: str
+    """The status in words."""
+    reverses: str | None
+    steps: list[Step]
+    """They end at the line's posted amount, so a reversal's mirror those of its original."""
+    cent: Cent | None
+    reasons: list[str]
+    source: Source | None
+    total_source: Source | None
+    exports: list[Entry]
+
+
+def explain(pool: PostedPool, position: int) -> Explanation:
+    line, original = pool.line(position), pool.original
+    cent = source = None
+    if line["kind"] == "allocation":
+        cent, source = spare_cent(original, position), sources.of_line(original, position)
+        reasons = [*_allocation(original, position, source), cent.words]
+    else:
+        reasons = [_other(original, position)]
+    reasons += [_sentence(note.message) for note in pool.record.notes if note.pool == pool.name]
+    if pool.name in pool.record.accepted:
+        reasons.append(f"The pool was accepted past max_adjustment: {original.entry.reason}")
+    return Explanation(
+        pool,
+        pool.ref(position),
+        line,
+        "reversal" if pool.is_reversal else "superseded" if pool.reversed_by else "stands",
+        _standing(pool, position),
+        original.ref(position) if pool.is_reversal else None,
+        _steps(pool, line),
+        cent,
+        reasons,
+        source,
+        sources.of_total(original),
+        [each for each in exports(pool.history) if pool.entry.id in each.detail["postings"]],
+    )
+
+
+def _steps(pool: PostedPool, line: dict[str, Any]) -> list[Step]:
+    posted = line["posted_minor"] * MICRO
+    if line["kind"] != "allocation":
+        return [Step(journal.LABELS[line["kind"]], posted, posted)]
+    sites = list(enumerate(pool.record.holdings[pool.terms["stack"]].sites, 1))
+    # What a structural site gives is the model's figure.
+    first = "Model" if sources.reading(pool) == "amount" else f"Model, through {sites.pop(0)[1]}"
+    steps = [Step(first, None, line["model_micro"])]
+    for number, site in sites:
+        effect = line[f"site_{number}_micro"]
+        steps.append(Step(site, effect, steps[-1].amount_micro + effect))
+    return [*steps, Step("Rounding", line["rounding_micro"], posted)]
+
+
+def _allocation(pool: PostedPool, position: int, source: Source) -> list[str]:
+    line, found, given = pool.line(position), [], source.values["amount"]
+    total = money.shown(-pool.rows["posted_minor"].iloc[-1], pool.exponent)
+    model = money.shown_micro(line["model_micro"], pool.exponent)
+    match sources.reading(pool):
+        case "driver":
+            share = f"{given} of the pool's {sources.sum_of_drivers(pool)}"
+            found.append(f"Its driver is {share}, and that share of {total} is {model}.")
+        case "logit":
+            found.append(f"Its logit is {given}, whose softmax share of {total} is {model}.")
+        case "particular solution":
+            found.append(f"Its particular solution is {given}; the coordinates make it {model}.")
+    bounds = pool.book.lines.rows.iloc[position]
+    exact = line["model_micro"] + line["reconciliation_micro"]
+    sides = {"min": bounds["low_minor"], "max": bounds["high_minor"]}
+    if "fixed" in source.values:
+        found.append("Its amount is fixed.")
+    elif held := [side for side, bound in sides.items() if int(bound) * MICRO == exact]:
+        found.append(f"It is at its {held[0]} of {money.shown(sides[held[0]], pool.exponent)}.")
+    dimensions = pool.record.dimensions
+    for plug in journal.of_kind(pool.rows, "plug").nonzero()[0].tolist():
+        other = pool.line(plug)
+        if all(other[name] == line[name] for name in dimensions):
+            amount = money.shown(other["posted_minor"], pool.exponent)
+            found.append(f"The pool's plug of {amount} is booked here too, as {pool.ref(plug)}.")
+    return found
+
+
+def _other(pool: PostedPool, position: int) -> str:
+    """Why the plug, the rounding differences or the credit is what it is."""
+    sums, line = journal.summary(pool.rows).iloc[0], pool.line(position)
+    total, charged, plug, differences = (
+        money.shown(sums[f"{name}_minor"], pool.exponent)
+        for name in ("total", "allocated", "plug", "rounding_differences")
+    )
+    parts = [f"the lines {charged}", *([f"the plug {plug}"] if sums["plug_minor"] else [])]
+    tie = f"The pool is {total}: {', '.join(parts)} and Rounding differences {differences}."
+    if line["kind"] == "pool":
+        predicted = pool.stack["total"] == "predicted"
+        known = " Its total is predicted, so it is what was posted." if predicted else ""
+        return f"This line takes the pool out of its own account. {tie}{known}"
+    if line["kind"] == "plug":
+        return f"The plug is what the lines, rounded to their own sum, miss of the total. {tie}"
+    if not line["posted_minor"]:
+        return f"Rounding left nothing over. {tie}"
+    exact = int(sums["model_micro"]) + int(sums["adjustment_micro"])
+    causes = []
+    if pool.terms["step_minor"] > 1:
+        causes.append(
+            f"charging in steps of {money.shown(pool.terms['step_minor'], pool.exponent)}"
+        )
+    if pool.stack["rounding"] != "largest_remainder":
+        causes.append(f"rounding each line alone ({pool.stack['rounding']})")
+    gap = int(sums["total_minor"] - sums["plug_minor"]) * MICRO - exact
+    if 2 * abs(gap) > MICRO or not causes:
+        missed = money.shown_micro(abs(gap), pool.exponent)
+        causes.append(f"a miss of {missed} that no site took, within the stack's tolerance")
+    return f"It is what is left by {' and by '.join(causes)}. {tie}"
+
+
+def _standing(pool: PostedPool, position: int) -> str:
+    if pool.is_reversal:
+        words = (
+            f"This line reverses {pool.original.ref(position)}. Its figures are that line's with "
+            "the sign changed, and the reasons and inputs below are that line's."
+        )
+    elif later := pool.reversed_by:
+        words = (
+            f"This line is superseded: {later.id} reversed it, booked in {later.booked_in}, by "
+            f"{later.who} at {later.at} ({later.reason})."
+        )
+    else:
+        return "This line stands posted."
+    now = PostedPool.standing(pool.ledger, pool.history, pool.entry.period, pool.name)
+    if now is None:
+        return f"{words} Nothing stands for the pool now."
+    allocation = pool.line(position)["kind"] == "allocation"
+    columns = ["kind", *(pool.record.dimensions if allocation else [])]
+    same = int(keys.lookup(pool.rows.iloc[[position]], now.rows, columns)[0])
+    if same < 0 or (allocation and now.record.dimensions != pool.record.dimensions):
+        return f"{words} The pool now stands as {now.entry.id}, without this line."
+    line = now.line(same)
+    amount = f"{money.shown(line['posted_minor'], now.exponent)} {line['currency']}"
+    return f"{words} What stands now is {now.ref(same)}, at {amount}."
+
+
+def _sentence(words: str) -> str:
+    return words[:1].upper() + words[1:]

@@ -1,0 +1,64 @@
+"""Picks one line of a pool from the keys that a person typed."""
+
+import shlex
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+
+from tieout.explain.posted import PostedPool
+from tieout_transforms import journal, keys
+from tieout_transforms.integers import Mask
+from tieout_transforms.options import unknown
+from tieout_transforms.problems import UsageError, listed
+
+# Looking for the nearest spelling among more keys than this keeps a person waiting.
+_MOST_COMPARED = 5000
+
+
+def pick(pool: PostedPool, given: Sequence[str]) -> int:
+    """The position of the line with all of the dimensions in order, or else with any of them."""
+    dimensions, allocation = pool.record.dimensions, journal.of_kind(pool.rows, "allocation")
+    if len(given) == len(dimensions):
+        pairs = zip(dimensions, given, strict=True)
+        exact = np.logical_and.reduce([_has(pool, name, key) for name, key in pairs]) & allocation
+        if exact.any():
+            return int(exact.argmax())
+    fitting = [_fitting(pool, key, times, allocation) for key, times in Counter(given).items()]
+    found = np.flatnonzero(np.logical_and.reduce(fitting))
+    if len(found) == 1:
+        return int(found[0])
+    place, asked = f"{pool.entry.period}, pool {pool.name}", listed([repr(key) for key in given])
+    if not len(found):
+        raise UsageError(f"{place}: no line has {asked} together. Give no key to list the lines.")
+    lines = [pool.line(position) for position in found[:6]]
+    more = f"; and {len(found) - 6:,} more" if len(found) > 6 else ""
+    raise UsageError(
+        f"{place}: {len(found):,} lines have {asked}: "
+        f"{'; '.join(journal.line_name(line, dimensions) for line in lines)}{more}. Give more "
+        f"keys, as in: {shlex.join(lines[0][name] for name in dimensions)}"
+    )
+
+
+def _has(pool: PostedPool, column: str, key: str) -> Mask:
+    return np.asarray(keys.text(pool.rows, column) == key)
+
+
+def _fitting(pool: PostedPool, key: str, times: int, allocation: Mask) -> Mask:
+    """The lines that a key names. A dimension's own value goes before any other reading."""
+    dimensions = pool.record.dimensions
+    uses = np.sum([_has(pool, name, key) & allocation for name in dimensions], axis=0)
+    if uses.any():
+        return np.asarray(uses >= times)
+    dimension, _, value = key.partition("=")
+    if dimension in dimensions and (named := _has(pool, dimension, value) & allocation).any():
+        return named
+    if (named := _has(pool, "name", key) & allocation).any():
+        return named
+    if key in journal.KINDS[1:] and (named := _has(pool, "kind", key)).any():
+        return named
+    columns, key = ([dimension], value) if dimension in dimensions else (dimensions, key)
+    known = keys.union([keys.used(keys.text(pool.rows, name)[allocation]) for name in columns])
+    start = max(int(known.searchsorted(key)) - _MOST_COMPARED // 2, 0)
+    nearby = known[start : start + _MOST_COMPARED] if len(known) > _MOST_COMPARED else known
+    raise UsageError(f"{pool.entry.period}, pool {pool.name}: {unknown('key', key, nearby)}")

@@ -1,0 +1,1 @@
+"""Journal files for a general ledger."""

@@ -1,0 +1,100 @@
+"""Ties files, as read back from disk, to the posting that they were written from."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import NoReturn, Protocol
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tieout.export import figures
+from tieout.export.posting import Posting
+from tieout_transforms import integers, keys, money
+from tieout_transforms.integers import Index, Ints
+from tieout_transforms.problems import Refused
+
+
+@dataclass(frozen=True)
+class ReadBack:
+    """One file's rows."""
+
+    journals: pa.Array
+    """The same for the rows that the general ledger will take as one journal."""
+    refs: pa.Array
+    """Text that has the line's reference in it."""
+    accounts: pa.Array
+    currencies: pa.Array | None
+    amounts: pa.Array
+    """Decimals, of which a debit is positive."""
+
+
+class Format(Protocol):
+    def files(self, posting: Posting) -> Iterator[tuple[str, bytes]]:
+        """How each file's name ends, and its content."""
+
+    def read(self, content: bytes) -> ReadBack: ...
+
+    def accounts(self, posting: Posting) -> pa.Array:
+        """Each line's account, as this format spells it."""
+
+    def currencies(self, posting: Posting) -> pa.Array:
+        """Each line's currency, as this format spells it."""
+
+
+def tie(posting: Posting, format: Format, files: Iterable[tuple[str, bytes]]) -> dict[str, Index]:
+    """Gives the line of each row of each file. Refuses unless every journal balances in one
+    currency, and the files together give each of the ledger's lines its amount and account."""
+    accounts, currencies = format.accounts(posting), format.currencies(posting)
+    currency, exponents = keys.text(posting.rows, "currency").codes, posting.exponents
+    found: dict[str, tuple[Index, Ints]] = {}
+    for name, content in files:
+        try:
+            rows = format.read(content)
+            lines = _lines(posting, name, rows.refs)
+            minor = figures.in_minor(rows.amounts, exponents[lines])
+        except (pa.ArrowException, UnicodeDecodeError) as error:
+            _refuse(f"{name} cannot be read ({error})")
+        for what, given, wanted in (
+            ("account", rows.accounts, accounts),
+            ("currency", rows.currencies, currencies),
+        ):
+            if given is not None and (same := pc.equal(given, wanted.take(lines))).false_count:
+                wrong = lines[pc.index(same, False).as_py()]
+                _refuse(f"{posting.place(wrong)} has the wrong {what} in {name}")
+        journals = np.asarray(rows.journals.dictionary_encode().indices, np.int64)
+        first = np.unique(journals, return_index=True)[1]
+        if (currency[lines] != currency[lines[first]][journals]).any():
+            _refuse(f"a journal in {name} mixes currencies")
+        if rows.currencies is None and len(pd.unique(currency[lines])) > 1:
+            _refuse(f"{name} mixes currencies")
+        sums = integers.sums_by(minor, journals, len(first))
+        for each in np.flatnonzero(sums):
+            gap = money.shown(sums[each], exponents[lines[first[each]]])
+            _refuse(f"a journal in {name} is out of balance by {gap}")
+        found[name] = lines, minor
+
+    nothing = np.zeros(0, np.int64)
+    lines, minor = map(np.concatenate, zip((nothing, nothing), *found.values(), strict=True))
+    exported, posted = integers.sums_by(minor, lines, len(posting)), posting.minor
+    for line in np.flatnonzero(exported != posted).tolist():
+        theirs, ours = (money.shown(each[line], exponents[line]) for each in (exported, posted))
+        _refuse(f"{posting.place(line)} is {ours} in the ledger and {theirs} in the files")
+    return {name: rows for name, (rows, _) in found.items()}
+
+
+def _lines(posting: Posting, name: str, refs: pa.Array) -> Index:
+    numbers = pc.extract_regex(refs, f"{posting.entry.id}-(?P<line>[0-9]+)")
+    digits = pc.struct_field(numbers, "line").fill_null("0")
+    lines: Index = np.asarray(digits.cast(pa.int64())) - 1
+    if ((lines < 0) | (lines >= len(posting))).any():
+        _refuse(f"a row of {name} has no reference to a line of the posting {posting.entry.id}")
+    return lines
+
+
+def _refuse(fault: str) -> NoReturn:
+    raise Refused(
+        f"The files do not tie to the ledger when read back: {fault}. Nothing was exported. "
+        "Check the disk, and the layout if it is your own."
+    )

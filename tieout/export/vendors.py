@@ -1,0 +1,76 @@
+"""The built-in vendor layouts, as they would be written under `[export.layouts]`.
+
+They follow the vendors' import documents. None has been tried on a live system.
+"""
+
+from typing import Any
+
+VENDORS: dict[str, dict[str, Any]] = {
+    "dynamics365": {
+        "columns": {
+            "JOURNALNAME": "GenJrn",
+            "JOURNALBATCHNUMBER": "",
+            "LINENUMBER": "{row}",
+            "VOUCHER": "{journal}",
+            "TRANSDATE": "{date}",
+            "ACCOUNTTYPE": "Ledger",
+            "ACCOUNTDISPLAYVALUE": "{account}",
+            "DESCRIPTION": "{ref} {description}",
+            "CURRENCYCODE": "{currency}",
+            "DEBITAMOUNT": "{debit}",
+            "CREDITAMOUNT": "{credit}",
+        },
+        "date_format": "dd-mmm-yyyy",
+        "file_lines": 10_000,
+    },
+    "netsuite": {
+        "columns": {
+            "External ID": "{journal}",
+            "Date": "{date}",
+            "Subsidiary": "",
+            "Currency": "{currency}",
+            "Account": "{account}",
+            "Debit": "{debit}",
+            "Credit": "{credit}",
+            "Memo": "{ref} {description}",
+            "Department": "",
+        },
+        "date_format": "mm/dd/yyyy",
+        "journal_lines": 10_000,
+        "file_lines": 25_000,
+        "digits": 10,
+        "decimals": 2,
+    },
+    "quickbooks": {
+        "columns": {
+            "Journal No.": "{journal}",
+            "Journal Date": "{date}",
+            "Account Name": "{account}",
+            "Description": "{ref} {description}",
+            "Debits": "{debit}",
+            "Credits": "{credit}",
+            "Class": "",
+            "Location": "",
+        },
+        "date_format": "mm/dd/yyyy",
+        "file_lines": 1_000,
+        "decimals": 2,
+    },
+    "xero": {
+        "columns": {
+            "*Narration": "{narration}",
+            "*Date": "{date}",
+            "Description": "{ref} {description}",
+            "*AccountCode": "{account}",
+            "*TaxRate": "Tax Exempt",
+            "*Amount": "{amount}",
+            "TrackingName1": "",
+            "TrackingOption1": "",
+            "TrackingName2": "",
+            "TrackingOption2": "",
+        },
+        "date_format": "dd mmm yyyy",
+        "file_lines": 300,
+        "decimals": 2,
+    },
+}
