@@ -1,45 +1,98 @@
-"""The close flow: one task a stage, a summary artifact, and Failed on a refusal."""
+"""The close flow: one task a stage, a summary artifact, a notice, and Failed on a refusal."""
 
 from collections.abc import Callable
 from contextvars import ContextVar
+from dataclasses import asdict, dataclass
+from functools import partial
+from pathlib import Path
 
 from prefect import flow
 
-from tieout.closing import Outcome, close_period
+from tieout import report
+from tieout.close import Close, Stage
+from tieout.closing import Outcome, Status, close_period, conclude
 from tieout.project import Project
 from tieout.request import Request
-from tieout_expectations.gate import GreatExpectationsGate
+from tieout_flows import crashes, notices, terminal
 from tieout_flows.artifact import publish_summary
 from tieout_flows.engine import stage
-from tieout_transforms.problems import Refused
+from tieout_flows.parameters import Folder, Month
+from tieout_flows.retries import retried
+from tieout_flows.worker import gate
+from tieout_transforms.problems import Problem, Refused
 
 listener: ContextVar[Callable[[Outcome], None] | None] = ContextVar("listener", default=None)
 """Is handed each outcome, which is too large to be a flow's result, before a refusal is raised."""
 
 
-@flow(name="tieout-close", flow_run_name="close {period}", persist_result=False)
+@dataclass(frozen=True)
+class Batch:
+    """What the closes of one backfill or scheduled run share."""
+
+    project: Project
+    prepared: Callable[[Request], Close | None] | None = None
+    """Gives the first half of a close, if a worker has done it."""
+
+    def outcome(self, request: Request, stage: Stage, *, post: bool = True) -> Outcome:
+        if self.prepared and (close := stage("on worker", partial(self.prepared, request))):
+            return conclude(self.project, request, close, stage=stage, post=post)
+        return close_period(self.project, request, gate=gate(), stage=stage, post=post)
+
+    def close(self, request: Request, tell: Callable[[Outcome], None]) -> None:
+        """Closes a period as a run of its own in Prefect's UI."""
+        shared, told, shown = _batch.set(self), listener.set(tell), terminal.shows_stages.set(False)
+        try:
+            close_flow(str(self.project.root), **asdict(request))
+        finally:
+            _batch.reset(shared)
+            listener.reset(told)
+            terminal.shows_stages.reset(shown)
+
+
+_batch: ContextVar[Batch | None] = ContextVar("batch", default=None)
+
+
+@flow(
+    name="tieout-close",
+    flow_run_name="close {period}",
+    persist_result=False,
+    on_crashed=[crashes.on_crashed],
+)
 def close_flow(
-    project: str,
-    period: str,
+    project: Folder,
+    period: Month,
     restate: bool = False,
     reason: str = "",
     pools: tuple[str, ...] = (),
     excepted: tuple[str, ...] = (),
     accept: tuple[str, ...] = (),
-    book_in: str | None = None,
+    book_in: Month | None = None,
     approved: str | None = None,
 ) -> str:
     """Closes one month of the project in the folder `project`, and gives the status."""
     request = Request(period, restate, reason, pools, excepted, accept, book_in, approved)
-    loaded = Project.load(project)
-    return finish(loaded, close_period(loaded, request, gate=GreatExpectationsGate(), stage=stage))
+    status, problems = _run(project, request)
+    # Prefect keeps a failure's traceback, so it is raised where no frame holds the period's data.
+    if status == "refused":
+        raise Refused(problems)
+    return status
 
 
-def finish(project: Project, outcome: Outcome) -> str:
-    """What every run of a period ends with."""
-    publish_summary(outcome)
+def _run(folder: str, request: Request) -> tuple[Status, tuple[Problem, ...]]:
+    # `serve` pickles a flow with whatever its body names, and a context variable cannot be pickled.
+    with crashes.noticed(folder, request.period):
+        batch = _batch.get() or Batch(Project.load(folder))
+        outcome, repeated = retried(lambda: batch.outcome(request, stage))
     if tell := listener.get():
         tell(outcome)
-    if outcome.status == "refused":
-        raise Refused(outcome.problems)
-    return outcome.status
+    path: Path | None = None
+    try:
+        path = stage("report", lambda: report.write_for(batch.project, outcome))
+    finally:
+        # A try that lost its connection may have committed, which leaves the next one "unchanged".
+        if outcome.status != "unchanged" or repeated:
+            notices.send(batch.project.root, notices.of_outcome(outcome, path))
+    if terminal.shows_stages.get():
+        terminal.say(f"Report: {path}")
+    publish_summary(outcome)
+    return outcome.status, outcome.problems

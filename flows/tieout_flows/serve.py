@@ -1,0 +1,137 @@
+"""Serves a project's flows until it is told to stop."""
+
+import asyncio
+import os
+import signal
+import subprocess
+import threading
+from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import ExitStack, contextmanager
+from contextvars import copy_context
+from datetime import UTC, datetime
+from typing import Any
+
+from filelock import FileLock, Timeout
+from prefect.runner import Runner
+from prefect.settings import get_current_settings
+
+from tieout.project import Project
+from tieout_flows import crashes, deployments, terminal
+from tieout_flows.engine import has_server, quieten
+from tieout_flows.scheduled import scheduled_flow
+from tieout_flows.server import own_server
+from tieout_flows.timetable import Timetable
+from tieout_transforms.problems import UsageError
+
+
+def serve(project: Project, port: int) -> None:
+    timetable = Timetable.of(project)
+    timetable.runs(datetime.now(UTC), 1)  # a slip in the schedule is told before a server starts
+    quieten()
+    if not terminal.debugging:
+        os.environ["PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL"] = "CRITICAL"  # for the runs' processes
+    with ExitStack() as stack:
+        stack.enter_context(_alone(project))
+        stop = stack.enter_context(_signalled())
+        server = None if has_server() else stack.enter_context(own_server(port=port, full=True))
+        os.environ["PREFECT_API_URL"] = get_current_settings().api.url or ""
+
+        # A runner each, so that a scheduled run that waits for inputs holds up none from the UI.
+        scheduled, asked = (Runner(limit=1, pause_on_shutdown=False) for _ in range(2))
+        now = datetime.now(UTC)
+        timetable.served(now)
+        ids: list[Any] = [
+            (scheduled if flow is scheduled_flow else asked).add_flow(
+                flow, **deployments.options(project, flow, now)
+            )
+            for flow in deployments.FLOWS
+        ]
+        crashes.bury(ids)
+        missed = deployments.make_up(project, ids[0], datetime.now(UTC))
+        _announce(project, now)
+        if missed:
+            terminal.result(f"Making up the run of {_local(missed, timetable)}.")
+        terminal.say("Serving. Stop with Ctrl-C.")
+        _run([scheduled, asked], server, stop)
+    terminal.say("Stopped. A run that falls due from now on is made up at the next start.")
+
+
+def deploy(project: Project, pool: str) -> None:
+    """Leaves the running to a work pool's workers."""
+    timetable, now = Timetable.of(project), datetime.now(UTC)
+    timetable.runs(now, 1)
+    quieten()
+    if not has_server():
+        raise UsageError("--work-pool needs the pool's Prefect server. Set PREFECT_API_URL.")
+    deployments.deploy_to_pool(project, pool, now)
+    timetable.served(now)
+    _announce(project, now)
+
+
+def _announce(project: Project, now: datetime) -> None:
+    timetable, name = Timetable.of(project), deployments.name_of(project)
+    terminal.result(f"Prefect's UI: {get_current_settings().ui_url}")
+    terminal.result(f"Deployments: {', '.join(f'{f.name}/{name}' for f in deployments.FLOWS)}")
+    terminal.table(
+        [
+            {"Next runs": _local(each, timetable), "Closes": timetable.period(each)}
+            for each in timetable.runs(now, 3)
+        ]
+    )
+
+
+def _local(moment: datetime, timetable: Timetable) -> str:
+    return f"{moment.astimezone(timetable.zone):%a %Y-%m-%d %H:%M} {timetable.zone.key}"
+
+
+def _run(
+    runners: list[Runner], server: "subprocess.Popen[str] | None", stop: threading.Event
+) -> None:
+    """Ends with an error if a part dies, so that a service manager starts the whole again."""
+    with ThreadPoolExecutor(len(runners)) as threads:
+        running: list[Future[Any]] = [
+            threads.submit(copy_context().run, asyncio.run, runner.start()) for runner in runners
+        ]
+        while not stop.wait(0.2):
+            if any(each.done() for each in running) or (server and server.poll() is not None):
+                break
+        while wait(running, timeout=0.2).not_done:
+            for runner, future in zip(runners, running, strict=True):
+                if runner.started and not runner.stopping and not future.done():
+                    runner.execute_in_background(runner.astop)
+    if not stop.is_set():
+        causes = [error for each in running if (error := each.exception())]
+        raise ConnectionError(
+            "The Prefect server stopped answering. Start `tieout serve` again; it makes up what "
+            "was missed."
+        ) from (causes[0] if causes else None)
+
+
+@contextmanager
+def _alone(project: Project) -> Iterator[None]:
+    """A second `serve` would take the first one's runs for abandoned."""
+    project.ledger.folder.mkdir(exist_ok=True)
+    lock = FileLock(project.ledger.folder / "serve.lock")
+    try:
+        lock.acquire(timeout=0)
+    except Timeout:
+        raise UsageError(f"{project.root} is already being served. Stop that first.") from None
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+@contextmanager
+def _signalled() -> Iterator[threading.Event]:
+    stop = threading.Event()
+    before = {
+        number: signal.signal(number, lambda *_: stop.set())
+        for number in (signal.SIGINT, signal.SIGTERM)
+    }
+    try:
+        yield stop
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)

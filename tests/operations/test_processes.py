@@ -1,0 +1,159 @@
+"""Real servers and clusters, and processes that are killed."""
+
+import re
+import shutil
+import threading
+from datetime import UTC, datetime, timedelta
+from zoneinfo import ZoneInfo
+
+import httpx
+import psutil
+import pytest
+from distributed import Client, LocalCluster
+from pandas.testing import assert_frame_equal
+
+from tests.operations.conftest import BROKEN, PATIENCE, SOUND, posted, until
+from tests.projects import Books
+from tieout.ledger import Ledger
+from tieout.schedule import period_closed
+from tieout_flows.timetable import Timetable
+from tieout_transforms import periods
+
+MONTHS = periods.between("2026-01", "2026-06")
+
+
+@pytest.fixture(scope="module")
+def home(tmp_path_factory):
+    """A Prefect home that is new for the first test here. The others are spared its migrations."""
+    return tmp_path_factory.mktemp("home") / "prefect"
+
+
+@pytest.fixture
+def serial(books, tmp_path):
+    """Gives `books` six months of inputs, and is a copy in which they were closed one by one."""
+    for step, period in enumerate(MONTHS):
+        books.month({"IT": (100 + step, {"A": 33.3, "B": 33.3, "C": 33.3 + step})}, period)
+    copy = Books(shutil.copytree(books.root, tmp_path / "serial"))
+    for period in MONTHS:
+        copy.close(period)
+    return copy
+
+
+def assert_same_lines(books, serial):
+    assert [(e.period, e.id) for e in books.entries] == [(e.period, e.id) for e in serial.entries]
+    for pair in zip(books.entries, serial.entries, strict=True):
+        assert_frame_equal(*map(Ledger.lines, (books.project.ledger, serial.project.ledger), pair))
+
+
+def assert_on_loopback(processes):
+    sockets = [each for process in processes for each in process.net_connections()]
+    assert {each.laddr.ip for each in sockets if each.status == "LISTEN"} == {"127.0.0.1"}
+
+
+def test_two_first_closes_at_once_on_a_new_home_post_once(books, start, home):
+    books.month(SOUND)
+    both = [start(books, "close", "2026-11", home=home) for _ in range(2)]
+    for close in both:
+        close.reaches(close.offspring)
+    for close in both:
+        assert close.wait(PATIENCE) == 0, close.said
+        assert "Flow run" not in close.said
+        close.leaves_nothing()
+    assert posted(books) == [("close", "2026-11")]
+
+
+def test_a_killed_backfill_leaves_no_process_and_a_second_finishes_it(
+    books, serial, start, home, prefect_server
+):
+    backfill = start(books, "backfill", MONTHS[0], MONTHS[-1], "--workers", 1, home=home)
+    backfill.reaches(lambda: len(list(books.root.glob("ledger/receipts/*"))) >= 2)
+    assert_on_loopback([backfill, *backfill.offspring()])
+    backfill.kill()
+    backfill.wait(PATIENCE)
+    assert len(books.entries) < len(MONTHS)
+
+    assert books.run("backfill", MONTHS[0], MONTHS[-1]).exit_code == 0
+    assert_same_lines(books, serial)
+    backfill.leaves_nothing()
+
+
+def test_a_cluster_gives_the_serial_lines_although_a_worker_is_killed(
+    books, serial, prefect_server
+):
+    local = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "threads_per_worker": 1}
+    with (
+        LocalCluster(n_workers=2, scheduler_kwargs={"dashboard": False}, **local) as cluster,
+        Client(cluster, set_as_default=False) as client,
+    ):
+        workers = {nanny.worker_address: nanny.pid for nanny in cluster.workers.values()}
+        killed = []
+
+        def kill_one_at_work():
+            busy = until(lambda: [name for name, tasks in client.processing().items() if tasks])
+            psutil.Process(workers[busy[0]]).kill()
+            killed.append(busy[0])
+
+        threading.Thread(target=kill_one_at_work, daemon=True).start()
+        result = books.run("backfill", MONTHS[0], MONTHS[-1], "--dask", cluster.scheduler_address)
+    assert result.exit_code == 0, result.stderr
+    assert killed
+    assert_same_lines(books, serial)
+
+
+def test_serve_makes_up_downtime_reports_a_killed_run_fires_and_stops(books, start, home, webhook):
+    now = datetime.now(UTC)
+    # In one of these the month is not about to turn.
+    zone = next(
+        zone
+        for zone in map(ZoneInfo, ("Pacific/Auckland", "America/Lima"))
+        if len({period_closed(now + timedelta(hours=h), zone) for h in (-1, 1)}) == 1
+    )
+    missed, broken, late = (periods.shifted(period_closed(now, zone), k) for k in (-2, -1, 0))
+    rule = 'cron = "* * * * * */5"\ncheck_every = "1s"'
+    books.configure(f'[schedule]\ntimezone = "{zone}"\n{rule}\n{webhook.table}')
+    books.month(SOUND, missed).month(BROKEN, broken)
+    Timetable.of(books.project).served(datetime.fromisoformat(f"{broken}-15T00:00Z"))
+
+    serve = start(books, "serve", "--port", 0, home=home)
+    serve.reaches(lambda: f"{late} waits for its inputs" in serve.said)
+    assert "Making up the run" in serve.said
+    assert re.search(rf"{zone} +{late}", serve.said)
+    assert posted(books) == [("close", missed)]
+    assert webhook.verdicts == [(missed, "posted"), (broken, "refused")]
+    assert_on_loopback([serve, *serve.offspring()])
+    assert "already being served" in books.run("serve").stderr
+
+    (waiting,) = [each for each in serve.offspring() if "spawn_main" in " ".join(each.cmdline())]
+    waiting.kill()
+    books.month(SOUND, broken)
+    serve.reaches(lambda: serve.said.count(f"{late} waits for its inputs") == 2)
+    assert webhook.verdicts[2:] == [(late, "crashed"), (broken, "posted")]
+    books.month(SOUND, late)
+    serve.reaches(lambda: (late, "posted") in webhook.verdicts)
+    assert posted(books) == [("close", period) for period in (missed, broken, late)]
+
+    address = re.search(r"UI: (\S+)", serve.said)[1]
+    with httpx.Client(base_url=address, timeout=PATIENCE) as prefect:
+        assert "<html" in prefect.get("/", follow_redirects=True).text
+        started = {"flow_runs": {"start_time": {"is_null_": False}}, "sort": "START_TIME_ASC"}
+        runs = prefect.post("/api/flow_runs/filter", json=started).json()
+        states = [run["state_name"] for run in runs if run["name"] == f"close {broken}"]
+        assert states[-2:] == ["Failed", "Completed"]
+        scheduled = [(r["auto_scheduled"], r["state_name"]) for r in runs if r["deployment_id"]]
+        assert scheduled[0] == (False, "Crashed")
+        assert scheduled[1][0] is True
+
+        name = re.search(r"tieout-backfill/\S+", serve.said)[0]
+        deployment = prefect.get(f"/api/deployments/name/{name}").json()
+        mistyped = prefect.post(
+            f"/api/deployments/{deployment['id']}/create_flow_run",
+            json={"parameters": {"first": "January", "last": late}},
+        )
+        assert "'first'" in mistyped.json()["detail"]
+
+    serve.offspring()
+    serve.terminate()
+    assert serve.wait(PATIENCE) == 0, serve.said
+    serve.leaves_nothing()
+    assert "Traceback" not in serve.said
+    assert webhook.SECRET not in serve.said
