@@ -28,18 +28,21 @@ EARLIER_BYTES = 48 * 2**20
 
 def write_for(project: Project, outcome: Outcome) -> Path:
     """Reports on a run, and gives the page. A refusal never replaces what stands posted."""
-    request = outcome.request
-    if outcome.status != "refused":
-        page = refresh(project, request.period, request.booked_in)
-        for name in ("refused.html", "refused.xlsx"):
-            page.with_name(name).unlink(missing_ok=True)
-    else:
-        with _turn(_folder(project) / request.period) as folder:
-            history = project.ledger.history()
-            standing = project.ledger.standing(request.period, history)
-            page = folder / ("refused.html" if len(standing.pools) else "report.html")
-            _save(project, of_refusal(outcome, standing, history), page, full=False)
-    _write_index(project)
+    period = outcome.request.period
+    with _turn(_folder(project) / period) as folder:
+        history = project.ledger.history()
+        standing, page = project.ledger.standing(period, history), folder / "report.html"
+        if outcome.status == "refused":
+            page = folder / "refused.html" if len(standing.pools) else page
+            _save(project, of_refusal(outcome, standing, history), page)
+        else:
+            _save(project, of_ledger(standing, history), page)
+        if page.name == "report.html":
+            for name in ("refused.html", "refused.xlsx"):
+                (folder / name).unlink(missing_ok=True)
+    # A correction also shows in the report of the period that it is dated in.
+    dated = outcome.entry.booked_in if outcome.entry else period
+    refresh(project, *{dated} - {period})
     return page
 
 
@@ -55,24 +58,24 @@ def write(project: Project, period: str, posting: str | None = None) -> list[Pat
         page = folder / (f"report-{chosen.id}.html" if chosen else "report.html")
         subject = of_ledger(ledger.standing(period, history), history)
         _save(project, subject, page, full=True, superseded=superseded)
-    _write_index(project)
+    refresh(project)
     return [page, page.with_suffix(".xlsx")]
 
 
-def refresh(project: Project, period: str, booked_in: str) -> Path:
-    """Brings the reports up to date that a posting shows in, as quickly as a close does."""
-    for each in dict.fromkeys([period, booked_in]):
-        if each == period or project.ledger.history().postings(each):
-            with _turn(_folder(project) / each) as folder:
+def refresh(project: Project, *months: str) -> None:
+    """Brings the index up to date, and the reports of those `months` that have postings."""
+    for period in dict.fromkeys(months):
+        if project.ledger.history().postings(period):
+            with _turn(_folder(project) / period) as folder:
                 history = project.ledger.history()
-                subject = of_ledger(project.ledger.standing(each, history), history)
-                if each == period or subject.journal is not None:
-                    _save(project, subject, folder / "report.html", full=False)
-    return _folder(project) / period / "report.html"
+                subject = of_ledger(project.ledger.standing(period, history), history)
+                _save(project, subject, folder / "report.html")
+    with _turn(_folder(project)) as folder, _replacing(folder / "index.html") as draft:
+        draft.write_bytes(index_page(folder, project.ledger.history(), project.file.timezone))
 
 
 def _save(
-    project: Project, subject: Subject, page: Path, *, full: bool, superseded: bool = False
+    project: Project, subject: Subject, page: Path, *, full: bool = False, superseded: bool = False
 ) -> None:
     contents = contents_of(project, subject, Allowance(math.inf if full else EARLIER_BYTES))
     book = page.with_suffix(".xlsx")
@@ -87,11 +90,6 @@ def _save(
     if wanted:
         with _replacing(book) as draft:
             workbook.write(contents, draft)
-
-
-def _write_index(project: Project) -> None:
-    with _turn(_folder(project)) as folder, _replacing(folder / "index.html") as draft:
-        draft.write_bytes(index_page(folder, project.ledger.history(), project.file.timezone))
 
 
 def _posting(history: History, folder: Path, wanted: str | None) -> Entry | None:

@@ -78,9 +78,12 @@ def charges(subject: Subject, journal: pd.DataFrame, last: pd.DataFrame | None) 
     """The units whose charge changed most, or the largest if the month before is not known."""
     if last is not None and subject.state != "posted":
         # Pools that are yet to come would look like a fall in every unit's charge.
-        last = last[last["pool"].isin(keys.used(keys.text(journal, "pool")))]
+        pools = keys.used(keys.text(journal, "pool"))
+        last = last[keys.codes_in(keys.text(last, "pool"), pools) >= 0]
     dimension, journals = unit_dimension(subject), [journal] if last is None else [journal, last]
-    units = keys.union([keys.text(each, dimension).categories for each in journals])
+    units = keys.text(journal, dimension).categories
+    if last is not None and not units.equals(keys.text(last, dimension).categories):
+        units = keys.union([units, keys.text(last, dimension).categories])
     unit = [keys.codes_in(keys.text(each, dimension), units) for each in journals]
     charged = [(unit[n] >= 0) & ~of_kind(each, "pool") for n, each in enumerate(journals)]
 
@@ -102,7 +105,7 @@ def charges(subject: Subject, journal: pd.DataFrame, last: pd.DataFrame | None) 
             lines = lines + had
         present = np.flatnonzero(lines)
         change = np.abs(integers.subtract(now, then)[present]).astype(np.float64)
-        bars = [
+        bars: list[Row] = [
             {
                 "label": _named(units[at], journal, rows[unit[0][rows] == at]),
                 "amount": int(now[at]),
@@ -126,4 +129,4 @@ def _by_currency(journal: pd.DataFrame) -> list[tuple[str, int, Index]]:
     """The currencies with the most lines, each with its rows."""
     codes, found = currency_codes(journal)
     busiest = largest(np.bincount(codes).astype(np.float64), MOST_CURRENCIES)
-    return [(*found[at], np.flatnonzero(codes == at)) for at in busiest.tolist()]
+    return [(*found[at], np.flatnonzero(codes == at)) for at in map(int, busiest)]

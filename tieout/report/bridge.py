@@ -10,7 +10,7 @@ from tieout_transforms.integers import Ints
 from tieout_transforms.journal import line_name, of_kind
 from tieout_transforms.numbers import MICRO
 
-MOST_LINES = 1500
+MOST_LINES = 1000
 FINER = 2
 """The page shows this many decimals more than the currency has. The workbook shows them all."""
 
@@ -35,7 +35,7 @@ def bridge(journal: pd.DataFrame, tie_outs: TieOuts, year_micro: Ints | None) ->
     size = weights(lines, posted) + 2 * ~allocation
     chosen = np.sort(largest(size, MOST_LINES + int((~allocation).sum())))
     figures = _figures(*(each[chosen] for each in (model, exact, posted, year)))
-    groups = [
+    groups: list[Row] = [
         about | {"count": about["lines"], "lines": [], "total": total}
         for about, total in zip(records(pools), whole, strict=True)
     ]

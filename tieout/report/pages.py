@@ -4,6 +4,7 @@ import re
 from functools import cache, partial
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
 
 from tieout.report import bars, bridge, earlier, evidence, postings, wording
 from tieout.report.contents import Contents
@@ -44,15 +45,19 @@ def _environment() -> Environment:
         autoescape=True,
         undefined=StrictUndefined,
         finalize=_visible,
-        trim_blocks=True,
-        lstrip_blocks=True,
         auto_reload=False,
     )
     words = ("month", "short_month", "amount", "signed", "percent", "limit", "counted")
     environment.filters |= {name: getattr(wording, name) for name in words} | {"listed": listed}
-    environment.globals |= {"wording": wording, "evidence": evidence, "bars": bars}
+    environment.globals |= {"wording": wording, "evidence": evidence, "bars": bars, "cell": _cell}
     environment.globals |= {"FINER": bridge.FINER, "MONTHS": earlier.MONTHS}
     return environment
+
+
+def _cell(units: int, decimals: int, signed: bool = False) -> Markup:
+    """A table's cell for an amount. As a macro, it took a quarter of a large report's time."""
+    words = (wording.signed if signed else wording.amount)(units, decimals)
+    return Markup(f'<td class="n{"" if units else " zero"}">{words}</td>')
 
 
 def _visible(value: object) -> object:

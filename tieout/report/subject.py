@@ -82,6 +82,14 @@ class Subject:
         return [note for source in self.sources for note in source.record.notes]
 
     @cached_property
+    def unanswered(self) -> list[str]:
+        """The pools of a refused run that its journal lacks."""
+        if self.state != "refused" or self.journal is None or self.terms is None:
+            return []
+        answered = keys.used(keys.text(self.journal, "pool"))
+        return list(pd.Index(self.terms["pool"]).difference(answered))
+
+    @cached_property
     def troubled(self) -> dict[str, str]:
         """The pools that a reader should look at first, each with a word for why."""
         warned = (p for check in self.checks if check.outcome == "warned" for p in check.problems)
@@ -105,7 +113,7 @@ def of_ledger(standing: Standing, history: History) -> Subject:
         if entry.detail["reversed"]:
             rows = rows[~rows["reversal"]]
         if len(names) < entry.detail["booked"]:
-            live = rows["pool"].isin(names)
+            live = keys.codes_in(keys.text(rows, "pool"), pd.Index(names)) >= 0
             record = _without(record, keys.used(rows["pool"][~live].array))
             rows = rows[live]
         sources.append(Source(record, entry))

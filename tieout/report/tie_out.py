@@ -47,13 +47,14 @@ class TieOuts:
 
     @cached_property
     def totals(self) -> list[Row]:
-        return totals(self.pools, _SUMMED)
+        """By currency, the one with the most lines first."""
+        return sorted(totals(self.pools, _SUMMED), key=lambda total: -total["lines"])
 
     def by_currency(self) -> list[Row]:
         """Each currency's total, with the `pools` shown and the sum of the `others`."""
         shown = records(self.pools.iloc[self.shown])
         for pool in shown:
-            sites = [site.partition("(")[0] for site in self.holding(pool).sites]
+            sites = [site.partition(" (")[0] for site in self.holding(pool).sites]
             pool["sites"] = [
                 (site, pool[f"site_{n}_minor"]) for n, site in enumerate(sites, 1) if site != "plug"
             ]
@@ -82,7 +83,7 @@ def tie_outs(subject: Subject, journal: pd.DataFrame, terms: pd.DataFrame) -> Ti
     pools = summary(journal)
     names = pd.Index(pools["pool"])
     if len(terms) != len(pools):
-        terms = terms[terms["pool"].isin(names)]
+        terms = terms.iloc[pd.Index(terms["pool"]).get_indexer(names)]
     # Rounding the running sum, and not each step, lets the printed figures add up exactly.
     exact = pools["model_micro"].to_numpy()
     model = reached = integers.divide_rounding(exact, MICRO)

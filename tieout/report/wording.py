@@ -24,7 +24,7 @@ def month(period: str) -> str:
 
 
 def short_month(period: str) -> str:
-    return f"{month(period)[:3]} {period[2:4]}"
+    return f"{month(period)[:3]} {period[:4]}"
 
 
 def moment(at: str, timezone: str) -> str:
@@ -43,7 +43,10 @@ def signed(minor: int, exponent: int) -> str:
 def percent(share: float, sign: str = "") -> str:
     if math.isnan(share):
         return "–"
-    return f"{share:{sign},.2%}".replace("-", "−") if abs(share) >= 5e-5 else "0.00%"
+    if abs(share) < 5e-5:
+        # Below this, it is what recording each line to a millionth leaves over.
+        return "0.00%" if abs(share) < 1e-9 else "<0.01%"
+    return f"{share:{sign},.2%}".replace("-", "−")
 
 
 def limit(share: float) -> str:
@@ -84,8 +87,9 @@ def verdict(subject: Subject, totals: list[Row], timezone: str) -> str:
     sums = listed([f"{t['currency']} {amount(t['total_minor'], t['exponent'])}" for t in totals])
     pools = f"{sums} in {counted(sum(total['count'] for total in totals), 'pool')}"
     if subject.state == "refused":
-        of = f", of {pools}," if totals else ""
-        return f"The close of {name}{of} run {by}, was refused, and it posted nothing."
+        # The totals of some of its pools would be taken for the whole.
+        of = f"{pools}, " if totals and not subject.unanswered else "it was "
+        return f"This close of {name} was refused, and posted nothing: {of}run {by}."
     if subject.state == "reversed":
         return f"{name} was reversed {by}, and nothing stands posted for it."
     verb = "posted" if len(postings) == 1 else "last posted"
