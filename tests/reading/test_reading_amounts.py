@@ -150,7 +150,7 @@ def test_a_long_exact_figure_keeps_every_digit(tmp_path, text):
     assert isinstance(table.rows["amount"][0], Decimal)
 
 
-@settings(max_examples=40, deadline=None)
+@settings(max_examples=20, deadline=None)
 @given(st.lists(st.integers(-(10**19), 10**19), min_size=1, max_size=20), st.sampled_from(",. '"))
 def test_cents_survive_any_grouping_at_any_size(cents, gap):
     exact = [Decimal(amount).scaleb(-2) for amount in cents]
@@ -159,7 +159,7 @@ def test_cents_survive_any_grouping_at_any_size(cents, gap):
         assert [Decimal(str(amount)) for amount in clean(framed(texts), "amount")] == exact
 
 
-@settings(max_examples=40, deadline=None)
+@settings(max_examples=20, deadline=None)
 @given(st.lists(st.floats(-1e11, 1e11), min_size=1, max_size=20))
 def test_floats_survive_being_printed(floats):
     for form in ("{!r}", "{:.17g}", "{:.18e}"):

@@ -108,6 +108,12 @@ def test_a_balance_without_an_account_is_refused(tmp_path):
     assert "account is empty" in refusal(extract(tmp_path / "tb.csv", [None, "More", 9, None]))
 
 
+@pytest.mark.parametrize("unit", ["thousands", "-"])
+def test_a_row_of_units_is_not_passed_over(tmp_path, unit):
+    path = save(tmp_path / "tb.csv", [HEADER, [None, None, unit, unit], *BALANCES])
+    assert "row 2: the row has no keys" in refusal(read(path, "pools", **EXTRACT))
+
+
 def test_an_account_that_two_pools_claim_stops_both(tmp_path):
     table = extract(tmp_path / "tb.csv", accounts={"IT": "6100-*", "FAC": "*-20"})
     assert [problem.pool for problem in table.problems] == ["IT", "FAC"]

@@ -39,7 +39,7 @@ def test_a_spelling_gives_its_month(tmp_path, text):
 
 @pytest.mark.parametrize(
     "text",
-    ["2026-13", "2026.1", "2026", "Nov", "26-Nov", "11/26", "46356", "2026-11-31", "2026-Q4"],
+    ["2026-13", "2026.1", "2026", "Nov", "26-Nov", "11/26", "2026-11-31", "2026-Q4"],
 )
 def test_what_names_no_one_month_is_refused_in_every_period(tmp_path, text):
     path = save(tmp_path / "p.csv", totals(text))

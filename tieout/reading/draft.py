@@ -12,8 +12,8 @@ from tieout.reading.cells import Mask, Positions
 from tieout_transforms.problems import Problem
 from tieout_transforms.tables import Table
 
-MISALIGNED = "misaligned"
-"""The kind of fault in which a row's cells are not under their headers."""
+WHOLE_ROW = "whole row"
+"""The kind of fault that spoils every cell of a row, as when they are not under their headers."""
 SHOWN = 10
 """How many remarks of one kind are spelt out before the rest are counted."""
 
@@ -71,13 +71,12 @@ class Draft:
             if not chosen.all():
                 wanted = np.append(chosen, True)[self.codes("period")]
         kept = wanted & ~self.skipped
-        # Whatever else is wrong in a misaligned row follows from that.
-        misaligned = {fault.position for fault in self.faults if fault.kind == MISALIGNED}
+        # Whatever else is wrong in a spoilt row follows from that.
+        spoilt = {fault.position for fault in self.faults if fault.kind == WHOLE_ROW}
         faults = [
             fault
             for fault in self.faults
-            if kept[fault.position]
-            and (fault.kind == MISALIGNED or fault.position not in misaligned)
+            if kept[fault.position] and (fault.kind == WHOLE_ROW or fault.position not in spoilt)
         ]
         rows = self.rows.assign(_unreadable=self.faulty()) if faults else self.rows.copy(deep=False)
         notes = [*self._said(remark for remark in self.warnings if wanted[remark.position])]
@@ -111,8 +110,8 @@ class Draft:
         return f"{self.label}, row {row}" + (f" (cell {letter}{row})" if letter else "")
 
     def _pool(self, remarks: list[Remark]) -> str | None:
-        """The one pool that all of `remarks` concern. A misaligned row may be any pool's."""
-        if "pool" not in self.rows or remarks[0].kind == MISALIGNED:
+        """The one pool that all of `remarks` concern. A spoilt row may be any pool's."""
+        if "pool" not in self.rows or remarks[0].kind == WHOLE_ROW:
             return None
         codes = np.unique(self.codes("pool")[[remark.position for remark in remarks]])
         if len(codes) > 1 or codes[0] < 0:

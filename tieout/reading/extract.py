@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from tieout.reading.cells import Column, coded, quoted
-from tieout.reading.draft import MISALIGNED, Draft, categorical, repeated
+from tieout.reading.draft import WHOLE_ROW, Draft, categorical, repeated
 from tieout.reading.keys import cleaned, key_of
 from tieout.reading.layout import Layout
 from tieout.reading.spellings import Number, decimal_of, narrowed
@@ -100,9 +100,9 @@ def add_claims(draft: Draft, layout: Layout) -> None:
         not pools and _matches(account, layout.source.ignore_accounts)
         for account, pools in zip(accounts, claims, strict=True)
     ]
-    misaligned = [fault.position for fault in draft.faults if fault.kind == MISALIGNED]
+    spoilt = [fault.position for fault in draft.faults if fault.kind == WHOLE_ROW]
     skipped = np.array([*ignored, False])[draft.codes("account")]
-    skipped[misaligned] = False
+    skipped[spoilt] = False
     draft.skipped |= skipped
 
 

@@ -18,6 +18,7 @@ Readings = dict[str, str]
 """The period that a cell means under each order of day, month and year that makes it a date."""
 
 _ORDERS = get_args(DateOrder)
+_SPREADSHEET_EPOCH = date(1899, 12, 30)
 _ENGLISH = "january february march april may june july august september october november december"
 _NAMES = {
     name[:length]: number
@@ -100,6 +101,13 @@ def _chosen(
         return BadCell(
             f'{shown} is not a date under date_order = "{layout.source.date_order}". '
             "Correct the date or the setting."
+        )
+    # Not read as that day: 42026 may as well be April 2026 that has lost its zero.
+    if serial := re.fullmatch(r"([3-6]\d{4})(\.\d+)?", str(key_of(cell))):
+        day = _SPREADSHEET_EPOCH + timedelta(int(serial[1]))
+        return BadCell(
+            f"{shown} may be a spreadsheet's number for {day}. Format the column as dates, or "
+            "write the year and month."
         )
     return BadCell(f"{shown} is not a month or a date. Write the year and month, as in 2026-11.")
 

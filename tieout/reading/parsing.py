@@ -7,7 +7,7 @@ import pandas as pd
 
 from tieout.reading.amounts import add_numbers
 from tieout.reading.cells import BadCell, Cells, Column, Mask, Positions, coded, quoted
-from tieout.reading.draft import MISALIGNED, Draft, categorical, repeated
+from tieout.reading.draft import WHOLE_ROW, Draft, categorical, repeated
 from tieout.reading.extract import add_balances, add_claims, add_remaining_columns
 from tieout.reading.keys import flag_of, key_of
 from tieout.reading.layout import Layout
@@ -36,11 +36,12 @@ def parsed(cells: Cells, layout: Layout, given: Mapping[str, str | None]) -> Dra
             not_periods = unread if name == "period" else not_periods
     add_numbers(draft, numbers, layout, favours_point=cells.favours_point)
     for position, text in cells.faults.items():
-        draft.refuse(position, MISALIGNED, text)
+        draft.refuse(position, WHOLE_ROW, text)
     for position, text in cells.doubts.items():
         draft.warn(position, "doubt", text)
 
     _skip_empty_rows(draft, list(cells.columns), not_periods, layout)
+    _refuse_units_row(draft, list(cells.columns), layout)
     _add_given(draft, given, layout)
     add_remaining_columns(draft, cells.others)
     add_balances(draft, layout)
@@ -120,6 +121,20 @@ def _skip_empty_rows(
     for position, text in not_periods.items():
         if empty[position]:
             draft.warn(position, "caption", f"{quoted(text)} stands alone, so the row is skipped.")
+
+
+def _refuse_units_row(draft: Draft, names: list[str], layout: Layout) -> None:
+    """A second header row is not skipped: it may say "EUR" or "thousands"."""
+    if draft.skipped.all() or "number" not in layout.required.values():
+        return
+    first = int(np.argmin(draft.skipped))
+    cells = [draft.rows[name].iloc[first] for name in names]
+    faulty = {fault.column for fault in draft.faults if fault.position == first}
+    if all(pd.isna(cell) or cell == 0 for cell in cells) and all(
+        column and layout.types[column] == "number" for column in faulty
+    ):
+        text = "the row has no keys and no figure. If it gives the columns' units, delete it."
+        draft.refuse(first, WHOLE_ROW, text)
 
 
 def _add_given(draft: Draft, given: Mapping[str, str | None], layout: Layout) -> None:

@@ -68,12 +68,12 @@ def skip_totals(draft: Draft, layout: Layout, not_periods: Mapping[int, str]) ->
     for name in ["period", *keys]:
         if name in layout.required and (draft.codes(name) >= 0).any():
             incomplete |= draft.codes(name) < 0
-    periods = draft.codes("period")
+    periods, faulty = draft.codes("period"), draft.faulty()
     kept: dict[tuple[int, Label], int] = {}
     for position, found in suspects.items():
         count, amount = added.get(position, 0), amounts[position]
         if not found:
-            if count or (is_extract and not abs(amount) > 0):
+            if count or (is_extract and not abs(amount) > 0 and not faulty[position]):
                 _skip(draft, position, "a row with no key" if count else None)
             continue
         label = min(found)
