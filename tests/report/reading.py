@@ -1,7 +1,9 @@
 """Reads a report back as its reader sees it."""
 
 from decimal import Decimal
+from functools import lru_cache
 from html.parser import HTMLParser
+from io import BytesIO
 
 import openpyxl
 
@@ -64,9 +66,14 @@ def reported(books, period="2026-11", **options):
     return Page(report.write_for(books.project, books.close(period, **options)))
 
 
+@lru_cache(maxsize=2)
+def _loaded(content, formulas):
+    return openpyxl.load_workbook(BytesIO(content), data_only=not formulas)
+
+
 def sheet(path, name, formulas=False):
     """A sheet's rows under its header, as dictionaries, and then its rows of totals."""
-    found = openpyxl.load_workbook(path, data_only=not formulas)[name]
+    found = _loaded(path.read_bytes(), formulas)[name]
     header, *rows = found.iter_rows(min_row=int(found.freeze_panes[1:]) - 1, values_only=True)
     gap = next((at for at, row in enumerate(rows) if not any(row)), len(rows))
     rows = [dict(zip(header, row, strict=True)) for row in rows]

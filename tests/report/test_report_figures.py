@@ -191,3 +191,27 @@ def test_a_close_leaves_large_earlier_months_to_the_report_command(books, monkey
     assert quick.row("bridge", "A")[-1] == "33.34"
 
     assert Page(report.write(books.project, "2026-11")[0]).row("bridge", "A")[-1] == "+0.0133"
+
+
+def test_empty_unlimited_and_predicted_pools_have_their_rows(books):
+    books.configure("""
+        [stacks.default]
+        max_adjustment = "off"
+        [stacks.own]
+        pools = ["OWN"]
+        total = "predicted"
+    """)
+    lines = [("FREE", "A", 300), ("NIL", "A", 0), ("OWN", "A", 5), ("OWN", "*", 5)]
+    books.rows(
+        pd.DataFrame(lines, columns=["pool", "unit", "amount"]),
+        {"pool": ["FREE", "NIL", "UNUSED"], "total": [100, 0, 0]},
+    )
+    page = reported(books)
+
+    assert page.row("tie-out", "FREE")[-1] == "66.67% / off"
+    assert [page.row("tie-out", pool)[0] for pool in ("NIL", "OWN", "UNUSED")] == [
+        "0.00",
+        "5.00",
+        "0.00",
+    ]
+    assert "nan" not in page.path.read_text(encoding="utf-8").split("</style>")[1].lower()

@@ -32,6 +32,7 @@ def test_a_first_refusal_is_the_report_until_the_month_posts(books):
     assert page.row("tie-out", "IT refused")[-1] == "50.00% / 5%"
     assert "Journal" not in openpyxl.load_workbook(page.path.with_suffix(".xlsx")).sheetnames
     assert index(books).row("main", "November 2026")[0] == "Refused"
+    assert f"refused, and {page.path} says why" in books.run("report", "2026-11").stderr
 
     assert "November 2026 ties" in reported(books.month(IT | HR)).text("verdict")
     assert index(books).row("main", "November 2026")[:2] == ["Posted", "2"]
@@ -191,3 +192,15 @@ def test_runs_that_report_at_once_leave_what_stands_and_a_whole_index(books):
     assert [row[1] for row in index(books).rows("main")[1:]] == ["Posted", "Open", "Posted"]
     assert "tieout report" not in index(books).text()
     assert not list(books.root.glob("reports/**/*.part"))
+
+
+def test_restatements_that_move_no_line_or_drop_a_pool_say_so(books):
+    books.month(IT | HR).close()
+    books.configure('[stacks.it]\npools = ["IT"]\nrounding = "half_up"')
+    books.close(restate=True, reason="new policy")
+    page = reported(books.month(IT), restate=True, reason="HR is recharged elsewhere")
+
+    assert "What changed in IT: settings." in page.text("postings")
+    assert "No line moves." in page.text("postings")
+    assert "HR: no longer in the inputs" in page.text("postings")
+    assert "USD 100.00 in 1 pool" in page.text("verdict")

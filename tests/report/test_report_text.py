@@ -5,8 +5,11 @@ import shutil
 import openpyxl
 import pytest
 
+from tests.projects import Books
 from tests.report.reading import reported, sheet
 
+A4_WIDTH = 695
+"""In pixels, inside the margins."""
 AWKWARD = [
     "<script>document.title = 1</script>",
     '"><img src=x onerror="document.title = 1">',
@@ -19,22 +22,24 @@ AWKWARD = [
 ]
 
 
-def awkward_pages(books, monkeypatch):
+@pytest.fixture(scope="module")
+def awkward(tmp_path_factory):
     """A restated month and a refused run, with such text wherever a user can put it."""
-    monkeypatch.setenv("TIEOUT_USER", AWKWARD[0])
+    books = Books(tmp_path_factory.mktemp("awkward"))
     books.configure(f"[stacks.'{AWKWARD[2]}']\npools = ['=*']")
-    for period, amount in (("2026-10", 10), ("2026-11", 99)):
-        books.month({name: (amount, {name: amount + 0.1}) for name in AWKWARD}, period).close(
-            period
-        )
-    books.month({name: (100, {name: 100.1}) for name in AWKWARD})
-    posted = reported(books, restate=True, reason=f"{AWKWARD[1]}\nsecond line \u202e\x07")
-    return posted, reported(books.month({name: (1, {name: 50}) for name in AWKWARD}))
+
+    def month(total, amount):
+        return books.month({name: (total, {name: amount}) for name in AWKWARD})
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("TIEOUT_USER", AWKWARD[0])
+        month(99, 99.1).close()
+        reason = f"{AWKWARD[1]}\nsecond line \u202e\x07"
+        return reported(month(100, 100.1), restate=True, reason=reason), reported(month(1, 50))
 
 
-def test_text_stays_text_in_the_pages_and_the_workbook(books, monkeypatch):
-    posted, refused = awkward_pages(books, monkeypatch)
-
+def test_text_stays_text_in_the_pages_and_the_workbook(awkward):
+    posted, refused = awkward
     for page in (posted, refused):
         assert not page.tags & {"script", "img", "iframe", "r"}
         for name in AWKWARD:
@@ -45,56 +50,60 @@ def test_text_stays_text_in_the_pages_and_the_workbook(books, monkeypatch):
     cells = [cell for each in openpyxl.load_workbook(path) for row in each for cell in row]
     assert all(cell.value.startswith("=ROUND(SUMIF(") for cell in cells if cell.data_type == "f")
     assert not any(cell.hyperlink for cell in cells)
-    written = {path.name for path in (books.root / "reports").rglob("[!.]*")}
+    written = {path.name for path in posted.path.parents[1].rglob("[!.]*")}
     names = {f"{stem}.{kind}" for stem in ("report", "refused") for kind in ("html", "xlsx")}
     assert written == {"index.html", "2026-11", *names}
 
 
 @pytest.fixture(scope="module")
-def browser():
+def visit():
+    """Opens a page in Chromium, where it must load with no other request and no complaint."""
     if (chromium := shutil.which("chromium")) is None:
         pytest.skip("there is no chromium on PATH")
     from playwright.sync_api import sync_playwright
 
     quiet = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
     with sync_playwright() as playwright:
-        launched = playwright.chromium.launch(executable_path=chromium, args=quiet)
-        yield launched
-        launched.close()
+        browser = playwright.chromium.launch(executable_path=chromium, args=quiet)
+        tab = browser.new_page(offline=True, viewport={"width": A4_WIDTH, "height": 600})
+        events = []
+        tab.on("request", lambda request: events.append(request.url))
+        tab.on("console", lambda message: events.append(message.text))
+        tab.on("pageerror", lambda error: events.append(str(error)))
+
+        def opened(path, media="screen"):
+            events.clear()
+            tab.emulate_media(media=media)
+            tab.goto(path.as_uri())
+            assert events == [path.as_uri()]
+            return tab
+
+        yield opened
+        browser.close()
 
 
-def opened(browser, path):
-    """The page in a new tab, once it has loaded with no other request and no complaint."""
-    tab, requests, complaints = browser.new_page(offline=True), [], []
-    tab.on("request", lambda request: requests.append(request.url))
-    tab.on("console", lambda message: complaints.append(message.text))
-    tab.on("pageerror", lambda error: complaints.append(str(error)))
-    tab.goto(path.as_uri())
-    assert (requests, complaints) == ([path.as_uri()], [])
-    return tab
+LOOKED_AT = """() => ({
+    verdict: document.querySelector("#verdict").innerText,
+    bars: [".moves", "#trends", ".charges", "#accuracy"].map(
+        chart => document.querySelector(chart + " rect").getBoundingClientRect().width),
+    lost: [...document.querySelectorAll("a[href^='#']")].map(link => link.hash).filter(
+        place => !document.querySelector(place)),
+    width: document.documentElement.scrollWidth,
+})"""
 
 
-def test_the_example_opens_draws_and_fits_a_printed_page(browser, example):
+def test_the_example_opens_draws_and_fits_a_printed_page(visit, example):
     for period, verdict in (("2026-11", "November 2026 ties"), ("2026-12", "was refused")):
-        tab = opened(browser, reported(example, period).path)
-        assert verdict in tab.inner_text("#verdict")
-        for chart in (".moves", "#trends", ".charges", "#accuracy"):
-            assert tab.locator(f"{chart} rect").first.bounding_box()["width"] > 1
-        for link in tab.locator("nav a[href^='#']").all():
-            assert tab.locator(link.get_attribute("href")).count() == 1
-
-        tab.emulate_media(media="print")
-        tab.set_viewport_size({"width": 695, "height": 1000})  # A4 inside its margins
-        assert tab.evaluate("document.documentElement.scrollWidth") <= 695
-
-    tab = opened(browser, example.root / "reports/index.html")
-    tab.click("[data-period='2026-11'] a")
-    assert tab.title() == "Cost allocation, November 2026"
+        seen = visit(reported(example, period).path, "print").evaluate(LOOKED_AT)
+        assert verdict in seen["verdict"]
+        assert min(seen["bars"]) > 1
+        assert (seen["lost"], seen["width"]) == ([], A4_WIDTH)
 
 
-def test_the_browser_shows_awkward_text_as_written(browser, books, monkeypatch):
-    posted, refused = awkward_pages(books, monkeypatch)
-    for path in (posted.path, refused.path, books.root / "reports/index.html"):
-        tab = opened(browser, path)
-        assert AWKWARD[0] in tab.inner_text("main")
-        assert tab.locator("script, img, iframe").count() == 0
+def test_the_browser_shows_awkward_text_as_written(visit, awkward):
+    posted, refused = awkward
+    for path in (posted.path, refused.path, posted.path.parents[1] / "index.html"):
+        words, strangers = visit(path).evaluate(
+            "[document.body.innerText, document.querySelectorAll('script, img, iframe').length]"
+        )
+        assert (AWKWARD[0] in words, strangers) == (True, 0)

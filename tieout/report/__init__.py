@@ -20,7 +20,7 @@ from tieout.report.subject import Subject, of_ledger, of_refusal
 from tieout_transforms import periods
 from tieout_transforms.problems import Refused, listed
 
-WORKBOOK_ROWS = 10_000
+WORKBOOK_ROWS = 5_000
 """A close with more journal lines than this leaves the workbook to `tieout report`."""
 EARLIER_BYTES = 48 * 2**20
 """How much of other journals a close reads for its report: about a million lines."""
@@ -97,7 +97,8 @@ def _posting(history: History, folder: Path, wanted: str | None) -> Entry | None
     postings = {entry.id: entry for entry in history.postings(period)}
     if not postings:
         page = folder / "report.html"
-        refused = f" Its last run was refused, and {page} says why." if about(page) else ""
+        state, _ = about(page) or ("", "")
+        refused = f" Its last run was refused, and {page} says why." if state == "refused" else ""
         raise Refused(
             f"Nothing has been posted for {period}.{refused} `tieout close {period}` posts it and "
             "writes its report."

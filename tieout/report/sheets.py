@@ -11,6 +11,7 @@ SHEET_ROWS = 1_048_576
 _DIGITS, _CHARACTERS = 15, 32_767
 _EXACT = Context(prec=80)
 _HEADER = {"bold": True, "font_color": "#FFFFFF", "bg_color": "#1F3550", "valign": "vcenter"}
+_FIGURES = ("count", "amount")
 _OVERFLOW = "Exact figures, where Excel's 15 digits cannot hold them"
 
 
@@ -90,7 +91,11 @@ class _Part:
         self.sheets, self.columns = sheets, columns
         self.sheet = sheet = sheets.book.add_worksheet(name)
         self.totals: dict[str, dict[int, Amount]] = {}
-        self._plain = [sheets.style(text_wrap=column.kind == "prose") for column in columns]
+        self._plain = [
+            # Text is set in from the figures on its left, which would otherwise touch it.
+            sheets.style(text_wrap=own.kind == "prose", indent=int(left.kind in _FIGURES))
+            for left, own in zip([columns[0], *columns], columns, strict=False)
+        ]
         for row, words in enumerate(heading):
             style = sheets.style(bold=True, font_size=14) if row == 0 else None
             sheets.text(sheet, row, 0, words, style)
@@ -98,7 +103,7 @@ class _Part:
         figures = any(column.kind == "amount" for column in columns)
         sheet.set_row(self.header, 32)
         for at, column in enumerate([*columns, *[Column(_OVERFLOW, 30)] * figures]):
-            side = "right" if column.kind in ("count", "amount") else "left"
+            side = "right" if column.kind in _FIGURES else "left"
             sheet.set_column(at, at, column.width)
             style = sheets.style(**_HEADER, text_wrap=True, align=side)
             sheets.text(sheet, self.header, at, column.title, style)

@@ -61,12 +61,12 @@ def _summary(sheets: Sheets, contents: Contents) -> None:
     heading += [f"Checks: {wording.tally(subject)}."] if subject.checks else []
     sites = [name[:-6] for name in site_columns(figures.journal)] if figures else []
     amounts = {"total": "Total", "model": "Model's sum", "miss": "Miss"}
-    amounts |= {site: f"Adjustment by {site.replace('_', ' ')}" for site in sites}
+    amounts |= {site: f"Adjustment,\n{site.replace('_', ' ')}" for site in sites}
     amounts |= {"line_rounding": "Rounding of lines", "allocated": "Allocated", "plug": "Plug"}
     amounts |= {"rounding_differences": "Rounding differences", "difference": "Difference"}
     columns = [*_POOL, Column("Lines", 9, "count")]
     columns += [Column(title, 17, "amount") for title in amounts.values()]
-    columns += [Column("Held by", 12), Column("Arithmetic", 14), Column("Stack", 44)]
+    columns += [Column("Held by", 12), Column("Arithmetic", 14), Column("Stack", 56)]
 
     def rows(figures: Figures) -> Iterator[list[Cell]]:
         for pool in _each(figures.tie_outs.pools):

@@ -21,5 +21,7 @@ def report(
     from tieout.project import Project
     from tieout.report import write
 
-    for path in write(Project.load(project), period, posting):
+    with terminal.progress("report"):
+        paths = write(Project.load(project), period, posting)
+    for path in paths:
         terminal.result(str(path))
