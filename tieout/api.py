@@ -1,6 +1,6 @@
 """The Python face. It imports neither Prefect nor Great Expectations."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from tieout.close import prepare, sound_book
+from tieout.close import Close, prepare, sound_book
 from tieout.project import Project, validated
 from tieout.reading.frames import from_frame
 from tieout_expectations.checks import PlainGate
@@ -36,6 +36,7 @@ def reconcile(
     coordinates: pd.DataFrame | None = None,
     period: str | None = None,
     minor_units: Mapping[str, int] | None = None,
+    not_totals: Collection[str] = (),
 ) -> pd.DataFrame:
     """One period's lines, tied to the cent, or `Refused` with every problem found.
 
@@ -44,17 +45,32 @@ def reconcile(
     Each row of the result has `pool`, `currency`, the dimensions, `kind`, int64 `posted_minor`, and
     its bridge in millionths of a minor unit.
     """
-    settings = _settings(currency, dimensions, stack, minor_units)
     frames = {"allocations": allocations, "pools": pools, "identities": identities}
-    frames |= {"basis": basis, "coordinates": coordinates}
-    if any(site.periods_of_history for site in settings.stacks["default"].sites):
-        frames["actuals"] = actuals
-    close = prepare(_inputs(frames, settings, period), settings, gate=PlainGate(), warn=False)
+    frames |= {"actuals": actuals, "basis": basis, "coordinates": coordinates}
+    close = prepare_frames(frames, currency, dimensions, stack, period, minor_units, not_totals)
     if close.problems or close.journal is None:
         raise Refused(close.problems)
     bridge = ["model_micro", "reconciliation_micro", "rounding_micro", "posted_minor"]
     return _with_plain_text(
-        journal.lines_of(close.journal[["pool", "currency", *settings.dimensions, "kind", *bridge]])
+        journal.lines_of(close.journal[["pool", "currency", *dimensions, "kind", *bridge]])
+    )
+
+
+def prepare_frames(
+    frames: Mapping[str, pd.DataFrame | None],
+    currency: str,
+    dimensions: Sequence[str],
+    stack: Mapping[str, Any] | None,
+    period: str | None,
+    minor_units: Mapping[str, int] | None = None,
+    not_totals: Collection[str] = (),
+) -> Close:
+    """The close of frames named as the inputs are, whether or not it ties."""
+    settings = _settings(currency, dimensions, stack, minor_units)
+    if not any(site.periods_of_history for site in settings.stacks["default"].sites):
+        frames = {**frames, "actuals": None}
+    return prepare(
+        _inputs(frames, settings, period, not_totals), settings, gate=PlainGate(), warn=False
     )
 
 
@@ -69,7 +85,8 @@ def pool_identities(
 ) -> tuple[pd.DataFrame, Floats, Floats]:
     """One pool's lines in key order, and `A` and `b` of its identities, in major units."""
     settings = _settings(currency, dimensions, None, None)
-    frames = {"allocations": allocations, "pools": pools, "identities": identities}
+    named = allocations if "amount" in allocations else allocations.assign(amount=0.0)
+    frames = {"allocations": named, "pools": pools, "identities": identities}
     book = sound_book(_inputs(frames, settings, period), settings)
     if len(book.pools) != 1:
         raise UsageError(f"Give the rows of one pool, not of {listed(book.names.tolist())}.")
@@ -123,10 +140,20 @@ def _settings(
 
 
 def _inputs(
-    frames: Mapping[str, pd.DataFrame | None], settings: Settings, period: str | None
+    frames: Mapping[str, pd.DataFrame | None],
+    settings: Settings,
+    period: str | None,
+    not_totals: Collection[str] = (),
 ) -> Inputs:
     tables = {
-        name: from_frame(name, frame, dimensions=settings.dimensions, period=None)
+        name: from_frame(
+            name,
+            frame,
+            dimensions=settings.dimensions,
+            period=None,
+            currency=settings.currency,
+            not_totals=not_totals,
+        )
         for name, frame in frames.items()
         if frame is not None
     }

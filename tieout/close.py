@@ -14,7 +14,7 @@ from tieout.holding import holding
 from tieout.record import Record, versions
 from tieout_expectations.checks import Check, Gate, PlainGate, judge, not_run, problems_of
 from tieout_expectations.evidence import Evidence
-from tieout_expectations.inputs import ON_INPUTS
+from tieout_expectations.inputs import ON_INPUTS, without_echoes
 from tieout_expectations.journal import ON_JOURNAL, ON_SITES
 from tieout_expectations.suites import run_suite
 from tieout_expectations.warnings import WARNINGS
@@ -123,6 +123,8 @@ def prepare(
     checks += stage(
         "check journal", lambda: _check_journal(evidence, results, settings, gate, warn)
     )
+    if any(column.dtype.kind == "f" for _, column in journal.items()):
+        return Close(book, settings, tuple(checks))  # refused, and with no figures fit to show
     return Close(book, settings, tuple(checks), journal, notes, evidence.accepted, settled, hashes)
 
 
@@ -145,24 +147,11 @@ def same_as(pools: pd.DataFrame, standing: pd.DataFrame) -> np.typing.NDArray[np
 
 def _check_inputs(inputs: Inputs, settings: Settings, gate: Gate) -> tuple[Book, list[Check]]:
     book = assemble(inputs, settings)
-    checks = judge(ON_INPUTS, book, gate)
-    if any(table.problems for table in inputs.tables.values()):
-        # Rows that could not be read would be reported again, misleadingly, as missing.
-        absences = [each for each in ON_INPUTS if each.name in _ABSENCES]
-        checks = [check for check in checks if check.name not in _ABSENCES] + not_run(absences)
-    elif len(book.pools):
+    checks = without_echoes(judge(ON_INPUTS, book, gate))
+    if len(book.pools) and not problems_of(checks):
         for role in ("allocations", "pools"):
             checks += _own_suites(settings, role, inputs.rows(role, book.dimensions), gate)
     return book, checks
-
-
-_ABSENCES = (
-    "period_has_rows",
-    "totals_present",
-    "lines_present",
-    "rules_name_lines",
-    "units_listed",
-)
 
 
 def _check_journal(

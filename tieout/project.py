@@ -15,8 +15,10 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from pydantic import BaseModel, BeforeValidator, Field, ValidationError, field_validator
 
+from tieout.export.settings import Export
 from tieout.ledger import Ledger
 from tieout.reading.source import Source
+from tieout.schedule import Notify, Schedule
 from tieout_expectations.warnings import WARNINGS
 from tieout_transforms.options import Options, Period, known_keys_only, unknown
 from tieout_transforms.problems import UsageError
@@ -60,6 +62,9 @@ class ProjectFile(Settings):
     timezone: str = "UTC"
     inputs: Sources
     ledger: Catalog = Field(default_factory=Catalog)
+    schedule: Schedule | None = None
+    notify: Notify | None = None
+    export: Export = Field(default_factory=Export)
 
     @field_validator("timezone")
     @classmethod
@@ -83,11 +88,14 @@ class Project:
         """The project in `folder`, or else the nearest at or above the current one."""
         path = _find(folder)
         try:
-            given = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+            given = tomllib.loads(text := path.read_text(encoding="utf-8-sig"))
         except UnicodeDecodeError:
             raise UsageError(f"{path} is not UTF-8 text. Save it again as UTF-8.") from None
         except tomllib.TOMLDecodeError as error:
-            raise UsageError(f"{path} is not valid TOML: {error}.") from None
+            # Quoting the line shows a curly quote or a no-break space for what it is.
+            at = re.search(r"line (\d+)", str(error))
+            line = f" The line is {text.split(chr(10))[int(at[1]) - 1]!a}." if at else ""
+            raise UsageError(f"{path} is not valid TOML: {error}.{line}") from None
         _load_suites(given, path)
         with importable(path.parent):
             file = validated(ProjectFile, given, str(path))
@@ -115,7 +123,14 @@ class Project:
 
         dimensions, zone = self.file.dimensions, self.file.timezone
         return {
-            name: Reader(name, source, root=self.root, dimensions=dimensions, timezone=zone)
+            name: Reader(
+                name,
+                source,
+                root=self.root,
+                dimensions=dimensions,
+                timezone=zone,
+                currency=self.file.currency,
+            )
             for name, source in self.file.inputs
             if source is not None
         }

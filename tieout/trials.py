@@ -196,10 +196,15 @@ def _measured(close: Close, own: Book, actuals: pd.DataFrame | None) -> pd.DataF
         found = keys.lookup(book.lines.rows, actuals, columns)
         truth = np.append(numbers.floats(actuals["amount"]), np.nan)[found]
     major = 10.0 ** book["exponent"][book.lines.pool]
-    for when, minor in (("before", before), ("after", after)):
-        errors = pd.Series(minor.astype(np.float64) / major - truth)
-        for name, values in (("absolute", errors.abs()), ("squared", errors**2)):
-            measured[f"{name}_error_{when}"] = values.groupby(book.lines.pool).sum(min_count=1)
+    # The squared error is what projection is proved not to raise, so it is taken before rounding.
+    for name, amounts, power in (
+        ("absolute_error_before", before, 1),
+        ("absolute_error_after", after, 1),
+        ("squared_error_before", given / MICRO, 2),
+        ("squared_error_after", evidence.by_line(evidence.reconciled) / MICRO, 2),
+    ):
+        errors = pd.Series(np.abs(amounts.astype(np.float64) / major - truth) ** power)
+        measured[name] = errors.groupby(book.lines.pool).sum(min_count=1)
     return measured
 
 

@@ -8,7 +8,9 @@ import numpy as np
 import pandas as pd
 
 from tieout.close import prepare
+from tieout.ledger import Ledger
 from tieout.ledger.entries import Entry, History
+from tieout.ledger.standing import Standing
 from tieout.project import Project, importable, validated
 from tieout.record import versions
 from tieout_expectations.checks import PlainGate
@@ -67,16 +69,24 @@ def _damage(project: Project, history: History, entry: Entry) -> Iterator[str]:
     for name in ("reversal.parquet", "journal.parquet"):
         if name in entry.files and (pools := _untied(ledger.table(entry, name))):
             yield f"In {entry}: {name} does not add up for {listed(pools)}."
+    earlier = History(tuple(each for each in history.entries if each.sequence < entry.sequence))
+    try:
+        yield from _against_standing(ledger, entry, ledger.standing(entry.period, earlier))
+    except (Refused, KeyError):
+        return  # an earlier entry is damaged, and is reported itself
+
+
+def _against_standing(ledger: Ledger, entry: Entry, before: Standing) -> Iterator[str]:
+    taken_back: list[str] = []
     if "reversal.parquet" in entry.files:
-        earlier = History(tuple(e for e in history.entries if e.sequence < entry.sequence))
-        try:
-            pools = ledger.table(entry, "reversed.parquet")["pool"]
-            stood = ledger.standing(entry.period, earlier).journal(pools)
-        except (Refused, KeyError):
-            return  # reported with the entry that is damaged
-        reversal = ledger.table(entry, "reversal.parquet")
+        taken_back = ledger.table(entry, "reversed.parquet")["pool"].tolist()
+        stood, reversal = before.journal(taken_back), ledger.table(entry, "reversal.parquet")
         if stood is None or _differing(journal.negated(reversal), stood.drop(columns="posting")):
             yield f"In {entry}: the reversal is not the mirror of what stood posted."
+    if "pools.parquet" in entry.files:
+        booked = set(ledger.table(entry, "pools.parquet")["pool"])
+        if twice := sorted(booked.intersection(before.pools["pool"]).difference(taken_back)):
+            yield f"In {entry}: {listed(twice)} stood posted already, and so are posted twice."
 
 
 def _untied(rows: pd.DataFrame) -> list[str]:

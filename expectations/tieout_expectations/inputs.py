@@ -1,11 +1,11 @@
 """What the inputs must satisfy before any arithmetic is done on them."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 import pandas as pd
 
-from tieout_expectations.checks import Expectations, Faults, TieOut
+from tieout_expectations.checks import Check, Expectations, Faults, TieOut
 from tieout_transforms import integers, keys, numbers
 from tieout_transforms.book import Book, ByPool, place
 from tieout_transforms.integers import Mask
@@ -14,6 +14,19 @@ from tieout_transforms.numbers import MICRO
 from tieout_transforms.problems import Problem
 
 ON_INPUTS = Expectations[Book](blocking=True)
+
+_MISSING = ("totals_present", "lines_present", "rules_name_lines")
+_ECHOES = {
+    "inputs_readable": ("period_has_rows", "units_listed", *_MISSING),
+    "period_has_rows": _MISSING,
+}
+
+
+def without_echoes(checks: Sequence[Check]) -> list[Check]:
+    """Rows that could not be read, or never came, are not reported again as missing."""
+    failed = {check.name for check in checks if check.outcome == "failed"}
+    echoes = {echo for name in failed for echo in _ECHOES.get(name, ())}
+    return [Check(c.name, c.rule, "not_run") if c.name in echoes else c for c in checks]
 
 
 def _at(rows: pd.DataFrame, faulty: Mask, fault: Callable[[int], str]) -> Faults:
@@ -59,14 +72,19 @@ def inputs_readable(book: Book) -> TieOut:
 
 @ON_INPUTS.expect
 def period_has_rows(book: Book) -> TieOut:
-    """The model has output for the period."""
+    """The period has model output, and totals."""
     inputs = book.inputs
-    found = len(inputs.rows("allocations", book.dimensions)) + len(inputs.left_out)
-    message = (
-        f"The allocations have no rows for {inputs.period}. Check the period, and that the "
-        "model's output for it has arrived where [inputs] looks."
+    needed = {"allocations": True, "pools": not book["predicted"].all()}
+    return TieOut.none_of(
+        [
+            Problem(
+                f"The {name} have no rows for {inputs.period}. Check the period, and that its "
+                f"file has arrived where `{name}` under [inputs] looks."
+            )
+            for name, wanted in needed.items()
+            if wanted and not (len(inputs.rows(name, book.dimensions)) or inputs.left_out)
+        ]
     )
-    return TieOut(np.array([1]), np.array([min(found, 1)]), lambda _: Problem(message))
 
 
 @ON_INPUTS.expect
@@ -139,11 +157,17 @@ def totals_present(book: Book) -> TieOut:
 
     def explain(pool: int) -> Problem:
         part = next(p for p in (book.lines, book.predictions, book.subtotals) if p.sizes[pool])
+        totalled = book.names[book.totals.sizes > 0]
+        alike = totalled[totalled.str.lower() == book.names[pool].lower()]
+        remedy = (
+            f"The pools file has {alike[0]}, which differs only in capitals: spell them alike."
+            if len(alike)
+            else "Add its row to the pools file, or correct its name."
+        )
         return book.problem(
             pool,
             f"it appears at {place(part.rows, part.offsets[pool])}, and has no total for "
-            f"{book.inputs.period}. Add its row to the pools file, and check that both files "
-            "spell it alike.",
+            f"{book.inputs.period}. {remedy}",
         )
 
     return TieOut.no_faults([((book.totals.sizes == 0) & ~book["predicted"], explain)])
@@ -179,7 +203,7 @@ def currencies_known(book: Book) -> TieOut:
         return book.problem(
             pool,
             f"its currency {code!r} ({place(part.rows, part.offsets[pool])}) is not in ISO 4217. "
-            f"Correct it, or give its decimals under [minor_units], as in {code} = 2.",
+            "Correct it, or give its number of decimals under [minor_units].",
         )
 
     rows = book.subtotals.rows

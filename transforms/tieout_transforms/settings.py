@@ -94,8 +94,8 @@ class Settings(Options):
     def _consistent(self) -> Self:
         if money.exponent_of(self.currency, self.minor_units) is None:
             raise ValueError(
-                f"currency {self.currency!r} is not in ISO 4217; correct it, or give its decimals "
-                f"under [minor_units], as in {self.currency} = 2"
+                f"currency {self.currency!r} is not in ISO 4217; correct it, or give its number "
+                "of decimals under [minor_units]"
             )
         known = ["pool", *self.dimensions]
         for kind, template in self.accounts.model_dump(exclude_none=True).items():

@@ -3,10 +3,10 @@
 import os
 import sys
 
-from tieout_flows.cli import books, closing, trials
+from tieout_flows.cli import books, closing, exporting, reporting, scheduling, trials
 from tieout_flows.cli.app import app
 
-__all__ = ["app", "books", "closing", "main", "trials"]
+__all__ = ["app", "books", "closing", "exporting", "main", "reporting", "scheduling", "trials"]
 
 
 def main() -> None:

@@ -43,7 +43,8 @@ def conflict(pools: Pools, rules: Rules, micro: Ints, movable: Mask) -> str:
     shares = np.zeros(len(rules))
     shares[floors] -= answer.ineqlin.marginals[: len(floors)]
     shares[caps] += answer.ineqlin.marginals[len(floors) :]
-    shares = np.round(shares, 9)
+    # Scaled so that the rule that counts least counts once.
+    shares = np.round(shares / np.abs(shares[np.abs(shares) > 1e-9]).min(), 9)
     stuck = np.round(np.where(movable, 0, -(matrix.T @ shares)), 9)
 
     def side(sign: int, bounds: Ints) -> tuple[str, int]:

@@ -1,0 +1,1 @@
+"""`make bench`: Tieout beside its peers, on seeded work, with their answers compared."""

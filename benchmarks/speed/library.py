@@ -1,0 +1,80 @@
+"""`tieout.reconcile` beside its peers. Each function runs in a process of its own."""
+
+import resource
+
+import numpy as np
+
+import tieout
+from benchmarks.speed import peers, workloads
+from benchmarks.speed.processes import best
+from benchmarks.speed.results import agree, at_least, at_most
+
+
+def reconciled(arguments, runs=5):
+    seconds, lines = best(lambda: tieout.reconcile(**arguments), runs)
+    return seconds, lines[lines["kind"] == "allocation"]
+
+
+def exact_minor(lines):
+    return (lines["model_micro"] + lines["reconciliation_micro"]).to_numpy(float) / 10**6
+
+
+def peak_gb():
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 10**9
+
+
+def flat():
+    arguments = workloads.flat(10**4, 100)
+    frames = arguments["allocations"], arguments["pools"]
+    plain, lines = reconciled(arguments)
+    applying, applied = best(lambda: peers.by_groupby_apply(*frames), 1)
+    vectorising, vectorised = best(lambda: peers.by_vectorised_pandas(*frames), 5)
+    at_least(10, "groupby.apply, to reconcile of 10^6 lines", applying, plain)
+    at_most(3, "reconcile of 10^6 lines, to vectorised pandas", plain, vectorising)
+    for name, answer in (("groupby.apply", applied), ("vectorised pandas", vectorised)):
+        cents = answer.sort_values(["pool", "unit"])["cents"].to_numpy()
+        # Floats may break a near tie between two remainders the other way.
+        agree(f"lines a cent apart from {name}", np.abs(cents - lines["posted_minor"]).sum(), 20)
+    at_most(
+        3,
+        "reconcile of 200,000 pools, to the plain",
+        reconciled(workloads.flat(200_000, 5), 3)[0],
+        plain,
+    )
+    at_most(
+        3,
+        "reconcile with bounds, to the plain",
+        reconciled(workloads.flat(10**4, 100, True), 3)[0],
+        plain,
+    )
+    at_most(
+        15,
+        "reconcile of 10^7 lines, to the plain",
+        reconciled(workloads.flat(10**5, 100), 2)[0],
+        plain,
+    )
+    at_most(8, "reconcile of 10^7 lines, GB", peak_gb())
+
+
+def mint():
+    arguments, actual, model = workloads.hierarchy(100, 100)
+    ours, lines = reconciled(arguments)
+    theirs, leaves = best(lambda: peers.mint_shrink(100, 100, actual, model), 1)
+    at_least(20, "mint_shrink, to reconcile of 10^4 leaves", theirs, ours)
+    agree("minor units before rounding", np.abs(exact_minor(lines) - leaves * 100).max(), 0.01)
+
+
+def large_mint():
+    seconds, _ = reconciled(workloads.hierarchy(1000, 100)[0], 1)
+    at_most(2, f"MinT with 10^5 leaves ({seconds:.1f} s), GB", peak_gb())
+
+
+def grid():
+    ours, lines = reconciled(workloads.grid(300), 3)
+    exact = exact_minor(lines).reshape(300, 300)
+    theirs, rounded = best(lambda: peers.round_grid_with_highs(exact))
+    at_most(3, "300×300 grid, to HiGHS on the rounding alone", ours, theirs)
+    errors = [
+        np.abs(each - exact.ravel()).sum() for each in (lines["posted_minor"], rounded.ravel())
+    ]
+    agree("total rounding error in minor units", abs(errors[0] - errors[1]), 0.01)

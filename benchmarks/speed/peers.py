@@ -1,0 +1,73 @@
+"""What one would write, or use, without Tieout."""
+
+import numpy as np
+import pandas as pd
+import pyarrow.parquet as pq
+import scipy
+
+EMPTY_FLOW = """
+import great_expectations
+from prefect import flow
+
+flow(lambda: None, name="empty")()
+"""
+
+
+def by_groupby_apply(allocations, pools):
+    """Proportional projection and largest remainder, a pool at a time, in floats."""
+
+    def one(rows):
+        exact = rows["amount"] * rows["total"] * 100 / rows["amount"].sum()
+        cents = np.floor(exact)
+        spare = round(rows["total"].iloc[0] * 100 - cents.sum())
+        cents.loc[(exact - cents).nlargest(spare).index] += 1
+        return cents
+
+    rows = allocations.merge(pools, on="pool")
+    return rows.assign(cents=rows.groupby("pool", group_keys=False).apply(one))
+
+
+def by_vectorised_pandas(allocations, pools):
+    """The same for all pools at once. It neither sorts, checks nor explains its answer."""
+    codes, names = pd.factorize(allocations["pool"])
+    totals = np.rint(pools.set_index("pool")["total"].reindex(names).to_numpy() * 100)
+    amounts = allocations["amount"].to_numpy()
+    exact = amounts * (totals / np.bincount(codes, amounts))[codes]
+    cents = np.floor(exact)
+    spare = totals - np.bincount(codes, cents)
+    ranks = pd.Series(exact - cents).groupby(codes).rank(method="first", ascending=False)
+    return allocations.assign(cents=cents + (ranks.to_numpy() <= spare[codes]))
+
+
+def copy_parquet(source, target):
+    pq.write_table(pq.read_table(source), target)
+
+
+def mint_shrink(groups, leaves, actual, model):
+    """hierarchicalforecast's dense MinT, given rows by periods. Gives the last period's leaves."""
+    from hierarchicalforecast.methods import MinTrace
+
+    count = groups * leaves
+    summing = np.vstack([np.ones(count), np.kron(np.eye(groups), np.ones(leaves)), np.eye(count)])
+    past = {"y_insample": actual[:, :-1], "y_hat_insample": model[:, :-1]}
+    found = MinTrace("mint_shrink").fit_predict(S=summing, y_hat=model[:, -1:], **past)
+    return found["mean"][-count:, 0]
+
+
+def round_grid_with_highs(exact):
+    """The adjacent rounding with the least error of a square grid whose margins are whole."""
+    floors, ones, eye = (
+        np.floor(exact),
+        np.ones((1, len(exact))),
+        scipy.sparse.eye_array(len(exact)),
+    )
+    parts = exact - floors
+    answer = scipy.optimize.linprog(
+        (1 - 2 * parts).ravel(),
+        A_eq=scipy.sparse.vstack([scipy.sparse.kron(eye, ones), scipy.sparse.kron(ones, eye)]),
+        b_eq=np.rint(np.concatenate([parts.sum(axis=1), parts.sum(axis=0)])),
+        bounds=(0, 1),
+        method="highs-ds",
+        options={"presolve": False},
+    )
+    return floors + np.rint(answer.x).reshape(exact.shape)

@@ -1,0 +1,102 @@
+"""Seeded work, as the arguments of `tieout.reconcile`."""
+
+import numpy as np
+import pandas as pd
+
+from tieout_transforms import periods
+
+PERIOD = "2026-11"
+
+
+def names(prefix, codes):
+    return pd.array([f"{prefix}{n:06d}" for n in range(codes.max() + 1)], "str").take(codes)
+
+
+def flat(pools, lines, bounded=False):
+    """Pools with text keys in shuffled rows, which the model misses by about 1%."""
+    dice = np.random.default_rng(0)
+    pool, unit = np.divmod(dice.permutation(pools * lines), lines)
+    amounts = dice.lognormal(7, 1, len(pool))
+    totals = np.round(np.bincount(pool, amounts) * dice.uniform(0.99, 1.01, pools), 2)
+    allocations = pd.DataFrame(
+        {"pool": names("POOL-", pool), "unit": names("BU-", unit), "amount": amounts}
+    )
+    if bounded:
+        # A third of the lines have a floor and a cap so close that many of them bind.
+        limited = unit % 3 == 0
+        allocations["min"] = np.where(limited, np.floor(amounts * 99.5) / 100, np.nan)
+        allocations["max"] = np.where(limited, np.ceil(amounts * 100.5) / 100, np.nan)
+    return {
+        "allocations": allocations,
+        "pools": pd.DataFrame({"pool": names("POOL-", np.arange(pools)), "total": totals}),
+        "currency": "USD",
+    }
+
+
+def hierarchy(groups, leaves, months=36):
+    """A total over groups over leaves, and each row's errors, centred as the peer centres them."""
+    dice = np.random.default_rng(1)
+    group, leaf = np.divmod(np.arange(groups * leaves), leaves)
+    keys = pd.DataFrame(
+        {
+            "pool": "P",
+            "group": ["*", *names("G", np.arange(groups)), *names("G", group)],
+            "unit": ["*"] * (groups + 1) + list(names("U", leaf)),
+        }
+    )
+
+    def with_sums(values):
+        by_group = values.reshape(-1, groups, leaves).sum(axis=2)
+        return np.hstack([by_group.sum(axis=1, keepdims=True), by_group, values])
+
+    actual = with_sums(np.round(dice.uniform(500, 1500, (months + 1, len(leaf))), 2))
+    errors = with_sums(
+        dice.normal(0, 10, (months + 1, len(leaf))) + dice.normal(0, 3, (months + 1, 1))
+    )
+    errors += dice.normal(0, 0.002, errors.shape) * actual
+    errors[:-1] -= errors[:-1].mean(axis=0)
+    dated = pd.DataFrame(
+        {"period": periods.between(periods.shifted(PERIOD, -months), PERIOD)}
+    ).merge(keys, "cross")
+    actuals = dated.assign(amount=actual.ravel())
+    arguments = {
+        "allocations": dated.assign(amount=(actual + errors).ravel()),
+        "actuals": actuals[actuals["unit"] != "*"],
+        "currency": "USD",
+        "dimensions": ["group", "unit"],
+        "period": PERIOD,
+        "stack": {"total": "predicted", "sites": [{"site": "project", "weights": "mint"}]},
+    }
+    return arguments, actual.T, (actual + errors).T
+
+
+def grid(size):
+    dice = np.random.default_rng(2)
+    truth = dice.integers(10**4, 10**6, (size, size))
+    row, column = np.divmod(np.arange(size**2), size)
+    cells = {"row": names("R", row), "column": names("C", column)}
+    amounts = truth.ravel() / 100 * dice.uniform(0.97, 1.03, size**2)
+    everything, each = ["*"] * size, np.arange(size)
+    margins = {
+        "row": ["*", *names("R", each), *everything],
+        "column": ["*", *everything, *names("C", each)],
+        "total": np.concatenate([[truth.sum()], truth.sum(axis=1), truth.sum(axis=0)]) / 100,
+    }
+    return {
+        "allocations": pd.DataFrame({"pool": "P", **cells, "amount": amounts}),
+        "pools": pd.DataFrame({"pool": "P", **margins}),
+        "currency": "USD",
+        "dimensions": ["row", "column"],
+    }
+
+
+def write_project(folder, *shape):
+    arguments = flat(*shape)
+    folder.mkdir()
+    for name in ("allocations", "pools"):
+        arguments[name].assign(period=PERIOD).to_parquet(folder / f"{name}.parquet", index=False)
+    (folder / "tieout.toml").write_text(
+        'currency = "USD"\n[inputs]\nallocations = "allocations.parquet"\npools = "pools.parquet"\n'
+        '[accounts]\nallocation = "6900-{unit}"\npool = "6999"\nrounding_differences = "7990"\n'
+    )
+    return folder

@@ -1,0 +1,188 @@
+"""Tampering is refused by the database, and caught if it happens all the same."""
+
+import json
+import shutil
+from dataclasses import replace
+
+import pytest
+import sqlalchemy as sql
+
+import tieout
+from tests.ledger.conftest import PASSWORD
+from tests.projects import PERIOD, ROOT, Books
+from tieout_transforms.rounding import flat
+
+MONTH = {"IT": (100, {"a": 1, "b": 1, "c": 1})}
+
+
+def three_entries(books):
+    for total in (100, 100.01):
+        books.month({"IT": (total, {"a": 60, "b": 41})}).close(restate=True, reason="invoice")
+    books.run("lock", PERIOD)
+    return books
+
+
+def execute(books, *statements):
+    url = books.project.file.ledger.url or f"sqlite:///{books.root}/ledger/catalog.sqlite"
+    engine = sql.create_engine(
+        url.replace("postgresql:", "postgresql+psycopg:"), poolclass=sql.NullPool
+    )
+    with engine.begin() as connection:
+        for statement in statements:
+            connection.exec_driver_sql(statement)
+
+
+def unguarded(books, statement):
+    if books.project.file.ledger.url:
+        return execute(books, "ALTER TABLE tieout_entries DISABLE TRIGGER USER", statement)
+    drops = [f"DROP TRIGGER tieout_entries_{verb}" for verb in ("update", "delete")]
+    return execute(books, *drops, statement)
+
+
+def assert_caught(books, words):
+    result = books.run("verify")
+    assert (result.exit_code, words in result.stderr) == (1, True), result.stderr
+    assert books.run("show", PERIOD).exit_code == 1
+    with pytest.raises(tieout.Refused):
+        tieout.read_journal(books.root)
+
+
+def test_the_database_allows_only_appending(either):
+    before = three_entries(either).entries
+    own = (
+        "TRUNCATE tieout_entries"
+        if either.project.file.ledger.url
+        else (
+            "INSERT OR REPLACE INTO tieout_entries SELECT * FROM tieout_entries WHERE sequence = 3"
+        )
+    )
+    for statement in ("UPDATE tieout_entries SET who = 'x'", "DELETE FROM tieout_entries", own):
+        with pytest.raises(sql.exc.IntegrityError, match="append-only"):
+            execute(either, statement)
+    assert either.entries == before
+
+
+@pytest.mark.parametrize(
+    ("statement", "words"),
+    [
+        ("UPDATE tieout_entries SET reason = 'x' WHERE sequence = 2", "entry 2 (restate 2026-11"),
+        ("UPDATE tieout_entries SET files = '[' WHERE sequence = 1", "was changed"),
+        ("DELETE FROM tieout_entries WHERE sequence = 2", "lacks entry 2"),
+        ("DELETE FROM tieout_entries WHERE sequence = 3", "Entry 3 was committed"),
+    ],
+)
+def test_an_edited_or_removed_row_is_caught(either, statement, words):
+    unguarded(three_entries(either), statement)
+    assert_caught(either, words)
+
+
+def test_a_changed_byte_or_a_deleted_file_is_caught(books):
+    entry = three_entries(books).entries[1]
+    folder = books.root / "ledger" / entry.folder
+    for name in entry.files:
+        content = (folder / name).read_bytes()
+        (folder / name).write_bytes(content[:40] + bytes([content[40] ^ 1]) + content[41:])
+        assert f"{name} was changed" in books.run("verify").stderr
+        (folder / name).write_bytes(content)
+    assert books.run("verify").exit_code == 0
+    (folder / "journal.parquet").write_bytes(b"")
+    assert_caught(books, "journal.parquet was changed")
+    (folder / "journal.parquet").unlink()
+    assert_caught(books, "journal.parquet is missing")
+
+
+def test_a_lost_catalog_does_not_let_a_month_be_posted_again(books):
+    three_entries(books)
+    (books.root / "ledger/catalog.sqlite").unlink()
+    with pytest.raises(tieout.Refused, match="Entry 1 was committed"):
+        books.close()
+
+
+def test_an_earlier_head_shows_a_lost_tail(books, tmp_path):
+    books.month({"IT": (1, {"a": 1})}).close()
+    backup, early = (
+        Books(shutil.copytree(books.root, tmp_path / "backup")),
+        books.json("verify")["head"],
+    )
+    books.run("lock", PERIOD)
+    assert books.run("verify", "--head", early).exit_code == 0
+    assert "lost its tail" in backup.run("verify", "--head", books.json("verify")["head"]).stderr
+
+
+def test_postings_that_are_wrong_in_themselves_are_caught(books):
+    draft = books.month({"IT": (1, {"a": 1})}).close().plan.draft()
+    journal = draft.contents["journal.parquet"].assign(posted_minor=[101, 0, -100])
+    drafts = [
+        None,
+        replace(draft, id="again", contents={**draft.contents, "journal.parquet": journal}),
+    ]
+    books.project.ledger.append(lambda _: drafts.pop())
+    faults = books.run("verify").stderr
+    assert "journal.parquet does not add up for IT" in faults
+    assert "posted twice" in faults
+
+
+def test_a_newer_format_is_refused(books):
+    unguarded(three_entries(books), "UPDATE tieout_entries SET format = 2, version = '9.0'")
+    assert "format 2, written by Tieout 9.0" in books.run("show").stderr
+
+
+def test_closes_are_reperformed_with_the_inputs_gone(example):
+    example.close()
+    for path in (example.root / "allocations").iterdir():
+        path.unlink()
+    for name in ("pools.csv", "actuals.parquet", "units.csv"):
+        (example.root / name).unlink()
+    assert [each["reperformed"] for each in example.json("verify")["closes"]] == ["same"]
+
+
+def test_a_close_that_now_comes_out_otherwise_does_not_fail_an_intact_ledger(books, monkeypatch):
+    books.configure('[stacks.default]\nsites = [{ site = "shares" }]').month(MONTH).close()
+    sound = flat.largest_remainders
+    monkeypatch.setattr(flat, "largest_remainders", lambda *given: sound(*given)[::-1])
+    result = books.run("verify", "--format", "json")
+    assert (result.exit_code, json.loads(result.stdout)["closes"][0]["reperformed"]) == (
+        0,
+        "differs",
+    )
+
+
+def test_a_close_whose_own_site_is_gone_is_unavailable(books, monkeypatch):
+    books.configure('[stacks.default]\nsites = [{ site = "tests.own_sites:OnFirstLine" }]')
+    books.month({"IT": (100, {"a": 60, "b": 41})}).close()
+    monkeypatch.delattr("tests.own_sites.OnFirstLine")
+    answer = books.configure().json("verify")
+    assert (answer["intact"], answer["closes"][0]["reperformed"]) == (True, "unavailable")
+    assert books.json("show", PERIOD)["lines"][0]["posted"] == "59.00"
+
+
+@pytest.mark.parametrize("either", ["postgresql"], indirect=True)
+def test_the_password_is_kept_nowhere(either, prefect_server, monkeypatch):
+    result = either.month({"IT": (1, {"a": 1})}).run("close", PERIOD)
+    assert (result.exit_code, PASSWORD in result.output) == (0, False)
+    files = [path for path in either.root.rglob("*") if path.is_file()]
+    assert not any(
+        PASSWORD.encode() in path.read_bytes() or path.suffix == ".sqlite" for path in files
+    )
+    monkeypatch.setenv("PGPASSWORD", "wrong-" + PASSWORD)
+    result = either.run("show", "--debug")
+    assert (result.exit_code, "unavailable" in result.stderr, PASSWORD in result.output) == (
+        3,
+        True,
+        False,
+    )
+
+
+def test_a_ledger_of_format_one_opens_verifies_and_stands(tmp_path):
+    """The fixture is never regenerated: it stands for what users have stored."""
+    books = Books(shutil.copytree(ROOT / "tests/ledger/format-1", tmp_path / "books"))
+    answer = books.json("verify")
+    assert (answer["intact"], answer["entries"]) == (True, 7)
+    assert {each["reperformed"] for each in answer["closes"]} == {"same"}
+    lines = tieout.read_journal(books.root, net=True)
+    assert lines[lines["kind"] == "pool"].set_index("pool")["posted_minor"].to_dict() == {
+        "GRID": -9300,
+        "IT": -10200,
+        "LAW": -5000,
+    }
+    assert books.close().status == "unchanged"
