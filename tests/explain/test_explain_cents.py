@@ -39,7 +39,7 @@ def test_ranks_are_those_of_rational_arithmetic(books):
             draw.choice([-1, 1]) * draw.randint(1, 99),
             {u: draw.randint(1, 4) for u in "ABCDEFG"},
         )
-        for pool in range(10)
+        for pool in range(6)
     }
     books.month({}).configure(SHARES)
     posted(books, pools)

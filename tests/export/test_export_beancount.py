@@ -32,11 +32,10 @@ def by_account(entries):
     return totals(((names[p.account], p.units.currency), p.units.number) for p in postings(entries))
 
 
-def test_the_example(example):
-    example.close()
-    entries = included(export(example, "beancount"))
+def test_the_example(closed_example):
+    entries = included(export(closed_example, "beancount"))
 
-    assert by_account(entries) == balances(example)
+    assert by_account(entries) == balances(closed_example)
     assert sum(line.meta["kind"] == "rounding_differences" for line in postings(entries)) == 8
 
 

@@ -54,12 +54,11 @@ def test_users_text_stays_text_and_chooses_no_path(books):
     assert paths["xero"] == [books.root / "out" / f"2026-11-{entry.id}-xero-001.csv"]
 
 
-def test_a_reversal_keeps_dimensions_that_the_project_no_longer_has(books):
-    posted(books)
-    books.configure(top='dimensions = ["date"]')
-    books.rows([{"pool": "IT", "date": "Mon", "amount": 5.0}], [{"pool": "IT", "total": 5}])
-    assert books.close(restate=True, reason="By day").status == "posted"
-    rows = [row for row in rows_of(export(books, "csv")[1]) if row["kind"] == "allocation"]
+def test_a_reversal_keeps_dimensions_that_the_project_no_longer_has(november):
+    november.configure(top='dimensions = ["date"]')
+    november.rows([{"pool": "IT", "date": "Mon", "amount": 5.0}], [{"pool": "IT", "total": 5}])
+    assert november.close(restate=True, reason="By day").status == "posted"
+    rows = [row for row in rows_of(export(november, "csv")[1]) if row["kind"] == "allocation"]
 
     assert [(row["unit"], row["_date"], row["date"]) for row in rows] == [
         ("A", "", "2026-11-30"),
@@ -69,9 +68,8 @@ def test_a_reversal_keeps_dimensions_that_the_project_no_longer_has(books):
 
 
 @pytest.mark.parametrize("name", ["csv", "netsuite", "beancount"])
-def test_files_that_differ_from_the_ledger_do_not_tie(books, name):
-    posted(books)
-    entry, project = restated(books), books.project
+def test_files_that_differ_from_the_ledger_do_not_tie(november, name):
+    entry, project = restated(november), november.project
     posting = Posting(entry, project.ledger.lines(entry))
     netsuite = Vendor(name, project.file.export.layout("netsuite"), ["unit"])
     format = {"csv": Csv(), "netsuite": netsuite, "beancount": Beancount({})}[name]

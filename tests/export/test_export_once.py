@@ -1,13 +1,11 @@
 """The general ledger gets each posting exactly once."""
 
-import json
-import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from tests.export.exported import TWO_UNITS, export, posted, restated, rows_of, totals, visible
-from tests.projects import PERIOD, TIEOUT
+from tests.projects import PERIOD
 from tieout import controls
 from tieout.export.delivery import Delivery
 from tieout.export.exporting import record_export
@@ -21,29 +19,27 @@ def stopped_after_recording(books, format="csv"):
     return books.root / "out" / f".tieout-{entry.detail['token']}"
 
 
-def test_a_second_export_has_nothing_new_and_is_not_recorded(books):
-    entry = posted(books)
-    first = books.json("export", PERIOD, "--to", "csv")
-    again = books.run("export", PERIOD, "--to", "csv", "--out", books.root / "elsewhere")
+def test_a_second_export_has_nothing_new_and_is_not_recorded(november):
+    entry = november.entries[0]
+    first = november.json("export", PERIOD, "--to", "csv")
+    again = november.run("export", PERIOD, "--to", "csv", "--out", november.root / "elsewhere")
 
     assert (first["status"], first["postings"]) == ("exported", [entry.id])
-    assert visible(books, "exports") == [f"{PERIOD}-{entry.id}-csv.csv"]
+    assert visible(november, "exports") == [f"{PERIOD}-{entry.id}-csv.csv"]
     assert again.exit_code == 0 and "Nothing new to export" in again.stdout
-    assert not (books.root / "elsewhere").exists()
-    assert [each.kind for each in books.entries] == ["close", "export"]
-    assert verify(books.project).faults == []
+    assert not (november.root / "elsewhere").exists()
+    assert [each.kind for each in november.entries] == ["close", "export"]
+    assert verify(november.project).faults == []
 
 
-def test_each_format_is_counted_apart(books):
-    posted(books)
-    assert export(books, "csv") and export(books, "xero") and not export(books, "xero")
+def test_each_format_is_counted_apart(november):
+    assert export(november, "csv") and export(november, "xero") and not export(november, "xero")
 
 
-def test_a_restatement_goes_out_alone_as_a_reversal_and_a_correction(books):
-    posted(books)
-    before = export(books, "csv")
-    entry = restated(books)
-    rows = rows_of(*export(books, "csv"))
+def test_a_restatement_goes_out_alone_as_a_reversal_and_a_correction(november):
+    before = export(november, "csv")
+    entry = restated(november)
+    rows = rows_of(*export(november, "csv"))
 
     assert {(row["posting"], row["corrects"]) for row in rows} == {(entry.id, PERIOD)}
     assert [(row["description"], row["amount"]) for row in rows if row["unit"] == "A"] == [
@@ -54,14 +50,13 @@ def test_a_restatement_goes_out_alone_as_a_reversal_and_a_correction(books):
     assert net == {"A": 60, "C": 41, "": -101}
 
 
-def test_a_correction_goes_out_with_the_period_that_it_is_booked_in(books):
-    posted(books)
-    controls.lock(books.project.ledger, PERIOD)
-    entry = restated(books, book_in="2026-12")
-    locked = books.json("export", PERIOD, "--to", "xero")
-    rows = rows_of(*export(books, "xero", "2026-12"))
+def test_a_correction_goes_out_with_the_period_that_it_is_booked_in(november):
+    controls.lock(november.project.ledger, PERIOD)
+    entry = restated(november, book_in="2026-12")
+    locked = november.json("export", PERIOD, "--to", "xero")
+    rows = rows_of(*export(november, "xero", "2026-12"))
 
-    assert locked["postings"] == [books.entries[0].id]
+    assert locked["postings"] == [november.entries[0].id]
     assert "tieout export 2026-12 --to xero" in locked["warnings"][0]["message"]
     assert {(row["*Narration"], row["*Date"]) for row in rows} == {
         (f"Reversal of the allocations for 2026-11, USD ({entry.id}-J1)", "31 Dec 2026"),
@@ -69,94 +64,88 @@ def test_a_correction_goes_out_with_the_period_that_it_is_booked_in(books):
     }
 
 
-def test_a_reversed_period_nets_to_nothing(books):
-    posted(books)
-    controls.reverse(books.project.ledger, PERIOD, "Wrong month")
-    rows = rows_of(*export(books, "xero"))
+def test_a_reversed_period_nets_to_nothing(november):
+    controls.reverse(november.project.ledger, PERIOD, "Wrong month")
+    rows = rows_of(*export(november, "xero"))
     assert len(rows) == 6 and totals((row["*AccountCode"], row["*Amount"]) for row in rows) == {}
 
 
 @pytest.mark.parametrize("format", ["csv", "parquet", "beancount", "netsuite"])
-def test_again_writes_the_same_bytes_and_goes_on_the_record(books, format):
-    entry = posted(books)
-    (first,) = export(books, format)
-    (second,) = export(books, format, out="copy", again=True, reason="Lost")
+def test_again_writes_the_same_bytes_and_goes_on_the_record(november, format):
+    entry = november.entries[0]
+    (first,) = export(november, format)
+    (second,) = export(november, format, out="copy", again=True, reason="Lost")
 
     assert (first.name, first.read_bytes()) == (second.name, second.read_bytes())
-    assert (books.entries[-1].detail["repeated"], books.entries[-1].reason) == ([entry.id], "Lost")
-    assert export(books, format, again=True) == [first]
+    assert (november.entries[-1].detail["repeated"], november.entries[-1].reason) == (
+        [entry.id],
+        "Lost",
+    )
+    assert export(november, format, again=True) == [first]
 
 
-def test_another_file_of_the_same_name_is_never_overwritten(books):
-    entry = posted(books)
-    (books.root / "out").mkdir()
-    other = books.root / "out" / f"{PERIOD}-{entry.id}-csv.csv"
+def test_another_file_of_the_same_name_is_never_overwritten(november):
+    entry = november.entries[0]
+    (november.root / "out").mkdir()
+    other = november.root / "out" / f"{PERIOD}-{entry.id}-csv.csv"
     other.write_text("mine")
 
     with pytest.raises(Refused, match="never overwritten"):
-        export(books, "csv")
+        export(november, "csv")
     assert other.read_text() == "mine" and list(other.parent.iterdir()) == [other]
-    assert len(books.entries) == 1
+    assert len(november.entries) == 1
 
 
-def test_a_run_stopped_before_its_commit_has_delivered_nothing(books):
-    entry = posted(books)
+def test_a_run_stopped_before_its_commit_has_delivered_nothing(november):
+    entry = november.entries[0]
     name = f"{PERIOD}-{entry.id}-csv.csv"
-    Delivery.start(books.root / "out").write(name, b"half a fi")
+    Delivery.start(november.root / "out").write(name, b"half a fi")
 
-    assert visible(books) == []
-    (path,) = export(books, "csv")
-    assert visible(books) == [name] and len(rows_of(path)) == 4
+    assert visible(november) == []
+    (path,) = export(november, "csv")
+    assert visible(november) == [name] and len(rows_of(path)) == 4
 
 
-def test_a_run_stopped_after_its_commit_is_finished_by_the_next(books):
-    posted(books)
-    hidden = stopped_after_recording(books)
-    assert visible(books) == []
+def test_a_run_stopped_after_its_commit_is_finished_by_the_next(november):
+    hidden = stopped_after_recording(november)
+    assert visible(november) == []
 
-    result = books.run("export", PERIOD, "--to", "csv")
+    result = november.run("export", PERIOD, "--to", "csv")
     assert "Finished the export" in result.stdout
-    assert len(visible(books)) == 1 and not hidden.exists()
-    assert export(books, "csv") == [] and len(books.entries) == 2
+    assert len(visible(november)) == 1 and not hidden.exists()
+    assert export(november, "csv") == [] and len(november.entries) == 2
 
 
-def test_a_file_that_was_collected_before_the_stop_is_not_delivered_twice(books):
-    posted(books)
-    restated(books)
-    collected, *waiting = sorted(stopped_after_recording(books, "xero").iterdir())
+def test_a_file_that_was_collected_before_the_stop_is_not_delivered_twice(november):
+    restated(november)
+    collected, *waiting = sorted(stopped_after_recording(november, "xero").iterdir())
     collected.unlink()
 
-    assert [path.name for path in export(books, "xero")] == [each.stem for each in waiting]
+    assert [path.name for path in export(november, "xero")] == [each.stem for each in waiting]
 
 
-def test_a_hidden_file_that_was_changed_is_not_delivered(books):
-    posted(books)
-    (part,) = stopped_after_recording(books).iterdir()
+def test_a_hidden_file_that_was_changed_is_not_delivered(november):
+    (part,) = stopped_after_recording(november).iterdir()
     part.write_bytes(part.read_bytes().replace(b"60.00", b"66.00"))
 
     with pytest.raises(Refused, match="was changed after its export was recorded"):
-        export(books, "csv")
-    assert visible(books) == []
+        export(november, "csv")
+    assert visible(november) == []
     part.unlink()
-    assert rows_of(*export(books, "csv", again=True))[0]["amount"] == "60.00"
+    assert rows_of(*export(november, "csv", again=True))[0]["amount"] == "60.00"
 
 
-def test_of_two_exports_at_once_only_one_delivers(books):
-    posted(books)
-    command = [TIEOUT, "export", PERIOD, "--to", "xero", "--format", "json", "--out"]
-    runs = [
-        subprocess.Popen([*command, out], cwd=books.root, stdout=subprocess.PIPE) for out in "ab"
-    ]
-    statuses = sorted(json.loads(run.communicate()[0])["status"] for run in runs)
+def test_of_two_exports_at_once_only_one_delivers(november):
+    with ThreadPoolExecutor(2) as threads:
+        delivered = threads.map(lambda out: len(export(november, "xero", out=out)), "ab")
 
-    assert statuses == ["exported", "unchanged"]
-    assert len(visible(books, "a") + visible(books, "b")) == 1
+    assert sorted(delivered) == [0, 1]
+    assert len(visible(november, "a") + visible(november, "b")) == 1
 
 
-def test_the_commit_alone_lets_only_one_of_several_through(books):
+def test_the_commit_alone_lets_only_one_of_several_through(november):
     """As on machines that do not share the lock."""
-    posted(books)
-    projects, out = [books.project for _ in range(4)], books.root / "out"
+    projects, out = [november.project for _ in range(4)], november.root / "out"
     with ThreadPoolExecutor(4) as threads:
         entries = list(threads.map(lambda each: record_export(each, PERIOD, "csv", out), projects))
 
@@ -180,7 +169,6 @@ def test_a_posting_without_lines_needs_no_file(books):
         ([PERIOD, "--to", "csv", "--out", __file__], 2, "is not a folder"),
     ],
 )
-def test_slips_are_named(books, words, status, message):
-    posted(books)
-    result = books.run("export", *words)
+def test_slips_are_named(november, words, status, message):
+    result = november.run("export", *words)
     assert result.exit_code == status and message in result.stderr

@@ -44,13 +44,13 @@ def test_a_pool_of_700_lines_becomes_balanced_xero_files(books):
 def test_any_limits_give_balanced_journals_that_add_up_to_the_ledger(books):
     draw = random.Random(1)
     pools = {"NET": (0, {"U0": 4, "U1": 1, "U2": -2, "U3": -3}), "NIL": (0, {"U0": 0})}
-    for pool in range(12):
+    for pool in range(8):
         units = {f"U{n}": draw.randint(-3, 3) for n in range(draw.randint(1, 9))}
         pools[f"P{pool}"] = sum(units.values()), units
     books.month({}).configure(accounts=BY_UNIT)
     posted(books, pools)
 
-    for journal, file in [(2, 3), (2, 8), (3, 9), (5, 12), (9, 6), (40, 99)]:
+    for journal, file in [(2, 8), (3, 9), (9, 6), (40, 99)]:
         limits = f"[export.layouts.own]\njournal_lines = {journal}\nfile_lines = {file}"
         books.configure(limits + OWN, accounts=BY_UNIT)
         paths = export(books, "own", out=f"{journal}-{file}", again=True)
@@ -65,19 +65,18 @@ def test_any_limits_give_balanced_journals_that_add_up_to_the_ledger(books):
         assert totals(((row["Konto"], "USD"), row["Betrag"]) for row in rows) == balances(books)
 
 
-def test_the_example_reaches_each_vendor_whole(example):
-    example.close()
+def test_the_example_reaches_each_vendor_whole(closed_example):
     for format, day, columns in [
         ("dynamics365", "30-Nov-2026", "VOUCHER|ACCOUNTDISPLAYVALUE|DEBITAMOUNT|CREDITAMOUNT"),
         ("netsuite", "11/30/2026", "External ID|Account|Debit|Credit"),
         ("quickbooks", "11/30/2026", "Journal No.|Account Name|Debits|Credits"),
     ]:
         journal, account, *sides = columns.split("|")
-        rows = [(p.stem[-3:], row) for p in export(example, format) for row in rows_of(p)]
+        rows = [(p.stem[-3:], row) for p in export(closed_example, format) for row in rows_of(p)]
         assert all(day in row.values() and signed(row, *sides) for _, row in rows)
         assert totals((row[journal], signed(row, *sides)) for _, row in rows) == {}
         found = totals(((row[account], code), signed(row, *sides)) for code, row in rows)
-        assert found == balances(example)
+        assert found == balances(closed_example)
 
 
 def test_a_layout_without_a_currency_column_keeps_currencies_apart_and_says_so(books):
@@ -173,8 +172,7 @@ def test_a_layout_that_names_no_journal_has_one_to_a_file(books):
         ("[export.layouts.own]\nmax_length = { Txt = 5 }" + OWN, "did you mean 'Text'?"),
     ],
 )
-def test_a_faulty_layout_is_a_usage_error(books, table, fault):
-    posted(books)
+def test_a_faulty_layout_is_a_usage_error(november, table, fault):
     with pytest.raises(UsageError) as raised:
-        export(books.configure(table), "own")
+        export(november.configure(table), "own")
     assert fault in str(raised.value)

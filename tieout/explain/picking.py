@@ -59,6 +59,8 @@ def _fitting(pool: PostedPool, key: str, times: int, allocation: Mask) -> Mask:
         return named
     columns, key = ([dimension], value) if dimension in dimensions else (dimensions, key)
     known = keys.union([keys.used(keys.text(pool.rows, name)[allocation]) for name in columns])
+    if not len(known):
+        raise UsageError(f"{pool.entry.period}, pool {pool.name} has no allocations. Give no key.")
     start = max(int(known.searchsorted(key)) - _MOST_COMPARED // 2, 0)
     nearby = known[start : start + _MOST_COMPARED] if len(known) > _MOST_COMPARED else known
     raise UsageError(f"{pool.entry.period}, pool {pool.name}: {unknown('key', key, nearby)}")

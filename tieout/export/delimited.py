@@ -6,22 +6,28 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+# One Arrow array holds 2 GB of text at most.
 _ROWS_AT_ONCE = 100_000
 
 
-def written(columns: Mapping[str, pa.Array], delimiter: str = ",") -> bytes:
+def rows(columns: Mapping[str, pa.Array], delimiter: str = ",") -> pa.ChunkedArray:
+    """The header and then each row, as lines of CSV."""
     header = {name: pa.array([name]) for name in columns}
-    count = len(next(iter(columns.values())))
     blocks = (
         {name: cells.slice(start, _ROWS_AT_ONCE) for name, cells in columns.items()}
-        for start in range(0, count, _ROWS_AT_ONCE)
+        for start in range(0, len(next(iter(columns.values()))), _ROWS_AT_ONCE)
     )
-    return b"".join(_block(each, delimiter) for each in (header, *blocks))
+    return pa.chunked_array([_block(each, delimiter) for each in (header, *blocks)])
 
 
-def read(content: bytes, headers: list[str], delimiter: str = ",") -> dict[str, pa.Array]:
+def content(*lines: pa.ChunkedArray) -> bytes:
+    lists = (pa.ListArray.from_arrays([0, len(c)], c) for each in lines for c in each.chunks)
+    return b"".join(pc.binary_join(each, "")[0].as_buffer() for each in lists)
+
+
+def read(file: bytes, headers: list[str], delimiter: str = ",") -> dict[str, pa.Array]:
     table = pyarrow.csv.read_csv(
-        pa.BufferReader(content),
+        pa.BufferReader(file),
         parse_options=pyarrow.csv.ParseOptions(delimiter=delimiter, newlines_in_values=True),
         convert_options=pyarrow.csv.ConvertOptions(
             column_types=dict.fromkeys(headers, pa.string()), include_columns=headers
@@ -35,10 +41,9 @@ def joined(*parts: pa.Array | str) -> pa.Array:
     return pc.binary_join_element_wise(*parts, "")
 
 
-def _block(columns: Mapping[str, pa.Array], delimiter: str) -> bytes:
+def _block(columns: Mapping[str, pa.Array], delimiter: str) -> pa.Array:
     cells = [_quoted(each.fill_null(""), delimiter) for each in columns.values()]
-    rows = joined(pc.binary_join_element_wise(*cells, delimiter), "\r\n")
-    return bytes(pc.binary_join(pa.ListArray.from_arrays([0, len(rows)], rows), "")[0].as_buffer())
+    return joined(pc.binary_join_element_wise(*cells, delimiter), "\r\n")
 
 
 def _quoted(cells: pa.Array, delimiter: str) -> pa.Array:

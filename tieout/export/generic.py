@@ -22,7 +22,8 @@ class Csv:
         columns |= {name: columns[name].cast(pa.string()) for name in ("date", "reversal")}
         columns |= figures.sides(minor, figures.as_plain(np.abs(minor), exponents))
         columns["amount"] = figures.as_plain(minor, exponents)
-        yield ".csv", delimited.written({as_text(name): each for name, each in columns.items()})
+        rows = delimited.rows({as_text(name): each for name, each in columns.items()})
+        yield ".csv", delimited.content(rows)
 
     def read(self, content: bytes) -> ReadBack:
         columns = delimited.read(content, _TIED)

@@ -33,14 +33,14 @@ class Vendor:
         files = self._filed(posting)
         if not files:
             return
-        columns = self._columns(posting, files)
-        start = 0
+        rows = delimited.rows(self._columns(posting, files), self.layout.delimiter)
+        start = 1
         for number, journals in enumerate(files, 1):
             count, code = sum(map(len, journals)), journals[0].currency
             # A project can make up a currency, and its code must not choose a path.
             currency = f"-{code}" if re.fullmatch("[A-Z0-9]{1,12}", code) else ""
-            rows = {header: cells.slice(start, count) for header, cells in columns.items()}
-            yield f"-{number:03d}{currency}.csv", delimited.written(rows, self.layout.delimiter)
+            content = delimited.content(rows[:1], rows[start : start + count])
+            yield f"-{number:03d}{currency}.csv", content
             start += count
 
     def read(self, content: bytes) -> ReadBack:
