@@ -54,10 +54,14 @@ def largest(sizes: Floats, most: int) -> Index:
 
 
 def records(rows: pd.DataFrame) -> list[Row]:
-    """Rows as plain values. Coded text is looked up for these rows only."""
-    columns = [
-        column.astype("str").tolist() if column.dtype == "category" else column.tolist()
-        for _, column in rows.items()
-    ]
-    names = list(rows.columns)
+    """Rows as plain values, several times faster than `to_dict`. Missing text is None."""
+    names, columns = list(rows.columns), [_values(column.array) for _, column in rows.items()]
     return [dict(zip(names, values, strict=True)) for values in zip(*columns, strict=True)]
+
+
+def _values(column: Any) -> list[Any]:
+    if not isinstance(column, pd.Categorical):
+        return list(np.asarray(column).tolist())
+    used, places = np.unique(column.codes, return_inverse=True)
+    texts = column.categories.array.take(used[used >= 0]).tolist()
+    return list(np.array([None] * (len(used) - len(texts)) + texts, object)[places])

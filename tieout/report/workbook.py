@@ -163,8 +163,7 @@ def _descriptions(subject: Subject, journal: pd.DataFrame) -> tuple[list[str], l
 
 
 def _described(line: Row, columns: list[str]) -> list[Cell]:
-    cells = [line[name] if isinstance(line[name], str) else None for name in columns]
-    return [*cells, LABELS[line["kind"]]]
+    return [*(line[name] for name in columns), LABELS[line["kind"]]]
 
 
 def _minor(units: int, row: Row) -> Amount:
