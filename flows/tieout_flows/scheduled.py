@@ -28,21 +28,32 @@ def scheduled_flow(project: Folder) -> None:
 
 
 def run_schedule(folder: str, scheduled: datetime) -> None:
+    try:
+        with crashes.noticed(folder, None):
+            # Prefect's own kind of datetime loses its zone in sums with the standard library's.
+            failures = _close_due(folder, datetime.fromtimestamp(scheduled.timestamp(), UTC))
+    except Exception as error:
+        terminal.say(f"The scheduled run failed: {error}", "red")
+        raise
+    if failures:
+        raise Refused(failures)
+
+
+def _close_due(folder: str, scheduled: datetime) -> list[Problem]:
     """Tries each due month once, as soon as its inputs are there. None holds up another."""
     tried: set[str] = set()
     failures: list[Problem] = []
     announced: dict[str, list[str]] = {}
     while True:
-        with crashes.noticed(folder, None):
-            # Read again each time: days can pass, in which people post, reverse and edit.
-            project = Project.load(folder)
-            timetable = Timetable.of(project)
-            waiting, _ = retried(partial(_survey, project, scheduled, tried))
+        # Read again each time: days can pass, in which people post, reverse and edit.
+        project = Project.load(folder)
+        timetable = Timetable.of(project)
+        waiting, _ = retried(partial(_survey, project, scheduled, tried))
         if ready := next((period for period in waiting if not waiting[period]), None):
             tried.add(ready)
             failures += _close(project, ready)
             continue
-        deadline = scheduled.astimezone(UTC) + timetable.schedule.wait
+        deadline = scheduled + timetable.schedule.wait
         until = f"{deadline.astimezone(timetable.zone):%Y-%m-%d %H:%M %Z}"
         if not waiting or (left := deadline - datetime.now(UTC)).total_seconds() <= 0:
             break
@@ -57,8 +68,7 @@ def run_schedule(folder: str, scheduled: datetime) -> None:
         failures.append(Problem(" ".join([headline, *missing])))
         terminal.say(failures[-1].message, "red")
         notices.send(folder, notices.Notice(period, "inputs_missing", headline, missing))
-    if failures:
-        raise Refused(failures)
+    return failures
 
 
 def _survey(project: Project, scheduled: datetime, tried: set[str]) -> dict[str, list[str]]:

@@ -124,11 +124,14 @@ def test_serve_makes_up_downtime_reports_a_killed_run_fires_and_stops(books, sta
     assert "already being served" in books.run("serve").stderr
 
     (waiting,) = [each for each in serve.offspring() if "spawn_main" in " ".join(each.cmdline())]
-    waiting.kill()
     books.month(SOUND, broken)
+    waiting.kill()
     serve.reaches(lambda: serve.said.count(f"{late} waits for its inputs") == 2)
     assert webhook.verdicts[2:] == [(late, "crashed"), (broken, "posted")]
-    books.month(SOUND, late)
+    # Files arrive whole, as an export that renames its output delivers them.
+    arriving = Books(books.root.with_name("arriving")).month(SOUND, late).root
+    for name in (f"allocations/{late}.parquet", f"pools/{late}.csv"):
+        (arriving / name).rename(books.root / name)
     serve.reaches(lambda: (late, "posted") in webhook.verdicts)
     assert posted(books) == [("close", period) for period in (missed, broken, late)]
 
