@@ -40,7 +40,7 @@ class Evidence:
 
     @cached_property
     def allocations(self) -> Index:
-        return np.flatnonzero(of_kind(self.journal, "allocation"))
+        return np.flatnonzero(self.of_kind("allocation"))
 
     @cached_property
     def line(self) -> Index:
@@ -54,12 +54,17 @@ class Evidence:
 
     def by_pool(self, values: Ints, *kinds: str) -> Ints:
         """Each pool's sum of `values` over its journal rows of some kinds."""
-        chosen = np.where(of_kind(self.journal, *kinds), values, 0)
-        return integers.sums_by(chosen, self.pool + 1, len(self.book.pools) + 1)[1:]
+        order, offsets = self._by_pool
+        return integers.sums(np.where(self.of_kind(*kinds), values, 0)[order], offsets)
+
+    def of_kind(self, *kinds: str) -> Mask:
+        if kinds not in self._kinds:
+            self._kinds[kinds] = of_kind(self.journal, *kinds)
+        return self._kinds[kinds]
 
     def by_line(self, values: Ints) -> Ints:
         """Each input line's sum of `values`, with any plug that was charged to it."""
-        plugs = np.flatnonzero(of_kind(self.journal, "plug"))
+        plugs = np.flatnonzero(self.of_kind("plug"))
         plugs = plugs[self.book["plug_on_line"][self.pool[plugs]]]
         rows, line = np.append(self.allocations, plugs), np.append(self.line, self._lines_of(plugs))
         return integers.sums_by(values[rows], line + 1, len(self.book.lines.rows) + 1)[1:]
@@ -79,6 +84,17 @@ class Evidence:
         name = keys.label(self.journal, row, self.book.dimensions)
         name = name if kind == "allocation" else f"the {LABELS.get(kind, 'unlabelled')} line"
         return Problem(f"Pool {pool}: {name} {fault}", pool if isinstance(pool, str) else None)
+
+    @cached_property
+    def _kinds(self) -> dict[tuple[str, ...], Mask]:
+        return {}
+
+    @cached_property
+    def _by_pool(self) -> tuple[Index | slice, Index]:
+        """The order that puts the journal's rows by pool, and where each pool then starts."""
+        in_order = (self.pool[1:] >= self.pool[:-1]).all()
+        order = slice(None) if in_order else np.argsort(self.pool, kind="stable")
+        return order, integers.offsets_of(self.pool[order], len(self.book.pools))
 
     def _lines_of(self, rows: Index) -> Index:
         if not len(rows):

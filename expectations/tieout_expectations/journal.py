@@ -9,7 +9,7 @@ from tieout_expectations.evidence import Evidence
 from tieout_transforms import integers, keys, money
 from tieout_transforms.book import place
 from tieout_transforms.integers import Ints
-from tieout_transforms.journal import KINDS, of_kind, site_columns
+from tieout_transforms.journal import KINDS, site_columns
 from tieout_transforms.money import NO_BOUND
 from tieout_transforms.numbers import MICRO
 from tieout_transforms.problems import Problem
@@ -106,7 +106,7 @@ def journal_complete(evidence: Evidence) -> TieOut:
     book, journal, pool = evidence.book, evidence.journal, evidence.pool
     currencies = book.pools["currency"].array
     stated = keys.codes_in(keys.text(journal, "currency"), currencies.categories)
-    wrong = (pool < 0) | (stated != currencies.codes[pool]) | ~of_kind(journal, *KINDS)
+    wrong = (pool < 0) | (stated != currencies.codes[pool]) | ~evidence.of_kind(*KINDS)
     wrong |= journal["exponent"].to_numpy() != book["exponent"][pool]
     sources = " and ".join(f"`source_{dimension}`" for dimension in book.dimensions)
     return TieOut.no_faults(
@@ -132,7 +132,7 @@ def journal_complete(evidence: Evidence) -> TieOut:
 def bridge_adds_up(evidence: Evidence) -> TieOut:
     """On every line, the model's figure, the sites' adjustments and rounding add up to the amount
     posted."""
-    lines = of_kind(evidence.journal, *_LINES)
+    lines = evidence.of_kind(*_LINES)
     posted = integers.multiply(np.where(lines, evidence["posted_minor"], 0), MICRO)
     unexplained = evidence["reconciliation_micro"]
     for column in site_columns(evidence.journal):
@@ -168,7 +168,7 @@ def rounding_within_a_step(evidence: Evidence) -> TieOut:
     book = evidence.book
     steps = book["step_minor"].copy()
     steps[book.structured] = np.maximum(steps[book.structured], 2)
-    moved = np.where(of_kind(evidence.journal, "allocation"), np.abs(evidence["rounding_micro"]), 0)
+    moved = np.where(evidence.of_kind("allocation"), np.abs(evidence["rounding_micro"]), 0)
     return TieOut(
         integers.multiply(steps, MICRO)[evidence.pool],
         moved,
@@ -190,8 +190,8 @@ def adjustment_within_limit(evidence: Evidence) -> TieOut:
         )
     )
     size = np.maximum(np.maximum(model, reconciled), 1)
-    share = -integers.divide(integers.multiply(-moved, 10**9), size)[0]
-    excused = (moved <= book.lines.sizes * (MICRO // 2)) | book.names.isin(evidence.accepted)
+    share = -integers.scale(-moved, np.full(len(size), 10**9), integers.narrow(size))[0]
+    excused = (moved <= book.lines.sizes * (MICRO // 2)) | keys.among(book.names, evidence.accepted)
     limits = book["adjustment_limit_ppb"]
 
     def explain(pool: int) -> Problem:

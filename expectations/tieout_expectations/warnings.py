@@ -23,11 +23,14 @@ def same_pools(evidence: Evidence) -> TieOut | None:
     book, last = evidence.book, evidence.last
     if last is None:
         return None
-    gone = ~last.names.isin(book.names) & ~last.names.isin(book.inputs.left_out)
+    gone = ~keys.among(last.names, book.names) & ~keys.among(last.names, book.inputs.left_out)
     before = last.inputs.period
     return TieOut.no_faults(
         [
-            (~book.names.isin(last.names), lambda p: book.problem(p, f"it is new since {before}.")),
+            (
+                ~keys.among(book.names, last.names),
+                lambda p: book.problem(p, f"it is new since {before}."),
+            ),
             (gone, lambda p: last.problem(p, f"it was allocated in {before}, and is missing now.")),
         ]
     )
@@ -43,7 +46,7 @@ def same_lines(evidence: Evidence) -> TieOut | None:
     def only_in(one: Book, other: Book, fault: str) -> Faults:
         lines = one.lines
         unmatched = _same_lines(one, other) < 0
-        return unmatched & one.names.isin(other.names)[lines.pool], lambda row: one.problem(
+        return unmatched & keys.among(one.names, other.names)[lines.pool], lambda row: one.problem(
             lines.pool[row], f"{keys.label(lines.rows, row, one.dimensions)} {fault}"
         )
 
@@ -186,7 +189,7 @@ def all_rows_used(evidence: Evidence) -> TieOut:
     named = keys.used(keys.text(inputs.rows("identities", book.dimensions), "pool"))
     problems += [
         Problem(f"The identities name the pool {name}, which {inputs.period} does not have.")
-        for name in named.difference(book.names)
+        for name in named[~keys.among(named, book.names)]
     ]
     return TieOut.none_of(problems)
 

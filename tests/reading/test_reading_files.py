@@ -22,6 +22,7 @@ from tests.reading.saved_files import (
     refusal,
     save,
 )
+from tieout.reading.reader import Reader
 from tieout.reading.source import Source
 from tieout_transforms.problems import UsageError
 
@@ -233,3 +234,14 @@ def test_settings_that_cannot_be_right(settings, words):
 def test_settings_that_do_not_fit_the_input(tmp_path, settings, words):
     with pytest.raises(UsageError, match=words):
         reader(tmp_path / "a.csv", **settings)
+
+
+@pytest.mark.parametrize("suffix", FORMATS)
+def test_an_older_file_that_lacks_a_column_stops_only_its_own_period(tmp_path, suffix):
+    save(tmp_path / f"model/old.{suffix}", [["period", "pool", "amount"], ["2026-10", "IT", 1]])
+    save(tmp_path / f"model/new.{suffix}", [LINES, [NOVEMBER, "IT", "a", 1]])
+    reader = Reader(
+        "allocations", Source(path="model"), root=tmp_path, dimensions=["unit"], timezone="UTC"
+    )
+    assert (len(reader.read([NOVEMBER]).rows), reader.read([NOVEMBER]).problems) == (1, ())
+    assert "unit" in reader.read(["2026-10"]).problems[0].message

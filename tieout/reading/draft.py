@@ -121,7 +121,7 @@ class Draft:
 
 def categorical(codes: Positions, names: Iterable[str]) -> pd.Categorical:
     """Codes and their distinct names as a column, without the names that no row has."""
-    categories = pd.Index(list(names), dtype="str")
+    categories = names if isinstance(names, pd.Index) else pd.Index(list(names), dtype="str")
     used = np.zeros(len(categories) + 1, dtype=bool)
     used[codes] = True
     if not used[:-1].all():

@@ -6,7 +6,18 @@ import unicodedata
 from datetime import date, datetime, time
 from decimal import Decimal
 
-from tieout.reading.cells import SPREADSHEET_ERRORS, BadCell, quoted, spreadsheet_error
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tieout.reading.cells import (
+    SPREADSHEET_ERRORS,
+    BadCell,
+    Column,
+    Positions,
+    quoted,
+    spreadsheet_error,
+)
 
 # Every Unicode space, and the invisible marks that copying and fixed-width exports leave.
 PADDING = (
@@ -14,6 +25,7 @@ PADDING = (
     "\u2000\u2001\u2002\u2003\u2004\u2005\u2006\u2007\u2008\u2009\u200a\u200b\u200e\u200f"
 )
 _CONTROL = re.compile("[\0-\x08\x0e-\x1f\x7f]")
+_PLAIN = r"^[0-9A-Za-z*]([ -~]*[!-~])?$"
 _FLAGS = {
     **dict.fromkeys(["true", "t", "yes", "y", "x", "1", "1.0"], True),
     **dict.fromkeys(["false", "f", "no", "n", "0", "0.0"], False),
@@ -22,6 +34,28 @@ _FLAGS = {
 
 def cleaned(text: str) -> str:
     return unicodedata.normalize("NFC", text.strip(PADDING))
+
+
+def plain_keys(column: Column) -> tuple[Positions, pd.Index] | None:
+    """Codes and distinct keys, if `key_of` would leave every cell as it is.
+
+    Model output usually is so plain, and this spares a Python call for each distinct key.
+    """
+    if isinstance(column, list) or column.null_count:
+        return None
+    is_coded = pa.types.is_dictionary(column.type)
+    if (column.type.value_type if is_coded else column.type) not in (
+        pa.string(),
+        pa.large_string(),
+    ):
+        return None
+    column = column if is_coded else column.dictionary_encode()
+    names = column.dictionary
+    if not pc.all(pc.match_substring_regex(names, _PLAIN), skip_nulls=False).as_py():
+        return None
+    if is_coded and len(names.unique()) < len(names):
+        return None
+    return column.indices.to_numpy(), pd.Index(names.to_pandas(), dtype="str")
 
 
 def key_of(cell: object) -> str | BadCell | None:

@@ -1,5 +1,6 @@
 """Which columns an input has, and how to find them among a file's headers."""
 
+import copy
 import difflib
 import re
 import unicodedata
@@ -81,6 +82,15 @@ class Layout:
         self.required: Columns = required
         self.types: Columns = optional | required
         self._check_settings()
+
+    def of_periods_alone(self) -> "Layout":
+        """For finding which periods a file holds, though it lacks other columns."""
+        bare = copy.copy(self)
+        columns = {name: header for name, header in self.source.columns.items() if name == "period"}
+        plain = {"columns": columns, "accounts": {}, "reverse_sign": False}
+        bare.name, bare.source = "periods", self.source.model_copy(update=plain)
+        bare.required = bare.types = bare.delivered = {"period": "period"}
+        return bare
 
     def _check_settings(self) -> None:
         if self.name != "pools" and (self.source.accounts or self.source.reverse_sign):

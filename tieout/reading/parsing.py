@@ -9,7 +9,7 @@ from tieout.reading.amounts import add_numbers
 from tieout.reading.cells import BadCell, Cells, Column, Mask, Positions, coded, quoted
 from tieout.reading.draft import WHOLE_ROW, Draft, categorical, repeated
 from tieout.reading.extract import add_balances, add_claims, add_remaining_columns
-from tieout.reading.keys import flag_of, key_of
+from tieout.reading.keys import flag_of, key_of, plain_keys
 from tieout.reading.layout import Layout
 from tieout.reading.months import periods_of, slips_a_month
 from tieout.reading.totals import skip_totals
@@ -28,6 +28,8 @@ def parsed(cells: Cells, layout: Layout, given: Mapping[str, str | None]) -> Dra
             numbers[name] = column
         elif layout.types[name] == "flag":
             _add_flags(draft, name, column)
+        elif layout.types[name] == "text" and (plain := plain_keys(column)):
+            draft.rows[name] = categorical(*plain)
         elif layout.types[name] == "text":
             codes, values = coded(column)
             _add_text(draft, name, codes, [key_of(value) for value in values])

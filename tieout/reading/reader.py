@@ -1,5 +1,6 @@
 """One input of a project, read period by period."""
 
+import copy
 import hashlib
 import os
 import time
@@ -90,7 +91,8 @@ class Reader:
                 if any(seen.counts[period] for period in [*wanted, None]):
                     tables.append(self._table(file, seen, wanted))
             except UnreadableFile as error:
-                problems.append(Problem(str(error)))
+                if not self._is_for_other_periods(file, wanted):
+                    problems.append(Problem(str(error)))
         table = stacked(tables)
         if self.source.accounts:
             table = pooled(table, self._layout)
@@ -120,6 +122,13 @@ class Reader:
         if self.source.period not in (None, period):
             return f"{sentence} [inputs.{self.name}] says that it is for {self.source.period}."
         return sentence
+
+    def _is_for_other_periods(self, file: File, wanted: list[str]) -> bool:
+        """Whether a faulty file, such as one from before a dimension was added, is not ours."""
+        bare = copy.copy(self)
+        bare._layout, bare._seen = self._layout.of_periods_alone(), {}
+        counts = +bare._survey([file])[0]
+        return bool(counts) and not counts.keys() & {*wanted, None}
 
     def _absence(self, periods: list[str]) -> str:
         paths = dict.fromkeys(path_for(self.source.path, period) for period in periods)

@@ -25,7 +25,7 @@ _LABEL = re.compile(
     rf"\W*(?:(?:{_WORD})(?:\W+(?:(?:for|of) )?(?P<after>\w.*?))?"
     rf"|(?P<before>.*?\w)\W+(?:{_WORD})|(?P<all>all))\W*"
 )
-_HINT = re.compile("tot|sum|gesamt|all|計|计|итого")
+_HINT = "tot|sum|gesamt|all|計|计|итого"
 _WHOLES = re.compile(r"(all )?(cost|expense|amount|allocation|allocated|pool|unit|account|line)s?")
 _AMOUNT = {"allocations": "amount", "actuals": "amount", "pools": "total"}
 _RUNS = 200
@@ -131,14 +131,13 @@ def _labels(
     """The cells that read like a total's label, by row."""
     real = {cleaned(name) for name in layout.source.not_totals}
     columns = [*keys, *(name for name in draft.rows if name.startswith(REMAINING))]
-    texts = {name: draft.rows[name].cat.categories.tolist() for name in columns}
-    texts["period"] = sorted(set(not_periods.values()))
+    texts = {name: draft.rows[name].cat.categories for name in columns}
+    texts["period"] = pd.Index(sorted(set(not_periods.values())), dtype="str")
     matches = {
         (name, text): match
         for name, distinct in texts.items()
-        for text in distinct
-        if _HINT.search(folded := text.casefold()) and text not in real
-        if (match := _LABEL.fullmatch(folded))
+        for text in distinct[distinct.str.contains(_HINT, case=False)]
+        if text not in real and (match := _LABEL.fullmatch(text.casefold()))
     }
     if not matches:
         return {}

@@ -59,6 +59,8 @@ def assemble(inputs: Inputs, settings: Settings) -> Book:
 
 def _by_pool(rows: pd.DataFrame, names: pd.Index, by: Sequence[str]) -> ByPool:
     """Sorts rows by pool and then `by`, dropping those of pools that the period does not have."""
+    if not len(rows):
+        return ByPool(rows.reset_index(drop=True), np.zeros(len(names) + 1, np.int64))
     pool = keys.codes_in(keys.text(rows, "pool"), names)
     rows = rows.assign(pool=keys.coded(pool, names))
     order = keys.sort_order(keys.packed([rows], ["pool", *by])[0])[np.count_nonzero(pool < 0) :]

@@ -44,7 +44,7 @@ class Inputs:
             return self
 
         def rows(frame: pd.DataFrame) -> pd.DataFrame:
-            return frame[~frame["pool"].isin(gone)].reset_index(drop=True)
+            return frame[~keys.among(frame["pool"], gone)].reset_index(drop=True)
 
         def kept(table: Table) -> Table:
             return replace(
@@ -130,11 +130,14 @@ class Book:
     """Its other rows, with `low_minor` and `high_minor`."""
     related: Mapping[str, ByPool]
     """The identities, basis, coordinates and history, by role."""
+    _columns: dict[str, Ints] = field(default_factory=dict, repr=False, compare=False)
     _structures: dict[int, Structure] = field(default_factory=dict, repr=False, compare=False)
 
     def __getitem__(self, column: str) -> Ints:
         """A column of `pools`."""
-        return np.asarray(self.pools[column].to_numpy())
+        if column not in self._columns:
+            self._columns[column] = self.pools[column].to_numpy()
+        return self._columns[column]
 
     @cached_property
     def names(self) -> pd.Index:

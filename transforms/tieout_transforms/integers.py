@@ -101,8 +101,10 @@ def sums_by(values: Ints, groups: Ints, count: int) -> Ints:
 
 
 def offsets_of(groups: Ints, count: int) -> Index:
-    """Where each group starts in sorted `groups`, and where the last one ends."""
-    return np.searchsorted(groups, np.arange(count + 1)).astype(np.int64)
+    """Where each group starts in sorted `groups`, which may begin with −1, and the last ends."""
+    if count * 16 < len(groups):
+        return np.searchsorted(groups, np.arange(count + 1)).astype(np.int64)
+    return np.cumsum(np.bincount(groups.astype(np.int64) + 1, minlength=count + 1))[: count + 1]
 
 
 def runs(starts: Index, sizes: Index) -> Index:

@@ -1,12 +1,14 @@
 """Sorts, matches and names rows by their text keys, working on the distinct values only."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from fnmatch import fnmatchcase
 from functools import reduce
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 import scipy
 
 from tieout_transforms import integers
@@ -16,14 +18,18 @@ from tieout_transforms.tables import ALL
 Sparse = Any
 """A scipy CSR array. It goes unnamed so that importing this package does not load scipy.sparse."""
 
+_NONE = pd.Index([], dtype="str")
+
 
 def coded(codes: Ints, values: Sequence[str] | pd.Index) -> pd.Categorical:
     """Text from its codes, where −1 is missing and `values` are distinct."""
-    return pd.Categorical.from_codes(codes, pd.Index(values, dtype="str"), validate=False)
+    # An index remembers that it is distinct, which is slow to find out again.
+    index = values if isinstance(values, pd.Index) else pd.Index(values, dtype="str")
+    return pd.Categorical.from_codes(codes, index, validate=False)
 
 
 def constant(value: str | None, count: int) -> pd.Categorical:
-    return coded(np.full(count, -1 if value is None else 0, np.int8), [value] if value else [])
+    return coded(np.full(count, -1 if value is None else 0, np.int8), [value] if value else _NONE)
 
 
 def text(frame: pd.DataFrame, column: str) -> pd.Categorical:
@@ -36,22 +42,30 @@ def text(frame: pd.DataFrame, column: str) -> pd.Categorical:
 
 def used(values: pd.Categorical) -> pd.Index:
     """The distinct values that occur."""
-    counts = np.bincount(values.codes.astype(np.int64) + 1, minlength=len(values.categories) + 1)
-    return values.categories[counts[1:] > 0].astype("str")
+    occurs = np.zeros(len(values.categories) + 1, bool)
+    occurs[values.codes] = True
+    return values.categories if occurs[:-1].all() else values.categories[occurs[:-1]]
 
 
 def union(indexes: Sequence[pd.Index]) -> pd.Index:
     """The distinct values of them all, in code point order."""
-    joined = reduce(pd.Index.append, [index.astype("str") for index in indexes])
-    return joined.unique().sort_values()
+    distinct = pc.unique(pa.concat_arrays([_arrow(index) for index in indexes]))
+    return pd.Index(distinct.sort().to_pandas(), dtype="str")
 
 
 def codes_in(values: pd.Categorical, categories: pd.Index) -> Index:
     """Each value's position among `categories`, or −1."""
-    if values.categories.equals(categories):
+    if _same(values.categories, categories):
         return np.asarray(values.codes, np.int64)
-    positions = np.append(categories.get_indexer(values.categories.astype("str")), -1)
-    return np.asarray(positions[values.codes], np.int64)
+    found = pc.index_in(_arrow(values.categories), _arrow(categories)).fill_null(-1)
+    return np.append(found.to_numpy().astype(np.int64), -1)[values.codes]
+
+
+def among(values: pd.Series | pd.Index, names: Collection[str]) -> Mask:
+    """Which values are one of `names`. pandas takes a Python call for each name to say so."""
+    if isinstance(values.dtype, pd.CategoricalDtype):
+        return np.append(among(values.array.categories, names), False)[values.array.codes]
+    return np.array(pc.is_in(_arrow(values), _arrow(names)), bool)
 
 
 def joined(parts: Sequence[pd.Categorical]) -> pd.Categorical:
@@ -129,7 +143,8 @@ def lookup(rows: pd.DataFrame, among: pd.DataFrame, columns: Sequence[str]) -> I
 
 def starred(rows: pd.DataFrame, dimension: str) -> Mask:
     values = text(rows, dimension)
-    return np.asarray(np.append(values.categories == ALL, False)[values.codes])
+    stars = np.flatnonzero(values.categories == ALL)
+    return np.asarray(values.codes == stars[0]) if len(stars) else np.zeros(len(values), bool)
 
 
 def is_subtotal(rows: pd.DataFrame, dimensions: Sequence[str]) -> Mask:
@@ -170,7 +185,20 @@ def matches(name: str, patterns: Sequence[str]) -> bool:
 
 
 def _categories(parts: Sequence[pd.Categorical]) -> pd.Index:
-    first = parts[0].categories
-    if all(part.categories.equals(first) for part in parts) and first.is_monotonic_increasing:
-        return first
+    """Sorted categories that cover every part."""
+    first = max((part.categories for part in parts), key=len)
+    if all(_same(part.categories, first) or not len(part.categories) for part in parts):
+        names = _arrow(first)
+        if pc.all(pc.less(names[:-1], names[1:]), min_count=0).as_py():
+            return first
     return union([part.categories for part in parts])
+
+
+def _same(one: pd.Index, other: pd.Index) -> bool:
+    return one is other or (len(one) == len(other) and _arrow(one).equals(_arrow(other)))
+
+
+def _arrow(names: Collection[str]) -> pa.Array:
+    given = names if isinstance(names, pd.Index | pd.Series) and len(names) else list(names)
+    array = pa.array(given, from_pandas=True).cast(pa.large_string())
+    return array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array

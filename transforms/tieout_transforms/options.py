@@ -24,8 +24,10 @@ def unknown(kind: str, name: str, known: Iterable[str]) -> str:
     """The message for a name that does not exist, with the nearest that does."""
     spellings = {each.lower(): each for each in known}
     nearest = [spellings[each] for each in difflib.get_close_matches(name.lower(), spellings, 1)]
-    choices = listed(list(spellings.values()), 20)
-    advice = f"did you mean {nearest[0]!r}?" if nearest else f"the choices are {choices}"
+    choices = (
+        f"the choices are {listed(list(spellings.values()), 20)}" if spellings else "there are none"
+    )
+    advice = f"did you mean {nearest[0]!r}?" if nearest else choices
     return f"unknown {kind} {name!r}; {advice}"
 
 

@@ -1,6 +1,6 @@
 """Runs each pool of a book through its stack's sites, and then through rounding."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Generic, TypeVar
 
@@ -61,7 +61,8 @@ def run_sites(book: Book, settings: Settings) -> Batches[Reconciled]:
                 done.append(_through_sites(pools, stack, name))
             except Refused as refusal:
                 problems += refusal.problems
-                rest = pools.chosen[~book.names[pools.chosen].isin(_named(refusal.problems))]
+                named = {problem.pool for problem in refusal.problems if problem.pool}
+                rest = pools.chosen[~keys.among(book.names[pools.chosen], named)]
                 if 0 < len(rest) < len(pools):
                     waiting.append(Pools.flat(book, rest))
     return Batches(tuple(done), tuple(problems))
@@ -83,10 +84,6 @@ def run_rounding(reconciled: Batches[Reconciled]) -> Results:
         except Refused as refusal:
             problems += refusal.problems
     return Batches(tuple(done), tuple(problems))
-
-
-def _named(problems: Iterable[Problem]) -> set[str | None]:
-    return {problem.pool for problem in problems}
 
 
 def _batches(book: Book, stack: Stack, chosen: Index) -> Iterator[Pools]:

@@ -21,6 +21,7 @@ _RESERVED = re.compile(
     "exponent|posting|booked_in|reversal|ref|line|debit|credit|(_|source_).*|.*_(minor|micro)|"
 )
 
+Code = Annotated[str, Field(pattern=r"^[A-Za-z0-9]{1,10}$")]
 Account = Annotated[str, Field(min_length=1, coerce_numbers_to_str=True)]
 
 
@@ -52,7 +53,7 @@ class Suite(Options):
 class Settings(Options):
     currency: str
     dimensions: tuple[str, ...] = Field(default=("unit",), min_length=1)
-    minor_units: dict[str, Annotated[int, Field(ge=0, le=4)]] = Field(default={})
+    minor_units: dict[Code, Annotated[int, Field(ge=0, le=4)]] = Field(default={})
     accounts: Accounts
     stacks: dict[str, Stack] = Field(default={}, validate_default=True)
     warnings: Warnings = Field(default_factory=Warnings)

@@ -45,6 +45,11 @@ class Stack(Options):
         for position, site in enumerate(self.sites):
             if site.guarantee == "structural" and position > 0:
                 raise ValueError(f"{site.site} reads the model's own output, so it must come first")
+            if site.periods_of_history and self.sites[0].reads != "money":
+                raise ValueError(
+                    f"past errors compare `amount` with actuals, and under {self.sites[0].site} "
+                    'it is not the money predicted; use weights = "proportional" or "variance"'
+                )
             if isinstance(site, Plug) and position < len(self.sites) - 1:
                 raise ValueError("a plug acts on the rounded lines, so no site can come after it")
             if self.total == "predicted" and site.guarantee in ("structural", "procedural"):

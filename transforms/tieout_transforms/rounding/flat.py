@@ -15,8 +15,13 @@ Method = Literal["largest_remainder", "half_up", "half_even"]
 
 def own_sums(amounts: Amounts, steps_minor: Ints | int = 1) -> Ints:
     """Each pool's sum, to the nearest whole number of steps."""
-    step = integers.multiply(integers.multiply(amounts.denominators, MICRO), steps_minor)
-    return integers.divide_rounding(amounts.pool_numerators(), step)
+    carried, rest = integers.divide(
+        integers.sums(amounts.rest, amounts.offsets), amounts.denominators
+    )
+    micro = integers.add(integers.sums(amounts.micro, amounts.offsets), carried)
+    # Twice the sum, or one more if it has a fraction, lies on the same side of every half step.
+    doubled = integers.add(integers.multiply(micro, 2), (rest > 0).astype(np.int64))
+    return integers.divide_rounding(doubled, integers.multiply(np.asarray(steps_minor), 2 * MICRO))
 
 
 def round_flat(amounts: Amounts, method: Method, steps_minor: Ints, low: Ints, high: Ints) -> Ints:
