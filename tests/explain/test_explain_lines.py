@@ -56,7 +56,8 @@ def test_a_driver_and_a_cap(closed):
         "Rounding",
     ]
     assert found["reasons"][1:3] == [
-        "Its driver is 1492 of the pool's 16634, and that share of 998,974.37 is 89,603.80906817.",
+        "Its driver is 1492 of the pool's 16634, and that share of 1,006,719.01 is "
+        "90,298.47077792.",
         "It is at its max of 82,000.00.",
     ]
 
@@ -123,8 +124,8 @@ def test_without_a_key_the_pools_lines_add_up(closed):
     assert [row["ref"] for row in csv.DictReader(io.StringIO(listed))] == [
         line["ref"] for line in found["lines"]
     ]
-    assert "Plug" in table and "Rounding differences" in table and "204,678.36" in table
-    assert "the plug 101.35" in closed.run("explain", PERIOD, "LEGAL", "plug").stdout
+    assert "Plug" in table and "Rounding differences" in table and "204,511.74" in table
+    assert "the plug -68.75" in closed.run("explain", PERIOD, "LEGAL", "plug").stdout
 
 
 def test_an_exported_reference_leads_to_its_line(books):

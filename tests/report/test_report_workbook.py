@@ -29,7 +29,7 @@ def test_the_example_adds_up_again_in_each_currency(example):
     assert book.sheetnames == ["Summary", "Bridge", "Journal", "Checks", "Evidence"]
     assert book["Summary"]["D6"].number_format == "#,##0.00_);(#,##0.00)"
 
-    totals = {"EUR": Decimal("166049.59"), "USD": Decimal("8818663.26")}
+    totals = {"EUR": Decimal("164144.05"), "USD": Decimal("8832621.78")}
     for name, column in (("Summary", "Total"), ("Bridge", "Posted")):
         rows, sums = sheet(path, name)
         for currency, total in totals.items():

@@ -110,7 +110,10 @@ def _model(
     weights: Sequence[float],
     dice: random.Random,
 ) -> Iterator[Row]:
-    def predicted(amount_minor: int, noise: float) -> float:
+    # FINANCE's lines err together within a division, which is what MinT can make use of.
+    drift = {each: dice.uniform(-0.02, 0.02) * (pool.name == "FINANCE") for each in _UNITS}
+
+    def predicted(amount_minor: float, noise: float) -> float:
         return round(amount_minor / 100 * (1 + dice.uniform(-noise, noise)), 4)
 
     for (key, amount), weight in zip(minor.items(), weights, strict=True):
@@ -123,7 +126,7 @@ def _model(
         elif (pool.name, period, key[1]) == ("HR", BROKEN_MONTH, "BU-7"):
             yield _row(key, amount=amount / 10)  # a slipped decimal point
         else:
-            yield _row(key, amount=predicted(amount, pool.noise))
+            yield _row(key, amount=predicted(amount * (1 + drift[key[0]]), pool.noise))
     if pool.name == "FINANCE":
         for division in _UNITS:
             pattern = (division, ALL, ALL)
