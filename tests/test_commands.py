@@ -281,3 +281,11 @@ def test_stack_leaves_each_step_out_in_turn(five):
         ("project", 0, 0),
         ("largest_remainder", 1, 0),
     ]
+
+
+def test_compare_does_not_measure_against_doubled_actuals(five):
+    path = five.root / "actuals.csv"
+    path.write_text(path.read_text() + f"{PERIOD},IT,BU-1,5\n")
+    result = five.run("compare", PERIOD, "--format", "json")
+    assert (result.exit_code, "actuals.csv, row 7 repeats" in result.stderr) == (1, True)
+    assert "27.69" not in result.stdout

@@ -1,15 +1,17 @@
 """The manual's commands, output, settings and code are run as they are written."""
 
+import os
 import re
 import shlex
 import subprocess
 import tomllib
 from contextlib import chdir
+from pathlib import Path
 
 import pytest
 from typer.testing import CliRunner
 
-from tests.projects import ROOT
+from tests.projects import ROOT, TIEOUT
 from tieout.project import ProjectFile, validated
 from tieout_expectations.inputs import ON_INPUTS
 from tieout_expectations.journal import ON_JOURNAL, ON_SITES
@@ -17,6 +19,9 @@ from tieout_expectations.warnings import WARNINGS
 from tieout_flows.cli import app
 
 PAGES = sorted((ROOT / "docs").glob("*.md"))
+PATH = os.pathsep.join([str(Path(TIEOUT).parent), os.environ["PATH"]])
+# That page needs JAX, and is run by the training tests.
+TRAINING = "training.md"
 
 
 def blocks(page, *languages):
@@ -33,19 +38,25 @@ def run(command, folder):
     """What a command prints. It must end with status 0, or the one that its comment gives."""
     status = int(found[1]) if (found := re.search(r"# status (\d)", command)) else 0
     words = shlex.split(command, comments=True)
-    if words[0] == "tieout":
+    if words[0] == "tieout" and "$(" not in command:
         with chdir(folder):
             result = CliRunner().invoke(app, words[1:])
         assert result.exit_code == status, f"{command}\n{result.output}"
         return result.output
     done = subprocess.run(
-        command, shell=True, cwd=folder, capture_output=True, text=True, check=False
+        command,
+        shell=True,
+        cwd=folder,
+        env=os.environ | {"PATH": PATH},
+        capture_output=True,
+        text=True,
+        check=False,
     )
     assert done.returncode == status, f"{command}\n{done.stderr}"
     return done.stdout
 
 
-@pages_with("sh", "console")
+@pages_with("sh", "console", but=[TRAINING])
 def test_commands_run_and_print_what_is_shown(page, example, prefect_server):
     for language, text in blocks(page, "sh", "console"):
         printed = []
@@ -73,8 +84,7 @@ def test_settings_are_valid(page):
         validated(ProjectFile, given, page.name)
 
 
-# The training page needs JAX, and is run by the training tests.
-@pages_with("python", but=["training.md"])
+@pages_with("python", but=[TRAINING])
 def test_code_runs_and_its_assertions_hold(page):
     for _, text in blocks(page, "python"):
         exec(compile(text, page.name, "exec"), {"__name__": __name__})

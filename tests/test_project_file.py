@@ -14,6 +14,7 @@ def stack(line):
     [
         ({"top": 'dimension = ["unit"]'}, "unknown key 'dimension'; did you mean 'dimensions'?"),
         ({"top": 'currency = "DOLLAR"'}, "'DOLLAR' is not in ISO 4217"),
+        ({"tables": '[minor_units]\n"../X" = 2'}, "should match pattern"),
         ({"top": 'dimensions = ["pool"]'}, "'pool' already names another column"),
         ({"top": 'first_period = "2026-13"'}, "first_period: '2026-13' is not a period"),
         ({"top": 'timezone = "Mars"'}, "'Mars' is not a time zone"),
@@ -44,6 +45,10 @@ def stack(line):
         (
             stack('sites = [{ site = "softmax" }]\ntotal = "predicted"'),
             "softmax needs a known total",
+        ),
+        (
+            stack('sites = [{ site = "shares" }, { site = "project", weights = "mint" }]'),
+            "not the money predicted",
         ),
         (stack('sites = [{ site = "penalty" }]'), "strength: it is missing"),
         (stack('sites = [{ site = "plug", to = { site = "x" } }]'), "exactly the dimensions unit"),

@@ -113,7 +113,9 @@ def read_journal(
         rows = ledger.lines(entry)
         if net:
             latest = standing[entry.period].latest
-            rows = rows[~rows["reversal"] & rows["pool"].isin(latest.index[latest == entry.id])]
+            rows = rows[
+                ~rows["reversal"] & keys.among(rows["pool"], latest.index[latest == entry.id])
+            ]
         about = {"period": entry.period, "booked_in": entry.booked_in, "posting": entry.id}
         parts.append(rows.assign(**{k: keys.constant(v, len(rows)) for k, v in about.items()}))
     if not parts:

@@ -54,7 +54,7 @@ def changes_between(
         for i, pool in enumerate(old_pools["pool"])
     }
 
-    parts = [lines_of(before), lines_of(after[after["pool"].isin(old_pools["pool"])])]
+    parts = [lines_of(before), lines_of(after[keys.among(after["pool"], old_pools["pool"])])]
     rows = keys.concatenated(parts)
     columns = ["pool", "currency", "kind", *dimensions, "account"]
     _, first, line = np.unique(

@@ -18,6 +18,7 @@ from tieout_expectations.inputs import ON_INPUTS, without_echoes
 from tieout_expectations.journal import ON_JOURNAL, ON_SITES
 from tieout_expectations.suites import run_suite
 from tieout_expectations.warnings import WARNINGS
+from tieout_transforms import keys
 from tieout_transforms.assemble import assemble
 from tieout_transforms.book import Book, Inputs
 from tieout_transforms.journalise import journalise
@@ -85,7 +86,7 @@ class Close:
         return replace(
             self,
             book=assemble(self.book.inputs.without(gone), self.settings),
-            journal=self.journal[~self.journal["pool"].isin(gone)].reset_index(drop=True),
+            journal=self.journal[~keys.among(self.journal["pool"], gone)].reset_index(drop=True),
             notes=tuple(note for note in self.notes if note.pool not in gone),
             hashes=None,
         )

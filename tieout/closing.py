@@ -172,7 +172,7 @@ def _kept(ledger: Ledger, period: str) -> Inputs | None:
             for role in ("allocations", "pools"):
                 if f"input_{role}.parquet" in entry.files:
                     rows = ledger.table(entry, f"input_{role}.parquet")
-                    parts.setdefault(role, []).append(rows[rows["pool"].isin(pools)])
+                    parts.setdefault(role, []).append(rows[keys.among(rows["pool"], pools)])
     except Refused:
         return None  # they would only have informed warnings, and `verify` reports the damage
     tables = {role: Table(keys.concatenated(frames)) for role, frames in parts.items()}

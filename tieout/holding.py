@@ -7,7 +7,7 @@ from tieout_transforms.stack import Stack
 
 _KINDS = {
     "algebraic": "It moves the model's figures as little as it can until they add up, whatever "
-    "the model did. It is a separate step, and the tie-out leaves with it if it is skipped.",
+    "the model did. It is a separate step, which holds only if it is run.",
     "structural": "The lines are built from the total, so they cannot miss it. For the same "
     "reason this stack cannot notice a wrong total: check the total where it comes from.",
     "procedural": "The lines stay as the model gave them, and what they miss is posted as a line "
@@ -45,8 +45,8 @@ def holding(stack: Stack) -> Holding:
         sentences.append("A penalty makes the miss smaller, and never makes it zero.")
     if holder and holder is not stack.sites[0] and stack.sites[0].guarantee == "structural":
         sentences.append(
-            f"{stack.sites[0].site} builds the lines from the total first, so this stack cannot "
-            "notice a wrong total."
+            f"The {stack.sites[0].site} site first builds the lines from the total, so this stack "
+            "cannot notice a wrong total."
         )
     if holder and stack.plug and holder is not stack.plug:
         sentences.append("The plug after it is a backstop, and should stay at zero.")

@@ -64,7 +64,7 @@ def _history(project: Project, inputs: Inputs, settings: Settings) -> dict[str, 
 
 def _of_pools(table: Table, pools: pd.Index) -> Table:
     columns = table.rows.columns.difference(["variance", "min", "max", "fixed"], sort=False)
-    rows = table.rows.loc[table.rows["pool"].isin(pools), columns]
+    rows = table.rows.loc[keys.among(table.rows["pool"], pools), columns]
     problems = tuple(each for each in table.problems if each.pool is None or each.pool in pools)
     return Table(rows, problems, files=table.files)
 

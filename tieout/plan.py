@@ -146,7 +146,7 @@ def plan(close: Close, standing: Standing, request: Request) -> Plan:
         overtaken = close.book.names[same_as(close.pools, posted)].tolist()
         close, settled = close.without(overtaken), settled + overtaken
 
-    affected = ~posted["pool"].isin(settled).to_numpy()
+    affected = ~keys.among(posted["pool"], settled)
     if request.is_partial:
         affected &= np.array([request.covers(pool) for pool in posted["pool"]], bool)
     waiting = close.book.inputs.left_out.union(standing.outstanding) - set(posted["pool"])

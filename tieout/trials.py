@@ -10,7 +10,7 @@ import pandas as pd
 from tieout.close import Close, prepare, sound_book
 from tieout.inputs import read_inputs
 from tieout.project import Project
-from tieout_expectations.checks import PlainGate
+from tieout_expectations.checks import MOST_PROBLEMS, PlainGate
 from tieout_expectations.evidence import Evidence
 from tieout_transforms import integers, journal, keys, numbers
 from tieout_transforms.book import Book, Inputs
@@ -158,8 +158,15 @@ def _actuals(project: Project, period: str, problems: list[Problem]) -> pd.DataF
     if reader is None or reader.missing(period):
         return None
     table = reader.read([period])
-    problems += table.problems
-    return table.rows
+    twice = table.rows.duplicated(["pool", *project.file.dimensions]).to_numpy()
+    faults = list(table.problems) or [
+        Problem(
+            f"{table.place(row)} repeats an earlier row's keys. Remove it, or add them into one."
+        )
+        for row in np.flatnonzero(twice)[:MOST_PROBLEMS].tolist()
+    ]
+    problems += faults
+    return None if faults else table.rows
 
 
 def _measured(close: Close, own: Book, actuals: pd.DataFrame | None) -> pd.DataFrame:

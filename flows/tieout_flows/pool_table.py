@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from tieout_transforms import integers, journal, money
+from tieout_transforms import integers, journal, keys, money
 from tieout_transforms.numbers import MICRO
 
 MOST_POOLS = 40
@@ -16,7 +16,7 @@ def by_pool(rows: pd.DataFrame, verdicts: Mapping[str, str]) -> list[dict[str, s
     pools = journal.summary(rows)
     for name in ("miss", "adjustment"):
         pools[f"{name}_minor"] = integers.divide_rounding(pools[f"{name}_micro"].to_numpy(), MICRO)
-    order = np.lexsort((-pools["total_minor"].abs(), ~pools["pool"].isin(verdicts)))
+    order = np.lexsort((-pools["total_minor"].abs(), ~keys.among(pools["pool"], verdicts)))
     amounts = {"Total": "total", "Model's miss": "miss", "Adjustment": "adjustment"}
     amounts |= {"Plug": "plug"} if pools["plug_minor"].any() else {}
     amounts["Rounding differences"] = "rounding_differences"

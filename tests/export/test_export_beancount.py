@@ -117,7 +117,7 @@ def test_books_that_open_their_own_accounts(books):
 
 
 def test_a_currency_that_beancount_cannot_hold_is_refused(books):
-    books.month({}).configure(top='currency = "A B"', tables='[minor_units]\n"A B" = 2')
+    books.month({}).configure(top='currency = "1UP"', tables='[minor_units]\n"1UP" = 2')
     posted(books)
-    with pytest.raises(Refused, match="'A B', which Beancount cannot hold"):
+    with pytest.raises(Refused, match="'1UP', which Beancount cannot hold"):
         export(books, "beancount")

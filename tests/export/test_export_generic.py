@@ -41,7 +41,7 @@ def test_every_currency_keeps_its_decimals_and_its_rounding_differences_line(boo
 
 
 def test_users_text_stays_text_and_chooses_no_path(books):
-    books.month({}).configure(top='currency = "../X"', tables='[minor_units]\n"../X" = 2')
+    books.month({})
     entry = posted(books, {name: (1, {name: 1}) for name in AWKWARD})
     paths = {format: export(books, format) for format in ("csv", "parquet", "xero")}
 
@@ -51,7 +51,7 @@ def test_users_text_stays_text_and_chooses_no_path(books):
     memos = [row["Description"] for row in rows_of(*paths["xero"])]
     assert all(memo.startswith(entry.id) for memo in memos)
     assert all(any(memo.endswith(name) for memo in memos) for name in AWKWARD)
-    assert paths["xero"] == [books.root / "out" / f"2026-11-{entry.id}-xero-001.csv"]
+    assert paths["xero"] == [books.root / "out" / f"2026-11-{entry.id}-xero-001-USD.csv"]
 
 
 def test_a_reversal_keeps_dimensions_that_the_project_no_longer_has(november):

@@ -122,6 +122,7 @@ def test_reversing_takes_a_period_back_once(posted):
         assert posted.run("reverse", PERIOD, "--reason", "wrong month").exit_code == 0
     assert (net(posted), len(posted.entries), posted.run("show", PERIOD).exit_code) == ({}, 2, 1)
     assert posted.json("show")[0]["state"] == "reversed"
+    assert "reversed" in (posted.root / f"reports/{PERIOD}/report.html").read_text()
 
 
 def test_a_late_model_does_not_hold_up_the_rest(books):

@@ -66,20 +66,18 @@ class Ledger:
         The insert succeeds only if the catalog is still as `decide` saw it, so standing and locks
         hold inside the commit. A writer that loses the race decides again.
         """
-        written: dict[str, tuple[str, dict[str, str]]] = {}
-        entry = None
+        written: tuple[str, str, dict[str, str]] = ("", "", {})
         while draft := decide(history := self.history()):
-            if draft.id not in written or not draft.id:
-                written[draft.id] = self._write(draft)
-            entry = _entry(draft, history, *written[draft.id])
+            # A posting's id names its contents, so its files serve again after a lost race.
+            if not draft.id or draft.id != written[0]:
+                self._discard(written[1])
+                written = (draft.id, *self._write(draft))
+            entry = _entry(draft, history, *written[1:])
             if self.catalog.insert(entry):
-                del written[draft.id]
                 self._leave_receipt(entry)
-                break
-            entry = None
-        for folder, _ in written.values():
-            self._discard(folder)
-        return entry
+                return entry
+        self._discard(written[1])
+        return None
 
     def content(self, entry: Entry, name: str) -> bytes:
         return files.read(self.folder / entry.folder / name, entry.files[name])

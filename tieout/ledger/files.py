@@ -67,7 +67,10 @@ def frame(content: bytes) -> pd.DataFrame:
 
 def _column(field: pa.Field, column: pa.Array) -> object:
     if pa.types.is_dictionary(field.type):
-        return keys.coded(column.indices.fill_null(-1).to_numpy(), column.dictionary.to_pandas())
+        return keys.coded(
+            column.indices.fill_null(-1).to_numpy(),
+            pd.Index(column.dictionary.to_pandas(), dtype="str"),
+        )
     if pa.types.is_decimal(field.type):
         return integers.narrow([int(value) for value in column.to_pylist()])
     if field.metadata == _MIXED:

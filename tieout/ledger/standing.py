@@ -69,7 +69,7 @@ class Standing:
 
     def sources(self, pools: Collection[str] | None = None) -> list[tuple[Entry, pd.Series]]:
         """The postings that stand, each with the pools that it stands for."""
-        live = self.pools if pools is None else self.pools[self.pools["pool"].isin(pools)]
+        live = self.pools if pools is None else self.pools[keys.among(self.pools["pool"], pools)]
         groups = dict(iter(live.groupby("posting")["pool"]))
         return [(entry, groups[entry.id]) for entry in self.postings if entry.id in groups]
 
@@ -80,5 +80,6 @@ class Standing:
         for entry, names in self.sources(pools):
             rows = self.ledger.table(entry, "journal.parquet")
             rows = rows.assign(posting=keys.constant(entry.id, len(rows)))
-            parts.append(rows[rows["pool"].isin(names)])
+            standing = keys.among(rows["pool"], names)
+            parts.append(rows if standing.all() else rows[standing])
         return journals.in_pool_order(parts) if parts else None

@@ -9,6 +9,7 @@ from tieout.ledger.entries import POSTINGS, Entry, History
 from tieout.report.currencies import Row, largest, records, totals, weights
 from tieout.report.earlier import Allowance
 from tieout.report.subject import Subject
+from tieout_transforms import keys
 from tieout_transforms.journal import line_name, lines_of, negated
 from tieout_transforms.problems import Refused, listed
 
@@ -84,7 +85,7 @@ def _booked(subject: Subject, entry: Entry) -> Effect:
     old = negated(rows[rows["reversal"]])
     stood = ledger.standing(entry.period, before).pools
     changes = changes_between(
-        stood[stood["pool"].isin(ledger.table(entry, "reversed.parquet")["pool"])],
+        stood[keys.among(stood["pool"], ledger.table(entry, "reversed.parquet")["pool"])],
         ledger.table(entry, "pools.parquet"),
         old,
         rows[~rows["reversal"]],

@@ -42,7 +42,7 @@ class TieOuts:
         """The pools that a page has room for: those with trouble, then the largest."""
         pools = self.pools
         size = weights(pools, pools["total_minor"].to_numpy())
-        size = size + 2 * pools["pool"].isin(self.subject.troubled).to_numpy()
+        size = size + 2 * keys.among(pools["pool"], self.subject.troubled)
         return np.sort(largest(size, MOST_POOLS))
 
     @cached_property

@@ -2,11 +2,15 @@
 
 import os
 import sys
+from importlib import import_module
 
-from tieout_flows.cli import books, closing, exporting, reporting, scheduling, trials
 from tieout_flows.cli.app import app
 
-__all__ = ["app", "books", "closing", "exporting", "main", "reporting", "scheduling", "trials"]
+# Importing a module registers its commands, and help lists them in this order.
+for _name in ("closing", "scheduling", "books", "explaining", "reporting", "exporting", "trials"):
+    import_module(f"{__name__}.{_name}")
+
+__all__ = ["app", "main"]
 
 
 def main() -> None:

@@ -46,11 +46,13 @@ def reverse(
     period: Period, project: Folder = None, reason: Reason = "", book_in: BookIn = None
 ) -> None:
     """Take a whole month back, by posting its mirror image."""
-    from tieout import controls
+    from tieout import controls, report
     from tieout.project import Project
 
-    if entry := controls.reverse(Project.load(project).ledger, period, reason, book_in):
+    loaded = Project.load(project)
+    if entry := controls.reverse(loaded.ledger, period, reason, book_in):
         terminal.result(f"{period} was reversed as {entry.id}, booked in {entry.booked_in}.")
+        report.refresh(loaded, period, entry.booked_in)
     else:
         terminal.result(f"{period} is already reversed.")
 
@@ -58,25 +60,29 @@ def reverse(
 @command
 def lock(period: Period, project: Folder = None, reason: Reason = "") -> None:
     """Allow no more postings dated in or before a month."""
-    from tieout import controls
+    from tieout import controls, report
     from tieout.project import Project
 
-    ledger = Project.load(project).ledger
+    loaded = Project.load(project)
+    ledger = loaded.ledger
     already = "" if controls.lock(ledger, period, reason) else "already "
     history = ledger.history()
     if outstanding := ledger.standing(period, history).outstanding:
         terminal.say(f"Warning: {period} still lacks {', '.join(outstanding)}.", "yellow")
     terminal.result(f"The ledger is {already}locked through {history.locked_through}.")
+    report.refresh(loaded)
 
 
 @command
 def unlock(period: Period, project: Folder = None, reason: Reason = "") -> None:
     """Open a locked month again, and all after it."""
-    from tieout import controls
+    from tieout import controls, report
     from tieout.project import Project
 
-    already = "" if controls.unlock(Project.load(project).ledger, period, reason) else "already "
+    loaded = Project.load(project)
+    already = "" if controls.unlock(loaded.ledger, period, reason) else "already "
     terminal.result(f"{period} and all later months are {already}open.")
+    report.refresh(loaded)
 
 
 @command

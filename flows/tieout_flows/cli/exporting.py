@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from tieout_flows import terminal
-from tieout_flows.cli import explaining  # noqa: F401  Registers its command.
 from tieout_flows.cli.app import Folder, Format, Formatted, Period, Reason, command
 from tieout_transforms.problems import Problem, listed
 
