@@ -29,13 +29,14 @@ def serve(project: Project, port: int) -> None:
     timetable = Timetable.of(project)
     timetable.runs(datetime.now(UTC), 1)  # a slip in the schedule is told before a server starts
     quieten()
-    if not terminal.debugging:
-        os.environ["PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL"] = "CRITICAL"  # for the runs' processes
     with ExitStack() as stack:
         stack.enter_context(_alone(project))
         stop = stack.enter_context(_signalled())
         server = None if has_server() else stack.enter_context(own_server(port=port, full=True))
+        # For the runs' processes.
         os.environ["PREFECT_API_URL"] = get_current_settings().api.url or ""
+        if not terminal.debugging:
+            os.environ["PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL"] = "CRITICAL"
 
         # A runner each, so that a scheduled run that waits for inputs holds up none from the UI.
         scheduled, asked = (Runner(limit=1, pause_on_shutdown=False) for _ in range(2))

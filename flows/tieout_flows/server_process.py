@@ -4,6 +4,7 @@ The system closes that pipe however the parent ends, so not even `kill -9` leave
 Arguments: the port (0 for any), and `full` or `temporary`. Prints its address when it is ready.
 """
 
+import gc
 import os
 import socket
 import sys
@@ -61,9 +62,13 @@ def main(port: int, full: bool) -> None:
     # By default the UI is unpacked into the installed package, which a service cannot write to.
     os.environ.setdefault("PREFECT_UI_STATIC_DIRECTORY", str(home / "ui"))
 
+    # What start-up makes lasts, and the collector would keep walking them.
+    gc.disable()
     from prefect.server.api.server import create_app
 
     app = create_app(ephemeral=not full, final=True)
+    gc.freeze()
+    gc.enable()
     config = uvicorn.Config(app, log_level="error", lifespan="on", timeout_graceful_shutdown=5)
     _Server(config, home, address).run([listening])
     os._exit(0)

@@ -2,24 +2,22 @@
 
 import re
 import shutil
-import threading
 from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo
 
 import httpx
-import psutil
 import pytest
-from distributed import Client, LocalCluster
+from distributed import LocalCluster
 from pandas.testing import assert_frame_equal
 
-from tests.operations.conftest import BROKEN, PATIENCE, SOUND, posted, until
+from tests.operations.conftest import BROKEN, PATIENCE, SOUND, posted
 from tests.projects import Books
 from tieout.ledger import Ledger
 from tieout.schedule import period_closed
 from tieout_flows.timetable import Timetable
 from tieout_transforms import periods
 
-MONTHS = periods.between("2026-01", "2026-06")
+MONTHS = periods.between("2026-01", "2026-07")
 
 
 @pytest.fixture(scope="module")
@@ -30,7 +28,7 @@ def home(tmp_path_factory):
 
 @pytest.fixture
 def serial(books, tmp_path):
-    """Gives `books` six months of inputs, and is a copy in which they were closed one by one."""
+    """Gives `books` seven months of inputs, and is a copy in which they were closed one by one."""
     for step, period in enumerate(MONTHS):
         books.month({"IT": (100 + step, {"A": 33.3, "B": 33.3, "C": 33.3 + step})}, period)
     copy = Books(shutil.copytree(books.root, tmp_path / "serial"))
@@ -43,6 +41,11 @@ def assert_same_lines(books, serial):
     assert [(e.period, e.id) for e in books.entries] == [(e.period, e.id) for e in serial.entries]
     for pair in zip(books.entries, serial.entries, strict=True):
         assert_frame_equal(*map(Ledger.lines, (books.project.ledger, serial.project.ledger), pair))
+
+
+def spawned(command):
+    """The processes that do its work: Dask's workers, or Prefect's flow runs."""
+    return [each for each in command.offspring() if "spawn_main" in " ".join(each.cmdline())]
 
 
 def assert_on_loopback(processes):
@@ -62,42 +65,31 @@ def test_two_first_closes_at_once_on_a_new_home_post_once(books, start, home):
     assert posted(books) == [("close", "2026-11")]
 
 
-def test_a_killed_backfill_leaves_no_process_and_a_second_finishes_it(
+def test_a_backfill_gives_the_serial_lines_although_a_worker_and_then_itself_is_killed(
     books, serial, start, home, prefect_server
 ):
-    backfill = start(books, "backfill", MONTHS[0], MONTHS[-1], "--workers", 1, home=home)
-    backfill.reaches(lambda: len(list(books.root.glob("ledger/receipts/*"))) >= 2)
+    span = ("backfill", MONTHS[0], MONTHS[-1])
+    backfill = start(books, *span, "--workers", 2, home=home)
+    backfill.reaches(lambda: f"{MONTHS[0]} posted" in backfill.said)
     assert_on_loopback([backfill, *backfill.offspring()])
+    worker, _ = spawned(backfill)
+    worker.kill()
+    # Three months were with the workers, so the fourth is posted only if none was lost.
+    backfill.reaches(lambda: f"{MONTHS[3]} posted" in backfill.said)
+    backfill.offspring()
     backfill.kill()
     backfill.wait(PATIENCE)
     assert len(books.entries) < len(MONTHS)
 
-    assert books.run("backfill", MONTHS[0], MONTHS[-1]).exit_code == 0
+    loopback = {"host": "127.0.0.1", "protocol": "tcp", "dashboard_address": "127.0.0.1:0"}
+    with LocalCluster(
+        n_workers=2, processes=False, scheduler_kwargs={"dashboard": False}, **loopback
+    ) as cluster:
+        result = books.run(*span, "--dask", cluster.scheduler_address)
+        assert cluster.scheduler.n_tasks == len(MONTHS)
+    assert result.exit_code == 0, result.stderr
     assert_same_lines(books, serial)
     backfill.leaves_nothing()
-
-
-def test_a_cluster_gives_the_serial_lines_although_a_worker_is_killed(
-    books, serial, prefect_server
-):
-    local = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "threads_per_worker": 1}
-    with (
-        LocalCluster(n_workers=2, scheduler_kwargs={"dashboard": False}, **local) as cluster,
-        Client(cluster, set_as_default=False) as client,
-    ):
-        workers = {nanny.worker_address: nanny.pid for nanny in cluster.workers.values()}
-        killed = []
-
-        def kill_one_at_work():
-            busy = until(lambda: [name for name, tasks in client.processing().items() if tasks])
-            psutil.Process(workers[busy[0]]).kill()
-            killed.append(busy[0])
-
-        threading.Thread(target=kill_one_at_work, daemon=True).start()
-        result = books.run("backfill", MONTHS[0], MONTHS[-1], "--dask", cluster.scheduler_address)
-    assert result.exit_code == 0, result.stderr
-    assert killed
-    assert_same_lines(books, serial)
 
 
 def test_serve_makes_up_downtime_reports_a_killed_run_fires_and_stops(books, start, home, webhook):
@@ -123,7 +115,7 @@ def test_serve_makes_up_downtime_reports_a_killed_run_fires_and_stops(books, sta
     assert_on_loopback([serve, *serve.offspring()])
     assert "already being served" in books.run("serve").stderr
 
-    (waiting,) = [each for each in serve.offspring() if "spawn_main" in " ".join(each.cmdline())]
+    (waiting,) = spawned(serve)
     books.month(SOUND, broken)
     waiting.kill()
     serve.reaches(lambda: serve.said.count(f"{late} waits for its inputs") == 2)

@@ -2,13 +2,18 @@
 
 import logging
 from contextlib import contextmanager
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 import pytest
 from prefect.blocks.notifications import CustomWebhookNotificationBlock
+from prefect.client.orchestration import get_client
+from prefect.client.schemas.actions import WorkPoolCreate
+from prefect.client.schemas.filters import DeploymentFilter
+from prefect.states import Running
+from prefect.workers.process import ProcessWorker
 
 from tests.operations.conftest import BROKEN, SOUND, posted
-from tieout_flows import notices
+from tieout_flows import crashes, deployments, notices
 from tieout_flows.scheduled import run_schedule
 from tieout_flows.timetable import Timetable
 from tieout_transforms.problems import Refused, UsageError
@@ -116,3 +121,32 @@ def test_a_notice_goes_through_a_block_or_a_variable_and_only_as_asked(
     told = capsys.readouterr().err
     assert "could not be sent to the block" in told
     assert "s3cr3t" not in told
+
+
+def test_deployments_have_telemetry_off_and_an_abandoned_run_is_reported_and_made_up(
+    books, webhook
+):
+    books.configure(SCHEDULE + webhook.table)
+    Timetable.of(books.project).served(datetime(2025, 6, 10, tzinfo=UTC))
+    assert books.run("serve", "--work-pool", "finance").exit_code == 2
+    with get_client(sync_client=True) as client:
+        template = ProcessWorker.get_default_base_job_template()
+        client.create_work_pool(
+            WorkPoolCreate(name="finance", type="process", base_job_template=template)
+        )
+        assert books.run("serve", "--work-pool", "finance").exit_code == 0
+        name = deployments.name_of(books.project)
+        deployment = client.read_deployment_by_name(f"tieout-schedule/{name}")
+        assert deployment.job_variables["env"]["DO_NOT_TRACK"] == "1"
+        assert deployment.schedules[0].schedule.timezone == "Pacific/Auckland"
+
+        def make_up():
+            return deployments.make_up(books.project, deployment.id, FIRST_OF_JULY + timedelta(9))
+
+        assert [make_up(), make_up()] == [FIRST_OF_JULY, None]
+        (run,) = client.read_flow_runs(deployment_filter=DeploymentFilter(name={"any_": [name]}))
+        client.set_flow_run_state(run.id, Running(), force=True)
+        crashes.bury([deployment.id])
+        assert client.read_flow_run(run.id).state_name == "Crashed"
+        assert webhook.verdicts == [("2025-06", "crashed")]
+        assert make_up() == FIRST_OF_JULY
