@@ -69,11 +69,11 @@ class Backfill:
                 rows.append(Row.of(batch.outcome(request, call, post=False)))
             else:
                 batch.close(request, lambda outcome: rows.append(Row.of(outcome)))
-        except Refused as refusal:
-            rows = rows or [Row.refused(request.period, refusal)]
-        except Exception:
-            yield from rows  # what was posted is said even if its report then failed
-            raise
+        except Exception as error:
+            if not isinstance(error, Refused) or (rows and rows[0].status != "refused"):
+                yield from rows  # what was posted is said even if its report then failed
+                raise
+            rows = rows or [Row.refused(request.period, error)]
         yield from rows
 
     @contextmanager

@@ -30,7 +30,7 @@ class Row:
         changed = changes.causes if changes else {}
         problems = [each.message for each in outcome.problems or outcome.obstacles]
         if outcome.status == "refused" or plan is None:
-            return cls(period, "refused", note=_first(problems), problems=problems, changed=changed)
+            return cls(period, "refused", note=_brief(problems), problems=problems, changed=changed)
         notes = []
         if problems:
             notes.append(f"A close would be refused: {problems[-1]}")
@@ -53,7 +53,7 @@ class Row:
     @classmethod
     def refused(cls, period: str, refusal: Refused) -> Self:
         problems = [each.message for each in refusal.problems]
-        return cls(period, "refused", note=_first(problems), problems=problems)
+        return cls(period, "refused", note=_brief(problems), problems=problems)
 
     @classmethod
     def left_reversed(cls, period: str) -> Self:
@@ -61,5 +61,8 @@ class Row:
         return cls(period, "skipped", note=note)
 
 
-def _first(problems: list[str]) -> str:
-    return problems[0] + (f" (And {len(problems) - 1:,} more.)" if len(problems) > 1 else "")
+def _brief(problems: list[str]) -> str:
+    """The first problem and the last, which is where a control gives its remedy."""
+    if len(problems) <= 2:
+        return " ".join(problems)
+    return f"{problems[0]} ({len(problems) - 2:,} more are in --format json.) {problems[-1]}"

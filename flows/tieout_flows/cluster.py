@@ -89,7 +89,16 @@ def preparing(
         else DaskTaskRunner(cluster_kwargs=_local(min(workers or 1, len(requests))))
     )
     with runner:
-        yield Ahead(runner.client, project, requests)
+        try:
+            client = runner.client
+        except (OSError, ValueError) as error:
+            if not address:
+                raise
+            raise ConnectionError(
+                f"No Dask scheduler answers at {address} ({error}). Check the address, which is "
+                "written like tcp://scheduler:8786."
+            ) from None
+        yield Ahead(client, project, requests)
 
 
 def _local(workers: int) -> dict[str, Any]:

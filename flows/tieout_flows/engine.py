@@ -36,13 +36,16 @@ def stage(name: str, step: Callable[[], T]) -> T:
 
 
 @contextmanager
-def prefect_running() -> Iterator[None]:
-    """Makes sure of a server, and keeps Prefect's logs to its UI and off the terminal."""
+def prefect_running(*, preload: bool = True) -> Iterator[None]:
+    """Makes sure of a server, and keeps Prefect's logs to its UI and off the terminal.
+
+    With `preload`, the gate is imported while a temporary server starts.
+    """
     quieten()
     if has_server():
         yield
     else:
-        with own_server(meanwhile=gate):
+        with own_server(meanwhile=gate if preload else None):
             yield
 
 

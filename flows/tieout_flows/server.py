@@ -17,7 +17,7 @@ from tieout_transforms.problems import UsageError
 
 @contextmanager
 def own_server(
-    *, port: int = 0, full: bool = False, meanwhile: Callable[[], object] = lambda: None
+    *, port: int = 0, full: bool = False, meanwhile: Callable[[], object] | None = None
 ) -> Iterator["subprocess.Popen[str]"]:
     """Points Prefect at a new server on loopback. Only a `full` one has a scheduler and a UI."""
     settings = get_current_settings()
@@ -40,7 +40,8 @@ def own_server(
         ) as process,
     ):
         with terminal.progress("start Prefect"):
-            meanwhile()
+            if meanwhile:
+                meanwhile()
             lines = (line.strip() for line in process.stdout or ())
             address = next((line for line in lines if line.startswith("http://")), None)
             if address is None and process.wait() == PORT_TAKEN:

@@ -40,6 +40,10 @@ class Progress:
     def is_complete(self) -> bool:
         return len(self.rows) == self._total
 
+    @property
+    def has_refusals(self) -> bool:
+        return any(row.status == "refused" for row in self.rows)
+
     def start(self) -> None:
         if self._drawn:
             self._bar.start()
@@ -71,7 +75,7 @@ def shown(backfill: Backfill, format: Format) -> Iterator[Progress]:
             told += [] if progress.is_complete else [f"{total - len(progress.rows)} not done"]
             nothing = " Nothing was posted." if backfill.preview else ""
             say = terminal.result if format == Format.table else terminal.say
-            sound = progress.is_complete and not counts["refused"]
+            sound = progress.is_complete and not progress.has_refusals
             say(
                 f"{backfill.first} to {backfill.last}: {', '.join(told)}.{nothing}",
                 "bold green" if sound else "bold red",

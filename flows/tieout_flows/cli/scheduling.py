@@ -49,14 +49,14 @@ def backfill(
                 progress.add(row)
         else:
             listener.set(progress.add)
-            with prefect_running():
+            with prefect_running(preload=not (workers or dask)):
                 progress.start()
                 try:
                     backfill_flow(str(loaded.root), **asdict(asked))
                 except Refused:
-                    if not progress.is_complete:
+                    if not (progress.is_complete and progress.has_refusals):
                         raise
-    raise typer.Exit(int(any(row.status == "refused" for row in progress.rows)))
+    raise typer.Exit(int(progress.has_refusals))
 
 
 @command
