@@ -1,4 +1,8 @@
+import atexit
+import gc
+import os
 import shutil
+import tempfile
 
 import pytest
 
@@ -6,15 +10,23 @@ import tieout_flows  # noqa: F401  Switches telemetry off before Prefect can be 
 from tests.projects import Books
 from tieout.example import write_example
 
+# As in the command: with Prefect and Great Expectations loaded, each collection is slow.
+gc.set_threshold(100_000)
+
+# Prefect settles on its home and server when it is imported, which collecting the tests does.
+_HOME = tempfile.TemporaryDirectory()
+atexit.register(_HOME.cleanup)
+os.environ["PREFECT_HOME"] = _HOME.name
+os.environ.pop("PREFECT_API_URL", None)
+
 
 @pytest.fixture(scope="session")
-def prefect_server(tmp_path_factory):
+def prefect_server():
     """One real Prefect server on loopback for the whole run, and its address.
 
     Commands run in this process use it, and so do child processes.
     """
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("PREFECT_HOME", str(tmp_path_factory.mktemp("prefect")))
         from prefect.settings import get_current_settings
         from prefect.testing.utilities import prefect_test_harness
 

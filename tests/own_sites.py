@@ -41,3 +41,8 @@ class ByFileOrder(Site):
 class Inflating(Site):
     def apply(self, pools, amounts):
         return amounts.adjusted(amounts.minor() * 0.5)
+
+
+class Misspelt(Site):
+    def apply(self, pools, amounts):
+        return amounts.adjusted(pools.rows["cc"])

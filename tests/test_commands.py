@@ -1,15 +1,18 @@
 """The command line: formats, exit statuses, and what the flow leaves in Prefect."""
 
 import os
+import re
 import subprocess
 import sys
 from decimal import Decimal
 
 import pandas as pd
 import pytest
+from rich.console import Console
 from typer.testing import CliRunner
 
 from tests.projects import FIVE_UNITS, PERIOD, ROOT
+from tieout_flows import terminal
 from tieout_flows.cli import app
 
 EQUAL = '[stacks.default]\nsites = [{ site = "project", weights = "equal" }]'
@@ -279,7 +282,7 @@ def test_stack_leaves_each_step_out_in_turn(five):
     assert [(row["left_out"], row["tie_over_the_reals"], row["tie_in_cents"]) for row in tried] == [
         ("nothing", 1, 1),
         ("project", 0, 0),
-        ("largest_remainder", 1, 0),
+        ("rounding", 1, 0),
     ]
 
 
@@ -289,3 +292,39 @@ def test_compare_does_not_measure_against_doubled_actuals(five):
     result = five.run("compare", PERIOD, "--format", "json")
     assert (result.exit_code, "actuals.csv, row 7 repeats" in result.stderr) == (1, True)
     assert "27.69" not in result.stdout
+
+
+def test_compare_counts_an_actual_that_the_model_has_no_line_for(five):
+    path = five.root / "actuals.csv"
+    path.write_text(path.read_text() + f"{PERIOD},IT,BU-6,5\n")
+    five.month({"IT": (4812600, TRUTH)}, "2026-10")
+    (row,) = five.json("compare", "2026-10", PERIOD, "--stack", "model")
+    assert (row["periods"], row["periods_with_actuals"], row["absolute_error_after"]) == (
+        2,
+        1,
+        "22.31",
+    )
+
+
+def test_a_site_that_crashes_is_named(five):
+    five.configure('[stacks.default]\nsites = [{ site = "tests.own_sites:Misspelt" }]')
+    result = five.run("stack", PERIOD)
+    assert result.exit_code == 3
+    assert (
+        "tests.own_sites:Misspelt of the stack default failed on IT: KeyError('cc')"
+        in result.stderr
+    )
+
+
+@pytest.mark.parametrize(
+    "words", [["show", PERIOD], ["compare", PERIOD, "--pool", "IT"], ["stack", PERIOD]]
+)
+def test_tables_fit_a_narrow_terminal_without_breaking_a_figure(example, monkeypatch, words):
+    example.close()
+    wide = example.run(*words).stdout
+    monkeypatch.setattr(terminal, "console", lambda errors=False: Console(width=80, stderr=errors))
+    narrow = example.run(*words).stdout
+    assert max(len(line) for line in narrow.splitlines() if "stands posted" not in line) <= 80
+    assert set(re.findall(r"[0-9][0-9,.]+[0-9]", narrow)) == set(
+        re.findall(r"[0-9][0-9,.]+[0-9]", wide)
+    )

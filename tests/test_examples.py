@@ -243,3 +243,21 @@ def test_the_adjustment_limit_is_exact_and_excuses_half_a_unit_a_line():
     with pytest.raises(tieout.Refused, match="the limit is 5%"):
         posted([94.99999], 100)
     assert posted([0.005, 0.005], 0.02) == "0.01 0.01 0.00"
+
+
+def test_bounds_cannot_push_whole_steps_into_rounding_differences():
+    with pytest.raises(tieout.Refused, match=r"Rounding differences would be 3,996\.00"):
+        posted(
+            [100.10] * 40 + [50_000], 54_004, columns={"min": [100.10] * 40 + [0]}, round_to="100"
+        )
+
+
+def test_a_step_must_be_whole_minor_units():
+    assert posted([1, 2], 3, "JPY", round_to="0.01") == "1 2 0"
+    with pytest.raises(tieout.Refused, match=r"2\.5 is not a whole number of its minor unit, 1"):
+        posted([1, 2], 3, "JPY", round_to="2.5")
+
+
+def test_a_line_without_weight_is_named_as_the_cause_beside_the_caps():
+    with pytest.raises(tieout.Refused, match=r'no weight to move by add up to 5\.00.*"equal"'):
+        posted([0, 4], 10, columns={"max": [None, 5]})

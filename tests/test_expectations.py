@@ -122,10 +122,11 @@ def added(**changes):
     return spoil
 
 
-def moved_cent(source, target):
-    """A cent goes from one line to another, and their bridges still add up."""
+def moved_cent(source, target, count=1):
+    """Cents go from one line to another, and their bridges still add up."""
     return added(
-        posted_minor={source: -1, target: 1}, rounding_micro={source: -(10**6), target: 10**6}
+        posted_minor={source: -count, target: count},
+        rounding_micro={source: -count * 10**6, target: count * 10**6},
     )
 
 
@@ -164,6 +165,7 @@ JOURNAL_FAULTS = [
         added(reconciliation_micro={0: 6 * 10**6}),
         "0.06 is left after its sites",
     ),
+    ("rounding_differences_small", moved_cent(5, 7, 7), "Rounding differences would be 0.07"),
     ("bounds_hold", moved_cent(1, 0), "charged 40.01, and must be at most 40.00"),
     ("subtotals_tie", moved_cent(0, 2), "subtotal N / * comes to 69.99, and must be 70.00"),
     ("identities_hold", moved_cent(0, 1), "identity even comes to 0.01, and must be 0.00"),
@@ -250,6 +252,7 @@ def test_the_gates_see_one_unit_in_any_figure():
         "at_limit": tie_out([big + 1], [big + 1], at_most=True),
         "over_limit": tie_out([big], [big + 1], at_most=True),
         "huge_same": tie_out([huge], [huge]),
+        "long_off": tie_out(np.arange(2000), np.arange(2000) % 1999),
         "huge_off": tie_out([huge], [huge + 1]),
     }
     for gate in gates():

@@ -65,7 +65,7 @@ def test_caps_that_cannot_reach_a_subtotal_are_named():
 def test_lines_that_cannot_move_are_named_in_a_contradiction():
     message = said(run({"1a": 0, "2a": 5}, {"**": 9, "1*": 4}).problems)
     assert "by 4.00" in message
-    assert "1 / a, which has no weight" in message
+    assert "no weight lets 1 / a move" in message
 
 
 @pytest.mark.parametrize(
@@ -303,3 +303,9 @@ def test_the_identities_of_a_pool_as_a_matrix():
     )
     assert (keys["x"] + keys["y"]).tolist() == list(GRID)
     assert (a.tolist(), b.tolist()) == ([[1] * 6, [0, 1, 0, 0, 1, 0]], [93, 31])
+
+
+def test_a_null_space_pool_needs_coordinates_unless_it_has_no_freedom():
+    stack = {"sites": [{"site": "null_space"}]}
+    assert "have no rows for it" in said(run(PARTICULAR, MARGINS, stack=stack).problems)
+    assert cents(run({"a": 5}, {"*": 5}, stack=stack)) == [500]

@@ -83,3 +83,12 @@ def test_faults_in_last_month_do_not_stop_this_one(books):
 def test_a_total_that_a_predicted_stack_ignores_is_pointed_out(books):
     books.month(USUAL).configure('[stacks.default]\ntotal = "predicted"')
     assert "is not used, because its stack" in said(books.preview().warnings)
+
+
+def test_a_predicted_total_that_is_absent_or_unused_is_pointed_out(books):
+    books.month({"IT": (None, {"a": 10, "*": 3000}), "HR": (None, {"a": 10})})
+    warnings = said(
+        books.configure('[stacks.default]\ntotal = "predicted"\nsites = []').preview().warnings
+    )
+    assert "Pool IT: its `*` rows in the allocations are not used" in warnings
+    assert "Pool HR: its total is predicted, and the allocations have no `*` row" in warnings

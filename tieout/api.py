@@ -20,7 +20,7 @@ from tieout_transforms.problems import Refused, UsageError, listed
 from tieout_transforms.settings import Settings
 from tieout_transforms.tables import Table
 
-_UNDATED = "9999-12"
+_UNDATED = "this period"
 
 
 def reconcile(
@@ -171,7 +171,8 @@ def _inputs(
                 f"The frames hold {listed(found)}. Say which to reconcile with period=."
             )
         period = found[0]
-    periods.checked(period)
+    else:
+        periods.checked(period)
 
     def dated(table: Table, *, earlier: bool = False) -> Table:
         dates = keys.text(table.rows, "period")

@@ -102,7 +102,8 @@ def prepare_period(
         inputs = read_inputs(project, request.period)
         if inputs.last is None and ledger:
             inputs = replace(inputs, last=_kept(ledger, periods.shifted(request.period, -1)))
-        return _selected(inputs, request, standing)
+        late = ledger.standing(request.period).outstanding if ledger and request.is_partial else []
+        return _selected(inputs, request, [*standing["pool"], *late])
 
     inputs = stage("read", read)
     return prepare(
@@ -141,7 +142,7 @@ def conclude(
     return replace(outcome, entry=entry)
 
 
-def _selected(inputs: Inputs, request: Request, standing: pd.DataFrame) -> Inputs:
+def _selected(inputs: Inputs, request: Request, in_ledger: list[str]) -> Inputs:
     """Leaves out the pools that were not asked for. A name that matches none is a slip."""
     if not (request.is_partial or request.accept):
         return inputs
@@ -154,7 +155,7 @@ def _selected(inputs: Inputs, request: Request, standing: pd.DataFrame) -> Input
         for pool in (inputs.last.pools().tolist() if inputs.last else [])
         if keys.matches(pool, request.excepted)
     ]
-    known = sorted({*present, *awaited, *standing["pool"]})
+    known = sorted({*present, *awaited, *in_ledger})
     named = (*request.pools, *request.excepted)
     strangers = [name for name in named if not any(keys.matches(pool, [name]) for pool in known)]
     for name in [*strangers, *(name for name in request.accept if name not in known)]:

@@ -6,7 +6,7 @@ from tieout_transforms.sites.penalty import Penalty
 from tieout_transforms.stack import Stack
 
 _KINDS = {
-    "algebraic": "It moves the model's figures as little as it can until they add up, whatever "
+    "algebraic": "It adjusts the model's figures until they add up, whatever "
     "the model did. It is a separate step, which holds only if it is run.",
     "structural": "The lines are built from the total, so they cannot miss it. For the same "
     "reason this stack cannot notice a wrong total: check the total where it comes from.",
@@ -40,7 +40,8 @@ def holding(stack: Stack) -> Holding:
             holder = holder if isinstance(site, Penalty) else None
         elif site.guarantee != "procedural" or holder is None:
             holder = site
-    sentences = [_KINDS[holder.guarantee] if holder else _NOTHING]
+    nothing = _NOTHING if stack.total == "known" else "Nothing ties the lines to the model's total."
+    sentences = [_KINDS[holder.guarantee] if holder else nothing]
     if holder is None and any(isinstance(site, Penalty) for site in stack.sites):
         sentences.append("A penalty makes the miss smaller, and never makes it zero.")
     if holder and holder is not stack.sites[0] and stack.sites[0].guarantee == "structural":

@@ -34,9 +34,9 @@ class Plan:
 
     @property
     def is_empty(self) -> bool:
-        """Whether there is nothing to post. That a period is now complete is worth an entry."""
-        completes = bool(self.standing.outstanding) and not self.outstanding
-        return not (len(self.taken_back) or len(self.booked) or completes)
+        """Whether there is nothing to post. Giving up a late pool is worth an entry."""
+        gives_up = set(self.standing.outstanding).difference(self.outstanding)
+        return not (len(self.taken_back) or len(self.booked) or gives_up)
 
     @property
     def booked(self) -> pd.Index:
@@ -149,6 +149,12 @@ def plan(close: Close, standing: Standing, request: Request) -> Plan:
     affected = ~keys.among(posted["pool"], settled)
     if request.is_partial:
         affected &= np.array([request.covers(pool) for pool in posted["pool"]], bool)
-    waiting = close.book.inputs.left_out.union(standing.outstanding) - set(posted["pool"])
-    outstanding = sorted(pool for pool in waiting if not request.covers(pool))
+    waiting = close.book.inputs.left_out.union(standing.outstanding)
+    # A late pool stays outstanding until it arrives, or is given up by name and on the record.
+    given_up = request.pools if request.restate else ()
+    outstanding = sorted(
+        pool
+        for pool in waiting.difference(posted["pool"].tolist(), close.book.names.tolist())
+        if not (keys.matches(pool, given_up) and request.covers(pool))
+    )
     return Plan(request, standing, close, posted[affected], outstanding)

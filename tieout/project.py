@@ -11,7 +11,6 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Self, TypeVar
 from urllib.parse import urlsplit
-from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from pydantic import BaseModel, BeforeValidator, Field, ValidationError, field_validator
 
@@ -20,7 +19,7 @@ from tieout.ledger import Ledger
 from tieout.reading.source import Source
 from tieout.schedule import Notify, Schedule
 from tieout_expectations.warnings import WARNINGS
-from tieout_transforms.options import Options, Period, known_keys_only, unknown
+from tieout_transforms.options import Options, Period, Zone, known_keys_only, unknown
 from tieout_transforms.problems import UsageError
 from tieout_transforms.settings import Settings
 
@@ -59,23 +58,12 @@ class Catalog(Options):
 
 class ProjectFile(Settings):
     first_period: Period | None = None
-    timezone: str = "UTC"
+    timezone: Zone = "UTC"
     inputs: Sources
     ledger: Catalog = Field(default_factory=Catalog)
     schedule: Schedule | None = None
     notify: Notify | None = None
     export: Export = Field(default_factory=Export)
-
-    @field_validator("timezone")
-    @classmethod
-    def _known_zone(cls, name: str) -> str:
-        try:
-            ZoneInfo(name)
-        except (ZoneInfoNotFoundError, ValueError, OSError):
-            raise ValueError(
-                f'{name!r} is not a time zone; write one like "Europe/London"'
-            ) from None
-        return name
 
 
 @dataclass(frozen=True)

@@ -6,12 +6,12 @@ from datetime import UTC, date, datetime, time, timedelta
 from itertools import count
 from typing import Annotated, Any, Literal, Self, get_args
 from urllib.parse import urlsplit
-from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+from zoneinfo import ZoneInfo
 
 from pydantic import BeforeValidator, Field, SecretStr, field_validator, model_validator
 
 from tieout_transforms import periods
-from tieout_transforms.options import Options, unknown
+from tieout_transforms.options import Options, Zone, unknown
 from tieout_transforms.problems import UsageError
 
 Verdict = Literal["posted", "posted_with_warnings", "refused", "inputs_missing", "crashed"]
@@ -37,7 +37,7 @@ Duration = Annotated[timedelta, BeforeValidator(_duration)]
 
 
 class Schedule(Options):
-    timezone: str | None = None
+    timezone: Zone | None = None
     cron: str | None = None
     working_day: int | None = Field(default=None, ge=1, le=23, strict=True)
     at: Annotated[time, BeforeValidator(_time_of_day)] = time(6)
@@ -47,17 +47,6 @@ class Schedule(Options):
     wait: Duration = timedelta(hours=24)
     """How long after its scheduled time a run waits for inputs."""
     check_every: Annotated[Duration, Field(gt=timedelta(0))] = timedelta(minutes=10)
-
-    @field_validator("timezone")
-    @classmethod
-    def _known_zone(cls, name: str) -> str:
-        try:
-            ZoneInfo(name)
-        except (ZoneInfoNotFoundError, ValueError, OSError):
-            raise ValueError(
-                f'{name!r} is not a time zone; write one like "Europe/London"'
-            ) from None
-        return name
 
     @model_validator(mode="after")
     def _one_rule(self) -> Self:

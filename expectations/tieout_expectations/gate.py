@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from tieout_expectations.checks import TieOut
@@ -21,6 +22,7 @@ logging.getLogger("great_expectations").setLevel(logging.ERROR)
 
 # Validations that run at the same time in one process can be handed each other's data.
 _ONE_AT_A_TIME = threading.Lock()
+_SHORT = 1000
 
 
 class GreatExpectationsGate:
@@ -29,9 +31,13 @@ class GreatExpectationsGate:
         tables: dict[int, dict[str, Any]] = defaultdict(dict)
         suites: dict[int, list[Any]] = defaultdict(list)
         for name, tie_out in tie_outs.items():
-            expected, actual = tie_out.columns()
-            tables[len(actual)] |= {f"{name}_expected": expected, f"{name}_actual": actual}
-            suites[len(actual)].append(_comparison(name, at_most=tie_out.at_most))
+            sides = tie_out.columns()
+            # Each table costs as much as several expectations, so short ones are filled with zeros.
+            length = max(len(sides[0]), _SHORT) if len(sides[0]) else 0
+            for side, values in zip(("expected", "actual"), sides, strict=True):
+                filled = np.pad(values, (0, length - len(values))) if length == _SHORT else values
+                tables[length][f"{name}_{side}"] = filled
+            suites[length].append(_comparison(name, at_most=tie_out.at_most))
 
         verdicts = dict.fromkeys(tie_outs, False)
         with _fresh_source() as source:

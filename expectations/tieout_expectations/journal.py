@@ -178,6 +178,26 @@ def rounding_within_a_step(evidence: Evidence) -> TieOut:
 
 
 @ON_JOURNAL.expect
+def rounding_differences_small(evidence: Evidence) -> TieOut:
+    """No pool's Rounding differences is more than its rounding and its `tolerance` can explain."""
+    book, steps = evidence.book, evidence.book["step_minor"]
+    found = evidence.by_pool(np.abs(evidence["posted_minor"]), "rounding_differences")
+    halves = integers.multiply(steps, np.where(book["rounds_alone"], book.lines.sizes, 1))
+    allowed = integers.add(integers.divide(halves, 2)[0], book["tolerance_minor"] + 1)
+    return TieOut(
+        allowed,
+        found,
+        lambda pool: book.problem(
+            pool,
+            f"its Rounding differences would be {book.shown(pool, found[pool])}, too much for "
+            f"steps of {book.shown(pool, steps[pool])}. Bounds that are not whole steps force "
+            "lines to the next one: use a smaller `round_to`, or make the bounds whole steps.",
+        ),
+        at_most=True,
+    )
+
+
+@ON_JOURNAL.expect
 def adjustment_within_limit(evidence: Evidence) -> TieOut:
     """No pool's sites moved more of it than `max_adjustment` allows."""
     book = evidence.book
@@ -269,7 +289,8 @@ def bounds_hold(evidence: Evidence) -> TieOut | None:
             f"{keys.label(lines.rows, row, book.dimensions)} ({place(lines.rows, row)}) would be "
             f"charged {book.shown(pool, posted[row])}, and must be "
             f"{'exactly' if low[row] == high[row] else side} {book.shown(pool, nearest[row])}. "
-            "Only a project site keeps bounds: end the stack with one, or change the bound.",
+            "Only a project site keeps bounds, and only if no later site or plug moves the line: "
+            "change the stack or the bound.",
         )
 
     return TieOut(nearest, posted, explain)

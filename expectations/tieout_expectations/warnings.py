@@ -186,6 +186,13 @@ def all_rows_used(evidence: Evidence) -> TieOut:
         )
         for pool in np.flatnonzero(book["predicted"] & book["has_total"]).tolist()
     ]
+    unused = (book.predictions.sizes > 0) & ~book["reconciles"]
+    alone = book["predicted"] & (book.predictions.sizes + book.subtotals.sizes == 0)
+    for pools, fault in (
+        (unused, "its `*` rows in the allocations are not used, as no site reconciles with them."),
+        (alone, "its total is predicted, and the allocations have no `*` row to predict it."),
+    ):
+        problems += [book.problem(pool, fault) for pool in np.flatnonzero(pools).tolist()]
     named = keys.used(keys.text(inputs.rows("identities", book.dimensions), "pool"))
     problems += [
         Problem(f"The identities name the pool {name}, which {inputs.period} does not have.")

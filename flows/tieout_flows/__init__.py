@@ -2,11 +2,13 @@
 
 import os
 
+TELEMETRY_OFF = {
+    "DO_NOT_TRACK": "1",
+    "PREFECT_SERVER_ANALYTICS_ENABLED": "false",
+    "PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY": "false",
+    "PREFECT_TELEMETRY_ENABLE_RESOURCE_METRICS": "false",
+    "GX_ANALYTICS_ENABLED": "false",
+}
+
 # Set before anything can import Prefect, and inherited by its server and by every worker.
-os.environ.update(
-    DO_NOT_TRACK="1",
-    PREFECT_SERVER_ANALYTICS_ENABLED="false",
-    PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY="false",
-    PREFECT_TELEMETRY_ENABLE_RESOURCE_METRICS="false",
-    GX_ANALYTICS_ENABLED="false",
-)
+os.environ.update(TELEMETRY_OFF)

@@ -1,5 +1,6 @@
 """The backfill flow: closes a range of months in order, each as a run of its own."""
 
+import gc
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from contextvars import ContextVar
@@ -61,6 +62,8 @@ class Backfill:
                     yield Row.left_reversed(request.period)
                 else:
                     yield from self._row(batch, request)
+                    # The command collects seldom, and a month's tables must not outlast it.
+                    gc.collect(1)
 
     def _row(self, batch: Batch, request: Request) -> Iterator[Row]:
         rows: list[Row] = []

@@ -15,6 +15,7 @@ from prefect.states import Scheduled
 from prefect.types.entrypoint import EntrypointType
 
 from tieout.project import Project
+from tieout_flows import TELEMETRY_OFF
 from tieout_flows.backfill import backfill_flow
 from tieout_flows.close import close_flow
 from tieout_flows.due import months_due
@@ -23,14 +24,6 @@ from tieout_flows.timetable import Timetable
 from tieout_transforms.problems import UsageError
 
 FLOWS: tuple[Flow[..., Any], ...] = (scheduled_flow, close_flow, backfill_flow)
-
-_TELEMETRY = (
-    "DO_NOT_TRACK",
-    "PREFECT_SERVER_ANALYTICS_ENABLED",
-    "PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY",
-    "PREFECT_TELEMETRY_ENABLE_RESOURCE_METRICS",
-    "GX_ANALYTICS_ENABLED",
-)
 
 
 def name_of(project: Project) -> str:
@@ -57,7 +50,7 @@ def deploy_to_pool(project: Project, pool: str, now: datetime) -> None:
                 f"Prefect has no work pool {pool!r}. Make it with `prefect work-pool create`."
             ) from None
     # A worker's process imports Prefect before Tieout can switch its telemetry off.
-    variables = {"env": {name: os.environ[name] for name in _TELEMETRY}}
+    variables = {"env": TELEMETRY_OFF}
     for flow in FLOWS:
         deployment: Any = flow.to_deployment(
             **options(project, flow, now), work_pool_name=pool, job_variables=variables

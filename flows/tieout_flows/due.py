@@ -38,7 +38,6 @@ def awaited(project: Project, period: str) -> list[str]:
     ]
     if found or not (outstanding := project.ledger.standing(period).outstanding):
         return found
-    # A close of the whole month would otherwise declare it complete without its late pools.
     for name in needed:
         if reader := project.readers.get(name):
             present = set(reader.read([period]).rows["pool"])
@@ -46,7 +45,7 @@ def awaited(project: Project, period: str) -> list[str]:
             if late and (name == "allocations" or _have_totals(project, late, period)):
                 found.append(
                     f"{reader.source.path} has no rows for {listed(late)} in {period}. If none "
-                    f"will come, complete the month with `tieout close {period}`."
+                    f"will come, name them in `tieout close {period} --pool NAME --restate`."
                 )
     return found
 

@@ -6,6 +6,8 @@ import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
+from itertools import takewhile
+from typing import Literal
 
 from rich import box
 from rich.console import Console
@@ -21,6 +23,8 @@ shows_stages: ContextVar[bool] = ContextVar("shows_stages", default=True)
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _FIGURE = re.compile(r"[-+]?[0-9][0-9,.]*%?|")
+_WRAPPED = 28
+"""Longer text may wrap, where the terminal is narrow."""
 
 
 def literal(words: str, style: str = "") -> Text:
@@ -47,26 +51,43 @@ def tell(label: str, problems: Iterable[Problem], style: str, most: int | None =
         line = Text.assemble((f"{label}: ", style), literal(problem.message))
         console(errors=True).print(line, soft_wrap=True)
     if most is not None and len(problems) > most:
-        say(f"{len(problems) - most:,} more are in the report, and in --format json.", style)
+        say(f"{len(problems) - most:,} more are not shown.", style)
 
 
 def table(rows: Sequence[Mapping[str, str]]) -> None:
-    """Prints rows under their keys, with figures to the right and never cut short."""
+    """Prints rows under their keys, with figures to the right and never cut or wrapped.
+
+    A table too wide for the terminal goes on below, after the leading text that names its rows.
+    """
     if not rows:
         return
-    drawn = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
-    for name in rows[0]:
-        figures = all(_FIGURE.fullmatch(row[name]) for row in rows)
-        longest = max(len(word) for row in rows for word in f"{name} {row[name]} .".split())
-        drawn.add_column(
-            literal(name),
-            justify="right" if figures else "left",
-            min_width=longest,
-            overflow="fold",
-        )
-    for row in rows:
-        drawn.add_row(*map(literal, row.values()))
-    console().print(drawn, crop=False)
+    screen = console()
+    cells = {name: [literal(row[name]) for row in rows] for name in rows[0]}
+    figures = {name: all(_FIGURE.fullmatch(row[name]) for row in rows) for name in cells}
+    least = {}
+    for name, texts in cells.items():
+        longest = max(text.cell_len for text in texts)
+        words = [len(word) for word in name.split()]
+        least[name] = max([longest if figures[name] else min(longest, _WRAPPED), *words]) + 2
+    leading = list(takewhile(lambda name: not figures[name], cells))
+    while len(leading) > 1 and sum(map(least.__getitem__, leading)) > screen.width * 0.6:
+        leading.pop()
+    bands: list[list[str]] = [[]]
+    for name in cells:
+        if sum(least[each] for each in [*bands[-1], name]) - 2 > screen.width and bands[-1]:
+            bands.append(leading.copy() if name not in leading else [])
+        bands[-1].append(name)
+
+    for position, band in enumerate(bands):
+        drawn = Table(box=box.SIMPLE_HEAD, padding=(0, 1, 0, 0), pad_edge=False, show_edge=False)
+        roomy = sum(max(len(n), *(t.cell_len for t in cells[n])) + 2 for n in band) <= screen.width
+        for name in band:
+            justify: Literal["left", "right"] = "right" if figures[name] else "left"
+            width = None if roomy else least[name] - 2
+            drawn.add_column(literal(name), justify=justify, width=width, overflow="fold")
+        for row in zip(*(cells[name] for name in band), strict=True):
+            drawn.add_row(*row)
+        screen.print(*[""] * bool(position), drawn, crop=False)
 
 
 @contextmanager

@@ -138,9 +138,11 @@ def test_a_late_model_does_not_hold_up_the_rest(books):
     assert books.close().status == "unchanged"
 
 
-def test_a_period_is_complete_once_its_outstanding_pool_is_dropped(books):
+def test_a_late_pool_is_outstanding_until_it_is_given_up_on_the_record(books):
     books.month(MONTH).close(excepted=("IT",))
-    assert books.month({"HR": MONTH["HR"]}).close().status == "posted"
+    assert books.month({"HR": MONTH["HR"]}).close().status == "unchanged"
+    assert books.json("show")[0]["outstanding"] == ["IT"]
+    assert books.close(pools=("IT",), **RESTATE).status == "posted"
     assert (books.json("show")[0]["state"], books.close().status) == ("posted", "unchanged")
     assert net(books) == {("HR", "a"): 396, ("HR", "b"): 604}
     assert books.json("verify")["intact"]

@@ -1,8 +1,6 @@
-import atexit
 import json
 import os
 import subprocess
-import tempfile
 import threading
 import time
 from contextlib import suppress
@@ -12,11 +10,6 @@ import psutil
 import pytest
 
 from tests.projects import TIEOUT
-
-# Prefect settles on its home when it is imported, which these tests' modules do as they are found.
-_HOME = tempfile.TemporaryDirectory()
-atexit.register(_HOME.cleanup)
-os.environ["PREFECT_HOME"] = _HOME.name
 
 PATIENCE = 300
 SOUND = {"IT": (100, {"A": 33.3, "B": 33.3, "C": 33.3})}

@@ -27,7 +27,7 @@ from tieout_transforms.tables import Table
 _CLOCK_TICK_NS = 2_000_000_000
 """The coarsest file-system clock: two writes this close may leave the same timestamps."""
 _SMALL = 10_000
-"""A one-month text file or workbook with more rows than this is not kept once it has been read."""
+"""A file for one month with more rows than this is not kept once it has been read."""
 
 Stamp = tuple[int, int, int, int]
 
@@ -204,7 +204,9 @@ class Reader:
         return parsed(cells, self._layout, file.given)
 
     def _table(self, file: File, seen: _Seen, periods: list[str]) -> Table:
-        if seen.contents:
+        if seen.draft:
+            table = seen.draft.table(periods)
+        elif seen.contents:
             with _opened(file) as (handle, stamp):
                 if stamp != seen.stamp:
                     raise _changed(file)
@@ -212,9 +214,11 @@ class Reader:
                     seen.digest = hashlib.file_digest(handle, "sha256").hexdigest()
                 parquet = Parquet(handle, file.label, self._layout, file.given)
                 cells = parquet.cells(seen.contents, periods)
-            table = parsed(cells, self._layout, file.given).table(periods)
-        elif seen.draft:
-            table = seen.draft.table(periods)
+            draft = parsed(cells, self._layout, file.given)
+            # History asks for the same small files again in every period of a backfill.
+            if seen.counts.total() <= _SMALL and seen.counts.keys() <= {*periods, None}:
+                seen.draft = draft
+            table = draft.table(periods)
         else:
             return self._table(file, self._look(file, parse=True), periods)
         return replace(table, files={file.label: seen.digest} if seen.digest else {})

@@ -58,13 +58,14 @@ def codes_in(values: pd.Categorical, categories: pd.Index) -> Index:
     if _same(values.categories, categories):
         return np.asarray(values.codes, np.int64)
     found = pc.index_in(_arrow(values.categories), _arrow(categories)).fill_null(-1)
-    return np.append(found.to_numpy().astype(np.int64), -1)[values.codes]
+    return np.asarray(np.append(found.to_numpy(), -1)[values.codes], np.int64)
 
 
 def among(values: pd.Series | pd.Index, names: Collection[str]) -> Mask:
     """Which values are one of `names`. pandas takes a Python call for each name to say so."""
     if isinstance(values.dtype, pd.CategoricalDtype):
-        return np.append(among(values.array.categories, names), False)[values.array.codes]
+        found = np.append(among(values.array.categories, names), False)
+        return np.asarray(found[values.array.codes])
     return np.array(pc.is_in(_arrow(values), _arrow(names)), bool)
 
 

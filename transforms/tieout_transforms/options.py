@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable
 from decimal import Decimal
 from typing import Annotated, Any
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from pydantic import (
     AfterValidator,
@@ -66,6 +67,15 @@ def billionths(percentage: str) -> int | None:
     return None if percentage == "off" else int(Decimal(percentage[:-1]) * 10**7)
 
 
+def _zone(name: str) -> str:
+    try:
+        ZoneInfo(name)
+    except (ZoneInfoNotFoundError, ValueError, OSError):
+        raise ValueError(f'{name!r} is not a time zone; write one like "Europe/London"') from None
+    return name
+
+
+Zone = Annotated[str, AfterValidator(_zone)]
 Period = Annotated[str, AfterValidator(periods.checked)]
 Percentage = Annotated[str, BeforeValidator(_percentage)]
 Number = Annotated[

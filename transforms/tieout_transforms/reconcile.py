@@ -13,9 +13,10 @@ from tieout_transforms.integers import Index, Ints
 from tieout_transforms.money import POOL_LIMIT_MINOR
 from tieout_transforms.numbers import MICRO
 from tieout_transforms.pools import Pools
-from tieout_transforms.problems import Note, Problem, Refused
+from tieout_transforms.problems import Note, Problem, Refused, listed
 from tieout_transforms.rounding import Rounded, round_lines
 from tieout_transforms.settings import Settings
+from tieout_transforms.sites.site import Site
 from tieout_transforms.stack import Stack
 
 # Arrays of this many rows stay in the processor's cache, and one huge pool slows only its batch.
@@ -112,20 +113,40 @@ def _has_one_total(book: Book, stack: Stack, pool: int) -> bool:
     )
 
 
+def _applied(site: Site, pools: Pools, amounts: Amounts, stack: str) -> Amounts:
+    try:
+        result = site.apply(pools, amounts)
+        if len(result.micro) != len(pools.rows):
+            raise ValueError("it must return one amount for each row")
+    except Refused:
+        raise
+    except Exception as error:
+        names = listed(pools.book.names[pools.chosen].tolist(), 3)
+        raise RuntimeError(
+            f"The site {site.site} of the stack {stack} failed on {names}: {error!r}"
+        ) from error
+    return result
+
+
 def _through_sites(pools: Pools, stack: Stack, name: str) -> Reconciled:
     if pools.structure and len(pools.structure.further):
         reason = stack.cannot_hold_identities()
         pools.refuse(
             np.array([reason is not None]),
-            lambda _: f"it has subtotals or identities that the stack {name} cannot hold: {reason}",
+            lambda _: f"it has subtotals or identities that its stack cannot hold: {reason}",
         )
+    pools.refuse(
+        pools.term("step_minor") == 0,
+        lambda p: (
+            f"its stack's `round_to` of {stack.round_to} is not a whole number of its minor "
+            f"unit, {pools.shown(p, 1)}. Choose a step that is."
+        ),
+    )
     amounts = Amounts.of(integers.narrow(pools.rows["amount_micro"].to_numpy()), pools.offsets)
     model = before = amounts.micro[: pools.lines]
     effects, notes = [], list[Note]()
     for site in stack.sites:
-        amounts = site.apply(pools, replace(amounts, notes=()))
-        if len(amounts.micro) != len(pools.rows):
-            raise TypeError(f"The site {site.site} must return one amount for each row.")
+        amounts = _applied(site, pools, replace(amounts, notes=()), name)
         notes += amounts.notes
         after = amounts.recorded()[: pools.lines]
         if site.guarantee == "structural":

@@ -79,8 +79,10 @@ class Stack(Options):
             "reads": self.sites[0].reads if self.sites else "money",
             "predicted": self.total == "predicted",
             "non_negative": any(site.floors_at_zero for site in self.sites),
-            # The least number of minor units that is a whole number of steps.
-            "step_minor": min(step.numerator, NO_BOUND),
+            # A step that is neither whole minor units nor a whole part of one is marked as zero.
+            "step_minor": min(step.numerator, NO_BOUND) if 1 in step.as_integer_ratio() else 0,
+            "rounds_alone": self.rounding != "largest_remainder",
+            "reconciles": any(site.reads == "money" and site is not plug for site in self.sites),
             "tolerance_minor": minor(self.tolerance, _DEFAULT_TOLERANCE_MINOR),
             "adjustment_limit_ppb": NO_BOUND if limit is None else limit,
             "plug_limit_minor": minor(plug.limit, NO_BOUND) if plug else 0,

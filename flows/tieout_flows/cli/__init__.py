@@ -1,5 +1,7 @@
 """The `tieout` command. Each command imports what it needs when it runs, so that help is quick."""
 
+import atexit
+import gc
 import os
 import sys
 from importlib import import_module
@@ -17,4 +19,7 @@ def main() -> None:
     # Solvers and child processes write to file descriptor 1, which would corrupt CSV and JSON.
     sys.stdout = os.fdopen(os.dup(1), "w", encoding="utf-8", newline="")
     os.dup2(2, 1)
+    # By default the collector walks every imported module again and again, and once more at exit.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     app()

@@ -25,7 +25,7 @@ def stack(
     """Say which site holds each stack's tie-out; with a month, try leaving each step out."""
     from tieout.holding import holding
     from tieout.project import Project
-    from tieout.trials import leave_each_out
+    from tieout.trials.left_out import leave_each_out
     from tieout_flows.cli import output
 
     loaded = Project.load(project)
@@ -51,7 +51,11 @@ def stack(
             terminal.result(f"{each['stack']}: {pools}{dates}", "bold")
             holder = f"Held by {each['site']}: {each['guarantee']}, {each['arithmetic']}."
             paragraph = f"{holder if each['site'] else ''} {each['explanation']}".strip()
-            for line in [each["steps"], *textwrap.wrap(paragraph, 88), ""]:
+            for line in [
+                each["steps"],
+                *textwrap.wrap(paragraph, min(terminal.console().width, 90) - 2),
+                "",
+            ]:
                 terminal.result(f"  {line}".rstrip())
     output.write_rows(tried if period or format == Format.table else held, format)
 
@@ -76,15 +80,15 @@ def compare(
     ] = None,
 ) -> None:
     """Run several stacks side by side, posting nothing."""
-    from tieout import trials
     from tieout.project import Project
+    from tieout.trials import comparison
     from tieout_flows.cli import output
     from tieout_transforms.options import unknown
 
     loaded = Project.load(project)
     if last and last < first:
         raise UsageError(f"{last} is before {first}. Give the earlier month first.")
-    own, standard = loaded.settings.stacks, trials.built_in_stacks()
+    own, standard = loaded.settings.stacks, comparison.built_in_stacks()
     known = standard | own
     stacks = dict(standard if built_in else {} if stack else own if len(own) > 1 else own | known)
     for name in stack or []:
@@ -93,9 +97,9 @@ def compare(
         stacks[name] = known[name]
     models = {loaded.file.inputs.allocations.path: loaded}
     if allocations:
-        models[str(allocations)] = trials.with_allocations(loaded, str(allocations.absolute()))
+        models[str(allocations)] = comparison.with_allocations(loaded, str(allocations.absolute()))
 
-    found = trials.compare(models, periods.between(first, last or first), stacks, pool or [])
+    found = comparison.compare(models, periods.between(first, last or first), stacks, pool or [])
     rows = [_compared(row, format, len(models) > 1) for row in found.rows.to_dict("records")]
     output.write_rows(rows, format, ["miss", "miss_rounded_alone", "plug", *_ERRORS])
     terminal.tell("Left out", found.refusals, "yellow", most=10)
@@ -124,5 +128,6 @@ def _compared(row: dict[str, Any], format: Format, two_models: bool) -> dict[str
         "miss_rounded_alone": minor(row["miss_rounded_minor"], exponent),
         "lines_changed": row["lines_changed"],
         "plug": minor(row["plug_minor"], exponent),
+        "periods_with_actuals": row["periods_with_actuals"],
         **errors,
     }

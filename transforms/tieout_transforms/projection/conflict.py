@@ -51,8 +51,7 @@ def conflict(pools: Pools, rules: Rules, micro: Ints, movable: Mask) -> str:
         named, rows = np.flatnonzero(shares * sign > 0), np.flatnonzero(stuck * sign > 0)
         terms = [(abs(shares[rule]), bounds[rule], rules.name(rule)) for rule in named.tolist()]
         terms += [
-            (abs(stuck[row]), micro[row], f"{pools.label(row)}, which has no weight to move by,")
-            for row in rows.tolist()
+            (abs(stuck[row]), micro[row], f"line {pools.label(row)}") for row in rows.tolist()
         ]
         names = [name if times == 1 else f"{times:g} × {name}" for times, _, name in terms]
         total = sum(Fraction(str(times)) * int(amount) for times, amount, _ in terms)
@@ -63,7 +62,11 @@ def conflict(pools: Pools, rules: Rules, micro: Ints, movable: Mask) -> str:
         pools.book.shown_micro(pools.chosen[0], each)
         for each in (larger, smaller, larger - smaller)
     )
-    return (
-        f"its rules contradict each other by {gap}. Over the same lines, {less}: {low_sum} in "
-        f"all, against {more}: {high_sum} in all. Correct one of these figures."
-    )
+    figures = f"Over the same lines, {less}: {low_sum} in all, against {more}: {high_sum} in all."
+    if stuck.any():
+        still = listed([pools.label(row) for row in np.flatnonzero(stuck).tolist()])
+        return (
+            f"its rules are missed by {gap}, and no weight lets {still} move. {figures} Correct "
+            'the model\'s output or these figures, or use weights = "equal".'
+        )
+    return f"its rules contradict each other by {gap}. {figures} Correct one of these figures."

@@ -70,7 +70,8 @@ def _refuse_unreachable(pools: Pools, amounts: Amounts, free: Mask, low: Ints, h
             amounts.offsets,
         )
         reach = integers.divide_rounding(furthest.pool_numerators(), furthest.denominators)
-        held = pools.sums(~free & (amounts.micro != _micro(bounds))) > 0
+        at_bound = (bounds != sign * NO_BOUND) & (amounts.micro == _micro(bounds))
+        held = pools.sums(~free & ~at_bound) > 0
 
         def message(p: int, word: str = word, reach: Ints = reach, held: Ints = held) -> str:
             figures = (
@@ -82,7 +83,11 @@ def _refuse_unreachable(pools: Pools, amounts: Amounts, free: Mask, low: Ints, h
                     f"nothing to go by: every line is fixed or has no weight. The lines {figures} "
                     'Correct the model\'s output or the total, or use weights = "equal".'
                 )
-            also = " and the lines that have no weight" if held[p] else ""
-            return f"the {word}{also} {figures} Widen the bounds, or correct the total."
+            if held[p]:
+                return (
+                    f"the {word} and the lines that have no weight to move by {figures} Widen the "
+                    'bounds, correct the total, or use weights = "equal".'
+                )
+            return f"the {word} {figures} Widen the bounds, or correct the total."
 
         pools.refuse(limited & (furthest.gaps(pools.totals_minor) * sign > 0), message)

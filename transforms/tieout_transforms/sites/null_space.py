@@ -91,10 +91,18 @@ def _check_fit(
         miss = pools.book.shown_micro(pools.chosen[0], round(misses[rule]))
         _refuse(pools, f"the particular solution misses {rules.name(rule)} by {miss}. {remedy}")
 
+    if not len(coordinates):
+        # Only identities that leave no freedom at all need no coordinates.
+        rank = np.linalg.matrix_rank(matrix.toarray()) if 0 < pools.lines <= len(rules) else 0
+        if rank < pools.lines:
+            _refuse(
+                pools,
+                "the basis and the coordinates have no rows for it. Add them, and check that "
+                "[inputs] names both files and that they spell the pool as the allocations do.",
+            )
+        return
     shape = (pools.lines, len(coordinates))
     vectors = scipy.sparse.csr_array((numbers.floats(basis["value"]), (line, coordinate)), shape)
-    if not len(coordinates):
-        return
     leaks = (matrix @ vectors).tocoo()
     sizes = abs(matrix).sum(axis=1)[leaks.row] * abs(vectors).max(axis=0).toarray()[leaks.col]
     leaking = np.abs(leaks.data) > 1e-12 * sizes

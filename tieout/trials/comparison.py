@@ -1,6 +1,6 @@
-"""Tries stacks on a project's periods, posting nothing: `compare`, and `stack` with a period."""
+"""Several stacks side by side: whether they tie, and whether they are right."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,14 +10,15 @@ import pandas as pd
 from tieout.close import Close, prepare, sound_book
 from tieout.inputs import read_inputs
 from tieout.project import Project
+from tieout.trials import with_only
 from tieout_expectations.checks import MOST_PROBLEMS, PlainGate
 from tieout_expectations.evidence import Evidence
-from tieout_transforms import integers, journal, keys, numbers
+from tieout_transforms import integers, keys, numbers
 from tieout_transforms.book import Book, Inputs
 from tieout_transforms.integers import Ints
 from tieout_transforms.numbers import MICRO
 from tieout_transforms.problems import Problem, Refused
-from tieout_transforms.settings import DEFAULT, Settings
+from tieout_transforms.settings import Settings
 from tieout_transforms.stack import Stack
 
 ONE_A_SITE: dict[str, list[dict[str, Any]]] = {
@@ -31,52 +32,6 @@ ONE_A_SITE: dict[str, list[dict[str, Any]]] = {
 
 def built_in_stacks() -> dict[str, Stack]:
     return {name: Stack.model_validate({"sites": sites}) for name, sites in ONE_A_SITE.items()}
-
-
-@dataclass(frozen=True)
-class LeftOut:
-    """How one stack's pools fare without one of its steps."""
-
-    stack: str
-    left_out: str
-    pools: int
-    tie_over_the_reals: int
-    tie_in_cents: int
-    """With no help from the Rounding differences line."""
-    failed: list[str]
-    """The expectations that would refuse the close."""
-
-
-def leave_each_out(project: Project, period: str) -> Iterator[LeftOut]:
-    inputs = read_inputs(project, period)
-    book = sound_book(inputs, project.settings)
-    for name, stack in project.settings.stacks.items():
-        others = book.names[book.pools["stack"] != name]
-        if len(others) == len(book.names):
-            continue
-        variants: list[tuple[str, dict[str, Any]]] = [("nothing", {})]
-        for at, site in enumerate(stack.sites):
-            variants.append((site.site, {"sites": stack.sites[:at] + stack.sites[at + 1 :]}))
-        if stack.rounding == "largest_remainder":
-            variants.append((stack.rounding, {"rounding": "half_up"}))
-        for step, change in variants:
-            close = _tried(inputs.without(others), _only(project, stack.model_copy(update=change)))
-            reals = cents = 0
-            if close.journal is not None:
-                pools = journal.summary(close.journal)
-                lines = integers.add(
-                    pools["allocated_minor"].to_numpy(), pools["plug_minor"].to_numpy()
-                )
-                gap = integers.add(
-                    pools["miss_micro"].to_numpy(), pools["adjustment_micro"].to_numpy()
-                )
-                gap = integers.add(gap, integers.multiply(pools["plug_minor"].to_numpy(), MICRO))
-                # A plug and a predicted total are whole cents, so they meet the reals to a half.
-                loose = (pools["plug_minor"] != 0) | (stack.total == "predicted")
-                reals = int((np.abs(gap) <= pools["lines"] + loose * (MICRO // 2)).sum())
-                cents = int((lines == pools["total_minor"]).sum())
-            failed = [check.name for check in close.checks if check.outcome == "failed"]
-            yield LeftOut(name, step, len(book.names) - len(others), reals, cents, failed)
 
 
 @dataclass(frozen=True)
@@ -109,14 +64,14 @@ def compare(
                 continue
             actuals = _actuals(project, period, problems)
             for name, stack in stacks.items():
-                settings = _only(project, stack)
+                settings = with_only(project, stack)
                 if any(site.periods_of_history for site in stack.sites):
                     inputs = read_inputs(project, period, settings)
                 reads = stack.sites[0].reads if stack.sites else "money"
                 fits = own.pools["reads"].isin([reads, "money" if reads == "shares" else reads])
-                close = _tried(
-                    inputs.without([*unwanted, *own.names[~fits]]), settings, refusals, name
-                )
+                fits &= own.pools["predicted"] == (stack.total == "predicted")
+                close, lost = _tried(inputs.without([*unwanted, *own.names[~fits]]), settings)
+                refusals += [replace(p, message=f"{period}, {name}: {p.message}") for p in lost]
                 if close.journal is not None and len(close.journal):
                     parts.append(_measured(close, own, actuals).assign(model=model, stack=name))
     return Comparison(_over_periods(parts), tuple(problems), tuple(dict.fromkeys(refusals)))
@@ -131,26 +86,16 @@ def with_allocations(project: Project, path: str) -> Project:
     return Project(project.root, project.file.model_copy(update={"inputs": other}))
 
 
-def _only(project: Project, stack: Stack) -> Settings:
-    unclaimed = stack.model_copy(update={"pools": (), "since": None, "until": None})
-    return project.settings.model_copy(update={"stacks": {DEFAULT: unclaimed}, "expectations": ()})
-
-
-def _tried(
-    inputs: Inputs, settings: Settings, refusals: list[Problem] | None = None, name: str = ""
-) -> Close:
-    """A close in which a pool that this stack cannot take does not stop the others."""
-    close = prepare(inputs, settings, gate=PlainGate(), warn=False)
-    done = set() if close.journal is None else set(keys.used(close.journal["pool"].array))
-    lost = [each for each in close.problems if each.pool and each.pool not in done]
-    if refusals is not None:
-        first = {each.pool: each for each in reversed(lost)}.values()
-        refusals += [replace(each, message=f"{name}: {each.message}") for each in first]
-        if lost:
-            return _tried(
-                inputs.without({each.pool for each in lost if each.pool}), settings, refusals, name
-            )
-    return close
+def _tried(inputs: Inputs, settings: Settings) -> tuple[Close, list[Problem]]:
+    """The close of the pools that a stack can take, and one reason for each that it cannot."""
+    refusals: dict[str, Problem] = {}
+    while True:
+        close = prepare(inputs.without(refusals), settings, gate=PlainGate(), warn=False)
+        done = set() if close.journal is None else set(keys.used(close.journal["pool"].array))
+        lost = {p.pool: p for p in reversed(close.problems) if p.pool and p.pool not in done}
+        if lost.keys() <= refusals.keys():
+            return close, list(refusals.values())
+        refusals |= lost
 
 
 def _actuals(project: Project, period: str, problems: list[Problem]) -> pd.DataFrame | None:
@@ -198,21 +143,33 @@ def _measured(close: Close, own: Book, actuals: pd.DataFrame | None) -> pd.DataF
         lines_changed=integers.sums(after != before, offsets),
         plug_minor=evidence.by_pool(evidence["posted_minor"], "plug"),
     )
-    truth = np.full(len(after), np.nan)
-    if actuals is not None:
-        found = keys.lookup(book.lines.rows, actuals, columns)
-        truth = np.append(numbers.floats(actuals["amount"]), np.nan)[found]
-    major = 10.0 ** book["exponent"][book.lines.pool]
-    # The squared error is what projection is proved not to raise, so it is taken before rounding.
-    for name, amounts, power in (
-        ("absolute_error_before", before, 1),
-        ("absolute_error_after", after, 1),
-        ("squared_error_before", given / MICRO, 2),
-        ("squared_error_after", evidence.by_line(evidence.reconciled) / MICRO, 2),
-    ):
-        errors = pd.Series(np.abs(amounts.astype(np.float64) / major - truth) ** power)
-        measured[name] = errors.groupby(book.lines.pool).sum(min_count=1)
-    return measured
+    return measured.assign(
+        **_errors(
+            book,
+            actuals,
+            absolute_error_before=before,
+            absolute_error_after=after,
+            # Projection is proved not to raise the squared error of the amounts before rounding.
+            squared_error_before=given / MICRO,
+            squared_error_after=evidence.by_line(evidence.reconciled) / MICRO,
+        )
+    )
+
+
+def _errors(book: Book, actuals: pd.DataFrame | None, **amounts_minor: Ints) -> dict[str, Ints]:
+    """Each pool's errors, over its actuals. A line that the model lacks counts as zero."""
+    rows = book.inputs.rows("actuals", book.dimensions) if actuals is None else actuals
+    pool, truth = keys.codes_in(rows["pool"].array, book.names), numbers.floats(rows["amount"])
+    used = (pool >= 0) & np.isfinite(truth) & ~keys.is_subtotal(rows, book.dimensions)
+    line = keys.lookup(rows[used], book.lines.rows, ["pool", *book.dimensions])
+    pool, truth, count = pool[used], truth[used], len(book.pools)
+    known = np.bincount(pool, minlength=count) > 0
+    errors: dict[str, Ints] = {"periods_with_actuals": known.astype(np.int64)}
+    for name, minor in amounts_minor.items():
+        major = np.append(minor.astype(np.float64), 0)[line] / 10.0 ** book["exponent"][pool]
+        sizes = np.abs(major - truth) ** (2 if name.startswith("squared") else 1)
+        errors[name] = np.where(known, np.bincount(pool, sizes, count), np.nan)
+    return errors
 
 
 def _over_periods(parts: Sequence[pd.DataFrame]) -> pd.DataFrame:

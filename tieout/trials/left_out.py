@@ -1,0 +1,68 @@
+"""What would still tie with each step of a stack left out in turn."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from tieout.close import Close, prepare, sound_book
+from tieout.inputs import read_inputs
+from tieout.project import Project
+from tieout.trials import with_only
+from tieout_expectations.checks import PlainGate
+from tieout_expectations.evidence import Evidence
+from tieout_transforms import integers, journal
+from tieout_transforms.numbers import MICRO
+
+
+@dataclass(frozen=True)
+class LeftOut:
+    """How one stack's pools fare without one of its steps."""
+
+    stack: str
+    left_out: str
+    pools: int
+    tie_over_the_reals: int
+    tie_in_cents: int
+    failed: list[str]
+    """The expectations that would refuse the close."""
+
+
+def leave_each_out(project: Project, period: str) -> Iterator[LeftOut]:
+    inputs = read_inputs(project, period)
+    book = sound_book(inputs, project.settings)
+    for name, stack in project.settings.stacks.items():
+        own = inputs.without(book.names[book.pools["stack"] != name])
+        if not (count := len(own.pools())):
+            continue
+        variants = [("nothing", stack.sites)]
+        variants += [
+            (site.site, stack.sites[:at] + stack.sites[at + 1 :])
+            for at, site in enumerate(stack.sites)
+        ]
+        closes = []
+        for step, sites in variants:
+            settings = with_only(project, stack.model_copy(update={"sites": sites}))
+            closes.append(close := prepare(own, settings, gate=PlainGate(), warn=False))
+            failed = [check.name for check in close.checks if check.outcome == "failed"]
+            yield LeftOut(name, step, count, *_tying(close), failed)
+        reals, cents = _tying(closes[0], each_line_alone=True)
+        yield LeftOut(name, "rounding", count, reals, cents, ["pool_ties"] * (cents < count))
+
+
+def _tying(close: Close, *, each_line_alone: bool = False) -> tuple[int, int]:
+    """How many pools meet their total before rounding, and how many after it."""
+    if close.journal is None:
+        return 0, 0
+    book, evidence = close.book, Evidence(close.book, close.journal)
+    done = evidence.by_pool(np.ones(len(close.journal), np.int64), "pool") > 0
+    exact = evidence.by_pool(evidence.reconciled, "allocation", "plug")
+    misses = np.abs(integers.subtract(exact, integers.multiply(evidence.totals, MICRO)))
+    # A plug is whole cents, so it meets the reals to half of one.
+    plugged = evidence.by_pool(evidence["posted_minor"], "plug") != 0
+    reals = (misses <= book.lines.sizes + plugged * (MICRO // 2)) | book["predicted"]
+    alone = integers.divide_rounding(evidence.reconciled, MICRO)
+    cents = evidence.by_pool(
+        alone if each_line_alone else evidence["posted_minor"], *journal.KINDS[:-1]
+    )
+    return int((done & reals).sum()), int((done & (cents == evidence.totals)).sum())
