@@ -7,6 +7,11 @@ USUAL = {"IT": (100, {"a": 60, "b": 40}), "HR": (10, {"a": 10})}
 EQUAL = '[stacks.default]\nsites = [{ site = "project", weights = "equal" }]\n'
 
 CASES = [
+    (
+        "no_line_like_a_total",
+        USUAL | {"HR": (10, {"a": 1, "b": 1.5, "c": 2.5, "Jumla": 5})},
+        "Jumla (allocations/2026-11.parquet, row 6) is the sum",
+    ),
     ("same_pools", USUAL | {"NEW": (1, {"a": 1})}, "Pool NEW: it is new since 2026-10"),
     ("same_pools", {"IT": USUAL["IT"]}, "Pool HR: it was allocated in 2026-10, and is missing"),
     ("same_lines", USUAL | {"HR": (10, {"z": 10})}, "Pool HR: a was charged in 2026-10"),
@@ -92,3 +97,20 @@ def test_a_predicted_total_that_is_absent_or_unused_is_pointed_out(books):
     )
     assert "Pool IT: its `*` rows in the allocations are not used" in warnings
     assert "Pool HR: its total is predicted, and the allocations have no `*` row" in warnings
+
+
+@pytest.mark.parametrize(
+    "label",
+    ["Ergebnis", "Eindtotaal", "Somme", "Totalt", "Suma", "Razem", "Overall", "All units", "Tot."],
+)
+def test_a_total_row_in_another_language_is_not_charged(books, label):
+    books.configure('[stacks.default]\nsites = [{ site = "shares" }]')
+    outcome = books.month({"IT": (65, {"A": 10, "B": 20, "C": 35, label: 65})}).preview()
+    assert label in said(outcome.problems or outcome.warnings)
+    assert outcome.problems or outcome.journal["posted_minor"].tolist() == [
+        1000,
+        2000,
+        3500,
+        0,
+        -6500,
+    ]

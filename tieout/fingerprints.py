@@ -44,9 +44,13 @@ def fingerprints(book: Book, settings: Settings) -> pd.DataFrame:
     pools = ByPool(book.pools, np.arange(len(book.pools) + 1))
     identities, basis, coordinates = (related[r] for r in ("identities", "basis", "coordinates"))
     totals = np.where(book["predicted"], 0, book["total_minor"])
-    own = [*_texts(book.pools, ["currency", "account", *sources]), _whole(book["exponent"])]
+    own = [
+        _whole(totals),
+        _whole(book["exponent"]),
+        *_texts(book.pools, ["currency", "account", *sources]),
+    ]
     total = _hashes(
-        (pools, [*own, _whole(totals)]),
+        (pools, own),
         (book.subtotals, [*_texts(book.subtotals.rows, dimensions), *_bounds(book.subtotals)]),
         (
             identities,
@@ -89,13 +93,14 @@ def _digest(content: bytes) -> str:
 
 
 def _hashes(*sections: tuple[ByPool, Sequence[pa.Array]]) -> list[str]:
-    """Writes each row as its fields, each closed by a unit separator, and hashes each pool's."""
+    """Writes each row as its fields, parted by unit separators, and hashes each pool's."""
     per_pool = []
     for mark, (part, fields) in enumerate(sections):
         if not len(part.rows):
             continue
-        pieces = [_scalar(f"\x1e{mark}"), *fields, _scalar(""), _scalar("\x1f")]
-        rows = pc.binary_join_element_wise(*pieces, null_handling="replace")
+        pieces = [_scalar(f"\x1e{mark}"), *fields, _scalar("\x1f")]
+        # Empty fields at the end count for nothing, so an unused column changes no hash.
+        rows = pc.ascii_rtrim(pc.binary_join_element_wise(*pieces, null_handling="replace"), "\x1f")
         ends = np.frombuffer(rows.buffers()[1], np.int64)[part.offsets].tolist()
         content = memoryview(rows.buffers()[2])
         per_pool.append(map(content.__getitem__, map(slice, ends, ends[1:])))

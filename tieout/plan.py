@@ -5,6 +5,7 @@ The same plan is what a preview shows and what a close commits.
 
 import hashlib
 from dataclasses import dataclass
+from datetime import date
 from functools import cached_property
 
 import numpy as np
@@ -17,7 +18,7 @@ from tieout.ledger.entries import Draft, History
 from tieout.ledger.standing import Standing
 from tieout.request import Request
 from tieout_expectations.checks import MOST_PROBLEMS
-from tieout_transforms import keys
+from tieout_transforms import keys, periods
 from tieout_transforms.journal import negated
 from tieout_transforms.problems import Problem, Refused, listed
 
@@ -95,6 +96,7 @@ class Plan:
                 f"dated in {request.booked_in}. Book it in an open period with --book-in, or use "
                 "`tieout unlock`."
             )
+        found += self._misdated(history)
         problems = [Problem(each) for each in found]
         if self.changes and not request.restate:
             pools = list(self.changes.causes)
@@ -105,6 +107,23 @@ class Plan:
             remedy = 'add --restate --reason "why"; to keep what is posted, put the inputs back.'
             problems.append(Problem(f"To reverse and rebook {listed(pools)}, {remedy}"))
         return problems
+
+    def _misdated(self, history: History) -> list[str]:
+        booked_in, latest = self.request.booked_in, self.standing.latest
+        pools = keys.union([self.booked, pd.Index(self.taken_back["pool"])])
+        follows = set(latest[keys.among(latest.index, pools)].unique())
+        last = max((e.booked_in for e in self.standing.postings if e.id in follows), default="")
+        if booked_in < last:
+            # The general ledger would hold the pool twice, or not at all, for the months between.
+            return [
+                f"This follows a posting for {self.request.period} that is dated in {last}, so it "
+                f"cannot be dated in {booked_in}. Add --book-in {last}, or a later period."
+            ]
+        # No later posting could be dated before this one, so a slip of the year must not pass.
+        known = [f"{date.today():%Y-%m}", self.request.period, history.locked_through or "", last]
+        if booked_in > periods.shifted(max(known), 12):
+            return [f"--book-in {booked_in} is more than a year ahead. Check the year."]
+        return []
 
     def draft(self) -> Draft:
         contents: dict[str, pd.DataFrame | bytes] = {}

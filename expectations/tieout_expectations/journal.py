@@ -199,7 +199,7 @@ def rounding_differences_small(evidence: Evidence) -> TieOut:
 
 @ON_JOURNAL.expect
 def adjustment_within_limit(evidence: Evidence) -> TieOut:
-    """No pool's sites moved more of it than `max_adjustment` allows."""
+    """No pool's sites moved more of it than `max_adjustment` allows, unless it was accepted."""
     book = evidence.book
     moved, model, reconciled = (
         evidence.by_pool(np.abs(values), "allocation", "plug")

@@ -150,6 +150,40 @@ def miss_small_against_net(evidence: Evidence) -> TieOut:
 
 
 @WARNINGS.expect
+def no_exception_accepted(evidence: Evidence) -> TieOut | None:
+    """No pool was let past `max_adjustment` with --accept."""
+    book = evidence.book
+    if not evidence.accepted:
+        return None
+    words = "it was let past its limit on adjustments with --accept."
+    accepted = keys.among(book.names, evidence.accepted)
+    return TieOut.no_faults([(accepted, lambda pool: book.problem(pool, words))])
+
+
+@WARNINGS.expect
+def no_line_like_a_total(evidence: Evidence) -> TieOut:
+    """No pool's last row is the sum of three or more rows above it, whatever it is called."""
+    book, lines = evidence.book, evidence.book.lines
+    last = np.zeros(len(book.pools), np.int64)
+    np.maximum.at(last, lines.pool, lines["_row"])
+    amounts = numbers.floats(lines.rows["amount"])
+    halves = np.bincount(lines.pool, amounts, len(book.pools)) / 2
+    rows = np.flatnonzero(lines["_row"] == last[lines.pool])
+    pool = lines.pool[rows]
+    alike = np.isclose(amounts[rows], halves[pool], rtol=1e-6, atol=0) & (amounts[rows] != 0)
+
+    def explain(at: int) -> Problem:
+        return book.problem(
+            pool[at],
+            f"{keys.label(lines.rows, rows[at], book.dimensions)} ({place(lines.rows, rows[at])}) "
+            "is the sum of the pool's other rows, and is charged as a line. If it is a total, "
+            "delete the row.",
+        )
+
+    return TieOut.no_faults([(alike & (lines.sizes[pool] > 3), explain)])
+
+
+@WARNINGS.expect
 def keys_differ_by_more_than_case(evidence: Evidence) -> TieOut:
     """No two pools or keys differ only in capitals."""
     book = evidence.book

@@ -35,7 +35,8 @@ class Row:
         if problems:
             notes.append(f"A close would be refused: {problems[-1]}")
         if changes:
-            notes += [f"{pool}: {changes.sentence(pool, 3)}" for pool in [*changed][:_MOST_POOLS]]
+            verb, first = "moved" if outcome.entry else "would move", [*changed][:_MOST_POOLS]
+            notes += [f"{pool}: {changes.sentence(pool, 3, verb)}" for pool in first]
         if len(changed) > _MOST_POOLS:
             notes.append(f"And {summary.counted(len(changed) - _MOST_POOLS, 'more pool')}.")
         return cls(

@@ -68,7 +68,7 @@ def test_the_database_allows_only_appending(either):
         ("UPDATE tieout_entries SET reason = 'x' WHERE sequence = 2", "entry 2 (restate 2026-11"),
         ("UPDATE tieout_entries SET files = '[' WHERE sequence = 1", "was changed"),
         ("DELETE FROM tieout_entries WHERE sequence = 2", "lacks entry 2"),
-        ("DELETE FROM tieout_entries WHERE sequence = 3", "Entry 3 was committed"),
+        ("DELETE FROM tieout_entries WHERE sequence = 3", "the catalog lacks them: 3."),
     ],
 )
 def test_an_edited_or_removed_row_is_caught(either, statement, words):
@@ -94,7 +94,7 @@ def test_a_changed_byte_or_a_deleted_file_is_caught(books):
 def test_a_lost_catalog_does_not_let_a_month_be_posted_again(books):
     three_entries(books)
     (books.root / "ledger/catalog.sqlite").unlink()
-    with pytest.raises(tieout.Refused, match="Entry 1 was committed"):
+    with pytest.raises(tieout.Refused, match="the catalog is missing or empty: 1, 2 and 3"):
         books.close()
 
 

@@ -159,7 +159,9 @@ def test_accepting_lets_one_pool_past_its_limit_once(books):
     books.month({"HR": (20, MONTH["HR"][1]), "IT": (200, MONTH["IT"][1])})
     accept = {"accept": ("IT",), "reason": "new contract"}
     assert [problem.pool for problem in books.close(**accept).problems] == ["HR"]
-    entry = books.close(excepted=("HR",), **accept).entry
+    outcome = books.close(excepted=("HR",), **accept)
+    entry = outcome.entry
+    assert "Pool IT: it was let past its limit" in said(outcome.warnings)
     assert (entry.detail["accepted"], entry.reason) == (["IT"], "new contract")
     assert books.month({"HR": MONTH["HR"], "IT": (200, MONTH["IT"][1])}).close().status == "posted"
     books.month({"HR": MONTH["HR"], "IT": (201, MONTH["IT"][1])})
@@ -244,3 +246,42 @@ def test_amounts_beyond_int64_millionths_are_kept_exactly(books):
     assert books.json("verify")["closes"][0]["reperformed"] == "same"
     books.rows(lines, [{"pool": "IT", "total": "999999999999999.98"}])
     assert books.close(**RESTATE).changes.moves["move_minor"].tolist() == [-1]
+
+
+def test_a_posting_is_never_dated_before_the_one_that_it_follows(posted):
+    posted.run("reverse", PERIOD, "--reason", "wrong", "--book-in", "2027-01")
+    for book_in in (None, "2026-12"):
+        assert "Add --book-in 2027-01" in said(posted.close(book_in=book_in).problems)
+    assert "more than a year ahead" in said(posted.close(book_in="2207-01").problems)
+    assert posted.close(book_in="2027-01").status == "posted"
+
+
+def test_a_month_that_holds_only_corrections_is_listed_and_reported(posted):
+    posted.run("reverse", PERIOD, "--reason", "wrong entity", "--book-in", "2026-12")
+    assert [(each["state"], each["corrections"]) for each in posted.json("show")] == [
+        ("reversed", 0),
+        ("open", 1),
+    ]
+    assert posted.run("report", "2026-12").exit_code == 0
+    page = (posted.root / "reports/2026-12/report.html").read_text()
+    assert "holds 1 correction" in page and "wrong entity" in page
+
+
+def test_a_credit_that_goes_to_another_account_is_shown_moving(posted):
+    problems = said(posted.configure(accounts=ACCOUNTS.replace("6999", "6998")).close().problems)
+    assert "Pool allocated by -100.00 USD in 6998, Pool allocated by 100.00 USD in 6999" in problems
+
+
+def test_a_new_dimension_does_not_count_as_a_new_total(posted):
+    lines = pd.read_parquet(posted.root / f"allocations/{PERIOD}.parquet").assign(site="N")
+    posted.rows(lines, pd.read_csv(posted.root / f"pools/{PERIOD}.csv"))
+    changes = posted.configure(top='dimensions = ["site", "unit"]').close().changes
+    assert changes.causes["IT"] == ["model output", "settings"]
+
+
+def test_the_history_says_what_was_exported(posted):
+    for options in ([], ["--again"]):
+        posted.run("export", PERIOD, "--to", "csv", "--out", posted.root / "out", *options)
+    posting = posted.entries[0].id
+    exported = [each["exported"] for each in posted.json("show", "--history")]
+    assert exported == ["", f"{posting} to csv", f"{posting} to csv (again: {posting})"]

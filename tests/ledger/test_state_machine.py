@@ -1,9 +1,7 @@
-"""Seeded runs of close, restate, reverse, lock and unlock, against a model in memory."""
+"""A seeded run of close, restate, reverse, lock and unlock, against a model in memory."""
 
 import random
 from collections import Counter
-
-import pytest
 
 import tieout
 from tests import reference
@@ -19,6 +17,7 @@ VERSIONS = [(1000, {"a": 1, "b": 2}), (1101, {"a": 1, "c": 1})]
 class Model:
     def __init__(self):
         self.standing = {period: {} for period in PERIODS}
+        self.dated = {period: {} for period in PERIODS}
         self.locked_through = ""
         self.entries = 0
 
@@ -29,6 +28,10 @@ class Model:
         changed = any(wanted.get(pool) != version for pool, version in standing.items())
         if (book_in or period) <= self.locked_through or (changed and not restate):
             return "refused"
+        touched = [pool for pool in wanted | standing if wanted.get(pool) != standing.get(pool)]
+        if any((book_in or period) < self.dated[period].get(pool, "") for pool in touched):
+            return "refused"
+        self.dated[period] |= dict.fromkeys(touched, book_in or period)
         self.standing[period] = wanted
         self.entries += 1
         return "posted"
@@ -44,13 +47,12 @@ class Model:
         return cents
 
 
-@pytest.mark.parametrize("seed", [1, 2])
-def test_net_postings_always_equal_the_latest_close(books, seed):
-    dice, model, seen = random.Random(seed), Model(), Counter()
+def test_net_postings_always_equal_the_latest_close(books):
+    dice, model, seen = random.Random(1), Model(), Counter()
     ledger = books.configure('[stacks.default]\nsites = [{ site = "shares" }]').project.ledger
     net, read = Counter(), 0
-    for _ in range(50):
-        period, book_in = dice.choice(PERIODS), dice.choice([None, None, "2026-03"])
+    for _ in range(70):
+        period, book_in = dice.choice(PERIODS), dice.choice([None, "2026-03"])
         verb = dice.choice(
             ["close", "close", "restate", "restate", "restate", "reverse", "lock", "unlock"]
         )

@@ -26,7 +26,7 @@ from tieout.ledger.standing import Standing
 from tieout.record import Record
 from tieout_transforms import keys
 from tieout_transforms.book import Inputs
-from tieout_transforms.problems import Problem, Refused
+from tieout_transforms.problems import Problem, Refused, listed
 from tieout_transforms.tables import Table
 
 
@@ -49,13 +49,15 @@ class Ledger:
         receipts = sorted(path.name for path in self.folder.glob("receipts/[0-9]*-*"))
         history = History(self.catalog.entries())
         known = {_receipt(entry) for entry in history.entries}
-        lost = [
-            f"Entry {int(name.partition('-')[0])} was committed, as its receipt in "
-            f"{self.folder / 'receipts'} shows, and the catalog does not have it."
-            for name in receipts
-            if name not in known
-        ]
-        return history, history.breaks() + lost
+        lost = [name.partition("-")[0].lstrip("0") for name in receipts if name not in known]
+        faults = history.breaks()
+        if lost:
+            state = "lacks them" if history.entries else "is missing or empty"
+            faults.append(
+                f"The receipts in {self.folder / 'receipts'} show that these entries were "
+                f"committed, and the catalog {state}: {listed(lost, 20)}."
+            )
+        return history, faults
 
     def standing(self, period: str, history: History | None = None) -> Standing:
         return Standing(self, period, (history or self.history()).postings(period))

@@ -96,6 +96,14 @@ class History:
         """The entries that carry journal lines for a period, or for all, oldest first."""
         return [e for e in self.entries if e.kind in POSTINGS and period in (None, e.period)]
 
+    def corrections(self, period: str) -> list[Entry]:
+        """The postings for other periods that are dated in this one."""
+        return [e for e in self.postings() if e.booked_in == period != e.period]
+
+    def months(self) -> set[str]:
+        """Every period that a posting is for, or is dated in."""
+        return {period for e in self.postings() for period in (e.period, e.booked_in)}
+
     def until(self, entry: Entry) -> "History":
         """The catalog as it was just after `entry`."""
         return History(tuple(each for each in self.entries if each.sequence <= entry.sequence))

@@ -18,14 +18,15 @@ from tieout.reading.layout import Layout
 from tieout_transforms.tables import ALL
 
 _WORD = (
-    r"(?:(?:grand|sub|sous)[- ]?)?totals?(?: g[eé]n[eé]ral)?|totale|totaal|sum"
-    r"|(?:gesamt|zwischen)?summe|gesamt(?:ergebnis)?|合計|合计|小計|小计|総計|总计|итого"
+    r"(?:(?:grand|sub|sous|del)[- ]?)?total[set]?(?: g[eé]n[eé]ral| geral)?|tot\.|overall"
+    r"|(?:eind|sub)?totaal|sum|suma|summa|somm[ae]|razem|celkem|yhteensä|összesen|toplam|i alt"
+    r"|(?:gesamt|zwischen)?summe|gesamt|(?:gesamt)?ergebnis|合計|合计|小計|小计|総計|总计|總計|합계|итого"
 )
 _LABEL = re.compile(
     rf"\W*(?:(?:{_WORD})(?:\W+(?:(?:for|of) )?(?P<after>\w.*?))?"
-    rf"|(?P<before>.*?\w)\W+(?:{_WORD})|(?P<all>all))\W*"
+    rf"|(?P<before>.*?\w)\W+(?:{_WORD})|(?P<all>all(?: (?:unit|line|pool|account)s)?))\W*"
 )
-_HINT = "tot|sum|gesamt|all|計|计|итого"
+_HINT = f"{_WORD}|all"
 _WHOLES = re.compile(r"(all )?(cost|expense|amount|allocation|allocated|pool|unit|account|line)s?")
 _AMOUNT = {"allocations": "amount", "actuals": "amount", "pools": "total"}
 _RUNS = 200

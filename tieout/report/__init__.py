@@ -65,7 +65,7 @@ def write(project: Project, period: str, posting: str | None = None) -> list[Pat
 def refresh(project: Project, *months: str) -> None:
     """Brings the index up to date, and the reports of those `months` that have postings."""
     for period in dict.fromkeys(months):
-        if project.ledger.history().postings(period):
+        if period in project.ledger.history().months():
             with _turn(_folder(project) / period) as folder:
                 history = project.ledger.history()
                 subject = of_ledger(project.ledger.standing(period, history), history)
@@ -95,7 +95,7 @@ def _save(
 def _posting(history: History, folder: Path, wanted: str | None) -> Entry | None:
     period = folder.name
     postings = {entry.id: entry for entry in history.postings(period)}
-    if not postings:
+    if period not in history.months():
         page = folder / "report.html"
         state, _ = about(page) or ("", "")
         refused = f" Its last run was refused, and {page} says why." if state == "refused" else ""
@@ -105,7 +105,7 @@ def _posting(history: History, folder: Path, wanted: str | None) -> Entry | None
         )
     if wanted is not None and wanted not in postings:
         raise Refused(
-            f"{period} has no posting {wanted!r}. It has {listed(list(postings))}: see "
+            f"{period} has no posting {wanted!r}. It has {listed(list(postings)) or 'none'}: see "
             f"`tieout show {period} --history`."
         )
     return None if wanted is None else postings[wanted]

@@ -14,7 +14,7 @@ _STATE = re.compile(rb'<html lang="en" data-state="(\w+)" data-posting="(\w*)"')
 def index_page(folder: Path, history: History, timezone: str) -> bytes:
     reported = {path.parent.name for path in folder.glob("*/*.html")}
     known = {name for name in reported if re.fullmatch(periods.PATTERN, name)}
-    known |= {entry.period for entry in history.postings()}
+    known |= history.months()
     months = periods.between(min(known), max(known)) if known else []
     rows = [_row(folder / period, history) for period in reversed(months)]
     return filled("index.html", timezone, rows=rows, history=history)
@@ -46,6 +46,7 @@ def _row(folder: Path, history: History) -> Row:
         "pools": pools,
         "last": last,
         "restatements": sum(entry.kind == "restate" for entry in postings),
+        "corrections": len(history.corrections(folder.name)),
         "report": shown is not None,
         "behind": known != (last.id if last else ""),
         "workbook": (folder / "report.xlsx").exists(),

@@ -65,7 +65,7 @@ def effect_of(changes: Changes, net: list[Row] | None = None) -> Effect:
     moves = changes.moves
     top = moves.iloc[np.sort(largest(weights(moves, moves["move_minor"].to_numpy()), _MOST_MOVES))]
     return Effect(
-        totals(moves, ["move_minor"]) if net is None else net,
+        totals(lines_of(moves), ["move_minor"]) if net is None else net,
         [f"{listed(pools)}: {cause}" for cause, pools in by_cause.items()],
         [move | {"label": line_name(move, changes.dimensions)} for move in records(top)],
         len(moves),

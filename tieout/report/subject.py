@@ -65,10 +65,13 @@ class Subject:
         merged: dict[str, Check] = {}
         for check in (check for source in self.sources for check in source.record.checks):
             if other := merged.get(check.name):
+                # A warning about a whole file is made again by each posting that reads the file.
+                told = other.problems + check.problems
+                problems = tuple(dict.fromkeys(told))
                 check = replace(
                     min(other, check, key=lambda each: _GRAVITY[each.outcome]),
-                    failures=other.failures + check.failures,
-                    problems=other.problems + check.problems,
+                    failures=other.failures + check.failures - (len(told) - len(problems)),
+                    problems=problems,
                 )
             merged[check.name] = check
         return sorted(merged.values(), key=lambda check: _GRAVITY[check.outcome])

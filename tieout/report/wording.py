@@ -82,7 +82,9 @@ def verdict(subject: Subject, totals: list[Row], timezone: str) -> str:
     """The whole report in one sentence."""
     name, postings = month(subject.period), subject.standing.postings
     if subject.state == "open":
-        return f"Nothing has been posted for {name}."
+        count = len(subject.history.corrections(subject.period))
+        dated = f", and it holds {counted(count, 'correction')} of other months" if count else ""
+        return f"Nothing has been posted for {name}{dated}."
     by = f"by {subject.who} on {moment(subject.at, timezone)}"
     sums = listed([f"{t['currency']} {amount(t['total_minor'], t['exponent'])}" for t in totals])
     pools = f"{sums} in {counted(sum(total['count'] for total in totals), 'pool')}"

@@ -59,6 +59,7 @@ def _print_moves(changes: Changes) -> None:
                 "Changed": ", ".join(changes.causes[move["pool"]]),
                 "Line": line_name(move, changes.dimensions),
                 "Account": move["account"],
+                **({"Currency": move["currency"]} if moves["currency"].nunique() > 1 else {}),
                 **{
                     name.capitalize(): money.shown(move[f"{name}_minor"], move["exponent"])
                     for name in ("before", "after", "move")

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import pandas as pd
 
+from tieout.ledger.entries import Entry
 from tieout.project import Project
 from tieout_expectations.checks import problems_of
 from tieout_flows import terminal
@@ -18,7 +19,7 @@ _MOST_LINES = 200
 
 def print_periods(project: Project, format: Format) -> None:
     history = project.ledger.history()
-    posted = [entry.period for entry in history.postings()]
+    posted = history.months()
     rows = []
     for period in periods.between(min(posted), max(posted)) if posted else []:
         standing = project.ledger.standing(period, history)
@@ -31,6 +32,7 @@ def print_periods(project: Project, format: Format) -> None:
                 "pools": len(standing.pools),
                 "outstanding": standing.outstanding,
                 "postings": len(standing.postings),
+                "corrections": len(history.corrections(period)),
                 "id": last and last.id,
                 "by": last and last.who,
                 "at": last and last.at,
@@ -52,6 +54,7 @@ def print_entries(project: Project, period: str | None, format: Format) -> None:
             "pools_reversed": entry.detail.get("reversed"),
             "pools_booked": entry.detail.get("booked"),
             "accepted": entry.detail.get("accepted", []),
+            "exported": _exported(entry),
             "by": entry.who,
             "at": entry.at,
             "reason": entry.reason,
@@ -64,6 +67,13 @@ def print_entries(project: Project, period: str | None, format: Format) -> None:
     output.write_rows(rows, format)
 
 
+def _exported(entry: Entry) -> str:
+    if entry.kind != "export":
+        return ""
+    again = f" (again: {listed(entry.detail['repeated'])})" if entry.detail["repeated"] else ""
+    return f"{', '.join(entry.detail['postings'])} to {entry.detail['format']}{again}"
+
+
 def print_standing(project: Project, period: str, pools: Sequence[str], format: Format) -> None:
     history = project.ledger.history()
     standing = project.ledger.standing(period, history)
@@ -73,6 +83,9 @@ def print_standing(project: Project, period: str, pools: Sequence[str], format: 
     rows = standing.journal(chosen)
     if rows is None:
         cause = " It was reversed: see --history." if standing.state == "reversed" else ""
+        cause += " It holds corrections of other months: see --history." * bool(
+            history.corrections(period)
+        )
         raise Refused(f"Nothing stands posted for {' '.join([period, *pools])}.{cause}")
     records = [
         record for entry, _ in standing.sources(chosen) if (record := project.ledger.record(entry))
@@ -92,7 +105,7 @@ def print_standing(project: Project, period: str, pools: Sequence[str], format: 
             "outstanding": standing.outstanding,
             "checks": output.checks_json(list(merged.values())),
             "problems": [],
-            "warnings": output.problems_json(problems_of(checks, "warned")),
+            "warnings": output.problems_json([*dict.fromkeys(problems_of(checks, "warned"))]),
         }
         output.write_lines(rows, dimensions, format, about)
         return
