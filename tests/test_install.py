@@ -20,6 +20,7 @@ def run(*command, **options):
     return result.stdout
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("source", ["wheel", "git"])
 def test_an_installed_copy_runs_init_and_close(source, tmp_path, prefect_server):
     uv = os.environ.get("UV") or shutil.which("uv")

@@ -28,10 +28,14 @@ def flat():
     frames = arguments["allocations"], arguments["pools"]
     plain, lines = reconciled(arguments)
     applying, applied = best(lambda: peers.by_groupby_apply(*frames), 1)
-    vectorising, vectorised = best(lambda: peers.by_vectorised_pandas(*frames), 5)
+    vectorising, vectorised = best(
+        lambda: peers.by_vectorised_pandas(*frames, peers.rank_in_pandas), 5
+    )
+    sorting, by_sort = best(lambda: peers.by_vectorised_pandas(*frames, peers.rank_in_numpy), 5)
     at_least(10, "groupby.apply, to reconcile of 10^6 lines", applying, plain)
     at_most(3, "reconcile of 10^6 lines, to vectorised pandas", plain, vectorising)
-    for name, answer in (("groupby.apply", applied), ("vectorised pandas", vectorised)):
+    at_most(3, "reconcile of 10^6 lines, to one NumPy sort", plain, sorting)
+    for name, answer in (("groupby.apply", applied), ("pandas", vectorised), ("NumPy", by_sort)):
         cents = answer.sort_values(["pool", "unit"])["cents"].to_numpy()
         # Floats may break a near tie between two remainders the other way.
         agree(f"lines a cent apart from {name}", np.abs(cents - lines["posted_minor"]).sum(), 20)

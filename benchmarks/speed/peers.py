@@ -27,7 +27,7 @@ def by_groupby_apply(allocations, pools):
     return rows.assign(cents=rows.groupby("pool", group_keys=False).apply(one))
 
 
-def by_vectorised_pandas(allocations, pools):
+def by_vectorised_pandas(allocations, pools, rank):
     """The same for all pools at once. It neither sorts, checks nor explains its answer."""
     codes, names = pd.factorize(allocations["pool"])
     totals = np.rint(pools.set_index("pool")["total"].reindex(names).to_numpy() * 100)
@@ -35,8 +35,19 @@ def by_vectorised_pandas(allocations, pools):
     exact = amounts * (totals / np.bincount(codes, amounts))[codes]
     cents = np.floor(exact)
     spare = totals - np.bincount(codes, cents)
-    ranks = pd.Series(exact - cents).groupby(codes).rank(method="first", ascending=False)
-    return allocations.assign(cents=cents + (ranks.to_numpy() <= spare[codes]))
+    return allocations.assign(cents=cents + (rank(exact - cents, codes) <= spare[codes]))
+
+
+def rank_in_pandas(remainders, codes):
+    return pd.Series(remainders).groupby(codes).rank(method="first", ascending=False).to_numpy()
+
+
+def rank_in_numpy(remainders, codes):
+    """One sort, of a float that holds both the pool and the remainder."""
+    order, sizes = np.argsort(codes - remainders), np.bincount(codes)
+    ranks = np.empty(len(codes), np.int64)
+    ranks[order] = np.arange(1, len(codes) + 1) - np.repeat(np.cumsum(sizes) - sizes, sizes)
+    return ranks
 
 
 def copy_parquet(source, target):
@@ -49,7 +60,8 @@ def mint_shrink(groups, leaves, actual, model):
 
     count = groups * leaves
     summing = np.vstack([np.ones(count), np.kron(np.eye(groups), np.ones(leaves)), np.eye(count)])
-    past = {"y_insample": actual[:, :-1], "y_hat_insample": model[:, :-1]}
+    # It centres the errors itself, and refuses errors that already are centred.
+    past = {"y_insample": actual[:, :-1] + 1, "y_hat_insample": model[:, :-1]}
     found = MinTrace("mint_shrink").fit_predict(S=summing, y_hat=model[:, -1:], **past)
     return found["mean"][-count:, 0]
 

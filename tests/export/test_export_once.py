@@ -155,7 +155,7 @@ def test_the_commit_alone_lets_only_one_of_several_through(november):
 
 def test_a_posting_without_lines_needs_no_file(books):
     posted(books, TWO_UNITS | {"HR": (5, {"A": 5})}, excepted=("HR",))
-    posted(books)
+    books.month(TWO_UNITS).close(pools=("HR",), restate=True, reason="no charge")
 
     assert len(export(books, "beancount")) == 1
     assert len(books.entries[-1].detail["postings"]) == 2

@@ -17,6 +17,7 @@ from tieout.schedule import period_closed
 from tieout_flows.timetable import Timetable
 from tieout_transforms import periods
 
+pytestmark = pytest.mark.slow
 MONTHS = periods.between("2026-01", "2026-07")
 
 

@@ -102,3 +102,11 @@ def test_a_row_without_keys_that_is_no_sum_is_passed_on(tmp_path):
 def test_another_periods_unclear_total_does_not_stop_this_one(tmp_path):
     table = read(save(tmp_path / "a.csv", [LINES, *OCTOBER, ["2026-10", "IT", "Total", 9], *IT]))
     assert clean(table, "unit") == ["A", "B"]
+
+
+def test_a_total_row_is_found_among_thousands_of_keys(tmp_path):
+    lines = [[NOVEMBER, "IT", f"U{n}", 1] for n in range(2000)]
+    table = read(
+        save(tmp_path / "a.parquet", [LINES, *lines, [NOVEMBER, "IT", "GRAND TOTAL", 2000]])
+    )
+    assert (len(table.rows), len(table.notes), table.problems) == (2000, 1, ())

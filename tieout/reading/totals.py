@@ -27,6 +27,8 @@ _LABEL = re.compile(
     rf"|(?P<before>.*?\w)\W+(?:{_WORD})|(?P<all>all(?: (?:unit|line|pool|account)s)?))\W*"
 )
 _HINT = f"{_WORD}|all"
+_FEW = 1000
+"""Among more distinct keys than this, a search for `_HINT` is worth its start-up."""
 _WHOLES = re.compile(r"(all )?(cost|expense|amount|allocation|allocated|pool|unit|account|line)s?")
 _AMOUNT = {"allocations": "amount", "actuals": "amount", "pools": "total"}
 _RUNS = 200
@@ -137,7 +139,9 @@ def _labels(
     matches = {
         (name, text): match
         for name, distinct in texts.items()
-        for text in distinct[distinct.str.contains(_HINT, case=False)]
+        for text in (
+            distinct[distinct.str.contains(_HINT, case=False)] if len(distinct) > _FEW else distinct
+        )
         if text not in real and (match := _LABEL.fullmatch(text.casefold()))
     }
     if not matches:

@@ -86,10 +86,9 @@ def sums(values: Ints, offsets: Index) -> Ints:
         high, low = sums(values >> 32, offsets), sums(values & 0xFFFFFFFF, offsets)
         return add(multiply(high, 2**32), low)
     kind = object if values.dtype == object else np.int64
-    running = np.zeros(len(values) + 1, dtype=kind)
-    # A running total that wraps around still gives the right difference for each run.
-    np.cumsum(values, dtype=kind, out=running[1:])
-    return narrow(np.diff(running[offsets]))
+    totals, filled = np.zeros(len(offsets) - 1, kind), np.diff(offsets) > 0
+    totals[filled] = np.add.reduceat(values[: offsets[-1]], offsets[:-1][filled], dtype=kind)
+    return narrow(totals)
 
 
 def sums_by(values: Ints, groups: Ints, count: int) -> Ints:

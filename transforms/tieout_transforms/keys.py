@@ -112,10 +112,10 @@ def packed(frames: Sequence[pd.DataFrame], columns: Sequence[str]) -> list[Index
         if span * width >= 2**62:
             distinct = np.unique(np.concatenate(keys))
             keys, span = [np.searchsorted(distinct, key) for key in keys], len(distinct)
-        keys = [
-            key * width + (codes_in(part, categories) + 1)
-            for key, part in zip(keys, parts, strict=True)
-        ]
+        for key, part in zip(keys, parts, strict=True):
+            key *= width
+            key += part.codes if part.categories is categories else codes_in(part, categories)
+            key += 1
         span *= width
     return keys
 
@@ -126,7 +126,11 @@ def sort_order(keys: Index) -> Index:
     if integers.largest(keys).bit_length() + bits > 62:
         return np.argsort(keys, kind="stable")
     # Sorting values that carry their position is several times faster than argsort.
-    return np.sort((keys << bits) | np.arange(len(keys))) & ((1 << bits) - 1)
+    order = keys << bits
+    order |= np.arange(len(keys))
+    order.sort()
+    order &= (1 << bits) - 1
+    return order
 
 
 def lookup(rows: pd.DataFrame, among: pd.DataFrame, columns: Sequence[str]) -> Index:

@@ -13,6 +13,7 @@ from tieout_transforms.integers import Floats, Index, Ints
 MICRO = 10**6
 """Money is kept to a millionth of a minor unit until it is rounded."""
 
+_BLOCK = 1 << 15  # rows that are read at a time, so that the work stays in the processor's cache
 _FIFTEEN_DIGITS = Context(prec=15, rounding=ROUND_HALF_UP)
 _TENS = np.array([float(f"1e{power}") for power in range(-9, 23)])
 _ONE = 9  # where 10⁰ stands in _TENS
@@ -25,6 +26,12 @@ def floats(column: pd.Series) -> Floats:
 
 def read_money(column: pd.Series, exponents: Ints) -> Ints:
     """Major units as millionths of a minor unit. Whatever is not a finite number reads as zero."""
+    starts = range(0, max(len(column), 1), _BLOCK)
+    blocks = (_money(column.iloc[at : at + _BLOCK], exponents[at : at + _BLOCK]) for at in starts)
+    return np.concatenate(list(blocks))
+
+
+def _money(column: pd.Series, exponents: Ints) -> Ints:
     digits, powers = _decimal(column, exponents)
     shifts = powers + exponents + 6
     digits = integers.multiply(digits, integers.powers_of_ten(np.maximum(shifts, 0)))
