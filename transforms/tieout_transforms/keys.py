@@ -58,7 +58,7 @@ def codes_in(values: pd.Categorical, categories: pd.Index) -> Index:
     if _same(values.categories, categories):
         return np.asarray(values.codes, np.int64)
     found = pc.index_in(_arrow(values.categories), _arrow(categories)).fill_null(-1)
-    return np.asarray(np.append(found.to_numpy(), -1)[values.codes], np.int64)
+    return np.asarray(np.append(found.cast(pa.int64()).to_numpy(), -1)[values.codes], np.int64)
 
 
 def among(values: pd.Series | pd.Index, names: Collection[str]) -> Mask:
