@@ -109,6 +109,12 @@ INPUT_FAULTS = [
     ("pools_reconcile", cell("lines", 0, "max", 39), "contradict each other by 1.00"),
     ("adjustment_within_limit", cell("lines", 2, "amount", 40), "move 10.00, which is 9.09%"),
     ("plug_within_limit", cell("lines", 3, "amount", 48.99), "a plug of 1.01"),
+    (
+        "identities_whole",
+        cell("identities", 0, "pool", "it."),
+        "row 2: the period has no pool 'it.'",
+    ),
+    ("identities_whole", cell("identities", 1, "identity", "Even"), "'Even' is nearly 'even'"),
 ]
 
 
@@ -337,3 +343,9 @@ def test_a_file_with_no_rows_is_one_problem_and_not_one_a_pool(books):
     (books.root / f"pools/{PERIOD}.csv").write_text("period,pool,total\n")
     (problem,) = books.preview().problems
     assert problem.message.startswith("The pools have no rows for 2026-11")
+
+
+def test_unreadable_actuals_are_named_when_history_needs_them(example):
+    (example.root / "actuals.parquet").write_bytes(b"")
+    assert "actuals.parquet is empty" in said(example.preview().problems)
+    assert example.preview(excepted=("FINANCE",)).status == "previewed"

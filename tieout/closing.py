@@ -99,7 +99,7 @@ def prepare_period(
     """The first half of a close, which a worker can do with the input files alone."""
 
     def read() -> Inputs:
-        inputs = read_inputs(project, request.period)
+        inputs = read_inputs(project, request.period, covers=request.covers)
         if inputs.last is None and ledger:
             inputs = replace(inputs, last=_kept(ledger, periods.shifted(request.period, -1)))
         late = ledger.standing(request.period).outstanding if ledger and request.is_partial else []

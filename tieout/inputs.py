@@ -1,5 +1,6 @@
 """Gathers what one period's close reads: its own rows, its history and the month before."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import pandas as pd
@@ -11,14 +12,20 @@ from tieout_transforms.settings import Settings
 from tieout_transforms.tables import Table
 
 
-def read_inputs(project: Project, period: str, settings: Settings | None = None) -> Inputs:
-    """The inputs for the project's own stacks, or for those of other `settings`."""
+def read_inputs(
+    project: Project,
+    period: str,
+    settings: Settings | None = None,
+    covers: Callable[[str], bool] = lambda _: True,
+) -> Inputs:
+    """The inputs for the project's own stacks, or for those of other `settings`. History is read
+    only for the pools that the run `covers`."""
     readers = project.readers
     tables = {name: each.read([period]) for name, each in readers.items() if name != "actuals"}
     inputs = Inputs(period, tables)
     return replace(
         inputs,
-        tables={**tables, **_history(project, inputs, settings or project.settings)},
+        tables={**tables, **_history(project, inputs, settings or project.settings, covers)},
         last=_month_before(project, period),
     )
 
@@ -32,7 +39,9 @@ def _month_before(project: Project, period: str) -> Inputs | None:
     return Inputs(before, tables) if sound else None
 
 
-def _history(project: Project, inputs: Inputs, settings: Settings) -> dict[str, Table]:
+def _history(
+    project: Project, inputs: Inputs, settings: Settings, covers: Callable[[str], bool]
+) -> dict[str, Table]:
     """Each pool's latest earlier periods with actuals, as many as its sites use and no others."""
     depths = {
         name: max((site.periods_of_history for site in stack.sites), default=0)
@@ -43,7 +52,12 @@ def _history(project: Project, inputs: Inputs, settings: Settings) -> dict[str, 
     names = inputs.pools()
     wanted = pd.Series([depths[name] for name in settings.assign(names, inputs.period)], names)
     wanted = wanted[wanted > 0]
+    wanted = wanted.loc[list(filter(covers, wanted.index))]
     earlier = [each for each in project.readers["actuals"].periods() if each < inputs.period]
+    if len(wanted) and not earlier:
+        # Reading any period says why, if the actuals are missing or cannot be read.
+        unread = project.readers["actuals"].read([periods.shifted(inputs.period, -1)])
+        return {"past_actuals": _of_pools(unread, wanted.index)}
     found: dict[str, list[Table]] = {"past_actuals": [], "past_allocations": []}
     while len(wanted) and earlier:
         # No pool can get more than it wants from this many periods.

@@ -354,6 +354,39 @@ def rules_name_lines(book: Book) -> TieOut | None:
 
 
 @ON_INPUTS.expect
+def identities_whole(book: Book) -> TieOut | None:
+    """No identity is cut in two by a pool or a name that is spelt in two ways."""
+    rows = book.inputs.rows("identities", book.dimensions)
+    if not len(rows):
+        return None
+    pools, names = (pd.Series(keys.text(rows, c)).astype("str") for c in ("pool", "identity"))
+    known = keys.among(pools, book.names)
+    alike = ~known & keys.among(_folded(pools), _folded(pd.Series(book.names)))
+    usual = names.groupby([pools, _folded(names)]).transform("first")
+    advice = "Spell them alike, or tell them apart by more than capitals and punctuation."
+    return TieOut.no_faults(
+        [
+            (
+                alike,
+                lambda row: Problem(
+                    f"{place(rows, row)}: the period has no pool {pools[row]!r}, and has one that "
+                    f"is spelt nearly so. {advice}"
+                ),
+            ),
+            _at(
+                rows,
+                known & (names != usual).to_numpy() & names.notna().to_numpy(),
+                lambda row: f"the identity {names[row]!r} is nearly {usual[row]!r}. {advice}",
+            ),
+        ]
+    )
+
+
+def _folded(names: pd.Series) -> pd.Series:
+    return names.str.normalize("NFKC").str.lower().str.strip(" .,;:")
+
+
+@ON_INPUTS.expect
 def units_listed(book: Book) -> TieOut | None:
     """Every line is in the units list, and inside its dates."""
     if "units" not in book.inputs.tables:

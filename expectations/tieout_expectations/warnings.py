@@ -187,7 +187,7 @@ def no_line_like_a_total(evidence: Evidence) -> TieOut:
 def keys_differ_by_more_than_case(evidence: Evidence) -> TieOut:
     """No two pools or keys differ only in capitals."""
     book = evidence.book
-    parts = (book.lines, book.predictions, book.subtotals)
+    parts = (book.lines, book.predictions, book.subtotals, book.related["past_actuals"])
     spellings = {"pool": book.names} | {
         dimension: keys.union([keys.used(keys.text(part.rows, dimension)) for part in parts])
         for dimension in book.dimensions
