@@ -3,6 +3,7 @@
 import multiprocessing
 import os
 import shutil
+import statistics
 import sys
 import tempfile
 from concurrent.futures import ProcessPoolExecutor
@@ -26,37 +27,32 @@ def closes(scratch):
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
             return pool.submit(workloads.write_project, scratch / name, *shape).result()
 
-    def close(folder, runs=3):
-        results = []
-        for _ in range(runs):
-            shutil.rmtree(folder / "ledger", ignore_errors=True)
-            results.append(timed(TIEOUT, "close", workloads.PERIOD, cwd=folder, env=environment))
-        return min(results)
+    def close(folder):
+        shutil.rmtree(folder / "ledger", ignore_errors=True)
+        return timed(TIEOUT, "close", workloads.PERIOD, cwd=folder, env=environment)
 
+    shapes = {
+        "tiny": (1, 5),
+        "plain": (10**4, 100),
+        "small": (200_000, 5),
+        "bounded": (10**4, 100, True),
+    }
+    folders = [project(name, *shape) for name, shape in shapes.items()]
+    largest = project("large", 10**5, 100)
     with own_server():
         environment = os.environ | {"PREFECT_API_URL": get_current_settings().api.url}
-        tiny = close(project("tiny", 1, 5))[0]
-        folder = project("plain", 10**4, 100)
-        plain = close(folder)[0] - tiny
-        floor, _ = best(
-            lambda: peers.copy_parquet(folder / "allocations.parquet", scratch / "copy"), 5
-        )
-        at_most(50, "close of 10^6 lines less a tiny one, to the floor", plain, floor)
-        at_most(
-            3,
-            "close of 200,000 pools, to the plain",
-            close(project("small", 200_000, 5))[0] - tiny,
-            plain,
-        )
-        at_most(
-            3,
-            "close with bounds, to the plain",
-            close(project("bounded", 10**4, 100, True))[0] - tiny,
-            plain,
-        )
-        seconds, memory = close(project("large", 10**5, 100), 1)
-        at_most(15, "close of 10^7 lines, to the plain", seconds - tiny, plain)
-        at_most(8, "close of 10^7 lines, GB", memory)
+        # They take turns, so that a slow spell of the machine touches them all.
+        rounds = [[close(folder)[0] for folder in folders] for _ in range(4)]
+        seconds, memory = close(largest)
+    tiny, *whole = map(statistics.median, zip(*rounds, strict=True))
+    plain, small, bounded = (each - tiny for each in whole)
+    source = folders[1] / "allocations.parquet"
+    floor, _ = best(lambda: peers.copy_parquet(source, scratch / "copy"), 5)
+    at_most(50, "close of 10^6 lines less a tiny one, to the floor", plain, floor)
+    at_most(3, "close of 200,000 pools, to the plain", small, plain)
+    at_most(3, "close with bounds, to the plain", bounded, plain)
+    at_most(15, "close of 10^7 lines, to the plain", seconds - tiny, plain)
+    at_most(8, "close of 10^7 lines, GB", memory)
 
 
 def starts(scratch):

@@ -52,10 +52,18 @@ class Evidence:
         """Each journal row before rounding."""
         return integers.add(self["model_micro"], self["reconciliation_micro"])
 
-    def by_pool(self, values: Ints, *kinds: str) -> Ints:
-        """Each pool's sum of `values` over its journal rows of some kinds."""
+    def by_pool(self, values: Ints, *kinds: str, signs: bool = True) -> Ints:
+        """Each pool's sum of `values`, with or without their signs, over its rows of some kinds."""
+        if "allocation" not in kinds:
+            rows = np.flatnonzero(self.of_kind(*kinds))
+            few = values[rows] if signs else np.abs(values[rows])
+            return integers.sums_by(few, self.pool[rows] + 1, len(self.book.pools) + 1)[1:]
+        # Nearly every row is an allocation, so it is quicker to add them all and take others off.
         order, offsets = self._by_pool
-        return integers.sums(np.where(self.of_kind(*kinds), values, 0)[order], offsets)
+        rows = np.flatnonzero(~self.of_kind(*kinds))
+        values = values if signs else np.abs(values)
+        others = integers.sums_by(values[rows], self.pool[rows] + 1, len(self.book.pools) + 1)[1:]
+        return integers.subtract(integers.sums(values[order], offsets), others)
 
     def of_kind(self, *kinds: str) -> Mask:
         if kinds not in self._kinds:

@@ -68,7 +68,7 @@ def debits_equal_credits(evidence: Evidence) -> TieOut:
     currency, posted = keys.text(evidence.journal, "currency"), evidence["posted_minor"]
     codes, count = currency.codes.astype(np.int16) + 1, len(currency.categories) + 1
     debits = integers.sums_by(np.maximum(posted, 0), codes, count)
-    credits = integers.sums_by(np.maximum(-posted, 0), codes, count)
+    credits = -integers.sums_by(np.minimum(posted, 0), codes, count)
 
     def explain(code: int) -> Problem:
         row = int(np.argmax(codes == code))
@@ -121,7 +121,7 @@ def journal_complete(evidence: Evidence) -> TieOut:
                 ),
             ),
             (
-                evidence.by_pool(np.ones(len(journal), np.int64), "rounding_differences") != 1,
+                evidence.by_pool(evidence.of_kind(*KINDS), "rounding_differences") != 1,
                 lambda p: book.problem(p, f"it needs one Rounding differences line. {_FAULT}"),
             ),
         ]
@@ -151,9 +151,12 @@ def bridge_adds_up(evidence: Evidence) -> TieOut:
 def model_matches_input(evidence: Evidence) -> TieOut | None:
     """Each line's bridge starts from the amount that the model gave."""
     book = evidence.book
-    chosen = (book["reads"] == "money")[evidence.pool[evidence.allocations]] & (evidence.line >= 0)
-    if not chosen.any():
+    is_money = np.append(np.repeat(book["reads"] == "money", book.lines.sizes), False)[
+        evidence.line
+    ]
+    if not is_money.any():
         return None
+    chosen = slice(None) if is_money.all() else is_money
     rows = evidence.allocations[chosen]
     return TieOut(
         book.lines["amount_micro"][evidence.line[chosen]],
@@ -181,7 +184,7 @@ def rounding_within_a_step(evidence: Evidence) -> TieOut:
 def rounding_differences_small(evidence: Evidence) -> TieOut:
     """No pool's Rounding differences is more than its rounding and its `tolerance` can explain."""
     book, steps = evidence.book, evidence.book["step_minor"]
-    found = evidence.by_pool(np.abs(evidence["posted_minor"]), "rounding_differences")
+    found = evidence.by_pool(evidence["posted_minor"], "rounding_differences", signs=False)
     halves = integers.multiply(steps, np.where(book["rounds_alone"], book.lines.sizes, 1))
     allowed = integers.add(integers.divide(halves, 2)[0], book["tolerance_minor"] + 1)
     return TieOut(
@@ -202,7 +205,7 @@ def adjustment_within_limit(evidence: Evidence) -> TieOut:
     """No pool's sites moved more of it than `max_adjustment` allows, unless it was accepted."""
     book = evidence.book
     moved, model, reconciled = (
-        evidence.by_pool(np.abs(values), "allocation", "plug")
+        evidence.by_pool(values, "allocation", "plug", signs=False)
         for values in (
             evidence["reconciliation_micro"],
             evidence["model_micro"],
@@ -255,7 +258,7 @@ def gap_within_tolerance(evidence: Evidence) -> TieOut:
 def plug_within_limit(evidence: Evidence) -> TieOut:
     """Only a stack with a plug posts one, and no more than its limit."""
     book, limits = evidence.book, evidence.book["plug_limit_minor"]
-    plugs = evidence.by_pool(np.abs(evidence["posted_minor"]), "plug")
+    plugs = evidence.by_pool(evidence["posted_minor"], "plug", signs=False)
     return TieOut(
         limits,
         plugs,

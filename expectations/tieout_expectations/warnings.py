@@ -127,7 +127,7 @@ def miss_small_against_net(evidence: Evidence) -> TieOut:
     """No pool's charges and credits hide a miss that is large against its net total."""
     book, model = evidence.book, evidence["model_micro"]
     net = evidence.by_pool(model, "allocation")
-    gross = evidence.by_pool(np.abs(model), "allocation")
+    gross = evidence.by_pool(model, "allocation", signs=False)
     totals = integers.multiply(evidence.totals, MICRO)
     misses = np.abs(integers.subtract(net, totals))
     limits = book["adjustment_limit_ppb"]

@@ -36,6 +36,8 @@ def add(a: Ints, b: Ints | int) -> Ints:
 
 
 def subtract(a: Ints, b: Ints | int) -> Ints:
+    if _fast(a, b) and largest(a) + largest(b) < _SAFE:
+        return a - b
     return add(a, -b)
 
 
