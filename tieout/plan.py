@@ -44,15 +44,20 @@ class Plan:
         return self.close.book.names if self.close else pd.Index([], dtype="str")
 
     @cached_property
-    def reversal(self) -> pd.DataFrame | None:
+    def _touched(self) -> pd.Index:
+        return keys.union([self.booked, pd.Index(self.taken_back["pool"])])
+
+    @cached_property
+    def _stood(self) -> pd.DataFrame | None:
+        """The journal of the pools that are taken back, as it stands."""
         journal = self.standing.journal(self.taken_back["pool"])
-        return None if journal is None else negated(journal.drop(columns="posting"))
+        return None if journal is None else journal.drop(columns="posting")
 
     @cached_property
     def changes(self) -> Changes | None:
-        if self.reversal is None or self.close is None or self.close.journal is None:
+        if self._stood is None or self.close is None or self.close.journal is None:
             return None
-        before, after = negated(self.reversal), self.close.journal
+        before, after = self._stood, self.close.journal
         dimensions = self.close.book.dimensions
         return changes_between(self.taken_back, self.close.pools, before, after, dimensions)
 
@@ -62,7 +67,7 @@ class Plan:
         if self.is_empty:
             return self.standing.postings[-1].id if self.standing.postings else ""
         digest = hashlib.sha256(f"{self.request.period} {self.request.booked_in}".encode())
-        touched = keys.union([self.booked, pd.Index(self.taken_back["pool"])])
+        touched = self._touched
         columns = [touched, self.standing.latest.reindex(touched, fill_value="")]
         if self.close and self.close.journal is not None:
             columns += [self.booked, *(self.close.pools[part] for part in PARTS)]
@@ -110,8 +115,7 @@ class Plan:
 
     def _misdated(self, history: History) -> list[str]:
         booked_in, latest = self.request.booked_in, self.standing.latest
-        pools = keys.union([self.booked, pd.Index(self.taken_back["pool"])])
-        follows = set(latest[keys.among(latest.index, pools)].unique())
+        follows = set(latest[keys.among(latest.index, self._touched)].unique())
         last = max((e.booked_in for e in self.standing.postings if e.id in follows), default="")
         if booked_in < last:
             # The general ledger would hold the pool twice, or not at all, for the months between.
@@ -127,8 +131,8 @@ class Plan:
 
     def draft(self) -> Draft:
         contents: dict[str, pd.DataFrame | bytes] = {}
-        if self.reversal is not None:
-            contents["reversal.parquet"] = self.reversal
+        if self._stood is not None:
+            contents["reversal.parquet"] = negated(self._stood)
             contents["reversed.parquet"] = self.taken_back[["pool"]]
         if self.close and self.close.journal is not None:
             contents["journal.parquet"] = self.close.journal

@@ -4,8 +4,7 @@ from dataclasses import dataclass, field
 from typing import Literal, Self
 
 from tieout.closing import Outcome, Status
-from tieout_flows import summary
-from tieout_transforms.problems import Refused
+from tieout_transforms.problems import Refused, counted
 
 _MOST_POOLS = 3
 
@@ -38,7 +37,7 @@ class Row:
             verb, first = "moved" if outcome.entry else "would move", [*changed][:_MOST_POOLS]
             notes += [f"{pool}: {changes.sentence(pool, 3, verb)}" for pool in first]
         if len(changed) > _MOST_POOLS:
-            notes.append(f"And {summary.counted(len(changed) - _MOST_POOLS, 'more pool')}.")
+            notes.append(f"And {counted(len(changed) - _MOST_POOLS, 'more pool')}.")
         return cls(
             period,
             "unchanged" if plan.is_empty else outcome.status,

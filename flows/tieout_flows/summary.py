@@ -2,7 +2,7 @@
 
 from tieout.closing import Outcome
 from tieout_flows.pool_table import by_pool
-from tieout_transforms.problems import listed
+from tieout_transforms.problems import counted, listed
 
 
 def verdict(outcome: Outcome) -> str:
@@ -21,10 +21,6 @@ def verdict(outcome: Outcome) -> str:
         )
     verb = "restated" if len(plan.taken_back) else "posted"
     return f"{period} was {verb} as {outcome.id}{booked}{warned}.{waiting}"
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def of_outcome(outcome: Outcome) -> list[dict[str, str]]:

@@ -5,6 +5,8 @@ from typing import Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
+from tieout_transforms.options import Period
+
 DateOrder = Literal["DMY", "MDY", "YMD"]
 
 
@@ -23,7 +25,7 @@ class Source(BaseModel):
     encoding: str = "utf-8"
     decimal: Literal[".", ","] | None = None
     date_order: DateOrder | None = None
-    period: str | None = None
+    period: Period | None = None
     """The one month that the files are for."""
     not_totals: tuple[str, ...] = ()
     """Real keys that read like a total row's label."""
@@ -77,13 +79,6 @@ class Source(BaseModel):
                 '"utf-16"'
             ) from None
         return encoding
-
-    @field_validator("period")
-    @classmethod
-    def _is_a_period(cls, period: str | None) -> str | None:
-        if period is not None and not re.fullmatch(r"[1-9][0-9]{3}-(0[1-9]|1[0-2])", period):
-            raise ValueError(f"{period!r} is not a period; write the year and month, as in 2026-11")
-        return period
 
     @model_validator(mode="after")
     def _settings_agree(self) -> Self:

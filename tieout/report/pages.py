@@ -9,7 +9,7 @@ from markupsafe import Markup
 from tieout.report import bars, bridge, earlier, evidence, postings, wording
 from tieout.report.contents import Contents
 from tieout_transforms import periods
-from tieout_transforms.problems import listed
+from tieout_transforms.problems import counted, listed
 
 # Control characters are invisible, and those that turn the text's direction can disguise figures.
 _UNSEEN = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -47,8 +47,9 @@ def _environment() -> Environment:
         finalize=_visible,
         auto_reload=False,
     )
-    words = ("month", "short_month", "amount", "signed", "percent", "limit", "counted")
-    environment.filters |= {name: getattr(wording, name) for name in words} | {"listed": listed}
+    words = ("month", "short_month", "amount", "signed", "percent", "limit")
+    environment.filters |= {name: getattr(wording, name) for name in words}
+    environment.filters |= {"counted": counted, "listed": listed}
     environment.globals |= {"wording": wording, "evidence": evidence, "bars": bars, "cell": _cell}
     environment.globals |= {"FINER": bridge.FINER, "MONTHS": earlier.MONTHS}
     return environment

@@ -9,7 +9,7 @@ from tieout.ledger.entries import Entry
 from tieout.report.currencies import Row
 from tieout.report.subject import Subject
 from tieout_transforms import money
-from tieout_transforms.problems import listed
+from tieout_transforms.problems import counted, listed
 
 # Not `calendar.month_name`, which follows the locale while the rest of the report cannot.
 _MONTHS = (
@@ -51,10 +51,6 @@ def percent(share: float, sign: str = "") -> str:
 
 def limit(share: float) -> str:
     return "off" if math.isnan(share) else f"{share * 100:g}%"
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def tally(subject: Subject) -> str:

@@ -28,6 +28,10 @@ class UsageError(ValueError):
     """The command or the project file is wrong. The command line exits with status 2."""
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
 def listed(names: Sequence[str], most: int = 6) -> str:
     """Names for a sentence: "A, B and C", or the first few and how many more."""
     if len(names) > most:

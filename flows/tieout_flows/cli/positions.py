@@ -83,9 +83,8 @@ def print_standing(project: Project, period: str, pools: Sequence[str], format: 
     rows = standing.journal(chosen)
     if rows is None:
         cause = " It was reversed: see --history." if standing.state == "reversed" else ""
-        cause += " It holds corrections of other months: see --history." * bool(
-            history.corrections(period)
-        )
+        if history.corrections(period):
+            cause += " It holds corrections of other months: see --history."
         raise Refused(f"Nothing stands posted for {' '.join([period, *pools])}.{cause}")
     records = [
         record for entry, _ in standing.sources(chosen) if (record := project.ledger.record(entry))
