@@ -10,14 +10,14 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Self, TypeVar
-from urllib.parse import urlsplit
 
-from pydantic import BaseModel, BeforeValidator, Field, ValidationError, field_validator
+from pydantic import BaseModel, BeforeValidator, Field, ValidationError
 
 from tieout.export.settings import Export
 from tieout.ledger import Ledger
+from tieout.ledger.options import LedgerOptions
 from tieout.reading.source import Source
-from tieout.schedule import Notify, Schedule
+from tieout.schedule import Notify, PrefectOptions, Schedule
 from tieout_expectations.warnings import WARNINGS
 from tieout_transforms.options import Options, Period, Zone, known_keys_only, unknown
 from tieout_transforms.problems import UsageError
@@ -42,25 +42,12 @@ class Sources(Options):
     coordinates: Input | None = None
 
 
-class Catalog(Options):
-    url: str | None = None
-
-    @field_validator("url")
-    @classmethod
-    def _without_password(cls, url: str) -> str:
-        parts = urlsplit(url)
-        if parts.scheme.partition("+")[0] not in ("postgresql", "postgres"):
-            raise ValueError("write a PostgreSQL address, as in postgresql://user@host/database")
-        if re.search(r"//[^@]*:[^@]*@|password=", url, re.IGNORECASE):
-            raise ValueError("take the password out of the address, and set PGPASSWORD instead")
-        return url
-
-
 class ProjectFile(Settings):
     first_period: Period | None = None
     timezone: Zone = "UTC"
     inputs: Sources
-    ledger: Catalog = Field(default_factory=Catalog)
+    ledger: LedgerOptions = Field(default_factory=LedgerOptions)
+    prefect: PrefectOptions = Field(default_factory=PrefectOptions)
     schedule: Schedule | None = None
     notify: Notify | None = None
     export: Export = Field(default_factory=Export)

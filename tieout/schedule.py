@@ -129,6 +129,10 @@ class Notify(Options):
         return self
 
 
+class PrefectOptions(Options):
+    """`[prefect]`: which Prefect server the project's runs go to."""
+
+
 def is_web_address(text: str) -> bool:
     try:
         parts = urlsplit(text)

@@ -1,0 +1,22 @@
+"""`[ledger]` in the project file."""
+
+import re
+from urllib.parse import urlsplit
+
+from pydantic import field_validator
+
+from tieout_transforms.options import Options
+
+
+class LedgerOptions(Options):
+    url: str | None = None
+
+    @field_validator("url")
+    @classmethod
+    def _without_password(cls, url: str) -> str:
+        parts = urlsplit(url)
+        if parts.scheme.partition("+")[0] not in ("postgresql", "postgres"):
+            raise ValueError("write a PostgreSQL address, as in postgresql://user@host/database")
+        if re.search(r"//[^@]*:[^@]*@|password=", url, re.IGNORECASE):
+            raise ValueError("take the password out of the address, and set PGPASSWORD instead")
+        return url
