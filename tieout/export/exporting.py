@@ -9,7 +9,7 @@ from tieout.export.beancount import Beancount
 from tieout.export.delivery import Delivery
 from tieout.export.generic import Csv, Parquet
 from tieout.export.posting import Posting
-from tieout.export.register import MANIFEST, File, Manifest, exported, exports
+from tieout.export.register import MANIFEST, File, Manifest, Register, exports
 from tieout.export.settings import GENERIC
 from tieout.export.tying import Format, tie
 from tieout.export.vendor import Vendor
@@ -63,7 +63,7 @@ def record_export(
 
     def decide(history: History) -> Draft | None:
         nonlocal staged
-        had = exported(history, format)
+        had = Register.of(history, format).sent
         booked = [each for each in history.postings() if each.booked_in == period]
         due = [each for each in booked if again or each.id not in had]
         basis = due, exports(history, format)
@@ -87,7 +87,7 @@ def record_export(
             "folder": out.relative_to(project.root).as_posix() if inside else str(out),
             "token": delivery.token,
         }
-        contents = {MANIFEST: manifest.to_json()}
+        contents = {MANIFEST: manifest.model_dump_json(indent=1).encode()}
         draft = Draft("export", period, period, "", reason.strip(), detail, contents)
         staged = basis, delivery, draft
         return draft
@@ -123,8 +123,18 @@ def _write(
         tied = tie(posting, format, ((file, delivery.read(file)) for file in hashes))
         for file, lines in tied.items():
             currencies = sorted(keys.used(keys.text(posting.rows, "currency")[lines]))
-            files.append(File(file, entry.id, len(lines), currencies, hashes[file]))
-    return Manifest(files, {account: by for account, by in opened.items() if account not in before})
+            files.append(
+                File(
+                    name=file,
+                    posting=entry.id,
+                    lines=len(lines),
+                    currencies=currencies,
+                    sha256=hashes[file],
+                )
+            )
+    return Manifest(
+        files=files, opened={account: by for account, by in opened.items() if account not in before}
+    )
 
 
 def _format(project: Project, name: str, opened: dict[str, str]) -> Format:
@@ -147,7 +157,7 @@ def _require_postings(history: History, period: str) -> None:
 
 
 def _unexported(history: History, period: str, format: str) -> list[str]:
-    had = exported(history, format)
+    had = Register.of(history, format).sent
     return [
         f"The posting {entry.id} corrects {period} and is booked in {entry.booked_in}. It goes out "
         f"with `tieout export {entry.booked_in} --to {format}`."

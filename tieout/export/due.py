@@ -1,0 +1,59 @@
+"""The postings that a format in use has yet to get. It reads the catalog, and no file."""
+
+from dataclasses import dataclass
+
+from tieout.export.register import ExportDetail, Register, exports
+from tieout.ledger.entries import History
+from tieout.project import Project
+from tieout_transforms.problems import listed
+
+
+@dataclass(frozen=True)
+class Due:
+    """What is booked in one period, and has not gone to one format."""
+
+    format: str
+    booked_in: str
+    postings: list[str]
+    currencies: list[str]
+    """Empty if the postings are due whole. Otherwise their other currencies have gone."""
+
+    @property
+    def sentence(self) -> str:
+        several = len(self.postings) > 1
+        postings = f"posting{'s' * several} {listed(self.postings)}, booked in {self.booked_in},"
+        command = f"tieout export {self.booked_in} --to {self.format}"
+        if not self.currencies:
+            verb = "are" if several else "is"
+            return f"The {postings} {verb} due for export to {self.format}: run `{command}`."
+        return (
+            f"The {listed(self.currencies)} lines of the {postings} are due for export to "
+            f"{self.format}: run `{command} --currency {self.currencies[0]}`."
+        )
+
+
+def due(project: Project, history: History, through: str | None = None) -> list[Due]:
+    """What is due for each format in use, of all that is booked or up to the period `through`.
+
+    A format is in use from its first export, for as long as the project has it.
+    """
+    used = {ExportDetail.of(entry).format for entry in exports(history)}
+    return [
+        each
+        for format in project.file.export.formats
+        if format in used
+        for each in due_to(history, format)
+        if each.booked_in <= (through or each.booked_in)
+    ]
+
+
+def due_to(history: History, format: str) -> list[Due]:
+    """What is due for one format, oldest period first."""
+    register = Register.of(history, format)
+    found: dict[tuple[str, tuple[str, ...]], list[str]] = {}
+    for entry in history.postings():
+        lacks = register.lacks(entry.id)
+        has_lines = entry.detail["booked"] or entry.detail["reversed"]
+        if lacks or (lacks is None and has_lines):
+            found.setdefault((entry.booked_in, tuple(lacks or ())), []).append(entry.id)
+    return [Due(format, period, ids, list(codes)) for (period, codes), ids in sorted(found.items())]
