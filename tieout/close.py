@@ -53,6 +53,8 @@ class Close:
     settled: pd.DataFrame | None = None
     """The pools, with their hashes, that were passed over because they stand posted already."""
     hashes: pd.DataFrame | None = None
+    totalled: frozenset[str] | None = None
+    """For a partial run, every pool that the inputs have a total for, chosen or not."""
 
     @property
     def problems(self) -> tuple[Problem, ...]:

@@ -20,6 +20,7 @@ from tieout_transforms.book import Inputs
 from tieout_transforms.journal import in_pool_order
 from tieout_transforms.options import unknown
 from tieout_transforms.problems import Problem, Refused, UsageError
+from tieout_transforms.settings import Settings
 from tieout_transforms.tables import Table
 
 Status = Literal["previewed", "posted", "unchanged", "refused"]
@@ -48,7 +49,10 @@ class Outcome:
 
     @property
     def warnings(self) -> tuple[Problem, ...]:
-        return problems_of(self.close.checks, "warned")
+        return (
+            *problems_of(self.close.checks, "warned"),
+            *(self.plan.warnings if self.plan else ()),
+        )
 
     @property
     def changes(self) -> Changes | None:
@@ -98,17 +102,19 @@ def prepare_period(
 ) -> Close:
     """The first half of a close, which a worker can do with the input files alone."""
 
-    def read() -> Inputs:
+    def read() -> tuple[Inputs, frozenset[str] | None]:
         inputs = read_inputs(project, request.period, covers=request.covers)
         if inputs.last is None and ledger:
             inputs = replace(inputs, last=_kept(ledger, periods.shifted(request.period, -1)))
         late = ledger.standing(request.period).outstanding if ledger and request.is_partial else []
-        return _selected(inputs, request, [*standing["pool"], *late])
+        totalled = _totalled(inputs, project.settings) if request.is_partial else None
+        return _selected(inputs, request, [*standing["pool"], *late]), totalled
 
-    inputs = stage("read", read)
-    return prepare(
+    inputs, totalled = stage("read", read)
+    close = prepare(
         inputs, project.settings, gate=gate, stage=stage, standing=standing, accepted=request.accept
     )
+    return replace(close, totalled=totalled)
 
 
 def conclude(
@@ -140,6 +146,15 @@ def conclude(
         return outcome
     entry = stage("post", lambda: ledger.append(decide))
     return replace(outcome, entry=entry)
+
+
+def _totalled(inputs: Inputs, settings: Settings) -> frozenset[str]:
+    """The pools that have a total, given or predicted. Rows of a model may outlive a pool."""
+    names = inputs.pools()
+    stacks = settings.assign(names, inputs.period)
+    predicted = [name for name, stack in settings.stacks.items() if stack.total == "predicted"]
+    given = keys.used(keys.text(inputs.rows("pools", settings.dimensions), "pool"))
+    return frozenset([*given, *names[stacks.isin(predicted)]])
 
 
 def _selected(inputs: Inputs, request: Request, in_ledger: list[str]) -> Inputs:

@@ -14,6 +14,7 @@ import pandas as pd
 from tieout.changes import Changes, changes_between
 from tieout.close import Close, same_as
 from tieout.fingerprints import PARTS
+from tieout.ledger.details import PostingDetail
 from tieout.ledger.entries import Draft, History
 from tieout.ledger.standing import Standing
 from tieout.request import Request
@@ -32,6 +33,8 @@ class Plan:
     taken_back: pd.DataFrame
     """The rows of `standing.pools` to reverse."""
     outstanding: list[str]
+    left_standing: tuple[str, ...] = ()
+    """Posted pools that have gone from the inputs, and that a partial run does not reach."""
 
     @property
     def is_empty(self) -> bool:
@@ -42,6 +45,15 @@ class Plan:
     @property
     def booked(self) -> pd.Index:
         return self.close.book.names if self.close else pd.Index([], dtype="str")
+
+    @cached_property
+    def _new(self) -> list[str]:
+        return list(self.booked.difference(pd.Index(self.standing.pools["pool"])))
+
+    @property
+    def warnings(self) -> list[Problem]:
+        words = "it stands posted, and has gone from the inputs. This run leaves it standing."
+        return [Problem(f"Pool {pool}: {words}", pool) for pool in self.left_standing]
 
     @cached_property
     def _touched(self) -> pd.Index:
@@ -102,6 +114,13 @@ class Plan:
                 "`tieout unlock`."
             )
         found += self._misdated(history)
+        if self.left_standing and self._new:
+            found.append(
+                f"{listed(self._new)} would be new in {request.period}, beside "
+                f"{listed(self.left_standing)}, posted and no longer in the inputs. If a pool was "
+                "renamed, its cost would be charged twice. Cover both with --pool, or leave out "
+                '--pool and --except, and add --restate --reason "why"; or put the rows back.'
+            )
         problems = [Problem(each) for each in found]
         if self.changes and not request.restate:
             pools = list(self.changes.causes)
@@ -148,12 +167,12 @@ class Plan:
             self.request.booked_in,
             self.id,
             self.request.reason.strip(),
-            {
-                "booked": len(self.booked),
-                "reversed": len(self.taken_back),
-                "accepted": list(self.close.record.accepted) if self.close else [],
-                "outstanding": self.outstanding,
-            },
+            PostingDetail(
+                booked=len(self.booked),
+                reversed=len(self.taken_back),
+                accepted=list(self.close.record.accepted) if self.close else [],
+                outstanding=self.outstanding,
+            ).plain(),
             contents,
         )
 
@@ -180,4 +199,6 @@ def plan(close: Close, standing: Standing, request: Request) -> Plan:
         for pool in waiting.difference(posted["pool"].tolist(), close.book.names.tolist())
         if not (keys.matches(pool, given_up) and request.covers(pool))
     )
-    return Plan(request, standing, close, posted[affected], outstanding)
+    untouched = posted["pool"][~affected].tolist()
+    gone = () if close.totalled is None else sorted(set(untouched) - close.totalled)
+    return Plan(request, standing, close, posted[affected], outstanding, tuple(gone))

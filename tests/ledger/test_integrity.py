@@ -123,8 +123,8 @@ def test_postings_that_are_wrong_in_themselves_are_caught(books):
 
 
 def test_a_newer_format_is_refused(books):
-    unguarded(three_entries(books), "UPDATE tieout_entries SET format = 2, version = '9.0'")
-    assert "format 2, written by Tieout 9.0" in books.run("show").stderr
+    unguarded(three_entries(books), "UPDATE tieout_entries SET format = 3, version = '9.0'")
+    assert "format 3, written by Tieout 9.0" in books.run("show").stderr
 
 
 def test_closes_are_reperformed_with_the_inputs_gone(example):
@@ -186,3 +186,12 @@ def test_a_ledger_of_format_one_opens_verifies_and_stands(tmp_path):
         "LAW": -5000,
     }
     assert books.close().status == "unchanged"
+
+
+def test_a_ledger_of_format_one_goes_on_in_format_two(tmp_path):
+    books = Books(shutil.copytree(ROOT / "tests/ledger/format-1", tmp_path / "books"))
+    before = books.entries
+    assert books.run("reverse", PERIOD, "--reason", "x", "--book-in", "2027-01").exit_code == 0
+    assert books.entries[:7] == before
+    assert [entry.format for entry in books.entries] == [1] * 7 + [2]
+    assert books.json("verify")["intact"]

@@ -155,6 +155,29 @@ def test_one_pool_can_be_restated_while_another_waits(posted):
     assert list(posted.close().changes.causes) == ["IT"]
 
 
+@pytest.mark.parametrize("choice", [{"pools": ("Tech",)}, {"excepted": ("IT",)}])
+@pytest.mark.parametrize("model_keeps_it", [False, True])
+def test_a_renamed_pool_never_stands_beside_its_old_self(posted, choice, model_keeps_it):
+    renamed = {"HR": MONTH["HR"], "Tech": MONTH["IT"]}
+    if model_keeps_it:
+        posted.month(renamed | MONTH)
+        totals = pd.read_csv(path := posted.root / f"pools/{PERIOD}.csv")
+        totals[totals["pool"] != "IT"].to_csv(path, index=False)
+    else:
+        posted.month(renamed)
+    for options in ({}, RESTATE):
+        problems = said(posted.close(**choice, **options).problems)
+        assert "Tech would be new in 2026-11, beside IT" in problems
+    assert posted.month(renamed).close(pools=("IT", "Tech"), **RESTATE).status == "posted"
+    assert {pool for pool, _ in net(posted)} == {"HR", "Tech"}
+
+
+def test_a_pool_that_has_gone_is_pointed_out_by_a_run_that_leaves_it(posted):
+    outcome = posted.month({"HR": (10.10, MONTH["HR"][1])}).close(pools=("HR",), **RESTATE)
+    assert outcome.status == "posted"
+    assert "Pool IT: it stands posted, and has gone from the inputs" in said(outcome.warnings)
+
+
 def test_accepting_lets_one_pool_past_its_limit_once(books):
     books.month({"HR": (20, MONTH["HR"][1]), "IT": (200, MONTH["IT"][1])})
     accept = {"accept": ("IT",), "reason": "new contract"}

@@ -43,6 +43,10 @@ class Ledger:
             raise Refused([*map(Problem, faults), Problem(remedy)])
         return history
 
+    def writable_history(self) -> History:
+        """The catalog now, for a run that means to add to it."""
+        return self.history()
+
     def audit(self) -> tuple[History, list[str]]:
         """The catalog now, and whatever is wrong with its chain."""
         # A receipt follows its commit, so those listed first must all be in the catalog.
@@ -69,7 +73,7 @@ class Ledger:
         hold inside the commit. A writer that loses the race decides again.
         """
         written: tuple[str, str, dict[str, str]] = ("", "", {})
-        while draft := decide(history := self.history()):
+        while draft := decide(history := self.writable_history()):
             # A posting's id names its contents, so its files serve again after a lost race.
             if not draft.id or draft.id != written[0]:
                 self._discard(written[1])
@@ -116,7 +120,7 @@ class Ledger:
         return rows.assign(line=np.arange(1, len(rows) + 1))
 
     def _write(self, draft: Draft) -> tuple[str, dict[str, str]]:
-        self.folder.mkdir(exist_ok=True)
+        files.make_folder(self.folder)
         if not draft.contents:
             return "", {}
         folder = f"postings/{draft.period}/{uuid.uuid4().hex}"
@@ -134,7 +138,7 @@ class Ledger:
         """Lets a later run notice a catalog that lost its tail, before it posts the tail again."""
         # The entry is committed, and a full disk must not now make the run say otherwise.
         with suppress(OSError):
-            (self.folder / "receipts").mkdir(exist_ok=True)
+            files.make_folder(self.folder / "receipts")
             (self.folder / "receipts" / _receipt(entry)).touch()
             files.sync_folder(self.folder / "receipts")
 

@@ -12,7 +12,8 @@ from tieout_transforms import periods
 if TYPE_CHECKING:
     import pandas as pd
 
-FORMAT = 1
+FORMAT = 2
+"""Of new entries. Both formats have the same fields and hash; 2 says more in `detail`."""
 GENESIS = "0" * 64
 
 Kind = Literal["close", "restate", "reverse", "lock", "unlock", "export"]

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Literal
 
 import pandas as pd
 
+from tieout.ledger.details import PostingDetail
 from tieout.ledger.entries import Entry
 from tieout_transforms import journal as journals
 from tieout_transforms import keys
@@ -59,7 +60,7 @@ class Standing:
     @property
     def outstanding(self) -> list[str]:
         """Pools that the period has and that were left for later."""
-        return list(self.postings[-1].detail["outstanding"]) if self.postings else []
+        return PostingDetail.of(self.postings[-1]).outstanding if self.postings else []
 
     @property
     def state(self) -> Literal["open", "posted", "partial", "reversed"]:
