@@ -19,6 +19,8 @@ class Request:
     book_in: str | None = None
     approved: str | None = None
     """The id that a preview gave."""
+    allow_closed: bool = False
+    """Post to units that have closed by the period in `book_in`."""
 
     def __post_init__(self) -> None:
         periods.checked(self.period)

@@ -68,9 +68,12 @@ def close_flow(
     accept: tuple[str, ...] = (),
     book_in: Month | None = None,
     approved: str | None = None,
+    allow_closed: bool = False,
 ) -> str:
     """Closes one month of the project in the folder `project`, and gives the status."""
-    request = Request(period, restate, reason, pools, excepted, accept, book_in, approved)
+    request = Request(
+        period, restate, reason, pools, excepted, accept, book_in, approved, allow_closed
+    )
     status, problems = _run(project, request)
     # Prefect keeps a failure's traceback, so it is raised where no frame holds the period's data.
     if status == "refused":

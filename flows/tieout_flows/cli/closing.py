@@ -26,6 +26,10 @@ Accept = Annotated[
 Approved = Annotated[
     str | None, typer.Option(metavar="ID", help="Post only what the preview with this id showed.")
 ]
+AllowClosed = Annotated[
+    bool,
+    typer.Option("--allow-closed", help="With --book-in: post to units that have closed by then."),
+]
 
 
 @command
@@ -53,6 +57,7 @@ def preview(
     restate: Restate = False,
     reason: Reason = "",
     book_in: BookIn = None,
+    allow_closed: AllowClosed = False,
 ) -> None:
     """Run the whole close and its expectations, posting nothing."""
     from tieout.closing import close_period
@@ -62,7 +67,7 @@ def preview(
 
     loaded = Project.load(project)
     only, left, accepted = (tuple(each or ()) for each in (pool, excepted, accept))
-    request = Request(period, restate, reason, only, left, accepted, book_in)
+    request = Request(period, restate, reason, only, left, accepted, book_in, None, allow_closed)
 
     from tieout_expectations.gate import GreatExpectationsGate
 
@@ -83,6 +88,7 @@ def close(
     reason: Reason = "",
     book_in: BookIn = None,
     approved: Approved = None,
+    allow_closed: AllowClosed = False,
 ) -> None:
     """Close a month through the Prefect flow, and post it if every expectation holds."""
     from tieout.closing import Outcome
@@ -93,7 +99,9 @@ def close(
     # Slips in the command or the project file are reported before Prefect takes its time to start.
     loaded = Project.load(project)
     only, left, accepted = (tuple(each or ()) for each in (pool, excepted, accept))
-    request = Request(period, restate, reason, only, left, accepted, book_in, approved)
+    request = Request(
+        period, restate, reason, only, left, accepted, book_in, approved, allow_closed
+    )
     request.require_reason()
 
     from tieout_flows.close import close_flow, listener
