@@ -10,6 +10,7 @@ from filelock import FileLock
 
 from tieout.closing import Outcome
 from tieout.ledger.entries import Entry, History
+from tieout.ledger.files import make_folder, share
 from tieout.project import Project
 from tieout.report import workbook
 from tieout.report.contents import contents_of
@@ -38,8 +39,8 @@ def write_for(project: Project, outcome: Outcome) -> Path:
         else:
             _save(project, of_ledger(standing, history), page)
         if page.name == "report.html":
-            for name in ("refused.html", "refused.xlsx"):
-                (folder / name).unlink(missing_ok=True)
+            (folder / "refused.html").unlink(missing_ok=True)
+            workbook.remove(folder / "refused.xlsx")
     # A correction also shows in the report of the period that it is dated in.
     dated = outcome.entry.booked_in if outcome.entry else period
     refresh(project, *{dated} - {period})
@@ -59,7 +60,16 @@ def write(project: Project, period: str, posting: str | None = None) -> list[Pat
         subject = of_ledger(ledger.standing(period, history), history)
         _save(project, subject, page, full=True, superseded=superseded)
     refresh(project)
-    return [page, page.with_suffix(".xlsx")]
+    book = page.with_suffix(".xlsx")
+    if workbook.is_marked_stale(book):
+        raise PermissionError(f"{page} was written. {workbook.stale_words(book)}")
+    return [page, book]
+
+
+def stale_workbooks(page: Path) -> list[str]:
+    """A warning for each out-of-date workbook that could not be removed from beside `page`."""
+    books = sorted(page.parent.glob("*.xlsx"))
+    return [workbook.stale_words(book) for book in books if workbook.is_marked_stale(book)]
 
 
 def refresh(project: Project, *months: str) -> None:
@@ -80,16 +90,20 @@ def _save(
     contents = contents_of(project, subject, Allowance(math.inf if full else EARLIER_BYTES))
     book = page.with_suffix(".xlsx")
     wanted = full or subject.journal is None or len(subject.journal) <= WORKBOOK_ROWS
-    kept = workbook.is_current(book, subject)
-    if not kept:
-        # First, so that a run that dies part-way leaves no old workbook beside a new page.
-        book.unlink(missing_ok=True)
+    kept = workbook.is_current(book, subject) and not workbook.is_marked_stale(book)
+    # First, so that a run that dies part-way leaves no old workbook beside a new page.
+    if not (kept or workbook.remove(book)):
+        wanted = False
     with _replacing(page) as draft:
         name = book.name if wanted or kept else None
         draft.write_bytes(report_page(contents, name, superseded=superseded))
     if wanted:
-        with _replacing(book) as draft:
-            workbook.write(contents, draft)
+        try:
+            with _replacing(book) as draft:
+                workbook.write(contents, draft)
+        except PermissionError:
+            if not kept:  # one that is open, and up to date, can stay
+                raise
 
 
 def _posting(history: History, folder: Path, wanted: str | None) -> Entry | None:
@@ -118,8 +132,9 @@ def _folder(project: Project) -> Path:
 @contextmanager
 def _turn(folder: Path) -> Iterator[Path]:
     """Runs take turns, and read the ledger in their turn, so the last to write knows the most."""
-    folder.mkdir(parents=True, exist_ok=True)
+    make_folder(folder)
     with FileLock(folder / ".lock"):
+        share(folder / ".lock")
         yield folder
 
 
@@ -129,6 +144,7 @@ def _replacing(path: Path) -> Iterator[Path]:
     draft = path.with_name(f".{uuid.uuid4().hex}.part")
     try:
         yield draft
+        share(draft)
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)

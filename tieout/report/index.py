@@ -6,6 +6,7 @@ from pathlib import Path
 from tieout.ledger.entries import History
 from tieout.report.currencies import Row
 from tieout.report.pages import filled
+from tieout.report.workbook import is_marked_stale
 from tieout_transforms import periods
 
 _STATE = re.compile(rb'<html lang="en" data-state="(\w+)" data-posting="(\w*)"')
@@ -39,6 +40,7 @@ def _row(folder: Path, history: History) -> Row:
         state = "partial" if last.detail["outstanding"] else "posted"
     else:
         state = "refused" if shown == "refused" else "reversed" if last else "open"
+    book = folder / "report.xlsx"
     return {
         "period": folder.name,
         "state": state,
@@ -49,6 +51,6 @@ def _row(folder: Path, history: History) -> Row:
         "corrections": len(history.corrections(folder.name)),
         "report": shown is not None,
         "behind": known != (last.id if last else ""),
-        "workbook": (folder / "report.xlsx").exists(),
+        "workbook": book.exists() and not is_marked_stale(book),
         "refusal": (folder / "refused.html").exists(),
     }

@@ -10,6 +10,7 @@ import pandas as pd
 import xlsxwriter
 
 from tieout.ledger import reference
+from tieout.ledger.files import share
 from tieout.report import evidence, postings, wording
 from tieout.report.bridge import FINER
 from tieout.report.contents import Contents, Figures
@@ -48,6 +49,34 @@ def is_current(path: Path, subject: Subject) -> bool:
     except (OSError, KeyError, zipfile.BadZipFile):
         return False
     return stamped and subject.state != "refused"
+
+
+def remove(path: Path) -> bool:
+    """Removes an out-of-date workbook, and gives whether it could. Windows keeps one that is open
+    in Excel, so a note is left beside it instead."""
+    try:
+        path.unlink(missing_ok=True)
+    except PermissionError:
+        _note(path).write_text(stale_words(path) + "\n", encoding="utf-8")
+        share(_note(path))
+        return False
+    _note(path).unlink(missing_ok=True)
+    return True
+
+
+def is_marked_stale(path: Path) -> bool:
+    return _note(path).exists()
+
+
+def stale_words(path: Path) -> str:
+    return (
+        f"{path} is out of date, and is held open, perhaps by Excel. Close it, and run the "
+        "command again."
+    )
+
+
+def _note(path: Path) -> Path:
+    return path.with_name(f"{path.name} is out of date.txt")
 
 
 def _stamp(subject: Subject) -> str:
