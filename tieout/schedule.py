@@ -14,7 +14,9 @@ from tieout_transforms import periods
 from tieout_transforms.options import Options, Zone, unknown
 from tieout_transforms.problems import UsageError
 
-Verdict = Literal["posted", "posted_with_warnings", "refused", "inputs_missing", "crashed"]
+Verdict = Literal[
+    "posted", "posted_with_warnings", "refused", "inputs_missing", "changed", "crashed"
+]
 
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400}
 
@@ -131,6 +133,17 @@ class Notify(Options):
 
 class PrefectOptions(Options):
     """`[prefect]`: which Prefect server the project's runs go to."""
+
+    api_url: str | None = None
+
+    @field_validator("api_url")
+    @classmethod
+    def _bare_address(cls, url: str) -> str:
+        if not is_web_address(url):
+            raise ValueError('write the server\'s address, as in "https://prefect.example.com/api"')
+        if "@" in urlsplit(url).netloc:
+            raise ValueError("take the password out, and put it in PREFECT_API_AUTH_STRING")
+        return url
 
 
 def is_web_address(text: str) -> bool:

@@ -15,7 +15,7 @@ from tieout.request import Request
 from tieout_flows import crashes
 from tieout_flows.backfill_rows import Row
 from tieout_flows.close import Batch
-from tieout_flows.parameters import Folder, Month, Workers
+from tieout_flows.parameters import Folder, Month, Workers, check_deployed
 from tieout_flows.retries import retried
 from tieout_transforms import periods
 from tieout_transforms.problems import Refused, UsageError, listed
@@ -118,6 +118,7 @@ def backfill_flow(
     dask: str | None = None,
 ) -> None:
     """Closes every month from `first` to `last`. It goes on past a refusal, and then fails."""
+    check_deployed(project, dask)
     with crashes.noticed(project, f"{first} to {last}"):
         backfill = Backfill(first, last, restate, reason, preview, workers, dask)
         loaded = Project.load(project)

@@ -15,8 +15,8 @@ from tieout.project import Project
 from tieout.request import Request
 from tieout_flows import crashes, notices, terminal
 from tieout_flows.artifact import publish_summary
-from tieout_flows.engine import stage
-from tieout_flows.parameters import Folder, Month
+from tieout_flows.engine import stage, warn
+from tieout_flows.parameters import Folder, Month, check_deployed
 from tieout_flows.retries import retried
 from tieout_flows.worker import gate
 from tieout_transforms.problems import Problem, Refused
@@ -71,6 +71,7 @@ def close_flow(
     allow_closed: bool = False,
 ) -> str:
     """Closes one month of the project in the folder `project`, and gives the status."""
+    check_deployed(project)
     request = Request(
         period, restate, reason, pools, excepted, accept, book_in, approved, allow_closed
     )
@@ -97,5 +98,7 @@ def _run(folder: str, request: Request) -> tuple[Status, tuple[Problem, ...]]:
             notices.send(batch.project.root, notices.of_outcome(outcome, path))
     if terminal.shows_stages.get():
         terminal.say(f"Report: {path}")
+    for words in report.stale_workbooks(path):
+        warn(words)
     publish_summary(outcome)
     return outcome.status, outcome.problems

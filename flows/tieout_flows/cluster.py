@@ -5,9 +5,11 @@ import time
 import uuid
 from collections import deque
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from tempfile import TemporaryDirectory
 from typing import Any
 
+import dask.config
 from prefect_dask.task_runners import DaskTaskRunner
 
 from tieout.close import Close
@@ -83,12 +85,13 @@ def preparing(
     """On the cluster at `address`, or else on a new one of `workers` processes."""
     if not terminal.debugging:
         logging.getLogger("distributed").setLevel(logging.CRITICAL)
-    runner = (
-        DaskTaskRunner(address=address)
-        if address
-        else DaskTaskRunner(cluster_kwargs=_local(min(workers or 1, len(requests))))
-    )
-    with runner:
+    with ExitStack() as stack:
+        if address:
+            runner = DaskTaskRunner(address=address)
+        else:
+            options = stack.enter_context(_local(min(workers or 1, len(requests))))
+            runner = DaskTaskRunner(cluster_kwargs=options)
+        stack.enter_context(runner)
         try:
             client = runner.client
         except (OSError, ValueError) as error:
@@ -101,15 +104,24 @@ def preparing(
         yield Ahead(client, project, requests)
 
 
-def _local(workers: int) -> dict[str, Any]:
-    # Left to itself, Dask serves its status pages on every interface.
-    return {
-        "n_workers": workers,
-        "threads_per_worker": 1,
-        "host": "127.0.0.1",
-        "dashboard_address": "127.0.0.1:0",
-        "scheduler_kwargs": {"dashboard": False},
-        # A period cannot be split or spilled, so a worker's share of memory would only kill it.
-        "memory_limit": 0,
-        "silence_logs": logging.WARNING if terminal.debugging else logging.CRITICAL,
+@contextmanager
+def _local(workers: int) -> Iterator[dict[str, Any]]:
+    """The options of a cluster that is closed to the machine's other users."""
+    # Dask's status pages take no password, and workers import from their scratch folder.
+    pages: dict[str, list[str]] = {
+        f"distributed.{part}.http.routes": [] for part in ("scheduler", "worker")
     }
+    with dask.config.set(pages), TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+        yield {
+            "n_workers": workers,
+            "threads_per_worker": 1,
+            # TLS both ways, with a key that only this cluster has.
+            "security": True,
+            "local_directory": scratch,
+            "host": "127.0.0.1",
+            "dashboard_address": "127.0.0.1:0",
+            "scheduler_kwargs": {"dashboard": False},
+            # A period cannot be split or spilled, so a worker's share of memory would only kill it.
+            "memory_limit": 0,
+            "silence_logs": logging.WARNING if terminal.debugging else logging.CRITICAL,
+        }

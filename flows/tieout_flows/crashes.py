@@ -11,6 +11,7 @@ from prefect.states import Crashed
 
 from tieout.project import Project
 from tieout_flows import notices, terminal, timetable
+from tieout_flows.parameters import own_folder
 from tieout_transforms.problems import Refused, UsageError
 
 _UNFINISHED = {"type": {"any_": ["PENDING", "RUNNING", "CANCELLING"]}}
@@ -38,7 +39,7 @@ def on_crashed(flow: Any, flow_run: FlowRun, state: State[Any]) -> None:
         return  # the run that it is part of crashes too, and one notice is enough
     notice = _crash(_period_of(flow_run), state.message or "")
     terminal.say(" ".join([notice.headline, *notice.details]), "red")
-    notices.send(flow_run.parameters["project"], notice)
+    notices.send(_folder_of(flow_run), notice)
     _abandon(parent_flow_run_id={"any_": [flow_run.id]})
 
 
@@ -57,6 +58,10 @@ def _abandon(**criteria: Any) -> list[FlowRun]:
     return runs
 
 
+def _folder_of(run: FlowRun) -> str:
+    return own_folder(run.parameters.get("project", ""))
+
+
 def _period_of(run: FlowRun) -> str | None:
     given = run.parameters
     if "period" in given:
@@ -64,8 +69,8 @@ def _period_of(run: FlowRun) -> str | None:
     if "first" in given:
         return f"{given['first']} to {given['last']}"
     with suppress(UsageError, OSError):
-        if run.expected_start_time:
-            calendar = timetable.Timetable.of(Project.load(given["project"]))
+        if run.expected_start_time and not given.get("follow_up"):
+            calendar = timetable.Timetable.of(Project.load(_folder_of(run)))
             return calendar.period(run.expected_start_time)
     return None
 

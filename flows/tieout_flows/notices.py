@@ -52,20 +52,25 @@ def of_outcome(outcome: Outcome, report: Path | None) -> Notice:
     )
 
 
-def send(folder: Path | str, notice: Notice) -> None:
-    """Sends it wherever the project in `folder` asks, which by default is nowhere."""
+def send(folder: Path | str, notice: Notice) -> bool:
+    """Sends it wherever the project in `folder` asks, which by default is nowhere.
+
+    Gives whether it reached all of those places.
+    """
     notify = _configured(Path(folder))
     if notify is None or notice.verdict not in notify.on:
-        return
-    root = Path(folder).resolve()
+        return True
+    root, sent = Path(folder).resolve(), True
     if notify.webhook_env and not is_web_address(os.environ.get(notify.webhook_env, "")):
         warn("No notice went to the webhook: the variable in notify.webhook_env holds no address.")
+        sent = False
     elif notify.webhook_env:
-        _deliver("webhook", _post, os.environ[notify.webhook_env], root, notice)
+        sent &= _deliver("webhook", _post, os.environ[notify.webhook_env], root, notice)
     if notify.webhook:
-        _deliver("webhook", _post, notify.webhook.get_secret_value(), root, notice)
+        sent &= _deliver("webhook", _post, notify.webhook.get_secret_value(), root, notice)
     if notify.block:
-        _deliver("block", _through_block, notify.block.get_secret_value(), root, notice)
+        sent &= _deliver("block", _through_block, notify.block.get_secret_value(), root, notice)
+    return sent
 
 
 def _configured(folder: Path) -> Notify | None:
@@ -79,23 +84,25 @@ def _configured(folder: Path) -> Notify | None:
 
 def _deliver(
     kind: str, way: Callable[[str, Path, Notice], None], to: str, root: Path, notice: Notice
-) -> None:
+) -> bool:
     for delay in (*_DELAYS_SECONDS, None):
         try:
             with _unlogged():
-                return way(to, root, notice)
+                way(to, root, notice)
+            return True
         except Exception as error:
             # The error's own words would repeat the address.
             status = error.response.status_code if isinstance(error, httpx.HTTPStatusError) else 0
             may_pass = isinstance(error, httpx.TransportError) or status == 429 or status >= 500
             if delay is None or not may_pass:
                 cause = f"HTTP status {status}" if status else type(error).__name__
-                return warn(
+                warn(
                     f"The notice could not be sent to the {kind} ({cause}). Check [notify]. "
                     "The outcome of the run is not affected."
                 )
+                break
             time.sleep(delay)
-    return None
+    return False
 
 
 def _post(address: str, root: Path, notice: Notice) -> None:

@@ -3,37 +3,52 @@
 import os
 import subprocess
 import sys
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 
-from prefect.events.worker import EventsWorker
-from prefect.logging.handlers import APILogWorker
-from prefect.settings import PREFECT_API_URL, get_current_settings, temporary_settings
-
-from tieout_flows import terminal
+from tieout_flows import TELEMETRY_OFF, terminal
+from tieout_flows.home import PASSWORD_VARIABLE, Home
 from tieout_flows.server_process import PORT_TAKEN
 from tieout_transforms.problems import UsageError
+
+_LIMIT_VARIABLE = "PREFECT_SERVER_EPHEMERAL_STARTUP_TIMEOUT_SECONDS"
+_LIMIT_SECONDS = 180
+_PASSED_ON = ("PREFECT_LOGGING_", "PREFECT_SERVER_LOGGING_", "PREFECT_SERVER_ENCRYPTION_KEY")
+"""The user's other settings are for a server of theirs, and may name its database."""
+
+
+@dataclass(frozen=True)
+class OwnServer:
+    address: str
+    password: str
+    process: "subprocess.Popen[str]"
 
 
 @contextmanager
 def own_server(
-    *, port: int = 0, full: bool = False, meanwhile: Callable[[], object] | None = None
-) -> Iterator["subprocess.Popen[str]"]:
-    """Points Prefect at a new server on loopback. Only a `full` one has a scheduler and a UI."""
-    settings = get_current_settings()
-    settings.home.mkdir(parents=True, exist_ok=True)
-    log = settings.home / "tieout-server.log"
-    environment = os.environ | settings.to_environment_variables(exclude_unset=True)
-    # -P keeps the current folder, which is the user's, off the server's import path.
+    home: Home, *, port: int = 0, full: bool = False, meanwhile: Callable[[], object] | None = None
+) -> Iterator[OwnServer]:
+    """A new server on loopback. Only a `full` one has a scheduler and a UI."""
+    limit, password = _limit_seconds(), home.prepare()
+    environment = {
+        name: value
+        for name, value in os.environ.items()
+        if not name.upper().startswith("PREFECT_") or name.startswith(_PASSED_ON)
+    }
+    environment |= {"PREFECT_HOME": str(home.folder), PASSWORD_VARIABLE: password, **TELEMETRY_OFF}
     command = [sys.executable, "-P", "-m", "tieout_flows.server_process"]
     with (
-        log.open("ab") as errors,
+        home.log.open("ab") as errors,
         subprocess.Popen(
-            [*command, str(port), "full" if full else "temporary"],
+            [*command, str(port), "full" if full else "temporary", str(limit)],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=None if terminal.debugging else errors,
-            env=environment | {"PREFECT_HOME": str(settings.home)},
+            env=environment,
+            # Prefect reads .env, prefect.toml and pyproject.toml in the current folder.
+            cwd=home.folder,
             text=True,
             # Ctrl-C must not reach it before the interrupted run has been recorded.
             start_new_session=True,
@@ -42,8 +57,7 @@ def own_server(
         with terminal.progress("start Prefect"):
             if meanwhile:
                 meanwhile()
-            lines = (line.strip() for line in process.stdout or ())
-            address = next((line for line in lines if line.startswith("http://")), None)
+            address = _address(process, limit)
             if address is None and process.wait() == PORT_TAKEN:
                 raise UsageError(
                     f"Port {port} of 127.0.0.1 is not free. Choose another with --port, or set "
@@ -51,13 +65,26 @@ def own_server(
                 )
             if address is None:
                 raise ConnectionError(
-                    f"The Prefect server did not start; {log} says why. Its folder holds no "
-                    "postings, so you can set PREFECT_HOME to a new one."
+                    f"The Prefect server failed, or did not start within {limit} s; {home.log} "
+                    f"says why. Allow it longer with {_LIMIT_VARIABLE}, or move prefect.db out "
+                    "of that folder: it holds no postings."
                 )
-        with temporary_settings({PREFECT_API_URL: f"{address}/api"}):
-            try:
-                yield process
-            finally:
-                if process.poll() is None:
-                    APILogWorker.drain_all(timeout=30)
-                    EventsWorker.drain_all(timeout=30)
+        yield OwnServer(address, password, process)
+
+
+def _address(process: "subprocess.Popen[str]", limit: int) -> str | None:
+    # The server keeps to the limit itself, and logs where it was. This is for one that cannot.
+    timer = threading.Timer(limit + 2, process.kill)
+    timer.start()
+    try:
+        lines = (line.strip() for line in process.stdout or ())
+        return next((line for line in lines if line.startswith("http://")), None)
+    finally:
+        timer.cancel()
+
+
+def _limit_seconds() -> int:
+    given = os.environ.get(_LIMIT_VARIABLE) or str(_LIMIT_SECONDS)
+    if not (given.isdecimal() and 0 < int(given) <= 86_400):
+        raise UsageError(f"{_LIMIT_VARIABLE} is {given!r}. Give whole seconds, from 1 to 86400.")
+    return int(given)

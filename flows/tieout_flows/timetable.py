@@ -12,7 +12,7 @@ from zoneinfo import ZoneInfo
 
 from prefect import schedules
 
-from tieout.ledger.files import sync_folder
+from tieout.ledger.files import make_folder, share, sync, sync_folder
 from tieout.project import FILE_NAME, Project
 from tieout.schedule import Schedule, period_closed
 from tieout_transforms import periods
@@ -77,18 +77,22 @@ class Timetable:
                 return found[-1]
         return None
 
-    def for_prefect(self, now: datetime) -> schedules.Schedule:
+    def last_run(self, now: datetime) -> datetime | None:
+        """The last scheduled time since the schedule was first served."""
+        return self.latest(self.served(now).at, now)
+
+    def for_prefect(self, now: datetime, active: bool = True) -> schedules.Schedule:
         if self.schedule.cron is not None:
-            return schedules.Cron(self.schedule.cron, timezone=self.zone.key)
+            return schedules.Cron(self.schedule.cron, timezone=self.zone.key, active=active)
         dates = ",".join(f"{each:%Y%m%dT%H%M%SZ}" for each in self.runs(now, _MONTHS_AHEAD))
-        return schedules.RRule(f"RDATE:{dates}", timezone="UTC")
+        return schedules.RRule(f"RDATE:{dates}", timezone="UTC", active=active)
 
     def served(self, now: datetime) -> Served:
         """When it was first served, which is `now` if it never has been."""
         path = self.root / "ledger" / "schedule.json"
         if not path.exists():
             first = self.period(self.runs(now, 1)[0])
-            _write(path, json.dumps({"first_served": now.isoformat(), "first_month": first}))
+            replace_file(path, json.dumps({"first_served": now.isoformat(), "first_month": first}))
         try:
             kept = json.loads(path.read_text(encoding="utf-8"))
             at = datetime.fromisoformat(kept["first_served"]).astimezone(UTC)
@@ -100,12 +104,13 @@ class Timetable:
             ) from None
 
 
-def _write(path: Path, text: str) -> None:
-    path.parent.mkdir(exist_ok=True)
+def replace_file(path: Path, text: str) -> None:
+    make_folder(path.parent)
     draft = path.with_suffix(f".{os.getpid()}.tmp")
     with draft.open("w", encoding="utf-8") as file:
         file.write(text + "\n")
         file.flush()
-        os.fsync(file.fileno())
+        sync(file.fileno())
+    share(draft)
     draft.replace(path)
     sync_folder(path.parent)

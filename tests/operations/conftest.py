@@ -36,12 +36,15 @@ def is_gone(process):
 
 
 class Webhook(ThreadingHTTPServer):
-    """Keeps what is posted to it, and answers with the next of `statuses` or else 200."""
+    """Keeps what is posted to it, and answers with the next of `statuses` or else 200.
+
+    `calls` has every request, of whatever kind.
+    """
 
     SECRET = "s3cr3t-t0ken"
 
     def __init__(self):
-        self.received, self.statuses = [], []
+        self.received, self.statuses, self.calls = [], [], []
         super().__init__(("127.0.0.1", 0), _Receiver)
         self.address = f"http://127.0.0.1:{self.server_port}/{self.SECRET}"
         self.table = f'[notify]\nwebhook = "{self.address}"\n'
@@ -59,7 +62,7 @@ class _Receiver(BaseHTTPRequestHandler):
         self.end_headers()
 
     def log_message(self, *_):
-        pass
+        self.server.calls.append(self.requestline)
 
 
 @pytest.fixture

@@ -9,7 +9,7 @@ from dateutil.rrule import rrulestr
 from tests.operations.conftest import SOUND
 from tieout.controls import lock, reverse
 from tieout.schedule import period_closed
-from tieout_flows.due import awaited, months_due
+from tieout_flows.due import months_due
 from tieout_flows.timetable import Timetable
 from tieout_transforms.problems import UsageError
 
@@ -144,7 +144,3 @@ def test_locked_posted_and_reversed_months_are_not_due_but_a_partial_one_is(book
     reverse(books.project.ledger, "2026-03", "wrong model")
     lock(books.project.ledger, "2026-01")
     assert months_due(books.project, utc("2026-06-03T05:00")) == ["2026-04", "2026-05"]
-
-    assert awaited(books.project, "2026-04") == []
-    books.month(SOUND, "2026-04")
-    assert "no rows for HR in 2026-04" in awaited(books.project, "2026-04")[0]

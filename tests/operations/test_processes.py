@@ -2,7 +2,11 @@
 
 import re
 import shutil
+import socket
+import ssl
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 from zoneinfo import ZoneInfo
 
 import httpx
@@ -13,7 +17,9 @@ from pandas.testing import assert_frame_equal
 from tests.operations.conftest import BROKEN, PATIENCE, SOUND, posted
 from tests.projects import Books
 from tieout.ledger import Ledger
+from tieout.request import Request
 from tieout.schedule import period_closed
+from tieout_flows.cluster import preparing
 from tieout_flows.timetable import Timetable
 from tieout_transforms import periods
 
@@ -52,6 +58,21 @@ def spawned(command):
 def assert_on_loopback(processes):
     sockets = [each for process in processes for each in process.net_connections()]
     assert {each.laddr.ip for each in sockets if each.status == "LISTEN"} == {"127.0.0.1"}
+
+
+def client_of(serve):
+    address = re.search(r"UI: (\S+)", serve.said)[1]
+    password = Path(re.search(r"password is in (.+)", serve.said)[1]).read_text().strip()
+    assert password not in serve.said
+    return httpx.Client(base_url=address, auth=tuple(password.split(":")), timeout=PATIENCE)
+
+
+def stop(serve):
+    serve.offspring()
+    serve.terminate()
+    assert serve.wait(PATIENCE) == 0, serve.said
+    serve.leaves_nothing()
+    assert "Traceback" not in serve.said
 
 
 def test_two_first_closes_at_once_on_a_new_home_post_once(books, start, home):
@@ -117,6 +138,7 @@ def test_serve_makes_up_downtime_reports_a_killed_run_fires_and_stops(books, sta
     assert "already being served" in books.run("serve").stderr
 
     (waiting,) = spawned(serve)
+    waiting.suspend()
     books.month(SOUND, broken)
     waiting.kill()
     serve.reaches(lambda: serve.said.count(f"{late} waits for its inputs") == 2)
@@ -128,8 +150,7 @@ def test_serve_makes_up_downtime_reports_a_killed_run_fires_and_stops(books, sta
     serve.reaches(lambda: (late, "posted") in webhook.verdicts)
     assert posted(books) == [("close", period) for period in (missed, broken, late)]
 
-    address = re.search(r"UI: (\S+)", serve.said)[1]
-    with httpx.Client(base_url=address, timeout=PATIENCE) as prefect:
+    with client_of(serve) as prefect:
         assert "<html" in prefect.get("/", follow_redirects=True).text
         started = {"flow_runs": {"start_time": {"is_null_": False}}, "sort": "START_TIME_ASC"}
         runs = prefect.post("/api/flow_runs/filter", json=started).json()
@@ -147,9 +168,63 @@ def test_serve_makes_up_downtime_reports_a_killed_run_fires_and_stops(books, sta
         )
         assert "'first'" in mistyped.json()["detail"]
 
-    serve.offspring()
-    serve.terminate()
-    assert serve.wait(PATIENCE) == 0, serve.said
-    serve.leaves_nothing()
-    assert "Traceback" not in serve.said
+    stop(serve)
     assert webhook.SECRET not in serve.said
+
+
+def test_serve_posts_a_late_pool_between_runs_lets_nobody_else_in_and_keeps_a_pause(
+    books, start, home, webhook, tmp_path
+):
+    # Its first scheduled run is months away.
+    rule = f'cron = "0 6 3 {(datetime.now(UTC).month + 5) % 12 + 1} *"\ncheck_every = "1s"'
+    books.configure(f'[schedule]\ntimezone = "UTC"\n{rule}\n{webhook.table}')
+    both = SOUND | {"HR": (5, {"A": 5})}
+    books.month(both, "2024-12").month(SOUND, "2025-01").close("2025-01", excepted=("HR",))
+    other = Books(tmp_path / "other").month(SOUND)
+
+    serve = start(books, "serve", "--port", 0, home=home)
+    serve.reaches(lambda: webhook.verdicts == [("2025-01", "inputs_missing")])
+    books.month(both, "2025-01")
+    serve.reaches(lambda: ("2025-01", "posted") in webhook.verdicts)
+    assert books.project.ledger.standing("2025-01").state == "posted"
+
+    with client_of(serve) as prefect:
+
+        def deployment(flow):
+            name = re.search(rf"{flow}/[^,\s]+", serve.said)[0]
+            return "/api/deployments/" + prefect.get(f"/api/deployments/name/{name}").json()["id"]
+
+        path = deployment("tieout-close") + "/create_flow_run"
+        asked = {"parameters": {"project": str(other.root), "period": "2026-11"}}
+        assert prefect.post(path, json=asked, auth=None).status_code == 401
+        assert prefect.post(path, json=asked, headers={"origin": "null"}).status_code == 403
+        run = f"/api/flow_runs/{prefect.post(path, json=asked).json()['id']}"
+        serve.reaches(lambda: prefect.get(run).json()["state_name"] in ("Failed", "Completed"))
+        assert "This deployment runs only" in prefect.get(run).json()["state"]["message"]
+        assert other.entries == ()
+        prefect.post(deployment("tieout-schedule") + "/pause_deployment").raise_for_status()
+    stop(serve)
+
+    serve = start(books, "serve", "--port", 0, home=home)
+    serve.reaches(lambda: "Serving." in serve.said)
+    assert "The schedule is paused" in serve.said
+    stop(serve)
+
+
+def test_a_local_cluster_takes_work_only_from_the_holder_of_its_key(books):
+    with preparing(books.month(SOUND).project, [Request("2026-11")], 1, None) as ahead:
+        assert ahead.take(Request("2026-11")).journal is not None
+        client = ahead._client
+        cluster = client.cluster
+        (worker,) = client.scheduler_info()["workers"].values()
+        for address in (cluster.scheduler_address, *client.nthreads(), worker["nanny"]):
+            assert address.startswith("tls://127.0.0.1:")
+            stranger = ssl.create_default_context()
+            stranger.check_hostname, stranger.verify_mode = False, ssl.CERT_NONE
+            place = ("127.0.0.1", int(address.rpartition(":")[2]))
+            # Dask greets whomever it lets in.
+            with suppress(ssl.SSLError, ConnectionError), socket.create_connection(place) as plain:
+                assert stranger.wrap_socket(plain).recv(1) == b""
+        for port in (cluster.scheduler.http_server.port, worker["services"]["dashboard"]):
+            for page in ("metrics", "info/main/workers.html"):
+                assert httpx.get(f"http://127.0.0.1:{port}/{page}").status_code == 404

@@ -14,6 +14,7 @@ from prefect.workers.process import ProcessWorker
 
 from tests.operations.conftest import BROKEN, SOUND, posted
 from tieout_flows import crashes, deployments, notices
+from tieout_flows.parameters import DEPLOYED_PROJECT
 from tieout_flows.scheduled import run_schedule
 from tieout_flows.timetable import Timetable
 from tieout_transforms.problems import Refused, UsageError
@@ -58,6 +59,7 @@ def test_a_late_run_catches_up_past_a_refusal_and_names_the_missing_file(books, 
     assert webhook.verdicts == [
         ("2025-04", "refused"),
         ("2025-06", "posted"),
+        ("2025-03", "changed"),
         ("2025-05", "inputs_missing"),
     ]
     assert webhook.received[1]["id"] == books.entries[1].id
@@ -138,6 +140,7 @@ def test_deployments_have_telemetry_off_and_an_abandoned_run_is_reported_and_mad
         name = deployments.name_of(books.project)
         deployment = client.read_deployment_by_name(f"tieout-schedule/{name}")
         assert deployment.job_variables["env"]["DO_NOT_TRACK"] == "1"
+        assert deployment.job_variables["env"][DEPLOYED_PROJECT] == str(books.root)
         assert deployment.schedules[0].schedule.timezone == "Pacific/Auckland"
 
         def make_up():

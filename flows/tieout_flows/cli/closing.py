@@ -95,6 +95,7 @@ def close(
     from tieout.project import Project
     from tieout.request import Request
     from tieout_flows.cli.outcomes import print_outcome
+    from tieout_flows.home import own_home
 
     # Slips in the command or the project file are reported before Prefect takes its time to start.
     loaded = Project.load(project)
@@ -103,14 +104,16 @@ def close(
         period, restate, reason, only, left, accepted, book_in, approved, allow_closed
     )
     request.require_reason()
+    own_home().enter()
 
     from tieout_flows.close import close_flow, listener
-    from tieout_flows.engine import prefect_running
+    from tieout_flows.connection import connected
+    from tieout_flows.worker import gate
 
     outcomes: list[Outcome] = []
     listener.set(outcomes.append)
     try:
-        with prefect_running():
+        with connected(loaded, meanwhile=gate):
             close_flow(str(loaded.root), **asdict(request))
     except Refused:
         if not outcomes:

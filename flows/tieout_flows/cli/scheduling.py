@@ -33,12 +33,16 @@ def backfill(
     from dataclasses import asdict
 
     from tieout.project import Project
+    from tieout_flows.home import own_home
 
     loaded = Project.load(project)
+    own_home().enter()
 
     from tieout_flows.backfill import Backfill, backfill_flow, listener
     from tieout_flows.cli.backfills import shown
-    from tieout_flows.engine import prefect_running, quieten
+    from tieout_flows.connection import connected
+    from tieout_flows.engine import quieten
+    from tieout_flows.worker import gate
 
     asked = Backfill(first, last, restate, reason, preview, workers, dask)
     with shown(asked, format) as progress:
@@ -49,7 +53,7 @@ def backfill(
                 progress.add(row)
         else:
             listener.set(progress.add)
-            with prefect_running(preload=not (workers or dask)):
+            with connected(loaded, meanwhile=None if workers or dask else gate):
                 progress.start()
                 try:
                     backfill_flow(str(loaded.root), **asdict(asked))
@@ -68,7 +72,7 @@ def serve(
             min=0,
             max=65535,
             metavar="N",
-            help="For the Prefect server that starts if PREFECT_API_URL names none. 0: any.",
+            help="For the Prefect server that starts if none is named. 0: any.",
         ),
     ] = 4200,
     work_pool: Annotated[
@@ -78,8 +82,10 @@ def serve(
 ) -> None:
     """Run the monthly schedule, and take closes and backfills from Prefect's UI."""
     from tieout.project import Project
+    from tieout_flows.home import own_home
 
     loaded = Project.load(project)
+    own_home().enter()
 
     from tieout_flows import serve as serving
 
