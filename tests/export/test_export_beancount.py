@@ -4,7 +4,7 @@ import pytest
 from beancount import loader
 from beancount.core import data
 
-from tests.export.exported import AWKWARD, balances, export, posted, restated, totals
+from tests.export.exported import AWKWARD, balances, export, in_currencies, posted, restated, totals
 from tests.projects import ACCOUNTS, PERIOD
 from tieout.export.beancount import account_name
 from tieout_transforms.problems import Refused
@@ -121,3 +121,23 @@ def test_a_currency_that_beancount_cannot_hold_is_refused(books):
     posted(books)
     with pytest.raises(Refused, match="'1UP', which Beancount cannot hold"):
         export(books, "beancount")
+
+
+def test_currencies_that_go_apart_open_each_account_once(books):
+    in_currencies(books, USD=("1", "2"), EUR=("3", "4"))
+    paths = export(books, "beancount", currency="USD") + export(books, "beancount")
+    assert len(paths) == 2 and by_account(included(paths)) == balances(books)
+
+
+def test_a_dimension_keeps_its_key_through_a_rename(books):
+    paths = []
+    for number, dimension in enumerate(["Cost centre", "Cost unit", "Unit"]):
+        books.configure(top=f'dimensions = ["{dimension}"]')
+        books.rows(
+            [{"pool": "IT", dimension: f"U{number}", "amount": 1.0}], [{"pool": "IT", "total": 1}]
+        )
+        books.close(restate=True, reason="Renamed")
+        paths += export(books, "beancount")
+
+    lines = postings(included(paths))
+    assert totals((p.meta.get("dimension-1"), p.units.number) for p in lines) == {"U2": 1, None: -1}

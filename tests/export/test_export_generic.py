@@ -69,10 +69,12 @@ def test_a_reversal_keeps_dimensions_that_the_project_no_longer_has(november):
 
 @pytest.mark.parametrize("name", ["csv", "netsuite", "beancount"])
 def test_files_that_differ_from_the_ledger_do_not_tie(november, name):
-    entry, project = restated(november), november.project
+    november.configure('[export.layouts.netsuite.columns]\nDepartment = "{unit}"')
+    entry, project = restated(november, {"IT": (101, {"A": 60, "Shop": 41})}), november.project
     posting = Posting(entry, project.ledger.lines(entry))
     netsuite = Vendor(name, project.file.export.layout("netsuite"), ["unit"])
-    format = {"csv": Csv(), "netsuite": netsuite, "beancount": Beancount({})}[name]
+    beancount = Beancount({}, ["unit"], {"IT": ["unit"]})
+    format = {"csv": Csv(), "netsuite": netsuite, "beancount": beancount}[name]
     ((_, content),) = format.files(posting)
     tie(posting, format, [("sound", content)])
 
@@ -81,6 +83,8 @@ def test_files_that_differ_from_the_ledger_do_not_tie(november, name):
         ([content.replace(b"41.00", b"41.001")], "cannot be read"),
         ([content.replace(b"6999", b"6998")], "wrong account"),
         ([content.replace(b"USD", b"EUR")], "wrong currency"),
+        ([content.replace(b"Shop", b"Shed")], "wrong (unit|'Department'|metadata)"),
+        ([content.replace(b"Shop", b"")], "wrong (unit|'Department'|metadata)"),
         ([content.replace(f"{entry.id}-1".encode(), b"x")], "no reference"),
         ([content, content], "is -60.00 in the ledger and -120.00 in the files"),
         ([], "is -60.00 in the ledger and 0.00 in the files"),

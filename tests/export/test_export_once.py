@@ -1,5 +1,6 @@
 """The general ledger gets each posting exactly once."""
 
+import shutil
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -7,6 +8,7 @@ import pytest
 from tests.export.exported import TWO_UNITS, export, posted, restated, rows_of, totals, visible
 from tests.projects import PERIOD
 from tieout import controls
+from tieout.export.batching import Order
 from tieout.export.delivery import Delivery
 from tieout.export.exporting import record_export
 from tieout.verify import verify
@@ -15,7 +17,7 @@ from tieout_transforms.problems import Refused
 
 def stopped_after_recording(books, format="csv"):
     """Leaves things as a run does that is killed straight after its commit."""
-    entry = record_export(books.project, PERIOD, format, books.root / "out")
+    entry, _ = record_export(books.project, Order(PERIOD, format, books.root / "out"))
     return books.root / "out" / f".tieout-{entry.detail['token']}"
 
 
@@ -146,8 +148,9 @@ def test_of_two_exports_at_once_only_one_delivers(november):
 def test_the_commit_alone_lets_only_one_of_several_through(november):
     """As on machines that do not share the lock."""
     projects, out = [november.project for _ in range(4)], november.root / "out"
+    order = Order(PERIOD, "csv", out)
     with ThreadPoolExecutor(4) as threads:
-        entries = list(threads.map(lambda each: record_export(each, PERIOD, "csv", out), projects))
+        entries = list(threads.map(lambda each: record_export(each, order)[0], projects))
 
     (winner,) = filter(None, entries)
     assert [path.name for path in out.iterdir()] == [f".tieout-{winner.detail['token']}"]
@@ -172,3 +175,55 @@ def test_a_posting_without_lines_needs_no_file(books):
 def test_slips_are_named(november, words, status, message):
     result = november.run("export", *words)
     assert result.exit_code == status and message in result.stderr
+
+
+@pytest.mark.parametrize(
+    "out", ["s3://bucket/x", "gs://b", "file:///tmp/x", "abfss://a@b/c", "s3:/b", "c://x"]
+)
+def test_an_address_is_not_taken_for_a_folder(november, out, monkeypatch):
+    monkeypatch.chdir(november.root)
+    before = sorted(november.root.iterdir())
+    result = november.run("export", PERIOD, "--to", "csv", "--out", out)
+
+    assert result.exit_code == 2 and f"--out {out} is an address" in result.stderr
+    assert sorted(november.root.iterdir()) == before and len(november.entries) == 1
+
+
+def closed_to_everyone(folder):
+    """Permissions do not stop root, and a link to itself does."""
+    folder.rename(folder.with_name("aside"))
+    folder.symlink_to(folder)
+
+
+def test_a_finished_export_to_a_folder_that_cannot_be_read_is_in_nobodys_way(november):
+    export(november, "csv")
+    closed_to_everyone(november.root / "out")
+    entry = restated(november)
+
+    result = november.json("export", PERIOD, "--to", "csv")
+    assert (result["postings"], result["warnings"]) == ([entry.id], [])
+
+
+def test_a_stopped_export_that_cannot_be_seen_holds_up_only_its_reversal(november):
+    stopped_after_recording(november)
+    closed_to_everyone(november.root / "out")
+    entry, _ = restated(november), posted(november, period="2026-12")
+
+    result = november.run("export", "2026-12", "--to", "csv")
+    assert result.exit_code == 0 and "cannot be seen from here" in result.stderr
+    with pytest.raises(Refused, match="may not have been delivered"):
+        export(november, "csv", out="elsewhere")
+
+    (november.root / "out").unlink()
+    shutil.move(november.root / "aside", november.root / "out")
+    original, reversal = export(november, "csv")
+    assert november.entries[0].id in original.name and entry.id in reversal.name
+
+
+def test_a_stopped_export_that_cannot_be_finished_holds_up_no_other(november):
+    (part,) = stopped_after_recording(november).iterdir()
+    part.write_text("changed")
+    entry = posted(november, period="2026-12")
+
+    result = november.json("export", "2026-12", "--to", "csv")
+    assert (result["status"], result["postings"]) == ("partial", [entry.id])

@@ -6,11 +6,24 @@ from decimal import Decimal
 
 import pytest
 
-from tests.export.exported import balances, export, in_currencies, posted, rows_of, totals, visible
+from tests.export.exported import (
+    balances,
+    export,
+    in_currencies,
+    posted,
+    restated,
+    rows_of,
+    totals,
+    visible,
+)
 from tests.projects import ACCOUNTS, PERIOD
+from tieout.export.posting import Posting
+from tieout.export.tying import tie
+from tieout.export.vendor import Vendor
 from tieout_transforms.problems import Refused, UsageError
 
 BY_UNIT = ACCOUNTS.replace('"6900"', '"{unit}"').replace('"6999"', '"6999-{pool}"')
+PLUG = '[stacks.default]\nsites = [{ site = "plug" }]\n'
 OWN = """
 [export.layouts.own.columns]
 Beleg = "{journal}"
@@ -72,28 +85,18 @@ def test_the_example_reaches_each_vendor_whole(closed_example):
         ("quickbooks", "11/30/2026", "Journal No.|Account Name|Debits|Credits"),
     ]:
         journal, account, *sides = columns.split("|")
-        rows = [(p.stem[-3:], row) for p in export(closed_example, format) for row in rows_of(p)]
+        paths = export(closed_example, format) + export(closed_example, format, currency="EUR")
+        rows = [(path.stem[-3:], row) for path in paths for row in rows_of(path)]
         assert all(day in row.values() and signed(row, *sides) for _, row in rows)
         assert totals((row[journal], signed(row, *sides)) for _, row in rows) == {}
         found = totals(((row[account], code), signed(row, *sides)) for code, row in rows)
         assert found == balances(closed_example)
 
 
-def test_a_layout_without_a_currency_column_keeps_currencies_apart_and_says_so(books):
-    in_currencies(books, USD=("1", "2"), EUR=("3", "4"))
-    result = books.json("export", PERIOD, "--to", "xero")
-
-    assert [(f["file"][-7:], f["currencies"]) for f in result["files"]] == [
-        ("EUR.csv", ["EUR"]),
-        ("USD.csv", ["USD"]),
-    ]
-    assert "only into books kept in EUR" in result["warnings"][0]["message"]
-    assert books.json("export", PERIOD, "--to", "netsuite")["warnings"] == []
-
-
 def test_only_zeros_are_dropped_to_fit_a_vendors_decimals(books):
     in_currencies(books, KWD=("1.230", "-0.010"), JPY=("5", "6"))
-    amounts = [row["*Amount"] for row in rows_of(*export(books, "xero"))]
+    paths = export(books, "xero", currency="JPY") + export(books, "xero", currency="KWD")
+    amounts = [row["*Amount"] for row in rows_of(*paths)]
     assert amounts == ["5", "6", "-11", "1.23", "-0.01", "-1.22"]
 
 
@@ -105,10 +108,10 @@ def test_only_zeros_are_dropped_to_fit_a_vendors_decimals(books):
     ],
 )
 def test_an_amount_that_a_vendor_cannot_hold_is_refused(books, amounts, fault):
-    in_currencies(books, EUR=("1", "1"), **amounts)
+    in_currencies(books, **amounts)
     with pytest.raises(Refused, match=fault):
         export(books, "netsuite")
-    assert list((books.root / "out").iterdir()) == [] and len(books.entries) == 1
+    assert not (books.root / "out").exists() and len(books.entries) == 1
 
 
 def test_text_that_a_vendor_cannot_hold_is_refused(books):
@@ -170,9 +173,106 @@ def test_a_layout_that_names_no_journal_has_one_to_a_file(books):
         (OWN + 'Stelle = "{units}"', "did you mean 'unit'?"),
         ('[export.layouts.own]\ndate_format = "%d %b"' + OWN, "is not a date format"),
         ("[export.layouts.own]\nmax_length = { Txt = 5 }" + OWN, "did you mean 'Text'?"),
+        ('[export.layouts.own]\nfile_columns = ["Belg"]' + OWN, "did you mean 'Beleg'?"),
+        ('[export.layouts.own]\njournal_columns = ["Text"]' + OWN, "cannot hold {ref}"),
+        ('[export.layouts.own]\naccounts = { 6900 = "" }' + OWN, "at least 1 character"),
     ],
 )
 def test_a_faulty_layout_is_a_usage_error(november, table, fault):
     with pytest.raises(UsageError) as raised:
         export(november.configure(table), "own")
     assert fault in str(raised.value)
+
+
+def test_dynamics_has_one_description_in_a_batch_and_the_lines_words_under_text(november):
+    entry = restated(november)
+    rows = rows_of(export(november, "dynamics365")[1])
+
+    assert {row["DESCRIPTION"] for row in rows} == {f"Allocations for 2026-11, posting {entry.id}"}
+    assert len({row["VOUCHER"] for row in rows}) == 2 and "JOURNALBATCHNUMBER" not in rows[0]
+    assert rows[0]["TEXT"] == f"{entry.id}-1 Reversal: Allocation, IT 2026-11: A"
+
+
+def test_an_account_too_long_for_xero_is_refused_until_it_is_mapped(books):
+    books.month({}).configure(
+        "[export.layouts.xero.max_length]\nDescription = 99", accounts=BY_UNIT
+    )
+    posted(books, {"FINANCE": (6, {"A": 1, "AB": 2, "TENLETTERS": 3})})
+    with pytest.raises(Refused, match=r"'6999-FINANCE' .* holds 10 characters .* `accounts`"):
+        export(books, "xero")
+
+    mapped = '"A*" = "401"\nAB = 402\n"6999-*" = "0499"\n"6*" = "no"'
+    books.configure(f"[export.layouts.xero.accounts]\n{mapped}", accounts=BY_UNIT)
+    rows = rows_of(*export(books, "xero"))
+    assert [row["*AccountCode"] for row in rows] == ["401", "402", "TENLETTERS", "0499"]
+
+
+def test_a_netsuite_journal_has_one_subsidiary(books):
+    books.month({}).configure('[export.layouts.netsuite.columns]\nSubsidiary = "Acme {unit}"')
+    posted(books, {"IT": (100, {"A": 60, "B": 40}), "HR": (5, {"B": 5})})
+    (path,) = export(books, "netsuite")
+    rows = [
+        (row["External ID"][-2:], row["Subsidiary"], signed(row, "Debit", "Credit"))
+        for row in rows_of(path)
+    ]
+
+    assert rows == [
+        *[("J1", "Acme B", amount) for amount in (5, -5, 40, -40)],
+        *[("J2", "Acme A", amount) for amount in (60, -60)],
+    ]
+
+
+def test_files_are_split_where_a_column_of_the_file_would_differ(books):
+    books.month({}).configure('[export.layouts.dynamics365.columns]\nDESCRIPTION = "Of {pool}"')
+    posted(books, {"IT": (100, {"A": 60, "B": 40}), "HR": (5, {"B": 5})})
+    files = [rows_of(path) for path in export(books, "dynamics365")]
+
+    assert [[(row["LINENUMBER"], row["DESCRIPTION"]) for row in rows] for rows in files] == [
+        [("1", "Of HR"), ("2", "Of HR")],
+        [("1", "Of IT"), ("2", "Of IT"), ("3", "Of IT")],
+    ]
+
+
+def test_a_plug_joins_its_pools_journal_and_is_refused_if_there_are_several(books):
+    layout = PLUG + '[export.layouts.netsuite]\ncolumns = { Subsidiary = "{unit}" }\n'
+    books.month({}).configure(layout)
+    posted(books, {"HR": (101, {"B": 100})})
+    assert [row["Subsidiary"] for row in rows_of(*export(books, "netsuite"))] == ["B"] * 3
+
+    posted(books, {"IT": (101, {"A": 60, "B": 40})}, "2026-12")
+    with pytest.raises(Refused, match=r"Plug\) has no 'unit', and netsuite needs one to choose"):
+        export(books, "netsuite", "2026-12")
+    books.configure(layout + 'defaults = { unit = "HQ" }')
+    rows = rows_of(*export(books, "netsuite", "2026-12"))
+    assert [row["Subsidiary"] for row in rows] == ["A", "A", "B", "B", "HQ", "HQ"]
+
+
+def test_a_placeholder_that_a_line_leaves_empty_is_named(books):
+    layout = PLUG + '[export.layouts.xero]\ncolumns = { TrackingOption1 = "{unit}{name}" }\n'
+    books.month({}).configure(layout)
+    posted(books, {"IT": (101, {"A": 60, "B": 40})})
+    name, unit = (
+        each["message"] for each in books.json("export", PERIOD, "--to", "xero")["warnings"]
+    )
+    assert "{name} is empty on 3 lines" in name and "Plug) has no 'unit'" in unit
+
+    books.configure(layout + 'defaults = { unit = "HQ", name = "" }')
+    result = books.json("export", PERIOD, "--to", "xero", "--replace", "--out", books.root / "new")
+    rows = rows_of(*(books.root / "new").iterdir())
+    assert result["warnings"] == []
+    assert [row["TrackingOption1"] for row in rows] == ["A", "B", "HQ", "HQ"]
+
+
+@pytest.mark.parametrize(
+    ("key", "whole"), [("journal_columns", "journal"), ("file_columns", "file")]
+)
+def test_a_shared_column_that_varies_does_not_tie(november, key, whole):
+    project = november.configure(
+        f'[export.layouts.own]\n{key} = ["Tag"]{OWN}Tag = "{{date}}"'
+    ).project
+    posting = Posting(november.entries[0], project.ledger.lines(november.entries[0]))
+    vendor = Vendor("own", project.file.export.layout("own"), ["unit"])
+    ((_, content),) = vendor.files(posting)
+
+    with pytest.raises(Refused, match=f"belongs to the {whole} differs"):
+        tie(posting, vendor, [("file", content.replace(b"11-30", b"11-29", 1))])

@@ -3,7 +3,7 @@
 import hashlib
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -13,10 +13,9 @@ import pyarrow.compute as pc
 
 from tieout.export import figures
 from tieout.export.delimited import joined
-from tieout.export.posting import Posting
+from tieout.export.posting import Posting, Unfit
 from tieout.export.tying import ReadBack
 from tieout_transforms import keys
-from tieout_transforms.problems import Refused
 
 _ROOTS = ("Assets", "Liabilities", "Equity", "Income", "Expenses")
 _OURS = "Expenses:Tieout:"
@@ -25,7 +24,7 @@ _OPENED_ON = "1900-01-01"
 _CURRENCY = re.compile(r"(?!(TRUE|FALSE|NULL)$)[A-Z][A-Z0-9'._-]{0,22}[A-Z0-9]")
 _ESCAPES = {'"': '\\"', "\\": "\\\\", "\n": "\\n", "\r": "\\r", "\t": "\\t"}
 _READ = re.compile(
-    r'^(?:[0-9-]{10} \* .*|  (\S+)  (\S+) (\S+)\n    ref: "(.*)")$',
+    r'^(?:[0-9-]{10} \* .*|  (\S+)  (\S+) (\S+)\n    ref: "(.*)"((?:\n    .*)*))$',
     re.MULTILINE,
 )
 
@@ -47,56 +46,74 @@ class Beancount:
     opened: dict[str, str] | None
     """By account, the posting whose file opens it, as Beancount allows only one to. Writing adds
     to it. None if the user's own books open the accounts."""
+    dimensions: Sequence[str]
+    """Those of the posting's new lines."""
+    reversed_dimensions: Mapping[str, Sequence[str]]
+    """By reversed pool, its original's dimensions. A key can depend on their order."""
 
     def files(self, posting: Posting) -> Iterator[tuple[str, bytes]]:
-        entry = posting.entry
+        entry, lines, reversal = posting.entry, self._lines(posting), posting.reversal
         text = [f"; Tieout posting {entry.id} for {entry.period}, booked in {entry.booked_in}.\n"]
         if self.opened is not None:
             # Beancount runs only the top file's plugins, so this matters to a file loaded alone.
             text.append('plugin "beancount.plugins.auto_accounts"\n\n')
             for account in keys.used(keys.text(posting.rows, "account")):
-                if self.opened.setdefault(name := account_name(account), entry.id) == entry.id:
+                name = account_name(account)
+                if self.opened.setdefault(name, posting.name) == posting.name:
                     text.append(f"{_OPENED_ON} open {name}\n  account: {_quoted(account)}\n")
         about = {"posting": entry.id, "period": entry.period, "corrects": posting.corrects}
         about["reason"] = entry.reason
         heading = "".join(f"  {key}: {_quoted(value)}\n" for key, value in about.items() if value)
-        lines, reversal = self._lines(posting), posting.reversal
-        pools = keys.text(posting.rows, "pool")[posting.pool_offsets[:-1]]
+        pools = posting.pools["pool"]
         for pool, (start, end) in zip(pools, pairwise(posting.pool_offsets), strict=True):
             narration = _quoted(f"{posting.title(reversal[start])}: {pool}")
             text.append(f"\n{entry.dated} * {narration}\n{heading}  pool: {_quoted(pool)}\n")
             text += lines[start:end]
         yield ".beancount", "".join(text).encode()
 
-    def read(self, content: bytes) -> ReadBack:
+    def read(self, posting: Posting, content: bytes) -> ReadBack:
         found = _READ.findall(content.decode())
-        columns = [pa.array([row[n] for row in found], pa.string()) for n in range(4)]
-        starts = pc.equal(columns[0], "")
-        accounts, amounts, currencies, refs = (each.filter(pc.invert(starts)) for each in columns)
-        journals = pa.array(np.cumsum(starts)).filter(pc.invert(starts))
-        return ReadBack(journals, refs, accounts, currencies, figures.parsed(amounts))
+        columns = [pa.array([row[n] for row in found], pa.string()) for n in range(5)]
+        kept = pc.not_equal(columns[0], "")
+        account, amounts, currency, refs, metadata = (each.filter(kept) for each in columns)
+        journals = pa.array(np.cumsum(pc.invert(kept))).filter(kept)
+        cells = {"account": account, "currency": currency, "metadata": metadata}
+        return ReadBack(journals, refs, figures.parsed(amounts), cells)
 
-    def accounts(self, posting: Posting) -> pa.Array:
-        return posting.text("account", account_name)
-
-    def currencies(self, posting: Posting) -> pa.Array:
+    def cells(self, posting: Posting) -> dict[str, pa.Array]:
         for code in keys.used(keys.text(posting.rows, "currency")):
             if not _CURRENCY.fullmatch(code):
-                raise Refused(
+                raise Unfit(
                     f"The posting {posting.entry.id} has the currency {code!r}, which Beancount "
-                    "cannot hold. Export it to csv or parquet. Nothing was exported."
+                    "cannot hold. Export it to csv or parquet.",
+                    posting.rows[keys.among(posting.rows["currency"], [code])],
                 )
-        return posting.text("currency")
+        return {
+            "account": posting.text("account", account_name),
+            "currency": posting.text("currency"),
+            "metadata": self._metadata(posting),
+        }
 
     def _lines(self, posting: Posting) -> list[str]:
-        amounts = figures.as_plain(posting.minor, posting.exponents)
-        parts = ["  ", self.accounts(posting), "  ", amounts, " ", self.currencies(posting)]
-        parts += ['\n    ref: "', posting.refs, '"\n']
-        for number, name in enumerate(["kind", *posting.dimensions, "name"]):
-            usable = re.fullmatch("[a-z][A-Za-z0-9_]+", name) and name not in ("filename", "lineno")
-            key = name if usable else f"dimension-{number}"
-            parts.append(joined(f"    {key}: ", posting.text(name, _quoted), "\n").fill_null(""))
-        return list(joined(*parts).to_pylist())
+        cells, amounts = self.cells(posting), figures.as_plain(posting.minor, posting.exponents)
+        parts = ["  ", cells["account"], "  ", amounts, " ", cells["currency"], '\n    ref: "']
+        return list(joined(*parts, posting.refs, '"', cells["metadata"], "\n").to_pylist())
+
+    def _metadata(self, posting: Posting) -> pa.Array:
+        orders = [
+            tuple(self.reversed_dimensions[pool] if reversal else self.dimensions)
+            for pool, _, reversal in posting.pools.itertuples(index=False)
+        ]
+        metadata = posting.constant("")
+        for order in set(orders):
+            parts = []
+            for number, name in enumerate(["kind", *order, "name"]):
+                usable = re.fullmatch("(?!(filename|lineno)$)[a-z][A-Za-z0-9_]+", name)
+                key = name if usable else f"dimension-{number}"
+                parts.append(joined(f"\n    {key}: ", posting.text(name, _quoted)).fill_null(""))
+            rows = np.repeat([each == order for each in orders], np.diff(posting.pool_offsets))
+            metadata = pc.if_else(rows, joined(*parts), metadata)
+        return metadata
 
 
 def _is_part(text: str) -> bool:

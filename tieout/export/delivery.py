@@ -7,6 +7,7 @@ still hidden has never been seen: whatever stops a run, the next can tell what i
 
 import hashlib
 import os
+import re
 import shutil
 import uuid
 from collections.abc import Mapping
@@ -16,6 +17,16 @@ from typing import Self
 
 from tieout.ledger import files
 from tieout_transforms.problems import Refused, UsageError
+
+
+def local_folder(out: Path | str) -> Path:
+    """The folder that `--out` names. An address must not be taken for a folder called `s3:`."""
+    if not Path(out).drive and re.match(r"[A-Za-z][\w+.-]*:", str(out)):
+        raise UsageError(
+            f"--out {out} is an address, and Tieout exports only to folders. Name a folder, and "
+            "copy its files there. For a folder with a colon in its name, give the whole path."
+        )
+    return Path(out).resolve()
 
 
 @dataclass(frozen=True)
@@ -53,9 +64,18 @@ class Delivery:
     def read(self, name: str) -> bytes:
         return self._part(name).read_bytes()
 
+    def waiting(self) -> set[str] | None:
+        """The files that are still hidden, or None if there is no hidden folder. Raises `OSError`
+        if that cannot be seen."""
+        try:
+            return {path.name.removesuffix(".part") for path in self.hidden.iterdir()}
+        except (FileNotFoundError, NotADirectoryError):
+            return None
+
     def finish(self, hashes: Mapping[str, str]) -> list[str]:
         """Brings the files that are still hidden into sight, and names them."""
-        waiting = [name for name in hashes if self._part(name).exists()]
+        hidden = self.waiting() or set()
+        waiting = [name for name in hashes if name in hidden]
         for name in waiting:
             if _digest(self._part(name)) != hashes[name]:
                 raise Refused(
@@ -64,7 +84,8 @@ class Delivery:
                 )
             self._check_place(name, hashes[name], "Move it, and export again to finish.")
             self._part(name).replace(self.folder / name)
-        files.sync_folder(self.folder)
+        if waiting:
+            files.sync_folder(self.folder)
         self.discard()
         return waiting
 

@@ -1,23 +1,22 @@
 """Exports the postings booked in a period: write, read back, record, deliver."""
 
+from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from filelock import FileLock
 
-from tieout.export.beancount import Beancount
-from tieout.export.delivery import Delivery
-from tieout.export.generic import Csv, Parquet
-from tieout.export.posting import Posting
-from tieout.export.register import MANIFEST, File, Manifest, Register, exports
-from tieout.export.settings import GENERIC
-from tieout.export.tying import Format, tie
-from tieout.export.vendor import Vendor
+from tieout.export.batching import Batches, Order
+from tieout.export.delivery import Delivery, local_folder
+from tieout.export.due import Due, due_to
+from tieout.export.register import MANIFEST, ExportDetail, File, Manifest, Register, exports
+from tieout.export.reversals import links_of
 from tieout.ledger.entries import Draft, Entry, History
 from tieout.project import Project
-from tieout_transforms import keys, periods
+from tieout_transforms import periods
 from tieout_transforms.options import unknown
-from tieout_transforms.problems import Refused, UsageError, listed
+from tieout_transforms.problems import Problem, Refused, UsageError, listed
 
 
 @dataclass(frozen=True)
@@ -30,120 +29,145 @@ class Delivered:
 @dataclass(frozen=True)
 class Exported:
     new: Delivered | None
-    """None if the format has had every posting booked in the period."""
+    """None if the format has had all that was asked for."""
     resumed: list[Delivered]
     """What earlier exports had recorded, and were stopped before they could deliver."""
+    held: list[Problem]
+    """Why some of what was asked for did not go."""
     warnings: list[str]
+    due: list[Due]
+    """What the format has yet to get, of any period."""
 
 
 def export_period(
-    project: Project, period: str, format: str, out: Path, *, again: bool = False, reason: str = ""
+    project: Project,
+    period: str,
+    format: str,
+    out: Path | str,
+    *,
+    currency: str | None = None,
+    again: bool = False,
+    replace: bool = False,
+    reason: str = "",
 ) -> Exported:
-    ledger, formats = project.ledger, project.file.export.formats
-    if format not in formats:
-        raise UsageError(f"--to: {unknown('format', format, formats)}")
-    _require_postings(ledger.history(), periods.checked(period))
+    """Delivers what can go. Raises `Refused` if something is held back and nothing goes."""
+    ledger, settings = project.ledger, project.file.export
+    if format not in settings.formats:
+        raise UsageError(f"--to: {unknown('format', format, settings.formats)}")
+    folder, history = local_folder(out), ledger.history()
+    _require_postings(history, periods.checked(period))
+    links = links_of(ledger, history, period)
+    booked = {code for each in links.values() for code in each.currencies}
+    if currency is not None and currency not in booked:
+        raise UsageError(
+            f"--currency, in {period}: {unknown('currency', currency, sorted(booked))}"
+        )
+    one_currency = (layout := settings.layout(format)) and not layout.currency_header
+    currency = currency or (project.file.currency if one_currency else None)
+    order = Order(period, format, folder, currency, again or replace, replace, reason.strip())
+
     # The ledger's commit decides who delivers. The lock only keeps a second run from taking the
     # first one's hidden files for those of a run that was stopped.
     with FileLock(ledger.folder / "export.lock"):
-        earlier = [deliver(project, each) for each in exports(ledger.history(), format)]
-        entry = record_export(project, period, format, out.resolve(), again=again, reason=reason)
+        resumed, held, warnings, undelivered = [], list[Problem](), [], []
+        for earlier in exports(ledger.history(), format):
+            try:
+                resumed.append(deliver(project, earlier))
+            except Refused as refusal:
+                held += refusal.problems
+                undelivered.append(earlier)
+            except OSError as error:
+                warnings.append(
+                    f"Whether {earlier} delivered all its files cannot be seen from here: {error}. "
+                    "If it was stopped, an export by someone who can use that folder finishes it."
+                )
+                undelivered += [earlier] if _marks_delivery(earlier) else []
+        entry, batches = record_export(project, order, undelivered)
         new = deliver(project, entry) if entry else None
-    warnings = _unexported(ledger.history(), period, format)
-    if new:
-        warnings += _foreign(project, format, new.files)
-    return Exported(new, [each for each in earlier if each.files], warnings)
+    resumed, held = [each for each in resumed if each.files], [*held, *batches.held]
+    if held and not (new or resumed):
+        raise Refused([*held, *map(Problem, warnings), Problem("Nothing was exported.")])
+
+    history = ledger.history()
+    register = Register.of(history, format)
+    left = {c for id, each in links.items() for c in each.currencies if not register.last(id, c)}
+    warnings += dict.fromkeys(batches.warnings)
+    warnings += [
+        f"{format} has no currency column, so it takes one currency at a time. The {code} lines "
+        f"stay due: export them with --currency {code}, and only into books kept in {code}."
+        for code in sorted(left - {currency} if one_currency else ())
+    ]
+    return Exported(new, resumed, held, warnings, due_to(history, format))
 
 
 def record_export(
-    project: Project, period: str, format: str, out: Path, *, again: bool = False, reason: str = ""
-) -> Entry | None:
+    project: Project, order: Order, undelivered: Collection[Entry] = ()
+) -> tuple[Entry | None, Batches]:
     """Writes the files out of sight, ties them to the ledger, and commits the export's entry."""
-    staged: tuple[object, Delivery, Draft] | None = None
+    attempts: list[tuple[object, Batches, Draft | None]] = []
 
     def decide(history: History) -> Draft | None:
-        nonlocal staged
-        had = Register.of(history, format).sent
-        booked = [each for each in history.postings() if each.booked_in == period]
-        due = [each for each in booked if again or each.id not in had]
-        basis = due, exports(history, format)
-        if staged:
-            if staged[0] == basis:
-                return staged[2]  # the entry that came in between does not bear on this one
-            staged[1].discard()
-        if not due:
-            return None
-        delivery = Delivery.start(out)
+        booked = [each for each in history.postings() if each.booked_in == order.period]
+        basis = booked, exports(history, order.format)
+        for last_basis, batches, draft in attempts[-1:]:
+            if last_basis == basis:
+                return draft  # the entry that came in between does not bear on this one
+            batches.writer.discard()
+        batches = Batches(project, history, order, undelivered)
+        links = links_of(project.ledger, history, order.period)
         try:
-            manifest = _write(project, history, format, due, delivery)
+            for entry in booked:
+                batches.add(entry, links[entry.id])
         except BaseException:
-            delivery.discard()
+            batches.writer.discard()
             raise
-        inside = out.is_relative_to(project.root)
-        detail = {
-            "format": format,
-            "postings": [each.id for each in due],
-            "repeated": [each.id for each in due if each.id in had],
-            "folder": out.relative_to(project.root).as_posix() if inside else str(out),
-            "token": delivery.token,
-        }
-        contents = {MANIFEST: manifest.model_dump_json(indent=1).encode()}
-        draft = Draft("export", period, period, "", reason.strip(), detail, contents)
-        staged = basis, delivery, draft
-        return draft
+        attempts.append((basis, batches, _draft(project, order, batches)))
+        return attempts[-1][2]
 
     # If this fails the hidden files stay, because the commit may have gone through all the same.
-    return project.ledger.append(decide)
+    return project.ledger.append(decide), attempts[-1][1]
 
 
 def deliver(project: Project, entry: Entry) -> Delivered:
     """Delivers whichever of a recorded export's files are still hidden."""
-    delivery = Delivery(project.root / entry.detail["folder"], entry.detail["token"])
-    if not delivery.hidden.is_dir():
+    detail = ExportDetail.of(entry)
+    delivery = Delivery(project.root / detail.folder, detail.token)
+    # Once this is there nobody needs to look in the folder, which may be another user's.
+    mark = project.ledger.folder / "delivered" / detail.token
+    if mark.exists():
+        return Delivered(entry, delivery.folder, [])
+    # A folder that is missing now, such as a drive that is not mounted, is looked at next time.
+    if delivery.waiting() is None and (_marks_delivery(entry) or not delivery.folder.is_dir()):
         return Delivered(entry, delivery.folder, [])
     files = {each.name: each for each in Manifest.of(project.ledger, entry).files}
     names = delivery.finish({name: each.sha256 for name, each in files.items()})
+    with suppress(OSError):  # the files are delivered, and the run must not now say otherwise
+        mark.parent.mkdir(exist_ok=True)
+        mark.touch()
     return Delivered(entry, delivery.folder, [files[name] for name in names])
 
 
-def _write(
-    project: Project, history: History, name: str, due: list[Entry], delivery: Delivery
-) -> Manifest:
-    ledger, before = project.ledger, dict[str, str]()
-    for entry in exports(history, name) if name == "beancount" else []:
-        before |= Manifest.of(ledger, entry).opened
-    opened, files = dict(before), []
-    format = _format(project, name, opened)
-    for entry in due:
-        # A posting that only marks its period as complete has no lines.
-        if not len(posting := Posting(entry, ledger.lines(entry))):
-            continue
-        stem = f"{entry.booked_in}-{entry.id}-{name}"
-        hashes = {stem + end: delivery.write(stem + end, c) for end, c in format.files(posting)}
-        tied = tie(posting, format, ((file, delivery.read(file)) for file in hashes))
-        for file, lines in tied.items():
-            currencies = sorted(keys.used(keys.text(posting.rows, "currency")[lines]))
-            files.append(
-                File(
-                    name=file,
-                    posting=entry.id,
-                    lines=len(lines),
-                    currencies=currencies,
-                    sha256=hashes[file],
-                )
-            )
-    return Manifest(
-        files=files, opened={account: by for account, by in opened.items() if account not in before}
+def _marks_delivery(entry: Entry) -> bool:
+    """Whether a missing mark is a sign of a stopped run. Ledger format 1 left no marks."""
+    return "batches" in entry.detail
+
+
+def _draft(project: Project, order: Order, batches: Batches) -> Draft | None:
+    if not batches.batches:
+        return None
+    inside = order.out.is_relative_to(project.root)
+    detail = ExportDetail(
+        format=order.format,
+        postings=list(dict.fromkeys(each.posting for each in batches.batches)),
+        repeated=list(dict.fromkeys(batches.repeated)),
+        folder=order.out.relative_to(project.root).as_posix() if inside else str(order.out),
+        token=batches.writer.delivery.token,
+        batches=batches.batches,
     )
-
-
-def _format(project: Project, name: str, opened: dict[str, str]) -> Format:
-    settings = project.file.export
-    if name == "beancount":
-        return Beancount(opened if settings.beancount.open_accounts else None)
-    if name in GENERIC:
-        return Csv() if name == "csv" else Parquet()
-    return Vendor(name, settings.layout(name), project.file.dimensions)
+    contents = {MANIFEST: batches.writer.manifest(batches.layouts).model_dump_json().encode()}
+    return Draft(
+        "export", order.period, order.period, "", order.reason, detail.model_dump(), contents
+    )
 
 
 def _require_postings(history: History, period: str) -> None:
@@ -154,24 +178,3 @@ def _require_postings(history: History, period: str) -> None:
             f"Nothing is booked in {period}, so there is nothing to export. "
             f"{remedy or f'Run `tieout close {period}` first.'}"
         )
-
-
-def _unexported(history: History, period: str, format: str) -> list[str]:
-    had = Register.of(history, format).sent
-    return [
-        f"The posting {entry.id} corrects {period} and is booked in {entry.booked_in}. It goes out "
-        f"with `tieout export {entry.booked_in} --to {format}`."
-        for entry in history.postings(period)
-        if entry.id not in had and entry.booked_in != period
-    ]
-
-
-def _foreign(project: Project, format: str, files: list[File]) -> list[str]:
-    if format in GENERIC or project.file.export.layout(format).currency_header:
-        return []
-    others = sorted({code for each in files for code in each.currencies} - {project.file.currency})
-    return [
-        f"{format} has no currency column. The {code} journals are in files of their own: import "
-        f"those only into books kept in {code}."
-        for code in others
-    ]

@@ -12,7 +12,7 @@ from tieout.export.posting import Posting, field_of
 from tieout.export.tying import ReadBack
 from tieout.spreadsheet_text import as_text
 
-_TIED = ["ref", "pool", "reversal", "account", "currency", "debit", "credit", "amount"]
+_AMOUNTS = ["debit", "credit", "amount"]
 
 
 class Csv:
@@ -25,15 +25,14 @@ class Csv:
         rows = delimited.rows({as_text(name): each for name, each in columns.items()})
         yield ".csv", delimited.content(rows)
 
-    def read(self, content: bytes) -> ReadBack:
-        columns = delimited.read(content, _TIED)
-        return _read_back(columns | {name: figures.parsed(columns[name]) for name in _TIED[-3:]})
+    def read(self, posting: Posting, content: bytes) -> ReadBack:
+        names = _tied(posting)
+        found = delimited.read(content, list(map(as_text, names)))
+        columns = {name: found[as_text(name)] for name in names}
+        return _read_back(columns | {name: figures.parsed(columns[name]) for name in _AMOUNTS})
 
-    def accounts(self, posting: Posting) -> pa.Array:
-        return posting.text("account", as_text)
-
-    def currencies(self, posting: Posting) -> pa.Array:
-        return posting.text("currency", as_text)
+    def cells(self, posting: Posting) -> dict[str, pa.Array]:
+        return {field_of(n): posting.text(n, as_text).fill_null("") for n in _coding(posting)}
 
 
 class Parquet:
@@ -47,15 +46,20 @@ class Parquet:
         pq.write_table(pa.table(columns), sink)
         yield ".parquet", sink.getvalue().to_pybytes()
 
-    def read(self, content: bytes) -> ReadBack:
-        table = pq.ParquetFile(pa.BufferReader(content)).read(_TIED)
-        return _read_back({name: table[name].combine_chunks() for name in _TIED})
+    def read(self, posting: Posting, content: bytes) -> ReadBack:
+        table = pq.ParquetFile(pa.BufferReader(content)).read(names := _tied(posting))
+        return _read_back({name: table[name].combine_chunks() for name in names})
 
-    def accounts(self, posting: Posting) -> pa.Array:
-        return posting.text("account")
+    def cells(self, posting: Posting) -> dict[str, pa.Array]:
+        return {field_of(name): posting.text(name).fill_null("") for name in _coding(posting)}
 
-    def currencies(self, posting: Posting) -> pa.Array:
-        return posting.text("currency")
+
+def _coding(posting: Posting) -> list[str]:
+    return ["account", "currency", "pool", *posting.dimensions]
+
+
+def _tied(posting: Posting) -> list[str]:
+    return ["ref", "reversal", *map(field_of, _coding(posting)), *_AMOUNTS]
 
 
 def _labels(posting: Posting, spelling: Callable[[str], str] | None) -> dict[str, pa.Array]:
@@ -78,6 +82,4 @@ def _read_back(columns: dict[str, pa.Array]) -> ReadBack:
     if pc.equal(figures.net(columns["debit"], columns["credit"]), columns["amount"]).false_count:
         raise pa.ArrowInvalid("debit less credit is not the amount")
     journals = delimited.joined(columns["reversal"].cast(pa.string()), " ", columns["pool"])
-    return ReadBack(
-        journals, columns["ref"], columns["account"], columns["currency"], columns["amount"]
-    )
+    return ReadBack(journals, columns["ref"], columns["amount"], columns)

@@ -7,12 +7,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tieout.export.posting import Posting
+from tieout.export.posting import Posting, Unfit
 from tieout.export.settings import Layout
 from tieout.spreadsheet_text import as_text
 from tieout_transforms import money
 from tieout_transforms.integers import Index, Ints, Mask
-from tieout_transforms.problems import Refused
 
 
 @dataclass(frozen=True)
@@ -33,9 +32,9 @@ class Limits:
         decimals = np.minimum(exponents, 4 if layout.decimals is None else layout.decimals)
         units, lost = np.divmod(minor, 10 ** (exponents - decimals))
         remedy = "If your system takes more, raise"
-        self._refuse(lost != 0, fault, f"holds {layout.decimals} decimals. {remedy} `decimals`")
+        self.refuse(lost != 0, fault, f"holds {layout.decimals} decimals. {remedy} `decimals`")
         if layout.digits:
-            self._refuse(
+            self.refuse(
                 np.abs(minor) // 10**exponents >= 10**layout.digits,
                 fault,
                 f"holds {layout.digits} digits before the decimals. {remedy} `digits`",
@@ -49,24 +48,26 @@ class Limits:
         # The apostrophe that guards a formula would reach the general ledger as part of the code.
         starts = pc.utf8_slice_codeunits(cells, 0, 1)
         formulas = [each for each in pc.unique(starts).to_pylist() if as_text(each) != each]
-        self._refuse(
+        self.refuse(
             np.asarray(pc.is_in(starts, pa.array(formulas, pa.string()))),
             fault,
             "cannot stop a spreadsheet from calculating that without changing it. Export to csv, "
             "or start the column's template with other text",
         )
         if most := self.layout.max_length.get(header):
-            self._refuse(
-                np.asarray(pc.utf8_length(cells)) > most,
-                fault,
-                f"holds {most} characters there. Shorten the column's template",
-            )
+            long = np.asarray(pc.utf8_length(cells)) > most
+            if header in self.layout.coding_headers:
+                long &= ~self.posting.reversal[self.lines]  # its original went out with that cell
+            accounts = header in self.layout.headers_with("account")
+            remedy = "Map it with `accounts`" if accounts else "Shorten the column's template"
+            self.refuse(long, fault, f"holds {most} characters there. {remedy}")
 
-    def _refuse(self, failing: Mask, fault: Callable[[int], str], limit: str) -> None:
+    def refuse(self, failing: Mask, fault: Callable[[int], str], limit: str) -> None:
         if count := int(failing.sum()):
             row = int(failing.argmax())
             others = f" Other lines like it: {count - 1:,}." if count > 1 else ""
-            raise Refused(
+            raise Unfit(
                 f"{self.posting.place(self.lines[row])} {fault(row)}, and {self.name} {limit} "
-                f"under [export.layouts.{self.name}].{others} Nothing was exported."
+                f"under [export.layouts.{self.name}].{others}",
+                self.posting.rows.take(self.lines[failing]),
             )

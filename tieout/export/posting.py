@@ -1,8 +1,9 @@
 """One posting's lines, with the words that every format labels them with."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -14,6 +15,7 @@ from tieout.ledger import reference
 from tieout.ledger.entries import Entry
 from tieout_transforms import journal, keys
 from tieout_transforms.integers import Index, Ints, Mask
+from tieout_transforms.problems import Refused
 
 _OWN_TEXT = ("pool", "currency", "name", "kind", "account")
 # The exports' own fields that the project file does not stop a dimension from being called.
@@ -25,14 +27,37 @@ def field_of(dimension: str) -> str:
     return f"_{dimension}" if dimension in _TAKEN else dimension
 
 
+class Unfit(Refused):
+    """Lines that a format cannot take. The message is about the first."""
+
+    def __init__(self, message: str, lines: pd.DataFrame) -> None:
+        super().__init__(message)
+        self.lines = lines
+
+
 @dataclass(frozen=True)
 class Posting:
     entry: Entry
     rows: pd.DataFrame
-    """As `Ledger.lines` gives them."""
+    """As `Ledger.lines` gives them: all, or those of some pools."""
+    batch: int = 1
+    """A posting whose currencies go out at different times has a batch for each time."""
 
     def __len__(self) -> int:
         return len(self.rows)
+
+    def only(self, pools: Mask) -> Self:
+        """The lines of some of `pools`."""
+        if pools.all():
+            return self
+        return replace(self, rows=self.rows[np.repeat(pools, np.diff(self.pool_offsets))])
+
+    @property
+    def name(self) -> str:
+        return self.entry.id if self.batch == 1 else f"{self.entry.id}-batch{self.batch}"
+
+    def journal_id(self, number: int) -> str:
+        return f"{self.entry.id}-J{'' if self.batch == 1 else f'{self.batch}.'}{number}"
 
     @property
     def dimensions(self) -> list[str]:
@@ -61,6 +86,12 @@ class Posting:
     def pool_offsets(self) -> Index:
         """Where each pool's lines start, and where the last pool's end. Its credit comes last."""
         return np.append(0, np.flatnonzero(journal.of_kind(self.rows, "pool")) + 1)
+
+    @cached_property
+    def pools(self) -> pd.DataFrame:
+        """The `pool`, `currency` and `reversal` of each run of lines. A restated pool has two."""
+        first = self.rows[["pool", "currency", "reversal"]].take(self.pool_offsets[:-1])
+        return first.astype({"pool": "str", "currency": "str"}).reset_index(drop=True)
 
     @cached_property
     def refs(self) -> pa.Array:

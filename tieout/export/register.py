@@ -1,7 +1,7 @@
 """What the ledger knows about exports: each one's entry, and the file that lists what it wrote."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 from pydantic import BaseModel, ConfigDict
@@ -80,9 +80,15 @@ class Manifest(_Kept):
 class Sent:
     """A batch, and the export that it went in."""
 
-    export: Entry
-    position: int
     batch: Batch
+    export: Entry | None = None
+    """None while that is being written."""
+    position: int = 0
+    """Among the export's batches."""
+
+    @cached_property
+    def left_out(self) -> frozenset[str]:
+        return frozenset(self.batch.left_out)
 
 
 @dataclass(frozen=True)
@@ -95,9 +101,19 @@ class Register:
     @classmethod
     def of(cls, history: History, format: str) -> Self:
         register = cls({})
-        for each in _sent(history, format):
-            register.sent.setdefault(each.batch.posting, []).append(each)
+        for entry in exports(history, format):
+            for position, batch in enumerate(ExportDetail.of(entry).batches):
+                register.add(Sent(batch, entry, position))
         return register
+
+    def add(self, sent: Sent) -> None:
+        self.sent.setdefault(sent.batch.posting, []).append(sent)
+
+    def number(self, posting: str, others: list[str]) -> int:
+        """The number of the batch that had all but the same currencies, or else a new one."""
+        batches = [each.batch for each in self.sent.get(posting, [])]
+        same = [each for each in batches if each.others == others]
+        return same[0].number if same else 1 + max((each.number for each in batches), default=0)
 
     def last(self, posting: str, currency: str) -> Sent | None:
         return next((s for s in self.sent.get(posting, [])[::-1] if s.batch.has(currency)), None)
@@ -120,15 +136,10 @@ def exports_of(
 ) -> list[Entry]:
     """The exports that carried a pool's new lines in a posting, or its reversal there."""
     return [
-        each.export
-        for each in _sent(history, None)
-        if each.batch.posting == posting
-        and each.batch.has(currency)
-        and pool not in (each.batch.reversals_left_out if reversal else each.batch.left_out)
+        entry
+        for entry in exports(history)
+        for batch in ExportDetail.of(entry).batches
+        if batch.posting == posting
+        and batch.has(currency)
+        and pool not in (batch.reversals_left_out if reversal else batch.left_out)
     ]
-
-
-def _sent(history: History, format: str | None) -> Iterator[Sent]:
-    for entry in exports(history, format):
-        for position, batch in enumerate(ExportDetail.of(entry).batches):
-            yield Sent(entry, position, batch)

@@ -7,11 +7,19 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, StrictBool, field_validator, model_validator
 
 from tieout.export.vendors import VENDORS
+from tieout_transforms import keys
 from tieout_transforms.options import Options, unknown
+from tieout_transforms.settings import Account
 
 GENERIC = ("csv", "parquet", "beancount")
 AMOUNTS = ("amount", "debit", "credit")
+NUMBERING = ("journal", "narration", "row")
+"""The placeholders that a line gets only once it has a place in a file."""
 PLACEHOLDER = re.compile(r"\{([^{}]*)\}")
+
+# A reversal has values of its own for these, whatever its original had.
+_OWN = {*AMOUNTS, *NUMBERING, "ref", "description", "date", "posting"}
+_CONTEXT = {"period", "booked_in", "corrects", "currency"}
 
 _DATE_PART = re.compile("yyyy|yy|mmm|mm|dd")
 # strftime would write the machine's language.
@@ -34,6 +42,16 @@ class Layout(Options):
     decimals: int | None = Field(default=None, ge=0, le=4)
     max_length: dict[str, Annotated[int, Field(ge=1)]] = Field(default={})
     """By header, the most characters in a cell."""
+    journal_columns: list[str] = Field(default=[])
+    """Headers whose cell is the same on every row of a journal."""
+    file_columns: list[str] = Field(default=[])
+    """Headers whose cell is the same on every row of a file."""
+    accounts: dict[str, Account] = Field(default={})
+    """Their account for one of ours, or for all that fit a pattern."""
+    formerly: dict[str, str] = Field(default={})
+    """By dimension, its name in postings made before it was renamed."""
+    defaults: dict[str, str] = Field(default={})
+    """By dimension, or for `name`, what a line that has none goes out with."""
 
     @field_validator("date_format")
     @classmethod
@@ -55,7 +73,7 @@ class Layout(Options):
                 if self.columns[header] != f"{{{field}}}":
                     raise ValueError(f"{header!r} must hold {{{field}}} and nothing else")
         for header in self.headers_with("account")[:1]:
-            if header in self.headers_with("journal", "narration", "row"):
+            if header in self.headers_with(*NUMBERING):
                 raise ValueError(
                     f"{header!r} holds the account, so it cannot also hold "
                     "{journal}, {narration} or {row}; give them another column"
@@ -63,8 +81,9 @@ class Layout(Options):
         signed, debit, credit = (bool(self.headers_with(field)) for field in AMOUNTS)
         if debit != credit or not (signed or debit):
             raise ValueError("give a column to {amount}, or one each to {debit} and {credit}")
-        for header in self.max_length.keys() - self.columns.keys():
-            raise ValueError(f"max_length: {unknown('column', header, self.columns)}")
+        for key in ("max_length", "journal_columns", "file_columns"):
+            for header in set(getattr(self, key)) - self.columns.keys():
+                raise ValueError(f"{key}: {unknown('column', header, self.columns)}")
         return self
 
     def headers_with(self, *fields: str) -> list[str]:
@@ -75,9 +94,31 @@ class Layout(Options):
         ]
 
     @property
+    def shared_headers(self) -> list[str]:
+        """Those that belong to the journal or the file, and not to the line."""
+        return [each for each in self.columns if each in self.journal_columns + self.file_columns]
+
+    @property
+    def coding_headers(self) -> list[str]:
+        """Those that say where an amount belongs: accounts, dimensions and fixed text. The others
+        only give the amount, or number, date or describe the row."""
+
+        def codes(template: str) -> bool:
+            names = set(PLACEHOLDER.findall(template))
+            labels = names & _OWN or PLACEHOLDER.fullmatch(template)
+            return not (labels and names <= _OWN | _CONTEXT)
+
+        return [header for header, template in self.columns.items() if codes(template)]
+
+    @property
     def currency_header(self) -> str | None:
         """The column that tells the general ledger the currency, which a mention does not."""
         return next((name for name, each in self.columns.items() if each == "{currency}"), None)
+
+    def account(self, ours: str) -> str:
+        """Its own entry in the map, or else the first pattern that fits, or else itself."""
+        fitting = (theirs for each, theirs in self.accounts.items() if keys.matches(ours, [each]))
+        return self.accounts.get(ours) or next(fitting, ours)
 
     def written(self, day: date) -> str:
         parts = {
@@ -118,11 +159,14 @@ class Export(Options):
     def formats(self) -> list[str]:
         return list(dict.fromkeys([*GENERIC, *VENDORS, *self.layouts]))
 
-    def layout(self, name: str) -> Layout:
+    def layout(self, name: str) -> Layout | None:
+        """None for a format that has none."""
+        if name in GENERIC:
+            return None
         return self.layouts.get(name) or Layout.model_validate(VENDORS[name])
 
 
-def _merged(built_in: dict[str, Any] | None, own: Any) -> Any:
-    if not (built_in and isinstance(own, dict) and isinstance(own.get("columns", {}), dict)):
+def _merged(built_in: Any, own: Any) -> Any:
+    if not (isinstance(built_in, dict) and isinstance(own, dict)):
         return own
-    return built_in | own | {"columns": built_in["columns"] | own.get("columns", {})}
+    return built_in | {key: _merged(built_in.get(key), value) for key, value in own.items()}

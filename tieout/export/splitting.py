@@ -7,7 +7,6 @@ from itertools import pairwise
 import numpy as np
 
 from tieout.export.posting import Posting
-from tieout_transforms import keys
 from tieout_transforms.integers import Index, Ints
 
 
@@ -15,6 +14,8 @@ from tieout_transforms.integers import Index, Ints
 class Journal:
     currency: str
     reversal: bool
+    lead: int
+    """The position of a line that has the cells which belong to the journal."""
     lines: Index
     """Each row's position in the posting."""
     minor: Ints
@@ -24,16 +25,18 @@ class Journal:
         return len(self.lines)
 
 
-def journals(posting: Posting, most: int | None) -> list[Journal]:
-    """Each currency's reversals, then its new lines. Only a pool too long for a journal is cut."""
-    currencies = keys.text(posting.rows, "currency")[posting.pool_offsets[:-1]].tolist()
+def journals(posting: Posting, leads: Index, most: int | None) -> list[Journal]:
+    """Each currency's reversals, then its new lines. Lines share a journal only if they share a
+    lead. A pool is cut only where its leads differ, or it is too long for a journal."""
+    currencies = posting.pools["currency"].tolist()
     minor, reversal = posting.minor, posting.reversal
-    groups: dict[tuple[str, bool], list[Journal]] = {}
+    groups: dict[tuple[str, bool, int], list[Journal]] = {}
     for currency, (start, end) in zip(currencies, pairwise(posting.pool_offsets), strict=True):
-        key = currency, bool(reversal[start])
-        groups.setdefault(key, []).extend(
-            Journal(*key, *part) for part in _parts(minor, start, end - 1, most)
-        )
+        lines = start + np.flatnonzero(minor[start : end - 1])
+        for lead in np.unique(leads[lines]).tolist():
+            key = currency, bool(reversal[start]), lead
+            parts = _parts(minor, lines[leads[lines] == lead], end - 1, most)
+            groups.setdefault(key, []).extend(Journal(*key, *part) for part in parts)
     return [
         Journal(
             *key,
@@ -59,11 +62,12 @@ def packed(parts: list[Journal], most: int | None) -> Iterator[list[Journal]]:
         yield together
 
 
-def _parts(minor: Ints, first: int, credit: int, most: int | None) -> Iterator[tuple[Index, Ints]]:
-    """A pool's lines that are not zero, each part with as much of the credit as balances it."""
-    lines = first + np.flatnonzero(minor[first:credit])
-    fits = most is None or len(lines) + bool(minor[credit]) <= most
-    size = max(len(lines), 1) if fits or most is None else most - 1
+def _parts(
+    minor: Ints, lines: Index, credit: int, most: int | None
+) -> Iterator[tuple[Index, Ints]]:
+    """Lines of one pool, each part with as much of the pool's credit as balances it."""
+    fits = most is None or len(lines) + bool(minor[lines].sum()) <= most
+    size = len(lines) if fits or most is None else most - 1
     for start in range(0, len(lines), size):
         part = lines[start : start + size]
         amounts = np.append(minor[part], -minor[part].sum())

@@ -1,6 +1,6 @@
 """Ties files, as read back from disk, to the posting that they were written from."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NoReturn, Protocol
 
@@ -24,50 +24,53 @@ class ReadBack:
     """The same for the rows that the general ledger will take as one journal."""
     refs: pa.Array
     """Text that has the line's reference in it."""
-    accounts: pa.Array
-    currencies: pa.Array | None
     amounts: pa.Array
     """Decimals, of which a debit is positive."""
+    cells: Mapping[str, pa.Array]
+    """The text of the account, the dimensions and any `currency`, named as by `Format.cells`."""
+    of_journal: Sequence[pa.Array] = ()
+    """Columns that must be the same on every row of a journal."""
+    of_file: Sequence[pa.Array] = ()
 
 
 class Format(Protocol):
     def files(self, posting: Posting) -> Iterator[tuple[str, bytes]]:
         """How each file's name ends, and its content."""
 
-    def read(self, content: bytes) -> ReadBack: ...
+    def read(self, posting: Posting, content: bytes) -> ReadBack: ...
 
-    def accounts(self, posting: Posting) -> pa.Array:
-        """Each line's account, as this format spells it."""
-
-    def currencies(self, posting: Posting) -> pa.Array:
-        """Each line's currency, as this format spells it."""
+    def cells(self, posting: Posting) -> Mapping[str, pa.Array]:
+        """Each line's account, currency and dimensions, as this format spells them. A null is a
+        cell that the line takes from its journal."""
 
 
 def tie(posting: Posting, format: Format, files: Iterable[tuple[str, bytes]]) -> dict[str, Index]:
     """Gives the line of each row of each file. Refuses unless every journal balances in one
-    currency, and the files together give each of the ledger's lines its amount and account."""
-    accounts, currencies = format.accounts(posting), format.currencies(posting)
+    currency, and the files together give each of the ledger's lines its amount, account and
+    dimensions."""
+    cells = format.cells(posting)
     currency, exponents = keys.text(posting.rows, "currency").codes, posting.exponents
     found: dict[str, tuple[Index, Ints]] = {}
     for name, content in files:
         try:
-            rows = format.read(content)
+            rows = format.read(posting, content)
             lines = _lines(posting, name, rows.refs)
             minor = figures.in_minor(rows.amounts, exponents[lines])
         except (pa.ArrowException, UnicodeDecodeError) as error:
             _refuse(f"{name} cannot be read ({error})")
-        for what, given, wanted in (
-            ("account", rows.accounts, accounts),
-            ("currency", rows.currencies, currencies),
-        ):
-            if given is not None and (same := pc.equal(given, wanted.take(lines))).false_count:
+        for what, wanted in cells.items():
+            if (same := pc.equal(rows.cells[what].fill_null(""), wanted.take(lines))).false_count:
                 wrong = lines[pc.index(same, False).as_py()]
                 _refuse(f"{posting.place(wrong)} has the wrong {what} in {name}")
         journals = np.asarray(rows.journals.dictionary_encode().indices, np.int64)
         first = np.unique(journals, return_index=True)[1]
         if (currency[lines] != currency[lines[first]][journals]).any():
             _refuse(f"a journal in {name} mixes currencies")
-        if rows.currencies is None and len(pd.unique(currency[lines])) > 1:
+        if any(pc.equal(each, each.take(first[journals])).false_count for each in rows.of_journal):
+            _refuse(f"a column that belongs to the journal differs within one in {name}")
+        if any(len(pc.unique(each)) > 1 for each in rows.of_file):
+            _refuse(f"a column that belongs to the file differs within {name}")
+        if "currency" not in cells and len(pd.unique(currency[lines])) > 1:
             _refuse(f"{name} mixes currencies")
         sums = integers.sums_by(minor, journals, len(first))
         for each in np.flatnonzero(sums):
@@ -87,8 +90,8 @@ def tie(posting: Posting, format: Format, files: Iterable[tuple[str, bytes]]) ->
 def _lines(posting: Posting, name: str, refs: pa.Array) -> Index:
     numbers = pc.extract_regex(refs, f"{posting.entry.id}-(?P<line>[0-9]+)")
     digits = pc.struct_field(numbers, "line").fill_null("0")
-    lines: Index = np.asarray(digits.cast(pa.int64())) - 1
-    if ((lines < 0) | (lines >= len(posting))).any():
+    lines: Index = pd.Index(posting.rows["line"]).get_indexer(np.asarray(digits.cast(pa.int64())))
+    if (lines < 0).any():
         _refuse(f"a row of {name} has no reference to a line of the posting {posting.entry.id}")
     return lines
 

@@ -1,10 +1,10 @@
 """The one writer of every vendor layout."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 from functools import partial
-from itertools import groupby
+from itertools import count
 
 import numpy as np
 import pyarrow as pa
@@ -12,14 +12,12 @@ import pyarrow.compute as pc
 
 from tieout.export import delimited, figures, splitting
 from tieout.export.limits import Limits
-from tieout.export.posting import Posting, field_of
-from tieout.export.settings import AMOUNTS, PLACEHOLDER, Layout
+from tieout.export.posting import Posting
+from tieout.export.settings import AMOUNTS, NUMBERING, Layout
+from tieout.export.templates import Fields, Templates
 from tieout.export.tying import ReadBack
-from tieout_transforms.integers import Ints
-from tieout_transforms.options import unknown
-from tieout_transforms.problems import UsageError
-
-Fields = dict[str, Callable[[], pa.Array]]
+from tieout_transforms import journal
+from tieout_transforms.integers import Index, Ints
 
 
 @dataclass(frozen=True)
@@ -27,23 +25,31 @@ class Vendor:
     name: str
     layout: Layout
     dimensions: Sequence[str]
-    """The project's today. A posting made before one was added leaves it empty."""
+    """The project's today."""
+    file_numbers: Iterator[int] = field(default_factory=lambda: count(1))
+    journal_numbers: Iterator[int] = field(default_factory=lambda: count(1))
+    """Writers of the same batch share these, so that no number is used twice."""
+
+    def templates(self, posting: Posting) -> Templates:
+        return Templates(self.name, self.layout, posting, self.dimensions)
 
     def files(self, posting: Posting) -> Iterator[tuple[str, bytes]]:
-        files = self._filed(posting)
+        templates = self.templates(posting)
+        templates.check()
+        files = self._filed(templates)
         if not files:
             return
-        rows = delimited.rows(self._columns(posting, files), self.layout.delimiter)
+        rows = delimited.rows(self._columns(templates, files), self.layout.delimiter)
         start = 1
-        for number, journals in enumerate(files, 1):
-            count, code = sum(map(len, journals)), journals[0].currency
+        for journals in files:
+            size, code = sum(map(len, journals)), journals[0].currency
             # A project can make up a currency, and its code must not choose a path.
             currency = f"-{code}" if re.fullmatch("[A-Z0-9]{1,12}", code) else ""
-            content = delimited.content(rows[:1], rows[start : start + count])
-            yield f"-{number:03d}{currency}.csv", content
-            start += count
+            content = delimited.content(rows[:1], rows[start : start + size])
+            yield f"-{next(self.file_numbers):03d}{currency}.csv", content
+            start += size
 
-    def read(self, content: bytes) -> ReadBack:
+    def read(self, posting: Posting, content: bytes) -> ReadBack:
         layout = self.layout
         columns = delimited.read(content, list(layout.columns), layout.delimiter)
 
@@ -59,89 +65,86 @@ class Vendor:
         return ReadBack(
             pa.repeat("", len(net)) if journals is None else journals,
             first("ref"),
-            first("account"),
-            columns[layout.currency_header] if layout.currency_header else None,
             net,
+            {name: columns[header] for header, name in self._tied().items()},
+            [columns[header] for header in layout.journal_columns],
+            [columns[header] for header in layout.file_columns],
         )
 
-    def accounts(self, posting: Posting) -> pa.Array:
-        header = self.layout.headers_with("account")[0]
-        return self._filled(header, self._line_fields(posting), len(posting))
+    def cells(self, posting: Posting) -> dict[str, pa.Array]:
+        templates, shared = self.templates(posting), self.layout.shared_headers
+        own = templates.fills(shared) & ~journal.of_kind(posting.rows, "pool")
+        cells = {header: templates.filled(header) for header in self._tied()}
+        for header in cells.keys() & shared:
+            cells[header] = pc.if_else(own, cells[header], None)
+        return {name: cells[header] for header, name in self._tied().items()}
 
-    def currencies(self, posting: Posting) -> pa.Array:
-        return posting.text("currency")
+    def _tied(self) -> dict[str, str]:
+        """The headers whose cells are compared when read back, each with its name in a message."""
+        layout, numbered = self.layout, self.layout.headers_with(*NUMBERING)
+        names = {layout.headers_with("account")[0]: "account"}
+        names |= {layout.currency_header: "currency"} if layout.currency_header else {}
+        others = [each for each in layout.coding_headers if each not in (*names, *numbered)]
+        return names | {header: repr(header) for header in others}
 
-    def _filed(self, posting: Posting) -> list[list[splitting.Journal]]:
-        """Each file's journals. No file mixes currencies."""
-        in_file = self.layout.file_lines and self.layout.file_lines - 1
-        most = min(filter(None, [in_file, self.layout.journal_lines]), default=None)
-        journals = splitting.journals(posting, most)
-        if not self.layout.headers_with("journal", "narration"):
-            return [[each] for each in journals]  # nothing in a file would tell two apart
-        by_currency = groupby(journals, lambda each: each.currency)
-        return [file for _, same in by_currency for file in splitting.packed(list(same), in_file)]
-
-    def _line_fields(self, posting: Posting) -> Fields:
-        entry = posting.entry
-        texts = ["pool", "currency", "account", "name", "kind"]
-        texts += [*self.dimensions, *posting.dimensions]
-        constants = {
-            "posting": entry.id,
-            "period": entry.period,
-            "booked_in": entry.booked_in,
-            "corrects": posting.corrects,
-            "date": self.layout.written(entry.dated),
-        }
-        return {
-            "ref": lambda: posting.refs,
-            "description": lambda: posting.descriptions,
-            **{field_of(name): partial(posting.text, name) for name in texts},
-            **{name: partial(posting.constant, value) for name, value in constants.items()},
-        }
+    def _filed(self, templates: Templates) -> list[list[splitting.Journal]]:
+        """Each file's journals. They agree in their currency, and in the file's own columns."""
+        layout = self.layout
+        in_file = layout.file_lines and layout.file_lines - 1
+        most = min(filter(None, [in_file, layout.journal_lines]), default=None)
+        journals = splitting.journals(templates.posting, templates.leads(), most)
+        naming = set(layout.headers_with("journal", "narration"))
+        if not naming or naming.intersection(layout.file_columns):
+            return [[each] for each in journals]  # nothing in a file could tell two apart
+        cells = [templates.filled(header) for header in layout.file_columns]
+        alike: dict[tuple[str, ...], list[splitting.Journal]] = {}
+        for each in journals:
+            key = each.currency, *(column[each.lead].as_py() for column in cells)
+            alike.setdefault(key, []).append(each)
+        return [file for same in alike.values() for file in splitting.packed(same, in_file)]
 
     def _columns(
-        self, posting: Posting, files: list[list[splitting.Journal]]
+        self, templates: Templates, files: list[list[splitting.Journal]]
     ) -> dict[str, pa.Array]:
         """The rows of all the files, one file after another."""
+        layout, posting = self.layout, templates.posting
         journals = [each for file in files for each in file]
         lines = np.concatenate([each.lines for each in journals])
         minor = np.concatenate([each.minor for each in journals])
-        journal = np.repeat(np.arange(len(journals)), list(map(len, journals)))
-        ids = [f"{posting.entry.id}-J{number}" for number in range(1, len(journals) + 1)]
+        owner = np.repeat(np.arange(len(journals)), list(map(len, journals)))
+        ids = [posting.journal_id(next(self.journal_numbers)) for _ in journals]
         narrations = [
             f"{posting.title(each.reversal)}, {each.currency} ({name})"
             for each, name in zip(journals, ids, strict=True)
         ]
         rows = np.concatenate([np.arange(1, sum(map(len, file)) + 1) for file in files])
-        fields: Fields = {
-            name: partial(lambda field: field().take(lines), field)
-            for name, field in self._line_fields(posting).items()
-        }
-        fields["journal"] = lambda: pa.array(ids).take(journal)
-        fields["narration"] = lambda: pa.array(narrations).take(journal)
-        fields["row"] = lambda: pa.array(rows).cast(pa.string())
-        limits = Limits(self.name, self.layout, posting, lines)
+        limits = Limits(self.name, layout, posting, lines)
         units, decimals = limits.held(minor)
 
         def written(values: Ints) -> pa.Array:
-            text = figures.as_plain(values, decimals)
-            return pc.replace_substring(text, ".", self.layout.decimal)
+            return pc.replace_substring(figures.as_plain(values, decimals), ".", layout.decimal)
 
         sides = figures.sides(minor, written(np.abs(units)))
-        fields["amount"] = partial(written, units)
-        fields |= {side: partial(sides.get, side) for side in sides}
+        placed: Fields = {
+            "journal": lambda: pa.array(ids).take(owner),
+            "narration": lambda: pa.array(narrations).take(owner),
+            "row": lambda: pa.array(rows).cast(pa.string()),
+            "amount": partial(written, units),
+            **{side: partial(sides.get, side) for side in sides},
+        }
 
-        columns = {each: self._filled(each, fields, len(lines)) for each in self.layout.columns}
+        def taken(positions: Index) -> Fields:
+            return {
+                name: partial(lambda values: values().take(positions), values)
+                for name, values in templates.fields.items()
+            } | placed
+
+        own, shared = taken(lines), taken(np.array([each.lead for each in journals])[owner])
+        columns = {
+            header: templates.filled(header, shared if header in layout.shared_headers else own)
+            for header in layout.columns
+        }
         for header, cells in columns.items():
-            if header not in self.layout.headers_with(*AMOUNTS):
+            if header not in layout.headers_with(*AMOUNTS):
                 limits.check_text(header, cells)
         return columns
-
-    def _filled(self, header: str, fields: Fields, count: int) -> pa.Array:
-        parts = PLACEHOLDER.split(self.layout.columns[header])
-        for name in parts[1::2]:
-            if name not in fields:
-                fault = unknown("placeholder", name, fields)
-                raise UsageError(f"export.layouts.{self.name}.columns, {header!r}: {fault}")
-        cells = [fields[p]().fill_null("") if i % 2 else p for i, p in enumerate(parts)]
-        return delimited.joined(*cells) if len(cells) > 1 else pa.repeat(parts[0], count)

@@ -1,13 +1,13 @@
 """`tieout export`."""
 
-from pathlib import Path
+from dataclasses import asdict
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from tieout_flows import terminal
 from tieout_flows.cli.app import Folder, Format, Formatted, Period, Reason, command
-from tieout_transforms.problems import Problem, listed
+from tieout_transforms.problems import Problem, Refused, listed
 
 if TYPE_CHECKING:
     from tieout.export.exporting import Delivered
@@ -20,10 +20,20 @@ def export(
     period: Period,
     to: Annotated[str, typer.Option(metavar="FORMAT", help=_FORMATS)],
     out: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Default: exports, in the project.")
+        str | None, typer.Option(metavar="DIR", help="Default: exports, in the project.")
+    ] = None,
+    currency: Annotated[
+        str | None,
+        typer.Option(
+            metavar="CODE",
+            help="Only this currency. Default: all, or the project's if files cannot name one.",
+        ),
     ] = None,
     again: Annotated[
         bool, typer.Option("--again", help="Also write the postings that were exported before.")
+    ] = False,
+    replace: Annotated[
+        bool, typer.Option("--replace", help="As --again, with today's accounts and columns.")
     ] = False,
     reason: Reason = "",
     project: Folder = None,
@@ -31,24 +41,29 @@ def export(
 ) -> None:
     """Write the postings booked in a month as files for a general ledger, each of them once."""
     from tieout.export.exporting import export_period
-    from tieout.export.register import exports
+    from tieout.export.register import ExportDetail, exports
     from tieout.project import Project
     from tieout_flows.cli import output
 
     loaded = Project.load(project)
     folder = out or loaded.root / "exports"
-    done = export_period(loaded, period, to, folder, again=again, reason=reason)
+    done = export_period(
+        loaded, period, to, folder, currency=currency, again=again, replace=replace, reason=reason
+    )
     deliveries = [*done.resumed, *filter(None, [done.new])]
     rows = [row for each in deliveries for row in _rows(each)]
-    warnings = [Problem(each) for each in done.warnings]
+    warnings = [Problem(each) for each in (*done.warnings, *(due.sentence for due in done.due))]
+    detail = ExportDetail.of(done.new.entry) if done.new else None
     if format == Format.json:
         output.write_json(
             {
                 "period": period,
                 "format": to,
-                "status": "exported" if deliveries else "unchanged",
-                "postings": done.new.entry.detail["postings"] if done.new else [],
+                "status": "partial" if done.held else "exported" if deliveries else "unchanged",
+                "postings": detail.postings if detail else [],
                 "files": rows,
+                "due": [asdict(each) for each in done.due],
+                "problems": output.problems_json(done.held),
                 "warnings": output.problems_json(warnings),
             }
         )
@@ -61,31 +76,37 @@ def export(
     say = terminal.result if format == Format.table else terminal.say
     for each in done.resumed:
         say(f"Finished the export of {each.entry.period} that was stopped at {each.entry.at}.")
-    if done.new:
-        detail = done.new.entry.detail
-        if repeated := listed(detail["repeated"]):
+    if done.new and detail:
+        if repeated := listed(detail.repeated):
             terminal.say(f"Warning: {to} has had {repeated} before. Import it once.", "yellow")
         say(
-            f"Exported {listed(detail['postings'])} to {to}, tied to the ledger and recorded as "
+            f"Exported {listed(detail.postings)} to {to}, tied to the ledger and recorded as "
             f"entry {done.new.entry.sequence}.{'' if done.new.files else ' It needs no file.'}",
             "bold green",
         )
     elif not done.resumed:
-        last = [each for each in exports(loaded.ledger.history(), to) if each.period == period][-1]
-        say(
-            f"Nothing new to export: {period} went to {to} at {last.at}, by {last.who}, into "
-            f"{loaded.root / last.detail['folder']}. --again repeats it."
-        )
+        earlier = [each for each in exports(loaded.ledger.history(), to) if each.period == period]
+        went = [
+            f": {period} went to {to} at {last.at}, by {last.who}, into "
+            f"{loaded.root / ExportDetail.of(last).folder}. --again repeats it"
+            for last in earlier[-1:]
+        ]
+        say(f"Nothing new to export{''.join(went)}.")
+    if done.held:
+        raise Refused(done.held)
 
 
 def _rows(delivered: "Delivered") -> list[dict[str, Any]]:
+    from tieout.export.register import ExportDetail
+
+    repeated = ExportDetail.of(delivered.entry).repeated
     return [
         {
             "file": str(delivered.folder / each.name),
             "posting": each.posting,
             "lines": each.lines,
             "currencies": each.currencies,
-            "repeat": each.posting in delivered.entry.detail["repeated"],
+            "repeat": each.posting in repeated,
             "sha256": each.sha256,
         }
         for each in delivered.files

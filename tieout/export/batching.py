@@ -1,0 +1,225 @@
+"""Decides what of each posting goes to a format, and with which layout."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from tieout.export import coding
+from tieout.export.posting import Posting, Unfit
+from tieout.export.register import Batch, Manifest, Register, Sent
+from tieout.export.reversals import Links
+from tieout.export.settings import Layout
+from tieout.export.writing import Writer
+from tieout.ledger.entries import Entry, History
+from tieout.project import Project
+from tieout_transforms import keys
+from tieout_transforms.integers import Mask
+from tieout_transforms.problems import Problem, listed
+
+
+@dataclass(frozen=True)
+class Order:
+    """What an export was asked for."""
+
+    period: str
+    format: str
+    out: Path
+    currency: str | None = None
+    """None for all."""
+    again: bool = False
+    """Also what has gone before, coded as it was then."""
+    replace: bool = False
+    """With `again`: coded by today's layout, which reversals follow from now on."""
+    reason: str = ""
+
+
+class Batches:
+    """One attempt at an export, against one state of the ledger."""
+
+    def __init__(
+        self, project: Project, history: History, order: Order, undelivered: Collection[Entry]
+    ) -> None:
+        """`undelivered` are the exports whose files may never have come into sight."""
+        self.writer = Writer(project, history, order.format, order.out)
+        self.batches: list[Batch] = []
+        self.layouts: list[Layout] = []
+        self.repeated: list[str] = []
+        self.held: list[Problem] = []
+        """Why something that was asked for cannot go."""
+        self.warnings: list[str] = []
+        self._project, self._order, self._undelivered = project, order, undelivered
+        self._register = Register.of(history, order.format)
+        self._today = project.file.export.layout(order.format)
+        self._went_with: dict[tuple[str, int], Layout | None] = {}
+
+    def add(self, entry: Entry, links: Links) -> None:
+        """Writes what is asked for of a posting. Postings must come in the ledger's order."""
+        order = self._order
+        # A posting that only marks its period as complete has no lines.
+        if not links.currencies and (order.again or entry.id not in self._register.sent):
+            self._keep(Batch(posting=entry.id), self._today, entry.id in self._register.sent)
+        # Currencies that went out together are repeated together, and so in the same files.
+        groups: dict[int | None, list[str]] = {}
+        for code in sorted(links.currencies):
+            sent = self._register.last(entry.id, code)
+            if order.currency in (None, code) and (order.again or not sent):
+                groups.setdefault(sent.batch.number if sent else None, []).append(code)
+        for codes in groups.values():
+            self._add_batch(Posting(entry, self._project.ledger.lines(entry)), links, codes)
+
+    def _add_batch(self, whole: Posting, links: Links, codes: list[str]) -> None:
+        """Tries the currencies together, and again without each thing that stands in the way."""
+        entry, names, reversal = whole.entry, whole.pools["pool"], whole.pools["reversal"]
+        before = self._register.last(entry.id, codes[0])
+        omitted, cures = self._omitted(whole, links, before), []
+        while codes:
+            asked = keys.among(whole.pools["currency"], codes)
+            others = sorted(links.currencies.difference(codes))
+            posting = replace(whole, batch=self._register.number(entry.id, others))
+            try:
+                layout = self._write(posting.only(asked & ~omitted), links, before)
+            except Unfit as unfit:
+                cured = ~reversal.to_numpy() & keys.among(names, self._cured(entry, links, unfit))
+                if cured.any():
+                    omitted |= cured
+                    cures.append((unfit, cured))
+                else:
+                    code = unfit.lines["currency"].iloc[0]
+                    codes = [each for each in codes if each != code]
+                    self.held.append(Problem(f"{unfit} No {code} line of {entry.id} went out."))
+                continue
+            batch = Batch(
+                posting=entry.id,
+                number=posting.batch,
+                currencies=codes,
+                others=others,
+                left_out=names[asked & omitted & ~reversal].tolist(),
+                reversals_left_out=names[asked & omitted & reversal].tolist(),
+            )
+            self._keep(batch, layout, bool(before))
+            for refusal, cured in cures:
+                self._tell_of_cure(entry, links, refusal, names[asked & cured].tolist())
+            return
+
+    def _keep(self, batch: Batch, layout: Layout | None, repeat: bool) -> None:
+        self.batches.append(batch)
+        self.layouts += [layout] if layout else []
+        self.repeated += [batch.posting] if repeat else []
+        self._register.add(Sent(batch))
+        self._went_with[batch.posting, batch.number] = layout
+
+    def _omitted(self, posting: Posting, links: Links, before: Sent | None) -> Mask:
+        """Which of the posting's `pools` were left out before, or reverse one that was."""
+        booked = (
+            self._register.last(links.reverses[pool].id, code) if reversal else before
+            for pool, code, reversal in _pools(posting)
+        )
+        names = posting.pools["pool"].tolist()
+        return np.array([bool(s and n in s.left_out) for s, n in zip(booked, names, strict=True)])
+
+    def _cured(self, entry: Entry, links: Links, unfit: Unfit) -> list[str]:
+        """The refused pools that need not go: they are reversed, and neither side has gone."""
+        new = unfit.lines.loc[~unfit.lines["reversal"], ["pool", "currency"]].drop_duplicates()
+        return [
+            pool
+            for pool, code in new.itertuples(index=False)
+            if pool in links.reversed_by
+            and not self._register.last(entry.id, code)
+            and not self._register.last(links.reversed_by[pool].id, code)
+        ]
+
+    def _tell_of_cure(self, entry: Entry, links: Links, refusal: Unfit, pools: list[str]) -> None:
+        later = sorted({links.reversed_by[pool].booked_in for pool in pools} - {entry.booked_in})
+        shift = f" So the general ledger gets the cost only in {listed(later)}." if later else ""
+        if pools:
+            self.warnings.append(
+                f"{listed(pools)} in the posting {entry.id} never went to {self._order.format} and "
+                f"has been reversed, so it is left out, and so is its reversal.{shift} What stood "
+                f"in its way: {refusal}"
+            )
+
+    def _write(self, posting: Posting, links: Links, before: Sent | None) -> Layout | None:
+        """Gives the layout of the new lines. Raises `Unfit` before it writes anything."""
+        entry, today, order = posting.entry, self._today, self._order
+        own = today
+        if before and not order.replace and not posting.reversal.all():
+            own = self._following(entry, before) or today
+        # Each pool follows the other half of its pair, if that has gone out first.
+        leaders: dict[tuple[str, str, bool], tuple[Entry, list[int]]] = {}
+        for position, (pool, code, reversal) in enumerate(_pools(posting)):
+            if other := (links.reverses if reversal else links.reversed_by).get(pool):
+                leaders.setdefault((other.id, code, reversal), (other, []))[1].append(position)
+        layouts, chosen = [own], np.zeros(len(posting.pools), np.int64)
+        warnings = []
+        for (_, code, reversal), (other, positions) in leaders.items():
+            sent = self._register.last(other.id, code)
+            if reversal:
+                layout = self._of_reversal(posting, positions, other, sent)
+            else:
+                layout = (self._following(other, sent) if sent and not before else None) or own
+                if sent and order.replace and today and other.booked_in != entry.booked_in:
+                    warnings.append(
+                        f"The reversal of {entry.id} went out with the old layout. Replace it "
+                        f"too: `tieout export {other.booked_in} --to {order.format} --replace`."
+                    )
+            layouts += [] if layout in layouts else [layout]
+            chosen[positions] = layouts.index(layout)
+        parts = [(layouts[each], posting.only(chosen == each)) for each in dict.fromkeys(chosen)]
+        self.warnings += [*self.writer.write(parts, links), *warnings]
+        if own != today:
+            self.warnings.append(
+                f"{entry.id} is repeated with the accounts and columns that it went out with. If "
+                "the general ledger never took it, --replace writes it with today's."
+            )
+        if today and any(each and each.columns.keys() != today.columns.keys() for each, _ in parts):
+            self.warnings.append(
+                f"Some files of {entry.id} have the headers of an earlier export, because today's "
+                "layout lacks a column that it filled. Import them as that one was imported."
+            )
+        return own
+
+    def _of_reversal(
+        self, posting: Posting, positions: list[int], original: Entry, sent: Sent | None
+    ) -> Layout | None:
+        """The layout for some of the posting's `pools`, which reverse `original`."""
+        format = self._order.format
+        command = f"tieout export {original.booked_in} --to {format}"
+        if not sent:
+            fault = f"which has not gone to {format}. That goes first: run `{command}`."
+        elif sent.export in self._undelivered:
+            fault = (
+                f"whose files may not have been delivered. Let that export finish or, if they are "
+                f"lost, run `{command} --again`."
+            )
+        elif (layout := self._following(original, sent)) or not self._today:
+            return layout
+        else:
+            fault = (
+                "which an earlier version of Tieout exported with other settings than today's, and "
+                "did not record them. Put back the columns and accounts that it went out with, and "
+                f"run `{command} --again --out DIR` to record them. Do not import those files."
+            )
+        lines = posting.rows.take(posting.pool_offsets[positions])
+        raise Unfit(f"The posting {posting.entry.id} reverses {original.id}, {fault}", lines)
+
+    def _following(self, entry: Entry, sent: Sent) -> Layout | None:
+        """Today's layout, coded as a batch's new lines were. None if that cannot be known."""
+        project, today, key = self._project, self._today, (entry.id, sent.batch.number)
+        if today and sent.export and key not in self._went_with:
+            manifest = Manifest.of(project.ledger, sent.export)
+            if manifest.layouts:
+                self._went_with[key] = manifest.layouts[sent.position]
+            else:
+                posting = Posting(entry, project.ledger.lines(entry))
+                hashes = {each.sha256 for each in manifest.files if each.posting == entry.id}
+                self._went_with[key] = coding.recovered(
+                    self._order.format, today, posting, hashes, project.file.dimensions
+                )
+        then = self._went_with.get(key)
+        return coding.following(today, then) if today and then else None
+
+
+def _pools(posting: Posting) -> Iterator[tuple[str, str, bool]]:
+    return zip(*(posting.pools[each].tolist() for each in posting.pools), strict=True)

@@ -1,0 +1,87 @@
+"""The layout that lines went out with, which their reversal and any repeat must follow."""
+
+import hashlib
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import islice, product
+from typing import Any
+
+from pydantic import ValidationError
+
+from tieout.export.posting import Posting, field_of
+from tieout.export.settings import Layout
+from tieout.export.vendor import Vendor
+from tieout.export.vendors import VENDORS
+from tieout_transforms.problems import Refused, UsageError
+
+_MOST_CANDIDATES = 64
+
+
+def following(today: Layout, then: Layout) -> Layout:
+    """Today's layout, changed so that each line is coded as it was then."""
+    coded = then.coding_headers
+    # A column that has been added since had nothing then.
+    columns = today.columns | {each: then.columns.get(each, "") for each in today.coding_headers}
+    columns |= {each: then.columns[each] for each in coded if then.columns[each] or each in columns}
+    if columns.keys() == today.columns.keys():
+        changed = {each for each in columns if columns[each] != today.columns[each]}
+        # Whether a column belongs to the journal decides what a pool's credit has in it.
+        varying = {each for each in coded if "{" in then.columns[each]} | changed & {*then.columns}
+        with suppress(ValidationError):
+            return _with(today, then, columns, varying)
+    return _with(today, then, then.columns, {*today.columns, *then.columns})
+
+
+def recovered(
+    name: str, today: Layout, posting: Posting, hashes: set[str], dimensions: Sequence[str]
+) -> Layout | None:
+    """The layout of an export in ledger format 1, which kept only its files' hashes: a likely one
+    that gives those very files again."""
+    for layout in islice(_candidates(name, today, posting, dimensions), _MOST_CANDIDATES):
+        with suppress(Refused, UsageError):
+            files = Vendor(name, layout, dimensions).files(posting)
+            if {hashlib.sha256(content).hexdigest() for _, content in files} == hashes:
+                return layout
+    return None
+
+
+def _with(today: Layout, then: Layout, columns: dict[str, str], as_then: set[str]) -> Layout:
+    changes: dict[str, Any] = {"columns": columns}
+    changes |= then.model_dump(include={"accounts", "formerly", "defaults"})
+    changes["max_length"] = {h: most for h, most in today.max_length.items() if h in columns}
+    for key in ("journal_columns", "file_columns"):
+        now, before = getattr(today, key), getattr(then, key)
+        changes[key] = [
+            each
+            for each in dict.fromkeys([*now, *before])
+            if each in (before if each in as_then else now)
+        ]
+    return Layout.model_validate(today.model_dump() | changes)
+
+
+def _candidates(
+    name: str, today: Layout, posting: Posting, dimensions: Sequence[str]
+) -> Iterator[Layout]:
+    """Today's and the built-in layout, less what they have gained, under earlier dimensions."""
+    bases = [today, *([Layout.model_validate(VENDORS[name])] if name in VENDORS else [])]
+    added = [each for each in dimensions if each not in posting.dimensions]
+    gone = [each for each in posting.dimensions if each not in dimensions]
+    blank = dict.fromkeys([*dimensions, *gone], "")
+    gained = {"accounts", "formerly", "defaults", "journal_columns", "file_columns", "max_length"}
+    for base in bases:
+        named = [each for each in added if base.headers_with(field_of(each))]
+        for olds in product(*([*gone, each] for each in named)):
+            columns = _dynamics_before(base.columns) if name == "dynamics365" else base.columns
+            for new, old in zip(named, olds, strict=True):
+                words = f"{{{field_of(new)}}}", f"{{{field_of(old)}}}"
+                columns = {header: each.replace(*words) for header, each in columns.items()}
+            for defaults in ({}, blank):
+                given = base.model_dump(exclude=gained) | {"columns": columns, "defaults": defaults}
+                with suppress(ValidationError):
+                    yield Layout.model_validate(given)
+
+
+def _dynamics_before(columns: dict[str, str]) -> dict[str, str]:
+    """It had an empty batch number, and a line's own words under DESCRIPTION."""
+    rest = {header: each for header, each in columns.items() if header != "TEXT"}
+    return {"JOURNALNAME": "", "JOURNALBATCHNUMBER": ""} | rest | {"DESCRIPTION": columns["TEXT"]}

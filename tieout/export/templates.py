@@ -1,0 +1,159 @@
+"""Fills a layout's templates from a posting's lines."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tieout.export.delimited import joined
+from tieout.export.limits import Limits
+from tieout.export.posting import Posting, field_of
+from tieout.export.settings import AMOUNTS, NUMBERING, PLACEHOLDER, Layout
+from tieout_transforms import journal
+from tieout_transforms.integers import Index, Mask
+from tieout_transforms.options import unknown
+from tieout_transforms.problems import UsageError, counted
+
+Fields = dict[str, Callable[[], pa.Array]]
+
+_OF_A_LINE = (*AMOUNTS, "account", "ref", "row", "description")
+
+
+@dataclass(frozen=True)
+class Templates:
+    name: str
+    layout: Layout
+    posting: Posting
+    dimensions: Sequence[str]
+    """The project's today."""
+
+    @cached_property
+    def fields(self) -> Fields:
+        """Each placeholder's value on each line, or null. A line has no amount or number yet."""
+        posting, entry = self.posting, self.posting.entry
+        constants = {
+            "posting": entry.id,
+            "period": entry.period,
+            "booked_in": entry.booked_in,
+            "corrects": posting.corrects or "",
+            "date": self.layout.written(entry.dated),
+            **dict.fromkeys([*AMOUNTS, *NUMBERING], ""),
+        }
+        return {
+            **{field_of(name): partial(self._optional, name) for name in self._optional_names},
+            "ref": lambda: posting.refs,
+            "description": lambda: posting.descriptions,
+            "account": partial(posting.text, "account", self.layout.account),
+            **{name: partial(posting.text, name) for name in ("pool", "currency", "kind")},
+            **{name: partial(posting.constant, value) for name, value in constants.items()},
+        }
+
+    def filled(self, header: str, fields: Fields | None = None) -> pa.Array:
+        """A column's cell for each line, or for each row that `fields` has."""
+        fields = fields or self.fields
+        parts = PLACEHOLDER.split(self.layout.columns[header])
+        cells = [fields[p]().fill_null("") if i % 2 else p for i, p in enumerate(parts)]
+        return joined(*cells) if len(cells) > 1 else pa.repeat(parts[0], len(fields["posting"]()))
+
+    def check(self) -> None:
+        """Refuses a faulty template, and an allocation that lacks a dimension which one names."""
+        for header, template in self.layout.columns.items():
+            place = f"export.layouts.{self.name}.columns, {header!r}"
+            for name in PLACEHOLDER.findall(template):
+                if name not in self.fields:
+                    raise UsageError(f"{place}: {unknown('placeholder', name, self.fields)}")
+                if name in _OF_A_LINE and header in self.layout.shared_headers:
+                    whole = "file" if header in self.layout.file_columns else "journal"
+                    raise UsageError(
+                        f"{place}: it is the same on every row of a {whole}, so it cannot hold "
+                        f"{{{name}}}; move that to another column, or change `{whole}_columns`"
+                    )
+        allocations = journal.of_kind(self.posting.rows, "allocation")
+        for name, lacking in self._lacking(list(self.layout.columns)).items():
+            if name != "name":
+                self._refuse(
+                    lacking & allocations,
+                    f"has no {name!r} to fill {{{field_of(name)}}} with",
+                    "never leaves that empty. If the dimension was renamed, put its new name in "
+                    "the columns and its old one in `formerly`. Or give a value in `defaults`",
+                )
+
+    def warnings(self) -> list[str]:
+        """Names the other new lines that leave a placeholder empty. A pool's credit always does."""
+        own = [each for each in self.layout.columns if each not in self.layout.shared_headers]
+        new = {name: rows & ~self.posting.reversal for name, rows in self._lacking(own).items()}
+        return [
+            f"{self.posting.place(int(lacking.argmax()))} has no {name!r}, so {{{field_of(name)}}} "
+            f"is empty on {counted(int(lacking.sum()), 'line')}. To fill it, or to say that empty "
+            f"is right, give a value in `defaults` under [export.layouts.{self.name}]."
+            for name, lacking in new.items()
+            if lacking.any()
+        ]
+
+    def leads(self) -> Index:
+        """For each line, the first line with the same cells in the journal's and file's columns.
+
+        A line that cannot fill those, such as a plug, goes with the rest of its pool.
+        """
+        posting, headers = self.posting, self.layout.shared_headers
+        leads = np.zeros(len(posting), np.int64)
+        if not headers:
+            return leads
+        placed = np.flatnonzero(self.fills(headers) & ~self._credits)
+        cells = pd.DataFrame(
+            {each: self.filled(each).dictionary_encode().indices for each in headers}
+        )
+        groups = cells.take(placed).groupby(headers).ngroup().to_numpy()
+        leads[:] = -1
+        leads[placed] = placed[np.unique(groups, return_index=True)[1]][groups]
+
+        starts, sizes = posting.pool_offsets[:-1], np.diff(posting.pool_offsets)
+        highest = np.maximum.reduceat(leads, starts)
+        lowest = np.minimum.reduceat(np.where(leads < 0, len(leads), leads), starts)
+        leads = np.where(
+            leads < 0, np.repeat(np.where(lowest == highest, lowest, -1), sizes), leads
+        )
+        for name, lacking in self._lacking(headers).items():
+            self._refuse(
+                lacking & (leads < 0),
+                f"has no {name!r}",
+                "needs one to choose its journal. Give a value in `defaults`",
+            )
+        return leads
+
+    def fills(self, headers: list[str]) -> Mask:
+        """Which lines have a value for every placeholder in these columns."""
+        nulls = [np.asarray(self._optional(name).is_null()) for name in self._named(headers)]
+        return np.asarray(~np.any([np.zeros(len(self.posting), bool), *nulls], axis=0))
+
+    @property
+    def _optional_names(self) -> list[str]:
+        """The text columns that a line can lack."""
+        own = [*self.layout.formerly, *self.layout.defaults]
+        return list(dict.fromkeys(["name", *self.dimensions, *self.posting.dimensions, *own]))
+
+    @property
+    def _credits(self) -> Mask:
+        return journal.of_kind(self.posting.rows, "pool")
+
+    def _optional(self, name: str) -> pa.Array:
+        former = self.posting.text(self.layout.formerly.get(name, name))
+        default = pa.scalar(self.layout.defaults.get(name), pa.string())
+        return pc.coalesce(self.posting.text(name), former, default)
+
+    def _named(self, headers: list[str]) -> list[str]:
+        used = {name for each in headers for name in PLACEHOLDER.findall(self.layout.columns[each])}
+        return [name for name in self._optional_names if field_of(name) in used]
+
+    def _lacking(self, headers: list[str]) -> dict[str, Mask]:
+        """By what the columns name, the lines that go out and lack it, other than credits."""
+        going = (self.posting.minor != 0) & ~self._credits
+        return {n: going & np.asarray(self._optional(n).is_null()) for n in self._named(headers)}
+
+    def _refuse(self, failing: Mask, fault: str, limit: str) -> None:
+        limits = Limits(self.name, self.layout, self.posting, np.arange(len(self.posting)))
+        limits.refuse(failing, lambda _: fault, limit)

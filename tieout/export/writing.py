@@ -1,0 +1,91 @@
+"""Writes an export's files out of sight, and ties them to the ledger."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from itertools import count
+from pathlib import Path
+
+from tieout.export.beancount import Beancount
+from tieout.export.delivery import Delivery
+from tieout.export.generic import Csv, Parquet
+from tieout.export.posting import Posting
+from tieout.export.register import File, Manifest, exports
+from tieout.export.reversals import Links
+from tieout.export.settings import Layout
+from tieout.export.tying import Format, tie
+from tieout.export.vendor import Vendor
+from tieout.ledger.entries import Entry, History
+from tieout.project import Project
+from tieout_transforms import keys
+
+
+class Writer:
+    def __init__(self, project: Project, history: History, format: str, out: Path) -> None:
+        self._project, self._format, self._out = project, format, out
+        self._files: list[File] = []
+        self._opened_before: dict[str, str] = {}
+        for entry in exports(history, format) if format == "beancount" else []:
+            self._opened_before |= Manifest.of(project.ledger, entry).opened
+        self._opened = dict(self._opened_before)
+
+    @cached_property
+    def delivery(self) -> Delivery:
+        """Started when first needed, so that an export of nothing makes no folder."""
+        return Delivery.start(self._out)
+
+    def discard(self) -> None:
+        if "delivery" in vars(self):
+            self.delivery.discard()
+
+    def manifest(self, layouts: list[Layout]) -> Manifest:
+        opened = {name: by for name, by in self._opened.items() if name not in self._opened_before}
+        return Manifest(files=self._files, opened=opened, layouts=layouts)
+
+    def write(self, parts: Sequence[tuple[Layout | None, Posting]], links: Links) -> list[str]:
+        """Writes a batch, each part in its layout, and gives warnings. If the format refuses any
+        part, none is written."""
+        dimensions, numbers = self._project.file.dimensions, (count(1), count(1))
+        rendered, warnings = [], []
+        for layout, posting in parts:
+            format: Format
+            if layout and not posting.minor.any():
+                continue  # a layout leaves out lines of zero
+            if layout:
+                format = vendor = Vendor(self._format, layout, dimensions, *numbers)
+                warnings += vendor.templates(posting).warnings()
+            else:
+                format = self._generic(posting.entry, links)
+            rendered.append((format, posting, list(format.files(posting))))
+        for format, posting, contents in rendered:
+            self._write_tied(format, posting, contents)
+        return warnings
+
+    def _write_tied(
+        self, format: Format, posting: Posting, contents: list[tuple[str, bytes]]
+    ) -> None:
+        stem = f"{posting.entry.booked_in}-{posting.name}-{self._format}"
+        hashes = {stem + end: self.delivery.write(stem + end, each) for end, each in contents}
+        tied = tie(posting, format, ((name, self.delivery.read(name)) for name in hashes))
+        self._files += [
+            File(
+                name=name,
+                posting=posting.entry.id,
+                lines=len(lines),
+                currencies=sorted(keys.used(keys.text(posting.rows, "currency")[lines])),
+                sha256=hashes[name],
+            )
+            for name, lines in tied.items()
+        ]
+
+    def _generic(self, entry: Entry, links: Links) -> Format:
+        if self._format != "beancount":
+            return Csv() if self._format == "csv" else Parquet()
+        dimensions = {}
+        for each in {e.id: e for e in (entry, *links.reverses.values())}.values():
+            record = self._project.ledger.record(each)
+            dimensions[each.id] = record.dimensions if record else []
+        return Beancount(
+            self._opened if self._project.file.export.beancount.open_accounts else None,
+            dimensions[entry.id],
+            {pool: dimensions[original.id] for pool, original in links.reverses.items()},
+        )
