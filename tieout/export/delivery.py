@@ -37,13 +37,10 @@ class Delivery:
     @classmethod
     def start(cls, folder: Path) -> Self:
         delivery = cls(folder, uuid.uuid4().hex)
-        new = [each for each in (delivery.hidden, *delivery.hidden.parents) if not each.exists()]
         try:
-            delivery.hidden.mkdir(parents=True)
+            files.make_folder(delivery.hidden)
         except (FileExistsError, NotADirectoryError):
             raise UsageError(f"--out {folder} is not a folder. Name one, new or old.") from None
-        for each in new:
-            files.sync_folder(each.parent)
         return delivery
 
     @property
@@ -55,9 +52,10 @@ class Delivery:
         digest = hashlib.sha256(content).hexdigest()
         self._check_place(name, digest, "Nothing was exported. Move it, or name another --out.")
         with self._part(name).open("xb") as file:
+            files.share(self._part(name), to_write=False)
             file.write(content)
             file.flush()
-            os.fsync(file.fileno())
+            files.sync(file.fileno())
         files.sync_folder(self.hidden)
         return digest
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from tieout.export.register import ExportDetail, Register, exports
+from tieout.ledger.details import PostingDetail
 from tieout.ledger.entries import History
 from tieout.project import Project
 from tieout_transforms.problems import listed
@@ -52,8 +53,7 @@ def due_to(history: History, format: str) -> list[Due]:
     register = Register.of(history, format)
     found: dict[tuple[str, tuple[str, ...]], list[str]] = {}
     for entry in history.postings():
-        lacks = register.lacks(entry.id)
-        has_lines = entry.detail["booked"] or entry.detail["reversed"]
-        if lacks or (lacks is None and has_lines):
+        lacks, pools = register.lacks(entry.id), PostingDetail.of(entry)
+        if lacks or (lacks is None and (pools.booked or pools.reversed)):
             found.setdefault((entry.booked_in, tuple(lacks or ())), []).append(entry.id)
     return [Due(format, period, ids, list(codes)) for (period, codes), ids in sorted(found.items())]

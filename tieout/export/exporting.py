@@ -13,6 +13,7 @@ from tieout.export.due import Due, due_to
 from tieout.export.register import MANIFEST, ExportDetail, File, Manifest, Register, exports
 from tieout.export.reversals import links_of
 from tieout.ledger.entries import Draft, Entry, History
+from tieout.ledger.files import make_folder, share
 from tieout.project import Project
 from tieout_transforms import periods
 from tieout_transforms.options import unknown
@@ -54,7 +55,7 @@ def export_period(
     ledger, settings = project.ledger, project.file.export
     if format not in settings.formats:
         raise UsageError(f"--to: {unknown('format', format, settings.formats)}")
-    folder, history = local_folder(out), ledger.history()
+    folder, history = local_folder(out), ledger.writable_history()
     _require_postings(history, periods.checked(period))
     links = links_of(ledger, history, period)
     booked = {code for each in links.values() for code in each.currencies}
@@ -68,7 +69,8 @@ def export_period(
 
     # The ledger's commit decides who delivers. The lock only keeps a second run from taking the
     # first one's hidden files for those of a run that was stopped.
-    with FileLock(ledger.folder / "export.lock"):
+    with FileLock(lock := ledger.folder / "export.lock"):
+        share(lock)
         resumed, held, warnings, undelivered = [], list[Problem](), [], []
         for earlier in exports(ledger.history(), format):
             try:
@@ -142,7 +144,7 @@ def deliver(project: Project, entry: Entry) -> Delivered:
     files = {each.name: each for each in Manifest.of(project.ledger, entry).files}
     names = delivery.finish({name: each.sha256 for name, each in files.items()})
     with suppress(OSError):  # the files are delivered, and the run must not now say otherwise
-        mark.parent.mkdir(exist_ok=True)
+        make_folder(mark.parent)
         mark.touch()
     return Delivered(entry, delivery.folder, [files[name] for name in names])
 
@@ -165,9 +167,7 @@ def _draft(project: Project, order: Order, batches: Batches) -> Draft | None:
         batches=batches.batches,
     )
     contents = {MANIFEST: batches.writer.manifest(batches.layouts).model_dump_json().encode()}
-    return Draft(
-        "export", order.period, order.period, "", order.reason, detail.model_dump(), contents
-    )
+    return Draft("export", order.period, order.period, "", order.reason, detail.plain(), contents)
 
 
 def _require_postings(history: History, period: str) -> None:

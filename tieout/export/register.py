@@ -8,6 +8,7 @@ from pydantic import BaseModel, ConfigDict
 
 from tieout.export.settings import Layout
 from tieout.ledger import Ledger
+from tieout.ledger.details import Detail
 from tieout.ledger.entries import Entry, History
 
 MANIFEST = "export.json"
@@ -36,7 +37,7 @@ class Batch(_Kept):
         return self.currencies is None or currency in self.currencies
 
 
-class ExportDetail(_Kept):
+class ExportDetail(Detail):
     """The `detail` of an export's entry."""
 
     format: str
@@ -47,7 +48,7 @@ class ExportDetail(_Kept):
     """From the project's folder, if it is inside that."""
     token: str
     """Names the hidden folder that the files were written to."""
-    batches: list[Batch] = []
+    batches: list[Batch]
 
     @classmethod
     def of(cls, entry: Entry) -> Self:
