@@ -103,9 +103,12 @@ def test_one_reversal_of_pools_that_went_out_differently(books):
     assert net(paths + export(books, "xero"), "*AccountCode") == {}
 
 
-def test_a_tighter_limit_does_not_stop_a_reversal(november):
+def test_a_tighter_limit_does_not_stop_a_repeat_or_a_reversal(november):
     paths = export(november, "xero")
     november.configure('[export.layouts.xero.max_length]\n"*AccountCode" = 3')
+    assert export(november, "xero", again=True) == paths
+    with pytest.raises(Refused, match="holds 3 characters"):
+        export(november, "xero", replace=True)
     controls.reverse(november.project.ledger, PERIOD, "Wrong month")
     assert net(paths + export(november, "xero"), "*AccountCode") == {}
 
@@ -169,7 +172,8 @@ def test_settings_that_format_1_did_not_record_are_never_guessed(upgraded):
     with pytest.raises(Refused, match=r"did not record them.* --to xero --again"):
         export(upgraded.configure(changed), "xero", "2026-12")
 
-    export(upgraded.configure(TRACKED + 'date_format = "dd/mm/yy"'), "xero", again=True)
+    upgraded.configure(TRACKED + 'date_format = "dd/mm/yy"')
+    assert "were not recorded" in upgraded.run("export", PERIOD, "--to", "xero", "--again").stderr
     reversal, _ = export(upgraded.configure(changed), "xero", "2026-12")
     assert net([reversal], "TrackingOption1") == {("A",): -60, ("B",): -40, ("",): 100}
 

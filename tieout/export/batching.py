@@ -77,7 +77,8 @@ class Batches:
         while codes:
             asked = keys.among(whole.pools["currency"], codes)
             others = sorted(links.currencies.difference(codes))
-            posting = replace(whole, batch=self._register.number(entry.id, others))
+            number = self._register.number(entry.id, others)
+            posting = replace(whole, batch=number, repeat=bool(before) and not self._order.replace)
             try:
                 layout = self._write(posting.only(asked & ~omitted), links, before)
             except Unfit as unfit:
@@ -143,16 +144,25 @@ class Batches:
     def _write(self, posting: Posting, links: Links, before: Sent | None) -> Layout | None:
         """Gives the layout of the new lines. Raises `Unfit` before it writes anything."""
         entry, today, order = posting.entry, self._today, self._order
-        own = today
-        if before and not order.replace and not posting.reversal.all():
-            own = self._following(entry, before) or today
+        own, warnings = today, []
+        if today and before and posting.repeat and not posting.reversal.all():
+            own = (followed := self._following(entry, before)) or today
+            if not followed:
+                warnings.append(
+                    f"{entry.id} went out with other settings, which were not recorded. It is "
+                    "repeated with today's, and its reversal will follow those."
+                )
+            elif followed != today:
+                warnings.append(
+                    f"{entry.id} is repeated with the accounts and columns that it went out with. "
+                    "If the general ledger never took it, --replace writes it with today's."
+                )
         # Each pool follows the other half of its pair, if that has gone out first.
         leaders: dict[tuple[str, str, bool], tuple[Entry, list[int]]] = {}
         for position, (pool, code, reversal) in enumerate(_pools(posting)):
             if other := (links.reverses if reversal else links.reversed_by).get(pool):
                 leaders.setdefault((other.id, code, reversal), (other, []))[1].append(position)
         layouts, chosen = [own], np.zeros(len(posting.pools), np.int64)
-        warnings = []
         for (_, code, reversal), (other, positions) in leaders.items():
             sent = self._register.last(other.id, code)
             if reversal:
@@ -168,11 +178,6 @@ class Batches:
             chosen[positions] = layouts.index(layout)
         parts = [(layouts[each], posting.only(chosen == each)) for each in dict.fromkeys(chosen)]
         self.warnings += [*self.writer.write(parts, links), *warnings]
-        if own != today:
-            self.warnings.append(
-                f"{entry.id} is repeated with the accounts and columns that it went out with. If "
-                "the general ledger never took it, --replace writes it with today's."
-            )
         if today and any(each and each.columns.keys() != today.columns.keys() for each, _ in parts):
             self.warnings.append(
                 f"Some files of {entry.id} have the headers of an earlier export, because today's "

@@ -57,7 +57,8 @@ class Limits:
         if most := self.layout.max_length.get(header):
             long = np.asarray(pc.utf8_length(cells)) > most
             if header in self.layout.coding_headers:
-                long &= ~self.posting.reversal[self.lines]  # its original went out with that cell
+                # A cell that has gone out before must go out again as it is.
+                long &= ~(self.posting.reversal[self.lines] | self.posting.repeat)
             accounts = header in self.layout.headers_with("account")
             remedy = "Map it with `accounts`" if accounts else "Shorten the column's template"
             self.refuse(long, fault, f"holds {most} characters there. {remedy}")

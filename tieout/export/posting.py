@@ -42,6 +42,8 @@ class Posting:
     """As `Ledger.lines` gives them: all, or those of some pools."""
     batch: int = 1
     """A posting whose currencies go out at different times has a batch for each time."""
+    repeat: bool = False
+    """Whether it goes again as it went before."""
 
     def __len__(self) -> int:
         return len(self.rows)
