@@ -10,15 +10,17 @@ import pandas as pd
 
 from tieout.close import Close, prepare, sound_book
 from tieout.project import Project, validated
-from tieout.reading.frames import from_frame
+from tieout.reading.frames import FrameReader
+from tieout.reading.layout import Conventions, Layout
+from tieout.reading.source import Source
 from tieout_expectations.checks import PlainGate
 from tieout_transforms import journal, keys, periods
 from tieout_transforms.book import Inputs
 from tieout_transforms.integers import Floats
 from tieout_transforms.numbers import MICRO
+from tieout_transforms.options import checked_zone
 from tieout_transforms.problems import Refused, UsageError, listed
 from tieout_transforms.settings import Settings
-from tieout_transforms.tables import Table
 
 _UNDATED = "this period"
 
@@ -37,6 +39,7 @@ def reconcile(
     period: str | None = None,
     minor_units: Mapping[str, int] | None = None,
     not_totals: Collection[str] = (),
+    timezone: str | None = None,
 ) -> pd.DataFrame:
     """One period's lines, tied to the cent, or `Refused` with every problem found.
 
@@ -47,7 +50,9 @@ def reconcile(
     """
     frames = {"allocations": allocations, "pools": pools, "identities": identities}
     frames |= {"actuals": actuals, "basis": basis, "coordinates": coordinates}
-    close = prepare_frames(frames, currency, dimensions, stack, period, minor_units, not_totals)
+    close = prepare_frames(
+        frames, currency, dimensions, stack, period, minor_units, not_totals, timezone
+    )
     if close.problems or close.journal is None:
         raise Refused(close.problems)
     bridge = ["model_micro", "reconciliation_micro", "rounding_micro", "posted_minor"]
@@ -64,14 +69,14 @@ def prepare_frames(
     period: str | None,
     minor_units: Mapping[str, int] | None = None,
     not_totals: Collection[str] = (),
+    timezone: str | None = None,
 ) -> Close:
     """The close of frames named as the inputs are, whether or not it ties."""
     settings = _settings(currency, dimensions, stack, minor_units)
     if not any(site.periods_of_history for site in settings.stacks["default"].sites):
         frames = {**frames, "actuals": None}
-    return prepare(
-        _inputs(frames, settings, period, not_totals), settings, gate=PlainGate(), warn=False
-    )
+    inputs = _inputs(frames, settings, period, not_totals, timezone)
+    return prepare(inputs, settings, gate=PlainGate(), warn=False)
 
 
 def pool_identities(
@@ -146,26 +151,20 @@ def _inputs(
     settings: Settings,
     period: str | None,
     not_totals: Collection[str] = (),
+    timezone: str | None = None,
 ) -> Inputs:
-    tables = {
-        name: from_frame(
-            name,
-            frame,
-            dimensions=settings.dimensions,
-            period=None,
-            currency=settings.currency,
-            not_totals=not_totals,
+    zone = timezone and checked_zone(timezone)
+    conventions = Conventions(settings.dimensions, settings.currency, zone, has_settings=False)
+    readers = {
+        name: FrameReader(
+            frame, Layout(name, Source(path=name, not_totals=tuple(not_totals)), conventions)
         )
         for name, frame in frames.items()
         if frame is not None
     }
     if period is None:
-        dates = [
-            keys.used(keys.text(tables[n].rows, "period"))
-            for n in ("allocations", "pools")
-            if n in tables
-        ]
-        found = next((each.sort_values().tolist() for each in dates if len(each)), [_UNDATED])
+        dates = (readers[name].periods() for name in ("allocations", "pools") if name in readers)
+        found = next(filter(None, dates), [_UNDATED])
         if len(found) > 1:
             raise UsageError(
                 f"The frames hold {listed(found)}. Say which to reconcile with period=."
@@ -173,22 +172,11 @@ def _inputs(
         period = found[0]
     else:
         periods.checked(period)
-
-    def dated(table: Table, *, earlier: bool = False) -> Table:
-        dates = keys.text(table.rows, "period")
-        wanted = dates.categories < period if earlier else dates.categories == period
-        # A row with no period belongs to whichever is being closed.
-        chosen = np.append(wanted, not earlier)[dates.codes]
-        return (
-            table
-            if chosen.all()
-            else replace(table, rows=table.rows[chosen].reset_index(drop=True))
-        )
-
-    own = {name: dated(table) for name, table in tables.items() if name != "actuals"}
-    if "actuals" in tables:
-        own |= {f"past_{n}": dated(tables[n], earlier=True) for n in ("allocations", "actuals")}
-    return Inputs(period, own)
+    tables = {name: each.read([period]) for name, each in readers.items() if name != "actuals"}
+    for name in ("allocations", "actuals") if "actuals" in readers else ():
+        past = readers[name].read([each for each in readers[name].periods() if each < period])
+        tables[f"past_{name}"] = replace(past, rows=past.rows[past.rows["period"].notna()])
+    return Inputs(period, tables)
 
 
 def _with_plain_text(rows: pd.DataFrame) -> pd.DataFrame:

@@ -14,7 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tieout_transforms import keys, numbers
-from tieout_transforms.book import Book, ByPool
+from tieout_transforms.book import BALANCES, Book, ByPool
 from tieout_transforms.integers import Ints
 from tieout_transforms.money import NO_BOUND
 from tieout_transforms.settings import Settings
@@ -48,6 +48,7 @@ def fingerprints(book: Book, settings: Settings) -> pd.DataFrame:
         _whole(totals),
         _whole(book["exponent"]),
         *_texts(book.pools, ["currency", "account", *sources]),
+        *(_whole(book[side]) for side in BALANCES if side in book.pools),
     ]
     total = _hashes(
         (pools, own),

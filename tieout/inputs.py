@@ -1,13 +1,16 @@
 """Gathers what one period's close reads: its own rows, its history and the month before."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import replace
 
 import pandas as pd
 
 from tieout.project import Project
+from tieout.reading.stacking import stacked
 from tieout_transforms import keys, periods
+from tieout_transforms.actuals import without_a_line
 from tieout_transforms.book import Inputs
+from tieout_transforms.journalise import accounts_posted_to
 from tieout_transforms.settings import Settings
 from tieout_transforms.tables import Table
 
@@ -20,8 +23,7 @@ def read_inputs(
 ) -> Inputs:
     """The inputs for the project's own stacks, or for those of other `settings`. History is read
     only for the pools that the run `covers`."""
-    readers = project.readers
-    tables = {name: each.read([period]) for name, each in readers.items() if name != "actuals"}
+    tables = _tables(project, period, [name for name in project.readers if name != "actuals"])
     inputs = Inputs(period, tables)
     return replace(
         inputs,
@@ -30,11 +32,24 @@ def read_inputs(
     )
 
 
+def _tables(project: Project, period: str, names: Collection[str]) -> dict[str, Table]:
+    """Allocations come first, since an extract's pools leave out the accounts that they use."""
+    tables: dict[str, Table] = {}
+    settings = project.settings
+
+    def posted_to(pools: pd.DataFrame) -> set[str]:
+        lines = tables["allocations"].rows
+        return accounts_posted_to(lines, pools, settings.dimensions, settings.accounts)
+
+    for name, reader in project.readers.items():
+        if name in names:
+            tables[name] = reader.read([period], posted_to)
+    return tables
+
+
 def _month_before(project: Project, period: str) -> Inputs | None:
-    before, readers = periods.shifted(period, -1), project.readers
-    tables: dict[str, Table] = {
-        name: readers[name].read([before]) for name in ("allocations", "pools") if name in readers
-    }
+    before = periods.shifted(period, -1)
+    tables = _tables(project, before, ["allocations", "pools"])
     sound = len(tables["allocations"].rows) and not tables["allocations"].problems
     return Inputs(before, tables) if sound else None
 
@@ -63,29 +78,28 @@ def _history(
         # No pool can get more than it wants from this many periods.
         count = int(wanted.min())
         earlier, window = earlier[:-count], earlier[-count:]
-        actuals = _of_pools(project.readers["actuals"].read(window), wanted.index)
+        actuals, modelled = (project.readers[n].read(window) for n in ("actuals", "allocations"))
+        strays = without_a_line(actuals, modelled.rows, settings.dimensions)
+        actuals = _of_pools(actuals, wanted.index)
         dates = actuals.rows[["pool", "period"]].drop_duplicates()
-        predictions = _of_pools(project.readers["allocations"].read(window), wanted.index)
+        predictions = _of_pools(modelled, wanted.index)
         used = keys.lookup(predictions.rows, dates, ["pool", "period"]) >= 0
-        found["past_actuals"].append(actuals)
-        found["past_allocations"].append(replace(predictions, rows=predictions.rows[used]))
+        found["past_actuals"].append(replace(actuals, notes=(*actuals.notes, *strays)))
+        found["past_allocations"].append(
+            replace(predictions, rows=predictions.rows[used], notes=())
+        )
         wanted = wanted - dates["pool"].astype("str").value_counts().reindex(
             wanted.index, fill_value=0
         )
         wanted = wanted[wanted > 0]
-    return {role: _joined(tables) for role, tables in found.items() if tables}
+    return {role: stacked(tables) for role, tables in found.items() if tables}
 
 
 def _of_pools(table: Table, pools: pd.Index) -> Table:
     columns = table.rows.columns.difference(["variance", "min", "max", "fixed"], sort=False)
     rows = table.rows.loc[keys.among(table.rows["pool"], pools), columns]
-    problems = tuple(each for each in table.problems if each.pool is None or each.pool in pools)
-    return Table(rows, problems, files=table.files)
-
-
-def _joined(tables: list[Table]) -> Table:
-    return Table(
-        keys.concatenated([table.rows for table in tables]),
-        tuple(problem for table in tables for problem in table.problems),
-        files={path: digest for table in tables for path, digest in table.files.items()},
+    problems, notes = (
+        tuple(each for each in said if each.pool is None or each.pool in pools)
+        for said in (table.problems, table.notes)
     )
+    return replace(table, rows=rows.reset_index(drop=True), problems=problems, notes=notes)

@@ -18,6 +18,7 @@ from tieout.ledger import Ledger
 from tieout.ledger.options import LedgerOptions
 from tieout.reading.source import Source
 from tieout.schedule import Notify, PrefectOptions, Schedule
+from tieout_expectations.journal import ON_JOURNAL
 from tieout_expectations.warnings import WARNINGS
 from tieout_transforms.options import Options, Period, Zone, known_keys_only, unknown
 from tieout_transforms.problems import UsageError
@@ -45,6 +46,7 @@ class Sources(Options):
 class ProjectFile(Settings):
     first_period: Period | None = None
     timezone: Zone = "UTC"
+    year_starts: int | None = Field(default=None, ge=1, le=12, strict=True)
     inputs: Sources
     ledger: LedgerOptions = Field(default_factory=LedgerOptions)
     prefect: PrefectOptions = Field(default_factory=PrefectOptions)
@@ -76,7 +78,7 @@ class Project:
             file = validated(ProjectFile, given, str(path))
         warnings = [warning.name for warning in WARNINGS]
         for name in file.warnings.blocking:
-            if name not in warnings:
+            if name not in warnings and name not in [each.name for each in ON_JOURNAL]:
                 raise UsageError(f"{path}: warnings.blocking: {unknown('warning', name, warnings)}")
         return cls(path.parent, file)
 
@@ -94,18 +96,15 @@ class Project:
     @cached_property
     def readers(self) -> "dict[str, Reader]":
         """A reader for each input. Each lasts as long as this, and parses shared files once."""
-        from tieout.reading.reader import Reader  # `show` reads no input, and must start quickly
+        # `show` reads no input, and must start quickly.
+        from tieout.reading.layout import Conventions
+        from tieout.reading.reader import Reader
 
-        dimensions, zone = self.file.dimensions, self.file.timezone
+        file = self.file
+        zone = file.timezone if "timezone" in file.model_fields_set else None
+        conventions = Conventions(file.dimensions, file.currency, zone, file.year_starts)
         return {
-            name: Reader(
-                name,
-                source,
-                root=self.root,
-                dimensions=dimensions,
-                timezone=zone,
-                currency=self.file.currency,
-            )
+            name: Reader(name, source, self.root, conventions)
             for name, source in self.file.inputs
             if source is not None
         }

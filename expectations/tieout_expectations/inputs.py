@@ -12,6 +12,7 @@ from tieout_transforms.integers import Mask
 from tieout_transforms.money import POOL_LIMIT_MINOR
 from tieout_transforms.numbers import MICRO
 from tieout_transforms.problems import Problem
+from tieout_transforms.tables import NamedCurrency, flagged
 
 ON_INPUTS = Expectations[Book](blocking=True)
 
@@ -57,10 +58,6 @@ def _name(rows: pd.DataFrame, row: int, columns: list[str]) -> str:
 
 def _given(rows: pd.DataFrame, column: str) -> Mask:
     return np.asarray(rows[column].notna()) if column in rows else np.zeros(len(rows), bool)
-
-
-def _fixed(rows: pd.DataFrame) -> Mask:
-    return rows["fixed"].to_numpy(bool) if "fixed" in rows else np.zeros(len(rows), bool)
 
 
 @ON_INPUTS.expect
@@ -195,7 +192,7 @@ def lines_present(book: Book) -> TieOut:
 
 @ON_INPUTS.expect
 def currencies_known(book: Book) -> TieOut:
-    """Each pool has one currency, whose minor unit is known."""
+    """Each pool has one currency, whose minor unit is known, and no input names another for it."""
 
     def unknown(pool: int) -> Problem:
         part = book.totals if book.totals.sizes[pool] else book.subtotals
@@ -217,7 +214,79 @@ def currencies_known(book: Book) -> TieOut:
             "one currency: correct the row, or split the pool."
         ),
     )
-    return TieOut.no_faults([(~book["known_currency"], unknown), mixed])
+    currencies = book.pools["currency"].array
+
+    def misfits(named: NamedCurrency) -> Faults:
+        pools = keys.codes_in(
+            keys.coded(np.arange(len(named.first_rows)), named.first_rows.index), book.names
+        )
+        fits = np.append(currencies.categories.isin(named.codes)[currencies.codes], True)
+        return ~fits[pools], lambda at: Problem(
+            f"{named.file}, row {named.first_rows.iloc[at]}: {named.what}, and the pool "
+            f"{book.names[pools[at]]} is in {currencies[pools[at]]}. {named.remedy}",
+            book.names[pools[at]],
+        )
+
+    named = [misfits(each) for table in book.inputs.tables.values() for each in table.currencies]
+    return TieOut.no_faults([(~book["known_currency"], unknown), mixed, *named])
+
+
+@ON_INPUTS.expect
+def percentages_are_shares(book: Book) -> TieOut | None:
+    """Only a stack that reads shares is given percentages."""
+    lines = book.lines
+    if "_percent" not in lines.rows:
+        return None
+    as_money = lines.rows["_percent"].to_numpy(bool) & (book["reads"] != "shares")[lines.pool]
+    as_money[1:] &= ~as_money[:-1] | (np.diff(lines.pool) != 0)
+    fault = (
+        "the amount is a percentage, and its stack does not read shares. Give the pool a stack "
+        'with sites = [{ site = "shares" }], or write amounts of money.'
+    )
+    return TieOut.no_faults([_at(lines.rows, as_money, lambda _: fault)])
+
+
+@ON_INPUTS.expect
+def subtotals_unbooked(book: Book) -> TieOut | None:
+    """No subtotal names an account or a source of its own, since nothing is booked to one."""
+    if not (len(book.subtotals.rows) or len(book.predictions.rows)):
+        return None
+
+    def own(part: ByPool, column: str, booked: pd.DataFrame) -> Faults:
+        values = keys.text(part.rows, column)
+        return _at(
+            part.rows,
+            ~values.isna() & (keys.lookup(part.rows, booked, ["pool", column]) < 0),
+            lambda row: (
+                f"the subtotal has the {column} {values[row]}, and nothing is booked to a "
+                "subtotal. Empty the cell, or make the subtotal a pool of its own."
+            ),
+        )
+
+    columns = ["account", *(f"source_{dimension}" for dimension in book.dimensions)]
+    groups = [own(book.subtotals, column, book.totals.rows) for column in columns]
+    return TieOut.no_faults([*groups, own(book.predictions, "account", book.lines.rows)])
+
+
+@ON_INPUTS.expect
+def stacks_match_exactly(book: Book) -> TieOut | None:
+    """No pool takes the default stack because another's pattern misses it only by capitals or by
+    its name."""
+    if not book.patterns:
+        return None
+    unclaimed = np.flatnonzero(book.pools["stack"].array.codes == 0).tolist()
+    return TieOut.none_of(
+        [
+            book.problem(
+                pool,
+                f"{pattern!r} of the stack {stack} misses it only by capitals or by its name. "
+                "Correct the pattern, or give the pool a stack of its own.",
+            )
+            for stack, pattern in book.patterns
+            for pool, name in zip(unclaimed, book.names[unclaimed], strict=True)
+            if keys.nearly_matches(name, pattern.replace("[", "[[]"))
+        ]
+    )
 
 
 @ON_INPUTS.expect
@@ -255,7 +324,7 @@ def whole_minor_units(book: Book) -> TieOut:
                     yield from finer(part, column, _given(part.rows, column))
             if "fixed" in part.rows:
                 is_money = book["reads"][part.pool] == "money"
-                yield from finer(part, "amount", _fixed(part.rows) & is_money)
+                yield from finer(part, "amount", flagged(part.rows, "fixed") & is_money)
         part = book.related["identities"]
         if len(part.rows):
             other = pd.Series(np.abs(numbers.floats(part.rows["coefficient"])) != 1)
@@ -291,7 +360,7 @@ def bounds_consistent(book: Book) -> TieOut:
 
     def groups(part: ByPool) -> Iterator[Faults]:
         low, high = part["low_minor"], part["high_minor"]
-        misplaced = _fixed(part.rows)
+        misplaced = flagged(part.rows, "fixed")
         if misplaced.any():
             misplaced = misplaced & (book["reads"][part.pool] != "money")
         yield _at(

@@ -1,18 +1,20 @@
 """What a journal must satisfy before it is posted. No setting removes any of these."""
 
+import json
 from collections.abc import Sequence
 
 import numpy as np
 
 from tieout_expectations.checks import Expectations, TieOut
 from tieout_expectations.evidence import Evidence
+from tieout_expectations.sum_lines import sum_lines
 from tieout_transforms import integers, keys, money
 from tieout_transforms.book import place
 from tieout_transforms.integers import Ints
 from tieout_transforms.journal import KINDS, site_columns
 from tieout_transforms.money import NO_BOUND
 from tieout_transforms.numbers import MICRO
-from tieout_transforms.problems import Problem
+from tieout_transforms.problems import Problem, listed
 from tieout_transforms.rules import OPEN
 
 ON_JOURNAL = Expectations[Evidence](blocking=True)
@@ -230,6 +232,39 @@ def adjustment_within_limit(evidence: Evidence) -> TieOut:
         )
 
     return TieOut(np.where(excused, NO_BOUND, limits), share, explain, at_most=True)
+
+
+@ON_JOURNAL.expect
+def no_line_like_a_total(evidence: Evidence) -> TieOut | None:
+    """Where `max_adjustment` could not see it, no line is a sum of other lines of its pool."""
+    book, lines = evidence.book, evidence.book.lines
+    unseen = np.isin(book["reads"], ["shares", "logits"]) & ~book["checks_sum"]
+    unseen |= book["predicted"] | (book["adjustment_limit_ppb"] == NO_BOUND)
+    if "units" in book.inputs.tables or not unseen.any():
+        return None
+    sums = sum_lines(book, np.flatnonzero(unseen[lines.pool]))
+    pools, starts = np.unique(lines.pool[sums], return_index=True)
+
+    def explain(at: int) -> Problem:
+        rows = np.split(sums, starts[1:])[at][:20].tolist()
+        named = [
+            f"{keys.label(lines.rows, r, book.dimensions)} ({place(lines.rows, r)})" for r in rows
+        ]
+        # Of a line's keys, the one that fewest other lines have names it best.
+        own = lines.of(pools[at : at + 1])[list(book.dimensions)]
+        rarest = [
+            min(own.loc[row].items(), key=lambda k: (own[k[0]] == k[1]).sum())[1] for row in rows
+        ]
+        names = json.dumps(list(dict.fromkeys(rarest)), ensure_ascii=False)
+        return book.problem(
+            pools[at],
+            f"{listed(named)} {'is the sum' if len(rows) == 1 else 'are sums'} of other lines, and "
+            f"would be charged as well. In the allocations' settings, add ignore_rows = {names} to "
+            f"leave totals out, or not_totals = {names} for real lines; a `units` list settles "
+            "it too.",
+        )
+
+    return TieOut.no_faults([(np.ones(len(pools), bool), explain)])
 
 
 @ON_JOURNAL.expect

@@ -161,26 +161,22 @@ def no_exception_accepted(evidence: Evidence) -> TieOut | None:
 
 
 @WARNINGS.expect
-def no_line_like_a_total(evidence: Evidence) -> TieOut:
-    """No pool's last row is the sum of three or more rows above it, whatever it is called."""
-    book, lines = evidence.book, evidence.book.lines
-    last = np.zeros(len(book.pools), np.int64)
-    np.maximum.at(last, lines.pool, lines["_row"])
-    amounts = numbers.floats(lines.rows["amount"])
-    halves = np.bincount(lines.pool, amounts, len(book.pools)) / 2
-    rows = np.flatnonzero(lines["_row"] == last[lines.pool])
-    pool = lines.pool[rows]
-    alike = np.isclose(amounts[rows], halves[pool], rtol=1e-6, atol=0) & (amounts[rows] != 0)
-
-    def explain(at: int) -> Problem:
-        return book.problem(
-            pool[at],
-            f"{keys.label(lines.rows, rows[at], book.dimensions)} ({place(lines.rows, rows[at])}) "
-            "is the sum of the pool's other rows, and is charged as a line. If it is a total, "
-            "delete the row.",
-        )
-
-    return TieOut.no_faults([(alike & (lines.sizes[pool] > 3), explain)])
+def stacks_used(evidence: Evidence) -> TieOut | None:
+    """Every pattern of a stack that is in force matches a pool."""
+    book = evidence.book
+    if not book.patterns:
+        return None
+    pools = [*book.names.tolist(), *book.inputs.left_out]
+    return TieOut.none_of(
+        [
+            Problem(
+                f"No pool of {book.inputs.period} matches {pattern!r} of the stack {stack}. "
+                "Correct the pattern, or end the stack with `until`."
+            )
+            for stack, pattern in book.patterns
+            if not any(keys.matches(pool, [pattern]) for pool in pools)
+        ]
+    )
 
 
 @WARNINGS.expect
@@ -208,10 +204,9 @@ def keys_differ_by_more_than_case(evidence: Evidence) -> TieOut:
 
 @WARNINGS.expect
 def all_rows_used(evidence: Evidence) -> TieOut:
-    """No row of the inputs was passed over."""
+    """No row of the inputs was passed over or hidden, and no pattern of accounts is idle."""
     book, inputs = evidence.book, evidence.book.inputs
-    tables = [inputs.tables[role] for role in ("allocations", "pools") if role in inputs.tables]
-    problems = [note for table in tables for note in table.notes]
+    problems = list(dict.fromkeys(note for table in inputs.tables.values() for note in table.notes))
     problems += [
         book.problem(
             pool,

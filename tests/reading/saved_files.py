@@ -9,6 +9,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from tieout.reading.layout import Conventions
 from tieout.reading.reader import Reader
 from tieout.reading.source import Source
 from tieout_transforms.tables import Table
@@ -51,15 +52,14 @@ def reader(
     *,
     root: Path | None = None,
     dimensions: Sequence[str] = ("unit",),
-    timezone: str = "UTC",
-    currency: str | None = None,
+    timezone: str | None = None,
+    currency: str = "USD",
+    year_starts: int | None = None,
     **settings: object,
 ) -> Reader:
     root = root or path.parent
     source = Source.model_validate({"path": path.relative_to(root).as_posix(), **settings})
-    return Reader(
-        name, source, root=root, dimensions=dimensions, timezone=timezone, currency=currency
-    )
+    return Reader(name, source, root, Conventions(dimensions, currency, timezone, year_starts))
 
 
 def read(path: Path, name: str = "allocations", **settings: object) -> Table:

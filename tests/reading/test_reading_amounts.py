@@ -19,9 +19,8 @@ from tests.reading.saved_files import (
     reader,
     refusal,
     save,
-    warning,
 )
-from tieout.reading.frames import from_frame
+from tests.reading.test_reading_frames import lines as from_frame
 
 
 def lines(*amounts):
@@ -30,7 +29,7 @@ def lines(*amounts):
 
 def framed(amounts):
     frame = pd.DataFrame({"pool": "IT", "unit": range(len(amounts)), "amount": amounts})
-    return from_frame("allocations", frame, dimensions=["unit"], period=NOVEMBER)
+    return from_frame(frame)
 
 
 @pytest.mark.parametrize(
@@ -76,7 +75,7 @@ def test_a_spelling_gives_its_value(tmp_path, text, value):
 @pytest.mark.parametrize(
     "text",
     [
-        *["n/a", "about 12", "12 kg", "1.2M", "100²", "(-17.31)", "(17.31", "--5", "17.31 CR"],
+        *["n/a", "about 12", "12 kg", "1.2M", "100²", "(-17.31)", "(17.31", "--5", "-17.31 CR"],
         *["1,23,4", "12,34.5", "1 23", "1.2.3", "2026-11", "$5 EUR", "#REF!", "1_000", "0x10"],
     ],
 )
@@ -106,13 +105,19 @@ def test_another_number_settles_the_mark(tmp_path, other, value):
     assert clean(read(save(tmp_path / "a.csv", lines("1,234", other))), "amount")[0] == value
 
 
-def test_three_decimals_are_doubted_in_a_comma_file_and_refused_in_a_semicolon_file(tmp_path):
-    text = "period,pool,total\n2026-11,IT,7.004\n"
-    table = read(save(tmp_path / "p.csv", text), "pools")
-    assert clean(table, "total") == [7.004]
-    assert "is read with a decimal point" in warning(table)
-    assert read(tmp_path / "p.csv", "pools", decimal=".").notes == ()
-    assert "7004" in refusal(read(save(tmp_path / "p.csv", text.replace(",", ";")), "pools"))
+@pytest.mark.parametrize("suffix", FORMATS)
+def test_three_decimals_alone_need_the_setting_unless_the_currency_has_three(tmp_path, suffix):
+    path = save(tmp_path / f"p.{suffix}", [TOTALS, [NOVEMBER, "IT", "7.004"]])
+    assert "7004 with a decimal comma" in refusal(read(path, "pools"))
+    assert clean(read(path, "pools", decimal="."), "total") == [7.004]
+    assert clean(read(path, "pools", decimal=","), "total") == [7004]
+    assert bool(read(path, "pools", currency="KWD").problems) == (suffix == "xlsx")
+
+
+def test_three_decimals_are_usual_in_a_percentage_and_a_coefficient(tmp_path):
+    assert clean(read(save(tmp_path / "a.csv", lines("33.333%"))), "amount") == [0.33333]
+    text = "pool,identity,unit,coefficient,total\nIT,I,A,1.125,0\n"
+    assert clean(read(save(tmp_path / "i.csv", text), "identities"), "coefficient") == [1.125]
 
 
 def test_a_stray_mark_is_refused_rather_than_read_its_own_way(tmp_path):
@@ -181,14 +186,9 @@ def test_a_symbol_must_agree_with_the_rows_currency(tmp_path):
     rows = [[NOVEMBER, "A", "€5", "EUR"], [NOVEMBER, "B", "$6", "CAD"], [NOVEMBER, "C", "£7", ""]]
     path = save(tmp_path / "p.csv", [[*TOTALS, "currency"], *rows])
     assert clean(read(path, "pools", currency="GBP"), "total") == [5, 6, 7]
-    assert 'row 4: total "£7" is not in USD' in refusal(read(path, "pools", currency="USD"))
-
-
-def test_symbols_must_agree_within_a_pool_but_not_between_pools(tmp_path):
-    rows = [*lines("$5", "USD 6"), [NOVEMBER, "HR", "A", "€7"]]
-    assert clean(read(save(tmp_path / "a.csv", rows)), "amount") == [5, 6, 7]
-    table = read(save(tmp_path / "a.csv", lines("$5", "€6")))
-    assert 'row 3: amount "€6" is not in the same unit as "$5" in row 2' in refusal(table)
+    assert 'row 4: total is written with "£", and the pool is in USD' in refusal(
+        read(path, "pools")
+    )
 
 
 def test_percentages_do_not_mix_with_plain_numbers(tmp_path):

@@ -94,7 +94,7 @@ def test_an_extracts_rows_are_kept_with_the_posting(books):
     ledger = "Account,Memo,Net\n6100,Licences,-4812000.25\n6110,Hosting,-599.75\n7000,Travel,-8\n"
     pools = (
         '{ path = "tb {period}.csv", columns = { total = "Net" }, reverse_sign = true, '
-        'accounts = { IT = "61*" } }'
+        'figures = "movement", accounts = { IT = "61*" } }'
     )
     outcome = project(books, {"a.csv": MODEL, "tb 2026-11.csv": ledger}, pools).close()
     assert charged(outcome) == POSTED

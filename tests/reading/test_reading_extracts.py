@@ -15,6 +15,7 @@ BALANCES = [
 ]
 EXTRACT = {
     "period": NOVEMBER,
+    "figures": "movement",
     "columns": {"debit": "Debit", "credit": "Credit"},
     "accounts": {"IT": "6100-*", "FAC": ["6200-*", "6300-*"]},
 }
@@ -123,9 +124,13 @@ def test_an_account_that_two_pools_claim_stops_both(tmp_path):
 def test_periods_and_currencies_are_kept_apart(tmp_path):
     text = "period,account,total,currency\n2026-10,61,1,EUR\n2026-11,61,2,EUR\n2026-11,62,4,EUR\n"
     path = save(tmp_path / "tb.csv", text)
-    assert clean(read(path, "pools", accounts={"IT": "6*"}), "total", "currency") == [(6, "EUR")]
+    assert clean(
+        read(path, "pools", accounts={"IT": "6*"}, figures="movement"), "total", "currency"
+    ) == [(6, "EUR")]
     save(path, text + "2026-11,63,8,USD\n")
-    assert "cannot be added" in refusal(read(path, "pools", accounts={"IT": "6*"}))
+    assert "cannot be added" in refusal(
+        read(path, "pools", accounts={"IT": "6*"}, figures="movement")
+    )
 
 
 def test_a_second_copy_of_the_extract_does_not_double_the_pools(tmp_path):
@@ -139,7 +144,9 @@ def test_a_second_copy_of_the_extract_does_not_double_the_pools(tmp_path):
 def test_float32_balances_are_refused(tmp_path):
     frame = pd.DataFrame({"account": ["61", "62"], "total": np.float32([4812600.17, -4812600])})
     frame.to_parquet(tmp_path / "tb.parquet")
-    table = read(tmp_path / "tb.parquet", "pools", period=NOVEMBER, accounts={"IT": "6*"})
+    table = read(
+        tmp_path / "tb.parquet", "pools", period=NOVEMBER, accounts={"IT": "6*"}, figures="movement"
+    )
     assert "32-bit" in refusal(table)
 
 

@@ -22,7 +22,6 @@ from tests.reading.saved_files import (
     refusal,
     save,
 )
-from tieout.reading.reader import Reader
 from tieout.reading.source import Source
 from tieout_transforms.problems import UsageError
 
@@ -192,9 +191,9 @@ def test_the_row_limit_counts_one_period_over_all_files(tmp_path, suffix):
 def test_openpyxl_is_imported_only_for_a_workbook(tmp_path):
     save(tmp_path / "a.csv", [LINES, [NOVEMBER, "IT", "A", 5]])
     program = (
-        "import sys, pathlib; from tieout.reading.reader import Reader, Source;"
-        "reader = Reader('allocations', Source(path='a.csv'), root=pathlib.Path(sys.argv[1]),"
-        " dimensions=['unit'], timezone='UTC');"
+        "import sys, pathlib; from tieout.reading.reader import Conventions, Reader, Source;"
+        "reader = Reader('allocations', Source(path='a.csv'), pathlib.Path(sys.argv[1]),"
+        " Conventions(['unit'], 'USD'));"
         "print(len(reader.read(['2026-11']).rows), 'openpyxl' in sys.modules)"
     )
     assert subprocess.check_output([sys.executable, "-c", program, tmp_path]).split() == [
@@ -213,7 +212,10 @@ def test_openpyxl_is_imported_only_for_a_workbook(tmp_path):
         ({"path": "{period}.csv", "period": NOVEMBER}, "already names"),
         ({"columns": {"debit": "Dr"}}, "both"),
         ({"columns": {"debit": "Dr", "credit": "Cr", "total": "Net"}}, "either"),
-        ({"credits": "negative"}, "needs `debit`"),
+        ({"columns": {"debit": "Dr", "credit": "Cr", "side": "S"}}, "either `side`"),
+        ({"columns": {"pool": 1, "total": 1}}, "same position"),
+        ({"columns": {"pool": 0}}, "greater than or equal to 1"),
+        ({"scale": 500}, "power of ten"),
         ({"ignore_accounts": "1*"}, "needs `accounts`"),
         ({"shet": "Nov"}, "shet"),
     ],
@@ -227,8 +229,9 @@ def test_settings_that_cannot_be_right(settings, words):
     ("settings", "words"),
     [
         ({"columns": {"Cost": "amount"}}, "our name first"),
-        ({"reverse_sign": True}, "general-ledger extract"),
-        ({"timezone": "Berlin"}, "not a time zone"),
+        ({"reverse_sign": True}, "for the pools' totals"),
+        ({"name": "units", "scale": 1000}, "no amounts"),
+        ({"name": "pools", "figures": "year_to_date"}, "year_starts = 1"),
     ],
 )
 def test_settings_that_do_not_fit_the_input(tmp_path, settings, words):
@@ -240,8 +243,6 @@ def test_settings_that_do_not_fit_the_input(tmp_path, settings, words):
 def test_an_older_file_that_lacks_a_column_stops_only_its_own_period(tmp_path, suffix):
     save(tmp_path / f"model/old.{suffix}", [["period", "pool", "amount"], ["2026-10", "IT", 1]])
     save(tmp_path / f"model/new.{suffix}", [LINES, [NOVEMBER, "IT", "a", 1]])
-    reader = Reader(
-        "allocations", Source(path="model"), root=tmp_path, dimensions=["unit"], timezone="UTC"
-    )
-    assert (len(reader.read([NOVEMBER]).rows), reader.read([NOVEMBER]).problems) == (1, ())
-    assert "unit" in reader.read(["2026-10"]).problems[0].message
+    model = reader(tmp_path / "model")
+    assert (len(model.read([NOVEMBER]).rows), model.read([NOVEMBER]).problems) == (1, ())
+    assert "unit" in model.read(["2026-10"]).problems[0].message

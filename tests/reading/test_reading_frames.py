@@ -6,13 +6,17 @@ import pandas as pd
 import pytest
 
 from tests.reading.saved_files import LINES, NOVEMBER, cells, clean, refusal, warning
-from tieout.reading.frames import from_frame
+from tieout.reading.frames import FrameReader
+from tieout.reading.layout import Conventions, Layout
+from tieout.reading.source import Source
 
+FOR_FRAMES = Conventions(["unit"], "USD", has_settings=False)
 FRAME = pd.DataFrame({"pool": "IT", "unit": [" A", "B"], "amount": [1.5, 2.5]}, index=[9, 4])
 
 
-def lines(frame, period=NOVEMBER, **settings):
-    return from_frame("allocations", frame, dimensions=["unit"], period=period, **settings)
+def lines(frame, **settings):
+    layout = Layout("allocations", Source(path="-", **settings), FOR_FRAMES)
+    return FrameReader(frame, layout).read([NOVEMBER])
 
 
 @pytest.mark.parametrize(
@@ -32,17 +36,16 @@ def lines(frame, period=NOVEMBER, **settings):
 def test_any_dtype_or_index_gives_the_same_table_and_is_left_alone(frame):
     before = frame.copy(deep=True)
     table = lines(frame)
-    assert clean(table, *LINES) == [(NOVEMBER, "IT", "A", 1.5), (NOVEMBER, "IT", "B", 2.5)]
+    assert clean(table, *LINES) == [(None, "IT", "A", 1.5), (None, "IT", "B", 2.5)]
     assert table.place(1) == "allocations, row 2"
     assert table.rows.index.equals(pd.RangeIndex(2))
     table.rows.loc[0, "amount"] = 0
     pd.testing.assert_frame_equal(frame, before)
 
 
-def test_the_period_is_filled_in_but_never_filters():
-    assert clean(lines(FRAME, None), "period") == [None, None]
-    dated = FRAME.assign(period=[date(2026, 10, 31), "Nov-26"])
-    assert clean(lines(dated), "period") == ["2026-10", NOVEMBER]
+def test_only_the_period_asked_for_is_read_and_only_its_faults_count():
+    dated = FRAME.assign(period=[date(2026, 12, 31), "Nov-26"], amount=["n/a", 2.5])
+    assert clean(lines(dated), "period", "amount") == [(NOVEMBER, 2.5)]
     dated = FRAME.assign(period=pd.to_datetime(["2026-10-31", None]))
     assert "row 2: period is empty" in refusal(lines(dated))
 

@@ -3,13 +3,18 @@
 import re
 import tomllib
 
-from tests.reading.saved_files import LINES, NOVEMBER, clean, read, reader, save
-from tests.reading.test_reading_messages import MANUAL
+from tests.projects import ROOT
+from tests.reading.saved_files import LINES, NOVEMBER, clean, read, save
 from tieout.reading.source import Source
 
 
-def section(heading):
-    return MANUAL.read_text(encoding="utf-8").split(f"# {heading}\n")[1].split("\n#")[0]
+def section(heading, page="input-files.md"):
+    return (
+        (ROOT / "docs" / page)
+        .read_text(encoding="utf-8")
+        .split(f"# {heading}\n")[1]
+        .split("\n#")[0]
+    )
 
 
 def test_every_setting_is_listed():
@@ -35,12 +40,10 @@ def test_periods(tmp_path):
 
 
 def test_the_extract(tmp_path):
-    example = section("General-ledger extracts").split("```")[1].removeprefix("toml")
+    example = section("General-ledger extracts", "extracts.md").split("```")[1].removeprefix("toml")
     settings = tomllib.loads(example)["inputs"]["pools"]
-    rows = "Account string,Debit,Credit\n1000,,15\n6100-1,5,\n6110-2,7,1\n6240-1,4,\n"
+    rows = "Account string,Debit,Credit\n1000,,9\n2000,,6\n6100-1,5,\n6110-2,7,1\n6240-1,4,\n"
     save(tmp_path / "ledger" / "tb 2026-11.csv", rows)
-    table = reader(tmp_path / settings.pop("path"), "pools", root=tmp_path, **settings).read(
-        [NOVEMBER]
-    )
+    table = read(tmp_path / settings.pop("path"), "pools", root=tmp_path, **settings)
     assert clean(table, "pool", "total") == [("IT", 11), ("Facilities", 4)]
     assert table.notes == ()

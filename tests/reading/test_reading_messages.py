@@ -1,4 +1,4 @@
-"""The catalogue in docs/input-files.md holds exactly the messages that these files give."""
+"""The catalogue in docs/input-messages.md holds exactly the messages that these files give."""
 
 import os
 import re
@@ -12,12 +12,13 @@ import pytest
 
 from tests.reading.saved_files import LINES, NOVEMBER, TOTALS, read, save
 
-MANUAL = Path(__file__).parents[2] / "docs" / "input-files.md"
+MANUAL = Path(__file__).parents[2] / "docs" / "input-messages.md"
 POOLS = "period,pool,total\n"
 ALLOCATIONS = "period,pool,unit,amount\n2026-11,IT,BU-1,60.00\n2026-11,IT,BU-2,40.00\n"
 LEDGER = "Account,Debit,Credit\n6100-10,900.00,\n"
 EXTRACT = {
     "period": NOVEMBER,
+    "figures": "movement",
     "columns": {"debit": "Debit", "credit": "Credit"},
     "accounts": {"IT": "61*", "FAC": "*-20"},
 }
@@ -36,6 +37,12 @@ def overpacked(path):
 def without_a_year(path):
     book = openpyxl.load_workbook(save(path, [TOTALS, [date(2026, 1, 27), "IT", 5]]))
     book.active["A2"].number_format = "d-mmm"
+    book.save(path)
+
+
+def hidden(path):
+    book = openpyxl.load_workbook(save(path, [TOTALS, [NOVEMBER, "IT", 5]]))
+    book.active.row_dimensions[2].hidden = True
     book.save(path)
 
 
@@ -67,12 +74,21 @@ REFUSALS = {
     "No such sheet": ("pools.xlsx", {"Oct": [TOTALS]}, {"sheet": "Nov"}),
     "Several sheets that fit": ("pools.xlsx", {"Draft": [TOTALS], "Final": [TOTALS]}),
     "A missing column": ("pools.csv", "Period,Pool,Total (USD)\n"),
+    "A header nearly ours": ("pools.csv", "period,pool,total,Ccy\n2026-11,IT,5,EUR\n"),
     "No period column": ("pools.csv", "pool,total\n"),
     "A column twice": ("pools.csv", "period,pool,total,Total\n"),
     "An open quotation mark": ("pools.csv", POOLS + '2026-11,"IT,5\n'),
+    "Quotation marks that swallow a row": (
+        "pools.csv",
+        'period,pool,memo,total\n2026-11,IT,"Pack,5\n2026-11,HR,24",7\n',
+    ),
     "A number split at its comma": ("pools.csv", POOLS + "2026-11,IT,1,234.56\n"),
     "Too many cells": ("pools.csv", POOLS + "2026-11,IT,Europe,5\n"),
     "Two separators": ("pools.csv", POOLS + "2026-11;IT;5\n"),
+    "A title with a scale": ("pools.csv", "USD in thousands\n" + POOLS + "2026-11,IT,5\n"),
+    "A title of another month": ("tb.csv", "As at 31 October 2026\n" + LEDGER, EXTRACT),
+    "A title that says year to date": ("tb.csv", "Year to date\n" + LEDGER, EXTRACT),
+    "An unread side column": ("pools.csv", "period,pool,total,S/H\n2026-11,IT,5,H\n"),
     "A row of units": ("pools.csv", POOLS + ",,EUR\n2026-11,IT,5\n"),
     "Not a number": ("pools.csv", POOLS + "2026-11,IT,about 900\n"),
     "Not stored as a number": ("pools.xlsx", [TOTALS, [NOVEMBER, "IT", datetime(2026, 3, 1)]]),
@@ -89,6 +105,10 @@ REFUSALS = {
     "No period": ("pools.csv", POOLS + ",IT,5\n"),
     "Day or month": ("pools.csv", POOLS + "01/11/2026,IT,5\n"),
     "A date against the setting": ("pools.csv", POOLS + "30/11/2026,IT,5\n", {"date_order": "MDY"}),
+    "A time that needs a zone": (
+        "pools.parquet",
+        [TOTALS, [datetime(2026, 10, 31, 23, tzinfo=UTC), "IT", 5]],
+    ),
     "A month that became a day": ("pools.xlsx", without_a_year),
     "Another month's file": ("pools.csv", POOLS + "2026-10,IT,5\n", {"period": NOVEMBER}),
     "A key that became a date": ("pools.xlsx", [TOTALS, [NOVEMBER, date(2026, 3, 1), 5]]),
@@ -96,6 +116,15 @@ REFUSALS = {
     "A control character": ("pools.csv", POOLS + "2026-11,\x1b[1mIT,5\n"),
     "Not true or false": ("allocations.csv", [[*LINES, "fixed"], [NOVEMBER, "IT", "A", 5, "?"]]),
     "An unclear total row": ("allocations.csv", ALLOCATIONS + "2026-11,IT,Total,90.00\n"),
+    "An extract without `figures`": ("tb.csv", LEDGER, EXTRACT | {"figures": None}),
+    "No opening balances": (
+        "tb.csv",
+        LEDGER,
+        EXTRACT | {"figures": "year_to_date", "year_starts": 1},
+    ),
+    "A pattern that nearly matches": ("tb.csv", LEDGER + "6200-20 Rent,5,\n", EXTRACT),
+    "An account in a pool and ignored": ("tb.csv", LEDGER, EXTRACT | {"ignore_accounts": "*-10"}),
+    "A parent account": ("tb.csv", LEDGER + "6101-10,550,\n6102-10,350,\n", EXTRACT),
     "An account in two pools": ("tb.csv", LEDGER + "6100-20,5.00,\n", EXTRACT),
     "A balance with no account": ("tb.csv", LEDGER + ",5.00,\n", EXTRACT),
     "An account with no balance": (
@@ -121,15 +150,9 @@ WARNINGS = {
     "A name like a total": ("allocations.csv", ALLOCATIONS + "2026-11,IT,Total Rewards,7.00\n"),
     "A caption": ("allocations.csv", ALLOCATIONS + "End of report\n"),
     "A last number that may be cut": ("allocations.csv", ALLOCATIONS + "2026-11,IT,BU-3,48"),
-    "A title with a scale": ("pools.csv", "USD in thousands\n" + POOLS + "2026-11,IT,5\n"),
-    "A header nearly ours": ("pools.csv", "period,pool,total,Ccy\n2026-11,IT,5,EUR\n"),
-    "Three decimals alone": ("pools.csv", POOLS + "2026-11,IT,7.004\n"),
-    "Midnight in another zone": (
-        "pools.parquet",
-        [TOTALS, [datetime(2026, 12, 1, tzinfo=UTC), "IT", 5]],
-        {"timezone": "America/Chicago"},
-    ),
-    "Unmapped balances": ("tb.csv", LEDGER + "7000-10,12.50,\n7100-10,400.00,\n", EXTRACT),
+    "A hidden row": ("pools.xlsx", hidden),
+    "A pattern that matches nothing": ("tb.csv", LEDGER, EXTRACT),
+    "Unmapped balances": ("tb.csv", LEDGER + "7-20,1,\n7000-10,12.50,\n7100-10,400.00,\n", EXTRACT),
 }
 
 
@@ -144,7 +167,7 @@ def given_by(folder, name, content, settings=None):
 
 
 def catalogue(heading):
-    section = MANUAL.read_text(encoding="utf-8").split(f"### {heading}\n")[1].split("\n#")[0]
+    section = MANUAL.read_text(encoding="utf-8").split(f"## {heading}\n")[1].split("\n#")[0]
     return dict(re.findall(r"^\| (.+?) \| `(.+)` \|$", section, re.MULTILINE))
 
 

@@ -1,4 +1,5 @@
 from datetime import UTC, date, datetime
+from zoneinfo import ZoneInfo
 
 import openpyxl
 import pandas as pd
@@ -14,7 +15,6 @@ from tests.reading.saved_files import (
     reader,
     refusal,
     save,
-    warning,
 )
 
 
@@ -87,15 +87,32 @@ def test_a_two_digit_year_may_come_first(tmp_path):
 )
 def test_a_timestamp_with_a_zone_is_read_in_the_projects(tmp_path, name, cell):
     path = save(tmp_path / name, totals(cell))
-    assert reader(path, "pools").periods() == ["2026-10"]
+    assert "State the business's" in refusal(read(path, "pools"))
+    assert reader(path, "pools", timezone="UTC").periods() == ["2026-10"]
     assert clean(read(path, "pools", timezone="Pacific/Auckland"), "period") == [NOVEMBER]
 
 
-def test_a_months_first_instant_that_slips_back_is_pointed_out(tmp_path):
-    path = save(tmp_path / "p.parquet", totals(datetime(2026, 12, 1, tzinfo=UTC)))
-    assert "is still 2026-11 in America/New_York" in warning(
-        read(path, "pools", timezone="America/New_York")
-    )
+@pytest.mark.parametrize("zone", [None, "America/New_York", "Pacific/Auckland"])
+@pytest.mark.parametrize(
+    ("name", "cell"),
+    [
+        ("p.parquet", datetime(2026, 11, 1, tzinfo=UTC)),
+        ("p.parquet", datetime(2026, 11, 1, tzinfo=ZoneInfo("Asia/Tokyo"))),
+        ("p.csv", "2026-11-01T00:00:00.000+05:30"),
+        ("p.xlsx", "2026-11-01 00:00 UTC"),
+    ],
+)
+def test_midnight_on_the_first_as_written_is_that_month_anywhere(tmp_path, name, cell, zone):
+    path = save(tmp_path / name, totals(cell))
+    assert clean(read(path, "pools", timezone=zone), "period") == [NOVEMBER]
+
+
+def test_a_time_needs_a_zone_only_where_its_month_depends_on_one(tmp_path):
+    path = save(tmp_path / "p.csv", totals("2026-11-30T23:59:59-06:00"))
+    assert "timezone =" in refusal(read(path, "pools"))
+    assert clean(read(path, "pools", timezone="America/Chicago"), "period") == [NOVEMBER]
+    for cell in ("2026-11-15T23:00:00Z", "2026-11-01T05:00:00Z", "2026-11-30T23:59:59Z"):
+        assert clean(read(save(path, totals(cell)), "pools"), "period") == [NOVEMBER]
 
 
 @pytest.mark.parametrize(("frequency", "found"), [("M", [NOVEMBER]), ("D", [NOVEMBER]), ("Q", [])])

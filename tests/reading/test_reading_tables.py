@@ -123,8 +123,8 @@ def test_optional_columns_are_matched_loosely_and_others_left(tmp_path, suffix):
 @pytest.mark.parametrize("header", ["Ccy", "curency"])
 def test_a_misspelt_optional_header_is_pointed_out(tmp_path, header):
     path = save(tmp_path / "p.csv", [[*TOTALS, header], [NOVEMBER, "IT", 5, "EUR"]])
-    assert "looks like currency" in warning(read(path, "pools"))
-    assert read(path, "pools", ignore_columns=[header]).notes == ()
+    assert "looks like currency" in refusal(read(path, "pools"))
+    assert read(path, "pools", ignore_columns=[header]).problems == ()
     assert clean(read(path, "pools", columns={"currency": header}), "currency") == ["EUR"]
 
 

@@ -1,6 +1,5 @@
-"""Number columns: the decimal mark that a file uses, and the currency signs in its cells."""
+"""Number columns: the decimal mark that a file uses, and the symbols in its cells."""
 
-from collections import defaultdict
 from dataclasses import dataclass, field
 from decimal import Decimal
 from functools import cache
@@ -12,9 +11,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from tieout.reading.cells import BadCell, Column, Mask, Positions, coded, quoted, widened
+from tieout.reading.cells import BadCell, Column, Mask, coded, is_text, quoted, widened
 from tieout.reading.currencies import currencies_of
-from tieout.reading.draft import Draft
+from tieout.reading.draft import CurrencyMark, Draft
 from tieout.reading.layout import Layout
 from tieout.reading.spellings import (
     FLOAT_BELOW,
@@ -23,10 +22,13 @@ from tieout.reading.spellings import (
     Number,
     Spelling,
     narrowed,
+    scaled,
     spelling_of,
 )
+from tieout_transforms import money
 
 _MARKS = {".": "point", ",": "comma"}
+_NOT_MONEY = "not money. Write the amount."
 
 
 @dataclass
@@ -44,7 +46,17 @@ class Numbers:
     float32: bool = False
 
     def text(self, position: int) -> str:
-        return quoted(str(self.cells[position]).strip())
+        cell = self.cells[position]
+        return quoted(cell.shown if isinstance(cell, Spelling) else str(cell).strip())
+
+    def multiply(self, factor: Decimal) -> None:
+        """By a power of ten. Below `FLOAT_BELOW`, the product's first 15 digits are exact."""
+        products = self.floats * float(factor)
+        large = np.flatnonzero(np.isfinite(products) & (np.abs(products) >= FLOAT_BELOW))
+        exact = {p: self.exact.get(p, self.floats[p]) for p in {*large.tolist(), *self.exact}}
+        self.floats, self.exact = products, {}
+        for position, number in exact.items():
+            self.put(position, scaled(number, factor))
 
     def put(self, position: int, value: Number | BadCell) -> None:
         if isinstance(value, BadCell):
@@ -74,7 +86,10 @@ def add_numbers(
     for name, numbers in read.items():
         if numbers.spelt:
             _check_dashes(name, numbers, layout)
-            _check_symbols(draft, numbers, layout)
+            _check_percentages(draft, name, numbers, layout)
+            _note_symbols(draft, name, numbers, layout)
+        if (scale := layout.source.scale) and name in (*layout.money, "variance"):
+            numbers.multiply(scale**2 if name == "variance" else scale)
         for position, cell in numbers.bad.items():
             draft.refuse(position, "number", f"{name} {cell.reason}", name)
         draft.rows[name] = pd.Series(numbers.values(), copy=False)
@@ -116,17 +131,17 @@ def _read_at_once(column: pa.Array, numbers: Numbers) -> Mask:
     if pa.types.is_integer(kind):
         numbers.floats[:] = _array(column.cast(pa.float64(), safe=False))
         return np.asarray(empty | (np.abs(numbers.floats) < 10**FLOAT_DIGITS))
-    is_text = kind in (pa.string(), pa.large_string(), pa.string_view())
-    if not is_text and not pa.types.is_decimal(kind):
+    written = is_text(kind)
+    if not written and not pa.types.is_decimal(kind):
         return empty
     text = pc.utf8_trim(column.cast(pa.large_string()), " ").fill_null("")
     plain = _matches(text, r"^-?\d+(\.\d+)?([eE][-+]?\d\d?)?$")
-    if is_text:
+    if written:
         plain &= ~_matches(text, r"^-?[1-9]\d{0,2}\.\d{3}$")
         numbers.shows["."] |= plain & _array(pc.match_substring(text, "."))
     numbers.floats[:] = _array(pc.if_else(plain, text, None).cast(pa.float64()))
     digits = pc.binary_length(pc.ascii_trim(pc.replace_substring(text, ".", ""), "-0"))
-    short = _array(digits) <= (PRINTED_DIGITS if is_text else FLOAT_DIGITS)
+    short = _array(digits) <= (PRINTED_DIGITS if written else FLOAT_DIGITS)
     done = plain & short & (np.abs(numbers.floats) < FLOAT_BELOW)
     return np.asarray(done | (_array(pc.binary_length(text)) == 0))
 
@@ -139,11 +154,11 @@ def _matches(text: pa.Array, pattern: str) -> Mask:
     return _array(pc.match_substring_regex(text, pattern))
 
 
-def _stored(cell: object) -> Number | BadCell:
+def _stored(cell: object) -> Number | Spelling | BadCell:
     """The value of a cell that is not text."""
     if cell is None:
         return np.nan
-    if isinstance(cell, BadCell | float):
+    if isinstance(cell, BadCell | Spelling | float):
         return cell
     if isinstance(cell, np.floating):
         return float(str(cell))
@@ -171,25 +186,28 @@ def _apply_marks(
     by_comma = (np.full(size, stated == ",") if stated else commas > points)[period]
     certain = (((points > 0) != (commas > 0)) | bool(stated))[period]
     for name, numbers in read.items():
-        assumed: dict[int, int] = {}
+        usual = _usually_three_decimals(draft, name, layout) & favours_point & unmarked
         for position, spelling in numbers.spelt.items():
             value = spelling.comma if by_comma[position] else spelling.point
             if value is None:
                 continue
-            if certain[position] or not _reads_both_ways(spelling):
+            plain = certain[position] or not _reads_both_ways(spelling)
+            if plain or (usual[position] and "." in numbers.text(position)):
                 numbers.put(position, value)
-            elif favours_point and unmarked and "." in numbers.text(position):
-                numbers.put(position, value)
-                assumed.setdefault(period[position], position)
             else:
                 numbers.put(position, _ambiguous(numbers.text(position), spelling, layout))
-        for position in assumed.values():
-            remedy = layout.remedy('decimal = "." or ","', "write it without a thousands mark")
-            text = f"{name} {numbers.text(position)} is read with a decimal point. {remedy}"
-            draft.warn(position, "decimal mark", text)
         for mark, odd in ((".", by_comma), (",", ~by_comma)):
             for position in np.flatnonzero(numbers.shows[mark] & odd).tolist():
                 numbers.put(position, _against_the_mark(numbers.text(position), mark, stated))
+
+
+def _usually_three_decimals(draft: Draft, name: str, layout: Layout) -> Mask:
+    """The rows where `1.234` is no likely way to write a thousand: a coefficient, or dinars."""
+    if name not in (*layout.money, "variance"):
+        return np.ones(len(draft.rows), dtype=bool)
+    currencies = draft.currencies(layout.currency)
+    fine = [(money.exponent_of(code, {}) or 0) > 2 for code in currencies.categories]
+    return np.asarray(np.array(fine, dtype=bool)[currencies.codes])
 
 
 def _reads_both_ways(spelling: Spelling) -> bool:
@@ -221,50 +239,45 @@ def _check_dashes(name: str, numbers: Numbers, layout: Layout) -> None:
             numbers.put(position, BadCell(reason))
 
 
-def _check_symbols(draft: Draft, numbers: Numbers, layout: Layout) -> None:
-    """A symbol is dropped only where it agrees with the row's currency and with its neighbours."""
-    symbols = {p: s.symbol for p, s in numbers.spelt.items() if s.symbol and p not in numbers.bad}
-    if not symbols:
+def _check_percentages(draft: Draft, name: str, numbers: Numbers, layout: Layout) -> None:
+    """Only shares and coefficients can be percentages, and a pool's shares all or none of them."""
+    percent = np.zeros(len(draft.rows), dtype=bool)
+    percent[[p for p, s in numbers.spelt.items() if s.symbol == "%" and p not in numbers.bad]] = (
+        True
+    )
+    if not percent.any() or name not in (*layout.money, "variance"):
         return
-    is_pools = layout.name == "pools"
-    own = draft.rows["currency"].tolist() if "currency" in draft.rows else None
-    group = _groups(draft, by_pool=not is_pools)
-    neighbours: dict[int, list[int]] = defaultdict(list)
-    for position, symbol in symbols.items():
-        currency = own[position] if own and isinstance(own[position], str) else layout.currency
-        if is_pools and symbol == "%":
-            reason = "is a percentage, not money. Write the amount."
-        elif is_pools and currency and currency.upper() not in currencies_of(symbol):
-            reason = (
-                f"is not in {currency}, the pool's currency. Correct the amount, or give the "
-                "currency in a currency column."
-            )
-        else:
-            if not (is_pools and currency):
-                neighbours[group[position]].append(position)
-            continue
-        numbers.put(position, BadCell(f"{numbers.text(position)} {reason}"))
-    in_percent = {group[p]: p for p, symbol in symbols.items() if symbol == "%" and not is_pools}
-    clashes = {
-        position: in_percent[group[position]]
-        for position in np.flatnonzero(np.isin(group, list(in_percent))).tolist()
-        if position not in symbols and abs(numbers.floats[position]) > 0
-    }
-    for first, *rest in neighbours.values():
-        clashes |= {p: first for p in rest if not _agree(symbols[first], symbols[p])}
-    for position, other in clashes.items():
+    if (layout.name, name) != ("allocations", "amount"):
+        remedy = "not a variance. Write the number." if name == "variance" else _NOT_MONEY
+        for position in np.flatnonzero(percent).tolist():
+            numbers.put(position, BadCell(f"{numbers.text(position)} is a percentage, {remedy}"))
+        return
+    draft.rows["_percent"] = percent
+    group = draft.codes("period").astype(np.int64) * (len(draft.rows) + 1) + draft.codes("pool")
+    example = dict(zip(group[percent].tolist(), np.flatnonzero(percent).tolist(), strict=True))
+    mixed = np.isin(group, list(example)) & ~percent & (np.abs(numbers.floats) > 0)
+    for position in np.flatnonzero(mixed).tolist():
+        other = example[group[position]]
         reason = (
             f"{numbers.text(position)} is not in the same unit as {numbers.text(other)} in row "
-            f"{draft.rows['_row'].iloc[other]}. Write both in one unit"
+            f"{draft.rows['_row'].iloc[other]}. Write both in one unit."
         )
-        ending = ", or add a currency column." if is_pools else "."
-        numbers.put(position, BadCell(reason + ending))
+        numbers.put(position, BadCell(reason))
 
 
-def _groups(draft: Draft, *, by_pool: bool) -> Positions:
-    group = draft.codes("period").astype(np.int64)
-    return group * (len(draft.rows) + 1) + draft.codes("pool") if by_pool else group
-
-
-def _agree(symbol: str, other: str) -> bool:
-    return symbol == other or bool(currencies_of(symbol) & currencies_of(other))
+def _note_symbols(draft: Draft, name: str, numbers: Numbers, layout: Layout) -> None:
+    """Keeps each cell's currency sign, and its Dr or Cr, for the steps that judge them."""
+    symbols, sides = np.full(len(draft.rows), "", object), np.zeros(len(draft.rows), np.int8)
+    for position, spelling in numbers.spelt.items():
+        if spelling.side and name not in layout.money:
+            numbers.put(position, BadCell(f"{numbers.text(position)} takes no Dr or Cr. Drop it."))
+        if position not in numbers.bad:
+            symbols[position], sides[position] = spelling.symbol, spelling.side
+    if sides.any():
+        draft.sides[name] = sides
+    for symbol in sorted(set(symbols) - {"", "%"}):
+        what = f"{name} is written with {quoted(symbol)}"
+        remedy = "Correct the amount, or the pool's currency in a currency column of the pools."
+        draft.marks.append(
+            CurrencyMark(symbols == symbol, currencies_of(symbol), what, remedy, name)
+        )

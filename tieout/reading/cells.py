@@ -36,26 +36,50 @@ class BadCell:
     """The rest of a sentence that begins with the column's name, and the remedy."""
 
 
+@dataclass(frozen=True)
+class Header:
+    """A row taken as the header."""
+
+    index: int
+    """Counted from 0. It is −1 if the figures begin in the first row."""
+    names: Sequence[str]
+    found: dict[str, list[int]]
+    """The positions of the headers that each of our columns could be."""
+    lacking: list[str]
+    titles: Sequence[Sequence[str]] = ()
+    """The rows above it."""
+
+    @property
+    def rank(self) -> tuple[bool, int]:
+        return not self.lacking, len(self.found)
+
+    def name(self, position: int) -> str:
+        """What messages and `ignore_columns` call a column, which may have no header."""
+        known = position < len(self.names) and self.names[position]
+        return known or f"column {position + 1}"
+
+
 @dataclass
 class Cells:
     label: str
     """The file as messages name it, with its sheet where the workbook has several."""
+    header: Header
     rows: Positions
     """Each row's number, as a person finds it."""
     columns: dict[str, Column]
     """By our name."""
-    others: dict[str, Column] = field(default_factory=dict)
-    """An extract's remaining columns, by their headers."""
+    others: dict[int, Column] = field(default_factory=dict)
+    """By position, the further columns that may bear on the figures. An extract has them all."""
     letters: dict[str, str] = field(default_factory=dict)
     """A workbook's letter for each of our columns."""
     faults: dict[int, str] = field(default_factory=dict)
     """Why the row at a position cannot be trusted as a whole."""
     doubts: dict[int, str] = field(default_factory=dict)
-    """A warning about the row at a position."""
+    """A warning about the row at a position, if the row is read."""
     notes: list[str] = field(default_factory=list)
     """Warnings about the whole file."""
     favours_point: bool = True
-    """Whether the format suggests that `1.234` has a decimal point, if no other number tells."""
+    """Whether the format suggests a decimal point for `1.234`, where three decimals are usual."""
     other_dates: Sequence[object] = ()
     """Period cells of rows that were not loaded: they may show the order of day and month."""
 
@@ -82,6 +106,11 @@ def coded(column: Column) -> tuple[Positions, list[object]]:
         indices = indices.cast(pa.int64()).fill_null(len(values))
         values.append(None)
     return indices.to_numpy(), values
+
+
+def is_text(kind: pa.DataType) -> bool:
+    plain = kind.value_type if pa.types.is_dictionary(kind) else kind
+    return plain in (pa.string(), pa.large_string(), pa.string_view())
 
 
 def in_one_piece(column: pa.ChunkedArray) -> pa.Array:

@@ -1,5 +1,6 @@
 """The currencies that a sign beside an amount may stand for."""
 
+import re
 import unicodedata
 from functools import cache
 
@@ -45,6 +46,17 @@ _SIGNS = {
 }
 
 
+_ALSO_WORDS = re.compile(
+    r"ALL|AMD|BAM|BOB|COP|CUP|GEL|MAD|MOP|PEN|PHP|RON|SOS|TOP|TRY|X[^AOCP].|XAU|XPT"
+)
+_IN_TEXT = re.compile(
+    r"(?<![A-Za-z])(?:[kKTmM]?([A-Z]{3})|([A-Z]{0,2}[$€£¥₹₩₽₺₪₫₱₦₴฿]))(?![A-Z])|(円|元)"
+)
+_SET_APART = re.compile(
+    r"(?:\bin |\bcurrency\W*|[(\[_])([a-z]{3})(?![a-z])(?! [a-z])", re.IGNORECASE
+)
+
+
 @cache
 def currencies_of(symbol: str) -> frozenset[str]:
     """The ISO 4217 codes that `symbol` is used for; none if it is no currency's."""
@@ -59,3 +71,22 @@ def currencies_of(symbol: str) -> frozenset[str]:
 
 def is_currency(symbol: str) -> bool:
     return bool(currencies_of(symbol))
+
+
+def is_plain_currency(text: str) -> bool:
+    """Whether a cell can hardly be anything but a currency, unlike "ALL" or "R"."""
+    code = text.upper()
+    if len(code) > 3 or _ALSO_WORDS.fullmatch(code) or (code.isalpha() and len(code) < 3):
+        return False
+    return is_currency(code)
+
+
+def currencies_named(text: str) -> frozenset[str]:
+    """The currencies that a title or a header speaks of, as in "Total (EUR)" or "cost_usd"."""
+    signs = ["".join(groups) for groups in _IN_TEXT.findall(text)]
+    signs = [sign for sign in signs if not _ALSO_WORDS.fullmatch(sign)]
+    signs += [code.upper() for code in _SET_APART.findall(text) if code.upper() != "ALL"]
+    signs += ["EUR"] * bool(re.search(r"\b(?:in|en) euros?\b", text, re.IGNORECASE))
+    signs += ["$"] * bool(re.search(r"\bdollars\b", text, re.IGNORECASE))
+    signs += ["£"] * bool(re.search(r"\bsterling\b(?! [A-Z])", text))
+    return frozenset().union(*map(currencies_of, signs))

@@ -5,15 +5,19 @@ import io
 import re
 from collections.abc import Collection, Iterator
 from itertools import islice
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from tieout.reading.cells import Cells, UnfinishedFile, UnreadableFile, quoted
-from tieout.reading.layout import HEADER_ROWS, Header, Layout
+from tieout.reading.cells import BadCell, Cells, UnfinishedFile, UnreadableFile, quoted
+from tieout.reading.layout import HEADER_ROWS, Layout
+from tieout.reading.other_columns import SAMPLE, may_matter, unindented
+from tieout.reading.spellings import spelling_of
 
 MAX_BYTES = 2 * 2**30
 _SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
+_UNQUOTED = "quoted = false if quotation marks do not enclose cells in this file"
 _BATCH = 20_000
 """Rows held as Python strings at one time."""
 _BEFORE_COMMA = re.compile(r"\D{0,5}\d[\d.]*")
@@ -28,29 +32,33 @@ def delimited_cells(data: bytes, label: str, layout: Layout, given: Collection[s
         raise UnfinishedFile(f"{label} ends in zero bytes, so it is half-written. Export it again.")
     stream = io.StringIO(text, newline="")
     # The separator is the one that makes a header of some row, so commas in amounts cannot mislead.
-    headers = {mark: layout.header_among(_top(stream, mark), given) for mark in _SEPARATORS}
+    headers = {mark: layout.header_among(_top(stream, mark, layout), given) for mark in _SEPARATORS}
     separator = max(headers, key=lambda mark: (headers[mark].rank, len(headers[mark].names)))
     header = headers[separator]
-    place = f"{label}, row {header.index + 1}"
-    positions, others = layout.positions(header, place), layout.others(header)
-    cells = Cells(label, np.empty(0, np.int64), {}, favours_point=separator == ",")
-    cells.notes = layout.warnings(header, place)
+    positions = layout.positions(header, f"{label}, row {max(header.index, 0) + 1}")
+    cells = Cells(label, header, np.empty(0, np.int64), {}, favours_point=separator == ",")
 
     numeric = [i for name, i in positions.items() if layout.types[name] == "number"]
-    chunks: dict[int, list[pa.Array]] = {i: [] for i in [*positions.values(), *others.values()]}
     numbers: list[int] = []
-    rows = _rows(stream, separator, header, numeric, numbers, cells)
-    while batch := list(islice(rows, _BATCH)):
+    rows = _rows(stream, separator, numeric, numbers, cells, layout)
+    batch = list(islice(rows, _BATCH))
+    others = [
+        i
+        for i, name in layout.unread(header).items()
+        if may_matter(name, (row[i] for row in batch[:SAMPLE]), layout)
+    ]
+    chunks: dict[int, list[pa.Array]] = {i: [] for i in [*positions.values(), *others]}
+    while batch:
         for i, column in chunks.items():
             column.append(pa.array([row[i] for row in batch], pa.large_string()))
-    columns = {
-        i: pa.chunked_array(c, pa.large_string()).combine_chunks() for i, c in chunks.items()
-    }
+        batch = list(islice(rows, _BATCH))
+    arrays = {i: pa.chunked_array(c, pa.large_string()).combine_chunks() for i, c in chunks.items()}
     cells.rows = np.array(numbers, dtype=np.int64)
-    cells.columns = {name: columns[i] for name, i in positions.items()}
-    cells.others = {name: columns[i] for name, i in others.items()}
+    cells.others = unindented(arrays, header)
+    cells.columns = {name: cells.others[i] for name, i in positions.items()}
+    cells.others = {i: cells.others[i] for i in others if i in cells.others}
     if numbers and not text.endswith(("\n", "\r")) and len(header.names) - 1 in numeric:
-        _doubt_last_figure(cells, columns[len(header.names) - 1])
+        _doubt_last_figure(cells, arrays[len(header.names) - 1])
     return cells
 
 
@@ -68,12 +76,17 @@ def _decoded(data: bytes, label: str, layout: Layout) -> str:
         ) from None
 
 
-def _top(stream: io.StringIO, separator: str) -> Iterator[list[str]]:
+def _reader(stream: io.StringIO, separator: str, layout: Layout, *, strict: bool = False) -> Any:
+    quoting: Any = csv.QUOTE_NONE if layout.source.quoted is False else csv.QUOTE_MINIMAL
+    return csv.reader(
+        stream, delimiter=separator, skipinitialspace=True, quoting=quoting, strict=strict
+    )
+
+
+def _top(stream: io.StringIO, separator: str, layout: Layout) -> Iterator[list[str]]:
     stream.seek(0)
     try:
-        yield from islice(
-            csv.reader(stream, delimiter=separator, skipinitialspace=True), HEADER_ROWS
-        )
+        yield from islice(_reader(stream, separator, layout), HEADER_ROWS)
     except csv.Error:
         return  # under the right separator, reading the rows reports it
 
@@ -81,25 +94,31 @@ def _top(stream: io.StringIO, separator: str) -> Iterator[list[str]]:
 def _rows(
     stream: io.StringIO,
     separator: str,
-    header: Header,
     numeric: list[int],
     numbers: list[int],
     cells: Cells,
+    layout: Layout,
 ) -> Iterator[list[str]]:
     """The rows under the header, all of its width. Appends each one's number to `numbers`."""
     stream.seek(0)
-    titles = csv.reader(stream, delimiter=separator, skipinitialspace=True)
-    heading = next(islice(titles, header.index, None))
-    width = len(heading)
-    named = max(i for i, name in enumerate(header.names) if name) + 1
+    header = cells.header
+    heading: list[str] = [[], *islice(_reader(stream, separator, layout), header.index + 1)][-1]
+    ours = [at for positions in header.found.values() for at in positions]
+    named = max([0, *ours, *(i for i, name in enumerate(header.names) if name)]) + 1
+    width = max(len(header.names), named)
     # Strict, or a stray quotation mark would swallow the rows below it without a word.
-    reader = csv.reader(stream, delimiter=separator, skipinitialspace=True, strict=True)
-    number, row, above = header.index + 1, heading, heading
+    reader = _reader(stream, separator, layout, strict=True)
+    number, row, above, line = header.index + 1, heading, heading, 0
     try:
         for following in reader:
             number, above, row = number + 1, row, following
+            spans_lines, line = reader.line_num > line + 1, reader.line_num
             if row == heading or not any(row):
                 continue
+            if (spans_lines or len(row) < named) and _swallows(
+                row, named, numeric, separator, layout
+            ):
+                raise UnreadableFile(f"{cells.label}, row {number}: {_swallowing(layout)}")
             if len(row) != named:
                 fault = (
                     _overflow(row, named, width, numeric, separator)
@@ -111,9 +130,10 @@ def _rows(
             numbers.append(number)
             yield row if len(row) >= width else row + [""] * (width - len(row))
     except csv.Error:
+        remedy = layout.remedy(_UNQUOTED, "correct it or, if the file was cut off, export it again")
         raise UnreadableFile(
             f"{cells.label}, row {number + 1}: a quotation mark does not close at the end of its "
-            "cell. Correct it or, if the file was cut off, export it again."
+            f"cell. {remedy}"
         ) from None
     if "".join(row).strip() and len(row) < min(named, len(above)):
         stream.seek(stream.tell() - 1)
@@ -122,6 +142,27 @@ def _rows(
                 f"{cells.label}, row {number}: the file stops after {len(row)} of the row's "
                 f"{width} cells, so it seems cut off. Export it again, or complete the row."
             )
+
+
+def _swallows(
+    row: list[str], named: int, numeric: list[int], separator: str, layout: Layout
+) -> bool:
+    """Whether the row would be one or more whole rows if its quotation marks were only text."""
+    if layout.source.quoted is not None or not any(separator in cell for cell in row):
+        return False
+    lines = [line.split(separator) for line in separator.join(row).splitlines() if line]
+    whole = [
+        len(line) >= named and not any(isinstance(spelling_of(line[at]), BadCell) for at in numeric)
+        for line in lines
+    ]
+    return sum(whole) > 1 or (
+        len(lines) == 1 and whole[0] and len(lines[0]) == named and len(row) > 1
+    )
+
+
+def _swallowing(layout: Layout) -> str:
+    remedy = layout.remedy(f"{_UNQUOTED}, or quoted = true if they do", "take the marks out")
+    return f"quotation marks enclose what seem to be several cells or rows. {remedy}"
 
 
 def _overflow(

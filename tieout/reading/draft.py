@@ -9,8 +9,9 @@ import numpy as np
 import pandas as pd
 
 from tieout.reading.cells import Mask, Positions
+from tieout_transforms import keys
 from tieout_transforms.problems import Problem
-from tieout_transforms.tables import Table
+from tieout_transforms.tables import NamedCurrency, Table
 
 WHOLE_ROW = "whole row"
 """The kind of fault that spoils every cell of a row, as when they are not under their headers."""
@@ -26,6 +27,16 @@ class Remark(NamedTuple):
     column: str | None = None
 
 
+class CurrencyMark(NamedTuple):
+    """A `NamedCurrency`, for some rows of a file."""
+
+    rows: Mask
+    codes: frozenset[str]
+    what: str
+    remedy: str
+    column: str | None = None
+
+
 @dataclass
 class Draft:
     """Every period of a file. Each remark is tied to its row, so it concerns that period alone."""
@@ -38,6 +49,12 @@ class Draft:
     faults: list[Remark] = field(default_factory=list)
     warnings: list[Remark] = field(default_factory=list)
     file_notes: list[str] = field(default_factory=list)
+    marks: list[CurrencyMark] = field(default_factory=list)
+    sides: dict[str, Positions] = field(default_factory=dict)
+    """For each amount column that has them, 1 where a cell says Dr and −1 where it says Cr."""
+    others: dict[str, pd.Categorical] = field(default_factory=dict)
+    """The text of the further columns that were loaded, by their names."""
+    unread: tuple[str, ...] = ()
 
     def refuse(self, position: int, kind: str, text: str, column: str | None = None) -> None:
         self.faults.append(Remark(int(position), kind, text, column))
@@ -55,6 +72,17 @@ class Draft:
         if column not in self.rows:
             return np.full(len(self.rows), -1)
         return np.asarray(self.rows[column].array.codes)
+
+    def currencies(self, default: str) -> pd.Categorical:
+        """Each row's currency in capitals: its own, or else `default`."""
+        own = keys.text(self.rows, "currency")
+        codes, names = pd.factorize(own.categories.str.upper().append(pd.Index([default])))
+        return keys.coded(codes[own.codes], names)
+
+    def texts(self) -> dict[str, pd.Categorical]:
+        """Every text column but the period, read or not."""
+        coded = self.rows.select_dtypes("category").drop(columns="period", errors="ignore")
+        return self.others | {name: coded[name].array for name in coded if name[0] != "_"}
 
     def counts(self) -> dict[str | None, int]:
         """How many rows each period has; under None, the rows without one."""
@@ -83,13 +111,27 @@ class Draft:
         if kept.any():
             notes += map(Problem, self.file_notes)
         return Table(
-            rows if kept.all() else subset(rows, kept), tuple(self._said(faults)), tuple(notes)
+            rows if kept.all() else subset(rows, kept),
+            tuple(self._said(faults, by_account=True)),
+            tuple(notes),
+            currencies=tuple(self._named_currency(mark, kept) for mark in self.marks),
+            unread=self.unread,
         )
 
-    def _said(self, remarks: Iterable[Remark]) -> Iterator[Problem]:
-        kinds: dict[tuple[str, str | None], list[Remark]] = defaultdict(list)
+    def _named_currency(self, mark: CurrencyMark, kept: Mask) -> NamedCurrency:
+        pools, rows = keys.text(self.rows, "pool"), self.rows["_row"].to_numpy()
+        chosen = np.flatnonzero(mark.rows & kept & (pools.codes >= 0))[::-1]
+        first = np.full(len(pools.categories), -1)
+        first[pools.codes[chosen]] = rows[chosen]
+        first_rows = pd.Series(first, pools.categories)[first >= 0]
+        return NamedCurrency(mark.codes, self.label, first_rows, mark.what, mark.remedy)
+
+    def _said(self, remarks: Iterable[Remark], *, by_account: bool = False) -> Iterator[Problem]:
+        kinds: dict[tuple[str, str | None, int], list[Remark]] = defaultdict(list)
+        # An extract's are counted by account, since some accounts will be ignored.
+        accounts = self.codes("" if "pool" in self.rows or not by_account else "account")
         for remark in sorted(remarks, key=lambda remark: remark.position):
-            kinds[remark.kind, remark.column].append(remark)
+            kinds[remark.kind, remark.column, accounts[remark.position]].append(remark)
         for alike in kinds.values():
             shown = len(alike) if len(alike) == SHOWN + 1 else SHOWN
             for remark in alike[:shown]:
@@ -110,13 +152,13 @@ class Draft:
         return f"{self.label}, row {row}" + (f" (cell {letter}{row})" if letter else "")
 
     def _pool(self, remarks: list[Remark]) -> str | None:
-        """The one pool that all of `remarks` concern. A spoilt row may be any pool's."""
-        if "pool" not in self.rows or remarks[0].kind == WHOLE_ROW:
+        """The one pool that all of `remarks` concern: in an extract, the one account. A spoilt
+        row may be any pool's."""
+        name = "pool" if "pool" in self.rows else "account"
+        codes = np.unique(self.codes(name)[[remark.position for remark in remarks]])
+        if remarks[0].kind == WHOLE_ROW or len(codes) > 1 or codes[0] < 0:
             return None
-        codes = np.unique(self.codes("pool")[[remark.position for remark in remarks]])
-        if len(codes) > 1 or codes[0] < 0:
-            return None
-        return str(self.rows["pool"].cat.categories[codes[0]])
+        return str(self.rows[name].cat.categories[codes[0]])
 
 
 def categorical(codes: Positions, names: Iterable[str]) -> pd.Categorical:

@@ -115,6 +115,8 @@ def _found(pattern: str, period: str | None, layout: Layout, root: Path) -> Iter
             if not os.access(path, os.R_OK | os.X_OK):
                 fault = UnreadableFile(f"{label} cannot be listed. Check that you may read it.")
                 yield _file(path, f"{label}/", period, layout, fault)
+        elif discovered and name.name.startswith("part-") and _is_finished_and_empty(path):
+            continue
         elif suffix in _FORMATS:
             # In a folder, a text file is more likely a README than a table.
             if suffix != ".txt" or pattern.lower().endswith(".txt"):
@@ -125,6 +127,11 @@ def _found(pattern: str, period: str | None, layout: Layout, root: Path) -> Iter
                 ".xlsx."
             )
             yield _file(path, label, period, layout, fault)
+
+
+def _is_finished_and_empty(part: Path) -> bool:
+    """Spark writes an empty file for a part with no rows."""
+    return part.with_name("_SUCCESS").exists() and part.is_file() and not part.stat().st_size
 
 
 def _is_housekeeping(name: str) -> bool:
@@ -152,6 +159,8 @@ def _file(
     values = list(pairs.values())
     given: dict[str, str | None] = {}
     for column, positions in layout.header(pairs, ()).found.items():
+        if isinstance(layout.source.columns.get(column), int):
+            continue
         value = cleaned(values[positions[-1]])
         if layout.types[column] == "text" or column == "period":
             given[column] = value if value not in ("", "__HIVE_DEFAULT_PARTITION__") else None

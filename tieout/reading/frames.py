@@ -1,52 +1,59 @@
 """A user's DataFrame, parsed as a file's rows are."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
 from tieout.reading.cells import Cells, Column, UnreadableFile, in_one_piece
+from tieout.reading.draft import Draft
 from tieout.reading.layout import Layout
+from tieout.reading.other_columns import SAMPLE, may_matter
 from tieout.reading.parsing import parsed
-from tieout.reading.source import Source
 from tieout.reading.stacking import empty_rows
 from tieout_transforms.problems import Problem
 from tieout_transforms.tables import Table
 
 
-def from_frame(
-    name: str,
-    frame: pd.DataFrame,
-    *,
-    dimensions: Sequence[str],
-    period: str | None,
-    currency: str | None = None,
-    not_totals: Collection[str] = (),
-) -> Table:
-    """Every row of `frame`, which is left as it is. Without a period column, rows get `period`.
+class FrameReader:
+    """Reads a frame as a `Reader` does files. The frame is left as it is, and its rows belong to
+    every period if it has no period column."""
 
-    `currency` is that of pools that name none, and `not_totals` is the setting of that name.
-    """
-    source = Source(path=name, not_totals=tuple(not_totals))
-    layout = Layout(name, source, dimensions, currency=currency, has_settings=False)
+    def __init__(self, frame: pd.DataFrame, layout: Layout) -> None:
+        self._layout = layout
+        self._draft: Draft | None = None
+        try:
+            self._draft = _draft(frame, layout)
+        except UnreadableFile as error:
+            self._fault = Problem(str(error))
+
+    def read(self, periods: Collection[str]) -> Table:
+        if self._draft is None:
+            return Table(empty_rows(self._layout.delivered), (self._fault,))
+        return self._draft.table(periods)
+
+    def periods(self) -> list[str]:
+        return sorted(filter(None, self._draft.counts())) if self._draft else []
+
+
+def _draft(frame: pd.DataFrame, layout: Layout) -> Draft:
     levels = [level for level in frame.index.names if level and level not in frame.columns]
-    header = layout.header([*frame.columns, *levels], ["period"])
-    try:
-        positions = layout.positions(header, name)
-    except UnreadableFile as error:
-        return Table(empty_rows(layout.delivered), (Problem(str(error)),))
-    width = len(frame.columns)
-    columns = {
-        column: _column(
-            frame.iloc[:, i] if i < width else frame.index.get_level_values(levels[i - width])
-        )
-        for column, i in positions.items()
-    }
-    rows = np.arange(1, len(frame) + 1, dtype=np.int64)
-    cells = Cells(name, rows, columns, notes=layout.warnings(header, name))
+    header, width = layout.header([*frame.columns, *levels], ["period"]), len(frame.columns)
+
+    def series(at: int) -> pd.Series | pd.Index:
+        return frame.iloc[:, at] if at < width else frame.index.get_level_values(levels[at - width])
+
+    def matters(at: int, name: str) -> bool:
+        is_text = series(at).dtype.kind not in "biufc"
+        return may_matter(name, list(series(at)[:SAMPLE]) if is_text else ["not text"], layout)
+
+    columns = {c: _column(series(at)) for c, at in layout.positions(header, layout.name).items()}
+    unread = layout.unread(header).items()
+    others = {at: _column(series(at)) for at, name in unread if matters(at, name)}
+    cells = Cells(layout.name, header, np.arange(1, len(frame) + 1), columns, others)
     undated = "period" in layout.types and "period" not in columns
-    return parsed(cells, layout, {"period": period} if undated else {}).table()
+    return parsed(cells, layout, {"period": None} if undated else {})
 
 
 def _column(series: pd.Series | pd.Index) -> Column:

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Collection, Sequence
-from datetime import date, datetime, time, timedelta
+from datetime import UTC, date, datetime, time, timedelta
 from typing import get_args
 from zoneinfo import ZoneInfo
 
@@ -14,19 +14,20 @@ from tieout.reading.keys import key_of
 from tieout.reading.layout import Layout
 from tieout.reading.source import DateOrder
 
-Readings = dict[str, str]
-"""The period that a cell means under each order of day, month and year that makes it a date."""
+Readings = dict[str, date]
+"""The day that a cell means under each order of day, month and year that makes it a date. A month
+is its first day."""
 
-_ORDERS = get_args(DateOrder)
+ORDERS = get_args(DateOrder)
 _SPREADSHEET_EPOCH = date(1899, 12, 30)
 _ENGLISH = "january february march april may june july august september october november december"
-_NAMES = {
+MONTH_NAMES = {
     name[:length]: number
     for number, name in enumerate(_ENGLISH.split(), 1)
     for length in (3, 4, len(name))
 }
 _CLOCK = re.compile(
-    r"(?P<day>.+?)(?:t|,? )(?P<hour>\d{1,2}):(?P<minute>\d\d)(?::\d\d(?:[.,]\d+)?)?"
+    r"(?P<day>.+?)(?:t|,? )(?P<hour>\d{1,2}):(?P<minute>\d\d)(?P<second>:\d\d(?:[.,]\d+)?)?"
     r" ?(?P<half>[ap]m)? ?(?P<zone>z|utc|gmt|[+-]\d\d(?::?\d\d)?)?"
 )
 _YEAR = r"(?P<y>\d{4})"
@@ -53,45 +54,38 @@ _WEEKDAY = re.compile(r"^(mon|tues|wednes|thurs|fri|satur|sun)day,? ")
 
 
 def periods_of(cells: Sequence[object], layout: Layout) -> list[str | BadCell | None]:
-    """The period of each of a column's distinct cells.
+    """The period of each of a column's distinct cells."""
+    return [period_of(day) if isinstance(day, date) else day for day in days_of(cells, layout)]
 
-    30/11/2026 can be read one way only, and so settles 01/12/2026 in the same column.
-    """
-    readings = [_readings(cell, layout.zone) for cell in cells]
-    if layout.source.date_order:
-        orders = {layout.source.date_order}
-    else:
-        dated = [reading for reading in readings if isinstance(reading, dict) and reading]
-        orders = set(_ORDERS).intersection(*dated) or set(_ORDERS)
+
+def period_of(day: date) -> str:
+    return f"{day.year}-{day.month:02d}"
+
+
+def days_of(cells: Sequence[object], layout: Layout) -> list[date | BadCell | None]:
+    """30/11/2026 can be read one way only, and so settles 01/12/2026 in the same column."""
+    readings = [readings_of(cell, layout) for cell in cells]
+    orders = possible_orders(readings, layout)
     return [
         _chosen(cell, reading, orders, layout) if isinstance(reading, dict) else reading
         for cell, reading in zip(cells, readings, strict=True)
     ]
 
 
-def slips_a_month(cell: object, zone: ZoneInfo) -> bool:
-    """Whether this is midnight UTC on the 1st, often a month's label, but falls before it here."""
-    if isinstance(cell, str):
-        try:
-            cell = datetime.fromisoformat(cell.strip())
-        except ValueError:
-            return False
-    return (
-        isinstance(cell, datetime)
-        and cell.utcoffset() == timedelta(0)
-        and (cell.day, cell.time()) == (1, time())
-        and cell.year > 1
-        and cell.astimezone(zone).month != cell.month
-    )
+def possible_orders(readings: Sequence[object], layout: Layout) -> set[str]:
+    if layout.source.date_order:
+        return {layout.source.date_order}
+    dated = [reading for reading in readings if isinstance(reading, dict) and reading]
+    return set(ORDERS).intersection(*dated) or set(ORDERS)
 
 
 def _chosen(
     cell: object, readings: Readings, orders: Collection[str], layout: Layout
-) -> str | BadCell:
-    possible = {order: period for order, period in readings.items() if order in orders}
-    periods = sorted(set(possible.values()))
+) -> date | BadCell:
+    possible = {order: day for order, day in readings.items() if order in orders}
+    periods = sorted(set(map(period_of, possible.values())))
     if len(periods) == 1:
-        return periods[0]
+        return min(possible.values())
     shown = quoted(key_of(cell))
     if periods:
         setting = "date_order = " + " or ".join(f'"{order}"' for order in possible)
@@ -112,11 +106,11 @@ def _chosen(
     return BadCell(f"{shown} is not a month or a date. Write the year and month, as in 2026-11.")
 
 
-def _readings(cell: object, zone: ZoneInfo) -> Readings | BadCell | None:
+def readings_of(cell: object, layout: Layout) -> Readings | BadCell | None:
     if isinstance(cell, pd.Period):
         return _whatever_the_order(cell.start_time) if _within_a_month(cell) else {}
     if isinstance(cell, datetime) and cell.tzinfo and 1 < cell.year < 9999:
-        cell = cell.astimezone(zone)
+        cell = _in_zone(cell, layout.zone) or _needs_zone(cell, layout)
     if isinstance(cell, date):
         return _whatever_the_order(cell)
     text = key_of(cell)
@@ -128,14 +122,39 @@ def _readings(cell: object, zone: ZoneInfo) -> Readings | BadCell | None:
     readings = {}
     for order, (year, month, day) in _dates(clock["day"] if clock else text).items():
         try:
-            moment = datetime(_year(year), _NAMES.get(month) or int(month), int(day))
-            if clock and clock["zone"]:
-                moment = _at(moment, clock).astimezone(zone)
+            moment = datetime(_year(year), MONTH_NAMES.get(month) or int(month), int(day))
+            local = _in_zone(_at(moment, clock), layout.zone) if clock and clock["zone"] else moment
         except (ValueError, OverflowError):
             continue
-        if moment.year >= 1900:
-            readings[order] = f"{moment:%Y-%m}"
+        if local is None:
+            return _needs_zone(cell, layout)
+        if local.year >= 1900:
+            readings[order] = local.date()
     return readings
+
+
+def _in_zone(moment: datetime, zone: ZoneInfo | None) -> datetime | None:
+    """The time that decides a zoned timestamp's month, or None if that needs a stated zone.
+
+    Midnight on the 1st, as written, is a month's label and no instant.
+    """
+    if (moment.day, moment.time()) == (1, time()):
+        return moment
+    if zone:
+        return moment.astimezone(zone)
+    utc = moment.astimezone(UTC)
+    # Zones are whole quarters of an hour, up to 14 hours ahead of UTC.
+    on_a_quarter = not (utc.minute % 15 or utc.second or utc.microsecond)
+    ahead = utc + timedelta(hours=14 * on_a_quarter)
+    return utc if utc.month == moment.month == ahead.month else None
+
+
+def _needs_zone(cell: object, layout: Layout) -> BadCell:
+    where = "at the top of the project file" if layout.conventions.has_settings else "in the call"
+    return BadCell(
+        f"{quoted(cell)} is in one month or the next, depending on the time zone. State the "
+        f'business\'s {where}, as in timezone = "Europe/Berlin"; or write the month.'
+    )
 
 
 def _within_a_month(span: pd.Period) -> bool:
@@ -143,7 +162,7 @@ def _within_a_month(span: pd.Period) -> bool:
 
 
 def _whatever_the_order(day: date) -> Readings:
-    return dict.fromkeys(_ORDERS, f"{day.year}-{day.month:02d}") if day.year >= 1900 else {}
+    return dict.fromkeys(ORDERS, date(day.year, day.month, day.day)) if day.year >= 1900 else {}
 
 
 def _dates(text: str) -> dict[str, tuple[str, str, str]]:
@@ -151,7 +170,7 @@ def _dates(text: str) -> dict[str, tuple[str, str, str]]:
     for form in _PLAIN:
         if match := form.fullmatch(text):
             parts = match.groupdict()
-            return dict.fromkeys(_ORDERS, (parts["y"], parts["m"], parts.get("d") or "1"))
+            return dict.fromkeys(ORDERS, (parts["y"], parts["m"], parts.get("d") or "1"))
     if match := _NUMERIC.fullmatch(text):
         a, b, c = match.groups()
         dates = {"DMY": (c, b, a), "MDY": (c, a, b)}
@@ -170,4 +189,5 @@ def _at(day: datetime, clock: re.Match[str]) -> datetime:
     if clock["half"]:
         hour = hour % 12 + (12 if clock["half"] == "pm" else 0)
     offset = "Z" if clock["zone"].isalpha() else clock["zone"]
-    return datetime.fromisoformat(f"{day.date()}T{hour:02d}:{clock['minute']}{offset}")
+    rest = f"{clock['minute']}{clock['second'] or ''}{offset}"
+    return datetime.fromisoformat(f"{day.date()}T{hour:02d}:{rest}")

@@ -12,9 +12,10 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from tieout.reading.cells import Cells, Positions, UnfinishedFile, coded, in_one_piece
+from tieout.reading.cells import Cells, Positions, UnfinishedFile, coded, in_one_piece, is_text
 from tieout.reading.layout import Layout
 from tieout.reading.months import periods_of
+from tieout.reading.other_columns import may_matter
 
 
 @dataclass(frozen=True)
@@ -41,10 +42,13 @@ class Parquet:
                 if isinstance(index, dict) and index["name"] and index["name"] not in schema.names
             }
             names = [*schema.names, *self._ranges]
-            header = layout.header(names, given)
+            self._header = header = layout.header(names, given)
             self._names = {c: names[i] for c, i in layout.positions(header, label).items()}
-            self._others = {c: names[i] for c, i in layout.others(header).items()}
-            self._notes = layout.warnings(header, label)
+            self._others = {
+                i: names[i]
+                for i, name in layout.unread(header).items()
+                if may_matter(name, _sample(plain, names[i]), layout)
+            }
             keys = [
                 name
                 for column, name in self._names.items()
@@ -119,10 +123,10 @@ class Parquet:
             offsets, columns = _in_file_order(parts)
         return Cells(
             self._label,
+            self._header,
             offsets + 1,
             {column: columns[name] for column, name in self._names.items()},
-            {header: columns[name] for header, name in self._others.items()},
-            notes=self._notes,
+            {position: columns[name] for position, name in self._others.items()},
             other_dates=list(contents.dates),
         )
 
@@ -154,6 +158,18 @@ class Parquet:
         ):
             return column.cast(pa.timestamp("ns", "UTC"))
         return column
+
+
+def _sample(file: pq.ParquetFile, name: str) -> list[object]:
+    """Some of a column's values, from the file's statistics: none if it keeps none."""
+    schema = file.schema_arrow
+    kind = schema.field(name).type if schema.names.count(name) == 1 else pa.null()
+    if not is_text(kind):
+        return ["not text"]
+    leaf = [column.path for column in file.schema].index(name)
+    groups = map(file.metadata.row_group, range(file.metadata.num_row_groups))
+    known = filter(None, (group.column(leaf).statistics for group in groups))
+    return [each for stats in known if stats.has_min_max for each in (stats.min, stats.max)]
 
 
 def _in_file_order(

@@ -1,6 +1,7 @@
 """Cells to typed rows: the one path that every format takes."""
 
 from collections.abc import Mapping, Sequence
+from datetime import date, timedelta
 
 import numpy as np
 import pandas as pd
@@ -8,19 +9,52 @@ import pandas as pd
 from tieout.reading.amounts import add_numbers
 from tieout.reading.cells import BadCell, Cells, Column, Mask, Positions, coded, quoted
 from tieout.reading.draft import WHOLE_ROW, Draft, categorical, repeated
-from tieout.reading.extract import add_balances, add_claims, add_remaining_columns
-from tieout.reading.keys import flag_of, key_of, plain_keys
+from tieout.reading.extract import OTHER
+from tieout.reading.headings import check_headings
+from tieout.reading.keys import cleaned, flag_of, key_of, plain_keys
 from tieout.reading.layout import Layout
-from tieout.reading.months import periods_of, slips_a_month
+from tieout.reading.months import days_of, period_of
+from tieout.reading.other_columns import add_other_columns, check_other_columns, currency_marks
+from tieout.reading.signs import apply_signs
 from tieout.reading.totals import skip_totals
+from tieout_transforms import keys
 
 
 def parsed(cells: Cells, layout: Layout, given: Mapping[str, str | None]) -> Draft:
-    """`given` holds what the file's path or settings say of every row, such as its period."""
-    length = len(cells.rows)
+    """`given` holds what the file's path or settings say of every row, such as its period.
+
+    Raises `UnreadableFile` if a title or a further column puts the whole file in doubt.
+    """
+    length, dated = len(cells.rows), "period" in cells.columns
     rows = pd.DataFrame({"_source": repeated(cells.label, length), "_row": cells.rows})
     draft = Draft(cells.label, rows, cells.letters, np.zeros(length, dtype=bool))
     draft.file_notes += cells.notes
+    not_periods = _add_columns(draft, cells, layout)
+    for position, text in cells.faults.items():
+        draft.refuse(position, WHOLE_ROW, text)
+
+    _skip_empty_rows(draft, list(cells.columns), not_periods, layout)
+    _refuse_units_row(draft, list(cells.columns), layout)
+    _add_given(draft, given, layout)
+    add_other_columns(draft, cells, layout)
+    _apply_row_settings(draft, not_periods, layout)
+    apply_signs(draft, layout)
+    skip_totals(draft, layout, not_periods, dated=dated)
+    check_other_columns(draft, cells.header, layout, dated=dated)
+    check_headings(draft, cells.header, layout, dated=dated)
+    _check_currencies(draft, layout)
+    if dated and "period" in layout.required:
+        _refuse_undated(draft)
+    for position, text in cells.doubts.items():
+        if not draft.skipped[position]:
+            draft.warn(position, text[:12], text)
+    if layout.source.accounts:
+        draft.rows = draft.rows.assign(**{OTHER + n: text for n, text in draft.others.items()})
+    return draft
+
+
+def _add_columns(draft: Draft, cells: Cells, layout: Layout) -> dict[int, str]:
+    """Returns the text of the period cells that are no period: captions, or total labels."""
     numbers: dict[str, Column] = {}
     not_periods: dict[int, str] = {}
     for name, column in cells.columns.items():
@@ -37,21 +71,7 @@ def parsed(cells: Cells, layout: Layout, given: Mapping[str, str | None]) -> Dra
             unread = _add_periods(draft, name, column, cells.other_dates, layout)
             not_periods = unread if name == "period" else not_periods
     add_numbers(draft, numbers, layout, favours_point=cells.favours_point)
-    for position, text in cells.faults.items():
-        draft.refuse(position, WHOLE_ROW, text)
-    for position, text in cells.doubts.items():
-        draft.warn(position, "doubt", text)
-
-    _skip_empty_rows(draft, list(cells.columns), not_periods, layout)
-    _refuse_units_row(draft, list(cells.columns), layout)
-    _add_given(draft, given, layout)
-    add_remaining_columns(draft, cells.others)
-    add_balances(draft, layout)
-    skip_totals(draft, layout, not_periods)
-    add_claims(draft, layout)
-    if "period" in layout.required and "period" in cells.columns:
-        _refuse_undated(draft)
-    return draft
+    return not_periods
 
 
 def _add_text(
@@ -74,25 +94,24 @@ def _add_flags(draft: Draft, name: str, column: Column) -> None:
 def _add_periods(
     draft: Draft, name: str, column: Column, other_dates: Sequence[object], layout: Layout
 ) -> dict[int, str]:
-    """Returns the text of the cells that are no period: they may be captions or total labels."""
     codes, values = coded(column)
-    periods = periods_of([*values, *other_dates], layout)[: len(values)]
-    _add_text(draft, name, codes, periods)
-    for code, value in enumerate(values):
-        if slips_a_month(value, layout.zone):
-            for position in np.flatnonzero(codes == code)[:1]:
-                draft.warn(
-                    position,
-                    "zone",
-                    f"{name} {quoted(value)} is still {periods[code]} in {layout.zone}, and is "
-                    "read so. If it stands for the month that it begins, store it without a zone.",
-                )
+    days = days_of([*values, *other_dates], layout)[: len(values)]
+    _add_text(
+        draft, name, codes, [period_of(day) if isinstance(day, date) else day for day in days]
+    )
+    if layout.source.accounts:
+        draft.rows["_day"] = np.array(list(map(_day_of_entry, days)), np.int8)[codes]
     texts = {
         code: value.strip()
         for code, value in enumerate(values)
-        if isinstance(value, str) and isinstance(periods[code], BadCell)
+        if isinstance(value, str) and isinstance(days[code], BadCell)
     }
     return {position: texts[codes[position]] for position in _rows_with(codes, list(texts))}
+
+
+def _day_of_entry(day: object) -> int:
+    """The day of the month, or 0 for its first and last, which may stand for all of it."""
+    return day.day if isinstance(day, date) and day.day > 1 and (day + timedelta(1)).day > 1 else 0
 
 
 def _refuse_bad(draft: Draft, name: str, codes: Positions, values: Sequence[object]) -> None:
@@ -152,6 +171,48 @@ def _add_given(draft: Draft, given: Mapping[str, str | None], layout: Layout) ->
                 draft.refuse(position, "other month", text, name)
         if name == "period" or name not in draft.rows:
             draft.rows[name] = repeated(value, len(draft.rows))
+
+
+def _apply_row_settings(draft: Draft, not_periods: Mapping[int, str], layout: Layout) -> None:
+    """Leaves out the rows that `ignore_rows` names, and marks those that `not_totals` does."""
+    source = layout.source
+    texts = list(draft.texts().values()) if source.ignore_rows or source.not_totals else []
+
+    def having(patterns: Sequence[str]) -> Mask:
+        rows = np.zeros(len(draft.rows), dtype=bool)
+        rows[[at for at, text in not_periods.items() if keys.matches(text, patterns)]] = True
+        for column in texts:
+            hits = [keys.matches(text, patterns) for text in column.categories]
+            rows |= np.array([*hits, False])[column.codes]
+        return rows
+
+    for pattern in source.ignore_rows:
+        rows = having([cleaned(pattern)])
+        if not rows.any():
+            draft.file_notes.append(
+                f"{draft.label}: {quoted(pattern)} of ignore_rows matches no cell. Correct it in "
+                f"[inputs.{layout.name}], or take it out."
+            )
+        rows[[fault.position for fault in draft.faults if fault.kind == WHOLE_ROW]] = False
+        draft.skipped |= rows
+    if source.not_totals:
+        draft.rows["_real"] = having(list(map(cleaned, source.not_totals)))
+
+
+def _check_currencies(draft: Draft, layout: Layout) -> None:
+    """A row of the pools has its currency, so its marks are judged now. Other inputs keep theirs
+    until their pools are known."""
+    if layout.name != "pools":
+        remedy = "Give the amount in the pool's currency, or correct that in the pools."
+        draft.marks += currency_marks(keys.text(draft.rows, "currency"), "currency", remedy)
+        return
+    own = draft.currencies(layout.currency)
+    for mark in draft.marks:
+        misfits = mark.rows & ~own.categories.isin(mark.codes)[own.codes] & ~draft.faulty()
+        for position in np.flatnonzero(misfits).tolist():
+            text = f"{mark.what}, and the pool is in {own[position]}. {mark.remedy}"
+            draft.refuse(position, "currency", text, mark.column)
+    draft.marks = []
 
 
 def _refuse_undated(draft: Draft) -> None:

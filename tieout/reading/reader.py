@@ -5,22 +5,26 @@ import hashlib
 import os
 import time
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from io import BufferedReader
 from pathlib import Path
 
+import pandas as pd
+
 from tieout.reading.cells import UnfinishedFile, UnreadableFile
 from tieout.reading.delimited import MAX_BYTES, delimited_cells
 from tieout.reading.draft import Draft
-from tieout.reading.extract import pooled
+from tieout.reading.extract import pooled, pools_of
 from tieout.reading.files import File, files_of, path_for
-from tieout.reading.layout import Layout
+from tieout.reading.layout import Conventions, Layout
 from tieout.reading.parquet import Contents, Parquet
 from tieout.reading.parsing import parsed
 from tieout.reading.source import Source
 from tieout.reading.stacking import empty_rows, stacked
+from tieout.reading.year_to_date import movement
+from tieout_transforms import periods as calendar
 from tieout_transforms.problems import Problem, listed
 from tieout_transforms.tables import Table
 
@@ -30,6 +34,8 @@ _SMALL = 10_000
 """A file for one month with more rows than this is not kept once it has been read."""
 
 Stamp = tuple[int, int, int, int]
+PostedTo = Callable[[pd.DataFrame], Collection[str]]
+"""The accounts that a period's journal uses, given its rows of the pools."""
 
 
 @dataclass
@@ -52,28 +58,60 @@ class _Seen:
 
 
 class Reader:
-    """Reads the input called `name`. `currency` is that of the pools that name none.
+    """Reads the input called `name`.
 
     Raises `UsageError` if the settings do not fit the input. Faults in the files are returned.
     """
 
-    def __init__(
-        self,
-        name: str,
-        source: Source,
-        *,
-        root: Path,
-        dimensions: Sequence[str],
-        timezone: str,
-        currency: str | None = None,
-    ) -> None:
+    def __init__(self, name: str, source: Source, root: Path, conventions: Conventions) -> None:
         self.name, self.source, self.root = name, source, root
-        self._layout = Layout(name, source, dimensions, timezone=timezone, currency=currency)
+        self._layout = Layout(name, source, conventions)
         self._seen: dict[str, _Seen] = {}
 
-    def read(self, periods: Collection[str]) -> Table:
+    def read(self, periods: Collection[str], posted_to: PostedTo = lambda _: ()) -> Table:
         """The rows of `periods`, and those for every period or whose period is unreadable."""
         wanted = sorted(set(periods))
+        if not wanted or not (self.source.accounts or self.source.figures == "year_to_date"):
+            return self._rows(wanted)
+        return stacked([self._pools(period, posted_to) for period in wanted])
+
+    def _pools(self, period: str, posted_to: PostedTo) -> Table:
+        """A period's totals, from an extract or from year-to-date balances."""
+        layout, before = self._layout, self._opening_period(period)
+        tables = [self._rows([each]) for each in filter(None, [period, before])]
+        if not tables[0].files:
+            return tables[0]
+        if self.source.accounts:
+            accounts = posted_to(pools_of(tables[0].rows, layout))
+            tables = [pooled(table, layout, accounts) if table.files else table for table in tables]
+        if self.source.figures == "movement":
+            return tables[0]
+        if self.source.figures is None:
+            fault = (
+                f"{next(iter(tables[0].files))}: an extract may hold the period's own figures or "
+                'balances for the year to date. In [inputs.pools], set figures = "movement" or '
+                '"year_to_date".'
+            )
+        elif before and not tables[1].files:
+            fault = self._lacks_opening(period, before)
+        else:
+            return movement(period, tables[0], tables[1] if before else None, layout)
+        return Table(empty_rows(layout.delivered), (Problem(fault),), files=tables[0].files)
+
+    def _opening_period(self, period: str) -> str | None:
+        """The period whose year-to-date balances this one opens on, if any."""
+        if self.source.figures != "year_to_date":
+            return None
+        first = calendar.first_of_year(period, self._layout.conventions.year_starts or 1)
+        return None if period == first else calendar.shifted(period, -1)
+
+    def _lacks_opening(self, period: str, before: str) -> str:
+        return (
+            f"The movement of {period} is its year-to-date balance less that of {before}. "
+            f"{self._missing(before)}"
+        )
+
+    def _rows(self, wanted: list[str]) -> Table:
         files = files_of(self._layout, self.root, wanted)
         problems = []
         if not files and (wanted or not self.source.names_its_month):
@@ -91,11 +129,9 @@ class Reader:
                 if any(seen.counts[period] for period in [*wanted, None]):
                     tables.append(self._table(file, seen, wanted))
             except UnreadableFile as error:
-                if not self._is_for_other_periods(file, wanted):
+                if file.period or not self._is_for_other_periods(file, wanted):
                     problems.append(Problem(str(error)))
         table = stacked(tables)
-        if self.source.accounts:
-            table = pooled(table, self._layout)
         return replace(table, problems=(*problems, *table.problems))
 
     def periods(self) -> list[str]:
@@ -105,6 +141,12 @@ class Reader:
 
     def missing(self, period: str) -> str | None:
         """What has yet to arrive before `period` can be read, or None."""
+        absent, before = self._missing(period), self._opening_period(period)
+        if not absent and before and self._missing(before):
+            return self._lacks_opening(period, before)
+        return absent
+
+    def _missing(self, period: str) -> str | None:
         files = files_of(self._layout, self.root, [period])
         if not files:
             return self._absence([period])
@@ -117,7 +159,7 @@ class Reader:
         if faults:
             return str(faults[0])
         sentence = f"{path_for(self.source.path, period)} has no rows for {period}."
-        if counts[None] and (unread := self.read([period]).problems):
+        if counts[None] and (unread := self._rows([period]).problems):
             return f"{sentence} {unread[0].message}"
         if self.source.period not in (None, period):
             return f"{sentence} [inputs.{self.name}] says that it is for {self.source.period}."

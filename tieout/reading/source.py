@@ -1,7 +1,8 @@
 """One entry of `[inputs]` in the project file."""
 
 import re
-from typing import Literal, Self
+from decimal import Decimal
+from typing import Annotated, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
@@ -18,24 +19,36 @@ class Source(BaseModel):
     path: str = Field(min_length=1)
     """A file, a folder or a glob. `{period}`, or `{year}` and `{month}`, name each file's month."""
     sheet: str | None = None
-    columns: dict[str, str] = {}
-    """The file's header for each of our columns that it calls something else."""
+    columns: dict[str, str | Annotated[int, Field(ge=1, le=16_384, strict=True)]] = {}
+    """For each of our columns that the file calls something else, its header or its position."""
     ignore_columns: tuple[str, ...] = ()
-    """Headers that look like one of our columns and are not."""
+    """Headers of columns that look as if they bear on the figures, and do not."""
+    ignore_titles: tuple[str, ...] = ()
+    """Patterns of titles and headers whose period, currency or scale is not the figures'."""
+    ignore_rows: tuple[str, ...] = ()
+    """Patterns of text cells whose rows are left out."""
     encoding: str = "utf-8"
+    quoted: bool | None = None
+    """Whether a text file's quotation marks enclose cells. They do, unless that is in doubt."""
+    scale: Decimal | None = None
+    """What the amounts are multiplied by: 1000 for a file in thousands."""
     decimal: Literal[".", ","] | None = None
     date_order: DateOrder | None = None
     period: Period | None = None
     """The one month that the files are for."""
     not_totals: tuple[str, ...] = ()
-    """Real keys that read like a total row's label."""
+    """Real keys that read like a total row's label, or whose amount is a sum by chance."""
     max_rows: int = Field(default=50_000_000, gt=0)
     """The most rows that one period may have."""
 
+    figures: Literal["movement", "year_to_date"] | None = None
+    """Whether the pools' amounts are the period's own, or balances since the year began."""
+    one_table: bool = False
+    """The files of an extract are parts of one table, though rows in them look alike."""
     reverse_sign: bool = False
     """The file shows costs as negative."""
     credits: Literal["positive", "negative"] | None = None
-    """How an ordinary credit is written in the `credit` column."""
+    """How the amount of an ordinary credit is written."""
     accounts: dict[str, tuple[str, ...]] = {}
     """For a general-ledger extract: each pool's patterns on the account string."""
     ignore_accounts: tuple[str, ...] = ()
@@ -46,7 +59,14 @@ class Source(BaseModel):
     def _from_bare_path(cls, entry: object) -> object:
         return {"path": entry} if isinstance(entry, str) else entry
 
-    @field_validator("ignore_columns", "not_totals", "ignore_accounts", mode="before")
+    @field_validator(
+        "ignore_columns",
+        "ignore_titles",
+        "ignore_rows",
+        "not_totals",
+        "ignore_accounts",
+        mode="before",
+    )
     @classmethod
     def _one_or_many(cls, names: object) -> object:
         return (names,) if isinstance(names, str) else names
@@ -68,6 +88,13 @@ class Source(BaseModel):
             raise ValueError("use {year} and {month} together, or {period}")
         return path
 
+    @field_validator("scale")
+    @classmethod
+    def _power_of_ten(cls, scale: Decimal) -> Decimal:
+        if scale.normalize().as_tuple()[:2] != (0, (1,)) or not -6 <= scale.adjusted() <= 12:
+            raise ValueError("write a power of ten, such as 1000 for thousands or 0.01 for cents")
+        return scale.normalize()
+
     @field_validator("encoding")
     @classmethod
     def _known_encoding(cls, encoding: str) -> str:
@@ -88,8 +115,11 @@ class Source(BaseModel):
             raise ValueError("name both `debit` and `credit` in `columns`, or neither")
         if "debit" in self.columns and "total" in self.columns:
             raise ValueError("name either `total`, or `debit` and `credit`, in `columns`")
-        if self.credits and "credit" not in self.columns:
-            raise ValueError("`credits` needs `debit` and `credit` in `columns`")
+        if "debit" in self.columns and "side" in self.columns:
+            raise ValueError("name either `side`, or `debit` and `credit`, in `columns`")
+        positions = [place for place in self.columns.values() if isinstance(place, int)]
+        if len(set(positions)) < len(positions):
+            raise ValueError("two entries of `columns` have the same position; correct one")
         if self.ignore_accounts and not self.accounts:
             raise ValueError("`ignore_accounts` needs `accounts`, each pool's patterns")
         return self

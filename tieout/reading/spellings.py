@@ -1,7 +1,7 @@
 """One number as people and programs write it."""
 
 import re
-from decimal import Decimal
+from decimal import MAX_PREC, Context, Decimal
 from typing import NamedTuple
 
 from tieout.reading.cells import SPREADSHEET_ERRORS, BadCell, quoted, spreadsheet_error
@@ -10,6 +10,7 @@ from tieout.reading.keys import PADDING
 
 Number = float | Decimal
 
+EXACT = Context(MAX_PREC, traps=[])
 FLOAT_DIGITS = 15
 PRINTED_DIGITS = 17
 FLOAT_BELOW = 1e11
@@ -23,6 +24,10 @@ class Spelling(NamedTuple):
     symbol: str = ""
     """A currency's sign or code, or `%`."""
     dash: bool = False
+    side: int = 0
+    """1 with Dr beside it, and −1 with Cr. The value is then without a sign."""
+    shown: str = ""
+    """What a workbook's cell shows, roughly, where its format adds to its value."""
 
 
 # Not NFKC, which would make a digit of the footnote mark in 100².
@@ -44,6 +49,7 @@ _FORMS = {
     )
     for mark, gap in ((".", ","), (",", "."))
 }
+SIDE_SUFFIX = re.compile(r"(?<![A-Za-z])(?:(dr|db)|cr)(?![A-Za-z])\.?", re.IGNORECASE)
 _SIGNS = {"": "", "+": "", "-": "-"}
 _WORDS = {
     **dict.fromkeys(["", "na", "null"], float("nan")),
@@ -72,7 +78,11 @@ def _spelling(parts: re.Match[str]) -> Spelling | None:
     before, digits, power, after = parts.groups("")
     if digits[0] == "." and before[-1:].isalpha():  # the point of "Fr.50" is no decimal mark
         before, digits = before + ".", digits[1:]
+    sides = [1 if debit else -1 for debit in SIDE_SUFFIX.findall(f"{before} {after}")]
+    before, after = (SIDE_SUFFIX.sub(" ", text) for text in (before, after))
     signs = re.sub(r"[^-+()]", "", before + after)
+    if len(sides) > 1 or (sides and signs):
+        return None
     sign = "-" if signs == "()" and "(" in before and ")" in after else _SIGNS.get(signs)
     symbols = re.sub(r"[-+()]", " ", f"{before} {after}").split()
     symbol = symbols[0] if symbols else ""
@@ -88,7 +98,14 @@ def _spelling(parts: re.Match[str]) -> Spelling | None:
             whole = re.sub(r"\D", "", match["whole"])
             values.append(_as_written(f"{sign}0{whole}.{match['fraction'] or ''}E{exponent}"))
     point, comma = values
-    return None if point is None and comma is None else Spelling(point, comma, symbol)
+    if symbol == "%" and point is not None and comma is not None:
+        # Nobody writes thousands of percent.
+        point, comma = (
+            (point, None) if "." in digits else (None, comma) if "," in digits else values
+        )
+    if point is None and comma is None:
+        return None
+    return Spelling(point, comma, symbol, side=sum(sides))
 
 
 def _as_written(text: str) -> Number:
@@ -120,6 +137,14 @@ def narrowed(exact: Decimal) -> Number:
     short = len(_significant(exact)) <= FLOAT_DIGITS and abs(nearest) < FLOAT_BELOW
     whole = abs(nearest) < 10**FLOAT_DIGITS and exact == int(nearest)
     return nearest + 0.0 if short or whole else exact
+
+
+def scaled(number: Number, factor: Decimal) -> Number:
+    """Exactly, for a factor that is a power of ten."""
+    # As in `decimal_of`: digits after the 15th count where they are cents.
+    large = isinstance(number, float) and abs(number) * float(factor) >= 1e13
+    exact = Decimal(repr(float(number))) if large else decimal_of(number)
+    return narrowed(exact.scaleb(factor.adjusted(), EXACT))
 
 
 def decimal_of(number: Number) -> Decimal:

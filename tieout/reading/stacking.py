@@ -24,11 +24,15 @@ def stacked(tables: Sequence[Table]) -> Table:
     names = dict.fromkeys(name for frame in frames for name in frame)
     sources = [table.source_rows for table in tables if table.source_rows is not None]
     return Table(
-        frames[0] if len(frames) == 1 else pd.DataFrame({n: _joined(frames, n) for n in names}),
+        frames[0].reset_index(drop=True)
+        if len(frames) == 1
+        else pd.DataFrame({n: _joined(frames, n) for n in names}),
         tuple(dict.fromkeys(problem for table in tables for problem in table.problems)),
         tuple(dict.fromkeys(note for table in tables for note in table.notes)),
         {path: digest for table in tables for path, digest in table.files.items()},
         pd.concat(sources, ignore_index=True).fillna("") if sources else None,
+        tuple(named for table in tables for named in table.currencies),
+        tuple(dict.fromkeys(name for table in tables for name in table.unread)),
     )
 
 

@@ -1,4 +1,4 @@
-"""A spreadsheet's total rows, which must be neither charged as a unit nor counted twice."""
+"""Rows that are labelled as totals. Those without a label are found later, by arithmetic."""
 
 import re
 from collections import defaultdict
@@ -11,10 +11,12 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from tieout.reading.cells import Mask, quoted
+from tieout.reading.claims import is_claimed
 from tieout.reading.draft import Draft
-from tieout.reading.extract import REMAINING, pools_claiming
 from tieout.reading.keys import cleaned
 from tieout.reading.layout import Layout
+from tieout.reading.other_columns import dated_rows
+from tieout_transforms.keys import matches
 from tieout_transforms.tables import ALL
 
 _WORD = (
@@ -50,8 +52,11 @@ class Label(NamedTuple):
     text: str
 
 
-def skip_totals(draft: Draft, layout: Layout, not_periods: Mapping[int, str]) -> None:
-    """Skip each row that is plainly a total, and refuse each that may be one."""
+def skip_totals(
+    draft: Draft, layout: Layout, not_periods: Mapping[int, str], *, dated: bool
+) -> None:
+    """Skip each row that is plainly a total, and refuse each that may be one. `dated` says that
+    the file has a period column."""
     if layout.name not in _AMOUNT:
         return
     is_extract = bool(layout.source.accounts)
@@ -72,6 +77,9 @@ def skip_totals(draft: Draft, layout: Layout, not_periods: Mapping[int, str]) ->
         if name in layout.required and (draft.codes(name) >= 0).any():
             incomplete |= draft.codes(name) < 0
     periods, faulty = draft.codes("period"), draft.faulty()
+    is_entry = (periods >= 0 if dated else dated_rows(draft, layout)) & ~incomplete
+    if is_extract:
+        _skip_headings(draft, labels, amounts)
     kept: dict[tuple[int, Label], int] = {}
     for position, found in suspects.items():
         count, amount = added.get(position, 0), amounts[position]
@@ -86,9 +94,16 @@ def skip_totals(draft: Draft, layout: Layout, not_periods: Mapping[int, str]) ->
         else:
             plain = bool(count) and (incomplete[position] or (is_extract and label.column in keys))
             unclear = count > 1
+        if is_extract and not incomplete[position] and label.column not in ("account", "period"):
+            # The row has an account of its own, so its words may be a supplier's name.
+            bare = _is_bare(label.text)
+            if is_entry[position] and (bare or label.doubt or not count):
+                continue
+            if count and (bare or is_entry[position]):
+                plain, unclear = False, True
         if plain or (label.column == "period" and label.doubt < Doubt.MUCH):
             _skip(draft, position, quoted(label.text))
-        elif is_extract and not pools_claiming(draft.rows["account"].iloc[position], layout):
+        elif is_extract and not is_claimed(draft.rows["account"].iloc[position], layout.source):
             continue
         elif unclear:
             draft.refuse(position, "total", _unclear(label, amount, count, layout))
@@ -96,6 +111,20 @@ def skip_totals(draft: Draft, layout: Layout, not_periods: Mapping[int, str]) ->
             kept.setdefault((periods[position], label), position)
     for (_, label), position in kept.items():
         draft.warn(position, "kept", _kept(label, layout))
+
+
+def _skip_headings(
+    draft: Draft, labels: dict[int, list[Label]], amounts: NDArray[np.float64]
+) -> None:
+    """Skips each account without an amount that heads a group, as its "Total …" row shows."""
+    worded = (
+        _LABEL.fullmatch(label.text.casefold()) for found in labels.values() for label in found
+    )
+    totalled = {match["before"] or match["after"] for match in worded if match}
+    heads = draft.rows["account"].cat.categories.str.casefold().isin(totalled)
+    draft.skipped |= (
+        np.append(heads, False)[draft.codes("account")] & np.isnan(amounts) & ~draft.faulty()
+    )
 
 
 def _skip(draft: Draft, position: int, what: str | None) -> None:
@@ -109,11 +138,13 @@ def _unclear(label: Label, amount: float, count: int, layout: Layout) -> str:
     subtotal = (
         f" (to keep it as a subtotal, write {ALL})" if label.column in layout.dimensions else ""
     )
+    name = quoted(label.text)
     remedy = layout.remedy(
-        f"not_totals = [{quoted(label.text)}] if that is a real name", f"delete the row{subtotal}"
+        f"not_totals = [{name}] if that is a real name, or ignore_rows = [{name}] if it is a total",
+        f"delete the row{subtotal}",
     )
     return (
-        f"{label.column.removeprefix(REMAINING)} {quoted(label.text)} may be a total row: "
+        f"{label.column} {quoted(label.text)} may be a total row: "
         f"{amount:,.15g} is {sums}. {remedy}"
     )
 
@@ -132,30 +163,31 @@ def _labels(
     draft: Draft, layout: Layout, keys: list[str], not_periods: Mapping[int, str]
 ) -> dict[int, list[Label]]:
     """The cells that read like a total's label, by row."""
-    real = {cleaned(name) for name in layout.source.not_totals}
-    columns = [*keys, *(name for name in draft.rows if name.startswith(REMAINING))]
-    texts = {name: draft.rows[name].cat.categories for name in columns}
+    real = list(map(cleaned, layout.source.not_totals))
+    columns = {name: draft.rows[name].array for name in keys}
+    columns = draft.others | columns if layout.source.accounts else columns
+    texts = {name: column.categories for name, column in columns.items()}
     texts["period"] = pd.Index(sorted(set(not_periods.values())), dtype="str")
-    matches = {
+    worded = {
         (name, text): match
         for name, distinct in texts.items()
         for text in (
             distinct[distinct.str.contains(_HINT, case=False)] if len(distinct) > _FEW else distinct
         )
-        if text not in real and (match := _LABEL.fullmatch(text.casefold()))
+        if (match := _LABEL.fullmatch(text.casefold())) and not matches(text, real)
     }
-    if not matches:
+    if not worded:
         return {}
     known = {text.casefold() for name in keys for text in texts[name]}
     found: dict[str, dict[str, Label]] = defaultdict(dict)
-    for (name, text), match in matches.items():
+    for (name, text), match in worded.items():
         rest = match["before"] or match["after"]
         sure = not rest or rest in known or _WHOLES.fullmatch(rest)
         doubt = Doubt.MUCH if match["all"] else Doubt.NONE if sure else Doubt.SOME
         found[name][text] = Label(doubt, name, text)
     labels = defaultdict(list)
     for name, by_text in found.items():
-        cells = pd.Series(not_periods) if name == "period" else draft.rows[name]
+        cells = pd.Series(not_periods if name == "period" else columns[name])
         for position, text in cells[cells.isin(list(by_text))].items():
             if not draft.skipped[position]:
                 labels[position].append(by_text[text])

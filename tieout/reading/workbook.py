@@ -19,13 +19,17 @@ from openpyxl.utils.escape import unescape
 from tieout.reading.cells import (
     BadCell,
     Cells,
+    Header,
     UnfinishedFile,
     UnreadableFile,
     quoted,
     spreadsheet_error,
 )
-from tieout.reading.layout import HEADER_ROWS, Header, Layout, folded
+from tieout.reading.layout import HEADER_ROWS, Layout, folded
+from tieout.reading.number_formats import as_shown
+from tieout.reading.other_columns import unindented
 from tieout_transforms.problems import listed
+from tieout_transforms.tables import INPUTS
 
 MAX_UNPACKED_BYTES = 2**30
 _OLE_SIGNATURE = b"\xd0\xcf\x11\xe0"
@@ -44,6 +48,9 @@ _UNCALCULATED = BadCell(
     "is a formula with no stored result. Open the workbook in a spreadsheet program, "
     "recalculate it and save it."
 )
+_HIDDEN_ROW = re.compile(rb'<(?:\w+:)?row(?=[^>]*\s(?:hidden="(?:1|true)"|ht="0"))[^>]*\sr="(\d+)"')
+_STRICT = re.compile(rb"http://purl\.oclc\.org/ooxml/(\w+)/(main|relationships)")
+_HIDDEN = "the row is hidden, and is read all the same. Delete it if it does not count."
 _DESCRIPTIVE = ("name", "model_version")
 
 Grid = dict[int, list[object]]
@@ -56,22 +63,48 @@ def workbook_cells(data: bytes, label: str, layout: Layout, given: Collection[st
             f"{label} has a password, or is in the old .xls format. Save it as .xlsx without one."
         )
     try:
-        with zipfile.ZipFile(io.BytesIO(data)) as archive, warnings.catch_warnings():
-            # openpyxl warns of styles and extensions that it would drop if it saved the file.
-            warnings.filterwarnings("ignore", module="openpyxl")
+        with zipfile.ZipFile(io.BytesIO(data)) as archive:
             unpacked = sum(member.file_size for member in archive.infolist())
             if unpacked > MAX_UNPACKED_BYTES:
                 raise UnreadableFile(
                     f"{label} unpacks to {unpacked:,} bytes, and the limit is "
                     f"{MAX_UNPACKED_BYTES:,}. Save the sheet alone, or as CSV or parquet."
                 )
-            with _opened(data, formulas=False) as book:
-                return _cells(book, data, archive, label, layout, given)
+            data = _in_usual_form(archive) or data
     except _DAMAGE:
         raise UnfinishedFile(
             f"{label} is not a whole xlsx workbook ({len(data):,} bytes). If it is still being "
             "written, wait; otherwise save it again."
         ) from None
+    try:
+        with zipfile.ZipFile(io.BytesIO(data)) as archive, warnings.catch_warnings():
+            # openpyxl warns of styles and extensions that it would drop if it saved the file.
+            warnings.filterwarnings("ignore", module="openpyxl")
+            with _opened(data, formulas=False) as book:
+                return _cells(book, data, archive, label, layout, given)
+    except _DAMAGE as error:
+        raise UnreadableFile(
+            f"{label} is whole, but is damaged or no xlsx workbook ({quoted(error)}). Open it in a "
+            'spreadsheet program, and save it as "Excel Workbook".'
+        ) from None
+
+
+def _in_usual_form(archive: zipfile.ZipFile) -> bytes | None:
+    """The workbook again, if it is in Excel's strict format or names its parts with backslashes.
+    openpyxl reads neither."""
+    names = archive.namelist()
+    if not any("\\" in name for name in names) and not _STRICT.search(
+        _part(archive, "xl/workbook.xml")
+    ):
+        return None
+    usual = io.BytesIO()
+    with zipfile.ZipFile(usual, "w") as copy:
+        for name in names:
+            content = _STRICT.sub(
+                rb"http://schemas.openxmlformats.org/\1/2006/\2", archive.read(name)
+            )
+            copy.writestr(name.replace("\\", "/"), content)
+    return usual.getvalue()
 
 
 def _opened(data: bytes, *, formulas: bool) -> closing[Any]:
@@ -90,23 +123,24 @@ def _cells(
     layout: Layout,
     given: Collection[str],
 ) -> Cells:
-    sheet, header = _sheet(book, label, layout, given)
+    sheet, header, notes = _sheet(book, label, layout, given)
     if len(book.worksheets) > 1:
         label = f"{label}, sheet {sheet.title}"
-    place = f"{label}, row {header.index + 1}"
-    positions, others = layout.positions(header, place), layout.others(header)
-    first = header.index + 2
-    grid: Grid = {i: [] for i in [*positions.values(), *others.values()]}
+    positions = layout.positions(header, f"{label}, row {max(header.index, 0) + 1}")
+    first, others = header.index + 2, layout.unread(header)
+    grid: Grid = {i: [] for i in [*positions.values(), *others]}
+    heading = {i: name for i, name in enumerate(header.names) if name and i in positions.values()}
     names = {i: name for name, i in positions.items()}
     unsure: set[tuple[int, int]] = set()
     # Libraries that cannot calculate store 0 as each formula's result, and ask Excel to do it.
     stale = re.search(rb'fullCalcOnLoad="(1|true)"', _part(archive, "xl/workbook.xml"))
     for position, row in enumerate(sheet.iter_rows(min_row=first, max_col=max(grid) + 1)):
-        is_header = all(row[i].value == header.names[i] for i in grid)
+        is_header = heading and all(row[i].value == name for i, name in heading.items())
         for i, column in grid.items():
             cell = row[i]
             column.append(None if is_header else _value(cell, names.get(i), layout))
-            if (cell.value is None and cell.data_type != "str") or (stale and cell.value == 0):
+            blank = cell.value is None and cell.data_type != "str"
+            if i in names and (blank or (stale and cell.value == 0)):
                 unsure.add((position, i))
 
     # Read-only sheets keep neither formulas nor merged ranges, and have no public path.
@@ -116,13 +150,17 @@ def _cells(
             grid[i][position] = _UNCALCULATED
     keys = {i: grid[i] for name, i in positions.items() if layout.types[name] != "number"}
     _fill_merged(keys, markup, first)
+    columns, length = unindented(grid, header), len(grid[max(grid)])
+    hidden = [int(number) - first for number in _HIDDEN_ROW.findall(markup)]
     return Cells(
         label,
-        np.arange(first, first + len(grid[max(grid)]), dtype=np.int64),
-        {name: grid[i] for name, i in positions.items()},
-        {name: grid[i] for name, i in others.items()},
+        header,
+        np.arange(first, first + length, dtype=np.int64),
+        {name: columns[i] for name, i in positions.items()},
+        {i: columns[i] for i in others if i in columns},
         letters={name: get_column_letter(i + 1) for name, i in positions.items()},
-        notes=layout.warnings(header, place),
+        doubts=dict.fromkeys((at for at in hidden if 0 <= at < length), _HIDDEN),
+        notes=notes,
         favours_point=False,
     )
 
@@ -131,8 +169,11 @@ def _part(archive: zipfile.ZipFile, name: str) -> bytes:
     return archive.read(name) if name in archive.namelist() else b""
 
 
-def _sheet(book: Any, label: str, layout: Layout, given: Collection[str]) -> tuple[Any, Header]:
-    """The sheet that the settings name, or else the only visible one that has the columns."""
+def _sheet(
+    book: Any, label: str, layout: Layout, given: Collection[str]
+) -> tuple[Any, Header, list[str]]:
+    """The sheet that the settings name, or else the only visible one that has the columns, with
+    its header and a warning for each hidden one that has them too."""
     if named := layout.source.sheet:
         sheets = [sheet for sheet in book.worksheets if sheet.title == named]
         sheets = sheets or [s for s in book.worksheets if folded(s.title) == folded(named)]
@@ -143,18 +184,29 @@ def _sheet(book: Any, label: str, layout: Layout, given: Collection[str]) -> tup
                 f"Correct the sheet in [inputs.{layout.name}]."
             )
     else:
-        sheets = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
+        # One workbook may hold several inputs, each on a sheet of its name.
+        elsewhere = set(INPUTS) - {layout.name}
+        sheets = [sheet for sheet in book.worksheets if folded(sheet.title) not in elsewhere]
     found = [
         (sheet, layout.header_among(sheet.iter_rows(max_row=HEADER_ROWS, values_only=True), given))
-        for sheet in sheets
+        for sheet in sheets or book.worksheets
     ]
-    fitting = [pair for pair in found if not pair[1].lacking]
-    fitting = [pair for pair in fitting if folded(pair[0].title) == layout.name] or fitting
+    shown = [pair for pair in found if named or pair[0].sheet_state == "visible"] or found
+    fitting = [pair for pair in shown if not pair[1].lacking and pair[1].names]
     if len(fitting) > 1:
         titles = listed([quoted(sheet.title) for sheet, _ in fitting])
-        remedy = layout.remedy(f"sheet = {quoted(fitting[0][0].title)}", "keep only one of them")
+        setting = f"sheet = {quoted(fitting[0][0].title)}"
+        remedy = layout.remedy(setting, "put all the rows that count on one of them")
         raise UnreadableFile(f"{label}: sheets {titles} each look like {layout.name}. {remedy}")
-    return max(fitting or found, key=lambda pair: pair[1].rank)
+    chosen, header = max(fitting or shown, key=lambda pair: pair[1].rank)
+    remedy = layout.remedy(f"sheet = {quoted(chosen.title)}", "delete it")
+    notes = [
+        f"{label}: the hidden sheet {quoted(sheet.title)} looks like {layout.name}, and is not "
+        f"read. {remedy}"
+        for sheet, other in found
+        if sheet is not chosen and not other.lacking
+    ]
+    return chosen, header, notes
 
 
 def _value(cell: Any, name: str | None, layout: Layout) -> object:
@@ -167,6 +219,8 @@ def _value(cell: Any, name: str | None, layout: Layout) -> object:
         return value
     if layout.types[name] == "text":
         return _key(value, cell.number_format)
+    if layout.types[name] == "number" and type(value) in (int, float):
+        return as_shown(value, cell.number_format, name, layout)
     if layout.types[name] == "period" and isinstance(value, date):
         shown = cell.number_format.lower()
         if shown in ("d-mmm", "dd-mmm", "mmm-d", "mmm-dd") and value.day != value.year % 100:

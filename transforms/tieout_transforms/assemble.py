@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from tieout_transforms import integers, keys, money, numbers
-from tieout_transforms.book import Book, ByPool, Inputs
+from tieout_transforms.book import BALANCES, Book, ByPool, Inputs
 from tieout_transforms.integers import Ints, Mask
 from tieout_transforms.money import NO_BOUND
 from tieout_transforms.numbers import MICRO
@@ -54,7 +54,13 @@ def assemble(inputs: Inputs, settings: Settings) -> Book:
         "past_actuals": ["period", *dimensions],
     }
     related = {role: _by_pool(rows(role), names, by) for role, by in sort_keys.items()}
-    return Book(inputs, dimensions, pools, lines, predictions, totals, subtotals, related)
+    patterns = tuple(
+        (name, pattern)
+        for name, stack in settings.stacks.items()
+        for pattern in stack.pools
+        if stack.in_force(inputs.period)
+    )
+    return Book(inputs, dimensions, pools, lines, predictions, totals, subtotals, related, patterns)
 
 
 def _by_pool(rows: pd.DataFrame, names: pd.Index, by: Sequence[str]) -> ByPool:
@@ -113,6 +119,10 @@ def _pools(
             "stack": stacks,
         }
     )
+    for column in BALANCES if "_closing" in totals.rows else ():
+        balances = totals.rows[f"_{column.removesuffix('_minor')}"]
+        minor = _minor(balances, exponents[totals.pool])
+        pools[column] = integers.placed(np.zeros(len(names), np.int64), totals.pool, minor)
     terms = [stack.terms(exponent) for stack in settings.stacks.values() for exponent in range(5)]
     by_pool = pd.DataFrame(terms).take(stacks.codes.astype(np.int64) * 5 + exponents)
     return pd.concat([pools, by_pool.reset_index(drop=True)], axis=1)

@@ -14,6 +14,9 @@ from tieout_transforms.problems import Problem
 from tieout_transforms.structure import Structure, structure_of
 from tieout_transforms.tables import Table, columns_of
 
+BALANCES = ("opening_minor", "closing_minor")
+"""The columns that pools have if their totals come from year-to-date balances."""
+
 
 def layout_of(role: str) -> str:
     """Which input a role's rows come from: `past_actuals` are rows of `actuals`."""
@@ -130,6 +133,8 @@ class Book:
     """Its other rows, with `low_minor` and `high_minor`."""
     related: Mapping[str, ByPool]
     """The identities, basis, coordinates and history, by role."""
+    patterns: tuple[tuple[str, str], ...]
+    """Each stack in force in the period, with each of its patterns of pools."""
     _columns: dict[str, Ints] = field(default_factory=dict, repr=False, compare=False)
     _structures: dict[int, Structure] = field(default_factory=dict, repr=False, compare=False)
 

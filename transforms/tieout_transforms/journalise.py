@@ -76,6 +76,19 @@ def journalise(book: Book, results: Results, accounts: Accounts) -> pd.DataFrame
     return pd.DataFrame({**columns, **amounts}, copy=False)
 
 
+def accounts_posted_to(
+    lines: pd.DataFrame, pools: pd.DataFrame, dimensions: Sequence[str], accounts: Accounts
+) -> set[str]:
+    """Every account that a journal of these rows of the allocations and the pools could use."""
+    lines = lines[~keys.is_subtotal(lines, dimensions)]
+    charged = _accounts(lines, np.full(len(lines), _ALLOCATION), accounts)
+    found = [keys.first_given(keys.text(lines, "account"), charged)]
+    sources = pools.assign(**{name: keys.text(pools, f"source_{name}") for name in dimensions})
+    kinds = (_PLUG, _DIFFERENCES, _POOL)
+    found += [_accounts(sources, np.full(len(sources), kind), accounts) for kind in kinds]
+    return {account for each in found for account in keys.used(each)}
+
+
 def _put_amounts(
     put: Callable[[str, Index, Ints], None],
     batch: Reconciled,

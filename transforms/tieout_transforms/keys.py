@@ -1,5 +1,6 @@
 """Sorts, matches and names rows by their text keys, working on the distinct values only."""
 
+import re
 from collections.abc import Collection, Sequence
 from fnmatch import fnmatchcase
 from functools import reduce
@@ -19,6 +20,7 @@ Sparse = Any
 """A scipy CSR array. It goes unnamed so that importing this package does not load scipy.sparse."""
 
 _NONE = pd.Index([], dtype="str")
+_BEFORE_WORDS = re.compile(r"\s|(?<=\d)[-:·_/]+(?=[^\W\d_]{3})")
 
 
 def coded(codes: Ints, values: Sequence[str] | pd.Index) -> pd.Categorical:
@@ -187,6 +189,16 @@ def label(rows: pd.DataFrame, position: int, dimensions: Sequence[str]) -> str:
 def matches(name: str, patterns: Sequence[str]) -> bool:
     """Whether a pool is one of `patterns`, in which `*` and `?` are wildcards."""
     return any(fnmatchcase(name, pattern.replace("[", "[[]")) for pattern in patterns)
+
+
+def nearly_matches(name: str, pattern: str) -> bool:
+    """Whether a name misses a shell pattern only by its capitals, or by words beside its code:
+    "6110" nearly matches "6110 Cloud", "6110 - Cloud" and "Cloud (6110)"."""
+    lower = name.lower()
+    codes = [lower[: gap.start()] for gap in _BEFORE_WORDS.finditer(lower)]
+    codes += [lower, *re.findall(r"\(([^()]+)\)$", lower)]
+    near = any(fnmatchcase(code, pattern.lower()) for code in codes)
+    return near and not fnmatchcase(name, pattern)
 
 
 def _categories(parts: Sequence[pd.Categorical]) -> pd.Index:

@@ -18,7 +18,7 @@ from pydantic import (
 )
 
 from tieout_transforms import periods
-from tieout_transforms.problems import listed
+from tieout_transforms.problems import UsageError, listed
 
 
 def unknown(kind: str, name: str, known: Iterable[str]) -> str:
@@ -67,15 +67,15 @@ def billionths(percentage: str) -> int | None:
     return None if percentage == "off" else int(Decimal(percentage[:-1]) * 10**7)
 
 
-def _zone(name: str) -> str:
+def checked_zone(name: str) -> str:
     try:
         ZoneInfo(name)
     except (ZoneInfoNotFoundError, ValueError, OSError):
-        raise ValueError(f'{name!r} is not a time zone; write one like "Europe/London"') from None
+        raise UsageError(f'{name!r} is not a time zone; write one like "Europe/London"') from None
     return name
 
 
-Zone = Annotated[str, AfterValidator(_zone)]
+Zone = Annotated[str, AfterValidator(checked_zone)]
 Period = Annotated[str, AfterValidator(periods.checked)]
 Percentage = Annotated[str, BeforeValidator(_percentage)]
 Number = Annotated[

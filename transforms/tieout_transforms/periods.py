@@ -25,6 +25,11 @@ def between(first: str, last: str) -> list[str]:
     return [shifted(first, step) for step in range(_ordinal(last) - _ordinal(first) + 1)]
 
 
+def first_of_year(period: str, year_starts: int) -> str:
+    """The first period of the fiscal year that `period` is in."""
+    return shifted(period, -((int(period[5:]) - year_starts) % 12))
+
+
 def last_day(period: str) -> date:
     year, month = int(period[:4]), int(period[5:])
     return date(year, month, calendar.monthrange(year, month)[1])

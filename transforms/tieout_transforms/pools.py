@@ -78,7 +78,11 @@ class Pools:
         return np.repeat(per_pool, self.sizes)
 
     def sums(self, per_row: Ints) -> Ints:
-        """Each pool's sum over its lines."""
+        """Each pool's sum over its lines: exact for whole numbers, and a float for floats."""
+        per_row = np.asarray(per_row)
+        if per_row.dtype.kind == "f":
+            pool = self.spread(np.arange(len(self)))[: self.lines]
+            return np.bincount(pool, per_row[: self.lines], len(self))
         return integers.sums(per_row, self.line_offsets)
 
     def name(self, pool: int) -> str:

@@ -12,6 +12,7 @@ from tieout_transforms.rounding.flat import Method
 from tieout_transforms.sites import site_from
 from tieout_transforms.sites.plug import Plug
 from tieout_transforms.sites.project import Project
+from tieout_transforms.sites.shares import Shares
 from tieout_transforms.sites.site import Site
 
 _DEFAULT_TOLERANCE_MINOR = 5
@@ -77,6 +78,7 @@ class Stack(Options):
         step = Fraction(self.round_to) * 10**exponent if self.round_to else Fraction(1)
         return {
             "reads": self.sites[0].reads if self.sites else "money",
+            "checks_sum": any(isinstance(site, Shares) and site.sum_to for site in self.sites),
             "predicted": self.total == "predicted",
             "non_negative": any(site.floors_at_zero for site in self.sites),
             # A step that is neither whole minor units nor a whole part of one is marked as zero.

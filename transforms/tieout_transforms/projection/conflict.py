@@ -43,6 +43,8 @@ def conflict(pools: Pools, rules: Rules, micro: Ints, movable: Mask) -> str:
     shares = np.zeros(len(rules))
     shares[floors] -= answer.ineqlin.marginals[: len(floors)]
     shares[caps] += answer.ineqlin.marginals[len(floors) :]
+    if not (np.abs(shares) > 1e-9).any():
+        return _UNSOLVED
     # Scaled so that the rule that counts least counts once.
     shares = np.round(shares / np.abs(shares[np.abs(shares) > 1e-9]).min(), 9)
     stuck = np.round(np.where(movable, 0, -(matrix.T @ shares)), 9)
@@ -58,6 +60,8 @@ def conflict(pools: Pools, rules: Rules, micro: Ints, movable: Mask) -> str:
         return listed(names) or "no line at all", round(total)
 
     (more, larger), (less, smaller) = side(1, rules.low_micro), side(-1, rules.high_micro)
+    if larger - smaller <= rules.noise_micro.max():
+        return _UNSOLVED  # the programme's own rounding, and no contradiction
     high_sum, low_sum, gap = (
         pools.book.shown_micro(pools.chosen[0], each)
         for each in (larger, smaller, larger - smaller)

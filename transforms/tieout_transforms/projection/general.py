@@ -15,6 +15,9 @@ from tieout_transforms.projection.equalities import Equalities, Metric
 from tieout_transforms.rules import Rules
 from tieout_transforms.structure import Structure
 
+_HASTY_ATTEMPTS, _MOST_ATTEMPTS = 12, 300
+_NOISE_MICRO = 2
+
 
 def project(
     pools: Pools, structure: Structure, micro: Ints, metric: Metric, low: Ints, high: Ints
@@ -64,47 +67,60 @@ def _nearest(rules: Rules, micro: Ints, metric: Metric) -> Ints | None:
     """An active-set method: the answer is returned only once it meets the optimality conditions.
 
     `sides` is +1 for a rule held at its low side, −1 at its high side, and 0 for a slack one.
+    Rules are judged on exact amounts: where caps add up to just a subtotal, a float's error in
+    one of them would look like a contradiction.
     """
     matrix = rules.matrix(len(micro))
     low, high = rules.room(micro)
     sides = rules.equal.astype(np.int64)
     start = np.zeros(len(rules))
-    for attempt in range(200):
+    for attempt in range(_MOST_ATTEMPTS):
         held = np.flatnonzero(sides)
         system = Equalities(matrix[held], metric)
-        adjustment, multipliers, _ = system.solve(np.where(sides > 0, low, high)[held], start[held])
-        moved = matrix @ adjustment
-        slack = 0.1 + 4e-15 * (abs(matrix) @ np.abs(adjustment))
-        under, over = (sides == 0) & (moved < low - slack), (sides == 0) & (moved > high + slack)
-        pulling = np.zeros(len(rules))
-        pulling[held] = -sides[held] * multipliers * system.stiffness - slack[held]
-        pulling[rules.equal] = 0
-        if not (under.any() or over.any() or (pulling > 0).any()):
-            result = integers.add(micro, integers.nearest(adjustment))
-            return _refined(rules, sides, system, result)
-        if attempt == 0:
-            guess = _guess(matrix, metric, low, high)
-            if guess is None:
-                return None
+        adjustment, found, _ = system.solve(np.where(sides > 0, low, high)[held], start[held])
+        multipliers, pulling = np.zeros(len(rules)), np.zeros(len(rules), bool)
+        multipliers[held] = found
+        slack = 0.1 + 4e-15 * (abs(matrix[held]) @ np.abs(adjustment))
+        pulling[held] = (-sides[held] * found * system.stiffness > slack) & ~rules.equal[held]
+        if not pulling.any():
+            result, consistent = _refined(rules, sides, system, micro, adjustment)
+            below, above = rules.room(result)
+            noise = rules.noise_micro + _NOISE_MICRO
+            under, over = (sides == 0) & (below > noise), (sides == 0) & (above < -noise)
+            if not (under.any() or over.any()):
+                return result if consistent else None
+        guess = _guess(matrix, metric, low, high) if attempt == 0 else None
+        if guess is not None:
             start = guess
             sides = np.where(rules.equal, 1, np.sign(start)).astype(np.int64)
-            continue
-        # Releasing every bound that pulls is fast but can cycle; one at a time is surer.
-        sides[pulling > 0 if attempt < 10 else (pulling > 0) & (pulling == pulling.max())] = 0
-        sides[under], sides[over] = 1, -1
+        elif pulling.any() and attempt < _HASTY_ATTEMPTS:
+            sides[pulling] = 0
+        elif pulling.any():
+            # Releasing every bound that pulls is fast, and can cycle. Going only as far as the
+            # first that lets go cannot (Lawson and Hanson, 1974).
+            had = np.maximum(sides * start, 0)[pulling]
+            reach = had / (had + np.abs(multipliers[pulling]))
+            start = start + reach.min() * (multipliers - start)
+            sides[np.flatnonzero(pulling)[reach <= reach.min()]] = 0
+        else:
+            start = multipliers
+            sides[under], sides[over] = 1, -1
+        start = np.where(sides == 0, 0, start)
     return None
 
 
-def _refined(rules: Rules, sides: Index, system: Equalities, micro: Ints) -> Ints | None:
-    """Closes what floats left of the exact gaps, or gives None if the rules contradict."""
+def _refined(
+    rules: Rules, sides: Index, system: Equalities, micro: Ints, adjustment: Floats
+) -> tuple[Ints, bool]:
+    """Closes what floats left of the exact gaps, and says whether the rules held allow that."""
     held = sides != 0
     for _ in range(6):
+        micro = integers.add(micro, integers.nearest(adjustment))
         gap = np.where(sides > 0, *rules.room(micro))[held]
         adjustment, _, left = system.solve(gap)
         if (np.abs(gap) <= rules.noise_micro[held]).all():
-            return micro if (np.abs(left) <= 2).all() else None
-        micro = integers.add(micro, integers.nearest(adjustment))
-    return None
+            return micro, bool((np.abs(left) <= 2).all())
+    return micro, False
 
 
 def _guess(matrix: Sparse, metric: Metric, low: Floats, high: Floats) -> Floats | None:

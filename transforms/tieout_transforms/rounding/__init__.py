@@ -45,13 +45,13 @@ def round_lines(
     if structure and count and method == "largest_remainder" and steps[0] == 1:
         micro, further = lines.recorded(), structure.further
         # Rules that the sites left broken are for the expectations to report, with their figures.
-        allowed = further.noise_micro + (int(tolerance[0]) + 0.5) * MICRO
-        keeps_rules = bool((further.breaches(micro) <= allowed)[further.in_cents].all())
+        breaches = (further.breaches(micro) - further.noise_micro)[further.in_cents]
+        keeps_rules = bool((breaches <= MICRO / 2).all())
         keeps_rules &= bool(len(further) or structure.members.shape[0])
         if keeps_rules:
-            if len(further) and not predicted[0] and abs(totals[0] - own[0]) <= tolerance[0]:
-                own = totals
-            minor, notes = round_structured(pools, structure, micro, own, solver_seconds)
+            exact = bool((breaches <= 0).all())
+            minor, notes = round_structured(pools, structure, micro, own, solver_seconds, exact)
+            own = pools.sums(minor)
     if not keeps_rules:
         low, high = pools.bounds_minor(non_negative=bool(pools.term("non_negative").any()))
         minor = round_flat(lines, method, steps, low, high)

@@ -17,9 +17,12 @@ from tieout_transforms.structure import Structure
 
 
 def round_structured(
-    pools: Pools, structure: Structure, micro: Ints, own_sum: Ints, seconds: float
+    pools: Pools, structure: Structure, micro: Ints, own_sum: Ints, seconds: float, exact: bool
 ) -> tuple[Ints, tuple[Note, ...]]:
-    """The lines in minor units, adding up to `own_sum`, and notes on how they got there."""
+    """The lines in minor units, adding up to `own_sum`, and notes on how they got there.
+
+    Unless the rules hold `exact`ly before rounding, they may demand another sum, and then have it.
+    """
     everything = scipy.sparse.csr_array(np.ones((1, len(micro))))
     whole = Rules.of(everything, own_sum, own_sum, lambda _: "the pool's total")
     identities = structure.identities
@@ -33,6 +36,8 @@ def round_structured(
     if minor is not None and holds(wanted, minor):
         return minor, _left_over(pools, identities, minor)
     try:
+        if not exact and round_by_solver(micro, required, seconds) is None:
+            wanted, required = (each.only(np.arange(len(each)) > 0) for each in (wanted, required))
         minor, notes = _solved(pools, micro, wanted, required, seconds)
     except OutOfTime:
         message = (

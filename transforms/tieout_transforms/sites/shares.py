@@ -39,12 +39,18 @@ class Shares(Site):
         if self.sum_to is not None:
             wanted = Fraction(self.sum_to)
             found = [Fraction(int(a), int(b)) for a, b in zip(sums, scales, strict=True)]
+            if "_percent" in pools.rows and wanted > 1:
+                # 60% is read as 0.6, and sum_to = 100 speaks of the figures as they are written.
+                written = pools.sums(pools.rows["_percent"].to_numpy(bool)) > 0
+                found = [
+                    each * 100 if hit else each for each, hit in zip(found, written, strict=True)
+                ]
             off = np.array([abs(each - wanted) > wanted * _SUM_TOLERANCE for each in found], bool)
             pools.refuse(
                 off & (pools.sizes > 0),
                 lambda p: (
-                    f"its shares add up to {Decimal(int(sums[p])) / int(scales[p]):f}, not "
-                    f"{self.sum_to}. Look for a missing or doubled line."
+                    f"its shares add up to {Decimal(found[p].numerator) / found[p].denominator:f}, "
+                    f"not {self.sum_to}. Look for a missing or doubled line."
                 ),
             )
         pools.refuse(

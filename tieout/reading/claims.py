@@ -1,0 +1,126 @@
+"""Which pool each account of an extract belongs to."""
+
+import re
+from collections.abc import Collection, Iterable, Sequence
+from fnmatch import fnmatchcase
+from functools import cache
+from typing import NamedTuple
+
+from tieout.reading.cells import quoted
+from tieout.reading.keys import cleaned
+from tieout.reading.source import Source
+from tieout_transforms.keys import nearly_matches
+from tieout_transforms.problems import listed
+
+_TOKEN = re.compile(r"\[!?\]?[^\]]*\]|.", re.DOTALL)
+
+
+class Claim(NamedTuple):
+    """What the patterns say of one account."""
+
+    pools: tuple[str, ...]
+    """The pools that it is in, or that a fault about it stops."""
+    ignored: bool = False
+    fault: str | None = None
+
+
+def claim_on(account: str, source: Source, posted_to: Collection[str]) -> Claim:
+    """`posted_to` are the accounts that the period's own journal uses."""
+    ignoring = matching(account, source.ignore_accounts)
+    claiming = {
+        cleaned(p): m for p, each in source.accounts.items() if (m := matching(account, each))
+    }
+    patterns = [pattern for each in claiming.values() for pattern in each]
+    if ignoring and (not patterns or _narrower(ignoring, patterns) or account in posted_to):
+        near = _near_miss(account, source) if not patterns else None
+        # `ignore_accounts = ["*"]` must not hide a pool's account, and its own name may.
+        return near[1] if near and not _narrower(ignoring, [near[0] + "*"]) else Claim((), True)
+    if not patterns:
+        near = _near_miss(account, source)
+        return near[1] if near else Claim(())
+    pools, name = tuple(claiming), f"account {quoted(account)}"
+    ignore = f"add {quoted(_escaped(account))} to ignore_accounts"
+    nearly_ignored = [p for p in source.ignore_accounts if nearly_matches(account, cleaned(p))]
+    fault = None
+    if len(pools) > 1:
+        fault = (
+            f"{name} matches the patterns of {listed(pools)}. Narrow them in "
+            "[inputs.pools.accounts] so that one pool claims it."
+        )
+    elif ignoring and not _narrower(patterns, ignoring):
+        fault = (
+            f"{name} matches {quoted(patterns[0])} of {pools[0]} and {quoted(ignoring[0])} of "
+            f"ignore_accounts, and neither lies inside the other. In [inputs.pools], {ignore}, "
+            f"or to the patterns of {pools[0]}."
+        )
+    elif account in posted_to:
+        fault = (
+            f"{name} is in {pools[0]}, and Tieout posts to it, so the pool would change once its "
+            f"journal is imported. In [inputs.pools], {ignore}; or post to another account."
+        )
+    elif nearly_ignored and not _narrower(patterns, [p + "*" for p in nearly_ignored]):
+        fault = (
+            f"{name} is in {pools[0]}, and {quoted(nearly_ignored[0])} of ignore_accounts misses "
+            f"it only by capitals or by its name. In [inputs.pools], {ignore}, or to the patterns "
+            f"of {pools[0]}."
+        )
+    return Claim(pools, fault=fault)
+
+
+def matching(account: str, patterns: Iterable[str]) -> list[str]:
+    return [pattern for pattern in patterns if fnmatchcase(account, cleaned(pattern))]
+
+
+def is_claimed(account: object, source: Source) -> bool:
+    patterns = (pattern for each in source.accounts.values() for pattern in each)
+    return isinstance(account, str) and bool(matching(account, patterns))
+
+
+def _near_miss(account: str, source: Source) -> tuple[str, Claim] | None:
+    for pool, patterns in source.accounts.items():
+        for pattern in patterns:
+            if nearly_matches(account, cleaned(pattern)):
+                fault = (
+                    f"account {quoted(account)} is in no pool, and {quoted(pattern)} of {pool} "
+                    f"misses it only by capitals or by its name. In [inputs.pools], add "
+                    f"{quoted(_escaped(account))} to the patterns of {pool}, or to ignore_accounts."
+                )
+                return pattern, Claim((cleaned(pool),), fault=fault)
+    return None
+
+
+def _escaped(account: str) -> str:
+    return re.sub(r"([*?[])", r"[\1]", account)
+
+
+def _narrower(patterns: Sequence[str], others: Sequence[str]) -> bool:
+    """Whether one of `patterns` lies wholly inside each of `others`, and is not the same."""
+
+    def inside(narrow: str, wide: str) -> bool:
+        return _inside(*(tuple(_TOKEN.findall(cleaned(each).lower())) for each in (narrow, wide)))
+
+    def is_literal(pattern: str) -> bool:
+        return not re.search(r"[*?]", re.sub(r"\[.\]", "", pattern))
+
+    return any(
+        (is_literal(pattern) and not any(map(is_literal, others)))
+        or all(inside(pattern, other) and not inside(other, pattern) for other in others)
+        for pattern in patterns
+    )
+
+
+@cache
+def _inside(narrow: tuple[str, ...], wide: tuple[str, ...]) -> bool:
+    """Whether all that the tokens of one pattern match is matched by the other's."""
+    if wide[:1] == ("*",):
+        return _inside(narrow, wide[1:]) or (bool(narrow) and _inside(narrow[1:], wide))
+    if not narrow or not wide or narrow[0] == "*":
+        return not narrow and not wide
+    one, other = narrow[0], wide[0]
+    if one != other and other != "?":
+        if one == "?" or one.startswith("[!"):
+            return False
+        between = map(chr, range(ord(min(one)), ord(max(one)) + 1))
+        if not all(fnmatchcase(each, other) for each in between if fnmatchcase(each, one)):
+            return False
+    return _inside(narrow[1:], wide[1:])

@@ -1,0 +1,226 @@
+"""What a file's titles, and the headers of its amounts, say of the figures: their period, their
+scale and their currency. None of it is passed over."""
+
+import re
+import unicodedata
+from collections.abc import Iterator, Sequence
+from datetime import date, timedelta
+from decimal import Decimal
+from typing import NamedTuple, NoReturn
+
+import numpy as np
+
+from tieout.reading.cells import Header, UnreadableFile, quoted
+from tieout.reading.currencies import currencies_named
+from tieout.reading.draft import CurrencyMark, Draft
+from tieout.reading.layout import Layout
+from tieout.reading.months import MONTH_NAMES, ORDERS, period_of, possible_orders, readings_of
+from tieout_transforms import keys, periods
+
+_CODE = r"(?:usd|eur|gbp|chf|jpy|cad|aud|sek|nok|dkk|pln|inr|cny|[$€£¥₹])"
+_SCALES = {
+    Decimal(10) ** power: re.compile(pattern)
+    for power, pattern in {
+        9: rf"billions?|\b(?:bn|mrd)\b|{_CODE}bn\b",
+        7: r"\bcrores?\b",
+        6: rf"millions?\b|millones|millionen|\bmio\b|百万|(?<!\w)m{_CODE}|{_CODE} ?(?:m|mm|mn)\b|"
+        r"\((?:m|mm|mn)\)|['’$€£]000,?000",
+        5: r"\blakhs?\b",
+        4: r"万[元円]",
+        3: rf"thousands?\b|milliers|tausend|\btsd\b|en miles|千[円元]|(?<!\w)[kt]{_CODE}|"
+        rf"(?<!\w)k {_CODE}|{_CODE} ?k\b|\(k\)|(?<![\d,.])['’]000|\b000['’]?s\b|"
+        rf"(?:{_CODE} ?|\(|\bin |\bx ?)(?:1[,. ]?)?000(?![,.]?\d)",
+        -2: r"\b(?:cents|pence|centimes|minor units)\b",
+    }.items()
+}
+_CUMULATIVE = re.compile(
+    r"\b(?:f?ytd|[a-z]*cumul\w*|kumul\w*|acumulad\w*|(?:year|yr)\W*to\W*date)\b", re.ASCII
+)
+_LONGER = re.compile(
+    r"\b(?:qtd|(?:quarter|[2-9]\W*months|1[0-2]\W*months|[a-z]+ months)\W+(?:end|to))"
+)
+_QUARTER = re.compile(r"\bq[1-4]\b|\bquarter\b")
+_MONTHLY = re.compile(r"\b(?:mtd|month\W*to\W*date|(?:this|current) (?:month|period)|monthly)\b")
+_NAME = "|".join(sorted(MONTH_NAMES, key=len, reverse=True))
+_DATE = re.compile(
+    r"(?<![\w./])(?:(?:19|20)\d\d(?:[-/.m]\d\d?(?:[-/.]\d\d?)?|\d\d(?:\d\d)?|年\d\d?月(?:\d\d?日)?)"
+    r"|\d\d?[-/.](?:\d\d?[-/.](?:\d{4}|\d\d)|(?:19|20)\d\d)"
+    rf"|(?:\d\d?(?:st|nd|rd|th|\.)?[- ]?)?(?P<name>{_NAME})\.?"
+    r"(?P<year>(?: \d\d?(?:st|nd|rd|th)?)?,? (?:19|20)\d\d| \d\d?, \d\d|(?:-| ?')(?:\d{4}|\d\d))?"
+    r")(?![a-su-z\d])"
+)
+_YEARLESS_ENDS = re.compile(r"\s*(?:$|[-,:;)(\d]|to\b|through\b)")
+_STAMPED = re.compile(
+    r"\b(?:print|run\b|generat|creat|export|extracted|issued|prepared|updated|download|saved|"
+    r"erstellt|gedruckt|imprim|vs\b|versus|compared|year\W+(?:start|begin))\w*\W*(?:[^\W\d]+\W+){0,3}$"
+)
+_ENDS_A_SPAN = re.compile(
+    r"(?:\b(?:to|through|until|as at|as of|end\w*|for|period|bis|au|per)\b\W*|\w\W*-\s*)$"
+)
+_YEAR_END = re.compile(r"\byear\W+end\w*\W*$")
+
+
+class Heading(NamedTuple):
+    text: str
+    """One cell."""
+    before: str
+    """The cells to its left, in lower case."""
+    is_title: bool
+
+    @property
+    def words(self) -> str:
+        return _lowered(self.text)
+
+    def __str__(self) -> str:
+        return f"the {'title' if self.is_title else 'header'} {quoted(self.text)}"
+
+
+class Mention(NamedTuple):
+    """A date or a month in a heading."""
+
+    heading: Heading
+    before: str
+    readings: dict[str, date]
+
+
+def scale_named(text: str) -> Decimal | None:
+    """What "USD thousands", "€m" or "($000)" says that the amounts are to be multiplied by."""
+    words = _lowered(text)
+    return next((scale for scale, pattern in _SCALES.items() if pattern.search(words)), None)
+
+
+def check_headings(draft: Draft, header: Header, layout: Layout, *, dated: bool) -> None:
+    """Refuses the file if a heading contradicts how it is read. `dated` says that its rows have
+    periods of their own."""
+    if not layout.money or draft.skipped.all():
+        return
+    ignored = layout.source.ignore_titles
+    headings = [each for each in _headings(header, layout) if not keys.matches(each.text, ignored)]
+
+    def refuse(heading: Heading, fault: str, setting: str | None, otherwise: str) -> NoReturn:
+        ignore = f"ignore_titles = [{quoted(heading.text)}] if it is not about these figures"
+        remedy = layout.remedy(f"{setting}, or {ignore}" if setting else ignore, otherwise)
+        raise UnreadableFile(f"{draft.label}: {heading} {fault}. {remedy}")
+
+    stated, balances = layout.source.scale, layout.source.figures == "year_to_date"
+    months = sorted(period for period in draft.counts() if period)
+    mentions = [m for heading in headings for m in _mentions(heading, months, layout)]
+    # A title may speak of the year to date for the sake of another column.
+    elsewhere = any(_CUMULATIVE.search(_lowered(name)) for name in layout.unread(header).values())
+    for heading in headings:
+        scale, words = scale_named(heading.text), heading.words
+        if scale and stated not in (scale, 1):
+            fault = f"says that amounts are in units of {scale:,f}"
+            refuse(heading, fault, f"scale = {scale:f}", "write them in full")
+        if _CUMULATIVE.search(words) and not balances and not (elsewhere and heading.is_title):
+            setting = 'figures = "year_to_date"' if layout.name == "pools" else None
+            refuse(heading, "says year to date", setting, "export the period's own figures")
+        if _MONTHLY.search(words) and balances and not heading.is_title:
+            refuse(heading, "says one month", 'figures = "movement"', "read another column")
+        quarter = _QUARTER.search(words) and not mentions
+        if (_LONGER.search(words) or quarter) and not balances and not dated:
+            refuse(heading, "speaks of more than a month", None, "export the month alone")
+    if months and mentions:
+        readings = [mention.readings for mention in mentions]
+        strict = not dated or (layout.name == "pools" and len(months) == 1)
+        faults = [
+            _other_period(mentions, order, months, layout, dated=dated, strict=strict)
+            for order in sorted(possible_orders(readings, layout))
+        ]
+        if all(faults) and (first := faults[0]):
+            refuse(*first, "check that it is the right file")
+    _mark_currencies(draft, headings, layout)
+
+
+def _headings(header: Header, layout: Layout) -> Iterator[Heading]:
+    ours = [at for name, (at,) in header.found.items() if name in layout.money]
+    yield from (Heading(header.names[at], "", False) for at in ours if header.names[at])
+    for index, row in enumerate(header.titles, 1):
+        filled = [at for at, cell in enumerate(row) if cell]
+        # The row just above may head groups of columns, as "Period" and "Year to date" do.
+        over = {max((at for at in filled if at <= column), default=0) for column in ours}
+        grouped = index == len(header.titles) and 0 not in over and len(filled) > len(over)
+        for at in filled:
+            if not grouped or at in over or at == 0:
+                yield Heading(row[at], _lowered(" ".join(row[:at])), not (grouped and at in over))
+
+
+def _lowered(text: str) -> str:
+    text = re.sub("[‐-―−]", "-", unicodedata.normalize("NFKC", text))
+    return " ".join(text.replace("_", " ").lower().split())
+
+
+def _mentions(heading: Heading, months: Sequence[str], layout: Layout) -> Iterator[Mention]:
+    """The dates in a heading, but for those that say when the file was made."""
+    words, last = heading.words, periods.last_day(months[-1]) if months else date.min
+    for found in _DATE.finditer(words) if months else ():
+        before = f"{heading.before} {words[: found.start()]}"
+        if found["name"] and not found["year"]:
+            # Without a year it is the latest such month, unless it is a word: "May & Sons".
+            month = MONTH_NAMES[found["name"]]
+            day = date(last.year - (month > last.month), month, 1)
+            readings = (
+                dict.fromkeys(ORDERS, day) if _YEARLESS_ENDS.match(words, found.end()) else None
+            )
+        else:
+            read = readings_of(found[0], layout)
+            near = isinstance(read, dict) and any(
+                abs(d.year - last.year) < 6 for d in read.values()
+            )
+            readings = read if near and isinstance(read, dict) else None
+        if readings and not _STAMPED.search(before):
+            yield Mention(heading, before, readings)
+
+
+def _other_period(
+    mentions: list[Mention],
+    order: str,
+    months: list[str],
+    layout: Layout,
+    *,
+    dated: bool,
+    strict: bool,
+) -> tuple[Heading, str, str | None] | None:
+    """The heading that names another period than the file's, what it says, and any setting."""
+    days = [(mention, mention.readings[order]) for mention in mentions if order in mention.readings]
+    confirmed = any(period_of(day) in months for _, day in days)
+
+    def is_print_date(mention: Mention, day: date) -> bool:
+        if period_of(day) <= months[-1]:
+            return False
+        mid_month = 1 not in (day.day, (day + timedelta(1)).day)
+        if (confirmed and _YEAR_END.search(mention.before)) or (dated and mid_month):
+            return True
+        return (confirmed or mid_month) and not _ENDS_A_SPAN.search(mention.before)
+
+    named = sorted(((day, m.heading) for m, day in days if not is_print_date(m, day)))
+    if not named:
+        return None
+    (start, opener), (end, closer) = named[0], named[-1]
+    first, final, period = period_of(start), period_of(end), months[-1]
+    span = first if first == final else f"{first} to {final}"
+    fault = f"names {span}, but the figures are read as those of {period}"
+    if not strict:
+        return None if any(first <= month <= final for month in months) else (closer, fault, None)
+    if final != period:
+        return closer, fault, None
+    if layout.source.figures != "year_to_date":
+        setting = 'figures = "year_to_date"' if layout.name == "pools" else None
+        return None if first == period else (opener, fault, setting)
+    begins = periods.first_of_year(period, layout.conventions.year_starts or 1)
+    if first == begins or (first == period and (start == end or start.day > 1)):
+        return None
+    fault = f"names {span}, but the figures are read as those of {begins} to {period}"
+    return opener, fault, 'figures = "movement"' if first == period else "year_starts as it is"
+
+
+def _mark_currencies(draft: Draft, headings: list[Heading], layout: Layout) -> None:
+    """Each header must fit. Of several currencies in the titles, one must."""
+    named = [(each, codes) for each in headings if (codes := currencies_named(each.text))]
+    titled = frozenset().union(*(codes for each, codes in named if each.is_title))
+    for heading, codes in named:
+        setting = f"ignore_titles = [{quoted(heading.text)}] if it is not about these figures"
+        remedy = layout.remedy(setting, "correct the amounts or the pool's currency")
+        every = np.ones(len(draft.rows), dtype=bool)
+        what = f"{heading} names a currency"
+        draft.marks.append(CurrencyMark(every, titled if heading.is_title else codes, what, remedy))

@@ -1,0 +1,182 @@
+"""Balances that an extract would count twice: in a copy of a file, or in a row that sums others."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import pandas as pd
+
+from tieout.reading.cells import quoted
+from tieout.reading.draft import SHOWN
+from tieout.reading.layout import Layout
+from tieout_transforms import keys, numbers
+from tieout_transforms.integers import Floats, Index
+from tieout_transforms.problems import Problem, counted
+from tieout_transforms.sum_rows import Run, SumSearch, is_parent
+from tieout_transforms.tables import Table, flagged
+
+# How Spark, Hadoop, DuckDB, Dask and warehouses name the parts of one table.
+_PART = re.compile(r"(?:^|[-_ ./])part[-_ .]?\d|(?:^|/)data_\d|\d_part_\d|\d{12}\.|=[^/]*/", re.I)
+_FIGURE_OR_TIME = r"\d[.,:]\d"
+_CARRIED = re.compile(
+    r"\W*(?:(?:opening|beginning|starting|closing|ending) balance"
+    r"|balance (?:[bc]/?f(?:wd)?|forward)|(?:balance )?(?:brought|carried) forward)\W*",
+    re.IGNORECASE,
+)
+_CHANCE = 0.02
+"""Of a table's rows adding up by accident, above which a lone run is not taken for a subtotal."""
+
+
+def copies(entries: pd.DataFrame, others: Sequence[str], layout: Layout) -> list[Problem]:
+    """Files that repeat each other's rows, in whatever format, and a table given twice in one.
+
+    Two files are copies if most entries of the smaller are in the other. Files that are not known
+    to be parts of one table must also never describe an entry alike, as a stale copy would.
+    """
+    amounts = numbers.floats(entries["total"])
+    rows = entries[["pool", "account", "_source"]].assign(
+        day=entries.get("_day", 0), amount=np.round(amounts, 6), row=np.arange(len(entries))
+    )[np.abs(amounts) > 0]
+    files = keys.used(keys.text(rows, "_source"))
+    if len(files) < 2:
+        return _pasted_twice(entries, rows, others)
+    # Only words that every file has can tell entries apart: figures are spelt by the format.
+    words = [
+        name
+        for name in others
+        if entries[name].notna().groupby(entries["_source"], observed=True).any().all()
+        and not entries[name].cat.categories.str.contains(_FIGURE_OR_TIME).any()
+    ]
+    rows = rows.assign(**{name: entries[name] for name in words})
+    parts = layout.source.one_table or all(map(_PART.search, files))
+    pairs = _repeated(rows, ["account", "day", "amount", *(words if parts else [])])
+    sizes = rows["_source"].value_counts()
+    smaller = np.minimum(*(sizes[pairs[side]].to_numpy() for side in ("_source", "_source_first")))
+    shared = pairs.groupby(["_source", "_source_first"], observed=True)["row"].transform("size")
+    pairs = pairs[2 * shared.to_numpy() > smaller]
+    if not parts and not len(pairs):
+        pairs = _repeated(rows, ["account", "day", *words])
+    remedy = "Remove one file, or narrow the path."
+    if not parts:
+        remedy += " If they are parts of one table, set one_table = true in [inputs.pools]."
+    return [
+        _twice(entries, pair.row, pair.row_first, remedy)
+        for pair in pairs.drop_duplicates("pool").itertuples()
+    ]
+
+
+def _repeated(rows: pd.DataFrame, alike: list[str]) -> pd.DataFrame:
+    """Each row that an earlier file has too, beside the first such."""
+    firsts = rows.drop_duplicates(alike)[[*alike, "_source", "row"]]
+    pairs = rows.merge(firsts, on=alike, suffixes=("", "_first"))
+    return pairs[pairs["_source"] != pairs["_source_first"]]
+
+
+def _pasted_twice(
+    entries: pd.DataFrame, rows: pd.DataFrame, others: Sequence[str]
+) -> list[Problem]:
+    half, cells = len(rows) // 2, rows.join(entries[list(others)]).drop(columns="row")
+    top, bottom = (part.reset_index(drop=True) for part in (cells[:half], cells[half:]))
+    if not top.equals(bottom) or len(top.drop_duplicates()) < 2:
+        return []
+    firsts = np.flatnonzero(~top["pool"].duplicated())
+    places = rows["row"].to_numpy()
+    remedy = "The whole table is there twice: remove one."
+    return [_twice(entries, places[half + at], places[at], remedy) for at in firsts]
+
+
+def _twice(entries: pd.DataFrame, row: int, first: int, remedy: str) -> Problem:
+    entry, place = entries.iloc[row], Table(entries).place
+    return Problem(
+        f"{place(row)}: account {quoted(entry['account'])} for {entry['period']} is also in "
+        f"{place(first)}, and would be counted twice. {remedy}",
+        entry["pool"],
+    )
+
+
+def sums_among(entries: pd.DataFrame, others: Sequence[str], layout: Layout) -> list[Problem]:
+    """Parent accounts, subtotals and closing balances among the rows that the pools take in."""
+    amounts = numbers.floats(entries["total"])
+    real = flagged(entries, "_real") | flagged(entries, "_unreadable")
+    accounts = keys.text(entries, "account")
+    once = np.bincount(accounts.codes, minlength=1)[accounts.codes] == 1
+
+    def searched(amounts: Floats, *by: str) -> tuple[SumSearch, Index]:
+        (table,) = keys.packed([entries], by)
+        order = keys.sort_order(table)
+        return SumSearch(amounts[order], table[order], real[order]), order
+
+    found = dict.fromkeys(_carried_forward(entries, others, real), "is a balance, not a movement")
+    words = "is the sum of other rows"
+    search, order = searched(np.where(_cancelled(amounts, accounts.codes), 0, amounts), "account")
+    ends = _first_or_last(accounts.codes)
+    found |= {row: words for row in order[search.throughout()].tolist() if ends[row]}
+    # Among accounts that each have one row, any may be a subtotal; among entries, only a lone one.
+    search, order = searched(amounts, "pool")
+    found |= {row: words for row in order[search.throughout()].tolist() if once[row]}
+    search, order = searched(amounts, "_source")
+    for run in search.runs(1):
+        run = Run(order[run.total], order[run.covered])
+        if once[run.total] and _is_subtotal(run, amounts, accounts):
+            found[run.total] = f"is the sum of {counted(len(run.covered), 'row')} beside it"
+    rows = sorted(found)
+    shown = [row for _, few in entries.iloc[rows].groupby("pool") for row in few.index[:SHOWN]]
+    return [_counted_again(entries, row, found[row], others, once[row], layout) for row in shown]
+
+
+def _carried_forward(
+    entries: pd.DataFrame, others: Sequence[str], real: np.ndarray
+) -> Iterator[int]:
+    """An opening balance adds up to nothing, so only its words can tell."""
+    moved = np.abs(numbers.floats(entries["total"])) > 0
+    for name in others:
+        column = entries[name].array
+        named = np.append([bool(_CARRIED.fullmatch(text)) for text in column.categories], False)
+        yield from np.flatnonzero(named.astype(bool)[column.codes] & moved & ~real).tolist()
+
+
+def _cancelled(amounts: Floats, accounts: Index) -> np.typing.NDArray[np.bool_]:
+    """Entries that a later one reverses, and those that do. With them, any amount that is booked,
+    reversed and booked twice again would look like a sum."""
+    rows = pd.DataFrame({"account": accounts, "size": np.abs(amounts), "debit": amounts > 0})
+    rows["turn"] = rows.groupby(list(rows), dropna=False).cumcount()
+    return np.asarray(rows.duplicated(["account", "size", "turn"], keep=False))
+
+
+def _first_or_last(accounts: Index) -> np.typing.NDArray[np.bool_]:
+    codes = pd.Series(accounts)
+    return np.asarray(~codes.duplicated() | ~codes.duplicated(keep="last"))
+
+
+def _is_subtotal(run: Run, amounts: Floats, accounts: pd.Categorical) -> bool:
+    """Whether a run is more than chance: by the accounts' codes, or by its figures' digits."""
+    name, children = accounts[run.total], accounts[run.covered].tolist()
+    code = name.split()[0]
+    stem = code.rstrip("0-.") if code[0].isdigit() else name
+    if is_parent(code if code[0].isdigit() else name, children) and name not in children:
+        return True
+    if len(children) < 2:
+        return False
+    if code[0].isdigit() and all(child.startswith(stem) and child > code for child in children):
+        return stem != code or all(len(child.split()[0]) > len(code) for child in children)
+    cents = np.rint(amounts[run.covered] * 100).astype(np.int64)
+    exact = cents.sum() == np.rint(amounts[run.total] * 100)
+    chance = 2 * len(amounts) * np.gcd.reduce(cents) / max(np.abs(cents).mean(), 1)
+    return bool(exact and chance <= _CHANCE)
+
+
+def _counted_again(
+    entries: pd.DataFrame, row: int, why: str, others: Sequence[str], once: bool, layout: Layout
+) -> Problem:
+    entry = entries.iloc[row]
+    own = [entry[name] for name in others if isinstance(entry[name], str)]
+    own = [text for text in own if re.search(r"[^\W\d]{3}", text)]
+    name = quoted(entry["account"] if once or not own else own[0])
+    leave_out = f"ignore_rows = [{name}] to leave it out, or " if once or own else ""
+    remedy = layout.remedy(f"{leave_out}not_totals = [{name}] if it counts", "delete the row")
+    return Problem(
+        f"{Table(entries).place(row)}: {entry['total']:,.15g} on account "
+        f"{quoted(entry['account'])} {why}, and would be counted in {entry['pool']} as well. "
+        + remedy,
+        entry["pool"],
+    )

@@ -1,0 +1,102 @@
+"""Year-to-date balances as a period's movement."""
+
+from dataclasses import replace
+from decimal import localcontext
+
+import numpy as np
+import pandas as pd
+
+from tieout.reading.draft import repeated
+from tieout.reading.extract import number_column
+from tieout.reading.keys import cleaned
+from tieout.reading.layout import Layout
+from tieout.reading.spellings import EXACT, Number, decimal_of, narrowed
+from tieout.reading.stacking import stacked
+from tieout_transforms import keys
+from tieout_transforms.problems import Problem
+from tieout_transforms.tables import ALL, Table, flagged
+
+
+def movement(period: str, closing: Table, opening: Table | None, layout: Layout) -> Table:
+    """This period's balances less the last one's. `opening` is None in the year's first period.
+
+    A pool or a subtotal that one of the two lacks is zero there.
+    """
+    # The earlier period's warnings were given when it closed.
+    earlier = [replace(opening, notes=())] if opening else []
+    both = stacked([closing, *earlier, *_pools_of_the_settings(closing, layout)])
+    rows, count = both.rows, len(closing.rows)
+    is_closing = np.arange(len(rows)) < count
+    is_opening = ~is_closing & (np.arange(len(rows)) < count + len(opening.rows if opening else ()))
+    named = rows.assign(
+        **{
+            d: keys.first_given(keys.text(rows, d), keys.constant(ALL, len(rows)))
+            for d in layout.dimensions
+        }
+    )
+    columns = ["pool", *layout.dimensions]
+    before = keys.lookup(named, named[is_opening], columns)
+    totals: list[Number | None] = [None if pd.isna(t) else t for t in rows["total"].tolist()]
+    openings = [totals[count + at] or 0.0 if at >= 0 else 0.0 for at in before.tolist()]
+    closings = [total if own else 0.0 for total, own in zip(totals, is_closing, strict=True)]
+    with localcontext(EXACT):
+        moves = [
+            None if end is None else narrowed(decimal_of(end) - decimal_of(start))
+            for start, end in zip(openings, closings, strict=True)
+        ]
+    # A row that is given twice in this period stays, for the expectations to report.
+    first = keys.lookup(named, named, columns) == np.arange(len(rows))
+    rows = rows.assign(
+        period=repeated(period, len(rows)),
+        total=number_column(moves),
+        _opening=number_column(list(openings)),
+        _closing=number_column(closings),
+    )
+    problems = _openings_in_doubt(both, named, is_opening, before + count, layout)
+    kept = is_closing | (first & pd.notna(both.rows["total"]).to_numpy())
+    return replace(
+        both, rows=rows[kept].reset_index(drop=True), problems=(*both.problems, *problems)
+    )
+
+
+def _pools_of_the_settings(closing: Table, layout: Layout) -> list[Table]:
+    """A zero for every pool of an extract, so that each posting has a balance for each of them."""
+    names = list(map(cleaned, layout.source.accounts))
+    if not names or not closing.files:
+        return []
+    rows = {
+        "pool": keys.coded(np.arange(len(names)), names),
+        "total": np.zeros(len(names)),
+        "_source": repeated(next(iter(closing.files)), len(names)),
+        "_row": np.ones(len(names), np.int64),
+    }
+    return [Table(pd.DataFrame(rows))]
+
+
+def _openings_in_doubt(
+    both: Table,
+    named: pd.DataFrame,
+    is_opening: np.ndarray,
+    opening_row: np.ndarray,
+    layout: Layout,
+) -> list[Problem]:
+    rows, positions = both.rows, np.arange(len(both.rows))
+    currency = (
+        pd.Series(keys.text(rows, "currency")).astype("str").str.upper().fillna(layout.currency)
+    )
+    first = keys.lookup(named, named, ["pool", *layout.dimensions])
+    faults = {
+        "is given twice. Remove one of the rows.": opening_row != positions,
+        "is empty. Write the amount, or 0.": rows["total"].isna().to_numpy()
+        & rows["total"].notna().to_numpy()[first]
+        & ~flagged(rows, "_unreadable"),
+        "is in another currency than this period's. Correct one of the two.": (
+            currency.to_numpy() != currency.to_numpy()[first]
+        ),
+    }
+    return [
+        Problem(f"{both.place(row)}: the opening balance of {pool} {fault}", pool)
+        for fault, faulty in faults.items()
+        for row in np.flatnonzero(faulty & is_opening).tolist()
+        if isinstance(pool := rows["pool"].iloc[row], str)
+    ]
