@@ -2,6 +2,7 @@ import pytest
 
 from tieout.conformance import check_site
 from tieout_transforms.sites import BUILT_IN
+from tieout_transforms.sites.site import Site
 
 WEIGHTS = ("proportional", "equal", "variance", "structural", "history", "mint")
 SITES = [
@@ -37,3 +38,18 @@ def test_a_site_keeps_the_guarantee_that_it_claims(site):
 )
 def test_a_faulty_site_fails(name, fault):
     assert fault in check_site({"site": f"tests.own_sites:{name}"})
+
+
+class ByFloats(Site):
+    """Shares each gap in proportion to the lines, in floats."""
+
+    guarantee = "algebraic"
+
+    def apply(self, pools, amounts):
+        shares = amounts.minor() / pools.spread(pools.sums(amounts.minor()))
+        gaps = pools.totals_minor - pools.sums(amounts.minor())
+        return amounts.adjusted(shares * pools.spread(gaps))
+
+
+def test_a_site_may_add_floats():
+    assert check_site(ByFloats(site="floats")) == []

@@ -69,7 +69,7 @@ class Month:
 def cell(table, row, column, value):
     def spoil(month):
         frame = getattr(month, table)
-        if isinstance(value, str):
+        if isinstance(value, str) and column in frame:
             frame[column] = frame[column].astype(str)
         frame.loc[row, column] = value
 
@@ -115,6 +115,15 @@ INPUT_FAULTS = [
         "row 2: the period has no pool 'it.'",
     ),
     ("identities_whole", cell("identities", 1, "identity", "Even"), "'Even' is nearly 'even'"),
+    ("subtotals_unbooked", cell("pools", 1, "account", "1010"), "the subtotal has the account"),
+    ("stacks_match_exactly", cell("lines", 3, "pool", "Law"), "'LAW' of the stack plugged misses"),
+]
+
+# These have nothing to apply to in the sound month, and so have months of their own.
+SHARES = '[stacks.default]\nsites = [{ site = "shares" }]'
+OTHER_FAULTS = [
+    ("percentages_are_shares", "", ["60%", "40%"], "does not read shares"),
+    ("no_line_like_a_total", SHARES, [41, 27, 68], "2 (allocations/2026-11.parquet, row 3) is the"),
 ]
 
 
@@ -189,7 +198,14 @@ def assert_refused_by(name, message, books):
 
 def test_every_blocking_expectation_has_a_fault_below():
     names = {each.name for each in [*ON_INPUTS, *ON_SITES, *ON_JOURNAL]}
-    assert names == {name for name, _, _ in INPUT_FAULTS + JOURNAL_FAULTS}
+    assert names == {name for name, *_ in INPUT_FAULTS + JOURNAL_FAULTS + OTHER_FAULTS}
+
+
+@pytest.mark.parametrize(("name", "stack", "amounts", "message"), OTHER_FAULTS)
+def test_a_misread_pool_is_refused(name, stack, amounts, message, books, prefect_server):
+    lines = {"pool": "IT", "unit": range(len(amounts)), "amount": amounts}
+    books.configure(stack).rows(lines, [{"pool": "IT", "total": 100}])
+    assert_refused_by(name, message, books)
 
 
 def test_the_sound_month_passes_every_one(books, prefect_server):

@@ -227,3 +227,33 @@ def test_pools_near_the_limit_still_tie_to_the_cent():
     for case, (_, posted) in zip(cases, results, strict=True):
         known = dense.members(case.known, case.lines).astype(int)
         assert (known @ posted == known @ case.truth.astype(int) * 10**10).all()
+
+
+@pytest.mark.parametrize("tolerance", ["0.05", "1.00"])
+@pytest.mark.parametrize("gap", [-3, -1, 2, 3])
+@pytest.mark.parametrize("sites", [[], [{"site": "plug"}]])
+def test_a_gap_that_no_site_takes_is_never_spread_over_the_lines(sites, gap, tolerance):
+    lines = pd.DataFrame({"site": list("NNSS"), "unit": list("abcd"), "amount": [10, 20, 30, 40]})
+    totals = pd.DataFrame({"site": ["*", "N"], "total": [100 + gap / 100, 30]})
+    posted = tieout.reconcile(
+        lines.assign(pool="IT"),
+        totals.assign(pool="IT"),
+        currency="USD",
+        dimensions=["site", "unit"],
+        stack={"sites": sites, "tolerance": tolerance},
+    )["posted_minor"]
+    assert posted.tolist() == [1000, 2000, 3000, 4000, gap, *([0] if sites else [])]
+
+
+def test_subtotals_that_their_lines_meet_only_once_rounded_leave_the_rest_to_the_plug():
+    amounts = [10.002, 20.002, 30.002, 40.002]
+    lines = pd.DataFrame({"site": list("NNSS"), "unit": list("abcd"), "amount": amounts})
+    totals = pd.DataFrame({"site": ["*", "N", "S"], "total": [100, 30, 70]})
+    posted = tieout.reconcile(
+        lines.assign(pool="IT"),
+        totals.assign(pool="IT"),
+        currency="USD",
+        dimensions=["site", "unit"],
+        stack={"sites": [{"site": "plug"}]},
+    )["posted_minor"]
+    assert posted.tolist() == [1000, 2000, 3000, 4000, 0]

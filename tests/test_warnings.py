@@ -7,11 +7,6 @@ USUAL = {"IT": (100, {"a": 60, "b": 40}), "HR": (10, {"a": 10})}
 EQUAL = '[stacks.default]\nsites = [{ site = "project", weights = "equal" }]\n'
 
 CASES = [
-    (
-        "no_line_like_a_total",
-        USUAL | {"HR": (10, {"a": 1, "b": 1.5, "c": 2.5, "Jumla": 5})},
-        "Jumla (allocations/2026-11.parquet, row 6) is the sum",
-    ),
     ("same_pools", USUAL | {"NEW": (1, {"a": 1})}, "Pool NEW: it is new since 2026-10"),
     ("same_pools", {"IT": USUAL["IT"]}, "Pool HR: it was allocated in 2026-10, and is missing"),
     ("same_lines", USUAL | {"HR": (10, {"z": 10})}, "Pool HR: a was charged in 2026-10"),

@@ -154,7 +154,9 @@ def _inputs(
     timezone: str | None = None,
 ) -> Inputs:
     zone = timezone and checked_zone(timezone)
-    conventions = Conventions(settings.dimensions, settings.currency, zone, has_settings=False)
+    conventions = Conventions(
+        settings.dimensions, settings.currency, zone, None, settings.minor_units, has_settings=False
+    )
     readers = {
         name: FrameReader(
             frame, Layout(name, Source(path=name, not_totals=tuple(not_totals)), conventions)

@@ -102,7 +102,9 @@ class Project:
 
         file = self.file
         zone = file.timezone if "timezone" in file.model_fields_set else None
-        conventions = Conventions(file.dimensions, file.currency, zone, file.year_starts)
+        conventions = Conventions(
+            file.dimensions, file.currency, zone, file.year_starts, file.minor_units
+        )
         return {
             name: Reader(name, source, self.root, conventions)
             for name, source in self.file.inputs

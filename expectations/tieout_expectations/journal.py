@@ -239,10 +239,19 @@ def no_line_like_a_total(evidence: Evidence) -> TieOut | None:
     """Where `max_adjustment` could not see it, no line is a sum of other lines of its pool."""
     book, lines = evidence.book, evidence.book.lines
     unseen = np.isin(book["reads"], ["shares", "logits"]) & ~book["checks_sum"]
-    unseen |= book["predicted"] | (book["adjustment_limit_ppb"] == NO_BOUND)
-    if "units" in book.inputs.tables or not unseen.any():
+    unseen |= book["predicted"]
+    unlimited = ~unseen & (book["reads"] == "money") & (book["adjustment_limit_ppb"] == NO_BOUND)
+    unlimited &= np.abs(book["total_minor"]) >= 100  # a few cents agree with anything
+    if "units" in book.inputs.tables or not (unseen | unlimited).any():
         return None
-    sums = sum_lines(book, np.flatnonzero(unseen[lines.pool]))
+    sums = sum_lines(book, np.flatnonzero((unseen | unlimited)[lines.pool]))
+    if unlimited.any():
+        # Amounts of money have the total as a witness: without their sums, they come near it.
+        model = lines["amount_micro"].astype(np.float64) / MICRO
+        rest = np.bincount(
+            lines.pool, integers.placed(model, sums, np.zeros(len(sums))), len(unseen)
+        )
+        sums = sums[(unseen | np.isclose(rest, book["total_minor"], 0.05))[lines.pool[sums]]]
     pools, starts = np.unique(lines.pool[sums], return_index=True)
 
     def explain(at: int) -> Problem:

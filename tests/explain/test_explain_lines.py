@@ -164,7 +164,7 @@ def test_a_total_from_an_extract_says_how_many_rows_it_adds(books):
     books.month({"IT": (3, {"A": 3})})
     (books.root / "gl.csv").write_text("period,account,total\n2026-11,6100,1\n2026-11,6101,2\n")
     path = books.root / "tieout.toml"
-    extract = '{ path = "gl.csv", accounts = { IT = "61*" } }'
+    extract = '{ path = "gl.csv", figures = "movement", accounts = { IT = "61*" } }'
     path.write_text(path.read_text().replace('"pools/*.csv"', extract))
     assert books.close().status == "posted"
     assert "gl.csv, row 2: total 3, rows added 2" in books.run("explain", PERIOD, "IT", "A").stdout

@@ -7,7 +7,7 @@ import pytest
 import tieout
 from tests.projects import shared_data
 from tests.reading.misread import EXTRACT, SHARES, charged, lines, refused, total
-from tests.reading.saved_files import FORMATS, LINES, NOVEMBER, save
+from tests.reading.saved_files import FORMATS, LINES, NOVEMBER, TOTALS, save
 
 ENTRIES = EXTRACT | {"period": None}
 SUMS = {
@@ -30,11 +30,15 @@ SUMS = {
 @pytest.mark.parametrize(("amounts", "sums"), SUMS.values(), ids=SUMS)
 def test_a_sum_is_refused_until_a_setting_says_what_it_is(books, stack, amounts, sums):
     model = "a.csv", lines(*amounts)
+    rest = sum(amount for *_, name, amount in model[1][1:] if name not in sums)
+    pools = {"pools": ("p.csv", [TOTALS, [NOVEMBER, "IT", round(rest)]])}
     names = "[" + ", ".join(f'"{name}"' for name in sums) + "]"
-    assert f"ignore_rows = {names}" in refused(books, stack=stack, allocations=model)
-    without = charged(books, stack=stack, allocations=(*model, {"ignore_rows": list(sums)}))
+    assert f"ignore_rows = {names}" in refused(books, stack=stack, **pools, allocations=model)
+    without = charged(
+        books, stack=stack, **pools, allocations=(*model, {"ignore_rows": list(sums)})
+    )
     assert len(without) == len(amounts) - len(sums)
-    real = charged(books, stack=stack, allocations=(*model, {"not_totals": list(sums)}))
+    real = charged(books, stack=stack, **pools, allocations=(*model, {"not_totals": list(sums)}))
     assert len(real) == len(amounts)
 
 

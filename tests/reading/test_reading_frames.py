@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import tieout
 from tests.reading.saved_files import LINES, NOVEMBER, cells, clean, refusal, warning
 from tieout.reading.frames import FrameReader
 from tieout.reading.layout import Conventions, Layout
@@ -69,3 +70,9 @@ def test_a_total_row_is_skipped_here_too():
     frame = pd.concat([FRAME, pd.DataFrame({"pool": ["IT"], "unit": "Total", "amount": 4.0})])
     assert "row 3" in warning(lines(frame))
     assert clean(lines(frame, not_totals=["Total"]), "unit") == ["A", "B", "Total"]
+
+
+def test_reconcile_is_not_stopped_by_a_later_period():
+    model = FRAME.assign(period=[NOVEMBER, "2026-12"], amount=[4, "tbd"])
+    pools = pd.DataFrame({"pool": ["IT"], "total": 4})
+    assert tieout.reconcile(model, pools, currency="USD", period=NOVEMBER)["posted_minor"][0] == 400

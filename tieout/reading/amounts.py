@@ -206,7 +206,10 @@ def _usually_three_decimals(draft: Draft, name: str, layout: Layout) -> Mask:
     if name not in (*layout.money, "variance"):
         return np.ones(len(draft.rows), dtype=bool)
     currencies = draft.currencies(layout.currency)
-    fine = [(money.exponent_of(code, {}) or 0) > 2 for code in currencies.categories]
+    fine = [
+        (money.exponent_of(code, layout.conventions.minor_units) or 0) > 2
+        for code in currencies.categories
+    ]
     return np.asarray(np.array(fine, dtype=bool)[currencies.codes])
 
 

@@ -4,8 +4,8 @@ import copy
 import difflib
 import re
 import unicodedata
-from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from zoneinfo import ZoneInfo
 
@@ -53,6 +53,7 @@ class Conventions:
     timezone: str | None = None
     """None unless the project states it."""
     year_starts: int | None = None
+    minor_units: Mapping[str, int] = field(default_factory=dict)
     has_settings: bool = True
     """Whether there is a project file, so that a refusal can offer a setting."""
 

@@ -89,6 +89,11 @@ class SumSearch:
         higher = np.concatenate([self._search(rows, times) for times in (2, 3)])
         higher = higher[higher[:, 2] - higher[:, 1] >= 5, 0]
         runs = runs[np.isin(self._table[runs[:, 0]], tables)]
+        # A group of one shows its figure twice, which is no sign of anything if it has one digit.
+        digits = np.abs(self._amounts[runs[:, 0]]) / self._last_places[
+            self._table[runs[:, 0]]
+        ].clip(1e-9)
+        runs = runs[(runs[:, 2] - runs[:, 1] > 1) | (digits >= 10)]
         steps = np.concatenate([runs, np.stack([higher, higher, higher], axis=1)])
         steps = steps[np.argsort(steps[:, :2].min(axis=1), kind="stable")]
         # For each table and each place reached in it: the most rows that runs of several cover on
