@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from tieout_transforms.sites.shares import Shares
 from tieout_transforms.sites.site import Site
 
 
@@ -46,3 +47,7 @@ class Inflating(Site):
 class Misspelt(Site):
     def apply(self, pools, amounts):
         return amounts.adjusted(pools.rows["cc"])
+
+
+class OwnShares(Shares):
+    """Structural under a name that Tieout does not know."""

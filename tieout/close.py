@@ -11,7 +11,7 @@ import pandas as pd
 
 from tieout.fingerprints import PARTS, fingerprints
 from tieout.holding import holding
-from tieout.record import Record, versions
+from tieout.record import FirstSite, Record, versions
 from tieout_expectations.checks import Check, Gate, PlainGate, judge, not_run, problems_of
 from tieout_expectations.evidence import Evidence
 from tieout_expectations.inputs import ON_INPUTS, without_echoes
@@ -78,6 +78,7 @@ class Close:
             tuple(sorted(self.accepted.intersection(self.book.names))),
             {role: dict(table.files) for role, table in self.book.inputs.tables.items()},
             versions(),
+            {name: FirstSite.of(stack) for name, stack in self.settings.stacks.items()},
         )
 
     def without(self, pools: Collection[str]) -> Self:
@@ -153,7 +154,7 @@ def _check_inputs(inputs: Inputs, settings: Settings, gate: Gate) -> tuple[Book,
     checks = without_echoes(judge(ON_INPUTS, book, gate))
     if len(book.pools) and not problems_of(checks):
         for role in ("allocations", "pools"):
-            checks += _own_suites(settings, role, inputs.rows(role, book.dimensions), gate)
+            checks += _own_suites(settings, role, inputs.rows(role, book.dimensions), book, gate)
     return book, checks
 
 
@@ -177,7 +178,7 @@ def _check_journal(
         )
     expectations = [*ON_JOURNAL, *(WARNINGS if warn else [])]
     checks += judge(expectations, evidence, gate, settings.warnings.blocking)
-    return checks + _own_suites(settings, "journal", evidence.journal, gate)
+    return checks + _own_suites(settings, "journal", evidence.journal, evidence.book, gate)
 
 
 def _month_before(inputs: Inputs, settings: Settings) -> Book | None:
@@ -187,9 +188,8 @@ def _month_before(inputs: Inputs, settings: Settings) -> Book | None:
     return None
 
 
-def _own_suites(settings: Settings, on: str, rows: pd.DataFrame, gate: Gate) -> list[Check]:
-    chosen = [each for each in settings.expectations if each.on == on]
-    return [
-        run_suite(each.suite, on, each.content, rows, gate, blocking=each.blocking)
-        for each in chosen
-    ]
+def _own_suites(
+    settings: Settings, on: str, rows: pd.DataFrame, book: Book, gate: Gate
+) -> list[Check]:
+    chosen = [suite for suite in settings.expectations if suite.on == on]
+    return [check for suite in chosen for check in run_suite(suite, rows, book, gate)]

@@ -1,5 +1,6 @@
 """Closes a period of a project: read, prepare, plan and post."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
@@ -13,7 +14,9 @@ from tieout.ledger import Ledger
 from tieout.ledger.entries import Draft, Entry, History
 from tieout.plan import Plan, plan
 from tieout.project import Project
+from tieout.record import checks_of
 from tieout.request import Request
+from tieout.units import closed_units
 from tieout_expectations.checks import Check, Gate, problems_of
 from tieout_transforms import keys, periods
 from tieout_transforms.book import Inputs
@@ -61,9 +64,8 @@ class Outcome:
     @cached_property
     def checks(self) -> tuple[Check, ...]:
         """This run's checks, or those of what stands posted if it had no pool to work on."""
-        if self.plan and self.plan.is_empty and (sources := self.plan.standing.sources()):
-            record = self.plan.standing.ledger.record(sources[-1][0])
-            return record.checks if record else ()
+        if self.plan and self.plan.is_empty and (records := self.plan.standing.records()):
+            return tuple(checks_of(records))
         return self.close.checks
 
     @cached_property
@@ -84,7 +86,8 @@ def close_period(
     """The whole close. Without `post` it is a preview, and writes nothing."""
     if post:
         request.require_reason()
-    standing = project.ledger.standing(request.period).pools
+    history = project.ledger.writable_history() if post else project.ledger.history()
+    standing = project.ledger.standing(request.period, history).pools
     close = prepare_period(
         project, request, standing, gate=gate, stage=stage, ledger=project.ledger
     )
@@ -106,7 +109,7 @@ def prepare_period(
         inputs = read_inputs(project, request.period, covers=request.covers)
         if inputs.last is None and ledger:
             inputs = replace(inputs, last=_kept(ledger, periods.shifted(request.period, -1)))
-        late = ledger.standing(request.period).outstanding if ledger and request.is_partial else []
+        late = _awaited(ledger, request) if ledger and request.is_partial else []
         totalled = _totalled(inputs, project.settings) if request.is_partial else None
         return _selected(inputs, request, [*standing["pool"], *late]), totalled
 
@@ -125,9 +128,11 @@ def conclude(
         return Outcome(request, "refused", close)
     ledger = project.ledger
 
+    units = closed_units(project, request)
+
     def planned(history: History) -> tuple[History, Outcome]:
         try:
-            made = plan(close, ledger.standing(request.period, history), request)
+            made = plan(close, ledger.standing(request.period, history), request, units)
         except Refused as refusal:
             return history, Outcome(request, "refused", close, obstacles=refusal.problems)
         obstacles = tuple(made.obstacles(history, project.file.first_period))
@@ -146,6 +151,17 @@ def conclude(
         return outcome
     entry = stage("post", lambda: ledger.append(decide))
     return replace(outcome, entry=entry)
+
+
+def _awaited(ledger: Ledger, request: Request) -> list[str]:
+    """The pools that are outstanding, and those of the month before that the run leaves out."""
+    history, late = ledger.history(), []
+    if request.excepted:
+        before = ledger.standing(periods.shifted(request.period, -1), history)
+        with suppress(Refused):  # `verify` reports the damage, which is not this month's
+            late = [*before.outstanding, *before.pools["pool"]]
+    late = [pool for pool in late if keys.matches(pool, request.excepted)]
+    return [*ledger.standing(request.period, history).outstanding, *late]
 
 
 def _totalled(inputs: Inputs, settings: Settings) -> frozenset[str]:

@@ -18,6 +18,7 @@ from tieout.ledger.details import PostingDetail
 from tieout.ledger.entries import Draft, History
 from tieout.ledger.standing import Standing
 from tieout.request import Request
+from tieout.units import booked_to
 from tieout_expectations.checks import MOST_PROBLEMS
 from tieout_transforms import keys, periods
 from tieout_transforms.journal import negated
@@ -35,6 +36,8 @@ class Plan:
     outstanding: list[str]
     left_standing: tuple[str, ...] = ()
     """Posted pools that have gone from the inputs, and that a partial run does not reach."""
+    closed: pd.DataFrame | None = None
+    """The keys of the units that have closed by the period that it is booked in."""
 
     @property
     def is_empty(self) -> bool:
@@ -64,6 +67,12 @@ class Plan:
         """The journal of the pools that are taken back, as it stands."""
         journal = self.standing.journal(self.taken_back["pool"])
         return None if journal is None else journal.drop(columns="posting")
+
+    @cached_property
+    def closed_units(self) -> list[str]:
+        """The closed units that it would debit or credit."""
+        journals = (self._stood, self.close.journal if self.close else None)
+        return [] if self.closed is None else booked_to(self.closed, journals)
 
     @cached_property
     def changes(self) -> Changes | None:
@@ -114,6 +123,12 @@ class Plan:
                 "`tieout unlock`."
             )
         found += self._misdated(history)
+        if self.closed_units and not request.allow_closed:
+            found.append(
+                f"This would be booked to {listed(self.closed_units)}, closed by "
+                f"{request.booked_in} according to the units list. Book it in an earlier open "
+                'period, or correct `until`, or add --allow-closed --reason "why".'
+            )
         if self.left_standing and self._new:
             found.append(
                 f"{listed(self._new)} would be new in {request.period}, beside "
@@ -172,12 +187,13 @@ class Plan:
                 reversed=len(self.taken_back),
                 accepted=list(self.close.record.accepted) if self.close else [],
                 outstanding=self.outstanding,
+                closed_units=self.closed_units,
             ).plain(),
             contents,
         )
 
 
-def plan(close: Close, standing: Standing, request: Request) -> Plan:
+def plan(close: Close, standing: Standing, request: Request, closed: pd.DataFrame | None) -> Plan:
     """Books the pools that are new or changed, and reverses those that changed or vanished."""
     posted = standing.pools
     settled = [] if close.settled is None else close.settled["pool"].tolist()
@@ -201,4 +217,4 @@ def plan(close: Close, standing: Standing, request: Request) -> Plan:
     )
     untouched = posted["pool"][~affected].tolist()
     gone = () if close.totalled is None else sorted(set(untouched) - close.totalled)
-    return Plan(request, standing, close, posted[affected], outstanding, tuple(gone))
+    return Plan(request, standing, close, posted[affected], outstanding, tuple(gone), closed)

@@ -20,6 +20,7 @@ class Request:
     approved: str | None = None
     """The id that a preview gave."""
     allow_closed: bool = False
+    """Whether to post to units that have closed by `book_in`."""
     """Post to units that have closed by the period in `book_in`."""
 
     def __post_init__(self) -> None:
@@ -43,6 +44,11 @@ class Request:
         return chosen and not keys.matches(pool, self.excepted)
 
     def require_reason(self) -> None:
-        if (self.restate or self.accept) and not self.reason.strip():
-            option = "--restate" if self.restate else "--accept"
-            raise UsageError(f'{option} goes on the record, and needs --reason "why".')
+        options = {
+            "--restate": self.restate,
+            "--accept": self.accept,
+            "--allow-closed": self.allow_closed,
+        }
+        for option, given in options.items():
+            if given and not self.reason.strip():
+                raise UsageError(f'{option} goes on the record, and needs --reason "why".')

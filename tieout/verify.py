@@ -57,14 +57,9 @@ def verify(project: Project, head: str | None = None) -> Verification:
 
 
 def _damage(project: Project, history: History, entry: Entry) -> Iterator[str]:
-    ledger, readable = project.ledger, True
-    for name in entry.files:
-        try:
-            ledger.content(entry, name)
-        except Refused as refusal:
-            readable = False
-            yield f"In {entry}: {refusal}"
-    if not readable:
+    ledger = project.ledger
+    if damage := ledger.damage(entry):
+        yield from damage
         return
     for name in ("reversal.parquet", "journal.parquet"):
         if name in entry.files and (pools := _untied(ledger.table(entry, name))):
@@ -102,10 +97,9 @@ def _reperform(
     project: Project, entry: Entry
 ) -> tuple[Literal["same", "differs", "unavailable"], str]:
     ledger = project.ledger
-    record = ledger.record(entry)
     try:
         with importable(project.root):
-            kept = {**(record.settings if record else {}), "expectations": []}
+            kept = {**ledger.settings(entry), "expectations": []}
             settings = validated(Settings, kept, "its settings")
         inputs = ledger.inputs(entry)
         if not len(inputs.pools()):

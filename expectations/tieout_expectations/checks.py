@@ -12,6 +12,7 @@ import pandas as pd
 from tieout_transforms import integers
 from tieout_transforms.integers import Ints, Mask
 from tieout_transforms.problems import Problem
+from tieout_transforms.settings import Suite
 
 MOST_PROBLEMS = 50
 """How many of a check's failing rows are put into words."""
@@ -107,11 +108,24 @@ class Check:
         return cls(name, rule, "failed" if blocking else "warned", failures, tuple(told))
 
 
+@dataclass(frozen=True)
+class SuiteFailure:
+    """An expectation of a user's own suite that did not pass, or the suite if it did not run."""
+
+    subject: str
+    fault: str
+    critical: bool = True
+    rows: Sequence[int] = ()
+    """The positions of the rows that fail it, if it judges row by row."""
+    no_rows: bool = False
+    """Whether the fault is that its `row_condition` matches nothing."""
+
+
 class Gate(Protocol):
     def verdicts(self, tie_outs: Mapping[str, TieOut]) -> Mapping[str, bool]:
         """Whether each tie-out holds."""
 
-    def run_suite(self, content: Mapping[str, Any], rows: pd.DataFrame) -> list[str]:
+    def run_suite(self, suite: Suite, rows: pd.DataFrame) -> list[SuiteFailure]:
         """What a user's own suite finds wrong with `rows`."""
 
 
@@ -121,8 +135,8 @@ class PlainGate:
     def verdicts(self, tie_outs: Mapping[str, TieOut]) -> Mapping[str, bool]:
         return {name: not tie_out.failing().any() for name, tie_out in tie_outs.items()}
 
-    def run_suite(self, content: Mapping[str, Any], rows: pd.DataFrame) -> list[str]:
-        return ["it can only be run by Great Expectations"]
+    def run_suite(self, suite: Suite, rows: pd.DataFrame) -> list[SuiteFailure]:
+        return [SuiteFailure("it", "can only be run by Great Expectations")]
 
 
 def judge(

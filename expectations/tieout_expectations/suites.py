@@ -1,29 +1,61 @@
 """Users' own Great Expectations suites, run on plain copies of the inputs or the journal."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from tieout_expectations.checks import Check, Gate
-from tieout_transforms import numbers
-from tieout_transforms.problems import Problem
+from tieout_expectations.checks import MOST_PROBLEMS, Check, Gate, SuiteFailure
+from tieout_transforms import keys, numbers
+from tieout_transforms.book import Book, place
+from tieout_transforms.journal import LABELS
+from tieout_transforms.problems import Problem, counted, listed
+from tieout_transforms.settings import Suite
+
+_MOST_ROWS = 5
 
 
-def run_suite(
-    name: str,
-    on: str,
-    content: Mapping[str, Any],
-    rows: pd.DataFrame,
-    gate: Gate,
-    *,
-    blocking: bool,
-) -> Check:
-    faults = gate.run_suite(content, _plain(rows)) if len(rows) else ["it saw no rows"]
-    problems = (Problem(f"Your suite {name}, on the {on}: {fault}.") for fault in faults)
-    rule = f"Your suite {name} passes on the {on}."
-    return Check.of(f"suite:{name}", rule, len(faults), problems, blocking=blocking)
+def run_suite(suite: Suite, rows: pd.DataFrame, book: Book, gate: Gate) -> list[Check]:
+    """One check. If the suite both blocks and warns, a second holds the warnings."""
+    rows = rows.reset_index(drop=True)
+    failures = (
+        gate.run_suite(suite, _plain(rows)) if len(rows) else [SuiteFailure("it", "saw no rows")]
+    )
+    blocks, warns = list[Problem](), list[Problem]()
+    for failure in failures:
+        # A condition may be meant for a pool that stands posted, or that the run leaves out.
+        elsewhere = failure.no_rows and bool(book.inputs.left_out)
+        words = f"Your suite {suite.suite}, on the {suite.on}: {failure.subject} {failure.fault}"
+        words += " of the pools in this run" if elsewhere else ""
+        found = blocks if suite.blocking and failure.critical and not elsewhere else warns
+        found += _by_pool(words, rows.iloc[list(failure.rows)], book) or [Problem(f"{words}.")]
+    name, rule = f"suite:{suite.suite}", f"Your suite {suite.suite} passes on the {suite.on}."
+    warned = Check.of(
+        f"{name}:warnings" if blocks else name, rule, len(warns), warns, blocking=False
+    )
+    failed = Check.of(name, rule, len(blocks), blocks, blocking=True)
+    return [failed, warned] if blocks and warns else [failed if blocks else warned]
+
+
+def _by_pool(words: str, failing: pd.DataFrame, book: Book) -> list[Problem]:
+    """A problem for each pool, so that it goes when that pool is restated."""
+    found: list[Problem] = []
+    for pool, positions in sorted(failing.groupby("pool", observed=True).indices.items()):
+        # Only the first pools' problems are shown, so only their rows are put into words.
+        shown = positions[: _MOST_ROWS if len(found) < MOST_PROBLEMS else 0]
+        names = [_row_name(failing, position, book) for position in shown]
+        more = [f"{len(positions) - len(names):,} more"] if len(positions) > len(names) else []
+        rows = f"{counted(len(positions), 'row')} of pool {pool}: {listed([*names, *more])}"
+        found.append(Problem(f"{words} on {rows}.", pool))
+    return found
+
+
+def _row_name(rows: pd.DataFrame, position: int, book: Book) -> str:
+    if "kind" in rows and (kind := rows["kind"].iloc[position]) != "allocation":
+        return LABELS[kind]
+    keyed = any(isinstance(keys.text(rows, name)[position], str) for name in book.dimensions)
+    name = keys.label(rows, position, book.dimensions) if keyed else "its total"
+    return f"{name} ({place(rows, position)})" if "_row" in rows else name
 
 
 def _plain(rows: pd.DataFrame) -> pd.DataFrame:

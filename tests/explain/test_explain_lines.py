@@ -4,6 +4,7 @@ import csv
 import hashlib
 import io
 import shutil
+from dataclasses import replace
 from decimal import Decimal
 
 import pandas as pd
@@ -12,6 +13,7 @@ import pytest
 from tests.export.exported import export, posted, restated, rows_of
 from tests.projects import PERIOD, Books
 from tieout import controls
+from tieout.record import Record
 
 
 @pytest.fixture(scope="module")
@@ -176,3 +178,19 @@ def test_users_text_stays_text(books):
 
     assert "pool [red]IT, a\\nb" in text and "x\\x1b[2J" in text and "\x1b" not in text
     assert ",'=1+1," in books.run("explain", PERIOD, "[red]IT", "--format", "csv").stdout
+
+
+@pytest.mark.parametrize(("format", "amount_is"), [(2, "driver"), (1, "input")])
+def test_a_structural_site_of_the_users_own_gives_the_models_figure(
+    books, monkeypatch, format, amount_is
+):
+    if format == 1:
+        written = Record.to_json
+        monkeypatch.setattr(Record, "to_json", lambda r: written(replace(r, first_sites={})))
+    books.configure('[stacks.default]\nsites = [{ site = "tests.own_sites:OwnShares" }]')
+    books.month({"IT": (100, {"a": 1, "b": 3})}).close()
+    monkeypatch.delattr("tests.own_sites.OwnShares")
+    assert books.configure().json("explain", PERIOD, "IT", "a")["input"]["amount_is"] == amount_is
+    words = " ".join(books.run("explain", PERIOD, "IT", "a").stdout.split())
+    assert "Model, through tests.own_sites:OwnShares" in words
+    assert f"Its {amount_is} is 1, from which tests.own_sites:OwnShares builds 25.00" in words

@@ -10,6 +10,7 @@ import sqlalchemy as sql
 import tieout
 from tests.ledger.conftest import PASSWORD
 from tests.projects import PERIOD, ROOT, Books
+from tieout_transforms import money
 from tieout_transforms.rounding import flat
 
 MONTH = {"IT": (100, {"a": 1, "b": 1, "c": 1})}
@@ -145,6 +146,19 @@ def test_a_close_that_now_comes_out_otherwise_does_not_fail_an_intact_ledger(boo
         0,
         "differs",
     )
+
+
+@pytest.mark.parametrize("today", [0, 3, None])
+def test_a_close_is_reperformed_and_explained_with_the_decimals_that_it_had(
+    books, monkeypatch, today
+):
+    books.month({"IT": (100.01, {"a": 60, "b": 41})}).close()
+    before = books.json("explain", PERIOD, "IT", "a")
+    books.configure(top='currency = "EUR"')
+    table = {"USD": today, "EUR": 2}
+    monkeypatch.setattr(money, "exponent_of", lambda code, own: own.get(code, table[code]))
+    assert books.json("verify")["closes"][0]["reperformed"] == "same"
+    assert books.json("explain", PERIOD, "IT", "a") == before
 
 
 def test_a_close_whose_own_site_is_gone_is_unavailable(books, monkeypatch):

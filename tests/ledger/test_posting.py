@@ -148,6 +148,12 @@ def test_a_late_pool_is_outstanding_until_it_is_given_up_on_the_record(books):
     assert books.json("verify")["intact"]
 
 
+def test_a_late_pool_may_be_known_only_from_the_ledgers_month_before(books):
+    books.month(MONTH, "2026-10").close("2026-10")
+    books.month({"HR": MONTH["HR"]}, "2026-10").month({"HR": MONTH["HR"]})
+    assert books.close(excepted=("IT",)).plan.outstanding == ["IT"]
+
+
 def test_one_pool_can_be_restated_while_another_waits(posted):
     posted.month({"HR": (10.10, MONTH["HR"][1]), "IT": (101, MONTH["IT"][1])})
     assert posted.close(pools=("HR",), **RESTATE).status == "posted"
@@ -246,7 +252,7 @@ def test_a_run_that_is_overtaken_posts_only_what_is_left(books):
 def test_a_run_is_refused_if_the_period_is_locked_or_reversed_under_it(books):
     books.month(MONTH).close(pools=("HR",))
     finish = prepared(books)
-    books.run("lock", PERIOD)
+    books.run("lock", PERIOD, "--incomplete", "--reason", "IT is late")
     assert "locked" in said(finish().problems)
     books.run("reverse", PERIOD, "--reason", "wrong", "--book-in", "2026-12")
     assert "Another run changed" in said(finish().problems)
@@ -308,3 +314,36 @@ def test_the_history_says_what_was_exported(posted):
     posting = posted.entries[0].id
     exported = [each["exported"] for each in posted.json("show", "--history")]
     assert exported == ["", f"{posting} to csv", f"{posting} to csv (again: {posting})"]
+
+
+def test_warnings_go_with_the_postings_that_they_were_about(books):
+    def warned():
+        shown = books.json("show", PERIOD)
+        names = [each["name"] for each in shown["checks"] if each["outcome"] == "warned"]
+        return sorted({each["pool"] for each in shown["warnings"]}), sorted(names)
+
+    books.month(MONTH | {"LAW": (5, {"a": 5})}, "2026-10")
+    books.month({"HR": (20, {"a": 8, "b": 12}), "IT": (200, {"a": 120, "b": 82})}).close()
+    assert warned() == (["HR", "IT", "LAW"], ["pool_steady", "same_pools"])
+    assert {w["pool"] for w in books.json("show", PERIOD, "--pool", "HR")["warnings"]} <= {
+        "HR",
+        "LAW",
+    }
+    books.month(MONTH | {"HR": (20, {"a": 8, "b": 12}), "LAW": (5, {"a": 5})}).close(**RESTATE)
+    assert warned() == (["HR"], ["pool_steady"])
+    assert [c.name for c in books.close().checks if c.outcome == "warned"] == ["pool_steady"]
+    books.month(MONTH | {"LAW": (5, {"a": 5})}).close(**RESTATE)
+    assert warned() == ([], [])
+
+
+def test_show_and_lock_name_what_is_due_for_export(posted):
+    posted.run("export", PERIOD, "--to", "csv", "--out", posted.root / "out")
+    assert (posted.json("show", PERIOD)["due"], posted.run("show").stderr) == ([], "")
+    entry = posted.month(MONTH | {"IT": (101, MONTH["IT"][1])}).close(**RESTATE).entry
+    posted.month(MONTH, "2026-12").close("2026-12")
+    assert [each["due"] for each in posted.json("show")] == [["csv"], ["csv"]]
+    assert [each["postings"] for each in posted.json("show", PERIOD)["due"]] == [[entry.id]]
+    for words in (["show"], ["show", "2026-12"], ["lock", PERIOD]):
+        result = posted.run(*words)
+        assert (result.exit_code, entry.id in result.stderr) == (0, True)
+    assert "2026-12" not in result.stderr

@@ -7,7 +7,7 @@ from tieout.explain import sources
 from tieout.explain.cents import Cent, spare_cent
 from tieout.explain.posted import PostedPool
 from tieout.explain.sources import Source
-from tieout.export.register import exports
+from tieout.export.register import exports_of
 from tieout.ledger.entries import Entry
 from tieout_transforms import journal, keys, money
 from tieout_transforms.numbers import MICRO
@@ -62,7 +62,7 @@ def explain(pool: PostedPool, position: int) -> Explanation:
         reasons,
         source,
         sources.of_total(original),
-        [each for each in exports(pool.history) if pool.entry.id in each.detail["postings"]],
+        exports_of(pool.history, pool.entry.id, pool.name, line["currency"], pool.is_reversal),
     )
 
 
@@ -72,7 +72,7 @@ def _steps(pool: PostedPool, line: dict[str, Any]) -> list[Step]:
         return [Step(journal.LABELS[line["kind"]], posted, posted)]
     sites = list(enumerate(pool.record.holdings[pool.terms["stack"]].sites, 1))
     # What a structural site gives is the model's figure.
-    first = "Model" if sources.reading(pool) == "amount" else f"Model, through {sites.pop(0)[1]}"
+    first = f"Model, through {sites.pop(0)[1]}" if pool.first_site.structural else "Model"
     steps = [Step(first, None, line["model_micro"])]
     for number, site in sites:
         effect = line[f"site_{number}_micro"]
@@ -84,14 +84,17 @@ def _allocation(pool: PostedPool, position: int, source: Source) -> list[str]:
     line, found, given = pool.line(position), [], source.values["amount"]
     total = money.shown(-pool.rows["posted_minor"].iloc[-1], pool.exponent)
     model = money.shown_micro(line["model_micro"], pool.exponent)
-    match sources.reading(pool):
-        case "driver":
+    match pool.stack["sites"][0]["site"] if pool.first_site.structural else None:
+        case "shares":
             share = f"{given} of the pool's {sources.sum_of_drivers(pool)}"
             found.append(f"Its driver is {share}, and that share of {total} is {model}.")
-        case "logit":
+        case "softmax":
             found.append(f"Its logit is {given}, whose softmax share of {total} is {model}.")
-        case "particular solution":
+        case "null_space":
             found.append(f"Its particular solution is {given}; the coordinates make it {model}.")
+        case str(site):
+            made = f"from which {site} builds {model} of the pool's {total}"
+            found.append(f"Its {sources.reading(pool)} is {given}, {made}.")
     bounds = pool.book.lines.rows.iloc[position]
     exact = line["model_micro"] + line["reconciliation_micro"]
     sides = {"min": bounds["low_minor"], "max": bounds["high_minor"]}

@@ -9,7 +9,7 @@ import pandas as pd
 
 from tieout.ledger import Ledger, reference
 from tieout.ledger.entries import Entry, History
-from tieout.record import Record
+from tieout.record import FirstSite, Record
 from tieout_transforms.assemble import assemble
 from tieout_transforms.book import Book
 from tieout_transforms.options import unknown
@@ -94,12 +94,17 @@ class PostedPool:
         """As plain data, because a site's code may be gone by now."""
         return dict(self.record.settings["stacks"][self.terms["stack"]])
 
+    @property
+    def first_site(self) -> FirstSite:
+        return self.record.first_sites[self.terms["stack"]]
+
     @cached_property
     def book(self) -> Book:
         """The rows that it was made from. The book's lines are in the order of its own."""
         inputs = self.ledger.inputs(self.original.entry)
         kept = ("currency", "dimensions", "minor_units", "accounts")
-        settings = Settings.model_validate({key: self.record.settings[key] for key in kept})
+        posted_with = self.ledger.settings(self.original.entry)
+        settings = Settings.model_validate({key: posted_with[key] for key in kept})
         return assemble(inputs.without(inputs.pools().drop(self.name)), settings)
 
 

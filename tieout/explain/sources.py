@@ -8,7 +8,13 @@ import pandas as pd
 from tieout.explain.posted import PostedPool
 from tieout_transforms import numbers
 
-_READINGS = {"shares": "driver", "softmax": "logit", "null_space": "particular solution"}
+_READINGS = {
+    "money": "amount",
+    "shares": "driver",
+    "logits": "logit",
+    "particular": "particular solution",
+    None: "input",
+}
 
 
 @dataclass(frozen=True)
@@ -22,8 +28,7 @@ class Source:
 
 def reading(pool: PostedPool) -> str:
     """What the `amount` column meant to the pool's stack."""
-    sites = pool.stack["sites"]
-    return _READINGS.get(sites[0]["site"], "amount") if sites else "amount"
+    return _READINGS[pool.first_site.reads]
 
 
 def of_line(pool: PostedPool, position: int) -> Source:

@@ -15,6 +15,7 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -22,6 +23,7 @@ import pandas as pd
 from tieout.ledger import files
 from tieout.ledger.catalog import Catalog
 from tieout.ledger.entries import FORMAT, Draft, Entry, History
+from tieout.ledger.home import Home, require_home
 from tieout.ledger.standing import Standing
 from tieout.record import Record
 from tieout_transforms import keys
@@ -34,6 +36,8 @@ class Ledger:
     def __init__(self, folder: Path, url: str | None = None) -> None:
         self.folder = folder
         self.catalog = Catalog(folder, url)
+        self.is_bound = url is not None
+        """Whether the catalog is elsewhere, and so has to name the one folder that may write."""
 
     def history(self) -> History:
         """The catalog now. One that has been tampered with is neither served nor added to."""
@@ -44,15 +48,18 @@ class Ledger:
         return history
 
     def writable_history(self) -> History:
-        """The catalog now, for a run that means to add to it."""
-        return self.history()
+        """The catalog now, for a run that means to add to it. A copy of the project is refused."""
+        history = self.history()
+        if self.is_bound:
+            require_home(self.folder, history)
+        return history
 
     def audit(self) -> tuple[History, list[str]]:
         """The catalog now, and whatever is wrong with its chain."""
         # A receipt follows its commit, so those listed first must all be in the catalog.
         receipts = sorted(path.name for path in self.folder.glob("receipts/[0-9]*-*"))
         history = History(self.catalog.entries())
-        known = {_receipt(entry) for entry in history.entries}
+        known = {entry.receipt for entry in history.entries}
         lost = [name.partition("-")[0].lstrip("0") for name in receipts if name not in known]
         faults = history.breaks()
         if lost:
@@ -66,18 +73,32 @@ class Ledger:
     def standing(self, period: str, history: History | None = None) -> Standing:
         return Standing(self, period, (history or self.history()).postings(period))
 
-    def append(self, decide: Callable[[History], Draft | None]) -> Entry | None:
+    def append(
+        self, decide: Callable[[History], Draft | None], *, claiming: bool = False
+    ) -> Entry | None:
         """The only write. Commits what `decide` makes of the catalog, if that is anything.
 
         The insert succeeds only if the catalog is still as `decide` saw it, so standing and locks
-        hold inside the commit. A writer that loses the race decides again.
+        hold inside the commit. A writer that loses the race decides again. Unless it is `claiming`
+        the catalog, this must be the folder that the catalog belongs to.
         """
         written: tuple[str, str, dict[str, str]] = ("", "", {})
-        while draft := decide(history := self.writable_history()):
+        while True:
+            try:
+                history = self.history() if claiming else self.writable_history()
+                if not (draft := decide(history)):
+                    break
+            except Refused:
+                self._discard(written[1])
+                raise
             # A posting's id names its contents, so its files serve again after a lost race.
             if not draft.id or draft.id != written[0]:
                 self._discard(written[1])
                 written = (draft.id, *self._write(draft))
+            if self.is_bound:
+                draft = replace(
+                    draft, detail={**draft.detail, "home": Home.at(self.folder).plain()}
+                )
             entry = _entry(draft, history, *written[1:])
             if self.catalog.insert(entry):
                 self._leave_receipt(entry)
@@ -88,6 +109,16 @@ class Ledger:
     def content(self, entry: Entry, name: str) -> bytes:
         return files.read(self.folder / entry.folder / name, entry.files[name])
 
+    def damage(self, entry: Entry) -> list[str]:
+        """A sentence for each of an entry's files that is missing or was changed."""
+        found = []
+        for name in entry.files:
+            try:
+                self.content(entry, name)
+            except Refused as refusal:
+                found.append(f"In {entry}: {refusal}")
+        return found
+
     def table(self, entry: Entry, name: str) -> pd.DataFrame:
         return files.frame(self.content(entry, name))
 
@@ -95,6 +126,18 @@ class Ledger:
         """A posting that only takes pools back has none."""
         kept = "record.json" in entry.files
         return Record.from_json(self.content(entry, "record.json")) if kept else None
+
+    def settings(self, entry: Entry) -> dict[str, Any]:
+        """What a posting was made with, as plain data. Each currency has the decimals that it was
+        posted with, whatever ISO 4217 says of it today."""
+        record = self.record(entry)
+        if record is None:
+            return {}
+        pools = self.table(entry, "pools.parquet").drop_duplicates("currency")
+        posted = dict(zip(pools["currency"], pools["exponent"].tolist(), strict=True))
+        # The project's own currency must be known even if no pool was in it.
+        own = {record.settings["currency"]: 2}
+        return {**record.settings, "minor_units": own | record.settings["minor_units"] | posted}
 
     def inputs(self, entry: Entry) -> Inputs:
         """The rows that a posting was made from."""
@@ -120,7 +163,7 @@ class Ledger:
         return rows.assign(line=np.arange(1, len(rows) + 1))
 
     def _write(self, draft: Draft) -> tuple[str, dict[str, str]]:
-        files.make_folder(self.folder)
+        files.make_folder(self.folder / "receipts")
         if not draft.contents:
             return "", {}
         folder = f"postings/{draft.period}/{uuid.uuid4().hex}"
@@ -138,8 +181,7 @@ class Ledger:
         """Lets a later run notice a catalog that lost its tail, before it posts the tail again."""
         # The entry is committed, and a full disk must not now make the run say otherwise.
         with suppress(OSError):
-            files.make_folder(self.folder / "receipts")
-            (self.folder / "receipts" / _receipt(entry)).touch()
+            (self.folder / "receipts" / entry.receipt).touch()
             files.sync_folder(self.folder / "receipts")
 
 
@@ -153,10 +195,6 @@ def who() -> str:
         return os.environ.get("TIEOUT_USER") or getpass.getuser()
     except (KeyError, OSError):
         return "unknown"
-
-
-def _receipt(entry: Entry) -> str:
-    return f"{entry.sequence:08d}-{entry.hash}"
 
 
 def _entry(draft: Draft, history: History, folder: str, hashes: dict[str, str]) -> Entry:

@@ -1,16 +1,17 @@
 """The SQL catalog: one table, which the database itself keeps append-only."""
 
 import json
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Any
 
 import sqlalchemy as sql
 
+from tieout.ledger.databases import CatalogUnavailable, PostgreSQL, SQLite
 from tieout.ledger.entries import FORMAT, GENESIS, Entry
-from tieout_transforms.problems import Refused, UsageError
+from tieout_transforms.problems import Refused
+
+__all__ = ["Catalog", "CatalogUnavailable"]
 
 _TABLE = "tieout_entries"
 _NUMBERS, _JSON = ("sequence", "format"), ("detail", "files")
@@ -49,27 +50,17 @@ _GUARDS = {
         f"FOR EACH STATEMENT EXECUTE FUNCTION {_TABLE}_guard()",
     ],
 }
-_ALONE = {"sqlite": "BEGIN IMMEDIATE", "postgresql": "SELECT pg_advisory_xact_lock(7103007)"}
-
-
-class CatalogUnavailable(OSError):
-    """The database could not be reached or written. Trying again later may succeed."""
 
 
 class Catalog:
     def __init__(self, folder: Path, url: str | None) -> None:
-        self._file = None if url else folder / "catalog.sqlite"
-        self._url = (
-            sql.make_url(url).set(drivername="postgresql+psycopg")
-            if url
-            else sql.URL.create("sqlite", database=str(self._file))
-        )
+        self.database = PostgreSQL(url) if url else SQLite(folder / "catalog.sqlite")
 
     def entries(self) -> tuple[Entry, ...]:
         """Every entry, oldest first. Reading never creates a catalog."""
-        if self._file and not self._file.exists():
+        if not self.database.exists():
             return ()
-        with self._connection() as connection:
+        with self.database.connection() as connection:
             if not sql.inspect(connection).has_table(_TABLE):
                 return ()
             query = sql.text(f"SELECT * FROM {_TABLE} ORDER BY sequence")
@@ -86,14 +77,10 @@ class Catalog:
         """Commits the entry, unless another writer has taken its place in the sequence."""
         row = asdict(entry)
         row |= {name: json.dumps(row[name], sort_keys=True) for name in _JSON}
-        with self._connection() as connection:
-            dialect = connection.dialect.name
-            if dialect == "sqlite":
-                connection.exec_driver_sql("PRAGMA synchronous = EXTRA")
-            connection.exec_driver_sql(_ALONE[dialect])
+        with self.database.connection(to_write=True) as connection:
             if not sql.inspect(connection).has_table(_TABLE):
                 _ENTRIES.create(connection)
-                for statement in _GUARDS[dialect]:
+                for statement in _GUARDS[connection.dialect.name]:
                     connection.exec_driver_sql(statement)
             if connection.scalar(
                 sql.select(sql.func.count()).where(_ENTRIES.c.sequence >= entry.sequence)
@@ -102,28 +89,6 @@ class Catalog:
             connection.execute(_ENTRIES.insert().values(row))
             connection.commit()
         return True
-
-    @contextmanager
-    def _connection(self) -> Iterator[sql.Connection]:
-        waiting = {"timeout": 60} if self._file else {"connect_timeout": 20}
-        try:
-            engine = sql.create_engine(self._url, poolclass=sql.NullPool, connect_args=waiting)
-        except ImportError:
-            raise UsageError(
-                "[ledger] url needs the PostgreSQL driver. Install Tieout's `postgres` extra."
-            ) from None
-        try:
-            with engine.connect() as connection:
-                yield connection
-        except sql.exc.OperationalError as error:
-            cause = " ".join(str(error.orig).split())
-            raise CatalogUnavailable(f"The ledger's catalog is unavailable: {cause}") from None
-        except sql.exc.DatabaseError as error:
-            cause = " ".join(str(error.orig).split())
-            raise Refused(
-                f"The ledger's catalog cannot be used: {cause}. Check its permissions, or restore "
-                "it from a backup."
-            ) from None
 
 
 def _parsed(text: str) -> Any:

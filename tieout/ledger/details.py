@@ -4,7 +4,8 @@ from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict
 
-from tieout.ledger.entries import Entry
+from tieout.ledger.entries import POSTINGS, Entry
+from tieout_transforms.problems import listed
 
 
 class Detail(BaseModel):
@@ -28,3 +29,47 @@ class PostingDetail(Detail):
     """Pools that were let past `max_adjustment`."""
     outstanding: list[str]
     """Pools that the period has and that were left for later."""
+    closed_units: list[str] = []
+    """Units that it books to with --allow-closed, although they had closed by its date."""
+
+    @property
+    def exceptions(self) -> list[str]:
+        closed = self.closed_units
+        return [f"Booked to units that had closed: {listed(closed, 40)}."] if closed else []
+
+
+class LockDetail(Detail):
+    """What the months that it locked still lacked."""
+
+    lacking: dict[str, list[str]] = {}
+    """By period, the outstanding pools."""
+    unposted: list[str] = []
+    """Months with nothing posted, between two that stand posted."""
+
+    @property
+    def exceptions(self) -> list[str]:
+        return [
+            *(f"{period} lacks {listed(pools, 40)}." for period, pools in self.lacking.items()),
+            *(f"Nothing stands posted for {period}." for period in self.unposted),
+        ]
+
+
+class ClaimDetail(Detail):
+    taken_from: str | None
+    """The folder that it shut out, if the catalog named one."""
+    lost: list[int]
+    """The entries whose files were missing or changed."""
+
+    @property
+    def exceptions(self) -> list[str]:
+        lost = listed([str(sequence) for sequence in self.lost], 40)
+        return [f"The files of these entries were lost: {lost}."] if lost else []
+
+
+def passed_over(entry: Entry) -> list[str]:
+    """In sentences, what would have stopped an entry if its author had not let it through."""
+    if entry.kind in POSTINGS:
+        return PostingDetail.of(entry).exceptions
+    if entry.kind == "lock":
+        return LockDetail.of(entry).exceptions
+    return ClaimDetail.of(entry).exceptions if entry.kind == "claim" else []

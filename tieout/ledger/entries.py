@@ -16,7 +16,7 @@ FORMAT = 2
 """Of new entries. Both formats have the same fields and hash; 2 says more in `detail`."""
 GENESIS = "0" * 64
 
-Kind = Literal["close", "restate", "reverse", "lock", "unlock", "export"]
+Kind = Literal["close", "restate", "reverse", "lock", "unlock", "export", "claim"]
 POSTINGS = ("close", "restate", "reverse")
 
 
@@ -26,6 +26,7 @@ class Draft:
 
     kind: Kind
     period: str
+    """Empty, like `booked_in`, for a claim, which is about the whole ledger."""
     booked_in: str
     id: str = ""
     """A posting's id, which its preview showed. Other entries have none."""
@@ -58,6 +59,11 @@ class Entry:
     @property
     def dated(self) -> date:
         return periods.last_day(self.booked_in)
+
+    @property
+    def receipt(self) -> str:
+        """The name of the empty file that shows that it was committed."""
+        return f"{self.sequence:08d}-{self.hash}"
 
     def computed_hash(self) -> str:
         fields = {name: value for name, value in asdict(self).items() if name != "hash"}

@@ -1,7 +1,6 @@
 """`[ledger]` in the project file."""
 
 import re
-from urllib.parse import urlsplit
 
 from pydantic import field_validator
 
@@ -14,8 +13,7 @@ class LedgerOptions(Options):
     @field_validator("url")
     @classmethod
     def _without_password(cls, url: str) -> str:
-        parts = urlsplit(url)
-        if parts.scheme.partition("+")[0] not in ("postgresql", "postgres"):
+        if not re.match(r"postgres(ql)?(\+\w+)?://", url, re.IGNORECASE):
             raise ValueError("write a PostgreSQL address, as in postgresql://user@host/database")
         if re.search(r"//[^@]*:[^@]*@|password=", url, re.IGNORECASE):
             raise ValueError("take the password out of the address, and set PGPASSWORD instead")

@@ -9,8 +9,10 @@ import pandas as pd
 
 from tieout.ledger.details import PostingDetail
 from tieout.ledger.entries import Entry
+from tieout.record import Record
 from tieout_transforms import journal as journals
 from tieout_transforms import keys
+from tieout_transforms.problems import Refused
 
 if TYPE_CHECKING:
     from tieout.ledger import Ledger
@@ -73,6 +75,18 @@ class Standing:
         live = self.pools if pools is None else self.pools[keys.among(self.pools["pool"], pools)]
         groups = dict(iter(live.groupby("posting")["pool"]))
         return [(entry, groups[entry.id]) for entry in self.postings if entry.id in groups]
+
+    def records(self, pools: Collection[str] | None = None) -> list[Record]:
+        """The record of each of `sources`, less what it says of pools that were not asked for, or
+        that a later posting has booked or reversed."""
+        sequence = self.latest.map({entry.id: entry.sequence for entry in self.postings})
+        unasked = [] if pools is None else self.latest.index.difference(list(pools)).tolist()
+        found = []
+        for entry, _ in self.sources(pools):
+            if (record := self.ledger.record(entry)) is None:
+                raise Refused(f"The ledger's {entry} has no record. Run `tieout verify`.")
+            found.append(record.without([*sequence.index[sequence > entry.sequence], *unasked]))
+        return found
 
     def journal(self, pools: Collection[str] | None = None) -> pd.DataFrame | None:
         """The net journal of all pools or of some, or None if none of them stands. Each row has

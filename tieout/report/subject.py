@@ -1,6 +1,5 @@
 """What a report is about: a period as it stands in the ledger, or one refused run."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import cached_property
@@ -12,9 +11,10 @@ import pandas as pd
 from tieout.changes import Changes
 from tieout.closing import Outcome
 from tieout.ledger import who
+from tieout.ledger.details import PostingDetail
 from tieout.ledger.entries import Entry, History
 from tieout.ledger.standing import Standing
-from tieout.record import Record
+from tieout.record import Record, checks_of
 from tieout_expectations.checks import Check
 from tieout_transforms import keys
 from tieout_transforms.journal import in_pool_order
@@ -22,7 +22,6 @@ from tieout_transforms.problems import Note, Problem
 
 State = Literal["open", "posted", "partial", "reversed", "refused"]
 
-_GRAVITY = {"failed": 0, "warned": 1, "not_run": 2, "passed": 3}
 _TERMS = ["pool", "stack", "adjustment_limit_ppb"]
 
 
@@ -61,20 +60,7 @@ class Subject:
 
     @cached_property
     def checks(self) -> list[Check]:
-        """One check a rule, the gravest first, whichever postings it was made for."""
-        merged: dict[str, Check] = {}
-        for check in (check for source in self.sources for check in source.record.checks):
-            if other := merged.get(check.name):
-                # A warning about a whole file is made again by each posting that reads the file.
-                told = other.problems + check.problems
-                problems = tuple(dict.fromkeys(told))
-                check = replace(
-                    min(other, check, key=lambda each: _GRAVITY[each.outcome]),
-                    failures=other.failures + check.failures - (len(told) - len(problems)),
-                    problems=problems,
-                )
-            merged[check.name] = check
-        return sorted(merged.values(), key=lambda check: _GRAVITY[check.outcome])
+        return checks_of(source.record for source in self.sources)
 
     @cached_property
     def accepted(self) -> list[str]:
@@ -109,16 +95,12 @@ def of_ledger(standing: Standing, history: History) -> Subject:
         standing.state, standing, history, last.who if last else "", last.at if last else ""
     )
     sources, journals = list[Source](), []
-    for entry, names in standing.sources():
-        rows, record = standing.ledger.lines(entry), standing.ledger.record(entry)
-        if record is None:
-            raise ValueError(f"{entry} books pools and keeps no record")
-        if entry.detail["reversed"]:
+    for (entry, names), record in zip(standing.sources(), standing.records(), strict=True):
+        rows, detail = standing.ledger.lines(entry), PostingDetail.of(entry)
+        if detail.reversed:
             rows = rows[~rows["reversal"]]
-        if len(names) < entry.detail["booked"]:
-            live = keys.codes_in(keys.text(rows, "pool"), pd.Index(names)) >= 0
-            record = _without(record, keys.used(rows["pool"][~live].array))
-            rows = rows[live]
+        if len(names) < detail.booked:
+            rows = rows[keys.codes_in(keys.text(rows, "pool"), pd.Index(names)) >= 0]
         sources.append(Source(record, entry))
         journals.append(rows.assign(posting=keys.constant(entry.id, len(rows))))
     if not sources:
@@ -143,22 +125,4 @@ def of_refusal(outcome: Outcome, standing: Standing, history: History) -> Subjec
         close.book.pools[_TERMS].astype({"pool": "str"}).assign(source=np.int64(0)),
         outcome.problems,
         outcome.changes,
-    )
-
-
-def _without(record: Record, pools: Iterable[str]) -> Record:
-    """What a record says of its other pools: these have been restated or reversed since."""
-    gone = frozenset(pools)
-
-    def remaining(check: Check) -> Check:
-        problems = tuple(each for each in check.problems if each.pool not in gone)
-        failures = check.failures - (len(check.problems) - len(problems))
-        outcome = "passed" if check.failures and not failures else check.outcome
-        return replace(check, outcome=outcome, failures=failures, problems=problems)
-
-    return replace(
-        record,
-        checks=tuple(map(remaining, record.checks)),
-        notes=tuple(note for note in record.notes if note.pool not in gone),
-        accepted=tuple(pool for pool in record.accepted if pool not in gone),
     )

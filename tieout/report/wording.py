@@ -5,6 +5,7 @@ from collections import Counter
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
+from tieout.ledger.details import PostingDetail, passed_over
 from tieout.ledger.entries import Entry
 from tieout.report.currencies import Row
 from tieout.report.subject import Subject
@@ -62,16 +63,23 @@ def tally(subject: Subject) -> str:
 def action(entry: Entry, period: str) -> str:
     """What an entry did, for the report of `period`."""
     if entry.kind in ("lock", "unlock"):
-        return f"{entry.kind.capitalize()}ed"
-    booked, back = (counted(entry.detail[side], "pool") for side in ("booked", "reversed"))
+        return _with_exceptions(f"{entry.kind.capitalize()}ed", entry)
+    detail = PostingDetail.of(entry)
+    booked, back = counted(detail.booked, "pool"), counted(detail.reversed, "pool")
     did = {
-        "close": f"Posted {booked}" if entry.detail["booked"] else "Marked complete",
+        "close": f"Posted {booked}" if detail.booked else "Marked complete",
         "restate": f"Restated: {back} reversed, {booked} booked",
         "reverse": f"Reversed {back}",
     }[entry.kind]
+    did = _with_exceptions(did, entry)
     if entry.period != period:
         return f"Correction of {month(entry.period)}. {did}"
     return did if entry.booked_in == period else f"{did}, dated in {month(entry.booked_in)}"
+
+
+def _with_exceptions(did: str, entry: Entry) -> str:
+    exceptions = " ".join(passed_over(entry)).removesuffix(".")
+    return f"{did} ({exceptions})" if exceptions else did
 
 
 def verdict(subject: Subject, totals: list[Row], timezone: str) -> str:

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 import pandas as pd
-from pydantic import Field, StrictBool, field_validator, model_validator
+from pydantic import Field, JsonValue, StrictBool, field_validator, model_validator
 
 from tieout_transforms import keys, money
 from tieout_transforms.options import Options, Percentage, unknown
@@ -46,6 +46,8 @@ class Suite(Options):
     suite: str
     on: Literal["allocations", "pools", "journal"]
     blocking: StrictBool = True
+    parameters: dict[str, JsonValue] | None = None
+    """Values for `$PARAMETER`, beside or in place of the suite's own `suite_parameters`."""
     content: dict[str, Any]
     """The suite's JSON, read from the file that `suite` names."""
 

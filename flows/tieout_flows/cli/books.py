@@ -1,4 +1,4 @@
-"""The commands that read or control the ledger: `show`, `reverse`, `lock`, `unlock`, `verify`."""
+"""The commands that read or control the ledger."""
 
 from typing import Annotated
 
@@ -43,14 +43,28 @@ def show(
 
 @command
 def reverse(
-    period: Period, project: Folder = None, reason: Reason = "", book_in: BookIn = None
+    period: Period,
+    project: Folder = None,
+    reason: Reason = "",
+    book_in: BookIn = None,
+    allow_closed: Annotated[
+        bool,
+        typer.Option(
+            "--allow-closed", help="With --book-in: post to units that have closed by then."
+        ),
+    ] = False,
 ) -> None:
     """Take a whole month back, by posting its mirror image."""
     from tieout import controls, report
     from tieout.project import Project
+    from tieout.request import Request
+    from tieout.units import closed_units
 
     loaded = Project.load(project)
-    if entry := controls.reverse(loaded.ledger, period, reason, book_in):
+    closed = closed_units(loaded, Request(period, book_in=book_in))
+    if entry := controls.reverse(
+        loaded.ledger, period, reason, book_in, closed=closed, allow_closed=allow_closed
+    ):
         terminal.result(f"{period} was reversed as {entry.id}, booked in {entry.booked_in}.")
         report.refresh(loaded, period, entry.booked_in)
     else:
@@ -58,17 +72,30 @@ def reverse(
 
 
 @command
-def lock(period: Period, project: Folder = None, reason: Reason = "") -> None:
+def lock(
+    period: Period,
+    project: Folder = None,
+    reason: Reason = "",
+    incomplete: Annotated[
+        bool, typer.Option("--incomplete", help="Lock although pools or months are missing.")
+    ] = False,
+) -> None:
     """Allow no more postings dated in or before a month."""
     from tieout import controls, report
+    from tieout.export.due import due
+    from tieout.ledger.details import passed_over
     from tieout.project import Project
+    from tieout_flows.cli import positions
 
     loaded = Project.load(project)
-    ledger = loaded.ledger
-    already = "" if controls.lock(ledger, period, reason) else "already "
-    history = ledger.history()
-    if outstanding := ledger.standing(period, history).outstanding:
-        terminal.say(f"Warning: {period} still lacks {', '.join(outstanding)}.", "yellow")
+    entry = controls.lock(loaded.ledger, period, reason, incomplete)
+    history = loaded.ledger.history()
+    warnings = passed_over(entry) if entry else []
+    if entry and not any(each.period >= period for each in history.postings()):
+        warnings.append(f"Nothing has been posted for {period} yet.")
+    terminal.tell("Warning", [Problem(each) for each in warnings], "yellow")
+    positions.say_due(due(loaded, history, history.locked_through))
+    already = "" if entry else "already "
     terminal.result(f"The ledger is {already}locked through {history.locked_through}.")
     report.refresh(loaded)
 
@@ -83,6 +110,27 @@ def unlock(period: Period, project: Folder = None, reason: Reason = "") -> None:
     already = "" if controls.unlock(loaded.ledger, period, reason) else "already "
     terminal.result(f"{period} and all later months are {already}open.")
     report.refresh(loaded)
+
+
+@command
+def claim(
+    project: Folder = None,
+    reason: Reason = "",
+    without_files: Annotated[
+        bool, typer.Option("--without-files", help="Go on although some postings' files are lost.")
+    ] = False,
+) -> None:
+    """After a move or a restore, make this the one folder that writes to a PostgreSQL catalog."""
+    from tieout import controls
+    from tieout.project import Project
+
+    loaded = Project.load(project)
+    if controls.claim(loaded.ledger, reason, without_files):
+        terminal.result(
+            f"The catalog now belongs to {loaded.ledger.folder}, and to no other folder."
+        )
+    else:
+        terminal.result("This folder can write to its catalog already.")
 
 
 @command

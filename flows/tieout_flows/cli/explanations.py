@@ -7,6 +7,7 @@ from typing import Any
 from tieout.explain import sources
 from tieout.explain.explanation import Explanation
 from tieout.explain.posted import PostedPool
+from tieout.export.register import ExportDetail
 from tieout.ledger import reference
 from tieout_flows import terminal
 from tieout_flows.cli import output
@@ -43,7 +44,9 @@ def print_line(found: Explanation, format: Format) -> None:
             given = ", ".join(f"{name} {value}" for name, value in cells.items())
             facts += [(label, f"{source.file}, row {source.row}: {given}")]
             facts += [("", f"SHA-256 {source.sha256}")] if source.sha256 else []
-    facts += [("Exported", f"to {e.detail['format']} by {e.who} at {e.at}") for e in found.exports]
+    facts += [
+        ("Exported", f"to {ExportDetail.of(e).format} by {e.who} at {e.at}") for e in found.exports
+    ]
     _print_facts(facts)
 
 
@@ -159,7 +162,7 @@ def _document(found: Explanation) -> dict[str, Any]:
         "input": found.source and asdict(found.source) | {"amount_is": sources.reading(pool)},
         "total_input": found.total_source and asdict(found.total_source),
         "exports": [
-            {"format": each.detail["format"], "who": each.who, "at": each.at}
+            {"format": ExportDetail.of(each).format, "who": each.who, "at": each.at}
             for each in found.exports
         ],
     }

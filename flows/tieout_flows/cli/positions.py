@@ -1,25 +1,31 @@
 """Prints what the ledger holds."""
 
 from collections.abc import Sequence
+from dataclasses import asdict
+from typing import Any
 
 import pandas as pd
 
-from tieout.ledger.entries import Entry
+from tieout.export.due import Due, due
+from tieout.export.register import ExportDetail
+from tieout.ledger.details import PostingDetail, passed_over
+from tieout.ledger.entries import POSTINGS, Entry
 from tieout.project import Project
+from tieout.record import checks_of
 from tieout_expectations.checks import problems_of
 from tieout_flows import terminal
 from tieout_flows.cli import output
 from tieout_flows.cli.app import Format
 from tieout_flows.pool_table import by_pool
 from tieout_transforms import journal, keys, money, periods
-from tieout_transforms.problems import Refused, listed
+from tieout_transforms.problems import Problem, Refused, listed
 
 _MOST_LINES = 200
 
 
 def print_periods(project: Project, format: Format) -> None:
     history = project.ledger.history()
-    posted = history.months()
+    posted, unexported = history.months(), due(project, history)
     rows = []
     for period in periods.between(min(posted), max(posted)) if posted else []:
         standing = project.ledger.standing(period, history)
@@ -36,29 +42,18 @@ def print_periods(project: Project, format: Format) -> None:
                 "id": last and last.id,
                 "by": last and last.who,
                 "at": last and last.at,
+                "due": sorted({each.format for each in unexported if each.booked_in == period}),
             }
         )
     output.write_rows(rows, format)
+    say_due(unexported)
     if not rows:
         terminal.say("Nothing has been posted yet.")
 
 
 def print_entries(project: Project, period: str | None, format: Format) -> None:
     rows = [
-        {
-            "entry": entry.sequence,
-            "kind": entry.kind,
-            "period": entry.period,
-            "booked_in": entry.booked_in,
-            "id": entry.id,
-            "pools_reversed": entry.detail.get("reversed"),
-            "pools_booked": entry.detail.get("booked"),
-            "accepted": entry.detail.get("accepted", []),
-            "exported": _exported(entry),
-            "by": entry.who,
-            "at": entry.at,
-            "reason": entry.reason,
-        }
+        _entry(entry)
         for entry in project.ledger.history().entries
         if period in (None, entry.period, entry.booked_in)
     ]
@@ -67,11 +62,32 @@ def print_entries(project: Project, period: str | None, format: Format) -> None:
     output.write_rows(rows, format)
 
 
-def _exported(entry: Entry) -> str:
-    if entry.kind != "export":
-        return ""
-    again = f" (again: {listed(entry.detail['repeated'])})" if entry.detail["repeated"] else ""
-    return f"{', '.join(entry.detail['postings'])} to {entry.detail['format']}{again}"
+def _entry(entry: Entry) -> dict[str, Any]:
+    posting = PostingDetail.of(entry) if entry.kind in POSTINGS else None
+    return {
+        "entry": entry.sequence,
+        "kind": entry.kind,
+        "period": entry.period,
+        "booked_in": entry.booked_in,
+        "id": entry.id,
+        "pools_reversed": posting.reversed if posting else None,
+        "pools_booked": posting.booked if posting else None,
+        "accepted": posting.accepted if posting else [],
+        "exported": _exported(ExportDetail.of(entry)) if entry.kind == "export" else "",
+        "by": entry.who,
+        "at": entry.at,
+        "reason": entry.reason,
+        "passed_over": " ".join(passed_over(entry)),
+    }
+
+
+def _exported(detail: ExportDetail) -> str:
+    again = f" (again: {listed(detail.repeated)})" if detail.repeated else ""
+    return f"{', '.join(detail.postings)} to {detail.format}{again}"
+
+
+def say_due(waiting: Sequence[Due]) -> None:
+    terminal.tell("Due", [Problem(each.sentence) for each in waiting], "yellow", most=12)
 
 
 def print_standing(project: Project, period: str, pools: Sequence[str], format: Format) -> None:
@@ -81,20 +97,18 @@ def print_standing(project: Project, period: str, pools: Sequence[str], format: 
         [name for name in standing.pools["pool"] if keys.matches(name, pools)] if pools else None
     )
     rows = standing.journal(chosen)
+    latest = max([period, *(entry.booked_in for entry in standing.postings)])
+    say_due(unexported := due(project, history, latest))
     if rows is None:
         cause = " It was reversed: see --history." if standing.state == "reversed" else ""
         if history.corrections(period):
             cause += " It holds corrections of other months: see --history."
         raise Refused(f"Nothing stands posted for {' '.join([period, *pools])}.{cause}")
-    records = [
-        record for entry, _ in standing.sources(chosen) if (record := project.ledger.record(entry))
-    ]
+    records = standing.records(chosen)
     dimensions = list(dict.fromkeys(name for record in records for name in record.dimensions))
     last, locked = standing.postings[-1], history.is_locked(period)
     if format != Format.table:
-        checks = [check for record in records for check in record.checks]
-        worst = sorted(checks, key=lambda check: check.outcome == "warned")
-        merged = {check.name: check for check in [*checks, *worst]}
+        checks = checks_of(records)
         about = {
             "period": period,
             "status": "posted",
@@ -102,9 +116,10 @@ def print_standing(project: Project, period: str, pools: Sequence[str], format: 
             "state": standing.state,
             "locked": locked,
             "outstanding": standing.outstanding,
-            "checks": output.checks_json(list(merged.values())),
+            "checks": output.checks_json(checks),
             "problems": [],
-            "warnings": output.problems_json([*dict.fromkeys(problems_of(checks, "warned"))]),
+            "warnings": output.problems_json(problems_of(checks, "warned")),
+            "due": [asdict(each) for each in unexported],
         }
         output.write_lines(rows, dimensions, format, about)
         return
