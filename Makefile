@@ -3,7 +3,7 @@ PYTHON ?= python3
 UV := $(shell command -v uv 2>/dev/null || echo $(CURDIR)/.uv/bin/uv)
 RUN := $(UV) run --frozen
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint lowest bench
 
 demo: $(UV)
 	$(RUN) --no-dev tieout close 2026-11 --project data
@@ -19,6 +19,9 @@ lint: $(UV)
 	$(RUN) ruff format --check .
 	$(RUN) mypy
 	$(RUN) lint-imports
+
+lowest: $(UV)
+	UV=$(UV) PYTHON=$(PYTHON) .ci/lowest
 
 bench: $(UV)
 	$(RUN) --group bench python -m benchmarks.speed

@@ -12,7 +12,7 @@ import pandas as pd
 from tieout_transforms import integers
 from tieout_transforms.integers import Ints, Mask
 from tieout_transforms.problems import Problem
-from tieout_transforms.settings import Suite
+from tieout_transforms.suite_options import Suite
 
 MOST_PROBLEMS = 50
 """How many of a check's failing rows are put into words."""

@@ -14,7 +14,7 @@ import pandas as pd
 
 from tieout_expectations.checks import SuiteFailure, TieOut
 from tieout_transforms.problems import counted
-from tieout_transforms.settings import Suite
+from tieout_transforms.suite_options import Suite
 
 os.environ["GX_ANALYTICS_ENABLED"] = "false"
 

@@ -10,7 +10,7 @@ from tieout_transforms import keys, numbers
 from tieout_transforms.book import Book, place
 from tieout_transforms.journal import LABELS
 from tieout_transforms.problems import Problem, counted, listed
-from tieout_transforms.settings import Suite
+from tieout_transforms.suite_options import Suite
 
 _MOST_ROWS = 5
 

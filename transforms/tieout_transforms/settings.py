@@ -1,16 +1,17 @@
 """The settings that a close depends on. Where files and the ledger live is not among them."""
 
 import re
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Self
 
 import numpy as np
 import pandas as pd
-from pydantic import Field, JsonValue, StrictBool, field_validator, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from tieout_transforms import keys, money
 from tieout_transforms.options import Options, Percentage, unknown
 from tieout_transforms.problems import UsageError
 from tieout_transforms.stack import Stack
+from tieout_transforms.suite_options import Suite
 
 PLACEHOLDER = re.compile(r"\{([^{}]*)\}")
 DEFAULT = "default"
@@ -38,18 +39,6 @@ class Warnings(Options):
     blocking: tuple[str, ...] = ()
     pool_move: Percentage = "25%"
     share_move: Percentage = "25%"
-
-
-class Suite(Options):
-    """A user's own Great Expectations suite."""
-
-    suite: str
-    on: Literal["allocations", "pools", "journal"]
-    blocking: StrictBool = True
-    parameters: dict[str, JsonValue] | None = None
-    """Values for `$PARAMETER`, beside or in place of the suite's own `suite_parameters`."""
-    content: dict[str, Any]
-    """The suite's JSON, read from the file that `suite` names."""
 
 
 class Settings(Options):
