@@ -209,3 +209,21 @@ def test_a_ledger_of_format_one_goes_on_in_format_two(tmp_path):
     assert books.entries[:7] == before
     assert [entry.format for entry in books.entries] == [1] * 7 + [2]
     assert books.json("verify")["intact"]
+
+
+def test_a_ledger_of_format_two_opens_verifies_and_stands(tmp_path):
+    """Like the one of format 1, the fixture is never regenerated."""
+    books = Books(shutil.copytree(ROOT / "tests/ledger/format-2", tmp_path / "books"))
+    answer = books.json("verify")
+    assert (answer["intact"], {each["reperformed"] for each in answer["closes"]}) == (
+        True,
+        {"same"},
+    )
+    assert [each["passed_over"] for each in books.json("show", "--history")] == [
+        "",
+        "",
+        "2026-11 lacks HR.",
+        "Booked to units that had closed: b.",
+    ]
+    assert [each["booked_in"] for each in books.json("show", PERIOD)["due"]] == ["2026-12"]
+    assert books.close(excepted=("HR",)).status == "unchanged"
