@@ -82,7 +82,8 @@ def extract(rows, **settings):
 
 
 @pytest.mark.parametrize(
-    "account", ["6110 Cloud", "6110 - Cloud", "6110-Cloud", "Cloud (6110)", "it-9"]
+    "account",
+    ["6110 Cloud", "6110 - Cloud", "6110-Cloud", "Cloud (6110)", "6 110", "6110.0", "it-9"],
 )
 def test_an_accounts_pattern_must_not_miss_by_a_little(books, account):
     settings = {"accounts": {"IT": ["6100", "6110", "IT-*"]}}

@@ -197,6 +197,8 @@ def nearly_matches(name: str, pattern: str) -> bool:
     lower = name.lower()
     codes = [lower[: gap.start()] for gap in _BEFORE_WORDS.finditer(lower)]
     codes += [lower, *re.findall(r"\(([^()]+)\)$", lower)]
+    if re.fullmatch(r"\d{1,3}([,.\s']\d{3})+|\d+\.0+", name):  # a code that was taken for a number
+        codes.append(re.sub(r"\.0{1,2}$|\D", "", name))
     near = any(fnmatchcase(code, pattern.lower()) for code in codes)
     return near and not fnmatchcase(name, pattern)
 
