@@ -7,7 +7,7 @@ import tempfile
 import pytest
 
 import tieout_flows  # noqa: F401  Switches telemetry off before Prefect can be imported.
-from tests.projects import Books
+from tests.support.projects import Books
 from tieout.example import write_example
 
 # As in the command: with Prefect and Great Expectations loaded, each collection is slow.

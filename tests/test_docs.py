@@ -11,10 +11,10 @@ from pathlib import Path
 import pytest
 from typer.testing import CliRunner
 
-from tests.projects import ROOT, TIEOUT
-from tieout.project import ProjectFile, validated
-from tieout_expectations.inputs import ON_INPUTS
-from tieout_expectations.journal import ON_JOURNAL, ON_SITES
+from tests.support.projects import ROOT, TIEOUT
+from tieout.project.file import ProjectFile, validated
+from tieout_expectations.on_inputs import ON_INPUTS
+from tieout_expectations.on_journal import ON_JOURNAL, ON_SITES
 from tieout_expectations.warnings import WARNINGS
 from tieout_flows.cli import app
 

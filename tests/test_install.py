@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.projects import PERIOD, ROOT
+from tests.support.projects import PERIOD, ROOT
 
 
 def run(*command, **options):

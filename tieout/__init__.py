@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from tieout_transforms.problems import Refused, UsageError
 
 if TYPE_CHECKING:
-    from tieout.api import pool_identities, read_journal, reconcile
+    from tieout.dataframes import pool_identities, read_journal, reconcile
 
 __all__ = ["Refused", "UsageError", "pool_identities", "read_journal", "reconcile"]
 
@@ -14,5 +14,5 @@ __all__ = ["Refused", "UsageError", "pool_identities", "read_journal", "reconcil
 def __getattr__(name: str) -> Any:
     # Loading pandas only on first use keeps `import tieout` and `tieout --help` quick.
     if name in __all__:
-        return getattr(import_module("tieout.api"), name)
+        return getattr(import_module("tieout.dataframes"), name)
     raise AttributeError(f"module 'tieout' has no attribute {name!r}")

@@ -20,7 +20,7 @@ def closes(scratch):
     """Whole closes, on a server that is already running so that its start adds no noise."""
     from prefect.settings import get_current_settings
 
-    from tieout_flows.server import own_server
+    from tieout_flows.runtime.own_server import own_server
 
     def project(name, *shape):
         # Made in another process, as a child's peak memory starts from its parent's.

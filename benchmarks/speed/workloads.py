@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from tieout_transforms import periods
+from tieout_transforms.config import calendar
 
 PERIOD = "2026-11"
 
@@ -56,7 +56,7 @@ def hierarchy(groups, leaves, months=36):
     errors += dice.normal(0, 0.002, errors.shape) * actual
     errors[:-1] -= errors[:-1].mean(axis=0)
     dated = pd.DataFrame(
-        {"period": periods.between(periods.shifted(PERIOD, -months), PERIOD)}
+        {"period": calendar.between(calendar.shifted(PERIOD, -months), PERIOD)}
     ).merge(keys, "cross")
     actuals = dated.assign(amount=actual.ravel())
     arguments = {

@@ -9,10 +9,10 @@ from typing import Any, Generic, Literal, Protocol, TypeVar
 import numpy as np
 import pandas as pd
 
-from tieout_transforms import integers
-from tieout_transforms.integers import Ints, Mask
+from tieout_transforms.config.own_suite import Suite
+from tieout_transforms.exact import integers
+from tieout_transforms.exact.integers import Ints, Mask
 from tieout_transforms.problems import Problem
-from tieout_transforms.suite_options import Suite
 
 MOST_PROBLEMS = 50
 """How many of a check's failing rows are put into words."""

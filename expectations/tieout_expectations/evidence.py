@@ -6,10 +6,10 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from tieout_transforms import integers, keys
-from tieout_transforms.book import Book
-from tieout_transforms.integers import Index, Ints, Mask
-from tieout_transforms.journal import LABELS, of_kind
+from tieout_transforms.exact import integers, keys
+from tieout_transforms.exact.integers import Index, Ints, Mask
+from tieout_transforms.inputs.book import Book
+from tieout_transforms.journal.schema import LABELS, of_kind
 from tieout_transforms.problems import Note, Problem
 
 

@@ -13,8 +13,8 @@ import numpy as np
 import pandas as pd
 
 from tieout_expectations.checks import SuiteFailure, TieOut
+from tieout_transforms.config.own_suite import Suite
 from tieout_transforms.problems import counted
-from tieout_transforms.suite_options import Suite
 
 os.environ["GX_ANALYTICS_ENABLED"] = "false"
 

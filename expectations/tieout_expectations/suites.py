@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 
 from tieout_expectations.checks import MOST_PROBLEMS, Check, Gate, SuiteFailure
-from tieout_transforms import keys, numbers
-from tieout_transforms.book import Book, place
-from tieout_transforms.journal import LABELS
+from tieout_transforms.config.own_suite import Suite
+from tieout_transforms.exact import keys, numbers
+from tieout_transforms.inputs.book import Book, place
+from tieout_transforms.journal.schema import LABELS
 from tieout_transforms.problems import Problem, counted, listed
-from tieout_transforms.suite_options import Suite
 
 _MOST_ROWS = 5
 

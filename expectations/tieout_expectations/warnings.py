@@ -5,11 +5,11 @@ import pandas as pd
 
 from tieout_expectations.checks import Expectations, Faults, TieOut
 from tieout_expectations.evidence import Evidence
-from tieout_transforms import integers, keys, numbers
-from tieout_transforms.book import Book, place
-from tieout_transforms.integers import Floats, Index
-from tieout_transforms.money import NO_BOUND
-from tieout_transforms.numbers import MICRO
+from tieout_transforms.exact import integers, keys, numbers
+from tieout_transforms.exact.integers import Floats, Index
+from tieout_transforms.exact.money import NO_BOUND
+from tieout_transforms.exact.numbers import MICRO
+from tieout_transforms.inputs.book import Book, place
 from tieout_transforms.problems import Problem, listed
 
 WARNINGS = Expectations[Evidence](blocking=False)

@@ -9,15 +9,15 @@ from importlib.util import find_spec
 
 from prefect import flow, get_run_logger
 
-from tieout.close import call
-from tieout.project import Project
-from tieout.request import Request
-from tieout_flows import crashes
+from tieout.close.prepare import call
+from tieout.close.request import Request
+from tieout.project.file import Project
 from tieout_flows.backfill_rows import Row
 from tieout_flows.close import Batch
-from tieout_flows.parameters import Folder, Month, Workers, check_deployed
-from tieout_flows.retries import retried
-from tieout_transforms import periods
+from tieout_flows.notify import crashes
+from tieout_flows.runtime.parameters import Folder, Month, Workers, check_deployed
+from tieout_flows.runtime.retries import retried
+from tieout_transforms.config import calendar
 from tieout_transforms.problems import Refused, UsageError, listed
 
 listener: ContextVar[Callable[[Row], None] | None] = ContextVar("listener", default=None)
@@ -46,17 +46,17 @@ class Backfill:
 
     @property
     def requests(self) -> list[Request]:
-        months = periods.between(self.first, self.last)
+        months = calendar.between(self.first, self.last)
         return [Request(period, self.restate, self.reason) for period in months]
 
     def rows(self, project: Project) -> Iterator[Row]:
         """Does the work, a period at a time. A preview needs no Prefect server."""
         with ExitStack() as stack:
-            with self._noticed(project):
+            with self._notifying(project):
                 wanted = [each for each in self.requests if not _stays_reversed(project, each)]
                 batch = stack.enter_context(self._batch(project, wanted))
             for request in self.requests:
-                with self._noticed(project):
+                with self._notifying(project):
                     skip = request not in wanted or _stays_reversed(project, request)
                 if skip:
                     yield Row.left_reversed(request.period)
@@ -84,15 +84,17 @@ class Backfill:
         if not (requests and (self.workers or self.dask)):
             yield Batch(project)
             return
-        from tieout_flows.cluster import preparing
+        from tieout_flows.runtime.cluster import preparing
 
         with preparing(project, requests, self.workers, self.dask) as ahead:
             yield Batch(project, ahead.take)
 
-    def _noticed(self, project: Project) -> AbstractContextManager[None]:
+    def _notifying(self, project: Project) -> AbstractContextManager[None]:
         """For faults outside a close, which gives notice of its own."""
         span = f"{self.first} to {self.last}"
-        return nullcontext() if self.preview else crashes.noticed(str(project.root), span)
+        return (
+            nullcontext() if self.preview else crashes.notifying_of_errors(str(project.root), span)
+        )
 
 
 def _stays_reversed(project: Project, request: Request) -> bool:
@@ -119,7 +121,7 @@ def backfill_flow(
 ) -> None:
     """Closes every month from `first` to `last`. It goes on past a refusal, and then fails."""
     check_deployed(project, dask)
-    with crashes.noticed(project, f"{first} to {last}"):
+    with crashes.notifying_of_errors(project, f"{first} to {last}"):
         backfill = Backfill(first, last, restate, reason, preview, workers, dask)
         loaded = Project.load(project)
     _run(loaded, backfill)

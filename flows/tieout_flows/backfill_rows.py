@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal, Self
 
-from tieout.closing import Outcome, Status
+from tieout.close.run import Outcome, Status
 from tieout_transforms.problems import Refused, counted
 
 _MOST_POOLS = 3

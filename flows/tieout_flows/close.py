@@ -9,16 +9,17 @@ from pathlib import Path
 from prefect import flow
 
 from tieout import report
-from tieout.close import Close, Stage
-from tieout.closing import Outcome, Status, close_period, conclude
-from tieout.project import Project
-from tieout.request import Request
-from tieout_flows import crashes, notices, terminal
-from tieout_flows.artifact import publish_summary
-from tieout_flows.engine import stage, warn
-from tieout_flows.parameters import Folder, Month, check_deployed
-from tieout_flows.retries import retried
-from tieout_flows.worker import gate
+from tieout.close.prepare import Close, Stage
+from tieout.close.request import Request
+from tieout.close.run import Outcome, Status, close_period, conclude
+from tieout.project.file import Project
+from tieout_flows import terminal
+from tieout_flows.notify import crashes, notices
+from tieout_flows.notify.artifact import publish_summary
+from tieout_flows.runtime.engine import stage, warn
+from tieout_flows.runtime.parameters import Folder, Month, check_deployed
+from tieout_flows.runtime.retries import retried
+from tieout_flows.runtime.worker import gate
 from tieout_transforms.problems import Problem, Refused
 
 listener: ContextVar[Callable[[Outcome], None] | None] = ContextVar("listener", default=None)
@@ -84,7 +85,7 @@ def close_flow(
 
 def _run(folder: str, request: Request) -> tuple[Status, tuple[Problem, ...]]:
     # `serve` pickles a flow with whatever its body names, and a context variable cannot be pickled.
-    with crashes.noticed(folder, request.period):
+    with crashes.notifying_of_errors(folder, request.period):
         batch = _batch.get() or Batch(Project.load(folder))
         outcome, repeated = retried(lambda: batch.outcome(request, stage))
     if tell := listener.get():

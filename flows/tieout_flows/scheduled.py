@@ -9,16 +9,17 @@ from functools import partial
 from prefect import flow
 from prefect.runtime import flow_run
 
-from tieout.project import Project
-from tieout.request import Request
-from tieout_flows import crashes, notices, summary, terminal
+from tieout.close.request import Request
+from tieout.project.file import Project
+from tieout_flows import summary, terminal
 from tieout_flows.close import Batch
-from tieout_flows.due import Agenda
-from tieout_flows.engine import warn
-from tieout_flows.parameters import Folder, FollowUp, check_deployed
-from tieout_flows.retries import retried
-from tieout_flows.steps import Step, digests, read_done, write_done
-from tieout_flows.timetable import Timetable
+from tieout_flows.notify import crashes, notices
+from tieout_flows.runtime.engine import warn
+from tieout_flows.runtime.parameters import Folder, FollowUp, check_deployed
+from tieout_flows.runtime.retries import retried
+from tieout_flows.schedule.agenda import Agenda
+from tieout_flows.schedule.steps import ScheduleStep, digests, read_done, write_done
+from tieout_flows.schedule.timetable import Timetable
 from tieout_transforms.problems import Problem, Refused
 
 
@@ -31,7 +32,7 @@ def scheduled_flow(project: Folder, follow_up: FollowUp = False) -> None:
 
 def run_schedule(folder: str, scheduled: datetime, *, follow_up: bool = False) -> None:
     try:
-        with crashes.noticed(folder, None):
+        with crashes.notifying_of_errors(folder, None):
             # Prefect's own kind of datetime loses its zone in sums with the standard library's.
             at = datetime.fromtimestamp(scheduled.timestamp(), UTC)
             failures = _ScheduledRun(folder, follow_up).work(at)
@@ -77,7 +78,7 @@ class _ScheduledRun:
             left = agenda.deadline - datetime.now(UTC)
             _pause(max(min(left, timetable.schedule.check_every).total_seconds(), 0))
 
-    def _close_arrived(self, agenda: Agenda, period: str) -> list[Step]:
+    def _close_arrived(self, agenda: Agenda, period: str) -> list[ScheduleStep]:
         """Tries the month until its inputs call for nothing new, and gives the steps then left."""
         steps, _ = retried(partial(agenda.steps, period))
         steps = [step for step in steps if not (step.set_aside and self._follow_up)]
@@ -86,7 +87,7 @@ class _ScheduledRun:
             steps, _ = retried(partial(agenda.steps, period))
         return steps
 
-    def _begin(self, step: Step) -> bool:
+    def _begin(self, step: ScheduleStep) -> bool:
         """Notes the step as done, and gives whether it was still to do."""
         if self._done.get(step.key) == step.digest:
             return False
@@ -107,7 +108,7 @@ class _ScheduledRun:
                 self._errors.append(problem)
                 self._unfinished.add(key)
 
-    def _tell(self, step: Step) -> None:
+    def _tell(self, step: ScheduleStep) -> None:
         action = step.action
         if isinstance(action, Request) or not self._begin(step):
             return
@@ -120,7 +121,7 @@ class _ScheduledRun:
         if not notices.send(self._folder, action):
             self._unfinished.add(step.key)
 
-    def _keep(self, steps: list[Step]) -> None:
+    def _keep(self, steps: list[ScheduleStep]) -> None:
         """Forgets what no longer applies, so that it counts as new if it comes back."""
         self._done = digests(steps)
         self._failures = {key: each for key, each in self._failures.items() if key in self._done}

@@ -1,6 +1,6 @@
 """A close in brief, for the terminal and for Prefect's UI."""
 
-from tieout.closing import Outcome
+from tieout.close.run import Outcome
 from tieout_flows.pool_table import by_pool
 from tieout_transforms.problems import counted, listed
 

@@ -4,8 +4,8 @@ import shutil
 
 import pytest
 
-from tests.export.exported import posted
-from tests.projects import Books
+from tests.support.exported import posted
+from tests.support.projects import Books
 
 
 @pytest.fixture(scope="session")

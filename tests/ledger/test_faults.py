@@ -12,9 +12,9 @@ import pytest
 import sqlalchemy as sql
 
 import tieout
-from tests.projects import PERIOD, Books
-from tieout.ledger import Ledger
-from tieout.verify import verify
+from tests.support.projects import PERIOD, Books
+from tieout.ledger.store import Ledger
+from tieout.ledger.verify import verify
 
 PROCESSES = multiprocessing.get_context("forkserver")
 PROCESSES.set_forkserver_preload([__name__, "tieout.reading.reader"])

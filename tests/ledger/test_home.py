@@ -7,9 +7,10 @@ import socket
 import pytest
 
 import tieout
-from tests.projects import PERIOD, Books
-from tieout.ledger import Ledger, entries
+from tests.support.projects import PERIOD, Books
+from tieout.ledger import entries
 from tieout.ledger.details import ClaimDetail
+from tieout.ledger.store import Ledger
 
 pytestmark = pytest.mark.parametrize("either", ["postgresql"], indirect=True)
 
@@ -126,7 +127,7 @@ def test_a_backup_that_lacks_postings_goes_on_only_on_the_record(original, tmp_p
 @pytest.fixture
 def of_format_one(either, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr("tieout.ledger.FORMAT", 1)
+        patch.setattr("tieout.ledger.store.FORMAT", 1)
         project = either.month(MONTH, NEXT).month(MONTH).project
         project.ledger.is_bound = False
         patch.setattr(Books, "project", project)

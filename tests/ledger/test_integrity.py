@@ -9,9 +9,9 @@ import sqlalchemy as sql
 
 import tieout
 from tests.ledger.conftest import PASSWORD
-from tests.projects import PERIOD, ROOT, Books
-from tieout_transforms import money
-from tieout_transforms.rounding import flat
+from tests.support.projects import PERIOD, ROOT, Books
+from tieout_transforms.exact import money
+from tieout_transforms.rounding import plain
 
 MONTH = {"IT": (100, {"a": 1, "b": 1, "c": 1})}
 
@@ -139,8 +139,8 @@ def test_closes_are_reperformed_with_the_inputs_gone(example):
 
 def test_a_close_that_now_comes_out_otherwise_does_not_fail_an_intact_ledger(books, monkeypatch):
     books.configure('[stacks.default]\nsites = [{ site = "shares" }]').month(MONTH).close()
-    sound = flat.largest_remainders
-    monkeypatch.setattr(flat, "largest_remainders", lambda *given: sound(*given)[::-1])
+    sound = plain.largest_remainders
+    monkeypatch.setattr(plain, "largest_remainders", lambda *given: sound(*given)[::-1])
     result = books.run("verify", "--format", "json")
     assert (result.exit_code, json.loads(result.stdout)["closes"][0]["reperformed"]) == (
         0,
@@ -162,9 +162,9 @@ def test_a_close_is_reperformed_and_explained_with_the_decimals_that_it_had(
 
 
 def test_a_close_whose_own_site_is_gone_is_unavailable(books, monkeypatch):
-    books.configure('[stacks.default]\nsites = [{ site = "tests.own_sites:OnFirstLine" }]')
+    books.configure('[stacks.default]\nsites = [{ site = "tests.support.own_sites:OnFirstLine" }]')
     books.month({"IT": (100, {"a": 60, "b": 41})}).close()
-    monkeypatch.delattr("tests.own_sites.OnFirstLine")
+    monkeypatch.delattr("tests.support.own_sites.OnFirstLine")
     answer = books.configure().json("verify")
     assert (answer["intact"], answer["closes"][0]["reperformed"]) == (True, "unavailable")
     assert books.json("show", PERIOD)["lines"][0]["posted"] == "59.00"

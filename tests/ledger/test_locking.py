@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.projects import PERIOD, said
+from tests.support.projects import PERIOD, said
 from tieout import UsageError
 from tieout.ledger.details import LockDetail, PostingDetail
 

@@ -6,9 +6,9 @@ import pandas as pd
 import pytest
 
 import tieout
-from tests.projects import ACCOUNTS, PERIOD, Books, said
-from tieout.closing import conclude, prepare_period
-from tieout.request import Request
+from tests.support.projects import ACCOUNTS, PERIOD, Books, said
+from tieout.close.request import Request
+from tieout.close.run import conclude, prepare_period
 from tieout_expectations.checks import PlainGate
 
 MONTH = {"HR": (10, {"a": 4, "b": 6.1}), "IT": (100, {"a": 60, "b": 41})}

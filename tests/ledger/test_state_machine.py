@@ -6,13 +6,13 @@ from collections import Counter
 from decimal import Decimal
 
 import tieout
-from tests import reference
-from tests.export.exported import rows_of, totals
-from tieout import controls
+from tests.support import reference
+from tests.support.exported import rows_of, totals
 from tieout.export.due import due_to
-from tieout.export.exporting import export_period
+from tieout.export.period import export_period
+from tieout.ledger import controls
 from tieout.ledger.entries import History
-from tieout.verify import verify
+from tieout.ledger.verify import verify
 
 PERIODS, LATER = ["2026-01", "2026-02"], "2026-03"
 # A pool's total in cents and its shares. With so few versions, A, B and A again is common. The

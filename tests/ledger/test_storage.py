@@ -12,8 +12,8 @@ from pathlib import Path
 import pytest
 
 from tests.ledger.test_faults import PROCESSES
-from tests.projects import PERIOD, Books
-from tieout.ledger import databases, files
+from tests.support.projects import PERIOD, Books
+from tieout.ledger import databases, encoding
 
 MONTH = {"IT": (100, {"a": 60, "b": 41})}
 GROUP = 61000
@@ -128,9 +128,9 @@ def test_macos_is_asked_for_a_full_sync_of_files_and_folders(tmp_path, monkeypat
     monkeypatch.setattr(os, "fsync", lambda descriptor: plain.add(os.fstat(descriptor).st_ino))
     if fault == errno.EIO:
         with pytest.raises(OSError, match="no"):
-            files.write(tmp_path / "a/b", {"c": b"1"})
+            encoding.write(tmp_path / "a/b", {"c": b"1"})
         return
-    files.write(tmp_path / "a/b", {"c": b"1"})
+    encoding.write(tmp_path / "a/b", {"c": b"1"})
     written = {path.stat().st_ino for path in (tmp_path, *tmp_path.rglob("*"))}
     assert (full, plain) == ((set(), written) if fault else (written, set()))
 

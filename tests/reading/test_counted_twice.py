@@ -5,9 +5,9 @@ import pandas as pd
 import pytest
 
 import tieout
-from tests.projects import shared_data
-from tests.reading.misread import EXTRACT, SHARES, charged, lines, refused, total
-from tests.reading.saved_files import FORMATS, LINES, NOVEMBER, TOTALS, save
+from tests.support.misread import EXTRACT, SHARES, charged, lines, refused, total
+from tests.support.projects import shared_data
+from tests.support.saved_files import FORMATS, LINES, NOVEMBER, TOTALS, save
 
 ENTRIES = EXTRACT | {"period": None}
 SUMS = {

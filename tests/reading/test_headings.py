@@ -2,8 +2,8 @@
 
 import pytest
 
-from tests.reading.misread import EXTRACT, charged, lines, refused, total
-from tests.reading.saved_files import FORMATS, LINES, NOVEMBER
+from tests.support.misread import EXTRACT, charged, lines, refused, total
+from tests.support.saved_files import FORMATS, LINES, NOVEMBER
 
 TEXT_AND_WORKBOOK = ["csv", "xlsx"]
 

@@ -5,7 +5,7 @@ import zipfile
 import openpyxl
 import pytest
 
-from tests.reading.misread import (
+from tests.support.misread import (
     EXTRACT,
     MODEL,
     TOTAL,
@@ -16,7 +16,7 @@ from tests.reading.misread import (
     warned,
     write,
 )
-from tests.reading.saved_files import FORMATS, LINES, NOVEMBER, TOTALS, save
+from tests.support.saved_files import FORMATS, LINES, NOVEMBER, TOTALS, save
 
 
 @pytest.mark.parametrize("suffix", FORMATS)

@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 import tieout
-from tests.reading.misread import EXTRACT, charged, lines, refused, total
-from tests.reading.saved_files import FORMATS, LINES, NOVEMBER, TOTALS, save
+from tests.support.misread import EXTRACT, charged, lines, refused, total
+from tests.support.saved_files import FORMATS, LINES, NOVEMBER, TOTALS, save
 
 
 def formatted(books, name, rows):

@@ -11,11 +11,12 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from tieout_transforms import money, periods
+from tieout_transforms.config import calendar
+from tieout_transforms.exact import money
+from tieout_transforms.inputs.tables import ALL
 from tieout_transforms.problems import UsageError
-from tieout_transforms.tables import ALL
 
-MONTHS = periods.between("2024-01", "2026-12")
+MONTHS = calendar.between("2024-01", "2026-12")
 FIVE_UNIT_MONTH, BROKEN_MONTH = MONTHS[-2:]
 
 _UNITS = {

@@ -10,10 +10,11 @@ from typing import Literal
 
 import numpy as np
 
-from tieout.explain.posted import PostedPool
-from tieout_transforms import integers, journal, keys, money
-from tieout_transforms.integers import Index, Ints, Mask
-from tieout_transforms.numbers import MICRO
+from tieout.explain.posted_pool import PostedPool
+from tieout_transforms.exact import integers, keys, money
+from tieout_transforms.exact.integers import Index, Ints, Mask
+from tieout_transforms.exact.numbers import MICRO
+from tieout_transforms.journal import schema
 
 Rule = Literal[
     "whole", "rank", "tie", "further_digits", "half_up", "half_even", "bound", "together"
@@ -112,7 +113,7 @@ class _Lines:
     """A pool's allocations as rounding saw them."""
 
     def __init__(self, pool: PostedPool) -> None:
-        rows = pool.rows[journal.of_kind(pool.rows, "allocation")]
+        rows = pool.rows[schema.of_kind(pool.rows, "allocation")]
         self.pool, self.step = pool, int(pool.terms["step_minor"])
         self.posted: Ints = rows["posted_minor"].to_numpy()
         model, moved = (rows[name].to_numpy() for name in ("model_micro", "reconciliation_micro"))

@@ -3,14 +3,15 @@
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from tieout.explain import sources
+from tieout.explain import input_rows
 from tieout.explain.cents import Cent, spare_cent
-from tieout.explain.posted import PostedPool
-from tieout.explain.sources import Source
+from tieout.explain.input_rows import InputRow
+from tieout.explain.posted_pool import PostedPool
 from tieout.export.register import exports_of
 from tieout.ledger.entries import Entry
-from tieout_transforms import journal, keys, money
-from tieout_transforms.numbers import MICRO
+from tieout_transforms.exact import keys, money
+from tieout_transforms.exact.numbers import MICRO
+from tieout_transforms.journal import schema
 
 
 @dataclass(frozen=True)
@@ -34,8 +35,8 @@ class Explanation:
     """They end at the line's posted amount, so a reversal's mirror those of its original."""
     cent: Cent | None
     reasons: list[str]
-    source: Source | None
-    total_source: Source | None
+    source: InputRow | None
+    total_source: InputRow | None
     exports: list[Entry]
 
 
@@ -43,7 +44,7 @@ def explain(pool: PostedPool, position: int) -> Explanation:
     line, original = pool.line(position), pool.original
     cent = source = None
     if line["kind"] == "allocation":
-        cent, source = spare_cent(original, position), sources.of_line(original, position)
+        cent, source = spare_cent(original, position), input_rows.of_line(original, position)
         reasons = [*_allocation(original, position, source), cent.words]
     else:
         reasons = [_other(original, position)]
@@ -61,7 +62,7 @@ def explain(pool: PostedPool, position: int) -> Explanation:
         cent,
         reasons,
         source,
-        sources.of_total(original),
+        input_rows.of_total(original),
         exports_of(pool.history, pool.entry.id, pool.name, line["currency"], pool.is_reversal),
     )
 
@@ -69,7 +70,7 @@ def explain(pool: PostedPool, position: int) -> Explanation:
 def _steps(pool: PostedPool, line: dict[str, Any]) -> list[Step]:
     posted = line["posted_minor"] * MICRO
     if line["kind"] != "allocation":
-        return [Step(journal.LABELS[line["kind"]], posted, posted)]
+        return [Step(schema.LABELS[line["kind"]], posted, posted)]
     sites = list(enumerate(pool.record.holdings[pool.terms["stack"]].sites, 1))
     # What a structural site gives is the model's figure.
     first = f"Model, through {sites.pop(0)[1]}" if pool.first_site.structural else "Model"
@@ -80,13 +81,13 @@ def _steps(pool: PostedPool, line: dict[str, Any]) -> list[Step]:
     return [*steps, Step("Rounding", line["rounding_micro"], posted)]
 
 
-def _allocation(pool: PostedPool, position: int, source: Source) -> list[str]:
+def _allocation(pool: PostedPool, position: int, source: InputRow) -> list[str]:
     line, found, given = pool.line(position), [], source.values["amount"]
     total = money.shown(-pool.rows["posted_minor"].iloc[-1], pool.exponent)
     model = money.shown_micro(line["model_micro"], pool.exponent)
     match pool.stack["sites"][0]["site"] if pool.first_site.structural else None:
         case "shares":
-            share = f"{given} of the pool's {sources.sum_of_drivers(pool)}"
+            share = f"{given} of the pool's {input_rows.sum_of_drivers(pool)}"
             found.append(f"Its driver is {share}, and that share of {total} is {model}.")
         case "softmax":
             found.append(f"Its logit is {given}, whose softmax share of {total} is {model}.")
@@ -94,7 +95,7 @@ def _allocation(pool: PostedPool, position: int, source: Source) -> list[str]:
             found.append(f"Its particular solution is {given}; the coordinates make it {model}.")
         case str(site):
             made = f"from which {site} builds {model} of the pool's {total}"
-            found.append(f"Its {sources.reading(pool)} is {given}, {made}.")
+            found.append(f"Its {input_rows.reading(pool)} is {given}, {made}.")
     bounds = pool.book.lines.rows.iloc[position]
     exact = line["model_micro"] + line["reconciliation_micro"]
     sides = {"min": bounds["low_minor"], "max": bounds["high_minor"]}
@@ -103,7 +104,7 @@ def _allocation(pool: PostedPool, position: int, source: Source) -> list[str]:
     elif held := [side for side, bound in sides.items() if int(bound) * MICRO == exact]:
         found.append(f"It is at its {held[0]} of {money.shown(sides[held[0]], pool.exponent)}.")
     dimensions = pool.record.dimensions
-    for plug in journal.of_kind(pool.rows, "plug").nonzero()[0].tolist():
+    for plug in schema.of_kind(pool.rows, "plug").nonzero()[0].tolist():
         other = pool.line(plug)
         if all(other[name] == line[name] for name in dimensions):
             amount = money.shown(other["posted_minor"], pool.exponent)
@@ -113,7 +114,7 @@ def _allocation(pool: PostedPool, position: int, source: Source) -> list[str]:
 
 def _other(pool: PostedPool, position: int) -> str:
     """Why the plug, the rounding differences or the credit is what it is."""
-    sums, line = journal.summary(pool.rows).iloc[0], pool.line(position)
+    sums, line = schema.summary(pool.rows).iloc[0], pool.line(position)
     total, charged, plug, differences = (
         money.shown(sums[f"{name}_minor"], pool.exponent)
         for name in ("total", "allocated", "plug", "rounding_differences")

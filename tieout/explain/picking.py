@@ -6,10 +6,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tieout.explain.posted import PostedPool
-from tieout_transforms import journal, keys
-from tieout_transforms.integers import Mask
-from tieout_transforms.options import unknown
+from tieout.explain.posted_pool import PostedPool
+from tieout_transforms.config.options import unknown
+from tieout_transforms.exact import keys
+from tieout_transforms.exact.integers import Mask
+from tieout_transforms.journal import schema
 from tieout_transforms.problems import UsageError, listed
 
 # Looking for the nearest spelling among more keys than this keeps a person waiting.
@@ -18,7 +19,7 @@ _MOST_COMPARED = 5000
 
 def pick(pool: PostedPool, given: Sequence[str]) -> int:
     """The position of the line with all of the dimensions in order, or else with any of them."""
-    dimensions, allocation = pool.record.dimensions, journal.of_kind(pool.rows, "allocation")
+    dimensions, allocation = pool.record.dimensions, schema.of_kind(pool.rows, "allocation")
     if len(given) == len(dimensions):
         pairs = zip(dimensions, given, strict=True)
         exact = np.logical_and.reduce([_has(pool, name, key) for name, key in pairs]) & allocation
@@ -35,7 +36,7 @@ def pick(pool: PostedPool, given: Sequence[str]) -> int:
     more = f"; and {len(found) - 6:,} more" if len(found) > 6 else ""
     raise UsageError(
         f"{place}: {len(found):,} lines have {asked}: "
-        f"{'; '.join(journal.line_name(line, dimensions) for line in lines)}{more}. Give more "
+        f"{'; '.join(schema.line_name(line, dimensions) for line in lines)}{more}. Give more "
         f"keys, as in: {shlex.join(lines[0][name] for name in dimensions)}"
     )
 
@@ -55,7 +56,7 @@ def _fitting(pool: PostedPool, key: str, times: int, allocation: Mask) -> Mask:
         return named
     if (named := _has(pool, "name", key) & allocation).any():
         return named
-    if key in journal.KINDS[1:] and (named := _has(pool, "kind", key)).any():
+    if key in schema.KINDS[1:] and (named := _has(pool, "kind", key)).any():
         return named
     columns, key = ([dimension], value) if dimension in dimensions else (dimensions, key)
     known = keys.union([keys.used(keys.text(pool.rows, name)[allocation]) for name in columns])

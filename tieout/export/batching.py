@@ -7,15 +7,15 @@ from pathlib import Path
 import numpy as np
 
 from tieout.export import coding
-from tieout.export.posting import Posting, Unfit
+from tieout.export.layouts import Layout
+from tieout.export.outgoing import Outgoing, Unfit
 from tieout.export.register import Batch, Manifest, Register, Sent
 from tieout.export.reversals import Links
-from tieout.export.settings import Layout
 from tieout.export.writing import Writer
 from tieout.ledger.entries import Entry, History
-from tieout.project import Project
-from tieout_transforms import keys
-from tieout_transforms.integers import Mask
+from tieout.project.file import Project
+from tieout_transforms.exact import keys
+from tieout_transforms.exact.integers import Mask
 from tieout_transforms.problems import Problem, listed
 
 
@@ -35,7 +35,7 @@ class Order:
     reason: str = ""
 
 
-class Batches:
+class ExportAttempt:
     """One attempt at an export, against one state of the ledger."""
 
     def __init__(
@@ -67,9 +67,9 @@ class Batches:
             if order.currency in (None, code) and (order.again or not sent):
                 groups.setdefault(sent.batch.number if sent else None, []).append(code)
         for codes in groups.values():
-            self._add_batch(Posting(entry, self._project.ledger.lines(entry)), links, codes)
+            self._add_batch(Outgoing(entry, self._project.ledger.lines(entry)), links, codes)
 
-    def _add_batch(self, whole: Posting, links: Links, codes: list[str]) -> None:
+    def _add_batch(self, whole: Outgoing, links: Links, codes: list[str]) -> None:
         """Tries the currencies together, and again without each thing that stands in the way."""
         entry, names, reversal = whole.entry, whole.pools["pool"], whole.pools["reversal"]
         before = self._register.last(entry.id, codes[0])
@@ -111,7 +111,7 @@ class Batches:
         self._register.add(Sent(batch))
         self._went_with[batch.posting, batch.number] = layout
 
-    def _omitted(self, posting: Posting, links: Links, before: Sent | None) -> Mask:
+    def _omitted(self, posting: Outgoing, links: Links, before: Sent | None) -> Mask:
         """Which of the posting's `pools` were left out before, or reverse one that was."""
         booked = (
             self._register.last(links.reverses[pool].id, code) if reversal else before
@@ -141,7 +141,7 @@ class Batches:
                 f"in its way: {refusal}"
             )
 
-    def _write(self, posting: Posting, links: Links, before: Sent | None) -> Layout | None:
+    def _write(self, posting: Outgoing, links: Links, before: Sent | None) -> Layout | None:
         """Gives the layout of the new lines. Raises `Unfit` before it writes anything."""
         entry, today, order = posting.entry, self._today, self._order
         own, warnings = today, []
@@ -186,7 +186,7 @@ class Batches:
         return own
 
     def _of_reversal(
-        self, posting: Posting, positions: list[int], original: Entry, sent: Sent | None
+        self, posting: Outgoing, positions: list[int], original: Entry, sent: Sent | None
     ) -> Layout | None:
         """The layout for some of the posting's `pools`, which reverse `original`."""
         format = self._order.format
@@ -217,7 +217,7 @@ class Batches:
             if manifest.layouts:
                 self._went_with[key] = manifest.layouts[sent.position]
             else:
-                posting = Posting(entry, project.ledger.lines(entry))
+                posting = Outgoing(entry, project.ledger.lines(entry))
                 hashes = {each.sha256 for each in manifest.files if each.posting == entry.id}
                 self._went_with[key] = coding.recovered(
                     self._order.format, today, posting, hashes, project.file.dimensions
@@ -226,5 +226,5 @@ class Batches:
         return coding.following(today, then) if today and then else None
 
 
-def _pools(posting: Posting) -> Iterator[tuple[str, str, bool]]:
+def _pools(posting: Outgoing) -> Iterator[tuple[str, str, bool]]:
     return zip(*(posting.pools[each].tolist() for each in posting.pools), strict=True)

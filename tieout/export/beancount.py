@@ -12,10 +12,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tieout.export import figures
-from tieout.export.delimited import joined
-from tieout.export.posting import Posting, Unfit
+from tieout.export.csv_text import joined
+from tieout.export.outgoing import Outgoing, Unfit
 from tieout.export.tying import ReadBack
-from tieout_transforms import keys
+from tieout_transforms.exact import keys
 
 _ROOTS = ("Assets", "Liabilities", "Equity", "Income", "Expenses")
 _OURS = "Expenses:Tieout:"
@@ -51,7 +51,7 @@ class Beancount:
     reversed_dimensions: Mapping[str, Sequence[str]]
     """By reversed pool, its original's dimensions. A key can depend on their order."""
 
-    def files(self, posting: Posting) -> Iterator[tuple[str, bytes]]:
+    def files(self, posting: Outgoing) -> Iterator[tuple[str, bytes]]:
         entry, lines, reversal = posting.entry, self._lines(posting), posting.reversal
         text = [f"; Tieout posting {entry.id} for {entry.period}, booked in {entry.booked_in}.\n"]
         if self.opened is not None:
@@ -71,7 +71,7 @@ class Beancount:
             text += lines[start:end]
         yield ".beancount", "".join(text).encode()
 
-    def read(self, posting: Posting, content: bytes) -> ReadBack:
+    def read(self, posting: Outgoing, content: bytes) -> ReadBack:
         found = _READ.findall(content.decode())
         columns = [pa.array([row[n] for row in found], pa.string()) for n in range(5)]
         kept = pc.not_equal(columns[0], "")
@@ -80,7 +80,7 @@ class Beancount:
         cells = {"account": account, "currency": currency, "metadata": metadata}
         return ReadBack(journals, refs, figures.parsed(amounts), cells)
 
-    def cells(self, posting: Posting) -> dict[str, pa.Array]:
+    def cells(self, posting: Outgoing) -> dict[str, pa.Array]:
         for code in keys.used(keys.text(posting.rows, "currency")):
             if not _CURRENCY.fullmatch(code):
                 raise Unfit(
@@ -94,12 +94,12 @@ class Beancount:
             "metadata": self._metadata(posting),
         }
 
-    def _lines(self, posting: Posting) -> list[str]:
+    def _lines(self, posting: Outgoing) -> list[str]:
         cells, amounts = self.cells(posting), figures.as_plain(posting.minor, posting.exponents)
         parts = ["  ", cells["account"], "  ", amounts, " ", cells["currency"], '\n    ref: "']
         return list(joined(*parts, posting.refs, '"', cells["metadata"], "\n").to_pylist())
 
-    def _metadata(self, posting: Posting) -> pa.Array:
+    def _metadata(self, posting: Outgoing) -> pa.Array:
         orders = [
             tuple(self.reversed_dimensions[pool] if reversal else self.dimensions)
             for pool, _, reversal in posting.pools.itertuples(index=False)

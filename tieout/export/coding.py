@@ -8,10 +8,10 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from tieout.export.posting import Posting, field_of
-from tieout.export.settings import Layout
+from tieout.export.built_in import VENDORS
+from tieout.export.layouts import Layout
+from tieout.export.outgoing import Outgoing, field_of
 from tieout.export.vendor import Vendor
-from tieout.export.vendors import VENDORS
 from tieout_transforms.problems import Refused, UsageError
 
 _MOST_CANDIDATES = 64
@@ -33,7 +33,7 @@ def following(today: Layout, then: Layout) -> Layout:
 
 
 def recovered(
-    name: str, today: Layout, posting: Posting, hashes: set[str], dimensions: Sequence[str]
+    name: str, today: Layout, posting: Outgoing, hashes: set[str], dimensions: Sequence[str]
 ) -> Layout | None:
     """The layout of an export in ledger format 1, which kept only its files' hashes: a likely one
     that gives those very files again."""
@@ -60,7 +60,7 @@ def _with(today: Layout, then: Layout, columns: dict[str, str], as_then: set[str
 
 
 def _candidates(
-    name: str, today: Layout, posting: Posting, dimensions: Sequence[str]
+    name: str, today: Layout, posting: Outgoing, dimensions: Sequence[str]
 ) -> Iterator[Layout]:
     """Today's and the built-in layout, less what they have gained, under earlier dimensions."""
     bases = [today, *([Layout.model_validate(VENDORS[name])] if name in VENDORS else [])]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from tieout.export.register import ExportDetail, Register, exports
 from tieout.ledger.details import PostingDetail
 from tieout.ledger.entries import History
-from tieout.project import Project
+from tieout.project.file import Project
 from tieout_transforms.problems import listed
 
 

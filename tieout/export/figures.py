@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tieout_transforms.integers import Ints
+from tieout_transforms.exact.integers import Ints
 
 DECIMAL = pa.decimal128(25, 4)
 """Holds any int64 of minor units in any currency, none of which has more than four decimals."""

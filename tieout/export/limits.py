@@ -7,18 +7,18 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tieout.export.posting import Posting, Unfit
-from tieout.export.settings import Layout
+from tieout.export.layouts import Layout
+from tieout.export.outgoing import Outgoing, Unfit
 from tieout.spreadsheet_text import as_text
-from tieout_transforms import money
-from tieout_transforms.integers import Index, Ints, Mask
+from tieout_transforms.exact import money
+from tieout_transforms.exact.integers import Index, Ints, Mask
 
 
 @dataclass(frozen=True)
 class Limits:
     name: str
     layout: Layout
-    posting: Posting
+    posting: Outgoing
     lines: Index
     """Each row's position in the posting."""
 

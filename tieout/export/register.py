@@ -6,10 +6,10 @@ from typing import Self
 
 from pydantic import BaseModel, ConfigDict
 
-from tieout.export.settings import Layout
-from tieout.ledger import Ledger
+from tieout.export.layouts import Layout
 from tieout.ledger.details import Detail
 from tieout.ledger.entries import Entry, History
+from tieout.ledger.store import Ledger
 
 MANIFEST = "export.json"
 
@@ -57,7 +57,7 @@ class ExportDetail(Detail):
         return cls.model_validate({"batches": whole, **entry.detail})
 
 
-class File(_Kept):
+class ExportedFile(_Kept):
     name: str
     posting: str
     lines: int
@@ -66,7 +66,7 @@ class File(_Kept):
 
 
 class Manifest(_Kept):
-    files: list[File]
+    files: list[ExportedFile]
     opened: dict[str, str]
     """The Beancount accounts that the export was the first to open, with the posting of each."""
     layouts: list[Layout] = []

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass, field
 
-from tieout.ledger import Ledger
 from tieout.ledger.entries import Entry, History
+from tieout.ledger.store import Ledger
 
 
 @dataclass(frozen=True)

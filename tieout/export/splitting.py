@@ -6,8 +6,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from tieout.export.posting import Posting
-from tieout_transforms.integers import Index, Ints
+from tieout.export.outgoing import Outgoing
+from tieout_transforms.exact.integers import Index, Ints
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class Journal:
         return len(self.lines)
 
 
-def journals(posting: Posting, leads: Index, most: int | None) -> list[Journal]:
+def journals(posting: Outgoing, leads: Index, most: int | None) -> list[Journal]:
     """Each currency's reversals, then its new lines. Lines share a journal only if they share a
     lead. A pool is cut only where its leads differ, or it is too long for a journal."""
     currencies = posting.pools["currency"].tolist()

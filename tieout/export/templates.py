@@ -9,13 +9,13 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tieout.export.delimited import joined
+from tieout.export.csv_text import joined
+from tieout.export.layouts import AMOUNTS, NUMBERING, PLACEHOLDER, Layout
 from tieout.export.limits import Limits
-from tieout.export.posting import Posting, field_of
-from tieout.export.settings import AMOUNTS, NUMBERING, PLACEHOLDER, Layout
-from tieout_transforms import journal
-from tieout_transforms.integers import Index, Mask
-from tieout_transforms.options import unknown
+from tieout.export.outgoing import Outgoing, field_of
+from tieout_transforms.config.options import unknown
+from tieout_transforms.exact.integers import Index, Mask
+from tieout_transforms.journal import schema
 from tieout_transforms.problems import UsageError, counted
 
 Fields = dict[str, Callable[[], pa.Array]]
@@ -27,7 +27,7 @@ _OF_A_LINE = (*AMOUNTS, "account", "ref", "row", "description")
 class Templates:
     name: str
     layout: Layout
-    posting: Posting
+    posting: Outgoing
     dimensions: Sequence[str]
     """The project's today."""
 
@@ -72,7 +72,7 @@ class Templates:
                         f"{place}: it is the same on every row of a {whole}, so it cannot hold "
                         f"{{{name}}}; move that to another column, or change `{whole}_columns`"
                     )
-        allocations = journal.of_kind(self.posting.rows, "allocation")
+        allocations = schema.of_kind(self.posting.rows, "allocation")
         for name, lacking in self._lacking(list(self.layout.columns)).items():
             if name != "name":
                 self._refuse(
@@ -138,7 +138,7 @@ class Templates:
 
     @property
     def _credits(self) -> Mask:
-        return journal.of_kind(self.posting.rows, "pool")
+        return schema.of_kind(self.posting.rows, "pool")
 
     def _optional(self, name: str) -> pa.Array:
         former = self.posting.text(self.layout.formerly.get(name, name))

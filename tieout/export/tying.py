@@ -10,9 +10,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tieout.export import figures
-from tieout.export.posting import Posting
-from tieout_transforms import integers, keys, money
-from tieout_transforms.integers import Index, Ints
+from tieout.export.outgoing import Outgoing
+from tieout_transforms.exact import integers, keys, money
+from tieout_transforms.exact.integers import Index, Ints
 from tieout_transforms.problems import Refused
 
 
@@ -27,24 +27,26 @@ class ReadBack:
     amounts: pa.Array
     """Decimals, of which a debit is positive."""
     cells: Mapping[str, pa.Array]
-    """The text of the account, the dimensions and any `currency`, named as by `Format.cells`."""
+    """The text of the account, the dimensions and any `currency`, named as by `cells`."""
     of_journal: Sequence[pa.Array] = ()
     """Columns that must be the same on every row of a journal."""
     of_file: Sequence[pa.Array] = ()
 
 
-class Format(Protocol):
-    def files(self, posting: Posting) -> Iterator[tuple[str, bytes]]:
+class ExportFormat(Protocol):
+    def files(self, posting: Outgoing) -> Iterator[tuple[str, bytes]]:
         """How each file's name ends, and its content."""
 
-    def read(self, posting: Posting, content: bytes) -> ReadBack: ...
+    def read(self, posting: Outgoing, content: bytes) -> ReadBack: ...
 
-    def cells(self, posting: Posting) -> Mapping[str, pa.Array]:
+    def cells(self, posting: Outgoing) -> Mapping[str, pa.Array]:
         """Each line's account, currency and dimensions, as this format spells them. A null is a
         cell that the line takes from its journal."""
 
 
-def tie(posting: Posting, format: Format, files: Iterable[tuple[str, bytes]]) -> dict[str, Index]:
+def tie(
+    posting: Outgoing, format: ExportFormat, files: Iterable[tuple[str, bytes]]
+) -> dict[str, Index]:
     """Gives the line of each row of each file. Refuses unless every journal balances in one
     currency, and the files together give each of the ledger's lines its amount, account and
     dimensions."""
@@ -87,7 +89,7 @@ def tie(posting: Posting, format: Format, files: Iterable[tuple[str, bytes]]) ->
     return {name: rows for name, (rows, _) in found.items()}
 
 
-def _lines(posting: Posting, name: str, refs: pa.Array) -> Index:
+def _lines(posting: Outgoing, name: str, refs: pa.Array) -> Index:
     numbers = pc.extract_regex(refs, f"{posting.entry.id}-(?P<line>[0-9]+)")
     digits = pc.struct_field(numbers, "line").fill_null("0")
     lines: Index = pd.Index(posting.rows["line"]).get_indexer(np.asarray(digits.cast(pa.int64())))

@@ -10,14 +10,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tieout.export import delimited, figures, splitting
+from tieout.export import csv_text, figures, splitting
+from tieout.export.layouts import AMOUNTS, NUMBERING, Layout
 from tieout.export.limits import Limits
-from tieout.export.posting import Posting
-from tieout.export.settings import AMOUNTS, NUMBERING, Layout
+from tieout.export.outgoing import Outgoing
 from tieout.export.templates import Fields, Templates
 from tieout.export.tying import ReadBack
-from tieout_transforms import journal
-from tieout_transforms.integers import Index, Ints
+from tieout_transforms.exact.integers import Index, Ints
+from tieout_transforms.journal import schema
 
 
 @dataclass(frozen=True)
@@ -30,28 +30,28 @@ class Vendor:
     journal_numbers: Iterator[int] = field(default_factory=lambda: count(1))
     """Writers of the same batch share these, so that no number is used twice."""
 
-    def templates(self, posting: Posting) -> Templates:
+    def templates(self, posting: Outgoing) -> Templates:
         return Templates(self.name, self.layout, posting, self.dimensions)
 
-    def files(self, posting: Posting) -> Iterator[tuple[str, bytes]]:
+    def files(self, posting: Outgoing) -> Iterator[tuple[str, bytes]]:
         templates = self.templates(posting)
         templates.check()
         files = self._filed(templates)
         if not files:
             return
-        rows = delimited.rows(self._columns(templates, files), self.layout.delimiter)
+        rows = csv_text.rows(self._columns(templates, files), self.layout.delimiter)
         start = 1
         for journals in files:
             size, code = sum(map(len, journals)), journals[0].currency
             # A project can make up a currency, and its code must not choose a path.
             currency = f"-{code}" if re.fullmatch("[A-Z0-9]{1,12}", code) else ""
-            content = delimited.content(rows[:1], rows[start : start + size])
+            content = csv_text.content(rows[:1], rows[start : start + size])
             yield f"-{next(self.file_numbers):03d}{currency}.csv", content
             start += size
 
-    def read(self, posting: Posting, content: bytes) -> ReadBack:
+    def read(self, posting: Outgoing, content: bytes) -> ReadBack:
         layout = self.layout
-        columns = delimited.read(content, list(layout.columns), layout.delimiter)
+        columns = csv_text.read(content, list(layout.columns), layout.delimiter)
 
         def first(*fields: str) -> pa.Array | None:
             return next((columns[header] for header in layout.headers_with(*fields)), None)
@@ -71,9 +71,9 @@ class Vendor:
             [columns[header] for header in layout.file_columns],
         )
 
-    def cells(self, posting: Posting) -> dict[str, pa.Array]:
+    def cells(self, posting: Outgoing) -> dict[str, pa.Array]:
         templates, shared = self.templates(posting), self.layout.shared_headers
-        own = templates.fills(shared) & ~journal.of_kind(posting.rows, "pool")
+        own = templates.fills(shared) & ~schema.of_kind(posting.rows, "pool")
         cells = {header: templates.filled(header) for header in self._tied()}
         for header in cells.keys() & shared:
             cells[header] = pc.if_else(own, cells[header], None)

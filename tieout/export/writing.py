@@ -8,21 +8,21 @@ from pathlib import Path
 from tieout.export.beancount import Beancount
 from tieout.export.delivery import Delivery
 from tieout.export.generic import Csv, Parquet
-from tieout.export.posting import Posting
-from tieout.export.register import File, Manifest, exports
+from tieout.export.layouts import Layout
+from tieout.export.outgoing import Outgoing
+from tieout.export.register import ExportedFile, Manifest, exports
 from tieout.export.reversals import Links
-from tieout.export.settings import Layout
-from tieout.export.tying import Format, tie
+from tieout.export.tying import ExportFormat, tie
 from tieout.export.vendor import Vendor
 from tieout.ledger.entries import Entry, History
-from tieout.project import Project
-from tieout_transforms import keys
+from tieout.project.file import Project
+from tieout_transforms.exact import keys
 
 
 class Writer:
     def __init__(self, project: Project, history: History, format: str, out: Path) -> None:
         self._project, self._format, self._out = project, format, out
-        self._files: list[File] = []
+        self._files: list[ExportedFile] = []
         self._opened_before: dict[str, str] = {}
         for entry in exports(history, format) if format == "beancount" else []:
             self._opened_before |= Manifest.of(project.ledger, entry).opened
@@ -41,13 +41,13 @@ class Writer:
         opened = {name: by for name, by in self._opened.items() if name not in self._opened_before}
         return Manifest(files=self._files, opened=opened, layouts=layouts)
 
-    def write(self, parts: Sequence[tuple[Layout | None, Posting]], links: Links) -> list[str]:
+    def write(self, parts: Sequence[tuple[Layout | None, Outgoing]], links: Links) -> list[str]:
         """Writes a batch, each part in its layout, and gives warnings. If the format refuses any
         part, none is written."""
         dimensions, numbers = self._project.file.dimensions, (count(1), count(1))
         rendered, warnings = [], []
         for layout, posting in parts:
-            format: Format
+            format: ExportFormat
             if layout and not posting.minor.any():
                 continue  # a layout leaves out lines of zero
             if layout:
@@ -61,13 +61,13 @@ class Writer:
         return warnings
 
     def _write_tied(
-        self, format: Format, posting: Posting, contents: list[tuple[str, bytes]]
+        self, format: ExportFormat, posting: Outgoing, contents: list[tuple[str, bytes]]
     ) -> None:
         stem = f"{posting.entry.booked_in}-{posting.name}-{self._format}"
         hashes = {stem + end: self.delivery.write(stem + end, each) for end, each in contents}
         tied = tie(posting, format, ((name, self.delivery.read(name)) for name in hashes))
         self._files += [
-            File(
+            ExportedFile(
                 name=name,
                 posting=posting.entry.id,
                 lines=len(lines),
@@ -77,7 +77,7 @@ class Writer:
             for name, lines in tied.items()
         ]
 
-    def _generic(self, entry: Entry, links: Links) -> Format:
+    def _generic(self, entry: Entry, links: Links) -> ExportFormat:
         if self._format != "beancount":
             return Csv() if self._format == "csv" else Parquet()
         dimensions = {}

@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass, field
 from datetime import date
 from typing import TYPE_CHECKING, Any, Literal
 
-from tieout_transforms import periods
+from tieout_transforms.config import calendar
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -58,7 +58,7 @@ class Entry:
 
     @property
     def dated(self) -> date:
-        return periods.last_day(self.booked_in)
+        return calendar.last_day(self.booked_in)
 
     @property
     def receipt(self) -> str:
@@ -93,7 +93,7 @@ class History:
             if entry.kind == "lock":
                 through = entry.period
             elif entry.kind == "unlock":
-                through = periods.shifted(entry.period, -1)
+                through = calendar.shifted(entry.period, -1)
         return through
 
     def is_locked(self, period: str) -> bool:

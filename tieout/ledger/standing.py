@@ -9,13 +9,13 @@ import pandas as pd
 
 from tieout.ledger.details import PostingDetail
 from tieout.ledger.entries import Entry
-from tieout.record import Record
-from tieout_transforms import journal as journals
-from tieout_transforms import keys
+from tieout.ledger.record import Record
+from tieout_transforms.exact import keys
+from tieout_transforms.journal import schema as journals
 from tieout_transforms.problems import Refused
 
 if TYPE_CHECKING:
-    from tieout.ledger import Ledger
+    from tieout.ledger.store import Ledger
 
 _NOTHING = pd.DataFrame({"pool": [], "posting": []}, dtype="str")
 

@@ -6,10 +6,10 @@ from fnmatch import fnmatchcase
 from functools import cache
 from typing import NamedTuple
 
+from tieout.project.input_table import InputOptions
 from tieout.reading.cells import quoted
-from tieout.reading.keys import cleaned
-from tieout.reading.source import Source
-from tieout_transforms.keys import nearly_matches
+from tieout.reading.text_cells import cleaned
+from tieout_transforms.exact.keys import nearly_matches
 from tieout_transforms.problems import listed
 
 _TOKEN = re.compile(r"\[!?\]?[^\]]*\]|.", re.DOTALL)
@@ -24,7 +24,7 @@ class Claim(NamedTuple):
     fault: str | None = None
 
 
-def claim_on(account: str, source: Source, posted_to: Collection[str]) -> Claim:
+def claim_on(account: str, source: InputOptions, posted_to: Collection[str]) -> Claim:
     """`posted_to` are the accounts that the period's own journal uses."""
     ignoring = matching(account, source.ignore_accounts)
     claiming = {
@@ -71,12 +71,12 @@ def matching(account: str, patterns: Iterable[str]) -> list[str]:
     return [pattern for pattern in patterns if fnmatchcase(account, cleaned(pattern))]
 
 
-def is_claimed(account: object, source: Source) -> bool:
+def is_claimed(account: object, source: InputOptions) -> bool:
     patterns = (pattern for each in source.accounts.values() for pattern in each)
     return isinstance(account, str) and bool(matching(account, patterns))
 
 
-def _near_miss(account: str, source: Source) -> tuple[str, Claim] | None:
+def _near_miss(account: str, source: InputOptions) -> tuple[str, Claim] | None:
     for pool, patterns in source.accounts.items():
         for pattern in patterns:
             if nearly_matches(account, cleaned(pattern)):

@@ -11,8 +11,8 @@ import numpy as np
 import pyarrow as pa
 
 from tieout.reading.cells import BadCell, Cells, UnfinishedFile, UnreadableFile, quoted
-from tieout.reading.layout import HEADER_ROWS, Layout
 from tieout.reading.other_columns import SAMPLE, may_matter, unindented
+from tieout.reading.shape import HEADER_ROWS, InputShape
 from tieout.reading.spellings import spelling_of
 
 MAX_BYTES = 2 * 2**30
@@ -24,7 +24,7 @@ _BEFORE_COMMA = re.compile(r"\D{0,5}\d[\d.]*")
 _AFTER_COMMA = re.compile(r"\d+(\.\d+)?\D{0,5}")
 
 
-def delimited_cells(data: bytes, label: str, layout: Layout, given: Collection[str]) -> Cells:
+def delimited_cells(data: bytes, label: str, layout: InputShape, given: Collection[str]) -> Cells:
     text = _decoded(data, label, layout)
     if not text.strip():
         raise UnfinishedFile(f"{label} is empty. Export it again.")
@@ -62,7 +62,7 @@ def delimited_cells(data: bytes, label: str, layout: Layout, given: Collection[s
     return cells
 
 
-def _decoded(data: bytes, label: str, layout: Layout) -> str:
+def _decoded(data: bytes, label: str, layout: InputShape) -> str:
     encoding = layout.source.encoding
     try:
         return data.decode(encoding).removeprefix("\ufeff")
@@ -76,14 +76,16 @@ def _decoded(data: bytes, label: str, layout: Layout) -> str:
         ) from None
 
 
-def _reader(stream: io.StringIO, separator: str, layout: Layout, *, strict: bool = False) -> Any:
+def _reader(
+    stream: io.StringIO, separator: str, layout: InputShape, *, strict: bool = False
+) -> Any:
     quoting: Any = csv.QUOTE_NONE if layout.source.quoted is False else csv.QUOTE_MINIMAL
     return csv.reader(
         stream, delimiter=separator, skipinitialspace=True, quoting=quoting, strict=strict
     )
 
 
-def _top(stream: io.StringIO, separator: str, layout: Layout) -> Iterator[list[str]]:
+def _top(stream: io.StringIO, separator: str, layout: InputShape) -> Iterator[list[str]]:
     stream.seek(0)
     try:
         yield from islice(_reader(stream, separator, layout), HEADER_ROWS)
@@ -97,7 +99,7 @@ def _rows(
     numeric: list[int],
     numbers: list[int],
     cells: Cells,
-    layout: Layout,
+    layout: InputShape,
 ) -> Iterator[list[str]]:
     """The rows under the header, all of its width. Appends each one's number to `numbers`."""
     stream.seek(0)
@@ -145,7 +147,7 @@ def _rows(
 
 
 def _swallows(
-    row: list[str], named: int, numeric: list[int], separator: str, layout: Layout
+    row: list[str], named: int, numeric: list[int], separator: str, layout: InputShape
 ) -> bool:
     """Whether the row would be one or more whole rows if its quotation marks were only text."""
     if layout.source.quoted is not None or not any(separator in cell for cell in row):
@@ -160,7 +162,7 @@ def _swallows(
     )
 
 
-def _swallowing(layout: Layout) -> str:
+def _swallowing(layout: InputShape) -> str:
     remedy = layout.remedy(f"{_UNQUOTED}, or quoted = true if they do", "take the marks out")
     return f"quotation marks enclose what seem to be several cells or rows. {remedy}"
 

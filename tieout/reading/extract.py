@@ -10,20 +10,20 @@ import pandas as pd
 
 from tieout.reading.cells import Positions, quoted
 from tieout.reading.claims import Claim, claim_on, matching
-from tieout.reading.draft import SHOWN, categorical, subset
-from tieout.reading.keys import cleaned
-from tieout.reading.layout import Layout
+from tieout.reading.file_rows import SHOWN, categorical, subset
 from tieout.reading.repeats import copies, sums_among
+from tieout.reading.shape import InputShape
 from tieout.reading.spellings import EXACT, Number, decimal_of, narrowed
-from tieout_transforms import integers, keys, numbers
+from tieout.reading.text_cells import cleaned
+from tieout_transforms.exact import integers, keys, numbers
+from tieout_transforms.inputs.tables import Table, flagged
 from tieout_transforms.problems import Problem, listed
-from tieout_transforms.tables import Table, flagged
 
 OTHER = "_other_"
 """The prefix of the columns that an extract has beyond ours."""
 
 
-def pooled(table: Table, layout: Layout, posted_to: Collection[str]) -> Table:
+def pooled(table: Table, layout: InputShape, posted_to: Collection[str]) -> Table:
     """One period's rows of an extract, added into one row for each pool. `posted_to` are the
     accounts that the period's journal uses."""
     rows, source = table.rows, layout.source
@@ -65,7 +65,7 @@ def pooled(table: Table, layout: Layout, posted_to: Collection[str]) -> Table:
     )
 
 
-def pools_of(rows: pd.DataFrame, layout: Layout) -> pd.DataFrame:
+def pools_of(rows: pd.DataFrame, layout: InputShape) -> pd.DataFrame:
     """The extract's pools with their `source_` columns, before any account is judged."""
     sources = [name for name in rows if name.startswith("source_")]
     distinct = rows.drop_duplicates(["account", *sources]).to_dict("records") if sources else []
@@ -119,7 +119,7 @@ def _misclaimed(entries: pd.DataFrame, claims: list[Claim]) -> Iterator[Problem]
             yield Problem(f"{Table(entries).place(row)}: {fault}", entries["pool"].iloc[row])
 
 
-def _unusable(entries: pd.DataFrame, layout: Layout) -> Iterator[Problem]:
+def _unusable(entries: pd.DataFrame, layout: InputShape) -> Iterator[Problem]:
     amounts, place = numbers.floats(entries["total"]), Table(entries).place
     # With debit and credit columns, two empty cells are an account without movement.
     empty = np.isnan(amounts) & ("total" in layout.required)
@@ -196,7 +196,7 @@ def _unmapped(rows: pd.DataFrame) -> Iterator[Problem]:
             )
 
 
-def _idle_patterns(rows: pd.DataFrame, layout: Layout) -> Iterator[Problem]:
+def _idle_patterns(rows: pd.DataFrame, layout: InputShape) -> Iterator[Problem]:
     accounts, source = keys.text(rows, "account").categories.tolist(), layout.source
     owners = {cleaned(pool): patterns for pool, patterns in source.accounts.items()}
     for owner, patterns in [*owners.items(), (None, source.ignore_accounts)] if accounts else ():

@@ -11,11 +11,12 @@ from typing import NamedTuple, NoReturn
 import numpy as np
 
 from tieout.reading.cells import Header, UnreadableFile, quoted
-from tieout.reading.currencies import currencies_named
-from tieout.reading.draft import CurrencyMark, Draft
-from tieout.reading.layout import Layout
+from tieout.reading.currency_signs import currencies_named
+from tieout.reading.file_rows import CurrencyMark, FileRows
 from tieout.reading.months import MONTH_NAMES, ORDERS, period_of, possible_orders, readings_of
-from tieout_transforms import keys, periods
+from tieout.reading.shape import InputShape
+from tieout_transforms.config import calendar
+from tieout_transforms.exact import keys
 
 _CODE = r"(?:usd|eur|gbp|chf|jpy|cad|aud|sek|nok|dkk|pln|inr|cny|[$€£¥₹])"
 _SCALES = {
@@ -89,7 +90,7 @@ def scale_named(text: str) -> Decimal | None:
     return next((scale for scale, pattern in _SCALES.items() if pattern.search(words)), None)
 
 
-def check_headings(draft: Draft, header: Header, layout: Layout, *, dated: bool) -> None:
+def check_headings(draft: FileRows, header: Header, layout: InputShape, *, dated: bool) -> None:
     """Refuses the file if a heading contradicts how it is read. `dated` says that its rows have
     periods of their own."""
     if not layout.money or draft.skipped.all():
@@ -132,7 +133,7 @@ def check_headings(draft: Draft, header: Header, layout: Layout, *, dated: bool)
     _mark_currencies(draft, headings, layout)
 
 
-def _headings(header: Header, layout: Layout) -> Iterator[Heading]:
+def _headings(header: Header, layout: InputShape) -> Iterator[Heading]:
     ours = [at for name, (at,) in header.found.items() if name in layout.money]
     yield from (Heading(header.names[at], "", False) for at in ours if header.names[at])
     for index, row in enumerate(header.titles, 1):
@@ -150,9 +151,9 @@ def _lowered(text: str) -> str:
     return " ".join(text.replace("_", " ").lower().split())
 
 
-def _mentions(heading: Heading, months: Sequence[str], layout: Layout) -> Iterator[Mention]:
+def _mentions(heading: Heading, months: Sequence[str], layout: InputShape) -> Iterator[Mention]:
     """The dates in a heading, but for those that say when the file was made."""
-    words, last = heading.words, periods.last_day(months[-1]) if months else date.min
+    words, last = heading.words, calendar.last_day(months[-1]) if months else date.min
     for found in _DATE.finditer(words) if months else ():
         before = f"{heading.before} {words[: found.start()]}"
         if found["name"] and not found["year"]:
@@ -176,7 +177,7 @@ def _other_period(
     mentions: list[Mention],
     order: str,
     months: list[str],
-    layout: Layout,
+    layout: InputShape,
     *,
     dated: bool,
     strict: bool,
@@ -207,14 +208,14 @@ def _other_period(
     if layout.source.figures != "year_to_date":
         setting = 'figures = "year_to_date"' if layout.name == "pools" else None
         return None if first == period else (opener, fault, setting)
-    begins = periods.first_of_year(period, layout.conventions.year_starts or 1)
+    begins = calendar.first_of_year(period, layout.conventions.year_starts or 1)
     if first == begins or (first == period and (start == end or start.day > 1)):
         return None
     fault = f"names {span}, but the figures are read as those of {begins} to {period}"
     return opener, fault, 'figures = "movement"' if first == period else "year_starts as it is"
 
 
-def _mark_currencies(draft: Draft, headings: list[Heading], layout: Layout) -> None:
+def _mark_currencies(draft: FileRows, headings: list[Heading], layout: InputShape) -> None:
     """Each header must fit. Of several currencies in the titles, one must."""
     named = [(each, codes) for each in headings if (codes := currencies_named(each.text))]
     titled = frozenset().union(*(codes for each, codes in named if each.is_title))

@@ -9,10 +9,10 @@ from zoneinfo import ZoneInfo
 
 import pandas as pd
 
+from tieout.project.input_table import DateOrder
 from tieout.reading.cells import BadCell, quoted
-from tieout.reading.keys import key_of
-from tieout.reading.layout import Layout
-from tieout.reading.source import DateOrder
+from tieout.reading.shape import InputShape
+from tieout.reading.text_cells import key_of
 
 Readings = dict[str, date]
 """The day that a cell means under each order of day, month and year that makes it a date. A month
@@ -53,7 +53,7 @@ _NUMERIC = re.compile(r"(\d{1,2})[-/.] ?(\d{1,2})[-/.] ?(\d{4}|\d\d)", re.ASCII)
 _WEEKDAY = re.compile(r"^(mon|tues|wednes|thurs|fri|satur|sun)day,? ")
 
 
-def periods_of(cells: Sequence[object], layout: Layout) -> list[str | BadCell | None]:
+def periods_of(cells: Sequence[object], layout: InputShape) -> list[str | BadCell | None]:
     """The period of each of a column's distinct cells."""
     return [period_of(day) if isinstance(day, date) else day for day in days_of(cells, layout)]
 
@@ -62,7 +62,7 @@ def period_of(day: date) -> str:
     return f"{day.year}-{day.month:02d}"
 
 
-def days_of(cells: Sequence[object], layout: Layout) -> list[date | BadCell | None]:
+def days_of(cells: Sequence[object], layout: InputShape) -> list[date | BadCell | None]:
     """30/11/2026 can be read one way only, and so settles 01/12/2026 in the same column."""
     readings = [readings_of(cell, layout) for cell in cells]
     orders = possible_orders(readings, layout)
@@ -72,7 +72,7 @@ def days_of(cells: Sequence[object], layout: Layout) -> list[date | BadCell | No
     ]
 
 
-def possible_orders(readings: Sequence[object], layout: Layout) -> set[str]:
+def possible_orders(readings: Sequence[object], layout: InputShape) -> set[str]:
     if layout.source.date_order:
         return {layout.source.date_order}
     dated = [reading for reading in readings if isinstance(reading, dict) and reading]
@@ -80,7 +80,7 @@ def possible_orders(readings: Sequence[object], layout: Layout) -> set[str]:
 
 
 def _chosen(
-    cell: object, readings: Readings, orders: Collection[str], layout: Layout
+    cell: object, readings: Readings, orders: Collection[str], layout: InputShape
 ) -> date | BadCell:
     possible = {order: day for order, day in readings.items() if order in orders}
     periods = sorted(set(map(period_of, possible.values())))
@@ -100,13 +100,13 @@ def _chosen(
     if serial := re.fullmatch(r"([3-6]\d{4})(\.\d+)?", str(key_of(cell))):
         day = _SPREADSHEET_EPOCH + timedelta(int(serial[1]))
         return BadCell(
-            f"{shown} may be a spreadsheet's number for {day}. Format the column as dates, or "
+            f"{shown} may be a spreadsheet's number for {day}. FileKind the column as dates, or "
             "write the year and month."
         )
     return BadCell(f"{shown} is not a month or a date. Write the year and month, as in 2026-11.")
 
 
-def readings_of(cell: object, layout: Layout) -> Readings | BadCell | None:
+def readings_of(cell: object, layout: InputShape) -> Readings | BadCell | None:
     if isinstance(cell, pd.Period):
         return _whatever_the_order(cell.start_time) if _within_a_month(cell) else {}
     if isinstance(cell, datetime) and cell.tzinfo and 1 < cell.year < 9999:
@@ -149,7 +149,7 @@ def _in_zone(moment: datetime, zone: ZoneInfo | None) -> datetime | None:
     return utc if utc.month == moment.month == ahead.month else None
 
 
-def _needs_zone(cell: object, layout: Layout) -> BadCell:
+def _needs_zone(cell: object, layout: InputShape) -> BadCell:
     where = "at the top of the project file" if layout.conventions.has_settings else "in the call"
     return BadCell(
         f"{quoted(cell)} is in one month or the next, depending on the time zone. State the "

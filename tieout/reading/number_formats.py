@@ -8,9 +8,9 @@ from functools import cache
 from typing import NamedTuple
 
 from tieout.reading.cells import BadCell, quoted
-from tieout.reading.currencies import is_currency
+from tieout.reading.currency_signs import is_currency
 from tieout.reading.headings import scale_named
-from tieout.reading.layout import Layout
+from tieout.reading.shape import InputShape
 from tieout.reading.spellings import SIDE_SUFFIX, Number, Spelling, narrowed, scaled
 
 _TOKEN = re.compile(r'"[^"]*"|\[[^\]]*\]|[\\_*].|General|.', re.IGNORECASE)
@@ -37,7 +37,7 @@ class Section(NamedTuple):
     """How many times it divides the number by a thousand."""
 
 
-def as_shown(value: float, number_format: str, name: str, layout: Layout) -> object:
+def as_shown(value: float, number_format: str, name: str, layout: InputShape) -> object:
     """The value, or a `Spelling` where its format says more."""
     sections = _sections(number_format)
     if not sections:

@@ -8,13 +8,13 @@ import numpy as np
 import pandas as pd
 
 from tieout.reading.cells import Cells, Column, Header, UnreadableFile, coded, quoted
-from tieout.reading.currencies import currencies_of, is_plain_currency
-from tieout.reading.draft import CurrencyMark, Draft, categorical
-from tieout.reading.keys import key_of
-from tieout.reading.layout import Layout, folded
+from tieout.reading.currency_signs import currencies_of, is_plain_currency
+from tieout.reading.file_rows import CurrencyMark, FileRows, categorical
 from tieout.reading.months import period_of, readings_of
-from tieout.reading.signs import are_side_marks, side_of
-from tieout_transforms import keys
+from tieout.reading.shape import InputShape, folded
+from tieout.reading.sides import are_side_marks, side_of
+from tieout.reading.text_cells import key_of
+from tieout_transforms.exact import keys
 from tieout_transforms.problems import listed
 
 SAMPLE = 50
@@ -25,7 +25,7 @@ _DATE_HEADER = re.compile(
 )
 
 
-def may_matter(name: str, sample: Iterable[object], layout: Layout) -> bool:
+def may_matter(name: str, sample: Iterable[object], layout: InputShape) -> bool:
     """Whether a further column must be loaded, going by its header and some of its cells."""
     if layout.source.accounts or layout.source.ignore_rows:
         return True
@@ -36,7 +36,7 @@ def may_matter(name: str, sample: Iterable[object], layout: Layout) -> bool:
     return bool(_DATE_HEADER.fullmatch(folded(name))) or not texts or any(telling)
 
 
-def add_other_columns(draft: Draft, cells: Cells, layout: Layout) -> None:
+def add_other_columns(draft: FileRows, cells: Cells, layout: InputShape) -> None:
     header = cells.header
     for position, column in cells.others.items():
         codes, values = coded(column)
@@ -48,7 +48,9 @@ def add_other_columns(draft: Draft, cells: Cells, layout: Layout) -> None:
     draft.unread = tuple(n for n in unread if n in header.names or n in draft.others)
 
 
-def check_other_columns(draft: Draft, header: Header, layout: Layout, *, dated: bool) -> None:
+def check_other_columns(
+    draft: FileRows, header: Header, layout: InputShape, *, dated: bool
+) -> None:
     """Judges the columns that hold nothing but sides, currencies or other periods' dates."""
     for position, name in layout.spare(header).items() if layout.money else ():
         column = draft.others.get(_name(header, position))
@@ -86,7 +88,7 @@ def currency_marks(column: pd.Categorical, name: str, remedy: str) -> list[Curre
 
 
 def _check_dates(
-    draft: Draft, column: pd.Categorical, name: str, remedy: str, layout: Layout
+    draft: FileRows, column: pd.Categorical, name: str, remedy: str, layout: InputShape
 ) -> None:
     period = draft.rows["period"].iloc[0]
     for code, text in enumerate(column.categories if isinstance(period, str) else ()):
@@ -97,7 +99,7 @@ def _check_dates(
                 draft.refuse(position, "other month", fault)
 
 
-def dated_rows(draft: Draft, layout: Layout) -> np.typing.NDArray[np.bool_]:
+def dated_rows(draft: FileRows, layout: InputShape) -> np.typing.NDArray[np.bool_]:
     """The rows that have a date in some further column."""
     dated = np.zeros(len(draft.rows), dtype=bool)
     for column in draft.others.values():

@@ -13,13 +13,13 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from tieout.reading.cells import Cells, Positions, UnfinishedFile, coded, in_one_piece, is_text
-from tieout.reading.layout import Layout
 from tieout.reading.months import periods_of
 from tieout.reading.other_columns import may_matter
+from tieout.reading.shape import InputShape
 
 
 @dataclass(frozen=True)
-class Contents:
+class RowGroups:
     """Which periods a file holds, and where: small enough to keep for a whole backfill."""
 
     groups: list[Counter[str | None]]
@@ -28,8 +28,8 @@ class Contents:
     """The period of each distinct cell in the period column."""
 
 
-class Parquet:
-    def __init__(self, handle: BinaryIO, label: str, layout: Layout, given: Collection[str]):
+class ParquetInput:
+    def __init__(self, handle: BinaryIO, label: str, layout: InputShape, given: Collection[str]):
         self._label, self._layout = label, layout
         with self._reading():
             plain = pq.ParquetFile(handle)
@@ -76,10 +76,10 @@ class Parquet:
                 "otherwise write it again."
             ) from None
 
-    def contents(self, period: str | None) -> Contents:
+    def contents(self, period: str | None) -> RowGroups:
         """`period` is the one that the file's path gives it, if any."""
         if period or "period" not in self._names:
-            return Contents([Counter({period: size}) for size in self._sizes], {})
+            return RowGroups([Counter({period: size}) for size in self._sizes], {})
         with self._reading():
             cells = [self._period_cells(group) for group in range(len(self._sizes))]
         distinct = list(dict.fromkeys(cell for group in cells for cell, _ in group))
@@ -91,7 +91,7 @@ class Parquet:
         for counts, group in zip(groups, cells, strict=True):
             for cell, count in group:
                 counts[dates[cell]] += count
-        return Contents(groups, dates)
+        return RowGroups(groups, dates)
 
     def _period_cells(self, group: int) -> list[tuple[object, int]]:
         """A row group's distinct period cells, with the number of rows of each."""
@@ -105,7 +105,7 @@ class Parquet:
         counts = np.bincount(codes, minlength=len(cells)).tolist()
         return [(cell, count) for cell, count in zip(cells, counts, strict=True) if count]
 
-    def cells(self, contents: Contents, periods: Collection[str]) -> Cells:
+    def cells(self, contents: RowGroups, periods: Collection[str]) -> Cells:
         """The rows of `periods`, and those whose period is not known."""
         wanted = {*periods, None}
         groups = [i for i, counts in enumerate(contents.groups) if wanted & counts.keys()]

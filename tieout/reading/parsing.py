@@ -6,28 +6,28 @@ from datetime import date, timedelta
 import numpy as np
 import pandas as pd
 
-from tieout.reading.amounts import add_numbers
 from tieout.reading.cells import BadCell, Cells, Column, Mask, Positions, coded, quoted
-from tieout.reading.draft import WHOLE_ROW, Draft, categorical, repeated
 from tieout.reading.extract import OTHER
+from tieout.reading.file_rows import WHOLE_ROW, FileRows, categorical, repeated
 from tieout.reading.headings import check_headings
-from tieout.reading.keys import cleaned, flag_of, key_of, plain_keys
-from tieout.reading.layout import Layout
 from tieout.reading.months import days_of, period_of
+from tieout.reading.number_columns import add_numbers
 from tieout.reading.other_columns import add_other_columns, check_other_columns, currency_marks
-from tieout.reading.signs import apply_signs
-from tieout.reading.totals import skip_totals
-from tieout_transforms import keys
+from tieout.reading.shape import InputShape
+from tieout.reading.sides import apply_signs
+from tieout.reading.text_cells import cleaned, flag_of, key_of, plain_keys
+from tieout.reading.total_labels import skip_totals
+from tieout_transforms.exact import keys
 
 
-def parsed(cells: Cells, layout: Layout, given: Mapping[str, str | None]) -> Draft:
+def parsed(cells: Cells, layout: InputShape, given: Mapping[str, str | None]) -> FileRows:
     """`given` holds what the file's path or settings say of every row, such as its period.
 
     Raises `UnreadableFile` if a title or a further column puts the whole file in doubt.
     """
     length, dated = len(cells.rows), "period" in cells.columns
     rows = pd.DataFrame({"_source": repeated(cells.label, length), "_row": cells.rows})
-    draft = Draft(cells.label, rows, cells.letters, np.zeros(length, dtype=bool))
+    draft = FileRows(cells.label, rows, cells.letters, np.zeros(length, dtype=bool))
     draft.file_notes += cells.notes
     not_periods = _add_columns(draft, cells, layout)
     for position, text in cells.faults.items():
@@ -53,7 +53,7 @@ def parsed(cells: Cells, layout: Layout, given: Mapping[str, str | None]) -> Dra
     return draft
 
 
-def _add_columns(draft: Draft, cells: Cells, layout: Layout) -> dict[int, str]:
+def _add_columns(draft: FileRows, cells: Cells, layout: InputShape) -> dict[int, str]:
     """Returns the text of the period cells that are no period: captions, or total labels."""
     numbers: dict[str, Column] = {}
     not_periods: dict[int, str] = {}
@@ -75,7 +75,7 @@ def _add_columns(draft: Draft, cells: Cells, layout: Layout) -> dict[int, str]:
 
 
 def _add_text(
-    draft: Draft, name: str, codes: Positions, values: Sequence[str | BadCell | None]
+    draft: FileRows, name: str, codes: Positions, values: Sequence[str | BadCell | None]
 ) -> None:
     index: dict[str, int] = {}
     recoded = [index.setdefault(v, len(index)) if isinstance(v, str) else -1 for v in values]
@@ -84,7 +84,7 @@ def _add_text(
     _refuse_bad(draft, name, codes, values)
 
 
-def _add_flags(draft: Draft, name: str, column: Column) -> None:
+def _add_flags(draft: FileRows, name: str, column: Column) -> None:
     codes, values = coded(column)
     flags = [flag_of(value) for value in values]
     draft.rows[name] = np.array([flag is True for flag in flags], dtype=bool)[codes]
@@ -92,7 +92,7 @@ def _add_flags(draft: Draft, name: str, column: Column) -> None:
 
 
 def _add_periods(
-    draft: Draft, name: str, column: Column, other_dates: Sequence[object], layout: Layout
+    draft: FileRows, name: str, column: Column, other_dates: Sequence[object], layout: InputShape
 ) -> dict[int, str]:
     codes, values = coded(column)
     days = days_of([*values, *other_dates], layout)[: len(values)]
@@ -114,7 +114,7 @@ def _day_of_entry(day: object) -> int:
     return day.day if isinstance(day, date) and day.day > 1 and (day + timedelta(1)).day > 1 else 0
 
 
-def _refuse_bad(draft: Draft, name: str, codes: Positions, values: Sequence[object]) -> None:
+def _refuse_bad(draft: FileRows, name: str, codes: Positions, values: Sequence[object]) -> None:
     texts = {c: f"{name} {v.reason}" for c, v in enumerate(values) if isinstance(v, BadCell)}
     for position in _rows_with(codes, list(texts)):
         draft.refuse(position, "cell", texts[codes[position]], name)
@@ -125,7 +125,7 @@ def _rows_with(codes: Positions, wanted: list[int]) -> list[int]:
 
 
 def _skip_empty_rows(
-    draft: Draft, names: list[str], not_periods: Mapping[int, str], layout: Layout
+    draft: FileRows, names: list[str], not_periods: Mapping[int, str], layout: InputShape
 ) -> None:
     """Skip rows with nothing in our columns, or nothing but a caption where the period goes."""
     empty: Mask = np.ones(len(draft.rows), dtype=bool)
@@ -144,7 +144,7 @@ def _skip_empty_rows(
             draft.warn(position, "caption", f"{quoted(text)} stands alone, so the row is skipped.")
 
 
-def _refuse_units_row(draft: Draft, names: list[str], layout: Layout) -> None:
+def _refuse_units_row(draft: FileRows, names: list[str], layout: InputShape) -> None:
     """A second header row is not skipped: it may say "EUR" or "thousands"."""
     if draft.skipped.all() or "number" not in layout.required.values():
         return
@@ -158,7 +158,7 @@ def _refuse_units_row(draft: Draft, names: list[str], layout: Layout) -> None:
         draft.refuse(first, WHOLE_ROW, text)
 
 
-def _add_given(draft: Draft, given: Mapping[str, str | None], layout: Layout) -> None:
+def _add_given(draft: FileRows, given: Mapping[str, str | None], layout: InputShape) -> None:
     for name, value in given.items():
         if name == "period" and name in draft.rows:
             stated = draft.rows[name]
@@ -173,7 +173,9 @@ def _add_given(draft: Draft, given: Mapping[str, str | None], layout: Layout) ->
             draft.rows[name] = repeated(value, len(draft.rows))
 
 
-def _apply_row_settings(draft: Draft, not_periods: Mapping[int, str], layout: Layout) -> None:
+def _apply_row_settings(
+    draft: FileRows, not_periods: Mapping[int, str], layout: InputShape
+) -> None:
     """Leaves out the rows that `ignore_rows` names, and marks those that `not_totals` does."""
     source = layout.source
     texts = list(draft.texts().values()) if source.ignore_rows or source.not_totals else []
@@ -199,7 +201,7 @@ def _apply_row_settings(draft: Draft, not_periods: Mapping[int, str], layout: La
         draft.rows["_real"] = having(list(map(cleaned, source.not_totals)))
 
 
-def _check_currencies(draft: Draft, layout: Layout) -> None:
+def _check_currencies(draft: FileRows, layout: InputShape) -> None:
     """A row of the pools has its currency, so its marks are judged now. Other inputs keep theirs
     until their pools are known."""
     if layout.name != "pools":
@@ -215,7 +217,7 @@ def _check_currencies(draft: Draft, layout: Layout) -> None:
     draft.marks = []
 
 
-def _refuse_undated(draft: Draft) -> None:
+def _refuse_undated(draft: FileRows) -> None:
     told = {fault.position for fault in draft.faults if fault.column == "period"}
     for position in np.flatnonzero(draft.codes("period") < 0).tolist():
         if position not in told:

@@ -13,20 +13,20 @@ from pathlib import Path
 
 import pandas as pd
 
+from tieout.project.input_table import InputOptions
 from tieout.reading.cells import UnfinishedFile, UnreadableFile
 from tieout.reading.delimited import MAX_BYTES, delimited_cells
-from tieout.reading.draft import Draft
 from tieout.reading.extract import pooled, pools_of
-from tieout.reading.files import File, files_of, path_for
-from tieout.reading.layout import Conventions, Layout
-from tieout.reading.parquet import Contents, Parquet
+from tieout.reading.file_rows import FileRows
+from tieout.reading.parquet import ParquetInput, RowGroups
 from tieout.reading.parsing import parsed
-from tieout.reading.source import Source
+from tieout.reading.paths import InputFile, files_of, path_for
+from tieout.reading.shape import Conventions, InputShape
 from tieout.reading.stacking import empty_rows, stacked
 from tieout.reading.year_to_date import movement
-from tieout_transforms import periods as calendar
+from tieout_transforms.config import calendar as calendar
+from tieout_transforms.inputs.tables import Table
 from tieout_transforms.problems import Problem, listed
-from tieout_transforms.tables import Table
 
 _CLOCK_TICK_NS = 2_000_000_000
 """The coarsest file-system clock: two writes this close may leave the same timestamps."""
@@ -48,8 +48,8 @@ class _Seen:
     counts: Counter[str | None]
     """The rows in each period; under None, those without one."""
     digest: str | None = None
-    contents: Contents | None = None
-    draft: Draft | None = None
+    contents: RowGroups | None = None
+    draft: FileRows | None = None
 
     @property
     def is_large_month(self) -> bool:
@@ -63,9 +63,11 @@ class Reader:
     Raises `UsageError` if the settings do not fit the input. Faults in the files are returned.
     """
 
-    def __init__(self, name: str, source: Source, root: Path, conventions: Conventions) -> None:
+    def __init__(
+        self, name: str, source: InputOptions, root: Path, conventions: Conventions
+    ) -> None:
         self.name, self.source, self.root = name, source, root
-        self._layout = Layout(name, source, conventions)
+        self._layout = InputShape(name, source, conventions)
         self._seen: dict[str, _Seen] = {}
 
     def read(self, periods: Collection[str], posted_to: PostedTo = lambda _: ()) -> Table:
@@ -165,7 +167,7 @@ class Reader:
             return f"{sentence} [inputs.{self.name}] says that it is for {self.source.period}."
         return sentence
 
-    def _is_for_other_periods(self, file: File, wanted: list[str]) -> bool:
+    def _is_for_other_periods(self, file: InputFile, wanted: list[str]) -> bool:
         """Whether a faulty file, such as one from before a dimension was added, is not ours."""
         bare = copy.copy(self)
         bare._layout, bare._seen = self._layout.of_periods_alone(), {}
@@ -181,7 +183,7 @@ class Reader:
             state = "holds no data file" if os.path.isdir(self.root / path) else "does not exist"  # noqa: PTH112
         return f"{path} {state}. Put the {self.name} there, or correct the path in [inputs]."
 
-    def _too_many(self, counts: Counter[str | None], file: File) -> Problem | None:
+    def _too_many(self, counts: Counter[str | None], file: InputFile) -> Problem | None:
         ((period, count),) = counts.most_common(1)
         if count <= self.source.max_rows:
             return None
@@ -191,7 +193,7 @@ class Reader:
             f"[inputs.{self.name}]."
         )
 
-    def _survey(self, files: list[File]) -> tuple[Counter[str | None], list[UnreadableFile]]:
+    def _survey(self, files: list[InputFile]) -> tuple[Counter[str | None], list[UnreadableFile]]:
         counts: Counter[str | None] = Counter()
         faults = []
         for file in files:
@@ -201,7 +203,7 @@ class Reader:
                 faults.append(error)
         return counts, faults
 
-    def _look(self, file: File, *, parse: bool = False) -> _Seen:
+    def _look(self, file: InputFile, *, parse: bool = False) -> _Seen:
         """What the file holds now. With `parse`, a text file's or workbook's rows come too."""
         if file.fault:
             raise file.fault
@@ -213,7 +215,7 @@ class Reader:
                 return seen
             settled = time.time_ns() - max(stamp[2:]) > _CLOCK_TICK_NS
             if file.format == "parquet":
-                contents = Parquet(handle, file.label, self._layout, file.given).contents(
+                contents = ParquetInput(handle, file.label, self._layout, file.given).contents(
                     file.period
                 )
                 seen = _Seen(stamp, settled, sum(contents.groups, Counter()), contents=contents)
@@ -236,16 +238,16 @@ class Reader:
             if seen.is_large_month:
                 self._seen[label] = replace(seen, draft=None)
 
-    def _draft(self, file: File, data: bytes) -> Draft:
+    def _draft(self, file: InputFile, data: bytes) -> FileRows:
         if file.format == "text":
             cells = delimited_cells(data, file.label, self._layout, file.given)
         else:
-            from tieout.reading.workbook import workbook_cells
+            from tieout.reading.xlsx import workbook_cells
 
             cells = workbook_cells(data, file.label, self._layout, file.given)
         return parsed(cells, self._layout, file.given)
 
-    def _table(self, file: File, seen: _Seen, periods: list[str]) -> Table:
+    def _table(self, file: InputFile, seen: _Seen, periods: list[str]) -> Table:
         if seen.draft:
             table = seen.draft.table(periods)
         elif seen.contents:
@@ -254,7 +256,7 @@ class Reader:
                     raise _changed(file)
                 if seen.digest is None:
                     seen.digest = hashlib.file_digest(handle, "sha256").hexdigest()
-                parquet = Parquet(handle, file.label, self._layout, file.given)
+                parquet = ParquetInput(handle, file.label, self._layout, file.given)
                 cells = parquet.cells(seen.contents, periods)
             draft = parsed(cells, self._layout, file.given)
             # History asks for the same small files again in every period of a backfill.
@@ -267,7 +269,7 @@ class Reader:
 
 
 @contextmanager
-def _opened(file: File) -> Iterator[tuple[BufferedReader, Stamp]]:
+def _opened(file: InputFile) -> Iterator[tuple[BufferedReader, Stamp]]:
     """The open file, which is refused if it is written to meanwhile."""
     try:
         with file.path.open("rb") as handle:
@@ -289,13 +291,13 @@ def _stamp(handle: BufferedReader) -> Stamp:
     return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
-def _changed(file: File) -> UnfinishedFile:
+def _changed(file: InputFile) -> UnfinishedFile:
     return UnfinishedFile(
         f"{file.label} changed while it was being read. Run again when it has been written."
     )
 
 
-def _whole(handle: BufferedReader, size: int, file: File) -> bytes:
+def _whole(handle: BufferedReader, size: int, file: InputFile) -> bytes:
     if size > MAX_BYTES:
         raise UnreadableFile(
             f"{file.label} is {size:,} bytes, and the limit is {MAX_BYTES:,}. "

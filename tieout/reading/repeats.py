@@ -7,13 +7,13 @@ import numpy as np
 import pandas as pd
 
 from tieout.reading.cells import quoted
-from tieout.reading.draft import SHOWN
-from tieout.reading.layout import Layout
-from tieout_transforms import keys, numbers
-from tieout_transforms.integers import Floats, Index
+from tieout.reading.file_rows import SHOWN
+from tieout.reading.shape import InputShape
+from tieout_transforms.exact import keys, numbers
+from tieout_transforms.exact.integers import Floats, Index
+from tieout_transforms.inputs.sum_rows import Run, SumSearch, is_parent
+from tieout_transforms.inputs.tables import Table, flagged
 from tieout_transforms.problems import Problem, counted
-from tieout_transforms.sum_rows import Run, SumSearch, is_parent
-from tieout_transforms.tables import Table, flagged
 
 # How Spark, Hadoop, DuckDB, Dask and warehouses name the parts of one table.
 _PART = re.compile(r"(?:^|[-_ ./])part[-_ .]?\d|(?:^|/)data_\d|\d_part_\d|\d{12}\.|=[^/]*/", re.I)
@@ -27,7 +27,7 @@ _CHANCE = 0.02
 """Of a table's rows adding up by accident, above which a lone run is not taken for a subtotal."""
 
 
-def copies(entries: pd.DataFrame, others: Sequence[str], layout: Layout) -> list[Problem]:
+def copies(entries: pd.DataFrame, others: Sequence[str], layout: InputShape) -> list[Problem]:
     """Files that repeat each other's rows, in whatever format, and a table given twice in one.
 
     Two files are copies if most entries of the smaller are in the other. Files that are not known
@@ -94,7 +94,7 @@ def _twice(entries: pd.DataFrame, row: int, first: int, remedy: str) -> Problem:
     )
 
 
-def sums_among(entries: pd.DataFrame, others: Sequence[str], layout: Layout) -> list[Problem]:
+def sums_among(entries: pd.DataFrame, others: Sequence[str], layout: InputShape) -> list[Problem]:
     """Parent accounts, subtotals and closing balances among the rows that the pools take in."""
     amounts = numbers.floats(entries["total"])
     real = flagged(entries, "_real") | flagged(entries, "_unreadable")
@@ -166,7 +166,7 @@ def _is_subtotal(run: Run, amounts: Floats, accounts: pd.Categorical) -> bool:
 
 
 def _counted_again(
-    entries: pd.DataFrame, row: int, why: str, others: Sequence[str], once: bool, layout: Layout
+    entries: pd.DataFrame, row: int, why: str, others: Sequence[str], once: bool, layout: InputShape
 ) -> Problem:
     entry = entries.iloc[row]
     own = [entry[name] for name in others if isinstance(entry[name], str)]

@@ -5,8 +5,8 @@ from decimal import MAX_PREC, Context, Decimal
 from typing import NamedTuple
 
 from tieout.reading.cells import SPREADSHEET_ERRORS, BadCell, quoted, spreadsheet_error
-from tieout.reading.currencies import is_currency
-from tieout.reading.keys import PADDING
+from tieout.reading.currency_signs import is_currency
+from tieout.reading.text_cells import PADDING
 
 Number = float | Decimal
 

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import union_categoricals
 
-from tieout.reading.draft import repeated
-from tieout_transforms.tables import Columns, Table
+from tieout.reading.file_rows import repeated
+from tieout_transforms.inputs.tables import Columns, Table
 
 
 def empty_rows(columns: Columns) -> pd.DataFrame:

@@ -6,18 +6,18 @@ from decimal import localcontext
 import numpy as np
 import pandas as pd
 
-from tieout.reading.draft import repeated
 from tieout.reading.extract import number_column
-from tieout.reading.keys import cleaned
-from tieout.reading.layout import Layout
+from tieout.reading.file_rows import repeated
+from tieout.reading.shape import InputShape
 from tieout.reading.spellings import EXACT, Number, decimal_of, narrowed
 from tieout.reading.stacking import stacked
-from tieout_transforms import keys
+from tieout.reading.text_cells import cleaned
+from tieout_transforms.exact import keys
+from tieout_transforms.inputs.tables import ALL, Table, flagged
 from tieout_transforms.problems import Problem
-from tieout_transforms.tables import ALL, Table, flagged
 
 
-def movement(period: str, closing: Table, opening: Table | None, layout: Layout) -> Table:
+def movement(period: str, closing: Table, opening: Table | None, layout: InputShape) -> Table:
     """This period's balances less the last one's. `opening` is None in the year's first period.
 
     A pool or a subtotal that one of the two lacks is zero there.
@@ -59,7 +59,7 @@ def movement(period: str, closing: Table, opening: Table | None, layout: Layout)
     )
 
 
-def _pools_of_the_settings(closing: Table, layout: Layout) -> list[Table]:
+def _pools_of_the_settings(closing: Table, layout: InputShape) -> list[Table]:
     """A zero for every pool of an extract, so that each posting has a balance for each of them."""
     names = list(map(cleaned, layout.source.accounts))
     if not names or not closing.files:
@@ -78,7 +78,7 @@ def _openings_in_doubt(
     named: pd.DataFrame,
     is_opening: np.ndarray,
     opening_row: np.ndarray,
-    layout: Layout,
+    layout: InputShape,
 ) -> list[Problem]:
     rows, positions = both.rows, np.arange(len(both.rows))
     currency = (

@@ -8,17 +8,17 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from tieout.closing import Outcome
+from tieout.close.run import Outcome
+from tieout.ledger.encoding import make_folder, share
 from tieout.ledger.entries import Entry, History
-from tieout.ledger.files import make_folder, share
-from tieout.project import Project
+from tieout.project.file import Project
 from tieout.report import workbook
 from tieout.report.contents import contents_of
 from tieout.report.earlier import Allowance
 from tieout.report.index import about, index_page
 from tieout.report.pages import report_page
 from tieout.report.subject import Subject, of_ledger, of_refusal
-from tieout_transforms import periods
+from tieout_transforms.config import calendar
 from tieout_transforms.problems import Refused, listed
 
 WORKBOOK_ROWS = 5_000
@@ -50,7 +50,7 @@ def write_for(project: Project, outcome: Outcome) -> Path:
 def write(project: Project, period: str, posting: str | None = None) -> list[Path]:
     """The full report of what stands posted, or of what stood just after an earlier `posting`.
     Gives the page and the workbook."""
-    folder, ledger = _folder(project) / periods.checked(period), project.ledger
+    folder, ledger = _folder(project) / calendar.checked(period), project.ledger
     chosen = _posting(ledger.history(), folder, posting)
     with _turn(folder):
         history = ledger.history()

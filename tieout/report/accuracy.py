@@ -5,12 +5,12 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from tieout.project import Project
-from tieout.report.currencies import Row, largest, weights
-from tieout_transforms import keys, numbers
-from tieout_transforms.integers import Floats
-from tieout_transforms.journal import of_kind
-from tieout_transforms.numbers import MICRO
+from tieout.project.file import Project
+from tieout.report.by_currency import Row, largest, weights
+from tieout_transforms.exact import keys, numbers
+from tieout_transforms.exact.integers import Floats
+from tieout_transforms.exact.numbers import MICRO
+from tieout_transforms.journal.schema import of_kind
 from tieout_transforms.problems import Refused, UsageError
 
 _MOST_POOLS = 20

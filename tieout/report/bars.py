@@ -9,12 +9,12 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from tieout.report.currencies import Row, currency_codes, largest, records
+from tieout.report.by_currency import Row, currency_codes, largest, records
 from tieout.report.subject import Subject
-from tieout_transforms import integers, keys
-from tieout_transforms.integers import Index, Ints
-from tieout_transforms.journal import line_name, of_kind
-from tieout_transforms.numbers import MICRO
+from tieout_transforms.exact import integers, keys
+from tieout_transforms.exact.integers import Index, Ints
+from tieout_transforms.exact.numbers import MICRO
+from tieout_transforms.journal.schema import line_name, of_kind
 
 MOST_CURRENCIES = 4
 _MOST_MOVES, _MOST_UNITS = 8, 15

@@ -3,12 +3,12 @@
 import numpy as np
 import pandas as pd
 
-from tieout.report.currencies import Row, largest, records, weights
-from tieout.report.tie_out import TieOuts
-from tieout_transforms import integers, keys
-from tieout_transforms.integers import Ints
-from tieout_transforms.journal import line_name, of_kind
-from tieout_transforms.numbers import MICRO
+from tieout.report.by_currency import Row, largest, records, weights
+from tieout.report.tie_out import TieOutTable
+from tieout_transforms.exact import integers, keys
+from tieout_transforms.exact.integers import Ints
+from tieout_transforms.exact.numbers import MICRO
+from tieout_transforms.journal.schema import line_name, of_kind
 
 MOST_LINES = 1000
 FINER = 2
@@ -18,7 +18,7 @@ _STEP = MICRO // 10**FINER
 _FIGURES = ("model_fine", "reconciliation_fine", "rounding_fine", "posted_minor", "year_fine")
 
 
-def bridge(journal: pd.DataFrame, tie_outs: TieOuts, year_micro: Ints | None) -> list[Row]:
+def bridge(journal: pd.DataFrame, tie_outs: TieOutTable, year_micro: Ints | None) -> list[Row]:
     """Each pool shown with its largest `lines`, their `total`, and the sum of the `others`."""
     pools = tie_outs.pools.iloc[tie_outs.shown]
     pool = keys.codes_in(keys.text(journal, "pool"), pd.Index(pools["pool"]))

@@ -5,15 +5,15 @@ from functools import cached_property
 
 import pandas as pd
 
-from tieout.project import Project
-from tieout.report import bars, postings, trends, wording
+from tieout.project.file import Project
+from tieout.report import bars, corrections, trends, wording
 from tieout.report.accuracy import Accuracy, accuracy
 from tieout.report.bridge import bridge
-from tieout.report.currencies import Row
+from tieout.report.by_currency import Row
 from tieout.report.earlier import Allowance, Earlier, look_back
 from tieout.report.subject import Subject
-from tieout.report.tie_out import TieOuts, tie_outs
-from tieout_transforms import periods
+from tieout.report.tie_out import TieOutTable, tie_outs
+from tieout_transforms.config import calendar
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,7 @@ class Figures:
     """The parts that need a journal."""
 
     journal: pd.DataFrame
-    tie_outs: TieOuts
+    tie_outs: TieOutTable
     earlier: Earlier
     trends: list[trends.Trend]
     moves: list[bars.Bars]
@@ -35,7 +35,7 @@ class Contents:
     subject: Subject
     timezone: str
     figures: Figures | None
-    effects: dict[str, postings.Effect]
+    effects: dict[str, corrections.Effect]
 
     @property
     def totals(self) -> list[Row]:
@@ -47,7 +47,7 @@ class Contents:
 
 
 def contents_of(project: Project, subject: Subject, allowance: Allowance) -> Contents:
-    effects = postings.effects(subject, allowance)
+    effects = corrections.effects(subject, allowance)
     return Contents(subject, project.file.timezone, _figures(project, subject, allowance), effects)
 
 
@@ -61,7 +61,7 @@ def _figures(project: Project, subject: Subject, allowance: Allowance) -> Figure
     measured = accuracy(project, period, journal, subject.dimensions)
     if measured is None and earlier.last is not None:
         # On the day of a close, the latest actuals are usually those of the month before.
-        measured = accuracy(project, periods.shifted(period, -1), earlier.last, subject.dimensions)
+        measured = accuracy(project, calendar.shifted(period, -1), earlier.last, subject.dimensions)
     return Figures(
         journal,
         ties,

@@ -5,12 +5,13 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from tieout.ledger import Ledger
 from tieout.ledger.entries import Entry
+from tieout.ledger.store import Ledger
 from tieout.report.subject import Subject
-from tieout.report.tie_out import limits, strain
-from tieout_transforms import integers, keys, periods
-from tieout_transforms.integers import Floats, Ints
+from tieout.report.tie_out import limits, miss_and_moved
+from tieout_transforms.config import calendar
+from tieout_transforms.exact import integers, keys
+from tieout_transforms.exact.integers import Floats, Ints
 from tieout_transforms.problems import Refused
 
 MONTHS = 12
@@ -41,7 +42,7 @@ class Earlier:
     rounding_micro: Ints | None
     """For each row of the journal, the rounding it has had in this calendar year, this period
     included. None if a month of the year was not read."""
-    strains: dict[str, tuple[Floats, Floats, Floats]] = field(default_factory=dict)
+    misses: dict[str, tuple[Floats, Floats, Floats]] = field(default_factory=dict)
     """By period, the miss, the share moved and the limit of each pool asked for."""
     last: pd.DataFrame | None = None
     """The journal of the month before."""
@@ -54,7 +55,7 @@ def look_back(
 ) -> Earlier:
     ledger, found = subject.standing.ledger, Earlier(journal["rounding_micro"].to_numpy())
     for age in range(1, MONTHS):
-        period = periods.shifted(subject.period, -age)
+        period = calendar.shifted(subject.period, -age)
         standing, rows = ledger.standing(period, subject.history), None
         if not standing.postings:
             continue
@@ -70,8 +71,8 @@ def look_back(
             found.rounding_micro = None if this_year else found.rounding_micro
             continue
         at = pd.Index(standing.pools["pool"]).get_indexer(pools)
-        found.strains[period] = (
-            *strain(rows, pools),
+        found.misses[period] = (
+            *miss_and_moved(rows, pools),
             np.append(limits(standing.pools), np.nan)[at],
         )
         found.last = rows if age == 1 else found.last

@@ -4,19 +4,19 @@ import re
 from pathlib import Path
 
 from tieout.ledger.entries import History
-from tieout.report.currencies import Row
+from tieout.report.by_currency import Row
 from tieout.report.pages import filled
 from tieout.report.workbook import is_marked_stale
-from tieout_transforms import periods
+from tieout_transforms.config import calendar
 
 _STATE = re.compile(rb'<html lang="en" data-state="(\w+)" data-posting="(\w*)"')
 
 
 def index_page(folder: Path, history: History, timezone: str) -> bytes:
     reported = {path.parent.name for path in folder.glob("*/*.html")}
-    known = {name for name in reported if re.fullmatch(periods.PATTERN, name)}
+    known = {name for name in reported if re.fullmatch(calendar.PATTERN, name)}
     known |= history.months()
-    months = periods.between(min(known), max(known)) if known else []
+    months = calendar.between(min(known), max(known)) if known else []
     rows = [_row(folder / period, history) for period in reversed(months)]
     return filled("index.html", timezone, rows=rows, history=history)
 

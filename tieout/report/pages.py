@@ -6,9 +6,9 @@ from functools import cache, partial
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from tieout.report import bars, bridge, earlier, evidence, postings, wording
+from tieout.report import bars, bridge, corrections, earlier, provenance, wording
 from tieout.report.contents import Contents
-from tieout_transforms import periods
+from tieout_transforms.config import calendar
 from tieout_transforms.problems import counted, listed
 
 # Control characters are invisible, and those that turn the text's direction can disguise figures.
@@ -24,10 +24,10 @@ def report_page(contents: Contents, workbook: str | None, *, superseded: bool = 
         contents=contents,
         subject=subject,
         figures=contents.figures,
-        entries=postings.entries_of(subject),
-        proposed=subject.changes and postings.effect_of(subject.changes),
-        last_period=periods.shifted(subject.period, -1),
-        first_period=periods.shifted(subject.period, 1 - earlier.MONTHS),
+        entries=corrections.entries_of(subject),
+        proposed=subject.changes and corrections.effect_of(subject.changes),
+        last_period=calendar.shifted(subject.period, -1),
+        first_period=calendar.shifted(subject.period, 1 - earlier.MONTHS),
         workbook=workbook,
         superseded=superseded,
     )
@@ -50,7 +50,12 @@ def _environment() -> Environment:
     words = ("month", "short_month", "amount", "signed", "percent", "limit")
     environment.filters |= {name: getattr(wording, name) for name in words}
     environment.filters |= {"counted": counted, "listed": listed}
-    environment.globals |= {"wording": wording, "evidence": evidence, "bars": bars, "cell": _cell}
+    environment.globals |= {
+        "wording": wording,
+        "provenance": provenance,
+        "bars": bars,
+        "cell": _cell,
+    }
     environment.globals |= {"FINER": bridge.FINER, "MONTHS": earlier.MONTHS}
     return environment
 

@@ -8,16 +8,16 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from tieout.changes import Changes
-from tieout.closing import Outcome
-from tieout.ledger import who
+from tieout.close.changes import Changes
+from tieout.close.run import Outcome
 from tieout.ledger.details import PostingDetail
 from tieout.ledger.entries import Entry, History
+from tieout.ledger.record import Record, checks_of
 from tieout.ledger.standing import Standing
-from tieout.record import Record, checks_of
+from tieout.ledger.store import who
 from tieout_expectations.checks import Check
-from tieout_transforms import keys
-from tieout_transforms.journal import in_pool_order
+from tieout_transforms.exact import keys
+from tieout_transforms.journal.schema import in_pool_order
 from tieout_transforms.problems import Note, Problem
 
 State = Literal["open", "posted", "partial", "reversed", "refused"]
@@ -26,7 +26,7 @@ _TERMS = ["pool", "stack", "adjustment_limit_ppb"]
 
 
 @dataclass(frozen=True)
-class Source:
+class ReportedClose:
     """One close that some of the report's pools come from."""
 
     record: Record
@@ -41,7 +41,7 @@ class Subject:
     history: History
     who: str
     at: str
-    sources: tuple[Source, ...] = ()
+    sources: tuple[ReportedClose, ...] = ()
     journal: pd.DataFrame | None = None
     """Never empty. Lines from the ledger have their `posting` and their `line` in it."""
     terms: pd.DataFrame | None = None
@@ -94,14 +94,14 @@ def of_ledger(standing: Standing, history: History) -> Subject:
     subject = Subject(
         standing.state, standing, history, last.who if last else "", last.at if last else ""
     )
-    sources, journals = list[Source](), []
+    sources, journals = list[ReportedClose](), []
     for (entry, names), record in zip(standing.sources(), standing.records(), strict=True):
         rows, detail = standing.ledger.lines(entry), PostingDetail.of(entry)
         if detail.reversed:
             rows = rows[~rows["reversal"]]
         if len(names) < detail.booked:
             rows = rows[keys.codes_in(keys.text(rows, "pool"), pd.Index(names)) >= 0]
-        sources.append(Source(record, entry))
+        sources.append(ReportedClose(record, entry))
         journals.append(rows.assign(posting=keys.constant(entry.id, len(rows))))
     if not sources:
         return subject
@@ -120,7 +120,7 @@ def of_refusal(outcome: Outcome, standing: Standing, history: History) -> Subjec
         history,
         who(),
         datetime.now(UTC).isoformat(timespec="seconds"),
-        (Source(close.record, None),),
+        (ReportedClose(close.record, None),),
         journal,
         close.book.pools[_TERMS].astype({"pool": "str"}).assign(source=np.int64(0)),
         outcome.problems,

@@ -6,14 +6,14 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from tieout.holding import Holding
-from tieout.report.currencies import Row, largest, records, totals, weights
+from tieout.report.by_currency import Row, largest, records, totals, weights
 from tieout.report.subject import Subject
-from tieout_transforms import integers, keys
-from tieout_transforms.integers import Floats, Index
-from tieout_transforms.journal import of_kind, site_columns, summary
-from tieout_transforms.money import NO_BOUND
-from tieout_transforms.numbers import MICRO
+from tieout_transforms.config.holding import Holding
+from tieout_transforms.exact import integers, keys
+from tieout_transforms.exact.integers import Floats, Index
+from tieout_transforms.exact.money import NO_BOUND
+from tieout_transforms.exact.numbers import MICRO
+from tieout_transforms.journal.schema import of_kind, site_columns, summary
 
 MOST_POOLS = 200
 
@@ -32,10 +32,10 @@ _SUMMED = [
 
 
 @dataclass(frozen=True)
-class TieOuts:
+class TieOutTable:
     subject: Subject
     pools: pd.DataFrame
-    """A row a pool, in name order: `summary`, its terms, its `strain`, and the columns above."""
+    """A row a pool, in name order: `summary`, its terms, `miss`, `moved` and the columns above."""
 
     @cached_property
     def shown(self) -> Index:
@@ -79,7 +79,7 @@ class TieOuts:
         return [(stack, holding, sorted(names)) for (stack, holding), names in found.items()]
 
 
-def tie_outs(subject: Subject, journal: pd.DataFrame, terms: pd.DataFrame) -> TieOuts:
+def tie_outs(subject: Subject, journal: pd.DataFrame, terms: pd.DataFrame) -> TieOutTable:
     pools = summary(journal)
     names = pd.Index(pools["pool"])
     if len(terms) != len(pools):
@@ -92,8 +92,8 @@ def tie_outs(subject: Subject, journal: pd.DataFrame, terms: pd.DataFrame) -> Ti
         exact = integers.add(exact, pools[site].to_numpy())
         before, reached = reached, integers.divide_rounding(exact, MICRO)
         columns[site.replace("_micro", "_minor")] = integers.subtract(reached, before)
-    miss, moved = strain(journal, names)
-    return TieOuts(
+    miss, moved = miss_and_moved(journal, names)
+    return TieOutTable(
         subject,
         pools.assign(
             **columns,
@@ -110,7 +110,7 @@ def tie_outs(subject: Subject, journal: pd.DataFrame, terms: pd.DataFrame) -> Ti
     )
 
 
-def strain(journal: pd.DataFrame, names: pd.Index) -> tuple[Floats, Floats]:
+def miss_and_moved(journal: pd.DataFrame, names: pd.Index) -> tuple[Floats, Floats]:
     """For each named pool, the model's miss and what the sites moved, both as the share of the pool
     that `max_adjustment` limits. They are only drawn, so floats will do. NaN if it is absent."""
     pool = keys.codes_in(keys.text(journal, "pool"), names) + 1

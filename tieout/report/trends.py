@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from tieout.report.currencies import largest, records
+from tieout.report.by_currency import largest, records
 from tieout.report.earlier import MONTHS, Earlier
-from tieout.report.tie_out import TieOuts
-from tieout_transforms import periods
+from tieout.report.tie_out import TieOutTable
+from tieout_transforms.config import calendar
 
 _MOST_POOLS = 12
 _USUAL_LIMIT = 0.05
@@ -40,7 +40,7 @@ class Trend:
         return math.sqrt(abs(share) / self.top)
 
 
-def nearest_their_limits(tie_outs: TieOuts) -> pd.DataFrame:
+def nearest_their_limits(tie_outs: TieOutTable) -> pd.DataFrame:
     """The pools to draw."""
     pools = tie_outs.pools
     used = pools["moved"] / pools["limit"].fillna(_USUAL_LIMIT).clip(lower=1e-9)
@@ -48,10 +48,10 @@ def nearest_their_limits(tie_outs: TieOuts) -> pd.DataFrame:
 
 
 def trends(period: str, pools: pd.DataFrame, earlier: Earlier) -> list[Trend]:
-    slots = periods.between(periods.shifted(period, 1 - MONTHS), period)
+    slots = calendar.between(calendar.shifted(period, 1 - MONTHS), period)
     drawn = []
     for at, pool in enumerate(records(pools)):
-        known = {then: [float(c[at]) for c in columns] for then, columns in earlier.strains.items()}
+        known = {then: [float(c[at]) for c in columns] for then, columns in earlier.misses.items()}
         known[period] = [pool["miss"], pool["moved"], pool["limit"]]
         months = [
             Month(then, slot, *known[then])

@@ -7,9 +7,9 @@ from zoneinfo import ZoneInfo
 
 from tieout.ledger.details import PostingDetail, passed_over
 from tieout.ledger.entries import Entry
-from tieout.report.currencies import Row
+from tieout.report.by_currency import Row
 from tieout.report.subject import Subject
-from tieout_transforms import money
+from tieout_transforms.exact import money
 from tieout_transforms.problems import counted, listed
 
 # Not `calendar.month_name`, which follows the locale while the rest of the report cannot.

@@ -9,15 +9,15 @@ from pathlib import Path
 import pandas as pd
 import xlsxwriter
 
-from tieout.ledger import reference
-from tieout.ledger.files import share
-from tieout.report import evidence, postings, wording
+from tieout.ledger.encoding import share
+from tieout.ledger.store import reference
+from tieout.report import corrections, provenance, wording
 from tieout.report.bridge import FINER
+from tieout.report.by_currency import Row, records
 from tieout.report.contents import Contents, Figures
-from tieout.report.currencies import Row, records
 from tieout.report.sheets import SHEET_ROWS, Amount, Cell, Column, Sheets
 from tieout.report.subject import Subject
-from tieout_transforms.journal import LABELS, lines_of, site_columns
+from tieout_transforms.journal.schema import LABELS, lines_of, site_columns
 
 _POOL = [Column("Pool", 18), Column("Currency", 11)]
 _CHUNK = 20_000
@@ -171,14 +171,14 @@ def _checks(sheets: Sheets, subject: Subject) -> None:
 
 def _evidence(sheets: Sheets, contents: Contents) -> None:
     subject, rows = contents.subject, list[list[Cell]]()
-    for entry in postings.entries_of(subject):
+    for entry in corrections.entries_of(subject):
         by = f"by {entry.who} on {wording.moment(entry.at, contents.timezone)}"
         rows.append([entry.id, "Entry", f"{wording.action(entry, subject.period)}, {by}."])
         rows += [[entry.id, "Reason", entry.reason]] if entry.reason else []
         rows += [[entry.id, "Accepted", pool] for pool in entry.detail.get("accepted", [])]
     for source in subject.sources:
-        files = [(f"{path} ({role})", digest) for role, path, digest in evidence.inputs(source)]
-        pairs = [*evidence.facts(source), *files, *evidence.settings(source)]
+        files = [(f"{path} ({role})", digest) for role, path, digest in provenance.inputs(source)]
+        pairs = [*provenance.facts(source), *files, *provenance.settings(source)]
         rows += [[source.entry.id if source.entry else "refused run", *pair] for pair in pairs]
     columns = [Column("Posting", 15), Column("Item", 48), Column("Value", 110, "prose")]
     sheets.table("Evidence", columns, rows)

@@ -1,8 +1,8 @@
 """Tries stacks on a project's periods, posting nothing."""
 
-from tieout.project import Project
-from tieout_transforms.settings import DEFAULT, Settings
-from tieout_transforms.stack import Stack
+from tieout.project.file import Project
+from tieout_transforms.config.settings import DEFAULT, Settings
+from tieout_transforms.config.stack import Stack
 
 
 def with_only(project: Project, stack: Stack) -> Settings:

@@ -7,19 +7,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from tieout.close import Close, prepare, sound_book
-from tieout.inputs import read_inputs
-from tieout.project import Project
+from tieout.close.gather import read_inputs
+from tieout.close.prepare import Close, prepare, sound_book
+from tieout.project.file import Project
 from tieout.trials import with_only
 from tieout_expectations.checks import MOST_PROBLEMS, PlainGate
 from tieout_expectations.evidence import Evidence
-from tieout_transforms import integers, keys, numbers
-from tieout_transforms.book import Book, Inputs
-from tieout_transforms.integers import Ints
-from tieout_transforms.numbers import MICRO
+from tieout_transforms.config.settings import Settings
+from tieout_transforms.config.stack import Stack
+from tieout_transforms.exact import integers, keys, numbers
+from tieout_transforms.exact.integers import Ints
+from tieout_transforms.exact.numbers import MICRO
+from tieout_transforms.inputs.book import Book, Inputs
 from tieout_transforms.problems import Problem, Refused
-from tieout_transforms.settings import Settings
-from tieout_transforms.stack import Stack
 
 ONE_A_SITE: dict[str, list[dict[str, Any]]] = {
     "model": [],

@@ -5,14 +5,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tieout.close import Close, prepare, sound_book
-from tieout.inputs import read_inputs
-from tieout.project import Project
+from tieout.close.gather import read_inputs
+from tieout.close.prepare import Close, prepare, sound_book
+from tieout.project.file import Project
 from tieout.trials import with_only
 from tieout_expectations.checks import PlainGate
 from tieout_expectations.evidence import Evidence
-from tieout_transforms import integers, journal
-from tieout_transforms.numbers import MICRO
+from tieout_transforms.exact import integers
+from tieout_transforms.exact.numbers import MICRO
+from tieout_transforms.journal import schema
 
 
 @dataclass(frozen=True)
@@ -63,6 +64,6 @@ def _tying(close: Close, *, each_line_alone: bool = False) -> tuple[int, int]:
     reals = (misses <= book.lines.sizes + plugged * (MICRO // 2)) | book["predicted"]
     alone = integers.divide_rounding(evidence.reconciled, MICRO)
     cents = evidence.by_pool(
-        alone if each_line_alone else evidence["posted_minor"], *journal.KINDS[:-1]
+        alone if each_line_alone else evidence["posted_minor"], *schema.KINDS[:-1]
     )
     return int((done & reals).sum()), int((done & (cents == evidence.totals)).sum())

@@ -6,18 +6,18 @@ from typing import Generic, TypeVar
 
 import numpy as np
 
-from tieout_transforms import integers, keys
-from tieout_transforms.amounts import Amounts
-from tieout_transforms.book import Book
-from tieout_transforms.integers import Index, Ints
-from tieout_transforms.money import POOL_LIMIT_MINOR
-from tieout_transforms.numbers import MICRO
-from tieout_transforms.pools import Pools
+from tieout_transforms.config.settings import Settings
+from tieout_transforms.config.stack import Stack
+from tieout_transforms.exact import integers, keys
+from tieout_transforms.exact.amounts import Amounts
+from tieout_transforms.exact.integers import Index, Ints
+from tieout_transforms.exact.money import POOL_LIMIT_MINOR
+from tieout_transforms.exact.numbers import MICRO
+from tieout_transforms.inputs.book import Book
 from tieout_transforms.problems import Note, Problem, Refused, listed
 from tieout_transforms.rounding import Rounded, round_lines
-from tieout_transforms.settings import Settings
+from tieout_transforms.sites.pools import Pools
 from tieout_transforms.sites.site import Site
-from tieout_transforms.stack import Stack
 
 # Arrays of this many rows stay in the processor's cache, and one huge pool slows only its batch.
 _BATCH_ROWS = 1 << 16
@@ -42,17 +42,17 @@ class Reconciled:
 
 
 @dataclass(frozen=True)
-class Batches(Generic[T]):
+class Staged(Generic[T]):
     """What a stage did, and the pools that it refused."""
 
     done: tuple[T, ...]
     problems: tuple[Problem, ...]
 
 
-Results = Batches[tuple[Reconciled, Rounded]]
+Results = Staged[tuple[Reconciled, Rounded]]
 
 
-def run_sites(book: Book, settings: Settings) -> Batches[Reconciled]:
+def run_sites(book: Book, settings: Settings) -> Staged[Reconciled]:
     done, problems = [], list[Problem]()
     for name, stack in settings.stacks.items():
         waiting = list(_batches(book, stack, np.flatnonzero(book.pools["stack"] == name)))
@@ -66,10 +66,10 @@ def run_sites(book: Book, settings: Settings) -> Batches[Reconciled]:
                 rest = pools.chosen[~keys.among(book.names[pools.chosen], named)]
                 if 0 < len(rest) < len(pools):
                     waiting.append(Pools.flat(book, rest))
-    return Batches(tuple(done), tuple(problems))
+    return Staged(tuple(done), tuple(problems))
 
 
-def run_rounding(reconciled: Batches[Reconciled]) -> Results:
+def run_rounding(reconciled: Staged[Reconciled]) -> Results:
     done, problems = [], list(reconciled.problems)
     for batch in reconciled.done:
         stack = batch.stack
@@ -84,7 +84,7 @@ def run_rounding(reconciled: Batches[Reconciled]) -> Results:
             done.append((batch, rounded))
         except Refused as refusal:
             problems += refusal.problems
-    return Batches(tuple(done), tuple(problems))
+    return Staged(tuple(done), tuple(problems))
 
 
 def _batches(book: Book, stack: Stack, chosen: Index) -> Iterator[Pools]:

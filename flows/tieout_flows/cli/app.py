@@ -10,7 +10,7 @@ from typing import Annotated, Any, TypeVar
 import typer
 
 from tieout_flows import terminal
-from tieout_transforms import periods
+from tieout_transforms.config import calendar
 from tieout_transforms.problems import Refused, UsageError
 
 app = typer.Typer(
@@ -30,7 +30,7 @@ class Format(StrEnum):
 
 def period(given: str | None) -> str | None:
     try:
-        return None if given is None else periods.checked(given)
+        return None if given is None else calendar.checked(given)
     except UsageError as error:
         raise typer.BadParameter(str(error)) from None
 

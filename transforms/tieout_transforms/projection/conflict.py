@@ -5,13 +5,13 @@ from fractions import Fraction
 import numpy as np
 import scipy
 
-from tieout_transforms import integers
-from tieout_transforms.integers import Ints, Mask
-from tieout_transforms.numbers import MICRO
-from tieout_transforms.pools import Pools
+from tieout_transforms.constraints.rules import Rules
+from tieout_transforms.exact import integers
+from tieout_transforms.exact.integers import Ints, Mask
+from tieout_transforms.exact.numbers import MICRO
 from tieout_transforms.problems import listed
 from tieout_transforms.projection.equalities import Equalities, Metric
-from tieout_transforms.rules import Rules
+from tieout_transforms.sites.pools import Pools
 
 _UNSOLVED = (
     "its rules can be met, but the solver could not prove a nearest answer: the weights span too "

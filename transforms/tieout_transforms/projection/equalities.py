@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 import scipy
 
-from tieout_transforms.integers import Floats
-from tieout_transforms.keys import Sparse
+from tieout_transforms.exact.integers import Floats
+from tieout_transforms.exact.keys import Sparse
 
 # Redundant identities make A·W·A' singular. A ridge this small lets it be factored all the same,
 # and refinement then removes the ridge's effect.

@@ -4,14 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tieout_transforms import integers
-from tieout_transforms.amounts import Amounts
-from tieout_transforms.integers import Ints
-from tieout_transforms.numbers import MICRO
-from tieout_transforms.pools import Pools
+from tieout_transforms.exact import integers
+from tieout_transforms.exact.amounts import Amounts
+from tieout_transforms.exact.integers import Ints
+from tieout_transforms.exact.numbers import MICRO
 from tieout_transforms.problems import Note
-from tieout_transforms.rounding.flat import Method, own_sums, round_flat
-from tieout_transforms.rounding.structured import round_structured
+from tieout_transforms.rounding.plain import Method, own_sums, round_flat
+from tieout_transforms.rounding.together import round_structured
+from tieout_transforms.sites.pools import Pools
 
 
 @dataclass(frozen=True)

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from tieout_transforms import integers
-from tieout_transforms.amounts import Amounts
-from tieout_transforms.integers import Index, Ints, Mask
+from tieout_transforms.exact import integers
+from tieout_transforms.exact.amounts import Amounts
+from tieout_transforms.exact.integers import Index, Ints, Mask
 
 
 def largest_remainders(amounts: Amounts, remainders: Ints, eligible: Mask, spare: Ints) -> Mask:

@@ -3,10 +3,10 @@
 import numpy as np
 import scipy
 
-from tieout_transforms import integers
-from tieout_transforms.integers import Ints, Mask
-from tieout_transforms.numbers import MICRO
-from tieout_transforms.rules import Rules
+from tieout_transforms.constraints.rules import Rules
+from tieout_transforms.exact import integers
+from tieout_transforms.exact.integers import Ints, Mask
+from tieout_transforms.exact.numbers import MICRO
 
 _OPTIMAL, _INFEASIBLE = 0, 2
 

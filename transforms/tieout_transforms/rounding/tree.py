@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from tieout_transforms import integers
-from tieout_transforms.amounts import Amounts
-from tieout_transforms.integers import Index, Ints
-from tieout_transforms.numbers import MICRO
+from tieout_transforms.constraints.rules import Rules
+from tieout_transforms.exact import integers
+from tieout_transforms.exact.amounts import Amounts
+from tieout_transforms.exact.integers import Index, Ints
+from tieout_transforms.exact.numbers import MICRO
 from tieout_transforms.rounding.remainders import largest_remainders
-from tieout_transforms.rules import Rules
 
 
 def round_tree(micro: Ints, groups: Rules) -> Ints | None:

@@ -3,18 +3,18 @@
 import pkgutil
 from typing import Any
 
-from tieout_transforms.options import unknown
+from tieout_transforms.config.options import unknown
+from tieout_transforms.sites.nearest import Projection
 from tieout_transforms.sites.null_space import NullSpace
 from tieout_transforms.sites.penalty import Penalty
 from tieout_transforms.sites.plug import Plug
-from tieout_transforms.sites.project import Project
 from tieout_transforms.sites.shares import Shares
 from tieout_transforms.sites.site import Site
 from tieout_transforms.sites.softmax import Softmax
 
 BUILT_IN: dict[str, type[Site]] = {
     "penalty": Penalty,
-    "project": Project,
+    "project": Projection,
     "plug": Plug,
     "shares": Shares,
     "softmax": Softmax,

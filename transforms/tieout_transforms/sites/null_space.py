@@ -6,13 +6,13 @@ import numpy as np
 import pandas as pd
 import scipy
 
-from tieout_transforms import integers, keys, numbers
-from tieout_transforms.amounts import Amounts
-from tieout_transforms.book import place
-from tieout_transforms.integers import Index
-from tieout_transforms.numbers import MICRO
-from tieout_transforms.pools import Pools
+from tieout_transforms.exact import integers, keys, numbers
+from tieout_transforms.exact.amounts import Amounts
+from tieout_transforms.exact.integers import Index
+from tieout_transforms.exact.numbers import MICRO
+from tieout_transforms.inputs.book import place
 from tieout_transforms.problems import Refused
+from tieout_transforms.sites.pools import Pools
 from tieout_transforms.sites.site import Guarantee, Site
 
 

@@ -4,11 +4,11 @@ from typing import ClassVar
 
 import numpy as np
 
-from tieout_transforms import integers
-from tieout_transforms.amounts import Amounts
-from tieout_transforms.options import Positive
-from tieout_transforms.pools import Pools
-from tieout_transforms.projection import general
+from tieout_transforms.config.options import Positive
+from tieout_transforms.exact import integers
+from tieout_transforms.exact.amounts import Amounts
+from tieout_transforms.projection import many_rules
+from tieout_transforms.sites.pools import Pools
 from tieout_transforms.sites.site import Guarantee, Site
 
 
@@ -21,7 +21,7 @@ class Penalty(Site):
 
     def apply(self, pools: Pools, amounts: Amounts) -> Amounts:
         if pools.structure:
-            micro = general.penalise(pools.structure, amounts.recorded(), float(self.strength))
+            micro = many_rules.penalise(pools.structure, amounts.recorded(), float(self.strength))
             return Amounts.of(micro, pools.offsets)
         above, below = self.strength.as_integer_ratio()
         weights = integers.multiply(np.ones(len(pools.rows), np.int64), above)

@@ -5,11 +5,11 @@ from typing import ClassVar, Literal
 import numpy as np
 import pandas as pd
 
-from tieout_transforms import keys
-from tieout_transforms.amounts import Amounts
-from tieout_transforms.integers import Index, Ints
-from tieout_transforms.options import Number
-from tieout_transforms.pools import Pools
+from tieout_transforms.config.options import Number
+from tieout_transforms.exact import keys
+from tieout_transforms.exact.amounts import Amounts
+from tieout_transforms.exact.integers import Index, Ints
+from tieout_transforms.sites.pools import Pools
 from tieout_transforms.sites.site import Guarantee, Site
 
 

@@ -6,11 +6,11 @@ from typing import ClassVar, Literal
 
 import numpy as np
 
-from tieout_transforms import integers, numbers
-from tieout_transforms.amounts import Amounts
-from tieout_transforms.integers import Ints
-from tieout_transforms.options import Positive
-from tieout_transforms.pools import Pools
+from tieout_transforms.config.options import Positive
+from tieout_transforms.exact import integers, numbers
+from tieout_transforms.exact.amounts import Amounts
+from tieout_transforms.exact.integers import Ints
+from tieout_transforms.sites.pools import Pools
 from tieout_transforms.sites.site import Guarantee, Site
 
 # Thirds written as floats or to six places must still count as adding up.

@@ -3,9 +3,9 @@
 from abc import abstractmethod
 from typing import ClassVar, Literal
 
-from tieout_transforms.amounts import Amounts
-from tieout_transforms.options import Options
-from tieout_transforms.pools import Pools
+from tieout_transforms.config.options import Options
+from tieout_transforms.exact.amounts import Amounts
+from tieout_transforms.sites.pools import Pools
 
 Guarantee = Literal["statistical", "algebraic", "procedural", "structural"]
 

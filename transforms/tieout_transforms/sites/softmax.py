@@ -4,9 +4,9 @@ from typing import ClassVar, Literal
 
 import numpy as np
 
-from tieout_transforms import integers, numbers
-from tieout_transforms.amounts import Amounts
-from tieout_transforms.pools import Pools
+from tieout_transforms.exact import integers, numbers
+from tieout_transforms.exact.amounts import Amounts
+from tieout_transforms.sites.pools import Pools
 from tieout_transforms.sites.shares import divided
 from tieout_transforms.sites.site import Guarantee, Site
 

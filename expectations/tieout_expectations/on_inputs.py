@@ -1,0 +1,476 @@
+"""What the inputs must satisfy before any arithmetic is done on them."""
+
+from collections.abc import Callable, Iterator, Sequence
+
+import numpy as np
+import pandas as pd
+
+from tieout_expectations.checks import Check, Expectations, Faults, TieOut
+from tieout_transforms.exact import integers, keys, numbers
+from tieout_transforms.exact.integers import Mask
+from tieout_transforms.exact.money import POOL_LIMIT_MINOR
+from tieout_transforms.exact.numbers import MICRO
+from tieout_transforms.inputs.book import Book, ByPool, place
+from tieout_transforms.inputs.tables import NamedCurrency, flagged
+from tieout_transforms.problems import Problem
+
+ON_INPUTS = Expectations[Book](blocking=True)
+
+_MISSING = ("totals_present", "lines_present", "rules_name_lines")
+_ECHOES = {
+    "inputs_readable": ("period_has_rows", "units_listed", *_MISSING),
+    "period_has_rows": _MISSING,
+}
+
+
+def without_echoes(checks: Sequence[Check]) -> list[Check]:
+    """Rows that could not be read, or never came, are not reported again as missing."""
+    failed = {check.name for check in checks if check.outcome == "failed"}
+    echoes = {echo for name in failed for echo in _ECHOES.get(name, ())}
+    return [Check(c.name, c.rule, "not_run") if c.name in echoes else c for c in checks]
+
+
+def _at(rows: pd.DataFrame, faulty: Mask, fault: Callable[[int], str]) -> Faults:
+    def explain(row: int) -> Problem:
+        pool = keys.text(rows, "pool")[row]
+        return Problem(f"{place(rows, row)}: {fault(row)}", pool if isinstance(pool, str) else None)
+
+    if "_unreadable" in rows:
+        faulty = faulty & ~rows["_unreadable"].to_numpy(bool)
+    return np.asarray(faulty, bool), explain
+
+
+def _keyed(book: Book) -> Iterator[tuple[ByPool, list[str]]]:
+    """Each table of the book, with the columns that name a row within its pool."""
+    dimensions = list(book.dimensions)
+    for part in (book.lines, book.predictions, book.totals, book.subtotals):
+        yield part, dimensions
+    yield book.related["identities"], ["identity", *dimensions]
+    yield book.related["basis"], [*dimensions, "coordinate"]
+    yield book.related["coordinates"], ["coordinate"]
+    yield book.related["past_allocations"], ["period", *dimensions]
+    yield book.related["past_actuals"], ["period", *dimensions]
+
+
+def _name(rows: pd.DataFrame, row: int, columns: list[str]) -> str:
+    return f"{keys.label(rows, row, columns)} in the pool {rows['pool'].iloc[row]}"
+
+
+def _given(rows: pd.DataFrame, column: str) -> Mask:
+    return np.asarray(rows[column].notna()) if column in rows else np.zeros(len(rows), bool)
+
+
+@ON_INPUTS.expect
+def inputs_readable(book: Book) -> TieOut:
+    """Every input file and cell can be read."""
+    tables = book.inputs.tables.values()
+    return TieOut.none_of(list(dict.fromkeys(each for table in tables for each in table.problems)))
+
+
+@ON_INPUTS.expect
+def period_has_rows(book: Book) -> TieOut:
+    """The period has model output, and totals."""
+    inputs = book.inputs
+    needed = {"allocations": True, "pools": not book["predicted"].all()}
+    return TieOut.none_of(
+        [
+            Problem(
+                f"The {name} have no rows for {inputs.period}. Check the period, and that its "
+                f"file has arrived where `{name}` under [inputs] looks."
+            )
+            for name, wanted in needed.items()
+            if wanted and not (len(inputs.rows(name, book.dimensions)) or inputs.left_out)
+        ]
+    )
+
+
+@ON_INPUTS.expect
+def keys_present(book: Book) -> TieOut:
+    """Every row names its pool and its line."""
+
+    def empty(rows: pd.DataFrame, column: str) -> Faults:
+        advice = "Fill it in, or remove the row."
+        return _at(rows, keys.text(rows, column).isna(), lambda _: f"`{column}` is empty. {advice}")
+
+    roles = ("allocations", "pools", "identities", "basis", "coordinates")
+    groups = [empty(book.inputs.rows(role, book.dimensions), "pool") for role in roles]
+    groups += [empty(part.rows, column) for part, columns in _keyed(book) for column in columns]
+    return TieOut.no_faults(groups)
+
+
+@ON_INPUTS.expect
+def keys_unique(book: Book) -> TieOut:
+    """No line or total is given twice."""
+
+    def repeated(part: ByPool, columns: list[str]) -> Faults:
+        rows, same = part.rows, np.diff(part.pool, prepend=-1) == 0
+        for column in columns:
+            codes = keys.text(rows, column).codes
+            same[1:] &= (codes[1:] == codes[:-1]) & (codes[1:] >= 0)
+
+        def fault(row: int) -> str:
+            total = f"the total of the pool {rows['pool'].iloc[row]}"
+            return (
+                f"{total if part is book.totals else _name(rows, row, columns)} is already given "
+                f"at {place(rows, row - 1)}. Remove one of the rows, or add them into one."
+            )
+
+        return _at(rows, same, fault)
+
+    return TieOut.no_faults(repeated(*keyed) for keyed in _keyed(book))
+
+
+@ON_INPUTS.expect
+def amounts_finite(book: Book) -> TieOut:
+    """Every amount is a finite number."""
+
+    def faulty(part: ByPool, column: str, optional: Mask | bool) -> Faults:
+        values = numbers.floats(part.rows[column])
+
+        def fault(row: int) -> str:
+            what = "empty or NaN" if np.isnan(values[row]) else "infinite"
+            return f"`{column}` is {what}. Give a number, and 0 where there is nothing."
+
+        return _at(part.rows, np.isinf(values) | (np.isnan(values) & ~np.asarray(optional)), fault)
+
+    may_be_empty: dict[tuple[int, str], Mask] = {
+        (id(book.totals), "total"): book["predicted"][book.totals.pool],
+        (id(book.subtotals), "total"): (
+            _given(book.subtotals.rows, "min") | _given(book.subtotals.rows, "max")
+        ),
+    }
+    return TieOut.no_faults(
+        faulty(part, column, may_be_empty.get((id(part), column), column in optional))
+        for optional in [("min", "max", "variance")]
+        for part, _ in _keyed(book)
+        for column in ("amount", "total", "coefficient", "value", *optional)
+        if column in part.rows
+    )
+
+
+@ON_INPUTS.expect
+def totals_present(book: Book) -> TieOut:
+    """Every pool that has lines has a total."""
+
+    def explain(pool: int) -> Problem:
+        part = next(p for p in (book.lines, book.predictions, book.subtotals) if p.sizes[pool])
+        totalled = book.names[book.totals.sizes > 0]
+        alike = totalled[totalled.str.lower() == book.names[pool].lower()]
+        remedy = (
+            f"The pools file has {alike[0]}, which differs only in capitals: spell them alike."
+            if len(alike)
+            else "Add its row to the pools file, or correct its name."
+        )
+        return book.problem(
+            pool,
+            f"it appears at {place(part.rows, part.offsets[pool])}, and has no total for "
+            f"{book.inputs.period}. {remedy}",
+        )
+
+    return TieOut.no_faults([((book.totals.sizes == 0) & ~book["predicted"], explain)])
+
+
+@ON_INPUTS.expect
+def lines_present(book: Book) -> TieOut:
+    """Every total that is not zero has lines to take it."""
+    totals = book.totals
+    bare = (book.lines.sizes == 0) & (book["total_minor"] != 0)
+    return TieOut.no_faults(
+        [
+            _at(
+                totals.rows,
+                bare[totals.pool],
+                lambda row: (
+                    f"the pool {book.names[(pool := totals.pool[row])]} has the total "
+                    f"{book.shown(pool, book['total_minor'][pool])} and no lines. Add the model's "
+                    "output for it, or leave it for later with --except."
+                ),
+            )
+        ]
+    )
+
+
+@ON_INPUTS.expect
+def currencies_known(book: Book) -> TieOut:
+    """Each pool has one currency, whose minor unit is known, and no input names another for it."""
+
+    def unknown(pool: int) -> Problem:
+        part = book.totals if book.totals.sizes[pool] else book.subtotals
+        code = book.pools["currency"].iloc[pool]
+        return book.problem(
+            pool,
+            f"its currency {code!r} ({place(part.rows, part.offsets[pool])}) is not in ISO 4217. "
+            "Correct it, or give its number of decimals under [minor_units].",
+        )
+
+    rows = book.subtotals.rows
+    stated = pd.Series(keys.text(rows, "currency")).astype("str").str.upper()
+    own = np.asarray(book.pools["currency"].array[book.subtotals.pool], object)
+    mixed = _at(
+        rows,
+        stated.notna().to_numpy() & (stated.to_numpy(object) != own),
+        lambda row: (
+            f"the subtotal is in {stated[row]} and its pool in {own[row]}. A pool has "
+            "one currency: correct the row, or split the pool."
+        ),
+    )
+    currencies = book.pools["currency"].array
+
+    def misfits(named: NamedCurrency) -> Faults:
+        pools = keys.codes_in(
+            keys.coded(np.arange(len(named.first_rows)), named.first_rows.index), book.names
+        )
+        fits = np.append(currencies.categories.isin(named.codes)[currencies.codes], True)
+        return ~fits[pools], lambda at: Problem(
+            f"{named.file}, row {named.first_rows.iloc[at]}: {named.what}, and the pool "
+            f"{book.names[pools[at]]} is in {currencies[pools[at]]}. {named.remedy}",
+            book.names[pools[at]],
+        )
+
+    named = [misfits(each) for table in book.inputs.tables.values() for each in table.currencies]
+    return TieOut.no_faults([(~book["known_currency"], unknown), mixed, *named])
+
+
+@ON_INPUTS.expect
+def percentages_are_shares(book: Book) -> TieOut | None:
+    """Only a stack that reads shares is given percentages."""
+    lines = book.lines
+    if "_percent" not in lines.rows:
+        return None
+    as_money = lines.rows["_percent"].to_numpy(bool) & (book["reads"] != "shares")[lines.pool]
+    as_money[1:] &= ~as_money[:-1] | (np.diff(lines.pool) != 0)
+    fault = (
+        "the amount is a percentage, and its stack does not read shares. Give the pool a stack "
+        'with sites = [{ site = "shares" }], or write amounts of money.'
+    )
+    return TieOut.no_faults([_at(lines.rows, as_money, lambda _: fault)])
+
+
+@ON_INPUTS.expect
+def subtotals_unbooked(book: Book) -> TieOut | None:
+    """No subtotal names an account or a source of its own, since nothing is booked to one."""
+    if not (len(book.subtotals.rows) or len(book.predictions.rows)):
+        return None
+
+    def own(part: ByPool, column: str, booked: pd.DataFrame) -> Faults:
+        values = keys.text(part.rows, column)
+        return _at(
+            part.rows,
+            ~values.isna() & (keys.lookup(part.rows, booked, ["pool", column]) < 0),
+            lambda row: (
+                f"the subtotal has the {column} {values[row]}, and nothing is booked to a "
+                "subtotal. Empty the cell, or make the subtotal a pool of its own."
+            ),
+        )
+
+    columns = ["account", *(f"source_{dimension}" for dimension in book.dimensions)]
+    groups = [own(book.subtotals, column, book.totals.rows) for column in columns]
+    return TieOut.no_faults([*groups, own(book.predictions, "account", book.lines.rows)])
+
+
+@ON_INPUTS.expect
+def stacks_match_exactly(book: Book) -> TieOut | None:
+    """No pool takes the default stack because another's pattern misses it only by capitals or by
+    its name."""
+    if not book.patterns:
+        return None
+    unclaimed = np.flatnonzero(book.pools["stack"].array.codes == 0).tolist()
+    return TieOut.none_of(
+        [
+            book.problem(
+                pool,
+                f"{pattern!r} of the stack {stack} misses it only by capitals or by its name. "
+                "Correct the pattern, or give the pool a stack of its own.",
+            )
+            for stack, pattern in book.patterns
+            for pool, name in zip(unclaimed, book.names[unclaimed], strict=True)
+            if keys.nearly_matches(name, pattern.replace("[", "[[]"))
+        ]
+    )
+
+
+@ON_INPUTS.expect
+def whole_minor_units(book: Book) -> TieOut:
+    """Totals, bounds and fixed amounts are whole minor units."""
+
+    def finer(part: ByPool, column: str, chosen: Mask) -> Iterator[Faults]:
+        rows, pool = part.rows[chosen], part.pool[chosen]
+        exponents = book["exponent"][pool]
+        micro = numbers.read_money(rows[column], exponents)
+        yield _at(
+            rows,
+            integers.divide(micro, MICRO)[1] != 0,
+            lambda row: (
+                f"`{column}` is {book.shown_micro(pool[row], micro[row])}, but "
+                f"{book.pools['currency'].iloc[pool[row]]} has {exponents[row]} decimals. Round it "
+                "to the figure that the ledger holds."
+            ),
+        )
+        if f"_float32_{column}" in rows:
+            spacing = np.spacing(np.abs(numbers.floats(rows[column])).astype(np.float32))
+            yield _at(
+                rows,
+                rows[f"_float32_{column}"].to_numpy(bool) & (spacing > 10.0**-exponents),
+                lambda row: (
+                    f"`{column}` is a 32-bit float, which cannot hold the minor units of "
+                    f"{book.shown_micro(pool[row], micro[row])}. Write it as float64 or decimal."
+                ),
+            )
+
+    def groups() -> Iterator[Faults]:
+        for part in (book.lines, book.predictions, book.totals, book.subtotals):
+            for column in ("total", "min", "max"):
+                if column in part.rows:
+                    yield from finer(part, column, _given(part.rows, column))
+            if "fixed" in part.rows:
+                is_money = book["reads"][part.pool] == "money"
+                yield from finer(part, "amount", flagged(part.rows, "fixed") & is_money)
+        part = book.related["identities"]
+        if len(part.rows):
+            other = pd.Series(np.abs(numbers.floats(part.rows["coefficient"])) != 1)
+            weighted = other.groupby(keys.packed([part.rows], ["pool", "identity"])[0])
+            yield from finer(part, "total", ~weighted.transform("any").to_numpy(bool))
+
+    return TieOut.no_faults(groups())
+
+
+@ON_INPUTS.expect
+def pools_within_limit(book: Book) -> TieOut:
+    """No pool's amounts add up, ignoring signs, to more than 10^17 minor units."""
+    gross = integers.sums(np.abs(book.lines["amount_micro"]), book.lines.offsets)
+    size = np.maximum(-integers.divide(-gross, MICRO)[0], np.abs(book["total_minor"]))
+    return TieOut.no_faults(
+        [
+            (
+                size > POOL_LIMIT_MINOR,
+                lambda pool: book.problem(
+                    pool,
+                    f"its amounts come to more than the limit of "
+                    f"{book.shown(pool, POOL_LIMIT_MINOR)}. Check that they are in major units, "
+                    "or split the pool.",
+                ),
+            )
+        ]
+    )
+
+
+@ON_INPUTS.expect
+def bounds_consistent(book: Book) -> TieOut:
+    """No row's `min`, `max` and fixed amount contradict each other."""
+
+    def groups(part: ByPool) -> Iterator[Faults]:
+        low, high = part["low_minor"], part["high_minor"]
+        misplaced = flagged(part.rows, "fixed")
+        if misplaced.any():
+            misplaced = misplaced & (book["reads"][part.pool] != "money")
+        yield _at(
+            part.rows,
+            misplaced,
+            lambda _: (
+                "the line is `fixed`, but its stack does not read `amount` as the money to "
+                "post. Give the amount in both `min` and `max` instead."
+            ),
+        )
+        yield _at(
+            part.rows,
+            (low > high) & ~misplaced,
+            lambda row: (
+                f"the row must be at least {book.shown(part.pool[row], low[row])} and at "
+                f"most {book.shown(part.pool[row], high[row])}. Correct `min`, `max` or the amount."
+            ),
+        )
+
+    parts = (book.lines, book.predictions, book.totals, book.subtotals)
+    return TieOut.no_faults(group for part in parts for group in groups(part))
+
+
+@ON_INPUTS.expect
+def rules_name_lines(book: Book) -> TieOut | None:
+    """Subtotals and identities refer to lines that exist, and each identity has one total."""
+    if not len(book.structured):
+        return None
+    columns, identities = ["pool", *book.dimensions], book.related["identities"]
+
+    def unmatched(part: ByPool, matters: Mask) -> Faults:
+        members = keys.membership(part.rows, book.lines.of(book.structured), columns)
+        return _at(
+            part.rows,
+            matters & (np.diff(members.indptr) == 0),
+            lambda row: (
+                f"{_name(part.rows, row, list(book.dimensions))} matches no line of the "
+                "period. Correct its keys, or add the line to the allocations."
+            ),
+        )
+
+    subtotals = book.subtotals
+    totals = numbers.read_money(identities.rows["total"], book["exponent"][identities.pool])
+    first = keys.lookup(identities.rows, identities.rows, ["pool", "identity"])
+    return TieOut.no_faults(
+        [
+            unmatched(book.predictions, numbers.floats(book.predictions.rows["amount"]) != 0),
+            unmatched(subtotals, numbers.floats(subtotals.rows["total"]) != 0),
+            unmatched(identities, np.ones(len(totals), bool)),
+            _at(
+                identities.rows,
+                totals != totals[first],
+                lambda row: (
+                    f"the identity {identities.rows['identity'].iloc[row]} has another "
+                    f"`total` at {place(identities.rows, first[row])}. Give it one total."
+                ),
+            ),
+        ]
+    )
+
+
+@ON_INPUTS.expect
+def identities_whole(book: Book) -> TieOut | None:
+    """No identity is cut in two by a pool or a name that is spelt in two ways."""
+    rows = book.inputs.rows("identities", book.dimensions)
+    if not len(rows):
+        return None
+    pools, names = (pd.Series(keys.text(rows, c)).astype("str") for c in ("pool", "identity"))
+    known = keys.among(pools, book.names)
+    alike = ~known & keys.among(_folded(pools), _folded(pd.Series(book.names)))
+    usual = names.groupby([pools, _folded(names)]).transform("first")
+    advice = "Spell them alike, or tell them apart by more than capitals and punctuation."
+    return TieOut.no_faults(
+        [
+            (
+                alike,
+                lambda row: Problem(
+                    f"{place(rows, row)}: the period has no pool {pools[row]!r}, and has one that "
+                    f"is spelt nearly so. {advice}"
+                ),
+            ),
+            _at(
+                rows,
+                known & (names != usual).to_numpy() & names.notna().to_numpy(),
+                lambda row: f"the identity {names[row]!r} is nearly {usual[row]!r}. {advice}",
+            ),
+        ]
+    )
+
+
+def _folded(names: pd.Series) -> pd.Series:
+    return names.str.normalize("NFKC").str.lower().str.strip(" .,;:")
+
+
+@ON_INPUTS.expect
+def units_listed(book: Book) -> TieOut | None:
+    """Every line is in the units list, and inside its dates."""
+    if "units" not in book.inputs.tables:
+        return None
+    lines, units = book.lines.rows, book.inputs.tables["units"].rows
+
+    def fault(row: int) -> str:
+        name = _name(lines, row, list(book.dimensions))
+        listed = int(keys.lookup(lines.iloc[[row]], units, book.dimensions)[0])
+        if listed < 0:
+            return f"{name} is not in the units list. Correct its code, or list it."
+        return (
+            f"{name} is outside its dates ({place(units, listed)}) in {book.inputs.period}. "
+            "Remove the line, or change `from` or `until`."
+        )
+
+    unlisted = keys.lookup(lines, book.inputs.units(), book.dimensions) < 0
+    return TieOut.no_faults([_at(lines, unlisted, fault)])

@@ -1,0 +1,390 @@
+"""What a journal must satisfy before it is posted. No setting removes any of these."""
+
+import json
+from collections.abc import Sequence
+
+import numpy as np
+
+from tieout_expectations.checks import Expectations, TieOut
+from tieout_expectations.counted_twice import sum_lines
+from tieout_expectations.evidence import Evidence
+from tieout_transforms.constraints.rules import OPEN
+from tieout_transforms.exact import integers, keys, money
+from tieout_transforms.exact.integers import Ints
+from tieout_transforms.exact.money import NO_BOUND
+from tieout_transforms.exact.numbers import MICRO
+from tieout_transforms.inputs.book import place
+from tieout_transforms.journal.schema import KINDS, site_columns
+from tieout_transforms.problems import Problem, listed
+
+ON_JOURNAL = Expectations[Evidence](blocking=True)
+ON_SITES = Expectations[Sequence[Problem]](blocking=True)
+
+_LINES = KINDS[:-1]
+_FAULT = "This is a fault in Tieout or in a site of your own: please report it."
+
+
+@ON_SITES.expect
+def pools_reconcile(problems: Sequence[Problem]) -> TieOut:
+    """Each pool's sites and rounding find an answer."""
+    return TieOut.none_of(problems)
+
+
+@ON_JOURNAL.expect
+def pool_ties(evidence: Evidence) -> TieOut:
+    """Each pool's lines add up to its total."""
+    book, totals = evidence.book, evidence.totals
+    posted = evidence.by_pool(evidence["posted_minor"], *_LINES)
+    return TieOut(
+        totals,
+        posted,
+        lambda pool: book.problem(
+            pool,
+            f"it does not tie. Its lines add up to {book.shown(pool, posted[pool])} and its total "
+            f"is {book.shown(pool, totals[pool])}, a difference of "
+            f"{book.shown(pool, int(posted[pool]) - int(totals[pool]))}. Correct the model's "
+            "output or the total, or give its stack a site that ties.",
+        ),
+    )
+
+
+@ON_JOURNAL.expect
+def pool_credited(evidence: Evidence) -> TieOut:
+    """Each pool's account is credited with its total."""
+    book, totals = evidence.book, evidence.totals
+    credits = -evidence.by_pool(evidence["posted_minor"], "pool")
+    return TieOut(
+        totals,
+        credits,
+        lambda pool: book.problem(
+            pool,
+            f"it is credited with {book.shown(pool, credits[pool])}, and its total is "
+            f"{book.shown(pool, totals[pool])}. {_FAULT}",
+        ),
+    )
+
+
+@ON_JOURNAL.expect
+def debits_equal_credits(evidence: Evidence) -> TieOut:
+    """Debits equal credits in each currency."""
+    currency, posted = keys.text(evidence.journal, "currency"), evidence["posted_minor"]
+    codes, count = currency.codes.astype(np.int16) + 1, len(currency.categories) + 1
+    debits = integers.sums_by(np.maximum(posted, 0), codes, count)
+    credits = -integers.sums_by(np.minimum(posted, 0), codes, count)
+
+    def explain(code: int) -> Problem:
+        row = int(np.argmax(codes == code))
+        exponent = evidence.journal["exponent"].iloc[row]
+        return Problem(
+            f"In {currency[row]}, debits are {money.shown(debits[code], exponent)} and credits "
+            f"are {money.shown(credits[code], exponent)}. Mend the pools that do not tie."
+        )
+
+    return TieOut(debits, credits, explain)
+
+
+@ON_JOURNAL.expect
+def lines_appear_once(evidence: Evidence) -> TieOut:
+    """Every input line appears in the journal once, and nothing else does."""
+    lines = evidence.book.lines
+    counts = np.bincount(evidence.line + 1, minlength=len(lines.rows) + 1)
+
+    def explain(position: int) -> Problem:
+        if position == 0:
+            row = int(evidence.allocations[np.argmax(evidence.line < 0)])
+            return evidence.about(row, f"is in the journal and not in the inputs. {_FAULT}")
+        row = position - 1
+        name = keys.label(lines.rows, row, evidence.book.dimensions)
+        fault = f"{name} ({place(lines.rows, row)}) is in the journal {counts[position]} times."
+        return evidence.book.problem(lines.pool[row], f"{fault} {_FAULT}")
+
+    return TieOut((np.arange(len(counts)) > 0).astype(np.int64), counts, explain)
+
+
+@ON_JOURNAL.expect
+def journal_complete(evidence: Evidence) -> TieOut:
+    """Every journal line has its pool, currency and account, and every pool has one Rounding
+    differences line."""
+    book, journal, pool = evidence.book, evidence.journal, evidence.pool
+    currencies = book.pools["currency"].array
+    stated = keys.codes_in(keys.text(journal, "currency"), currencies.categories)
+    wrong = (pool < 0) | (stated != currencies.codes[pool]) | ~evidence.of_kind(*KINDS)
+    wrong |= journal["exponent"].to_numpy() != book["exponent"][pool]
+    sources = " and ".join(f"`source_{dimension}`" for dimension in book.dimensions)
+    return TieOut.no_faults(
+        [
+            (wrong, lambda row: evidence.about(row, f"has the wrong pool or currency. {_FAULT}")),
+            (
+                keys.text(journal, "account").isna(),
+                lambda row: evidence.about(
+                    row,
+                    "has no account, because its template uses a dimension that the line lacks. "
+                    f"Give the pool {sources} in the pools file, or change [accounts].",
+                ),
+            ),
+            (
+                evidence.by_pool(evidence.of_kind(*KINDS), "rounding_differences") != 1,
+                lambda p: book.problem(p, f"it needs one Rounding differences line. {_FAULT}"),
+            ),
+        ]
+    )
+
+
+@ON_JOURNAL.expect
+def bridge_adds_up(evidence: Evidence) -> TieOut:
+    """On every line, the model's figure, the sites' adjustments and rounding add up to the amount
+    posted."""
+    lines = evidence.of_kind(*_LINES)
+    posted = integers.multiply(np.where(lines, evidence["posted_minor"], 0), MICRO)
+    unexplained = evidence["reconciliation_micro"]
+    for column in site_columns(evidence.journal):
+        unexplained = integers.subtract(unexplained, evidence[column])
+    bridged = integers.add(evidence.reconciled, evidence["rounding_micro"])
+    return TieOut(
+        posted,
+        np.where(unexplained == 0, bridged, integers.add(posted, 1))
+        if unexplained.any()
+        else bridged,
+        lambda row: evidence.about(row, f"has a bridge that does not add up. {_FAULT}"),
+    )
+
+
+@ON_JOURNAL.expect
+def model_matches_input(evidence: Evidence) -> TieOut | None:
+    """Each line's bridge starts from the amount that the model gave."""
+    book = evidence.book
+    is_money = np.append(np.repeat(book["reads"] == "money", book.lines.sizes), False)[
+        evidence.line
+    ]
+    if not is_money.any():
+        return None
+    chosen = slice(None) if is_money.all() else is_money
+    rows = evidence.allocations[chosen]
+    return TieOut(
+        book.lines["amount_micro"][evidence.line[chosen]],
+        evidence["model_micro"][rows],
+        lambda at: evidence.about(rows[at], f"does not start from the model's figure. {_FAULT}"),
+    )
+
+
+@ON_JOURNAL.expect
+def rounding_within_a_step(evidence: Evidence) -> TieOut:
+    """Rounding moves no line by more than one step, or two where identities demand it."""
+    book = evidence.book
+    steps = book["step_minor"].copy()
+    steps[book.structured] = np.maximum(steps[book.structured], 2)
+    moved = np.where(evidence.of_kind("allocation"), np.abs(evidence["rounding_micro"]), 0)
+    return TieOut(
+        integers.multiply(steps, MICRO)[evidence.pool],
+        moved,
+        lambda row: evidence.about(row, f"was moved by more than rounding can explain. {_FAULT}"),
+        at_most=True,
+    )
+
+
+@ON_JOURNAL.expect
+def rounding_differences_small(evidence: Evidence) -> TieOut:
+    """No pool's Rounding differences is more than its rounding and its `tolerance` can explain."""
+    book, steps = evidence.book, evidence.book["step_minor"]
+    found = evidence.by_pool(evidence["posted_minor"], "rounding_differences", signs=False)
+    halves = integers.multiply(steps, np.where(book["rounds_alone"], book.lines.sizes, 1))
+    allowed = integers.add(integers.divide(halves, 2)[0], book["tolerance_minor"] + 1)
+    return TieOut(
+        allowed,
+        found,
+        lambda pool: book.problem(
+            pool,
+            f"its Rounding differences would be {book.shown(pool, found[pool])}, too much for "
+            f"steps of {book.shown(pool, steps[pool])}. Bounds that are not whole steps force "
+            "lines to the next one: use a smaller `round_to`, or make the bounds whole steps.",
+        ),
+        at_most=True,
+    )
+
+
+@ON_JOURNAL.expect
+def adjustment_within_limit(evidence: Evidence) -> TieOut:
+    """No pool's sites moved more of it than `max_adjustment` allows, unless it was accepted."""
+    book = evidence.book
+    moved, model, reconciled = (
+        evidence.by_pool(values, "allocation", "plug", signs=False)
+        for values in (
+            evidence["reconciliation_micro"],
+            evidence["model_micro"],
+            evidence.reconciled,
+        )
+    )
+    size = np.maximum(np.maximum(model, reconciled), 1)
+    share = -integers.scale(-moved, np.full(len(size), 10**9), integers.narrow(size))[0]
+    excused = (moved <= book.lines.sizes * (MICRO // 2)) | keys.among(book.names, evidence.accepted)
+    limits = book["adjustment_limit_ppb"]
+
+    def explain(pool: int) -> Problem:
+        given = evidence.by_pool(evidence["model_micro"], "allocation")[pool]
+        figures = [integers.divide_rounding(np.array([x]), MICRO)[0] for x in (moved[pool], given)]
+        return book.problem(
+            pool,
+            f"its sites had to move {book.shown(pool, figures[0])}, which is "
+            f"{share[pool] / 10**7:.2f}%; the limit is {limits[pool] / 10**7:g}%. The model's "
+            f"lines add up to {book.shown(pool, figures[1])} and the total is "
+            f"{book.shown(pool, evidence.totals[pool])}. Correct the one that is wrong, or let it "
+            "through once with --accept and --reason.",
+        )
+
+    return TieOut(np.where(excused, NO_BOUND, limits), share, explain, at_most=True)
+
+
+@ON_JOURNAL.expect
+def no_line_like_a_total(evidence: Evidence) -> TieOut | None:
+    """Where `max_adjustment` could not see it, no line is a sum of other lines of its pool."""
+    book, lines = evidence.book, evidence.book.lines
+    unseen = np.isin(book["reads"], ["shares", "logits"]) & ~book["checks_sum"]
+    unseen |= book["predicted"]
+    unlimited = ~unseen & (book["reads"] == "money") & (book["adjustment_limit_ppb"] == NO_BOUND)
+    unlimited &= np.abs(book["total_minor"]) >= 100  # a few cents agree with anything
+    if "units" in book.inputs.tables or not (unseen | unlimited).any():
+        return None
+    sums = sum_lines(book, np.flatnonzero((unseen | unlimited)[lines.pool]))
+    if unlimited.any():
+        # Amounts of money have the total as a witness: without their sums, they come near it.
+        model = lines["amount_micro"].astype(np.float64) / MICRO
+        rest = np.bincount(
+            lines.pool, integers.placed(model, sums, np.zeros(len(sums))), len(unseen)
+        )
+        sums = sums[(unseen | np.isclose(rest, book["total_minor"], 0.05))[lines.pool[sums]]]
+    pools, starts = np.unique(lines.pool[sums], return_index=True)
+
+    def explain(at: int) -> Problem:
+        rows = np.split(sums, starts[1:])[at][:20].tolist()
+        named = [
+            f"{keys.label(lines.rows, r, book.dimensions)} ({place(lines.rows, r)})" for r in rows
+        ]
+        # Of a line's keys, the one that fewest other lines have names it best.
+        own = lines.of(pools[at : at + 1])[list(book.dimensions)]
+        rarest = [
+            min(own.loc[row].items(), key=lambda k: (own[k[0]] == k[1]).sum())[1] for row in rows
+        ]
+        names = json.dumps(list(dict.fromkeys(rarest)), ensure_ascii=False)
+        return book.problem(
+            pools[at],
+            f"{listed(named)} {'is the sum' if len(rows) == 1 else 'are sums'} of other lines, and "
+            f"would be charged as well. In the allocations' settings, add ignore_rows = {names} to "
+            f"leave totals out, or not_totals = {names} for real lines; a `units` list settles "
+            "it too.",
+        )
+
+    return TieOut.no_faults([(np.ones(len(pools), bool), explain)])
+
+
+@ON_JOURNAL.expect
+def gap_within_tolerance(evidence: Evidence) -> TieOut:
+    """What each pool misses before rounding is small enough to be called rounding."""
+    book = evidence.book
+    own = integers.divide_rounding(evidence.by_pool(evidence.reconciled, "allocation"), MICRO)
+    plugs = evidence.by_pool(evidence["posted_minor"], "plug")
+    gaps = np.abs(integers.subtract(integers.subtract(evidence.totals, plugs), own))
+    # Each line is recorded to a millionth, which in a million lines can add up to a unit.
+    allowed = book["tolerance_minor"] + book.lines.sizes // MICRO
+    return TieOut(
+        np.where(book["predicted"], NO_BOUND, allowed),
+        gaps,
+        lambda pool: book.problem(
+            pool,
+            f"{book.shown(pool, gaps[pool])} is left after its sites, and that is not rounding: "
+            f"its stack's `tolerance` is {book.shown(pool, book['tolerance_minor'][pool])}. Add a "
+            "project site to share it out, or a plug to post it openly.",
+        ),
+        at_most=True,
+    )
+
+
+@ON_JOURNAL.expect
+def plug_within_limit(evidence: Evidence) -> TieOut:
+    """Only a stack with a plug posts one, and no more than its limit."""
+    book, limits = evidence.book, evidence.book["plug_limit_minor"]
+    plugs = evidence.by_pool(evidence["posted_minor"], "plug", signs=False)
+    return TieOut(
+        limits,
+        plugs,
+        lambda pool: book.problem(
+            pool,
+            f"it needs a plug of {book.shown(pool, plugs[pool])}, and the `limit` is "
+            f"{book.shown(pool, limits[pool])}. Correct the model's output or the total.",
+        ),
+        at_most=True,
+    )
+
+
+@ON_JOURNAL.expect
+def bounds_hold(evidence: Evidence) -> TieOut | None:
+    """Every posted line, with any plug on it, is inside its `min` and `max`, or at its fixed
+    amount."""
+    book, lines = evidence.book, evidence.book.lines
+    low, high = lines["low_minor"], lines["high_minor"]
+    if book["non_negative"].any():
+        low = np.where(book["non_negative"][lines.pool], np.maximum(low, 0), low)
+    if (low == -NO_BOUND).all() and (high == NO_BOUND).all():
+        return None
+    posted = evidence.by_line(evidence["posted_minor"])
+    nearest = np.minimum(np.maximum(posted, low), high)
+
+    def explain(row: int) -> Problem:
+        pool = lines.pool[row]
+        side = "at most" if posted[row] > high[row] else "at least"
+        return book.problem(
+            pool,
+            f"{keys.label(lines.rows, row, book.dimensions)} ({place(lines.rows, row)}) would be "
+            f"charged {book.shown(pool, posted[row])}, and must be "
+            f"{'exactly' if low[row] == high[row] else side} {book.shown(pool, nearest[row])}. "
+            "Only a project site keeps bounds, and only if no later site or plug moves the line: "
+            "change the stack or the bound.",
+        )
+
+    return TieOut(nearest, posted, explain)
+
+
+@ON_JOURNAL.expect
+def subtotals_tie(evidence: Evidence) -> TieOut | None:
+    """Every known subtotal ties, and every capped one is inside its bounds."""
+    return _rules_hold(evidence, "subtotals")
+
+
+@ON_JOURNAL.expect
+def identities_hold(evidence: Evidence) -> TieOut | None:
+    """Every identity holds: in minor units if its coefficients are all 1 or −1, and otherwise
+    before rounding."""
+    return _rules_hold(evidence, "identities")
+
+
+def _rules_hold(evidence: Evidence, kind: str) -> TieOut | None:
+    book = evidence.book
+    each = [(pool, getattr(book.structure(pool), kind)) for pool in book.structured.tolist()]
+    each = [(pool, rules) for pool, rules in each if len(rules)]
+    if not each:
+        return None
+    posted = integers.multiply(evidence.by_line(evidence["posted_minor"]), MICRO)
+    exact = evidence.by_line(evidence.reconciled)
+    wanted, found = list[Ints](), list[Ints]()
+    for pool, rules in each:
+        rows = slice(*book.lines.offsets[pool : pool + 2])
+        values = np.where(rules.in_cents, rules.values(posted[rows]), rules.values(exact[rows]))
+        nearest = np.minimum(np.maximum(values, rules.low_micro), rules.high_micro)
+        close = ~rules.in_cents & (np.abs(values - nearest) <= rules.noise_micro + MICRO // 2)
+        wanted.append(nearest)
+        found.append(np.where(close, nearest, values))
+    starts = np.cumsum([0, *map(len, wanted)])
+
+    def explain(position: int) -> Problem:
+        at = int(np.searchsorted(starts, position, "right")) - 1
+        (pool, rules), rule = each[at], position - int(starts[at])
+        value, nearest = found[at][rule], wanted[at][rule]
+        capped = rules.high_micro[rule] != OPEN and value > nearest
+        side = "" if rules.equal[rule] else "at most " if capped else "at least "
+        return book.problem(
+            pool,
+            f"{rules.name(rule)} comes to {book.shown_micro(pool, value)}, and must be {side}"
+            f"{book.shown_micro(pool, nearest)}. End its stack with a project site, or correct "
+            "the figure.",
+        )
+
+    return TieOut(np.concatenate(wanted), np.concatenate(found), explain)

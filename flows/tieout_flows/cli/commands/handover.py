@@ -1,0 +1,132 @@
+"""What goes to other people: `report` and `export`."""
+
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from tieout_flows import terminal
+from tieout_flows.cli.app import Folder, Format, Formatted, Period, Reason, command
+from tieout_transforms.problems import Problem, Refused, listed
+
+if TYPE_CHECKING:
+    from tieout.export.period import Delivered
+
+_FORMATS = "csv, parquet, beancount, dynamics365, netsuite, quickbooks, xero, or your own layout."
+
+
+@command
+def report(
+    period: Period,
+    project: Folder = None,
+    posting: Annotated[
+        str | None,
+        typer.Option(metavar="ID", help="Report the month as it stood just after this posting."),
+    ] = None,
+) -> None:
+    """Write a month's report and workbook from the ledger."""
+    from tieout.project.file import Project
+    from tieout.report import write
+
+    with terminal.progress("report"):
+        paths = write(Project.load(project), period, posting)
+    for path in paths:
+        terminal.result(str(path))
+
+
+@command
+def export(
+    period: Period,
+    to: Annotated[str, typer.Option(metavar="FORMAT", help=_FORMATS)],
+    out: Annotated[
+        str | None, typer.Option(metavar="DIR", help="Default: exports, in the project.")
+    ] = None,
+    currency: Annotated[
+        str | None,
+        typer.Option(
+            metavar="CODE",
+            help="Only this currency. Default: all, or the project's if files cannot name one.",
+        ),
+    ] = None,
+    again: Annotated[
+        bool, typer.Option("--again", help="Also write the postings that were exported before.")
+    ] = False,
+    replace: Annotated[
+        bool, typer.Option("--replace", help="As --again, with today's accounts and columns.")
+    ] = False,
+    reason: Reason = "",
+    project: Folder = None,
+    format: Formatted = Format.table,
+) -> None:
+    """Write the postings booked in a month as files for a general ledger, each of them once."""
+    from tieout.export.period import export_period
+    from tieout.export.register import ExportDetail, exports
+    from tieout.project.file import Project
+    from tieout_flows.cli.views import output
+
+    loaded = Project.load(project)
+    folder = out or loaded.root / "exports"
+    done = export_period(
+        loaded, period, to, folder, currency=currency, again=again, replace=replace, reason=reason
+    )
+    deliveries = [*done.resumed, *filter(None, [done.new])]
+    rows = [row for each in deliveries for row in _rows(each)]
+    warnings = [Problem(each) for each in (*done.warnings, *(due.sentence for due in done.due))]
+    detail = ExportDetail.of(done.new.entry) if done.new else None
+    if format == Format.json:
+        output.write_json(
+            {
+                "period": period,
+                "format": to,
+                "status": "partial" if done.held else "exported" if deliveries else "unchanged",
+                "postings": detail.postings if detail else [],
+                "files": rows,
+                "due": [asdict(each) for each in done.due],
+                "problems": output.problems_json(done.held),
+                "warnings": output.problems_json(warnings),
+            }
+        )
+    elif format == Format.csv:
+        output.write_csv(["file", "posting", "lines", "currencies", "repeat", "sha256"], rows, [])
+    else:
+        output.write_rows([{k: v for k, v in row.items() if k != "sha256"} for row in rows], format)
+
+    terminal.tell("Warning", warnings, "yellow")
+    say = terminal.result if format == Format.table else terminal.say
+    for each in done.resumed:
+        say(f"Finished the export of {each.entry.period} that was stopped at {each.entry.at}.")
+    if done.new and detail:
+        if repeated := listed(detail.repeated):
+            terminal.say(f"Warning: {to} has had {repeated} before. Import it once.", "yellow")
+        say(
+            f"Exported {listed(detail.postings)} to {to}, tied to the ledger and recorded as "
+            f"entry {done.new.entry.sequence}.{'' if done.new.files else ' It needs no file.'}",
+            "bold green",
+        )
+    elif not done.resumed:
+        earlier = [each for each in exports(loaded.ledger.history(), to) if each.period == period]
+        went = [
+            f": {period} went to {to} at {last.at}, by {last.who}, into "
+            f"{loaded.root / ExportDetail.of(last).folder}. --again repeats it"
+            for last in earlier[-1:]
+        ]
+        say(f"Nothing new to export{''.join(went)}.")
+    if done.held:
+        raise Refused(done.held)
+
+
+def _rows(delivered: "Delivered") -> list[dict[str, Any]]:
+    from tieout.export.register import ExportDetail
+
+    repeated = ExportDetail.of(delivered.entry).repeated
+    return [
+        {
+            "file": str(delivered.folder / each.name),
+            "posting": each.posting,
+            "lines": each.lines,
+            "currencies": each.currencies,
+            "repeat": each.posting in repeated,
+            "sha256": each.sha256,
+        }
+        for each in delivered.files
+    ]

@@ -1,0 +1,182 @@
+"""The commands that read or control the ledger."""
+
+from typing import Annotated
+
+import typer
+
+from tieout_flows import terminal
+from tieout_flows.cli.app import (
+    BookIn,
+    Folder,
+    Format,
+    Formatted,
+    OptionalPeriod,
+    Period,
+    Reason,
+    command,
+)
+from tieout_transforms.problems import Problem
+
+
+@command
+def show(
+    period: OptionalPeriod = None,
+    project: Folder = None,
+    format: Formatted = Format.table,
+    history: Annotated[bool, typer.Option("--history", help="List the ledger's entries.")] = False,
+    pool: Annotated[
+        list[str] | None, typer.Option(metavar="POOL", help="List this pool's lines.")
+    ] = None,
+) -> None:
+    """Show what stands posted for a month, or every month's state."""
+    from tieout.project.file import Project
+    from tieout_flows.cli.views import positions
+
+    loaded = Project.load(project)
+    if history:
+        positions.print_entries(loaded, period, format)
+    elif period is None:
+        positions.print_periods(loaded, format)
+    else:
+        positions.print_standing(loaded, period, pool or [], format)
+
+
+@command
+def reverse(
+    period: Period,
+    project: Folder = None,
+    reason: Reason = "",
+    book_in: BookIn = None,
+    allow_closed: Annotated[
+        bool,
+        typer.Option(
+            "--allow-closed", help="With --book-in: post to units that have closed by then."
+        ),
+    ] = False,
+) -> None:
+    """Take a whole month back, by posting its mirror image."""
+    from tieout import report
+    from tieout.close.request import Request
+    from tieout.close.units import closed_units
+    from tieout.ledger import controls
+    from tieout.project.file import Project
+
+    loaded = Project.load(project)
+    closed = closed_units(loaded, Request(period, book_in=book_in))
+    if entry := controls.reverse(
+        loaded.ledger, period, reason, book_in, closed=closed, allow_closed=allow_closed
+    ):
+        terminal.result(f"{period} was reversed as {entry.id}, booked in {entry.booked_in}.")
+        report.refresh(loaded, period, entry.booked_in)
+    else:
+        terminal.result(f"{period} is already reversed.")
+
+
+@command
+def lock(
+    period: Period,
+    project: Folder = None,
+    reason: Reason = "",
+    incomplete: Annotated[
+        bool, typer.Option("--incomplete", help="Lock although pools or months are missing.")
+    ] = False,
+) -> None:
+    """Allow no more postings dated in or before a month."""
+    from tieout import report
+    from tieout.export.due import due
+    from tieout.ledger import controls
+    from tieout.ledger.details import passed_over
+    from tieout.project.file import Project
+    from tieout_flows.cli.views import positions
+
+    loaded = Project.load(project)
+    entry = controls.lock(loaded.ledger, period, reason, incomplete)
+    history = loaded.ledger.history()
+    warnings = passed_over(entry) if entry else []
+    if entry and not any(each.period >= period for each in history.postings()):
+        warnings.append(f"Nothing has been posted for {period} yet.")
+    terminal.tell("Warning", [Problem(each) for each in warnings], "yellow")
+    positions.say_due(due(loaded, history, history.locked_through))
+    already = "" if entry else "already "
+    terminal.result(f"The ledger is {already}locked through {history.locked_through}.")
+    report.refresh(loaded)
+
+
+@command
+def unlock(period: Period, project: Folder = None, reason: Reason = "") -> None:
+    """Open a locked month again, and all after it."""
+    from tieout import report
+    from tieout.ledger import controls
+    from tieout.project.file import Project
+
+    loaded = Project.load(project)
+    already = "" if controls.unlock(loaded.ledger, period, reason) else "already "
+    terminal.result(f"{period} and all later months are {already}open.")
+    report.refresh(loaded)
+
+
+@command
+def claim(
+    project: Folder = None,
+    reason: Reason = "",
+    without_files: Annotated[
+        bool, typer.Option("--without-files", help="Go on although some postings' files are lost.")
+    ] = False,
+) -> None:
+    """After a move or a restore, make this the one folder that writes to a PostgreSQL catalog."""
+    from tieout.ledger import controls
+    from tieout.project.file import Project
+
+    loaded = Project.load(project)
+    if controls.claim(loaded.ledger, reason, without_files):
+        terminal.result(
+            f"The catalog now belongs to {loaded.ledger.folder}, and to no other folder."
+        )
+    else:
+        terminal.result("This folder can write to its catalog already.")
+
+
+@command
+def verify(
+    project: Folder = None,
+    format: Formatted = Format.table,
+    head: Annotated[
+        str | None,
+        typer.Option(metavar="HASH", help="An earlier head hash, which must still be there."),
+    ] = None,
+) -> None:
+    """Check that the ledger is intact, and re-perform its closes."""
+    from tieout.ledger.verify import verify as verified
+    from tieout.project.file import Project
+    from tieout_flows.cli.views import output
+
+    found = verified(Project.load(project), head)
+    closes = [
+        {
+            "period": each.entry.period,
+            "posting": each.entry.id,
+            "reperformed": each.result,
+            "version_then": each.entry.version,
+            "version_now": each.version_now,
+            "detail": each.detail,
+        }
+        for each in found.reperformed
+    ]
+    problems, count = [Problem(fault) for fault in found.faults], len(found.history.entries)
+    if format == Format.json:
+        about = {"intact": not problems, "entries": count, "head": found.history.head}
+        output.write_json(about | {"closes": closes, "problems": output.problems_json(problems)})
+    else:
+        output.write_rows(closes, format)
+    terminal.tell("Fault", problems, "bold red")
+    say = terminal.result if format == Format.table else terminal.say
+    if problems:
+        say("The ledger is NOT intact.", "bold red")
+    else:
+        say(f"The ledger is intact. Entries: {count}. Head: {found.history.head}", "bold green")
+    if unlike := sum(each.result != "same" for each in found.reperformed):
+        say(
+            f"{unlike} of {len(closes)} closes could not be re-performed to the same cents.",
+            "yellow",
+        )
+    raise typer.Exit(int(bool(problems)))

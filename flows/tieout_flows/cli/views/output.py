@@ -1,0 +1,90 @@
+"""Writes results as CSV and JSON."""
+
+import csv
+import json
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import pandas as pd
+
+from tieout.spreadsheet_text import as_text
+from tieout_expectations.checks import Check
+from tieout_flows import terminal
+from tieout_flows.cli.app import Format
+from tieout_transforms.exact import money
+from tieout_transforms.journal import schema
+from tieout_transforms.problems import Problem
+
+_BRIDGE = ("model", "reconciliation", "rounding")
+
+
+def write_json(document: Any) -> None:
+    sys.stdout.write(json.dumps(document, ensure_ascii=False) + "\n")
+
+
+def write_rows(
+    rows: Sequence[Mapping[str, Any]], format: Format, figures: Sequence[str] = ()
+) -> None:
+    """Rows under their keys. In CSV, every column but the `figures` is guarded as text."""
+    if format == Format.json:
+        write_json(list(rows))
+    elif format == Format.csv:
+        write_csv(list(rows[0]) if rows else [], rows, figures)
+    else:
+        terminal.table([{_heading(k): _cell(v) for k, v in row.items()} for row in rows])
+
+
+def write_csv(
+    columns: Sequence[str], rows: Sequence[Mapping[str, Any]], figures: Sequence[str]
+) -> None:
+    writer = csv.writer(sys.stdout, lineterminator="\n")
+    writer.writerow(map(as_text, columns))
+    guards = [(name, str if name in figures else as_text) for name in columns]
+    writer.writerows([guard(_cell(row[name])) for name, guard in guards] for row in rows)
+
+
+def write_lines(
+    rows: pd.DataFrame | None, dimensions: Sequence[str], format: Format, about: Mapping[str, Any]
+) -> None:
+    """A period's lines as CSV, or inside a JSON document."""
+    columns = ["pool", "currency", *dimensions, "kind", *_BRIDGE, "posted", "account"]
+    columns += ["name"] if rows is not None and "name" in rows else []
+    lines = [] if rows is None else list(_lines(schema.lines_of(rows), columns))
+    if format == Format.csv:
+        write_csv(columns, lines, [*_BRIDGE, "posted"])
+    else:
+        write_json({**about, "lines": lines})
+
+
+def checks_json(checks: Sequence[Check]) -> list[dict[str, Any]]:
+    return [
+        {"name": each.name, "outcome": each.outcome, "rule": each.rule, "failures": each.failures}
+        for each in checks
+    ]
+
+
+def problems_json(problems: Sequence[Problem]) -> list[dict[str, Any]]:
+    return [{"message": each.message, "pool": each.pool} for each in problems]
+
+
+def _lines(rows: pd.DataFrame, columns: Sequence[str]) -> Iterator[dict[str, Any]]:
+    exponents = rows["exponent"].tolist()
+    values: dict[str, Any] = {"posted": map(money.plain, rows["posted_minor"].tolist(), exponents)}
+    values |= {n: map(money.plain_micro, rows[f"{n}_micro"].tolist(), exponents) for n in _BRIDGE}
+    for name, column in rows.reindex(columns=[c for c in columns if c not in values]).items():
+        values[name] = column.astype(object).where(column.notna(), None)
+    for cells in zip(*(values[name] for name in columns), strict=True):
+        yield dict(zip(columns, cells, strict=True))
+
+
+def _heading(key: str) -> str:
+    return key.replace("_", " ").capitalize()
+
+
+def _cell(value: Any) -> str:
+    if isinstance(value, list | tuple):
+        return ", ".join(value)
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    return "" if value is None else str(value)

@@ -1,0 +1,1 @@
+"""How a run's outcome reaches people."""

@@ -1,0 +1,35 @@
+"""A close's summary for Prefect's UI."""
+
+import re
+
+from prefect.artifacts import create_markdown_artifact
+
+from tieout.close.run import Outcome
+from tieout_flows import summary
+
+
+def publish_summary(outcome: Outcome) -> None:
+    parts = [f"## {_text(summary.verdict(outcome))}"]
+    if pools := summary.of_outcome(outcome):
+        table = [list(pools[0]), *(row.values() for row in pools)]
+        lines = [f"| {' | '.join(map(_text, cells))} |" for cells in table]
+        parts.append("\n".join([lines[0], "|---" * len(pools[0]) + "|", *lines[1:]]))
+    for title, problems in (("Problems", outcome.problems), ("Warnings", outcome.warnings)):
+        if problems:
+            parts += [
+                f"### {title}",
+                "\n".join(f"- {_text(each.message)}" for each in problems[:50]),
+            ]
+    create_markdown_artifact(
+        "\n\n".join(parts),
+        key=f"tieout-close-{outcome.request.period}",
+        description="Tie-out by pool",
+    )
+
+
+def _text(words: str) -> str:
+    """Writes as entities whatever Markdown or HTML could take for markup or for a link."""
+    plain = " ".join(words.split())
+    return re.sub(
+        r"[\\`*_{}\[\]<>&|~#!@$]|:(?=/)|(?<=www)\.", lambda mark: f"&#{ord(mark[0])};", plain
+    )

@@ -1,0 +1,82 @@
+"""Gives notice of a run that ended without an outcome."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+
+from prefect.client.orchestration import get_client
+from prefect.client.schemas.filters import FlowRunFilter
+from prefect.client.schemas.objects import FlowRun, State
+from prefect.states import Crashed
+
+from tieout.project.file import Project
+from tieout_flows import terminal
+from tieout_flows.notify import notices
+from tieout_flows.runtime.parameters import own_folder
+from tieout_flows.schedule import timetable
+from tieout_transforms.problems import Refused, UsageError
+
+_UNFINISHED = {"type": {"any_": ["PENDING", "RUNNING", "CANCELLING"]}}
+_SAFE = "A posting is made whole or not at all. `tieout show` says what stands; run it again."
+
+
+@contextmanager
+def notifying_of_errors(folder: str, period: str | None) -> Iterator[None]:
+    """Gives notice of an error on its way out."""
+    try:
+        yield
+    except Refused as refusal:
+        headline = f"{period or 'The run'} was refused. Nothing was posted."
+        details = [problem.message for problem in refusal.problems]
+        notices.send(folder, notices.Notice(period, "refused", headline, details))
+        raise
+    except Exception as error:
+        notices.send(folder, _crash(period, f"{type(error).__name__}: {error}"))
+        raise
+
+
+def on_crashed(flow: Any, flow_run: FlowRun, state: State[Any]) -> None:
+    """Prefect's hook. For a killed process it is called in whichever process started that one."""
+    if flow_run.parent_task_run_id:
+        return  # the run that it is part of crashes too, and one notice is enough
+    notice = _crash(_period_of(flow_run), state.message or "")
+    terminal.say(" ".join([notice.headline, *notice.details]), "red")
+    notices.send(_folder_of(flow_run), notice)
+    _abandon(parent_flow_run_id={"any_": [flow_run.id]})
+
+
+def end_abandoned_runs(deployments: list[Any]) -> None:
+    """Ends the runs that were under way when an earlier `tieout serve` was killed."""
+    for run in _abandon(deployment_id={"any_": deployments}):
+        on_crashed(None, run, Crashed(message="`tieout serve` ended while it was running."))
+
+
+def _abandon(**criteria: Any) -> list[FlowRun]:
+    chosen = FlowRunFilter.model_validate({"state": _UNFINISHED, **criteria})
+    with get_client(sync_client=True) as client:
+        runs = client.read_flow_runs(flow_run_filter=chosen)
+        for run in runs:
+            client.set_flow_run_state(run.id, Crashed(message="Its process is gone."), force=True)
+    return runs
+
+
+def _folder_of(run: FlowRun) -> str:
+    return own_folder(run.parameters.get("project", ""))
+
+
+def _period_of(run: FlowRun) -> str | None:
+    given = run.parameters
+    if "period" in given:
+        return str(given["period"])
+    if "first" in given:
+        return f"{given['first']} to {given['last']}"
+    with suppress(UsageError, OSError):
+        if run.expected_start_time and not given.get("follow_up"):
+            calendar = timetable.Timetable.of(Project.load(_folder_of(run)))
+            return calendar.period(run.expected_start_time)
+    return None
+
+
+def _crash(period: str | None, cause: str) -> notices.Notice:
+    headline = f"The run for {period} crashed." if period else "A scheduled run crashed."
+    return notices.Notice(period, "crashed", headline, [cause, _SAFE])

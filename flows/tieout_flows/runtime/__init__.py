@@ -1,0 +1,1 @@
+"""What a flow needs in order to run: Prefect's server, tasks, retries and Dask."""

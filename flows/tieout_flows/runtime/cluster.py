@@ -1,0 +1,128 @@
+"""Has a Dask cluster prepare periods a little ahead of the parent, which posts them in order."""
+
+import logging
+import time
+import uuid
+from collections import deque
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import dask.config
+from prefect_dask.task_runners import DaskTaskRunner
+
+from tieout.close.prepare import Close
+from tieout.close.request import Request
+from tieout.project.file import Project
+from tieout_flows import terminal
+from tieout_flows.runtime import worker
+from tieout_transforms.config import calendar
+
+_PATIENCE_SECONDS = 120
+"""How long a cluster may be without any worker."""
+
+
+class Ahead:
+    """Only a period for each worker thread is under way, so memory does not grow with the range.
+
+    The work goes as plain functions, not as Prefect tasks: a task would have to reach the Prefect
+    server from the worker's machine, and a temporary server listens on loopback alone.
+    """
+
+    def __init__(self, client: Any, project: Project, requests: Sequence[Request]) -> None:
+        self._client, self._project = client, project
+        self._waiting = deque(requests)
+        self._futures: dict[str, Any] = {}
+        self._job = (str(project.root), uuid.uuid4().hex, worker.terms(project))
+
+    def take(self, request: Request) -> Close | None:
+        """The period as a worker prepared it, or None if the parent must do that itself."""
+        self._submit(request.period)
+        if (future := self._futures.pop(request.period, None)) is None:
+            return None
+        close: Close = self._result(future)
+        # Where the files lack the month before, the warnings compare with the ledger's copy of it.
+        before = calendar.shifted(request.period, -1)
+        if close.book.inputs.last is None and self._project.ledger.history().postings(before):
+            return None
+        return close
+
+    def _submit(self, period: str) -> None:
+        while self._waiting and self._waiting[0].period < period:
+            self._waiting.popleft()
+        while self._waiting and len(self._futures) <= max(self._threads(), 1):
+            request = self._waiting[0]
+            standing = self._project.ledger.standing(request.period).pools
+            self._futures[request.period] = self._client.submit(
+                worker.prepare, *self._job, request, standing, pure=False
+            )
+            self._waiting.popleft()
+
+    def _result(self, future: Any) -> Any:
+        staffed = time.monotonic()
+        while True:
+            try:
+                return future.result(timeout=5)
+            except TimeoutError:
+                if future.done():
+                    return future.result()
+                if self._threads():
+                    staffed = time.monotonic()
+                elif time.monotonic() - staffed > _PATIENCE_SECONDS:
+                    raise OSError(
+                        f"The Dask cluster has had no worker for {_PATIENCE_SECONDS} s. Start one, "
+                        "or run again without --dask."
+                    ) from None
+
+    def _threads(self) -> int:
+        return sum(self._client.nthreads().values())
+
+
+@contextmanager
+def preparing(
+    project: Project, requests: Sequence[Request], workers: int | None, address: str | None
+) -> Iterator[Ahead]:
+    """On the cluster at `address`, or else on a new one of `workers` processes."""
+    if not terminal.debugging:
+        logging.getLogger("distributed").setLevel(logging.CRITICAL)
+    with ExitStack() as stack:
+        if address:
+            runner = DaskTaskRunner(address=address)
+        else:
+            options = stack.enter_context(_local(min(workers or 1, len(requests))))
+            runner = DaskTaskRunner(cluster_kwargs=options)
+        stack.enter_context(runner)
+        try:
+            client = runner.client
+        except (OSError, ValueError) as error:
+            if not address:
+                raise
+            raise ConnectionError(
+                f"No Dask scheduler answers at {address} ({error}). Check the address, which is "
+                "written like tcp://scheduler:8786."
+            ) from None
+        yield Ahead(client, project, requests)
+
+
+@contextmanager
+def _local(workers: int) -> Iterator[dict[str, Any]]:
+    """The options of a cluster that is closed to the machine's other users."""
+    # Dask's status pages take no password, and workers import from their scratch folder.
+    pages: dict[str, list[str]] = {
+        f"distributed.{part}.http.routes": [] for part in ("scheduler", "worker")
+    }
+    with dask.config.set(pages), TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+        yield {
+            "n_workers": workers,
+            "threads_per_worker": 1,
+            # TLS both ways, with a key that only this cluster has.
+            "security": True,
+            "local_directory": scratch,
+            "host": "127.0.0.1",
+            "dashboard_address": "127.0.0.1:0",
+            "scheduler_kwargs": {"dashboard": False},
+            # A period cannot be split or spilled, so a worker's share of memory would only kill it.
+            "memory_limit": 0,
+            "silence_logs": logging.WARNING if terminal.debugging else logging.CRITICAL,
+        }

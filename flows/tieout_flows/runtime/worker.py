@@ -1,0 +1,47 @@
+"""What a Dask worker does. It needs the project's folder, but neither Prefect nor the ledger."""
+
+import threading
+from importlib.metadata import version
+
+import pandas as pd
+
+from tieout.close.prepare import Close
+from tieout.close.request import Request
+from tieout.close.run import prepare_period
+from tieout.project.file import Project
+from tieout_expectations.checks import Gate
+from tieout_transforms.problems import UsageError
+
+_kept = threading.local()
+"""A thread's project, so that it parses shared files once in a backfill."""
+
+
+def gate() -> Gate:
+    """Great Expectations takes seconds to import, which a run with nothing to close is spared."""
+    from tieout_expectations.gate import GreatExpectationsGate
+
+    return GreatExpectationsGate()
+
+
+def terms(project: Project) -> tuple[str, str]:
+    """What a worker and its parent must agree on to give the same lines."""
+    return version("tieout"), project.file.model_dump_json(exclude={"schedule", "notify"})
+
+
+def prepare(
+    folder: str, backfill: str, agreed: tuple[str, str], request: Request, standing: pd.DataFrame
+) -> Close:
+    if getattr(_kept, "backfill", None) != backfill:
+        try:
+            project = Project.load(folder)
+        except UsageError as error:
+            raise UsageError(
+                f"A Dask worker cannot load the project, which it must see at {folder}: {error}"
+            ) from None
+        if terms(project) != agreed:
+            raise UsageError(
+                f"A Dask worker has Tieout {version('tieout')} against {agreed[0]} here, or sees "
+                f"another project file in {folder}. Make both the same, and run again."
+            )
+        _kept.project, _kept.backfill = project, backfill
+    return prepare_period(_kept.project, request, standing, gate=gate())

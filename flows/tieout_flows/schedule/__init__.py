@@ -1,0 +1,1 @@
+"""The monthly schedule: when it runs, what is due, and serving it."""

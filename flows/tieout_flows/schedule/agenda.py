@@ -1,0 +1,159 @@
+"""Which months the schedule answers for, and what it has to do about each."""
+
+import hashlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import datetime
+
+import pandas as pd
+
+from tieout.close.gather import read_inputs
+from tieout.close.request import Request
+from tieout.ledger.standing import Standing
+from tieout.project.file import Project
+from tieout_flows.notify.notices import Notice
+from tieout_flows.schedule.arrivals import Arrivals, arrivals, missing_files
+from tieout_flows.schedule.steps import ScheduleStep
+from tieout_flows.schedule.timetable import Timetable
+from tieout_transforms.config import calendar
+from tieout_transforms.inputs.book import Inputs
+from tieout_transforms.problems import Refused, UsageError, listed
+
+
+def months_due(project: Project, scheduled: datetime) -> list[str]:
+    """The run's own month and those missed before it, if they are open or partly posted."""
+    timetable = Timetable.of(project)
+    own = timetable.period(scheduled)
+    first = max(min(timetable.served(scheduled).period, own), project.file.first_period or "")
+    history = project.ledger.history()
+    return [
+        period
+        for period in calendar.between(first, own)
+        if not history.is_locked(period)
+        and project.ledger.standing(period, history).state in ("open", "partial")
+    ]
+
+
+@dataclass(frozen=True)
+class Agenda:
+    project: Project
+    scheduled: datetime | None
+    """The time of the latest scheduled run, or None if the first is still to come."""
+    now: datetime
+
+    @property
+    def deadline(self) -> datetime | None:
+        return self.scheduled and self.scheduled + Timetable.of(self.project).schedule.wait
+
+    @property
+    def is_overdue(self) -> bool:
+        return self.deadline is None or self.deadline <= self.now
+
+    def months(self) -> list[str]:
+        """Those that are due, and every earlier one that has postings and is not locked."""
+        timetable, history = Timetable.of(self.project), self.project.ledger.history()
+        if self.scheduled:
+            due, last = months_due(self.project, self.scheduled), timetable.period(self.scheduled)
+        else:
+            due, last = [], calendar.shifted(timetable.served(self.now).period, -1)
+        first = self.project.file.first_period or ""
+        posted = {entry.period for entry in history.postings() if first <= entry.period <= last}
+        return sorted({*due, *(period for period in posted if not history.is_locked(period))})
+
+    def steps(self, period: str) -> list[ScheduleStep]:
+        """What the month's inputs call for now. A fault in one month holds up no other."""
+        try:
+            return list(self._steps(self.project.ledger.standing(period)))
+        except (Refused, UsageError) as error:
+            headline = f"{period} cannot be compared with its inputs. Nothing was posted."
+            return [_told(period, Notice(period, "refused", headline, str(error).splitlines()))]
+
+    def _steps(self, standing: Standing) -> Iterator[ScheduleStep]:
+        project, period = self.project, standing.period
+        if standing.state == "reversed":
+            return
+        if missing := missing_files(project, period):
+            if standing.state != "posted":  # a finished month's files may be put away
+                yield self._lacks(standing, missing)
+            return
+        inputs = read_inputs(project, period)
+        found = arrivals(project, inputs, standing)
+        if request := self._request(standing, found):
+            digest = _digest(request, project.settings.model_dump_json(), *_contents(inputs))
+            yield ScheduleStep(period, request, digest, _same_files(inputs, standing))
+        if found.changes:
+            yield _changed(period, found)
+        if found.late_pools:
+            yield self._lacks(standing, self._late(standing, found))
+
+    def _request(self, standing: Standing, found: Arrivals) -> Request | None:
+        late = tuple(found.late_pools)
+        if standing.state == "open":
+            ready = not late or (found.new and self.is_overdue)
+            return Request(standing.period, excepted=late) if ready else None
+        # A pool that is new while a posted one has gone may be that one, under another name.
+        if not found.new or found.gone:
+            return None
+        only = tuple(found.new) if found.changes else ()
+        return Request(standing.period, pools=only, excepted=late)
+
+    def _late(self, standing: Standing, found: Arrivals) -> list[str]:
+        period, what = standing.period, {"allocations": "rows", "pools": "total"}
+        sentences = [
+            f"{self.project.readers[name].source.path} has no {what[name]} for {listed(pools)} "
+            f"in {period}."
+            for name, pools in found.late.items()
+            if pools
+        ]
+        if standing.outstanding:
+            sentences.append(
+                f"Give up a pool that will not come with `tieout close {period} --pool NAME "
+                '--restate --reason "why"`.'
+            )
+        return sentences
+
+    def _lacks(self, standing: Standing, missing: list[str]) -> ScheduleStep:
+        period, zone = standing.period, Timetable.of(self.project).zone
+        until = f"{self.deadline.astimezone(zone):%Y-%m-%d %H:%M %Z}" if self.deadline else ""
+        if not self.is_overdue:
+            words = f"{period} waits for its inputs until {until}. {' '.join(missing)}"
+            return ScheduleStep(period, words, _digest(words))
+        state = "was not closed" if standing.state == "open" else "is posted only in part"
+        headline = f"{period} {state}: its inputs had not arrived{until and f' by {until}'}."
+        return _told(period, Notice(period, "inputs_missing", headline, missing))
+
+
+def _changed(period: str, found: Arrivals) -> ScheduleStep:
+    held = f" {listed(found.new)} will not be posted meanwhile." if found.gone and found.new else ""
+    headline = (
+        f"{period} has changed since it was posted, and what was posted stands. Put the inputs "
+        f'back, or run `tieout close {period} --restate --reason "why"`.{held}'
+    )
+    notice = Notice(period, "changed", headline, list(found.changes))
+    return ScheduleStep(period, notice, _digest(headline, found.changes))
+
+
+def _told(period: str, notice: Notice) -> ScheduleStep:
+    return ScheduleStep(period, notice, _digest(notice.headline, *notice.details))
+
+
+def _same_files(inputs: Inputs, standing: Standing) -> bool:
+    record = standing.ledger.record(standing.postings[-1]) if standing.postings else None
+    return record is not None and all(
+        record.files.get(role) == dict(inputs.tables[role].files)
+        for role in ("allocations", "pools")
+        if role in inputs.tables
+    )
+
+
+def _contents(inputs: Inputs) -> Iterator[object]:
+    """Stands for the month's own rows, so that another month's in the same file change nothing."""
+    for role, table in inputs.tables.items():
+        rows = table.rows.drop(columns=["_source", "_row"], errors="ignore")
+        yield role, int(pd.util.hash_pandas_object(rows, index=False).sum()), table.problems
+    if inputs.last:
+        yield from _contents(inputs.last)
+
+
+def _digest(*parts: object) -> str:
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]

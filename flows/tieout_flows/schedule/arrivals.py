@@ -1,0 +1,104 @@
+"""Compares a month's inputs with the ledger: which pools are late, new or changed."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from tieout.close.fingerprints import PARTS, fingerprints
+from tieout.close.prepare import sound_book
+from tieout.ledger.standing import Standing
+from tieout.project.file import Project
+from tieout_transforms.config import calendar
+from tieout_transforms.inputs.assemble import assemble
+from tieout_transforms.inputs.book import Inputs
+from tieout_transforms.problems import Refused
+
+
+@dataclass(frozen=True)
+class Arrivals:
+    late: dict[str, list[str]]
+    """By the name of an input, the unposted pools that it should have and lacks."""
+    new: list[str]
+    """The unposted pools that both inputs have."""
+    gone: list[str]
+    """The posted pools that the inputs no longer have, or have no total for."""
+    changes: dict[str, str]
+    """A sentence for each posted pool whose inputs or settings are no longer what was posted,
+    with the pool's hashes now, which tell one change from the next."""
+
+    @property
+    def late_pools(self) -> list[str]:
+        return sorted(set().union(*self.late.values()))
+
+
+def missing_files(project: Project, period: str) -> list[str]:
+    """A sentence for each input that has not arrived at all."""
+    needs_totals = any(stack.total != "predicted" for stack in project.settings.stacks.values())
+    needed = ("allocations", "pools") if needs_totals else ("allocations",)
+    return [
+        missing
+        for name, reader in project.readers.items()
+        # A month's actuals come after its close, and other inputs need not have rows for it.
+        if name != "actuals"
+        and (missing := reader.missing(period))
+        and (name in needed or reader.read([period]).problems)
+    ]
+
+
+def arrivals(project: Project, inputs: Inputs, standing: Standing) -> Arrivals:
+    present, posted = set(inputs.pools()), set(standing.pools["pool"])
+    absent = _expected(inputs, standing) - present - posted
+    lacking = _lacking(project, inputs, absent)
+    late = {name: sorted(pools - posted) for name, pools in lacking.items()}
+    gone = sorted(posted - (present - lacking.get("pools", set())))
+    changes = {f"Pool {pool} is no longer in the inputs.": "" for pool in sorted(posted - present)}
+    if posted & present:
+        changes |= _changes(project, inputs.without(present - posted), standing)
+    return Arrivals(late, sorted(present.difference(posted, *late.values())), gone, changes)
+
+
+def _expected(inputs: Inputs, standing: Standing) -> set[str]:
+    """The pools that the month should have, whether or not its inputs name them."""
+    if standing.state == "posted":
+        return set()
+    before = standing.ledger.standing(calendar.shifted(inputs.period, -1))
+    had = {*before.pools["pool"], *(inputs.last.pools() if inputs.last else [])}
+    # One that was outstanding or posted, and is so no longer, was given up on the record.
+    decided = {pool for entry in standing.postings for pool in entry.detail["outstanding"]}
+    return had.difference(decided, standing.latest.index).union(standing.outstanding)
+
+
+def _lacking(project: Project, inputs: Inputs, absent: set[str]) -> dict[str, set[str]]:
+    """By input, the pools that it lacks. Rows that cannot be read are faulty, and not late."""
+    book = assemble(inputs, project.settings)
+    totalled = np.zeros(len(book.names), bool)
+    totalled[book.totals.pool[book.totals.rows["total"].notna().to_numpy()]] = True
+    no_total = ~totalled & ~book["predicted"]
+    # A total of zero needs no lines to take it.
+    no_lines = (book.lines.sizes == 0) & ~(totalled & (book["total_minor"] == 0))
+    names = pd.Index(sorted(absent), dtype="str")
+    stacks = project.settings.assign(names, inputs.period)
+    given = [project.settings.stacks[stack].total != "predicted" for stack in stacks]
+    lacking = {
+        "allocations": {*book.names[no_lines], *absent},
+        "pools": {*book.names[no_total], *names[np.array(given, bool)]},
+    }
+    faulty = {problem.pool for table in inputs.tables.values() for problem in table.problems}
+    if None in faulty:
+        return {}
+    return {name: lacking[name] - faulty for name in lacking if name in project.readers}
+
+
+def _changes(project: Project, inputs: Inputs, standing: Standing) -> dict[str, str]:
+    try:
+        book = sound_book(inputs, project.settings)
+    except Refused as refusal:
+        return {problem.message: "" for problem in refusal.problems}
+    now = fingerprints(book, project.settings)[list(PARTS)].to_numpy()
+    then = standing.pools.set_index("pool").loc[book.names, list(PARTS)].to_numpy()
+    differs, causes = now != then, np.array(list(PARTS.values()))
+    return {
+        f"Pool {book.names[row]} has changed: {', '.join(causes[differs[row]])}.": "".join(now[row])
+        for row in np.flatnonzero(differs.any(axis=1))
+    }

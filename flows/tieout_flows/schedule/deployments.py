@@ -1,0 +1,134 @@
+"""A project's three deployments, and the runs that `serve` adds to the scheduled ones."""
+
+import hashlib
+import os
+import re
+from contextlib import suppress
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+from uuid import UUID
+
+from prefect import Flow
+from prefect.client.orchestration import get_client
+from prefect.client.schemas.filters import FlowRunFilter
+from prefect.exceptions import ObjectNotFound
+from prefect.states import Scheduled
+from prefect.types.entrypoint import EntrypointType
+
+from tieout.project.file import Project
+from tieout_flows import TELEMETRY_OFF
+from tieout_flows.backfill import backfill_flow
+from tieout_flows.close import close_flow
+from tieout_flows.runtime.parameters import DEPLOYED_PROJECT
+from tieout_flows.schedule.agenda import Agenda, months_due
+from tieout_flows.schedule.steps import digests, read_done
+from tieout_flows.schedule.timetable import Timetable
+from tieout_flows.scheduled import scheduled_flow
+from tieout_transforms.problems import UsageError
+
+FLOWS: tuple[Flow[..., Any], ...] = (scheduled_flow, close_flow, backfill_flow)
+
+
+def name_of(project: Project) -> str:
+    """Two projects in folders of the same name must not replace each other's deployments."""
+    words = re.sub(r"[^\w-]+", "-", project.root.name)
+    return f"{words}-{hashlib.sha256(os.fsencode(project.root)).hexdigest()[:6]}"
+
+
+def options(project: Project, flow: Flow[..., Any], now: datetime) -> dict[str, Any]:
+    """Registering a deployment again would resume it, so what is paused is said to be."""
+    name = name_of(project)
+    paused, active = False, True
+    with get_client(sync_client=True) as client, suppress(ObjectNotFound):
+        before = client.read_deployment_by_name(f"{flow.name}/{name}")
+        paused, active = before.paused, all(each.active for each in before.schedules)
+    timed = flow is scheduled_flow
+    return {
+        "name": name,
+        "parameters": {"project": str(project.root)},
+        "schedule": Timetable.of(project).for_prefect(now, active) if timed else None,
+        "paused": paused,
+        "entrypoint_type": EntrypointType.MODULE_PATH,
+    }
+
+
+def is_paused(project: Project) -> bool:
+    """Prefect has a switch for the deployment, and another for its schedule."""
+    with get_client(sync_client=True) as client:
+        found = client.read_deployment_by_name(f"{scheduled_flow.name}/{name_of(project)}")
+    return found.paused or not all(each.active for each in found.schedules)
+
+
+def deploy_to_pool(project: Project, pool: str, now: datetime) -> None:
+    with get_client(sync_client=True) as client:
+        try:
+            client.read_work_pool(pool)
+        except ObjectNotFound:
+            raise UsageError(
+                f"Prefect has no work pool {pool!r}. Make it with `prefect work-pool create`."
+            ) from None
+    # A worker's process imports Prefect before Tieout can switch its telemetry off.
+    variables = {"env": TELEMETRY_OFF | {DEPLOYED_PROJECT: str(project.root)}}
+    for flow in FLOWS:
+        deployment: Any = flow.to_deployment(
+            **options(project, flow, now), work_pool_name=pool, job_variables=variables
+        )
+        deployment.apply()
+
+
+def make_up(project: Project, deployment: UUID, now: datetime) -> datetime | None:
+    """Starts the last scheduled run after all, if it left months due and never came to an end.
+
+    Prefect keeps a late run only if it had planned it, and not one that a shutdown cancelled.
+    """
+    missed = Timetable.of(project).last_run(now)
+    if missed is None or is_paused(project) or not months_due(project, missed):
+        return None
+    if _has_run(deployment, ["SCHEDULED", "COMPLETED", "FAILED"], after_=missed, before_=now):
+        return None
+    with get_client(sync_client=True) as client:
+        client.create_flow_run_from_deployment(deployment, state=Scheduled(scheduled_time=missed))
+    return missed
+
+
+class FollowUps:
+    """Between scheduled runs, starts a run whenever an open month has something new."""
+
+    def __init__(self, folder: Path, deployment: UUID) -> None:
+        self._folder, self._deployment = folder, deployment
+        self._started_for: dict[str, str] | None = None
+        """A run that crashes leaves its work undone, and must not be started at every check."""
+
+    def check(self, now: datetime) -> bool:
+        """Gives whether it started one."""
+        project = Project.load(self._folder)
+        busy = _has_run(self._deployment, ["SCHEDULED", "PENDING", "RUNNING"], before_=now)
+        if busy or is_paused(project):
+            return False
+        agenda = Agenda(project, Timetable.of(project).last_run(now), now)
+        found = digests(
+            step
+            for period in agenda.months()
+            for step in agenda.steps(period)
+            if not step.set_aside
+        )
+        if found == read_done(project.root):
+            self._started_for = None
+            return False
+        if found == self._started_for:
+            return False
+        with get_client(sync_client=True) as client:
+            client.create_flow_run_from_deployment(self._deployment, parameters={"follow_up": True})
+        self._started_for = found
+        return True
+
+
+def _has_run(deployment: UUID, states: list[str], **expected: datetime) -> bool:
+    chosen = {
+        "deployment_id": {"any_": [deployment]},
+        "expected_start_time": expected,
+        "state": {"type": {"any_": states}},
+    }
+    with get_client(sync_client=True) as client:
+        return client.count_flow_runs(flow_run_filter=FlowRunFilter.model_validate(chosen)) > 0

@@ -1,0 +1,171 @@
+"""Serves a project's flows until it is told to stop."""
+
+import asyncio
+import os
+import signal
+import threading
+from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import ExitStack, contextmanager
+from contextvars import copy_context
+from datetime import UTC, datetime
+from functools import partial
+from typing import Any
+
+from filelock import FileLock, Timeout
+from prefect.runner import Runner
+from prefect.settings import get_current_settings
+
+from tieout.ledger.encoding import make_folder, share
+from tieout.project.file import Project
+from tieout_flows import terminal
+from tieout_flows.notify import crashes
+from tieout_flows.runtime.connection import connected, named_server, without_password
+from tieout_flows.runtime.environment import variables
+from tieout_flows.runtime.own_server import OwnServer
+from tieout_flows.runtime.parameters import DEPLOYED_PROJECT
+from tieout_flows.runtime.prefect_home import PASSWORD_VARIABLE, own_home
+from tieout_flows.schedule import deployments
+from tieout_flows.schedule.timetable import Timetable
+from tieout_flows.scheduled import scheduled_flow
+from tieout_transforms.problems import UsageError
+
+
+def serve(project: Project, port: int) -> None:
+    timetable = Timetable.of(project)
+    timetable.runs(datetime.now(UTC), 1)  # a slip in the schedule is told before a server starts
+    with ExitStack() as stack:
+        stack.enter_context(_alone(project))
+        stop = stack.enter_context(_signalled())
+        server = stack.enter_context(connected(project, port=port, full=True))
+        # For the runs' processes.
+        quiet = {} if terminal.debugging else {"PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": "CRITICAL"}
+        stack.enter_context(variables({DEPLOYED_PROJECT: str(project.root), **quiet}))
+
+        # A runner each, so that a scheduled run that waits for inputs holds up none from the UI.
+        scheduled, asked = (Runner(limit=1, pause_on_shutdown=False) for _ in range(2))
+        now = datetime.now(UTC)
+        timetable.served(now)
+        ids: list[Any] = [
+            (scheduled if flow is scheduled_flow else asked).add_flow(
+                flow, **deployments.options(project, flow, now)
+            )
+            for flow in deployments.FLOWS
+        ]
+        crashes.end_abandoned_runs(ids)
+        missed = deployments.make_up(project, ids[0], datetime.now(UTC))
+        _announce(project, now, server)
+        if missed:
+            terminal.result(f"Making up the run of {_local(missed, timetable)}.")
+        terminal.say("Serving. Stop with Ctrl-C.")
+        watch = partial(_watch, project, deployments.FollowUps(project.root, ids[0]), stop)
+        threading.Thread(target=copy_context().run, args=[watch], daemon=True).start()
+        _run([scheduled, asked], server, stop)
+    terminal.say("Stopped. A run that falls due from now on is made up at the next start.")
+
+
+def deploy(project: Project, pool: str) -> None:
+    """Leaves the running to a work pool's workers."""
+    timetable, now = Timetable.of(project), datetime.now(UTC)
+    timetable.runs(now, 1)
+    if not named_server(project):
+        raise UsageError(
+            "--work-pool needs the pool's Prefect server. Set PREFECT_API_URL, or api_url under "
+            "[prefect]."
+        )
+    with connected(project):
+        deployments.deploy_to_pool(project, pool, now)
+        timetable.served(now)
+        _announce(project, now, None)
+
+
+def _announce(project: Project, now: datetime, server: OwnServer | None) -> None:
+    timetable, name = Timetable.of(project), deployments.name_of(project)
+    address = server.address if server else get_current_settings().ui_url or ""
+    terminal.result(f"Prefect's UI: {without_password(address)}")
+    if server:
+        kept = PASSWORD_VARIABLE if os.environ.get(PASSWORD_VARIABLE) else own_home().password_file
+        terminal.result(f"Its password is in {kept}")
+    terminal.result(f"Deployments: {', '.join(f'{f.name}/{name}' for f in deployments.FLOWS)}")
+    if deployments.is_paused(project):
+        terminal.result("The schedule is paused, and stays so until it is resumed in Prefect's UI.")
+        return
+    terminal.table(
+        [
+            {"Next runs": _local(each, timetable), "Closes": timetable.period(each)}
+            for each in timetable.runs(now, 3)
+        ]
+    )
+
+
+def _local(moment: datetime, timetable: Timetable) -> str:
+    return f"{moment.astimezone(timetable.zone):%a %Y-%m-%d %H:%M} {timetable.zone.key}"
+
+
+def _watch(project: Project, follow_ups: deployments.FollowUps, stop: threading.Event) -> None:
+    """Outlasts any fault, such as a project file that is being edited, and tells each once."""
+    every, told = Timetable.of(project).schedule.check_every, ""
+    while not stop.is_set():
+        try:
+            every = Timetable.of(Project.load(project.root)).schedule.check_every
+            follow_ups.check(datetime.now(UTC))
+            told = ""
+        except Exception as error:
+            if str(error) != told and not stop.is_set():
+                terminal.say(f"The check for late and changed pools failed: {error}", "yellow")
+            told = str(error)
+        stop.wait(every.total_seconds())
+
+
+def _run(runners: list[Runner], server: OwnServer | None, stop: threading.Event) -> None:
+    """Ends with an error if a part dies, so that a service manager starts the whole again."""
+    with ThreadPoolExecutor(len(runners)) as threads:
+        running: list[Future[Any]] = [
+            threads.submit(copy_context().run, asyncio.run, runner.start()) for runner in runners
+        ]
+        while not stop.wait(0.2):
+            if any(each.done() for each in running) or (
+                server and server.process.poll() is not None
+            ):
+                break
+        while wait(running, timeout=0.2).not_done:
+            for runner, future in zip(runners, running, strict=True):
+                if runner.started and not runner.stopping and not future.done():
+                    runner.execute_in_background(runner.astop)
+    if not stop.is_set():
+        causes = [error for each in running if (error := each.exception())]
+        raise ConnectionError(
+            "The Prefect server stopped answering. Start `tieout serve` again; it makes up what "
+            "was missed."
+        ) from (causes[0] if causes else None)
+
+
+@contextmanager
+def _alone(project: Project) -> Iterator[None]:
+    """A second `serve` would take the first one's runs for abandoned."""
+    make_folder(project.ledger.folder)
+    lock = FileLock(path := project.ledger.folder / "serve.lock")
+    try:
+        lock.acquire(timeout=0)
+    except Timeout:
+        raise UsageError(f"{project.root} is already being served. Stop that first.") from None
+    try:
+        share(path)
+        yield
+    finally:
+        lock.release()
+
+
+@contextmanager
+def _signalled() -> Iterator[threading.Event]:
+    stop = threading.Event()
+    before = {
+        number: signal.signal(number, lambda *_: stop.set())
+        for number in (signal.SIGINT, signal.SIGTERM)
+    }
+    try:
+        yield stop
+    finally:
+        stop.set()
+        for number, handler in before.items():
+            signal.signal(number, handler)

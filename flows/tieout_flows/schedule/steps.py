@@ -1,0 +1,51 @@
+"""A thing that the schedule does about a month, and its record of those that it has done."""
+
+import json
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from pydantic import TypeAdapter
+
+from tieout.close.request import Request
+from tieout_flows.notify.notices import Notice
+from tieout_flows.schedule.timetable import replace_file
+
+
+@dataclass(frozen=True)
+class ScheduleStep:
+    period: str
+    action: Request | Notice | str
+    """A close to try, a notice to give, or the words for what the month still waits for."""
+    digest: str
+    """Of all that the step depends on. It is worth doing again only when this changes."""
+    set_aside: bool = False
+    """The last posting left these pools out of the very same files, so somebody meant it to."""
+
+    @property
+    def key(self) -> str:
+        if isinstance(self.action, Notice):
+            return f"{self.period} {self.action.verdict}"
+        return f"{self.period} {'close' if isinstance(self.action, Request) else 'wait'}"
+
+
+def digests(steps: Iterable[ScheduleStep]) -> dict[str, str]:
+    return {step.key: step.digest for step in steps}
+
+
+def read_done(root: Path) -> dict[str, str]:
+    """The digests of the steps that have been done and still apply. Without the record, a close
+    is tried and a notice is given once more."""
+    try:
+        return TypeAdapter(dict[str, str]).validate_json(_record(root).read_bytes())
+    except (FileNotFoundError, ValueError):
+        return {}
+
+
+def write_done(root: Path, done: dict[str, str]) -> None:
+    if done != read_done(root):
+        replace_file(_record(root), json.dumps(done, indent=1, sort_keys=True))
+
+
+def _record(root: Path) -> Path:
+    return root / "ledger" / "schedule-done.json"

@@ -1,0 +1,98 @@
+import csv
+import gc
+import json
+import weakref
+from contextlib import suppress
+
+import pytest
+from prefect import flow
+from prefect.client.orchestration import get_client
+
+from tests.flows.conftest import BROKEN, SOUND, posted
+from tieout.close.request import Request
+from tieout.ledger.controls import reverse
+from tieout_flows.close import Batch
+from tieout_transforms.problems import Refused
+
+
+def statuses(rows):
+    return [row["status"] for row in rows]
+
+
+def runs_of(books):
+    with get_client(sync_client=True) as client:
+        runs = client.read_flow_runs(sort="START_TIME_DESC", limit=50)
+    return [run for run in reversed(runs) if run.parameters.get("project") == str(books.root)]
+
+
+def test_a_backfill_goes_on_past_a_refusal_and_then_does_what_is_left(books, prefect_server):
+    books.month(BROKEN, "2026-01").month(SOUND, "2026-02")
+    result = books.run("backfill", "2026-01", "2026-02", "--format", "csv")
+    rows = list(csv.DictReader(result.stdout.splitlines()))
+    assert (result.exit_code, statuses(rows)) == (1, ["refused", "posted"])
+    assert "Pool IT" in rows[0]["note"]
+    assert [(run.name, run.state_name) for run in runs_of(books)] == [
+        ("backfill 2026-01 to 2026-02", "Failed"),
+        ("close 2026-01", "Failed"),
+        ("close 2026-02", "Completed"),
+    ]
+
+    result = books.month(SOUND, "2026-01").run("backfill", "2026-01", "2026-02")
+    assert result.exit_code == 0
+    assert "1 posted, 1 unchanged" in result.stdout
+    assert posted(books) == [("close", "2026-02"), ("close", "2026-01")]
+
+
+def test_only_restate_touches_a_reversed_or_a_changed_month(books, prefect_server):
+    for period in ("2026-01", "2026-02"):
+        books.month(SOUND, period).close(period)
+    reverse(books.project.ledger, "2026-01", "wrong model")
+    books.month({"IT": (101, SOUND["IT"][1])}, "2026-02")
+    span = ("backfill", "2026-01", "2026-02")
+
+    left, changed = books.json(*span)
+    assert statuses([left, changed]) == ["skipped", "refused"]
+    assert "It was reversed" in left["note"]
+
+    again, changed = books.json(*span, "--restate", "--preview")
+    assert [(row["booked"], row["reversed"]) for row in (again, changed)] == [(1, 0), (1, 1)]
+    assert changed["changed"] == {"IT": ["pool total"]}
+    assert "It would move" in changed["note"]
+    assert len(books.entries) == 3
+
+    result = books.run(*span, "--restate", "--reason", "audit", "--format", "json")
+    assert result.exit_code == 0
+    assert [row["id"] for row in json.loads(result.stdout)] == [again["id"], changed["id"]]
+    assert [(e.kind, e.reason) for e in books.entries[3:]] == [
+        ("close", "audit"),
+        ("restate", "audit"),
+    ]
+
+
+@pytest.mark.parametrize("month", [SOUND, BROKEN], ids=["posted", "refused"])
+def test_nothing_holds_on_to_a_period_once_it_is_done(books, prefect_server, month):
+    project, journals = books.month(month).project, []
+
+    @flow
+    def backfill():
+        with suppress(Refused):
+            Batch(project).close(
+                Request("2026-11"), lambda done: journals.append(weakref.ref(done.close.journal))
+            )
+        gc.collect()
+        return journals[0]() is None
+
+    assert backfill()
+
+
+@pytest.mark.parametrize(
+    ("words", "told"),
+    [
+        ("2026-02 2026-01", "Name the earlier month first"),
+        ("2026-01 2026-02 --restate", "needs --reason"),
+        ("2026-01 2026-02 --workers 2 --dask tcp://127.0.0.1:1", "Give only one"),
+    ],
+)
+def test_a_slip_in_the_command_is_wrong_usage(books, words, told):
+    result = books.configure().run("backfill", *words.split())
+    assert (result.exit_code, told in result.stderr) == (2, True)

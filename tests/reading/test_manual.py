@@ -1,0 +1,49 @@
+"""The examples in docs/input-files.md do what it says."""
+
+import re
+import tomllib
+
+from tests.support.projects import ROOT
+from tests.support.saved_files import LINES, NOVEMBER, clean, read, save
+from tieout.project.input_table import InputOptions
+
+
+def section(heading, page="input-files.md"):
+    return (
+        (ROOT / "docs" / page)
+        .read_text(encoding="utf-8")
+        .split(f"# {heading}\n")[1]
+        .split("\n#")[0]
+    )
+
+
+def test_every_setting_is_listed():
+    names = re.findall(r"^\| (`.+?`) \|", section("Input files"), re.MULTILINE)
+    assert set(re.findall(r"\w+", " ".join(names))) == set(InputOptions.model_fields)
+
+
+def test_amounts(tmp_path):
+    examples = re.findall(r"^\| (`.+`) \| (.+) \|$", section("Amounts"), re.MULTILINE)
+    assert examples
+    for spellings, value in examples:
+        for text in re.findall("`(.+?)`", spellings):
+            path = save(tmp_path / "a.csv", [LINES, [NOVEMBER, "IT", "A", text]])
+            assert clean(read(path), "amount") == [float(value)], text
+
+
+def test_periods(tmp_path):
+    examples = re.findall("`(.+?)`", section("Periods").split("\n\n")[0])
+    assert examples
+    for text in examples:
+        path = save(tmp_path / "a.csv", [LINES, [text, "IT", "A", 5]])
+        assert clean(read(path), "period") == [NOVEMBER], text
+
+
+def test_the_extract(tmp_path):
+    example = section("General-ledger extracts", "extracts.md").split("```")[1].removeprefix("toml")
+    settings = tomllib.loads(example)["inputs"]["pools"]
+    rows = "Account string,Debit,Credit\n1000,,9\n2000,,6\n6100-1,5,\n6110-2,7,1\n6240-1,4,\n"
+    save(tmp_path / "ledger" / "tb 2026-11.csv", rows)
+    table = read(tmp_path / settings.pop("path"), "pools", root=tmp_path, **settings)
+    assert clean(table, "pool", "total") == [("IT", 11), ("Facilities", 4)]
+    assert table.notes == ()

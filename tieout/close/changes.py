@@ -1,0 +1,85 @@
+"""What a restatement changes: for each pool its cause, and for each line its move."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from tieout.close.fingerprints import PARTS
+from tieout_transforms.exact import integers, keys, money
+from tieout_transforms.exact.integers import Ints
+from tieout_transforms.journal.schema import line_name, of_kind
+
+AGAINST_POOL = "rounding alone moved it against its pool"
+
+
+@dataclass(frozen=True)
+class Changes:
+    causes: dict[str, list[str]]
+    """By pool: "pool total", "model output", "settings", or "no longer in the inputs"."""
+    moves: pd.DataFrame
+    """The lines that move: their keys, `account`, `before_minor`, `after_minor`, `move_minor`, and
+    whether rounding alone moved them `against_pool` (the Alabama paradox). A line is `rebooked` if
+    only one of the two journals has it in that account and currency."""
+    dimensions: Sequence[str]
+
+    def sentence(self, pool: str, most: int = 5, verb: str = "would move") -> str:
+        moves = self.moves[self.moves["pool"] == pool]
+        largest = moves.iloc[np.argsort(-np.abs(moves["move_minor"].to_numpy()), kind="stable")]
+        told = []
+        for move in largest.head(most).to_dict("records"):
+            name = line_name(move, self.dimensions)
+            amount = money.shown(move["move_minor"], move["exponent"])
+            amount += f" {move['currency']} in {move['account']}" if move["rebooked"] else ""
+            told.append(f"{name} by {amount}{f' ({AGAINST_POOL})' if move['against_pool'] else ''}")
+        more = f", and {len(moves) - most:,} more" if len(moves) > most else ""
+        effect = f"It {verb} {', '.join(told)}{more}." if told else f"No line {verb}."
+        return f"What changed: {', '.join(self.causes[pool])}. {effect}"
+
+
+def changes_between(
+    old_pools: pd.DataFrame,
+    new_pools: pd.DataFrame,
+    before: pd.DataFrame,
+    after: pd.DataFrame,
+    dimensions: Sequence[str],
+) -> Changes:
+    """From the journal `before` of `old_pools` to what `after` has for the same pools."""
+    new = new_pools.astype({"pool": "str"}).set_index("pool").reindex(old_pools["pool"])
+    differs = {
+        words: old_pools[part].to_numpy() != new[part].to_numpy() for part, words in PARTS.items()
+    }
+    gone = new["model_hash"].isna().to_numpy()
+    causes = {
+        pool: ["no longer in the inputs"] if gone[i] else [w for w in differs if differs[w][i]]
+        for i, pool in enumerate(old_pools["pool"])
+    }
+
+    parts = [before, after[keys.among(after["pool"], old_pools["pool"])]]
+    rows = keys.concatenated(parts)
+    columns = ["pool", "currency", "kind", *dimensions, "account"]
+    _, first, line = np.unique(
+        keys.packed([rows], columns)[0], return_index=True, return_inverse=True
+    )
+    is_new = np.arange(len(rows)) >= len(parts[0])
+
+    def per_line(values: Ints) -> Ints:
+        return integers.sums_by(values, line, len(first))
+
+    posted = rows["posted_minor"].to_numpy()
+    exact = integers.add(rows["model_micro"].to_numpy(), rows["reconciliation_micro"].to_numpy())
+    old, now = per_line(np.where(is_new, 0, posted)), per_line(np.where(is_new, posted, 0))
+    moves = rows.iloc[first].filter([*columns, "name", "exponent"])
+    moves = moves.assign(before_minor=old, after_minor=now, move_minor=now - old)
+    credit = of_kind(moves, "pool")
+    charged = pd.Series(np.where(credit, 0, now - old))
+    pool_move = np.sign(charged.groupby(moves["pool"].array.codes).transform("sum").to_numpy())
+    exact_move = np.sign(per_line(np.where(is_new, exact, -exact))).astype(np.int64)
+    kept = per_line(np.ones(len(rows), np.int64)) == 2
+    against = kept & (np.sign(now - old) * pool_move < 0) & (exact_move * pool_move >= 0)
+    moves["against_pool"] = against & (moves["kind"] == "allocation").to_numpy()
+    moves["rebooked"] = ~kept
+    # The credit follows the lines, and is worth showing only if it goes to another account.
+    shown = (now != old) & ~(credit & kept)
+    return Changes(causes, moves[shown].reset_index(drop=True), dimensions)

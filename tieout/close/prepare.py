@@ -1,0 +1,195 @@
+"""The close: from a period's inputs to a checked journal, with no file, clock or ledger."""
+
+from collections.abc import Callable, Collection
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Protocol, Self, TypeVar
+
+import numpy as np
+import pandas as pd
+
+from tieout.close.fingerprints import PARTS, fingerprints
+from tieout.ledger.record import FirstSite, Record, versions
+from tieout_expectations.checks import Check, Gate, PlainGate, judge, not_run, problems_of
+from tieout_expectations.evidence import Evidence
+from tieout_expectations.on_inputs import ON_INPUTS, without_echoes
+from tieout_expectations.on_journal import ON_JOURNAL, ON_SITES
+from tieout_expectations.suites import run_suite
+from tieout_expectations.warnings import WARNINGS
+from tieout_transforms.config.holding import holding
+from tieout_transforms.config.options import billionths
+from tieout_transforms.config.settings import Settings
+from tieout_transforms.exact import keys
+from tieout_transforms.inputs.assemble import assemble
+from tieout_transforms.inputs.book import Book, Inputs
+from tieout_transforms.journal.build import journalise
+from tieout_transforms.problems import Note, Problem, Refused, UsageError
+from tieout_transforms.reconcile import Results, run_rounding, run_sites
+
+T = TypeVar("T")
+
+
+class Stage(Protocol):
+    """Runs one named step. A flow's stage makes it a task."""
+
+    def __call__(self, name: str, step: Callable[[], T]) -> T: ...
+
+
+def call(name: str, step: Callable[[], T]) -> T:
+    return step()
+
+
+@dataclass(frozen=True)
+class Close:
+    book: Book
+    """The pools that were worked on."""
+    settings: Settings
+    checks: tuple[Check, ...]
+    journal: pd.DataFrame | None = None
+    """None if the inputs were refused. It lacks any pool that its sites refused."""
+    notes: tuple[Note, ...] = ()
+    accepted: frozenset[str] = frozenset()
+    settled: pd.DataFrame | None = None
+    """The pools, with their hashes, that were passed over because they stand posted already."""
+    hashes: pd.DataFrame | None = None
+    totalled: frozenset[str] | None = None
+    """For a partial run, every pool that the inputs have a total for, chosen or not."""
+
+    @property
+    def problems(self) -> tuple[Problem, ...]:
+        return problems_of(self.checks)
+
+    @cached_property
+    def pools(self) -> pd.DataFrame:
+        """What the ledger keeps about each pool, its identity included."""
+        columns = ["pool", "currency", "exponent", "stack", "step_minor", "adjustment_limit_ppb"]
+        hashes = fingerprints(self.book, self.settings) if self.hashes is None else self.hashes
+        return pd.concat([self.book.pools[columns], hashes], axis=1)
+
+    @cached_property
+    def record(self) -> Record:
+        return Record(
+            self.book.inputs.period,
+            self.settings.model_dump(mode="json"),
+            {name: holding(stack) for name, stack in self.settings.stacks.items()},
+            self.checks,
+            self.notes,
+            tuple(sorted(self.accepted.intersection(self.book.names))),
+            {role: dict(table.files) for role, table in self.book.inputs.tables.items()},
+            versions(),
+            {name: FirstSite.of(stack) for name, stack in self.settings.stacks.items()},
+        )
+
+    def without(self, pools: Collection[str]) -> Self:
+        """The same close for fewer pools. No pool's figures depend on another's."""
+        if not len(pools) or self.journal is None:
+            return self
+        gone = frozenset(pools)
+        return replace(
+            self,
+            book=assemble(self.book.inputs.without(gone), self.settings),
+            journal=self.journal[~keys.among(self.journal["pool"], gone)].reset_index(drop=True),
+            notes=tuple(note for note in self.notes if note.pool not in gone),
+            hashes=None,
+        )
+
+
+def prepare(
+    inputs: Inputs,
+    settings: Settings,
+    *,
+    gate: Gate,
+    stage: Stage = call,
+    standing: pd.DataFrame | None = None,
+    accepted: Collection[str] = (),
+    warn: bool = True,
+) -> Close:
+    """Closes every pool of `inputs`, but for those that `standing` holds with the same hashes."""
+    book, checks = stage("check inputs", lambda: _check_inputs(inputs, settings, gate))
+    if problems_of(checks):
+        return Close(book, settings, (*checks, *not_run(ON_SITES, ON_JOURNAL)))
+
+    settled = hashes = None
+    if standing is not None and len(standing):
+        hashes = fingerprints(book, settings)
+        same = same_as(hashes.assign(pool=book.names), standing)
+        if same.any():
+            settled = hashes.assign(pool=book.names)[same]
+            book = assemble(inputs.without(book.names[same]), settings)
+            hashes = hashes[~same].reset_index(drop=True)
+
+    reconciled = stage("site stack", lambda: run_sites(book, settings))
+    results = stage("round", lambda: run_rounding(reconciled))
+    journal = stage("journal", lambda: journalise(book, results, settings.accounts))
+    notes = tuple(note for pair in results.done for part in pair for note in part.notes)
+    evidence = Evidence(book, journal, notes, frozenset(accepted))
+    checks += stage(
+        "check journal", lambda: _check_journal(evidence, results, settings, gate, warn)
+    )
+    if any(column.dtype.kind == "f" for _, column in journal.items()):
+        return Close(book, settings, tuple(checks))  # refused, and with no figures fit to show
+    return Close(book, settings, tuple(checks), journal, notes, evidence.accepted, settled, hashes)
+
+
+def sound_book(inputs: Inputs, settings: Settings) -> Book:
+    """The book of inputs that pass their expectations, or `Refused`."""
+    book, checks = _check_inputs(
+        inputs, settings.model_copy(update={"expectations": ()}), PlainGate()
+    )
+    if problems := problems_of(checks):
+        raise Refused(problems)
+    return book
+
+
+def same_as(pools: pd.DataFrame, standing: pd.DataFrame) -> np.typing.NDArray[np.bool_]:
+    """Which of `pools` have a row in `standing` with the same three hashes."""
+    columns = ["pool", *PARTS]
+    left, right = (frame[columns].astype("str") for frame in (pools, standing))
+    return np.asarray(left.merge(right, "left", indicator=True)["_merge"] == "both")
+
+
+def _check_inputs(inputs: Inputs, settings: Settings, gate: Gate) -> tuple[Book, list[Check]]:
+    book = assemble(inputs, settings)
+    checks = without_echoes(judge(ON_INPUTS, book, gate))
+    if len(book.pools) and not problems_of(checks):
+        for role in ("allocations", "pools"):
+            checks += _own_suites(settings, role, inputs.rows(role, book.dimensions), book, gate)
+    return book, checks
+
+
+def _check_journal(
+    evidence: Evidence, results: Results, settings: Settings, gate: Gate, warn: bool
+) -> list[Check]:
+    book = evidence.book
+    if not len(book.pools):
+        return []
+    checks = judge(ON_SITES, results.problems, gate)
+    if not results.done:
+        return checks + not_run(ON_JOURNAL)
+    if refused := {problem.pool for problem in results.problems if problem.pool}:
+        evidence = replace(evidence, book=assemble(book.inputs.without(refused), settings))
+    if warn:
+        evidence = replace(
+            evidence,
+            last=_month_before(book.inputs, settings),
+            pool_move_ppb=billionths(settings.warnings.pool_move),
+            share_move_ppb=billionths(settings.warnings.share_move),
+        )
+    expectations = [*ON_JOURNAL, *(WARNINGS if warn else [])]
+    checks += judge(expectations, evidence, gate, settings.warnings.blocking)
+    return checks + _own_suites(settings, "journal", evidence.journal, evidence.book, gate)
+
+
+def _month_before(inputs: Inputs, settings: Settings) -> Book | None:
+    # Two stacks that claim one of its pools are that month's fault, not this one's.
+    with suppress(UsageError):
+        return assemble(inputs.last, settings) if inputs.last else None
+    return None
+
+
+def _own_suites(
+    settings: Settings, on: str, rows: pd.DataFrame, book: Book, gate: Gate
+) -> list[Check]:
+    chosen = [suite for suite in settings.expectations if suite.on == on]
+    return [check for suite in chosen for check in run_suite(suite, rows, book, gate)]

@@ -1,0 +1,55 @@
+"""What a run was asked to do."""
+
+from dataclasses import dataclass
+
+from tieout_transforms.config import calendar
+from tieout_transforms.exact import keys
+from tieout_transforms.problems import UsageError
+
+
+@dataclass(frozen=True)
+class Request:
+    period: str
+    restate: bool = False
+    reason: str = ""
+    pools: tuple[str, ...] = ()
+    """Close only these. As in `excepted`, `*` and `?` are wildcards."""
+    excepted: tuple[str, ...] = ()
+    accept: tuple[str, ...] = ()
+    """Pools to let past `max_adjustment`, each by its exact name."""
+    book_in: str | None = None
+    approved: str | None = None
+    """The id that a preview gave."""
+    allow_closed: bool = False
+    """Whether to post to units that have closed by `book_in`."""
+    """Post to units that have closed by the period in `book_in`."""
+
+    def __post_init__(self) -> None:
+        calendar.checked(self.period)
+        calendar.checked(self.booked_in)
+        if self.booked_in < self.period:
+            raise UsageError(
+                f"--book-in {self.book_in} is before {self.period}. Name a later period."
+            )
+
+    @property
+    def booked_in(self) -> str:
+        return self.book_in or self.period
+
+    @property
+    def is_partial(self) -> bool:
+        return bool(self.pools or self.excepted)
+
+    def covers(self, pool: str) -> bool:
+        chosen = not self.pools or keys.matches(pool, self.pools)
+        return chosen and not keys.matches(pool, self.excepted)
+
+    def require_reason(self) -> None:
+        options = {
+            "--restate": self.restate,
+            "--accept": self.accept,
+            "--allow-closed": self.allow_closed,
+        }
+        for option, given in options.items():
+            if given and not self.reason.strip():
+                raise UsageError(f'{option} goes on the record, and needs --reason "why".')

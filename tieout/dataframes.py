@@ -1,0 +1,194 @@
+"""The Python face. It imports neither Prefect nor Great Expectations."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from tieout.close.prepare import Close, prepare, sound_book
+from tieout.project.file import Project, validated
+from tieout.project.input_table import InputOptions
+from tieout.reading.in_memory import FrameReader
+from tieout.reading.shape import Conventions, InputShape
+from tieout_expectations.checks import PlainGate
+from tieout_transforms.config import calendar
+from tieout_transforms.config.options import checked_zone
+from tieout_transforms.config.settings import Settings
+from tieout_transforms.exact import keys
+from tieout_transforms.exact.integers import Floats
+from tieout_transforms.exact.numbers import MICRO
+from tieout_transforms.inputs.book import Inputs
+from tieout_transforms.journal import schema
+from tieout_transforms.problems import Refused, UsageError, listed
+
+_UNDATED = "this period"
+
+
+def reconcile(
+    allocations: pd.DataFrame,
+    pools: pd.DataFrame | None = None,
+    *,
+    currency: str,
+    dimensions: Sequence[str] = ("unit",),
+    stack: Mapping[str, Any] | None = None,
+    actuals: pd.DataFrame | None = None,
+    identities: pd.DataFrame | None = None,
+    basis: pd.DataFrame | None = None,
+    coordinates: pd.DataFrame | None = None,
+    period: str | None = None,
+    minor_units: Mapping[str, int] | None = None,
+    not_totals: Collection[str] = (),
+    timezone: str | None = None,
+) -> pd.DataFrame:
+    """One period's lines, tied to the cent, or `Refused` with every problem found.
+
+    The frames have the columns of the input files, and `stack` the keys of a stack in the project
+    file. `period` is needed only if `allocations` holds several; earlier ones are then history.
+    Each row of the result has `pool`, `currency`, the dimensions, `kind`, int64 `posted_minor`, and
+    its bridge in millionths of a minor unit.
+    """
+    frames = {"allocations": allocations, "pools": pools, "identities": identities}
+    frames |= {"actuals": actuals, "basis": basis, "coordinates": coordinates}
+    close = prepare_frames(
+        frames, currency, dimensions, stack, period, minor_units, not_totals, timezone
+    )
+    if close.problems or close.journal is None:
+        raise Refused(close.problems)
+    bridge = ["model_micro", "reconciliation_micro", "rounding_micro", "posted_minor"]
+    return _with_plain_text(
+        schema.lines_of(close.journal[["pool", "currency", *dimensions, "kind", *bridge]])
+    )
+
+
+def prepare_frames(
+    frames: Mapping[str, pd.DataFrame | None],
+    currency: str,
+    dimensions: Sequence[str],
+    stack: Mapping[str, Any] | None,
+    period: str | None,
+    minor_units: Mapping[str, int] | None = None,
+    not_totals: Collection[str] = (),
+    timezone: str | None = None,
+) -> Close:
+    """The close of frames named as the inputs are, whether or not it ties."""
+    settings = _settings(currency, dimensions, stack, minor_units)
+    if not any(site.periods_of_history for site in settings.stacks["default"].sites):
+        frames = {**frames, "actuals": None}
+    inputs = _inputs(frames, settings, period, not_totals, timezone)
+    return prepare(inputs, settings, gate=PlainGate(), warn=False)
+
+
+def pool_identities(
+    allocations: pd.DataFrame,
+    pools: pd.DataFrame,
+    *,
+    currency: str,
+    dimensions: Sequence[str] = ("unit",),
+    identities: pd.DataFrame | None = None,
+    period: str | None = None,
+) -> tuple[pd.DataFrame, Floats, Floats]:
+    """One pool's lines in key order, and `A` and `b` of its identities, in major units."""
+    settings = _settings(currency, dimensions, None, None)
+    named = allocations if "amount" in allocations else allocations.assign(amount=0.0)
+    frames = {"allocations": named, "pools": pools, "identities": identities}
+    book = sound_book(_inputs(frames, settings, period), settings)
+    if len(book.pools) != 1:
+        raise UsageError(f"Give the rows of one pool, not of {listed(book.names.tolist())}.")
+    rules = book.structure(0).known
+    rules = rules.only(rules.equal)
+    lines = _with_plain_text(book.lines.rows[["pool", *settings.dimensions]])
+    totals = rules.low_micro.astype(np.float64) / (MICRO * 10.0 ** book["exponent"][0])
+    return lines, rules.matrix(len(lines)).toarray(), totals
+
+
+def read_journal(
+    project: Path | str | None = None, period: str | None = None, *, net: bool = False
+) -> pd.DataFrame:
+    """Committed journal lines, of one period or of all, each file checked against its hash.
+
+    Debits are positive in `posted_minor`. Reversals are included, so sums are right; with `net`,
+    only the lines that stand are.
+    """
+    ledger = Project.load(project).ledger
+    history, parts = ledger.history(), []
+    postings = history.postings(period and calendar.checked(period))
+    standing = {each: ledger.standing(each, history) for each in {e.period for e in postings}}
+    for entry in postings:
+        rows = ledger.lines(entry)
+        if net:
+            latest = standing[entry.period].latest
+            rows = rows[
+                ~rows["reversal"] & keys.among(rows["pool"], latest.index[latest == entry.id])
+            ]
+        about = {"period": entry.period, "booked_in": entry.booked_in, "posting": entry.id}
+        parts.append(rows.assign(**{k: keys.constant(v, len(rows)) for k, v in about.items()}))
+    if not parts:
+        names = ["period", "booked_in", "posting", "pool", "currency", "kind", "account", "ref"]
+        return pd.DataFrame(columns=names, dtype="str").assign(posted_minor=np.int64(0))
+    rows = _with_plain_text(keys.concatenated(parts))
+    return rows.assign(ref=rows["posting"] + "-" + rows["line"].astype("str"))
+
+
+def _settings(
+    currency: str,
+    dimensions: Sequence[str],
+    stack: Mapping[str, Any] | None,
+    minor_units: Mapping[str, int] | None,
+) -> Settings:
+    given = {
+        "currency": currency,
+        "dimensions": dimensions,
+        "minor_units": minor_units or {},
+        "accounts": {kind: kind for kind in schema.KINDS},
+        "stacks": {"default": dict(stack or {})},
+    }
+    return validated(Settings, given, "tieout")
+
+
+def _inputs(
+    frames: Mapping[str, pd.DataFrame | None],
+    settings: Settings,
+    period: str | None,
+    not_totals: Collection[str] = (),
+    timezone: str | None = None,
+) -> Inputs:
+    zone = timezone and checked_zone(timezone)
+    conventions = Conventions(
+        settings.dimensions, settings.currency, zone, None, settings.minor_units, has_settings=False
+    )
+    readers = {
+        name: FrameReader(
+            frame,
+            InputShape(name, InputOptions(path=name, not_totals=tuple(not_totals)), conventions),
+        )
+        for name, frame in frames.items()
+        if frame is not None
+    }
+    if period is None:
+        dates = (readers[name].periods() for name in ("allocations", "pools") if name in readers)
+        found = next(filter(None, dates), [_UNDATED])
+        if len(found) > 1:
+            raise UsageError(
+                f"The frames hold {listed(found)}. Say which to reconcile with period=."
+            )
+        period = found[0]
+    else:
+        calendar.checked(period)
+    tables = {name: each.read([period]) for name, each in readers.items() if name != "actuals"}
+    for name in ("allocations", "actuals") if "actuals" in readers else ():
+        past = readers[name].read([each for each in readers[name].periods() if each < period])
+        tables[f"past_{name}"] = replace(past, rows=past.rows[past.rows["period"].notna()])
+    return Inputs(period, tables)
+
+
+def _with_plain_text(rows: pd.DataFrame) -> pd.DataFrame:
+    coded = {name: column.array for name, column in rows.select_dtypes("category").items()}
+    return rows.assign(
+        **{
+            name: values.categories.astype("str").array.take(values.codes, allow_fill=True)
+            for name, values in coded.items()
+        }
+    )

@@ -1,0 +1,153 @@
+"""A pool as one posting booked or reversed it, and how to find one in the ledger."""
+
+import re
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import pandas as pd
+
+from tieout.ledger.entries import Entry, History
+from tieout.ledger.record import FirstSite, Record
+from tieout.ledger.store import Ledger, reference
+from tieout_transforms.config.options import unknown
+from tieout_transforms.config.settings import Settings
+from tieout_transforms.inputs.assemble import assemble
+from tieout_transforms.inputs.book import Book
+from tieout_transforms.problems import Refused, UsageError
+
+_REFERENCE = re.compile(r"([0-9a-f]{12})-([0-9]{1,18})(\s.*)?", re.DOTALL | re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class PostedPool:
+    ledger: Ledger
+    history: History
+    entry: Entry
+    rows: pd.DataFrame
+    """The pool's part of `Ledger.lines`, from position 0: all reversals, or none."""
+
+    @classmethod
+    def standing(cls, ledger: Ledger, history: History, period: str, pool: str) -> Self | None:
+        for entry, _ in ledger.standing(period, history).sources([pool]):
+            return cls(ledger, history, entry, _part(ledger.lines(entry), pool, reversal=False))
+        return None
+
+    @property
+    def name(self) -> str:
+        return str(self.rows["pool"].iloc[0])
+
+    @property
+    def exponent(self) -> int:
+        return int(self.rows["exponent"].iloc[0])
+
+    @property
+    def is_reversal(self) -> bool:
+        return bool(self.rows["reversal"].iloc[0])
+
+    def line(self, position: int) -> dict[str, Any]:
+        """One row, with None where it has no value."""
+        row = self.rows.iloc[[position]].to_dict("records")[0]
+        return {name: None if pd.isna(value) else value for name, value in row.items()}
+
+    def ref(self, position: int) -> str:
+        return reference(self.entry, self.rows["line"].iloc[position])
+
+    @cached_property
+    def original(self) -> Self:
+        """Itself, or the pool that it reverses, whose rows are in the same order."""
+        if not self.is_reversal:
+            return self
+        before = History(self.history.entries[: self.entry.sequence - 1])
+        found = self.standing(self.ledger, before, self.entry.period, self.name)
+        if found is None:
+            raise Refused(f"The ledger's {self.entry} reverses nothing. Run `tieout verify`.")
+        return found
+
+    @cached_property
+    def reversed_by(self) -> Entry | None:
+        """The posting that has since taken it back."""
+        for later in [] if self.is_reversal else self.history.postings(self.entry.period):
+            reverses = later.sequence > self.entry.sequence and "reversed.parquet" in later.files
+            if (
+                reverses
+                and self.ledger.table(later, "reversed.parquet")["pool"].eq(self.name).any()
+            ):
+                return later
+        return None
+
+    @cached_property
+    def record(self) -> Record:
+        record = self.ledger.record(self.original.entry)
+        if record is None:
+            raise Refused(f"The ledger's {self.entry} has no record. Run `tieout verify`.")
+        return record
+
+    @cached_property
+    def terms(self) -> dict[str, Any]:
+        """Its row of the posting's `pools.parquet`."""
+        pools = self.ledger.table(self.original.entry, "pools.parquet")
+        return dict(pools[pools["pool"] == self.name].iloc[0])
+
+    @property
+    def stack(self) -> dict[str, Any]:
+        """As plain data, because a site's code may be gone by now."""
+        return dict(self.record.settings["stacks"][self.terms["stack"]])
+
+    @property
+    def first_site(self) -> FirstSite:
+        return self.record.first_sites[self.terms["stack"]]
+
+    @cached_property
+    def book(self) -> Book:
+        """The rows that it was made from. The book's lines are in the order of its own."""
+        inputs = self.ledger.inputs(self.original.entry)
+        kept = ("currency", "dimensions", "minor_units", "accounts")
+        posted_with = self.ledger.settings(self.original.entry)
+        settings = Settings.model_validate({key: posted_with[key] for key in kept})
+        return assemble(inputs.without(inputs.pools().drop(self.name)), settings)
+
+
+def find_pool(ledger: Ledger, period: str, pool: str) -> PostedPool:
+    history = ledger.history()
+    if found := PostedPool.standing(ledger, history, period, pool):
+        return found
+    standing = ledger.standing(period, history)
+    if pool in standing.latest:
+        raise Refused(
+            f"Pool {pool} no longer stands posted for {period}: {standing.latest[pool]} reversed "
+            "it. To explain a line that it had, give the line's reference with --ref."
+        )
+    if pool in standing.outstanding or not len(standing.pools):
+        raise Refused(f"Nothing stands posted for {period} {pool}. Close it first.")
+    raise UsageError(f"{period}: {unknown('pool', pool, standing.pools['pool'])}")
+
+
+def find_reference(ledger: Ledger, ref: str) -> tuple[PostedPool, int]:
+    """The pool and position of a line. Words may follow the reference, as in an export's memo."""
+    parts = _REFERENCE.fullmatch(ref.strip())
+    if not parts:
+        raise UsageError(
+            f"{ref!r} is not a line's reference, which is a posting's id and a line number, as in "
+            "3f9a1c07be42-17. An export has it under `ref`, or at the start of each description."
+        )
+    history, posting, number = ledger.history(), parts[1].lower(), int(parts[2])
+    entry = next((each for each in history.postings() if each.id == posting), None)
+    if entry is None:
+        raise Refused(
+            f"This ledger has no posting {posting}. Check the reference and the project; "
+            "`tieout show --history` lists the postings."
+        )
+    lines = ledger.lines(entry)
+    if not 1 <= number <= len(lines):
+        raise Refused(
+            f"The posting {posting} has {len(lines):,} lines, and so no line {number}. Check the "
+            "reference."
+        )
+    line = lines.iloc[number - 1]
+    rows = _part(lines, line["pool"], reversal=line["reversal"])
+    return PostedPool(ledger, history, entry, rows), number - int(rows["line"].iloc[0])
+
+
+def _part(lines: pd.DataFrame, pool: str, *, reversal: bool) -> pd.DataFrame:
+    return lines[(lines["pool"] == pool) & (lines["reversal"] == reversal)].reset_index(drop=True)

@@ -1,0 +1,172 @@
+"""`[export]` in the project file."""
+
+import re
+from datetime import date
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, StrictBool, field_validator, model_validator
+
+from tieout.export.built_in import VENDORS
+from tieout_transforms.config.options import Options, unknown
+from tieout_transforms.config.settings import Account
+from tieout_transforms.exact import keys
+
+GENERIC = ("csv", "parquet", "beancount")
+AMOUNTS = ("amount", "debit", "credit")
+NUMBERING = ("journal", "narration", "row")
+"""The placeholders that a line gets only once it has a place in a file."""
+PLACEHOLDER = re.compile(r"\{([^{}]*)\}")
+
+# A reversal has values of its own for these, whatever its original had.
+_OWN = {*AMOUNTS, *NUMBERING, "ref", "description", "date", "posting"}
+_CONTEXT = {"period", "booked_in", "corrects", "currency"}
+
+_DATE_PART = re.compile("yyyy|yy|mmm|mm|dd")
+# strftime would write the machine's language.
+_MONTHS = "JanFebMarAprMayJunJulAugSepOctNovDec"
+
+
+class Layout(Options):
+    """A general ledger's import file."""
+
+    columns: dict[str, str]
+    """Each header, in order, with the template of its cells."""
+    date_format: str = "yyyy-mm-dd"
+    delimiter: Literal[",", ";", "\t", "|"] = ","
+    decimal: Literal[".", ","] = "."
+    journal_lines: int | None = Field(default=None, ge=2)
+    file_lines: int | None = Field(default=None, ge=3)
+    """The header counts as one."""
+    digits: int | None = Field(default=None, ge=1, le=18)
+    """The most before the decimal mark."""
+    decimals: int | None = Field(default=None, ge=0, le=4)
+    max_length: dict[str, Annotated[int, Field(ge=1)]] = Field(default={})
+    """By header, the most characters in a cell."""
+    journal_columns: list[str] = Field(default=[])
+    """Headers whose cell is the same on every row of a journal."""
+    file_columns: list[str] = Field(default=[])
+    """Headers whose cell is the same on every row of a file."""
+    accounts: dict[str, Account] = Field(default={})
+    """Their account for one of ours, or for all that fit a pattern."""
+    formerly: dict[str, str] = Field(default={})
+    """By dimension, its name in postings made before it was renamed."""
+    defaults: dict[str, str] = Field(default={})
+    """By dimension, or for `name`, what a line that has none goes out with."""
+
+    @field_validator("date_format")
+    @classmethod
+    def _names_a_day(cls, given: str) -> str:
+        parts = sorted(part[0] for part in _DATE_PART.findall(given))
+        if parts != ["d", "m", "y"] or re.search(r"[^-/. ,]", _DATE_PART.sub("", given)):
+            raise ValueError(
+                f'{given!r} is not a date format; use dd, mm or mmm, and yyyy or yy: "dd mmm yyyy"'
+            )
+        return given
+
+    @model_validator(mode="after")
+    def _can_be_tied(self) -> Self:
+        for field in ("ref", "account"):
+            if not self.headers_with(field):
+                raise ValueError(f"no column has {{{field}}}, which every line needs; add it")
+        for field in AMOUNTS:
+            for header in self.headers_with(field):
+                if self.columns[header] != f"{{{field}}}":
+                    raise ValueError(f"{header!r} must hold {{{field}}} and nothing else")
+        for header in self.headers_with("account")[:1]:
+            if header in self.headers_with(*NUMBERING):
+                raise ValueError(
+                    f"{header!r} holds the account, so it cannot also hold "
+                    "{journal}, {narration} or {row}; give them another column"
+                )
+        signed, debit, credit = (bool(self.headers_with(field)) for field in AMOUNTS)
+        if debit != credit or not (signed or debit):
+            raise ValueError("give a column to {amount}, or one each to {debit} and {credit}")
+        for key in ("max_length", "journal_columns", "file_columns"):
+            for header in set(getattr(self, key)) - self.columns.keys():
+                raise ValueError(f"{key}: {unknown('column', header, self.columns)}")
+        return self
+
+    def headers_with(self, *fields: str) -> list[str]:
+        return [
+            header
+            for header, template in self.columns.items()
+            if set(fields).intersection(PLACEHOLDER.findall(template))
+        ]
+
+    @property
+    def shared_headers(self) -> list[str]:
+        """Those that belong to the journal or the file, and not to the line."""
+        return [each for each in self.columns if each in self.journal_columns + self.file_columns]
+
+    @property
+    def coding_headers(self) -> list[str]:
+        """Those that say where an amount belongs: accounts, dimensions and fixed text. The others
+        only give the amount, or number, date or describe the row."""
+
+        def codes(template: str) -> bool:
+            names = set(PLACEHOLDER.findall(template))
+            labels = names & _OWN or PLACEHOLDER.fullmatch(template)
+            return not (labels and names <= _OWN | _CONTEXT)
+
+        return [header for header, template in self.columns.items() if codes(template)]
+
+    @property
+    def currency_header(self) -> str | None:
+        """The column that tells the general ledger the currency, which a mention does not."""
+        return next((name for name, each in self.columns.items() if each == "{currency}"), None)
+
+    def account(self, ours: str) -> str:
+        """Its own entry in the map, or else the first pattern that fits, or else itself."""
+        fitting = (theirs for each, theirs in self.accounts.items() if keys.matches(ours, [each]))
+        return self.accounts.get(ours) or next(fitting, ours)
+
+    def written(self, day: date) -> str:
+        parts = {
+            "yyyy": f"{day.year:04d}",
+            "yy": f"{day.year % 100:02d}",
+            "mmm": _MONTHS[3 * day.month - 3 : 3 * day.month],
+            "mm": f"{day.month:02d}",
+            "dd": f"{day.day:02d}",
+        }
+        return _DATE_PART.sub(lambda found: parts[found[0]], self.date_format)
+
+
+class BeancountOptions(Options):
+    open_accounts: StrictBool = True
+    """False where the books that take the files open the accounts themselves."""
+
+
+class ExportOptions(Options):
+    layouts: dict[str, Layout] = Field(default={})
+    """The project's own, and built-in ones with the project's changes."""
+    beancount: BeancountOptions = Field(default_factory=BeancountOptions)
+
+    @field_validator("layouts", mode="before")
+    @classmethod
+    def _over_built_in(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            return given
+        for name in given:
+            # The name becomes part of a file's.
+            if name in GENERIC or not re.fullmatch(r"[a-z][a-z0-9_-]{0,39}", name):
+                raise ValueError(
+                    f"{name!r} cannot name a layout; use up to 40 small letters, digits, - and _, "
+                    f"and none of {', '.join(GENERIC)}"
+                )
+        return {name: _merged(VENDORS.get(name), own) for name, own in given.items()}
+
+    @property
+    def formats(self) -> list[str]:
+        return list(dict.fromkeys([*GENERIC, *VENDORS, *self.layouts]))
+
+    def layout(self, name: str) -> Layout | None:
+        """None for a format that has none."""
+        if name in GENERIC:
+            return None
+        return self.layouts.get(name) or Layout.model_validate(VENDORS[name])
+
+
+def _merged(built_in: Any, own: Any) -> Any:
+    if not (isinstance(built_in, dict) and isinstance(own, dict)):
+        return own
+    return built_in | {key: _merged(built_in.get(key), value) for key, value in own.items()}

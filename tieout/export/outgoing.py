@@ -1,0 +1,137 @@
+"""One posting's lines, with the words that every format labels them with."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tieout.export.csv_text import joined
+from tieout.ledger.entries import Entry
+from tieout.ledger.store import reference
+from tieout_transforms.exact import keys
+from tieout_transforms.exact.integers import Index, Ints, Mask
+from tieout_transforms.journal import schema
+from tieout_transforms.problems import Refused
+
+_OWN_TEXT = ("pool", "currency", "name", "kind", "account")
+# The exports' own fields that the project file does not stop a dimension from being called.
+_TAKEN = ("date", "description", "corrects", "journal", "narration", "row")
+
+
+def field_of(dimension: str) -> str:
+    """A dimension's name as a column or a placeholder."""
+    return f"_{dimension}" if dimension in _TAKEN else dimension
+
+
+class Unfit(Refused):
+    """Lines that a format cannot take. The message is about the first."""
+
+    def __init__(self, message: str, lines: pd.DataFrame) -> None:
+        super().__init__(message)
+        self.lines = lines
+
+
+@dataclass(frozen=True)
+class Outgoing:
+    entry: Entry
+    rows: pd.DataFrame
+    """As `Ledger.lines` gives them: all, or those of some pools."""
+    batch: int = 1
+    """A posting whose currencies go out at different times has a batch for each time."""
+    repeat: bool = False
+    """Whether it goes again as it went before."""
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def only(self, pools: Mask) -> Self:
+        """The lines of some of `pools`."""
+        if pools.all():
+            return self
+        return replace(self, rows=self.rows[np.repeat(pools, np.diff(self.pool_offsets))])
+
+    @property
+    def name(self) -> str:
+        return self.entry.id if self.batch == 1 else f"{self.entry.id}-batch{self.batch}"
+
+    def journal_id(self, number: int) -> str:
+        return f"{self.entry.id}-J{'' if self.batch == 1 else f'{self.batch}.'}{number}"
+
+    @property
+    def dimensions(self) -> list[str]:
+        """A reversal keeps those of the posting that it takes back, whatever they are today."""
+        return [name for name in self.rows.select_dtypes("category") if name not in _OWN_TEXT]
+
+    @property
+    def minor(self) -> Ints:
+        return np.asarray(self.rows["posted_minor"], np.int64)
+
+    @property
+    def exponents(self) -> Ints:
+        return np.asarray(self.rows["exponent"], np.int64)
+
+    @property
+    def reversal(self) -> Mask:
+        return np.asarray(self.rows["reversal"], bool)
+
+    @property
+    def corrects(self) -> str | None:
+        """The period that it puts right, unless it is an ordinary close."""
+        ordinary = self.entry.kind == "close" and self.entry.booked_in == self.entry.period
+        return None if ordinary else self.entry.period
+
+    @cached_property
+    def pool_offsets(self) -> Index:
+        """Where each pool's lines start, and where the last pool's end. Its credit comes last."""
+        return np.append(0, np.flatnonzero(schema.of_kind(self.rows, "pool")) + 1)
+
+    @cached_property
+    def pools(self) -> pd.DataFrame:
+        """The `pool`, `currency` and `reversal` of each run of lines. A restated pool has two."""
+        first = self.rows[["pool", "currency", "reversal"]].take(self.pool_offsets[:-1])
+        return first.astype({"pool": "str", "currency": "str"}).reset_index(drop=True)
+
+    @cached_property
+    def refs(self) -> pa.Array:
+        stem = reference(self.entry, 0).removesuffix("0")
+        return joined(stem, pa.array(self.rows["line"]).cast(pa.string()))
+
+    @cached_property
+    def descriptions(self) -> pa.Array:
+        """As in "Allocation, IT 2026-11: North / BU-3 (Retail)". None starts with a user's text."""
+        parts = [joined(" / ", self.text(name)).fill_null("") for name in self.dimensions]
+        line = pc.replace_substring_regex(joined(*parts), "^ / ", ": ", max_replacements=1)
+        return joined(
+            pc.if_else(self.reversal, "Reversal: ", "Correction: " if self.corrects else ""),
+            self.text("kind", schema.LABELS.__getitem__),
+            ", ",
+            self.text("pool"),
+            f" {self.entry.period}",
+            line,
+            joined(" (", self.text("name"), ")").fill_null(""),
+        )
+
+    def title(self, reversal: bool) -> str:
+        words = "Reversal of the" if reversal else "Correction of the" if self.corrects else ""
+        return f"{words} allocations for {self.entry.period}".strip().capitalize()
+
+    def text(self, column: str, spelling: Callable[[str], str] | None = None) -> pa.Array:
+        """A text column, null where a line has none. Each distinct value is spelled only once."""
+        values = keys.text(self.rows, column)
+        distinct = values.categories.tolist()
+        spelled = pa.array(list(map(spelling, distinct)) if spelling else distinct, pa.string())
+        return spelled.take(pa.array(values.codes, mask=values.codes < 0))
+
+    def constant(self, value: str | None) -> pa.Array:
+        return pa.repeat(pa.scalar(value, pa.string()), len(self))
+
+    def place(self, position: int) -> str:
+        """A line for a message."""
+        line = self.rows.iloc[position].to_dict()
+        name = schema.line_name(line, self.dimensions)
+        return f"Line {reference(self.entry, line['line'])} (pool {line['pool']}, {name})"

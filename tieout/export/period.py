@@ -1,0 +1,180 @@
+"""Exports the postings booked in a period: write, read back, record, deliver."""
+
+from collections.abc import Collection
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from filelock import FileLock
+
+from tieout.export.batching import ExportAttempt, Order
+from tieout.export.delivery import Delivery, local_folder
+from tieout.export.due import Due, due_to
+from tieout.export.register import MANIFEST, ExportDetail, ExportedFile, Manifest, Register, exports
+from tieout.export.reversals import links_of
+from tieout.ledger.encoding import make_folder, share
+from tieout.ledger.entries import Draft, Entry, History
+from tieout.project.file import Project
+from tieout_transforms.config import calendar
+from tieout_transforms.config.options import unknown
+from tieout_transforms.problems import Problem, Refused, UsageError, listed
+
+
+@dataclass(frozen=True)
+class Delivered:
+    entry: Entry
+    folder: Path
+    files: list[ExportedFile]
+
+
+@dataclass(frozen=True)
+class Exported:
+    new: Delivered | None
+    """None if the format has had all that was asked for."""
+    resumed: list[Delivered]
+    """What earlier exports had recorded, and were stopped before they could deliver."""
+    held: list[Problem]
+    """Why some of what was asked for did not go."""
+    warnings: list[str]
+    due: list[Due]
+    """What the format has yet to get, of any period."""
+
+
+def export_period(
+    project: Project,
+    period: str,
+    format: str,
+    out: Path | str,
+    *,
+    currency: str | None = None,
+    again: bool = False,
+    replace: bool = False,
+    reason: str = "",
+) -> Exported:
+    """Delivers what can go. Raises `Refused` if something is held back and nothing goes."""
+    ledger, settings = project.ledger, project.file.export
+    if format not in settings.formats:
+        raise UsageError(f"--to: {unknown('format', format, settings.formats)}")
+    folder, history = local_folder(out), ledger.writable_history()
+    _require_postings(history, calendar.checked(period))
+    links = links_of(ledger, history, period)
+    booked = {code for each in links.values() for code in each.currencies}
+    if currency is not None and currency not in booked:
+        raise UsageError(
+            f"--currency, in {period}: {unknown('currency', currency, sorted(booked))}"
+        )
+    one_currency = (layout := settings.layout(format)) and not layout.currency_header
+    currency = currency or (project.file.currency if one_currency else None)
+    order = Order(period, format, folder, currency, again or replace, replace, reason.strip())
+
+    # The ledger's commit decides who delivers. The lock only keeps a second run from taking the
+    # first one's hidden files for those of a run that was stopped.
+    with FileLock(lock := ledger.folder / "export.lock"):
+        share(lock)
+        resumed, held, warnings, undelivered = [], list[Problem](), [], []
+        for earlier in exports(ledger.history(), format):
+            try:
+                resumed.append(deliver(project, earlier))
+            except Refused as refusal:
+                held += refusal.problems
+                undelivered.append(earlier)
+            except OSError as error:
+                warnings.append(
+                    f"Whether {earlier} delivered all its files cannot be seen from here: {error}. "
+                    "If it was stopped, an export by someone who can use that folder finishes it."
+                )
+                undelivered += [earlier] if _marks_delivery(earlier) else []
+        entry, batches = record_export(project, order, undelivered)
+        new = deliver(project, entry) if entry else None
+    resumed, held = [each for each in resumed if each.files], [*held, *batches.held]
+    if held and not (new or resumed):
+        raise Refused([*held, *map(Problem, warnings), Problem("Nothing was exported.")])
+
+    history = ledger.history()
+    register = Register.of(history, format)
+    left = {c for id, each in links.items() for c in each.currencies if not register.last(id, c)}
+    warnings += dict.fromkeys(batches.warnings)
+    warnings += [
+        f"{format} has no currency column, so it takes one currency at a time. The {code} lines "
+        f"stay due: export them with --currency {code}, and only into books kept in {code}."
+        for code in sorted(left - {currency} if one_currency else ())
+    ]
+    return Exported(new, resumed, held, warnings, due_to(history, format))
+
+
+def record_export(
+    project: Project, order: Order, undelivered: Collection[Entry] = ()
+) -> tuple[Entry | None, ExportAttempt]:
+    """Writes the files out of sight, ties them to the ledger, and commits the export's entry."""
+    attempts: list[tuple[object, ExportAttempt, Draft | None]] = []
+
+    def decide(history: History) -> Draft | None:
+        booked = [each for each in history.postings() if each.booked_in == order.period]
+        basis = booked, exports(history, order.format)
+        for last_basis, batches, draft in attempts[-1:]:
+            if last_basis == basis:
+                return draft  # the entry that came in between does not bear on this one
+            batches.writer.discard()
+        batches = ExportAttempt(project, history, order, undelivered)
+        links = links_of(project.ledger, history, order.period)
+        try:
+            for entry in booked:
+                batches.add(entry, links[entry.id])
+        except BaseException:
+            batches.writer.discard()
+            raise
+        attempts.append((basis, batches, _draft(project, order, batches)))
+        return attempts[-1][2]
+
+    # If this fails the hidden files stay, because the commit may have gone through all the same.
+    return project.ledger.append(decide), attempts[-1][1]
+
+
+def deliver(project: Project, entry: Entry) -> Delivered:
+    """Delivers whichever of a recorded export's files are still hidden."""
+    detail = ExportDetail.of(entry)
+    delivery = Delivery(project.root / detail.folder, detail.token)
+    # Once this is there nobody needs to look in the folder, which may be another user's.
+    mark = project.ledger.folder / "delivered" / detail.token
+    if mark.exists():
+        return Delivered(entry, delivery.folder, [])
+    # A folder that is missing now, such as a drive that is not mounted, is looked at next time.
+    if delivery.waiting() is None and (_marks_delivery(entry) or not delivery.folder.is_dir()):
+        return Delivered(entry, delivery.folder, [])
+    files = {each.name: each for each in Manifest.of(project.ledger, entry).files}
+    names = delivery.finish({name: each.sha256 for name, each in files.items()})
+    with suppress(OSError):  # the files are delivered, and the run must not now say otherwise
+        make_folder(mark.parent)
+        mark.touch()
+    return Delivered(entry, delivery.folder, [files[name] for name in names])
+
+
+def _marks_delivery(entry: Entry) -> bool:
+    """Whether a missing mark is a sign of a stopped run. Ledger format 1 left no marks."""
+    return "batches" in entry.detail
+
+
+def _draft(project: Project, order: Order, batches: ExportAttempt) -> Draft | None:
+    if not batches.batches:
+        return None
+    inside = order.out.is_relative_to(project.root)
+    detail = ExportDetail(
+        format=order.format,
+        postings=list(dict.fromkeys(each.posting for each in batches.batches)),
+        repeated=list(dict.fromkeys(batches.repeated)),
+        folder=order.out.relative_to(project.root).as_posix() if inside else str(order.out),
+        token=batches.writer.delivery.token,
+        batches=batches.batches,
+    )
+    contents = {MANIFEST: batches.writer.manifest(batches.layouts).model_dump_json().encode()}
+    return Draft("export", order.period, order.period, "", order.reason, detail.plain(), contents)
+
+
+def _require_postings(history: History, period: str) -> None:
+    if not any(entry.booked_in == period for entry in history.postings()):
+        later = sorted({entry.booked_in for entry in history.postings(period)})
+        remedy = f"Its postings are booked in {listed(later)}: export that." if later else ""
+        raise Refused(
+            f"Nothing is booked in {period}, so there is nothing to export. "
+            f"{remedy or f'Run `tieout close {period}` first.'}"
+        )

@@ -1,0 +1,115 @@
+"""The ledger's verbs other than closing: reverse, lock, unlock and claim."""
+
+from contextlib import suppress
+
+import pandas as pd
+
+from tieout.close.plan import Plan
+from tieout.close.request import Request
+from tieout.ledger.binding import Binding, require_home, require_related
+from tieout.ledger.details import ClaimDetail, LockDetail, PostingDetail
+from tieout.ledger.entries import Draft, Entry, History
+from tieout.ledger.store import Ledger
+from tieout_transforms.config import calendar
+from tieout_transforms.problems import Problem, Refused, UsageError
+
+
+def reverse(
+    ledger: Ledger,
+    period: str,
+    reason: str,
+    book_in: str | None = None,
+    *,
+    closed: pd.DataFrame | None = None,
+    allow_closed: bool = False,
+) -> Entry | None:
+    """Takes a whole period back. Gives None if it already has been. `closed` are the units that
+    have closed by `book_in`."""
+    request = Request(period, reason=_required(reason), book_in=book_in, allow_closed=allow_closed)
+
+    def decide(history: History) -> Draft | None:
+        standing = ledger.standing(period, history)
+        if not standing.postings:
+            raise Refused(f"Nothing is posted for {period}, so there is nothing to reverse.")
+        plan = Plan(request, standing, None, standing.pools, [], closed=closed)
+        if obstacles := plan.obstacles(history, None):
+            raise Refused(obstacles)
+        return None if plan.is_empty else plan.draft()
+
+    return ledger.append(decide)
+
+
+def lock(ledger: Ledger, period: str, reason: str = "", incomplete: bool = False) -> Entry | None:
+    """Locks a period and all before it. Gives None if they already are. Months that still lack
+    something are locked only as `incomplete`, with a reason."""
+    reason = _required(reason) if incomplete else reason.strip()
+
+    def decide(history: History) -> Draft | None:
+        if history.is_locked(period):
+            return None
+        lacks = _lacks(history, period)
+        if lacks.exceptions and not incomplete:
+            remedy = (
+                f'Post what is missing, or lock {period} as it is with --incomplete --reason "why".'
+            )
+            raise Refused(map(Problem, [*lacks.exceptions, remedy]))
+        return Draft("lock", period, period, reason=reason, detail=lacks.plain())
+
+    return ledger.append(decide)
+
+
+def _lacks(history: History, through: str) -> LockDetail:
+    """What the months that are still open lack, up to `through`."""
+    outstanding, pools = dict[str, list[str]](), dict[str, int]()
+    for entry in history.postings():
+        detail = PostingDetail.of(entry)
+        outstanding[entry.period] = detail.outstanding
+        pools[entry.period] = pools.get(entry.period, 0) + detail.booked - detail.reversed
+
+    def to_lock(period: str) -> bool:
+        return period <= through and not history.is_locked(period)
+
+    posted = [period for period, count in pools.items() if count]
+    span = calendar.between(min(posted), max(posted)) if posted else []
+    return LockDetail(
+        lacking={p: late for p, late in sorted(outstanding.items()) if late and to_lock(p)},
+        unposted=[period for period in span if period not in posted and to_lock(period)],
+    )
+
+
+def unlock(ledger: Ledger, period: str, reason: str) -> Entry | None:
+    """Opens a period and all after it. Gives None if they already are open."""
+    draft = Draft("unlock", period, period, reason=_required(reason))
+    return ledger.append(lambda history: draft if history.is_locked(period) else None)
+
+
+def claim(ledger: Ledger, reason: str, without_files: bool = False) -> Entry | None:
+    """Makes this the one folder that may write to a PostgreSQL catalog. Gives None if it is."""
+    reason = _required(reason)
+
+    def decide(history: History) -> Draft | None:
+        if not (ledger.is_bound and history.entries):
+            return None
+        require_related(ledger.folder, history)
+        home = Binding.last(history)
+        with suppress(Refused):
+            require_home(ledger.folder, history)
+            if home:
+                return None
+        damage = {e.sequence: faults for e in history.entries if (faults := ledger.damage(e))}
+        if damage and not without_files:
+            remedy = (
+                "This folder is not the whole ledger. Copy ledger/postings/ from the folder that "
+                "wrote last, or from a newer backup. If the files are lost, add --without-files."
+            )
+            raise Refused(map(Problem, [*(faults[0] for faults in damage.values()), remedy]))
+        detail = ClaimDetail(taken_from=str(home) if home else None, lost=list(damage))
+        return Draft("claim", "", "", reason=reason, detail=detail.plain())
+
+    return ledger.append(decide, claiming=True)
+
+
+def _required(reason: str) -> str:
+    if not reason.strip():
+        raise UsageError('This goes on the record, and needs --reason "why".')
+    return reason.strip()

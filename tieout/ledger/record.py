@@ -1,0 +1,127 @@
+"""What a close keeps about itself, besides its tables."""
+
+import json
+import platform
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import asdict, dataclass, replace
+from functools import cache
+from importlib.metadata import version
+from typing import Any, Self
+
+from tieout_expectations.checks import Check
+from tieout_transforms.config.holding import Holding
+from tieout_transforms.config.stack import Stack
+from tieout_transforms.problems import Note, Problem
+
+_GRAVITY = {"failed": 0, "warned": 1, "not_run": 2, "passed": 3}
+_BUILT_IN = {"shares": "shares", "softmax": "logits", "null_space": "particular"}
+
+
+@dataclass(frozen=True)
+class FirstSite:
+    """How a stack takes up the model's output."""
+
+    structural: bool
+    """Whether the model's figures are what its first site builds."""
+    reads: str | None
+    """As `Site.reads`. None for a user's structural site in ledger format 1, which did not say."""
+
+    @classmethod
+    def of(cls, stack: Stack) -> Self:
+        if not stack.sites:
+            return cls(False, "money")
+        return cls(stack.sites[0].guarantee == "structural", stack.sites[0].reads)
+
+    @classmethod
+    def of_format_one(cls, holding: Holding) -> Self:
+        if (
+            holding.guarantee != "structural"
+            and "first builds the lines" not in holding.explanation
+        ):
+            return cls(False, "money")
+        return cls(True, _BUILT_IN.get(holding.sites[0].partition(" (")[0]))
+
+
+@dataclass(frozen=True)
+class Record:
+    period: str
+    settings: Mapping[str, Any]
+    """As plain data, so that reading a posting never needs a site's code."""
+    holdings: Mapping[str, Holding]
+    """By stack."""
+    checks: tuple[Check, ...]
+    notes: tuple[Note, ...]
+    accepted: tuple[str, ...]
+    """Pools that were let past `max_adjustment`."""
+    files: Mapping[str, Mapping[str, str]]
+    """By input, the SHA-256 of each file read."""
+    versions: Mapping[str, str]
+    first_sites: Mapping[str, FirstSite]
+    """By stack."""
+
+    @property
+    def dimensions(self) -> list[str]:
+        return list(self.settings["dimensions"])
+
+    def without(self, pools: Collection[str]) -> Self:
+        """What it says of its other pools."""
+        gone = frozenset(pools)
+
+        def remaining(check: Check) -> Check:
+            problems = tuple(each for each in check.problems if each.pool not in gone)
+            failures = check.failures - (len(check.problems) - len(problems))
+            outcome = "passed" if check.failures and not failures else check.outcome
+            return replace(check, outcome=outcome, failures=failures, problems=problems)
+
+        return replace(
+            self,
+            checks=tuple(map(remaining, self.checks)),
+            notes=tuple(note for note in self.notes if note.pool not in gone),
+            accepted=tuple(pool for pool in self.accepted if pool not in gone),
+        )
+
+    def to_json(self) -> bytes:
+        return json.dumps(asdict(self), indent=1, ensure_ascii=False).encode()
+
+    @classmethod
+    def from_json(cls, content: bytes) -> Self:
+        kept = json.loads(content)
+        kept["holdings"] = {
+            name: Holding(**{**each, "sites": tuple(each["sites"])})
+            for name, each in kept["holdings"].items()
+        }
+        kept["checks"] = tuple(
+            Check(**{**each, "problems": tuple(Problem(**p) for p in each["problems"])})
+            for each in kept["checks"]
+        )
+        given = kept.get("first_sites", {})
+        kept["first_sites"] = {
+            name: FirstSite(**given[name]) if given else FirstSite.of_format_one(holding)
+            for name, holding in kept["holdings"].items()
+        }
+        kept["notes"] = tuple(Note(**each) for each in kept["notes"])
+        return cls(**{**kept, "accepted": tuple(kept["accepted"])})
+
+
+def checks_of(records: Iterable[Record]) -> list[Check]:
+    """One check a rule, the gravest first, whichever postings it was made for."""
+    merged: dict[str, Check] = {}
+    for check in (check for record in records for check in record.checks):
+        if other := merged.get(check.name):
+            # A warning about a whole file is made again by each posting that reads the file.
+            told = other.problems + check.problems
+            problems = tuple(dict.fromkeys(told))
+            check = replace(
+                min(other, check, key=lambda each: _GRAVITY[each.outcome]),
+                failures=other.failures + check.failures - (len(told) - len(problems)),
+                problems=problems,
+            )
+        merged[check.name] = check
+    return sorted(merged.values(), key=lambda check: _GRAVITY[check.outcome])
+
+
+@cache
+def versions() -> dict[str, str]:
+    """Everything whose version could bear on a result."""
+    names = ("tieout", "numpy", "scipy", "osqp", "pandas", "pyarrow", "great-expectations")
+    return {name: version(name) for name in names} | {"python": platform.python_version()}

@@ -1,0 +1,1 @@
+"""The project file, `tieout.toml`, and its tables."""

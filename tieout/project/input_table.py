@@ -1,0 +1,129 @@
+"""One entry of `[inputs]` in the project file."""
+
+import re
+from decimal import Decimal
+from typing import Annotated, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
+
+from tieout_transforms.config.options import Period
+
+DateOrder = Literal["DMY", "MDY", "YMD"]
+
+
+class InputOptions(BaseModel):
+    """Where an input is, and whatever its files cannot say for themselves."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    path: str = Field(min_length=1)
+    """A file, a folder or a glob. `{period}`, or `{year}` and `{month}`, name each file's month."""
+    sheet: str | None = None
+    columns: dict[str, str | Annotated[int, Field(ge=1, le=16_384, strict=True)]] = {}
+    """For each of our columns that the file calls something else, its header or its position."""
+    ignore_columns: tuple[str, ...] = ()
+    """Headers of columns that look as if they bear on the figures, and do not."""
+    ignore_titles: tuple[str, ...] = ()
+    """Patterns of titles and headers whose period, currency or scale is not the figures'."""
+    ignore_rows: tuple[str, ...] = ()
+    """Patterns of text cells whose rows are left out."""
+    encoding: str = "utf-8"
+    quoted: bool | None = None
+    """Whether a text file's quotation marks enclose cells. They do, unless that is in doubt."""
+    scale: Decimal | None = None
+    """What the amounts are multiplied by: 1000 for a file in thousands."""
+    decimal: Literal[".", ","] | None = None
+    date_order: DateOrder | None = None
+    period: Period | None = None
+    """The one month that the files are for."""
+    not_totals: tuple[str, ...] = ()
+    """Real keys that read like a total row's label, or whose amount is a sum by chance."""
+    max_rows: int = Field(default=50_000_000, gt=0)
+    """The most rows that one period may have."""
+
+    figures: Literal["movement", "year_to_date"] | None = None
+    """Whether the pools' amounts are the period's own, or balances since the year began."""
+    one_table: bool = False
+    """The files of an extract are parts of one table, though rows in them look alike."""
+    reverse_sign: bool = False
+    """The file shows costs as negative."""
+    credits: Literal["positive", "negative"] | None = None
+    """How the amount of an ordinary credit is written."""
+    accounts: dict[str, tuple[str, ...]] = {}
+    """For a general-ledger extract: each pool's patterns on the account string."""
+    ignore_accounts: tuple[str, ...] = ()
+    """Patterns of accounts that belong to no pool, and so need no warning."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_bare_path(cls, entry: object) -> object:
+        return {"path": entry} if isinstance(entry, str) else entry
+
+    @field_validator(
+        "ignore_columns",
+        "ignore_titles",
+        "ignore_rows",
+        "not_totals",
+        "ignore_accounts",
+        mode="before",
+    )
+    @classmethod
+    def _one_or_many(cls, names: object) -> object:
+        return (names,) if isinstance(names, str) else names
+
+    @field_validator("accounts", mode="before")
+    @classmethod
+    def _one_pattern_or_many(cls, accounts: object) -> object:
+        if not isinstance(accounts, dict):
+            return accounts
+        return {pool: (p,) if isinstance(p, str) else p for pool, p in accounts.items()}
+
+    @field_validator("path")
+    @classmethod
+    def _placeholders_name_a_month(cls, path: str) -> str:
+        if "://" in path:
+            raise ValueError(f"{path!r} is not a local path; copy or mount the files first")
+        names = set(re.findall(r"\{(period|year|month)\}", path))
+        if names and "period" not in names and names != {"year", "month"}:
+            raise ValueError("use {year} and {month} together, or {period}")
+        return path
+
+    @field_validator("scale")
+    @classmethod
+    def _power_of_ten(cls, scale: Decimal) -> Decimal:
+        if scale.normalize().as_tuple()[:2] != (0, (1,)) or not -6 <= scale.adjusted() <= 12:
+            raise ValueError("write a power of ten, such as 1000 for thousands or 0.01 for cents")
+        return scale.normalize()
+
+    @field_validator("encoding")
+    @classmethod
+    def _known_encoding(cls, encoding: str) -> str:
+        try:
+            "a".encode(encoding)
+        except LookupError:
+            raise ValueError(
+                f'{encoding!r} is not an encoding; the usual ones are "utf-8", "cp1252" and '
+                '"utf-16"'
+            ) from None
+        return encoding
+
+    @model_validator(mode="after")
+    def _settings_agree(self) -> Self:
+        if self.period and self.names_its_month:
+            raise ValueError("the path already names each file's month; remove `period`")
+        if ("debit" in self.columns) != ("credit" in self.columns):
+            raise ValueError("name both `debit` and `credit` in `columns`, or neither")
+        if "debit" in self.columns and "total" in self.columns:
+            raise ValueError("name either `total`, or `debit` and `credit`, in `columns`")
+        if "debit" in self.columns and "side" in self.columns:
+            raise ValueError("name either `side`, or `debit` and `credit`, in `columns`")
+        positions = [place for place in self.columns.values() if isinstance(place, int)]
+        if len(set(positions)) < len(positions):
+            raise ValueError("two entries of `columns` have the same position; correct one")
+        if self.ignore_accounts and not self.accounts:
+            raise ValueError("`ignore_accounts` needs `accounts`, each pool's patterns")
+        return self
+
+    @property
+    def names_its_month(self) -> bool:
+        return "{period}" in self.path or "{month}" in self.path

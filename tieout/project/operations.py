@@ -1,0 +1,154 @@
+"""`[schedule]` and `[notify]` in the project file, and the calendar that a schedule follows."""
+
+import re
+from collections.abc import Callable, Iterator
+from datetime import UTC, date, datetime, time, timedelta
+from itertools import count
+from typing import Annotated, Any, Literal, Self, get_args
+from urllib.parse import urlsplit
+from zoneinfo import ZoneInfo
+
+from pydantic import BeforeValidator, Field, SecretStr, field_validator, model_validator
+
+from tieout_transforms.config import calendar
+from tieout_transforms.config.options import Options, Zone, unknown
+from tieout_transforms.problems import UsageError
+
+Verdict = Literal[
+    "posted", "posted_with_warnings", "refused", "inputs_missing", "changed", "crashed"
+]
+
+_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400}
+
+
+def _duration(given: Any) -> timedelta:
+    found = re.fullmatch(r"([0-9]{1,5}) ?([smhd])", str(given))
+    if not found:
+        raise ValueError(f'{given!r} is not a length of time; write "90s", "10m", "12h" or "2d"')
+    return timedelta(seconds=int(found[1]) * _SECONDS[found[2]])
+
+
+def _time_of_day(given: Any) -> time:
+    found = re.fullmatch(r"([01]?[0-9]|2[0-3]):([0-5][0-9])(:00)?", str(given))
+    if not found:
+        raise ValueError(f'{given!r} is not a time of day; write "06:00" or "18:30"')
+    return time(int(found[1]), int(found[2]))
+
+
+Duration = Annotated[timedelta, BeforeValidator(_duration)]
+
+
+class Schedule(Options):
+    timezone: Zone | None = None
+    cron: str | None = None
+    working_day: int | None = Field(default=None, ge=1, le=23, strict=True)
+    at: Annotated[time, BeforeValidator(_time_of_day)] = time(6)
+    holidays: str | None = None
+    """A country, or a part of one, as in ISO 3166: "PE", "GB-ENG"."""
+    days_off: tuple[date, ...] = ()
+    wait: Duration = timedelta(hours=24)
+    """How long after its scheduled time a run waits for inputs."""
+    check_every: Annotated[Duration, Field(gt=timedelta(0))] = timedelta(minutes=10)
+
+    @model_validator(mode="after")
+    def _one_rule(self) -> Self:
+        if (self.cron is None) == (self.working_day is None):
+            raise ValueError('give one of working_day = 3 and cron = "0 6 3 * *"')
+        strays = sorted(self.model_fields_set & {"at", "holidays", "days_off"})
+        if self.cron is not None and strays:
+            raise ValueError(f"{strays[0]} goes with working_day, not with cron; take one out")
+        return self
+
+    def zone(self, of_project: str | None) -> ZoneInfo:
+        """Never UTC by default: for some hours of each month that would close the wrong one."""
+        if name := self.timezone or of_project:
+            return ZoneInfo(name)
+        raise UsageError(
+            'schedule.timezone is missing. Add the business\'s, as in timezone = "Europe/London".'
+        )
+
+    def working_day_runs(self, after: datetime, zone: ZoneInfo) -> Iterator[datetime]:
+        """Each month's run from `after` on, in UTC. A month too short runs on its last such day."""
+        is_working = self._calendar()
+        for step in count():
+            last = calendar.last_day(calendar.shifted(period_closed(after, zone), step + 1))
+            days = [last.replace(day=day + 1) for day in range(last.day)]
+            working = [day for day in days if is_working(day) and day not in self.days_off]
+            day = (working[: self.working_day] or days)[-1]
+            if (run := datetime.combine(day, self.at, zone).astimezone(UTC)) >= after:
+                yield run
+
+    def _calendar(self) -> Callable[[date], bool]:
+        if self.holidays is None:
+            return lambda day: day.weekday() < 5
+        import holidays
+
+        country, _, part = self.holidays.partition("-")
+        try:
+            return holidays.country_holidays(country, subdiv=part or None).is_working_day
+        except NotImplementedError:
+            parts = holidays.list_supported_countries(include_aliases=False)
+            known = [f"{country}-{each}" for each in parts.get(country, [])] or parts
+            raise UsageError(
+                f"schedule.holidays: {unknown('calendar', self.holidays, known)}"
+            ) from None
+
+
+def period_closed(scheduled: datetime, zone: ZoneInfo) -> str:
+    """The month that a run closes: the one before its scheduled time, where the business is."""
+    return calendar.shifted(f"{scheduled.astimezone(zone):%Y-%m}", -1)
+
+
+class Notify(Options):
+    """An address or a block's name may hold a secret, so no message repeats one."""
+
+    webhook: SecretStr | None = None
+    webhook_env: str | None = Field(default=None, pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")
+    """The environment variable that holds the address."""
+    block: SecretStr | None = None
+    on: tuple[Verdict, ...] = get_args(Verdict)
+
+    @field_validator("webhook")
+    @classmethod
+    def _web_address(cls, address: SecretStr) -> SecretStr:
+        if not is_web_address(address.get_secret_value()):
+            raise ValueError("write an address that begins with https:// or http://")
+        return address
+
+    @field_validator("block")
+    @classmethod
+    def _typed_name(cls, name: SecretStr) -> SecretStr:
+        if not re.fullmatch(r"[a-z0-9-]+/[a-z0-9-]+", name.get_secret_value()):
+            raise ValueError('write the block\'s type and name, as in "slack-webhook/controller"')
+        return name
+
+    @model_validator(mode="after")
+    def _addressed(self) -> Self:
+        if self.webhook and self.webhook_env:
+            raise ValueError("give webhook or webhook_env, not both")
+        if not (self.webhook or self.webhook_env or self.block):
+            raise ValueError("give webhook, webhook_env or block, or take the table out")
+        return self
+
+
+class PrefectOptions(Options):
+    """`[prefect]`: which Prefect server the project's runs go to."""
+
+    api_url: str | None = None
+
+    @field_validator("api_url")
+    @classmethod
+    def _bare_address(cls, url: str) -> str:
+        if not is_web_address(url):
+            raise ValueError('write the server\'s address, as in "https://prefect.example.com/api"')
+        if "@" in urlsplit(url).netloc:
+            raise ValueError("take the password out, and put it in PREFECT_API_AUTH_STRING")
+        return url
+
+
+def is_web_address(text: str) -> bool:
+    try:
+        parts = urlsplit(text)
+    except ValueError:
+        return False
+    return parts.scheme in ("http", "https") and bool(parts.hostname)

@@ -1,0 +1,187 @@
+"""One file's rows on their way to a table, with what has been found to say about them."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from tieout.reading.cells import Mask, Positions
+from tieout_transforms.exact import keys
+from tieout_transforms.inputs.tables import NamedCurrency, Table
+from tieout_transforms.problems import Problem
+
+WHOLE_ROW = "whole row"
+"""The kind of fault that spoils every cell of a row, as when they are not under their headers."""
+SHOWN = 10
+"""How many remarks of one kind are spelt out before the rest are counted."""
+
+
+class Remark(NamedTuple):
+    position: int
+    kind: str
+    """Remarks of one kind are counted together."""
+    text: str
+    column: str | None = None
+
+
+class CurrencyMark(NamedTuple):
+    """A `NamedCurrency`, for some rows of a file."""
+
+    rows: Mask
+    codes: frozenset[str]
+    what: str
+    remedy: str
+    column: str | None = None
+
+
+@dataclass
+class FileRows:
+    """Every period of a file. Each remark is tied to its row, so it concerns that period alone."""
+
+    label: str
+    rows: pd.DataFrame
+    letters: dict[str, str]
+    skipped: Mask
+    """Rows that are no data: empty ones, captions and totals."""
+    faults: list[Remark] = field(default_factory=list)
+    warnings: list[Remark] = field(default_factory=list)
+    file_notes: list[str] = field(default_factory=list)
+    marks: list[CurrencyMark] = field(default_factory=list)
+    sides: dict[str, Positions] = field(default_factory=dict)
+    """For each amount column that has them, 1 where a cell says Dr and −1 where it says Cr."""
+    others: dict[str, pd.Categorical] = field(default_factory=dict)
+    """The text of the further columns that were loaded, by their names."""
+    unread: tuple[str, ...] = ()
+
+    def refuse(self, position: int, kind: str, text: str, column: str | None = None) -> None:
+        self.faults.append(Remark(int(position), kind, text, column))
+
+    def warn(self, position: int, kind: str, text: str) -> None:
+        self.warnings.append(Remark(int(position), kind, text))
+
+    def faulty(self) -> Mask:
+        mask = np.zeros(len(self.rows), dtype=bool)
+        mask[[fault.position for fault in self.faults]] = True
+        return mask
+
+    def codes(self, column: str) -> Positions:
+        """A number for each distinct key of a column: -1 where it is empty or absent."""
+        if column not in self.rows:
+            return np.full(len(self.rows), -1)
+        return np.asarray(self.rows[column].array.codes)
+
+    def currencies(self, default: str) -> pd.Categorical:
+        """Each row's currency in capitals: its own, or else `default`."""
+        own = keys.text(self.rows, "currency")
+        codes, names = pd.factorize(own.categories.str.upper().append(pd.Index([default])))
+        return keys.coded(codes[own.codes], names)
+
+    def texts(self) -> dict[str, pd.Categorical]:
+        """Every text column but the period, read or not."""
+        coded = self.rows.select_dtypes("category").drop(columns="period", errors="ignore")
+        return self.others | {name: coded[name].array for name in coded if name[0] != "_"}
+
+    def counts(self) -> dict[str | None, int]:
+        """How many rows each period has; under None, the rows without one."""
+        periods = list(self.rows["period"].cat.categories) if "period" in self.rows else []
+        shifted = self.codes("period")[~self.skipped].astype(np.intp) + 1
+        counts = zip([None, *periods], np.bincount(shifted).tolist(), strict=False)
+        return {period: count for period, count in counts if count}
+
+    def table(self, periods: Collection[str] | None = None) -> Table:
+        """The rows of `periods`, or of all, and those whose period is not known."""
+        wanted = np.ones(len(self.rows), dtype=bool)
+        if periods is not None and "period" in self.rows:
+            chosen = self.rows["period"].cat.categories.isin(list(periods))
+            if not chosen.all():
+                wanted = np.append(chosen, True)[self.codes("period")]
+        kept = wanted & ~self.skipped
+        # Whatever else is wrong in a spoilt row follows from that.
+        spoilt = {fault.position for fault in self.faults if fault.kind == WHOLE_ROW}
+        faults = [
+            fault
+            for fault in self.faults
+            if kept[fault.position] and (fault.kind == WHOLE_ROW or fault.position not in spoilt)
+        ]
+        rows = self.rows.assign(_unreadable=self.faulty()) if faults else self.rows.copy(deep=False)
+        notes = [*self._said(remark for remark in self.warnings if wanted[remark.position])]
+        if kept.any():
+            notes += map(Problem, self.file_notes)
+        return Table(
+            rows if kept.all() else subset(rows, kept),
+            tuple(self._said(faults, by_account=True)),
+            tuple(notes),
+            currencies=tuple(self._named_currency(mark, kept) for mark in self.marks),
+            unread=self.unread,
+        )
+
+    def _named_currency(self, mark: CurrencyMark, kept: Mask) -> NamedCurrency:
+        pools, rows = keys.text(self.rows, "pool"), self.rows["_row"].to_numpy()
+        chosen = np.flatnonzero(mark.rows & kept & (pools.codes >= 0))[::-1]
+        first = np.full(len(pools.categories), -1)
+        first[pools.codes[chosen]] = rows[chosen]
+        first_rows = pd.Series(first, pools.categories)[first >= 0]
+        return NamedCurrency(mark.codes, self.label, first_rows, mark.what, mark.remedy)
+
+    def _said(self, remarks: Iterable[Remark], *, by_account: bool = False) -> Iterator[Problem]:
+        kinds: dict[tuple[str, str | None, int], list[Remark]] = defaultdict(list)
+        # An extract's are counted by account, since some accounts will be ignored.
+        accounts = self.codes("" if "pool" in self.rows or not by_account else "account")
+        for remark in sorted(remarks, key=lambda remark: remark.position):
+            kinds[remark.kind, remark.column, accounts[remark.position]].append(remark)
+        for alike in kinds.values():
+            shown = len(alike) if len(alike) == SHOWN + 1 else SHOWN
+            for remark in alike[:shown]:
+                yield Problem(f"{self._place(remark)}: {remark.text}", self._pool([remark]))
+            if rest := alike[shown:]:
+                yield Problem(
+                    f"{self._place(rest[0])}: {rest[0].text} "
+                    f"The same goes for {len(rest) - 1:,} more, down to row {self._row(rest[-1])}.",
+                    self._pool(rest),
+                )
+
+    def _row(self, remark: Remark) -> int:
+        return int(self.rows["_row"].iloc[remark.position])
+
+    def _place(self, remark: Remark) -> str:
+        row = self._row(remark)
+        letter = self.letters.get(remark.column or "")
+        return f"{self.label}, row {row}" + (f" (cell {letter}{row})" if letter else "")
+
+    def _pool(self, remarks: list[Remark]) -> str | None:
+        """The one pool that all of `remarks` concern: in an extract, the one account. A spoilt
+        row may be any pool's."""
+        name = "pool" if "pool" in self.rows else "account"
+        codes = np.unique(self.codes(name)[[remark.position for remark in remarks]])
+        if remarks[0].kind == WHOLE_ROW or len(codes) > 1 or codes[0] < 0:
+            return None
+        return str(self.rows[name].cat.categories[codes[0]])
+
+
+def categorical(codes: Positions, names: Iterable[str]) -> pd.Categorical:
+    """Codes and their distinct names as a column, without the names that no row has."""
+    categories = names if isinstance(names, pd.Index) else pd.Index(list(names), dtype="str")
+    used = np.zeros(len(categories) + 1, dtype=bool)
+    used[codes] = True
+    if not used[:-1].all():
+        codes = np.append(np.cumsum(used[:-1]) - 1, -1)[codes]
+        categories = categories[used[:-1]]
+    return pd.Categorical.from_codes(codes, categories, validate=False)
+
+
+def repeated(text: str | None, length: int) -> pd.Categorical:
+    codes = np.full(length, -1 if text is None else 0, dtype=np.int8)
+    return categorical(codes, [] if text is None else [text])
+
+
+def subset(rows: pd.DataFrame, kept: Mask) -> pd.DataFrame:
+    rows = rows[kept].reset_index(drop=True)
+    for name, column in rows.items():
+        if isinstance(column.dtype, pd.CategoricalDtype):
+            rows[name] = categorical(column.array.codes, column.cat.categories)
+        elif column.dtype == object and all(type(cell) is float or cell is None for cell in column):
+            rows[name] = column.astype(np.float64)
+    return rows

@@ -1,0 +1,267 @@
+"""Which columns an input has, and how to find them among a file's headers."""
+
+import copy
+import difflib
+import re
+import unicodedata
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from zoneinfo import ZoneInfo
+
+from tieout.project.input_table import InputOptions
+from tieout.reading.cells import SPREADSHEET_ERRORS, BadCell, Header, UnreadableFile, quoted
+from tieout.reading.currency_signs import is_currency
+from tieout.reading.spellings import spelling_of
+from tieout.reading.text_cells import cleaned
+from tieout_transforms.inputs.tables import Columns, columns_of
+from tieout_transforms.problems import UsageError, listed
+
+HEADER_ROWS = 100
+"""How far down a file its header may be."""
+
+_MONEY = ("amount", "total", "debit", "credit", "min", "max")
+_FOR_POOLS = ("accounts", "reverse_sign", "figures")
+_QUALIFIERS = re.compile(
+    r"amount|amt|value|charge|allocation|limit|bound|code|iso|id|key|no|nr|num|number|string|gl|"
+    r"in|is|flag|valid|active|effective|start|end|fiscal|accounting|posting"
+)
+_ALIASES = {
+    "currency": {"ccy", "cur", "curr", "cy"},
+    "min": {"minimum", "floor"},
+    "max": {"maximum", "cap", "ceiling"},
+    "account": {"acct", "acc"},
+    "period": {"month", "date"},
+    "until": {"to", "through", "todate", "untildate"},
+    "from": {"since", "fromdate"},
+}
+
+
+def folded(header: object) -> str:
+    """A header without its case, spaces, hyphens and underscores."""
+    text = "" if header is None else unicodedata.normalize("NFKC", cleaned(str(header)))
+    return re.sub(r"[\s_-]+", "", text.casefold())
+
+
+@dataclass(frozen=True)
+class Conventions:
+    """What the project file says that bears on reading every input."""
+
+    dimensions: Sequence[str]
+    currency: str
+    """That of the pools that name none."""
+    timezone: str | None = None
+    """None unless the project states it."""
+    year_starts: int | None = None
+    minor_units: Mapping[str, int] = field(default_factory=dict)
+    has_settings: bool = True
+    """Whether there is a project file, so that a refusal can offer a setting."""
+
+
+class InputShape:
+    """What is known of an input before any file is opened."""
+
+    def __init__(self, name: str, source: InputOptions, conventions: Conventions) -> None:
+        self.name, self.source, self.conventions = name, source, conventions
+        self.dimensions, self.currency = tuple(conventions.dimensions), conventions.currency
+        self.zone = ZoneInfo(conventions.timezone) if conventions.timezone else None
+        required, optional = columns_of(name, self.dimensions)
+        self.delivered: Columns = dict(required)
+        """The columns that the table has, whatever the file has."""
+        if source.accounts:
+            required = {"period": "period", "account": "text", "total": "number"}
+            optional = {c: "text" for c in optional if c == "currency" or c.startswith("source_")}
+        if name == "pools" and "debit" in source.columns:
+            del required["total"]
+            required |= {"debit": "number", "credit": "number"}
+        elif name in ("allocations", "actuals", "pools") and "side" not in self.dimensions:
+            optional["side"] = "text"
+        self.required: Columns = required
+        self.types: Columns = optional | required
+        self._check_settings()
+
+    @property
+    def money(self) -> list[str]:
+        """The columns that hold amounts, the required ones first."""
+        return [column for column in _MONEY if column in self.types]
+
+    @property
+    def reads_sides(self) -> bool:
+        return "side" in self.types and "side" not in self.dimensions
+
+    @cached_property
+    def _ignored(self) -> set[str]:
+        return set(map(folded, self.source.ignore_columns))
+
+    def of_periods_alone(self) -> "InputShape":
+        """For finding which periods a file holds, though it lacks other columns."""
+        bare = copy.copy(self)
+        columns = {name: header for name, header in self.source.columns.items() if name == "period"}
+        plain = {"columns": columns, "accounts": {}, "reverse_sign": False, "ignore_rows": ()}
+        bare.name, bare.source = "periods", self.source.model_copy(update=plain)
+        bare.required = bare.types = bare.delivered = {"period": "period"}
+        return bare
+
+    def _check_settings(self) -> None:
+        source, table = self.source, f"[inputs.{self.name}]"
+        for setting in _FOR_POOLS if self.name != "pools" else ():
+            if getattr(source, setting):
+                raise UsageError(
+                    f"{table} has `{setting}`, which is for the pools' totals. Move it to "
+                    "[inputs.pools]."
+                )
+        if source.scale and not self.money:
+            raise UsageError(f"{table} has `scale`, and holds no amounts of money. Take it out.")
+        if source.figures == "year_to_date" and not self.conventions.year_starts:
+            raise UsageError(
+                f'{table} has figures = "year_to_date", which needs the fiscal year\'s first '
+                "month. Add it at the top of the project file, as in year_starts = 1."
+            )
+        for column in source.columns:
+            if column not in self.types:
+                raise UsageError(
+                    f"{table} names {column!r} in `columns`, but this input's columns "
+                    f"are {listed(list(self.types), 20)}. Put our name first and the file's header "
+                    'second, as in columns = { pool = "Cost pool" }.'
+                )
+
+    def remedy(self, setting: str, otherwise: str) -> str:
+        """A sentence that offers a setting, where there is a project file to hold it."""
+        if self.conventions.has_settings:
+            return f"In [inputs.{self.name}], set {setting}; or {otherwise}."
+        return f"{otherwise[0].upper()}{otherwise[1:]}."
+
+    def header(self, names: Iterable[object], given: Collection[str], index: int = 0) -> Header:
+        """`names` as a header. The columns in `given` come from the path, so they may be absent."""
+        texts, renamed = _texts(names), self.source.columns
+        placed = {column: at - 1 for column, at in renamed.items() if isinstance(at, int)}
+        folds = [None if i in placed.values() else folded(text) for i, text in enumerate(texts)]
+        taken = self._ignored | {folded(name) for name in renamed.values()}
+        found = {column: [position] for column, position in placed.items()}
+        for column in self.types:
+            wanted = folded(renamed.get(column, column))
+            if column in placed or (column not in renamed and wanted in taken):
+                continue
+            positions = [i for i, fold in enumerate(folds) if fold == wanted]
+            exact = [i for i in positions if texts[i] == renamed.get(column)]
+            if positions:
+                found[column] = exact or positions
+        needed = {**self.required, **renamed}
+        return Header(index, texts, found, [c for c in needed if c not in found and c not in given])
+
+    def header_among(self, rows: Iterable[Sequence[object]], given: Collection[str]) -> Header:
+        """The first row that has every required column, or else the one that comes nearest."""
+        headers = [self.header([], given)]
+        if not headers[0].lacking and headers[0].found:
+            return self._header_by_position(list(map(_texts, rows)), given)
+        for index, row in enumerate(rows):
+            header = self.header(row, given, index)
+            if not header.lacking:
+                return replace(header, titles=[above.names for above in headers[1:]])
+            headers.append(header)
+        return max(headers, key=lambda header: (header.rank, sum(map(bool, header.names))))
+
+    def _header_by_position(self, rows: list[list[str]], given: Collection[str]) -> Header:
+        """Where `columns` gives positions alone, the header is the last row of words above the
+        figures, if there is one."""
+        found = self.header([], given).found
+        numbers = [at for column, (at,) in found.items() if self.types[column] == "number"]
+        keys = [at for (at,) in found.values() if at not in numbers]
+
+        def cells(row: list[str], positions: list[int]) -> list[str]:
+            return [row[at] for at in positions if at < len(row) and row[at]]
+
+        def is_header(row: list[str]) -> bool:
+            return bool(cells(row, numbers)) and not re.search(r"\d", "".join(cells(row, keys)))
+
+        first = next(
+            (i for i, row in enumerate(rows) if any(map(_is_figure, cells(row, numbers)))), 0
+        )
+        index = next((i for i in reversed(range(first)) if is_header(rows[i])), None)
+        if index is not None:
+            return replace(self.header(rows[index], given, index), titles=rows[:index])
+        start = next((i for i, row in enumerate(rows[:first]) if cells(row, numbers)), first)
+        blank = [""] * max(map(len, rows[start:]), default=0)
+        return replace(self.header(blank, given, start - 1), titles=rows[:start])
+
+    def positions(self, header: Header, place: str) -> dict[str, int]:
+        """Where each of our columns is. Refuses a header that lacks one, has it twice, or has
+        one that is nearly ours."""
+        if header.lacking:
+            raise UnreadableFile(f"{place}: {self._lack(header)}")
+        for column, positions in header.found.items():
+            if len(positions) > 1:
+                both = listed([f"{i + 1} ({quoted(header.names[i])})" for i in positions])
+                setting = f"columns = {{ {column} = {positions[0] + 1} }} to read the first"
+                remedy = self.remedy(setting, "rename all but one")
+                raise UnreadableFile(f"{place}: columns {both} could each be {column}. {remedy}")
+            if self.types[column] == "number" and positions[0] >= len(header.names):
+                raise UnreadableFile(
+                    f"{place}: {column} is set to be column {positions[0] + 1}, and there are "
+                    f"{len(header.names)}. Correct `columns` in [inputs.{self.name}]."
+                )
+        absent = [c for c in self.types if c not in header.found and c not in self.required]
+        for name in self.spare(header).values():
+            if near := _nearly(name, [column for column in absent if column != "side"]):
+                remedy = self.read_or_ignore(near, name, quoted(name))
+                raise UnreadableFile(
+                    f"{place}: the column {quoted(name)} is not read, but looks like {near}. "
+                    + remedy
+                )
+        return {column: positions[0] for column, positions in header.found.items()}
+
+    def read_or_ignore(self, column: str, name: str, where: str) -> str:
+        """The remedy for a further column that may be our `column`."""
+        if not self.conventions.has_settings:
+            return f"Rename it {column} to have it read, or drop it."
+        return (
+            f"In [inputs.{self.name}], add {column} = {where} to columns to have it read; or set "
+            f"ignore_columns = [{quoted(name)}]."
+        )
+
+    def _lack(self, header: Header) -> str:
+        wanted = [quoted(self.source.columns.get(column, column)) for column in header.lacking]
+        has = listed([quoted(name) for name in header.names if name], 12) or "no header"
+        column = header.lacking[0]
+        spare = {folded(name): name for i, name in self.spare(header).items() if header.names[i]}
+        near = [fold for fold in spare if folded(column) in fold]
+        near += difflib.get_close_matches(folded(column), spare, cutoff=0.7)
+        setting = f"columns = {{ {column} = {quoted(spare[near[0]] if near else 'its header')} }}"
+        if not near and not all(header.names):
+            setting += f", or its position, such as {header.names.index('') + 1}, if it has none"
+        remedy = self.remedy(setting, "add the column")
+        if column == "period":
+            remedy += ' A file for one month needs {period} in its path, or period = "YYYY-MM".'
+        return f"no column is called {' or '.join(wanted)}; it has {has}. {remedy}"
+
+    def unread(self, header: Header) -> dict[int, str]:
+        """The names of the columns that are none of ours, by position."""
+        used = {i for positions in header.found.values() for i in positions}
+        return {i: header.name(i) for i in range(len(header.names)) if i not in used}
+
+    def spare(self, header: Header) -> dict[int, str]:
+        """The unread columns that `ignore_columns` does not name."""
+        unread = self.unread(header)
+        return {i: name for i, name in unread.items() if folded(name) not in self._ignored}
+
+
+def _texts(cells: Iterable[object]) -> list[str]:
+    return ["" if cell is None else cleaned(str(cell)) for cell in cells]
+
+
+def _is_figure(text: str) -> bool:
+    return text in SPREADSHEET_ERRORS or not isinstance(spelling_of(text), BadCell)
+
+
+def _nearly(header: str, columns: list[str]) -> str | None:
+    """The one of `columns` that a header misspells, or names with a unit or a word of no weight,
+    as in "Max (USD)" and "currency_code"."""
+    spaced = re.sub(r"\(.*?\)|\[.*?\]|(?<=[a-z])(?=[A-Z])", " ", header)
+    words = [word for word in re.split(r"[\W_]+", spaced) if not is_currency(word.upper())]
+    telling = [word for word in words if not _QUALIFIERS.fullmatch(word.casefold())]
+    for column in columns:
+        spellings = {folded(column), *_ALIASES.get(column, ())}
+        for fold in (folded("".join(words)), folded("".join(telling))):
+            if fold in spellings or difflib.get_close_matches(fold, [folded(column)], cutoff=0.85):
+                return column
+    return None

@@ -1,0 +1,67 @@
+"""Adds and ranks amounts without ever mixing two currencies."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from tieout_transforms.exact import integers, keys
+from tieout_transforms.exact.integers import Floats, Index, Ints
+
+Row = dict[str, Any]
+
+
+def currency_codes(rows: pd.DataFrame) -> tuple[Index, list[tuple[str, int]]]:
+    """Each row's place among the distinct (currency, exponent), and those in order.
+
+    Two postings may give one currency different exponents, and their minor units do not add.
+    """
+    currency, exponent = keys.text(rows, "currency"), rows["exponent"].to_numpy()
+    width = int(exponent.max(initial=0)) + 1
+    packed = currency.codes.astype(np.int64) * width + exponent
+    used = np.bincount(packed) > 0
+    found = [(currency.categories[at // width], int(at % width)) for at in np.flatnonzero(used)]
+    return (np.cumsum(used) - 1)[packed], found
+
+
+def totals(rows: pd.DataFrame, columns: Sequence[str]) -> list[Row]:
+    """For each currency, its `exponent`, the `count` of its rows and the sum of each column."""
+    codes, found = currency_codes(rows)
+    order = keys.sort_order(codes)
+    offsets = integers.offsets_of(codes[order], len(found))
+    sums = {name: integers.sums(rows[name].to_numpy()[order], offsets) for name in columns}
+    return [
+        {"currency": currency, "exponent": exponent, "count": int(offsets[at + 1] - offsets[at])}
+        | {name: int(values[at]) for name, values in sums.items()}
+        for at, (currency, exponent) in enumerate(found)
+    ]
+
+
+def weights(rows: pd.DataFrame, amounts: Ints) -> Floats:
+    """Each amount's share of all those in its currency, by which yen and dollars can be ranked."""
+    codes, _ = currency_codes(rows)
+    sizes = np.abs(amounts.astype(np.float64))
+    return np.asarray(sizes / np.maximum(np.bincount(codes, sizes), 1)[codes])
+
+
+def largest(sizes: Floats, most: int) -> Index:
+    """The positions of the `most` largest, largest first, and among equals the earliest."""
+    least = np.partition(sizes, -most)[-most] if len(sizes) > most else -np.inf
+    above = np.flatnonzero(sizes > least)
+    chosen = np.concatenate([above, np.flatnonzero(sizes == least)[: most - len(above)]])
+    return chosen[np.argsort(-sizes[chosen], kind="stable")]
+
+
+def records(rows: pd.DataFrame) -> list[Row]:
+    """Rows as plain values, several times faster than `to_dict`. Missing text is None."""
+    names, columns = list(rows.columns), [_values(column.array) for _, column in rows.items()]
+    return [dict(zip(names, values, strict=True)) for values in zip(*columns, strict=True)]
+
+
+def _values(column: Any) -> list[Any]:
+    if not isinstance(column, pd.Categorical):
+        return list(np.asarray(column).tolist())
+    used, places = np.unique(column.codes, return_inverse=True)
+    texts = column.categories.array.take(used[used >= 0]).tolist()
+    return list(np.array([None] * (len(used) - len(texts)) + texts, object)[places])

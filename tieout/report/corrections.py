@@ -1,0 +1,94 @@
+"""The period's entries in the ledger, with the corrections of other periods booked in it."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from tieout.close.changes import Changes, changes_between
+from tieout.ledger.entries import POSTINGS, Entry, History
+from tieout.report.by_currency import Row, largest, records, totals, weights
+from tieout.report.earlier import Allowance
+from tieout.report.subject import Subject
+from tieout_transforms.exact import keys
+from tieout_transforms.journal.schema import line_name, lines_of, negated
+from tieout_transforms.problems import Refused, listed
+
+_MOST_MOVES, _MOST_DETAILED = 15, 24
+
+
+@dataclass(frozen=True)
+class Effect:
+    """What a restatement or a reversal did, or what a refused run would have done."""
+
+    net: list[Row] = field(default_factory=list)
+    """By currency, the change in the pools' totals as `move_minor`."""
+    causes: list[str] = field(default_factory=list)
+    moves: list[Row] = field(default_factory=list)
+    """The lines that moved most."""
+    count: int = 0
+    absent: str = ""
+    """Why the figures are not given."""
+
+
+def entries_of(subject: Subject) -> list[Entry]:
+    return [
+        entry
+        for entry in subject.history.entries
+        if entry.kind != "export" and subject.period in (entry.period, entry.booked_in)
+    ]
+
+
+def effects(subject: Subject, allowance: Allowance) -> dict[str, Effect]:
+    """By id, for the latest postings that change something or belong to another period."""
+    ledger, found = subject.standing.ledger, {}
+    corrections = [
+        entry
+        for entry in entries_of(subject)
+        if entry.kind in POSTINGS and (entry.kind != "close" or entry.period != subject.period)
+    ]
+    for age, entry in enumerate(reversed(corrections)):
+        # Comparing two journals costs about twice what reading them does.
+        if age >= _MOST_DETAILED or not allowance.covers(ledger, [entry, entry]):
+            found[entry.id] = Effect(absent="Its lines are left out of this page for their size.")
+            continue
+        try:
+            found[entry.id] = _booked(subject, entry)
+        except Refused as damage:
+            found[entry.id] = Effect(absent=str(damage))
+    return found
+
+
+def effect_of(changes: Changes, net: list[Row] | None = None) -> Effect:
+    by_cause: dict[str, list[str]] = {}
+    for pool, causes in changes.causes.items():
+        by_cause.setdefault(listed(causes), []).append(pool)
+    moves = changes.moves
+    top = moves.iloc[np.sort(largest(weights(moves, moves["move_minor"].to_numpy()), _MOST_MOVES))]
+    return Effect(
+        totals(lines_of(moves), ["move_minor"]) if net is None else net,
+        [f"{listed(pools)}: {cause}" for cause, pools in by_cause.items()],
+        [move | {"label": line_name(move, changes.dimensions)} for move in records(top)],
+        len(moves),
+    )
+
+
+def _booked(subject: Subject, entry: Entry) -> Effect:
+    ledger = subject.standing.ledger
+    if not entry.files:
+        return Effect()
+    rows = ledger.lines(entry)
+    net = totals(lines_of(rows).rename(columns={"posted_minor": "move_minor"}), ["move_minor"])
+    record = ledger.record(entry) if entry.kind == "restate" else None
+    if record is None:
+        return Effect(net)
+    before = History(subject.history.until(entry).entries[:-1])
+    old = negated(rows[rows["reversal"]])
+    stood = ledger.standing(entry.period, before).pools
+    changes = changes_between(
+        stood[keys.among(stood["pool"], ledger.table(entry, "reversed.parquet")["pool"])],
+        ledger.table(entry, "pools.parquet"),
+        old,
+        rows[~rows["reversal"]],
+        record.dimensions,
+    )
+    return effect_of(changes, net)

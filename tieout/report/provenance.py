@@ -1,0 +1,57 @@
+"""What an auditor needs to find each posting again and to know what it was made from."""
+
+import json
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from tieout.report.subject import ReportedClose
+
+_ROLES = {"past_allocations": "earlier allocations", "past_actuals": "earlier actuals"}
+
+
+def facts(source: ReportedClose) -> list[tuple[str, str]]:
+    versions = ", ".join(f"{name} {number}" for name, number in source.record.versions.items())
+    if (entry := source.entry) is None:
+        return [("Versions", versions)]
+    return [
+        ("Posting", f"{entry.id}, entry {entry.sequence} of the ledger, dated {entry.dated}"),
+        ("Its hash", entry.hash),
+        ("Previous entry's hash", entry.previous),
+        ("Its files", f"ledger/{entry.folder}"),
+        ("Versions", versions),
+    ]
+
+
+def inputs(source: ReportedClose) -> list[tuple[str, str, str]]:
+    """Each file read: what it was read as, its path and its SHA-256."""
+    return [
+        (_ROLES.get(role, role), path, digest)
+        for role, files in source.record.files.items()
+        for path, digest in files.items()
+    ]
+
+
+def settings(source: ReportedClose) -> list[tuple[str, str]]:
+    """The settings in force, built-in values included, a row for each table of the project file."""
+    given = dict(source.record.settings)
+    stacks, suites = given.pop("stacks"), given.pop("expectations")
+    rows = list(given.items()) + [(f"stacks.{name}", stack) for name, stack in stacks.items()]
+    # A suite's whole content stays in the posting's record.
+    rows += [("expectations", {**suite, "content": None}) for suite in suites]
+    return [
+        (name, ", ".join(_pairs(value)) if isinstance(value, Mapping) else _toml(value))
+        for name, value in rows
+        if value
+    ]
+
+
+def _pairs(table: Mapping[str, Any]) -> Iterator[str]:
+    return (f"{key} = {_toml(value)}" for key, value in table.items() if value not in (None, []))
+
+
+def _toml(value: Any) -> str:
+    if isinstance(value, Mapping):
+        return f"{{ {', '.join(_pairs(value))} }}"
+    if isinstance(value, list):
+        return f"[{', '.join(map(_toml, value))}]"
+    return json.dumps(value, ensure_ascii=False)

@@ -1,0 +1,1 @@
+"""The settings that a close depends on, and its periods."""

@@ -1,0 +1,83 @@
+"""Says which site of a stack holds the tie-out, in a controller's words."""
+
+from dataclasses import dataclass
+
+from tieout_transforms.config.stack import Stack
+from tieout_transforms.sites.penalty import Penalty
+
+_KINDS = {
+    "algebraic": "It adjusts the model's figures until they add up, whatever "
+    "the model did. It is a separate step, which holds only if it is run.",
+    "structural": "The lines are built from the total, so they cannot miss it. For the same "
+    "reason this stack cannot notice a wrong total: check the total where it comes from.",
+    "procedural": "The lines stay as the model gave them, and what they miss is posted as a line "
+    "labelled Plug. That amount is a remainder, not an allocation.",
+}
+_NOTHING = (
+    "Nothing holds the tie-out. The pool ties only if the model's figures happen to come within "
+    "the stack's tolerance; otherwise the close is refused."
+)
+
+
+@dataclass(frozen=True)
+class Holding:
+    steps: str
+    """The whole stack on one line."""
+    sites: tuple[str, ...]
+    site: str | None
+    """The site that holds the tie-out, if any does."""
+    guarantee: str
+    arithmetic: str
+    """Where the guarantee holds: "in cents", "over the reals" or "nowhere"."""
+    explanation: str
+
+
+def holding(stack: Stack) -> Holding:
+    holder = None
+    for site in stack.sites:
+        if site.guarantee == "statistical":
+            # A penalty leaves amounts that already tie alone. Nothing says that of other sites.
+            holder = holder if isinstance(site, Penalty) else None
+        elif site.guarantee != "procedural" or holder is None:
+            holder = site
+    nothing = _NOTHING if stack.total == "known" else "Nothing ties the lines to the model's total."
+    sentences = [_KINDS[holder.guarantee] if holder else nothing]
+    if holder is None and any(isinstance(site, Penalty) for site in stack.sites):
+        sentences.append("A penalty makes the miss smaller, and never makes it zero.")
+    if holder and holder is not stack.sites[0] and stack.sites[0].guarantee == "structural":
+        sentences.append(
+            f"The {stack.sites[0].site} site first builds the lines from the total, so this stack "
+            "cannot notice a wrong total."
+        )
+    if holder and stack.plug and holder is not stack.plug:
+        sentences.append("The plug after it is a backstop, and should stay at zero.")
+    if stack.total == "predicted":
+        sentences.append(
+            "The total is the model's own, so nothing outside the model confirms it: the pool is "
+            "credited with whatever is posted."
+        )
+    elif holder:
+        sentences.append(_in_cents(stack))
+    if holder is None:
+        guarantee, arithmetic = "statistical" if stack.sites else "none", "nowhere"
+    else:
+        guarantee = holder.guarantee
+        arithmetic = "in cents" if guarantee == "procedural" else "over the reals"
+    return Holding(
+        str(stack),
+        tuple(map(str, stack.sites)),
+        holder.site if holder else None,
+        guarantee,
+        arithmetic,
+        " ".join(sentences),
+    )
+
+
+def _in_cents(stack: Stack) -> str:
+    if stack.round_to:
+        return (
+            f"Lines are charged in steps of {stack.round_to}; Rounding differences takes the rest."
+        )
+    if stack.rounding == "largest_remainder":
+        return "Largest-remainder rounding then keeps the sum exact in cents."
+    return "Each line is then rounded alone, and Rounding differences takes the odd cents."

@@ -1,0 +1,87 @@
+"""The kinds of value that settings take, and the base of every table of settings."""
+
+import difflib
+import re
+from collections.abc import Iterable
+from decimal import Decimal
+from typing import Annotated, Any
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PlainSerializer,
+    model_validator,
+)
+
+from tieout_transforms.config import calendar
+from tieout_transforms.problems import UsageError, listed
+
+
+def unknown(kind: str, name: str, known: Iterable[str]) -> str:
+    """The message for a name that does not exist, with the nearest that does."""
+    spellings = {each.lower(): each for each in known}
+    nearest = [spellings[each] for each in difflib.get_close_matches(name.lower(), spellings, 1)]
+    choices = (
+        f"the choices are {listed(list(spellings.values()), 20)}" if spellings else "there are none"
+    )
+    advice = f"did you mean {nearest[0]!r}?" if nearest else choices
+    return f"unknown {kind} {name!r}; {advice}"
+
+
+def known_keys_only(model: type[BaseModel], given: Any) -> Any:
+    known = [field.alias or name for name, field in model.model_fields.items()]
+    strangers = [key for key in given if key not in known] if isinstance(given, dict) else []
+    if strangers:
+        raise ValueError("; ".join(unknown("key", str(key), known) for key in strangers))
+    return given
+
+
+class Options(BaseModel):
+    """A table of the project file."""
+
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", serialize_by_alias=True, defer_build=True
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _suggest(cls, given: Any) -> Any:
+        return known_keys_only(cls, given)
+
+
+def _percentage(given: Any) -> str:
+    if given == "off":
+        return "off"
+    found = re.fullmatch(r"([0-9]{1,6}(\.[0-9]{1,7})?)\s*%", str(given))
+    if not found:
+        raise ValueError(f'{given!r} is not a percentage; write "5%", or "off"')
+    return f"{Decimal(found[1]).normalize():f}%"
+
+
+def billionths(percentage: str) -> int | None:
+    """A percentage in parts per billion, or None for "off"."""
+    return None if percentage == "off" else int(Decimal(percentage[:-1]) * 10**7)
+
+
+def checked_zone(name: str) -> str:
+    try:
+        ZoneInfo(name)
+    except (ZoneInfoNotFoundError, ValueError, OSError):
+        raise UsageError(f'{name!r} is not a time zone; write one like "Europe/London"') from None
+    return name
+
+
+Zone = Annotated[str, AfterValidator(checked_zone)]
+Period = Annotated[str, AfterValidator(calendar.checked)]
+Percentage = Annotated[str, BeforeValidator(_percentage)]
+Number = Annotated[
+    Decimal,
+    Field(ge=0, le=10**18, allow_inf_nan=False),
+    # One spelling for each value, so that "1.0" and "1.00" are the same setting.
+    PlainSerializer(lambda value: f"{value.normalize():f}", return_type=str),
+]
+Positive = Annotated[Number, Field(gt=0)]

@@ -1,0 +1,19 @@
+"""`[[expectations]]` in the project file. The gate reads it, and may not import the sites."""
+
+from typing import Any, Literal
+
+from pydantic import JsonValue, StrictBool
+
+from tieout_transforms.config.options import Options
+
+
+class Suite(Options):
+    """A user's own Great Expectations suite."""
+
+    suite: str
+    on: Literal["allocations", "pools", "journal"]
+    blocking: StrictBool = True
+    parameters: dict[str, JsonValue] | None = None
+    """Values for `$PARAMETER`, beside or in place of the suite's own `suite_parameters`."""
+    content: dict[str, Any]
+    """The suite's JSON, read from the file that `suite` names."""

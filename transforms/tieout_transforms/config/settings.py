@@ -1,0 +1,122 @@
+"""The settings that a close depends on. Where files and the ledger live is not among them."""
+
+import re
+from typing import Annotated, Self
+
+import numpy as np
+import pandas as pd
+from pydantic import Field, field_validator, model_validator
+
+from tieout_transforms.config.options import Options, Percentage, unknown
+from tieout_transforms.config.own_suite import Suite
+from tieout_transforms.config.stack import Stack
+from tieout_transforms.exact import keys, money
+from tieout_transforms.problems import UsageError
+
+PLACEHOLDER = re.compile(r"\{([^{}]*)\}")
+DEFAULT = "default"
+
+_RESERVED = re.compile(
+    "period|pool|amount|variance|min|max|fixed|account|model_version|total|currency|identity|"
+    "coefficient|name|from|until|coordinate|value|kind|model|reconciliation|rounding|posted|"
+    "exponent|posting|booked_in|reversal|ref|line|debit|credit|(_|source_).*|.*_(minor|micro)|"
+)
+
+Code = Annotated[str, Field(pattern=r"^[A-Za-z0-9]{1,10}$")]
+Account = Annotated[str, Field(min_length=1, coerce_numbers_to_str=True)]
+
+
+class Accounts(Options):
+    """Templates, which may use `{pool}` and the dimensions."""
+
+    allocation: Account
+    pool: Account
+    rounding_differences: Account
+    plug: Account | None = None
+
+
+class Warnings(Options):
+    blocking: tuple[str, ...] = ()
+    pool_move: Percentage = "25%"
+    share_move: Percentage = "25%"
+
+
+class Settings(Options):
+    currency: str
+    dimensions: tuple[str, ...] = Field(default=("unit",), min_length=1)
+    minor_units: dict[Code, Annotated[int, Field(ge=0, le=4)]] = Field(default={})
+    accounts: Accounts
+    stacks: dict[str, Stack] = Field(default={}, validate_default=True)
+    warnings: Warnings = Field(default_factory=Warnings)
+    expectations: tuple[Suite, ...] = ()
+
+    @field_validator("currency")
+    @classmethod
+    def _capitals(cls, code: str) -> str:
+        return code.strip().upper()
+
+    @field_validator("minor_units")
+    @classmethod
+    def _codes_in_capitals(cls, given: dict[str, int]) -> dict[str, int]:
+        return {code.upper(): exponent for code, exponent in given.items()}
+
+    @field_validator("dimensions")
+    @classmethod
+    def _own_names(cls, dimensions: tuple[str, ...]) -> tuple[str, ...]:
+        for name in dimensions:
+            if _RESERVED.fullmatch(name.lower()) or dimensions.count(name) > 1:
+                raise ValueError(
+                    f"{name!r} already names another column; call the dimension something else, "
+                    "and point it at your column with `columns` under [inputs]"
+                )
+        return dimensions
+
+    @field_validator("stacks")
+    @classmethod
+    def _with_default(cls, stacks: dict[str, Stack]) -> dict[str, Stack]:
+        default = stacks.get(DEFAULT, Stack())
+        if default.pools or default.since or default.until:
+            raise ValueError(
+                "the default stack takes every pool that no other claims, so it has no `pools`, "
+                "`from` or `until`; move them to a stack with another name"
+            )
+        return {DEFAULT: default, **stacks}
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if money.exponent_of(self.currency, self.minor_units) is None:
+            raise ValueError(
+                f"currency {self.currency!r} is not in ISO 4217; correct it, or give its number "
+                "of decimals under [minor_units]"
+            )
+        known = ["pool", *self.dimensions]
+        for kind, template in self.accounts.model_dump(exclude_none=True).items():
+            for field in PLACEHOLDER.findall(template):
+                if field not in known:
+                    raise ValueError(f"accounts.{kind}: {unknown('placeholder', field, known)}")
+        for name, stack in self.stacks.items():
+            to = stack.plug.to if stack.plug else None
+            if to == "account" and self.accounts.plug is None:
+                raise ValueError(f"stacks.{name} has a plug, so [accounts] needs a `plug` account")
+            if isinstance(to, dict) and set(to) != set(self.dimensions):
+                raise ValueError(
+                    f"stacks.{name}: a plug's `to` must give exactly the dimensions "
+                    f"{', '.join(self.dimensions)}"
+                )
+        return self
+
+    def assign(self, pools: pd.Index, period: str) -> pd.Categorical:
+        """The name of each pool's stack. The categories are the stacks, in their order here."""
+        names = list(self.stacks)
+        chosen = np.zeros(len(pools), np.int64)
+        for position, stack in enumerate(self.stacks.values()):
+            if not (stack.pools and stack.in_force(period)):
+                continue
+            claimed = np.array([keys.matches(pool, stack.pools) for pool in pools.tolist()], bool)
+            if (twice := np.flatnonzero(claimed & (chosen > 0))).size:
+                raise UsageError(
+                    f"The stacks {names[chosen[twice[0]]]} and {names[position]} both claim the "
+                    f"pool {pools[twice[0]]} in {period}. Narrow `pools`, `from` or `until` in one."
+                )
+            chosen[claimed] = position
+        return keys.coded(chosen, names)

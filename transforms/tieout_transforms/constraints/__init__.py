@@ -1,0 +1,1 @@
+"""A pool's subtotals and identities, as sparse linear rules."""

@@ -1,0 +1,1 @@
+"""Exact arithmetic on columns: whole numbers, decimals, money and text keys."""

@@ -1,0 +1,223 @@
+"""Sorts, matches and names rows by their text keys, working on the distinct values only."""
+
+import re
+from collections.abc import Collection, Sequence
+from fnmatch import fnmatchcase
+from functools import reduce
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+import scipy
+
+from tieout_transforms.exact import integers
+from tieout_transforms.exact.integers import Index, Ints, Mask
+from tieout_transforms.inputs.tables import ALL
+
+Sparse = Any
+"""A scipy CSR array. It goes unnamed so that importing this package does not load scipy.sparse."""
+
+_NONE = pd.Index([], dtype="str")
+_BEFORE_WORDS = re.compile(r"\s|(?<=\d)[-:·_/]+(?=[^\W\d_]{3})")
+
+
+def coded(codes: Ints, values: Sequence[str] | pd.Index) -> pd.Categorical:
+    """Text from its codes, where −1 is missing and `values` are distinct."""
+    # An index remembers that it is distinct, which is slow to find out again.
+    index = values if isinstance(values, pd.Index) else pd.Index(values, dtype="str")
+    return pd.Categorical.from_codes(codes, index, validate=False)
+
+
+def constant(value: str | None, count: int) -> pd.Categorical:
+    return coded(np.full(count, -1 if value is None else 0, np.int8), [value] if value else _NONE)
+
+
+def text(frame: pd.DataFrame, column: str) -> pd.Categorical:
+    """A text column, which is all missing if the frame lacks it."""
+    if column not in frame:
+        return constant(None, len(frame))
+    values = frame[column].array
+    return values if isinstance(values, pd.Categorical) else pd.Categorical(values)
+
+
+def used(values: pd.Categorical) -> pd.Index:
+    """The distinct values that occur."""
+    occurs = np.zeros(len(values.categories) + 1, bool)
+    occurs[values.codes] = True
+    return values.categories if occurs[:-1].all() else values.categories[occurs[:-1]]
+
+
+def union(indexes: Sequence[pd.Index]) -> pd.Index:
+    """The distinct values of them all, in code point order."""
+    distinct = pc.unique(pa.concat_arrays([_arrow(index) for index in indexes]))
+    return pd.Index(distinct.sort().to_pandas(), dtype="str")
+
+
+def codes_in(values: pd.Categorical, categories: pd.Index) -> Index:
+    """Each value's position among `categories`, or −1."""
+    if _same(values.categories, categories):
+        return np.asarray(values.codes, np.int64)
+    found = pc.index_in(_arrow(values.categories), _arrow(categories)).fill_null(-1)
+    return np.asarray(np.append(found.cast(pa.int64()).to_numpy(), -1)[values.codes], np.int64)
+
+
+def among(values: pd.Series | pd.Index, names: Collection[str]) -> Mask:
+    """Which values are one of `names`. pandas takes a Python call for each name to say so."""
+    if isinstance(values.dtype, pd.CategoricalDtype):
+        found = np.append(among(values.array.categories, names), False)
+        return np.asarray(found[values.array.codes])
+    return np.array(pc.is_in(_arrow(values), _arrow(names)), bool)
+
+
+def joined(parts: Sequence[pd.Categorical]) -> pd.Categorical:
+    """Several text columns, one after another."""
+    categories = _categories(parts)
+    return coded(np.concatenate([codes_in(part, categories) for part in parts]), categories)
+
+
+def first_given(preferred: pd.Categorical, otherwise: pd.Categorical) -> pd.Categorical:
+    if not len(preferred.categories):
+        return otherwise
+    categories = _categories([preferred, otherwise])
+    codes = codes_in(preferred, categories)
+    return coded(np.where(codes >= 0, codes, codes_in(otherwise, categories)), categories)
+
+
+def concatenated(frames: Sequence[pd.DataFrame]) -> pd.DataFrame:
+    """Frames one under another, keeping text coded. Where one lacks a column, its whole numbers
+    are zero and its other values are missing."""
+    if len(frames) == 1:
+        return frames[0].reset_index(drop=True)
+    columns = {}
+    for name in dict.fromkeys(name for frame in frames for name in frame):
+        sample = next(frame[name] for frame in frames if name in frame)
+        if isinstance(sample.dtype, pd.CategoricalDtype):
+            columns[name] = joined([text(frame, name) for frame in frames])
+        else:
+            whole = sample.dtype.kind in "ib" or name.endswith(("_micro", "_minor"))
+            filler = np.zeros(1, sample.dtype) if whole else np.full(1, np.nan)
+            columns[name] = np.concatenate(
+                [f[name].to_numpy() if name in f else filler.repeat(len(f)) for f in frames]
+            )
+    return pd.DataFrame(columns, copy=False)
+
+
+def packed(frames: Sequence[pd.DataFrame], columns: Sequence[str]) -> list[Index]:
+    """One integer for each row of each frame, which compares as the row's keys do."""
+    keys, span = [np.zeros(len(frame), np.int64) for frame in frames], 1
+    for column in columns:
+        parts = [text(frame, column) for frame in frames]
+        categories = _categories(parts)
+        width = len(categories) + 1
+        if span * width >= 2**62:
+            distinct = np.unique(np.concatenate(keys))
+            keys, span = [np.searchsorted(distinct, key) for key in keys], len(distinct)
+        for key, part in zip(keys, parts, strict=True):
+            key *= width
+            key += part.codes if part.categories is categories else codes_in(part, categories)
+            key += 1
+        span *= width
+    return keys
+
+
+def sort_order(keys: Index) -> Index:
+    """A stable sorting order of non-negative integers."""
+    bits = len(keys).bit_length()
+    if integers.largest(keys).bit_length() + bits > 62:
+        return np.argsort(keys, kind="stable")
+    # Sorting values that carry their position is several times faster than argsort.
+    order = keys << bits
+    order |= np.arange(len(keys))
+    order.sort()
+    order &= (1 << bits) - 1
+    return order
+
+
+def lookup(rows: pd.DataFrame, among: pd.DataFrame, columns: Sequence[str]) -> Index:
+    """For each of `rows`, the position of the first row of `among` with its keys, or −1."""
+    wanted, known = packed([rows, among], columns)
+    if not len(known):
+        return np.full(len(wanted), -1)
+    if np.array_equal(wanted, known) and (known[1:] > known[:-1]).all():
+        return np.arange(len(known))
+    order = sort_order(known)
+    known = known[order]
+    found = np.minimum(np.searchsorted(known, wanted), len(known) - 1)
+    return np.where(known[found] == wanted, order[found], -1)
+
+
+def starred(rows: pd.DataFrame, dimension: str) -> Mask:
+    values = text(rows, dimension)
+    stars = np.flatnonzero(values.categories == ALL)
+    return np.asarray(values.codes == stars[0]) if len(stars) else np.zeros(len(values), bool)
+
+
+def is_subtotal(rows: pd.DataFrame, dimensions: Sequence[str]) -> Mask:
+    return reduce(np.logical_or, [starred(rows, dimension) for dimension in dimensions])
+
+
+def membership(patterns: pd.DataFrame, lines: pd.DataFrame, columns: Sequence[str]) -> Sparse:
+    """A 0/1 matrix of which lines fall under each pattern, where `*` matches any value."""
+    shapes = sum(
+        starred(patterns, column).astype(np.int64) << i for i, column in enumerate(columns)
+    )
+    rows, members = [np.zeros(0, np.int64)], [np.zeros(0, np.int64)]
+    for shape in np.unique(shapes):
+        chosen = np.flatnonzero(shapes == shape)
+        named = [column for i, column in enumerate(columns) if not shape >> i & 1]
+        wanted, known = packed([patterns.iloc[chosen], lines], named)
+        order = sort_order(known)
+        starts = np.searchsorted(known[order], wanted, "left")
+        sizes = np.searchsorted(known[order], wanted, "right") - starts
+        rows.append(np.repeat(chosen, sizes))
+        members.append(order[integers.runs(starts, sizes)])
+    entries = np.concatenate(rows), np.concatenate(members)
+    ones = np.ones(len(entries[0]), np.int64)
+    return scipy.sparse.csr_array((ones, entries), shape=(len(patterns), len(lines)))
+
+
+def label(rows: pd.DataFrame, position: int, dimensions: Sequence[str]) -> str:
+    """A row's keys for a sentence, as in "North / BU-3 (Retail)"."""
+    values = [text(rows, dimension)[position] for dimension in dimensions]
+    keys = " / ".join(value if isinstance(value, str) else "(empty)" for value in values)
+    name = rows["name"].iloc[position] if "name" in rows else None
+    return f"{keys} ({name})" if isinstance(name, str) else keys
+
+
+def matches(name: str, patterns: Sequence[str]) -> bool:
+    """Whether a pool is one of `patterns`, in which `*` and `?` are wildcards."""
+    return any(fnmatchcase(name, pattern.replace("[", "[[]")) for pattern in patterns)
+
+
+def nearly_matches(name: str, pattern: str) -> bool:
+    """Whether a name misses a shell pattern only by its capitals, or by words beside its code:
+    "6110" nearly matches "6110 Cloud", "6110 - Cloud" and "Cloud (6110)"."""
+    lower = name.lower()
+    codes = [lower[: gap.start()] for gap in _BEFORE_WORDS.finditer(lower)]
+    codes += [lower, *re.findall(r"\(([^()]+)\)$", lower)]
+    if re.fullmatch(r"\d{1,3}([,.\s']\d{3})+|\d+\.0+", name):  # a code that was taken for a number
+        codes.append(re.sub(r"\.0{1,2}$|\D", "", name))
+    near = any(fnmatchcase(code, pattern.lower()) for code in codes)
+    return near and not fnmatchcase(name, pattern)
+
+
+def _categories(parts: Sequence[pd.Categorical]) -> pd.Index:
+    """Sorted categories that cover every part."""
+    first = max((part.categories for part in parts), key=len)
+    if all(_same(part.categories, first) or not len(part.categories) for part in parts):
+        names = _arrow(first)
+        if pc.all(pc.less(names[:-1], names[1:]), min_count=0).as_py():
+            return first
+    return union([part.categories for part in parts])
+
+
+def _same(one: pd.Index, other: pd.Index) -> bool:
+    return one is other or (len(one) == len(other) and _arrow(one).equals(_arrow(other)))
+
+
+def _arrow(names: Collection[str]) -> pa.Array:
+    given = names if isinstance(names, pd.Index | pd.Series) and len(names) else list(names)
+    array = pa.array(given, from_pandas=True).cast(pa.large_string())
+    return array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array

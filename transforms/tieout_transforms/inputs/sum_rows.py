@@ -1,0 +1,216 @@
+"""Finds, by arithmetic alone, the rows of a table that are sums of its other rows.
+
+Many tables are searched at once. `table` numbers each row's table, and never decreases.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from tieout_transforms.exact.integers import Floats, Index, Mask
+
+_FLOAT32_NOISE = 2e-7
+
+
+class Run(NamedTuple):
+    """A row that is the sum of the rows just above or below it."""
+
+    total: int
+    covered: Index
+
+
+class SumSearch:
+    """Positions are those of the arrays given. Rows that are zero or empty take no part."""
+
+    def __init__(self, amounts: Floats, table: Index, real: Mask) -> None:
+        """A row that is `real` is never taken for a sum."""
+        self._position = np.flatnonzero(np.isfinite(amounts) & (amounts != 0))
+        self._amounts, self._real = amounts[self._position], real[self._position]
+        begins = np.diff(table[self._position], prepend=-1) != 0
+        self._table = np.cumsum(begins) - 1
+        self._offsets = np.append(np.flatnonzero(begins), len(begins))
+        self._sizes = np.diff(self._offsets)
+        self._totals = np.bincount(self._table, self._amounts).astype(np.float64)
+
+    def halves(self) -> Index:
+        """The rows that are the sum of all the others of their table, which has three or more."""
+        return self._position[self._halves]
+
+    def throughout(self) -> Index:
+        """The sums of the tables that would count every row twice: one row is the sum of all the
+        others, or the rows divide wholly into runs that each have their sum.
+
+        A table that adds up to 1 or 100 is whole as it stands. So are three rows in a proportion
+        that people choose, such as 50, 30 and 20, or 1, 2 and 3.
+        """
+        halves = self._halves
+        three = self._sizes[self._table[halves]] == 3
+        halves = halves[~three | ~self._chosen_by_people(halves)]
+        found = np.union1d(halves, [*self._dividing(), *self._in_a_block()]).astype(np.int64)
+        firsts = self._offsets[:-1]
+        whole = np.zeros(len(firsts), bool)
+        for round_figure in (1.0, 100.0):
+            wanted = np.full(len(firsts), round_figure)
+            whole |= self._agree(wanted, self._totals, self._sizes, firsts)
+        return np.asarray(self._position[found[~whole[self._table[found]]]])
+
+    def runs(self, at_least: int) -> Iterator[Run]:
+        """Each row that is the sum of `at_least` or more rows next to it."""
+        runs = self._runs
+        for total, start, stop in runs[runs[:, 2] - runs[:, 1] >= at_least].tolist():
+            yield Run(int(self._position[total]), self._position[start:stop])
+
+    @cached_property
+    def _halves(self) -> Index:
+        others, counts = self._totals[self._table] - self._amounts, self._sizes[self._table] - 1
+        rows = np.flatnonzero((counts > 1) & ~self._real)
+        return rows[self._agree(self._amounts[rows], others[rows], counts[rows], rows)]
+
+    def _chosen_by_people(self, halves: Index) -> Mask:
+        amounts, table = np.abs(self._amounts[halves]), self._table[halves]
+        least = np.minimum.reduceat(np.abs(self._amounts), self._offsets[:-1])[table]
+        digits = np.log10(2 * amounts)
+        small = (amounts < 10) & (self._last_places[table] == 1)
+        chosen = np.isclose(digits, np.rint(digits), 0, 1e-9) | np.isclose(amounts, 3 * least)
+        # A row of 1 or 100 is what a column of shares adds up to.
+        return np.asarray((chosen | small) & ~np.isin(amounts, (1, 100)))
+
+    def _dividing(self) -> Iterator[int]:
+        """The sums of the tables that divide wholly into runs."""
+        runs = self._runs
+        several = runs[runs[:, 2] - runs[:, 1] > 1]
+        tables = np.unique(self._table[several[:, 0]])
+        rows = np.flatnonzero(np.isin(self._table, tables))
+        # A sum of subtotals has each of its lines beside it twice, and a sum of those three times.
+        higher = np.concatenate([self._search(rows, times) for times in (2, 3)])
+        higher = higher[higher[:, 2] - higher[:, 1] >= 5, 0]
+        runs = runs[np.isin(self._table[runs[:, 0]], tables)]
+        # A group of one shows its figure twice, which is no sign of anything if it has one digit.
+        digits = np.abs(self._amounts[runs[:, 0]]) / self._last_places[
+            self._table[runs[:, 0]]
+        ].clip(1e-9)
+        runs = runs[(runs[:, 2] - runs[:, 1] > 1) | (digits >= 10)]
+        steps = np.concatenate([runs, np.stack([higher, higher, higher], axis=1)])
+        steps = steps[np.argsort(steps[:, :2].min(axis=1), kind="stable")]
+        # For each table and each place reached in it: the most rows that runs of several cover on
+        # the way there, and the sums passed, as a linked list.
+        ways: dict[tuple[int, int], tuple[int, tuple[int, object] | None]] = {
+            (table, int(self._offsets[table])): (0, None) for table in tables.tolist()
+        }
+        for table, (total, start, stop) in zip(
+            self._table[steps[:, 0]].tolist(), steps.tolist(), strict=True
+        ):
+            if way := ways.get((table, min(total, start))):
+                covered = way[0] + (stop - start if stop - start > 1 else 0)
+                end = table, max(total + 1, stop)
+                if covered > ways.get(end, (-1,))[0]:
+                    ways[end] = covered, (total, way[1])
+        for table in tables.tolist():
+            covered, link = ways.get((table, int(self._offsets[table + 1])), (0, None))
+            while covered > 2 and link:
+                yield link[0]
+                link = link[1]  # type: ignore[assignment]
+
+    def _in_a_block(self) -> Iterator[int]:
+        """Subtotals that stand together above or below their lines, in the same order."""
+        through = self._before + self._amounts
+        half = np.isclose(2 * through, self._totals[self._table], _FLOAT32_NOISE, 0)
+        splits = defaultdict(list)
+        for row in np.flatnonzero(half & (self._sizes[self._table] >= 6)).tolist():
+            splits[self._table[row]].append(row + 1)
+        for table, (split, *_) in splits.items():
+            start, stop = self._offsets[table : table + 2]
+            sums, lines = sorted([range(start, split), range(split, stop)], key=len)
+            if 2 <= len(sums) <= min(len(lines) // 2, 100) and not self._real[sums].any():
+                wanted, reached = np.cumsum(self._amounts[sums]), np.cumsum(self._amounts[lines])
+                matches = np.isclose(wanted[:, None], reached, _FLOAT32_NOISE, 0)
+                ends = matches.argmax(axis=1)
+                if matches.any(axis=1).all() and (np.diff(ends, prepend=-1) > 1).all():
+                    yield from sums
+
+    @cached_property
+    def _runs(self) -> Index:
+        return self._search(np.arange(len(self._amounts)), 1)
+
+    def _search(self, rows: Index, times: int) -> Index:
+        """Those of `rows` whose neighbours add up to so many times their amount: for each, the row,
+        and where its neighbours start and stop."""
+        rows = rows[~self._real[rows]]
+        table, amounts, before = self._table[rows], self._amounts[rows], self._before[rows]
+        found = [np.zeros((0, 3), np.int64)]
+        for side in (-1, 1) if len(rows) else ():
+            near = before + amounts if side > 0 else before
+            far, place = self._nearest(table, near + side * times * amounts)
+            start, stop = (rows + 1, place) if side > 0 else (place, rows)
+            fits = self._agree(amounts, side * (far - near) / times, stop - start, rows)
+            found.append(np.stack([rows, start, stop], axis=1)[fits & (stop > start)])
+        return np.concatenate(found)
+
+    @cached_property
+    def _before(self) -> Floats:
+        """The sum of the rows above each row in its table."""
+        through = pd.Series(self._amounts).groupby(self._table, sort=False).cumsum().to_numpy()
+        return np.asarray(through - self._amounts)
+
+    @cached_property
+    def _boundaries(self) -> tuple[Floats, Floats, Index]:
+        """Every place between rows, in order of table and running sum: a key that sorts so, the
+        running sum, and the place."""
+        ends = self._offsets[1:]
+        table = np.insert(self._table, ends, np.arange(len(ends)))
+        sums = np.insert(self._before, ends, self._totals)
+        keys = self._keys(table, sums)
+        order = np.argsort(keys, kind="stable")
+        return keys[order], sums[order], (np.arange(len(sums)) - table)[order]
+
+    def _keys(self, table: Index, sums: Floats) -> Floats:
+        gross = np.bincount(self._table, np.abs(self._amounts))
+        return np.asarray(8 * table + np.clip(sums / gross[table], -1.5, 1.5))
+
+    def _nearest(self, table: Index, wanted: Floats) -> tuple[Floats, Index]:
+        """The running sum of each table that is nearest to `wanted`, and its place."""
+        keys, sums, places = self._boundaries
+        sought = self._keys(table, wanted)
+        at = np.clip(np.searchsorted(keys, sought), 1, len(keys) - 1)
+        at -= sought - keys[at - 1] < keys[at] - sought
+        return sums[at], places[at]
+
+    @cached_property
+    def _last_places(self) -> Floats:
+        """For each table, the unit of the last decimal place that any of its rows uses."""
+        return np.minimum.reduceat(_last_place(self._amounts), self._offsets[:-1])
+
+    def _agree(self, amounts: Floats, sums: Floats, counts: Index, rows: Index) -> Mask:
+        """Equal, but for what rounding each figure to its last place can explain."""
+        size, miss = np.abs(amounts), np.abs(amounts - sums)
+        agree = miss <= size * _FLOAT32_NOISE
+        near = np.flatnonzero(~agree & (miss <= size * 0.0101))
+        if len(near):
+            size, miss = size[near], miss[near]
+            unit = self._last_places[self._table[rows[near]]]
+            # Whole numbers are more often counts, which are exact, than rounded figures.
+            rounded = (unit < 1) | (size == 100) | (miss <= size * 0.002)
+            agree[near] = rounded & (miss <= (counts[near] * unit + _last_place(size)) / 2 + 1e-12)
+        return np.asarray(agree)
+
+
+def is_parent(name: str, children: list[str]) -> bool:
+    """Whether each of `children` goes on from `name` after a separator, as in "North/Leeds"."""
+    return all(
+        child.startswith(name) and len(child) > len(name) and not child[len(name)].isalnum()
+        for child in children
+    )
+
+
+def _last_place(amounts: Floats) -> Floats:
+    """1 for a whole number, 0.01 for one in cents, and 0 for one with over six decimals."""
+    places, rows = np.zeros(len(amounts)), np.arange(len(amounts))
+    for decimals in range(7):
+        scaled = amounts[rows] * 10**decimals
+        whole = np.abs(scaled - np.rint(scaled)) <= np.abs(scaled) * 1e-14
+        places[rows[whole]], rows = 10.0**-decimals, rows[~whole]
+    return places

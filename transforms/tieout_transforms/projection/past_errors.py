@@ -1,0 +1,128 @@
+"""Estimates weights from the model's errors in earlier periods."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from tieout_transforms.exact import keys, numbers
+from tieout_transforms.exact.integers import Floats, Index
+from tieout_transforms.problems import Note, listed
+from tieout_transforms.sites.pools import Pools
+
+_ENOUGH = 3
+_LEAST_INTENSITY = 1e-6  # with none, fewer periods than rows give a singular covariance
+
+
+@dataclass(frozen=True)
+class Errors:
+    """The model's past errors for each row, in major units."""
+
+    values: Floats
+    """Rows by periods, latest first. NaN where one is missing, and for rows with too few."""
+    mean_squares: Floats
+    """Each row's mean squared error, or its stand-in."""
+    notes: tuple[Note, ...]
+
+
+def errors_of(pools: Pools, most: int) -> Errors:
+    """Errors in each pool's latest `most` earlier periods with actuals."""
+    predictions, actuals = _past(pools, most)
+    values = predictions - actuals
+    known = ~np.isnan(values)
+    pool = pools.spread(np.arange(len(pools)))
+    periods = (pd.DataFrame(known).groupby(pool).any()).sum(axis=1)
+    periods = periods.reindex(range(len(pools)), fill_value=0).to_numpy()
+    pools.refuse(
+        (periods < _ENOUGH) & (pools.sizes > 0),
+        lambda p: (
+            f"its weights need at least {_ENOUGH} earlier periods with both model output "
+            f"and actuals, and it has {periods[p]}. Add that history, or give it a stack with "
+            'weights = "proportional" until it has one.'
+        ),
+    )
+    counts = known.sum(axis=1)
+    short = counts < _ENOUGH
+    squares = np.nansum(values**2, axis=1) / np.maximum(counts, 1)
+    sizes = np.where(known, np.abs(predictions), 0).sum(axis=1) / np.maximum(counts, 1)
+    telling = ~short & (sizes > 0) & (squares > 0)
+    relative = pd.Series(np.sqrt(squares[telling]) / sizes[telling]).groupby(pool[telling]).median()
+    typical = relative.reindex(range(len(pools)), fill_value=1.0).to_numpy()
+    stand_ins = (typical[pool] * numbers.floats(pools.rows["amount"])) ** 2
+    gaps, still = pools.sums(~short & (counts < periods[pool])), pools.sums(~short & (squares == 0))
+
+    notes = []
+    for p in range(len(pools)):
+        treated = (
+            f"Weights come from {periods[p]} earlier periods. Lines that lack some of them, and "
+            f"use the rest: {gaps[p]}. Lines that were always right, and do not move: {still[p]}."
+        )
+        notes.append(Note("history", pools.name(p), treated))
+        rows = pools.offsets[p] + np.flatnonzero(short[pools.offsets[p] : pools.offsets[p + 1]])
+        if len(rows):
+            names = listed([pools.label(row) for row in rows[:7]] + [""] * (len(rows) - 7))
+            message = (
+                f"fewer than {_ENOUGH} earlier errors are known for {names}, so the pool's "
+                f"typical relative error of {typical[p]:.2%} stands in."
+            )
+            notes.append(Note("short_history", pools.name(p), message))
+    values[short] = np.nan
+    return Errors(values, np.where(short, stand_ins, squares), tuple(notes))
+
+
+def shrunk_covariance(errors: Errors) -> tuple[Floats, Floats, float]:
+    """MinT's covariance as `diag(d) + F·F'`, and its intensity λ (Schäfer and Strimmer, 2005).
+
+    `W = λ·diag(R'R/T) + (1 − λ)·R'R/T`, with `λ = Σ var(rᵢⱼ) / Σ rᵢⱼ²` over the correlations off
+    the diagonal. Both sums need only T×T products. A missing error adds nothing to a covariance,
+    and each variance is the mean over the errors that exist.
+    """
+    values = errors.values[:, ~np.isnan(errors.values).all(axis=0)]
+    periods = values.shape[1]
+    if periods < _ENOUGH:
+        return errors.mean_squares, np.zeros((len(values), 0)), 1.0
+    deviations = np.sqrt(errors.mean_squares)
+    standard = np.nan_to_num(values) / np.where(deviations > 0, deviations, 1)[:, None]
+    squares = standard**2
+    of_squares = (squares.sum(axis=0) ** 2).sum() - (squares**2).sum()
+    of_products = ((standard.T @ standard) ** 2).sum() - (squares.sum(axis=1) ** 2).sum()
+    spread = (of_squares - of_products / periods) / (periods * (periods - 1))
+    size = of_products / periods**2
+    intensity = float(np.clip(spread / size, _LEAST_INTENSITY, 1)) if size > 1e-12 else 1.0
+    own = 1 - (1 - intensity) * squares.sum(axis=1) / periods
+    factor = np.sqrt((1 - intensity) / periods) * deviations[:, None] * standard
+    return errors.mean_squares * own, factor, intensity
+
+
+def _past(pools: Pools, most: int) -> tuple[Floats, Floats]:
+    """Earlier predictions and actuals, as rows by each pool's periods."""
+    columns = ["pool", *pools.book.dimensions]
+    predicted, actual = pools.related("past_allocations"), pools.related("past_actuals")
+    actual = actual[~keys.is_subtotal(actual, pools.book.dimensions)]
+    calendar = actual.iloc[_firsts(keys.packed([actual], ["pool", "period"])[0])]
+    ages = calendar.groupby("pool", observed=True).cumcount(ascending=False).to_numpy()
+    calendar, ages = calendar[ages < most], ages[ages < most]
+
+    def laid_out(past: pd.DataFrame, rows: pd.DataFrame) -> Floats:
+        row = keys.lookup(past, rows, columns)
+        month = keys.lookup(past, calendar, ["pool", "period"])
+        used = (row >= 0) & (month >= 0)
+        table = np.full((len(rows), ages.max(initial=0) + 1), np.nan)
+        table[row[used], ages[month[used]]] = numbers.floats(past["amount"])[used]
+        return table
+
+    actuals = laid_out(actual, pools.rows)
+    if pools.lines < len(pools.rows):
+        # A subtotal's actual also counts the lines that it had then and has no longer.
+        then = actual.iloc[_firsts(keys.packed([actual], columns)[0])]
+        members = keys.membership(pools.rows.iloc[pools.lines :], then, columns)
+        by_line = laid_out(actual, then)
+        counted = members @ (~np.isnan(by_line)).astype(np.float64)
+        actuals[pools.lines :] = np.where(counted > 0, members @ np.nan_to_num(by_line), np.nan)
+    return laid_out(predicted, pools.rows), actuals
+
+
+def _firsts(packed: Index) -> Index:
+    """The position of the first row with each key, in key order."""
+    order = keys.sort_order(packed)
+    return order[np.flatnonzero(np.diff(packed[order], prepend=-1))]
