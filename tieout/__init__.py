@@ -6,13 +6,15 @@ from typing import TYPE_CHECKING, Any
 from tieout_transforms.problems import Refused, UsageError
 
 if TYPE_CHECKING:
+    from tieout.books import Books, open
     from tieout.dataframes import pool_identities, read_journal, reconcile
 
-__all__ = ["Refused", "UsageError", "pool_identities", "read_journal", "reconcile"]
+__all__ = ["Books", "Refused", "UsageError", "open", "pool_identities", "read_journal", "reconcile"]
 
 
 def __getattr__(name: str) -> Any:
     # Loading pandas only on first use keeps `import tieout` and `tieout --help` quick.
     if name in __all__:
-        return getattr(import_module("tieout.dataframes"), name)
+        module = "books" if name in ("Books", "open") else "dataframes"
+        return getattr(import_module(f"tieout.{module}"), name)
     raise AttributeError(f"module 'tieout' has no attribute {name!r}")

@@ -8,7 +8,7 @@ import pandas as pd
 import scipy
 
 from tieout.dataframes import pool_identities, prepare_frames
-from tieout_transforms.journal import schema
+from tieout_transforms.journal.sums import summary
 from tieout_transforms.problems import Refused
 from tieout_transforms.sites import site_from
 from tieout_transforms.sites.site import Site
@@ -44,7 +44,7 @@ def check_site(options: Site | Mapping[str, Any], seed: int = 0) -> list[str]:
 
 
 def _against_guarantee(site: Site, frames: Frames, rows: pd.DataFrame) -> dict[str, bool]:
-    pools, lines = schema.summary(rows), rows[rows["kind"] == "allocation"]
+    pools, lines = summary(rows), rows[rows["kind"] == "allocation"]
     if site.guarantee == "statistical":
         left = pools["miss_micro"] + pools["adjustment_micro"]
         return {

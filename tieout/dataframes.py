@@ -1,43 +1,45 @@
-"""The Python face. It imports neither Prefect nor Great Expectations."""
+"""The arithmetic on frames, with no project, and the ledger as a frame."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from tieout.close.gather import read_inputs
 from tieout.close.prepare import Close, prepare, sound_book
 from tieout.project.file import Project, validated
 from tieout.project.input_table import InputOptions
-from tieout.reading.in_memory import FrameReader
+from tieout.reading.in_memory import Frame, FrameReader, as_pandas
 from tieout.reading.shape import Conventions, InputShape
 from tieout_expectations.checks import PlainGate
 from tieout_transforms.config import calendar
 from tieout_transforms.config.options import checked_zone
 from tieout_transforms.config.settings import Settings
+from tieout_transforms.constraints.structure import structure_of
 from tieout_transforms.exact import keys
 from tieout_transforms.exact.integers import Floats
 from tieout_transforms.exact.numbers import MICRO
 from tieout_transforms.inputs.book import Inputs
 from tieout_transforms.journal import schema
+from tieout_transforms.journal.for_users import lines_frame, with_plain_text
 from tieout_transforms.problems import Refused, UsageError, listed
 
 _UNDATED = "this period"
 
 
 def reconcile(
-    allocations: pd.DataFrame,
-    pools: pd.DataFrame | None = None,
+    allocations: Frame,
+    pools: Frame | None = None,
     *,
     currency: str,
     dimensions: Sequence[str] = ("unit",),
     stack: Mapping[str, Any] | None = None,
-    actuals: pd.DataFrame | None = None,
-    identities: pd.DataFrame | None = None,
-    basis: pd.DataFrame | None = None,
-    coordinates: pd.DataFrame | None = None,
+    actuals: Frame | None = None,
+    identities: Frame | None = None,
+    basis: Frame | None = None,
+    coordinates: Frame | None = None,
     period: str | None = None,
     minor_units: Mapping[str, int] | None = None,
     not_totals: Collection[str] = (),
@@ -57,14 +59,11 @@ def reconcile(
     )
     if close.problems or close.journal is None:
         raise Refused(close.problems)
-    bridge = ["model_micro", "reconciliation_micro", "rounding_micro", "posted_minor"]
-    return _with_plain_text(
-        schema.lines_of(close.journal[["pool", "currency", *dimensions, "kind", *bridge]])
-    )
+    return lines_frame(close.journal, dimensions)
 
 
 def prepare_frames(
-    frames: Mapping[str, pd.DataFrame | None],
+    frames: Mapping[str, Frame | None],
     currency: str,
     dimensions: Sequence[str],
     stack: Mapping[str, Any] | None,
@@ -75,32 +74,33 @@ def prepare_frames(
 ) -> Close:
     """The close of frames named as the inputs are, whether or not it ties."""
     settings = _settings(currency, dimensions, stack, minor_units)
-    if not any(site.periods_of_history for site in settings.stacks["default"].sites):
+    if not settings.stacks["default"].periods_of_history:
         frames = {**frames, "actuals": None}
     inputs = _inputs(frames, settings, period, not_totals, timezone)
     return prepare(inputs, settings, gate=PlainGate(), warn=False)
 
 
 def pool_identities(
-    allocations: pd.DataFrame,
-    pools: pd.DataFrame,
+    allocations: Frame,
+    pools: Frame,
     *,
     currency: str,
     dimensions: Sequence[str] = ("unit",),
-    identities: pd.DataFrame | None = None,
+    identities: Frame | None = None,
     period: str | None = None,
 ) -> tuple[pd.DataFrame, Floats, Floats]:
     """One pool's lines in key order, and `A` and `b` of its identities, in major units."""
     settings = _settings(currency, dimensions, None, None)
-    named = allocations if "amount" in allocations else allocations.assign(amount=0.0)
+    named = as_pandas(allocations, "allocations")
+    named = named if "amount" in named else named.assign(amount=0.0)
     frames = {"allocations": named, "pools": pools, "identities": identities}
     book = sound_book(_inputs(frames, settings, period), settings)
     if len(book.pools) != 1:
         raise UsageError(f"Give the rows of one pool, not of {listed(book.names.tolist())}.")
-    rules = book.structure(0).known
+    rules = structure_of(book, 0).known
     rules = rules.only(rules.equal)
-    lines = _with_plain_text(book.lines.rows[["pool", *settings.dimensions]])
-    totals = rules.low_micro.astype(np.float64) / (MICRO * 10.0 ** book["exponent"][0])
+    lines = with_plain_text(book.lines.rows[["pool", *settings.dimensions]])
+    totals = rules.low_micro.astype(np.float64) / (MICRO * 10.0 ** book.terms.exponent[0])
     return lines, rules.matrix(len(lines)).toarray(), totals
 
 
@@ -117,7 +117,7 @@ def read_journal(
     postings = history.postings(period and calendar.checked(period))
     standing = {each: ledger.standing(each, history) for each in {e.period for e in postings}}
     for entry in postings:
-        rows = ledger.lines(entry)
+        rows = ledger.posting(entry).lines()
         if net:
             latest = standing[entry.period].latest
             rows = rows[
@@ -128,7 +128,7 @@ def read_journal(
     if not parts:
         names = ["period", "booked_in", "posting", "pool", "currency", "kind", "account", "ref"]
         return pd.DataFrame(columns=names, dtype="str").assign(posted_minor=np.int64(0))
-    rows = _with_plain_text(keys.concatenated(parts))
+    rows = with_plain_text(keys.concatenated(parts))
     return rows.assign(ref=rows["posting"] + "-" + rows["line"].astype("str"))
 
 
@@ -149,7 +149,7 @@ def _settings(
 
 
 def _inputs(
-    frames: Mapping[str, pd.DataFrame | None],
+    frames: Mapping[str, Frame | None],
     settings: Settings,
     period: str | None,
     not_totals: Collection[str] = (),
@@ -159,14 +159,14 @@ def _inputs(
     conventions = Conventions(
         settings.dimensions, settings.currency, zone, None, settings.minor_units, has_settings=False
     )
-    readers = {
-        name: FrameReader(
-            frame,
-            InputShape(name, InputOptions(path=name, not_totals=tuple(not_totals)), conventions),
-        )
-        for name, frame in frames.items()
-        if frame is not None
-    }
+
+    def reader(name: str) -> FrameReader:
+        options = InputOptions(path=name, not_totals=tuple(not_totals))
+        return FrameReader(frames[name], InputShape(name, options, conventions), period)
+
+    if period is not None:
+        calendar.checked(period)
+    readers = {name: reader(name) for name in frames if frames[name] is not None}
     if period is None:
         dates = (readers[name].periods() for name in ("allocations", "pools") if name in readers)
         found = next(filter(None, dates), [_UNDATED])
@@ -175,20 +175,4 @@ def _inputs(
                 f"The frames hold {listed(found)}. Say which to reconcile with period=."
             )
         period = found[0]
-    else:
-        calendar.checked(period)
-    tables = {name: each.read([period]) for name, each in readers.items() if name != "actuals"}
-    for name in ("allocations", "actuals") if "actuals" in readers else ():
-        past = readers[name].read([each for each in readers[name].periods() if each < period])
-        tables[f"past_{name}"] = replace(past, rows=past.rows[past.rows["period"].notna()])
-    return Inputs(period, tables)
-
-
-def _with_plain_text(rows: pd.DataFrame) -> pd.DataFrame:
-    coded = {name: column.array for name, column in rows.select_dtypes("category").items()}
-    return rows.assign(
-        **{
-            name: values.categories.astype("str").array.take(values.codes, allow_fill=True)
-            for name, values in coded.items()
-        }
-    )
+    return read_inputs(readers, settings, period)

@@ -17,7 +17,8 @@ def sum_lines(book: Book, chosen: Index) -> Index:
     real = flagged(rows, "_real")
     files = keys.text(rows, "_source").codes[chosen].astype(np.int64)
     places = (
-        files * (len(rows) + int(book.lines["_row"].max(initial=0))) + book.lines["_row"][chosen]
+        files * (len(rows) + int(rows["_row"].to_numpy().max(initial=0)))
+        + rows["_row"].to_numpy()[chosen]
     )
     as_written = chosen[keys.sort_order(pool[chosen] * (int(places.max(initial=0)) + 1) + places)]
     search = SumSearch(amounts[as_written], pool[as_written], real[as_written])

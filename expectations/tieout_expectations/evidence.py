@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,7 @@ import pandas as pd
 from tieout_transforms.exact import integers, keys
 from tieout_transforms.exact.integers import Index, Ints, Mask
 from tieout_transforms.inputs.book import Book
+from tieout_transforms.inputs.roles import ALL
 from tieout_transforms.journal.schema import LABELS, of_kind
 from tieout_transforms.problems import Note, Problem
 
@@ -72,19 +74,49 @@ class Evidence:
 
     def by_line(self, values: Ints) -> Ints:
         """Each input line's sum of `values`, with any plug that was charged to it."""
-        plugs = np.flatnonzero(self.of_kind("plug"))
-        plugs = plugs[self.book["plug_on_line"][self.pool[plugs]]]
+        plugs = self._plugs_on_lines
         rows, line = np.append(self.allocations, plugs), np.append(self.line, self._lines_of(plugs))
         return integers.sums_by(values[rows], line + 1, len(self.book.lines.rows) + 1)[1:]
+
+    def matches(self, patterns: pd.DataFrame) -> tuple[Index, Index]:
+        """Pairs of a row of `patterns`, in which `*` is any key, and a journal row that charges a
+        line under it. It goes by the journal's own keys, and shares nothing with the solver."""
+        charges = np.append(self.allocations, self._plugs_on_lines)
+        charges = charges[
+            keys.among(self.journal["pool"], keys.used(patterns["pool"].array))[charges]
+        ]
+        lines, dimensions = self.journal.take(charges), list(self.book.dimensions)
+        shapes = (patterns[dimensions] != ALL).groupby(dimensions).indices
+        pairs = []
+        for shape, rows in shapes.items():
+            named = ["pool", *compress(dimensions, np.atleast_1d(shape))]
+            wanted, known = keys.packed([patterns.take(rows), lines], named)
+            sides = (
+                pd.DataFrame({"key": wanted, "row": rows}),
+                pd.DataFrame({"key": known, "line": charges}),
+            )
+            pairs.append(pd.merge(*sides))
+        both = pd.concat(pairs)
+        return both["row"].to_numpy(), both["line"].to_numpy()
+
+    def under(self, patterns: pd.DataFrame, values: Ints) -> Ints:
+        """Each pattern's sum of `values`, over the journal rows that it `matches`."""
+        row, line = self.matches(patterns)
+        return integers.sums_by(values[line], row, len(patterns))
+
+    @cached_property
+    def _plugs_on_lines(self) -> Index:
+        plugs = np.flatnonzero(self.of_kind("plug"))
+        return plugs[self.book.terms.plug_on_line[self.pool[plugs]]]
 
     @cached_property
     def totals(self) -> Ints:
         """What each pool must add up to: its total, or its credit where the total is predicted."""
-        predicted: Mask = self.book["predicted"]
+        predicted: Mask = self.book.terms.predicted
         if not predicted.any():
-            return self.book["total_minor"]
+            return self.book.terms.total_minor
         credits = -self.by_pool(self["posted_minor"], "pool")
-        return np.where(predicted, credits, self.book["total_minor"])
+        return np.where(predicted, credits, self.book.terms.total_minor)
 
     def about(self, row: int, fault: str) -> Problem:
         """A problem with one row of the journal."""

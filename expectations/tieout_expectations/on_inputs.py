@@ -10,8 +10,9 @@ from tieout_transforms.exact import integers, keys, numbers
 from tieout_transforms.exact.integers import Mask
 from tieout_transforms.exact.money import POOL_LIMIT_MINOR
 from tieout_transforms.exact.numbers import MICRO
-from tieout_transforms.inputs.book import Book, ByPool, place
-from tieout_transforms.inputs.tables import NamedCurrency, flagged
+from tieout_transforms.inputs.book import Book, ByPool
+from tieout_transforms.inputs.roles import roles, source_columns
+from tieout_transforms.inputs.tables import NamedCurrency, flagged, place
 from tieout_transforms.problems import Problem
 
 ON_INPUTS = Expectations[Book](blocking=True)
@@ -42,14 +43,10 @@ def _at(rows: pd.DataFrame, faulty: Mask, fault: Callable[[int], str]) -> Faults
 
 def _keyed(book: Book) -> Iterator[tuple[ByPool, list[str]]]:
     """Each table of the book, with the columns that name a row within its pool."""
-    dimensions = list(book.dimensions)
-    for part in (book.lines, book.predictions, book.totals, book.subtotals):
-        yield part, dimensions
-    yield book.related["identities"], ["identity", *dimensions]
-    yield book.related["basis"], [*dimensions, "coordinate"]
-    yield book.related["coordinates"], ["coordinate"]
-    yield book.related["past_allocations"], ["period", *dimensions]
-    yield book.related["past_actuals"], ["period", *dimensions]
+    table = roles(book.dimensions)
+    parts = [("allocations", book.lines), ("allocations", book.predictions)]
+    parts += [("pools", book.totals), ("pools", book.subtotals), *book.related.items()]
+    return ((part, list(table[role].keys)) for role, part in parts)
 
 
 def _name(rows: pd.DataFrame, row: int, columns: list[str]) -> str:
@@ -71,7 +68,7 @@ def inputs_readable(book: Book) -> TieOut:
 def period_has_rows(book: Book) -> TieOut:
     """The period has model output, and totals."""
     inputs = book.inputs
-    needed = {"allocations": True, "pools": not book["predicted"].all()}
+    needed = {"allocations": True, "pools": not book.terms.predicted.all()}
     return TieOut.none_of(
         [
             Problem(
@@ -92,8 +89,8 @@ def keys_present(book: Book) -> TieOut:
         advice = "Fill it in, or remove the row."
         return _at(rows, keys.text(rows, column).isna(), lambda _: f"`{column}` is empty. {advice}")
 
-    roles = ("allocations", "pools", "identities", "basis", "coordinates")
-    groups = [empty(book.inputs.rows(role, book.dimensions), "pool") for role in roles]
+    named = ("allocations", "pools", "identities", "basis", "coordinates")
+    groups = [empty(book.inputs.rows(role, book.dimensions), "pool") for role in named]
     groups += [empty(part.rows, column) for part, columns in _keyed(book) for column in columns]
     return TieOut.no_faults(groups)
 
@@ -134,7 +131,7 @@ def amounts_finite(book: Book) -> TieOut:
         return _at(part.rows, np.isinf(values) | (np.isnan(values) & ~np.asarray(optional)), fault)
 
     may_be_empty: dict[tuple[int, str], Mask] = {
-        (id(book.totals), "total"): book["predicted"][book.totals.pool],
+        (id(book.totals), "total"): book.terms.predicted[book.totals.pool],
         (id(book.subtotals), "total"): (
             _given(book.subtotals.rows, "min") | _given(book.subtotals.rows, "max")
         ),
@@ -167,14 +164,14 @@ def totals_present(book: Book) -> TieOut:
             f"{book.inputs.period}. {remedy}",
         )
 
-    return TieOut.no_faults([((book.totals.sizes == 0) & ~book["predicted"], explain)])
+    return TieOut.no_faults([((book.totals.sizes == 0) & ~book.terms.predicted, explain)])
 
 
 @ON_INPUTS.expect
 def lines_present(book: Book) -> TieOut:
     """Every total that is not zero has lines to take it."""
     totals = book.totals
-    bare = (book.lines.sizes == 0) & (book["total_minor"] != 0)
+    bare = (book.lines.sizes == 0) & (book.terms.total_minor != 0)
     return TieOut.no_faults(
         [
             _at(
@@ -182,7 +179,7 @@ def lines_present(book: Book) -> TieOut:
                 bare[totals.pool],
                 lambda row: (
                     f"the pool {book.names[(pool := totals.pool[row])]} has the total "
-                    f"{book.shown(pool, book['total_minor'][pool])} and no lines. Add the model's "
+                    f"{book.shown(pool, book.terms.total_minor[pool])} and no lines. Add the model's "
                     "output for it, or leave it for later with --except."
                 ),
             )
@@ -228,7 +225,7 @@ def currencies_known(book: Book) -> TieOut:
         )
 
     named = [misfits(each) for table in book.inputs.tables.values() for each in table.currencies]
-    return TieOut.no_faults([(~book["known_currency"], unknown), mixed, *named])
+    return TieOut.no_faults([(~book.terms.known_currency, unknown), mixed, *named])
 
 
 @ON_INPUTS.expect
@@ -237,7 +234,7 @@ def percentages_are_shares(book: Book) -> TieOut | None:
     lines = book.lines
     if "_percent" not in lines.rows:
         return None
-    as_money = lines.rows["_percent"].to_numpy(bool) & (book["reads"] != "shares")[lines.pool]
+    as_money = lines.rows["_percent"].to_numpy(bool) & (book.terms.reads != "shares")[lines.pool]
     as_money[1:] &= ~as_money[:-1] | (np.diff(lines.pool) != 0)
     fault = (
         "the amount is a percentage, and its stack does not read shares. Give the pool a stack "
@@ -263,7 +260,7 @@ def subtotals_unbooked(book: Book) -> TieOut | None:
             ),
         )
 
-    columns = ["account", *(f"source_{dimension}" for dimension in book.dimensions)]
+    columns = ["account", *source_columns(book.dimensions)]
     groups = [own(book.subtotals, column, book.totals.rows) for column in columns]
     return TieOut.no_faults([*groups, own(book.predictions, "account", book.lines.rows)])
 
@@ -295,7 +292,7 @@ def whole_minor_units(book: Book) -> TieOut:
 
     def finer(part: ByPool, column: str, chosen: Mask) -> Iterator[Faults]:
         rows, pool = part.rows[chosen], part.pool[chosen]
-        exponents = book["exponent"][pool]
+        exponents = book.terms.exponent[pool]
         micro = numbers.read_money(rows[column], exponents)
         yield _at(
             rows,
@@ -323,7 +320,7 @@ def whole_minor_units(book: Book) -> TieOut:
                 if column in part.rows:
                     yield from finer(part, column, _given(part.rows, column))
             if "fixed" in part.rows:
-                is_money = book["reads"][part.pool] == "money"
+                is_money = book.terms.reads[part.pool] == "money"
                 yield from finer(part, "amount", flagged(part.rows, "fixed") & is_money)
         part = book.related["identities"]
         if len(part.rows):
@@ -337,8 +334,8 @@ def whole_minor_units(book: Book) -> TieOut:
 @ON_INPUTS.expect
 def pools_within_limit(book: Book) -> TieOut:
     """No pool's amounts add up, ignoring signs, to more than 10^17 minor units."""
-    gross = integers.sums(np.abs(book.lines["amount_micro"]), book.lines.offsets)
-    size = np.maximum(-integers.divide(-gross, MICRO)[0], np.abs(book["total_minor"]))
+    gross = integers.sums(np.abs(book.lines.amount_micro), book.lines.offsets)
+    size = np.maximum(-integers.divide(-gross, MICRO)[0], np.abs(book.terms.total_minor))
     return TieOut.no_faults(
         [
             (
@@ -359,10 +356,10 @@ def bounds_consistent(book: Book) -> TieOut:
     """No row's `min`, `max` and fixed amount contradict each other."""
 
     def groups(part: ByPool) -> Iterator[Faults]:
-        low, high = part["low_minor"], part["high_minor"]
+        low, high = part.bounds_minor
         misplaced = flagged(part.rows, "fixed")
         if misplaced.any():
-            misplaced = misplaced & (book["reads"][part.pool] != "money")
+            misplaced = misplaced & (book.terms.reads[part.pool] != "money")
         yield _at(
             part.rows,
             misplaced,
@@ -403,7 +400,7 @@ def rules_name_lines(book: Book) -> TieOut | None:
         )
 
     subtotals = book.subtotals
-    totals = numbers.read_money(identities.rows["total"], book["exponent"][identities.pool])
+    totals = numbers.read_money(identities.rows["total"], book.terms.exponent[identities.pool])
     first = keys.lookup(identities.rows, identities.rows, ["pool", "identity"])
     return TieOut.no_faults(
         [

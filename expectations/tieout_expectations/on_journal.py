@@ -4,16 +4,16 @@ import json
 from collections.abc import Sequence
 
 import numpy as np
+import pandas as pd
 
 from tieout_expectations.checks import Expectations, TieOut
 from tieout_expectations.counted_twice import sum_lines
 from tieout_expectations.evidence import Evidence
-from tieout_transforms.constraints.rules import OPEN
-from tieout_transforms.exact import integers, keys, money
-from tieout_transforms.exact.integers import Ints
+from tieout_transforms.exact import integers, keys, money, numbers
+from tieout_transforms.exact.integers import Index, Ints, Mask
 from tieout_transforms.exact.money import NO_BOUND
 from tieout_transforms.exact.numbers import MICRO
-from tieout_transforms.inputs.book import place
+from tieout_transforms.inputs.tables import place
 from tieout_transforms.journal.schema import KINDS, site_columns
 from tieout_transforms.problems import Problem, listed
 
@@ -21,6 +21,7 @@ ON_JOURNAL = Expectations[Evidence](blocking=True)
 ON_SITES = Expectations[Sequence[Problem]](blocking=True)
 
 _LINES = KINDS[:-1]
+_UNHELD = "End its stack with a project site, or correct the figure."
 _FAULT = "This is a fault in Tieout or in a site of your own: please report it."
 
 
@@ -109,7 +110,7 @@ def journal_complete(evidence: Evidence) -> TieOut:
     currencies = book.pools["currency"].array
     stated = keys.codes_in(keys.text(journal, "currency"), currencies.categories)
     wrong = (pool < 0) | (stated != currencies.codes[pool]) | ~evidence.of_kind(*KINDS)
-    wrong |= journal["exponent"].to_numpy() != book["exponent"][pool]
+    wrong |= journal["exponent"].to_numpy() != book.terms.exponent[pool]
     sources = " and ".join(f"`source_{dimension}`" for dimension in book.dimensions)
     return TieOut.no_faults(
         [
@@ -153,7 +154,7 @@ def bridge_adds_up(evidence: Evidence) -> TieOut:
 def model_matches_input(evidence: Evidence) -> TieOut | None:
     """Each line's bridge starts from the amount that the model gave."""
     book = evidence.book
-    is_money = np.append(np.repeat(book["reads"] == "money", book.lines.sizes), False)[
+    is_money = np.append(np.repeat(book.terms.reads == "money", book.lines.sizes), False)[
         evidence.line
     ]
     if not is_money.any():
@@ -161,7 +162,7 @@ def model_matches_input(evidence: Evidence) -> TieOut | None:
     chosen = slice(None) if is_money.all() else is_money
     rows = evidence.allocations[chosen]
     return TieOut(
-        book.lines["amount_micro"][evidence.line[chosen]],
+        book.lines.amount_micro[evidence.line[chosen]],
         evidence["model_micro"][rows],
         lambda at: evidence.about(rows[at], f"does not start from the model's figure. {_FAULT}"),
     )
@@ -171,7 +172,7 @@ def model_matches_input(evidence: Evidence) -> TieOut | None:
 def rounding_within_a_step(evidence: Evidence) -> TieOut:
     """Rounding moves no line by more than one step, or two where identities demand it."""
     book = evidence.book
-    steps = book["step_minor"].copy()
+    steps = book.terms.step_minor.copy()
     steps[book.structured] = np.maximum(steps[book.structured], 2)
     moved = np.where(evidence.of_kind("allocation"), np.abs(evidence["rounding_micro"]), 0)
     return TieOut(
@@ -185,10 +186,10 @@ def rounding_within_a_step(evidence: Evidence) -> TieOut:
 @ON_JOURNAL.expect
 def rounding_differences_small(evidence: Evidence) -> TieOut:
     """No pool's Rounding differences is more than its rounding and its `tolerance` can explain."""
-    book, steps = evidence.book, evidence.book["step_minor"]
+    book, steps = evidence.book, evidence.book.terms.step_minor
     found = evidence.by_pool(evidence["posted_minor"], "rounding_differences", signs=False)
-    halves = integers.multiply(steps, np.where(book["rounds_alone"], book.lines.sizes, 1))
-    allowed = integers.add(integers.divide(halves, 2)[0], book["tolerance_minor"] + 1)
+    halves = integers.multiply(steps, np.where(book.terms.rounds_alone, book.lines.sizes, 1))
+    allowed = integers.add(integers.divide(halves, 2)[0], book.terms.tolerance_minor + 1)
     return TieOut(
         allowed,
         found,
@@ -217,7 +218,7 @@ def adjustment_within_limit(evidence: Evidence) -> TieOut:
     size = np.maximum(np.maximum(model, reconciled), 1)
     share = -integers.scale(-moved, np.full(len(size), 10**9), integers.narrow(size))[0]
     excused = (moved <= book.lines.sizes * (MICRO // 2)) | keys.among(book.names, evidence.accepted)
-    limits = book["adjustment_limit_ppb"]
+    limits = book.terms.adjustment_limit_ppb
 
     def explain(pool: int) -> Problem:
         given = evidence.by_pool(evidence["model_micro"], "allocation")[pool]
@@ -238,20 +239,22 @@ def adjustment_within_limit(evidence: Evidence) -> TieOut:
 def no_line_like_a_total(evidence: Evidence) -> TieOut | None:
     """Where `max_adjustment` could not see it, no line is a sum of other lines of its pool."""
     book, lines = evidence.book, evidence.book.lines
-    unseen = np.isin(book["reads"], ["shares", "logits"]) & ~book["checks_sum"]
-    unseen |= book["predicted"]
-    unlimited = ~unseen & (book["reads"] == "money") & (book["adjustment_limit_ppb"] == NO_BOUND)
-    unlimited &= np.abs(book["total_minor"]) >= 100  # a few cents agree with anything
+    unseen = np.isin(book.terms.reads, ["shares", "logits"]) & ~book.terms.checks_sum
+    unseen |= book.terms.predicted
+    unlimited = (
+        ~unseen & (book.terms.reads == "money") & (book.terms.adjustment_limit_ppb == NO_BOUND)
+    )
+    unlimited &= np.abs(book.terms.total_minor) >= 100  # a few cents agree with anything
     if "units" in book.inputs.tables or not (unseen | unlimited).any():
         return None
     sums = sum_lines(book, np.flatnonzero((unseen | unlimited)[lines.pool]))
     if unlimited.any():
         # Amounts of money have the total as a witness: without their sums, they come near it.
-        model = lines["amount_micro"].astype(np.float64) / MICRO
+        model = lines.amount_micro.astype(np.float64) / MICRO
         rest = np.bincount(
             lines.pool, integers.placed(model, sums, np.zeros(len(sums))), len(unseen)
         )
-        sums = sums[(unseen | np.isclose(rest, book["total_minor"], 0.05))[lines.pool[sums]]]
+        sums = sums[(unseen | np.isclose(rest, book.terms.total_minor, 0.05))[lines.pool[sums]]]
     pools, starts = np.unique(lines.pool[sums], return_index=True)
 
     def explain(at: int) -> Problem:
@@ -284,14 +287,14 @@ def gap_within_tolerance(evidence: Evidence) -> TieOut:
     plugs = evidence.by_pool(evidence["posted_minor"], "plug")
     gaps = np.abs(integers.subtract(integers.subtract(evidence.totals, plugs), own))
     # Each line is recorded to a millionth, which in a million lines can add up to a unit.
-    allowed = book["tolerance_minor"] + book.lines.sizes // MICRO
+    allowed = book.terms.tolerance_minor + book.lines.sizes // MICRO
     return TieOut(
-        np.where(book["predicted"], NO_BOUND, allowed),
+        np.where(book.terms.predicted, NO_BOUND, allowed),
         gaps,
         lambda pool: book.problem(
             pool,
             f"{book.shown(pool, gaps[pool])} is left after its sites, and that is not rounding: "
-            f"its stack's `tolerance` is {book.shown(pool, book['tolerance_minor'][pool])}. Add a "
+            f"its stack's `tolerance` is {book.shown(pool, book.terms.tolerance_minor[pool])}. Add a "
             "project site to share it out, or a plug to post it openly.",
         ),
         at_most=True,
@@ -301,7 +304,7 @@ def gap_within_tolerance(evidence: Evidence) -> TieOut:
 @ON_JOURNAL.expect
 def plug_within_limit(evidence: Evidence) -> TieOut:
     """Only a stack with a plug posts one, and no more than its limit."""
-    book, limits = evidence.book, evidence.book["plug_limit_minor"]
+    book, limits = evidence.book, evidence.book.terms.plug_limit_minor
     plugs = evidence.by_pool(evidence["posted_minor"], "plug", signs=False)
     return TieOut(
         limits,
@@ -320,9 +323,9 @@ def bounds_hold(evidence: Evidence) -> TieOut | None:
     """Every posted line, with any plug on it, is inside its `min` and `max`, or at its fixed
     amount."""
     book, lines = evidence.book, evidence.book.lines
-    low, high = lines["low_minor"], lines["high_minor"]
-    if book["non_negative"].any():
-        low = np.where(book["non_negative"][lines.pool], np.maximum(low, 0), low)
+    low, high = lines.bounds_minor
+    if book.terms.non_negative.any():
+        low = np.where(book.terms.non_negative[lines.pool], np.maximum(low, 0), low)
     if (low == -NO_BOUND).all() and (high == NO_BOUND).all():
         return None
     posted = evidence.by_line(evidence["posted_minor"])
@@ -346,45 +349,71 @@ def bounds_hold(evidence: Evidence) -> TieOut | None:
 @ON_JOURNAL.expect
 def subtotals_tie(evidence: Evidence) -> TieOut | None:
     """Every known subtotal ties, and every capped one is inside its bounds."""
-    return _rules_hold(evidence, "subtotals")
+    book = evidence.book
+    rows = keys.concatenated([book.subtotals.rows, book.predictions.rows])
+    rows = rows[(rows["low_minor"] > -NO_BOUND) | (rows["high_minor"] < NO_BOUND)]
+    if not len(rows):
+        return None
+    low, high = rows["low_minor"].to_numpy(), rows["high_minor"].to_numpy()
+    posted = evidence.under(rows, evidence["posted_minor"])
+    nearest = np.minimum(np.maximum(posted, low), high)
+
+    def explain(row: int) -> Problem:
+        side = "at most " if posted[row] > high[row] else "at least "
+        pool = book.names.get_loc(rows["pool"].iloc[row])
+        return book.problem(
+            pool,
+            f"subtotal {keys.label(rows, row, book.dimensions)} comes to "
+            f"{book.shown(pool, posted[row])}, and must be {'' if low[row] == high[row] else side}"
+            f"{book.shown(pool, nearest[row])}. {_UNHELD}",
+        )
+
+    return TieOut(nearest, posted, explain)
 
 
 @ON_JOURNAL.expect
 def identities_hold(evidence: Evidence) -> TieOut | None:
     """Every identity holds: in minor units if its coefficients are all 1 or −1, and otherwise
     before rounding."""
-    return _rules_hold(evidence, "identities")
-
-
-def _rules_hold(evidence: Evidence, kind: str) -> TieOut | None:
-    book = evidence.book
-    each = [(pool, getattr(book.structure(pool), kind)) for pool in book.structured.tolist()]
-    each = [(pool, rules) for pool, rules in each if len(rules)]
-    if not each:
+    book, part = evidence.book, evidence.book.related["identities"]
+    rows = part.rows
+    if not len(rows):
         return None
-    posted = integers.multiply(evidence.by_line(evidence["posted_minor"]), MICRO)
-    exact = evidence.by_line(evidence.reconciled)
-    wanted, found = list[Ints](), list[Ints]()
-    for pool, rules in each:
-        rows = slice(*book.lines.offsets[pool : pool + 2])
-        values = np.where(rules.in_cents, rules.values(posted[rows]), rules.values(exact[rows]))
-        nearest = np.minimum(np.maximum(values, rules.low_micro), rules.high_micro)
-        close = ~rules.in_cents & (np.abs(values - nearest) <= rules.noise_micro + MICRO // 2)
-        wanted.append(nearest)
-        found.append(np.where(close, nearest, values))
-    starts = np.cumsum([0, *map(len, wanted)])
+    starts = np.flatnonzero(np.diff(keys.packed([rows], ["pool", "identity"])[0], prepend=-1))
+    offsets, pool = np.append(starts, len(rows)), part.pool[starts]
+    digits, scales = numbers.read_ratios(rows["coefficient"], offsets)
 
-    def explain(position: int) -> Problem:
-        at = int(np.searchsorted(starts, position, "right")) - 1
-        (pool, rules), rule = each[at], position - int(starts[at])
-        value, nearest = found[at][rule], wanted[at][rule]
-        capped = rules.high_micro[rule] != OPEN and value > nearest
-        side = "" if rules.equal[rule] else "at most " if capped else "at least "
-        return book.problem(
-            pool,
-            f"{rules.name(rule)} comes to {book.shown_micro(pool, value)}, and must be {side}"
-            f"{book.shown_micro(pool, nearest)}. End its stack with a project site, or correct "
-            "the figure.",
-        )
+    def left_side(values: Ints, coefficients: Ints = digits) -> Ints:
+        return integers.sums(integers.multiply(coefficients, evidence.under(rows, values)), offsets)
 
-    return TieOut(np.concatenate(wanted), np.concatenate(found), explain)
+    in_cents = _has_unit_coefficients(evidence, rows, digits, scales, offsets)
+    posted = left_side(integers.multiply(evidence["posted_minor"], MICRO))
+    found = np.where(in_cents, posted, left_side(evidence.reconciled))
+    found = integers.divide_rounding(integers.narrow(found), scales)
+    totals = numbers.read_money(rows["total"].iloc[starts], book.terms.exponent[pool])
+    # Each line is recorded to half a millionth, and its coefficient multiplies that.
+    noise = left_side(np.ones(len(evidence.journal), np.int64), np.abs(digits)) / scales / 2 + 1
+    close = ~in_cents & (np.abs(integers.subtract(found, totals)) <= noise + MICRO // 2)
+    return TieOut(
+        totals,
+        np.where(close, totals, found),
+        lambda at: book.problem(
+            pool[at],
+            f"identity {rows['identity'].iloc[starts[at]]} comes to "
+            f"{book.shown_micro(pool[at], found[at])}, and must be "
+            f"{book.shown_micro(pool[at], totals[at])}. {_UNHELD}",
+        ),
+    )
+
+
+def _has_unit_coefficients(
+    evidence: Evidence, rows: pd.DataFrame, digits: Ints, scales: Ints, offsets: Index
+) -> Mask:
+    """For each identity, whether every line counts once or not at all. A line that several rows
+    name takes their coefficients' sum."""
+    row, line = evidence.matches(rows)
+    identity = np.repeat(np.arange(len(scales)), np.diff(offsets))[row]
+    cells, cell = np.unique(identity * len(evidence.journal) + line, return_inverse=True)
+    sums, identity = integers.sums_by(digits[row], cell, len(cells)), cells // len(evidence.journal)
+    other = (sums != 0) & (np.abs(sums) != scales[identity])
+    return np.asarray(np.bincount(identity[other], minlength=len(scales)) == 0)

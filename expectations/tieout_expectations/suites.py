@@ -8,7 +8,8 @@ import pandas as pd
 from tieout_expectations.checks import MOST_PROBLEMS, Check, Gate, SuiteFailure
 from tieout_transforms.config.own_suite import Suite
 from tieout_transforms.exact import keys, numbers
-from tieout_transforms.inputs.book import Book, place
+from tieout_transforms.inputs.book import Book
+from tieout_transforms.inputs.tables import place
 from tieout_transforms.journal.schema import LABELS
 from tieout_transforms.problems import Problem, counted, listed
 

@@ -9,7 +9,8 @@ from tieout_transforms.exact import integers, keys, numbers
 from tieout_transforms.exact.integers import Floats, Index
 from tieout_transforms.exact.money import NO_BOUND
 from tieout_transforms.exact.numbers import MICRO
-from tieout_transforms.inputs.book import Book, place
+from tieout_transforms.inputs.book import Book
+from tieout_transforms.inputs.tables import place
 from tieout_transforms.problems import Problem, listed
 
 WARNINGS = Expectations[Evidence](blocking=False)
@@ -130,7 +131,7 @@ def miss_small_against_net(evidence: Evidence) -> TieOut:
     gross = evidence.by_pool(model, "allocation", signs=False)
     totals = integers.multiply(evidence.totals, MICRO)
     misses = np.abs(integers.subtract(net, totals))
-    limits = book["adjustment_limit_ppb"]
+    limits = book.terms.adjustment_limit_ppb
     limits = np.where(limits == NO_BOUND, _USUAL_LIMIT_PPB, limits) / 10**9
     hidden = (misses > limits * np.abs(totals)) & (misses <= limits * gross)
     hidden &= (gross > np.abs(net)) & (misses > book.lines.sizes * (MICRO // 2))
@@ -213,10 +214,10 @@ def all_rows_used(evidence: Evidence) -> TieOut:
             f"its total ({place(book.totals.rows, book.totals.offsets[pool])}) is not used, "
             'because its stack has total = "predicted".',
         )
-        for pool in np.flatnonzero(book["predicted"] & book["has_total"]).tolist()
+        for pool in np.flatnonzero(book.terms.predicted & book.terms.has_total).tolist()
     ]
-    unused = (book.predictions.sizes > 0) & ~book["reconciles"]
-    alone = book["predicted"] & (book.predictions.sizes + book.subtotals.sizes == 0)
+    unused = (book.predictions.sizes > 0) & ~book.terms.reconciles
+    alone = book.terms.predicted & (book.predictions.sizes + book.subtotals.sizes == 0)
     for pools, fault in (
         (unused, "its `*` rows in the allocations are not used, as no site reconciles with them."),
         (alone, "its total is predicted, and the allocations have no `*` row to predict it."),
@@ -254,9 +255,9 @@ def _same_lines(book: Book, other: Book) -> Index:
 
 def _last_totals(book: Book, last: Book) -> Floats:
     """Each pool's total in the last period, or NaN if it had none in the same currency."""
-    predicted = integers.sums(last.lines["amount_micro"], last.lines.offsets) / MICRO
-    known = np.where(last["has_total"], last["total_minor"], np.nan)
-    totals = np.where(last["predicted"], predicted, known).astype(float)
+    predicted = integers.sums(last.lines.amount_micro, last.lines.offsets) / MICRO
+    known = np.where(last.terms.has_total, last.terms.total_minor, np.nan)
+    totals = np.where(last.terms.predicted, predicted, known).astype(float)
     return np.append(totals, np.nan)[keys.lookup(book.pools, last.pools, ["pool", "currency"])]
 
 
@@ -271,8 +272,8 @@ def _shares(book: Book) -> Floats:
     """Each line's share of its pool's gross in the model's output, or NaN where it has none."""
     pool, amounts = book.lines.pool, numbers.floats(book.lines.rows["amount"])
     with np.errstate(all="ignore"):
-        if (logits := book["reads"] == "logits").any():
+        if (logits := book.terms.reads == "logits").any():
             highest = pd.Series(amounts).groupby(pool).transform("max").to_numpy()
             amounts = np.where(logits[pool], np.exp(amounts - highest), amounts)
         gross = np.bincount(pool, np.abs(amounts), len(book.pools))
-        return np.asarray(amounts / np.where(book["reads"] == "particular", np.nan, gross)[pool])
+        return np.asarray(amounts / np.where(book.terms.reads == "particular", np.nan, gross)[pool])

@@ -100,7 +100,7 @@ class Backfill:
 def _stays_reversed(project: Project, request: Request) -> bool:
     if request.restate:
         return False
-    return retried(lambda: project.ledger.standing(request.period).state)[0] == "reversed"
+    return retried(lambda: project.ledger.standing(request.period).position.state)[0] == "reversed"
 
 
 @flow(

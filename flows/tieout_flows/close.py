@@ -11,7 +11,7 @@ from prefect import flow
 from tieout import report
 from tieout.close.prepare import Close, Stage
 from tieout.close.request import Request
-from tieout.close.run import Outcome, Status, close_period, conclude
+from tieout.close.result import CloseResult, Status, close_period, conclude
 from tieout.project.file import Project
 from tieout_flows import terminal
 from tieout_flows.notify import crashes, notices
@@ -22,7 +22,7 @@ from tieout_flows.runtime.retries import retried
 from tieout_flows.runtime.worker import gate
 from tieout_transforms.problems import Problem, Refused
 
-listener: ContextVar[Callable[[Outcome], None] | None] = ContextVar("listener", default=None)
+listener: ContextVar[Callable[[CloseResult], None] | None] = ContextVar("listener", default=None)
 """Is handed each outcome, which is too large to be a flow's result, before a refusal is raised."""
 
 
@@ -34,12 +34,12 @@ class Batch:
     prepared: Callable[[Request], Close | None] | None = None
     """Gives the first half of a close, if a worker has done it."""
 
-    def outcome(self, request: Request, stage: Stage, *, post: bool = True) -> Outcome:
+    def outcome(self, request: Request, stage: Stage, *, post: bool = True) -> CloseResult:
         if self.prepared and (close := stage("on worker", partial(self.prepared, request))):
             return conclude(self.project, request, close, stage=stage, post=post)
         return close_period(self.project, request, gate=gate(), stage=stage, post=post)
 
-    def close(self, request: Request, tell: Callable[[Outcome], None]) -> None:
+    def close(self, request: Request, tell: Callable[[CloseResult], None]) -> None:
         """Closes a period as a run of its own in Prefect's UI."""
         shared, told, shown = _batch.set(self), listener.set(tell), terminal.shows_stages.set(False)
         try:

@@ -7,14 +7,14 @@ import pandas as pd
 
 from tieout_transforms.exact import integers, keys, money
 from tieout_transforms.exact.numbers import MICRO
-from tieout_transforms.journal import schema
+from tieout_transforms.journal.sums import summary
 
 MOST_POOLS = 40
 
 
 def by_pool(rows: pd.DataFrame, verdicts: Mapping[str, str]) -> list[dict[str, str]]:
     """A row of text for each pool. Of many, those with a verdict of their own and the largest."""
-    pools = schema.summary(rows)
+    pools = summary(rows)
     for name in ("miss", "adjustment"):
         pools[f"{name}_minor"] = integers.divide_rounding(pools[f"{name}_micro"].to_numpy(), MICRO)
     order = np.lexsort((-pools["total_minor"].abs(), ~keys.among(pools["pool"], verdicts)))

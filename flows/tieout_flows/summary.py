@@ -1,11 +1,11 @@
 """A close in brief, for the terminal and for Prefect's UI."""
 
-from tieout.close.run import Outcome
+from tieout.close.result import CloseResult
 from tieout_flows.pool_table import by_pool
 from tieout_transforms.problems import counted, listed
 
 
-def verdict(outcome: Outcome) -> str:
+def verdict(outcome: CloseResult) -> str:
     request, plan = outcome.request, outcome.plan
     period = request.period
     if outcome.status == "refused" or plan is None:
@@ -23,7 +23,7 @@ def verdict(outcome: Outcome) -> str:
     return f"{period} was {verb} as {outcome.id}{booked}{warned}.{waiting}"
 
 
-def of_outcome(outcome: Outcome) -> list[dict[str, str]]:
+def of_outcome(outcome: CloseResult) -> list[dict[str, str]]:
     if outcome.journal is None:
         return []
     verdicts = {each.pool: "ties, see warning" for each in outcome.warnings if each.pool}

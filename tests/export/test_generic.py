@@ -71,7 +71,7 @@ def test_a_reversal_keeps_dimensions_that_the_project_no_longer_has(november):
 def test_files_that_differ_from_the_ledger_do_not_tie(november, name):
     november.configure('[export.layouts.netsuite.columns]\nDepartment = "{unit}"')
     entry, project = restated(november, {"IT": (101, {"A": 60, "Shop": 41})}), november.project
-    posting = Outgoing(entry, project.ledger.lines(entry))
+    posting = Outgoing(entry, project.ledger.posting(entry).lines())
     netsuite = Vendor(name, project.file.export.layout("netsuite"), ["unit"])
     beancount = Beancount({}, ["unit"], {"IT": ["unit"]})
     format = {"csv": Csv(), "netsuite": netsuite, "beancount": beancount}[name]

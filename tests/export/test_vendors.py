@@ -270,7 +270,7 @@ def test_a_shared_column_that_varies_does_not_tie(november, key, whole):
     project = november.configure(
         f'[export.layouts.own]\n{key} = ["Tag"]{OWN}Tag = "{{date}}"'
     ).project
-    posting = Outgoing(november.entries[0], project.ledger.lines(november.entries[0]))
+    posting = Outgoing(november.entries[0], project.ledger.posting(november.entries[0]).lines())
     vendor = Vendor("own", project.file.export.layout("own"), ["unit"])
     ((_, content),) = vendor.files(posting)
 

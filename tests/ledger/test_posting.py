@@ -75,7 +75,7 @@ def test_restating_reverses_and_rebooks_only_the_pools_affected(posted):
     posted.month(MONTH | {"IT": (102, MONTH["IT"][1])})
     assert "It would move a by 1.18, b by 0.82." in said(posted.close().problems)
     entry = posted.close(**RESTATE).entry
-    lines = posted.project.ledger.lines(entry)
+    lines = posted.project.ledger.posting(entry).lines()
     assert set(lines["pool"]) == {"IT"}
     assert lines["posted_minor"].tolist() == [-5941, -4059, 0, 10000, 6059, 4141, 0, -10200]
     assert [line["posted"] for line in posted.json("show", PERIOD)["lines"]] == [
@@ -245,7 +245,7 @@ def prepared(books, **options):
 def test_a_run_that_is_overtaken_posts_only_what_is_left(books):
     finish = prepared(books.month(MONTH))
     books.close(pools=("HR",))
-    assert set(books.project.ledger.lines(finish().entry)["pool"]) == {"IT"}
+    assert set(books.project.ledger.posting(finish().entry).lines()["pool"]) == {"IT"}
     assert [each["reperformed"] for each in books.json("verify")["closes"]] == ["same", "same"]
 
 

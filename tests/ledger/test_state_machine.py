@@ -232,7 +232,7 @@ class Machine:
         history, wanted = self.ledger.history(), self.model.net()
         assert len(history.entries) == self.model.entries
         for entry in History(history.entries[self.read :]).postings():
-            for line in self.ledger.lines(entry).to_dict("records"):
+            for line in self.ledger.posting(entry).lines().to_dict("records"):
                 unit = "".join(v for v in map(line.get, DIMENSIONS) if isinstance(v, str))
                 key = f"{entry.period} {line['pool']}", line["account"], unit
                 self.posted.append((key, line["posted_minor"]))

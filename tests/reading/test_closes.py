@@ -99,7 +99,7 @@ def test_an_extracts_rows_are_kept_with_the_posting(books):
     outcome = project(books, {"a.csv": MODEL, "tb 2026-11.csv": ledger}, pools).close()
     assert charged(outcome) == POSTED
     assert "8.00 of 2026-11 is in no pool" in said(outcome.warnings)
-    kept = books.project.ledger.inputs(outcome.entry).tables["pools"].source_rows
+    kept = books.project.ledger.posting(outcome.entry).inputs().tables["pools"].source_rows
     assert kept[["row", "Memo", "balance"]].to_numpy().tolist() == [
         ["2", "Licences", "4812000.25"],
         ["3", "Hosting", "599.75"],

@@ -10,6 +10,7 @@ from tests.support.saved_files import LINES, NOVEMBER, cells, clean, refusal, wa
 from tieout.project.input_table import InputOptions
 from tieout.reading.in_memory import FrameReader
 from tieout.reading.shape import Conventions, InputShape
+from tieout_transforms.inputs.tables import place
 
 FOR_FRAMES = Conventions(["unit"], "USD", has_settings=False)
 FRAME = pd.DataFrame({"pool": "IT", "unit": [" A", "B"], "amount": [1.5, 2.5]}, index=[9, 4])
@@ -38,7 +39,7 @@ def test_any_dtype_or_index_gives_the_same_table_and_is_left_alone(frame):
     before = frame.copy(deep=True)
     table = lines(frame)
     assert clean(table, *LINES) == [(None, "IT", "A", 1.5), (None, "IT", "B", 2.5)]
-    assert table.place(1) == "allocations, row 2"
+    assert place(table.rows, 1) == "allocations, row 2"
     assert table.rows.index.equals(pd.RangeIndex(2))
     table.rows.loc[0, "amount"] = 0
     pd.testing.assert_frame_equal(frame, before)

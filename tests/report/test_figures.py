@@ -29,7 +29,7 @@ def test_the_verdict_tie_out_and_bridge_of_a_posted_month(books, monkeypatch):
     assert page.row("holdings", "IT")[1] == "project algebraic, over the reals"
     (entry,) = books.entries
     assert entry.hash in page.text("evidence")
-    digest = books.project.ledger.record(entry).files["pools"]["pools/2026-11.csv"]
+    digest = books.project.ledger.posting(entry).record.files["pools"]["pools/2026-11.csv"]
     assert page.row("evidence", "pools") == ["pools/2026-11.csv", digest]
     assert 'weights = "equal"' in page.text("evidence")
 

@@ -6,7 +6,6 @@ from decimal import Decimal
 import openpyxl
 
 from tests.support.report_files import reported, sheet
-from tieout.ledger.store import reference
 from tieout.report import workbook
 from tieout.report.contents import contents_of
 from tieout.report.earlier import Allowance
@@ -44,7 +43,7 @@ def test_the_example_adds_up_again_in_each_currency(example):
     last = len(rows) + 1
     formula = sheet(path, "Journal", formulas=True)[1][0]["Debit"]
     assert formula == f"=ROUND(SUMIF(B2:B{last},B{last + 2},I2:I{last}),2)"
-    assert {row["Outcome"] for row in sheet(path, "Checks")[0]} == {"Passed"}
+    assert {row["CloseResult"] for row in sheet(path, "Checks")[0]} == {"Passed"}
 
 
 def test_journal_lines_carry_the_ledgers_references_after_a_restatement(books):
@@ -54,7 +53,7 @@ def test_journal_lines_carry_the_ledgers_references_after_a_restatement(books):
 
     first, second = books.entries
     charges = [(row["Debit"], row["Reference"]) for row in rows if row["Kind"] == "Allocation"]
-    assert charges == [(6, reference(second, 4)), (7, reference(first, 4))]
+    assert charges == [(6, second.reference(4)), (7, first.reference(4))]
 
 
 def test_an_amount_of_more_than_fifteen_digits_is_marked_and_given_exactly(books):

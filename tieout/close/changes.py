@@ -9,7 +9,7 @@ import pandas as pd
 from tieout.close.fingerprints import PARTS
 from tieout_transforms.exact import integers, keys, money
 from tieout_transforms.exact.integers import Ints
-from tieout_transforms.journal.schema import line_name, of_kind
+from tieout_transforms.journal.schema import credits, line_name
 
 AGAINST_POOL = "rounding alone moved it against its pool"
 
@@ -72,7 +72,7 @@ def changes_between(
     old, now = per_line(np.where(is_new, 0, posted)), per_line(np.where(is_new, posted, 0))
     moves = rows.iloc[first].filter([*columns, "name", "exponent"])
     moves = moves.assign(before_minor=old, after_minor=now, move_minor=now - old)
-    credit = of_kind(moves, "pool")
+    credit = credits(moves)
     charged = pd.Series(np.where(credit, 0, now - old))
     pool_move = np.sign(charged.groupby(moves["pool"].array.codes).transform("sum").to_numpy())
     exact_move = np.sign(per_line(np.where(is_new, exact, -exact))).astype(np.int64)

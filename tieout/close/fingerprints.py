@@ -17,7 +17,8 @@ from tieout_transforms.config.settings import Settings
 from tieout_transforms.exact import keys, numbers
 from tieout_transforms.exact.integers import Ints
 from tieout_transforms.exact.money import NO_BOUND
-from tieout_transforms.inputs.book import BALANCES, Book, ByPool
+from tieout_transforms.inputs.book import BALANCES, Book, ByPool, Terms
+from tieout_transforms.inputs.roles import BOUNDS, Columns, roles, source_columns
 
 _VERSION = b"tieout pool 1\n"
 
@@ -27,49 +28,31 @@ PARTS = {"total_hash": "pool total", "model_hash": "model output", "settings_has
 
 def fingerprints(book: Book, settings: Settings) -> pd.DataFrame:
     """A row for each pool of the book, with the columns of `PARTS`."""
-    dimensions, related = list(book.dimensions), book.related
-    sources = [f"source_{dimension}" for dimension in dimensions]
+    table, terms = roles(book.dimensions), book.terms
 
-    def money(part: ByPool, column: str) -> list[pa.Array]:
-        return _numbers(part.rows, column, book["exponent"][part.pool])
-
-    def allocations(part: ByPool) -> list[pa.Array]:
-        return [
-            *_texts(part.rows, [*dimensions, "account", "model_version"]),
-            *money(part, "amount"),
-            *_numbers(part.rows, "variance"),
-            *_bounds(part),
+    def section(role: str, part: ByPool | None = None) -> tuple[ByPool, list[pa.Array]]:
+        part = part or book.related[role]
+        types = table[role].optional | table[role].required
+        return part, [
+            array for name in table[role].hashed for array in _field(part, name, types, terms)
         ]
 
-    pools = ByPool(book.pools, np.arange(len(book.pools) + 1))
-    identities, basis, coordinates = (related[r] for r in ("identities", "basis", "coordinates"))
-    totals = np.where(book["predicted"], 0, book["total_minor"])
     own = [
-        _whole(totals),
-        _whole(book["exponent"]),
-        *_texts(book.pools, ["currency", "account", *sources]),
-        *(_whole(book[side]) for side in BALANCES if side in book.pools),
+        _whole(np.where(terms.predicted, 0, terms.total_minor)),
+        _whole(terms.exponent),
+        *(_text(book.pools, n) for n in ["currency", "account", *source_columns(book.dimensions)]),
+        *(_whole(book.pools[side].to_numpy()) for side in BALANCES if side in book.pools),
     ]
     total = _hashes(
-        (pools, own),
-        (book.subtotals, [*_texts(book.subtotals.rows, dimensions), *_bounds(book.subtotals)]),
-        (
-            identities,
-            [
-                *_texts(identities.rows, ["identity", *dimensions]),
-                *_numbers(identities.rows, "coefficient"),
-                *money(identities, "total"),
-            ],
-        ),
+        (ByPool(book.pools, np.arange(len(book.pools) + 1)), own),
+        section("pools", book.subtotals),
+        section("identities"),
     )
     model = _hashes(
-        (book.lines, allocations(book.lines)),
-        (book.predictions, allocations(book.predictions)),
-        (basis, [*_texts(basis.rows, [*dimensions, "coordinate"]), *_numbers(basis.rows, "value")]),
-        (
-            coordinates,
-            [*_texts(coordinates.rows, ["coordinate"]), *_numbers(coordinates.rows, "value")],
-        ),
+        section("allocations", book.lines),
+        section("allocations", book.predictions),
+        section("basis"),
+        section("coordinates"),
     )
     stacks = book.pools["stack"].array
     by_stack = np.array([_settings_hash(settings, name) for name in stacks.categories], object)
@@ -80,9 +63,11 @@ def fingerprints(book: Book, settings: Settings) -> pd.DataFrame:
 
 def _settings_hash(settings: Settings, name: str) -> str:
     stack = settings.stacks[name]
-    unused = set() if stack.plug and stack.plug.to == "account" else {"plug"}
+    # Only the accounts that the pool can use, so that a new kind of account changes no posted pool.
+    used = {"allocation", "pool", "rounding_differences"}
+    used |= {"plug"} if stack.plug and stack.plug.to == "account" else set()
     chosen = {
-        "accounts": settings.accounts.model_dump(exclude=unused),
+        "accounts": settings.accounts.model_dump(include=used),
         "dimensions": settings.dimensions,
         "stack": stack.affecting_amounts(),
     }
@@ -115,16 +100,25 @@ def _scalar(text: str | None) -> pa.Scalar:
     return pa.scalar(text, pa.large_string())
 
 
-def _texts(rows: pd.DataFrame, columns: Sequence[str]) -> list[pa.Array]:
-    fields = []
-    for column in columns:
-        values = keys.text(rows, column)
-        distinct = pa.array(values.categories.to_numpy(object), pa.large_string())
-        # Escaped, so that no key can pass for a separator.
-        distinct = pc.replace_substring_regex(distinct, r"([\x1e\x1f\\])", r"\\\1")
-        codes = pa.array(values.codes, mask=values.codes < 0)
-        fields.append(distinct.take(codes) if len(distinct) else _scalar(None))
-    return fields
+def _field(part: ByPool, name: str, types: Columns, terms: Terms) -> list[pa.Array]:
+    if name == BOUNDS:
+        return [_whole(side, np.abs(side) == NO_BOUND) for side in part.bounds_minor]
+    if types[name] == "text":
+        return [_text(part.rows, name)]
+    if name not in part.rows:
+        return [_scalar(None)] * 2
+    exponents = terms.exponent[part.pool] if name in ("amount", "total") else None
+    missing = part.rows[name].isna().to_numpy()
+    return [_whole(each, missing) for each in numbers.read_digits(part.rows[name], exponents)]
+
+
+def _text(rows: pd.DataFrame, column: str) -> pa.Array:
+    values = keys.text(rows, column)
+    distinct = pa.array(values.categories.to_numpy(object), pa.large_string())
+    # Escaped, so that no key can pass for a separator.
+    distinct = pc.replace_substring_regex(distinct, r"([\x1e\x1f\\])", r"\\\1")
+    codes = pa.array(values.codes, mask=values.codes < 0)
+    return distinct.take(codes) if len(distinct) else _scalar(None)
 
 
 def _whole(values: Ints, missing: Ints | None = None) -> pa.Array:
@@ -135,14 +129,8 @@ def _whole(values: Ints, missing: Ints | None = None) -> pa.Array:
     return pa.array(values, mask=missing).cast(pa.large_string())
 
 
-def _numbers(rows: pd.DataFrame, column: str, exponents: Ints | None = None) -> list[pa.Array]:
-    if column not in rows:
-        return [_scalar(None)] * 2
-    missing = rows[column].isna().to_numpy()
-    return [_whole(each, missing) for each in numbers.read_digits(rows[column], exponents)]
-
-
-def _bounds(part: ByPool) -> list[pa.Array]:
-    return [
-        _whole(part[side], np.abs(part[side]) == NO_BOUND) for side in ("low_minor", "high_minor")
-    ]
+def same_as(pools: pd.DataFrame, standing: pd.DataFrame) -> np.typing.NDArray[np.bool_]:
+    """Which of `pools` have a row in `standing` with the same three hashes."""
+    columns = ["pool", *PARTS]
+    left, right = (frame[columns].astype("str") for frame in (pools, standing))
+    return np.asarray(left.merge(right, "left", indicator=True)["_merge"] == "both")

@@ -6,10 +6,9 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Protocol, Self, TypeVar
 
-import numpy as np
 import pandas as pd
 
-from tieout.close.fingerprints import PARTS, fingerprints
+from tieout.close.fingerprints import fingerprints, same_as
 from tieout.ledger.record import FirstSite, Record, versions
 from tieout_expectations.checks import Check, Gate, PlainGate, judge, not_run, problems_of
 from tieout_expectations.evidence import Evidence
@@ -22,7 +21,7 @@ from tieout_transforms.config.options import billionths
 from tieout_transforms.config.settings import Settings
 from tieout_transforms.exact import keys
 from tieout_transforms.inputs.assemble import assemble
-from tieout_transforms.inputs.book import Book, Inputs
+from tieout_transforms.inputs.book import BALANCES, Book, Inputs
 from tieout_transforms.journal.build import journalise
 from tieout_transforms.problems import Note, Problem, Refused, UsageError
 from tieout_transforms.reconcile import Results, run_rounding, run_sites
@@ -53,8 +52,6 @@ class Close:
     settled: pd.DataFrame | None = None
     """The pools, with their hashes, that were passed over because they stand posted already."""
     hashes: pd.DataFrame | None = None
-    totalled: frozenset[str] | None = None
-    """For a partial run, every pool that the inputs have a total for, chosen or not."""
 
     @property
     def problems(self) -> tuple[Problem, ...]:
@@ -63,9 +60,14 @@ class Close:
     @cached_property
     def pools(self) -> pd.DataFrame:
         """What the ledger keeps about each pool, its identity included."""
-        columns = ["pool", "currency", "exponent", "stack", "step_minor", "adjustment_limit_ppb"]
-        hashes = fingerprints(self.book, self.settings) if self.hashes is None else self.hashes
-        return pd.concat([self.book.pools[columns], hashes], axis=1)
+        book, terms = self.book, self.book.terms
+        hashes = fingerprints(book, self.settings) if self.hashes is None else self.hashes
+        return book.pools.filter(["pool", "currency", "stack", *BALANCES]).assign(
+            exponent=terms.exponent,
+            step_minor=terms.step_minor,
+            adjustment_limit_ppb=terms.adjustment_limit_ppb,
+            **hashes,
+        )
 
     @cached_property
     def record(self) -> Record:
@@ -79,6 +81,7 @@ class Close:
             {role: dict(table.files) for role, table in self.book.inputs.tables.items()},
             versions(),
             {name: FirstSite.of(stack) for name, stack in self.settings.stacks.items()},
+            {role: table.unread for role, table in self.book.inputs.tables.items() if table.unread},
         )
 
     def without(self, pools: Collection[str]) -> Self:
@@ -88,7 +91,7 @@ class Close:
         gone = frozenset(pools)
         return replace(
             self,
-            book=assemble(self.book.inputs.without(gone), self.settings),
+            book=self.book.without(gone),
             journal=self.journal[~keys.among(self.journal["pool"], gone)].reset_index(drop=True),
             notes=tuple(note for note in self.notes if note.pool not in gone),
             hashes=None,
@@ -116,7 +119,7 @@ def prepare(
         same = same_as(hashes.assign(pool=book.names), standing)
         if same.any():
             settled = hashes.assign(pool=book.names)[same]
-            book = assemble(inputs.without(book.names[same]), settings)
+            book = book.without(book.names[same])
             hashes = hashes[~same].reset_index(drop=True)
 
     reconciled = stage("site stack", lambda: run_sites(book, settings))
@@ -142,13 +145,6 @@ def sound_book(inputs: Inputs, settings: Settings) -> Book:
     return book
 
 
-def same_as(pools: pd.DataFrame, standing: pd.DataFrame) -> np.typing.NDArray[np.bool_]:
-    """Which of `pools` have a row in `standing` with the same three hashes."""
-    columns = ["pool", *PARTS]
-    left, right = (frame[columns].astype("str") for frame in (pools, standing))
-    return np.asarray(left.merge(right, "left", indicator=True)["_merge"] == "both")
-
-
 def _check_inputs(inputs: Inputs, settings: Settings, gate: Gate) -> tuple[Book, list[Check]]:
     book = assemble(inputs, settings)
     checks = without_echoes(judge(ON_INPUTS, book, gate))
@@ -168,7 +164,7 @@ def _check_journal(
     if not results.done:
         return checks + not_run(ON_JOURNAL)
     if refused := {problem.pool for problem in results.problems if problem.pool}:
-        evidence = replace(evidence, book=assemble(book.inputs.without(refused), settings))
+        evidence = replace(evidence, book=book.without(refused))
     if warn:
         evidence = replace(
             evidence,

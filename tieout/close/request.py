@@ -22,7 +22,6 @@ class Request:
     """The id that a preview gave."""
     allow_closed: bool = False
     """Whether to post to units that have closed by `book_in`."""
-    """Post to units that have closed by the period in `book_in`."""
 
     def __post_init__(self) -> None:
         calendar.checked(self.period)

@@ -1,30 +1,33 @@
 """The units that have closed between a period and the later one that it is booked in."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import pandas as pd
 
+from tieout.close.gather import Readers
 from tieout.close.request import Request
-from tieout.project.file import Project
 from tieout_transforms.exact import keys
 from tieout_transforms.inputs.book import Inputs
 from tieout_transforms.problems import Refused
 
 
-def closed_units(project: Project, request: Request) -> pd.DataFrame | None:
+def closed_units(
+    readers: Readers, dimensions: Sequence[str], request: Request
+) -> pd.DataFrame | None:
     """The keys of the units that are listed, and not open in the period booked in. None if there
     is no list, or if that period is the request's own, which `units_listed` judges."""
-    if request.booked_in == request.period or "units" not in project.readers:
+    if request.booked_in == request.period or "units" not in readers:
         return None
-    dimensions = list(project.file.dimensions)
-    then, now = (project.readers["units"].read([p]) for p in (request.period, request.booked_in))
+    then, now = (readers["units"].read([p]) for p in (request.period, request.booked_in))
     # A list that is kept a file a month may not have reached the later month yet.
     latest = now if len(now.rows) else then
     if latest.problems:
         raise Refused(latest.problems)
     if not len(latest.rows):
         return None
-    listed = keys.concatenated([each.rows[dimensions] for each in (then, now) if len(each.rows)])
+    listed = keys.concatenated(
+        [each.rows[list(dimensions)] for each in (then, now) if len(each.rows)]
+    )
     still_open = Inputs(request.booked_in, {"units": latest}).units()
     return listed[keys.lookup(listed, still_open, dimensions) < 0].drop_duplicates()
 

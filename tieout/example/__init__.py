@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 
 from tieout_transforms.config import calendar
 from tieout_transforms.exact import money
-from tieout_transforms.inputs.tables import ALL
+from tieout_transforms.inputs.roles import ALL
 from tieout_transforms.problems import UsageError
 
 MONTHS = calendar.between("2024-01", "2026-12")

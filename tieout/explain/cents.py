@@ -15,6 +15,7 @@ from tieout_transforms.exact import integers, keys, money
 from tieout_transforms.exact.integers import Index, Ints, Mask
 from tieout_transforms.exact.numbers import MICRO
 from tieout_transforms.journal import schema
+from tieout_transforms.rounding.remainders import ranking
 
 Rule = Literal[
     "whole", "rank", "tie", "further_digits", "half_up", "half_even", "bound", "together"
@@ -38,7 +39,7 @@ class Cent:
 
 def spare_cent(pool: PostedPool, position: int) -> Cent:
     """For an allocation line of a pool as it was booked, not as it was reversed."""
-    lines, method = _Lines(pool), pool.stack["rounding"]
+    lines, method = _Lines(pool), pool.stack.rounding
     exact, remainder = int(lines.exact[position]), int(lines.remainders[position])
     posted, up = int(lines.posted[position]), bool(lines.up[position])
     figures = exact, lines.step, remainder, up
@@ -114,7 +115,7 @@ class _Lines:
 
     def __init__(self, pool: PostedPool) -> None:
         rows = pool.rows[schema.of_kind(pool.rows, "allocation")]
-        self.pool, self.step = pool, int(pool.terms["step_minor"])
+        self.pool, self.step = pool, pool.step_minor
         self.posted: Ints = rows["posted_minor"].to_numpy()
         model, moved = (rows[name].to_numpy() for name in ("model_micro", "reconciliation_micro"))
         self.exact = integers.add(model, moved)
@@ -127,8 +128,8 @@ class _Lines:
         """The lines whose bounds left them no choice of step."""
         if self.step == 1:
             return np.zeros(len(self.exact), bool)
-        low, high = (self.pool.book.lines[side] for side in ("low_minor", "high_minor"))
-        if any(site.get("non_negative") for site in self.pool.stack["sites"]):
+        low, high = self.pool.book.lines.bounds_minor
+        if any(site.non_negative for site in self.pool.stack.sites):
             low = np.maximum(low, 0)
         alone = integers.divide_rounding(self.exact, MICRO)
         inside = (alone >= low) & (alone <= high) & (self.remainders != 0)
@@ -138,12 +139,7 @@ class _Lines:
     def order(self) -> Index:
         """The lines that could go either way, in the order in which they would go up."""
         free = np.flatnonzero(~self.bound)
-        exact, remainders = (
-            np.unique(values[free], return_inverse=True)[1]
-            for values in (self.exact, self.remainders)
-        )
-        by_key = np.where(self.exact[free] < 0, -free, free)
-        order: Index = free[np.lexsort((by_key, -exact, -remainders))]
+        order: Index = free[ranking(self.exact[free], self.remainders[free], np.zeros_like(free))]
         return order
 
     @property

@@ -12,6 +12,7 @@ from tieout.ledger.entries import Entry
 from tieout_transforms.exact import keys, money
 from tieout_transforms.exact.numbers import MICRO
 from tieout_transforms.journal import schema
+from tieout_transforms.journal.sums import summary
 
 
 @dataclass(frozen=True)
@@ -71,7 +72,7 @@ def _steps(pool: PostedPool, line: dict[str, Any]) -> list[Step]:
     posted = line["posted_minor"] * MICRO
     if line["kind"] != "allocation":
         return [Step(schema.LABELS[line["kind"]], posted, posted)]
-    sites = list(enumerate(pool.record.holdings[pool.terms["stack"]].sites, 1))
+    sites = list(enumerate(pool.holding.sites, 1))
     # What a structural site gives is the model's figure.
     first = f"Model, through {sites.pop(0)[1]}" if pool.first_site.structural else "Model"
     steps = [Step(first, None, line["model_micro"])]
@@ -83,9 +84,9 @@ def _steps(pool: PostedPool, line: dict[str, Any]) -> list[Step]:
 
 def _allocation(pool: PostedPool, position: int, source: InputRow) -> list[str]:
     line, found, given = pool.line(position), [], source.values["amount"]
-    total = money.shown(-pool.rows["posted_minor"].iloc[-1], pool.exponent)
+    total = money.shown(pool.total_minor, pool.exponent)
     model = money.shown_micro(line["model_micro"], pool.exponent)
-    match pool.stack["sites"][0]["site"] if pool.first_site.structural else None:
+    match pool.stack.sites[0]["site"] if pool.first_site.structural else None:
         case "shares":
             share = f"{given} of the pool's {input_rows.sum_of_drivers(pool)}"
             found.append(f"Its driver is {share}, and that share of {total} is {model}.")
@@ -114,7 +115,7 @@ def _allocation(pool: PostedPool, position: int, source: InputRow) -> list[str]:
 
 def _other(pool: PostedPool, position: int) -> str:
     """Why the plug, the rounding differences or the credit is what it is."""
-    sums, line = schema.summary(pool.rows).iloc[0], pool.line(position)
+    sums, line = summary(pool.rows).iloc[0], pool.line(position)
     total, charged, plug, differences = (
         money.shown(sums[f"{name}_minor"], pool.exponent)
         for name in ("total", "allocated", "plug", "rounding_differences")
@@ -122,7 +123,7 @@ def _other(pool: PostedPool, position: int) -> str:
     parts = [f"the lines {charged}", *([f"the plug {plug}"] if sums["plug_minor"] else [])]
     tie = f"The pool is {total}: {', '.join(parts)} and Rounding differences {differences}."
     if line["kind"] == "pool":
-        predicted = pool.stack["total"] == "predicted"
+        predicted = pool.stack.total == "predicted"
         known = " Its total is predicted, so it is what was posted." if predicted else ""
         return f"This line takes the pool out of its own account. {tie}{known}"
     if line["kind"] == "plug":
@@ -131,12 +132,10 @@ def _other(pool: PostedPool, position: int) -> str:
         return f"Rounding left nothing over. {tie}"
     exact = int(sums["model_micro"]) + int(sums["adjustment_micro"])
     causes = []
-    if pool.terms["step_minor"] > 1:
-        causes.append(
-            f"charging in steps of {money.shown(pool.terms['step_minor'], pool.exponent)}"
-        )
-    if pool.stack["rounding"] != "largest_remainder":
-        causes.append(f"rounding each line alone ({pool.stack['rounding']})")
+    if pool.step_minor > 1:
+        causes.append(f"charging in steps of {money.shown(pool.step_minor, pool.exponent)}")
+    if pool.stack.rounding != "largest_remainder":
+        causes.append(f"rounding each line alone ({pool.stack.rounding})")
     gap = int(sums["total_minor"] - sums["plug_minor"]) * MICRO - exact
     if 2 * abs(gap) > MICRO or not causes:
         missed = money.shown_micro(abs(gap), pool.exponent)

@@ -39,7 +39,7 @@ def of_line(pool: PostedPool, position: int) -> InputRow:
 def of_total(pool: PostedPool) -> InputRow | None:
     """A pool whose total is predicted has none."""
     rows = pool.book.totals.rows
-    if not len(rows) or pool.stack["total"] != "known":
+    if not len(rows) or pool.stack.total != "known":
         return None
     source = _source(pool, "pools", rows.iloc[:1], ["total"])
     added = pool.book.inputs.tables["pools"].source_rows

@@ -8,12 +8,15 @@ from typing import Any, Self
 import pandas as pd
 
 from tieout.ledger.entries import Entry, History
-from tieout.ledger.record import FirstSite, Record
-from tieout.ledger.store import Ledger, reference
+from tieout.ledger.posting import Posting
+from tieout.ledger.record import FirstSite, KeptStack, Record
+from tieout.ledger.store import Ledger
+from tieout_transforms.config.holding import Holding
 from tieout_transforms.config.options import unknown
 from tieout_transforms.config.settings import Settings
 from tieout_transforms.inputs.assemble import assemble
 from tieout_transforms.inputs.book import Book
+from tieout_transforms.journal.schema import credits
 from tieout_transforms.problems import Refused, UsageError
 
 _REFERENCE = re.compile(r"([0-9a-f]{12})-([0-9]{1,18})(\s.*)?", re.DOTALL | re.IGNORECASE)
@@ -25,12 +28,12 @@ class PostedPool:
     history: History
     entry: Entry
     rows: pd.DataFrame
-    """The pool's part of `Ledger.lines`, from position 0: all reversals, or none."""
+    """The pool's part of `Posting.lines`, from position 0: all reversals, or none."""
 
     @classmethod
     def standing(cls, ledger: Ledger, history: History, period: str, pool: str) -> Self | None:
-        for entry, _ in ledger.standing(period, history).sources([pool]):
-            return cls(ledger, history, entry, _part(ledger.lines(entry), pool, reversal=False))
+        for posting, _ in ledger.standing(period, history).sources([pool]):
+            return cls(ledger, history, posting.entry, _part(posting.lines(), pool, reversal=False))
         return None
 
     @property
@@ -51,14 +54,14 @@ class PostedPool:
         return {name: None if pd.isna(value) else value for name, value in row.items()}
 
     def ref(self, position: int) -> str:
-        return reference(self.entry, self.rows["line"].iloc[position])
+        return self.entry.reference(self.rows["line"].iloc[position])
 
     @cached_property
     def original(self) -> Self:
         """Itself, or the pool that it reverses, whose rows are in the same order."""
         if not self.is_reversal:
             return self
-        before = History(self.history.entries[: self.entry.sequence - 1])
+        before = self.history.before(self.entry)
         found = self.standing(self.ledger, before, self.entry.period, self.name)
         if found is None:
             raise Refused(f"The ledger's {self.entry} reverses nothing. Run `tieout verify`.")
@@ -68,44 +71,55 @@ class PostedPool:
     def reversed_by(self) -> Entry | None:
         """The posting that has since taken it back."""
         for later in [] if self.is_reversal else self.history.postings(self.entry.period):
-            reverses = later.sequence > self.entry.sequence and "reversed.parquet" in later.files
-            if (
-                reverses
-                and self.ledger.table(later, "reversed.parquet")["pool"].eq(self.name).any()
-            ):
+            after = later.sequence > self.entry.sequence
+            if after and self.name in self.ledger.posting(later).taken_back:
                 return later
         return None
 
-    @cached_property
-    def record(self) -> Record:
-        record = self.ledger.record(self.original.entry)
-        if record is None:
-            raise Refused(f"The ledger's {self.entry} has no record. Run `tieout verify`.")
-        return record
+    @property
+    def total_minor(self) -> int:
+        return -int(self.rows["posted_minor"][credits(self.rows)].sum())
 
     @cached_property
-    def terms(self) -> dict[str, Any]:
-        """Its row of the posting's `pools.parquet`."""
-        pools = self.ledger.table(self.original.entry, "pools.parquet")
-        return dict(pools[pools["pool"] == self.name].iloc[0])
+    def posting(self) -> Posting:
+        """The one that booked it."""
+        return self.ledger.posting(self.original.entry)
 
     @property
-    def stack(self) -> dict[str, Any]:
-        """As plain data, because a site's code may be gone by now."""
-        return dict(self.record.settings["stacks"][self.terms["stack"]])
+    def record(self) -> Record:
+        return self.posting.record
+
+    @property
+    def stack_name(self) -> str:
+        return str(self._terms["stack"])
+
+    @property
+    def step_minor(self) -> int:
+        return int(self._terms["step_minor"])
+
+    @property
+    def stack(self) -> KeptStack:
+        return self.record.stack(self.stack_name)
+
+    @property
+    def holding(self) -> Holding:
+        return self.record.holdings[self.stack_name]
 
     @property
     def first_site(self) -> FirstSite:
-        return self.record.first_sites[self.terms["stack"]]
+        return self.record.first_site(self.stack_name)
 
     @cached_property
     def book(self) -> Book:
         """The rows that it was made from. The book's lines are in the order of its own."""
-        inputs = self.ledger.inputs(self.original.entry)
+        inputs, posted_with = self.posting.inputs(), self.posting.settings
         kept = ("currency", "dimensions", "minor_units", "accounts")
-        posted_with = self.ledger.settings(self.original.entry)
         settings = Settings.model_validate({key: posted_with[key] for key in kept})
         return assemble(inputs.without(inputs.pools().drop(self.name)), settings)
+
+    @cached_property
+    def _terms(self) -> pd.Series:
+        return self.posting.pools[self.posting.pools["pool"] == self.name].iloc[0]
 
 
 def find_pool(ledger: Ledger, period: str, pool: str) -> PostedPool:
@@ -118,7 +132,7 @@ def find_pool(ledger: Ledger, period: str, pool: str) -> PostedPool:
             f"Pool {pool} no longer stands posted for {period}: {standing.latest[pool]} reversed "
             "it. To explain a line that it had, give the line's reference with --ref."
         )
-    if pool in standing.outstanding or not len(standing.pools):
+    if pool in standing.position.outstanding or not len(standing.pools):
         raise Refused(f"Nothing stands posted for {period} {pool}. Close it first.")
     raise UsageError(f"{period}: {unknown('pool', pool, standing.pools['pool'])}")
 
@@ -138,7 +152,7 @@ def find_reference(ledger: Ledger, ref: str) -> tuple[PostedPool, int]:
             f"This ledger has no posting {posting}. Check the reference and the project; "
             "`tieout show --history` lists the postings."
         )
-    lines = ledger.lines(entry)
+    lines = ledger.posting(entry).lines()
     if not 1 <= number <= len(lines):
         raise Refused(
             f"The posting {posting} has {len(lines):,} lines, and so no line {number}. Check the "

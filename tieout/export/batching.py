@@ -67,7 +67,9 @@ class ExportAttempt:
             if order.currency in (None, code) and (order.again or not sent):
                 groups.setdefault(sent.batch.number if sent else None, []).append(code)
         for codes in groups.values():
-            self._add_batch(Outgoing(entry, self._project.ledger.lines(entry)), links, codes)
+            self._add_batch(
+                Outgoing(entry, self._project.ledger.posting(entry).lines()), links, codes
+            )
 
     def _add_batch(self, whole: Outgoing, links: Links, codes: list[str]) -> None:
         """Tries the currencies together, and again without each thing that stands in the way."""
@@ -217,7 +219,7 @@ class ExportAttempt:
             if manifest.layouts:
                 self._went_with[key] = manifest.layouts[sent.position]
             else:
-                posting = Outgoing(entry, project.ledger.lines(entry))
+                posting = Outgoing(entry, project.ledger.posting(entry).lines())
                 hashes = {each.sha256 for each in manifest.files if each.posting == entry.id}
                 self._went_with[key] = coding.recovered(
                     self._order.format, today, posting, hashes, project.file.dimensions

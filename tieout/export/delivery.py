@@ -15,7 +15,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-from tieout.ledger import encoding
+from tieout import storage
 from tieout_transforms.problems import Refused, UsageError
 
 
@@ -38,7 +38,7 @@ class Delivery:
     def start(cls, folder: Path) -> Self:
         delivery = cls(folder, uuid.uuid4().hex)
         try:
-            encoding.make_folder(delivery.hidden)
+            storage.make_folder(delivery.hidden)
         except (FileExistsError, NotADirectoryError):
             raise UsageError(f"--out {folder} is not a folder. Name one, new or old.") from None
         return delivery
@@ -51,12 +51,8 @@ class Delivery:
         """Writes a file durably and out of sight, and gives its SHA-256."""
         digest = hashlib.sha256(content).hexdigest()
         self._check_place(name, digest, "Nothing was exported. Move it, or name another --out.")
-        with self._part(name).open("xb") as file:
-            encoding.share(self._part(name), to_write=False)
-            file.write(content)
-            file.flush()
-            encoding.sync(file.fileno())
-        encoding.sync_folder(self.hidden)
+        storage.write_new(self._part(name), content)
+        storage.sync_folder(self.hidden)
         return digest
 
     def read(self, name: str) -> bytes:
@@ -83,7 +79,7 @@ class Delivery:
             self._check_place(name, hashes[name], "Move it, and export again to finish.")
             self._part(name).replace(self.folder / name)
         if waiting:
-            encoding.sync_folder(self.folder)
+            storage.sync_folder(self.folder)
         self.discard()
         return waiting
 

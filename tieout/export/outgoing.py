@@ -12,13 +12,11 @@ import pyarrow.compute as pc
 
 from tieout.export.csv_text import joined
 from tieout.ledger.entries import Entry
-from tieout.ledger.store import reference
 from tieout_transforms.exact import keys
 from tieout_transforms.exact.integers import Index, Ints, Mask
 from tieout_transforms.journal import schema
 from tieout_transforms.problems import Refused
 
-_OWN_TEXT = ("pool", "currency", "name", "kind", "account")
 # The exports' own fields that the project file does not stop a dimension from being called.
 _TAKEN = ("date", "description", "corrects", "journal", "narration", "row")
 
@@ -40,7 +38,7 @@ class Unfit(Refused):
 class Outgoing:
     entry: Entry
     rows: pd.DataFrame
-    """As `Ledger.lines` gives them: all, or those of some pools."""
+    """As `Posting.lines` gives them: all, or those of some pools."""
     batch: int = 1
     """A posting whose currencies go out at different times has a batch for each time."""
     repeat: bool = False
@@ -65,7 +63,7 @@ class Outgoing:
     @property
     def dimensions(self) -> list[str]:
         """A reversal keeps those of the posting that it takes back, whatever they are today."""
-        return [name for name in self.rows.select_dtypes("category") if name not in _OWN_TEXT]
+        return schema.dimensions_of(self.rows)
 
     @property
     def minor(self) -> Ints:
@@ -87,8 +85,10 @@ class Outgoing:
 
     @cached_property
     def pool_offsets(self) -> Index:
-        """Where each pool's lines start, and where the last pool's end. Its credit comes last."""
-        return np.append(0, np.flatnonzero(schema.of_kind(self.rows, "pool")) + 1)
+        """Where each pool's lines start, and where the last pool's end. A restated pool has two
+        runs of lines: its reversal, and then its new ones."""
+        run = keys.text(self.rows, "pool").codes.astype(np.int64) * 2 + self.reversal
+        return np.append(np.flatnonzero(np.diff(run, prepend=-1)), len(run))
 
     @cached_property
     def pools(self) -> pd.DataFrame:
@@ -98,7 +98,7 @@ class Outgoing:
 
     @cached_property
     def refs(self) -> pa.Array:
-        stem = reference(self.entry, 0).removesuffix("0")
+        stem = self.entry.reference(0).removesuffix("0")
         return joined(stem, pa.array(self.rows["line"]).cast(pa.string()))
 
     @cached_property
@@ -134,4 +134,4 @@ class Outgoing:
         """A line for a message."""
         line = self.rows.iloc[position].to_dict()
         name = schema.line_name(line, self.dimensions)
-        return f"Line {reference(self.entry, line['line'])} (pool {line['pool']}, {name})"
+        return f"Line {self.entry.reference(line['line'])} (pool {line['pool']}, {name})"

@@ -5,16 +5,14 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from filelock import FileLock
-
 from tieout.export.batching import ExportAttempt, Order
 from tieout.export.delivery import Delivery, local_folder
 from tieout.export.due import Due, due_to
 from tieout.export.register import MANIFEST, ExportDetail, ExportedFile, Manifest, Register, exports
 from tieout.export.reversals import links_of
-from tieout.ledger.encoding import make_folder, share
 from tieout.ledger.entries import Draft, Entry, History
 from tieout.project.file import Project
+from tieout.storage import make_folder, turn
 from tieout_transforms.config import calendar
 from tieout_transforms.config.options import unknown
 from tieout_transforms.problems import Problem, Refused, UsageError, listed
@@ -69,8 +67,7 @@ def export_period(
 
     # The ledger's commit decides who delivers. The lock only keeps a second run from taking the
     # first one's hidden files for those of a run that was stopped.
-    with FileLock(lock := ledger.folder / "export.lock"):
-        share(lock)
+    with turn(ledger.folder / "export.lock"):
         resumed, held, warnings, undelivered = [], list[Problem](), [], []
         for earlier in exports(ledger.history(), format):
             try:
@@ -151,7 +148,7 @@ def deliver(project: Project, entry: Entry) -> Delivered:
 
 def _marks_delivery(entry: Entry) -> bool:
     """Whether a missing mark is a sign of a stopped run. Ledger format 1 left no marks."""
-    return "batches" in entry.detail
+    return entry.format > 1
 
 
 def _draft(project: Project, order: Order, batches: ExportAttempt) -> Draft | None:

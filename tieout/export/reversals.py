@@ -22,14 +22,13 @@ def links_of(ledger: Ledger, history: History, booked_in: str) -> dict[str, Link
     for period in {entry.period for entry in history.postings() if entry.booked_in == booked_in}:
         standing: dict[str, tuple[Entry, str]] = {}
         for entry in history.postings(period):
-            own = links[entry.id] = Links()
-            if "reversed.parquet" in entry.files:
-                for pool in ledger.table(entry, "reversed.parquet")["pool"].tolist():
-                    own.reverses[pool], currency = standing.pop(pool)
-                    own.currencies.add(currency)
-                    links[own.reverses[pool].id].reversed_by[pool] = entry
-            if "pools.parquet" in entry.files:
-                pools = ledger.table(entry, "pools.parquet")[["pool", "currency"]]
-                standing |= {pool: (entry, code) for pool, code in pools.itertuples(index=False)}
-                own.currencies.update(pools["currency"].unique())
+            own, posting = Links(), ledger.posting(entry)
+            links[entry.id] = own
+            for pool in posting.taken_back:
+                own.reverses[pool], currency = standing.pop(pool)
+                own.currencies.add(currency)
+                links[own.reverses[pool].id].reversed_by[pool] = entry
+            pools = posting.pools[["pool", "currency"]]
+            standing |= {pool: (entry, code) for pool, code in pools.itertuples(index=False)}
+            own.currencies.update(pools["currency"].unique())
     return {e.id: links[e.id] for e in history.postings() if e.booked_in == booked_in}

@@ -8,6 +8,7 @@ import numpy as np
 
 from tieout.export.outgoing import Outgoing
 from tieout_transforms.exact.integers import Index, Ints
+from tieout_transforms.journal.schema import credits
 
 
 @dataclass(frozen=True)
@@ -31,11 +32,15 @@ def journals(posting: Outgoing, leads: Index, most: int | None) -> list[Journal]
     currencies = posting.pools["currency"].tolist()
     minor, reversal = posting.minor, posting.reversal
     groups: dict[tuple[str, bool, int], list[Journal]] = {}
-    for currency, (start, end) in zip(currencies, pairwise(posting.pool_offsets), strict=True):
-        lines = start + np.flatnonzero(minor[start : end - 1])
+    is_credit = credits(posting.rows)
+    runs = zip(
+        currencies, pairwise(posting.pool_offsets), np.flatnonzero(is_credit).tolist(), strict=True
+    )
+    for currency, (start, end), credit in runs:
+        lines = start + np.flatnonzero((minor[start:end] != 0) & ~is_credit[start:end])
         for lead in np.unique(leads[lines]).tolist():
             key = currency, bool(reversal[start]), lead
-            parts = _parts(minor, lines[leads[lines] == lead], end - 1, most)
+            parts = _parts(minor, lines[leads[lines] == lead], credit, most)
             groups.setdefault(key, []).extend(Journal(*key, *part) for part in parts)
     return [
         Journal(

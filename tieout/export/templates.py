@@ -138,7 +138,7 @@ class Templates:
 
     @property
     def _credits(self) -> Mask:
-        return schema.of_kind(self.posting.rows, "pool")
+        return schema.credits(self.posting.rows)
 
     def _optional(self, name: str) -> pa.Array:
         former = self.posting.text(self.layout.formerly.get(name, name))

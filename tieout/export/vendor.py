@@ -73,7 +73,7 @@ class Vendor:
 
     def cells(self, posting: Outgoing) -> dict[str, pa.Array]:
         templates, shared = self.templates(posting), self.layout.shared_headers
-        own = templates.fills(shared) & ~schema.of_kind(posting.rows, "pool")
+        own = templates.fills(shared) & ~schema.credits(posting.rows)
         cells = {header: templates.filled(header) for header in self._tied()}
         for header in cells.keys() & shared:
             cells[header] = pc.if_else(own, cells[header], None)

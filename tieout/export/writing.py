@@ -82,8 +82,8 @@ class Writer:
             return Csv() if self._format == "csv" else Parquet()
         dimensions = {}
         for each in {e.id: e for e in (entry, *links.reverses.values())}.values():
-            record = self._project.ledger.record(each)
-            dimensions[each.id] = record.dimensions if record else []
+            posting = self._project.ledger.posting(each)
+            dimensions[each.id] = posting.record.dimensions if posting.books else []
         return Beancount(
             self._opened if self._project.file.export.beancount.open_accounts else None,
             dimensions[entry.id],

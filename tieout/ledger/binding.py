@@ -6,12 +6,13 @@ therefore records where it was written from, and only that folder may write the 
 
 import os
 import socket
+from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 from typing import Self
 
 from tieout.ledger.details import Detail
-from tieout.ledger.entries import Entry, History
+from tieout.ledger.entries import Draft, Entry, History
 from tieout_transforms.problems import Refused
 
 _OWN_DATABASE = "give it a database of its own in [ledger] url"
@@ -36,6 +37,9 @@ class Binding(Detail):
         """None if the catalog is empty, or has only entries that name no folder."""
         kept = history.entries[-1].detail.get("home") if history.entries else None
         return cls.model_validate(kept) if kept else None
+
+    def noted_in(self, draft: Draft) -> Draft:
+        return replace(draft, detail={**draft.detail, "home": self.plain()})
 
     def __str__(self) -> str:
         return f"{self.path} on {self.host}"

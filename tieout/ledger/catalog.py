@@ -1,17 +1,14 @@
 """The SQL catalog: one table, which the database itself keeps append-only."""
 
 import json
-from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Any
 
 import sqlalchemy as sql
 
-from tieout.ledger.databases import CatalogUnavailable, PostgreSQL, SQLite
-from tieout.ledger.entries import FORMAT, GENESIS, Entry
+from tieout.ledger.databases import PostgreSQL, SQLite
+from tieout.ledger.entries import FORMAT, GENESIS, STORED, Entry
 from tieout_transforms.problems import Refused
-
-__all__ = ["Catalog", "CatalogUnavailable"]
 
 _TABLE = "tieout_entries"
 _NUMBERS, _JSON = ("sequence", "format"), ("detail", "files")
@@ -20,8 +17,8 @@ _ENTRIES = sql.Table(
     sql.MetaData(),
     sql.Column("sequence", sql.Integer, primary_key=True, autoincrement=False),
     *(
-        sql.Column(each.name, sql.Integer if each.name in _NUMBERS else sql.Text, nullable=False)
-        for each in fields(Entry)[1:]
+        sql.Column(name, sql.Integer if name in _NUMBERS else sql.Text, nullable=False)
+        for name in STORED[1:]
     ),
 )
 
@@ -75,7 +72,7 @@ class Catalog:
 
     def insert(self, entry: Entry) -> bool:
         """Commits the entry, unless another writer has taken its place in the sequence."""
-        row = asdict(entry)
+        row = {name: getattr(entry, name) for name in STORED}
         row |= {name: json.dumps(row[name], sort_keys=True) for name in _JSON}
         with self.database.connection(to_write=True) as connection:
             if not sql.inspect(connection).has_table(_TABLE):

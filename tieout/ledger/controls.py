@@ -4,10 +4,11 @@ from contextlib import suppress
 
 import pandas as pd
 
-from tieout.close.plan import Plan
+from tieout.close.obstacles import Controls
+from tieout.close.plan import plan_reversal
 from tieout.close.request import Request
 from tieout.ledger.binding import Binding, require_home, require_related
-from tieout.ledger.details import ClaimDetail, LockDetail, PostingDetail
+from tieout.ledger.details import ClaimDetail, LockDetail, Position
 from tieout.ledger.entries import Draft, Entry, History
 from tieout.ledger.store import Ledger
 from tieout_transforms.config import calendar
@@ -31,9 +32,9 @@ def reverse(
         standing = ledger.standing(period, history)
         if not standing.postings:
             raise Refused(f"Nothing is posted for {period}, so there is nothing to reverse.")
-        plan = Plan(request, standing, None, standing.pools, [], closed=closed)
-        if obstacles := plan.obstacles(history, None):
-            raise Refused(obstacles)
+        plan = plan_reversal(request, standing, history, Controls(closed_units=closed))
+        if plan.obstacles:
+            raise Refused(plan.obstacles)
         return None if plan.is_empty else plan.draft()
 
     return ledger.append(decide)
@@ -60,17 +61,14 @@ def lock(ledger: Ledger, period: str, reason: str = "", incomplete: bool = False
 
 def _lacks(history: History, through: str) -> LockDetail:
     """What the months that are still open lack, up to `through`."""
-    outstanding, pools = dict[str, list[str]](), dict[str, int]()
-    for entry in history.postings():
-        detail = PostingDetail.of(entry)
-        outstanding[entry.period] = detail.outstanding
-        pools[entry.period] = pools.get(entry.period, 0) + detail.booked - detail.reversed
+    positions = {period: Position.after(history.postings(period)) for period in history.months()}
+    posted = [period for period, position in positions.items() if position.pools]
+    span = calendar.between(min(posted), max(posted)) if posted else []
+    outstanding = {period: position.outstanding for period, position in positions.items()}
 
     def to_lock(period: str) -> bool:
         return period <= through and not history.is_locked(period)
 
-    posted = [period for period, count in pools.items() if count]
-    span = calendar.between(min(posted), max(posted)) if posted else []
     return LockDetail(
         lacking={p: late for p, late in sorted(outstanding.items()) if late and to_lock(p)},
         unposted=[period for period in span if period not in posted and to_lock(period)],

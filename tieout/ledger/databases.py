@@ -8,7 +8,7 @@ from typing import Any
 
 import sqlalchemy as sql
 
-from tieout.ledger import encoding
+from tieout import storage
 from tieout_transforms.problems import Refused, UsageError
 
 # A writer that stalls is cut off by the server before those who wait for it give up.
@@ -34,7 +34,7 @@ class SQLite:
             # Left to SQLite, the file would be writable by its owner alone.
             with suppress(FileExistsError):
                 self.file.touch(exist_ok=False)
-                encoding.share(self.file)
+                storage.share(self.file)
         url = sql.URL.create("sqlite", database=str(self.file))
         engine = sql.create_engine(url, poolclass=sql.NullPool, connect_args={"timeout": 60})
         try:

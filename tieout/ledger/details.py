@@ -1,6 +1,8 @@
 """What each kind of entry says in its `detail`."""
 
-from typing import Any, Self
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict
 
@@ -38,6 +40,25 @@ class PostingDetail(Detail):
         return [f"Booked to units that had closed: {listed(closed, 40)}."] if closed else []
 
 
+@dataclass(frozen=True)
+class Position:
+    """Where a period stands, which the catalog alone can tell."""
+
+    state: Literal["open", "posted", "partial", "reversed"]
+    pools: int
+    outstanding: list[str]
+
+    @classmethod
+    def after(cls, postings: Sequence[Entry]) -> Self:
+        """`postings` are all of one period's, oldest first."""
+        details = list(map(PostingDetail.of, postings))
+        pools = sum(each.booked - each.reversed for each in details)
+        outstanding = details[-1].outstanding if details else []
+        if not pools:
+            return cls("reversed" if details else "open", 0, outstanding)
+        return cls("partial" if outstanding else "posted", pools, outstanding)
+
+
 class LockDetail(Detail):
     """What the months that it locked still lacked."""
 
@@ -64,6 +85,11 @@ class ClaimDetail(Detail):
     def exceptions(self) -> list[str]:
         lost = listed([str(sequence) for sequence in self.lost], 40)
         return [f"The files of these entries were lost: {lost}."] if lost else []
+
+
+def posting_detail(entry: Entry) -> PostingDetail | None:
+    """None for an entry of another kind."""
+    return PostingDetail.of(entry) if entry.kind in POSTINGS else None
 
 
 def passed_over(entry: Entry) -> list[str]:

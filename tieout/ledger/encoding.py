@@ -1,14 +1,6 @@
-"""The ledger's immutable files: written durably, and read only if they match their hash."""
+"""The ledger's tables as parquet, with every digit kept."""
 
-import errno
-import hashlib
-import os
-import stat
-import sys
-from collections.abc import Mapping
-from contextlib import suppress
 from decimal import Decimal
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -16,89 +8,11 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from tieout_transforms.exact import integers, keys
-from tieout_transforms.problems import Refused
 
 _MIXED = {b"tieout": b"decimal text, or a float's text followed by f"}
 
 
-def write(folder: Path, contents: Mapping[str, pd.DataFrame | bytes]) -> dict[str, str]:
-    """Writes files into a new folder, syncs them to disk, and gives each one's SHA-256."""
-    make_folder(folder)
-    hashes = {}
-    for name, content in contents.items():
-        data = content if isinstance(content, bytes) else _parquet(content)
-        with (folder / name).open("xb") as file:
-            share(folder / name, to_write=False)
-            file.write(data)
-            file.flush()
-            sync(file.fileno())
-        hashes[name] = hashlib.sha256(data).hexdigest()
-    sync_folder(folder)
-    return hashes
-
-
-def make_folder(folder: Path) -> None:
-    """Makes a folder and any missing above it, each shared and synced."""
-    for each in reversed([each for each in (folder, *folder.parents) if not each.exists()]):
-        each.mkdir(exist_ok=True)
-        share(each)
-        sync_folder(each.parent)
-
-
-def share(path: Path, *, to_write: bool = True) -> None:
-    """Opens a new file or folder to those who may write in the folder above, whatever the umask."""
-    above, own = path.parent.stat(), path.stat()
-    # A sticky folder, such as /tmp, is open to all and shared with nobody.
-    if os.name != "posix" or above.st_mode & stat.S_ISVTX or not above.st_mode & stat.S_IWGRP:
-        return
-    wanted = stat.S_ISGID | 0o077 if path.is_dir() else 0o066 if to_write else 0o044
-    if not above.st_mode & stat.S_IWOTH:
-        wanted &= ~stat.S_IRWXO
-    # Some file systems have no modes, and a group that is not ours is not ours to give.
-    with suppress(OSError):
-        if own.st_gid != above.st_gid and not above.st_mode & stat.S_IWOTH:
-            os.chown(path, -1, above.st_gid)
-        path.chmod(stat.S_IMODE(own.st_mode) | wanted)
-
-
-def sync(descriptor: int) -> None:
-    """Waits until an open file or folder would outlast a power failure."""
-    if sys.platform == "darwin":
-        import fcntl
-
-        # There, fsync leaves the data in the drive's cache. Network shares offer nothing more.
-        try:
-            fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
-            return
-        except OSError as error:
-            if error.errno not in (errno.ENOTSUP, errno.EOPNOTSUPP, errno.ENOTTY, errno.EINVAL):
-                raise
-    os.fsync(descriptor)
-
-
-def sync_folder(folder: Path) -> None:
-    if os.name == "posix":
-        descriptor = os.open(folder, os.O_RDONLY)
-        try:
-            sync(descriptor)
-        finally:
-            os.close(descriptor)
-
-
-def read(path: Path, digest: str) -> bytes:
-    try:
-        content = path.read_bytes()
-    except FileNotFoundError:
-        raise Refused(f"The ledger's file {path} is missing. Restore it from a backup.") from None
-    if hashlib.sha256(content).hexdigest() != digest:
-        raise Refused(
-            f"The ledger's file {path} was changed: it does not match its hash. Restore it from "
-            "a backup."
-        )
-    return content
-
-
-def frame(content: bytes) -> pd.DataFrame:
+def decoded(content: bytes) -> pd.DataFrame:
     table = pq.ParquetFile(pa.BufferReader(content)).read().unify_dictionaries()
     columns = {
         field.name: _column(field, column.combine_chunks())
@@ -123,7 +37,7 @@ def _column(field: pa.Field, column: pa.Array) -> object:
     return column.to_pandas()
 
 
-def _parquet(rows: pd.DataFrame) -> pa.Buffer:
+def encoded(rows: pd.DataFrame) -> pa.Buffer:
     fields, arrays = [], []
     for name, column in rows.items():
         metadata = None

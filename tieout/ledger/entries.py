@@ -3,17 +3,20 @@
 import hashlib
 import json
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from datetime import date
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 from tieout_transforms.config import calendar
 
-if TYPE_CHECKING:
-    import pandas as pd
-
 FORMAT = 2
 """Of new entries. Both formats have the same fields and hash; 2 says more in `detail`."""
+STORED = (
+    *("sequence", "format", "version", "kind", "id", "period", "booked_in", "who", "at"),
+    *("reason", "detail", "folder", "files", "previous", "hash"),
+)
+"""The catalog's columns, of which all but the last are hashed. They are fixed for good: whatever a
+later format has to say goes into `detail`, or into a file."""
 GENESIS = "0" * 64
 
 Kind = Literal["close", "restate", "reverse", "lock", "unlock", "export", "claim"]
@@ -32,7 +35,7 @@ class Draft:
     """A posting's id, which its preview showed. Other entries have none."""
     reason: str = ""
     detail: Mapping[str, Any] = field(default_factory=dict)
-    contents: "Mapping[str, pd.DataFrame | bytes]" = field(default_factory=dict)
+    contents: Mapping[str, bytes] = field(default_factory=dict)
     """The files to keep, by name."""
 
 
@@ -65,8 +68,12 @@ class Entry:
         """The name of the empty file that shows that it was committed."""
         return f"{self.sequence:08d}-{self.hash}"
 
+    def reference(self, line: int) -> str:
+        """A journal line's stable name, which exports carry and `explain --ref` takes."""
+        return f"{self.id}-{line}"
+
     def computed_hash(self) -> str:
-        fields = {name: value for name, value in asdict(self).items() if name != "hash"}
+        fields = {name: getattr(self, name) for name in STORED[:-1]}
         return hashlib.sha256(json.dumps(fields, sort_keys=True).encode()).hexdigest()
 
     def __str__(self) -> str:
@@ -114,6 +121,9 @@ class History:
     def until(self, entry: Entry) -> "History":
         """The catalog as it was just after `entry`."""
         return History(tuple(each for each in self.entries if each.sequence <= entry.sequence))
+
+    def before(self, entry: Entry) -> "History":
+        return History(tuple(each for each in self.entries if each.sequence < entry.sequence))
 
     def breaks(self) -> list[str]:
         """Every place where an entry was edited, removed or put in."""

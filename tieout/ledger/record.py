@@ -1,17 +1,18 @@
 """What a close keeps about itself, besides its tables."""
 
-import json
 import platform
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cache
 from importlib.metadata import version
-from typing import Any, Self
+from typing import Any, Literal, Self
+
+from pydantic import BaseModel, TypeAdapter
 
 from tieout_expectations.checks import Check
 from tieout_transforms.config.holding import Holding
 from tieout_transforms.config.stack import Stack
-from tieout_transforms.problems import Note, Problem
+from tieout_transforms.problems import Note
 
 _GRAVITY = {"failed": 0, "warned": 1, "not_run": 2, "passed": 3}
 _BUILT_IN = {"shares": "shares", "softmax": "logits", "null_space": "particular"}
@@ -28,9 +29,7 @@ class FirstSite:
 
     @classmethod
     def of(cls, stack: Stack) -> Self:
-        if not stack.sites:
-            return cls(False, "money")
-        return cls(stack.sites[0].guarantee == "structural", stack.sites[0].reads)
+        return cls(any(site.guarantee == "structural" for site in stack.sites), stack.reads)
 
     @classmethod
     def of_format_one(cls, holding: Holding) -> Self:
@@ -42,8 +41,22 @@ class FirstSite:
         return cls(True, _BUILT_IN.get(holding.sites[0].partition(" (")[0]))
 
 
+class KeptSite(BaseModel, defer_build=True):
+    non_negative: object = False
+
+
+class KeptStack(BaseModel, defer_build=True):
+    """What can be known of a posting's stack without its sites' code, which may be gone."""
+
+    total: Literal["known", "predicted"]
+    rounding: Literal["largest_remainder", "half_up", "half_even"]
+    sites: list[KeptSite]
+
+
 @dataclass(frozen=True)
 class Record:
+    """A field that a later format added has a default, so that earlier records still read."""
+
     period: str
     settings: Mapping[str, Any]
     """As plain data, so that reading a posting never needs a site's code."""
@@ -56,8 +69,10 @@ class Record:
     files: Mapping[str, Mapping[str, str]]
     """By input, the SHA-256 of each file read."""
     versions: Mapping[str, str]
-    first_sites: Mapping[str, FirstSite]
+    first_sites: Mapping[str, FirstSite] = field(default_factory=dict)
     """By stack."""
+    unread: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    """By input, the headers of the columns that were not read."""
 
     @property
     def dimensions(self) -> list[str]:
@@ -80,27 +95,23 @@ class Record:
             accepted=tuple(pool for pool in self.accepted if pool not in gone),
         )
 
-    def to_json(self) -> bytes:
-        return json.dumps(asdict(self), indent=1, ensure_ascii=False).encode()
+    def stack(self, name: str) -> KeptStack:
+        return KeptStack.model_validate(self.settings["stacks"][name])
 
-    @classmethod
-    def from_json(cls, content: bytes) -> Self:
-        kept = json.loads(content)
-        kept["holdings"] = {
-            name: Holding(**{**each, "sites": tuple(each["sites"])})
-            for name, each in kept["holdings"].items()
-        }
-        kept["checks"] = tuple(
-            Check(**{**each, "problems": tuple(Problem(**p) for p in each["problems"])})
-            for each in kept["checks"]
-        )
-        given = kept.get("first_sites", {})
-        kept["first_sites"] = {
-            name: FirstSite(**given[name]) if given else FirstSite.of_format_one(holding)
-            for name, holding in kept["holdings"].items()
-        }
-        kept["notes"] = tuple(Note(**each) for each in kept["notes"])
-        return cls(**{**kept, "accepted": tuple(kept["accepted"])})
+    def first_site(self, stack: str) -> FirstSite:
+        return self.first_sites.get(stack) or FirstSite.of_format_one(self.holdings[stack])
+
+    def to_json(self) -> bytes:
+        return _parser().dump_json(self, indent=1)
+
+    @staticmethod
+    def from_json(content: bytes) -> "Record":
+        return _parser().validate_json(content)
+
+
+@cache
+def _parser() -> TypeAdapter[Record]:
+    return TypeAdapter(Record)
 
 
 def checks_of(records: Iterable[Record]) -> list[Check]:

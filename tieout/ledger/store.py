@@ -1,11 +1,7 @@
-"""The ledger: immutable parquet files, and a SQL catalog whose insert is the commit.
-
-A posting's folder holds `journal.parquet` (the lines that it books), `pools.parquet`,
-`record.json` and an `input_<role>.parquet` for each input. If it takes pools back, it also holds
-`reversal.parquet` (their lines, negated) and `reversed.parquet` (their names).
-"""
+"""The ledger of one project: reading its catalog and its files, and the one way to write."""
 
 import getpass
+import hashlib
 import os
 import shutil
 import uuid
@@ -15,20 +11,13 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
 
-import numpy as np
-import pandas as pd
-
-from tieout.ledger import encoding
+from tieout import storage
 from tieout.ledger.binding import Binding, require_home
 from tieout.ledger.catalog import Catalog
 from tieout.ledger.entries import FORMAT, Draft, Entry, History
-from tieout.ledger.record import Record
+from tieout.ledger.posting import Posting
 from tieout.ledger.standing import Standing
-from tieout_transforms.exact import keys
-from tieout_transforms.inputs.book import Inputs
-from tieout_transforms.inputs.tables import Table
 from tieout_transforms.problems import Problem, Refused, listed
 
 
@@ -96,9 +85,7 @@ class Ledger:
                 self._discard(written[1])
                 written = (draft.id, *self._write(draft))
             if self.is_bound:
-                draft = replace(
-                    draft, detail={**draft.detail, "home": Binding.at(self.folder).plain()}
-                )
+                draft = Binding.at(self.folder).noted_in(draft)
             entry = _entry(draft, history, *written[1:])
             if self.catalog.insert(entry):
                 self._leave_receipt(entry)
@@ -107,7 +94,13 @@ class Ledger:
         return None
 
     def content(self, entry: Entry, name: str) -> bytes:
-        return encoding.read(self.folder / entry.folder / name, entry.files[name])
+        """One of an entry's files, if it still matches its hash."""
+        path, fault = self.folder / entry.folder / name, "is missing"
+        with suppress(FileNotFoundError):
+            content, fault = path.read_bytes(), "was changed: it does not match its hash"
+            if hashlib.sha256(content).hexdigest() == entry.files[name]:
+                return content
+        raise Refused(f"The ledger's file {path} {fault}. Restore it from a backup.")
 
     def damage(self, entry: Entry) -> list[str]:
         """A sentence for each of an entry's files that is missing or was changed."""
@@ -119,56 +112,19 @@ class Ledger:
                 found.append(f"In {entry}: {refusal}")
         return found
 
-    def table(self, entry: Entry, name: str) -> pd.DataFrame:
-        return encoding.frame(self.content(entry, name))
-
-    def record(self, entry: Entry) -> Record | None:
-        """A posting that only takes pools back has none."""
-        kept = "record.json" in entry.files
-        return Record.from_json(self.content(entry, "record.json")) if kept else None
-
-    def settings(self, entry: Entry) -> dict[str, Any]:
-        """What a posting was made with, as plain data. Each currency has the decimals that it was
-        posted with, whatever ISO 4217 says of it today."""
-        record = self.record(entry)
-        if record is None:
-            return {}
-        pools = self.table(entry, "pools.parquet").drop_duplicates("currency")
-        posted = dict(zip(pools["currency"], pools["exponent"].tolist(), strict=True))
-        # The project's own currency must be known even if no pool was in it.
-        own = {record.settings["currency"]: 2}
-        return {**record.settings, "minor_units": own | record.settings["minor_units"] | posted}
-
-    def inputs(self, entry: Entry) -> Inputs:
-        """The rows that a posting was made from."""
-        record, tables = self.record(entry), {}
-        for role, hashes in (record.files if record else {}).items():
-            extract = f"extract_{role}.parquet"
-            source_rows = self.table(entry, extract) if extract in entry.files else None
-            rows = self.table(entry, f"input_{role}.parquet")
-            tables[role] = Table(rows, files=hashes, source_rows=source_rows)
-        return Inputs(entry.period, tables)
-
-    def lines(self, entry: Entry) -> pd.DataFrame:
-        """Everything that a posting books: its reversals, and then its new lines.
-
-        `line` numbers them from 1. With the posting's id it makes a line's `reference`.
-        """
-        parts = [
-            self.table(entry, name).assign(reversal=reversal)
-            for name, reversal in (("reversal.parquet", True), ("journal.parquet", False))
-            if name in entry.files
-        ]
-        rows = keys.concatenated(parts)
-        return rows.assign(line=np.arange(1, len(rows) + 1))
+    def posting(self, entry: Entry) -> Posting:
+        return Posting(self, entry)
 
     def _write(self, draft: Draft) -> tuple[str, dict[str, str]]:
-        encoding.make_folder(self.folder / "receipts")
+        storage.make_folder(self.folder / "receipts")
         if not draft.contents:
             return "", {}
         folder = f"postings/{draft.period}/{uuid.uuid4().hex}"
         try:
-            return folder, encoding.write(self.folder / folder, draft.contents)
+            storage.make_folder(path := self.folder / folder)
+            hashes = {n: storage.write_new(path / n, data) for n, data in draft.contents.items()}
+            storage.sync_folder(path)
+            return folder, hashes
         except OSError:
             self._discard(folder)
             raise
@@ -182,12 +138,7 @@ class Ledger:
         # The entry is committed, and a full disk must not now make the run say otherwise.
         with suppress(OSError):
             (self.folder / "receipts" / entry.receipt).touch()
-            encoding.sync_folder(self.folder / "receipts")
-
-
-def reference(entry: Entry, line: int) -> str:
-    """A journal line's stable name, which exports carry and `explain --ref` takes."""
-    return f"{entry.id}-{line}"
+            storage.sync_folder(self.folder / "receipts")
 
 
 def who() -> str:

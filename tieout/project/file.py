@@ -4,7 +4,7 @@ import json
 import re
 import sys
 import tomllib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
@@ -22,10 +22,13 @@ from tieout_expectations.on_journal import ON_JOURNAL
 from tieout_expectations.warnings import WARNINGS
 from tieout_transforms.config.options import Options, Period, Zone, known_keys_only, unknown
 from tieout_transforms.config.settings import Settings
+from tieout_transforms.inputs.roles import INPUTS
 from tieout_transforms.problems import UsageError
 
 if TYPE_CHECKING:
+    from tieout.reading.in_memory import Frame
     from tieout.reading.reader import Reader
+    from tieout.reading.shape import InputShape
 
 FILE_NAME = "tieout.toml"
 
@@ -34,7 +37,7 @@ Input = Annotated[InputOptions, BeforeValidator(lambda given: known_keys_only(In
 
 
 class InputsTable(Options):
-    allocations: Input
+    allocations: Input | None = None
     pools: Input | None = None
     actuals: Input | None = None
     identities: Input | None = None
@@ -47,12 +50,16 @@ class ProjectFile(Settings):
     first_period: Period | None = None
     timezone: Zone = "UTC"
     year_starts: int | None = Field(default=None, ge=1, le=12, strict=True)
-    inputs: InputsTable
+    inputs: InputsTable = Field(default_factory=InputsTable)
     ledger: LedgerOptions = Field(default_factory=LedgerOptions)
     prefect: PrefectOptions = Field(default_factory=PrefectOptions)
     schedule: Schedule | None = None
     notify: Notify | None = None
     export: ExportOptions = Field(default_factory=ExportOptions)
+
+    @property
+    def stated_timezone(self) -> str | None:
+        return self.timezone if "timezone" in self.model_fields_set else None
 
 
 @dataclass(frozen=True)
@@ -97,19 +104,31 @@ class Project:
     def readers(self) -> "dict[str, Reader]":
         """A reader for each input. Each lasts as long as this, and parses shared files once."""
         # `show` reads no input, and must start quickly.
-        from tieout.reading.reader import Reader
-        from tieout.reading.shape import Conventions
+        from tieout.reading.on_disk import FileReader
+
+        named = (name for name, options in self.file.inputs if options is not None)
+        return {name: FileReader(self._shape(name), self.root) for name in named}
+
+    def readers_with(self, frames: "Mapping[str, Frame]", period: str) -> "dict[str, Reader]":
+        """The readers for a close of `period` in which some inputs are given as frames."""
+        from tieout.reading.in_memory import FrameReader
+
+        readers = dict(self.readers)
+        for name, frame in frames.items():
+            if name not in INPUTS:
+                raise UsageError(unknown("input or option", name, INPUTS))
+            if frame is not None:
+                readers[name] = FrameReader(frame, self._shape(name), period, readers.get(name))
+        return readers
+
+    def _shape(self, name: str) -> "InputShape":
+        from tieout.reading.shape import Conventions, InputShape
 
         file = self.file
-        zone = file.timezone if "timezone" in file.model_fields_set else None
         conventions = Conventions(
-            file.dimensions, file.currency, zone, file.year_starts, file.minor_units
+            file.dimensions, file.currency, file.stated_timezone, file.year_starts, file.minor_units
         )
-        return {
-            name: Reader(name, source, self.root, conventions)
-            for name, source in self.file.inputs
-            if source is not None
-        }
+        return InputShape(name, getattr(file.inputs, name) or InputOptions(path=name), conventions)
 
 
 def validated(model: type[Model], given: Any, place: str) -> Model:

@@ -16,7 +16,7 @@ from tieout.reading.shape import InputShape
 from tieout.reading.spellings import EXACT, Number, decimal_of, narrowed
 from tieout.reading.text_cells import cleaned
 from tieout_transforms.exact import integers, keys, numbers
-from tieout_transforms.inputs.tables import Table, flagged
+from tieout_transforms.inputs.tables import Table, flagged, place
 from tieout_transforms.problems import Problem, listed
 
 OTHER = "_other_"
@@ -107,7 +107,7 @@ def _confined(table: Table, claims: list[Claim]) -> list[Problem]:
     problems = [problem for each in by_pool.values() for problem in each[: 2 * SHOWN]]
     blank = keys.text(table.rows, "account").isna() & ~flagged(table.rows, "_unreadable")
     return problems + [
-        Problem(f"{table.place(row)}: account is empty. Write it in, or delete the row.")
+        Problem(f"{place(table.rows, row)}: account is empty. Write it in, or delete the row.")
         for row in np.flatnonzero(blank)[:SHOWN].tolist()
     ]
 
@@ -116,11 +116,11 @@ def _misclaimed(entries: pd.DataFrame, claims: list[Claim]) -> Iterator[Problem]
     firsts = entries.drop_duplicates(["pool", "account"]).index
     for row in firsts.tolist():
         if fault := claims[row].fault:
-            yield Problem(f"{Table(entries).place(row)}: {fault}", entries["pool"].iloc[row])
+            yield Problem(f"{place(entries, row)}: {fault}", entries["pool"].iloc[row])
 
 
 def _unusable(entries: pd.DataFrame, layout: InputShape) -> Iterator[Problem]:
-    amounts, place = numbers.floats(entries["total"]), Table(entries).place
+    amounts = numbers.floats(entries["total"])
     # With debit and credit columns, two empty cells are an account without movement.
     empty = np.isnan(amounts) & ("total" in layout.required)
     for row in np.flatnonzero((empty | np.isinf(amounts)) & ~flagged(entries, "_unreadable"))[
@@ -128,11 +128,12 @@ def _unusable(entries: pd.DataFrame, layout: InputShape) -> Iterator[Problem]:
     ]:
         pool, account = entries["pool"].iloc[row], quoted(entries["account"].iloc[row])
         fault = f"account {account} of {pool} has no usable balance. Write the amount, or 0."
-        yield Problem(f"{place(row)}: {fault}", pool)
+        yield Problem(f"{place(entries, row)}: {fault}", pool)
     for row, pool in entries["pool"][flagged(entries, "_float32_total")].drop_duplicates().items():
         fault = f"the balances of {pool} are 32-bit floats, which lose cents."
         yield Problem(
-            f"{place(row)}: {fault} Write the extract with decimals or 64-bit floats.", pool
+            f"{place(entries, row)}: {fault} Write the extract with decimals or 64-bit floats.",
+            pool,
         )
     for name in _shared_columns(entries):
         values = entries[name].astype("str")

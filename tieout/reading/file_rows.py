@@ -172,11 +172,6 @@ def categorical(codes: Positions, names: Iterable[str]) -> pd.Categorical:
     return pd.Categorical.from_codes(codes, categories, validate=False)
 
 
-def repeated(text: str | None, length: int) -> pd.Categorical:
-    codes = np.full(length, -1 if text is None else 0, dtype=np.int8)
-    return categorical(codes, [] if text is None else [text])
-
-
 def subset(rows: pd.DataFrame, kept: Mask) -> pd.DataFrame:
     rows = rows[kept].reset_index(drop=True)
     for name, column in rows.items():

@@ -1,59 +1,117 @@
-"""A user's DataFrame, parsed as a file's rows are."""
+"""An input that is given as a frame: pandas', or any that gives an Arrow stream."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from tieout.reading.cells import Cells, Column, UnreadableFile, in_one_piece
+from tieout.reading.cells import Cells, Column, UnreadableFile, in_one_piece, is_text
 from tieout.reading.file_rows import FileRows
 from tieout.reading.other_columns import SAMPLE, may_matter
 from tieout.reading.parsing import parsed
+from tieout.reading.reader import Reader
 from tieout.reading.shape import InputShape
-from tieout.reading.stacking import empty_rows
 from tieout_transforms.inputs.tables import Table
-from tieout_transforms.problems import Problem
+from tieout_transforms.problems import Problem, UsageError
+
+Frame: TypeAlias = Any
+"""A pandas DataFrame, or anything with `__arrow_c_stream__`, as Polars, Arrow and DuckDB have."""
 
 
-class FrameReader:
-    """Reads a frame as a `Reader` does files. The frame is left as it is, and its rows belong to
-    every period if it has no period column."""
+class FrameReader(Reader):
+    """The frame is left as it is. If it has no period column, its rows are those of `period`.
 
-    def __init__(self, frame: pd.DataFrame, layout: InputShape) -> None:
-        self._layout = layout
-        self._draft: FileRows | None = None
+    It stands for `period` and for the others that it holds. The rest come from `files`, if given.
+    """
+
+    def __init__(
+        self, frame: Frame, layout: InputShape, period: str | None, files: Reader | None = None
+    ) -> None:
+        super().__init__(layout)
+        self._period, self._files = period, files if "period" in layout.required else None
+        self._parsed: FileRows | Problem
         try:
-            self._draft = _draft(frame, layout)
+            self._parsed = _parsed(frame, layout, period)
         except UnreadableFile as error:
-            self._fault = Problem(str(error))
-
-    def read(self, periods: Collection[str]) -> Table:
-        if self._draft is None:
-            return Table(empty_rows(self._layout.delivered), (self._fault,))
-        return self._draft.table(periods)
+            self._parsed = Problem(str(error))
 
     def periods(self) -> list[str]:
-        return sorted(filter(None, self._draft.counts())) if self._draft else []
+        return sorted({*self._own_periods(), *(self._files.periods() if self._files else ())})
+
+    def _own_periods(self) -> set[str]:
+        return (
+            set() if isinstance(self._parsed, Problem) else set(filter(None, self._parsed.counts()))
+        )
+
+    def _rows(self, wanted: list[str]) -> Table:
+        if isinstance(self._parsed, Problem):
+            return Table.empty(self._layout.delivered, self._parsed)
+        table = self._parsed.table(wanted)
+        # The rows themselves are kept with the posting, and there is no file to hash.
+        table = replace(table, files={self._parsed.label: ""} if len(table.rows) else {})
+        if self._files and (others := set(wanted) - self._own_periods() - {self._period}):
+            others = others.intersection(self._files.periods())
+            return Table.stacked([table, self._files._rows(sorted(others))]) if others else table
+        return table
+
+    def _missing(self, period: str) -> str | None:
+        return None if period in self.periods() else f"The {self.name} have no rows for {period}."
 
 
-def _draft(frame: pd.DataFrame, layout: InputShape) -> FileRows:
-    levels = [level for level in frame.index.names if level and level not in frame.columns]
-    header, width = layout.header([*frame.columns, *levels], ["period"]), len(frame.columns)
+def as_pandas(frame: Frame, name: str) -> pd.DataFrame:
+    return frame if isinstance(frame, pd.DataFrame) else _arrow_table(frame, name).to_pandas()
 
-    def series(at: int) -> pd.Series | pd.Index:
-        return frame.iloc[:, at] if at < width else frame.index.get_level_values(levels[at - width])
 
-    def matters(at: int, name: str) -> bool:
-        is_text = series(at).dtype.kind not in "biufc"
-        return may_matter(name, list(series(at)[:SAMPLE]) if is_text else ["not text"], layout)
+def _parsed(frame: Frame, layout: InputShape, period: str | None) -> FileRows:
+    names, length, column = _columns(frame, layout.name)
+    header = layout.header(names, ["period"])
+    columns = {name: column(at) for name, at in layout.positions(header, layout.name).items()}
 
-    columns = {c: _column(series(at)) for c, at in layout.positions(header, layout.name).items()}
-    unread = layout.unread(header).items()
-    others = {at: _column(series(at)) for at, name in unread if matters(at, name)}
-    cells = Cells(layout.name, header, np.arange(1, len(frame) + 1), columns, others)
+    def sample(cells: Column) -> Sequence[object]:
+        if isinstance(cells, list):
+            return cells[:SAMPLE]
+        return list(cells[:SAMPLE].to_pylist()) if is_text(cells.type) else ["not text"]
+
+    unread = {at: (name, column(at)) for at, name in layout.unread(header).items()}
+    others = {
+        at: each for at, (name, each) in unread.items() if may_matter(name, sample(each), layout)
+    }
+    cells = Cells(layout.name, header, np.arange(1, length + 1), columns, others)
     undated = "period" in layout.types and "period" not in columns
-    return parsed(cells, layout, {"period": None} if undated else {})
+    return parsed(
+        cells,
+        layout,
+        {"period": period if "period" in layout.required else None} if undated else {},
+    )
+
+
+def _columns(frame: Frame, name: str) -> tuple[list[object], int, Callable[[int], Column]]:
+    """A frame's headers, its length, and a way to get each column. An index counts as columns."""
+    if not isinstance(frame, pd.DataFrame):
+        table = _arrow_table(frame, name)
+        return table.column_names, len(table), lambda at: _plain(in_one_piece(table.column(at)))
+    levels = [level for level in frame.index.names if level and level not in frame.columns]
+    series = [*(each for _, each in frame.items()), *map(frame.index.get_level_values, levels)]
+    return [*frame.columns, *levels], len(frame), lambda at: _column(series[at])
+
+
+def _arrow_table(frame: Frame, name: str) -> pa.Table:
+    if not hasattr(frame, "__arrow_c_stream__"):
+        raise UsageError(
+            f"{name} is a {type(frame).__name__}. Give a pandas DataFrame, or a table of Polars, "
+            "Arrow or DuckDB. Collect a lazy frame first."
+        )
+    return pa.table(frame)
+
+
+def _plain(column: pa.Array) -> pa.Array:
+    """Polars gives text as views, which few of Arrow's functions take."""
+    if pa.types.is_dictionary(column.type):
+        return _plain(column.dictionary).take(column.indices)
+    return column.cast(pa.large_string()) if column.type == pa.string_view() else column
 
 
 def _column(series: pd.Series | pd.Index) -> Column:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from tieout.reading.cells import BadCell, Cells, Column, Mask, Positions, coded, quoted
 from tieout.reading.extract import OTHER
-from tieout.reading.file_rows import WHOLE_ROW, FileRows, categorical, repeated
+from tieout.reading.file_rows import WHOLE_ROW, FileRows, categorical
 from tieout.reading.headings import check_headings
 from tieout.reading.months import days_of, period_of
 from tieout.reading.number_columns import add_numbers
@@ -26,7 +26,7 @@ def parsed(cells: Cells, layout: InputShape, given: Mapping[str, str | None]) ->
     Raises `UnreadableFile` if a title or a further column puts the whole file in doubt.
     """
     length, dated = len(cells.rows), "period" in cells.columns
-    rows = pd.DataFrame({"_source": repeated(cells.label, length), "_row": cells.rows})
+    rows = pd.DataFrame({"_source": keys.constant(cells.label, length), "_row": cells.rows})
     draft = FileRows(cells.label, rows, cells.letters, np.zeros(length, dtype=bool))
     draft.file_notes += cells.notes
     not_periods = _add_columns(draft, cells, layout)
@@ -170,7 +170,7 @@ def _add_given(draft: FileRows, given: Mapping[str, str | None], layout: InputSh
                 text = f"period is {stated.iloc[position]}, but the file is for {value}. {remedy}"
                 draft.refuse(position, "other month", text, name)
         if name == "period" or name not in draft.rows:
-            draft.rows[name] = repeated(value, len(draft.rows))
+            draft.rows[name] = keys.constant(value, len(draft.rows))
 
 
 def _apply_row_settings(

@@ -12,7 +12,7 @@ from tieout.reading.shape import InputShape
 from tieout_transforms.exact import keys, numbers
 from tieout_transforms.exact.integers import Floats, Index
 from tieout_transforms.inputs.sum_rows import Run, SumSearch, is_parent
-from tieout_transforms.inputs.tables import Table, flagged
+from tieout_transforms.inputs.tables import flagged, place
 from tieout_transforms.problems import Problem, counted
 
 # How Spark, Hadoop, DuckDB, Dask and warehouses name the parts of one table.
@@ -86,10 +86,10 @@ def _pasted_twice(
 
 
 def _twice(entries: pd.DataFrame, row: int, first: int, remedy: str) -> Problem:
-    entry, place = entries.iloc[row], Table(entries).place
+    entry = entries.iloc[row]
     return Problem(
-        f"{place(row)}: account {quoted(entry['account'])} for {entry['period']} is also in "
-        f"{place(first)}, and would be counted twice. {remedy}",
+        f"{place(entries, row)}: account {quoted(entry['account'])} for {entry['period']} is also in "
+        f"{place(entries, first)}, and would be counted twice. {remedy}",
         entry["pool"],
     )
 
@@ -175,7 +175,7 @@ def _counted_again(
     leave_out = f"ignore_rows = [{name}] to leave it out, or " if once or own else ""
     remedy = layout.remedy(f"{leave_out}not_totals = [{name}] if it counts", "delete the row")
     return Problem(
-        f"{Table(entries).place(row)}: {entry['total']:,.15g} on account "
+        f"{place(entries, row)}: {entry['total']:,.15g} on account "
         f"{quoted(entry['account'])} {why}, and would be counted in {entry['pool']} as well. "
         + remedy,
         entry["pool"],

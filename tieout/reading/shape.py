@@ -14,7 +14,7 @@ from tieout.reading.cells import SPREADSHEET_ERRORS, BadCell, Header, Unreadable
 from tieout.reading.currency_signs import is_currency
 from tieout.reading.spellings import spelling_of
 from tieout.reading.text_cells import cleaned
-from tieout_transforms.inputs.tables import Columns, columns_of
+from tieout_transforms.inputs.roles import Columns, roles
 from tieout_transforms.problems import UsageError, listed
 
 HEADER_ROWS = 100
@@ -65,7 +65,8 @@ class InputShape:
         self.name, self.source, self.conventions = name, source, conventions
         self.dimensions, self.currency = tuple(conventions.dimensions), conventions.currency
         self.zone = ZoneInfo(conventions.timezone) if conventions.timezone else None
-        required, optional = columns_of(name, self.dimensions)
+        role = roles(self.dimensions)[name]
+        required, optional = dict(role.required), dict(role.optional)
         self.delivered: Columns = dict(required)
         """The columns that the table has, whatever the file has."""
         if source.accounts:

@@ -17,7 +17,7 @@ from tieout.reading.other_columns import dated_rows
 from tieout.reading.shape import InputShape
 from tieout.reading.text_cells import cleaned
 from tieout_transforms.exact.keys import matches
-from tieout_transforms.inputs.tables import ALL
+from tieout_transforms.inputs.roles import ALL
 
 _WORD = (
     r"(?:(?:grand|sub|sous|del)[- ]?)?total[set]?(?: g[eé]n[eé]ral| geral)?|tot\.|overall"

@@ -28,7 +28,7 @@ from tieout.reading.cells import (
 from tieout.reading.number_formats import as_shown
 from tieout.reading.other_columns import unindented
 from tieout.reading.shape import HEADER_ROWS, InputShape, folded
-from tieout_transforms.inputs.tables import INPUTS
+from tieout_transforms.inputs.roles import INPUTS
 from tieout_transforms.problems import listed
 
 MAX_UNPACKED_BYTES = 2**30

@@ -7,13 +7,12 @@ import numpy as np
 import pandas as pd
 
 from tieout.reading.extract import number_column
-from tieout.reading.file_rows import repeated
 from tieout.reading.shape import InputShape
 from tieout.reading.spellings import EXACT, Number, decimal_of, narrowed
-from tieout.reading.stacking import stacked
 from tieout.reading.text_cells import cleaned
 from tieout_transforms.exact import keys
-from tieout_transforms.inputs.tables import ALL, Table, flagged
+from tieout_transforms.inputs.roles import ALL
+from tieout_transforms.inputs.tables import Table, flagged, place
 from tieout_transforms.problems import Problem
 
 
@@ -24,7 +23,7 @@ def movement(period: str, closing: Table, opening: Table | None, layout: InputSh
     """
     # The earlier period's warnings were given when it closed.
     earlier = [replace(opening, notes=())] if opening else []
-    both = stacked([closing, *earlier, *_pools_of_the_settings(closing, layout)])
+    both = Table.stacked([closing, *earlier, *_pools_of_the_settings(closing, layout)])
     rows, count = both.rows, len(closing.rows)
     is_closing = np.arange(len(rows)) < count
     is_opening = ~is_closing & (np.arange(len(rows)) < count + len(opening.rows if opening else ()))
@@ -47,7 +46,7 @@ def movement(period: str, closing: Table, opening: Table | None, layout: InputSh
     # A row that is given twice in this period stays, for the expectations to report.
     first = keys.lookup(named, named, columns) == np.arange(len(rows))
     rows = rows.assign(
-        period=repeated(period, len(rows)),
+        period=keys.constant(period, len(rows)),
         total=number_column(moves),
         _opening=number_column(list(openings)),
         _closing=number_column(closings),
@@ -67,7 +66,7 @@ def _pools_of_the_settings(closing: Table, layout: InputShape) -> list[Table]:
     rows = {
         "pool": keys.coded(np.arange(len(names)), names),
         "total": np.zeros(len(names)),
-        "_source": repeated(next(iter(closing.files)), len(names)),
+        "_source": keys.constant(next(iter(closing.files)), len(names)),
         "_row": np.ones(len(names), np.int64),
     }
     return [Table(pd.DataFrame(rows))]
@@ -95,7 +94,7 @@ def _openings_in_doubt(
         ),
     }
     return [
-        Problem(f"{both.place(row)}: the opening balance of {pool} {fault}", pool)
+        Problem(f"{place(both.rows, row)}: the opening balance of {pool} {fault}", pool)
         for fault, faulty in faults.items()
         for row in np.flatnonzero(faulty & is_opening).tolist()
         if isinstance(pool := rows["pool"].iloc[row], str)

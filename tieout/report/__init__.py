@@ -5,17 +5,18 @@ import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
 from filelock import FileLock
 
-from tieout.close.run import Outcome
-from tieout.ledger.encoding import make_folder, share
+from tieout import storage
+from tieout.close.result import CloseResult
 from tieout.ledger.entries import Entry, History
 from tieout.project.file import Project
 from tieout.report import workbook
 from tieout.report.contents import contents_of
 from tieout.report.earlier import Allowance
-from tieout.report.index import about, index_page
+from tieout.report.index import PageNote, index_page
 from tieout.report.pages import report_page
 from tieout.report.subject import Subject, of_ledger, of_refusal
 from tieout_transforms.config import calendar
@@ -27,7 +28,12 @@ EARLIER_BYTES = 48 * 2**20
 """How much of other journals a close reads for its report: about a million lines."""
 
 
-def write_for(project: Project, outcome: Outcome) -> Path:
+class ReportFiles(NamedTuple):
+    page: Path
+    workbook: Path
+
+
+def write_for(project: Project, outcome: CloseResult) -> Path:
     """Reports on a run, and gives the page. A refusal never replaces what stands posted."""
     period = outcome.request.period
     with _turn(_folder(project) / period) as folder:
@@ -47,9 +53,8 @@ def write_for(project: Project, outcome: Outcome) -> Path:
     return page
 
 
-def write(project: Project, period: str, posting: str | None = None) -> list[Path]:
-    """The full report of what stands posted, or of what stood just after an earlier `posting`.
-    Gives the page and the workbook."""
+def write(project: Project, period: str, posting: str | None = None) -> ReportFiles:
+    """The full report of what stands posted, or of what stood just after an earlier `posting`."""
     folder, ledger = _folder(project) / calendar.checked(period), project.ledger
     chosen = _posting(ledger.history(), folder, posting)
     with _turn(folder):
@@ -63,7 +68,7 @@ def write(project: Project, period: str, posting: str | None = None) -> list[Pat
     book = page.with_suffix(".xlsx")
     if workbook.is_marked_stale(book):
         raise PermissionError(f"{page} was written. {workbook.stale_words(book)}")
-    return [page, book]
+    return ReportFiles(page, book)
 
 
 def stale_workbooks(page: Path) -> list[str]:
@@ -80,8 +85,9 @@ def refresh(project: Project, *months: str) -> None:
                 history = project.ledger.history()
                 subject = of_ledger(project.ledger.standing(period, history), history)
                 _save(project, subject, folder / "report.html")
-    with _turn(_folder(project)) as folder, _replacing(folder / "index.html") as draft:
-        draft.write_bytes(index_page(folder, project.ledger.history(), project.file.timezone))
+    with _turn(_folder(project)) as folder:
+        index = index_page(folder, project.ledger.history(), project.file.timezone)
+        storage.replace(folder / "index.html", index)
 
 
 def _save(
@@ -94,12 +100,13 @@ def _save(
     # First, so that a run that dies part-way leaves no old workbook beside a new page.
     if not (kept or workbook.remove(book)):
         wanted = False
-    with _replacing(page) as draft:
-        name = book.name if wanted or kept else None
-        draft.write_bytes(report_page(contents, name, superseded=superseded))
+    name, postings = book.name if wanted or kept else None, subject.standing.postings
+    storage.replace(page, report_page(contents, name, superseded=superseded))
+    if page.name == "report.html":
+        PageNote(state=subject.state, posting=postings[-1].id if postings else "").save(page)
     if wanted:
         try:
-            with _replacing(book) as draft:
+            with storage.replacing(book) as draft:
                 workbook.write(contents, draft)
         except PermissionError:
             if not kept:  # one that is open, and up to date, can stay
@@ -111,7 +118,7 @@ def _posting(history: History, folder: Path, wanted: str | None) -> Entry | None
     postings = {entry.id: entry for entry in history.postings(period)}
     if period not in history.months():
         page = folder / "report.html"
-        state, _ = about(page) or ("", "")
+        state = PageNote.beside(page).state if page.exists() else ""
         refused = f" Its last run was refused, and {page} says why." if state == "refused" else ""
         raise Refused(
             f"Nothing has been posted for {period}.{refused} `tieout close {period}` posts it and "
@@ -132,19 +139,5 @@ def _folder(project: Project) -> Path:
 @contextmanager
 def _turn(folder: Path) -> Iterator[Path]:
     """Runs take turns, and read the ledger in their turn, so the last to write knows the most."""
-    make_folder(folder)
-    with FileLock(folder / ".lock"):
-        share(folder / ".lock")
+    with storage.turn(folder / ".lock"):
         yield folder
-
-
-@contextmanager
-def _replacing(path: Path) -> Iterator[Path]:
-    """A file to write, which then takes the place of `path` in one step."""
-    draft = path.with_name(f".{uuid.uuid4().hex}.part")
-    try:
-        yield draft
-        share(draft)
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)

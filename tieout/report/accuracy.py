@@ -7,9 +7,8 @@ import pandas as pd
 
 from tieout.project.file import Project
 from tieout.report.by_currency import Row, largest, weights
-from tieout_transforms.exact import keys, numbers
-from tieout_transforms.exact.integers import Floats
 from tieout_transforms.exact.numbers import MICRO
+from tieout_transforms.inputs.actuals import Scores
 from tieout_transforms.journal.schema import of_kind
 from tieout_transforms.problems import Refused, UsageError
 
@@ -24,6 +23,8 @@ class Accuracy:
     the sum of the absolute errors over the sum of the absolute actuals."""
     count: int = 0
     files: list[tuple[str, str]] = field(default_factory=list)
+    strays: list[str] = field(default_factory=list)
+    """Sentences about the actuals that have no line."""
     fault: str = ""
 
 
@@ -40,33 +41,20 @@ def accuracy(
         table = reader.read([period])
     except (Refused, UsageError, OSError) as error:
         return Accuracy(period, fault=str(error))
-    if table.problems:
-        return Accuracy(period, fault=table.problems[0].message)
-    columns = ["pool", *dimensions]
-    repeats = keys.lookup(table.rows, table.rows, columns) != np.arange(len(table.rows))
-    if repeats.any():
-        place = table.place(int(np.argmax(repeats)))
-        return Accuracy(period, fault=f"{place} repeats an earlier row's keys. Remove one of them.")
-
-    found = keys.lookup(journal, table.rows, columns)
-    actual = np.append(numbers.floats(table.rows["amount"]), np.nan)[found]
-    known = np.isfinite(actual) & of_kind(journal, "allocation")
-    if not known.any():
-        return None
-    lines, pool = journal[known], keys.text(journal, "pool")[known]
-    actual = actual[known] * 10.0 ** lines["exponent"].to_numpy().astype(np.int64)
-
-    def total(values: Floats) -> Floats:
-        return np.asarray(np.bincount(pool.codes, np.abs(values)), np.float64)
-
-    before = total(lines["model_micro"].to_numpy().astype(np.float64) / MICRO - actual)
-    after = total(lines["posted_minor"].to_numpy() - actual)
-    size, counts = total(actual), np.bincount(pool.codes)
-    present = np.flatnonzero(size)
-    chosen = present[np.sort(largest(total(weights(lines, actual))[present], _MOST_POOLS))]
+    lines = journal[of_kind(journal, "allocation")]
+    scores = Scores(table, lines, dimensions)
+    if scores.faults:
+        return Accuracy(period, fault=scores.faults[0].message)
+    size = np.nan_to_num(scores.error(np.zeros(len(lines))))
+    before = scores.error(lines["model_micro"].to_numpy() / MICRO)
+    after = scores.error(lines["posted_minor"].to_numpy())
+    present, weight = np.flatnonzero(size), weights(lines.drop_duplicates("pool"), size)
     pools = [
-        {"pool": pool.categories[at], "lines": int(counts[at])}
+        {"pool": scores.pools[at], "lines": int(scores.counts[at])}
         | {"before": float(before[at] / size[at]), "after": float(after[at] / size[at])}
-        for at in chosen
+        for at in present[np.sort(largest(weight[present], _MOST_POOLS))]
     ]
-    return Accuracy(period, pools, len(present), list(table.files.items())) if pools else None
+    strays = [each.message for each in scores.warnings]
+    return (
+        Accuracy(period, pools, len(present), list(table.files.items()), strays) if pools else None
+    )

@@ -14,7 +14,7 @@ from tieout.report.subject import Subject
 from tieout_transforms.exact import integers, keys
 from tieout_transforms.exact.integers import Index, Ints
 from tieout_transforms.exact.numbers import MICRO
-from tieout_transforms.journal.schema import line_name, of_kind
+from tieout_transforms.journal.schema import credits, line_name, of_kind
 
 MOST_CURRENCIES = 4
 _MOST_MOVES, _MOST_UNITS = 8, 15
@@ -85,7 +85,7 @@ def charges(subject: Subject, journal: pd.DataFrame, last: pd.DataFrame | None) 
     if last is not None and not units.equals(keys.text(last, dimension).categories):
         units = keys.union([units, keys.text(last, dimension).categories])
     unit = [keys.codes_in(keys.text(each, dimension), units) for each in journals]
-    charged = [(unit[n] >= 0) & ~of_kind(each, "pool") for n, each in enumerate(journals)]
+    charged = [(unit[n] >= 0) & ~credits(each) for n, each in enumerate(journals)]
 
     def charge(n: int, rows: Index) -> tuple[Ints, Ints]:
         rows = rows[charged[n][rows]]
@@ -100,7 +100,7 @@ def charges(subject: Subject, journal: pd.DataFrame, last: pd.DataFrame | None) 
         now, lines = charge(0, rows)
         then = np.zeros(len(units), np.int64)
         if last is not None:
-            same = (last["currency"] == currency) & (last["exponent"] == exponent)
+            same = (last["currency"] == currency) & (last.terms.exponent == exponent)
             then, had = charge(1, np.flatnonzero(same))
             lines = lines + had
         present = np.flatnonzero(lines)

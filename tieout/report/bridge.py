@@ -8,7 +8,7 @@ from tieout.report.tie_out import TieOutTable
 from tieout_transforms.exact import integers, keys
 from tieout_transforms.exact.integers import Ints
 from tieout_transforms.exact.numbers import MICRO
-from tieout_transforms.journal.schema import line_name, of_kind
+from tieout_transforms.journal.schema import credits, line_name, of_kind
 
 MOST_LINES = 1000
 FINER = 2
@@ -22,7 +22,7 @@ def bridge(journal: pd.DataFrame, tie_outs: TieOutTable, year_micro: Ints | None
     """Each pool shown with its largest `lines`, their `total`, and the sum of the `others`."""
     pools = tie_outs.pools.iloc[tie_outs.shown]
     pool = keys.codes_in(keys.text(journal, "pool"), pd.Index(pools["pool"]))
-    rows = np.flatnonzero((pool >= 0) & ~of_kind(journal, "pool"))
+    rows = np.flatnonzero((pool >= 0) & ~credits(journal))
     lines, pool = journal.iloc[rows], pool[rows]
 
     model, posted = lines["model_micro"].to_numpy(), lines["posted_minor"].to_numpy()

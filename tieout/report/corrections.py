@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from tieout.close.changes import Changes, changes_between
-from tieout.ledger.entries import POSTINGS, Entry, History
+from tieout.ledger.entries import POSTINGS, Entry
 from tieout.report.by_currency import Row, largest, records, totals, weights
 from tieout.report.earlier import Allowance
 from tieout.report.subject import Subject
@@ -73,22 +73,19 @@ def effect_of(changes: Changes, net: list[Row] | None = None) -> Effect:
 
 
 def _booked(subject: Subject, entry: Entry) -> Effect:
-    ledger = subject.standing.ledger
+    posting = subject.standing.ledger.posting(entry)
     if not entry.files:
         return Effect()
-    rows = ledger.lines(entry)
+    rows = posting.lines()
     net = totals(lines_of(rows).rename(columns={"posted_minor": "move_minor"}), ["move_minor"])
-    record = ledger.record(entry) if entry.kind == "restate" else None
-    if record is None:
+    if entry.kind != "restate":
         return Effect(net)
-    before = History(subject.history.until(entry).entries[:-1])
-    old = negated(rows[rows["reversal"]])
-    stood = ledger.standing(entry.period, before).pools
+    stood = posting.ledger.standing(entry.period, subject.history.before(entry)).pools
     changes = changes_between(
-        stood[keys.among(stood["pool"], ledger.table(entry, "reversed.parquet")["pool"])],
-        ledger.table(entry, "pools.parquet"),
-        old,
+        stood[keys.among(stood["pool"], posting.taken_back)],
+        posting.pools,
+        negated(rows[rows["reversal"]]),
         rows[~rows["reversal"]],
-        record.dimensions,
+        posting.record.dimensions,
     )
     return effect_of(changes, net)

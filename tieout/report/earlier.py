@@ -25,12 +25,7 @@ class Allowance:
     left: float
 
     def covers(self, ledger: Ledger, entries: list[Entry]) -> bool:
-        paths = [
-            ledger.folder / entry.folder / name
-            for entry in entries
-            for name in ("journal.parquet", "reversal.parquet", "pools.parquet")
-        ]
-        size = sum(path.stat().st_size for path in paths if path.exists())
+        size = sum(ledger.posting(entry).journal_bytes for entry in entries)
         if size > self.left:
             return False
         self.left -= size

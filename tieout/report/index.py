@@ -2,14 +2,39 @@
 
 import re
 from pathlib import Path
+from typing import Self
 
+from pydantic import BaseModel
+
+from tieout import storage
+from tieout.ledger.details import Position
 from tieout.ledger.entries import History
 from tieout.report.by_currency import Row
 from tieout.report.pages import filled
 from tieout.report.workbook import is_marked_stale
 from tieout_transforms.config import calendar
 
-_STATE = re.compile(rb'<html lang="en" data-state="(\w+)" data-posting="(\w*)"')
+
+class PageNote(BaseModel):
+    """What a period's page shows, kept beside it so that the index need not open the page."""
+
+    state: str = ""
+    posting: str = ""
+    """The last that it knows of."""
+
+    @classmethod
+    def beside(cls, page: Path) -> Self:
+        try:
+            return cls.model_validate_json(_note_of(page).read_bytes())
+        except (FileNotFoundError, ValueError):
+            return cls()
+
+    def save(self, page: Path) -> None:
+        storage.replace(_note_of(page), self.model_dump_json())
+
+
+def _note_of(page: Path) -> Path:
+    return page.with_name(f".{page.stem}.json")
 
 
 def index_page(folder: Path, history: History, timezone: str) -> bytes:
@@ -21,36 +46,23 @@ def index_page(folder: Path, history: History, timezone: str) -> bytes:
     return filled("index.html", timezone, rows=rows, history=history)
 
 
-def about(page: Path) -> tuple[str, str] | None:
-    """The state that a report shows and the last posting that it knows of, if it exists."""
-    try:
-        with page.open("rb") as file:
-            found = _STATE.search(file.read(200))
-    except FileNotFoundError:
-        return None
-    return (found[1].decode(), found[2].decode()) if found else None
-
-
 def _row(folder: Path, history: History) -> Row:
-    postings = history.postings(folder.name)
-    last = postings[-1] if postings else None
-    pools = sum(entry.detail["booked"] - entry.detail["reversed"] for entry in postings)
-    shown, known = about(folder / "report.html") or (None, "")
-    if last and pools:
-        state = "partial" if last.detail["outstanding"] else "posted"
-    else:
-        state = "refused" if shown == "refused" else "reversed" if last else "open"
+    postings, page = history.postings(folder.name), folder / "report.html"
+    last, position = postings[-1] if postings else None, Position.after(postings)
+    shown = PageNote.beside(page) if page.exists() else PageNote()
+    state = "refused" if shown.state == "refused" and not position.pools else position.state
     book = folder / "report.xlsx"
     return {
         "period": folder.name,
         "state": state,
         "locked": history.is_locked(folder.name),
-        "pools": pools,
+        "pools": position.pools,
+        "outstanding": position.outstanding,
         "last": last,
         "restatements": sum(entry.kind == "restate" for entry in postings),
         "corrections": len(history.corrections(folder.name)),
-        "report": shown is not None,
-        "behind": known != (last.id if last else ""),
+        "report": page.exists(),
+        "behind": shown.posting != (last.id if last else ""),
         "workbook": book.exists() and not is_marked_stale(book),
         "refusal": (folder / "refused.html").exists(),
     }

@@ -6,6 +6,7 @@ from functools import cache, partial
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
+from tieout.ledger.details import posting_detail
 from tieout.report import bars, bridge, corrections, earlier, provenance, wording
 from tieout.report.contents import Contents
 from tieout_transforms.config import calendar
@@ -56,6 +57,7 @@ def _environment() -> Environment:
         "bars": bars,
         "cell": _cell,
     }
+    environment.globals |= {"posting_detail": posting_detail}
     environment.globals |= {"FINER": bridge.FINER, "MONTHS": earlier.MONTHS}
     return environment
 

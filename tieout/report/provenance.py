@@ -31,6 +31,11 @@ def inputs(source: ReportedClose) -> list[tuple[str, str, str]]:
     ]
 
 
+def unread(source: ReportedClose) -> list[tuple[str, tuple[str, ...]]]:
+    """Each input that has columns which were not read, with their headers."""
+    return [(_ROLES.get(role, role), headers) for role, headers in source.record.unread.items()]
+
+
 def settings(source: ReportedClose) -> list[tuple[str, str]]:
     """The settings in force, built-in values included, a row for each table of the project file."""
     given = dict(source.record.settings)

@@ -9,8 +9,7 @@ import numpy as np
 import pandas as pd
 
 from tieout.close.changes import Changes
-from tieout.close.run import Outcome
-from tieout.ledger.details import PostingDetail
+from tieout.close.result import CloseResult
 from tieout.ledger.entries import Entry, History
 from tieout.ledger.record import Record, checks_of
 from tieout.ledger.standing import Standing
@@ -92,11 +91,15 @@ class Subject:
 def of_ledger(standing: Standing, history: History) -> Subject:
     last = standing.postings[-1] if standing.postings else None
     subject = Subject(
-        standing.state, standing, history, last.who if last else "", last.at if last else ""
+        standing.position.state,
+        standing,
+        history,
+        last.who if last else "",
+        last.at if last else "",
     )
     sources, journals = list[ReportedClose](), []
-    for (entry, names), record in zip(standing.sources(), standing.records(), strict=True):
-        rows, detail = standing.ledger.lines(entry), PostingDetail.of(entry)
+    for (posting, names), record in zip(standing.sources(), standing.records(), strict=True):
+        entry, rows, detail = posting.entry, posting.lines(), posting.detail
         if detail.reversed:
             rows = rows[~rows["reversal"]]
         if len(names) < detail.booked:
@@ -110,7 +113,7 @@ def of_ledger(standing: Standing, history: History) -> Subject:
     return replace(subject, sources=tuple(sources), journal=in_pool_order(journals), terms=terms)
 
 
-def of_refusal(outcome: Outcome, standing: Standing, history: History) -> Subject:
+def of_refusal(outcome: CloseResult, standing: Standing, history: History) -> Subject:
     """The pools that the run worked on, and so not those that it found posted and unchanged."""
     close = outcome.close
     journal = close.journal if close.journal is not None and len(close.journal) else None
@@ -122,7 +125,9 @@ def of_refusal(outcome: Outcome, standing: Standing, history: History) -> Subjec
         datetime.now(UTC).isoformat(timespec="seconds"),
         (ReportedClose(close.record, None),),
         journal,
-        close.book.pools[_TERMS].astype({"pool": "str"}).assign(source=np.int64(0)),
+        close.book.pools.assign(adjustment_limit_ppb=close.book.terms.adjustment_limit_ppb)[_TERMS]
+        .astype({"pool": "str"})
+        .assign(source=np.int64(0)),
         outcome.problems,
         outcome.changes,
     )

@@ -13,7 +13,8 @@ from tieout_transforms.exact import integers, keys
 from tieout_transforms.exact.integers import Floats, Index
 from tieout_transforms.exact.money import NO_BOUND
 from tieout_transforms.exact.numbers import MICRO
-from tieout_transforms.journal.schema import of_kind, site_columns, summary
+from tieout_transforms.journal.schema import credits, site_columns
+from tieout_transforms.journal.sums import summary
 
 MOST_POOLS = 200
 
@@ -122,7 +123,7 @@ def miss_and_moved(journal: pd.DataFrame, names: pd.Index) -> tuple[Floats, Floa
         journal[name].to_numpy().astype(np.float64)
         for name in ("model_micro", "reconciliation_micro", "posted_minor")
     )
-    credit = of_kind(journal, "pool")
+    credit = credits(journal)
     size = np.maximum(np.maximum(total(np.abs(model)), total(np.abs(model + moved))), 1)
     size[np.bincount(pool[credit], minlength=len(names) + 1)[1:] == 0] = np.nan
     return total(model + posted * credit * MICRO) / size, total(np.abs(moved)) / size

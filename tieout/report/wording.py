@@ -101,6 +101,6 @@ def verdict(subject: Subject, totals: list[Row], timezone: str) -> str:
     verb = "posted" if len(postings) == 1 else "last posted"
     verb = "restated" if postings[-1].kind == "restate" else verb
     if subject.state == "partial":
-        waiting = listed(subject.standing.outstanding)
+        waiting = listed(subject.standing.position.outstanding)
         return f"{name} is partly posted, with {waiting} still to come: {pools}, {verb} {by}."
     return f"{name} ties: {pools}, {verb} {by}."

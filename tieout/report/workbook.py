@@ -9,14 +9,14 @@ from pathlib import Path
 import pandas as pd
 import xlsxwriter
 
-from tieout.ledger.encoding import share
-from tieout.ledger.store import reference
+from tieout.ledger.details import posting_detail
 from tieout.report import corrections, provenance, wording
 from tieout.report.bridge import FINER
 from tieout.report.by_currency import Row, records
 from tieout.report.contents import Contents, Figures
 from tieout.report.sheets import SHEET_ROWS, Amount, Cell, Column, Sheets
 from tieout.report.subject import Subject
+from tieout.storage import share
 from tieout_transforms.journal.schema import LABELS, lines_of, site_columns
 
 _POOL = [Column("Pool", 18), Column("Currency", 11)]
@@ -145,7 +145,7 @@ def _journal(sheets: Sheets, subject: Subject, journal: pd.DataFrame) -> None:
             _minor(line["posted_minor"], line) if line["posted_minor"] >= 0 else None,
             _minor(-line["posted_minor"], line) if line["posted_minor"] < 0 else None,
             dates[line["posting"]],
-            reference(entries[line["posting"]], line["line"]),
+            entries[line["posting"]].reference(line["line"]),
         ]
         for line in _each(journal)
     )
@@ -175,9 +175,13 @@ def _evidence(sheets: Sheets, contents: Contents) -> None:
         by = f"by {entry.who} on {wording.moment(entry.at, contents.timezone)}"
         rows.append([entry.id, "Entry", f"{wording.action(entry, subject.period)}, {by}."])
         rows += [[entry.id, "Reason", entry.reason]] if entry.reason else []
-        rows += [[entry.id, "Accepted", pool] for pool in entry.detail.get("accepted", [])]
+        if detail := posting_detail(entry):
+            rows += [[entry.id, "Accepted", pool] for pool in detail.accepted]
     for source in subject.sources:
         files = [(f"{path} ({role})", digest) for role, path, digest in provenance.inputs(source)]
+        files += [
+            (f"Not read ({role})", ", ".join(all_)) for role, all_ in provenance.unread(source)
+        ]
         pairs = [*provenance.facts(source), *files, *provenance.settings(source)]
         rows += [[source.entry.id if source.entry else "refused run", *pair] for pair in pairs]
     columns = [Column("Posting", 15), Column("Item", 48), Column("Value", 110, "prose")]

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,16 +11,19 @@ import pandas as pd
 from tieout.close.gather import read_inputs
 from tieout.close.prepare import Close, prepare, sound_book
 from tieout.project.file import Project
+from tieout.project.input_table import InputOptions
 from tieout.trials import with_only
-from tieout_expectations.checks import MOST_PROBLEMS, PlainGate
+from tieout_expectations.checks import PlainGate
 from tieout_expectations.evidence import Evidence
+from tieout_transforms.config.options import unknown
 from tieout_transforms.config.settings import Settings
 from tieout_transforms.config.stack import Stack
-from tieout_transforms.exact import integers, keys, numbers
+from tieout_transforms.exact import integers, keys
 from tieout_transforms.exact.integers import Ints
 from tieout_transforms.exact.numbers import MICRO
+from tieout_transforms.inputs.actuals import Scores
 from tieout_transforms.inputs.book import Book, Inputs
-from tieout_transforms.problems import Problem, Refused
+from tieout_transforms.problems import Problem, Refused, UsageError
 
 ONE_A_SITE: dict[str, list[dict[str, Any]]] = {
     "model": [],
@@ -30,10 +34,6 @@ ONE_A_SITE: dict[str, list[dict[str, Any]]] = {
 }
 
 
-def built_in_stacks() -> dict[str, Stack]:
-    return {name: Stack.model_validate({"sites": sites}) for name, sites in ONE_A_SITE.items()}
-
-
 @dataclass(frozen=True)
 class Comparison:
     rows: pd.DataFrame
@@ -42,7 +42,7 @@ class Comparison:
     problems: tuple[Problem, ...]
     """Periods whose inputs are refused, and so are not compared."""
     refusals: tuple[Problem, ...]
-    """Why a stack could not take a pool."""
+    """Why a stack could not take a pool, and the actuals that have no line."""
 
 
 def compare(
@@ -55,35 +55,54 @@ def compare(
     parts, problems, refusals = [], list[Problem](), list[Problem]()
     for period in months:
         for model, project in models.items():
-            inputs = read_inputs(project, period)
+            inputs = read_inputs(project.readers, project.settings, period)
             unwanted = [p for p in inputs.pools() if pools and not keys.matches(p, pools)]
             try:
                 own = sound_book(inputs.without(unwanted), project.settings)
             except Refused as refusal:
                 problems += refusal.problems
                 continue
-            actuals = _actuals(project, period, problems)
+            scores = _scores(project, own)
+            problems += scores.faults if scores else []
+            refusals += scores.warnings if scores else []
             for name, stack in stacks.items():
                 settings = with_only(project, stack)
-                if any(site.periods_of_history for site in stack.sites):
-                    inputs = read_inputs(project, period, settings)
-                reads = stack.sites[0].reads if stack.sites else "money"
-                fits = own.pools["reads"].isin([reads, "money" if reads == "shares" else reads])
-                fits &= own.pools["predicted"] == (stack.total == "predicted")
+                if stack.periods_of_history:
+                    inputs = read_inputs(project.readers, settings, period)
+                reads = stack.reads
+                fits = np.isin(own.terms.reads, [reads, "money" if reads == "shares" else reads])
+                fits &= own.terms.predicted == (stack.total == "predicted")
                 close, lost = _tried(inputs.without([*unwanted, *own.names[~fits]]), settings)
                 refusals += [replace(p, message=f"{period}, {name}: {p.message}") for p in lost]
                 if close.journal is not None and len(close.journal):
-                    parts.append(_measured(close, own, actuals).assign(model=model, stack=name))
+                    parts.append(_measured(close, own, scores).assign(model=model, stack=name))
     return Comparison(_over_periods(parts), tuple(problems), tuple(dict.fromkeys(refusals)))
 
 
-def with_allocations(project: Project, path: str) -> Project:
-    """The same project, reading another model's output."""
+def chosen_stacks(project: Project, names: Sequence[str], built_in: bool) -> dict[str, Stack]:
+    """Those named, or else the project's own, with the built-in ones if it has only one."""
+    own = project.settings.stacks
+    standard = {name: Stack.model_validate({"sites": sites}) for name, sites in ONE_A_SITE.items()}
+    known = standard | own
+    stacks = dict(standard if built_in else {} if names else own if len(own) > 1 else own | known)
+    for name in names:
+        if name not in known:
+            raise UsageError(unknown("stack", name, known))
+        stacks[name] = known[name]
+    return stacks
+
+
+def models_of(project: Project, other: Path | str | None) -> dict[str, Project]:
+    """By the path of its output, the project's own model, and the same project reading `other`."""
     sources = project.file.inputs
-    other = sources.model_copy(
-        update={"allocations": sources.allocations.model_copy(update={"path": path})}
+    own = sources.allocations or InputOptions(path="allocations")
+    if other is None:
+        return {own.path: project}
+    changed = own.model_copy(update={"path": str(Path(other).absolute())})
+    file = project.file.model_copy(
+        update={"inputs": sources.model_copy(update={"allocations": changed})}
     )
-    return Project(project.root, project.file.model_copy(update={"inputs": other}))
+    return {own.path: project, str(other): Project(project.root, file)}
 
 
 def _tried(inputs: Inputs, settings: Settings) -> tuple[Close, list[Problem]]:
@@ -98,23 +117,16 @@ def _tried(inputs: Inputs, settings: Settings) -> tuple[Close, list[Problem]]:
         refusals |= lost
 
 
-def _actuals(project: Project, period: str, problems: list[Problem]) -> pd.DataFrame | None:
-    reader = project.readers.get("actuals")
+def _scores(project: Project, book: Book) -> Scores | None:
+    reader, period = project.readers.get("actuals"), book.inputs.period
     if reader is None or reader.missing(period):
         return None
-    table = reader.read([period])
-    twice = table.rows.duplicated(["pool", *project.file.dimensions]).to_numpy()
-    faults = list(table.problems) or [
-        Problem(
-            f"{table.place(row)} repeats an earlier row's keys. Remove it, or add them into one."
-        )
-        for row in np.flatnonzero(twice)[:MOST_PROBLEMS].tolist()
-    ]
-    problems += faults
-    return None if faults else table.rows
+    pool = book.lines.pool
+    about = {"currency": book.pools["currency"].array[pool], "exponent": book.terms.exponent[pool]}
+    return Scores(reader.read([period]), book.lines.rows.assign(**about), book.dimensions)
 
 
-def _measured(close: Close, own: Book, actuals: pd.DataFrame | None) -> pd.DataFrame:
+def _measured(close: Close, own: Book, scores: Scores | None) -> pd.DataFrame:
     """Each pool's figures, with every line rounded alone so that only the sites are compared."""
     book, rows = close.book, close.journal
     evidence, columns = Evidence(book, rows), ["pool", *book.dimensions]
@@ -128,48 +140,37 @@ def _measured(close: Close, own: Book, actuals: pd.DataFrame | None) -> pd.DataF
     after = evidence.by_line(alone(evidence.reconciled))
     # Shares may be tried on amounts of money, and the model's figure is then that money.
     same = keys.lookup(book.lines.rows, own.lines.rows, columns)
-    is_money = (own["reads"] == "money")[own.lines.pool[same]]
+    is_money = (own.terms.reads == "money")[own.lines.pool[same]]
     given = np.where(
-        is_money, own.lines["amount_micro"][same], evidence.by_line(evidence["model_micro"])
+        is_money, own.lines.amount_micro[same], evidence.by_line(evidence["model_micro"])
     )
     before = alone(given)
-    measured = book.pools[["pool", "currency", "exponent"]].astype(
-        {"pool": "str", "currency": "str"}
-    )
-    measured = measured.assign(
-        periods=1,
-        miss_minor=integers.subtract(alone(exact), totals),
-        miss_rounded_minor=integers.subtract(rounded, totals),
-        lines_changed=integers.sums(after != before, offsets),
-        plug_minor=evidence.by_pool(evidence["posted_minor"], "plug"),
-    )
-    return measured.assign(
-        **_errors(
-            book,
-            actuals,
-            absolute_error_before=before,
-            absolute_error_after=after,
-            # Projection is proved not to raise the squared error of the amounts before rounding.
-            squared_error_before=given / MICRO,
-            squared_error_after=evidence.by_line(evidence.reconciled) / MICRO,
+    measured = (
+        book.pools[["pool", "currency"]]
+        .astype("str")
+        .assign(
+            exponent=book.terms.exponent,
+            periods=1,
+            miss_minor=integers.subtract(alone(exact), totals),
+            miss_rounded_minor=integers.subtract(rounded, totals),
+            lines_changed=integers.sums(after != before, offsets),
+            plug_minor=evidence.by_pool(evidence["posted_minor"], "plug"),
         )
     )
-
-
-def _errors(book: Book, actuals: pd.DataFrame | None, **amounts_minor: Ints) -> dict[str, Ints]:
-    """Each pool's errors, over its actuals. A line that the model lacks counts as zero."""
-    rows = book.inputs.rows("actuals", book.dimensions) if actuals is None else actuals
-    pool, truth = keys.codes_in(rows["pool"].array, book.names), numbers.floats(rows["amount"])
-    used = (pool >= 0) & np.isfinite(truth) & ~keys.is_subtotal(rows, book.dimensions)
-    line = keys.lookup(rows[used], book.lines.rows, ["pool", *book.dimensions])
-    pool, truth, count = pool[used], truth[used], len(book.pools)
-    known = np.bincount(pool, minlength=count) > 0
-    errors: dict[str, Ints] = {"periods_with_actuals": known.astype(np.int64)}
-    for name, minor in amounts_minor.items():
-        major = np.append(minor.astype(np.float64), 0)[line] / 10.0 ** book["exponent"][pool]
-        sizes = np.abs(major - truth) ** (2 if name.startswith("squared") else 1)
-        errors[name] = np.where(known, np.bincount(pool, sizes, count), np.nan)
-    return errors
+    figures = {
+        "absolute_error_before": (before, 1),
+        "absolute_error_after": (after, 1),
+        # Projection is proved not to raise the squared error of the amounts before rounding.
+        "squared_error_before": (given / MICRO, 2),
+        "squared_error_after": (evidence.by_line(evidence.reconciled) / MICRO, 2),
+    }
+    for name, (minor, power) in figures.items():
+        measured[name] = np.nan
+        if scores and not scores.faults:
+            of_own = integers.placed(np.zeros(len(own.lines.rows)), same, minor.astype(np.float64))
+            errors = pd.Series(scores.error(of_own, power), scores.pools)
+            measured[name] = errors.reindex(measured["pool"]).to_numpy()
+    return measured.assign(periods_with_actuals=measured["absolute_error_after"].notna() * 1)
 
 
 def _over_periods(parts: Sequence[pd.DataFrame]) -> pd.DataFrame:

@@ -11,6 +11,7 @@ from tieout.project.file import Project
 from tieout.trials import with_only
 from tieout_expectations.checks import PlainGate
 from tieout_expectations.evidence import Evidence
+from tieout_transforms.config.holding import Holding
 from tieout_transforms.exact import integers
 from tieout_transforms.exact.numbers import MICRO
 from tieout_transforms.journal import schema
@@ -29,8 +30,16 @@ class LeftOut:
     """The expectations that would refuse the close."""
 
 
+@dataclass(frozen=True)
+class StackReview:
+    holdings: dict[str, Holding]
+    """By stack, which site holds its tie-out."""
+    left_out: list[LeftOut]
+    """Empty unless a period was given."""
+
+
 def leave_each_out(project: Project, period: str) -> Iterator[LeftOut]:
-    inputs = read_inputs(project, period)
+    inputs = read_inputs(project.readers, project.settings, period)
     book = sound_book(inputs, project.settings)
     for name, stack in project.settings.stacks.items():
         own = inputs.without(book.names[book.pools["stack"] != name])
@@ -61,7 +70,7 @@ def _tying(close: Close, *, each_line_alone: bool = False) -> tuple[int, int]:
     misses = np.abs(integers.subtract(exact, integers.multiply(evidence.totals, MICRO)))
     # A plug is whole cents, so it meets the reals to half of one.
     plugged = evidence.by_pool(evidence["posted_minor"], "plug") != 0
-    reals = (misses <= book.lines.sizes + plugged * (MICRO // 2)) | book["predicted"]
+    reals = (misses <= book.lines.sizes + plugged * (MICRO // 2)) | book.terms.predicted
     alone = integers.divide_rounding(evidence.reconciled, MICRO)
     cents = evidence.by_pool(
         alone if each_line_alone else evidence["posted_minor"], *schema.KINDS[:-1]

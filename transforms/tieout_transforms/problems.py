@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 
 @dataclass(frozen=True)
@@ -16,9 +17,15 @@ class Problem:
 class Refused(Exception):
     """The data or a control forbids the work. The command line exits with status 1."""
 
-    def __init__(self, problems: str | Iterable[Problem]) -> None:
+    def __init__(self, problems: str | Iterable[Problem], result: Any = None) -> None:
+        self.result = result
+        """What the refused close or export came to, if it got that far."""
         self.problems = (Problem(problems),) if isinstance(problems, str) else tuple(problems)
         super().__init__(self.problems)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # An orchestrator may pickle an error, and must not take a month's tables along.
+        return type(self), (self.problems,)
 
     def __str__(self) -> str:
         return "\n".join(problem.message for problem in self.problems)

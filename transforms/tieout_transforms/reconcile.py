@@ -11,7 +11,7 @@ from tieout_transforms.config.stack import Stack
 from tieout_transforms.exact import integers, keys
 from tieout_transforms.exact.amounts import Amounts
 from tieout_transforms.exact.integers import Index, Ints
-from tieout_transforms.exact.money import POOL_LIMIT_MINOR
+from tieout_transforms.exact.money import NO_BOUND, POOL_LIMIT_MINOR
 from tieout_transforms.exact.numbers import MICRO
 from tieout_transforms.inputs.book import Book
 from tieout_transforms.problems import Note, Problem, Refused, listed
@@ -109,7 +109,8 @@ def _has_one_total(book: Book, stack: Stack, pool: int) -> bool:
     return (
         all(site.guarantee != "statistical" for site in stack.sites)
         and all(keys.starred(rows, dimension).all() for dimension in book.dimensions)
-        and not len(book.structure(pool).further)
+        and not (book.subtotals.sizes[pool] or book.related["identities"].sizes[pool])
+        and (rows[["low_minor", "high_minor"]].abs() == NO_BOUND).all(axis=None)
     )
 
 
@@ -136,7 +137,7 @@ def _through_sites(pools: Pools, stack: Stack, name: str) -> Reconciled:
             lambda _: f"it has subtotals or identities that its stack cannot hold: {reason}",
         )
     pools.refuse(
-        pools.term("step_minor") == 0,
+        pools.terms.step_minor == 0,
         lambda p: (
             f"its stack's `round_to` of {stack.round_to} is not a whole number of its minor "
             f"unit, {pools.shown(p, 1)}. Choose a step that is."

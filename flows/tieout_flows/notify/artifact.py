@@ -4,11 +4,11 @@ import re
 
 from prefect.artifacts import create_markdown_artifact
 
-from tieout.close.run import Outcome
+from tieout.close.result import CloseResult
 from tieout_flows import summary
 
 
-def publish_summary(outcome: Outcome) -> None:
+def publish_summary(outcome: CloseResult) -> None:
     parts = [f"## {_text(summary.verdict(outcome))}"]
     if pools := summary.of_outcome(outcome):
         table = [list(pools[0]), *(row.values() for row in pools)]

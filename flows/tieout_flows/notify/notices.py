@@ -13,7 +13,7 @@ from typing import Any
 import httpx
 from prefect.blocks.core import Block
 
-from tieout.close.run import Outcome
+from tieout.close.result import CloseResult
 from tieout.project.file import FILE_NAME
 from tieout.project.operations import Notify, Verdict, is_web_address
 from tieout_flows import summary
@@ -40,7 +40,7 @@ class Notice:
         return "\n".join([*lines, f"Report: {self.report}"] if self.report else lines)
 
 
-def of_outcome(outcome: Outcome, report: Path | None) -> Notice:
+def of_outcome(outcome: CloseResult, report: Path | None) -> Notice:
     verdict: Verdict = "posted_with_warnings" if outcome.warnings else "posted"
     return Notice(
         outcome.request.period,

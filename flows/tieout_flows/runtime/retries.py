@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 from typing import TypeVar
 
-from tieout.ledger.catalog import CatalogUnavailable
+from tieout.ledger.databases import CatalogUnavailable
 from tieout_flows.runtime.engine import warn
 
 T = TypeVar("T")

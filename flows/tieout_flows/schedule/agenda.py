@@ -30,7 +30,7 @@ def months_due(project: Project, scheduled: datetime) -> list[str]:
         period
         for period in calendar.between(first, own)
         if not history.is_locked(period)
-        and project.ledger.standing(period, history).state in ("open", "partial")
+        and project.ledger.standing(period, history).position.state in ("open", "partial")
     ]
 
 
@@ -70,10 +70,10 @@ class Agenda:
 
     def _steps(self, standing: Standing) -> Iterator[ScheduleStep]:
         project, period = self.project, standing.period
-        if standing.state == "reversed":
+        if standing.position.state == "reversed":
             return
         if missing := missing_files(project, period):
-            if standing.state != "posted":  # a finished month's files may be put away
+            if standing.position.state != "posted":  # a finished month's files may be put away
                 yield self._lacks(standing, missing)
             return
         inputs = read_inputs(project, period)
@@ -88,7 +88,7 @@ class Agenda:
 
     def _request(self, standing: Standing, found: Arrivals) -> Request | None:
         late = tuple(found.late_pools)
-        if standing.state == "open":
+        if standing.position.state == "open":
             ready = not late or (found.new and self.is_overdue)
             return Request(standing.period, excepted=late) if ready else None
         # A pool that is new while a posted one has gone may be that one, under another name.
@@ -105,7 +105,7 @@ class Agenda:
             for name, pools in found.late.items()
             if pools
         ]
-        if standing.outstanding:
+        if standing.position.outstanding:
             sentences.append(
                 f"Give up a pool that will not come with `tieout close {period} --pool NAME "
                 '--restate --reason "why"`.'
@@ -118,7 +118,7 @@ class Agenda:
         if not self.is_overdue:
             words = f"{period} waits for its inputs until {until}. {' '.join(missing)}"
             return ScheduleStep(period, words, _digest(words))
-        state = "was not closed" if standing.state == "open" else "is posted only in part"
+        state = "was not closed" if standing.position.state == "open" else "is posted only in part"
         headline = f"{period} {state}: its inputs had not arrived{until and f' by {until}'}."
         return _told(period, Notice(period, "inputs_missing", headline, missing))
 

@@ -60,13 +60,13 @@ def arrivals(project: Project, inputs: Inputs, standing: Standing) -> Arrivals:
 
 def _expected(inputs: Inputs, standing: Standing) -> set[str]:
     """The pools that the month should have, whether or not its inputs name them."""
-    if standing.state == "posted":
+    if standing.position.state == "posted":
         return set()
     before = standing.ledger.standing(calendar.shifted(inputs.period, -1))
     had = {*before.pools["pool"], *(inputs.last.pools() if inputs.last else [])}
     # One that was outstanding or posted, and is so no longer, was given up on the record.
     decided = {pool for entry in standing.postings for pool in entry.detail["outstanding"]}
-    return had.difference(decided, standing.latest.index).union(standing.outstanding)
+    return had.difference(decided, standing.latest.index).union(standing.position.outstanding)
 
 
 def _lacking(project: Project, inputs: Inputs, absent: set[str]) -> dict[str, set[str]]:
@@ -74,9 +74,9 @@ def _lacking(project: Project, inputs: Inputs, absent: set[str]) -> dict[str, se
     book = assemble(inputs, project.settings)
     totalled = np.zeros(len(book.names), bool)
     totalled[book.totals.pool[book.totals.rows["total"].notna().to_numpy()]] = True
-    no_total = ~totalled & ~book["predicted"]
+    no_total = ~totalled & ~book.terms.predicted
     # A total of zero needs no lines to take it.
-    no_lines = (book.lines.sizes == 0) & ~(totalled & (book["total_minor"] == 0))
+    no_lines = (book.lines.sizes == 0) & ~(totalled & (book.terms.total_minor == 0))
     names = pd.Index(sorted(absent), dtype="str")
     stacks = project.settings.assign(names, inputs.period)
     given = [project.settings.stacks[stack].total != "predicted" for stack in stacks]

@@ -16,8 +16,8 @@ from filelock import FileLock, Timeout
 from prefect.runner import Runner
 from prefect.settings import get_current_settings
 
-from tieout.ledger.encoding import make_folder, share
 from tieout.project.file import Project
+from tieout.storage import make_folder, share
 from tieout_flows import terminal
 from tieout_flows.notify import crashes
 from tieout_flows.runtime.connection import connected, named_server, without_password

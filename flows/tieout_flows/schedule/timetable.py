@@ -12,9 +12,9 @@ from zoneinfo import ZoneInfo
 
 from prefect import schedules
 
-from tieout.ledger.encoding import make_folder, share, sync, sync_folder
 from tieout.project.file import FILE_NAME, Project
 from tieout.project.operations import Schedule, period_closed
+from tieout.storage import make_folder, share, sync, sync_folder
 from tieout_transforms.config import calendar
 from tieout_transforms.problems import UsageError
 

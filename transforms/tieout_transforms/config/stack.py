@@ -75,28 +75,34 @@ class Stack(Options):
     def in_force(self, period: str) -> bool:
         return (self.since or period) <= period <= (self.until or period)
 
-    def terms(self, exponent: int) -> dict[str, object]:
-        """What the stack promises and allows for a pool, as plain figures for the expectations."""
+    @property
+    def reads(self) -> str:
+        """What the `amount` column means."""
+        return self.sites[0].reads if self.sites else "money"
 
-        def minor(amount: Decimal | None, otherwise: int) -> int:
-            return otherwise if amount is None else min(int(amount.scaleb(exponent)), NO_BOUND)
+    @property
+    def checks_sum(self) -> bool:
+        return any(isinstance(site, Shares) and site.sum_to for site in self.sites)
 
-        limit, plug = billionths(self.max_adjustment), self.plug
+    @property
+    def periods_of_history(self) -> int:
+        return max((site.periods_of_history for site in self.sites), default=0)
+
+    @property
+    def adjustment_limit_ppb(self) -> int:
+        limit = billionths(self.max_adjustment)
+        return NO_BOUND if limit is None else limit
+
+    def step_minor(self, exponent: int) -> int:
+        """Zero for a step that is neither whole minor units nor a whole part of one."""
         step = Fraction(self.round_to) * 10**exponent if self.round_to else Fraction(1)
-        return {
-            "reads": self.sites[0].reads if self.sites else "money",
-            "checks_sum": any(isinstance(site, Shares) and site.sum_to for site in self.sites),
-            "predicted": self.total == "predicted",
-            "non_negative": any(site.floors_at_zero for site in self.sites),
-            # A step that is neither whole minor units nor a whole part of one is marked as zero.
-            "step_minor": min(step.numerator, NO_BOUND) if 1 in step.as_integer_ratio() else 0,
-            "rounds_alone": self.rounding != "largest_remainder",
-            "reconciles": any(site.reads == "money" and site is not plug for site in self.sites),
-            "tolerance_minor": minor(self.tolerance, _DEFAULT_TOLERANCE_MINOR),
-            "adjustment_limit_ppb": NO_BOUND if limit is None else limit,
-            "plug_limit_minor": minor(plug.limit, NO_BOUND) if plug else 0,
-            "plug_on_line": plug is not None and plug.to != "account",
-        }
+        return min(step.numerator, NO_BOUND) if 1 in step.as_integer_ratio() else 0
+
+    def tolerance_minor(self, exponent: int) -> int:
+        return _minor(self.tolerance, exponent, _DEFAULT_TOLERANCE_MINOR)
+
+    def plug_limit_minor(self, exponent: int) -> int:
+        return _minor(self.plug.limit, exponent, NO_BOUND) if self.plug else 0
 
     def affecting_amounts(self) -> dict[str, Any]:
         """The settings that decide a pool's amounts, where they differ from the built-in values."""
@@ -123,3 +129,7 @@ class Stack(Options):
     def __str__(self) -> str:
         steps = f" to {self.round_to}" if self.round_to else ""
         return " → ".join([*map(str, self.sites), f"{self.rounding}{steps}"])
+
+
+def _minor(amount: Decimal | None, exponent: int, otherwise: int) -> int:
+    return otherwise if amount is None else min(int(amount.scaleb(exponent)), NO_BOUND)

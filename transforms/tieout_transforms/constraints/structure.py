@@ -11,6 +11,7 @@ from tieout_transforms.constraints.rules import Rules
 from tieout_transforms.exact import integers, keys, numbers
 from tieout_transforms.exact.keys import Sparse
 from tieout_transforms.exact.money import NO_BOUND
+from tieout_transforms.inputs.book import Book
 
 
 @dataclass(frozen=True)
@@ -38,17 +39,10 @@ class Structure:
         return Rules.stacked([self.total, self.subtotals, self.identities])
 
 
-def structure_of(
-    lines: pd.DataFrame,
-    predictions: pd.DataFrame,
-    subtotals: pd.DataFrame,
-    identities: pd.DataFrame,
-    *,
-    dimensions: Sequence[str],
-    total_minor: int | None,
-    exponent: int,
-) -> Structure:
-    """The structure of one pool, from its rows of a `Book`."""
+def structure_of(book: Book, pool: int) -> Structure:
+    parts = (book.lines, book.predictions, book.subtotals, book.related["identities"])
+    lines, predictions, subtotals, identities = (part.of(np.array([pool])) for part in parts)
+    dimensions, terms = book.dimensions, book.terms
     members = keys.membership(predictions, lines, dimensions)
     zeros = np.zeros(len(predictions), np.int64)
     definitions = Rules.of(
@@ -57,7 +51,7 @@ def structure_of(
         zeros,
         lambda row: f"the model's subtotal {keys.label(predictions, row, dimensions)}",
     )
-    totals = np.array([] if total_minor is None else [total_minor], np.int64)
+    totals = np.array([] if terms.predicted[pool] else [terms.total_minor[pool]], np.int64)
     everything = scipy.sparse.csr_array(np.ones((len(totals), len(lines))))
     limited = (predictions["low_minor"] > -NO_BOUND) | (predictions["high_minor"] < NO_BOUND)
     return Structure(
@@ -68,7 +62,7 @@ def structure_of(
         Rules.stacked(
             [_subtotals(rows, lines, dimensions) for rows in (subtotals, predictions[limited])]
         ),
-        _identities(identities, lines, dimensions, exponent),
+        _identities(identities, lines, dimensions, int(terms.exponent[pool])),
     )
 
 

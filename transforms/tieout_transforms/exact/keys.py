@@ -14,7 +14,7 @@ import scipy
 
 from tieout_transforms.exact import integers
 from tieout_transforms.exact.integers import Index, Ints, Mask
-from tieout_transforms.inputs.tables import ALL
+from tieout_transforms.inputs.roles import ALL
 
 Sparse = Any
 """A scipy CSR array. It goes unnamed so that importing this package does not load scipy.sparse."""
@@ -98,9 +98,12 @@ def concatenated(frames: Sequence[pd.DataFrame]) -> pd.DataFrame:
         else:
             whole = sample.dtype.kind in "ib" or name.endswith(("_micro", "_minor"))
             filler = np.zeros(1, sample.dtype) if whole else np.full(1, np.nan)
-            columns[name] = np.concatenate(
+            values = np.concatenate(
                 [f[name].to_numpy() if name in f else filler.repeat(len(f)) for f in frames]
             )
+            if values.dtype == object and not whole:
+                values[pd.isna(values)] = None
+            columns[name] = values
     return pd.DataFrame(columns, copy=False)
 
 

@@ -6,8 +6,11 @@ import numpy as np
 import pandas as pd
 
 from tieout_transforms.exact import keys, numbers
-from tieout_transforms.inputs.tables import Table
+from tieout_transforms.exact.integers import Floats
+from tieout_transforms.inputs.tables import Table, place
 from tieout_transforms.problems import Problem, listed
+
+_MOST_FAULTS = 50
 
 
 def without_a_line(actuals: Table, lines: pd.DataFrame, dimensions: Sequence[str]) -> list[Problem]:
@@ -23,10 +26,60 @@ def without_a_line(actuals: Table, lines: pd.DataFrame, dimensions: Sequence[str
     known = set(keys.used(keys.text(lines, "pool")))
     problems = []
     for pool, group in distinct.groupby("pool", observed=True)["at"]:
-        names = [f"{keys.label(rows, at, dimensions)} ({actuals.place(at)})" for at in group[:7]]
+        names = [
+            f"{keys.label(rows, at, dimensions)} ({place(actuals.rows, at)})" for at in group[:7]
+        ]
         message = (
             f"Pool {pool}: the model has no line for the actuals of "
             f"{listed(names + [''] * (len(group) - 7))}. Correct their keys, if they are misspelt."
         )
         problems.append(Problem(message, str(pool) if pool in known else None))
     return problems
+
+
+def _faults(actuals: Table, dimensions: Sequence[str]) -> list[Problem]:
+    """Why one period's actuals cannot be scored against, if so."""
+    rows = actuals.rows
+    twice = keys.lookup(rows, rows, ["pool", *dimensions]) != np.arange(len(rows))
+    return list(actuals.problems) or [
+        Problem(
+            f"{place(rows, row)} repeats an earlier row's keys. Remove it, or add them into one."
+        )
+        for row in np.flatnonzero(twice)[:_MOST_FAULTS].tolist()
+    ]
+
+
+class Scores:
+    """One period's actuals beside the allocations of a journal. An actual that has no line counts
+    in full, as if its line were zero."""
+
+    def __init__(self, actuals: Table, lines: pd.DataFrame, dimensions: Sequence[str]) -> None:
+        """`lines` have a `pool`, a `currency`, an `exponent` and the dimensions."""
+        pools = lines.drop_duplicates("pool")
+        self.pools = pd.Index(pools["pool"], dtype="str")
+        rows, currency = actuals.rows, dict(zip(self.pools, pools["currency"], strict=True))
+        self.faults = _faults(actuals, dimensions) + [
+            Problem(
+                f"{named.file}, row {row}: {named.what}, and the pool {pool} is in {currency[pool]}. {named.remedy}"
+            )
+            for named in actuals.currencies
+            for pool, row in named.first_rows.items()
+            if pool in currency and currency[pool] not in named.codes
+        ]
+        self.warnings = without_a_line(actuals.of_pools(self.pools), lines, dimensions)
+        pool, truth = (
+            keys.codes_in(keys.text(rows, "pool"), self.pools),
+            numbers.floats(rows["amount"]),
+        )
+        used = (pool >= 0) & np.isfinite(truth) & ~keys.is_subtotal(rows, dimensions)
+        self._line = keys.lookup(rows[used], lines, ["pool", *dimensions])
+        self._pool, self._truth = pool[used], truth[used]
+        self._unit = 10.0 ** pools["exponent"].to_numpy(np.int64)[self._pool]
+        self.counts = np.bincount(self._pool, minlength=len(self.pools))
+        """How many actuals each pool has."""
+
+    def error(self, minor: Floats, power: int = 1) -> Floats:
+        """Each pool's sum of its lines' distances from their actuals, in major units."""
+        major = np.append(minor.astype(np.float64), 0)[self._line] / self._unit
+        sums = np.bincount(self._pool, np.abs(major - self._truth) ** power, len(self.pools))
+        return np.where(self.counts > 0, sums, np.nan)

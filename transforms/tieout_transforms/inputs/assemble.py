@@ -1,17 +1,19 @@
 """Builds the book from a period's tables and the settings."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import pandas as pd
 
 from tieout_transforms.config.settings import Settings
+from tieout_transforms.config.stack import Stack
 from tieout_transforms.exact import integers, keys, money, numbers
 from tieout_transforms.exact.integers import Ints, Mask
 from tieout_transforms.exact.money import NO_BOUND
 from tieout_transforms.exact.numbers import MICRO
-from tieout_transforms.inputs.book import BALANCES, Book, ByPool, Inputs
-from tieout_transforms.inputs.tables import ALL
+from tieout_transforms.inputs.book import BALANCES, Book, ByPool, Inputs, Terms
+from tieout_transforms.inputs.roles import ALL, RELATED, roles, source_columns
+from tieout_transforms.inputs.tables import flagged
 
 
 def assemble(inputs: Inputs, settings: Settings) -> Book:
@@ -23,44 +25,44 @@ def assemble(inputs: Inputs, settings: Settings) -> Book:
     whole, partial = _totals_apart(rows("pools"), dimensions)
     totals, subtotals = _by_pool(whole, names, dimensions), _by_pool(partial, names, dimensions)
     pools = _pools(totals, subtotals, names, inputs.period, settings)
-    exponents = pools["exponent"].to_numpy()
+    terms = _terms(pools, totals, settings)
+    exponents = terms.exponent
+    for column in BALANCES if "_closing" in totals.rows else ():
+        balances = totals.rows[f"_{column.removesuffix('_minor')}"]
+        pools[column] = _by_own_row(totals, _minor(balances, exponents[totals.pool]))
 
     allocations = rows("allocations")
     predicted = keys.is_subtotal(allocations, dimensions)
     parts = allocations[~predicted] if predicted.any() else allocations, allocations[predicted]
     lines, predictions = (_by_pool(part, names, dimensions) for part in parts)
-    is_money = pools["reads"].isin(["money", "particular"]).to_numpy()
+    is_money = np.isin(terms.reads, ["money", "particular"])
     for part in (lines, predictions):
         amounts, wanted = part.rows["amount"], is_money[part.pool]
         amounts = amounts if wanted.all() else amounts.where(wanted, 0.0)
         part.rows["amount_micro"] = numbers.read_money(amounts, exponents[part.pool])
-        _add_bounds(part, exponents, "amount", part["fixed"] if "fixed" in part.rows else False)
+        _add_bounds(part, exponents, "amount", flagged(part.rows, "fixed"))
     if "units" in inputs.tables:
         listed = keys.lookup(lines.rows, units := inputs.units(), dimensions)
         lines.rows["name"] = keys.text(units, "name").take(listed, allow_fill=True)
     for part in (totals, subtotals):
         _add_bounds(part, exponents, "total", part.rows["total"].notna().to_numpy())
-    if (limited := _limits_predicted_total(totals, pools)).any():
+    if (limited := _limits_predicted_total(totals, terms)).any():
         # To a pool whose total is predicted, `min` and `max` on its own row are a rule like any.
         own = totals.rows[limited].assign(total=np.nan)
         subtotals = _by_pool(keys.concatenated([own, subtotals.rows]), names, dimensions)
         _add_bounds(subtotals, exponents, "total", subtotals.rows["total"].notna().to_numpy())
 
-    sort_keys = {
-        "identities": ["identity", *dimensions],
-        "basis": [*dimensions, "coordinate"],
-        "coordinates": ["coordinate"],
-        "past_allocations": ["period", *dimensions],
-        "past_actuals": ["period", *dimensions],
-    }
-    related = {role: _by_pool(rows(role), names, by) for role, by in sort_keys.items()}
+    table = roles(dimensions)
+    related = {role: _by_pool(rows(role), names, table[role].keys) for role in RELATED}
     patterns = tuple(
         (name, pattern)
         for name, stack in settings.stacks.items()
         for pattern in stack.pools
         if stack.in_force(inputs.period)
     )
-    return Book(inputs, dimensions, pools, lines, predictions, totals, subtotals, related, patterns)
+    return Book(
+        inputs, dimensions, pools, terms, lines, predictions, totals, subtotals, related, patterns
+    )
 
 
 def _by_pool(rows: pd.DataFrame, names: pd.Index, by: Sequence[str]) -> ByPool:
@@ -98,39 +100,60 @@ def _pools(
     stated = keys.first_given(stated, keys.constant(settings.currency, len(names)))
     codes = stated.categories.str.upper()
     currency = keys.coded(codes.unique().get_indexer(codes)[stated.codes], codes.unique())
-    known = [money.exponent_of(code, settings.minor_units) for code in currency.categories]
-    exponents = np.array([2 if each is None else each for each in known], np.int64)[currency.codes]
-
-    given = np.isfinite(numbers.floats(totals.rows["total"]))
-    has_total, total_minor = np.zeros(len(names), bool), np.zeros(len(names), np.int64)
-    has_total[totals.pool[given]] = True
-    total_minor[totals.pool] = _minor(totals.rows["total"], exponents[totals.pool])
-    stacks = settings.assign(names, period)
-    sources = [f"source_{dimension}" for dimension in settings.dimensions]
-    pools = pd.DataFrame(
+    return pd.DataFrame(
         {
             "pool": keys.coded(np.arange(len(names)), names),
             "currency": currency,
-            "known_currency": np.array([each is not None for each in known], bool)[currency.codes],
-            "exponent": exponents,
-            "total_minor": total_minor,
-            "has_total": has_total,
-            **{column: first(totals, column) for column in ["account", *sources]},
-            "stack": stacks,
+            **{
+                name: first(totals, name)
+                for name in ["account", *source_columns(settings.dimensions)]
+            },
+            "stack": settings.assign(names, period),
         }
     )
-    for column in BALANCES if "_closing" in totals.rows else ():
-        balances = totals.rows[f"_{column.removesuffix('_minor')}"]
-        minor = _minor(balances, exponents[totals.pool])
-        pools[column] = integers.placed(np.zeros(len(names), np.int64), totals.pool, minor)
-    terms = [stack.terms(exponent) for stack in settings.stacks.values() for exponent in range(5)]
-    by_pool = pd.DataFrame(terms).take(stacks.codes.astype(np.int64) * 5 + exponents)
-    return pd.concat([pools, by_pool.reset_index(drop=True)], axis=1)
 
 
-def _limits_predicted_total(totals: ByPool, pools: pd.DataFrame) -> Mask:
+def _terms(pools: pd.DataFrame, totals: ByPool, settings: Settings) -> Terms:
+    currency, stack = pools["currency"].array, pools["stack"].array.codes
+    known = [money.exponent_of(code, settings.minor_units) for code in currency.categories]
+    exponents = np.array([2 if each is None else each for each in known], np.int64)[currency.codes]
+    stacks = list(settings.stacks.values())
+
+    def each(term: Callable[[Stack], object]) -> Ints:
+        return np.asarray(np.array(list(map(term, stacks)))[stack])
+
+    def in_minor_units(term: Callable[[Stack, int], int]) -> Ints:
+        table = [[term(each, exponent) for exponent in range(5)] for each in stacks]
+        return np.asarray(np.array(table, np.int64)[stack, exponents])
+
+    given = np.isfinite(numbers.floats(totals.rows["total"]))
+    return Terms(
+        exponent=exponents,
+        known_currency=np.array([each is not None for each in known], bool)[currency.codes],
+        total_minor=_by_own_row(totals, _minor(totals.rows["total"], exponents[totals.pool])),
+        has_total=np.bincount(totals.pool[given], minlength=len(pools)) > 0,
+        reads=each(lambda s: s.reads),
+        predicted=each(lambda s: s.total == "predicted"),
+        checks_sum=each(lambda s: s.checks_sum),
+        reconciles=each(lambda s: any(x.reads == "money" and x is not s.plug for x in s.sites)),
+        non_negative=each(lambda s: any(site.floors_at_zero for site in s.sites)),
+        step_minor=in_minor_units(Stack.step_minor),
+        rounds_alone=each(lambda s: s.rounding != "largest_remainder"),
+        tolerance_minor=in_minor_units(Stack.tolerance_minor),
+        adjustment_limit_ppb=each(lambda s: s.adjustment_limit_ppb),
+        plug_limit_minor=in_minor_units(Stack.plug_limit_minor),
+        plug_on_line=each(lambda s: s.plug is not None and s.plug.to != "account"),
+    )
+
+
+def _by_own_row(totals: ByPool, minor: Ints) -> Ints:
+    """For each pool, the figure of its row of `totals`, or zero if it has none."""
+    return integers.placed(np.zeros(len(totals.sizes), np.int64), totals.pool, minor)
+
+
+def _limits_predicted_total(totals: ByPool, terms: Terms) -> Mask:
     bounded = totals.rows.filter(["min", "max"]).notna().any(axis=1).to_numpy()
-    return np.asarray(bounded & pools["predicted"].to_numpy()[totals.pool])
+    return np.asarray(bounded & terms.predicted[totals.pool])
 
 
 def _add_bounds(part: ByPool, exponents: Ints, value: str, pinned: Ints | bool) -> None:

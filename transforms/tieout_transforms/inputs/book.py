@@ -1,26 +1,20 @@
 """One period's inputs, and the book: the same rows in key order, joined to their pools."""
 
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Self
 
 import numpy as np
 import pandas as pd
 
-from tieout_transforms.constraints.structure import Structure, structure_of
 from tieout_transforms.exact import integers, keys, money
-from tieout_transforms.exact.integers import Index, Ints
-from tieout_transforms.inputs.tables import Table, columns_of
+from tieout_transforms.exact.integers import Index, Ints, Mask
+from tieout_transforms.inputs.roles import roles
+from tieout_transforms.inputs.tables import Table
 from tieout_transforms.problems import Problem
 
 BALANCES = ("opening_minor", "closing_minor")
-"""The columns that pools have if their totals come from year-to-date balances."""
-
-
-def layout_of(role: str) -> str:
-    """Which input a role's rows come from: `past_actuals` are rows of `actuals`."""
-    return role.removeprefix("past_")
 
 
 @dataclass(frozen=True)
@@ -35,30 +29,20 @@ class Inputs:
     """The month before, where it is known. It informs warnings only."""
     left_out: frozenset[str] = frozenset()
     """Pools that the period has and this run does not close."""
+    totalled: frozenset[str] | None = None
+    """For a run that chooses its pools, every pool that has a total, chosen or not."""
 
     def pools(self) -> pd.Index:
         """The names of the period's pools, in order."""
-        roles = [role for role in ("allocations", "pools") if role in self.tables]
-        return keys.union([keys.used(keys.text(self.tables[role].rows, "pool")) for role in roles])
+        named = [role for role in ("allocations", "pools") if role in self.tables]
+        return keys.union([keys.used(keys.text(self.tables[role].rows, "pool")) for role in named])
 
     def without(self, pools: Collection[str]) -> Self:
         gone = frozenset(pools)
         if not gone:
             return self
 
-        def rows(frame: pd.DataFrame) -> pd.DataFrame:
-            return frame[~keys.among(frame["pool"], gone)].reset_index(drop=True)
-
-        def kept(table: Table) -> Table:
-            return replace(
-                table,
-                rows=rows(table.rows) if "pool" in table.rows else table.rows,
-                problems=tuple(each for each in table.problems if each.pool not in gone),
-                notes=tuple(each for each in table.notes if each.pool not in gone),
-                source_rows=None if table.source_rows is None else rows(table.source_rows),
-            )
-
-        tables = {role: kept(table) for role, table in self.tables.items()}
+        tables = {role: table.of_pools(gone, kept=False) for role, table in self.tables.items()}
         return replace(self, tables=tables, left_out=self.left_out | gone)
 
     def units(self) -> pd.DataFrame:
@@ -70,18 +54,9 @@ class Inputs:
         )
         return rows[(since <= self.period) & (until >= self.period)]
 
-    def rows(self, role: str, dimensions: Collection[str]) -> pd.DataFrame:
+    def rows(self, role: str, dimensions: Sequence[str]) -> pd.DataFrame:
         """A role's rows. One that the project lacks has none."""
-        if role in self.tables:
-            return self.tables[role].rows
-        required, _ = columns_of(layout_of(role), list(dimensions))
-        nothing = {"number": np.zeros(0)}
-        columns = {
-            name: nothing.get(kind, keys.constant(None, 0)) for name, kind in required.items()
-        }
-        return pd.DataFrame(
-            {**columns, "_source": keys.constant(None, 0), "_row": np.zeros(0, int)}
-        )
+        return (self.tables.get(role) or Table.empty(roles(dimensions)[role].required)).rows
 
 
 @dataclass(frozen=True)
@@ -100,8 +75,23 @@ class ByPool:
         """Each row's pool, by its position in the book."""
         return np.repeat(np.arange(len(self.sizes)), self.sizes)
 
-    def __getitem__(self, column: str) -> Ints:
-        return np.asarray(self.rows[column].to_numpy())
+    @property
+    def amount_micro(self) -> Ints:
+        """For allocations: the model's figure, or zero where `amount` is not money."""
+        return np.asarray(self.rows["amount_micro"])
+
+    @property
+    def bounds_minor(self) -> tuple[Ints, Ints]:
+        """Each row's floor and cap, with a fixed amount or a known total as both. A missing one
+        is ±`NO_BOUND`."""
+        return np.asarray(self.rows["low_minor"]), np.asarray(self.rows["high_minor"])
+
+    def only(self, kept: Mask, names: pd.Index) -> Self:
+        """The rows of the pools that are `kept`, which have these `names`."""
+        rows = self.rows[kept[self.pool]].reset_index(drop=True)
+        pool = np.repeat(np.arange(len(names)), self.sizes[kept])
+        offsets = np.append(0, np.cumsum(self.sizes[kept]))
+        return type(self)(rows.assign(pool=keys.coded(pool, names)), offsets)
 
     def positions(self, pools: Index) -> Index:
         return integers.runs(self.offsets[pools], self.sizes[pools])
@@ -114,35 +104,58 @@ class ByPool:
 
 
 @dataclass(frozen=True)
+class Terms:
+    """Each pool's figures, and what its stack promises and allows: one value a pool."""
+
+    exponent: Ints
+    """The decimals of its currency."""
+    known_currency: Mask
+    total_minor: Ints
+    has_total: Mask
+    reads: Ints
+    """What `amount` means to its stack, as in `Site.reads`."""
+    predicted: Mask
+    """Its total is the model's own."""
+    checks_sum: Mask
+    """Its shares must add up to a stated figure."""
+    reconciles: Mask
+    """Some site adjusts amounts of money."""
+    non_negative: Mask
+    step_minor: Ints
+    """What its lines are charged in. Zero if `round_to` does not fit the minor unit."""
+    rounds_alone: Mask
+    tolerance_minor: Ints
+    adjustment_limit_ppb: Ints
+    plug_limit_minor: Ints
+    """Zero without a plug."""
+    plug_on_line: Mask
+
+    def of(self, pools: Index | Mask) -> Self:
+        return type(self)(*(getattr(self, each.name)[pools] for each in fields(self)))
+
+
+@dataclass(frozen=True)
 class Book:
     """A period, ready to be checked and reconciled. Faulty rows stay, for the checks to find."""
 
     inputs: Inputs
     dimensions: tuple[str, ...]
     pools: pd.DataFrame
-    """A row a pool, in name order: `pool`, `currency`, `exponent`, `total_minor`, `has_total`,
-    `account`, the `source_` dimensions, `stack`, and that stack's terms (see `Stack.terms`)."""
+    """A row a pool, in name order: `pool`, `currency`, `account`, the `source_` dimensions and
+    `stack`. A total from year-to-date balances also has its `BALANCES`."""
+    terms: Terms
     lines: ByPool
-    """Allocation rows without `*`, with `amount_micro` (zero where the amount is not money),
-    `low_minor`, `high_minor` and, from the units list, `name`."""
+    """Allocation rows without `*`, with their `name` from the units list."""
     predictions: ByPool
-    """Allocation rows with `*`, with the same columns."""
+    """Allocation rows with `*`."""
     totals: ByPool
     """Rows of the pools file that stand for a whole pool."""
     subtotals: ByPool
-    """Its other rows, with `low_minor` and `high_minor`."""
+    """Its other rows."""
     related: Mapping[str, ByPool]
     """The identities, basis, coordinates and history, by role."""
     patterns: tuple[tuple[str, str], ...]
     """Each stack in force in the period, with each of its patterns of pools."""
-    _columns: dict[str, Ints] = field(default_factory=dict, repr=False, compare=False)
-    _structures: dict[int, Structure] = field(default_factory=dict, repr=False, compare=False)
-
-    def __getitem__(self, column: str) -> Ints:
-        """A column of `pools`."""
-        if column not in self._columns:
-            self._columns[column] = self.pools[column].to_numpy()
-        return self._columns[column]
 
     @cached_property
     def names(self) -> pd.Index:
@@ -154,30 +167,27 @@ class Book:
         parts = (self.predictions, self.subtotals, self.related["identities"])
         return np.flatnonzero(sum(part.sizes for part in parts))
 
-    def structure(self, pool: int) -> Structure:
-        if pool not in self._structures:
-            parts = (self.lines, self.predictions, self.subtotals, self.related["identities"])
-            self._structures[pool] = structure_of(
-                *(part.of(np.array([pool])) for part in parts),
-                dimensions=self.dimensions,
-                total_minor=None if self["predicted"][pool] else int(self["total_minor"][pool]),
-                exponent=int(self["exponent"][pool]),
-            )
-        return self._structures[pool]
+    def without(self, pools: Collection[str]) -> Self:
+        kept = ~keys.among(self.names, pools)
+        if kept.all():
+            return self
+        names = self.names[kept]
+        rows = self.pools[kept].reset_index(drop=True)
+        parts = ("lines", "predictions", "totals", "subtotals")
+        return replace(
+            self,
+            inputs=self.inputs.without(self.names[~kept].tolist()),
+            pools=rows.assign(pool=keys.coded(np.arange(len(names)), names)),
+            terms=self.terms.of(kept),
+            related={role: part.only(kept, names) for role, part in self.related.items()},
+            **{name: getattr(self, name).only(kept, names) for name in parts},
+        )
 
     def shown(self, pool: int, minor: int) -> str:
-        return money.shown(minor, self["exponent"][pool])
+        return money.shown(minor, self.terms.exponent[pool])
 
     def shown_micro(self, pool: int, micro: int) -> str:
-        return money.shown_micro(micro, self["exponent"][pool])
+        return money.shown_micro(micro, self.terms.exponent[pool])
 
     def problem(self, pool: int, message: str) -> Problem:
         return Problem(f"Pool {self.names[pool]}: {message}", self.names[pool])
-
-    def __getstate__(self) -> dict[str, object]:
-        # Structures hold closures, which cannot travel between processes, and are rebuilt on use.
-        return {**self.__dict__, "_structures": {}}
-
-
-def place(rows: pd.DataFrame, position: int) -> str:
-    return Table(rows).place(position)

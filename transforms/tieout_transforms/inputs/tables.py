@@ -1,65 +1,16 @@
 """The inputs of a close as typed tables: what reading hands to the arithmetic."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Literal
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from tieout_transforms.exact import keys
+from tieout_transforms.inputs.roles import Columns
 from tieout_transforms.problems import Problem
-
-ALL = "*"
-"""In a dimension, every value: the row is a subtotal."""
-
-INPUTS = ("allocations", "pools", "actuals", "identities", "units", "basis", "coordinates")
-
-ColumnType = Literal["text", "number", "flag", "period"]
-Columns = dict[str, ColumnType]
-
-
-def columns_of(name: str, dimensions: Sequence[str]) -> tuple[Columns, Columns]:
-    """The required and the optional columns of the input called `name`."""
-    keys: Columns = dict.fromkeys(dimensions, "text")
-    sources: Columns = {f"source_{dimension}": "text" for dimension in dimensions}
-    dated: Columns = {"period": "period", "pool": "text"}
-    bounds: Columns = {"min": "number", "max": "number"}
-    layouts: dict[str, tuple[Columns, Columns]] = {
-        "allocations": (
-            {**dated, **keys, "amount": "number"},
-            {
-                "variance": "number",
-                **bounds,
-                "fixed": "flag",
-                "account": "text",
-                "currency": "text",
-                "model_version": "text",
-            },
-        ),
-        "pools": (
-            {**dated, "total": "number"},
-            {"currency": "text", "account": "text", **sources, **keys, **bounds},
-        ),
-        "actuals": ({**dated, **keys, "amount": "number"}, {"currency": "text"}),
-        "identities": (
-            {
-                "pool": "text",
-                "identity": "text",
-                **keys,
-                "coefficient": "number",
-                "total": "number",
-            },
-            {"period": "period", "currency": "text"},
-        ),
-        "units": (keys, {"name": "text", "from": "period", "until": "period"}),
-        "basis": (
-            {"pool": "text", **keys, "coordinate": "text", "value": "number"},
-            {"period": "period"},
-        ),
-        "coordinates": ({**dated, "coordinate": "text", "value": "number"}, {}),
-    }
-    return layouts[name]
 
 
 @dataclass(frozen=True)
@@ -110,9 +61,51 @@ class Table:
     unread: tuple[str, ...] = ()
     """The headers of the files' columns that are not read."""
 
-    def place(self, position: int) -> str:
-        """Where the row at `position` stands, as in "pools.csv, row 7"."""
-        return f"{self.rows['_source'].iloc[position]}, row {self.rows['_row'].iloc[position]}"
+    @classmethod
+    def empty(cls, columns: Columns, *problems: Problem) -> Self:
+        typed = {
+            name: np.empty(0) if kind == "number" else keys.constant(None, 0)
+            for name, kind in columns.items()
+        }
+        places = {"_source": keys.constant(None, 0), "_row": np.empty(0, np.int64)}
+        return cls(pd.DataFrame(typed | places), problems)
+
+    @classmethod
+    def stacked(cls, tables: Sequence["Table"]) -> Self:
+        """One or more tables, end to end. A column that some lack is empty in their rows."""
+        sources = [table.source_rows for table in tables if table.source_rows is not None]
+        return cls(
+            keys.concatenated([each.rows for each in tables if len(each.rows)] or [tables[0].rows]),
+            tuple(dict.fromkeys(problem for table in tables for problem in table.problems)),
+            tuple(dict.fromkeys(note for table in tables for note in table.notes)),
+            {path: digest for table in tables for path, digest in table.files.items()},
+            pd.concat(sources, ignore_index=True).fillna("") if sources else None,
+            tuple(named for table in tables for named in table.currencies),
+            tuple(dict.fromkeys(name for table in tables for name in table.unread)),
+        )
+
+    def of_pools(self, pools: Collection[str], *, kept: bool = True) -> Self:
+        """What it has for some pools or, if they are not `kept`, for all the others."""
+        names = frozenset(pools)
+
+        def rows(frame: pd.DataFrame) -> pd.DataFrame:
+            return frame[keys.among(frame["pool"], names) == kept].reset_index(drop=True)
+
+        def said(problems: tuple[Problem, ...]) -> tuple[Problem, ...]:
+            return tuple(p for p in problems if p.pool is None or (p.pool in names) == kept)
+
+        return replace(
+            self,
+            rows=rows(self.rows) if "pool" in self.rows else self.rows,
+            problems=said(self.problems),
+            notes=said(self.notes),
+            source_rows=None if self.source_rows is None else rows(self.source_rows),
+        )
+
+
+def place(rows: pd.DataFrame, position: int) -> str:
+    """Where a row stands, as in "pools.csv, row 7"."""
+    return f"{rows['_source'].iloc[position]}, row {rows['_row'].iloc[position]}"
 
 
 def flagged(rows: pd.DataFrame, column: str) -> NDArray[np.bool_]:

@@ -56,7 +56,7 @@ def journalise(book: Book, results: Results, accounts: Accounts) -> pd.DataFrame
     columns = {
         "pool": keys.coded(pool, book.names),
         "currency": book.pools["currency"].array.take(pool),
-        "exponent": book["exponent"].astype(np.int8)[pool],
+        "exponent": book.terms.exponent.astype(np.int8)[pool],
     }
     for dimension in book.dimensions:
         source = from_pool(f"source_{dimension}", line < 0)

@@ -36,8 +36,8 @@ def round_lines(
         amounts.micro[:count], amounts.rest[:count], amounts.denominators, pools.line_offsets
     )
     own, totals = own_sums(lines), pools.totals_minor
-    predicted, tolerance = pools.term("predicted"), pools.term("tolerance_minor")
-    steps = pools.term("step_minor")
+    predicted, tolerance = pools.terms.predicted, pools.terms.tolerance_minor
+    steps = pools.terms.step_minor
     structure = pools.structure
     notes: tuple[Note, ...] = ()
 
@@ -53,7 +53,7 @@ def round_lines(
             minor, notes = round_structured(pools, structure, micro, own, solver_seconds, exact)
             own = pools.sums(minor)
     if not keeps_rules:
-        low, high = pools.bounds_minor(non_negative=bool(pools.term("non_negative").any()))
+        low, high = pools.bounds_minor(non_negative=bool(pools.terms.non_negative.any()))
         minor = round_flat(lines, method, steps, low, high)
 
     charged = pools.sums(minor)

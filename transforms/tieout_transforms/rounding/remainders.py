@@ -10,9 +10,7 @@ from tieout_transforms.exact.integers import Index, Ints, Mask
 def largest_remainders(amounts: Amounts, remainders: Ints, eligible: Mask, spare: Ints) -> Mask:
     """Which rows go up: in each pool, the `spare` eligible ones with the largest remainders.
 
-    `remainders` are whole millionths, and `amounts.rest` holds their further digits. Among equal
-    remainders the larger signed amount goes first; among equal amounts, positive ones in row
-    order and negative ones in reverse, so that a refund mirrors its charge.
+    `remainders` are whole millionths, and `amounts.rest` holds their further digits.
     """
     offsets = amounts.offsets
     count = len(offsets) - 1
@@ -30,12 +28,21 @@ def largest_remainders(amounts: Amounts, remainders: Ints, eligible: Mask, spare
     excess = integers.sums(up, offsets) - spare
     tied = np.flatnonzero((scores == cut) & (excess > 0)[pool])
     if len(tied):
-        micro = amounts.micro[tied]
-        last_first = np.where(micro < 0, tied, -tied)
-        order = np.lexsort((last_first, _ranks(micro), _ranks(amounts.rest[tied]), pool[tied]))
-        starts = integers.offsets_of(pool[tied], count)[:-1]
-        up[tied[order[integers.runs(starts, np.maximum(excess, 0))]]] = False
+        order = ranking(amounts.micro[tied], amounts.rest[tied], pool[tied])
+        ends, excess = integers.offsets_of(pool[tied], count)[1:], np.maximum(excess, 0)
+        up[tied[order[integers.runs(ends - excess, excess)]]] = False
     return up
+
+
+def ranking(micro: Ints, remainders: Ints, pool: Index) -> Index:
+    """The order in which each pool's rows go up: the largest remainder first.
+
+    Among equal remainders the larger signed amount goes first; among equal amounts, positive ones
+    in row order and negative ones in reverse, so that a refund mirrors its charge.
+    """
+    rows = np.arange(len(micro))
+    by_key = np.where(micro < 0, -rows, rows)
+    return np.lexsort((by_key, -_ranks(micro), -_ranks(remainders), pool))
 
 
 def _ranks(values: Ints, most: int = 2**62) -> Index:

@@ -75,7 +75,7 @@ def _solved(
             "no rounding keeps every predicted subtotal next to its exact amount, so some lie "
             "further off. Every line is next to its own, and every known total ties."
         )
-    low, high = pools.bounds_minor(non_negative=bool(pools.term("non_negative")[0]))
+    low, high = pools.bounds_minor(non_negative=bool(pools.terms.non_negative[0]))
     below, above = integers.divide(micro, MICRO)[0], -integers.divide(-micro, MICRO)[0]
     further = (micro != 0) & (below > low), (micro != 0) & (above < high)
     if (minor := round_by_solver(micro, required, seconds, further)) is not None:

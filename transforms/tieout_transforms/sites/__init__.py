@@ -5,7 +5,7 @@ from typing import Any
 
 from tieout_transforms.config.options import unknown
 from tieout_transforms.sites.nearest import Projection
-from tieout_transforms.sites.null_space import NullSpace
+from tieout_transforms.sites.null_space import NullSpaceHead
 from tieout_transforms.sites.penalty import Penalty
 from tieout_transforms.sites.plug import Plug
 from tieout_transforms.sites.shares import Shares
@@ -18,7 +18,7 @@ BUILT_IN: dict[str, type[Site]] = {
     "plug": Plug,
     "shares": Shares,
     "softmax": Softmax,
-    "null_space": NullSpace,
+    "null_space": NullSpaceHead,
 }
 
 

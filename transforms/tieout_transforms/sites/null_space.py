@@ -6,17 +6,18 @@ import numpy as np
 import pandas as pd
 import scipy
 
+from tieout_transforms.constraints.structure import structure_of
 from tieout_transforms.exact import integers, keys, numbers
 from tieout_transforms.exact.amounts import Amounts
 from tieout_transforms.exact.integers import Index
 from tieout_transforms.exact.numbers import MICRO
-from tieout_transforms.inputs.book import place
+from tieout_transforms.inputs.tables import place
 from tieout_transforms.problems import Refused
 from tieout_transforms.sites.pools import Pools
 from tieout_transforms.sites.site import Guarantee, Site
 
 
-class NullSpace(Site):
+class NullSpaceHead(Site):
     """`x = x_p + N·u`: allocations give `x_p`, the basis `N` and the coordinates `u`."""
 
     guarantee: ClassVar[Guarantee] = "structural"
@@ -41,7 +42,7 @@ class NullSpace(Site):
             coordinates["value"], np.array([0, len(coordinates)])
         )
         moves = integers.sums_by(integers.multiply(entries, steps[coordinate]), line, pools.lines)
-        in_micro = integers.multiply(integers.powers_of_ten(pools.term("exponent")), MICRO)
+        in_micro = integers.multiply(integers.powers_of_ten(pools.terms.exponent), MICRO)
         return amounts.shifted(in_micro, moves, integers.multiply(entry_scale, step_scale))
 
 
@@ -77,7 +78,7 @@ def _check_fit(
     coordinate: Index,
 ) -> None:
     """Checks `A·x_p = b` and `A·N = 0`, to the accuracy of 15 digits."""
-    rules = pools.book.structure(int(pools.chosen[0])).known
+    rules = (pools.structure or structure_of(pools.book, int(pools.chosen[0]))).known
     rules = rules.only(rules.equal)
     matrix = rules.matrix(pools.lines)
     remedy = "Build the head again from this period's identities, in float64."

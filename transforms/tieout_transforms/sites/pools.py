@@ -8,10 +8,11 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from tieout_transforms.constraints.structure import Structure
+from tieout_transforms.constraints.structure import Structure, structure_of
 from tieout_transforms.exact import integers, keys
 from tieout_transforms.exact.integers import Index, Ints, Mask
-from tieout_transforms.inputs.book import Book, place
+from tieout_transforms.inputs.book import Book, Terms
+from tieout_transforms.inputs.tables import place
 from tieout_transforms.problems import Problem, Refused
 
 
@@ -37,7 +38,7 @@ class Pools:
     def structured(cls, book: Book, pool: int) -> Self:
         chosen = np.array([pool])
         rows = keys.concatenated([book.lines.of(chosen), book.predictions.of(chosen)])
-        return cls(book, chosen, rows, np.array([0, len(rows)]), book.structure(pool))
+        return cls(book, chosen, rows, np.array([0, len(rows)]), structure_of(book, pool))
 
     def __len__(self) -> int:
         return len(self.chosen)
@@ -57,11 +58,11 @@ class Pools:
 
     @property
     def totals_minor(self) -> Ints:
-        return self.term("total_minor")
+        return self.terms.total_minor
 
-    def term(self, column: str) -> Ints:
-        """A column of the book's `pools`, for these pools."""
-        return np.asarray(self.book[column][self.chosen])
+    @cached_property
+    def terms(self) -> Terms:
+        return self.book.terms.of(self.chosen)
 
     def bounds_minor(self, *, non_negative: bool = False) -> tuple[Ints, Ints]:
         """The lines' floors and caps, with `fixed` as both. A missing one is ±`NO_BOUND`."""

@@ -92,7 +92,7 @@ def close(
 ) -> None:
     """Close a month through the Prefect flow, and post it if every expectation holds."""
     from tieout.close.request import Request
-    from tieout.close.run import Outcome
+    from tieout.close.result import CloseResult
     from tieout.project.file import Project
     from tieout_flows.cli.views.outcome import print_outcome
     from tieout_flows.runtime.prefect_home import own_home
@@ -110,7 +110,7 @@ def close(
     from tieout_flows.runtime.connection import connected
     from tieout_flows.runtime.worker import gate
 
-    outcomes: list[Outcome] = []
+    outcomes: list[CloseResult] = []
     listener.set(outcomes.append)
     try:
         with connected(loaded, meanwhile=gate):

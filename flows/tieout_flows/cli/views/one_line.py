@@ -8,7 +8,6 @@ from tieout.explain import input_rows
 from tieout.explain.explanation import Explanation
 from tieout.explain.posted_pool import PostedPool
 from tieout.export.register import ExportDetail
-from tieout.ledger.store import reference
 from tieout_flows import terminal
 from tieout_flows.cli.app import Format
 from tieout_flows.cli.views import output
@@ -53,7 +52,7 @@ def print_line(found: Explanation, format: Format) -> None:
 
 def print_pool(pool: PostedPool, format: Format) -> None:
     lines, dimensions = schema.lines_of(pool.rows), pool.record.dimensions
-    total = -int(pool.rows["posted_minor"].iloc[-1])
+    total = pool.total_minor
     if format != Format.table:
         lines = lines.astype(object).where(lines.notna(), None)
         rows = [_plain(pool, line) for line in lines.to_dict("records")]
@@ -66,7 +65,7 @@ def print_pool(pool: PostedPool, format: Format) -> None:
     others = ~schema.of_kind(lines, "allocation")
     chosen = lines[others | (lines.index < _MOST_LINES)]
     table = [
-        {"Reference": reference(pool.entry, line["line"])}
+        {"Reference": pool.entry.reference(line["line"])}
         | {"Line": schema.line_name(line, dimensions)}
         | _shown(line, pool.exponent)
         for line in chosen.to_dict("records")
@@ -79,7 +78,7 @@ def print_pool(pool: PostedPool, format: Format) -> None:
     if left_out := len(lines) - len(chosen):
         terminal.result(f"The total includes {left_out:,} more lines, which --format csv lists.")
     terminal.result("")
-    terminal.result(pool.record.holdings[pool.terms["stack"]].explanation)
+    terminal.result(pool.holding.explanation)
     terminal.result("")
     _print_facts(_posting(pool))
 
@@ -94,10 +93,10 @@ def _column(pool: PostedPool, name: str) -> str:
 
 
 def _posting(pool: PostedPool) -> list[tuple[str, str]]:
-    entry, stack = pool.entry, pool.terms["stack"]
+    entry, stack = pool.entry, pool.stack_name
     made = f"{entry.id} ({entry.kind}), dated {entry.dated}, by {entry.who} at {entry.at}"
     facts = [("Posting", made), *([("Reason", entry.reason)] if entry.reason else [])]
-    return [*facts, ("Stack", f"{stack}: {pool.record.holdings[stack].steps}")]
+    return [*facts, ("Stack", f"{stack}: {pool.holding.steps}")]
 
 
 def _steps(found: Explanation, written: Callable[[int, int], str]) -> list[dict[str, str | None]]:
@@ -121,7 +120,7 @@ def _plain(pool: PostedPool, line: Mapping[str, Any]) -> dict[str, Any]:
     texts = ["pool", "currency", *pool.record.dimensions, "name", "kind", "account"]
     exponent = line["exponent"]
     return {
-        "ref": reference(pool.entry, line["line"]),
+        "ref": pool.entry.reference(line["line"]),
         **{name: line.get(name) for name in texts},
         **{name: money.plain_micro(line[f"{name}_micro"], exponent) for name in _BRIDGE},
         "posted": money.plain(line["posted_minor"], exponent),
@@ -133,7 +132,7 @@ def _about(pool: PostedPool) -> dict[str, Any]:
     return {
         "period": entry.period,
         "pool": pool.name,
-        "stack": pool.terms["stack"],
+        "stack": pool.stack_name,
         "posting": {
             name: getattr(entry, name)
             for name in ("id", "kind", "booked_in", "who", "at", "reason")

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from tieout.close.changes import AGAINST_POOL, Changes
-from tieout.close.run import Outcome
+from tieout.close.result import CloseResult
 from tieout_flows import summary, terminal
 from tieout_flows.cli.app import Format
 from tieout_flows.cli.views import output
@@ -15,7 +15,7 @@ from tieout_transforms.journal.schema import line_name
 _MOST_MOVES = 100
 
 
-def print_outcome(outcome: Outcome, format: Format) -> None:
+def print_outcome(outcome: CloseResult, format: Format) -> None:
     refused, changes = outcome.status == "refused", outcome.changes
     if format == Format.table:
         terminal.table(summary.of_outcome(outcome))

@@ -35,10 +35,10 @@ def print_periods(project: Project, format: Format) -> None:
         rows.append(
             {
                 "period": period,
-                "state": standing.state,
+                "state": standing.position.state,
                 "locked": history.is_locked(period),
                 "pools": len(standing.pools),
-                "outstanding": standing.outstanding,
+                "outstanding": standing.position.outstanding,
                 "postings": len(standing.postings),
                 "corrections": len(history.corrections(period)),
                 "id": last and last.id,
@@ -102,7 +102,7 @@ def print_standing(project: Project, period: str, pools: Sequence[str], format: 
     latest = max([period, *(entry.booked_in for entry in standing.postings)])
     say_due(unexported := due(project, history, latest))
     if rows is None:
-        cause = " It was reversed: see --history." if standing.state == "reversed" else ""
+        cause = " It was reversed: see --history." if standing.position.state == "reversed" else ""
         if history.corrections(period):
             cause += " It holds corrections of other months: see --history."
         raise Refused(f"Nothing stands posted for {' '.join([period, *pools])}.{cause}")
@@ -115,9 +115,9 @@ def print_standing(project: Project, period: str, pools: Sequence[str], format: 
             "period": period,
             "status": "posted",
             "id": last.id,
-            "state": standing.state,
+            "state": standing.position.state,
             "locked": locked,
-            "outstanding": standing.outstanding,
+            "outstanding": standing.position.outstanding,
             "checks": output.checks_json(checks),
             "problems": [],
             "warnings": output.problems_json(problems_of(checks, "warned")),
@@ -130,8 +130,8 @@ def print_standing(project: Project, period: str, pools: Sequence[str], format: 
         terminal.result("")
     terminal.table(by_pool(rows, {}))
     waiting = (
-        f" It is partial: {listed(standing.outstanding)} outstanding."
-        if standing.outstanding
+        f" It is partial: {listed(standing.position.outstanding)} outstanding."
+        if standing.position.outstanding
         else ""
     )
     terminal.result(

@@ -1,16 +1,16 @@
-"""All that a backfill keeps of each period: one row of its table."""
+"""A close in a few small fields: a flow's result, and a row of a backfill."""
 
 from dataclasses import dataclass, field
 from typing import Literal, Self
 
-from tieout.close.run import Outcome, Status
+from tieout.close.result import CloseResult, Status
 from tieout_transforms.problems import Refused, counted
 
 _MOST_POOLS = 3
 
 
 @dataclass(frozen=True)
-class Row:
+class CloseSummary:
     period: str
     status: Status | Literal["skipped"]
     id: str | None = None
@@ -22,32 +22,37 @@ class Row:
     problems: list[str] = field(default_factory=list)
     changed: dict[str, list[str]] = field(default_factory=dict)
     """By posted pool, what has changed since."""
+    report: str | None = None
+    """The path of the HTML file."""
 
     @classmethod
-    def of(cls, outcome: Outcome) -> Self:
-        period, plan, changes = outcome.request.period, outcome.plan, outcome.changes
+    def of(cls, result: CloseResult) -> Self:
+        period, plan, changes = result.request.period, result.plan, result.changes
         changed = changes.causes if changes else {}
-        problems = [each.message for each in outcome.problems or outcome.obstacles]
-        if outcome.status == "refused" or plan is None:
-            return cls(period, "refused", note=_brief(problems), problems=problems, changed=changed)
+        problems = [each.message for each in result.problems or result.obstacles]
+        report = str(result.report) if result.report else None
+        if result.status == "refused" or plan is None:
+            note = _brief(problems)
+            return cls(period, "refused", None, 0, 0, 0, note, problems, changed, report)
         notes = []
         if problems:
             notes.append(f"A close would be refused: {problems[-1]}")
         if changes:
-            verb, first = "moved" if outcome.entry else "would move", [*changed][:_MOST_POOLS]
+            verb, first = "moved" if result.entry else "would move", [*changed][:_MOST_POOLS]
             notes += [f"{pool}: {changes.sentence(pool, 3, verb)}" for pool in first]
         if len(changed) > _MOST_POOLS:
             notes.append(f"And {counted(len(changed) - _MOST_POOLS, 'more pool')}.")
         return cls(
             period,
-            "unchanged" if plan.is_empty else outcome.status,
-            outcome.id,
+            "unchanged" if plan.is_empty else result.status,
+            result.id,
             len(plan.booked),
             len(plan.taken_back),
-            len(outcome.warnings),
+            len(result.warnings),
             " ".join(notes),
             problems,
             changed,
+            report,
         )
 
     @classmethod

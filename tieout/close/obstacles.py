@@ -1,0 +1,97 @@
+"""What the ledger's controls have against posting a plan."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import date
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+from tieout.ledger.entries import History
+from tieout.ledger.standing import Standing
+from tieout_expectations.checks import MOST_PROBLEMS
+from tieout_transforms.config import calendar
+from tieout_transforms.exact import keys
+from tieout_transforms.problems import Problem, listed
+
+if TYPE_CHECKING:
+    from tieout.close.plan import Plan
+
+
+@dataclass(frozen=True)
+class Controls:
+    """What the project says that bears on them."""
+
+    first_period: str | None = None
+    year_starts: int | None = None
+    closed_units: pd.DataFrame | None = None
+    """The keys of the units that have closed by the period that the plan is booked in."""
+
+
+def obstacles_to(
+    plan: "Plan", standing: Standing, history: History, controls: Controls, gone: Sequence[str]
+) -> list[Problem]:
+    """`gone` are the posted pools that have left the inputs, and that the run does not reach."""
+    request, found = plan.request, []
+    posted = [entry.id for entry in standing.postings] if plan.is_empty else []
+    if request.approved is not None and request.approved not in [plan.id, *posted]:
+        found.append(
+            f"What would be posted is {plan.id}, not the approved {request.approved}: the "
+            "inputs, the settings, the options or the ledger have changed since. Preview it "
+            "again, and approve the new id."
+        )
+    if plan.is_empty:
+        return list(map(Problem, found))
+    found += _against_date(plan, standing, history, controls)
+    if gone and (new := plan.booked.difference(pd.Index(standing.pools["pool"])).tolist()):
+        found.append(
+            f"{listed(new)} would be new in {request.period}, beside {listed(gone)}, posted and no "
+            "longer in the inputs. If a pool was renamed, its cost would be charged twice. Cover "
+            'both with --pool, or leave out --pool and --except, and add --restate --reason "why"; '
+            "or put the rows back."
+        )
+    problems = list(map(Problem, found))
+    if plan.changes and not request.restate:
+        pools = list(plan.changes.causes)
+        problems += [
+            Problem(f"Pool {pool} is already posted. {plan.changes.sentence(pool)}", pool)
+            for pool in pools[:MOST_PROBLEMS]
+        ]
+        remedy = 'add --restate --reason "why"; to keep what is posted, put the inputs back.'
+        problems.append(Problem(f"To reverse and rebook {listed(pools)}, {remedy}"))
+    return problems
+
+
+def _against_date(
+    plan: "Plan", standing: Standing, history: History, controls: Controls
+) -> Iterator[str]:
+    period, booked_in, latest = plan.request.period, plan.request.booked_in, standing.latest
+    if plan.close and period < (controls.first_period or ""):
+        yield (
+            f"{period} is before the project's first_period, {controls.first_period}. It can be "
+            "previewed, never posted."
+        )
+    if history.is_locked(booked_in):
+        yield (
+            f"The ledger is locked through {history.locked_through}, so nothing more can be dated "
+            f"in {booked_in}. Book it in an open period with --book-in, or use `tieout unlock`."
+        )
+    touched = keys.union([plan.booked, pd.Index(plan.taken_back["pool"])])
+    follows = set(latest[keys.among(latest.index, touched)].unique())
+    last = max((each.booked_in for each in standing.postings if each.id in follows), default="")
+    known = [f"{date.today():%Y-%m}", period, history.locked_through or "", last]
+    if booked_in < last:
+        # The general ledger would hold the pool twice, or not at all, for the months between.
+        yield (
+            f"This follows a posting for {period} that is dated in {last}, so it cannot be dated "
+            f"in {booked_in}. Add --book-in {last}, or a later period."
+        )
+    elif booked_in > calendar.shifted(max(known), 12):
+        # No later posting could be dated before this one, so a slip of the year must not pass.
+        yield f"--book-in {booked_in} is more than a year ahead. Check the year."
+    if plan.closed_units and not plan.request.allow_closed:
+        yield (
+            f"This would be booked to {listed(plan.closed_units)}, closed by {booked_in} according "
+            "to the units list. Book it in an earlier open period, or correct `until`, or add "
+            '--allow-closed --reason "why".'
+        )

@@ -1,0 +1,117 @@
+"""What a preview or a close came to."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Literal
+
+import pandas as pd
+
+from tieout.close.changes import Changes
+from tieout.close.plan import Plan
+from tieout.close.prepare import Close
+from tieout.close.request import Request
+from tieout.ledger.entries import Entry
+from tieout_expectations.checks import Check, problems_of
+from tieout_transforms.journal.for_users import lines_frame, pools_frame
+from tieout_transforms.journal.schema import in_pool_order
+from tieout_transforms.problems import Problem, counted, listed
+
+Status = Literal["previewed", "posted", "unchanged", "refused"]
+
+
+@dataclass(frozen=True, repr=False)
+class CloseResult:
+    request: Request
+    status: Status
+    close: Close
+    plan: Plan | None = None
+    """None if an expectation failed."""
+    entry: Entry | None = None
+    """What was committed."""
+    report: Path | None = None
+    """The HTML file. A preview has none."""
+
+    @property
+    def period(self) -> str:
+        return self.request.period
+
+    @property
+    def id(self) -> str | None:
+        return self.plan.id if self.plan and self.status != "refused" else None
+
+    @cached_property
+    def lines(self) -> pd.DataFrame:
+        """The lines of the pools asked for. A refused run has none."""
+        journal = None if self.status == "refused" else self.journal
+        return lines_frame(journal, self.close.book.dimensions, ["account", "name"])
+
+    @cached_property
+    def pools(self) -> pd.DataFrame:
+        """Each pool's tie-out, also in a refused run if it got that far."""
+        return pools_frame(self.journal)
+
+    @property
+    def checks(self) -> tuple[Check, ...]:
+        """This run's checks, or those of what stands posted if it had no pool to work on."""
+        return (self.plan and self.plan.standing_checks) or self.close.checks
+
+    @property
+    def problems(self) -> tuple[Problem, ...]:
+        """Why the run was refused."""
+        return (*self.close.problems, *self.obstacles) if self.status == "refused" else ()
+
+    @property
+    def obstacles(self) -> tuple[Problem, ...]:
+        """What the ledger's controls have against posting. They refuse a close, never a preview."""
+        return self.plan.obstacles if self.plan else ()
+
+    @property
+    def warnings(self) -> tuple[Problem, ...]:
+        return (
+            *problems_of(self.close.checks, "warned"),
+            *(self.plan.warnings if self.plan else ()),
+        )
+
+    @property
+    def changes(self) -> Changes | None:
+        return self.plan.changes if self.plan else None
+
+    @property
+    def outstanding(self) -> list[str]:
+        return self.plan.outstanding if self.plan else []
+
+    @cached_property
+    def journal(self) -> pd.DataFrame | None:
+        """The journal of the pools asked for, with those that already stood as they stand."""
+        if self.plan is None or self.plan.close is None:
+            return self.close.journal
+        parts = (self.plan.close.journal, self.plan.staying)
+        return in_pool_order([part for part in parts if part is not None])
+
+    @property
+    def verdict(self) -> str:
+        """The result in a sentence."""
+        period, plan, booked_in = self.period, self.plan, self.request.booked_in
+        if self.status == "refused" or plan is None:
+            return f"{period} was refused. Nothing was posted."
+        waiting = f" Still outstanding: {listed(plan.outstanding)}." if plan.outstanding else ""
+        if plan.is_empty:
+            return f"{period} is unchanged: it already stands posted, as {self.id}.{waiting}"
+        booked = f", booked in {booked_in}" if booked_in != period else ""
+        warned = f", with {counted(len(self.warnings), 'warning')}" if self.warnings else ""
+        if self.status == "previewed":
+            return (
+                f"{period} ties{warned}. Nothing was posted. Its id is {self.id}{booked}.{waiting}"
+            )
+        verb = "restated" if len(plan.taken_back) else "posted"
+        return f"{period} was {verb} as {self.id}{booked}{warned}.{waiting}"
+
+    def __repr__(self) -> str:
+        return f"<CloseResult: {self.verdict}>"
+
+
+class ReportFailed(OSError):
+    """The close ended as its `result` says, and then its report could not be written."""
+
+    result: CloseResult

@@ -1,0 +1,122 @@
+"""A posting's files. No other module knows their names."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from tieout.ledger.details import PostingDetail
+from tieout.ledger.encoding import decoded, encoded
+from tieout.ledger.entries import Entry
+from tieout.ledger.record import Record
+from tieout_transforms.exact import keys
+from tieout_transforms.inputs.book import BALANCES, Inputs
+from tieout_transforms.inputs.tables import Table
+from tieout_transforms.problems import Refused
+
+if TYPE_CHECKING:
+    from tieout.ledger.store import Ledger
+
+_JOURNAL, _POOLS, _RECORD = "journal.parquet", "pools.parquet", "record.json"
+_REVERSAL, _REVERSED = "reversal.parquet", "reversed.parquet"
+_INPUT, _EXTRACT = "input_{}.parquet", "extract_{}.parquet"
+
+
+def booking_files(
+    journal: pd.DataFrame, pools: pd.DataFrame, record: Record, inputs: Inputs
+) -> dict[str, bytes]:
+    """What a posting keeps of the pools that it books."""
+    tables = {_JOURNAL: journal, _POOLS: pools}
+    for role, table in inputs.tables.items():
+        tables[_INPUT.format(role)] = table.rows
+        if table.source_rows is not None:
+            tables[_EXTRACT.format(role)] = table.source_rows.astype("category")
+    return {name: encoded(rows) for name, rows in tables.items()} | {_RECORD: record.to_json()}
+
+
+def reversal_files(reversal: pd.DataFrame, pools: pd.DataFrame) -> dict[str, bytes]:
+    """What a posting keeps of the pools that it takes back."""
+    return {_REVERSAL: encoded(reversal), _REVERSED: encoded(pools[["pool"]])}
+
+
+@dataclass(frozen=True)
+class Posting:
+    """A close, a restatement or a reversal. Each file is checked against its hash when read."""
+
+    ledger: "Ledger"
+    entry: Entry
+
+    @property
+    def detail(self) -> PostingDetail:
+        return PostingDetail.of(self.entry)
+
+    @property
+    def books(self) -> bool:
+        """Whether it is a close or a restatement, and so has a journal and a record."""
+        return _RECORD in self.entry.files
+
+    @cached_property
+    def pools(self) -> pd.DataFrame:
+        """The pools that it books, each with its currency, stack, limits and hashes."""
+        rows = self._table(_POOLS)
+        if rows is None:
+            return pd.DataFrame({"pool": [], "currency": []}, dtype="str")
+        # Beside pools that have none, plain integers would turn into floats.
+        return rows.astype({"pool": "str"} | {name: "Int64" for name in BALANCES if name in rows})
+
+    @cached_property
+    def taken_back(self) -> list[str]:
+        rows = self._table(_REVERSED)
+        return [] if rows is None else list(rows["pool"].tolist())
+
+    @cached_property
+    def record(self) -> Record:
+        if not self.books:
+            raise Refused(f"The ledger's {self.entry} has no record. Run `tieout verify`.")
+        return Record.from_json(self.ledger.content(self.entry, _RECORD))
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """What it was made with, as plain data. Each currency has the decimals that it was posted
+        with, whatever ISO 4217 says of it today."""
+        kept, pools = self.record.settings, self.pools.drop_duplicates("currency")
+        posted = dict(zip(pools["currency"], pools["exponent"].tolist(), strict=True))
+        # The project's own currency must be known even if no pool was in it.
+        return {**kept, "minor_units": {kept["currency"]: 2} | kept["minor_units"] | posted}
+
+    @property
+    def journal_bytes(self) -> int:
+        """How much there is to read of its lines."""
+        folder = self.ledger.folder / self.entry.folder
+        paths = [folder / name for name in (_JOURNAL, _REVERSAL, _POOLS)]
+        return sum(path.stat().st_size for path in paths if path.exists())
+
+    def journal(self) -> pd.DataFrame | None:
+        return self._table(_JOURNAL)
+
+    def reversal(self) -> pd.DataFrame | None:
+        """The lines of the pools that it takes back, negated."""
+        return self._table(_REVERSAL)
+
+    def lines(self) -> pd.DataFrame:
+        """Everything that it books: its reversals, and then its new lines. `line` numbers them
+        from 1, as `Entry.reference` takes it."""
+        parts = ((self.reversal(), True), (self.journal(), False))
+        rows = keys.concatenated(
+            [each.assign(reversal=is_) for each, is_ in parts if each is not None]
+        )
+        return rows.assign(line=np.arange(1, len(rows) + 1))
+
+    def inputs(self, *only: str) -> Inputs:
+        """The rows that it was made from, of all its inputs or of some."""
+        tables = {
+            role: Table(rows, files=hashes, source_rows=self._table(_EXTRACT.format(role)))
+            for role, hashes in self.record.files.items()
+            if role in (only or [role]) and (rows := self._table(_INPUT.format(role))) is not None
+        }
+        return Inputs(self.entry.period, tables)
+
+    def _table(self, name: str) -> pd.DataFrame | None:
+        return decoded(self.ledger.content(self.entry, name)) if name in self.entry.files else None

@@ -1,0 +1,90 @@
+"""The one table of each input's columns, the keys of its rows, and the fields that are hashed."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+ALL = "*"
+"""In a dimension, every value: the row is a subtotal."""
+
+ColumnType = Literal["text", "number", "flag", "period"]
+Columns = dict[str, ColumnType]
+
+BOUNDS = "bounds"
+"""Among hashed fields: a row's floor and cap, whether from `min`, `max`, `fixed` or `total`."""
+
+
+@dataclass(frozen=True)
+class Role:
+    required: Columns
+    optional: Columns
+    keys: tuple[str, ...]
+    """What names a row within its pool, and orders the pool's rows."""
+    hashed: tuple[str, ...] = ()
+    """The fields that are part of a pool's identity, in order. A new one must go last, where it
+    changes the identity of no row that lacks it."""
+
+
+def roles(dimensions: Sequence[str]) -> dict[str, Role]:
+    """By the input's name. The `past_` roles are earlier periods' rows, for estimated weights."""
+    line: Columns = dict.fromkeys(dimensions, "text")
+    sources: Columns = dict.fromkeys(source_columns(dimensions), "text")
+    dated: Columns = {"period": "period", "pool": "text"}
+    bounds: Columns = {"min": "number", "max": "number"}
+    amounts: Columns = {**dated, **line, "amount": "number"}
+    currency: Columns = {"currency": "text"}
+    labels: Columns = {"account": "text", **currency, "model_version": "text"}
+    return {
+        "allocations": Role(
+            amounts,
+            {"variance": "number", **bounds, "fixed": "flag", **labels},
+            keys=(*line,),
+            hashed=(*line, "account", "model_version", "amount", "variance", BOUNDS),
+        ),
+        "pools": Role(
+            {**dated, "total": "number"},
+            {**currency, "account": "text", **sources, **line, **bounds},
+            keys=(*line,),
+            hashed=(*line, BOUNDS),
+        ),
+        "actuals": Role(amounts, currency, keys=(*line,)),
+        "identities": Role(
+            {
+                "pool": "text",
+                "identity": "text",
+                **line,
+                "coefficient": "number",
+                "total": "number",
+            },
+            {"period": "period", **currency},
+            keys=("identity", *line),
+            hashed=("identity", *line, "coefficient", "total"),
+        ),
+        "units": Role(line, {"name": "text", "from": "period", "until": "period"}, keys=(*line,)),
+        "basis": Role(
+            {"pool": "text", **line, "coordinate": "text", "value": "number"},
+            {"period": "period"},
+            keys=(*line, "coordinate"),
+            hashed=(*line, "coordinate", "value"),
+        ),
+        "coordinates": Role(
+            {**dated, "coordinate": "text", "value": "number"},
+            {},
+            keys=("coordinate",),
+            hashed=("coordinate", "value"),
+        ),
+        "past_allocations": Role(amounts, {}, keys=("period", *line)),
+        "past_actuals": Role(amounts, {}, keys=("period", *line)),
+    }
+
+
+RELATED = ("identities", "basis", "coordinates", "past_allocations", "past_actuals")
+"""The roles whose rows belong to pools, and are neither lines nor totals."""
+
+
+def source_columns(dimensions: Sequence[str]) -> list[str]:
+    """The columns that say which line a pool's cost is taken from."""
+    return [f"source_{dimension}" for dimension in dimensions]
+
+
+INPUTS = tuple(name for name in roles(()) if not name.startswith("past_"))

@@ -1,0 +1,43 @@
+"""A journal as the DataFrames that Python callers get, with plain text in place of codes."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from tieout_transforms.journal.schema import BRIDGE, lines_of
+from tieout_transforms.journal.sums import summary
+
+_FIGURES = [*(f"{name}_micro" for name in BRIDGE), "posted_minor"]
+_POOL_FIGURES = ["total_minor", "allocated_minor", "plug_minor", "rounding_differences_minor"]
+_POOL_FIGURES += ["miss_micro", "adjustment_micro"]
+
+
+def lines_frame(
+    journal: pd.DataFrame | None, dimensions: Sequence[str], further: Sequence[str] = ()
+) -> pd.DataFrame:
+    """The lines that add up to each pool's total, with any of the `further` columns that exist."""
+    texts = ["pool", "currency", *dimensions, "kind"]
+    if journal is None:
+        return _empty(texts, _FIGURES)
+    return with_plain_text(lines_of(journal.filter([*texts, *_FIGURES, *further])))
+
+
+def pools_frame(journal: pd.DataFrame | None) -> pd.DataFrame:
+    if journal is None:
+        return _empty(["pool", "currency"], _POOL_FIGURES)
+    return with_plain_text(summary(journal)[["pool", "currency", *_POOL_FIGURES]])
+
+
+def with_plain_text(rows: pd.DataFrame) -> pd.DataFrame:
+    coded = {name: column.array for name, column in rows.select_dtypes("category").items()}
+    return rows.assign(
+        **{
+            name: values.categories.astype("str").array.take(values.codes, allow_fill=True)
+            for name, values in coded.items()
+        }
+    )
+
+
+def _empty(texts: list[str], figures: list[str]) -> pd.DataFrame:
+    return pd.DataFrame(columns=texts, dtype="str").assign(**dict.fromkeys(figures, np.int64(0)))

@@ -1,0 +1,49 @@
+"""A journal added up by pool."""
+
+import numpy as np
+import pandas as pd
+
+from tieout_transforms.exact import integers, keys
+from tieout_transforms.exact.integers import Ints, Mask
+from tieout_transforms.exact.numbers import MICRO
+from tieout_transforms.journal.schema import credits, of_kind, site_columns
+
+
+def summary(journal: pd.DataFrame) -> pd.DataFrame:
+    """Each pool's tie-out, a row a pool.
+
+    `miss_micro` is the model's sum less the total, `adjustment_micro` what the sites added to the
+    lines, `moved_micro` the same ignoring signs, and `difference_minor` what is left untied.
+    """
+    names = keys.union([keys.used(keys.text(journal, "pool"))])
+    pool = keys.codes_in(keys.text(journal, "pool"), names)
+    allocation = of_kind(journal, "allocation")
+
+    def total(values: Ints, rows: Mask) -> Ints:
+        return integers.sums_by(np.where(rows, values, 0), pool, len(names))
+
+    posted, reconciliation = (
+        journal[c].to_numpy() for c in ("posted_minor", "reconciliation_micro")
+    )
+    totals = -total(posted, credits(journal))
+    model = total(journal["model_micro"].to_numpy(), allocation)
+    any_row = np.zeros(len(names), np.int64)
+    any_row[pool] = np.arange(len(pool))
+    return pd.DataFrame(
+        {
+            "pool": names,
+            "currency": keys.text(journal, "currency")[any_row],
+            "exponent": journal["exponent"].to_numpy()[any_row],
+            "lines": total(allocation, allocation),
+            "total_minor": totals,
+            "model_micro": model,
+            "miss_micro": integers.subtract(model, integers.multiply(totals, MICRO)),
+            **{name: total(journal[name].to_numpy(), allocation) for name in site_columns(journal)},
+            "adjustment_micro": total(reconciliation, allocation),
+            "moved_micro": total(np.abs(reconciliation), allocation),
+            "allocated_minor": total(posted, allocation),
+            "plug_minor": total(posted, of_kind(journal, "plug")),
+            "rounding_differences_minor": total(posted, of_kind(journal, "rounding_differences")),
+            "difference_minor": total(posted, np.ones(len(pool), bool)),
+        }
+    )
