@@ -7,7 +7,7 @@ import tempfile
 import pytest
 
 import tieout_flows  # noqa: F401  Switches telemetry off before Prefect can be imported.
-from tests.support.projects import Books
+from tests.support.projects import ScratchProject
 from tieout.example import write_example
 
 # As in the command: with Prefect and Great Expectations loaded, each collection is slow.
@@ -39,7 +39,7 @@ def prefect_server():
 @pytest.fixture
 def books(tmp_path):
     """An empty folder to make a project in."""
-    return Books(tmp_path / "project")
+    return ScratchProject(tmp_path / "project")
 
 
 @pytest.fixture(scope="session")
@@ -52,4 +52,4 @@ def pristine_example(tmp_path_factory):
 @pytest.fixture
 def example(pristine_example, tmp_path):
     """The example project, with nothing posted."""
-    return Books(shutil.copytree(pristine_example, tmp_path / "example"))
+    return ScratchProject(shutil.copytree(pristine_example, tmp_path / "example"))

@@ -43,7 +43,7 @@ def check_site(options: Site | Mapping[str, Any], seed: int = 0) -> list[str]:
     return [fault for fault, found in faults.items() if found]
 
 
-def _against_guarantee(site: Site, frames: Frames, rows: pd.DataFrame) -> dict[str, bool]:
+def _against_guarantee(site: Site, frames: Frames, rows: pd.DataFrame) -> Mapping[str, object]:
     pools, lines = summary(rows), rows[rows["kind"] == "allocation"]
     if site.guarantee == "statistical":
         left = pools["miss_micro"] + pools["adjustment_micro"]

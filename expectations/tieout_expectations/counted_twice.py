@@ -27,12 +27,9 @@ def sum_lines(book: Book, chosen: Index) -> Index:
         names = keys.text(rows, dimension)
         if _has_parents(names.categories):
             runs = ((as_written[run.total], as_written[run.covered]) for run in search.runs(2))
-            found.append(
-                np.array(
-                    [row for row, under in runs if is_parent(names[row], names[under].tolist())],
-                    int,
-                )
-            )
+            words = names.to_numpy()
+            parents = [row for row, under in runs if is_parent(words[row], words[under].tolist())]
+            found.append(np.array(parents, np.int64))
         if len(book.dimensions) > 1:
             found.append(_across(book, chosen, dimension, real))
     return np.unique(np.concatenate(found))

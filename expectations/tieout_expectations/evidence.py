@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import compress
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -86,7 +87,7 @@ class Evidence:
             keys.among(self.journal["pool"], keys.used(patterns["pool"].array))[charges]
         ]
         lines, dimensions = self.journal.take(charges), list(self.book.dimensions)
-        shapes = (patterns[dimensions] != ALL).groupby(dimensions).indices
+        shapes: dict[Any, Any] = (patterns[dimensions] != ALL).groupby(dimensions).indices
         pairs = []
         for shape, rows in shapes.items():
             named = ["pool", *compress(dimensions, np.atleast_1d(shape))]

@@ -179,8 +179,8 @@ def lines_present(book: Book) -> TieOut:
                 bare[totals.pool],
                 lambda row: (
                     f"the pool {book.names[(pool := totals.pool[row])]} has the total "
-                    f"{book.shown(pool, book.terms.total_minor[pool])} and no lines. Add the model's "
-                    "output for it, or leave it for later with --except."
+                    f"{book.shown(pool, book.terms.total_minor[pool])} and no lines. Add the "
+                    "model's output for it, or leave it for later with --except."
                 ),
             )
         ]

@@ -294,8 +294,8 @@ def gap_within_tolerance(evidence: Evidence) -> TieOut:
         lambda pool: book.problem(
             pool,
             f"{book.shown(pool, gaps[pool])} is left after its sites, and that is not rounding: "
-            f"its stack's `tolerance` is {book.shown(pool, book.terms.tolerance_minor[pool])}. Add a "
-            "project site to share it out, or a plug to post it openly.",
+            f"its stack's `tolerance` is {book.shown(pool, book.terms.tolerance_minor[pool])}. Add "
+            "a project site to share it out, or a plug to post it openly.",
         ),
         at_most=True,
     )
@@ -360,7 +360,7 @@ def subtotals_tie(evidence: Evidence) -> TieOut | None:
 
     def explain(row: int) -> Problem:
         side = "at most " if posted[row] > high[row] else "at least "
-        pool = book.names.get_loc(rows["pool"].iloc[row])
+        pool = int(keys.codes_in(rows["pool"].array, book.names)[row])
         return book.problem(
             pool,
             f"subtotal {keys.label(rows, row, book.dimensions)} comes to "

@@ -47,7 +47,7 @@ def _by_pool(words: str, failing: pd.DataFrame, book: Book) -> list[Problem]:
         names = [_row_name(failing, position, book) for position in shown]
         more = [f"{len(positions) - len(names):,} more"] if len(positions) > len(names) else []
         rows = f"{counted(len(positions), 'row')} of pool {pool}: {listed([*names, *more])}"
-        found.append(Problem(f"{words} on {rows}.", pool))
+        found.append(Problem(f"{words} on {rows}.", str(pool)))
     return found
 
 
@@ -62,7 +62,8 @@ def _row_name(rows: pd.DataFrame, position: int, book: Book) -> str:
 def _plain(rows: pd.DataFrame) -> pd.DataFrame:
     """Text as strings and amounts as floats in major units, which is what suites expect."""
     columns: dict[str, Any] = {}
-    for name, column in rows.items():
+    for name in rows.columns:
+        column = rows[name]
         if isinstance(column.dtype, pd.CategoricalDtype):
             columns[name] = column.astype(object).where(column.notna(), None)
         elif name.endswith(("_micro", "_minor")):

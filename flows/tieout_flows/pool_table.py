@@ -5,11 +5,20 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
+from tieout.close.result import CloseResult
 from tieout_transforms.exact import integers, keys, money
 from tieout_transforms.exact.numbers import MICRO
 from tieout_transforms.journal.sums import summary
 
 MOST_POOLS = 40
+
+
+def of_result(result: CloseResult) -> list[dict[str, str]]:
+    if result.journal is None:
+        return []
+    verdicts = {each.pool: "ties, see warning" for each in result.warnings if each.pool}
+    verdicts |= {each.pool: "REFUSED" for each in result.problems if each.pool}
+    return by_pool(result.journal, verdicts)
 
 
 def by_pool(rows: pd.DataFrame, verdicts: Mapping[str, str]) -> list[dict[str, str]]:

@@ -4,19 +4,19 @@ import multiprocessing
 import os
 import time
 from datetime import UTC, datetime
-from functools import partial
 
 from prefect import flow
 from prefect.runtime import flow_run
 
+from tieout.books import Books
 from tieout.close.request import Request
 from tieout.project.file import Project
-from tieout_flows import summary, terminal
-from tieout_flows.close import Batch
+from tieout_flows import terminal
+from tieout_flows.close import tracked_close
 from tieout_flows.notify import crashes, notices
 from tieout_flows.runtime.engine import warn
 from tieout_flows.runtime.parameters import Folder, FollowUp, check_deployed
-from tieout_flows.runtime.retries import retried
+from tieout_flows.runtime.retries import passing_faults
 from tieout_flows.schedule.agenda import Agenda
 from tieout_flows.schedule.steps import ScheduleStep, digests, read_done, write_done
 from tieout_flows.schedule.timetable import Timetable
@@ -67,7 +67,7 @@ class _ScheduledRun:
             project, now = Project.load(self._folder), datetime.now(UTC)
             timetable = Timetable.of(project)
             agenda = Agenda(project, timetable.last_run(at) if self._follow_up else at, now)
-            months, _ = retried(agenda.months)
+            months = passing_faults()(agenda.months)
             steps = [step for period in months for step in self._close_arrived(agenda, period)]
             for step in steps:
                 self._tell(step)
@@ -80,11 +80,11 @@ class _ScheduledRun:
 
     def _close_arrived(self, agenda: Agenda, period: str) -> list[ScheduleStep]:
         """Tries the month until its inputs call for nothing new, and gives the steps then left."""
-        steps, _ = retried(partial(agenda.steps, period))
+        steps = passing_faults()(agenda.steps, period)
         steps = [step for step in steps if not (step.set_aside and self._follow_up)]
         while steps and isinstance(request := steps[0].action, Request) and self._begin(steps[0]):
             self._close(agenda.project, steps[0].key, request)
-            steps, _ = retried(partial(agenda.steps, period))
+            steps = passing_faults()(agenda.steps, period)
         return steps
 
     def _begin(self, step: ScheduleStep) -> bool:
@@ -97,7 +97,10 @@ class _ScheduledRun:
 
     def _close(self, project: Project, key: str, request: Request) -> None:
         try:
-            Batch(project).close(request, lambda done: terminal.say(summary.verdict(done)))
+            result = tracked_close(Books(project), request)
+            terminal.say(result.verdict)
+            if result.problems:
+                raise Refused(result.problems)
         except Exception as error:
             # Its own run has failed and given notice. The next month may well be sound.
             problem = Problem(f"{request.period}: {str(error).partition(chr(10))[0]}")

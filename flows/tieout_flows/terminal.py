@@ -5,7 +5,6 @@ import sys
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from contextvars import ContextVar
 from itertools import takewhile
 from typing import Literal
 
@@ -18,8 +17,6 @@ from tieout_transforms.problems import Problem
 
 debugging = False
 """Set by --debug: show tracebacks and Prefect's own logs."""
-
-shows_stages: ContextVar[bool] = ContextVar("shows_stages", default=True)
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _FIGURE = re.compile(r"[-+]?[0-9][0-9,.]*%?|")
@@ -93,9 +90,6 @@ def table(rows: Sequence[Mapping[str, str]]) -> None:
 @contextmanager
 def progress(name: str) -> Iterator[None]:
     """Shows a stage while it runs, and how long it took."""
-    if not shows_stages.get():
-        yield
-        return
     screen, started = console(errors=True), time.monotonic()
     with screen.status(literal(name)):
         yield

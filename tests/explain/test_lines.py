@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 
 from tests.support.exported import export, posted, restated, rows_of
-from tests.support.projects import PERIOD, Books
+from tests.support.projects import PERIOD, ScratchProject
 from tieout.ledger import controls
 from tieout.ledger.record import Record
 
@@ -19,7 +19,9 @@ from tieout.ledger.record import Record
 @pytest.fixture(scope="module")
 def closed(pristine_example, tmp_path_factory):
     """The example with November posted, and its input files gone."""
-    books = Books(shutil.copytree(pristine_example, tmp_path_factory.mktemp("closed") / "example"))
+    books = ScratchProject(
+        shutil.copytree(pristine_example, tmp_path_factory.mktemp("closed") / "example")
+    )
     books.close()
     shutil.rmtree(books.root / "allocations")
     for name in ("pools.csv", "units.csv", "actuals.parquet"):

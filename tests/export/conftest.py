@@ -5,12 +5,12 @@ import shutil
 import pytest
 
 from tests.support.exported import posted
-from tests.support.projects import Books
+from tests.support.projects import ScratchProject
 
 
 @pytest.fixture(scope="session")
 def november_once(tmp_path_factory):
-    books = Books(tmp_path_factory.mktemp("november"))
+    books = ScratchProject(tmp_path_factory.mktemp("november"))
     posted(books)
     return books.root
 
@@ -18,12 +18,14 @@ def november_once(tmp_path_factory):
 @pytest.fixture
 def november(november_once, tmp_path):
     """A project with a pool of two units posted."""
-    return Books(shutil.copytree(november_once, tmp_path / "november"))
+    return ScratchProject(shutil.copytree(november_once, tmp_path / "november"))
 
 
 @pytest.fixture(scope="session")
 def closed_example(pristine_example, tmp_path_factory):
     """Shared: each test exports it to formats of its own."""
-    books = Books(shutil.copytree(pristine_example, tmp_path_factory.mktemp("closed") / "example"))
+    books = ScratchProject(
+        shutil.copytree(pristine_example, tmp_path_factory.mktemp("closed") / "example")
+    )
     books.close()
     return books

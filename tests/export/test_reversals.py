@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.exported import export, posted, restated, rows_of, totals, visible
-from tests.support.projects import PERIOD, ROOT, Books
+from tests.support.projects import PERIOD, ROOT, ScratchProject
 from tieout.export.due import due
 from tieout.ledger import controls
 from tieout_transforms.problems import Refused
@@ -133,7 +133,9 @@ def test_again_repeats_what_went_and_replace_starts_afresh(november):
 def upgraded(tmp_path):
     """Exported by the version that wrote ledger format 1: November to xero and dynamics365, by
     unit and in two currencies. To quickbooks went only a correction, without its original."""
-    return Books(shutil.copytree(ROOT / "tests" / "export" / "format-1", tmp_path / "upgraded"))
+    return ScratchProject(
+        shutil.copytree(ROOT / "tests" / "export" / "format-1", tmp_path / "upgraded")
+    )
 
 
 def test_what_went_out_in_format_1_still_counts(upgraded):

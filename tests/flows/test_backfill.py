@@ -2,17 +2,16 @@ import csv
 import gc
 import json
 import weakref
-from contextlib import suppress
 
 import pytest
 from prefect import flow
 from prefect.client.orchestration import get_client
 
+import tieout
 from tests.flows.conftest import BROKEN, SOUND, posted
 from tieout.close.request import Request
 from tieout.ledger.controls import reverse
-from tieout_flows.close import Batch
-from tieout_transforms.problems import Refused
+from tieout_flows.close import tracked_close
 
 
 def statuses(rows):
@@ -71,16 +70,13 @@ def test_only_restate_touches_a_reversed_or_a_changed_month(books, prefect_serve
 
 @pytest.mark.parametrize("month", [SOUND, BROKEN], ids=["posted", "refused"])
 def test_nothing_holds_on_to_a_period_once_it_is_done(books, prefect_server, month):
-    project, journals = books.month(month).project, []
+    opened = tieout.open(books.month(month).root)
 
     @flow
     def backfill():
-        with suppress(Refused):
-            Batch(project).close(
-                Request("2026-11"), lambda done: journals.append(weakref.ref(done.close.journal))
-            )
+        journal = weakref.ref(tracked_close(opened, Request("2026-11")).close.journal)
         gc.collect()
-        return journals[0]() is None
+        return journal() is None
 
     assert backfill()
 

@@ -9,7 +9,7 @@ from prefect.runner import Runner
 from prefect.states import Crashed
 
 from tests.flows.conftest import SOUND
-from tests.support.projects import Books
+from tests.support.projects import ScratchProject
 from tieout_flows.backfill import backfill_flow
 from tieout_flows.close import close_flow
 from tieout_flows.notify import crashes
@@ -55,7 +55,7 @@ def test_serving_again_neither_resumes_a_paused_schedule_nor_makes_up_its_run(bo
 def test_a_deployment_touches_no_other_project_and_joins_no_other_cluster(
     books, tmp_path, webhook, monkeypatch
 ):
-    other = Books(tmp_path / "other").month(SOUND)
+    other = ScratchProject(tmp_path / "other").month(SOUND)
     other.configure(
         f'{SCHEDULE}{webhook.table}[stacks.default]\nsites = [{{ site = "foreign:Site" }}]'
     )
@@ -74,7 +74,7 @@ def test_a_deployment_touches_no_other_project_and_joins_no_other_cluster(
     crashes.on_crashed(None, run, Crashed())
     assert (loaded.exists(), webhook.received) == (False, [])
 
-    assert close_flow(own, "2026-11") == "posted"
+    assert close_flow(own, "2026-11").status == "posted"
     with pytest.raises(UsageError):
         _ = other.project
     assert loaded.exists()

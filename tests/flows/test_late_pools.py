@@ -36,7 +36,7 @@ def served(books, webhook):
 
 def standing(books, period=JUNE):
     found = books.project.ledger.standing(period)
-    return found.pools["pool"].tolist(), found.outstanding
+    return found.pools["pool"].tolist(), found.position.outstanding
 
 
 def actions(books, period=JUNE, now=LATER):

@@ -15,7 +15,7 @@ from distributed import LocalCluster
 from pandas.testing import assert_frame_equal
 
 from tests.flows.conftest import BROKEN, PATIENCE, SOUND, posted
-from tests.support.projects import Books
+from tests.support.projects import ScratchProject
 from tieout.close.request import Request
 from tieout.ledger.store import Ledger
 from tieout.project.operations import period_closed
@@ -38,7 +38,7 @@ def serial(books, tmp_path):
     """Gives `books` seven months of inputs, and is a copy in which they were closed one by one."""
     for step, period in enumerate(MONTHS):
         books.month({"IT": (100 + step, {"A": 33.3, "B": 33.3, "C": 33.3 + step})}, period)
-    copy = Books(shutil.copytree(books.root, tmp_path / "serial"))
+    copy = ScratchProject(shutil.copytree(books.root, tmp_path / "serial"))
     for period in MONTHS:
         copy.close(period)
     return copy
@@ -144,7 +144,7 @@ def test_serve_makes_up_downtime_reports_a_killed_run_fires_and_stops(books, sta
     serve.reaches(lambda: serve.said.count(f"{late} waits for its inputs") == 2)
     assert webhook.verdicts[2:] == [(late, "crashed"), (broken, "posted")]
     # Files arrive whole, as an export that renames its output delivers them.
-    arriving = Books(books.root.with_name("arriving")).month(SOUND, late).root
+    arriving = ScratchProject(books.root.with_name("arriving")).month(SOUND, late).root
     for name in (f"allocations/{late}.parquet", f"pools/{late}.csv"):
         (arriving / name).rename(books.root / name)
     serve.reaches(lambda: (late, "posted") in webhook.verdicts)
@@ -180,7 +180,7 @@ def test_serve_posts_a_late_pool_between_runs_lets_nobody_else_in_and_keeps_a_pa
     books.configure(f'[schedule]\ntimezone = "UTC"\n{rule}\n{webhook.table}')
     both = SOUND | {"HR": (5, {"A": 5})}
     books.month(both, "2024-12").month(SOUND, "2025-01").close("2025-01", excepted=("HR",))
-    other = Books(tmp_path / "other").month(SOUND)
+    other = ScratchProject(tmp_path / "other").month(SOUND)
 
     serve = start(books, "serve", "--port", 0, home=home)
     serve.reaches(lambda: webhook.verdicts == [("2025-01", "inputs_missing")])

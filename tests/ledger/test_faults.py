@@ -12,7 +12,7 @@ import pytest
 import sqlalchemy as sql
 
 import tieout
-from tests.support.projects import PERIOD, Books
+from tests.support.projects import PERIOD, ScratchProject
 from tieout.ledger.store import Ledger
 from tieout.ledger.verify import verify
 
@@ -48,7 +48,7 @@ def close_with_fault(root, fault, step):
     sql.event.listen(sql.Engine, "before_cursor_execute", before_write)
     sql.event.listen(sql.Engine, "commit", strike)
     try:
-        Books(root).close(**RESTATE)
+        ScratchProject(root).close(**RESTATE)
     except OSError:
         os._exit(3)
     os._exit(NEVER_STRUCK if next(steps) <= step else 0)
@@ -68,7 +68,7 @@ def test_after_a_fault_at_any_write_step_a_period_is_whole_or_absent(books, tmp_
     books.month(AFTER)
     found = set()
     for step in itertools.count():
-        copy = Books(shutil.copytree(books.root, tmp_path / str(step)))
+        copy = ScratchProject(shutil.copytree(books.root, tmp_path / str(step)))
         process = PROCESSES.Process(target=close_with_fault, args=(copy.root, fault, step))
         process.start()
         process.join()
@@ -95,7 +95,7 @@ def close_at_once(root, period, environment, barrier, statuses):
         return written
 
     Ledger._write = write_then_wait
-    statuses.put(Books(root).close(period).status)
+    statuses.put(ScratchProject(root).close(period).status)
 
 
 def race(books, periods):

@@ -7,7 +7,7 @@ import socket
 import pytest
 
 import tieout
-from tests.support.projects import PERIOD, Books
+from tests.support.projects import PERIOD, ScratchProject
 from tieout.ledger import entries
 from tieout.ledger.details import ClaimDetail
 from tieout.ledger.store import Ledger
@@ -25,7 +25,7 @@ def original(either):
 
 
 def copy_of(books, folder):
-    return Books(shutil.copytree(books.root, folder))
+    return ScratchProject(shutil.copytree(books.root, folder))
 
 
 def assert_shut_out(books, words):
@@ -64,7 +64,7 @@ def test_another_project_can_neither_write_nor_claim(original, tmp_path):
 
 def test_a_project_that_is_moved_on_its_disk_goes_on(original, tmp_path):
     copy = copy_of(original, tmp_path / "copy")
-    moved = Books(original.root.rename(tmp_path / "moved"))
+    moved = ScratchProject(original.root.rename(tmp_path / "moved"))
     assert_shut_out(copy, "belongs to the ledger in")
     assert_writes(moved)
 
@@ -74,12 +74,14 @@ def test_machines_that_share_the_folder_all_write(original, tmp_path, monkeypatc
     assert_writes(original)
     monkeypatch.setattr(socket, "gethostname", lambda: "a third")
     set_aside = original.root.rename(tmp_path / "aside")
-    assert_shut_out(copy_of(Books(set_aside), original.root), "on another, and only that folder")
+    assert_shut_out(
+        copy_of(ScratchProject(set_aside), original.root), "on another, and only that folder"
+    )
 
 
 def test_a_backup_restored_in_its_place_takes_over(original, tmp_path):
     backup = copy_of(original, tmp_path / "backup")
-    set_aside = Books(original.root.rename(tmp_path / "aside"))
+    set_aside = ScratchProject(original.root.rename(tmp_path / "aside"))
     restored = copy_of(backup, original.root)
     assert_shut_out(set_aside, "belongs to the ledger in")
     assert_writes(restored)
@@ -130,7 +132,7 @@ def of_format_one(either, monkeypatch):
         patch.setattr("tieout.ledger.store.FORMAT", 1)
         project = either.month(MONTH, NEXT).month(MONTH).project
         project.ledger.is_bound = False
-        patch.setattr(Books, "project", project)
+        patch.setattr(ScratchProject, "project", project)
         either.close()
     assert [(each.format, "home" in each.detail) for each in either.entries] == [(1, False)]
     return either

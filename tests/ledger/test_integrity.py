@@ -9,7 +9,7 @@ import sqlalchemy as sql
 
 import tieout
 from tests.ledger.conftest import PASSWORD
-from tests.support.projects import PERIOD, ROOT, Books
+from tests.support.projects import PERIOD, ROOT, ScratchProject
 from tieout_transforms.exact import money
 from tieout_transforms.rounding import plain
 
@@ -102,7 +102,7 @@ def test_a_lost_catalog_does_not_let_a_month_be_posted_again(books):
 def test_an_earlier_head_shows_a_lost_tail(books, tmp_path):
     books.month({"IT": (1, {"a": 1})}).close()
     backup, early = (
-        Books(shutil.copytree(books.root, tmp_path / "backup")),
+        ScratchProject(shutil.copytree(books.root, tmp_path / "backup")),
         books.json("verify")["head"],
     )
     books.run("lock", PERIOD)
@@ -111,8 +111,9 @@ def test_an_earlier_head_shows_a_lost_tail(books, tmp_path):
 
 
 def test_postings_that_are_wrong_in_themselves_are_caught(books):
-    draft = books.month({"IT": (1, {"a": 1})}).close().plan.draft()
-    journal = draft.contents["journal.parquet"].assign(posted_minor=[101, 0, -100])
+    result = books.month({"IT": (1, {"a": 1})}).close()
+    draft = result.plan.draft()
+    journal = encoded(result.journal.assign(posted_minor=[101, 0, -100]))
     drafts = [
         None,
         replace(draft, id="again", contents={**draft.contents, "journal.parquet": journal}),
@@ -189,7 +190,7 @@ def test_the_password_is_kept_nowhere(either, prefect_server, monkeypatch):
 
 def test_a_ledger_of_format_one_opens_verifies_and_stands(tmp_path):
     """The fixture is never regenerated: it stands for what users have stored."""
-    books = Books(shutil.copytree(ROOT / "tests/ledger/format-1", tmp_path / "books"))
+    books = ScratchProject(shutil.copytree(ROOT / "tests/ledger/format-1", tmp_path / "books"))
     answer = books.json("verify")
     assert (answer["intact"], answer["entries"]) == (True, 7)
     assert {each["reperformed"] for each in answer["closes"]} == {"same"}
@@ -203,7 +204,7 @@ def test_a_ledger_of_format_one_opens_verifies_and_stands(tmp_path):
 
 
 def test_a_ledger_of_format_one_goes_on_in_format_two(tmp_path):
-    books = Books(shutil.copytree(ROOT / "tests/ledger/format-1", tmp_path / "books"))
+    books = ScratchProject(shutil.copytree(ROOT / "tests/ledger/format-1", tmp_path / "books"))
     before = books.entries
     assert books.run("reverse", PERIOD, "--reason", "x", "--book-in", "2027-01").exit_code == 0
     assert books.entries[:7] == before
@@ -213,7 +214,7 @@ def test_a_ledger_of_format_one_goes_on_in_format_two(tmp_path):
 
 def test_a_ledger_of_format_two_opens_verifies_and_stands(tmp_path):
     """Like the one of format 1, the fixture is never regenerated."""
-    books = Books(shutil.copytree(ROOT / "tests/ledger/format-2", tmp_path / "books"))
+    books = ScratchProject(shutil.copytree(ROOT / "tests/ledger/format-2", tmp_path / "books"))
     answer = books.json("verify")
     assert (answer["intact"], {each["reperformed"] for each in answer["closes"]}) == (
         True,

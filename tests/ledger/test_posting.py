@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 import tieout
-from tests.support.projects import ACCOUNTS, PERIOD, Books, said
+from tests.support.projects import ACCOUNTS, PERIOD, ScratchProject, said
 from tieout.close.request import Request
 from tieout.close.run import conclude, prepare_period
 from tieout_expectations.checks import PlainGate
@@ -259,7 +259,7 @@ def test_a_run_is_refused_if_the_period_is_locked_or_reversed_under_it(books):
 
 
 def test_a_project_can_be_moved(posted, tmp_path):
-    moved = Books(shutil.move(posted.root, tmp_path / "else where?"))
+    moved = ScratchProject(shutil.move(posted.root, tmp_path / "else where?"))
     assert (moved.close().status, moved.json("verify")["intact"]) == ("unchanged", True)
 
 

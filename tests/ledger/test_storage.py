@@ -12,8 +12,8 @@ from pathlib import Path
 import pytest
 
 from tests.ledger.test_faults import PROCESSES
-from tests.support.projects import PERIOD, Books
-from tieout.ledger import databases, encoding
+from tests.support.projects import PERIOD, ScratchProject
+from tieout.ledger import databases
 
 MONTH = {"IT": (100, {"a": 60, "b": 41})}
 GROUP = 61000
@@ -30,12 +30,12 @@ def work(books, period):
 def work_as(user, umask, root, period):
     # A rehearsal imports all that is needed, which the other user may not be able to read.
     with tempfile.TemporaryDirectory() as scratch:
-        work(Books(shutil.copytree(root, Path(scratch, "books"))), period)
+        work(ScratchProject(shutil.copytree(root, Path(scratch, "books"))), period)
     os.setgroups([GROUP])
     os.setgid(user)
     os.setuid(user)
     os.umask(umask)
-    work(Books(root), period)
+    work(ScratchProject(root), period)
 
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="only root can act as two other users")
@@ -46,7 +46,7 @@ def test_every_user_of_a_group_writable_project_can_post(umask):
         os.chown(folder, 0, GROUP)
         Path(folder).chmod(0o770)
         for user, period, total in ((1, PERIOD, 100), (2, PERIOD, 101), (2, "2026-12", 100)):
-            books = Books(folder).month({"IT": (total, MONTH["IT"][1])}, period)
+            books = ScratchProject(folder).month({"IT": (total, MONTH["IT"][1])}, period)
             given = (GROUP + user, umask, folder, period)
             process = PROCESSES.Process(target=work_as, args=given)
             process.start()
@@ -128,9 +128,9 @@ def test_macos_is_asked_for_a_full_sync_of_files_and_folders(tmp_path, monkeypat
     monkeypatch.setattr(os, "fsync", lambda descriptor: plain.add(os.fstat(descriptor).st_ino))
     if fault == errno.EIO:
         with pytest.raises(OSError, match="no"):
-            encoding.write(tmp_path / "a/b", {"c": b"1"})
+            storage.replace(tmp_path / "a/b/c", b"1")
         return
-    encoding.write(tmp_path / "a/b", {"c": b"1"})
+    storage.replace(tmp_path / "a/b/c", b"1")
     written = {path.stat().st_ino for path in (tmp_path, *tmp_path.rglob("*"))}
     assert (full, plain) == ((set(), written) if fault else (written, set()))
 

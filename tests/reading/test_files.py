@@ -11,6 +11,7 @@ import pandas as pd
 import pytest
 from pydantic import ValidationError
 
+from tests.support.projects import ACCOUNTS
 from tests.support.saved_files import (
     FORMATS,
     LINES,
@@ -190,10 +191,9 @@ def test_the_row_limit_counts_one_period_over_all_files(tmp_path, suffix):
 
 def test_openpyxl_is_imported_only_for_a_workbook(tmp_path):
     save(tmp_path / "a.csv", [LINES, [NOVEMBER, "IT", "A", 5]])
+    save(tmp_path / "tieout.toml", f'currency = "USD"\n[inputs]\nallocations = "a.csv"\n{ACCOUNTS}')
     program = (
-        "import sys, pathlib; from tieout.reading.reader import Conventions, Reader, InputOptions;"
-        "reader = Reader('allocations', InputOptions(path='a.csv'), pathlib.Path(sys.argv[1]),"
-        " Conventions(['unit'], 'USD'));"
+        "import sys, tieout; reader = tieout.open(sys.argv[1]).project.readers['allocations'];"
         "print(len(reader.read(['2026-11']).rows), 'openpyxl' in sys.modules)"
     )
     assert subprocess.check_output([sys.executable, "-c", program, tmp_path]).split() == [

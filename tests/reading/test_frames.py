@@ -18,7 +18,7 @@ FRAME = pd.DataFrame({"pool": "IT", "unit": [" A", "B"], "amount": [1.5, 2.5]}, 
 
 def lines(frame, **settings):
     layout = InputShape("allocations", InputOptions(path="-", **settings), FOR_FRAMES)
-    return FrameReader(frame, layout).read([NOVEMBER])
+    return FrameReader(frame, layout, NOVEMBER).read([NOVEMBER])
 
 
 @pytest.mark.parametrize(

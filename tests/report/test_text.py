@@ -5,7 +5,7 @@ import shutil
 import openpyxl
 import pytest
 
-from tests.support.projects import Books
+from tests.support.projects import ScratchProject
 from tests.support.report_files import reported, sheet
 
 A4_WIDTH = 695
@@ -25,7 +25,7 @@ AWKWARD = [
 @pytest.fixture(scope="module")
 def awkward(tmp_path_factory):
     """A restated month and a refused run, with such text wherever a user can put it."""
-    books = Books(tmp_path_factory.mktemp("awkward"))
+    books = ScratchProject(tmp_path_factory.mktemp("awkward"))
     books.configure(f"[stacks.'{AWKWARD[2]}']\npools = ['=*']")
 
     def month(total, amount):

@@ -43,7 +43,7 @@ def test_the_example_adds_up_again_in_each_currency(example):
     last = len(rows) + 1
     formula = sheet(path, "Journal", formulas=True)[1][0]["Debit"]
     assert formula == f"=ROUND(SUMIF(B2:B{last},B{last + 2},I2:I{last}),2)"
-    assert {row["CloseResult"] for row in sheet(path, "Checks")[0]} == {"Passed"}
+    assert {row["Outcome"] for row in sheet(path, "Checks")[0]} == {"Passed"}
 
 
 def test_journal_lines_carry_the_ledgers_references_after_a_restatement(books):

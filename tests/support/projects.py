@@ -42,7 +42,7 @@ def shared_data(name):
     return folder
 
 
-class Books:
+class ScratchProject:
     def __init__(self, root):
         self.root = Path(root)
         self.root.mkdir(exist_ok=True)

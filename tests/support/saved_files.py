@@ -10,8 +10,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from tieout.project.input_table import InputOptions
-from tieout.reading.reader import Reader
-from tieout.reading.shape import Conventions
+from tieout.reading.on_disk import FileReader
+from tieout.reading.shape import Conventions, InputShape
 from tieout_transforms.inputs.tables import Table
 
 NOVEMBER = "2026-11"
@@ -56,10 +56,11 @@ def reader(
     currency: str = "USD",
     year_starts: int | None = None,
     **settings: object,
-) -> Reader:
+) -> FileReader:
     root = root or path.parent
     source = InputOptions.model_validate({"path": path.relative_to(root).as_posix(), **settings})
-    return Reader(name, source, root, Conventions(dimensions, currency, timezone, year_starts))
+    conventions = Conventions(dimensions, currency, timezone, year_starts)
+    return FileReader(InputShape(name, source, conventions), root)
 
 
 def read(path: Path, name: str = "allocations", **settings: object) -> Table:

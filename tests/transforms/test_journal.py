@@ -69,7 +69,7 @@ def test_each_sites_effect_is_kept_with_the_posting(books):
         '{ site = "project", weights = "equal" }]'
     )
     entry = books.month({"IT": (100, {"a": 52, "b": 50})}).close().entry
-    kept = books.project.ledger.table(entry, "journal.parquet")
+    kept = books.project.ledger.posting(entry).journal()
     assert kept.loc[0, ["site_1_micro", "site_2_micro", "posted_minor"]].tolist() == [
         -50 * 10**6,
         -50 * 10**6,

@@ -86,7 +86,9 @@ def plan_close(
     """Books the pools that are new or changed, and reverses those that changed or vanished."""
     posted = standing.pools
     settled = [] if close.settled is None else close.settled["pool"].tolist()
-    stale = bool(settled) and not (len(posted) and same_as(close.settled, posted).all())
+    stale = False
+    if close.settled is not None and settled:
+        stale = not (len(posted) and same_as(close.settled, posted).all())
     if len(posted):
         # Another run may have posted the same pools in the meantime.
         overtaken = close.book.names[same_as(close.pools, posted)].tolist()

@@ -82,13 +82,14 @@ def conclude(
             return CloseResult(request, "refused", close, plan)
         return CloseResult(request, "unchanged" if plan.is_empty else "posted", close, plan)
 
+    result = stage("plan", lambda: planned(ledger.history()))
+
     def decide(history: History) -> Draft | None:
         nonlocal result
         if result.plan and history.head != result.plan.head:
             result = planned(history)  # another run has written since
         return result.plan.draft() if result.plan and result.status == "posted" else None
 
-    result = stage("plan", lambda: planned(ledger.history()))
     if result.status != "posted":
         return result
     entry = stage("post", lambda: ledger.append(decide))

@@ -86,7 +86,7 @@ def _allocation(pool: PostedPool, position: int, source: InputRow) -> list[str]:
     line, found, given = pool.line(position), [], source.values["amount"]
     total = money.shown(pool.total_minor, pool.exponent)
     model = money.shown_micro(line["model_micro"], pool.exponent)
-    match pool.stack.sites[0]["site"] if pool.first_site.structural else None:
+    match pool.stack.sites[0].site if pool.first_site.structural else None:
         case "shares":
             share = f"{given} of the pool's {input_rows.sum_of_drivers(pool)}"
             found.append(f"Its driver is {share}, and that share of {total} is {model}.")

@@ -51,7 +51,7 @@ class PostedPool:
     def line(self, position: int) -> dict[str, Any]:
         """One row, with None where it has no value."""
         row = self.rows.iloc[[position]].to_dict("records")[0]
-        return {name: None if pd.isna(value) else value for name, value in row.items()}
+        return {str(name): None if pd.isna(value) else value for name, value in row.items()}
 
     def ref(self, position: int) -> str:
         return self.entry.reference(self.rows["line"].iloc[position])

@@ -39,8 +39,8 @@ def _column(field: pa.Field, column: pa.Array) -> object:
 
 def encoded(rows: pd.DataFrame) -> pa.Buffer:
     fields, arrays = [], []
-    for name, column in rows.items():
-        metadata = None
+    for name in rows.columns:
+        column, metadata = rows[name], None
         if isinstance(column.dtype, pd.CategoricalDtype):
             codes = column.array.codes.astype(np.int32)
             values = pa.array(column.array.categories.to_numpy(object), pa.string())

@@ -42,6 +42,7 @@ class FirstSite:
 
 
 class KeptSite(BaseModel, defer_build=True):
+    site: str
     non_negative: object = False
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+import numpy as np
 import pandas as pd
 
 from tieout.ledger.details import Position
@@ -50,7 +51,7 @@ class Standing:
             pd.concat(booked) if booked else pd.DataFrame({"pool": [], "posting": []}, dtype="str")
         )
         live = rows["posting"].to_numpy() == self.latest.reindex(rows["pool"]).to_numpy()
-        return rows[live].sort_values("pool", ignore_index=True)
+        return rows.loc[np.asarray(live)].sort_values("pool", ignore_index=True)
 
     @cached_property
     def _opened(self) -> list[Posting]:

@@ -115,13 +115,14 @@ def _reperform(
         if not len(inputs.pools()):
             return "same", ""
         close = prepare(inputs, settings, gate=PlainGate(), warn=False)
-    except (
-        Exception
-    ) as error:  # such as a site whose code is gone; the ledger is intact all the same
+    except Exception as error:
+        # Such as a site whose code is gone. The ledger is intact all the same.
         return "unavailable", str(error)
     if close.journal is None:
         return "differs", f"its inputs would now be refused: {close.problems[0].message}"
-    if pools := _differing(close.journal, posting.journal()):
+    if (posted := posting.journal()) is None:
+        return "differs", "it has no journal"
+    if pools := _differing(close.journal, posted):
         return "differs", f"other amounts or accounts for {listed(pools)}"
     return "same", ""
 

@@ -176,7 +176,7 @@ def _load_suites(given: dict[str, Any], path: Path) -> None:
     for entry in entries if isinstance(entries, list) else []:
         if isinstance(entry, dict) and isinstance(name := entry.get("suite"), str):
             try:
-                entry["content"] = json.loads((path.parent / name).read_text(encoding="utf-8-sig"))
+                entry["content"] = json.loads((path.parent / name).read_bytes())
             except (OSError, ValueError) as error:
                 raise UsageError(
                     f"{path}: the suite {name} cannot be read ({error}). Give the path of a Great "

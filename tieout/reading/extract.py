@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import replace
 from decimal import Decimal
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -48,7 +49,7 @@ def pooled(table: Table, layout: InputShape, posted_to: Collection[str]) -> Tabl
     problems = _confined(table, claims)
     problems += _misclaimed(entries, [claims[code] for code in members["code"]])
     problems += _unusable(entries, layout)
-    others = [name for name in rows if name.startswith(OTHER)]
+    others = [name for name in rows.columns if name.startswith(OTHER)]
     problems += copies(entries, others, layout) or sums_among(entries, others, layout)
     unmapped = np.array([*(claim == Claim(()) for claim in claims), False])[accounts.codes]
     notes = [
@@ -67,9 +68,9 @@ def pooled(table: Table, layout: InputShape, posted_to: Collection[str]) -> Tabl
 
 def pools_of(rows: pd.DataFrame, layout: InputShape) -> pd.DataFrame:
     """The extract's pools with their `source_` columns, before any account is judged."""
-    sources = [name for name in rows if name.startswith("source_")]
+    sources = [name for name in rows.columns if name.startswith("source_")]
     distinct = rows.drop_duplicates(["account", *sources]).to_dict("records") if sources else []
-    found = [{"pool": cleaned(pool)} for pool in layout.source.accounts]
+    found: list[dict[Any, Any]] = [{"pool": cleaned(pool)} for pool in layout.source.accounts]
     found += [
         {**row, "pool": cleaned(pool)}
         for pool, patterns in layout.source.accounts.items()
@@ -129,7 +130,8 @@ def _unusable(entries: pd.DataFrame, layout: InputShape) -> Iterator[Problem]:
         pool, account = entries["pool"].iloc[row], quoted(entries["account"].iloc[row])
         fault = f"account {account} of {pool} has no usable balance. Write the amount, or 0."
         yield Problem(f"{place(entries, row)}: {fault}", pool)
-    for row, pool in entries["pool"][flagged(entries, "_float32_total")].drop_duplicates().items():
+    narrow = entries["pool"][flagged(entries, "_float32_total")].drop_duplicates()
+    for row, pool in zip(narrow.index, narrow, strict=True):
         fault = f"the balances of {pool} are 32-bit floats, which lose cents."
         yield Problem(
             f"{place(entries, row)}: {fault} Write the extract with decimals or 64-bit floats.",
@@ -151,12 +153,14 @@ def _unusable(entries: pd.DataFrame, layout: InputShape) -> Iterator[Problem]:
                 else f"have {where} as their {name}, and a pool has one. Split the pool, or set "
                 f'ignore_columns = ["{name}"] in [inputs.pools].'
             )
-            yield Problem(f"{group['_source'].iloc[0]}: the accounts of {pool} {fault}", str(pool))
+            yield Problem(
+                f"{group['_source'].iloc[0]}: the accounts of {pool!s} {fault}", str(pool)
+            )
 
 
 def _shared_columns(entries: pd.DataFrame) -> list[str]:
     """The columns in which all of a pool's rows must agree."""
-    return [name for name in entries if name == "currency" or name.startswith("source_")]
+    return [name for name in entries.columns if name == "currency" or name.startswith("source_")]
 
 
 def _totals(entries: pd.DataFrame, faulty: set[str | None]) -> pd.DataFrame:
@@ -227,7 +231,7 @@ def _source_rows(entries: pd.DataFrame) -> pd.DataFrame:
     kept = entries[list(names)].rename(columns=names).astype("str")
     codes, distinct = pd.factorize(entries["total"].fillna(0.0))
     kept["balance"] = pd.array([f"{decimal_of(each):f}" for each in distinct], "str").take(codes)
-    for name in entries:
+    for name in entries.columns:
         if name == "currency" or name.startswith(OTHER):
             header = name.removeprefix(OTHER)
             kept[f"{header} (in the file)" if header in kept else header] = entries[name].astype(

@@ -82,7 +82,7 @@ class FileRows:
     def texts(self) -> dict[str, pd.Categorical]:
         """Every text column but the period, read or not."""
         coded = self.rows.select_dtypes("category").drop(columns="period", errors="ignore")
-        return self.others | {name: coded[name].array for name in coded if name[0] != "_"}
+        return self.others | {n: keys.text(coded, n) for n in coded.columns if n[0] != "_"}
 
     def counts(self) -> dict[str | None, int]:
         """How many rows each period has; under None, the rows without one."""

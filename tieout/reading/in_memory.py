@@ -93,8 +93,13 @@ def _columns(frame: Frame, name: str) -> tuple[list[object], int, Callable[[int]
     if not isinstance(frame, pd.DataFrame):
         table = _arrow_table(frame, name)
         return table.column_names, len(table), lambda at: _plain(in_one_piece(table.column(at)))
-    levels = [level for level in frame.index.names if level and level not in frame.columns]
-    series = [*(each for _, each in frame.items()), *map(frame.index.get_level_values, levels)]
+    levels: list[Any] = [
+        level for level in frame.index.names if level and level not in frame.columns
+    ]
+    series: list[Any] = [
+        *(each for _, each in frame.items()),
+        *map(frame.index.get_level_values, levels),
+    ]
     return [*frame.columns, *levels], len(frame), lambda at: _column(series[at])
 
 

@@ -100,7 +100,7 @@ def _chosen(
     if serial := re.fullmatch(r"([3-6]\d{4})(\.\d+)?", str(key_of(cell))):
         day = _SPREADSHEET_EPOCH + timedelta(int(serial[1]))
         return BadCell(
-            f"{shown} may be a spreadsheet's number for {day}. FileKind the column as dates, or "
+            f"{shown} may be a spreadsheet's number for {day}. Format the column as dates, or "
             "write the year and month."
         )
     return BadCell(f"{shown} is not a month or a date. Write the year and month, as in 2026-11.")

@@ -41,7 +41,7 @@ def add_other_columns(draft: FileRows, cells: Cells, layout: InputShape) -> None
     for position, column in cells.others.items():
         codes, values = coded(column)
         texts = [key if isinstance(key := key_of(value), str) else None for value in values]
-        recoded, distinct = pd.factorize(pd.array(texts, dtype="str"))
+        recoded, distinct = pd.factorize(pd.Index(texts, dtype="str"))
         if len(distinct):
             draft.others[_name(header, position)] = categorical(recoded[codes], distinct)
     unread = (_name(header, at) for at in layout.unread(header))

@@ -60,8 +60,8 @@ def copies(entries: pd.DataFrame, others: Sequence[str], layout: InputShape) -> 
     if not parts:
         remedy += " If they are parts of one table, set one_table = true in [inputs.pools]."
     return [
-        _twice(entries, pair.row, pair.row_first, remedy)
-        for pair in pairs.drop_duplicates("pool").itertuples()
+        _twice(entries, row, first, remedy)
+        for row, first in pairs.drop_duplicates("pool")[["row", "row_first"]].to_numpy().tolist()
     ]
 
 
@@ -88,8 +88,8 @@ def _pasted_twice(
 def _twice(entries: pd.DataFrame, row: int, first: int, remedy: str) -> Problem:
     entry = entries.iloc[row]
     return Problem(
-        f"{place(entries, row)}: account {quoted(entry['account'])} for {entry['period']} is also in "
-        f"{place(entries, first)}, and would be counted twice. {remedy}",
+        f"{place(entries, row)}: account {quoted(entry['account'])} for {entry['period']} is also "
+        f"in {place(entries, first)}, and would be counted twice. {remedy}",
         entry["pool"],
     )
 
@@ -150,7 +150,7 @@ def _first_or_last(accounts: Index) -> np.typing.NDArray[np.bool_]:
 
 def _is_subtotal(run: Run, amounts: Floats, accounts: pd.Categorical) -> bool:
     """Whether a run is more than chance: by the accounts' codes, or by its figures' digits."""
-    name, children = accounts[run.total], accounts[run.covered].tolist()
+    name, children = str(accounts[run.total]), list(map(str, accounts[run.covered]))
     code = name.split()[0]
     stem = code.rstrip("0-.") if code[0].isdigit() else name
     if is_parent(code if code[0].isdigit() else name, children) and name not in children:

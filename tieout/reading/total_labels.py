@@ -188,7 +188,8 @@ def _labels(
     labels = defaultdict(list)
     for name, by_text in found.items():
         cells = pd.Series(not_periods if name == "period" else columns[name])
-        for position, text in cells[cells.isin(list(by_text))].items():
+        labelled = cells[cells.isin(list(by_text))]
+        for position, text in zip(labelled.index, labelled, strict=True):
             if not draft.skipped[position]:
                 labels[position].append(by_text[text])
     return labels

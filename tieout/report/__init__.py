@@ -1,13 +1,10 @@
 """The controller's report: `reports/PERIOD/report.html`, its workbook, and `reports/index.html`."""
 
 import math
-import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
-
-from filelock import FileLock
 
 from tieout import storage
 from tieout.close.result import CloseResult

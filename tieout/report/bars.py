@@ -100,7 +100,7 @@ def charges(subject: Subject, journal: pd.DataFrame, last: pd.DataFrame | None) 
         now, lines = charge(0, rows)
         then = np.zeros(len(units), np.int64)
         if last is not None:
-            same = (last["currency"] == currency) & (last.terms.exponent == exponent)
+            same = (last["currency"] == currency) & (last["exponent"] == exponent)
             then, had = charge(1, np.flatnonzero(same))
             lines = lines + had
         present = np.flatnonzero(lines)

@@ -21,7 +21,7 @@ def currency_codes(rows: pd.DataFrame) -> tuple[Index, list[tuple[str, int]]]:
     width = int(exponent.max(initial=0)) + 1
     packed = currency.codes.astype(np.int64) * width + exponent
     used = np.bincount(packed) > 0
-    found = [(currency.categories[at // width], int(at % width)) for at in np.flatnonzero(used)]
+    found = [(currency.categories[at // width], at % width) for at in np.flatnonzero(used).tolist()]
     return (np.cumsum(used) - 1)[packed], found
 
 

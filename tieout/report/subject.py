@@ -109,7 +109,9 @@ def of_ledger(standing: Standing, history: History) -> Subject:
     if not sources:
         return subject
     ids = pd.Index([source.entry.id for source in sources if source.entry])
-    terms = standing.pools[_TERMS].assign(source=ids.get_indexer(standing.pools["posting"]))
+    terms = standing.pools[_TERMS].assign(
+        source=ids.get_indexer(pd.Index(standing.pools["posting"]))
+    )
     return replace(subject, sources=tuple(sources), journal=in_pool_order(journals), terms=terms)
 
 

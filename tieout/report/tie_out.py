@@ -76,7 +76,7 @@ class TieOutTable:
         groups = self.pools.groupby(["source", "stack"], observed=True, sort=False)
         for (source, stack), names in groups["pool"]:
             holding = self.holding({"source": source, "stack": stack})
-            found.setdefault((stack, holding), []).extend(names.tolist())
+            found.setdefault((str(stack), holding), []).extend(names.tolist())
         return [(stack, holding, sorted(names)) for (stack, holding), names in found.items()]
 
 

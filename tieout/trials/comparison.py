@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -75,7 +76,8 @@ def compare(
                 close, lost = _tried(inputs.without([*unwanted, *own.names[~fits]]), settings)
                 refusals += [replace(p, message=f"{period}, {name}: {p.message}") for p in lost]
                 if close.journal is not None and len(close.journal):
-                    parts.append(_measured(close, own, scores).assign(model=model, stack=name))
+                    measured = _measured(close.book, close.journal, own, scores)
+                    parts.append(measured.assign(model=model, stack=name))
     return Comparison(_over_periods(parts), tuple(problems), tuple(dict.fromkeys(refusals)))
 
 
@@ -126,9 +128,8 @@ def _scores(project: Project, book: Book) -> Scores | None:
     return Scores(reader.read([period]), book.lines.rows.assign(**about), book.dimensions)
 
 
-def _measured(close: Close, own: Book, scores: Scores | None) -> pd.DataFrame:
+def _measured(book: Book, rows: pd.DataFrame, own: Book, scores: Scores | None) -> pd.DataFrame:
     """Each pool's figures, with every line rounded alone so that only the sites are compared."""
-    book, rows = close.book, close.journal
     evidence, columns = Evidence(book, rows), ["pool", *book.dimensions]
     offsets, totals = book.lines.offsets, evidence.totals
 
@@ -180,5 +181,5 @@ def _over_periods(parts: Sequence[pd.DataFrame]) -> pd.DataFrame:
         ["pool", "currency", "exponent", "model", "stack"], sort=False
     )
     misses = ["miss_minor", "miss_rounded_minor"]
-    rows = groups.sum(min_count=1).assign(**groups[misses].agg(lambda each: max(each, key=abs)))
+    rows = groups.sum(min_count=1).assign(**groups[misses].agg(partial(max, key=abs)))
     return rows.reset_index().sort_values("pool", kind="stable", ignore_index=True)

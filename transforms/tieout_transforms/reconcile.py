@@ -106,7 +106,7 @@ def _has_one_total(book: Book, stack: Stack, pool: int) -> bool:
     A site that ties then has no use for the row, and the pool can take the exact path.
     """
     rows = book.predictions.of(np.array([pool]))
-    return (
+    return bool(
         all(site.guarantee != "statistical" for site in stack.sites)
         and all(keys.starred(rows, dimension).all() for dimension in book.dimensions)
         and not (book.subtotals.sizes[pool] or book.related["identities"].sizes[pool])

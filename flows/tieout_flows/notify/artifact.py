@@ -5,16 +5,16 @@ import re
 from prefect.artifacts import create_markdown_artifact
 
 from tieout.close.result import CloseResult
-from tieout_flows import summary
+from tieout_flows import pool_table
 
 
-def publish_summary(outcome: CloseResult) -> None:
-    parts = [f"## {_text(summary.verdict(outcome))}"]
-    if pools := summary.of_outcome(outcome):
+def publish_summary(result: CloseResult) -> None:
+    parts = [f"## {_text(result.verdict)}"]
+    if pools := pool_table.of_result(result):
         table = [list(pools[0]), *(row.values() for row in pools)]
         lines = [f"| {' | '.join(map(_text, cells))} |" for cells in table]
         parts.append("\n".join([lines[0], "|---" * len(pools[0]) + "|", *lines[1:]]))
-    for title, problems in (("Problems", outcome.problems), ("Warnings", outcome.warnings)):
+    for title, problems in (("Problems", result.problems), ("Warnings", result.warnings)):
         if problems:
             parts += [
                 f"### {title}",
@@ -22,7 +22,7 @@ def publish_summary(outcome: CloseResult) -> None:
             ]
     create_markdown_artifact(
         "\n\n".join(parts),
-        key=f"tieout-close-{outcome.request.period}",
+        key=f"tieout-close-{result.period}",
         description="Tie-out by pool",
     )
 

@@ -2,7 +2,6 @@
 
 import logging
 import os
-import time
 import tomllib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -16,8 +15,8 @@ from prefect.blocks.core import Block
 from tieout.close.result import CloseResult
 from tieout.project.file import FILE_NAME
 from tieout.project.operations import Notify, Verdict, is_web_address
-from tieout_flows import summary
 from tieout_flows.runtime.engine import warn
+from tieout_flows.runtime.retries import retrying
 
 _MOST_DETAILS = 10
 _DELAYS_SECONDS = (1, 3)
@@ -40,15 +39,15 @@ class Notice:
         return "\n".join([*lines, f"Report: {self.report}"] if self.report else lines)
 
 
-def of_outcome(outcome: CloseResult, report: Path | None) -> Notice:
-    verdict: Verdict = "posted_with_warnings" if outcome.warnings else "posted"
+def of_result(result: CloseResult) -> Notice:
+    verdict: Verdict = "posted_with_warnings" if result.warnings else "posted"
     return Notice(
-        outcome.request.period,
-        "refused" if outcome.status == "refused" else verdict,
-        summary.verdict(outcome),
-        [problem.message for problem in outcome.problems or outcome.warnings],
-        report,
-        outcome.id,
+        result.period,
+        "refused" if result.status == "refused" else verdict,
+        result.verdict,
+        [problem.message for problem in result.problems or result.warnings],
+        result.report,
+        result.id,
     )
 
 
@@ -85,24 +84,26 @@ def _configured(folder: Path) -> Notify | None:
 def _deliver(
     kind: str, way: Callable[[str, Path, Notice], None], to: str, root: Path, notice: Notice
 ) -> bool:
-    for delay in (*_DELAYS_SECONDS, None):
-        try:
-            with _unlogged():
-                way(to, root, notice)
-            return True
-        except Exception as error:
-            # The error's own words would repeat the address.
-            status = error.response.status_code if isinstance(error, httpx.HTTPStatusError) else 0
-            may_pass = isinstance(error, httpx.TransportError) or status == 429 or status >= 500
-            if delay is None or not may_pass:
-                cause = f"HTTP status {status}" if status else type(error).__name__
-                warn(
-                    f"The notice could not be sent to the {kind} ({cause}). Check [notify]. "
-                    "The outcome of the run is not affected."
-                )
-                break
-            time.sleep(delay)
-    return False
+    try:
+        with _unlogged():
+            retrying(_may_pass, _DELAYS_SECONDS)(way, to, root, notice)
+    except Exception as error:
+        # The error's own words would repeat the address.
+        cause = f"HTTP status {status}" if (status := _status(error)) else type(error).__name__
+        warn(
+            f"The notice could not be sent to the {kind} ({cause}). Check [notify]. "
+            "The outcome of the run is not affected."
+        )
+        return False
+    return True
+
+
+def _status(error: BaseException) -> int:
+    return error.response.status_code if isinstance(error, httpx.HTTPStatusError) else 0
+
+
+def _may_pass(error: BaseException) -> bool:
+    return isinstance(error, httpx.TransportError) or _status(error) == 429 or _status(error) >= 500
 
 
 def _post(address: str, root: Path, notice: Notice) -> None:

@@ -1,34 +1,45 @@
 """Tries again after a fault that may pass. Posting is idempotent, so that is always safe."""
 
 import errno
-import time
 from collections.abc import Callable
-from typing import TypeVar
+
+from tenacity import (
+    RetryCallState,
+    Retrying,
+    retry_if_exception,
+    stop_after_attempt,
+    wait_chain,
+    wait_fixed,
+)
 
 from tieout.ledger.databases import CatalogUnavailable
 from tieout_flows.runtime.engine import warn
-
-T = TypeVar("T")
 
 _DELAYS_SECONDS = (1, 5, 20)
 _PASSING = (errno.EAGAIN, errno.EBUSY, errno.EIO, errno.ESTALE, errno.EHOSTUNREACH)
 
 
-def may_pass(error: OSError) -> bool:
+def may_pass(error: BaseException) -> bool:
     """A full disk or a lack of permission needs a person, and is not worth waiting for."""
     lost_contact = isinstance(error, CatalogUnavailable | ConnectionError | TimeoutError)
-    return lost_contact or error.errno in _PASSING
+    return lost_contact or (isinstance(error, OSError) and error.errno in _PASSING)
 
 
-def retried(step: Callable[[], T]) -> tuple[T, bool]:
-    """The step's result, and whether it took more than one try."""
+def retrying(when: Callable[[BaseException], bool], delays: tuple[float, ...]) -> Retrying:
+    """Call it with a function and its arguments."""
+    return Retrying(
+        retry=retry_if_exception(when),
+        wait=wait_chain(*map(wait_fixed, delays)),
+        stop=stop_after_attempt(len(delays) + 1),
+        reraise=True,
+    )
+
+
+def passing_faults() -> Retrying:
     # Prefect retries a flow after any error alike, and a task's retries miss reads between tasks.
-    for attempt, delay in enumerate(_DELAYS_SECONDS):
-        try:
-            return step(), attempt > 0
-        except OSError as error:
-            if not may_pass(error):
-                raise
-            warn(f"{str(error).rstrip('.')}. Trying again in {delay} s.")
-        time.sleep(delay)
-    return step(), True
+    return retrying(may_pass, _DELAYS_SECONDS).copy(before_sleep=_announce)
+
+
+def _announce(state: RetryCallState) -> None:
+    error = state.outcome and state.outcome.exception()
+    warn(f"{str(error).rstrip('.')}. Trying again in {state.upcoming_sleep:g} s.")

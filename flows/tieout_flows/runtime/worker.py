@@ -5,22 +5,15 @@ from importlib.metadata import version
 
 import pandas as pd
 
+from tieout.books import gate
 from tieout.close.prepare import Close
 from tieout.close.request import Request
 from tieout.close.run import prepare_period
 from tieout.project.file import Project
-from tieout_expectations.checks import Gate
 from tieout_transforms.problems import UsageError
 
 _kept = threading.local()
 """A thread's project, so that it parses shared files once in a backfill."""
-
-
-def gate() -> Gate:
-    """Great Expectations takes seconds to import, which a run with nothing to close is spared."""
-    from tieout_expectations.gate import GreatExpectationsGate
-
-    return GreatExpectationsGate()
 
 
 def terms(project: Project) -> tuple[str, str]:

@@ -2,12 +2,12 @@
 
 import hashlib
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 
 import pandas as pd
 
-from tieout.close.gather import read_inputs
+from tieout.close.gather import month_before, read_inputs
 from tieout.close.request import Request
 from tieout.ledger.standing import Standing
 from tieout.project.file import Project
@@ -76,10 +76,12 @@ class Agenda:
             if standing.position.state != "posted":  # a finished month's files may be put away
                 yield self._lacks(standing, missing)
             return
-        inputs = read_inputs(project, period)
+        readers, settings = project.readers, project.settings
+        last = month_before(readers, settings, period)
+        inputs = replace(read_inputs(readers, settings, period), last=last)
         found = arrivals(project, inputs, standing)
         if request := self._request(standing, found):
-            digest = _digest(request, project.settings.model_dump_json(), *_contents(inputs))
+            digest = _digest(request, settings.model_dump_json(), *_contents(inputs))
             yield ScheduleStep(period, request, digest, _same_files(inputs, standing))
         if found.changes:
             yield _changed(period, found)
@@ -100,8 +102,8 @@ class Agenda:
     def _late(self, standing: Standing, found: Arrivals) -> list[str]:
         period, what = standing.period, {"allocations": "rows", "pools": "total"}
         sentences = [
-            f"{self.project.readers[name].source.path} has no {what[name]} for {listed(pools)} "
-            f"in {period}."
+            f"{getattr(self.project.file.inputs, name).path} has no {what[name]} for "
+            f"{listed(pools)} in {period}."
             for name, pools in found.late.items()
             if pools
         ]
@@ -138,7 +140,7 @@ def _told(period: str, notice: Notice) -> ScheduleStep:
 
 
 def _same_files(inputs: Inputs, standing: Standing) -> bool:
-    record = standing.ledger.record(standing.postings[-1]) if standing.postings else None
+    record = standing.ledger.posting(standing.postings[-1]).record if standing.postings else None
     return record is not None and all(
         record.files.get(role) == dict(inputs.tables[role].files)
         for role in ("allocations", "pools")

@@ -7,6 +7,7 @@ import pandas as pd
 
 from tieout.close.fingerprints import PARTS, fingerprints
 from tieout.close.prepare import sound_book
+from tieout.ledger.details import PostingDetail
 from tieout.ledger.standing import Standing
 from tieout.project.file import Project
 from tieout_transforms.config import calendar
@@ -65,7 +66,7 @@ def _expected(inputs: Inputs, standing: Standing) -> set[str]:
     before = standing.ledger.standing(calendar.shifted(inputs.period, -1))
     had = {*before.pools["pool"], *(inputs.last.pools() if inputs.last else [])}
     # One that was outstanding or posted, and is so no longer, was given up on the record.
-    decided = {pool for entry in standing.postings for pool in entry.detail["outstanding"]}
+    decided = {pool for entry in standing.postings for pool in PostingDetail.of(entry).outstanding}
     return had.difference(decided, standing.latest.index).union(standing.position.outstanding)
 
 
@@ -100,5 +101,5 @@ def _changes(project: Project, inputs: Inputs, standing: Standing) -> dict[str, 
     differs, causes = now != then, np.array(list(PARTS.values()))
     return {
         f"Pool {book.names[row]} has changed: {', '.join(causes[differs[row]])}.": "".join(now[row])
-        for row in np.flatnonzero(differs.any(axis=1))
+        for row in np.flatnonzero(differs.any(axis=1)).tolist()
     }

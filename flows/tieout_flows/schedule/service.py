@@ -12,12 +12,12 @@ from datetime import UTC, datetime
 from functools import partial
 from typing import Any
 
-from filelock import FileLock, Timeout
+from filelock import Timeout
 from prefect.runner import Runner
 from prefect.settings import get_current_settings
 
+from tieout import storage
 from tieout.project.file import Project
-from tieout.storage import make_folder, share
 from tieout_flows import terminal
 from tieout_flows.notify import crashes
 from tieout_flows.runtime.connection import connected, named_server, without_password
@@ -143,17 +143,12 @@ def _run(runners: list[Runner], server: OwnServer | None, stop: threading.Event)
 @contextmanager
 def _alone(project: Project) -> Iterator[None]:
     """A second `serve` would take the first one's runs for abandoned."""
-    make_folder(project.ledger.folder)
-    lock = FileLock(path := project.ledger.folder / "serve.lock")
-    try:
-        lock.acquire(timeout=0)
-    except Timeout:
-        raise UsageError(f"{project.root} is already being served. Stop that first.") from None
-    try:
-        share(path)
+    with ExitStack() as stack:
+        try:
+            stack.enter_context(storage.turn(project.ledger.folder / "serve.lock", timeout=0))
+        except Timeout:
+            raise UsageError(f"{project.root} is already being served. Stop that first.") from None
         yield
-    finally:
-        lock.release()
 
 
 @contextmanager

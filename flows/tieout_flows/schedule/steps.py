@@ -7,9 +7,9 @@ from pathlib import Path
 
 from pydantic import TypeAdapter
 
+from tieout import storage
 from tieout.close.request import Request
 from tieout_flows.notify.notices import Notice
-from tieout_flows.schedule.timetable import replace_file
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ def read_done(root: Path) -> dict[str, str]:
 
 def write_done(root: Path, done: dict[str, str]) -> None:
     if done != read_done(root):
-        replace_file(_record(root), json.dumps(done, indent=1, sort_keys=True))
+        storage.replace(_record(root), json.dumps(done, indent=1, sort_keys=True))
 
 
 def _record(root: Path) -> Path:

@@ -1,8 +1,7 @@
 """When a project's schedule runs, and from which month it answers for the books."""
 
-import asyncio
 import json
-import os
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from itertools import islice, takewhile
@@ -10,11 +9,12 @@ from pathlib import Path
 from typing import Self
 from zoneinfo import ZoneInfo
 
+from croniter import croniter
 from prefect import schedules
 
+from tieout import storage
 from tieout.project.file import FILE_NAME, Project
 from tieout.project.operations import Schedule, period_closed
-from tieout.storage import make_folder, share, sync, sync_folder
 from tieout_transforms.config import calendar
 from tieout_transforms.problems import UsageError
 
@@ -45,28 +45,31 @@ class Timetable:
                 f"{project.root / FILE_NAME} has no schedule. Add one, as in:\n[schedule]\n"
                 'timezone = "Europe/London"\nworking_day = 3\nholidays = "GB-ENG"'
             )
-        stated = file.timezone if "timezone" in file.model_fields_set else None
-        return cls(file.schedule, file.schedule.zone(stated), project.root)
+        return cls(file.schedule, file.schedule.zone(file.stated_timezone), project.root)
 
     def period(self, scheduled: datetime) -> str:
         return period_closed(scheduled, self.zone)
 
     def runs(self, start: datetime, most: int, end: datetime | None = None) -> list[datetime]:
         """The scheduled times from `start` on, in UTC."""
-        if self.schedule.cron is None:
-            times = self.schedule.working_day_runs(start, self.zone)
-            return list(islice(takewhile(lambda each: not end or each <= end, times), most))
-        from prefect.server.schemas.schedules import CronSchedule
+        cron = self.schedule.cron
+        times = (
+            self._cron(cron, start) if cron else self.schedule.working_day_runs(start, self.zone)
+        )
+        return list(islice(takewhile(lambda each: not end or each <= end, times), most))
 
+    def _cron(self, line: str, start: datetime) -> Iterator[datetime]:
+        # By the wall clock, as in Prefect: an hour that comes twice has its runs once.
+        wall = start.astimezone(self.zone).replace(tzinfo=None) - timedelta(seconds=1)
         try:
-            rule = CronSchedule(cron=self.schedule.cron, timezone=self.zone.key)
-            found = asyncio.run(rule.get_dates(most, start, end))
+            for each in croniter(line, wall).all_next(datetime):
+                if (run := each.replace(tzinfo=self.zone).astimezone(UTC)) >= start:
+                    yield run
         except ValueError:
             raise UsageError(
-                f"{self.root / FILE_NAME}: schedule.cron: {self.schedule.cron!r} is not a cron "
-                'line that ever runs. Write minute, hour, day, month and weekday: "0 6 3 * *".'
+                f"{self.root / FILE_NAME}: schedule.cron: {line!r} is not a cron line that ever "
+                'runs. Write minute, hour, day, month and weekday: "0 6 3 * *".'
             ) from None
-        return [datetime.fromtimestamp(each.timestamp(), UTC) for each in found]
 
     def latest(self, since: datetime, now: datetime) -> datetime | None:
         """The last scheduled time between the two."""
@@ -92,7 +95,8 @@ class Timetable:
         path = self.root / "ledger" / "schedule.json"
         if not path.exists():
             first = self.period(self.runs(now, 1)[0])
-            replace_file(path, json.dumps({"first_served": now.isoformat(), "first_month": first}))
+            about = {"first_served": now.isoformat(), "first_month": first}
+            storage.replace(path, json.dumps(about))
         try:
             kept = json.loads(path.read_text(encoding="utf-8"))
             at = datetime.fromisoformat(kept["first_served"]).astimezone(UTC)
@@ -102,15 +106,3 @@ class Timetable:
                 f"{path} cannot be read. Restore it from a backup, or delete it and close any "
                 "missed months with `tieout backfill`."
             ) from None
-
-
-def replace_file(path: Path, text: str) -> None:
-    make_folder(path.parent)
-    draft = path.with_suffix(f".{os.getpid()}.tmp")
-    with draft.open("w", encoding="utf-8") as file:
-        file.write(text + "\n")
-        file.flush()
-        sync(file.fileno())
-    share(draft)
-    draft.replace(path)
-    sync_folder(path.parent)

@@ -26,7 +26,7 @@ _BEFORE_WORDS = re.compile(r"\s|(?<=\d)[-:·_/]+(?=[^\W\d_]{3})")
 def coded(codes: Ints, values: Sequence[str] | pd.Index) -> pd.Categorical:
     """Text from its codes, where −1 is missing and `values` are distinct."""
     # An index remembers that it is distinct, which is slow to find out again.
-    index = values if isinstance(values, pd.Index) else pd.Index(values, dtype="str")
+    index = values if isinstance(values, pd.Index) else pd.Index(list(values), dtype="str")
     return pd.Categorical.from_codes(codes, index, validate=False)
 
 
@@ -52,7 +52,8 @@ def used(values: pd.Categorical) -> pd.Index:
 def union(indexes: Sequence[pd.Index]) -> pd.Index:
     """The distinct values of them all, in code point order."""
     distinct = pc.unique(pa.concat_arrays([_arrow(index) for index in indexes]))
-    return pd.Index(distinct.sort().to_pandas(), dtype="str")
+    ordered: pd.Series[str] = distinct.sort().to_pandas()
+    return pd.Index(ordered, dtype="str")
 
 
 def codes_in(values: pd.Categorical, categories: pd.Index) -> Index:
@@ -90,14 +91,14 @@ def concatenated(frames: Sequence[pd.DataFrame]) -> pd.DataFrame:
     are zero and its other values are missing."""
     if len(frames) == 1:
         return frames[0].reset_index(drop=True)
-    columns = {}
-    for name in dict.fromkeys(name for frame in frames for name in frame):
+    columns: dict[str, Any] = {}
+    for name in dict.fromkeys(name for frame in frames for name in frame.columns):
         sample = next(frame[name] for frame in frames if name in frame)
         if isinstance(sample.dtype, pd.CategoricalDtype):
             columns[name] = joined([text(frame, name) for frame in frames])
         else:
             whole = sample.dtype.kind in "ib" or name.endswith(("_micro", "_minor"))
-            filler = np.zeros(1, sample.dtype) if whole else np.full(1, np.nan)
+            filler = np.zeros(1, sample.to_numpy().dtype) if whole else np.full(1, np.nan)
             values = np.concatenate(
                 [f[name].to_numpy() if name in f else filler.repeat(len(f)) for f in frames]
             )

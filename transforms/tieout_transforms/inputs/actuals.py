@@ -60,7 +60,8 @@ class Scores:
         rows, currency = actuals.rows, dict(zip(self.pools, pools["currency"], strict=True))
         self.faults = _faults(actuals, dimensions) + [
             Problem(
-                f"{named.file}, row {row}: {named.what}, and the pool {pool} is in {currency[pool]}. {named.remedy}"
+                f"{named.file}, row {row}: {named.what}, and the pool {pool} is in "
+                f"{currency[pool]}. {named.remedy}"
             )
             for named in actuals.currencies
             for pool, row in named.first_rows.items()

@@ -159,7 +159,7 @@ class Book:
 
     @cached_property
     def names(self) -> pd.Index:
-        return self.pools["pool"].array.categories
+        return keys.text(self.pools, "pool").categories
 
     @cached_property
     def structured(self) -> Index:

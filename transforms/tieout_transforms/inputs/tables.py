@@ -89,7 +89,9 @@ class Table:
         names = frozenset(pools)
 
         def rows(frame: pd.DataFrame) -> pd.DataFrame:
-            return frame[keys.among(frame["pool"], names) == kept].reset_index(drop=True)
+            return frame.loc[np.equal(keys.among(frame["pool"], names), kept)].reset_index(
+                drop=True
+            )
 
         def said(problems: tuple[Problem, ...]) -> tuple[Problem, ...]:
             return tuple(p for p in problems if p.pool is None or (p.pool in names) == kept)

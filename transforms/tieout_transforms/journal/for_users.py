@@ -30,7 +30,7 @@ def pools_frame(journal: pd.DataFrame | None) -> pd.DataFrame:
 
 
 def with_plain_text(rows: pd.DataFrame) -> pd.DataFrame:
-    coded = {name: column.array for name, column in rows.select_dtypes("category").items()}
+    coded = {name: rows[name].array for name in rows.select_dtypes("category").columns}
     return rows.assign(
         **{
             name: values.categories.astype("str").array.take(values.codes, allow_fill=True)

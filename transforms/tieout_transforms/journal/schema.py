@@ -29,7 +29,7 @@ FROM_LEDGER = ("posting", "reversal", "line")
 def dimensions_of(journal: pd.DataFrame) -> list[str]:
     """Those that it was posted with. No dimension may have the name of another column."""
     others = {*OWN, *FROM_LEDGER, *amount_columns(journal)}
-    return [name for name in journal if name not in others and not name.startswith("_")]
+    return [name for name in journal.columns if name not in others and not name.startswith("_")]
 
 
 def credits(journal: pd.DataFrame) -> Mask:
@@ -47,7 +47,7 @@ def lines_of(journal: pd.DataFrame) -> pd.DataFrame:
     return journal[~credits(journal)].reset_index(drop=True)
 
 
-def line_name(line: Mapping[str, Any], dimensions: Sequence[str]) -> str:
+def line_name(line: Mapping[Any, Any], dimensions: Sequence[str]) -> str:
     """One row of a journal for a person: "North / BU-3 (Retail)", or "Plug on North / BU-5"."""
     named = " / ".join(key for key in map(line.get, dimensions) if isinstance(key, str))
     named += f" ({line['name']})" if isinstance(line.get("name"), str) else ""
@@ -57,11 +57,13 @@ def line_name(line: Mapping[str, Any], dimensions: Sequence[str]) -> str:
 
 
 def site_columns(journal: pd.DataFrame) -> list[str]:
-    return [name for name in journal if name.startswith("site_") and name.endswith("_micro")]
+    return [
+        name for name in journal.columns if name.startswith("site_") and name.endswith("_micro")
+    ]
 
 
 def amount_columns(journal: pd.DataFrame) -> list[str]:
-    return [name for name in journal if name.endswith(("_micro", "_minor"))]
+    return [name for name in journal.columns if name.endswith(("_micro", "_minor"))]
 
 
 def negated(journal: pd.DataFrame) -> pd.DataFrame:

@@ -31,8 +31,8 @@ def errors_of(pools: Pools, most: int) -> Errors:
     values = predictions - actuals
     known = ~np.isnan(values)
     pool = pools.spread(np.arange(len(pools)))
-    periods = (pd.DataFrame(known).groupby(pool).any()).sum(axis=1)
-    periods = periods.reindex(range(len(pools)), fill_value=0).to_numpy()
+    by_pool = (pd.DataFrame(known).groupby(pool).any()).sum(axis=1)
+    periods = by_pool.reindex(range(len(pools)), fill_value=0).to_numpy()
     pools.refuse(
         (periods < _ENOUGH) & (pools.sizes > 0),
         lambda p: (

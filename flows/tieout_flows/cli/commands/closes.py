@@ -1,14 +1,13 @@
 """`init`, `preview` and `close`."""
 
-from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+import tieout
 from tieout_flows import terminal
 from tieout_flows.cli.app import BookIn, Folder, Format, Formatted, Period, Reason, command
-from tieout_transforms.problems import Refused
 
 Restate = Annotated[
     bool, typer.Option("--restate", help="Reverse and rebook the posted pools that have changed.")
@@ -60,20 +59,20 @@ def preview(
     allow_closed: AllowClosed = False,
 ) -> None:
     """Run the whole close and its expectations, posting nothing."""
-    from tieout.close.request import Request
-    from tieout.close.run import close_period
-    from tieout.project.file import Project
-    from tieout_flows.cli.views.outcome import print_outcome
+    from tieout_flows.cli.views.outcome import print_result
 
-    loaded = Project.load(project)
-    only, left, accepted = (tuple(each or ()) for each in (pool, excepted, accept))
-    request = Request(period, restate, reason, only, left, accepted, book_in, None, allow_closed)
-
-    from tieout_expectations.gate import GreatExpectationsGate
-
-    outcome = close_period(loaded, request, gate=GreatExpectationsGate(), post=False)
-    print_outcome(outcome, format)
-    raise typer.Exit(int(outcome.status == "refused"))
+    result = tieout.open(project).preview(
+        period,
+        pool=pool,
+        excepted=excepted,
+        accept=accept,
+        restate=restate,
+        reason=reason,
+        book_in=book_in,
+        allow_closed=allow_closed,
+    )
+    print_result(result, format)
+    raise typer.Exit(int(result.status == "refused"))
 
 
 @command
@@ -91,14 +90,14 @@ def close(
     allow_closed: AllowClosed = False,
 ) -> None:
     """Close a month through the Prefect flow, and post it if every expectation holds."""
+    from tieout.books import gate
     from tieout.close.request import Request
-    from tieout.close.result import CloseResult
-    from tieout.project.file import Project
-    from tieout_flows.cli.views.outcome import print_outcome
+    from tieout.close.result import ReportFailed
+    from tieout_flows.cli.views.outcome import print_result
     from tieout_flows.runtime.prefect_home import own_home
 
     # Slips in the command or the project file are reported before Prefect takes its time to start.
-    loaded = Project.load(project)
+    books = tieout.open(project)
     only, left, accepted = (tuple(each or ()) for each in (pool, excepted, accept))
     request = Request(
         period, restate, reason, only, left, accepted, book_in, approved, allow_closed
@@ -106,20 +105,15 @@ def close(
     request.require_reason()
     own_home().enter()
 
-    from tieout_flows.close import close_flow, listener
+    from tieout_flows.close import tracked_close
     from tieout_flows.runtime.connection import connected
-    from tieout_flows.runtime.worker import gate
 
-    outcomes: list[CloseResult] = []
-    listener.set(outcomes.append)
-    try:
-        with connected(loaded, meanwhile=gate):
-            close_flow(str(loaded.root), **asdict(request))
-    except Refused:
-        if not outcomes:
+    with connected(books.project, meanwhile=gate):
+        try:
+            result = tracked_close(books, request, shown=True)
+        except ReportFailed as failure:
+            print_result(failure.result, format)  # what was posted is said all the same
             raise
-    finally:
-        # What was posted is said even if something failed afterwards.
-        for outcome in outcomes:
-            print_outcome(outcome, format)
-    raise typer.Exit(int(outcomes[0].status == "refused"))
+        terminal.say(f"Report: {result.report}")
+        print_result(result, format)
+    raise typer.Exit(int(result.status == "refused"))

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+import tieout
 from tieout_flows import terminal
 from tieout_flows.cli.app import Folder, Format, Formatted, Period, Reason, command
 from tieout_transforms.problems import Problem, Refused, listed
@@ -25,11 +26,8 @@ def report(
     ] = None,
 ) -> None:
     """Write a month's report and workbook from the ledger."""
-    from tieout.project.file import Project
-    from tieout.report import write
-
     with terminal.progress("report"):
-        paths = write(Project.load(project), period, posting)
+        paths = tieout.open(project).report(period, posting=posting)
     for path in paths:
         terminal.result(str(path))
 
@@ -59,16 +57,17 @@ def export(
     format: Formatted = Format.table,
 ) -> None:
     """Write the postings booked in a month as files for a general ledger, each of them once."""
-    from tieout.export.period import export_period
     from tieout.export.register import ExportDetail, exports
-    from tieout.project.file import Project
     from tieout_flows.cli.views import output
 
-    loaded = Project.load(project)
-    folder = out or loaded.root / "exports"
-    done = export_period(
-        loaded, period, to, folder, currency=currency, again=again, replace=replace, reason=reason
-    )
+    books = tieout.open(project)
+    try:
+        done = books.export(
+            period, to, out, currency=currency, again=again, replace=replace, reason=reason
+        )
+    except Refused as refusal:
+        if (done := refusal.result) is None:
+            raise
     deliveries = [*done.resumed, *filter(None, [done.new])]
     rows = [row for each in deliveries for row in _rows(each)]
     warnings = [Problem(each) for each in (*done.warnings, *(due.sentence for due in done.due))]
@@ -104,10 +103,12 @@ def export(
             "bold green",
         )
     elif not done.resumed:
-        earlier = [each for each in exports(loaded.ledger.history(), to) if each.period == period]
+        earlier = [
+            each for each in exports(books.project.ledger.history(), to) if each.period == period
+        ]
         went = [
             f": {period} went to {to} at {last.at}, by {last.who}, into "
-            f"{loaded.root / ExportDetail.of(last).folder}. --again repeats it"
+            f"{books.root / ExportDetail.of(last).folder}. --again repeats it"
             for last in earlier[-1:]
         ]
         say(f"Nothing new to export{''.join(went)}.")

@@ -4,6 +4,7 @@ from typing import Annotated
 
 import typer
 
+import tieout
 from tieout_flows import terminal
 from tieout_flows.cli.app import (
     BookIn,
@@ -15,6 +16,7 @@ from tieout_flows.cli.app import (
     Reason,
     command,
 )
+from tieout_flows.cli.commands.closes import AllowClosed
 from tieout_transforms.problems import Problem
 
 
@@ -29,16 +31,15 @@ def show(
     ] = None,
 ) -> None:
     """Show what stands posted for a month, or every month's state."""
-    from tieout.project.file import Project
     from tieout_flows.cli.views import positions
 
-    loaded = Project.load(project)
+    books = tieout.open(project)
     if history:
-        positions.print_entries(loaded, period, format)
+        positions.print_entries(books.show(period, history=True), format)
     elif period is None:
-        positions.print_periods(loaded, format)
+        positions.print_periods(books.show(), format)
     else:
-        positions.print_standing(loaded, period, pool or [], format)
+        positions.print_standing(books.show(period, pool=pool), format, every_line=bool(pool))
 
 
 @command
@@ -47,27 +48,12 @@ def reverse(
     project: Folder = None,
     reason: Reason = "",
     book_in: BookIn = None,
-    allow_closed: Annotated[
-        bool,
-        typer.Option(
-            "--allow-closed", help="With --book-in: post to units that have closed by then."
-        ),
-    ] = False,
+    allow_closed: AllowClosed = False,
 ) -> None:
     """Take a whole month back, by posting its mirror image."""
-    from tieout import report
-    from tieout.close.request import Request
-    from tieout.close.units import closed_units
-    from tieout.ledger import controls
-    from tieout.project.file import Project
-
-    loaded = Project.load(project)
-    closed = closed_units(loaded, Request(period, book_in=book_in))
-    if entry := controls.reverse(
-        loaded.ledger, period, reason, book_in, closed=closed, allow_closed=allow_closed
-    ):
+    books = tieout.open(project)
+    if entry := books.reverse(period, reason=reason, book_in=book_in, allow_closed=allow_closed):
         terminal.result(f"{period} was reversed as {entry.id}, booked in {entry.booked_in}.")
-        report.refresh(loaded, period, entry.booked_in)
     else:
         terminal.result(f"{period} is already reversed.")
 
@@ -82,37 +68,20 @@ def lock(
     ] = False,
 ) -> None:
     """Allow no more postings dated in or before a month."""
-    from tieout import report
-    from tieout.export.due import due
-    from tieout.ledger import controls
-    from tieout.ledger.details import passed_over
-    from tieout.project.file import Project
     from tieout_flows.cli.views import positions
 
-    loaded = Project.load(project)
-    entry = controls.lock(loaded.ledger, period, reason, incomplete)
-    history = loaded.ledger.history()
-    warnings = passed_over(entry) if entry else []
-    if entry and not any(each.period >= period for each in history.postings()):
-        warnings.append(f"Nothing has been posted for {period} yet.")
-    terminal.tell("Warning", [Problem(each) for each in warnings], "yellow")
-    positions.say_due(due(loaded, history, history.locked_through))
-    already = "" if entry else "already "
-    terminal.result(f"The ledger is {already}locked through {history.locked_through}.")
-    report.refresh(loaded)
+    locked = tieout.open(project).lock(period, reason=reason, incomplete=incomplete)
+    terminal.tell("Warning", map(Problem, locked.warnings), "yellow")
+    positions.say_due(locked.due)
+    already = "" if locked.entry else "already "
+    terminal.result(f"The ledger is {already}locked through {locked.through}.")
 
 
 @command
 def unlock(period: Period, project: Folder = None, reason: Reason = "") -> None:
     """Open a locked month again, and all after it."""
-    from tieout import report
-    from tieout.ledger import controls
-    from tieout.project.file import Project
-
-    loaded = Project.load(project)
-    already = "" if controls.unlock(loaded.ledger, period, reason) else "already "
+    already = "" if tieout.open(project).unlock(period, reason=reason) else "already "
     terminal.result(f"{period} and all later months are {already}open.")
-    report.refresh(loaded)
 
 
 @command
@@ -124,14 +93,10 @@ def claim(
     ] = False,
 ) -> None:
     """After a move or a restore, make this the one folder that writes to a PostgreSQL catalog."""
-    from tieout.ledger import controls
-    from tieout.project.file import Project
-
-    loaded = Project.load(project)
-    if controls.claim(loaded.ledger, reason, without_files):
-        terminal.result(
-            f"The catalog now belongs to {loaded.ledger.folder}, and to no other folder."
-        )
+    books = tieout.open(project)
+    if books.claim(reason=reason, without_files=without_files):
+        folder = books.project.ledger.folder
+        terminal.result(f"The catalog now belongs to {folder}, and to no other folder.")
     else:
         terminal.result("This folder can write to its catalog already.")
 
@@ -146,11 +111,9 @@ def verify(
     ] = None,
 ) -> None:
     """Check that the ledger is intact, and re-perform its closes."""
-    from tieout.ledger.verify import verify as verified
-    from tieout.project.file import Project
     from tieout_flows.cli.views import output
 
-    found = verified(Project.load(project), head)
+    found = tieout.open(project).verify(head=head)
     closes = [
         {
             "period": each.entry.period,

@@ -8,10 +8,10 @@ from typing import Annotated, Any
 
 import typer
 
+import tieout
 from tieout_flows import terminal
 from tieout_flows.cli.app import Folder, Format, Formatted, OptionalPeriod, Period, command
-from tieout_transforms.config import calendar
-from tieout_transforms.problems import Refused, UsageError, listed
+from tieout_transforms.problems import Refused, listed
 
 _ERRORS = [
     f"{kind}_error_{when}" for kind in ("absolute", "squared") for when in ("before", "after")
@@ -23,18 +23,15 @@ def stack(
     period: OptionalPeriod = None, project: Folder = None, format: Formatted = Format.table
 ) -> None:
     """Say which site holds each stack's tie-out; with a month, try leaving each step out."""
-    from tieout.project.file import Project
-    from tieout.trials.left_out import leave_each_out
     from tieout_flows.cli.views import output
-    from tieout_transforms.config.holding import holding
 
-    loaded = Project.load(project)
-    stacks = loaded.settings.stacks
+    books = tieout.open(project)
+    review, stacks = books.stack(period), books.project.settings.stacks
     held = [
-        {"stack": name, "pools": each.pools, **asdict(holding(each))}
-        for name, each in stacks.items()
+        {"stack": name, "pools": stacks[name].pools, **asdict(each)}
+        for name, each in review.holdings.items()
     ]
-    tried = [asdict(each) for each in leave_each_out(loaded, period)] if period else []
+    tried = list(map(asdict, review.left_out))
     if format == Format.json:
         output.write_json({"stacks": held, "left_out": tried})
         return
@@ -80,27 +77,12 @@ def compare(
     ] = None,
 ) -> None:
     """Run several stacks side by side, posting nothing."""
-    from tieout.project.file import Project
-    from tieout.trials import comparison
     from tieout_flows.cli.views import output
-    from tieout_transforms.config.options import unknown
 
-    loaded = Project.load(project)
-    if last and last < first:
-        raise UsageError(f"{last} is before {first}. Give the earlier month first.")
-    own, standard = loaded.settings.stacks, comparison.built_in_stacks()
-    known = standard | own
-    stacks = dict(standard if built_in else {} if stack else own if len(own) > 1 else own | known)
-    for name in stack or []:
-        if name not in known:
-            raise UsageError(unknown("stack", name, known))
-        stacks[name] = known[name]
-    models = {loaded.file.inputs.allocations.path: loaded}
-    if allocations:
-        models[str(allocations)] = comparison.with_allocations(loaded, str(allocations.absolute()))
-
-    found = comparison.compare(models, calendar.between(first, last or first), stacks, pool or [])
-    rows = [_compared(row, format, len(models) > 1) for row in found.rows.to_dict("records")]
+    found = tieout.open(project).compare(
+        first, last, stack=stack, built_in=built_in, pool=pool, allocations=allocations
+    )
+    rows = [_compared(row, format, bool(allocations)) for row in found.rows.to_dict("records")]
     output.write_rows(rows, format, ["miss", "miss_rounded_alone", "plug", *_ERRORS])
     terminal.tell("Left out", found.refusals, "yellow", most=10)
     if found.problems or not rows:
@@ -108,7 +90,7 @@ def compare(
     terminal.say("A miss of zero says that a pool ties. Only its errors say whether it is right.")
 
 
-def _compared(row: dict[str, Any], format: Format, two_models: bool) -> dict[str, Any]:
+def _compared(row: dict[Any, Any], format: Format, two_models: bool) -> dict[str, Any]:
     from tieout_transforms.exact import money
 
     exponent, for_people = row["exponent"], format == Format.table

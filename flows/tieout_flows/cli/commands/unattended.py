@@ -4,9 +4,9 @@ from typing import Annotated
 
 import typer
 
+import tieout
 from tieout_flows.cli.app import Folder, Format, Formatted, Period, Reason, command
 from tieout_flows.cli.commands.closes import Restate
-from tieout_transforms.problems import Refused
 
 
 @command
@@ -30,36 +30,28 @@ def backfill(
     ] = None,
 ) -> None:
     """Close every month from FIRST to LAST, going on past any that is refused."""
-    from dataclasses import asdict
-
-    from tieout.project.file import Project
+    from tieout.books import gate
     from tieout_flows.runtime.prefect_home import own_home
 
-    loaded = Project.load(project)
+    books = tieout.open(project)
     own_home().enter()
 
-    from tieout_flows.backfill import Backfill, backfill_flow, listener
+    from tieout_flows.backfill import Backfill, tracked_backfill
     from tieout_flows.cli.views.progress import shown
     from tieout_flows.runtime.connection import connected
     from tieout_flows.runtime.engine import quieten
-    from tieout_flows.runtime.worker import gate
 
     asked = Backfill(first, last, restate, reason, preview, workers, dask)
     with shown(asked, format) as progress:
         if preview:
             quieten()
             progress.start()
-            for row in asked.rows(loaded):
-                progress.add(row)
+            for month in asked.months(books):
+                progress.add(month)
         else:
-            listener.set(progress.add)
-            with connected(loaded, meanwhile=None if workers or dask else gate):
+            with connected(books.project, meanwhile=None if workers or dask else gate):
                 progress.start()
-                try:
-                    backfill_flow(str(loaded.root), **asdict(asked))
-                except Refused:
-                    if not (progress.is_complete and progress.has_refusals):
-                        raise
+                tracked_backfill(books, asked, progress.add)
     raise typer.Exit(int(progress.has_refusals))
 
 
@@ -81,10 +73,9 @@ def serve(
     ] = None,
 ) -> None:
     """Run the monthly schedule, and take closes and backfills from Prefect's UI."""
-    from tieout.project.file import Project
     from tieout_flows.runtime.prefect_home import own_home
 
-    loaded = Project.load(project)
+    loaded = tieout.open(project).project
     own_home().enter()
 
     from tieout_flows.schedule import service as serving

@@ -1,8 +1,10 @@
 """Prints a line's explanation, or a pool's lines."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import asdict
 from typing import Any
+
+import pandas as pd
 
 from tieout.explain import input_rows
 from tieout.explain.explanation import Explanation
@@ -14,7 +16,6 @@ from tieout_flows.cli.views import output
 from tieout_transforms.exact import money
 from tieout_transforms.journal import schema
 
-_BRIDGE = ("model", "reconciliation", "rounding")
 _MOST_LINES = 200
 
 
@@ -54,10 +55,9 @@ def print_pool(pool: PostedPool, format: Format) -> None:
     lines, dimensions = schema.lines_of(pool.rows), pool.record.dimensions
     total = pool.total_minor
     if format != Format.table:
-        lines = lines.astype(object).where(lines.notna(), None)
-        rows = [_plain(pool, line) for line in lines.to_dict("records")]
+        rows = _plain(pool, lines)
         if format == Format.csv:
-            output.write_rows(rows, format, [*_BRIDGE, "posted"])
+            output.write_rows(rows, format, output.AMOUNTS)
         else:
             about = {"total": money.plain(total, pool.exponent), "lines": rows}
             output.write_json(_about(pool) | about)
@@ -67,14 +67,16 @@ def print_pool(pool: PostedPool, format: Format) -> None:
     table = [
         {"Reference": pool.entry.reference(line["line"])}
         | {"Line": schema.line_name(line, dimensions)}
-        | _shown(line, pool.exponent)
+        | output.shown_bridge(line, pool.exponent)
         for line in chosen.to_dict("records")
     ]
     sums = {name: sum(lines[name].tolist()) for name in schema.amount_columns(lines)}
     currency = pool.rows["currency"].iloc[0]
     terminal.result(f"{pool.entry.period}, pool {pool.name}, in {currency}", "bold")
     terminal.result("")
-    terminal.table([*table, {"Reference": "", "Line": "Total"} | _shown(sums, pool.exponent)])
+    terminal.table(
+        [*table, {"Reference": "", "Line": "Total"} | output.shown_bridge(sums, pool.exponent)]
+    )
     if left_out := len(lines) - len(chosen):
         terminal.result(f"The total includes {left_out:,} more lines, which --format csv lists.")
     terminal.result("")
@@ -111,20 +113,11 @@ def _steps(found: Explanation, written: Callable[[int, int], str]) -> list[dict[
     ]
 
 
-def _shown(line: Mapping[str, Any], exponent: int) -> dict[str, str]:
-    bridge = {n.capitalize(): money.shown_micro(line[f"{n}_micro"], exponent) for n in _BRIDGE}
-    return bridge | {"Posted": money.shown(line["posted_minor"], exponent)}
-
-
-def _plain(pool: PostedPool, line: Mapping[str, Any]) -> dict[str, Any]:
-    texts = ["pool", "currency", *pool.record.dimensions, "name", "kind", "account"]
-    exponent = line["exponent"]
-    return {
-        "ref": pool.entry.reference(line["line"]),
-        **{name: line.get(name) for name in texts},
-        **{name: money.plain_micro(line[f"{name}_micro"], exponent) for name in _BRIDGE},
-        "posted": money.plain(line["posted_minor"], exponent),
-    }
+def _plain(pool: PostedPool, lines: pd.DataFrame) -> list[dict[str, Any]]:
+    columns = ["pool", "currency", *pool.record.dimensions, "name", "kind", "account"]
+    plain = output.plain_lines(lines, [*columns, *output.AMOUNTS])
+    references = map(pool.entry.reference, lines["line"].tolist())
+    return [{"ref": ref, **line} for ref, line in zip(references, plain, strict=True)]
 
 
 def _about(pool: PostedPool) -> dict[str, Any]:
@@ -146,7 +139,7 @@ def _document(found: Explanation) -> dict[str, Any]:
         "status": found.status,
         "reverses": found.reverses,
         "superseded_by": pool.reversed_by and pool.reversed_by.id,
-        "line": _plain(pool, found.line),
+        "line": _plain(pool, pd.DataFrame([found.line]))[0],
         "steps": _steps(found, money.plain_micro),
         "rounding": cent
         and {

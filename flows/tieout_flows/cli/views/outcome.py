@@ -6,7 +6,7 @@ import numpy as np
 
 from tieout.close.changes import AGAINST_POOL, Changes
 from tieout.close.result import CloseResult
-from tieout_flows import summary, terminal
+from tieout_flows import pool_table, terminal
 from tieout_flows.cli.app import Format
 from tieout_flows.cli.views import output
 from tieout_transforms.exact import money
@@ -15,37 +15,37 @@ from tieout_transforms.journal.schema import line_name
 _MOST_MOVES = 100
 
 
-def print_outcome(outcome: CloseResult, format: Format) -> None:
-    refused, changes = outcome.status == "refused", outcome.changes
+def print_result(result: CloseResult, format: Format) -> None:
+    refused, changes = result.status == "refused", result.changes
     if format == Format.table:
-        terminal.table(summary.of_outcome(outcome))
+        terminal.table(pool_table.of_result(result))
         if changes:
             _print_moves(changes)
     else:
         about = {
-            "period": outcome.request.period,
-            "status": outcome.status,
-            "id": outcome.id,
-            "booked_in": outcome.request.booked_in,
-            "outstanding": outcome.plan.outstanding if outcome.plan else [],
-            "checks": output.checks_json(outcome.checks),
-            "problems": output.problems_json(outcome.problems),
-            "warnings": output.problems_json(outcome.warnings),
-            "obstacles": output.problems_json(outcome.obstacles),
-            "notes": [vars(note) for note in outcome.close.notes],
+            "period": result.period,
+            "status": result.status,
+            "id": result.id,
+            "booked_in": result.request.booked_in,
+            "outstanding": result.outstanding,
+            "checks": output.checks_json(result.checks),
+            "problems": output.problems_json(result.problems),
+            "warnings": output.problems_json(result.warnings),
+            "obstacles": output.problems_json(result.obstacles),
+            "notes": [vars(note) for note in result.close.notes],
             "changed": changes.causes if changes else {},
             "moves": _moves_json(changes) if changes else [],
         }
         # The lines of a refused run must not be taken for a journal.
         output.write_lines(
-            None if refused else outcome.journal, outcome.close.book.dimensions, format, about
+            None if refused else result.journal, result.close.book.dimensions, format, about
         )
-    terminal.tell("Warning", outcome.warnings, "yellow", most=10)
-    terminal.tell("Refused", outcome.problems, "bold red")
+    terminal.tell("Warning", result.warnings, "yellow", most=10)
+    terminal.tell("Refused", result.problems, "bold red")
     if not refused:
-        terminal.tell("A close would be refused", outcome.obstacles, "yellow")
+        terminal.tell("A close would be refused", result.obstacles, "yellow")
     say = terminal.result if format == Format.table else terminal.say
-    say(summary.verdict(outcome), "bold red" if refused else "bold green")
+    say(result.verdict, "bold red" if refused else "bold green")
 
 
 def _print_moves(changes: Changes) -> None:

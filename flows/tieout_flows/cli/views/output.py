@@ -16,7 +16,7 @@ from tieout_transforms.exact import money
 from tieout_transforms.journal import schema
 from tieout_transforms.problems import Problem
 
-_BRIDGE = ("model", "reconciliation", "rounding")
+AMOUNTS = (*schema.BRIDGE, "posted")
 
 
 def write_json(document: Any) -> None:
@@ -48,11 +48,11 @@ def write_lines(
     rows: pd.DataFrame | None, dimensions: Sequence[str], format: Format, about: Mapping[str, Any]
 ) -> None:
     """A period's lines as CSV, or inside a JSON document."""
-    columns = ["pool", "currency", *dimensions, "kind", *_BRIDGE, "posted", "account"]
+    columns = ["pool", "currency", *dimensions, "kind", *AMOUNTS, "account"]
     columns += ["name"] if rows is not None and "name" in rows else []
-    lines = [] if rows is None else list(_lines(schema.lines_of(rows), columns))
+    lines = [] if rows is None else list(plain_lines(schema.lines_of(rows), columns))
     if format == Format.csv:
-        write_csv(columns, lines, [*_BRIDGE, "posted"])
+        write_csv(columns, lines, AMOUNTS)
     else:
         write_json({**about, "lines": lines})
 
@@ -68,12 +68,21 @@ def problems_json(problems: Sequence[Problem]) -> list[dict[str, Any]]:
     return [{"message": each.message, "pool": each.pool} for each in problems]
 
 
-def _lines(rows: pd.DataFrame, columns: Sequence[str]) -> Iterator[dict[str, Any]]:
+def shown_bridge(line: Mapping[Any, Any], exponent: int) -> dict[str, str]:
+    """A line's way from the model's figure to the posted one, as columns of a table."""
+    parts = {n.capitalize(): money.shown_micro(line[f"{n}_micro"], exponent) for n in schema.BRIDGE}
+    return parts | {"Posted": money.shown(line["posted_minor"], exponent)}
+
+
+def plain_lines(rows: pd.DataFrame, columns: Sequence[str]) -> Iterator[dict[str, Any]]:
+    """Rows of a journal for CSV and JSON, with their amounts as exact text."""
     exponents = rows["exponent"].tolist()
     values: dict[str, Any] = {"posted": map(money.plain, rows["posted_minor"].tolist(), exponents)}
-    values |= {n: map(money.plain_micro, rows[f"{n}_micro"].tolist(), exponents) for n in _BRIDGE}
-    for name, column in rows.reindex(columns=[c for c in columns if c not in values]).items():
-        values[name] = column.astype(object).where(column.notna(), None)
+    for name in schema.BRIDGE:
+        values[name] = map(money.plain_micro, rows[f"{name}_micro"].tolist(), exponents)
+    texts = rows.reindex(columns=[name for name in columns if name not in values])
+    for name in texts.columns:
+        values[name] = texts[name].astype(object).where(texts[name].notna(), None)
     for cells in zip(*(values[name] for name in columns), strict=True):
         yield dict(zip(columns, cells, strict=True))
 

@@ -7,9 +7,9 @@ from dataclasses import asdict
 
 from rich import progress as bars
 
+from tieout.close.summary import CloseSummary
 from tieout_flows import terminal
 from tieout_flows.backfill import Backfill
-from tieout_flows.backfill_rows import Row
 from tieout_flows.cli.app import Format
 from tieout_flows.cli.views import output
 
@@ -21,7 +21,7 @@ class Progress:
     """A bar on a terminal. In a log, a line for each period."""
 
     def __init__(self, total: int) -> None:
-        self.rows: list[Row] = []
+        self.rows: list[CloseSummary] = []
         self._total = total
         screen = terminal.console(errors=True)
         self._bar = bars.Progress(
@@ -52,11 +52,12 @@ class Progress:
         if self._drawn:
             self._bar.stop()
 
-    def add(self, row: Row) -> None:
+    def add(self, row: CloseSummary) -> CloseSummary:
         self.rows.append(row)
         self._bar.update(self._task, advance=1, description=f"{row.period} {row.status}")
         if not self._drawn:
             terminal.say(f"  {row.period} {row.status:<10}{len(self.rows):>4} of {self._total}")
+        return row
 
 
 @contextmanager
@@ -82,7 +83,7 @@ def shown(backfill: Backfill, format: Format) -> Iterator[Progress]:
             )
 
 
-def _print(rows: list[Row], format: Format) -> None:
+def _print(rows: list[CloseSummary], format: Format) -> None:
     if format == Format.json:
         output.write_json([asdict(row) for row in rows])
     else:
