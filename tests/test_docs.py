@@ -85,9 +85,11 @@ def test_settings_are_valid(page):
 
 
 @pages_with("python", but=[TRAINING])
-def test_code_runs_and_its_assertions_hold(page):
+def test_code_runs_and_its_assertions_hold(page, example, prefect_server):
+    folder = example.root.rename(example.root.with_name("books")).parent
     for _, text in blocks(page, "python"):
-        exec(compile(text, page.name, "exec"), {"__name__": __name__})
+        with chdir(folder):
+            exec(compile(text, page.name, "exec"), {"__name__": __name__})
 
 
 def test_every_expectation_is_listed_with_its_rule():

@@ -154,7 +154,8 @@ def test_light_uses_load_neither_prefect_nor_great_expectations(five, code):
 
 def test_telemetry_is_off_whatever_the_environment_says():
     code = (
-        "import os, tieout_flows.runtime.engine; from prefect.settings import get_current_settings as s; "
+        "import os, tieout_flows.runtime.engine; "
+        "from prefect.settings import get_current_settings as s; "
         "print(s().server.analytics_enabled, s().cloud.enable_orchestration_telemetry, "
         "s().telemetry.enable_resource_metrics, os.environ['GX_ANALYTICS_ENABLED'])"
     )

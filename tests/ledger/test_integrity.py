@@ -10,6 +10,7 @@ import sqlalchemy as sql
 import tieout
 from tests.ledger.conftest import PASSWORD
 from tests.support.projects import PERIOD, ROOT, ScratchProject
+from tieout.ledger.encoding import encoded
 from tieout_transforms.exact import money
 from tieout_transforms.rounding import plain
 

@@ -13,6 +13,7 @@ import pytest
 
 from tests.ledger.test_faults import PROCESSES
 from tests.support.projects import PERIOD, ScratchProject
+from tieout import storage
 from tieout.ledger import databases
 
 MONTH = {"IT": (100, {"a": 60, "b": 41})}

@@ -10,7 +10,7 @@ from tieout_transforms.journal.sums import summary
 
 _FIGURES = [*(f"{name}_micro" for name in BRIDGE), "posted_minor"]
 _POOL_FIGURES = ["total_minor", "allocated_minor", "plug_minor", "rounding_differences_minor"]
-_POOL_FIGURES += ["miss_micro", "adjustment_micro"]
+_POOL_FIGURES += ["difference_minor", "miss_micro", "adjustment_micro"]
 
 
 def lines_frame(
