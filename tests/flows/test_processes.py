@@ -47,7 +47,8 @@ def serial(books, tmp_path):
 def assert_same_lines(books, serial):
     assert [(e.period, e.id) for e in books.entries] == [(e.period, e.id) for e in serial.entries]
     for pair in zip(books.entries, serial.entries, strict=True):
-        assert_frame_equal(*map(Ledger.lines, (books.project.ledger, serial.project.ledger), pair))
+        postings = map(Ledger.posting, (books.project.ledger, serial.project.ledger), pair)
+        assert_frame_equal(*(each.lines() for each in postings))
 
 
 def spawned(command):
@@ -186,7 +187,7 @@ def test_serve_posts_a_late_pool_between_runs_lets_nobody_else_in_and_keeps_a_pa
     serve.reaches(lambda: webhook.verdicts == [("2025-01", "inputs_missing")])
     books.month(both, "2025-01")
     serve.reaches(lambda: ("2025-01", "posted") in webhook.verdicts)
-    assert books.project.ledger.standing("2025-01").state == "posted"
+    assert books.project.ledger.standing("2025-01").position.state == "posted"
 
     with client_of(serve) as prefect:
 

@@ -121,7 +121,7 @@ def test_postings_that_are_wrong_in_themselves_are_caught(books):
     ]
     books.project.ledger.append(lambda _: drafts.pop())
     faults = books.run("verify").stderr
-    assert "journal.parquet does not add up for IT" in faults
+    assert "its journal does not add up for IT" in faults
     assert "posted twice" in faults
 
 

@@ -38,7 +38,7 @@ def lines(frame, **settings):
 def test_any_dtype_or_index_gives_the_same_table_and_is_left_alone(frame):
     before = frame.copy(deep=True)
     table = lines(frame)
-    assert clean(table, *LINES) == [(None, "IT", "A", 1.5), (None, "IT", "B", 2.5)]
+    assert clean(table, *LINES) == [(NOVEMBER, "IT", "A", 1.5), (NOVEMBER, "IT", "B", 2.5)]
     assert place(table.rows, 1) == "allocations, row 2"
     assert table.rows.index.equals(pd.RangeIndex(2))
     table.rows.loc[0, "amount"] = 0

@@ -235,7 +235,7 @@ def _key(value: object, number_format: str) -> object:
     if isinstance(value, date | time | timedelta):
         return BadCell(
             f"is stored as a date or time, {value}, and what was typed is lost. "
-            "FileKind the column as text and type it again."
+            "Format the column as text and type it again."
         )
     if isinstance(value, bool) or not isinstance(value, int | float):
         return value

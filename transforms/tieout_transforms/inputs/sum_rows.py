@@ -29,7 +29,9 @@ class SumSearch:
     def __init__(self, amounts: Floats, table: Index, real: Mask) -> None:
         """A row that is `real` is never taken for a sum."""
         self._position = np.flatnonzero(np.isfinite(amounts) & (amounts != 0))
-        self._amounts, self._real = amounts[self._position], real[self._position]
+        # Logits may be of any size, and their sums must not overflow.
+        self._amounts = np.clip(amounts[self._position], -1e100, 1e100)
+        self._real = real[self._position]
         begins = np.diff(table[self._position], prepend=-1) != 0
         self._table = np.cumsum(begins) - 1
         self._offsets = np.append(np.flatnonzero(begins), len(begins))
