@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import scipy
 
-from tieout.dataframes import pool_identities, prepare_frames
+from tieout.dataframes import frame_settings, pool_identities, prepare_frames
 from tieout_transforms.journal.sums import summary
 from tieout_transforms.problems import Refused
 from tieout_transforms.sites import site_from
@@ -80,7 +80,9 @@ def _exact(rows: pd.DataFrame) -> list[int]:
 
 def _run(site: Site, frames: Frames) -> pd.DataFrame:
     stack = {"sites": [site], "max_adjustment": "off"}
-    close = prepare_frames(frames, "USD", _DIMENSIONS, stack, _PERIODS[-1])
+    close = prepare_frames(
+        frames, frame_settings("USD", _DIMENSIONS, {"default": stack}), _PERIODS[-1]
+    )
     if close.journal is None or close.journal["pool"].nunique() < len(close.book.pools):
         raise Refused(close.problems)
     return close.journal.astype(dict.fromkeys(close.journal.select_dtypes("category"), "str"))

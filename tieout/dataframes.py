@@ -11,12 +11,12 @@ from tieout.close.gather import read_inputs
 from tieout.close.prepare import Close, prepare, sound_book
 from tieout.project.file import Project, validated
 from tieout.project.input_table import InputOptions
-from tieout.reading.in_memory import Frame, FrameReader, as_pandas
+from tieout.reading.in_memory import Frame, FrameReader, as_pandas, by_key
 from tieout.reading.shape import Conventions, InputShape
 from tieout_expectations.checks import PlainGate
 from tieout_transforms.config import calendar
 from tieout_transforms.config.options import checked_zone
-from tieout_transforms.config.settings import Settings
+from tieout_transforms.config.settings import DEFAULT, Settings
 from tieout_transforms.constraints.structure import structure_of
 from tieout_transforms.exact import keys
 from tieout_transforms.exact.integers import Floats
@@ -30,7 +30,7 @@ _UNDATED = "this period"
 
 
 def reconcile(
-    allocations: Frame,
+    allocations: Frame | None = None,
     pools: Frame | None = None,
     *,
     currency: str,
@@ -44,19 +44,25 @@ def reconcile(
     minor_units: Mapping[str, int] | None = None,
     not_totals: Collection[str] = (),
     timezone: str | None = None,
+    stacks: Mapping[str, Mapping[str, Any]] | None = None,
+    drivers: Mapping[str, Frame] | None = None,
+    cascade: Mapping[str, Any] | None = None,
 ) -> pd.DataFrame:
     """One period's lines, tied to the cent, or `Refused` with every problem found.
 
     The frames have the columns of the input files, and `stack` the keys of a stack in the project
-    file. `period` is needed only if `allocations` holds several; earlier ones are then history.
+    file. `stacks` and `cascade` are as there too, and `drivers` has a frame for each driver's name.
+    `period` is needed only if `allocations` holds several; earlier ones are then history.
     Each row of the result has `pool`, `currency`, the dimensions, `kind`, int64 `posted_minor`, and
     its bridge in millionths of a minor unit.
     """
     frames = {"allocations": allocations, "pools": pools, "identities": identities}
     frames |= {"actuals": actuals, "basis": basis, "coordinates": coordinates}
-    close = prepare_frames(
-        frames, currency, dimensions, stack, period, minor_units, not_totals, timezone
+    every = {**(stacks or {}), **({DEFAULT: stack} if stack else {})}
+    settings = frame_settings(
+        currency, dimensions, every, minor_units=minor_units or {}, cascade=cascade
     )
+    close = prepare_frames(frames | {"drivers": drivers}, settings, period, not_totals, timezone)
     if close.problems or close.journal is None:
         raise Refused(close.problems)
     return lines_frame(close.journal, dimensions)
@@ -64,17 +70,13 @@ def reconcile(
 
 def prepare_frames(
     frames: Mapping[str, Frame | None],
-    currency: str,
-    dimensions: Sequence[str],
-    stack: Mapping[str, Any] | None,
-    period: str | None,
-    minor_units: Mapping[str, int] | None = None,
+    settings: Settings,
+    period: str | None = None,
     not_totals: Collection[str] = (),
     timezone: str | None = None,
 ) -> Close:
     """The close of frames named as the inputs are, whether or not it ties."""
-    settings = _settings(currency, dimensions, stack, minor_units)
-    if not settings.stacks["default"].periods_of_history:
+    if not any(stack.periods_of_history for stack in settings.stacks.values()):
         frames = {**frames, "actuals": None}
     inputs = _inputs(frames, settings, period, not_totals, timezone)
     return prepare(inputs, settings, gate=PlainGate(), warn=False)
@@ -90,7 +92,7 @@ def pool_identities(
     period: str | None = None,
 ) -> tuple[pd.DataFrame, Floats, Floats]:
     """One pool's lines in key order, and `A` and `b` of its identities, in major units."""
-    settings = _settings(currency, dimensions, None, None)
+    settings = frame_settings(currency, dimensions, {})
     named = as_pandas(allocations, "allocations")
     named = named if "amount" in named else named.assign(amount=0.0)
     frames = {"allocations": named, "pools": pools, "identities": identities}
@@ -132,20 +134,16 @@ def read_journal(
     return rows.assign(ref=rows["posting"] + "-" + rows["line"].astype("str"))
 
 
-def _settings(
-    currency: str,
-    dimensions: Sequence[str],
-    stack: Mapping[str, Any] | None,
-    minor_units: Mapping[str, int] | None,
+def frame_settings(
+    currency: str, dimensions: Sequence[str], stacks: Mapping[str, Mapping[str, Any]], **more: Any
 ) -> Settings:
     given = {
         "currency": currency,
         "dimensions": dimensions,
-        "minor_units": minor_units or {},
         "accounts": {kind: kind for kind in schema.KINDS},
-        "stacks": {"default": dict(stack or {})},
+        "stacks": {name: dict(stack) for name, stack in stacks.items()},
     }
-    return validated(Settings, given, "tieout")
+    return validated(Settings, given | more, "tieout")
 
 
 def _inputs(
@@ -160,13 +158,13 @@ def _inputs(
         settings.dimensions, settings.currency, zone, None, settings.minor_units, has_settings=False
     )
 
-    def reader(name: str) -> FrameReader:
-        options = InputOptions(path=name, not_totals=tuple(not_totals))
-        return FrameReader(frames[name], InputShape(name, options, conventions), period)
+    def reader(key: str, frame: Frame) -> FrameReader:
+        options = InputOptions(path=key, not_totals=tuple(not_totals))
+        return FrameReader(frame, InputShape(key, options, conventions), period)
 
     if period is not None:
         calendar.checked(period)
-    readers = {name: reader(name) for name in frames if frames[name] is not None}
+    readers = {key: reader(key, frame) for key, frame in by_key(frames).items()}
     if period is None:
         dates = (readers[name].periods() for name in ("allocations", "pools") if name in readers)
         found = next(filter(None, dates), [_UNDATED])
@@ -175,4 +173,7 @@ def _inputs(
                 f"The frames hold {listed(found)}. Say which to reconcile with period=."
             )
         period = found[0]
+    dated = [key for key, each in readers.items() if each.name == "drivers" and each.periods()]
+    if period == _UNDATED and dated:
+        raise UsageError(f"{dated[0]} has periods. Say which to reconcile with period=.")
     return read_inputs(readers, settings, period)

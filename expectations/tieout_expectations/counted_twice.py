@@ -1,20 +1,26 @@
 """Finds the lines of a book that are sums of other lines, whatever they are called."""
 
+import json
+from collections.abc import Sequence
+
 import numpy as np
 import pandas as pd
 
 from tieout_transforms.exact import keys, numbers
 from tieout_transforms.exact.integers import Index
-from tieout_transforms.inputs.book import Book
+from tieout_transforms.inputs.book import ByPool
 from tieout_transforms.inputs.sum_rows import SumSearch, is_parent
-from tieout_transforms.inputs.tables import flagged
+from tieout_transforms.inputs.tables import flagged, place
+from tieout_transforms.problems import listed
 
 
-def sum_lines(book: Book, chosen: Index) -> Index:
+def sum_lines(lines: ByPool, dimensions: Sequence[str], chosen: Index) -> Index:
     """Which of the `chosen` lines, all those of some pools, are sums. In ascending order."""
-    rows = book.lines.rows
-    amounts, pool = numbers.floats(rows["amount"]), book.lines.pool
+    rows = lines.rows
+    amounts, pool = numbers.floats(rows["amount"]), lines.pool
     real = flagged(rows, "_real")
+    if real[chosen].all():
+        return chosen[:0]
     files = keys.text(rows, "_source").codes[chosen].astype(np.int64)
     places = (
         files * (len(rows) + int(rows["_row"].to_numpy().max(initial=0)))
@@ -23,16 +29,31 @@ def sum_lines(book: Book, chosen: Index) -> Index:
     as_written = chosen[keys.sort_order(pool[chosen] * (int(places.max(initial=0)) + 1) + places)]
     search = SumSearch(amounts[as_written], pool[as_written], real[as_written])
     found = [as_written[search.throughout()]]
-    for dimension in book.dimensions:
+    for dimension in dimensions:
         names = keys.text(rows, dimension)
         if _has_parents(names.categories):
             runs = ((as_written[run.total], as_written[run.covered]) for run in search.runs(2))
             words = names.to_numpy()
             parents = [row for row, under in runs if is_parent(words[row], words[under].tolist())]
             found.append(np.array(parents, np.int64))
-        if len(book.dimensions) > 1:
-            found.append(_across(book, chosen, dimension, real))
+        if len(dimensions) > 1:
+            found.append(_across(rows, dimensions, chosen, dimension, real))
     return np.unique(np.concatenate(found))
+
+
+def in_words(lines: ByPool, sums: Index, dimensions: Sequence[str], whose: str) -> str:
+    """The fault and the remedy for the `sums` of one pool, in `whose` settings."""
+    rows = sums[:20].tolist()
+    named = [f"{keys.label(lines.rows, r, dimensions)} ({place(lines.rows, r)})" for r in rows]
+    # Of a line's keys, the one that fewest other lines have names it best.
+    own = lines.of(lines.pool[sums[:1]])[list(dimensions)]
+    rarest = [min(own.loc[r].items(), key=lambda k: (own[k[0]] == k[1]).sum())[1] for r in rows]
+    names = json.dumps(list(dict.fromkeys(rarest)), ensure_ascii=False)
+    return (
+        f"{listed(named)} {'is the sum' if len(rows) == 1 else 'are sums'} of other lines, and "
+        f"would be charged as well. In {whose} settings, add ignore_rows = {names} to leave "
+        f"totals out, or not_totals = {names} for real lines; a `units` list settles it too."
+    )
 
 
 def _has_parents(names: pd.Index) -> bool:
@@ -41,11 +62,12 @@ def _has_parents(names: pd.Index) -> bool:
     return bool(keys.among(starts[starts != names], names).any())
 
 
-def _across(book: Book, chosen: Index, dimension: str, real: np.ndarray) -> Index:
+def _across(
+    rows: pd.DataFrame, dimensions: Sequence[str], chosen: Index, dimension: str, real: np.ndarray
+) -> Index:
     """Lines whose key in one dimension means "all": wherever it occurs, twice or more, it is the
     sum of the lines that share its other keys."""
-    rows = book.lines.rows
-    others = ["pool", *(each for each in book.dimensions if each != dimension)]
+    others = ["pool", *(each for each in dimensions if each != dimension)]
     group = keys.packed([rows], others)[0][chosen]
     order = keys.sort_order(group)
     lines, amounts = chosen[order], numbers.floats(rows["amount"])

@@ -1,5 +1,6 @@
 """The journal beside the inputs, matched by their keys and by nothing else."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import compress
@@ -11,7 +12,7 @@ import pandas as pd
 from tieout_transforms.exact import integers, keys
 from tieout_transforms.exact.integers import Index, Ints, Mask
 from tieout_transforms.inputs.book import Book
-from tieout_transforms.inputs.roles import ALL
+from tieout_transforms.inputs.roles import ALL, source_columns
 from tieout_transforms.journal.schema import LABELS, of_kind
 from tieout_transforms.problems import Note, Problem
 
@@ -28,6 +29,8 @@ class Evidence:
     """The month before, where it is known."""
     pool_move_ppb: int | None = None
     share_move_ppb: int | None = None
+    earlier: Mapping[tuple[str, str], int] | None = None
+    """In a cascade, by sender and receiver, what pools that stand posted have charged."""
 
     def __getitem__(self, column: str) -> Ints:
         """An amount column of the journal. A null makes it floats, which no tie-out may use."""
@@ -106,6 +109,49 @@ class Evidence:
         return integers.sums_by(values[line], row, len(patterns))
 
     @cached_property
+    def receiver(self) -> Index:
+        """For each journal row, the row of the receivers whose source its keys match, or −1. Like
+        `matches`, it shares nothing with the arithmetic."""
+        dimensions, receivers = (
+            list(self.book.dimensions),
+            self.book.inputs.tables["receivers"].rows,
+        )
+        sources = receivers[source_columns(dimensions)].set_axis(dimensions, axis=1)
+        shapes: dict[Any, Any] = sources.notna().groupby(dimensions).indices
+        found = np.full(len(self.journal), -1)
+        for shape, rows in shapes.items():
+            named = list(compress(dimensions, np.atleast_1d(shape)))
+            known, wanted = keys.packed([sources.take(rows), self.journal], named)
+            by_key = pd.Series(rows, known)[~pd.Index(known).duplicated()]
+            found = np.maximum(found, by_key.reindex(wanted, fill_value=-1).to_numpy())
+        charges = np.append(self.allocations, self._plugs_on_lines)
+        return integers.placed(np.full(len(found), -1), charges, found[charges])
+
+    @cached_property
+    def receiving_pool(self) -> Index:
+        """For each journal row, the pool of the book that receives it, or −1."""
+        names = keys.text(self.book.inputs.tables["receivers"].rows, "receiver")
+        return np.asarray(np.append(keys.codes_in(names, self.book.names), -1)[self.receiver])
+
+    @cached_property
+    def charged_earlier(self) -> Ints:
+        """What pools that are not in the journal charged each pool."""
+        found = dict.fromkeys(self.book.names.tolist(), 0)
+        for (sender, receiver), minor in (self.earlier or {}).items():
+            if receiver in found and sender not in found:
+                found[receiver] += minor
+        return integers.narrow(np.array(list(found.values()), object))
+
+    @cached_property
+    def charged_to_pools(self) -> Ints:
+        """All that each pool was charged, in the journal and before it."""
+        rows = np.flatnonzero(self.receiving_pool >= 0)
+        posted, count = self["posted_minor"][rows], len(self.book.pools)
+        return integers.add(
+            integers.sums_by(posted, self.receiving_pool[rows], count), self.charged_earlier
+        )
+
+    @cached_property
     def _plugs_on_lines(self) -> Index:
         plugs = np.flatnonzero(self.of_kind("plug"))
         return plugs[self.book.terms.plug_on_line[self.pool[plugs]]]
@@ -118,6 +164,11 @@ class Evidence:
             return self.book.terms.total_minor
         credits = -self.by_pool(self["posted_minor"], "pool")
         return np.where(predicted, credits, self.book.terms.total_minor)
+
+    @property
+    def own(self) -> Ints:
+        """Each pool's total, less what it received."""
+        return np.where(self.book.terms.predicted, self.totals, self.book.terms.own_minor)
 
     def about(self, row: int, fault: str) -> Problem:
         """A problem with one row of the journal."""

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from tieout_expectations.checks import Check, Expectations, Faults, TieOut
+from tieout_expectations.counted_twice import in_words, sum_lines
 from tieout_transforms.exact import integers, keys, numbers
 from tieout_transforms.exact.integers import Mask
 from tieout_transforms.exact.money import POOL_LIMIT_MINOR
@@ -17,9 +18,9 @@ from tieout_transforms.problems import Problem
 
 ON_INPUTS = Expectations[Book](blocking=True)
 
-_MISSING = ("totals_present", "lines_present", "rules_name_lines")
+_MISSING = ("totals_present", "lines_present", "rules_name_lines", "receivers_fit")
 _ECHOES = {
-    "inputs_readable": ("period_has_rows", "units_listed", *_MISSING),
+    "inputs_readable": ("period_has_rows", "units_listed", "no_driver_like_a_total", *_MISSING),
     "period_has_rows": _MISSING,
 }
 
@@ -284,6 +285,54 @@ def stacks_match_exactly(book: Book) -> TieOut | None:
             if keys.nearly_matches(name, pattern.replace("[", "[[]"))
         ]
     )
+
+
+@ON_INPUTS.expect
+def sources_agree(book: Book) -> TieOut | None:
+    """`[pools.NAME]` spells each pool as the inputs do, and gives it no other source than they."""
+    if not book.stated_pools:
+        return None
+    totals, unstated = book.totals, book.names[~keys.among(book.names, book.stated_pools)]
+    spellings = dict(zip(unstated.str.lower(), unstated, strict=True))
+
+    def differing(column: str) -> Faults:
+        filed, used = keys.text(totals.rows, column), keys.text(book.pools, column)[totals.pool]
+        return _at(
+            totals.rows,
+            ~filed.isna() & (filed.to_numpy(object) != used.to_numpy(object)),
+            lambda row: (
+                f"`{column}` is {filed[row]}, and {used[row]} under [pools] in the project file. "
+                "Remove one of the two."
+            ),
+        )
+
+    near = [name for name in book.stated_pools if name.lower() in spellings]
+    misspelt = (
+        np.array([name not in book.names for name in near], bool),
+        lambda at: Problem(
+            f"[pools.{near[at]}] misses the pool {spellings[near[at].lower()]} only by "
+            "capitals. Spell them alike."
+        ),
+    )
+    return TieOut.no_faults([misspelt, *map(differing, source_columns(book.dimensions))])
+
+
+@ON_INPUTS.expect
+def no_driver_like_a_total(book: Book) -> TieOut | None:
+    """No row of a driver is a sum of its other rows."""
+    tables = book.inputs.tables
+    if "drivers" not in tables or "units" in tables:
+        return None
+    rows = tables["drivers"].rows.rename(columns={"driver": "pool", "value": "amount"})
+    names = keys.text(rows, "pool")
+    lines = ByPool(rows, integers.offsets_of(names.codes, len(names.categories)))
+    sums = sum_lines(lines, book.dimensions, np.arange(len(rows)))
+
+    def explain(driver: int) -> Problem:
+        words = in_words(lines, sums[lines.pool[sums] == driver], book.dimensions, "its")
+        return Problem(f"The driver {names.categories[driver]}: {words}")
+
+    return TieOut.no_faults([(np.bincount(lines.pool[sums], minlength=1) > 0, explain)])
 
 
 @ON_INPUTS.expect

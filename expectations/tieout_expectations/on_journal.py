@@ -1,13 +1,12 @@
 """What a journal must satisfy before it is posted. No setting removes any of these."""
 
-import json
 from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 
 from tieout_expectations.checks import Expectations, TieOut
-from tieout_expectations.counted_twice import sum_lines
+from tieout_expectations.counted_twice import in_words, sum_lines
 from tieout_expectations.evidence import Evidence
 from tieout_transforms.exact import integers, keys, money, numbers
 from tieout_transforms.exact.integers import Index, Ints, Mask
@@ -15,7 +14,7 @@ from tieout_transforms.exact.money import NO_BOUND
 from tieout_transforms.exact.numbers import MICRO
 from tieout_transforms.inputs.tables import place
 from tieout_transforms.journal.schema import KINDS, site_columns
-from tieout_transforms.problems import Problem, listed
+from tieout_transforms.problems import Problem
 
 ON_JOURNAL = Expectations[Evidence](blocking=True)
 ON_SITES = Expectations[Sequence[Problem]](blocking=True)
@@ -238,7 +237,7 @@ def adjustment_within_limit(evidence: Evidence) -> TieOut:
 @ON_JOURNAL.expect
 def no_line_like_a_total(evidence: Evidence) -> TieOut | None:
     """Where `max_adjustment` could not see it, no line is a sum of other lines of its pool."""
-    book, lines = evidence.book, evidence.book.lines
+    book, lines = evidence.book, evidence.book.as_given.lines
     unseen = np.isin(book.terms.reads, ["shares", "logits"]) & ~book.terms.checks_sum
     unseen |= book.terms.predicted
     unlimited = (
@@ -247,7 +246,7 @@ def no_line_like_a_total(evidence: Evidence) -> TieOut | None:
     unlimited &= np.abs(book.terms.total_minor) >= 100  # a few cents agree with anything
     if "units" in book.inputs.tables or not (unseen | unlimited).any():
         return None
-    sums = sum_lines(book, np.flatnonzero((unseen | unlimited)[lines.pool]))
+    sums = sum_lines(lines, book.dimensions, np.flatnonzero((unseen | unlimited)[lines.pool]))
     if unlimited.any():
         # Amounts of money have the total as a witness: without their sums, they come near it.
         model = lines.amount_micro.astype(np.float64) / MICRO
@@ -258,23 +257,8 @@ def no_line_like_a_total(evidence: Evidence) -> TieOut | None:
     pools, starts = np.unique(lines.pool[sums], return_index=True)
 
     def explain(at: int) -> Problem:
-        rows = np.split(sums, starts[1:])[at][:20].tolist()
-        named = [
-            f"{keys.label(lines.rows, r, book.dimensions)} ({place(lines.rows, r)})" for r in rows
-        ]
-        # Of a line's keys, the one that fewest other lines have names it best.
-        own = lines.of(pools[at : at + 1])[list(book.dimensions)]
-        rarest = [
-            min(own.loc[row].items(), key=lambda k: (own[k[0]] == k[1]).sum())[1] for row in rows
-        ]
-        names = json.dumps(list(dict.fromkeys(rarest)), ensure_ascii=False)
-        return book.problem(
-            pools[at],
-            f"{listed(named)} {'is the sum' if len(rows) == 1 else 'are sums'} of other lines, and "
-            f"would be charged as well. In the allocations' settings, add ignore_rows = {names} to "
-            f"leave totals out, or not_totals = {names} for real lines; a `units` list settles "
-            "it too.",
-        )
+        rows = np.split(sums, starts[1:])[at]
+        return book.problem(pools[at], in_words(lines, rows, book.dimensions, "the allocations'"))
 
     return TieOut.no_faults([(np.ones(len(pools), bool), explain)])
 
@@ -288,6 +272,7 @@ def gap_within_tolerance(evidence: Evidence) -> TieOut:
     gaps = np.abs(integers.subtract(integers.subtract(evidence.totals, plugs), own))
     # Each line is recorded to a millionth, which in a million lines can add up to a unit.
     allowed = book.terms.tolerance_minor + book.lines.sizes // MICRO
+    allowed += book.terms.in_loop  # where the total itself is rounded
     return TieOut(
         np.where(book.terms.predicted, NO_BOUND, allowed),
         gaps,

@@ -40,7 +40,7 @@ def same_pools(evidence: Evidence) -> TieOut | None:
 @WARNINGS.expect
 def same_lines(evidence: Evidence) -> TieOut | None:
     """No line appeared or vanished since the last period."""
-    book, last = evidence.book, evidence.last
+    book, last = evidence.book.as_given, evidence.last
     if last is None:
         return None
 
@@ -65,7 +65,7 @@ def pool_keeps_sign(evidence: Evidence) -> TieOut | None:
     """No pool changed from a cost to a credit, or back, since the last period."""
     if evidence.last is None:
         return None
-    now, then = evidence.totals.astype(float), _last_totals(evidence.book, evidence.last)
+    now, then = evidence.own.astype(float), _last_totals(evidence.book, evidence.last)
     return TieOut.no_faults([(now * then < 0, lambda p: _moved(evidence, p, "changed sign"))])
 
 
@@ -75,7 +75,7 @@ def pool_steady(evidence: Evidence) -> TieOut | None:
     limit = evidence.pool_move_ppb
     if evidence.last is None or limit is None:
         return None
-    now, then = evidence.totals.astype(float), _last_totals(evidence.book, evidence.last)
+    now, then = evidence.own.astype(float), _last_totals(evidence.book, evidence.last)
     fault = f"moved by more than {limit / 10**7:g}%"
     return TieOut.no_faults(
         [(np.abs(now - then) * 10**9 > np.abs(then) * limit, lambda p: _moved(evidence, p, fault))]
@@ -86,7 +86,7 @@ def pool_steady(evidence: Evidence) -> TieOut | None:
 def shares_steady(evidence: Evidence) -> TieOut | None:
     """No line's share of its pool moved by more than `share_move` of itself since the last
     period."""
-    book, last, limit = evidence.book, evidence.last, evidence.share_move_ppb
+    book, last, limit = evidence.book.as_given, evidence.last, evidence.share_move_ppb
     if last is None or limit is None:
         return None
     lines = book.lines
@@ -223,6 +223,10 @@ def all_rows_used(evidence: Evidence) -> TieOut:
         (alone, "its total is predicted, and the allocations have no `*` row to predict it."),
     ):
         problems += [book.problem(pool, fault) for pool in np.flatnonzero(pools).tolist()]
+    problems += [
+        Problem(f"[pools.{name}] names a pool that {inputs.period} does not have.")
+        for name in sorted(set(book.stated_pools).difference(book.names, inputs.left_out))
+    ]
     named = keys.used(keys.text(inputs.rows("identities", book.dimensions), "pool"))
     problems += [
         Problem(f"The identities name the pool {name}, which {inputs.period} does not have.")
@@ -264,7 +268,7 @@ def _last_totals(book: Book, last: Book) -> Floats:
 def _moved(evidence: Evidence, pool: int, fault: str) -> Problem:
     book, last = evidence.book, evidence.last or evidence.book
     then = book.shown(pool, round(_last_totals(book, last)[pool]))
-    now = book.shown(pool, evidence.totals[pool])
+    now = book.shown(pool, evidence.own[pool])
     return book.problem(pool, f"it {fault}, from {then} in {last.inputs.period} to {now}.")
 
 

@@ -27,7 +27,8 @@ def by_pool(rows: pd.DataFrame, verdicts: Mapping[str, str]) -> list[dict[str, s
     for name in ("miss", "adjustment"):
         pools[f"{name}_minor"] = integers.divide_rounding(pools[f"{name}_micro"].to_numpy(), MICRO)
     order = np.lexsort((-pools["total_minor"].abs(), ~keys.among(pools["pool"], verdicts)))
-    amounts = {"Total": "total", "Model's miss": "miss", "Adjustment": "adjustment"}
+    amounts = {"Own": "own", "Received": "received"} if pools["received_minor"].any() else {}
+    amounts |= {"Total": "total", "Model's miss": "miss", "Adjustment": "adjustment"}
     amounts |= {"Plug": "plug"} if pools["plug_minor"].any() else {}
     amounts["Rounding differences"] = "rounding_differences"
     table = [

@@ -60,6 +60,7 @@ def test_preview_close_and_show_give_the_same_lines(five, prefect_server):
         "rounding": "0.002",
         "posted": "923713.85",
         "account": "6900",
+        "received_by": None,
     }
     assert (posted["lines"][-1]["kind"], posted["lines"][-1]["unit"]) == (
         "rounding_differences",

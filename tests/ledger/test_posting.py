@@ -237,7 +237,7 @@ def test_only_what_was_approved_is_posted(books):
 def prepared(books, **options):
     project, request = books.project, Request(PERIOD, **options)
     close = prepare_period(
-        project, request, project.ledger.standing(PERIOD).pools, gate=PlainGate()
+        project, request, project.ledger.standing(PERIOD).posted, gate=PlainGate()
     )
     return lambda: conclude(project, request, close)
 

@@ -10,7 +10,7 @@ import pytest
 
 import tieout
 from tests.support import reference
-from tieout.dataframes import prepare_frames
+from tieout.dataframes import frame_settings, prepare_frames
 
 CURRENCIES = {"JPY": 0, "USD": 2, "KWD": 3, "CLF": 4}
 KEYS = ["0070", "070", "70", "NA", "B", "a", "Zürich", "zz", "é", "BU-10", "BU-2", "𝒳", "ﬀ"]
@@ -147,7 +147,8 @@ def test_bounded_projection_equals_the_reference(scale, weights):
     for sign in (1, -1):
         lines, totals = frames(pools, sign=sign)
         close = prepare_frames(
-            {"allocations": lines, "pools": totals}, "USD", ["unit"], stack, None, None
+            {"allocations": lines, "pools": totals},
+            frame_settings("USD", ["unit"], {"default": stack}),
         )
         rows = close.journal.astype({"pool": "str"}).assign(
             posted_minor=lambda x, sign=sign: x["posted_minor"] * sign

@@ -8,7 +8,7 @@ import pytest
 
 import tieout
 from tests.support.projects import outcomes, said
-from tieout.dataframes import prepare_frames
+from tieout.dataframes import frame_settings, prepare_frames
 
 GRID = {"1a": 12, "1b": 14, "1c": 13, "2a": 20, "2b": 20, "2c": 24}
 MARGINS = {"**": 93, "1*": 40, "2*": 53, "*a": 30, "*b": 31, "*c": 32}
@@ -29,7 +29,9 @@ def run(lines, totals, period=None, stack=None, **frames):
     dimensions = [name for name in "xyz" if name in lines]
     frames |= {"allocations": lines, "pools": totals}
     return prepare_frames(
-        frames, "USD", dimensions, {"max_adjustment": "off", **(stack or {})}, period
+        frames,
+        frame_settings("USD", dimensions, {"default": {"max_adjustment": "off", **(stack or {})}}),
+        period,
     )
 
 

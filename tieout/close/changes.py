@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from tieout.close.fingerprints import PARTS
+from tieout.close.fingerprints import CASCADE_PARTS, PARTS, all_parts
 from tieout_transforms.exact import integers, keys, money
 from tieout_transforms.exact.integers import Ints
 from tieout_transforms.journal.schema import credits, line_name
@@ -17,7 +17,7 @@ AGAINST_POOL = "rounding alone moved it against its pool"
 @dataclass(frozen=True)
 class Changes:
     causes: dict[str, list[str]]
-    """By pool: "pool total", "model output", "settings", or "no longer in the inputs"."""
+    """By pool: the words of each hash that differs, or "no longer in the inputs"."""
     moves: pd.DataFrame
     """The lines that move: their keys, `account`, `before_minor`, `after_minor`, `move_minor`, and
     whether rounding alone moved them `against_pool` (the Alabama paradox). A line is `rebooked` if
@@ -46,9 +46,11 @@ def changes_between(
     dimensions: Sequence[str],
 ) -> Changes:
     """From the journal `before` of `old_pools` to what `after` has for the same pools."""
-    new = new_pools.astype({"pool": "str"}).set_index("pool").reindex(old_pools["pool"])
+    old_parts = all_parts(old_pools)
+    new = all_parts(new_pools).set_index("pool").reindex(old_parts["pool"])
     differs = {
-        words: old_pools[part].to_numpy() != new[part].to_numpy() for part, words in PARTS.items()
+        words: old_parts[part].to_numpy() != new[part].to_numpy()
+        for part, words in (PARTS | CASCADE_PARTS).items()
     }
     gone = new["model_hash"].isna().to_numpy()
     causes = {

@@ -6,7 +6,7 @@ that is hashed needs a new `_VERSION`, and a way to compare with postings that h
 
 import hashlib
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
@@ -17,13 +17,16 @@ from tieout_transforms.config.settings import Settings
 from tieout_transforms.exact import keys, numbers
 from tieout_transforms.exact.integers import Ints
 from tieout_transforms.exact.money import NO_BOUND
-from tieout_transforms.inputs.book import BALANCES, Book, ByPool, Terms
+from tieout_transforms.inputs.book import BALANCES, LEFT_OUT, Book, ByPool, Terms
 from tieout_transforms.inputs.roles import BOUNDS, Columns, roles, source_columns
+from tieout_transforms.journal.schema import RECEIVED_BY
 
 _VERSION = b"tieout pool 1\n"
 
 PARTS = {"total_hash": "pool total", "model_hash": "model output", "settings_hash": "settings"}
 """The three hashes, with the words for a change in each."""
+CASCADE_PARTS = {"routes_hash": "which pools it charges", "received_hash": "what it received"}
+"""A pool of a cascade has two more. Each is empty for a pool that has nothing of the kind."""
 
 
 def fingerprints(book: Book, settings: Settings) -> pd.DataFrame:
@@ -38,7 +41,7 @@ def fingerprints(book: Book, settings: Settings) -> pd.DataFrame:
         ]
 
     own = [
-        _whole(np.where(terms.predicted, 0, terms.total_minor)),
+        _whole(np.where(terms.predicted, 0, terms.own_minor)),
         _whole(terms.exponent),
         *(_text(book.pools, n) for n in ["currency", "account", *source_columns(book.dimensions)]),
         *(_whole(book.pools[side].to_numpy()) for side in BALANCES if side in book.pools),
@@ -49,16 +52,51 @@ def fingerprints(book: Book, settings: Settings) -> pd.DataFrame:
         section("identities"),
     )
     model = _hashes(
-        section("allocations", book.lines),
+        section("allocations", book.as_given.lines),
         section("allocations", book.predictions),
         section("basis"),
         section("coordinates"),
     )
     stacks = book.pools["stack"].array
     by_stack = np.array([_settings_hash(settings, name) for name in stacks.categories], object)
-    return pd.DataFrame(
-        dict(zip(PARTS, (total, model, by_stack[stacks.codes]), strict=True)), dtype="str"
-    )
+    hashes = dict(zip(PARTS, (total, model, by_stack[stacks.codes]), strict=True))
+    if book.given is not None:
+        routed = book.given.where(~keys.text(book.given.rows, RECEIVED_BY).isna())
+        fields = [_text(routed.rows, name) for name in (*book.dimensions, RECEIVED_BY)]
+        routes = _hashes((routed, [*fields, _whole(routed.rows[LEFT_OUT].to_numpy(np.int64))]))
+        hashes |= {"routes_hash": np.where(routed.sizes > 0, routes, ""), "received_hash": ""}
+    return pd.DataFrame(hashes, dtype="str")
+
+
+class CascadeHashes:
+    """Completes the hashes of a cascade's pools as its waves reach them, and so finds those that
+    stand posted as they are."""
+
+    def __init__(self, book: Book, hashes: pd.DataFrame, standing: pd.DataFrame) -> None:
+        self._hashes = hashes
+        self._rows = all_parts(hashes.assign(pool=book.names)).to_numpy().tolist()
+        self._standing = set(map(tuple, all_parts(standing).to_numpy().tolist()))
+        self.settled = np.zeros(len(hashes), bool)
+
+    def settles(self, pools: Sequence[int], received: Sequence[Mapping[str, int]]) -> bool:
+        """For one pool or one loop. A loop's pools are each part of the others' identity."""
+        rows = [self._rows[pool] for pool in pools]
+        if len(rows) > 1 or received[0]:
+            mates = [row[:-1] for row in rows] if len(rows) > 1 else []
+            digest = _digest(json.dumps([mates, received], sort_keys=True).encode())
+            for row in rows:
+                row[-1] = digest
+        self.settled[pools] = stand = self._standing.issuperset(map(tuple, rows))
+        return stand
+
+    @property
+    def hashes(self) -> pd.DataFrame:
+        return self._hashes.assign(received_hash=pd.array([row[-1] for row in self._rows], "str"))
+
+
+def all_parts(pools: pd.DataFrame) -> pd.DataFrame:
+    """Each pool's name and hashes, with empty ones for those that it lacks."""
+    return pools.reindex(columns=["pool", *PARTS, *CASCADE_PARTS]).astype("str").fillna("")
 
 
 def _settings_hash(settings: Settings, name: str) -> str:
@@ -130,7 +168,7 @@ def _whole(values: Ints, missing: Ints | None = None) -> pa.Array:
 
 
 def same_as(pools: pd.DataFrame, standing: pd.DataFrame) -> np.typing.NDArray[np.bool_]:
-    """Which of `pools` have a row in `standing` with the same three hashes."""
-    columns = ["pool", *PARTS]
-    left, right = (frame[columns].astype("str") for frame in (pools, standing))
-    return np.asarray(left.merge(right, "left", indicator=True)["_merge"] == "both")
+    """Which of `pools` have a row in `standing` with the same hashes."""
+    return np.asarray(
+        all_parts(pools).merge(all_parts(standing), "left", indicator=True)["_merge"] == "both"
+    )

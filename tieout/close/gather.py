@@ -6,16 +6,21 @@ from dataclasses import replace
 
 import pandas as pd
 
+from tieout.close.choosing import chosen_inputs
 from tieout.close.request import Request
+from tieout.ledger.standing import Posted
 from tieout.ledger.store import Ledger
+from tieout.reading.driver_table import driver_table
 from tieout.reading.reader import Reader
+from tieout.reading.year_to_date import with_idle_pools
 from tieout_transforms.config import calendar
-from tieout_transforms.config.options import unknown
 from tieout_transforms.config.settings import Settings
 from tieout_transforms.exact import keys
 from tieout_transforms.inputs.actuals import without_a_line
 from tieout_transforms.inputs.book import Inputs
+from tieout_transforms.inputs.drivers import pools_by_stack, with_driven_lines
 from tieout_transforms.inputs.roles import INPUTS
+from tieout_transforms.inputs.sources import receivers_of, with_stated_sources
 from tieout_transforms.inputs.tables import Table
 from tieout_transforms.journal.build import accounts_posted_to
 from tieout_transforms.problems import Refused, UsageError
@@ -24,14 +29,12 @@ Readers = Mapping[str, Reader]
 
 
 def gather(
-    readers: Readers,
-    settings: Settings,
-    request: Request,
-    posted: Collection[str],
-    ledger: Ledger | None,
+    readers: Readers, settings: Settings, request: Request, posted: Posted, ledger: Ledger | None
 ) -> Inputs:
-    """The inputs of the pools that a run asks for. `posted` are those that stand already."""
-    inputs = read_inputs(readers, settings, request.period, request.covers)
+    """The inputs of the pools that a run asks for."""
+    # In a cascade, any pool may turn out to be needed.
+    covers = (lambda _: True) if settings.cascade else request.covers
+    inputs = read_inputs(readers, settings, request.period, covers, late=bool(request.excepted))
     last = month_before(readers, settings, request.period)
     if last is None and ledger:
         # They only inform warnings, and `verify` reports any damage.
@@ -39,12 +42,9 @@ def gather(
             before = ledger.standing(calendar.shifted(request.period, -1))
             last = before.inputs("allocations", "pools")
     inputs = replace(inputs, last=last)
-    if not (request.is_partial or request.accept):
-        return inputs
-    late = _awaited(ledger, request) if ledger and request.is_partial else []
-    return _selected(
-        replace(inputs, totalled=_totalled(inputs, settings)), request, [*posted, *late]
-    )
+    if request.is_partial or request.accept:
+        return chosen_inputs(inputs, settings, request, posted, ledger)
+    return inputs
 
 
 def read_inputs(
@@ -52,32 +52,78 @@ def read_inputs(
     settings: Settings,
     period: str,
     covers: Callable[[str], bool] = lambda _: True,
+    *,
+    late: bool = False,
 ) -> Inputs:
-    """A period's rows, and the history of those of its pools that the run `covers`."""
-    inputs = Inputs(period, _tables(readers, settings, period, set(INPUTS) - {"actuals"}))
+    """A period's rows, and the drivers and history of those of its pools that the run `covers`.
+    If something is known to be `late`, one of several sources may have no file yet."""
+    tables = _tables(readers, settings, period, set(INPUTS) - {"actuals"}, covers)
+    if "allocations" in readers and (lacking := readers["allocations"].lacking(period)):
+        lines = tables["allocations"]
+        said = replace(lines, notes=(*lines.notes, *lacking))
+        tables["allocations"] = (
+            said if late else replace(lines, problems=(*lacking, *lines.problems))
+        )
+    if settings.cascade:
+        tables["receivers"] = receivers_of(Inputs(period, tables), settings)
+    return with_history(readers, settings, Inputs(period, tables), covers)
+
+
+def with_history(
+    readers: Readers,
+    settings: Settings,
+    inputs: Inputs,
+    covers: Callable[[str], bool] = lambda _: True,
+) -> Inputs:
     return replace(inputs, tables={**inputs.tables, **_history(readers, inputs, settings, covers)})
 
 
 def month_before(readers: Readers, settings: Settings, period: str) -> Inputs | None:
     before = calendar.shifted(period, -1)
-    tables = _tables(readers, settings, before, ["allocations", "pools"])
-    lines = tables.get("allocations")
-    return Inputs(before, tables) if lines and len(lines.rows) and not lines.problems else None
+    with suppress(UsageError):  # two stacks that claim one of its pools are that month's fault
+        tables = _tables(readers, settings, before, ["allocations", "pools"], lambda _: True)
+        lines = tables.get("allocations")
+        return Inputs(before, tables) if lines and len(lines.rows) and not lines.problems else None
+    return None
 
 
 def _tables(
-    readers: Readers, settings: Settings, period: str, names: Collection[str]
+    readers: Readers,
+    settings: Settings,
+    period: str,
+    names: Collection[str],
+    covers: Callable[[str], bool],
 ) -> dict[str, Table]:
     """Allocations come first, since an extract's pools leave out the accounts that they use."""
     tables: dict[str, Table] = {}
+    drivers: dict[str, Table] = {}
+
+    def driven(pools: pd.Index) -> dict[str, pd.Index]:
+        by_stack = pools_by_stack(pools, settings, period)
+        for name in {str(settings.stacks[stack].driver) for stack in by_stack} - drivers.keys():
+            if f"drivers.{name}" not in readers:
+                raise UsageError(f"A stack has the driver {name}. Give its path under [drivers].")
+            drivers[name] = driver_table(readers[f"drivers.{name}"], name, period)
+        return by_stack
 
     def posted_to(pools: pd.DataFrame) -> set[str]:
-        lines = Inputs(period, tables).rows("allocations", settings.dimensions)
-        return accounts_posted_to(lines, pools, settings.dimensions, settings.accounts)
+        by_stack = driven(keys.used(keys.text(pools, "pool")))
+        lines = with_driven_lines(tables.get("allocations"), drivers, by_stack, settings, period)
+        sources = with_stated_sources(pools, settings)
+        return accounts_posted_to(lines.rows, sources, settings.dimensions, settings.accounts)
 
     for name in INPUTS:
         if name in names and name in readers:
             tables[name] = readers[name].read([period], posted_to)
+    if settings.cascade and "pools" in readers and tables["pools"].files:
+        tables["pools"] = with_idle_pools(tables["pools"], readers["pools"].source, settings.pools)
+    has_drivers = any(stack.driver for stack in settings.stacks.values())
+    chosen = list(filter(covers, Inputs(period, tables).pools())) if has_drivers else []
+    if by_stack := driven(pd.Index(chosen, dtype="str")):
+        given = tables.get("allocations")
+        tables["allocations"] = with_driven_lines(given, drivers, by_stack, settings, period)
+        used = sorted({str(settings.stacks[stack].driver) for stack in by_stack})
+        tables["drivers"] = Table.stacked([drivers[name] for name in used])
     return tables
 
 
@@ -114,44 +160,3 @@ def _history(
         got = dates["pool"].astype("str").value_counts().reindex(wanted.index, fill_value=0)
         wanted = (wanted - got)[wanted > got]
     return {role: Table.stacked(tables) for role, tables in found.items() if tables}
-
-
-def _awaited(ledger: Ledger, request: Request) -> list[str]:
-    """The pools that are outstanding, and those of the month before that the run leaves out."""
-    history, late = ledger.history(), []
-    if request.excepted:
-        before = ledger.standing(calendar.shifted(request.period, -1), history)
-        with suppress(Refused):  # `verify` reports the damage, which is not this month's
-            late = [*before.position.outstanding, *before.pools["pool"]]
-    late = [pool for pool in late if keys.matches(pool, request.excepted)]
-    return [*ledger.standing(request.period, history).position.outstanding, *late]
-
-
-def _totalled(inputs: Inputs, settings: Settings) -> frozenset[str]:
-    """The pools that have a total, given or predicted. Rows of a model may outlive a pool."""
-    names = inputs.pools()
-    stacks = settings.assign(names, inputs.period)
-    predicted = [name for name, stack in settings.stacks.items() if stack.total == "predicted"]
-    given = keys.used(keys.text(inputs.rows("pools", settings.dimensions), "pool"))
-    return frozenset([*given, *names[stacks.isin(predicted)]])
-
-
-def _selected(inputs: Inputs, request: Request, in_ledger: list[str]) -> Inputs:
-    """Leaves out the pools that were not asked for. A name that matches none is a slip."""
-    present = inputs.pools().tolist()
-    if not present:
-        return inputs
-    # A late pool may have no row in either file yet, but it had some last month.
-    awaited = [
-        pool
-        for pool in (inputs.last.pools().tolist() if inputs.last else [])
-        if keys.matches(pool, request.excepted)
-    ]
-    known = sorted({*present, *awaited, *in_ledger})
-    named = (*request.pools, *request.excepted)
-    strangers = [name for name in named if not any(keys.matches(pool, [name]) for pool in known)]
-    for name in [*strangers, *(name for name in request.accept if name not in known)]:
-        raise UsageError(f"{request.period}: {unknown('pool', name, known)}")
-    if not any(map(request.covers, known)):
-        raise UsageError(f"--pool and --except leave no pool of {request.period} to close.")
-    return inputs.without([pool for pool in known if not request.covers(pool)])

@@ -50,6 +50,11 @@ def obstacles_to(
             'both with --pool, or leave out --pool and --except, and add --restate --reason "why"; '
             "or put the rows back."
         )
+    if plan.downstream:
+        found.append(
+            f"This changes what {listed(plan.downstream)} received, and would not restate it. "
+            "Leave it out of --except, and run again."
+        )
     problems = list(map(Problem, found))
     if plan.changes and not request.restate:
         pools = list(plan.changes.causes)

@@ -11,7 +11,7 @@ import pandas as pd
 
 from tieout.close import balances
 from tieout.close.changes import Changes, changes_between
-from tieout.close.fingerprints import PARTS, same_as
+from tieout.close.fingerprints import CASCADE_PARTS, PARTS, same_as
 from tieout.close.obstacles import Controls, obstacles_to
 from tieout.close.prepare import Close
 from tieout.close.request import Request
@@ -22,6 +22,7 @@ from tieout.ledger.posting import booking_files, reversal_files
 from tieout.ledger.record import checks_of
 from tieout.ledger.standing import Standing
 from tieout_expectations.checks import Check
+from tieout_transforms.cascade.flows import Flows
 from tieout_transforms.exact import keys
 from tieout_transforms.journal.schema import negated
 from tieout_transforms.problems import Problem
@@ -49,6 +50,8 @@ class Plan:
     """The journal of the pools asked for that stand posted, and stay so."""
     standing_checks: tuple[Check, ...] = ()
     """For an empty plan, the checks that the period was posted with."""
+    downstream: tuple[str, ...] = ()
+    """The posted pools that it would leave standing, although they would receive something else."""
     obstacles: tuple[Problem, ...] = ()
     warnings: tuple[Problem, ...] = ()
 
@@ -61,7 +64,10 @@ class Plan:
         if self.reversal is not None:
             contents |= reversal_files(self.reversal, self.taken_back)
         if close and close.journal is not None:
-            contents |= booking_files(close.journal, close.pools, close.record, close.book.inputs)
+            flows = close.flows or Flows()
+            contents |= booking_files(
+                close.journal, close.pools, close.record, close.book.inputs, flows
+            )
         detail = PostingDetail(
             booked=len(self.booked),
             reversed=len(self.taken_back),
@@ -99,6 +105,7 @@ def plan_close(
     affected = asked & ~keys.among(posted["pool"], settled)
     plan = _plan(request, close, posted[affected], standing, history, controls)
 
+    plan = replace(plan, downstream=_left_behind(close, plan.taken_back, standing))
     totalled = close.book.inputs.totalled
     gone = [] if totalled is None else sorted(set(posted["pool"][~affected]) - totalled)
     obstacles = obstacles_to(plan, standing, history, controls, gone)
@@ -159,6 +166,17 @@ def _plan(
     )
 
 
+def _left_behind(close: Close, taken_back: pd.DataFrame, standing: Standing) -> tuple[str, ...]:
+    """The pools whose receipts would not be what stands charged to them, once it is posted."""
+    if not (close.flows or standing.posted.flows):
+        return ()
+    staying = set(standing.pools["pool"]).difference(taken_back["pool"])
+    own, booked = close.flows or Flows(), close.book.names.tolist()
+    charged = Flows.joined([standing.posted.flows.sent_by(staying), own.sent_by(booked)])
+    received = Flows.joined([standing.receipts.received_by(staying), own.received_by(booked)])
+    return tuple(charged.received_by([*staying, *booked]).differing_receivers(received))
+
+
 def _outstanding(request: Request, close: Close, standing: Standing) -> list[str]:
     """A late pool stays outstanding until it arrives, or is given up by name and on the record."""
     waiting = close.book.inputs.left_out.union(standing.position.outstanding)
@@ -175,7 +193,8 @@ def _id(request: Request, close: Close | None, taken_back: pd.DataFrame, standin
     touched = keys.union([_names(close), pd.Index(taken_back["pool"])])
     columns = [touched, standing.latest.reindex(touched, fill_value="")]
     if close and close.journal is not None:
-        columns += [close.book.names, *(close.pools[part] for part in PARTS)]
+        parts = [part for part in PARTS | CASCADE_PARTS if part in close.pools]
+        columns += [close.book.names, *(close.pools[part] for part in parts)]
         digest.update(close.journal["posted_minor"].to_numpy().astype("<i8").tobytes())
     if not len(touched):
         columns.append(pd.Index([standing.postings[-1].id]))

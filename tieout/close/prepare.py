@@ -8,18 +8,23 @@ from typing import Protocol, Self, TypeVar
 
 import pandas as pd
 
-from tieout.close.fingerprints import fingerprints, same_as
+from tieout.close.fingerprints import CascadeHashes, fingerprints, same_as
 from tieout.ledger.record import FirstSite, Record, versions
+from tieout.ledger.standing import Posted
 from tieout_expectations.checks import Check, Gate, PlainGate, judge, not_run, problems_of
 from tieout_expectations.evidence import Evidence
+from tieout_expectations.on_cascade import ON_FLOWS, ON_ROUTES
 from tieout_expectations.on_inputs import ON_INPUTS, without_echoes
 from tieout_expectations.on_journal import ON_JOURNAL, ON_SITES
 from tieout_expectations.suites import run_suite
 from tieout_expectations.warnings import WARNINGS
+from tieout_transforms.cascade.flows import Flows
+from tieout_transforms.cascade.waves import run_cascade, with_receipts
 from tieout_transforms.config.holding import holding
 from tieout_transforms.config.options import billionths
 from tieout_transforms.config.settings import Settings
 from tieout_transforms.exact import keys
+from tieout_transforms.exact.integers import Mask
 from tieout_transforms.inputs.assemble import assemble
 from tieout_transforms.inputs.book import BALANCES, Book, Inputs
 from tieout_transforms.journal.build import journalise
@@ -44,7 +49,7 @@ class Close:
     book: Book
     """The pools that were worked on."""
     settings: Settings
-    checks: tuple[Check, ...]
+    checks: tuple[Check, ...] = ()
     journal: pd.DataFrame | None = None
     """None if the inputs were refused. It lacks any pool that its sites refused."""
     notes: tuple[Note, ...] = ()
@@ -52,6 +57,8 @@ class Close:
     settled: pd.DataFrame | None = None
     """The pools, with their hashes, that were passed over because they stand posted already."""
     hashes: pd.DataFrame | None = None
+    flows: Flows | None = None
+    """In a cascade, what its pools charged other pools, and what they received."""
 
     @property
     def problems(self) -> tuple[Problem, ...]:
@@ -66,6 +73,7 @@ class Close:
             exponent=terms.exponent,
             step_minor=terms.step_minor,
             adjustment_limit_ppb=terms.adjustment_limit_ppb,
+            **({"in_loop": terms.in_loop} if book.cascades else {}),
             **hashes,
         )
 
@@ -85,17 +93,23 @@ class Close:
         )
 
     def without(self, pools: Collection[str]) -> Self:
-        """The same close for fewer pools. No pool's figures depend on another's."""
-        if not len(pools) or self.journal is None:
+        """The same close for fewer pools. What they charged the others stays as it was."""
+        if not len(pools):
             return self
         gone = frozenset(pools)
-        return replace(
-            self,
-            book=self.book.without(gone),
-            journal=self.journal[~keys.among(self.journal["pool"], gone)].reset_index(drop=True),
-            notes=tuple(note for note in self.notes if note.pool not in gone),
-            hashes=None,
-        )
+        book, journal, hashes = self.book.without(gone), self.journal, self.hashes
+        if journal is not None:
+            journal = journal[~keys.among(journal["pool"], gone)].reset_index(drop=True)
+        if hashes is not None:
+            hashes = hashes[~keys.among(self.book.names, gone)].reset_index(drop=True)
+        notes = tuple(note for note in self.notes if note.pool not in gone)
+        flows = self.flows and self.flows.touching(book.names)
+        return replace(self, book=book, journal=journal, notes=notes, hashes=hashes, flows=flows)
+
+    def settling(self, hashes: pd.DataFrame, stand: Mask) -> Self:
+        """With its pools' hashes, and without those that `stand` posted already."""
+        settled = hashes.assign(pool=self.book.names)[stand] if stand.any() else None
+        return replace(self, hashes=hashes, settled=settled).without(self.book.names[stand])
 
 
 def prepare(
@@ -104,35 +118,52 @@ def prepare(
     *,
     gate: Gate,
     stage: Stage = call,
-    standing: pd.DataFrame | None = None,
+    posted: Posted | None = None,
     accepted: Collection[str] = (),
     warn: bool = True,
+    received: Flows | None = None,
 ) -> Close:
-    """Closes every pool of `inputs`, but for those that `standing` holds with the same hashes."""
+    """Closes every pool of `inputs`, but for those that are `posted` with the same hashes.
+
+    To try a cascade's pools each by itself, give what they `received`.
+    """
     book, checks = stage("check inputs", lambda: _check_inputs(inputs, settings, gate))
     if problems_of(checks):
         return Close(book, settings, (*checks, *not_run(ON_SITES, ON_JOURNAL)))
+    posted = posted or Posted()
+    if book.cascades and received is None:
+        close, results = _in_waves(book, settings, posted, stage)
+    else:
+        book = with_receipts(book, received) if received else book
+        close, results = _at_once(book, settings, posted, stage)
 
-    settled = hashes = None
-    if standing is not None and len(standing):
-        hashes = fingerprints(book, settings)
-        same = same_as(hashes.assign(pool=book.names), standing)
-        if same.any():
-            settled = hashes.assign(pool=book.names)[same]
-            book = book.without(book.names[same])
-            hashes = hashes[~same].reset_index(drop=True)
-
-    reconciled = stage("site stack", lambda: run_sites(book, settings))
-    results = stage("round", lambda: run_rounding(reconciled))
-    journal = stage("journal", lambda: journalise(book, results, settings.accounts))
     notes = tuple(note for pair in results.done for part in pair for note in part.notes)
-    evidence = Evidence(book, journal, notes, frozenset(accepted))
-    checks += stage(
-        "check journal", lambda: _check_journal(evidence, results, settings, gate, warn)
-    )
-    if any(column.dtype.kind == "f" for _, column in journal.items()):
-        return Close(book, settings, tuple(checks))  # refused, and with no figures fit to show
-    return Close(book, settings, tuple(checks), journal, notes, evidence.accepted, settled, hashes)
+    close = replace(close, notes=notes, accepted=frozenset(accepted))
+    checks += stage("check journal", lambda: _check_journal(close, results, gate, warn))
+    if close.journal is None or any(each.kind == "f" for each in close.journal.dtypes):
+        return Close(close.book, settings, tuple(checks))  # refused, with no figures fit to show
+    return replace(close, checks=tuple(checks))
+
+
+def _at_once(book: Book, settings: Settings, posted: Posted, stage: Stage) -> tuple[Close, Results]:
+    close = Close(book, settings)
+    if len(posted.pools):
+        hashes = fingerprints(book, settings)
+        close = close.settling(hashes, same_as(hashes.assign(pool=book.names), posted.pools))
+    reconciled = stage("site stack", lambda: run_sites(close.book, settings))
+    results = stage("round", lambda: run_rounding(reconciled))
+    journal = stage("journal", lambda: journalise(close.book, results, settings.accounts))
+    return replace(close, journal=journal), results
+
+
+def _in_waves(
+    book: Book, settings: Settings, posted: Posted, stage: Stage
+) -> tuple[Close, Results]:
+    identity = CascadeHashes(book, fingerprints(book, settings), posted.pools)
+    done = stage("cascade", lambda: run_cascade(book, settings, posted.flows, identity.settles))
+    journal = stage("journal", lambda: journalise(done.book, done.results, settings.accounts))
+    close = Close(done.book, settings, journal=journal, flows=done.flows)
+    return close.settling(identity.hashes, identity.settled), done.results
 
 
 def sound_book(inputs: Inputs, settings: Settings) -> Book:
@@ -147,24 +178,23 @@ def sound_book(inputs: Inputs, settings: Settings) -> Book:
 
 def _check_inputs(inputs: Inputs, settings: Settings, gate: Gate) -> tuple[Book, list[Check]]:
     book = assemble(inputs, settings)
-    checks = without_echoes(judge(ON_INPUTS, book, gate))
+    expectations = [*ON_INPUTS, *(ON_ROUTES if book.cascades else [])]
+    checks = without_echoes(judge(expectations, book.as_given, gate))
     if len(book.pools) and not problems_of(checks):
         for role in ("allocations", "pools"):
             checks += _own_suites(settings, role, inputs.rows(role, book.dimensions), book, gate)
     return book, checks
 
 
-def _check_journal(
-    evidence: Evidence, results: Results, settings: Settings, gate: Gate, warn: bool
-) -> list[Check]:
-    book = evidence.book
-    if not len(book.pools):
+def _check_journal(close: Close, results: Results, gate: Gate, warn: bool) -> list[Check]:
+    book, settings, journal = close.book, close.settings, close.journal
+    if journal is None or not len(book.pools):
         return []
     checks = judge(ON_SITES, results.problems, gate)
     if not results.done:
         return checks + not_run(ON_JOURNAL)
-    if refused := {problem.pool for problem in results.problems if problem.pool}:
-        evidence = replace(evidence, book=book.without(refused))
+    done = book.without({problem.pool for problem in results.problems if problem.pool})
+    evidence = Evidence(done, journal, close.notes, close.accepted, earlier=close.flows)
     if warn:
         evidence = replace(
             evidence,
@@ -172,15 +202,19 @@ def _check_journal(
             pool_move_ppb=billionths(settings.warnings.pool_move),
             share_move_ppb=billionths(settings.warnings.share_move),
         )
-    expectations = [*ON_JOURNAL, *(WARNINGS if warn else [])]
+    expectations = [
+        *ON_JOURNAL,
+        *([] if close.flows is None else ON_FLOWS),
+        *(WARNINGS if warn else []),
+    ]
     checks += judge(expectations, evidence, gate, settings.warnings.blocking)
-    return checks + _own_suites(settings, "journal", evidence.journal, evidence.book, gate)
+    return checks + _own_suites(settings, "journal", journal, done, gate)
 
 
 def _month_before(inputs: Inputs, settings: Settings) -> Book | None:
     # Two stacks that claim one of its pools are that month's fault, not this one's.
     with suppress(UsageError):
-        return assemble(inputs.last, settings) if inputs.last else None
+        return assemble(inputs.last, settings).as_given if inputs.last else None
     return None
 
 

@@ -2,8 +2,6 @@
 
 from dataclasses import replace
 
-import pandas as pd
-
 from tieout.close.gather import Readers, gather
 from tieout.close.obstacles import Controls
 from tieout.close.plan import plan_close
@@ -12,9 +10,12 @@ from tieout.close.request import Request
 from tieout.close.result import CloseResult
 from tieout.close.units import closed_units
 from tieout.ledger.entries import Draft, History
+from tieout.ledger.standing import Posted
 from tieout.ledger.store import Ledger
 from tieout.project.file import Project
 from tieout_expectations.checks import Gate
+from tieout_transforms.cascade.order import reached
+from tieout_transforms.exact import keys
 
 
 def close_period(
@@ -31,17 +32,37 @@ def close_period(
         request.require_reason()
     ledger = project.ledger
     history = ledger.writable_history() if post else ledger.history()
-    standing = ledger.standing(request.period, history).pools
-    close = prepare_period(
-        project, request, standing, gate=gate, stage=stage, ledger=ledger, readers=readers
-    )
-    return conclude(project, request, close, stage=stage, post=post, readers=readers)
+    posted = ledger.standing(request.period, history).posted
+    while True:
+        close = prepare_period(
+            project, request, posted, gate=gate, stage=stage, ledger=ledger, readers=readers
+        )
+        result = conclude(project, request, close, stage=stage, post=post, readers=readers)
+        if not (more := _downstream(result, posted)):
+            return result
+        request = replace(request, pools=(*request.pools, *more))
+
+
+def _downstream(result: CloseResult, posted: Posted) -> list[str]:
+    """The posted pools that a run of chosen pools must take in, as it changes what they get."""
+    request, close = result.request, result.close
+    if not request.pools or result.entry:
+        return []
+    if result.plan:
+        touched = set(result.plan.downstream)
+    else:
+        # A pool that is needed and also charged is in a loop, which restates as one.
+        charged = reached(posted.flows, list(filter(request.covers, posted.pools["pool"])))
+        touched = charged.intersection(close.book.inputs.needed, (p.pool for p in close.problems))
+    found = (touched | reached(posted.flows, touched)).intersection(posted.pools["pool"])
+    unchosen = (pool for pool in sorted(found) if not keys.matches(pool, request.pools))
+    return [pool for pool in unchosen if not keys.matches(pool, request.excepted)]
 
 
 def prepare_period(
     project: Project,
     request: Request,
-    standing: pd.DataFrame,
+    posted: Posted,
     *,
     gate: Gate,
     stage: Stage = call,
@@ -50,10 +71,10 @@ def prepare_period(
 ) -> Close:
     """The first half of a close, which a worker can do with the input files alone."""
     settings, sources = project.settings, readers or project.readers
-    inputs = stage("read", lambda: gather(sources, settings, request, standing["pool"], ledger))
-    return prepare(
-        inputs, settings, gate=gate, stage=stage, standing=standing, accepted=request.accept
-    )
+    inputs = stage("read", lambda: gather(sources, settings, request, posted, ledger))
+    # A pool that has gone from the inputs is about to be reversed, and its charges with it.
+    posted = replace(posted, flows=posted.flows.sent_by(inputs.pools() if posted.flows else ()))
+    return prepare(inputs, settings, gate=gate, stage=stage, posted=posted, accepted=request.accept)
 
 
 def conclude(

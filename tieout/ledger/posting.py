@@ -11,6 +11,7 @@ from tieout.ledger.details import PostingDetail
 from tieout.ledger.encoding import decoded, encoded
 from tieout.ledger.entries import Entry
 from tieout.ledger.record import Record
+from tieout_transforms.cascade.flows import Flows
 from tieout_transforms.exact import keys
 from tieout_transforms.inputs.book import BALANCES, Inputs
 from tieout_transforms.inputs.tables import Table
@@ -21,14 +22,15 @@ if TYPE_CHECKING:
 
 _JOURNAL, _POOLS, _RECORD = "journal.parquet", "pools.parquet", "record.json"
 _REVERSAL, _REVERSED = "reversal.parquet", "reversed.parquet"
+_FLOWS = "flows.parquet"
 _INPUT, _EXTRACT = "input_{}.parquet", "extract_{}.parquet"
 
 
 def booking_files(
-    journal: pd.DataFrame, pools: pd.DataFrame, record: Record, inputs: Inputs
+    journal: pd.DataFrame, pools: pd.DataFrame, record: Record, inputs: Inputs, flows: Flows
 ) -> dict[str, bytes]:
     """What a posting keeps of the pools that it books."""
-    tables = {_JOURNAL: journal, _POOLS: pools}
+    tables = {_JOURNAL: journal, _POOLS: pools} | ({_FLOWS: flows.table()} if flows else {})
     for role, table in inputs.tables.items():
         tables[_INPUT.format(role)] = table.rows
         if table.source_rows is not None:
@@ -65,6 +67,11 @@ class Posting:
             return pd.DataFrame({"pool": [], "currency": []}, dtype="str")
         # Beside pools that have none, plain integers would turn into floats.
         return rows.astype({"pool": "str"} | {name: "Int64" for name in BALANCES if name in rows})
+
+    @cached_property
+    def flows(self) -> Flows:
+        """What its pools charged other pools, and what they received."""
+        return Flows.of_table(self._table(_FLOWS))
 
     @cached_property
     def taken_back(self) -> list[str]:
@@ -116,7 +123,11 @@ class Posting:
             for role, hashes in self.record.files.items()
             if role in (only or [role]) and (rows := self._table(_INPUT.format(role))) is not None
         }
-        return Inputs(self.entry.period, tables)
+        receivers = tables["receivers"].rows["receiver"] if "receivers" in tables else ()
+        others = (
+            frozenset(receivers).difference(self.pools["pool"]) if len(receivers) else frozenset()
+        )
+        return Inputs(self.entry.period, tables, left_out=others)
 
     def _table(self, name: str) -> pd.DataFrame | None:
         return decoded(self.ledger.content(self.entry, name)) if name in self.entry.files else None

@@ -1,7 +1,7 @@
 """What stands posted for one period: for each pool, its latest posting."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -12,6 +12,7 @@ from tieout.ledger.details import Position
 from tieout.ledger.entries import Entry
 from tieout.ledger.posting import Posting
 from tieout.ledger.record import Record
+from tieout_transforms.cascade.flows import Flows
 from tieout_transforms.exact import keys
 from tieout_transforms.inputs.book import Inputs
 from tieout_transforms.inputs.tables import Table
@@ -19,6 +20,16 @@ from tieout_transforms.journal.schema import in_pool_order
 
 if TYPE_CHECKING:
     from tieout.ledger.store import Ledger
+
+
+@dataclass(frozen=True)
+class Posted:
+    """What a close must know of what stands. It is small enough to send to a worker."""
+
+    pools: pd.DataFrame = field(default_factory=lambda: pd.DataFrame({"pool": []}, dtype="str"))
+    """As `Standing.pools`."""
+    flows: Flows = field(default_factory=Flows)
+    """What they charged other pools."""
 
 
 @dataclass(frozen=True)
@@ -52,6 +63,17 @@ class Standing:
         )
         live = rows["posting"].to_numpy() == self.latest.reindex(rows["pool"]).to_numpy()
         return rows.loc[np.asarray(live)].sort_values("pool", ignore_index=True)
+
+    @cached_property
+    def posted(self) -> Posted:
+        sent = (each.flows.sent_by(pools) for each, pools in self.sources() if each.flows)
+        return Posted(self.pools, Flows.joined(sent))
+
+    @cached_property
+    def receipts(self) -> Flows:
+        """What the pools that stand had received when they were posted."""
+        sources = self.sources()
+        return Flows.joined(each.flows.received_by(pools) for each, pools in sources if each.flows)
 
     @cached_property
     def _opened(self) -> list[Posting]:

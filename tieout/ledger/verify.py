@@ -12,7 +12,7 @@ from tieout.close.prepare import prepare
 from tieout.ledger.entries import Entry, History
 from tieout.ledger.posting import Posting
 from tieout.ledger.record import versions
-from tieout.ledger.standing import Standing
+from tieout.ledger.standing import Posted, Standing
 from tieout.project.file import Project, importable, validated
 from tieout_expectations.checks import PlainGate
 from tieout_transforms.config.settings import Settings
@@ -68,7 +68,17 @@ def verify(project: Project, head: str | None = None) -> Verification:
                 else ("unavailable", "it is not intact")
             )
             reperformed.append(Reperformance(entry, *result, versions()["tieout"]))
+    if not faults:
+        faults += _unreceived(project, history)
     return Verification(history, list(dict.fromkeys(faults)), reperformed)
+
+
+def _unreceived(project: Project, history: History) -> Iterator[str]:
+    for period in history.months():
+        standing = project.ledger.standing(period, history)
+        charged = standing.posted.flows.received_by(standing.pools["pool"])
+        if pools := charged.differing_receivers(standing.receipts):
+            yield f"In {period}, what {listed(pools)} received is not what stands charged to it."
 
 
 def _damage(project: Project, history: History, entry: Entry) -> Iterator[str]:
@@ -114,7 +124,9 @@ def _reperform(
         inputs = posting.inputs()
         if not len(inputs.pools()):
             return "same", ""
-        close = prepare(inputs, settings, gate=PlainGate(), warn=False)
+        close = prepare(
+            inputs, settings, gate=PlainGate(), posted=Posted(flows=posting.flows), warn=False
+        )
     except Exception as error:
         # Such as a site whose code is gone. The ledger is intact all the same.
         return "unavailable", str(error)

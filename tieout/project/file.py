@@ -7,7 +7,7 @@ import tomllib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Self, TypeVar
 
@@ -15,14 +15,13 @@ from pydantic import BaseModel, BeforeValidator, Field, ValidationError
 
 from tieout.export.layouts import ExportOptions
 from tieout.ledger.store import Ledger
-from tieout.project.input_table import InputOptions
+from tieout.project.input_table import DriverOptions, InputOptions
 from tieout.project.ledger_table import LedgerOptions
 from tieout.project.operations import Notify, PrefectOptions, Schedule
 from tieout_expectations.on_journal import ON_JOURNAL
 from tieout_expectations.warnings import WARNINGS
 from tieout_transforms.config.options import Options, Period, Zone, known_keys_only, unknown
 from tieout_transforms.config.settings import Settings
-from tieout_transforms.inputs.roles import INPUTS
 from tieout_transforms.problems import UsageError
 
 if TYPE_CHECKING:
@@ -33,11 +32,15 @@ if TYPE_CHECKING:
 FILE_NAME = "tieout.toml"
 
 Model = TypeVar("Model", bound=BaseModel)
-Input = Annotated[InputOptions, BeforeValidator(lambda given: known_keys_only(InputOptions, given))]
+Input = Annotated[InputOptions, BeforeValidator(partial(known_keys_only, InputOptions))]
+Driver = Annotated[DriverOptions, BeforeValidator(partial(known_keys_only, DriverOptions))]
 
 
 class InputsTable(Options):
-    allocations: Input | None = None
+    allocations: Annotated[
+        tuple[Input, ...],
+        BeforeValidator(lambda given: given if isinstance(given, list | tuple) else [given]),
+    ] = ()
     pools: Input | None = None
     actuals: Input | None = None
     identities: Input | None = None
@@ -51,11 +54,20 @@ class ProjectFile(Settings):
     timezone: Zone = "UTC"
     year_starts: int | None = Field(default=None, ge=1, le=12, strict=True)
     inputs: InputsTable = Field(default_factory=InputsTable)
+    drivers: dict[str, Driver] = Field(default={})
     ledger: LedgerOptions = Field(default_factory=LedgerOptions)
     prefect: PrefectOptions = Field(default_factory=PrefectOptions)
     schedule: Schedule | None = None
     notify: Notify | None = None
     export: ExportOptions = Field(default_factory=ExportOptions)
+
+    @property
+    def sources(self) -> dict[str, tuple[InputOptions, ...]]:
+        """Where each input is, by its name, and each driver, by `drivers.NAME`."""
+        found = {
+            name: each if isinstance(each, tuple) else (each,) for name, each in self.inputs if each
+        }
+        return found | {f"drivers.{name}": (each,) for name, each in self.drivers.items()}
 
     @property
     def stated_timezone(self) -> str | None:
@@ -87,6 +99,10 @@ class Project:
         for name in file.warnings.blocking:
             if name not in warnings and name not in [each.name for each in ON_JOURNAL]:
                 raise UsageError(f"{path}: warnings.blocking: {unknown('warning', name, warnings)}")
+        for name, stack in file.stacks.items():
+            if stack.driver and file.drivers and stack.driver not in file.drivers:
+                fault = unknown("driver", stack.driver, file.drivers)
+                raise UsageError(f"{path}: stacks.{name}.driver: {fault}")
         return cls(path.parent, file)
 
     @cached_property
@@ -105,30 +121,33 @@ class Project:
         """A reader for each input. Each lasts as long as this, and parses shared files once."""
         # `show` reads no input, and must start quickly.
         from tieout.reading.on_disk import FileReader
+        from tieout.reading.several import SeveralReaders
 
-        named = (name for name, options in self.file.inputs if options is not None)
-        return {name: FileReader(self._shape(name), self.root) for name in named}
+        readers: dict[str, Reader] = {}
+        for key, sources in self.file.sources.items():
+            each = [FileReader(self._shape(key, options), self.root) for options in sources]
+            readers[key] = each[0] if len(each) == 1 else SeveralReaders(each)
+        return readers
 
     def readers_with(self, frames: "Mapping[str, Frame]", period: str) -> "dict[str, Reader]":
         """The readers for a close of `period` in which some inputs are given as frames."""
-        from tieout.reading.in_memory import FrameReader
+        from tieout.reading.in_memory import FrameReader, by_key
 
         readers = dict(self.readers)
-        for name, frame in frames.items():
-            if name not in INPUTS:
-                raise UsageError(unknown("input or option", name, INPUTS))
-            if frame is not None:
-                readers[name] = FrameReader(frame, self._shape(name), period, readers.get(name))
+        for key, frame in by_key(frames).items():
+            sources = self.file.sources.get(key, ())
+            options = sources[0] if len(sources) == 1 else InputOptions(path=key)
+            readers[key] = FrameReader(frame, self._shape(key, options), period, readers.get(key))
         return readers
 
-    def _shape(self, name: str) -> "InputShape":
+    def _shape(self, key: str, options: InputOptions) -> "InputShape":
         from tieout.reading.shape import Conventions, InputShape
 
         file = self.file
         conventions = Conventions(
             file.dimensions, file.currency, file.stated_timezone, file.year_starts, file.minor_units
         )
-        return InputShape(name, getattr(file.inputs, name) or InputOptions(path=name), conventions)
+        return InputShape(key, options, conventions)
 
 
 def validated(model: type[Model], given: Any, place: str) -> Model:
@@ -140,12 +159,18 @@ def validated(model: type[Model], given: Any, place: str) -> Model:
         for each in error.errors(include_input=False):
             # A union's branches appear in the location, and are no key of the user's.
             parts = [part for part in each["loc"] if "[" not in str(part)]
+            if parts[:2] == ["inputs", "allocations"] and _is_one_source(given):
+                del parts[2:3]
             key = "".join(f"[{p + 1}]" if isinstance(p, int) else f".{p}" for p in parts)[1:]
             words = "it is missing; add it" if each["type"] == "missing" else each["msg"]
             faults.append(
                 ": ".join(filter(None, [place, key, words.removeprefix("Value error, ")]))
             )
         raise UsageError("\n".join(faults)) from None
+
+
+def _is_one_source(given: dict[str, Any]) -> bool:
+    return not isinstance(given["inputs"]["allocations"], list)
 
 
 @contextmanager

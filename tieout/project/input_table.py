@@ -127,3 +127,12 @@ class InputOptions(BaseModel):
     @property
     def names_its_month(self) -> bool:
         return "{period}" in self.path or "{month}" in self.path
+
+
+class DriverOptions(InputOptions):
+    """One entry of `[drivers]`."""
+
+    max_age: int = Field(default=12, ge=0, strict=True)
+    """How many periods old its rows may be."""
+    label: str | None = None
+    """What it counts, for sentences such as "123 of 1,694 heads". By default, its name."""

@@ -119,7 +119,9 @@ class FileRows:
         )
 
     def _named_currency(self, mark: CurrencyMark, kept: Mask) -> NamedCurrency:
-        pools, rows = keys.text(self.rows, "pool"), self.rows["_row"].to_numpy()
+        # A driver has no pools, and its marks must agree with each other.
+        pools = keys.text(self.rows, "pool" if "pool" in self.rows else "_source")
+        rows = self.rows["_row"].to_numpy()
         chosen = np.flatnonzero(mark.rows & kept & (pools.codes >= 0))[::-1]
         first = np.full(len(pools.categories), -1)
         first[pools.codes[chosen]] = rows[chosen]

@@ -1,6 +1,6 @@
 """An input that is given as a frame: pandas', or any that gives an Arrow stream."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, TypeAlias
 
@@ -14,6 +14,8 @@ from tieout.reading.other_columns import SAMPLE, may_matter
 from tieout.reading.parsing import parsed
 from tieout.reading.reader import Reader
 from tieout.reading.shape import InputShape
+from tieout_transforms.config.options import unknown
+from tieout_transforms.inputs.roles import INPUTS
 from tieout_transforms.inputs.tables import Table
 from tieout_transforms.problems import Problem, UsageError
 
@@ -61,14 +63,27 @@ class FrameReader(Reader):
         return None if period in self.periods() else f"The {self.name} have no rows for {period}."
 
 
+def by_key(frames: Mapping[str, Frame]) -> dict[str, Frame]:
+    """The frames that a caller gave, by their readers' keys."""
+    for name in frames:
+        if name not in (known := [*INPUTS, "drivers"]):
+            raise UsageError(unknown("input or option", name, known))
+    drivers = {} if frames.get("drivers") is None else frames["drivers"]
+    if not isinstance(drivers, Mapping):
+        raise UsageError('Give the drivers by name, as in drivers={"headcount": frame}.')
+    given = {name: frames[name] for name in frames if name != "drivers"}
+    given |= {f"drivers.{name}": frame for name, frame in drivers.items()}
+    return {key: frame for key, frame in given.items() if frame is not None}
+
+
 def as_pandas(frame: Frame, name: str) -> pd.DataFrame:
     return frame if isinstance(frame, pd.DataFrame) else _arrow_table(frame, name).to_pandas()
 
 
 def _parsed(frame: Frame, layout: InputShape, period: str | None) -> FileRows:
-    names, length, column = _columns(frame, layout.name)
+    names, length, column = _columns(frame, layout.key)
     header = layout.header(names, ["period"])
-    columns = {name: column(at) for name, at in layout.positions(header, layout.name).items()}
+    columns = {name: column(at) for name, at in layout.positions(header, layout.key).items()}
 
     def sample(cells: Column) -> Sequence[object]:
         if isinstance(cells, list):
@@ -79,7 +94,7 @@ def _parsed(frame: Frame, layout: InputShape, period: str | None) -> FileRows:
     others = {
         at: each for at, (name, each) in unread.items() if may_matter(name, sample(each), layout)
     }
-    cells = Cells(layout.name, header, np.arange(1, length + 1), columns, others)
+    cells = Cells(layout.key, header, np.arange(1, length + 1), columns, others)
     undated = "period" in layout.types and "period" not in columns
     return parsed(
         cells,

@@ -248,9 +248,10 @@ def _check_percentages(draft: FileRows, name: str, numbers: Numbers, layout: Inp
     percent[[p for p, s in numbers.spelt.items() if s.symbol == "%" and p not in numbers.bad]] = (
         True
     )
-    if not percent.any() or name not in (*layout.money, "variance"):
+    shares = (layout.name, name) in (("allocations", "amount"), ("drivers", "value"))
+    if not percent.any() or not (shares or name in (*layout.money, "variance")):
         return
-    if (layout.name, name) != ("allocations", "amount"):
+    if not shares:
         remedy = "not a variance. Write the number." if name == "variance" else _NOT_MONEY
         for position in np.flatnonzero(percent).tolist():
             numbers.put(position, BadCell(f"{numbers.text(position)} is a percentage, {remedy}"))

@@ -79,6 +79,10 @@ class FileReader(Reader):
         table = Table.stacked(tables)
         return replace(table, problems=(*problems, *table.problems))
 
+    def absent(self, periods: list[str]) -> str | None:
+        """A sentence, if there is no file that could hold the periods."""
+        return None if files_of(self._layout, self.root, periods) else self._absence(periods)
+
     def periods(self) -> list[str]:
         counts, _ = self._survey(files_of(self._layout, self.root, None))
         return sorted(period for period, count in counts.items() if period and count)
@@ -99,7 +103,7 @@ class FileReader(Reader):
         if counts[None] and (unread := self._rows([period]).problems):
             return f"{sentence} {unread[0].message}"
         if self.source.period not in (None, period):
-            return f"{sentence} [inputs.{self.name}] says that it is for {self.source.period}."
+            return f"{sentence} {self._layout.table} says that it is for {self.source.period}."
         return sentence
 
     def _is_for_other_periods(self, file: InputFile, wanted: list[str]) -> bool:
@@ -116,7 +120,8 @@ class FileReader(Reader):
             state = "matches no file"
         else:
             state = "holds no data file" if os.path.isdir(self.root / path) else "does not exist"  # noqa: PTH112
-        return f"{path} {state}. Put the {self.name} there, or correct the path in [inputs]."
+        table = "[drivers]" if self.name == "drivers" else "[inputs]"
+        return f"{path} {state}. Put the {self.name} there, or correct the path in {table}."
 
     def _too_many(self, counts: Counter[str | None], file: InputFile) -> Problem | None:
         ((period, count),) = counts.most_common(1)
@@ -125,7 +130,7 @@ class FileReader(Reader):
         return Problem(
             f"{file.label} brings {period or self.name} to {count:,} rows, and the limit is "
             f"{self.source.max_rows:,}. Check the export, or raise max_rows in "
-            f"[inputs.{self.name}]."
+            f"{self._layout.table}."
         )
 
     def _survey(self, files: list[InputFile]) -> tuple[Counter[str | None], list[UnreadableFile]]:

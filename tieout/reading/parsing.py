@@ -193,7 +193,7 @@ def _apply_row_settings(
         if not rows.any():
             draft.file_notes.append(
                 f"{draft.label}: {quoted(pattern)} of ignore_rows matches no cell. Correct it in "
-                f"[inputs.{layout.name}], or take it out."
+                f"{layout.table}, or take it out."
             )
         rows[[fault.position for fault in draft.faults if fault.kind == WHOLE_ROW]] = False
         draft.skipped |= rows

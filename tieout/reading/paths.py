@@ -171,7 +171,7 @@ def _file(
             if period != month:
                 fault = UnreadableFile(
                     f"{label} is in a folder for {month}, but is set to be for {period}. "
-                    f"Correct the path or the period in [inputs.{layout.name}]."
+                    f"Correct the path or the period in {layout.table}."
                 )
         else:
             reason = month.reason if isinstance(month, BadCell) else "is empty. Name the month."

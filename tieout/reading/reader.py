@@ -78,6 +78,10 @@ class Reader(ABC):
             f"{self._missing(before)}"
         )
 
+    def lacking(self, period: str) -> list[Problem]:
+        """For an input with several sources, those that have no file for the period."""
+        return []
+
     def missing(self, period: str) -> str | None:
         """What has yet to arrive before `period` can be read, or None."""
         absent, before = self._missing(period), self._opening_period(period)

@@ -61,8 +61,11 @@ class Conventions:
 class InputShape:
     """What is known of an input before any file is opened."""
 
-    def __init__(self, name: str, source: InputOptions, conventions: Conventions) -> None:
+    def __init__(self, key: str, source: InputOptions, conventions: Conventions) -> None:
+        """`key` is an input's name, or `drivers.NAME`."""
+        name = key.partition(".")[0]
         self.name, self.source, self.conventions = name, source, conventions
+        self.key, self.table = key, f"[inputs.{key}]" if key == name else f"[{key}]"
         self.dimensions, self.currency = tuple(conventions.dimensions), conventions.currency
         self.zone = ZoneInfo(conventions.timezone) if conventions.timezone else None
         role = roles(self.dimensions)[name]
@@ -104,7 +107,7 @@ class InputShape:
         return bare
 
     def _check_settings(self) -> None:
-        source, table = self.source, f"[inputs.{self.name}]"
+        source, table = self.source, self.table
         for setting in _FOR_POOLS if self.name != "pools" else ():
             if getattr(source, setting):
                 raise UsageError(
@@ -129,7 +132,7 @@ class InputShape:
     def remedy(self, setting: str, otherwise: str) -> str:
         """A sentence that offers a setting, where there is a project file to hold it."""
         if self.conventions.has_settings:
-            return f"In [inputs.{self.name}], set {setting}; or {otherwise}."
+            return f"In {self.table}, set {setting}; or {otherwise}."
         return f"{otherwise[0].upper()}{otherwise[1:]}."
 
     def header(self, names: Iterable[object], given: Collection[str], index: int = 0) -> Header:
@@ -199,7 +202,7 @@ class InputShape:
             if self.types[column] == "number" and positions[0] >= len(header.names):
                 raise UnreadableFile(
                     f"{place}: {column} is set to be column {positions[0] + 1}, and there are "
-                    f"{len(header.names)}. Correct `columns` in [inputs.{self.name}]."
+                    f"{len(header.names)}. Correct `columns` in {self.table}."
                 )
         absent = [c for c in self.types if c not in header.found and c not in self.required]
         for name in self.spare(header).values():
@@ -216,7 +219,7 @@ class InputShape:
         if not self.conventions.has_settings:
             return f"Rename it {column} to have it read, or drop it."
         return (
-            f"In [inputs.{self.name}], add {column} = {where} to columns to have it read; or set "
+            f"In {self.table}, add {column} = {where} to columns to have it read; or set "
             f"ignore_columns = [{quoted(name)}]."
         )
 

@@ -32,7 +32,7 @@ _HINT = f"{_WORD}|all"
 _FEW = 1000
 """Among more distinct keys than this, a search for `_HINT` is worth its start-up."""
 _WHOLES = re.compile(r"(all )?(cost|expense|amount|allocation|allocated|pool|unit|account|line)s?")
-_AMOUNT = {"allocations": "amount", "actuals": "amount", "pools": "total"}
+_AMOUNT = {"allocations": "amount", "actuals": "amount", "pools": "total", "drivers": "value"}
 _RUNS = 200
 """How many headings and subtotals back the rows of a total may begin."""
 

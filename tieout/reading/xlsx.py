@@ -181,7 +181,7 @@ def _sheet(
             titles = listed([quoted(sheet.title) for sheet in book.worksheets], 20)
             raise UnreadableFile(
                 f"{label} has no sheet {quoted(named)}; it has {titles}. "
-                f"Correct the sheet in [inputs.{layout.name}]."
+                f"Correct the sheet in {layout.table}."
             )
     else:
         # One workbook may hold several inputs, each on a sheet of its name.

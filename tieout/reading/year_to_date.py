@@ -1,11 +1,13 @@
 """Year-to-date balances as a period's movement."""
 
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 from decimal import localcontext
 
 import numpy as np
 import pandas as pd
 
+from tieout.project.input_table import InputOptions
 from tieout.reading.extract import number_column
 from tieout.reading.shape import InputShape
 from tieout.reading.spellings import EXACT, Number, decimal_of, narrowed
@@ -23,7 +25,9 @@ def movement(period: str, closing: Table, opening: Table | None, layout: InputSh
     """
     # The earlier period's warnings were given when it closed.
     earlier = [replace(opening, notes=())] if opening else []
-    both = Table.stacked([closing, *earlier, *_pools_of_the_settings(closing, layout)])
+    both = Table.stacked(
+        [closing, *earlier, *_zeros(closing, map(cleaned, layout.source.accounts))]
+    )
     rows, count = both.rows, len(closing.rows)
     is_closing = np.arange(len(rows)) < count
     is_opening = ~is_closing & (np.arange(len(rows)) < count + len(opening.rows if opening else ()))
@@ -58,9 +62,15 @@ def movement(period: str, closing: Table, opening: Table | None, layout: InputSh
     )
 
 
-def _pools_of_the_settings(closing: Table, layout: InputShape) -> list[Table]:
-    """A zero for every pool of an extract, so that each posting has a balance for each of them."""
-    names = list(map(cleaned, layout.source.accounts))
+def with_idle_pools(pools: Table, source: InputOptions, wanted: Collection[str]) -> Table:
+    """An extract's totals, with a zero for each of its `wanted` pools that had no movement."""
+    idle = set(map(cleaned, source.accounts)).intersection(wanted).difference(pools.rows["pool"])
+    return Table.stacked([pools, *_zeros(pools, sorted(idle))])
+
+
+def _zeros(closing: Table, pools: Iterable[str]) -> list[Table]:
+    """With a zero for every pool of an extract, each posting has a balance for each of them."""
+    names = list(pools)
     if not names or not closing.files:
         return []
     rows = {

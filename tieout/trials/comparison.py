@@ -9,13 +9,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from tieout.close.gather import read_inputs
+from tieout.close.gather import read_inputs, with_history
 from tieout.close.prepare import Close, prepare, sound_book
 from tieout.project.file import Project
 from tieout.project.input_table import InputOptions
-from tieout.trials import with_only
+from tieout.trials import receipts, with_only
 from tieout_expectations.checks import PlainGate
 from tieout_expectations.evidence import Evidence
+from tieout_transforms.cascade.flows import Flows
 from tieout_transforms.config.options import unknown
 from tieout_transforms.config.settings import Settings
 from tieout_transforms.config.stack import Stack
@@ -60,6 +61,7 @@ def compare(
             unwanted = [p for p in inputs.pools() if pools and not keys.matches(p, pools)]
             try:
                 own = sound_book(inputs.without(unwanted), project.settings)
+                received = receipts(project, inputs)
             except Refused as refusal:
                 problems += refusal.problems
                 continue
@@ -69,11 +71,12 @@ def compare(
             for name, stack in stacks.items():
                 settings = with_only(project, stack)
                 if stack.periods_of_history:
-                    inputs = read_inputs(project.readers, settings, period)
+                    inputs = with_history(project.readers, settings, inputs)
                 reads = stack.reads
                 fits = np.isin(own.terms.reads, [reads, "money" if reads == "shares" else reads])
                 fits &= own.terms.predicted == (stack.total == "predicted")
-                close, lost = _tried(inputs.without([*unwanted, *own.names[~fits]]), settings)
+                fitting = inputs.without([*unwanted, *own.names[~fits]])
+                close, lost = _tried(fitting, settings, received)
                 refusals += [replace(p, message=f"{period}, {name}: {p.message}") for p in lost]
                 if close.journal is not None and len(close.journal):
                     measured = _measured(close.book, close.journal, own, scores)
@@ -97,21 +100,27 @@ def chosen_stacks(project: Project, names: Sequence[str], built_in: bool) -> dic
 def models_of(project: Project, other: Path | str | None) -> dict[str, Project]:
     """By the path of its output, the project's own model, and the same project reading `other`."""
     sources = project.file.inputs
-    own = sources.allocations or InputOptions(path="allocations")
+    own = (
+        sources.allocations[0]
+        if len(sources.allocations) == 1
+        else InputOptions(path="allocations")
+    )
     if other is None:
         return {own.path: project}
     changed = own.model_copy(update={"path": str(Path(other).absolute())})
     file = project.file.model_copy(
-        update={"inputs": sources.model_copy(update={"allocations": changed})}
+        update={"inputs": sources.model_copy(update={"allocations": (changed,)})}
     )
     return {own.path: project, str(other): Project(project.root, file)}
 
 
-def _tried(inputs: Inputs, settings: Settings) -> tuple[Close, list[Problem]]:
+def _tried(inputs: Inputs, settings: Settings, received: Flows) -> tuple[Close, list[Problem]]:
     """The close of the pools that a stack can take, and one reason for each that it cannot."""
     refusals: dict[str, Problem] = {}
     while True:
-        close = prepare(inputs.without(refusals), settings, gate=PlainGate(), warn=False)
+        close = prepare(
+            inputs.without(refusals), settings, gate=PlainGate(), warn=False, received=received
+        )
         done = set() if close.journal is None else set(keys.used(close.journal["pool"].array))
         lost = {p.pool: p for p in reversed(close.problems) if p.pool and p.pool not in done}
         if lost.keys() <= refusals.keys():

@@ -8,7 +8,7 @@ import numpy as np
 from tieout.close.gather import read_inputs
 from tieout.close.prepare import Close, prepare, sound_book
 from tieout.project.file import Project
-from tieout.trials import with_only
+from tieout.trials import receipts, with_only
 from tieout_expectations.checks import PlainGate
 from tieout_expectations.evidence import Evidence
 from tieout_transforms.config.holding import Holding
@@ -40,7 +40,7 @@ class StackReview:
 
 def leave_each_out(project: Project, period: str) -> Iterator[LeftOut]:
     inputs = read_inputs(project.readers, project.settings, period)
-    book = sound_book(inputs, project.settings)
+    book, received = sound_book(inputs, project.settings), receipts(project, inputs)
     for name, stack in project.settings.stacks.items():
         own = inputs.without(book.names[book.pools["stack"] != name])
         if not (count := len(own.pools())):
@@ -53,7 +53,8 @@ def leave_each_out(project: Project, period: str) -> Iterator[LeftOut]:
         closes = []
         for step, sites in variants:
             settings = with_only(project, stack.model_copy(update={"sites": sites}))
-            closes.append(close := prepare(own, settings, gate=PlainGate(), warn=False))
+            close = prepare(own, settings, gate=PlainGate(), warn=False, received=received)
+            closes.append(close)
             failed = [check.name for check in close.checks if check.outcome == "failed"]
             yield LeftOut(name, step, count, *_tying(close), failed)
         reals, cents = _tying(closes[0], each_line_alone=True)

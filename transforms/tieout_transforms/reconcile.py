@@ -52,10 +52,14 @@ class Staged(Generic[T]):
 Results = Staged[tuple[Reconciled, Rounded]]
 
 
-def run_sites(book: Book, settings: Settings) -> Staged[Reconciled]:
+def run_sites(book: Book, settings: Settings, only: Index | None = None) -> Staged[Reconciled]:
+    """For all of the book's pools, or `only` for some."""
     done, problems = [], list[Problem]()
-    for name, stack in settings.stacks.items():
-        waiting = list(_batches(book, stack, np.flatnonzero(book.pools["stack"] == name)))
+    chosen = np.arange(len(book.pools)) if only is None else only
+    stacks, codes = list(settings.stacks.items()), book.pools["stack"].array.codes[chosen]
+    for code in np.unique(codes).tolist():
+        name, stack = stacks[code]
+        waiting = list(_batches(book, stack, chosen[codes == code]))
         while waiting:
             pools = waiting.pop()
             try:

@@ -53,9 +53,9 @@ class Ahead:
             self._waiting.popleft()
         while self._waiting and len(self._futures) <= max(self._threads(), 1):
             request = self._waiting[0]
-            standing = self._project.ledger.standing(request.period).pools
+            posted = self._project.ledger.standing(request.period).posted
             self._futures[request.period] = self._client.submit(
-                worker.prepare, *self._job, request, standing, pure=False
+                worker.prepare, *self._job, request, posted, pure=False
             )
             self._waiting.popleft()
 

@@ -3,12 +3,11 @@
 import threading
 from importlib.metadata import version
 
-import pandas as pd
-
 from tieout.books import gate
 from tieout.close.prepare import Close
 from tieout.close.request import Request
 from tieout.close.run import prepare_period
+from tieout.ledger.standing import Posted
 from tieout.project.file import Project
 from tieout_transforms.problems import UsageError
 
@@ -22,7 +21,7 @@ def terms(project: Project) -> tuple[str, str]:
 
 
 def prepare(
-    folder: str, backfill: str, agreed: tuple[str, str], request: Request, standing: pd.DataFrame
+    folder: str, backfill: str, agreed: tuple[str, str], request: Request, posted: Posted
 ) -> Close:
     if getattr(_kept, "backfill", None) != backfill:
         try:
@@ -37,4 +36,4 @@ def prepare(
                 f"another project file in {folder}. Make both the same, and run again."
             )
         _kept.project, _kept.backfill = project, backfill
-    return prepare_period(_kept.project, request, standing, gate=gate())
+    return prepare_period(_kept.project, request, posted, gate=gate())

@@ -89,7 +89,7 @@ class Agenda:
             yield self._lacks(standing, self._late(standing, found))
 
     def _request(self, standing: Standing, found: Arrivals) -> Request | None:
-        late = tuple(found.late_pools)
+        late = (*found.late_pools, *found.held_up)
         if standing.position.state == "open":
             ready = not late or (found.new and self.is_overdue)
             return Request(standing.period, excepted=late) if ready else None
@@ -102,8 +102,8 @@ class Agenda:
     def _late(self, standing: Standing, found: Arrivals) -> list[str]:
         period, what = standing.period, {"allocations": "rows", "pools": "total"}
         sentences = [
-            f"{getattr(self.project.file.inputs, name).path} has no {what[name]} for "
-            f"{listed(pools)} in {period}."
+            f"{listed([each.path for each in self.project.file.sources[name]])} has no "
+            f"{what[name]} for {listed(pools)} in {period}."
             for name, pools in found.late.items()
             if pools
         ]

@@ -5,14 +5,15 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from tieout.close.fingerprints import PARTS, fingerprints
+from tieout.close.fingerprints import CASCADE_PARTS, PARTS, all_parts, fingerprints
 from tieout.close.prepare import sound_book
 from tieout.ledger.details import PostingDetail
 from tieout.ledger.standing import Standing
 from tieout.project.file import Project
+from tieout_transforms.cascade.order import named_arcs, reached
 from tieout_transforms.config import calendar
 from tieout_transforms.inputs.assemble import assemble
-from tieout_transforms.inputs.book import Inputs
+from tieout_transforms.inputs.book import Book, Inputs
 from tieout_transforms.problems import Refused
 
 
@@ -28,6 +29,9 @@ class Arrivals:
     """A sentence for each posted pool whose inputs or settings are no longer what was posted,
     with the pool's hashes now, which tell one change from the next."""
 
+    held_up: list[str]
+    """In a cascade, the unposted pools that late ones charge, now or in the month before."""
+
     @property
     def late_pools(self) -> list[str]:
         return sorted(set().union(*self.late.values()))
@@ -36,12 +40,13 @@ class Arrivals:
 def missing_files(project: Project, period: str) -> list[str]:
     """A sentence for each input that has not arrived at all."""
     needs_totals = any(stack.total != "predicted" for stack in project.settings.stacks.values())
-    needed = ("allocations", "pools") if needs_totals else ("allocations",)
+    needed = ["allocations", *["pools"] * needs_totals]
     return [
         missing
         for name, reader in project.readers.items()
         # A month's actuals come after its close, and other inputs need not have rows for it.
-        if name != "actuals"
+        # A driver's earlier rows apply until it has later ones.
+        if reader.name not in ("actuals", "drivers")
         and (missing := reader.missing(period))
         and (name in needed or reader.read([period]).problems)
     ]
@@ -50,13 +55,21 @@ def missing_files(project: Project, period: str) -> list[str]:
 def arrivals(project: Project, inputs: Inputs, standing: Standing) -> Arrivals:
     present, posted = set(inputs.pools()), set(standing.pools["pool"])
     absent = _expected(inputs, standing) - present - posted
-    lacking = _lacking(project, inputs, absent)
+    book = assemble(inputs, project.settings)
+    lacking = _lacking(project, book.as_given, absent)
     late = {name: sorted(pools - posted) for name, pools in lacking.items()}
     gone = sorted(posted - (present - lacking.get("pools", set())))
     changes = {f"Pool {pool} is no longer in the inputs.": "" for pool in sorted(posted - present)}
     if posted & present:
-        changes |= _changes(project, inputs.without(present - posted), standing)
-    return Arrivals(late, sorted(present.difference(posted, *late.values())), gone, changes)
+        others = (present | project.settings.pools.keys()) - posted
+        changes |= _changes(project, inputs.without(others), standing)
+    waiting = set[str]().union(*late.values())
+    held_up = set[str]()
+    if waiting and book.cascades:
+        before = standing.ledger.standing(calendar.shifted(inputs.period, -1))
+        held_up = reached([*named_arcs(book), *before.posted.flows], waiting) & present - posted
+    new = sorted(present - posted - waiting - held_up)
+    return Arrivals(late, new, gone, changes, sorted(held_up - waiting))
 
 
 def _expected(inputs: Inputs, standing: Standing) -> set[str]:
@@ -70,9 +83,9 @@ def _expected(inputs: Inputs, standing: Standing) -> set[str]:
     return had.difference(decided, standing.latest.index).union(standing.position.outstanding)
 
 
-def _lacking(project: Project, inputs: Inputs, absent: set[str]) -> dict[str, set[str]]:
+def _lacking(project: Project, book: Book, absent: set[str]) -> dict[str, set[str]]:
     """By input, the pools that it lacks. Rows that cannot be read are faulty, and not late."""
-    book = assemble(inputs, project.settings)
+    inputs = book.inputs
     totalled = np.zeros(len(book.names), bool)
     totalled[book.totals.pool[book.totals.rows["total"].notna().to_numpy()]] = True
     no_total = ~totalled & ~book.terms.predicted
@@ -96,9 +109,11 @@ def _changes(project: Project, inputs: Inputs, standing: Standing) -> dict[str, 
         book = sound_book(inputs, project.settings)
     except Refused as refusal:
         return {problem.message: "" for problem in refusal.problems}
-    now = fingerprints(book, project.settings)[list(PARTS)].to_numpy()
-    then = standing.pools.set_index("pool").loc[book.names, list(PARTS)].to_numpy()
-    differs, causes = now != then, np.array(list(PARTS.values()))
+    # What a pool received changes only with another pool, which is then named itself.
+    parts = PARTS | {"routes_hash": CASCADE_PARTS["routes_hash"]}
+    now = all_parts(fingerprints(book, project.settings))[list(parts)].to_numpy()
+    then = all_parts(standing.pools).set_index("pool").loc[book.names, list(parts)].to_numpy()
+    differs, causes = now != then, np.array(list(parts.values()))
     return {
         f"Pool {book.names[row]} has changed: {', '.join(causes[differs[row]])}.": "".join(now[row])
         for row in np.flatnonzero(differs.any(axis=1)).tolist()

@@ -85,3 +85,7 @@ Number = Annotated[
     PlainSerializer(lambda value: f"{value.normalize():f}", return_type=str),
 ]
 Positive = Annotated[Number, Field(gt=0)]
+Key = Annotated[str, Field(min_length=1, coerce_numbers_to_str=True)]
+Patterns = Annotated[
+    tuple[Key, ...], BeforeValidator(lambda given: (given,) if isinstance(given, str) else given)
+]

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from pydantic import Field, field_validator, model_validator
 
+from tieout_transforms.config.cascade import Cascade, PoolOptions
 from tieout_transforms.config.options import Options, Percentage, unknown
 from tieout_transforms.config.own_suite import Suite
 from tieout_transforms.config.stack import Stack
@@ -47,6 +48,8 @@ class Settings(Options):
     minor_units: dict[Code, Annotated[int, Field(ge=0, le=4)]] = Field(default={})
     accounts: Accounts
     stacks: dict[str, Stack] = Field(default={}, validate_default=True)
+    pools: dict[str, PoolOptions] = Field(default={})
+    cascade: Cascade | None = None
     warnings: Warnings = Field(default_factory=Warnings)
     expectations: tuple[Suite, ...] = ()
 
@@ -103,6 +106,13 @@ class Settings(Options):
                     f"stacks.{name}: a plug's `to` must give exactly the dimensions "
                     f"{', '.join(self.dimensions)}"
                 )
+        named = {f"pools.{name}.source": set(each.source) for name, each in self.pools.items()}
+        named |= {f"stacks.{name}": {*s.only, *s.exclude} for name, s in self.stacks.items()}
+        for place, dimensions in named.items():
+            for name in sorted(dimensions.difference(self.dimensions)):
+                raise ValueError(f"{place}: {unknown('dimension', name, self.dimensions)}")
+        if self.cascade and "received_by" in self.dimensions:
+            raise ValueError("a cascade's lines have `received_by`; rename that dimension")
         return self
 
     def assign(self, pools: pd.Index, period: str) -> pd.Categorical:

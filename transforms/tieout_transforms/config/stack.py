@@ -9,6 +9,7 @@ from pydantic import BeforeValidator, Field, SerializeAsAny, field_validator, mo
 from tieout_transforms.config.options import (
     Number,
     Options,
+    Patterns,
     Percentage,
     Period,
     Positive,
@@ -29,6 +30,12 @@ class Stack(Options):
     pools: tuple[str, ...] = ()
     since: Period | None = Field(default=None, alias="from")
     until: Period | None = None
+    driver: str | None = None
+    """The table that gives its pools their lines, in place of the allocations."""
+    only: dict[str, Patterns] = Field(default={})
+    """By dimension. A row of the driver is taken if it matches in every one."""
+    exclude: dict[str, Patterns] = Field(default={})
+    """By dimension. A row of the driver is left out if it matches in any."""
     sites: tuple[Annotated[SerializeAsAny[Site], BeforeValidator(site_from)], ...] = Field(
         default_factory=lambda: (Projection(site="project"),)
     )
@@ -38,6 +45,12 @@ class Stack(Options):
     tolerance: Number | None = None
     max_adjustment: Percentage = "5%"
     solver_seconds: float = Field(default=60, gt=0)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _shares_of_a_driver(cls, given: Any) -> Any:
+        driven = isinstance(given, dict) and given.get("driver")
+        return {"sites": [{"site": "shares"}], **given} if driven else given
 
     @field_validator("tolerance", mode="before")
     @classmethod
@@ -64,6 +77,10 @@ class Stack(Options):
                 raise ValueError(
                     f'{site.site} needs a known total; remove it or total = "predicted"'
                 )
+        if (self.only or self.exclude) and not self.driver:
+            raise ValueError("`only` and `exclude` choose rows of a driver; name its `driver`")
+        if self.driver and self.total == "predicted":
+            raise ValueError('a driver divides a known total; remove total = "predicted"')
         if self.since and self.until and self.since > self.until:
             raise ValueError(f"`from` ({self.since}) is after `until` ({self.until}); swap them")
         return self
@@ -83,6 +100,16 @@ class Stack(Options):
     @property
     def checks_sum(self) -> bool:
         return any(isinstance(site, Shares) and site.sum_to for site in self.sites)
+
+    @property
+    def keeps_zeros(self) -> bool:
+        """Whether a line whose amount is zero is charged nothing, if its bounds allow."""
+        return all(
+            site.site == "shares"
+            or (isinstance(site, Projection) and site.weights == "proportional")
+            or (isinstance(site, Plug) and site.to == "account")
+            for site in self.sites
+        )
 
     @property
     def periods_of_history(self) -> int:
@@ -125,6 +152,19 @@ class Stack(Options):
         if tying and not any(site.holds_identities for site in tying):
             return f"{tying[0].site} holds only the pool's total. Add a project site after it."
         return None
+
+    def cannot_loop(self) -> str | None:
+        """Why this stack cannot take a pool that is in a loop, if it cannot."""
+        for site in self.sites:
+            if site.site not in ("shares", "softmax", "project") or site.needs_structure:
+                return f"its stack has the site {site}"
+            if site.floors_at_zero:
+                return "its stack has non_negative = true"
+        if self.round_to is not None:
+            return "its stack has `round_to`"
+        if self.rounding != "largest_remainder":
+            return f'its stack has rounding = "{self.rounding}"'
+        return None if self.sites else "its stack has no site that ties"
 
     def __str__(self) -> str:
         steps = f" to {self.round_to}" if self.round_to else ""

@@ -48,6 +48,10 @@ class Amounts:
         up = integers.rounds_up(self.micro, self.rest, self._row_denominators)
         return integers.add(self.micro, up.astype(np.int64))
 
+    def recorded_sums(self) -> Ints:
+        """Each pool's sum to the nearest millionth of a minor unit."""
+        return integers.divide_rounding(self.pool_numerators(), self.denominators)
+
     def minor(self) -> Floats:
         """Each row in minor units, as a float."""
         return np.asarray(self.recorded().astype(np.float64) / MICRO)

@@ -1,18 +1,21 @@
 """Builds the book from a period's tables and the settings."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
+from tieout_transforms.cascade.routes import routed
 from tieout_transforms.config.settings import Settings
 from tieout_transforms.config.stack import Stack
 from tieout_transforms.exact import integers, keys, money, numbers
 from tieout_transforms.exact.integers import Ints, Mask
 from tieout_transforms.exact.money import NO_BOUND
 from tieout_transforms.exact.numbers import MICRO
-from tieout_transforms.inputs.book import BALANCES, Book, ByPool, Inputs, Terms
+from tieout_transforms.inputs.book import BALANCES, LEFT_OUT, Book, ByPool, Inputs, Terms
 from tieout_transforms.inputs.roles import ALL, RELATED, roles, source_columns
+from tieout_transforms.inputs.sources import with_stated_sources
 from tieout_transforms.inputs.tables import flagged
 
 
@@ -24,7 +27,7 @@ def assemble(inputs: Inputs, settings: Settings) -> Book:
 
     whole, partial = _totals_apart(rows("pools"), dimensions)
     totals, subtotals = _by_pool(whole, names, dimensions), _by_pool(partial, names, dimensions)
-    pools = _pools(totals, subtotals, names, inputs.period, settings)
+    pools = with_stated_sources(_pools(totals, subtotals, names, inputs.period, settings), settings)
     terms = _terms(pools, totals, settings)
     exponents = terms.exponent
     for column in BALANCES if "_closing" in totals.rows else ():
@@ -60,8 +63,16 @@ def assemble(inputs: Inputs, settings: Settings) -> Book:
         for pattern in stack.pools
         if stack.in_force(inputs.period)
     )
-    return Book(
-        inputs, dimensions, pools, terms, lines, predictions, totals, subtotals, related, patterns
+    tables = lines, predictions, totals, subtotals, related
+    book = Book(inputs, dimensions, pools, terms, *tables, patterns, tuple(settings.pools))
+    if settings.cascade is None or "receivers" not in inputs.tables:
+        return book
+    given = routed(lines, inputs.tables["receivers"].rows, settings.cascade, dimensions)
+    return replace(
+        book,
+        lines=given.where(~flagged(given.rows, LEFT_OUT)),
+        given=given,
+        steps_down=settings.cascade.method == "step_down",
     )
 
 
@@ -127,21 +138,26 @@ def _terms(pools: pd.DataFrame, totals: ByPool, settings: Settings) -> Terms:
         return np.asarray(np.array(table, np.int64)[stack, exponents])
 
     given = np.isfinite(numbers.floats(totals.rows["total"]))
+    own = _by_own_row(totals, _minor(totals.rows["total"], exponents[totals.pool]))
     return Terms(
         exponent=exponents,
         known_currency=np.array([each is not None for each in known], bool)[currency.codes],
-        total_minor=_by_own_row(totals, _minor(totals.rows["total"], exponents[totals.pool])),
+        own_minor=own,
+        total_minor=own,
+        in_loop=np.zeros(len(pools), bool),
         has_total=np.bincount(totals.pool[given], minlength=len(pools)) > 0,
         reads=each(lambda s: s.reads),
         predicted=each(lambda s: s.total == "predicted"),
         checks_sum=each(lambda s: s.checks_sum),
         reconciles=each(lambda s: any(x.reads == "money" and x is not s.plug for x in s.sites)),
         non_negative=each(lambda s: any(site.floors_at_zero for site in s.sites)),
+        keeps_zeros=each(lambda s: s.keeps_zeros),
         step_minor=in_minor_units(Stack.step_minor),
         rounds_alone=each(lambda s: s.rounding != "largest_remainder"),
         tolerance_minor=in_minor_units(Stack.tolerance_minor),
         adjustment_limit_ppb=each(lambda s: s.adjustment_limit_ppb),
         plug_limit_minor=in_minor_units(Stack.plug_limit_minor),
+        has_plug=each(lambda s: s.plug is not None),
         plug_on_line=each(lambda s: s.plug is not None and s.plug.to != "account"),
     )
 

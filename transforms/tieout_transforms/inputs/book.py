@@ -15,6 +15,10 @@ from tieout_transforms.inputs.tables import Table
 from tieout_transforms.problems import Problem
 
 BALANCES = ("opening_minor", "closing_minor")
+LEFT_OUT = "_left_out"
+"""Among a cascade's lines: the method does not let the pool charge this one."""
+RIVAL = "_rival"
+"""Among a cascade's lines: a second pool whose source the line matches."""
 
 
 @dataclass(frozen=True)
@@ -24,13 +28,16 @@ class Inputs:
     period: str
     tables: Mapping[str, Table]
     """By role. Besides the inputs' own names, `past_allocations` and `past_actuals` are the
-    history that estimated weights use."""
+    history that estimated weights use, and `receivers` the pools of a cascade that have a source.
+    The lines that `drivers` give are among the allocations."""
     last: "Inputs | None" = None
     """The month before, where it is known. It informs warnings only."""
     left_out: frozenset[str] = frozenset()
     """Pools that the period has and this run does not close."""
     totalled: frozenset[str] | None = None
     """For a run that chooses its pools, every pool that has a total, chosen or not."""
+    needed: frozenset[str] = frozenset()
+    """Pools that are not chosen, and charge those that are. They must stand posted as they are."""
 
     def pools(self) -> pd.Index:
         """The names of the period's pools, in order."""
@@ -93,6 +100,13 @@ class ByPool:
         offsets = np.append(0, np.cumsum(self.sizes[kept]))
         return type(self)(rows.assign(pool=keys.coded(pool, names)), offsets)
 
+    def where(self, kept: Mask) -> Self:
+        """Some of the rows, of the same pools."""
+        if kept.all():
+            return self
+        offsets = np.append(0, np.cumsum(integers.sums(kept, self.offsets)))
+        return type(self)(self.rows[kept].reset_index(drop=True), offsets)
+
     def positions(self, pools: Index) -> Index:
         return integers.runs(self.offsets[pools], self.sizes[pools])
 
@@ -110,7 +124,11 @@ class Terms:
     exponent: Ints
     """The decimals of its currency."""
     known_currency: Mask
+    own_minor: Ints
+    """The total in the inputs."""
     total_minor: Ints
+    """With what it received, once a cascade has run."""
+    in_loop: Mask
     has_total: Mask
     reads: Ints
     """What `amount` means to its stack, as in `Site.reads`."""
@@ -121,6 +139,7 @@ class Terms:
     reconciles: Mask
     """Some site adjusts amounts of money."""
     non_negative: Mask
+    keeps_zeros: Mask
     step_minor: Ints
     """What its lines are charged in. Zero if `round_to` does not fit the minor unit."""
     rounds_alone: Mask
@@ -128,6 +147,7 @@ class Terms:
     adjustment_limit_ppb: Ints
     plug_limit_minor: Ints
     """Zero without a plug."""
+    has_plug: Mask
     plug_on_line: Mask
 
     def of(self, pools: Index | Mask) -> Self:
@@ -145,7 +165,8 @@ class Book:
     `stack`. A total from year-to-date balances also has its `BALANCES`."""
     terms: Terms
     lines: ByPool
-    """Allocation rows without `*`, with their `name` from the units list."""
+    """Allocation rows without `*`, with their `name` from the units list. In a cascade, each has
+    the pool that receives it, and those that are left out are only in `given`."""
     predictions: ByPool
     """Allocation rows with `*`."""
     totals: ByPool
@@ -156,6 +177,20 @@ class Book:
     """The identities, basis, coordinates and history, by role."""
     patterns: tuple[tuple[str, str], ...]
     """Each stack in force in the period, with each of its patterns of pools."""
+    stated_pools: tuple[str, ...] = ()
+    """Those that `[pools.NAME]` names."""
+    given: ByPool | None = None
+    """In a cascade, all of the lines."""
+    steps_down: bool = False
+
+    @property
+    def cascades(self) -> bool:
+        return self.given is not None
+
+    @cached_property
+    def as_given(self) -> Self:
+        """The book before a cascade left any line out."""
+        return self if self.given is None else replace(self, lines=self.given)
 
     @cached_property
     def names(self) -> pd.Index:
@@ -179,6 +214,7 @@ class Book:
             inputs=self.inputs.without(self.names[~kept].tolist()),
             pools=rows.assign(pool=keys.coded(np.arange(len(names)), names)),
             terms=self.terms.of(kept),
+            given=self.given and self.given.only(kept, names),
             related={role: part.only(kept, names) for role, part in self.related.items()},
             **{name: getattr(self, name).only(kept, names) for name in parts},
         )

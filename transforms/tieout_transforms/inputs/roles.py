@@ -73,6 +73,9 @@ def roles(dimensions: Sequence[str]) -> dict[str, Role]:
             keys=("coordinate",),
             hashed=("coordinate", "value"),
         ),
+        "drivers": Role(
+            {**line, "value": "number"}, {"period": "period", **currency}, keys=(*line,)
+        ),
         "past_allocations": Role(amounts, {}, keys=("period", *line)),
         "past_actuals": Role(amounts, {}, keys=("period", *line)),
     }
@@ -87,4 +90,5 @@ def source_columns(dimensions: Sequence[str]) -> list[str]:
     return [f"source_{dimension}" for dimension in dimensions]
 
 
-INPUTS = tuple(name for name in roles(()) if not name.startswith("past_"))
+INPUTS = tuple(name for name in roles(()) if not name.startswith(("past_", "drivers")))
+"""The keys of `[inputs]`."""

@@ -10,7 +10,7 @@ from tieout_transforms.exact import integers, keys
 from tieout_transforms.exact.integers import Index, Ints
 from tieout_transforms.exact.numbers import MICRO
 from tieout_transforms.inputs.book import Book
-from tieout_transforms.journal.schema import KINDS
+from tieout_transforms.journal.schema import KINDS, RECEIVED, RECEIVED_BY
 from tieout_transforms.reconcile import Reconciled, Results
 from tieout_transforms.rounding import Rounded
 
@@ -73,6 +73,10 @@ def journalise(book: Book, results: Results, accounts: Accounts) -> pd.DataFrame
     # A plug that goes to a line is booked to that line's account.
     templated = _accounts(pd.DataFrame(columns), np.where(line >= 0, _ALLOCATION, kind), accounts)
     columns["account"] = keys.first_given(stated, templated)
+    if book.cascades:
+        columns[RECEIVED_BY] = from_line(RECEIVED_BY)
+        amounts[RECEIVED] = np.zeros(count, np.int64)
+        amounts[RECEIVED][ends[done] - 1] = (book.terms.total_minor - book.terms.own_minor)[done]
     return pd.DataFrame({**columns, **amounts}, copy=False)
 
 

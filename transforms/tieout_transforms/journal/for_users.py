@@ -5,12 +5,17 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from tieout_transforms.journal.schema import BRIDGE, lines_of
+from tieout_transforms.journal.schema import BRIDGE, RECEIVED_BY, lines_of
 from tieout_transforms.journal.sums import summary
 
 _FIGURES = [*(f"{name}_micro" for name in BRIDGE), "posted_minor"]
-_POOL_FIGURES = ["total_minor", "allocated_minor", "plug_minor", "rounding_differences_minor"]
-_POOL_FIGURES += ["difference_minor", "miss_micro", "adjustment_micro"]
+_POOL_FIGURES = ["own_minor", "received_minor", "total_minor", "allocated_minor", "plug_minor"]
+_POOL_FIGURES += [
+    "rounding_differences_minor",
+    "difference_minor",
+    "miss_micro",
+    "adjustment_micro",
+]
 
 
 def lines_frame(
@@ -20,7 +25,8 @@ def lines_frame(
     texts = ["pool", "currency", *dimensions, "kind"]
     if journal is None:
         return _empty(texts, _FIGURES)
-    return with_plain_text(lines_of(journal.filter([*texts, *_FIGURES, *further])))
+    lines = lines_of(journal.filter([*texts, *_FIGURES, *further, RECEIVED_BY]))
+    return with_plain_text(lines.rename(columns={RECEIVED_BY: "received_by"}))
 
 
 def pools_frame(journal: pd.DataFrame | None) -> pd.DataFrame:

@@ -22,6 +22,10 @@ BRIDGE = ("model", "reconciliation", "rounding")
 `site_<n>_micro` for each site, and `reconciliation_micro` is their sum."""
 OWN = ("pool", "currency", "exponent", "name", "kind", "account")
 """What describes a line, besides its dimensions. `name` comes from the units list."""
+RECEIVED_BY = "_received_by"
+"""In a cascade, the pool that receives a line. A line without one is a final charge."""
+RECEIVED = "_received_minor"
+"""In a cascade, on a pool's credit: how much of its total it received from other pools."""
 FROM_LEDGER = ("posting", "reversal", "line")
 """What the ledger adds when it serves a journal."""
 

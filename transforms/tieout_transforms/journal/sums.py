@@ -6,7 +6,7 @@ import pandas as pd
 from tieout_transforms.exact import integers, keys
 from tieout_transforms.exact.integers import Ints, Mask
 from tieout_transforms.exact.numbers import MICRO
-from tieout_transforms.journal.schema import credits, of_kind, site_columns
+from tieout_transforms.journal.schema import RECEIVED, credits, of_kind, site_columns
 
 
 def summary(journal: pd.DataFrame) -> pd.DataFrame:
@@ -27,6 +27,9 @@ def summary(journal: pd.DataFrame) -> pd.DataFrame:
     )
     totals = -total(posted, credits(journal))
     model = total(journal["model_micro"].to_numpy(), allocation)
+    received = np.zeros(len(names), np.int64)
+    if RECEIVED in journal:
+        received = total(journal[RECEIVED].to_numpy(), credits(journal))
     any_row = np.zeros(len(names), np.int64)
     any_row[pool] = np.arange(len(pool))
     return pd.DataFrame(
@@ -35,6 +38,8 @@ def summary(journal: pd.DataFrame) -> pd.DataFrame:
             "currency": keys.text(journal, "currency")[any_row],
             "exponent": journal["exponent"].to_numpy()[any_row],
             "lines": total(allocation, allocation),
+            "own_minor": integers.subtract(totals, received),
+            "received_minor": received,
             "total_minor": totals,
             "model_micro": model,
             "miss_micro": integers.subtract(model, integers.multiply(totals, MICRO)),

@@ -69,7 +69,7 @@ def _refuse_unreachable(pools: Pools, amounts: Amounts, free: Mask, low: Ints, h
             amounts.denominators,
             amounts.offsets,
         )
-        reach = integers.divide_rounding(furthest.pool_numerators(), furthest.denominators)
+        reach = furthest.recorded_sums()
         at_bound = (bounds != sign * NO_BOUND) & (amounts.micro == _micro(bounds))
         held = pools.sums(~free & ~at_bound) > 0
 

@@ -55,14 +55,14 @@ class Projection(Site):
             ),
         )
         if pools.structure is None:
-            weights, notes = self._exact_weights(pools, amounts)
+            weights, notes = self.weights_of(pools, amounts)
             return replace(one_total.project(pools, amounts, weights, low, high), notes=notes)
         micro = amounts.recorded()
         metric, notes = self._metric(pools, pools.structure, micro)
         micro = many_rules.project(pools, pools.structure, micro, metric, low, high)
         return Amounts.of(micro, pools.offsets, notes)
 
-    def _exact_weights(self, pools: Pools, amounts: Amounts) -> tuple[Ints, tuple[Note, ...]]:
+    def weights_of(self, pools: Pools, amounts: Amounts) -> tuple[Ints, tuple[Note, ...]]:
         if self.weights == "proportional":
             return np.abs(amounts.numerators()), ()
         if self.weights == "variance":

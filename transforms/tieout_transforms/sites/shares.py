@@ -10,6 +10,7 @@ from tieout_transforms.config.options import Positive
 from tieout_transforms.exact import integers, numbers
 from tieout_transforms.exact.amounts import Amounts
 from tieout_transforms.exact.integers import Ints
+from tieout_transforms.problems import Note
 from tieout_transforms.sites.pools import Pools
 from tieout_transforms.sites.site import Guarantee, Site
 
@@ -27,7 +28,18 @@ class Shares(Site):
     limits: ClassVar[frozenset[str]] = frozenset({"sum_to"})
 
     def apply(self, pools: Pools, amounts: Amounts) -> Amounts:
-        shares, scales = numbers.read_ratios(pools.rows["amount"], pools.offsets)
+        shares, _ = self.weights_of(pools, amounts)
+        pools.refuse(
+            (pools.sums(shares) == 0) & (pools.totals_minor != 0),
+            lambda p: (
+                f"nothing to go by: its shares are all zero, and the pool is "
+                f"{pools.shown(p, pools.totals_minor[p])}. Give at least one line a share."
+            ),
+        )
+        return divided(pools, shares)
+
+    def weights_of(self, pools: Pools, amounts: Amounts) -> tuple[Ints, tuple[Note, ...]]:
+        shares, _ = numbers.read_ratios(pools.rows["amount"], pools.offsets)
         pools.refuse_rows(
             shares < 0,
             lambda row: (
@@ -35,32 +47,27 @@ class Shares(Site):
                 "or allocate credits with a stack that reads amounts."
             ),
         )
-        sums = pools.sums(shares)
         if self.sum_to is not None:
-            wanted = Fraction(self.sum_to)
-            found = [Fraction(int(a), int(b)) for a, b in zip(sums, scales, strict=True)]
-            if "_percent" in pools.rows and wanted > 1:
-                # 60% is read as 0.6, and sum_to = 100 speaks of the figures as they are written.
-                written = pools.sums(pools.rows["_percent"].to_numpy(bool)) > 0
-                found = [
-                    each * 100 if hit else each for each, hit in zip(found, written, strict=True)
-                ]
-            off = np.array([abs(each - wanted) > wanted * _SUM_TOLERANCE for each in found], bool)
-            pools.refuse(
-                off & (pools.sizes > 0),
-                lambda p: (
-                    f"its shares add up to {Decimal(found[p].numerator) / found[p].denominator:f}, "
-                    f"not {self.sum_to}. Look for a missing or doubled line."
-                ),
-            )
-        pools.refuse(
-            (sums == 0) & (pools.totals_minor != 0),
-            lambda p: (
-                f"nothing to go by: its shares are all zero, and the pool is "
-                f"{pools.shown(p, pools.totals_minor[p])}. Give at least one line a share."
-            ),
-        )
-        return divided(pools, shares)
+            _check_sums(Pools.flat(pools.book.as_given, pools.chosen), self.sum_to)
+        return shares, ()
+
+
+def _check_sums(pools: Pools, sum_to: Decimal) -> None:
+    shares, scales = numbers.read_ratios(pools.rows["amount"], pools.offsets)
+    wanted = Fraction(sum_to)
+    found = [Fraction(int(a), int(b)) for a, b in zip(pools.sums(shares), scales, strict=True)]
+    if "_percent" in pools.rows and wanted > 1:
+        # 60% is read as 0.6, and sum_to = 100 speaks of the figures as they are written.
+        written = pools.sums(pools.rows["_percent"].to_numpy(bool)) > 0
+        found = [each * 100 if hit else each for each, hit in zip(found, written, strict=True)]
+    off = np.array([abs(each - wanted) > wanted * _SUM_TOLERANCE for each in found], bool)
+    pools.refuse(
+        off & (pools.sizes > 0),
+        lambda p: (
+            f"its shares add up to {Decimal(found[p].numerator) / found[p].denominator:f}, "
+            f"not {sum_to}. Look for a missing or doubled line."
+        ),
+    )
 
 
 def divided(pools: Pools, weights: Ints) -> Amounts:

@@ -5,6 +5,8 @@ from typing import ClassVar, Literal
 
 from tieout_transforms.config.options import Options
 from tieout_transforms.exact.amounts import Amounts
+from tieout_transforms.exact.integers import Ints
+from tieout_transforms.problems import Note
 from tieout_transforms.sites.pools import Pools
 
 Guarantee = Literal["statistical", "algebraic", "procedural", "structural"]
@@ -28,6 +30,10 @@ class Site(Options):
     @abstractmethod
     def apply(self, pools: Pools, amounts: Amounts) -> Amounts:
         """The rows' new amounts. `pools.refuse` turns down pools that cannot be done."""
+
+    def weights_of(self, pools: Pools, amounts: Amounts) -> tuple[Ints, tuple[Note, ...]]:
+        """For a built-in site that a loop may use: the weights by which lines follow the total."""
+        raise NotImplementedError(f"{self.site} cannot be used in a loop")
 
     @property
     def periods_of_history(self) -> int:

@@ -6,6 +6,8 @@ import numpy as np
 
 from tieout_transforms.exact import integers, numbers
 from tieout_transforms.exact.amounts import Amounts
+from tieout_transforms.exact.integers import Ints
+from tieout_transforms.problems import Note
 from tieout_transforms.sites.pools import Pools
 from tieout_transforms.sites.shares import divided
 from tieout_transforms.sites.site import Guarantee, Site
@@ -18,6 +20,9 @@ class Softmax(Site):
     reads: ClassVar[Literal["logits"]] = "logits"
 
     def apply(self, pools: Pools, amounts: Amounts) -> Amounts:
+        return divided(pools, self.weights_of(pools, amounts)[0])
+
+    def weights_of(self, pools: Pools, amounts: Amounts) -> tuple[Ints, tuple[Note, ...]]:
         pools.refuse_rows(
             np.arange(len(pools.rows)) >= pools.lines,
             lambda _: "is a subtotal, which has no logit. Remove the row.",
@@ -27,4 +32,4 @@ class Softmax(Site):
         np.maximum.at(highest, pools.spread(np.arange(len(pools))), logits)
         with np.errstate(over="ignore"):
             weights = np.exp(logits - pools.spread(highest))
-        return divided(pools, integers.nearest(weights * 2.0**60))
+        return integers.nearest(weights * 2.0**60), ()

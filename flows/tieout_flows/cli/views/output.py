@@ -14,6 +14,7 @@ from tieout_flows import terminal
 from tieout_flows.cli.app import Format
 from tieout_transforms.exact import money
 from tieout_transforms.journal import schema
+from tieout_transforms.journal.sums import summary
 from tieout_transforms.problems import Problem
 
 AMOUNTS = (*schema.BRIDGE, "posted")
@@ -50,11 +51,21 @@ def write_lines(
     """A period's lines as CSV, or inside a JSON document."""
     columns = ["pool", "currency", *dimensions, "kind", *AMOUNTS, "account"]
     columns += ["name"] if rows is not None and "name" in rows else []
+    if format == Format.json or (rows is not None and schema.RECEIVED_BY in rows):
+        columns.append("received_by")
     lines = [] if rows is None else list(plain_lines(schema.lines_of(rows), columns))
     if format == Format.csv:
         write_csv(columns, lines, AMOUNTS)
-    else:
-        write_json({**about, "lines": lines})
+        return
+    pools = [
+        {"pool": pool["pool"], "currency": pool["currency"]}
+        | {
+            n: money.plain(pool[f"{n}_minor"], pool["exponent"])
+            for n in ("own", "received", "total")
+        }
+        for pool in ([] if rows is None else summary(rows).to_dict("records"))
+    ]
+    write_json({**about, "pools": pools, "lines": lines})
 
 
 def checks_json(checks: Sequence[Check]) -> list[dict[str, Any]]:
@@ -80,7 +91,8 @@ def plain_lines(rows: pd.DataFrame, columns: Sequence[str]) -> Iterator[dict[str
     values: dict[str, Any] = {"posted": map(money.plain, rows["posted_minor"].tolist(), exponents)}
     for name in schema.BRIDGE:
         values[name] = map(money.plain_micro, rows[f"{name}_micro"].tolist(), exponents)
-    texts = rows.reindex(columns=[name for name in columns if name not in values])
+    named = rows.rename(columns={schema.RECEIVED_BY: "received_by"})
+    texts = named.reindex(columns=[name for name in columns if name not in values])
     for name in texts.columns:
         values[name] = texts[name].astype(object).where(texts[name].notna(), None)
     for cells in zip(*(values[name] for name in columns), strict=True):

@@ -1,0 +1,212 @@
+"""What pools that feed other pools must satisfy, in the inputs and in the journal."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from tieout_expectations.checks import Expectations, Faults, TieOut
+from tieout_expectations.evidence import Evidence
+from tieout_transforms.exact import integers, keys, money
+from tieout_transforms.exact.integers import Mask
+from tieout_transforms.inputs.book import LEFT_OUT, RIVAL, Book
+from tieout_transforms.inputs.tables import flagged, place
+from tieout_transforms.journal.schema import KINDS, RECEIVED, RECEIVED_BY
+from tieout_transforms.problems import Problem, listed
+
+ON_ROUTES = Expectations[Book](blocking=True)
+ON_FLOWS = Expectations[Evidence](blocking=True)
+
+_FAULT = "This is a fault in Tieout: please report it."
+
+
+def _line(book: Book, row: int) -> str:
+    rows = book.lines.rows
+    return f"{keys.label(rows, row, book.dimensions)} ({place(rows, row)})"
+
+
+def _first_of_each(faulty: Mask, group: np.ndarray) -> Mask:
+    rows = np.flatnonzero(faulty)
+    firsts = np.zeros(len(faulty), bool)
+    firsts[rows[np.unique(group[rows], return_index=True)[1]]] = True
+    return firsts
+
+
+@ON_ROUTES.expect
+def one_receiver_a_line(book: Book) -> TieOut:
+    """No line matches the sources of two pools."""
+    first, second = (keys.text(book.lines.rows, name) for name in (RECEIVED_BY, RIVAL))
+    return TieOut.no_faults(
+        [
+            (
+                _first_of_each(second.codes >= 0, second.codes),
+                lambda row: book.problem(
+                    book.lines.pool[row],
+                    f"{_line(book, row)} would be received by both {first[row]} and {second[row]}. "
+                    "Narrow the source of one, or set receives = false for it under [pools].",
+                ),
+            )
+        ]
+    )
+
+
+@ON_ROUTES.expect
+def receivers_fit(book: Book) -> TieOut:
+    """Every pool that is charged has a known total, in its senders' currency, and every pool with
+    a source has its place in a step-down."""
+    lines, receivers = book.lines, book.inputs.tables["receivers"].rows
+    names = keys.text(lines.rows, RECEIVED_BY)
+    charged = (names.codes >= 0) & ~flagged(lines.rows, LEFT_OUT)
+    receiver = keys.codes_in(names, book.names)
+    awaited = keys.among(pd.Series(names), book.inputs.left_out)
+    currency = book.pools["currency"].array
+
+    def fault(faulty: Mask, words: str) -> Faults:
+        return _first_of_each(charged & faulty, names.codes), lambda row: Problem(
+            f"Pool {names[row]}: it receives {_line(book, row)} of {book.names[lines.pool[row]]}, "
+            f"and {words}, or set receives = false for it under [pools].",
+            str(names[row]),
+        )
+
+    present = receiver >= 0
+    unordered = (receivers["rank"] < 0).to_numpy() & book.steps_down
+    return TieOut.no_faults(
+        [
+            fault(~present & ~awaited, "has no total. Give it one, which may be 0"),
+            fault(
+                present & book.terms.predicted[receiver], "its total is predicted. Make it known"
+            ),
+            fault(
+                present & (currency.codes[receiver] != currency.codes[lines.pool]),
+                "is in another currency. Give both pools the same",
+            ),
+            (
+                unordered,
+                lambda row: Problem(
+                    f"Pool {receivers['receiver'].iloc[row]} has a source, and is not in `order` "
+                    "under [cascade]. Add it, or set receives = false for it under [pools]."
+                ),
+            ),
+        ]
+    )
+
+
+@ON_ROUTES.expect
+def lines_can_be_left_out(book: Book) -> TieOut:
+    """The method leaves every pool a line, and leaves out none that something else depends on."""
+    lines = book.lines
+    left_out = flagged(lines.rows, LEFT_OUT)
+    rows, columns = np.flatnonzero(left_out), ["pool", *book.dimensions]
+    remedy = "Change that, or the method or the order under [cascade]."
+
+    def under_a_rule() -> Iterator[pd.DataFrame]:
+        whole = np.logical_and.reduce([keys.starred(book.predictions.rows, d) for d in columns[1:]])
+        yield book.predictions.rows[~whole | book.terms.predicted[book.predictions.pool]]
+        yield book.subtotals.rows
+        yield from (book.related[role].rows for role in ("identities", "basis"))
+
+    ruled = np.zeros(len(left_out), bool)
+    for patterns in under_a_rule() if len(rows) else ():
+        if len(patterns):
+            ruled[rows[keys.membership(patterns, lines.rows.iloc[rows], columns).indices]] = True
+    low, high = lines.bounds_minor
+    reasons = {
+        "is fixed, or has bounds that zero is outside": (low == high) | (low > 0) | (high < 0),
+        "is in a subtotal or an identity": ruled,
+        "its stack has a plug, which would take its amount": book.terms.has_plug[lines.pool],
+    }
+
+    def fault(faulty: Mask, words: str) -> Faults:
+        return _first_of_each(left_out & faulty, lines.pool), lambda row: book.problem(
+            lines.pool[row],
+            f"the cascade would leave out {_line(book, row)}, and {words}. {remedy}",
+        )
+
+    emptied = (integers.sums(left_out, lines.offsets) == lines.sizes) & (lines.sizes > 0)
+    words = "all of its lines go to pools that the cascade does not let it charge. Give it a line "
+    words += "to another unit, or change the method or the order under [cascade]."
+    return TieOut.no_faults(
+        [
+            (emptied, lambda pool: book.problem(pool, words)),
+            *(fault(faulty, words) for words, faulty in reasons.items()),
+        ]
+    )
+
+
+@ON_ROUTES.expect
+def senders_closed(book: Book) -> TieOut | None:
+    """Every pool that charges a chosen one is chosen too, or stands posted."""
+    if not book.inputs.needed:
+        return None
+    lacking = sorted(book.inputs.needed.difference(book.names))
+    words = (
+        f"The chosen pools need what {listed(lacking)} would charge them, and that is neither "
+        "chosen nor posted as it now is. Choose it too, or leave out the pools that it charges."
+    )
+    return TieOut.none_of([Problem(words)] if lacking else [])
+
+
+@ON_FLOWS.expect
+def pool_clears(evidence: Evidence) -> TieOut:
+    """Each pool's own cost and what it received add up to what it allocated."""
+    book = evidence.book
+    allocated = evidence.by_pool(evidence["posted_minor"], *KINDS[:-1])
+    own, received = evidence.own, evidence.charged_to_pools
+    return TieOut(
+        integers.add(own, received),
+        allocated,
+        lambda pool: book.problem(
+            pool,
+            f"its cost centre would not clear: its own cost is {book.shown(pool, own[pool])}, it "
+            f"received {book.shown(pool, received[pool])}, and it allocated "
+            f"{book.shown(pool, allocated[pool])}.",
+        ),
+    )
+
+
+@ON_FLOWS.expect
+def receipts_match_charges(evidence: Evidence) -> TieOut:
+    """What each pool received is what the others charged it, line by line."""
+    book, journal = evidence.book, evidence.journal
+    stated, charged = evidence.by_pool(evidence[RECEIVED], "pool"), evidence.charged_to_pools
+    names = keys.text(book.inputs.tables["receivers"].rows, "receiver")
+    found = names.take(evidence.receiver, allow_fill=True)
+    astray = keys.codes_in(keys.text(journal, RECEIVED_BY), names.categories) != found.codes
+    rows = np.flatnonzero(astray)
+
+    def explain(at: int) -> Problem:
+        if at >= len(stated):
+            return evidence.about(rows[at - len(stated)], f"names the wrong receiver. {_FAULT}")
+        return book.problem(
+            at,
+            f"it is said to have received {book.shown(at, stated[at])}, and was charged "
+            f"{book.shown(at, charged[at])}. {_FAULT}",
+        )
+
+    wrong = np.ones(len(rows), np.int64)
+    return TieOut(np.append(charged, wrong - 1), np.append(stated, wrong), explain)
+
+
+@ON_FLOWS.expect
+def final_charges_tie(evidence: Evidence) -> TieOut:
+    """In each currency, the final charges add up to the pools' own costs."""
+    book, currency = evidence.book, evidence.book.pools["currency"].array
+    # To a run that closes some pools, what the others charged is a cost, and what they get final.
+    final = np.where(evidence.receiving_pool < 0, evidence["posted_minor"], 0)
+    costs, charges = (
+        integers.sums_by(each, currency.codes, len(currency.categories))
+        for each in (
+            integers.add(evidence.own, evidence.charged_earlier),
+            evidence.by_pool(final, *KINDS[:-1]),
+        )
+    )
+
+    def explain(code: int) -> Problem:
+        exponent = book.terms.exponent[np.argmax(currency.codes == code)]
+        return Problem(
+            f"In {currency.categories[code]}, the final charges are "
+            f"{money.shown(charges[code], exponent)} and the pools' own costs "
+            f"{money.shown(costs[code], exponent)}. Mend the pools that do not clear."
+        )
+
+    return TieOut(costs, charges, explain)

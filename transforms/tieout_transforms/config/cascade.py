@@ -1,0 +1,27 @@
+"""`[cascade]` and `[pools.NAME]`: which pools receive each other's charges, and how."""
+
+from typing import Literal, Self
+
+from pydantic import Field, StrictBool, model_validator
+
+from tieout_transforms.config.options import Key, Options, Patterns
+
+
+class Cascade(Options):
+    method: Literal["step_down", "reciprocal", "direct"]
+    order: Patterns = ()
+    """Names or patterns. Pools that one pattern matches go in the order of their names."""
+
+    @model_validator(mode="after")
+    def _ordered(self) -> Self:
+        if self.method == "step_down" and not self.order:
+            raise ValueError('step_down needs the pools\' order, as in order = ["FAC", "IT"]')
+        if self.method != "step_down" and self.order:
+            raise ValueError(f"`order` is for step_down, and {self.method} has none; take it out")
+        return self
+
+
+class PoolOptions(Options):
+    source: dict[str, Key] = Field(default={})
+    """By dimension, the key of the cost centre that the pool's cost is taken from."""
+    receives: StrictBool = True

@@ -1,0 +1,110 @@
+"""Turns a driver, such as a headcount table, into the lines of each pool that goes by it."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from tieout_transforms.config.settings import Settings
+from tieout_transforms.config.stack import Stack
+from tieout_transforms.exact import keys
+from tieout_transforms.exact.integers import Mask
+from tieout_transforms.inputs.roles import roles
+from tieout_transforms.inputs.tables import Table, place
+from tieout_transforms.problems import Problem
+
+DRIVER = "_driver"
+"""Among the allocations, the driver that a row is from."""
+
+
+def pools_by_stack(pools: pd.Index, settings: Settings, period: str) -> dict[str, pd.Index]:
+    """Those of `pools` that go by a driver, by the name of their stack."""
+    driven = [name for name, stack in settings.stacks.items() if stack.driver]
+    stacks = settings.assign(pools, period) if driven else None
+    return {name: own for name in driven if len(own := pools[np.asarray(stacks == name)])}
+
+
+def with_driven_lines(
+    allocations: Table | None,
+    drivers: Mapping[str, Table],
+    pools: Mapping[str, pd.Index],
+    settings: Settings,
+    period: str,
+) -> Table:
+    """The allocations, and for the `pools` of each stack the rows that it takes of its driver."""
+    parts = [allocations or Table.empty(roles(settings.dimensions)["allocations"].required)]
+    for name, own in pools.items():
+        stack = settings.stacks[name]
+        table = drivers[str(stack.driver)]
+        taken = _taken(table.rows, stack)
+        rows = table.rows.filter(
+            [*settings.dimensions, "value", "_source", "_row", "_percent", "_unreadable"]
+        )
+        rows = rows[taken].rename(columns={"value": "amount"})
+        count = len(rows) * len(own)
+        lines = rows.take(np.tile(np.arange(len(rows)), len(own))).assign(
+            pool=keys.coded(np.repeat(np.arange(len(own)), len(rows)), own),
+            period=keys.constant(period, count),
+            # The driver is searched for sums once, and as a whole.
+            _real=True,
+            **{DRIVER: keys.constant(stack.driver, count)},
+        )
+        faults, doubts = _misfits(table.rows, name, stack) if len(table.rows) else ([], [])
+        if len(table.rows) and not taken.any():
+            faults.append(f"The stack {name} takes no row of {stack.driver}. Check its filters.")
+        problems = [*map(Problem, faults), *_given_twice(allocations, own, stack)]
+        notes = tuple(map(Problem, doubts))
+        parts.append(Table(lines.reset_index(drop=True), tuple(problems), notes, table.files))
+    # A row of a pool with a driver is refused once, and not again as given twice.
+    if allocations and any(problem.pool for part in parts[1:] for problem in part.problems):
+        driven = keys.union(list(pools.values()))
+        parts[0] = replace(allocations, rows=allocations.of_pools(driven, kept=False).rows)
+    return Table.stacked(parts)
+
+
+def _taken(rows: pd.DataFrame, stack: Stack) -> Mask:
+    def matching(dimension: str, patterns: tuple[str, ...]) -> Mask:
+        values = keys.text(rows, dimension)
+        found = [keys.matches(value, patterns) for value in values.categories]
+        return np.asarray(np.array([*found, False])[values.codes])
+
+    taken = np.ones(len(rows), bool)
+    for dimension, patterns in stack.only.items():
+        taken &= matching(dimension, patterns) | keys.text(rows, dimension).isna()
+    for dimension, patterns in stack.exclude.items():
+        taken &= ~matching(dimension, patterns)
+    return taken
+
+
+def _misfits(rows: pd.DataFrame, name: str, stack: Stack) -> tuple[list[str], list[str]]:
+    """The filters' patterns that nearly match a key, and those that match none at all."""
+    faults, doubts = [], []
+    for setting, filters in (("only", stack.only), ("exclude", stack.exclude)):
+        for dimension, patterns in filters.items():
+            values = keys.used(keys.text(rows, dimension)).tolist()
+            unmatched = [value for value in values if not keys.matches(value, patterns)]
+            for pattern in patterns:
+                about = f"{pattern!r}, in `{setting}` of the stack {name},"
+                escaped = pattern.replace("[", "[[]")
+                if near := next((v for v in unmatched if keys.nearly_matches(v, escaped)), None):
+                    faults.append(
+                        f"{about} misses {near!r} of {stack.driver} only by capitals or by its "
+                        "name. Correct the pattern."
+                    )
+                elif not any(keys.matches(value, [pattern]) for value in values):
+                    doubts.append(f"{about} matches no {dimension} of {stack.driver}.")
+    return faults, doubts
+
+
+def _given_twice(allocations: Table | None, pools: pd.Index, stack: Stack) -> Iterator[Problem]:
+    if allocations is None:
+        return
+    rows = allocations.rows
+    firsts = rows["pool"][keys.among(rows["pool"], pools)].drop_duplicates()
+    for row, pool in zip(firsts.index, firsts, strict=True):
+        yield Problem(
+            f"{place(rows, row)}: the pool {pool} has rows in the allocations, and its stack has "
+            f"the driver {stack.driver}. Remove the rows, or give the pool another stack.",
+            pool,
+        )

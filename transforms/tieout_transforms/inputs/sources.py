@@ -1,0 +1,44 @@
+"""The cost centre that each pool's cost is taken from, and so the pools that receive charges."""
+
+import numpy as np
+import pandas as pd
+
+from tieout_transforms.cascade.routes import ranks
+from tieout_transforms.config.settings import Settings
+from tieout_transforms.exact import keys
+from tieout_transforms.inputs.book import Inputs
+from tieout_transforms.inputs.roles import source_columns
+from tieout_transforms.inputs.tables import Table
+
+
+def with_stated_sources(pools: pd.DataFrame, settings: Settings) -> pd.DataFrame:
+    """Rows of pools, with the sources that `[pools.NAME]` gives in their `source_` columns."""
+    stated = {name: each.source for name, each in settings.pools.items() if each.source}
+    if not stated:
+        return pools
+    position = keys.codes_in(keys.text(pools, "pool"), pd.Index(list(stated), dtype="str"))
+    columns = {}
+    for name, column in zip(settings.dimensions, source_columns(settings.dimensions), strict=True):
+        given = pd.Categorical(pd.array([each.get(name) for each in stated.values()], "str"))
+        own = given.take(position, allow_fill=True)
+        columns[column] = keys.first_given(own, keys.text(pools, column))
+    return pools.assign(**columns)
+
+
+def receivers_of(inputs: Inputs, settings: Settings) -> Table:
+    """A row for each `receiver`, with its `source_` columns and its `rank` in a step-down. It has
+    no `pool` column, so that it stays whole when a run chooses some pools."""
+    columns = source_columns(settings.dimensions)
+    rows = inputs.rows("pools", settings.dimensions)
+    names = keys.union([inputs.pools(), pd.Index(list(settings.pools), dtype="str")])
+    pools = pd.DataFrame({"pool": keys.coded(np.arange(len(names)), names)})
+    for column in columns:
+        given = rows[~keys.text(rows, column).isna()]
+        found = keys.lookup(pools, given, ["pool"])
+        pools[column] = keys.text(given, column).take(found, allow_fill=True)
+    pools = with_stated_sources(pools, settings)
+    opted_out = [name for name, each in settings.pools.items() if not each.receives]
+    pools = pools[pools[columns].notna().any(axis=1) & ~keys.among(pools["pool"], opted_out)]
+    order = settings.cascade.order if settings.cascade else ()
+    pools = pools.assign(rank=ranks(pools["pool"].tolist(), order))
+    return Table(pools.rename(columns={"pool": "receiver"}).reset_index(drop=True))
