@@ -8,7 +8,7 @@ import pytest
 
 import tieout_flows  # noqa: F401  Switches telemetry off before Prefect can be imported.
 from tests.support.projects import ScratchProject
-from tieout.example import write_example
+from tieout.example import Example, write_example
 
 # As in the command: with Prefect and Great Expectations loaded, each collection is slow.
 gc.set_threshold(100_000)
@@ -53,3 +53,16 @@ def pristine_example(tmp_path_factory):
 def example(pristine_example, tmp_path):
     """The example project, with nothing posted."""
     return ScratchProject(shutil.copytree(pristine_example, tmp_path / "example"))
+
+
+@pytest.fixture(scope="session")
+def pristine_group(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("pristine") / "group"
+    write_example(folder, example=Example.group)
+    return folder
+
+
+@pytest.fixture
+def group(pristine_group, tmp_path):
+    """The example group, with nothing posted."""
+    return ScratchProject(shutil.copytree(pristine_group, tmp_path / "group"))

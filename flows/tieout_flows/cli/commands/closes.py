@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 import tieout
+from tieout.example import Example, write_example
 from tieout_flows import terminal
 from tieout_flows.cli.app import BookIn, Folder, Format, Formatted, Period, Reason, command
 
@@ -34,15 +35,22 @@ AllowClosed = Annotated[
 @command
 def init(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="A new or empty folder.")],
+    example: Annotated[
+        Example,
+        typer.Option(
+            help="A company with a model; a group with a trial balance, drivers and a cascade; "
+            "or a blank project for your own figures."
+        ),
+    ] = Example.company,
     seed: Annotated[int, typer.Option(help="Another seed gives other figures.")] = 1,
 ) -> None:
-    """Write the example project, a synthetic company."""
-    from tieout.example import BROKEN_MONTH, FIVE_UNIT_MONTH, write_example
-
-    write_example(folder, seed)
-    terminal.result(f"Wrote a synthetic example project to {folder}. In that folder, try:")
-    terminal.result(f"  tieout close {FIVE_UNIT_MONTH}    a month that ties")
-    terminal.result(f"  tieout close {BROKEN_MONTH}    a month whose model output is broken")
+    """Write a synthetic example project, or a blank one."""
+    to_try = write_example(folder, seed, example)
+    what = "a blank" if example is Example.blank else "a synthetic example"
+    terminal.result(f"Wrote {what} project to {folder}. In that folder, try:")
+    width = max(map(len, to_try))
+    for words, purpose in to_try.items():
+        terminal.result(f"  {words:<{width}}    {purpose}")
 
 
 @command

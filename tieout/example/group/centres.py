@@ -1,0 +1,55 @@
+"""The group's cost centres, and what each spends."""
+
+from dataclasses import dataclass, field
+
+EXPENSES = {
+    "6000": "Salaries",
+    "6050": "Employer's contributions",
+    "6100": "Rent",
+    "6120": "Energy",
+    "6140": "Cleaning and security",
+    "6200": "Cloud hosting",
+    "6220": "Software licences",
+    "6300": "Recruitment",
+    "6320": "Training",
+    "6400": "Audit and advice",
+    "6500": "Advertising",
+    "6600": "Property insurance",
+    "6620": "Liability insurance",
+    "6700": "Travel",
+}
+
+
+@dataclass(frozen=True)
+class Centre:
+    code: str
+    name: str
+    heads: int
+    square_metres: int
+    bought: dict[str, int] = field(default_factory=dict)
+    """A usual month's costs besides pay, in major units, by their code in `EXPENSES`."""
+
+    @property
+    def trades(self) -> bool:
+        return self.code.startswith("2")
+
+
+BOARD = Centre("1000", "Board", 7, 180, {"6700": 14_000})
+FACILITIES = Centre(
+    "1010", "Facilities", 19, 420, {"6100": 412_000, "6120": 87_000, "6140": 64_000}
+)
+IT = Centre("1020", "IT", 58, 1_150, {"6200": 296_000, "6220": 171_000})
+HR = Centre("1030", "Human resources", 23, 390, {"6300": 48_000, "6320": 36_000})
+FINANCE = Centre("1040", "Finance", 34, 560, {"6400": 57_000})
+MARKETING = Centre("1050", "Marketing", 16, 310, {"6500": 238_000})
+INSURANCE = Centre("1060", "Insurance", 0, 0, {"6600": 41_000, "6620": 27_000})
+TRADING = [
+    Centre("2010", "Pumps", 412, 11_800, {"6700": 38_000}),
+    Centre("2020", "Valves", 287, 8_350, {"6700": 23_000}),
+    Centre("2030", "Controls", 164, 3_240, {"6700": 31_000}),
+    Centre("2040", "Field service", 351, 1_470, {"6700": 126_000}),
+    Centre("2050", "Spare parts", 93, 6_930, {"6700": 7_000}),
+    Centre("2060", "Rentals", 68, 2_610, {"6700": 11_000}),
+]
+CENTRES = [BOARD, FACILITIES, IT, HR, FINANCE, MARKETING, INSURANCE, *TRADING]
+STAFFED = [centre for centre in CENTRES if centre.heads]
