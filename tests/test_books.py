@@ -55,6 +55,10 @@ def test_a_project_may_name_no_file_at_all(books):
         ({"alocations": LINES}, "allocations"),
         ({"allocations": pl.from_pandas(LINES).lazy()}, "Collect a lazy frame"),
         ({"allocations": "model.parquet"}, "is a str"),
+        ({"allocations": LINES["amount"]}, "is a Series"),
+        ({"allocations": pl.Series([1])}, "no table that Arrow can read"),
+        ({"drivers": LINES}, "drivers by name"),
+        ({"book_in": pd.Period("2026-12")}, "is not a period"),
     ],
 )
 def test_what_is_no_input_or_no_frame_is_a_slip(books, given, told):

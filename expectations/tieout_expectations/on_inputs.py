@@ -87,7 +87,7 @@ def keys_present(book: Book) -> TieOut:
     """Every row names its pool and its line."""
 
     def empty(rows: pd.DataFrame, column: str) -> Faults:
-        advice = "Fill it in, or remove the row."
+        advice = f'Fill it in, or remove the row; fill_down = ["{column}"] takes the key above.'
         return _at(rows, keys.text(rows, column).isna(), lambda _: f"`{column}` is empty. {advice}")
 
     named = ("allocations", "pools", "identities", "basis", "coordinates")

@@ -18,7 +18,7 @@ from tieout_flows.notify.artifact import publish_summary
 from tieout_flows.runtime.engine import as_run_of, stage, warn
 from tieout_flows.runtime.parameters import Folder, Month, check_deployed
 from tieout_flows.runtime.retries import passing_faults
-from tieout_transforms.problems import Problem, Refused
+from tieout_transforms.problems import Refused
 
 Prepared = Callable[[Request], Close | None]
 """Gives the first half of a close, if a worker has done it."""
@@ -49,10 +49,11 @@ def close_flow(
     )
     with crashes.notifying_of_errors(project, period):
         books = tieout.open(project)
-    summary = CloseSummary.of(_closed(books, request, None, shown=True))
-    # Prefect keeps a failure's traceback, so it is raised where no frame holds the period's data.
-    if summary.status == "refused":
-        raise Refused(map(Problem, summary.problems))
+    result = _closed(books, request, None, shown=True)
+    summary, problems = CloseSummary.of(result), result.problems
+    del result  # Prefect keeps a failure's traceback, which must not hold the period's data
+    if problems:
+        raise Refused(problems)
     return summary
 
 

@@ -107,3 +107,13 @@ def test_saying_movement_changes_no_posted_pool(year):
     file.write_text(said_so)
     again = year.close("2026-07")
     assert (again.status, again.id) == ("unchanged", posted.id)
+
+
+def test_an_account_may_move_to_another_pool_from_one_period_on(year):
+    year.close("2026-07"), year.close("2026-08")
+    configure(
+        year, pools=EXTRACT.replace('"61*"', '"6100"').replace('"7*"', '"7*", "612*", "615*"')
+    )
+    moved = year.close("2026-09")
+    assert (total(moved), total(year.close("2026-10"))) == (5000, 10000)
+    assert "They apply from 2026-09 on" in said(moved.warnings)

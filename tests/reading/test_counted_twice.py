@@ -129,7 +129,7 @@ def test_a_closing_balance_among_entries_is_seen_in_any_language(books, suffix):
 
 def test_an_opening_balance_alone_is_refused(books):
     text = "period,account,memo,total\n2026-11-01,61,Balance b/f,900\n2026-11-03,61,x,70\n"
-    assert "not a movement" in refused(books, pools=("gl.csv", text, ENTRIES))
+    assert "not an entry" in refused(books, pools=("gl.csv", text, ENTRIES))
 
 
 def test_an_accrual_booked_reversed_and_booked_again_is_no_sum(books):

@@ -1,70 +1,104 @@
 """The chain of year-to-date balances: each period opens on the balance that the one before closed
 on. Otherwise an invoice that was booked late is lost, or charged twice."""
 
-from collections.abc import Iterator
-from itertools import pairwise
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from itertools import pairwise, product
+from typing import Self
 
 import pandas as pd
 
 from tieout.ledger.entries import History
 from tieout.ledger.standing import Standing
+from tieout.ledger.store import Ledger
 from tieout_transforms.config import calendar
-from tieout_transforms.exact import money
+from tieout_transforms.exact import keys, money
 from tieout_transforms.inputs.book import BALANCES
 from tieout_transforms.problems import Problem
 
 _OPENING, _CLOSING = BALANCES
 
 
+@dataclass(frozen=True)
+class Balances:
+    """A period's pools, in one part for each posting, with the files that gave their totals."""
+
+    period: str
+    parts: list[tuple[pd.DataFrame, Mapping[str, str]]]
+
+    @classmethod
+    def standing(cls, standing: Standing) -> Self:
+        parts = [
+            (each.pools[keys.among(each.pools["pool"], names)], each.record.files.get("pools", {}))
+            for each, names in standing.sources()
+            if _OPENING in each.pools
+        ]
+        return cls(standing.period, parts)
+
+
 def broken_before(
-    booked: pd.DataFrame, standing: Standing, history: History, year_starts: int
+    booked: Balances, ledger: Ledger, history: History, year_starts: int
 ) -> list[Problem]:
     """The breaks between the start of the last fiscal year and the pools about to be booked."""
-    period = standing.period
-    if _OPENING not in booked or not len(booked):
+    if not any(_OPENING in pools and len(pools) for pools, _ in booked.parts):
         return []
-    first = calendar.shifted(calendar.first_of_year(period, year_starts), -12)
-    periods = calendar.between(first, period)
-    pools = {each: standing.ledger.standing(each, history).pools for each in periods[:-1]}
-    pools[period] = booked
-    for before, after in pairwise(periods):
-        remedy = f"{_restate(after)} before any later period."
-        if after == period:
-            remedy = f"{_restate(before)} first, or put back the balances that it was posted from."
-        if found := list(_breaks(pools[before], pools[after], after, year_starts, remedy)):
+    first = calendar.shifted(calendar.first_of_year(booked.period, year_starts), -12)
+    periods = calendar.between(first, booked.period)[:-1]
+    chain = [*(Balances.standing(ledger.standing(each, history)) for each in periods), booked]
+    for before, after in pairwise(chain):
+        remedy = f"{_restate(after.period)} before any later period."
+        if after is booked:
+            remedy = (
+                f"{_restate(before.period)} first, or put back the file that it was posted from."
+            )
+        if found := list(_breaks(before, after, year_starts, remedy)):
             return found
     return []
 
 
 def broken_after(
-    booked: pd.DataFrame, standing: Standing, history: History, year_starts: int
+    booked: Balances, ledger: Ledger, history: History, year_starts: int
 ) -> list[Problem]:
     """The breaks that booking these pools would leave between them and the next period."""
-    after = calendar.shifted(standing.period, 1)
-    if _OPENING not in booked:
-        return []
-    remedy = f"{_restate(after)} next: no later period closes until then."
-    stands = standing.ledger.standing(after, history).pools
-    return list(_breaks(booked, stands, after, year_starts, remedy))
+    after = Balances.standing(ledger.standing(calendar.shifted(booked.period, 1), history))
+    remedy = f"{_restate(after.period)} next: no later period closes until then."
+    return list(_breaks(booked, after, year_starts, remedy))
+
+
+def remapped(booked: Balances, ledger: Ledger, history: History, year_starts: int) -> list[Problem]:
+    """The pools that open on another balance only because their accounts are now others."""
+    before = Balances.standing(ledger.standing(calendar.shifted(booked.period, -1), history))
+    words = (
+        f"The file is the same, so the settings have changed. They apply from {booked.period} on; "
+        "restate the earlier periods if they should apply there too."
+    )
+    return list(_breaks(before, booked, year_starts, words, same_files=True))
 
 
 def _breaks(
-    before: pd.DataFrame, after: pd.DataFrame, period: str, year_starts: int, remedy: str
+    before: Balances, after: Balances, year_starts: int, remedy: str, *, same_files: bool = False
 ) -> Iterator[Problem]:
-    if _CLOSING not in before or _OPENING not in after:
+    if after.period == calendar.first_of_year(after.period, year_starts):
         return
-    if period == calendar.first_of_year(period, year_starts):
-        return
-    closed = before[["pool", _CLOSING]].astype({"pool": "str"}).dropna()
-    pairs = after[["pool", "exponent", _OPENING]].astype({"pool": "str"}).dropna().merge(closed)
-    for pool, exponent, opening, closing in pairs.itertuples(index=False):
-        if opening != closing:
-            yield Problem(
-                f"Pool {pool}: {period} opens on a year-to-date balance of "
-                f"{money.shown(opening, exponent)}, and {calendar.shifted(period, -1)} closes on "
-                f"{money.shown(closing, exponent)}. {remedy}",
-                pool,
-            )
+    for (earlier, then), (later, now) in product(before.parts, after.parts):
+        # Where both read the very same file, no invoice can have come between them.
+        shared = [then[path] and then[path] == now[path] for path in then.keys() & now.keys()]
+        if (
+            _CLOSING not in earlier
+            or _OPENING not in later
+            or same_files != (any(shared) and all(shared))
+        ):
+            continue
+        closed = earlier[["pool", _CLOSING]].astype({"pool": "str"}).dropna()
+        opened = later[["pool", "exponent", _OPENING]].astype({"pool": "str"}).dropna()
+        for pool, exponent, opening, closing in opened.merge(closed).itertuples(index=False):
+            if opening != closing:
+                yield Problem(
+                    f"Pool {pool}: {after.period} opens on a year-to-date balance of "
+                    f"{money.shown(opening, exponent)}, and {before.period} closes on "
+                    f"{money.shown(closing, exponent)}. {remedy}",
+                    pool,
+                )
 
 
 def _restate(period: str) -> str:

@@ -116,8 +116,12 @@ def plan_close(
     left = "it stands posted, and has gone from the inputs. This run leaves it standing."
     warnings = [Problem(f"Pool {pool}: {left}", pool) for pool in gone]
     if controls.year_starts:
-        obstacles += balances.broken_before(close.pools, standing, history, controls.year_starts)
-        warnings += balances.broken_after(close.pools, standing, history, controls.year_starts)
+        booked = balances.Balances(
+            request.period, [(close.pools, close.record.files.get("pools", {}))]
+        )
+        chain = booked, standing.ledger, history, controls.year_starts
+        obstacles += balances.broken_before(*chain)
+        warnings += [*balances.remapped(*chain), *balances.broken_after(*chain)]
     return replace(
         plan,
         staying=standing.journal(posted["pool"][asked & ~affected]),

@@ -27,6 +27,8 @@ class InputOptions(BaseModel):
     """Patterns of titles and headers whose period, currency or scale is not the figures'."""
     ignore_rows: tuple[str, ...] = ()
     """Patterns of text cells whose rows are left out."""
+    fill_down: tuple[str, ...] = ()
+    """Our columns whose empty cells mean the key above them, as in a grouped report."""
     encoding: str = "utf-8"
     quoted: bool | None = None
     """Whether a text file's quotation marks enclose cells. They do, unless that is in doubt."""
@@ -63,6 +65,7 @@ class InputOptions(BaseModel):
         "ignore_columns",
         "ignore_titles",
         "ignore_rows",
+        "fill_down",
         "not_totals",
         "ignore_accounts",
         mode="before",

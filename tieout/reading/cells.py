@@ -1,5 +1,6 @@
 """A file's cells before any is interpreted: what every format hands to `parsing`."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
@@ -131,3 +132,8 @@ def quoted(value: object) -> str:
     """A cell for a message: on one line, and not too long."""
     text = "".join(c if c.isprintable() else " " for c in str(value)[:61])
     return f'"{text[:60]}…"' if len(text) > 60 else f'"{text}"'
+
+
+def as_setting(text: str) -> str:
+    """A cell, whole, as it would be pasted into the project file."""
+    return json.dumps(text, ensure_ascii=False)

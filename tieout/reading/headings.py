@@ -3,6 +3,7 @@ scale and their currency. None of it is passed over."""
 
 import re
 import unicodedata
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from datetime import date, timedelta
 from decimal import Decimal
@@ -10,7 +11,7 @@ from typing import NamedTuple, NoReturn
 
 import numpy as np
 
-from tieout.reading.cells import Header, UnreadableFile, quoted
+from tieout.reading.cells import Header, UnreadableFile, as_setting, quoted
 from tieout.reading.currency_signs import currencies_named
 from tieout.reading.file_rows import CurrencyMark, FileRows
 from tieout.reading.months import MONTH_NAMES, ORDERS, period_of, possible_orders, readings_of
@@ -39,6 +40,10 @@ _CUMULATIVE = re.compile(
 )
 _LONGER = re.compile(
     r"\b(?:qtd|(?:quarter|[2-9]\W*months|1[0-2]\W*months|[a-z]+ months)\W+(?:end|to))"
+    r"|\bfor the (?:\w+ )?(?:half.)?year (?:end|to)"
+    # A range of numbered periods, as in "Periods 1 to 11" and "2026/001 - 2026/011".
+    r"|\b(?:periods?|months)\W*(?:from )?(?:\d{4}\W)?0*(\d\d?)(?: - | to | through )(?:period )?"
+    r"(?:\d{4}\W)?0*(?!\1\b)(?:1[0-6]|[1-9])\b(?![-/.]\d)|\b(?:periods|months)\W*\d\d?-\d\d?\b"
 )
 _QUARTER = re.compile(r"\bq[1-4]\b|\bquarter\b")
 _MONTHLY = re.compile(r"\b(?:mtd|month\W*to\W*date|(?:this|current) (?:month|period)|monthly)\b")
@@ -58,6 +63,7 @@ _STAMPED = re.compile(
 _ENDS_A_SPAN = re.compile(
     r"(?:\b(?:to|through|until|as at|as of|end\w*|for|period|bis|au|per)\b\W*|\w\W*-\s*)$"
 )
+_CODED = re.compile(r"\d{3}[\d.-]*(?:$|\W+[^\W\d])")
 _YEAR_END = re.compile(r"\byear\W+end\w*\W*$")
 
 
@@ -96,10 +102,14 @@ def check_headings(draft: FileRows, header: Header, layout: InputShape, *, dated
     if not layout.money or draft.skipped.all():
         return
     ignored = layout.source.ignore_titles
-    headings = [each for each in _headings(header, layout) if not keys.matches(each.text, ignored)]
+    blocks = [
+        [each for each in block if not keys.matches(each.text, ignored)]
+        for block in (_headings(header, layout), *_further_down(draft, layout))
+    ]
+    headings = list(dict.fromkeys(each for block in blocks for each in block))
 
     def refuse(heading: Heading, fault: str, setting: str | None, otherwise: str) -> NoReturn:
-        ignore = f"ignore_titles = [{quoted(heading.text)}] if it is not about these figures"
+        ignore = f"ignore_titles = [{as_setting(heading.text)}] if it is not about these figures"
         remedy = layout.remedy(f"{setting}, or {ignore}" if setting else ignore, otherwise)
         raise UnreadableFile(f"{draft.label}: {heading} {fault}. {remedy}")
 
@@ -130,7 +140,8 @@ def check_headings(draft: FileRows, header: Header, layout: InputShape, *, dated
         ]
         if all(faults) and (first := faults[0]):
             refuse(*first, "check that it is the right file")
-    _mark_currencies(draft, headings, layout)
+    for block in dict.fromkeys(map(tuple, blocks)):
+        _mark_currencies(draft, block, layout)
 
 
 def _headings(header: Header, layout: InputShape) -> Iterator[Heading]:
@@ -144,6 +155,28 @@ def _headings(header: Header, layout: InputShape) -> Iterator[Heading]:
         for at in filled:
             if not grouped or at in over or at == 0:
                 yield Heading(row[at], _lowered(" ".join(row[:at])), not (grouped and at in over))
+
+
+def _further_down(draft: FileRows, layout: InputShape) -> Iterator[list[Heading]]:
+    """The titles of each further table or page in the file, and the lines at its foot: rows with
+    no figure that an empty row, a repeated header or the end parts from the next figure."""
+    has_figure = draft.rows.filter(layout.money).notna().any(axis=1).to_numpy()
+    if has_figure.all():
+        return
+    texts, rows = draft.texts().values(), np.flatnonzero(~has_figure)
+    worded = np.logical_or.reduce([each.codes[rows] >= 0 for each in texts] or [rows < 0])
+    parted = ~worded | (np.append(np.diff(draft.rows["_row"].to_numpy()), 0)[rows] != 1)
+    gap = np.cumsum(has_figure)[rows]
+    last_parted = np.full(len(has_figure) + 1, -1)
+    last_parted[gap[parted]] = rows[parted]
+    titles = worded & (rows <= last_parted[gap])
+    blocks = defaultdict[int, list[Heading]](list)
+    for row, block in zip(rows[titles].tolist(), gap[titles].tolist(), strict=True):
+        cells = [cell for each in texts if isinstance(cell := each[row], str)]
+        # An account with no movement is no title, whatever it is called.
+        if not any(map(_CODED.match, cells)):
+            blocks[block] += [Heading(cell, "", True) for cell in cells]
+    yield from blocks.values()
 
 
 def _lowered(text: str) -> str:
@@ -215,12 +248,12 @@ def _other_period(
     return opener, fault, 'figures = "movement"' if first == period else "year_starts as it is"
 
 
-def _mark_currencies(draft: FileRows, headings: list[Heading], layout: InputShape) -> None:
+def _mark_currencies(draft: FileRows, headings: Sequence[Heading], layout: InputShape) -> None:
     """Each header must fit. Of several currencies in the titles, one must."""
     named = [(each, codes) for each in headings if (codes := currencies_named(each.text))]
     titled = frozenset().union(*(codes for each, codes in named if each.is_title))
     for heading, codes in named:
-        setting = f"ignore_titles = [{quoted(heading.text)}] if it is not about these figures"
+        setting = f"ignore_titles = [{as_setting(heading.text)}] if it is not about these figures"
         remedy = layout.remedy(setting, "correct the amounts or the pool's currency")
         every = np.ones(len(draft.rows), dtype=bool)
         what = f"{heading} names a currency"

@@ -119,12 +119,17 @@ def _columns(frame: Frame, name: str) -> tuple[list[object], int, Callable[[int]
 
 
 def _arrow_table(frame: Frame, name: str) -> pa.Table:
-    if not hasattr(frame, "__arrow_c_stream__"):
+    if isinstance(frame, pd.Series) or not hasattr(frame, "__arrow_c_stream__"):
         raise UsageError(
             f"{name} is a {type(frame).__name__}. Give a pandas DataFrame, or a table of Polars, "
             "Arrow or DuckDB. Collect a lazy frame first."
         )
-    return pa.table(frame)
+    try:
+        return pa.table(frame)
+    except pa.ArrowInvalid as error:
+        raise UsageError(
+            f"{name} is no table that Arrow can read ({error}). Give its columns ordinary types."
+        ) from None
 
 
 def _plain(column: pa.Array) -> pa.Array:

@@ -7,13 +7,23 @@ from datetime import date
 import numpy as np
 import pandas as pd
 
-from tieout.reading.cells import Cells, Column, Header, UnreadableFile, coded, quoted
+from tieout.reading.cells import (
+    Cells,
+    Column,
+    Header,
+    Mask,
+    UnreadableFile,
+    as_setting,
+    coded,
+    quoted,
+)
 from tieout.reading.currency_signs import currencies_of, is_plain_currency
 from tieout.reading.file_rows import CurrencyMark, FileRows, categorical
-from tieout.reading.months import period_of, readings_of
+from tieout.reading.months import MONTH_NAMES, period_of, readings_of
 from tieout.reading.shape import InputShape, folded
 from tieout.reading.sides import are_side_marks, side_of
 from tieout.reading.text_cells import key_of
+from tieout_transforms.config import calendar
 from tieout_transforms.exact import keys
 from tieout_transforms.problems import listed
 
@@ -21,8 +31,9 @@ SAMPLE = 50
 """How many of a column's first cells show whether it needs a closer look."""
 
 _DATE_HEADER = re.compile(
-    r"(posting|accounting|fiscal|gl|entry|effective)?(date|month|period)(end)?"
+    r"(posting|accounting|fiscal|gl|entry|effective)?(date|month|period|per)(end|no|number|name)?"
 )
+_SCENARIO = re.compile(r"(?P<actual>act(ual)?s?|ist)|budget\w*|forecast\w*|plan\w*|bud|fcst", re.I)
 
 
 def may_matter(name: str, sample: Iterable[object], layout: InputShape) -> bool:
@@ -32,7 +43,7 @@ def may_matter(name: str, sample: Iterable[object], layout: InputShape) -> bool:
     if not layout.money:
         return False
     texts = [cell.strip() for cell in sample if isinstance(cell, str) and cell.strip()]
-    telling = (side_of(text) or is_plain_currency(text) for text in texts)
+    telling = (side_of(t) or is_plain_currency(t) or _SCENARIO.fullmatch(t) for t in texts)
     return bool(_DATE_HEADER.fullmatch(folded(name))) or not texts or any(telling)
 
 
@@ -51,13 +62,15 @@ def add_other_columns(draft: FileRows, cells: Cells, layout: InputShape) -> None
 def check_other_columns(
     draft: FileRows, header: Header, layout: InputShape, *, dated: bool
 ) -> None:
-    """Judges the columns that hold nothing but sides, currencies or other periods' dates."""
+    """Judges the columns that hold nothing but sides, currencies, scenarios or dates."""
+    period = draft.rows["period"].iloc[0] if "period" in draft.rows and len(draft.rows) else None
+    elsewhen: list[tuple[bool, dict[int, str]]] = []
     for position, name in layout.spare(header).items() if layout.money else ():
         column = draft.others.get(_name(header, position))
         if column is None:
             continue
         values = keys.used(column[~draft.skipped]).tolist()
-        where = quoted(name) if header.names.count(name) == 1 else str(position + 1)
+        where = as_setting(name) if header.names.count(name) == 1 else str(position + 1)
         told = f"the column {quoted(name)}" if name in header.names else name
         if layout.reads_sides and "side" not in header.found and are_side_marks(values):
             marks = listed(list(map(quoted, values)))
@@ -65,14 +78,33 @@ def check_other_columns(
                 f"{draft.label}: {told} is not read, and holds only {marks}, "
                 f"which may be debit and credit. {layout.read_or_ignore('side', name, where)}"
             )
-        ignore = f"ignore_columns = [{quoted(name)}] if it is not about these figures"
+        ignore = f"ignore_columns = [{as_setting(name)}] if it is not about these figures"
         if any(map(is_plain_currency, values)) and all(currencies_of(v.upper()) for v in values):
             remedy = layout.remedy(ignore, "correct the amounts or the pool's currency")
             if layout.name == "pools" and "currency" not in header.found:
                 remedy = layout.read_or_ignore("currency", name, where)
             draft.marks += currency_marks(column, told, remedy)
-        if not dated and "period" in draft.rows and _DATE_HEADER.fullmatch(folded(name)):
-            _check_dates(draft, column, told, layout.read_or_ignore("period", name, where), layout)
+        if layout.name != "allocations" and values and all(map(_SCENARIO.fullmatch, values)):
+            _check_scenarios(draft, column, told, ignore, layout)
+        if position - 1 in (header.found.get(each, [None])[0] for each in layout.money):
+            _check_overflow(draft, column, told, ignore, layout)
+        if not dated and isinstance(period, str):
+            is_period = bool(_DATE_HEADER.fullmatch(folded(name)))
+            months = _months_in(column, values, period, layout, is_period=is_period)
+            if months is not None:
+                fault = (
+                    f"but the file is for {period}. {layout.read_or_ignore('period', name, where)}"
+                )
+                faults = {
+                    row: f"{told} says {quoted(column[row])}, {fault}"
+                    for row in np.flatnonzero(months).tolist()
+                }
+                elsewhen.append((is_period, faults))
+    # Beside a column of dates that fit, such as posting dates, an invoice's own date may differ.
+    confirmed = any(not faults for _, faults in elsewhen)
+    for is_period, faults in elsewhen:
+        for row, fault in faults.items() if is_period or not confirmed else ():
+            draft.refuse(row, "other month", fault)
 
 
 def currency_marks(column: pd.Categorical, name: str, remedy: str) -> list[CurrencyMark]:
@@ -87,16 +119,63 @@ def currency_marks(column: pd.Categorical, name: str, remedy: str) -> list[Curre
     ]
 
 
-def _check_dates(
-    draft: FileRows, column: pd.Categorical, name: str, remedy: str, layout: InputShape
-) -> None:
-    period = draft.rows["period"].iloc[0]
-    for code, text in enumerate(column.categories if isinstance(period, str) else ()):
+def _months_in(
+    column: pd.Categorical, values: list[str], period: str, layout: InputShape, *, is_period: bool
+) -> Mask | None:
+    """Which rows are of another period, or None if the column holds no dates. Only a column that
+    `is_period` by its header may hold bare names or numbers of months."""
+    if not values or (not is_period and (layout.name != "pools" or values[0].isdigit())):
+        return None
+    own = [period]
+    if layout.source.figures == "year_to_date":
+        begins = calendar.first_of_year(period, layout.conventions.year_starts or 1)
+        own = calendar.between(begins, period)
+    if not (is_period or isinstance(readings_of(values[0], layout), dict)):
+        return None
+    numbers = {text for text in values if text.isdigit() and 0 < int(text) <= 16}
+
+    def is_other(text: str) -> bool | None:
+        if is_period and (month := MONTH_NAMES.get(text.lower().rstrip("."))):
+            return month not in [int(each[5:]) for each in own]
+        if is_period and text in numbers:
+            # Fiscal periods have numbers of their own, so only their count can tell.
+            return len(set(map(int, numbers))) > len(own)
         days = readings_of(text, layout)
-        if isinstance(days, dict) and days and period not in map(period_of, days.values()):
-            fault = f"{name} says {quoted(text)}, but the file is for {period}. {remedy}"
-            for position in np.flatnonzero(column.codes == code).tolist():
-                draft.refuse(position, "other month", fault)
+        if isinstance(days, dict) and days:
+            return not any(period_of(day) in own for day in days.values())
+        return None
+
+    found = {text: is_other(text) for text in values}
+    known = [each is not None for each in found.values()]
+    if not (any(known) if is_period else 2 * sum(known) > len(known)):
+        return None
+    return np.asarray(pd.Series(column).isin([text for text in values if found[text]]))
+
+
+def _check_scenarios(
+    draft: FileRows, column: pd.Categorical, name: str, ignore: str, layout: InputShape
+) -> None:
+    for code, text in enumerate(column.categories):
+        if (found := _SCENARIO.fullmatch(text)) and not found["actual"]:
+            setting = f"ignore_rows = [{as_setting(text)}] to leave such rows out, or {ignore}"
+            remedy = layout.remedy(setting, "export the actual figures alone")
+            for row in np.flatnonzero(column.codes == code).tolist():
+                draft.refuse(row, "scenario", f"{name} says {quoted(text)}. {remedy}")
+
+
+def _check_overflow(
+    draft: FileRows, column: pd.Categorical, name: str, ignore: str, layout: InputShape
+) -> None:
+    """`1,200.50` without quotation marks is read as 1, and the next column takes the rest."""
+    tails = np.append(column.categories.str.fullmatch(r"\d{3}\.\d\d"), False)[column.codes]
+    figures = np.append(column.categories.str.fullmatch(r"[-\d.,]+"), False)[column.codes]
+    amounts = draft.rows.filter(layout.money).astype(float).fillna(0).abs().sum(axis=1).to_numpy()
+    split = tails & (amounts >= 1) & (amounts < 1000) & (amounts % 1 == 0)
+    if not draft.letters and (split == figures)[~draft.skipped].all():
+        remedy = layout.remedy(ignore, "export it with quotation marks, or no thousands marks")
+        for row in np.flatnonzero(split).tolist():
+            fault = f"{name} has {column[row]}, which may be the end of the amount before it."
+            draft.refuse(row, "overflow", f"{fault} {remedy}")
 
 
 def dated_rows(draft: FileRows, layout: InputShape) -> np.typing.NDArray[np.bool_]:

@@ -35,6 +35,7 @@ def parsed(cells: Cells, layout: InputShape, given: Mapping[str, str | None]) ->
 
     _skip_empty_rows(draft, list(cells.columns), not_periods, layout)
     _refuse_units_row(draft, list(cells.columns), layout)
+    _fill_down(draft, layout)
     _add_given(draft, given, layout)
     add_other_columns(draft, cells, layout)
     _apply_row_settings(draft, not_periods, layout)
@@ -156,6 +157,22 @@ def _refuse_units_row(draft: FileRows, names: list[str], layout: InputShape) -> 
     ):
         text = "the row has no keys and no figure. If it gives the columns' units, delete it."
         draft.refuse(first, WHOLE_ROW, text)
+
+
+def _fill_down(draft: FileRows, layout: InputShape) -> None:
+    """Gives the empty cells of the `fill_down` columns the key above, as a grouped report means."""
+    for name in layout.source.fill_down:
+        codes, rows = draft.codes(name), np.arange(len(draft.rows))
+        empty = (codes < 0) & ~draft.skipped & ~draft.faulty()
+        # A key that cannot be read stands for its rows too, so that they do not join the last one.
+        above = np.maximum.accumulate(np.where(empty | draft.skipped, 0, rows))
+        if name in draft.rows and empty.any():
+            heads = np.isin(rows, above[empty]) & (codes >= 0)
+            numbers = [each for each in layout.required if layout.types[each] == "number"]
+            draft.skipped |= (
+                heads & draft.rows[numbers].isna().all(axis=1).to_numpy() & ~draft.faulty()
+            )
+            draft.rows[name] = keys.text(draft.rows, name).take(np.where(empty, above, rows))
 
 
 def _add_given(draft: FileRows, given: Mapping[str, str | None], layout: InputShape) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import pandas as pd
 
-from tieout.reading.cells import quoted
+from tieout.reading.cells import as_setting, quoted
 from tieout.reading.file_rows import SHOWN
 from tieout.reading.shape import InputShape
 from tieout_transforms.exact import keys, numbers
@@ -19,10 +19,14 @@ from tieout_transforms.problems import Problem, counted
 _PART = re.compile(r"(?:^|[-_ ./])part[-_ .]?\d|(?:^|/)data_\d|\d_part_\d|\d{12}\.|=[^/]*/", re.I)
 _FIGURE_OR_TIME = r"\d[.,:]\d"
 _CARRIED = re.compile(
-    r"\W*(?:(?:opening|beginning|starting|closing|ending) balance"
-    r"|balance (?:[bc]/?f(?:wd)?|forward)|(?:balance )?(?:brought|carried) forward)\W*",
+    r"\W*(?:(?:open(?:ing)?|beg(?:inning)?|starting|clos(?:e|ing)|end(?:ing)?|previous|prior)\.?"
+    r"(?: (?:period|month|year))? bal(?:ance)?|(?:bal(?:ance)?\.? )?[bc]/[fd](?:wd)?"
+    r"|bal(?:ance)?\.? (?:[bc]f(?:wd)?|forward|fwd)|(?:bal(?:ance)?\.? )?(?:brought|carried) "
+    r"(?:forward|fwd|down)|(?:net|period) (?:change|movement|activity)|saldovortrag|anfangssaldo"
+    r"|solde (?:initial|ant[ée]rieur)|report [àa] nouveau|saldo (?:inicial|anterior))\W*",
     re.IGNORECASE,
 )
+_TELLING_DIGITS = 4
 _CHANCE = 0.02
 """Of a table's rows adding up by accident, above which a lone run is not taken for a subtotal."""
 
@@ -106,7 +110,7 @@ def sums_among(entries: pd.DataFrame, others: Sequence[str], layout: InputShape)
         order = keys.sort_order(table)
         return SumSearch(amounts[order], table[order], real[order]), order
 
-    found = dict.fromkeys(_carried_forward(entries, others, real), "is a balance, not a movement")
+    found = dict.fromkeys(_carried_forward(entries, others, real), "is a balance, not an entry")
     words = "is the sum of other rows"
     search, order = searched(np.where(_cancelled(amounts, accounts.codes), 0, amounts), "account")
     ends = _first_or_last(accounts.codes)
@@ -155,9 +159,12 @@ def _is_subtotal(run: Run, amounts: Floats, accounts: pd.Categorical) -> bool:
     stem = code.rstrip("0-.") if code[0].isdigit() else name
     if is_parent(code if code[0].isdigit() else name, children) and name not in children:
         return True
+    under = code[0].isdigit() and all(child.startswith(stem) and child > code for child in children)
     if len(children) < 2:
-        return False
-    if code[0].isdigit() and all(child.startswith(stem) and child > code for child in children):
+        # A parent with one child. Two accounts may well have the same round figure.
+        digits = f"{abs(amounts[run.total]):.2f}".replace(".", "").strip("0")
+        return under and stem != code and len(digits) >= _TELLING_DIGITS
+    if under:
         return stem != code or all(len(child.split()[0]) > len(code) for child in children)
     cents = np.rint(amounts[run.covered] * 100).astype(np.int64)
     exact = cents.sum() == np.rint(amounts[run.total] * 100)
@@ -171,7 +178,7 @@ def _counted_again(
     entry = entries.iloc[row]
     own = [entry[name] for name in others if isinstance(entry[name], str)]
     own = [text for text in own if re.search(r"[^\W\d]{3}", text)]
-    name = quoted(entry["account"] if once or not own else own[0])
+    name = as_setting(entry["account"] if once or not own else own[0])
     leave_out = f"ignore_rows = [{name}] to leave it out, or " if once or own else ""
     remedy = layout.remedy(f"{leave_out}not_totals = [{name}] if it counts", "delete the row")
     return Problem(

@@ -10,7 +10,14 @@ from functools import cached_property
 from zoneinfo import ZoneInfo
 
 from tieout.project.input_table import InputOptions
-from tieout.reading.cells import SPREADSHEET_ERRORS, BadCell, Header, UnreadableFile, quoted
+from tieout.reading.cells import (
+    SPREADSHEET_ERRORS,
+    BadCell,
+    Header,
+    UnreadableFile,
+    as_setting,
+    quoted,
+)
 from tieout.reading.currency_signs import is_currency
 from tieout.reading.spellings import spelling_of
 from tieout.reading.text_cells import cleaned
@@ -102,6 +109,7 @@ class InputShape:
         bare = copy.copy(self)
         columns = {name: header for name, header in self.source.columns.items() if name == "period"}
         plain = {"columns": columns, "accounts": {}, "reverse_sign": False, "ignore_rows": ()}
+        plain["fill_down"] = tuple({"period"}.intersection(self.source.fill_down))
         bare.name, bare.source = "periods", self.source.model_copy(update=plain)
         bare.required = bare.types = bare.delivered = {"period": "period"}
         return bare
@@ -120,6 +128,11 @@ class InputShape:
             raise UsageError(
                 f'{table} has figures = "year_to_date", which needs the fiscal year\'s first '
                 "month. Add it at the top of the project file, as in year_starts = 1."
+            )
+        keyed = [name for name, kind in self.types.items() if kind in ("text", "period")]
+        for column in set(source.fill_down).difference(keyed):
+            raise UsageError(
+                f"{table} has {column!r} in `fill_down`, which takes {listed(keyed, 20)}."
             )
         for column in source.columns:
             if column not in self.types:
@@ -207,7 +220,7 @@ class InputShape:
         absent = [c for c in self.types if c not in header.found and c not in self.required]
         for name in self.spare(header).values():
             if near := _nearly(name, [column for column in absent if column != "side"]):
-                remedy = self.read_or_ignore(near, name, quoted(name))
+                remedy = self.read_or_ignore(near, name, as_setting(name))
                 raise UnreadableFile(
                     f"{place}: the column {quoted(name)} is not read, but looks like {near}. "
                     + remedy
@@ -220,7 +233,7 @@ class InputShape:
             return f"Rename it {column} to have it read, or drop it."
         return (
             f"In {self.table}, add {column} = {where} to columns to have it read; or set "
-            f"ignore_columns = [{quoted(name)}]."
+            f"ignore_columns = [{as_setting(name)}]."
         )
 
     def _lack(self, header: Header) -> str:
@@ -230,7 +243,9 @@ class InputShape:
         spare = {folded(name): name for i, name in self.spare(header).items() if header.names[i]}
         near = [fold for fold in spare if folded(column) in fold]
         near += difflib.get_close_matches(folded(column), spare, cutoff=0.7)
-        setting = f"columns = {{ {column} = {quoted(spare[near[0]] if near else 'its header')} }}"
+        setting = (
+            f"columns = {{ {column} = {as_setting(spare[near[0]] if near else 'its header')} }}"
+        )
         if not near and not all(header.names):
             setting += f", or its position, such as {header.names.index('') + 1}, if it has none"
         remedy = self.remedy(setting, "add the column")

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from tieout.reading.cells import Mask, quoted
+from tieout.reading.cells import Mask, as_setting, quoted
 from tieout.reading.claims import is_claimed
 from tieout.reading.file_rows import FileRows
 from tieout.reading.other_columns import dated_rows
@@ -138,7 +138,7 @@ def _unclear(label: Label, amount: float, count: int, layout: InputShape) -> str
     subtotal = (
         f" (to keep it as a subtotal, write {ALL})" if label.column in layout.dimensions else ""
     )
-    name = quoted(label.text)
+    name = as_setting(label.text)
     remedy = layout.remedy(
         f"not_totals = [{name}] if that is a real name, or ignore_rows = [{name}] if it is a total",
         f"delete the row{subtotal}",
@@ -150,7 +150,9 @@ def _unclear(label: Label, amount: float, count: int, layout: InputShape) -> str
 
 
 def _kept(label: Label, layout: InputShape) -> str:
-    remedy = layout.remedy(f"not_totals = [{quoted(label.text)}]", "delete the row if it is one")
+    remedy = layout.remedy(
+        f"not_totals = [{as_setting(label.text)}]", "delete the row if it is one"
+    )
     return f"{label.column} {quoted(label.text)} is read as a name, not as a total row. {remedy}"
 
 

@@ -10,7 +10,7 @@ PATTERN = r"[1-9][0-9]{3}-(0[1-9]|1[0-2])"
 
 
 def checked(text: str) -> str:
-    if not re.fullmatch(PATTERN, text):
+    if not (isinstance(text, str) and re.fullmatch(PATTERN, text)):
         raise UsageError(f"{text!r} is not a period; write the year and month, as in 2026-11")
     return text
 
