@@ -14,6 +14,7 @@ import pandas as pd
 from tieout_transforms.exact.integers import Floats, Index, Mask
 
 _FLOAT32_NOISE = 2e-7
+_MOST_ROUNDING = 0.0101
 
 
 class Run(NamedTuple):
@@ -50,9 +51,13 @@ class SumSearch:
         that people choose, such as 50, 30 and 20, or 1, 2 and 3.
         """
         halves = self._halves
-        three = self._sizes[self._table[halves]] == 3
-        halves = halves[~three | ~self._chosen_by_people(halves)]
-        found = np.union1d(halves, [*self._dividing(), *self._in_a_block()]).astype(np.int64)
+        if (three := self._sizes[self._table[halves]] == 3).any():
+            halves = halves[~three | ~self._chosen_by_people(halves)]
+        dividing = list[int]()
+        if len(rows := np.flatnonzero(self._may_divide()[self._table])):
+            few = SumSearch(self._amounts[rows], self._table[rows], self._real[rows])
+            dividing = rows[list(few._dividing())].tolist()
+        found = np.union1d(halves, [*dividing, *self._in_a_block()]).astype(np.int64)
         firsts = self._offsets[:-1]
         whole = np.zeros(len(firsts), bool)
         for round_figure in (1.0, 100.0):
@@ -68,9 +73,29 @@ class SumSearch:
 
     @cached_property
     def _halves(self) -> Index:
-        others, counts = self._totals[self._table] - self._amounts, self._sizes[self._table] - 1
-        rows = np.flatnonzero((counts > 1) & ~self._real)
-        return rows[self._agree(self._amounts[rows], others[rows], counts[rows], rows)]
+        others = self._row_totals - self._amounts
+        rows = np.flatnonzero(_near(self._amounts, others) & ~self._real)
+        counts = self._sizes[self._table[rows]] - 1
+        agree = self._agree(self._amounts[rows], others[rows], counts, rows)
+        return np.asarray(rows[agree & (counts > 1)])
+
+    @cached_property
+    def _row_totals(self) -> Floats:
+        return np.repeat(self._totals, self._sizes)
+
+    def _may_divide(self) -> Mask:
+        """Which tables both begin and end with what could be a run. Few do, by chance."""
+        possible, after = np.ones(len(self._sizes), bool), self._row_totals - self._before
+        after -= self._amounts
+        sides = (self._before, self._offsets[:-1]), (after, self._offsets[1:] - 1)
+        for beyond, outermost in sides:
+            # A row is the sum of all beyond it, or the outermost is a sum of up to three levels.
+            times = (beyond + self._amounts) / np.repeat(self._amounts[outermost], self._sizes) - 1
+            rows = np.flatnonzero((times > 0.9) & (times < 3.1))
+            rows = rows[_near(np.rint(times[rows]), times[rows])]
+            rows = np.append(rows, np.flatnonzero(_near(self._amounts, beyond)))
+            possible &= np.bincount(self._table[rows], minlength=len(possible)) > 0
+        return possible
 
     def _chosen_by_people(self, halves: Index) -> Mask:
         amounts, table = np.abs(self._amounts[halves]), self._table[halves]
@@ -120,9 +145,10 @@ class SumSearch:
     def _in_a_block(self) -> Iterator[int]:
         """Subtotals that stand together above or below their lines, in the same order."""
         through = self._before + self._amounts
-        half = np.isclose(2 * through, self._totals[self._table], _FLOAT32_NOISE, 0)
+        misses = np.abs(2 * through - self._row_totals)
+        rows = np.flatnonzero(misses <= np.abs(self._row_totals) * _FLOAT32_NOISE)
         splits = defaultdict(list)
-        for row in np.flatnonzero(half & (self._sizes[self._table] >= 6)).tolist():
+        for row in rows[self._sizes[self._table[rows]] >= 6].tolist():
             splits[self._table[row]].append(row + 1)
         for table, (split, *_) in splits.items():
             start, stop = self._offsets[table : table + 2]
@@ -190,7 +216,7 @@ class SumSearch:
         """Equal, but for what rounding each figure to its last place can explain."""
         size, miss = np.abs(amounts), np.abs(amounts - sums)
         agree = miss <= size * _FLOAT32_NOISE
-        near = np.flatnonzero(~agree & (miss <= size * 0.0101))
+        near = np.flatnonzero(~agree & (miss <= size * _MOST_ROUNDING))
         if len(near):
             size, miss = size[near], miss[near]
             unit = self._last_places[self._table[rows[near]]]
@@ -206,6 +232,11 @@ def is_parent(name: str, children: list[str]) -> bool:
         child.startswith(name) and len(child) > len(name) and not child[len(name)].isalnum()
         for child in children
     )
+
+
+def _near(amounts: Floats, sums: Floats) -> Mask:
+    """Whether they could agree at all, however they were rounded."""
+    return np.abs(amounts - sums) <= np.abs(amounts) * _MOST_ROUNDING
 
 
 def _last_place(amounts: Floats) -> Floats:
