@@ -130,7 +130,8 @@ def read_journal(
     if not parts:
         names = ["period", "booked_in", "posting", "pool", "currency", "kind", "account", "ref"]
         return pd.DataFrame(columns=names, dtype="str").assign(posted_minor=np.int64(0))
-    rows = with_plain_text(keys.concatenated(parts))
+    named = {name: name.lstrip("_") for name in (schema.RECEIVED_BY, schema.RECEIVED)}
+    rows = with_plain_text(keys.concatenated(parts)).rename(columns=named)
     return rows.assign(ref=rows["posting"] + "-" + rows["line"].astype("str"))
 
 

@@ -199,3 +199,9 @@ def test_a_line_in_two_sources_is_refused(two_sources):
     rows = [["pool", "unit", "Billed"], ["LAW", "B", 7], ["IT", "A", 5]]
     save(two_sources.root / f"legal {PERIOD}.xlsx", rows)
     assert "is already given at model.csv, row 2" in said(two_sources.close().problems)
+
+
+def test_compare_does_not_show_a_pool_under_a_driver_that_it_does_not_use(books):
+    stack = '[stacks.board]\npools = ["X"]\ndriver = "heads"\nonly = { unit = "BOARD" }'
+    rows = tieout.open(project(books, stack=stack).root).compare(PERIOD).rows
+    assert set(rows["stack"]) == {"people"}

@@ -1,10 +1,12 @@
 """A cascade in the ledger: what is restated with what, and what a partial run may do."""
 
+import random
+
 import pandas as pd
 import pytest
 
 import tieout
-from tests.support.networks import SHARES_TOML, TEXTBOOK, frames, write
+from tests.support.networks import SHARES_TOML, TEXTBOOK, cascaded, frames, posted, write
 from tests.support.projects import PERIOD, said
 from tieout.close.request import Request
 from tieout.close.run import conclude, prepare_period
@@ -249,3 +251,32 @@ def test_stack_and_compare_try_each_pool_on_its_whole_total(books):
     ]
     rows = opened.compare(PERIOD, pool="RM").rows
     assert (set(rows["pool"]), set(rows["miss_minor"])) == ({"RM"}, {0})
+
+
+def test_the_rounding_of_a_loops_totals_is_no_miss_of_the_model(books):
+    pools = write(books, TEXTBOOK).preview().pools
+    assert not (pools["miss_micro"].any() or pools["adjustment_micro"].any())
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_no_sequence_of_partial_runs_leaves_a_pool_on_charges_that_do_not_stand(books, seed):
+    rng, network, statuses = random.Random(seed), dict(CHAIN), set()
+    for _ in range(14):
+        pool = rng.choice(list(CHAIN))
+        if rng.random() < 0.2 and len(network) > 2:
+            network.pop(pool, None)
+        elif rng.random() < 0.6:
+            lines = {rng.choice(list(CHAIN)): rng.randint(1, 9), "A": 11, "B": 29}
+            network[pool] = rng.randint(-50, 999), lines
+        named = tuple(rng.sample(list(network), rng.randint(1, 2)))
+        options = rng.choice([{}, {"pools": named}, {"pools": named}, {"excepted": named[:1]}])
+        statuses.add(write(books, network).close(**options, **RESTATE).status)
+        lines = tieout.read_journal(books.root, net=True)
+        for _, credit in lines[lines["kind"] == "pool"].iterrows():
+            charges = lines[lines["received_by"] == credit["pool"]]
+            assert credit["received_minor"] == charges["posted_minor"].sum()
+    assert "posted" in statuses
+    assert write(books, network).close(**RESTATE).status != "refused"
+    assert books.close().status == "unchanged" and tieout.open(books.root).verify().intact
+    afresh = posted(cascaded(network))
+    assert posted(tieout.read_journal(books.root, net=True)) == afresh

@@ -74,6 +74,9 @@ def compare(
                     inputs = with_history(project.readers, settings, inputs)
                 reads = stack.reads
                 fits = np.isin(own.terms.reads, [reads, "money" if reads == "shares" else reads])
+                if stack.driver:
+                    alike = [s.same_lines_as(stack) for s in project.settings.stacks.values()]
+                    fits &= np.array(alike)[own.pools["stack"].array.codes]
                 fits &= own.terms.predicted == (stack.total == "predicted")
                 fitting = inputs.without([*unwanted, *own.names[~fits]])
                 close, lost = _tried(fitting, settings, received)

@@ -89,6 +89,9 @@ class Stack(Options):
     def plug(self) -> Plug | None:
         return next((site for site in self.sites if isinstance(site, Plug)), None)
 
+    def same_lines_as(self, other: Self) -> bool:
+        return (self.driver, self.only, self.exclude) == (other.driver, other.only, other.exclude)
+
     def in_force(self, period: str) -> bool:
         return (self.since or period) <= period <= (self.until or period)
 

@@ -30,6 +30,12 @@ def summary(journal: pd.DataFrame) -> pd.DataFrame:
     received = np.zeros(len(names), np.int64)
     if RECEIVED in journal:
         received = total(journal[RECEIVED].to_numpy(), credits(journal))
+    adjustment = total(reconciliation, allocation)
+    miss = integers.subtract(model, integers.multiply(totals, MICRO))
+    # In a loop the lines tie to the exact total, and its rounding is no miss of the model's.
+    miss = np.where(
+        (received != 0) & (abs(integers.add(miss, adjustment)) < MICRO), -adjustment, miss
+    )
     any_row = np.zeros(len(names), np.int64)
     any_row[pool] = np.arange(len(pool))
     return pd.DataFrame(
@@ -42,9 +48,9 @@ def summary(journal: pd.DataFrame) -> pd.DataFrame:
             "received_minor": received,
             "total_minor": totals,
             "model_micro": model,
-            "miss_micro": integers.subtract(model, integers.multiply(totals, MICRO)),
+            "miss_micro": miss,
             **{name: total(journal[name].to_numpy(), allocation) for name in site_columns(journal)},
-            "adjustment_micro": total(reconciliation, allocation),
+            "adjustment_micro": adjustment,
             "moved_micro": total(np.abs(reconciliation), allocation),
             "allocated_minor": total(posted, allocation),
             "plug_minor": total(posted, of_kind(journal, "plug")),
