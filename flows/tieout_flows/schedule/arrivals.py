@@ -11,9 +11,13 @@ from tieout.ledger.details import PostingDetail
 from tieout.ledger.standing import Standing
 from tieout.project.file import Project
 from tieout_transforms.cascade.order import named_arcs, reached
+from tieout_transforms.cascade.routes import routed
 from tieout_transforms.config import calendar
+from tieout_transforms.config.settings import Settings
 from tieout_transforms.inputs.assemble import assemble
 from tieout_transforms.inputs.book import Book, Inputs
+from tieout_transforms.inputs.sources import receivers_of
+from tieout_transforms.journal.schema import RECEIVED_BY
 from tieout_transforms.problems import Refused
 
 
@@ -30,7 +34,7 @@ class Arrivals:
     with the pool's hashes now, which tell one change from the next."""
 
     held_up: list[str]
-    """In a cascade, the unposted pools that late ones charge, now or in the month before."""
+    """In a cascade, the unposted pools that cannot close without the late ones."""
 
     @property
     def late_pools(self) -> list[str]:
@@ -64,12 +68,25 @@ def arrivals(project: Project, inputs: Inputs, standing: Standing) -> Arrivals:
         others = (present | project.settings.pools.keys()) - posted
         changes |= _changes(project, inputs.without(others), standing)
     waiting = set[str]().union(*late.values())
-    held_up = set[str]()
-    if waiting and book.cascades:
-        before = standing.ledger.standing(calendar.shifted(inputs.period, -1))
-        held_up = reached([*named_arcs(book), *before.posted.flows], waiting) & present - posted
+    held_up = _held_up(project.settings, book, standing, waiting) & present - posted
     new = sorted(present - posted - waiting - held_up)
     return Arrivals(late, new, gone, changes, sorted(held_up - waiting))
+
+
+def _held_up(settings: Settings, book: Book, standing: Standing, late: set[str]) -> set[str]:
+    """The pools that late ones charge, now or in the month before, and those that charge a late
+    one whose source is late too. Until it comes, their lines to it would pass for final charges."""
+    if not late or settings.cascade is None:
+        return set()
+    before = standing.ledger.standing(calendar.shifted(book.inputs.period, -1))
+    charging = set[str]()
+    if last := book.inputs.last or before.inputs("allocations", "pools"):
+        sources = receivers_of(last, settings).rows
+        unknown = late.difference(book.inputs.tables["receivers"].rows["receiver"])
+        sources = sources[sources["receiver"].isin(unknown)]
+        lines = routed(book.as_given.lines, sources, settings.cascade, book.dimensions).rows
+        charging = set(lines.loc[lines[RECEIVED_BY].notna(), "pool"])
+    return charging | reached([*named_arcs(book), *before.posted.flows], late | charging)
 
 
 def _expected(inputs: Inputs, standing: Standing) -> set[str]:
