@@ -58,7 +58,8 @@ def run(command, folder):
 
 
 @pages_with("sh", "console", but=[TRAINING])
-def test_commands_run_and_print_what_is_shown(page, example, prefect_server):
+def test_commands_run_and_print_what_is_shown(page, request, prefect_server):
+    example = request.getfixturevalue("group" if page.name == "group.md" else "example")
     for language, text in blocks(page, "sh", "console"):
         printed = []
         for line in filter(None, text.replace("\\\n", "").splitlines()):
