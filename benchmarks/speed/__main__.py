@@ -11,7 +11,7 @@ from pathlib import Path
 
 import tieout_flows  # noqa: F401  Switches telemetry off for every process started here.
 from benchmarks import backfill
-from benchmarks.speed import library, peers, workloads
+from benchmarks.speed import cascades, library, peers, workloads
 from benchmarks.speed.processes import TIEOUT, best, timed
 from benchmarks.speed.results import at_most
 
@@ -84,6 +84,10 @@ def main():
         "mint": library.mint,
         "large-mint": library.large_mint,
         "grid": library.grid,
+        "loop": cascades.loop,
+        "step-down": cascades.step_down,
+        "driver": cascades.driver,
+        "extract": cascades.extract,
     }
     whole = {"closes": closes, "starts": starts}
     with tempfile.TemporaryDirectory() as scratch:

@@ -50,6 +50,28 @@ def rank_in_numpy(remainders, codes):
     return ranks
 
 
+def by_float_solve(allocations, pools):
+    """The reciprocal method in floats, with each line rounded by itself. Pools need not clear."""
+    sender = pd.Index(pools["pool"]).get_indexer(allocations["pool"])
+    receiver = pd.Index(pools["source_unit"]).get_indexer(allocations["unit"])
+    amounts = allocations["amount"].to_numpy()
+    shares, arcs = amounts / np.bincount(sender, amounts)[sender], receiver >= 0
+    matrix = np.eye(len(pools))
+    np.subtract.at(matrix, (receiver[arcs], sender[arcs]), shares[arcs])
+    totals = np.linalg.solve(matrix, pools["total"].to_numpy() * 100)
+    return allocations.assign(cents=np.rint(shares * totals[sender]))
+
+
+def movements_by_pandas(earlier, later):
+    """Each pool's cents between two trial balances. Nothing is checked."""
+
+    def balances(path):
+        rows = (pd.read_excel if path.suffix == ".xlsx" else pd.read_csv)(path)
+        return (rows["Debit"] - rows["Credit"]).groupby(rows["Account"].str[:4]).sum()
+
+    return np.rint((balances(later) - balances(earlier)) * 100)
+
+
 def copy_parquet(source, target):
     pq.write_table(pq.read_table(source), target)
 

@@ -10,6 +10,11 @@ def at_least(target, what, theirs, ours):
     _print(what, theirs, ours, theirs / ours, f"at least {target}", met=theirs / ours >= target)
 
 
+def beside(what, ours, theirs):
+    """A ratio that has no target."""
+    print(_measured(what, ours, theirs, ours / theirs), flush=True)
+
+
 def agree(what, difference, allowed):
     print(f"    agreement, {what}: {difference:.2g}", flush=True)
     if not difference <= allowed:
@@ -17,7 +22,10 @@ def agree(what, difference, allowed):
 
 
 def _print(what, above, below, figure, target, *, met):
+    verdict = "met" if met else "MISSED"
+    print(f"{_measured(what, above, below, figure)}  {target:<13}{verdict}", flush=True)
+
+
+def _measured(what, above, below, figure):
     times = "" if below is None else f"{above:.3f} s / {below:.3f} s ="
-    print(
-        f"{what:<52}{times:>24} {figure:6.2f}  {target:<13}{'met' if met else 'MISSED'}", flush=True
-    )
+    return f"{what:<52}{times:>24} {figure:6.2f}"

@@ -90,6 +90,77 @@ def grid(size):
     }
 
 
+def network(pools, lines, arcs, *, loop):
+    """Pools with `lines` shares each, in shuffled rows, of which `arcs` go to other pools.
+
+    Each charges the next, so they make one `loop`, or else a step-down as deep as they are many.
+    """
+    dice = np.random.default_rng(3)
+    pool, place = np.divmod(np.arange(pools * lines), lines)
+    unit = pools + place
+    for each in range(pools):
+        further = np.arange(2, pools if loop else pools - each)
+        steps = np.append(1, dice.permutation(further)[: arcs - 1])
+        if loop or each < pools - 1:
+            unit[each * lines : each * lines + len(steps)] = (each + steps) % pools
+    # The arcs weigh more, so that about half of each total goes to other pools.
+    shares = dice.integers(1, 1000, len(pool)) * np.where(unit < pools, lines // arcs, 1)
+    allocations = pd.DataFrame(
+        {"pool": names("POOL-", pool), "unit": names("BU-", unit), "amount": shares}
+    )
+    each = np.arange(pools)
+    return {
+        "allocations": allocations.iloc[dice.permutation(len(pool))].reset_index(drop=True),
+        "pools": _totals(pools, dice).assign(source_unit=names("BU-", each)),
+        "currency": "USD",
+        "stack": {"sites": [{"site": "shares"}]},
+    }
+
+
+def shared_driver(pools, units):
+    """Pools that share one driver, and the same work with its rows copied for every pool."""
+    dice = np.random.default_rng(4)
+    heads = pd.DataFrame(
+        {"unit": names("BU-", dice.permutation(units)), "value": dice.integers(1, 1000, units)}
+    )
+    both = {"pools": _totals(pools, dice), "currency": "USD"}
+    copies = both["pools"][["pool"]].merge(heads.rename(columns={"value": "amount"}), "cross")
+    return (
+        both | {"drivers": {"heads": heads}, "stack": {"driver": "heads"}},
+        both | {"allocations": copies, "stack": {"sites": [{"site": "shares"}]}},
+    )
+
+
+def _totals(pools, dice):
+    totals = dice.integers(10**7, 10**9, pools) / 100
+    return pd.DataFrame({"pool": names("POOL-", np.arange(pools)), "total": totals})
+
+
+def write_extract(folder, suffix, pools, centres):
+    """A project with the year's first two trial balances, of `centres` accounts for each pool.
+    Gives the two files, the earlier first."""
+    dice = np.random.default_rng(5)
+    pool, centre = np.divmod(np.arange(pools * centres), centres)
+    accounts = [f"{6000 + p}-{c:05d}" for p, c in zip(pool, centre, strict=True)]
+    minor, paths = np.zeros(len(pool), np.int64), []
+    for period in (calendar.shifted(PERIOD, -1), PERIOD):
+        minor += dice.integers(-(10**6), 10**7, len(pool))
+        sides = {"Debit": np.maximum(minor, 0) / 100, "Credit": np.maximum(-minor, 0) / 100}
+        rows = pd.DataFrame({"Account": accounts, "Description": "Costs", **sides})
+        paths.append(folder / f"tb-{period}.{suffix}")
+        (rows.to_excel if suffix == "xlsx" else rows.to_csv)(paths[-1], index=False)
+    (folder / "heads.csv").write_text("unit,value\nA,3\nB,4\n")
+    patterns = "".join(f'{6000 + p} = "{6000 + p}-*"\n' for p in range(pools))
+    (folder / "tieout.toml").write_text(
+        f'currency = "USD"\nyear_starts = {int(PERIOD[-2:]) - 1}\n'
+        f'[inputs.pools]\npath = "tb-{{period}}.{suffix}"\nfigures = "year_to_date"\n'
+        f'columns = {{ debit = "Debit", credit = "Credit" }}\n[inputs.pools.accounts]\n{patterns}'
+        '[accounts]\nallocation = "8100"\npool = "8900"\nrounding_differences = "8990"\n'
+        '[drivers]\nheads = "heads.csv"\n[stacks.default]\ndriver = "heads"\n'
+    )
+    return paths
+
+
 def write_project(folder, *shape):
     arguments = flat(*shape)
     folder.mkdir()
