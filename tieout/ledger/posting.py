@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 _JOURNAL, _POOLS, _RECORD = "journal.parquet", "pools.parquet", "record.json"
 _REVERSAL, _REVERSED = "reversal.parquet", "reversed.parquet"
-_FLOWS = "flows.parquet"
+_FLOWS, _ACCOUNTS = "flows.parquet", "accounts_{}.parquet"
 _INPUT, _EXTRACT = "input_{}.parquet", "extract_{}.parquet"
 
 
@@ -35,6 +35,8 @@ def booking_files(
         tables[_INPUT.format(role)] = table.rows
         if table.source_rows is not None:
             tables[_EXTRACT.format(role)] = table.source_rows.astype("category")
+        if table.accounts is not None:
+            tables[_ACCOUNTS.format(role)] = table.accounts
     return {name: encoded(rows) for name, rows in tables.items()} | {_RECORD: record.to_json()}
 
 
@@ -119,7 +121,12 @@ class Posting:
     def inputs(self, *only: str) -> Inputs:
         """The rows that it was made from, of all its inputs or of some."""
         tables = {
-            role: Table(rows, files=hashes, source_rows=self._table(_EXTRACT.format(role)))
+            role: Table(
+                rows,
+                files=hashes,
+                source_rows=self._table(_EXTRACT.format(role)),
+                accounts=self._table(_ACCOUNTS.format(role)),
+            )
             for role, hashes in self.record.files.items()
             if role in (only or [role]) and (rows := self._table(_INPUT.format(role))) is not None
         }

@@ -17,7 +17,7 @@ from tieout.reading.shape import InputShape
 from tieout.reading.spellings import EXACT, Number, decimal_of, narrowed
 from tieout.reading.text_cells import cleaned
 from tieout_transforms.exact import integers, keys, numbers
-from tieout_transforms.inputs.tables import Table, flagged, place
+from tieout_transforms.inputs.tables import Outcome, Table, flagged, place
 from tieout_transforms.problems import Problem, listed
 
 OTHER = "_other_"
@@ -63,6 +63,7 @@ def pooled(table: Table, layout: InputShape, posted_to: Collection[str]) -> Tabl
         problems=tuple(dict.fromkeys(problems)),
         notes=tuple(notes),
         source_rows=_source_rows(entries),
+        accounts=_accounts(rows, claims, layout),
     )
 
 
@@ -217,6 +218,42 @@ def _idle_patterns(rows: pd.DataFrame, layout: InputShape) -> Iterator[Problem]:
 
 def _figure(amount: Decimal) -> str:
     return f"{amount:,.2f}" if Decimal(f"{amount:.2f}") == amount else f"{amount:,f}"
+
+
+def _accounts(rows: pd.DataFrame, claims: list[Claim], layout: InputShape) -> pd.DataFrame:
+    """As `Table.accounts`. `claims` are those on the categories of `account`."""
+    currency = pd.Series(keys.text(rows, "currency")).astype("str").str.upper()
+    rows = rows.assign(currency=_coded(currency.fillna(layout.currency)))
+    named = ["period", "_source", "account", "currency"]
+    groups, distinct = pd.factorize(keys.packed([rows], named)[0])
+    firsts = rows.iloc[np.unique(groups, return_index=True)[1]].reset_index(drop=True)
+    own = [claims[code] if code >= 0 else Claim(()) for code in keys.text(firsts, "account").codes]
+    unreadable = flagged(rows, "_unreadable") | np.isinf(numbers.floats(rows["total"]))
+    sums = exact_sums(rows["total"], groups, len(distinct))
+    texts = (
+        firsts[named]
+        .rename(columns={"_source": "file"})
+        .assign(
+            outcome=list(map(_outcome, own)),
+            pool=[claim.pools[0] if _outcome(claim) == "in a pool" else "" for claim in own],
+            balance=[f"{decimal_of(each):f}" for each in sums],
+        )
+    )
+    return (
+        texts.astype("str")
+        .fillna("")
+        .assign(
+            row=firsts["_row"],
+            rows=np.bincount(groups),
+            unreadable=np.bincount(groups[unreadable], minlength=len(distinct)),
+        )
+    )
+
+
+def _outcome(claim: Claim) -> Outcome:
+    if claim.fault:
+        return "in doubt"
+    return "in a pool" if claim.pools else "ignored" if claim.ignored else "unmapped"
 
 
 def _source_rows(entries: pd.DataFrame) -> pd.DataFrame:

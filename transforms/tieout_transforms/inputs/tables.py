@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Self
+from typing import Literal, Self
 
 import numpy as np
 import pandas as pd
@@ -11,6 +11,9 @@ from numpy.typing import NDArray
 from tieout_transforms.exact import keys
 from tieout_transforms.inputs.roles import Columns
 from tieout_transforms.problems import Problem
+
+Outcome = Literal["in a pool", "ignored", "unmapped", "in doubt"]
+"""What became of an account of an extract. One that is in doubt refuses its pools."""
 
 
 @dataclass(frozen=True)
@@ -60,6 +63,10 @@ class Table:
     """Each must fit the currency of the pools that it concerns."""
     unread: tuple[str, ...] = ()
     """The headers of the files' columns that are not read."""
+    accounts: pd.DataFrame | None = None
+    """A whole extract, whichever pools are chosen, added up by `period`, `file`, `account` and
+    `currency`. Each has its `outcome`, any `pool`, its exact `balance` as text, its first `row`,
+    and how many `rows` it has and how many of them are `unreadable`."""
 
     @classmethod
     def empty(cls, columns: Columns, *problems: Problem) -> Self:
@@ -74,6 +81,7 @@ class Table:
     def stacked(cls, tables: Sequence["Table"]) -> Self:
         """One or more tables, end to end. A column that some lack is empty in their rows."""
         sources = [table.source_rows for table in tables if table.source_rows is not None]
+        accounts = [table.accounts for table in tables if table.accounts is not None]
         return cls(
             keys.concatenated([each.rows for each in tables if len(each.rows)] or [tables[0].rows]),
             tuple(dict.fromkeys(problem for table in tables for problem in table.problems)),
@@ -82,6 +90,7 @@ class Table:
             pd.concat(sources, ignore_index=True).fillna("") if sources else None,
             tuple(named for table in tables for named in table.currencies),
             tuple(dict.fromkeys(name for table in tables for name in table.unread)),
+            pd.concat(accounts, ignore_index=True) if accounts else None,
         )
 
     def of_pools(self, pools: Collection[str], *, kept: bool = True) -> Self:

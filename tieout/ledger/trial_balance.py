@@ -1,0 +1,130 @@
+"""The accounts of the general-ledger extract that a close read, and what became of each."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from decimal import MAX_PREC, Context, Decimal
+from functools import reduce
+
+import pandas as pd
+
+from tieout_transforms.inputs.tables import Outcome, Table
+
+_EXACT = Context(prec=MAX_PREC)
+
+
+@dataclass(frozen=True)
+class Balance:
+    """What one file has for one account."""
+
+    file: str
+    row: int
+    """The first of its `rows`."""
+    rows: int
+    sha256: str | None
+    amount: Decimal
+
+    @property
+    def place(self) -> str:
+        more = f" and {self.rows - 1:,} more" if self.rows > 1 else ""
+        return f"{self.file}, row {self.row}{more}"
+
+
+@dataclass(frozen=True)
+class ExtractAccount:
+    account: str
+    currency: str
+    outcome: Outcome
+    pool: str | None
+    closing: list[Balance]
+    """In the period's own files, whether they hold movements or year-to-date balances."""
+    opening: list[Balance]
+    """The year-to-date balances of the period before."""
+    unreadable: int
+    """How many of its rows have no amount that could be read. They count as zero."""
+
+    @property
+    def closing_amount(self) -> Decimal:
+        return added(each.amount for each in self.closing)
+
+    @property
+    def opening_amount(self) -> Decimal:
+        return added(each.amount for each in self.opening)
+
+    @property
+    def movement(self) -> Decimal:
+        return less(self.closing_amount, self.opening_amount)
+
+
+@dataclass(frozen=True)
+class TrialBalance:
+    accounts: list[ExtractAccount]
+    year_to_date: bool
+
+    @property
+    def movement(self) -> Decimal:
+        """Of accounts in one currency, such as one pool's."""
+        return added(each.movement for each in self.accounts)
+
+
+def whole_extract(pools: Table | None, period: str) -> TrialBalance | None:
+    """None if the totals are from no extract, or their posting kept only the pools' own rows."""
+    if pools is None or pools.accounts is None:
+        return None
+    return _read(pools.accounts, pools, period)
+
+
+def accounts_of_pool(pools: Table | None, period: str, pool: str) -> TrialBalance | None:
+    if pools is None or pools.source_rows is None:
+        return None
+    rows = pools.accounts
+    if rows is None:
+        rows = pools.source_rows.filter(["period", "pool", "file", "row", "account", "balance"])
+        rows = rows.assign(currency="", outcome="in a pool", rows=1, unreadable=0)
+    return _read(rows[rows["pool"] == pool], pools, period)
+
+
+def _read(rows: pd.DataFrame, pools: Table, period: str) -> TrialBalance:
+    found: dict[tuple[str, str, Outcome, str], list[tuple[bool, Balance, int]]] = {}
+    digests = {file: digest_of(file, pools.files) for file in rows["file"].unique()}
+    for row in rows.to_dict("records"):
+        file, amount = row["file"], Decimal(row["balance"])
+        balance = Balance(file, int(row["row"]), int(row["rows"]), digests[file], amount)
+        key = row["account"], row["currency"], row["outcome"], row["pool"]
+        opens = "" < row["period"] < period
+        found.setdefault(key, []).append((opens, balance, int(row["unreadable"])))
+    accounts = [
+        ExtractAccount(
+            account,
+            currency,
+            outcome,
+            pool or None,
+            [balance for opens, balance, _ in parts if not opens],
+            [balance for opens, balance, _ in parts if opens],
+            sum(unreadable for *_, unreadable in parts),
+        )
+        for (account, currency, outcome, pool), parts in sorted(found.items())
+    ]
+    return TrialBalance(accounts, "_closing" in pools.rows)
+
+
+def digest_of(source: str, files: Mapping[str, str]) -> str | None:
+    """The SHA-256 of a row's `_source`, which for a workbook names the sheet after the file."""
+    return files.get(max(filter(source.startswith, files), key=len, default=""))
+
+
+def added(amounts: Iterable[Decimal]) -> Decimal:
+    return reduce(_EXACT.add, amounts, Decimal(0))
+
+
+def less(amount: Decimal, other: Decimal) -> Decimal:
+    return _EXACT.subtract(amount, other)
+
+
+def major(minor: int, exponent: int) -> Decimal:
+    return Decimal(int(minor)).scaleb(-int(exponent), _EXACT)
+
+
+def in_units(amount: Decimal, exponent: int) -> tuple[int, int]:
+    """An amount as whole units and their decimals: the currency's, or more if it needs them."""
+    decimals = max(exponent, -int(amount.normalize(_EXACT).as_tuple().exponent))
+    return int(amount.scaleb(decimals, _EXACT)), decimals
