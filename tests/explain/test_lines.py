@@ -164,14 +164,15 @@ def test_a_reversed_period_is_reached_by_a_pasted_memo(books):
     assert "no longer stands posted" in books.run("explain", PERIOD, "IT", "A").stderr
 
 
-def test_a_total_from_an_extract_says_how_many_rows_it_adds(books):
+def test_a_total_from_an_extract_lists_its_accounts(books):
     books.month({"IT": (3, {"A": 3})})
     (books.root / "gl.csv").write_text("period,account,total\n2026-11,6100,1\n2026-11,6101,2\n")
     path = books.root / "tieout.toml"
     extract = '{ path = "gl.csv", figures = "movement", accounts = { IT = "61*" } }'
     path.write_text(path.read_text().replace('"pools/*.csv"', extract))
     assert books.close().status == "posted"
-    assert "gl.csv, row 2: total 3, rows added 2" in books.run("explain", PERIOD, "IT", "A").stdout
+    table = " ".join(books.run("explain", PERIOD, "IT", "A").stdout.split())
+    assert "gl.csv, row 2 1.00" in table and "gl.csv, row 3 2.00 Pool total 3.00" in table
 
 
 def test_users_text_stays_text(books):

@@ -9,16 +9,18 @@ from functools import cached_property
 from typing import Literal
 
 import numpy as np
+import pandas as pd
 
 from tieout.explain.posted_pool import PostedPool
 from tieout_transforms.exact import integers, keys, money
 from tieout_transforms.exact.integers import Index, Ints, Mask
 from tieout_transforms.exact.numbers import MICRO
 from tieout_transforms.journal import schema
+from tieout_transforms.problems import listed
 from tieout_transforms.rounding.remainders import ranking
 
 Rule = Literal[
-    "whole", "rank", "tie", "further_digits", "half_up", "half_even", "bound", "together"
+    "whole", "rank", "tie", "further_digits", "half_up", "half_even", "bound", "together", "loop"
 ]
 
 
@@ -34,12 +36,13 @@ class Cent:
     rank: int | None = None
     """Its remainder's place from the largest, after the tie rules, where that can be told."""
     spare: int | None = None
-    """How many of the pool's lines went up."""
+    """How many of the pool's lines went up. In a loop, this and `rank` are among the lines that
+    were rounded to one sum."""
 
 
 def spare_cent(pool: PostedPool, position: int) -> Cent:
     """For an allocation line of a pool as it was booked, not as it was reversed."""
-    lines, method = _Lines(pool), pool.stack.rounding
+    lines, method = _Lines(pool, position), pool.stack.rounding
     exact, remainder = int(lines.exact[position]), int(lines.remainders[position])
     posted, up = int(lines.posted[position]), bool(lines.up[position])
     figures = exact, lines.step, remainder, up
@@ -64,8 +67,13 @@ def spare_cent(pool: PostedPool, position: int) -> Cent:
     rank: int | None = int(np.argmax(lines.order == position)) + 1
     spare = int(lines.up[lines.order].sum())
     ranked = f"This remainder ranks {rank:,} of {len(lines.order):,}"
-    if lines.have_rules or not lines.follow_rank:
-        rule: Rule = "together"
+    if pool.loop:
+        start = f"{start} {_in_loop(lines, position)}"
+    if pool.loop and len(lines.order) == 1:
+        rule: Rule = "loop"
+        words = f"{start} It went {'up' if up else 'down'} to {now}."
+    elif not pool.loop and (lines.have_rules or not lines.follow_rank):
+        rule = "together"
         words = (
             f"{start} The pool has subtotals, identities or limits that rounding must keep, so its "
             f"lines are rounded together, and rank alone does not decide. {ranked}, and the line "
@@ -76,11 +84,27 @@ def spare_cent(pool: PostedPool, position: int) -> Cent:
         if rule == "further_digits":
             rank, ranked = None, f"This one was {'' if up else 'not '}among them"
         words = (
-            f"{start} Rounding all lines down leaves {lines.shown(spare * lines.step)} to hand "
-            f"out, {unit} each, largest remainder first. {tie}{ranked}, so the line "
+            f"{start} Rounding {'those' if pool.loop else 'all'} lines down leaves "
+            f"{lines.shown(spare * lines.step)} to hand out, {unit} each, largest remainder "
+            f"first. {tie}{ranked}, so the line "
             f"{'got' if up else 'did not get'} a spare {unit}: {now}."
         )
-    return Cent(rule, words, *figures, rank, spare)
+    return Cent("loop" if pool.loop else rule, words, *figures, rank, spare)
+
+
+def _in_loop(lines: "_Lines", position: int) -> str:
+    """How a loop came to the sum that this line is part of."""
+    pool, count = lines.pool, len(lines.order)
+    receiver = pool.line(position)[schema.RECEIVED_BY]
+    where = f"to {receiver}" if receiver in pool.loop else "out of the loop"
+    words = (
+        f"The pool is in a loop with {listed(pool.loop)}. What each charges another, and the sum "
+        "of its other lines, are rounded together so that every pool clears."
+    )
+    if count == 1:
+        return f"{words} This is the pool's only line {where}."
+    total = lines.shown(sum(lines.posted[lines.order].tolist()))
+    return f"{words} That gives {total} for the pool's {count:,} lines {where}."
 
 
 def _alone(method: str, beyond_half: int, up: bool, negative: bool, steps: int) -> str:
@@ -113,7 +137,7 @@ def _tie(lines: "_Lines", position: int) -> tuple[Rule, str]:
 class _Lines:
     """A pool's allocations as rounding saw them."""
 
-    def __init__(self, pool: PostedPool) -> None:
+    def __init__(self, pool: PostedPool, position: int) -> None:
         rows = pool.rows[schema.of_kind(pool.rows, "allocation")]
         self.pool, self.step = pool, pool.step_minor
         self.posted: Ints = rows["posted_minor"].to_numpy()
@@ -122,6 +146,9 @@ class _Lines:
         floors, self.remainders = integers.divide(self.exact, self.step * MICRO)
         self.below = integers.multiply(floors, self.step)
         self.up: Mask = np.asarray(self.posted > self.below)
+        arc = keys.codes_in(keys.text(rows, schema.RECEIVED_BY), pd.Index(pool.loop, dtype="str"))
+        self.rivals: Mask = arc == arc[position]
+        """The lines that share one sum with the one at `position`: outside a loop, all of them."""
 
     @cached_property
     def bound(self) -> Mask:
@@ -138,7 +165,7 @@ class _Lines:
     @cached_property
     def order(self) -> Index:
         """The lines that could go either way, in the order in which they would go up."""
-        free = np.flatnonzero(~self.bound)
+        free = np.flatnonzero(~self.bound & self.rivals)
         order: Index = free[ranking(self.exact[free], self.remainders[free], np.zeros_like(free))]
         return order
 

@@ -1,18 +1,23 @@
 """Puts one line's explanation together."""
 
 from dataclasses import dataclass
+from decimal import Decimal
 from typing import Any, Literal
 
 from tieout.explain import input_rows
 from tieout.explain.cents import Cent, spare_cent
 from tieout.explain.input_rows import InputRow
 from tieout.explain.posted_pool import PostedPool
+from tieout.explain.recharges import Recharge, recharge
 from tieout.export.register import exports_of
+from tieout.ledger.driver_use import DriverUse, quantity
 from tieout.ledger.entries import Entry
-from tieout_transforms.exact import keys, money
+from tieout.ledger.trial_balance import TrialBalance
+from tieout_transforms.exact import integers, keys, money
 from tieout_transforms.exact.numbers import MICRO
 from tieout_transforms.journal import schema
 from tieout_transforms.journal.sums import summary
+from tieout_transforms.problems import counted
 
 
 @dataclass(frozen=True)
@@ -39,6 +44,12 @@ class Explanation:
     source: InputRow | None
     total_source: InputRow | None
     exports: list[Entry]
+    driver: DriverUse | None
+    """What the pool was divided by. The line's own value and row are in `source`."""
+    trial_balance: TrialBalance | None
+    """The accounts behind the pool's own cost."""
+    recharge: Recharge | None
+    """None outside a cascade."""
 
 
 def explain(pool: PostedPool, position: int) -> Explanation:
@@ -49,6 +60,8 @@ def explain(pool: PostedPool, position: int) -> Explanation:
         reasons = [*_allocation(original, position, source), cent.words]
     else:
         reasons = [_other(original, position)]
+    if passed := recharge(pool, position):
+        reasons += passed.reasons
     reasons += [_sentence(note.message) for note in pool.record.notes if note.pool == pool.name]
     if pool.name in pool.record.accepted:
         reasons.append(f"The pool was accepted past max_adjustment: {original.entry.reason}")
@@ -65,6 +78,9 @@ def explain(pool: PostedPool, position: int) -> Explanation:
         source,
         input_rows.of_total(original),
         exports_of(pool.history, pool.entry.id, pool.name, line["currency"], pool.is_reversal),
+        original.driver,
+        original.trial_balance,
+        passed,
     )
 
 
@@ -74,7 +90,8 @@ def _steps(pool: PostedPool, line: dict[str, Any]) -> list[Step]:
         return [Step(schema.LABELS[line["kind"]], posted, posted)]
     sites = list(enumerate(pool.holding.sites, 1))
     # What a structural site gives is the model's figure.
-    first = f"Model, through {sites.pop(0)[1]}" if pool.first_site.structural else "Model"
+    first = "Driver" if pool.original.driver else "Model"
+    first += f", through {sites.pop(0)[1]}" if pool.first_site.structural else ""
     steps = [Step(first, None, line["model_micro"])]
     for number, site in sites:
         effect = line[f"site_{number}_micro"]
@@ -86,12 +103,21 @@ def _allocation(pool: PostedPool, position: int, source: InputRow) -> list[str]:
     line, found, given = pool.line(position), [], source.values["amount"]
     total = money.shown(pool.total_minor, pool.exponent)
     model = money.shown_micro(line["model_micro"], pool.exponent)
+    if pool.loop:
+        # A loop's lines are shares of a total that has yet to be rounded.
+        fine = integers.divide_rounding(summary(pool.rows)["model_micro"].to_numpy(), MICRO // 100)
+        total = f"the total before rounding, about {money.shown(fine[0], pool.exponent + 2)},"
+    if use := pool.driver:
+        found.append(f"Its driver is {quantity(Decimal(given))} of {use.words}.")
+    found += _not_counted(pool)
     match pool.stack.sites[0].site if pool.first_site.structural else None:
+        case "shares" if use:
+            found[0] += f" That share of {total} is {model}."
         case "shares":
             share = f"{given} of the pool's {input_rows.sum_of_drivers(pool)}"
-            found.append(f"Its driver is {share}, and that share of {total} is {model}.")
+            found.insert(0, f"Its driver is {share}, and that share of {total} is {model}.")
         case "softmax":
-            found.append(f"Its logit is {given}, whose softmax share of {total} is {model}.")
+            found.insert(0, f"Its logit is {given}, whose softmax share of {total} is {model}.")
         case "null_space":
             found.append(f"Its particular solution is {given}; the coordinates make it {model}.")
         case str(site):
@@ -111,6 +137,23 @@ def _allocation(pool: PostedPool, position: int, source: InputRow) -> list[str]:
             amount = money.shown(other["posted_minor"], pool.exponent)
             found.append(f"The pool's plug of {amount} is booked here too, as {pool.ref(plug)}.")
     return found
+
+
+def _not_counted(pool: PostedPool) -> list[str]:
+    """What the inputs had besides the lines that the pool was divided among."""
+    left_out = len(pool.book.as_given.lines.rows) - len(pool.book.lines.rows)
+    causes = []
+    if (use := pool.driver) and (filtered := use.table_rows - use.rows - left_out):
+        causes.append(f"the stack's filters leave out {counted(filtered, 'row')}")
+    if left_out:
+        method = pool.record.settings["cascade"]["method"]
+        causes.append(f"the {method} method leaves out {counted(left_out, 'line')}")
+    if not causes:
+        return []
+    if use is None:
+        return [f"Before the pool is divided, {causes[0]} of its input."]
+    whole = f"{quantity(use.table_sum)} {use.label} in {counted(use.table_rows, 'row')}"
+    return [f"The whole table has {whole}: {', and '.join(causes)}."]
 
 
 def _other(pool: PostedPool, position: int) -> str:

@@ -1,12 +1,13 @@
 """The input row behind a line, as the ledger kept it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from decimal import Decimal
 
 import pandas as pd
 
 from tieout.explain.posted_pool import PostedPool
-from tieout_transforms.exact import numbers
+from tieout.ledger.driver_use import sums_of
+from tieout.ledger.trial_balance import digest_of
 
 _READINGS = {
     "money": "amount",
@@ -37,32 +38,25 @@ def of_line(pool: PostedPool, position: int) -> InputRow:
 
 
 def of_total(pool: PostedPool) -> InputRow | None:
-    """A pool whose total is predicted has none."""
+    """A pool whose total is predicted has none, nor has one that is the sum of accounts."""
     rows = pool.book.totals.rows
-    if not len(rows) or pool.stack.total != "known":
+    if not len(rows) or pool.stack.total != "known" or pool.trial_balance:
         return None
-    source = _source(pool, "pools", rows.iloc[:1], ["total"])
-    added = pool.book.inputs.tables["pools"].source_rows
-    if added is None or len(added) < 2:
-        return source
-    # The total of a general-ledger extract is no one row's. Its place is that of the first.
-    return replace(source, values=source.values | {"rows_added": str(len(added))})
+    row = rows.iloc[:1].rename(columns={"_closing": "closing", "_opening": "opening"})
+    return _source(pool, "pools", row, ["total", "closing", "opening"])
 
 
 def sum_of_drivers(pool: PostedPool) -> str:
-    column = pool.book.lines.rows["amount"]
-    digits, scales = numbers.read_ratios(column, pool.book.lines.offsets)
-    return _written(Decimal(sum(digits.tolist())) / int(scales[0]))
+    total = f"{sums_of(pool.book.lines.rows, 'pool', 'amount')[pool.name][0]:f}"
+    return total.rstrip("0").removesuffix(".") if "." in total else total
 
 
 def _source(pool: PostedPool, role: str, rows: pd.DataFrame, columns: list[str]) -> InputRow:
     row = rows.to_dict("records")[0]
     given = [name for name in columns if not pd.isna(row.get(name)) and row[name] is not False]
-    # A place in a workbook names its sheet after the file.
-    files = pool.record.files[role]
-    path = max((each for each in files if row["_source"].startswith(each)), key=len, default="")
+    digest = digest_of(row["_source"], pool.record.files[role])
     values = {name: _written(row[name]) for name in given}
-    return InputRow(row["_source"], row["_row"], files.get(path), values)
+    return InputRow(row["_source"], row["_row"], digest, values)
 
 
 def _written(cell: object) -> str:

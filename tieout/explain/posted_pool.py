@@ -7,10 +7,12 @@ from typing import Any, Self
 
 import pandas as pd
 
+from tieout.ledger.driver_use import DriverUse, driver_uses
 from tieout.ledger.entries import Entry, History
 from tieout.ledger.posting import Posting
 from tieout.ledger.record import FirstSite, KeptStack, Record
 from tieout.ledger.store import Ledger
+from tieout.ledger.trial_balance import TrialBalance, accounts_of_pool
 from tieout_transforms.config.holding import Holding
 from tieout_transforms.config.options import unknown
 from tieout_transforms.config.settings import Settings
@@ -113,9 +115,48 @@ class PostedPool:
     def book(self) -> Book:
         """The rows that it was made from. The book's lines are in the order of its own."""
         inputs, posted_with = self.posting.inputs(), self.posting.settings
-        kept = ("currency", "dimensions", "minor_units", "accounts")
-        settings = Settings.model_validate({key: posted_with[key] for key in kept})
+        kept = ("currency", "dimensions", "minor_units", "accounts", "cascade")
+        settings = Settings.model_validate(
+            {key: posted_with[key] for key in kept if key in posted_with}
+        )
         return assemble(inputs.without(inputs.pools().drop(self.name)), settings)
+
+    @property
+    def cascades(self) -> bool:
+        return self.record.settings.get("cascade") is not None
+
+    @cached_property
+    def received(self) -> dict[str, int]:
+        """By sender, the largest first, with the signs that it was booked with."""
+        flows = self.posting.flows.received_by([self.name]).items()
+        return {by: minor for (by, _), minor in sorted(flows, key=lambda flow: -abs(flow[1]))}
+
+    @property
+    def own_minor(self) -> int:
+        """As it was booked."""
+        return self.original.total_minor - sum(self.received.values())
+
+    @cached_property
+    def loop(self) -> list[str]:
+        """The other pools that it was solved with. They share the hash of what they received."""
+        if not self._terms.get("in_loop"):
+            return []
+        pools = self.posting.pools
+        mates = pools["pool"][pools["received_hash"] == self._terms["received_hash"]]
+        return [name for name in mates.tolist() if name != self.name]
+
+    @cached_property
+    def driver(self) -> DriverUse | None:
+        drivers = self.book.inputs.rows("drivers", self.book.dimensions)
+        return driver_uses(self.book.lines.rows, drivers).get(self.name)
+
+    @cached_property
+    def trial_balance(self) -> TrialBalance | None:
+        """The accounts that its own cost is the sum of, if that came from an extract."""
+        if self.stack.total != "known":
+            return None
+        pools = self.posting.inputs("pools").tables.get("pools")
+        return accounts_of_pool(pools, self.entry.period, self.name)
 
     @cached_property
     def _terms(self) -> pd.Series:

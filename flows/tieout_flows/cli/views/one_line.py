@@ -1,22 +1,27 @@
 """Prints a line's explanation, or a pool's lines."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import asdict
+from decimal import Decimal
 from typing import Any
 
 import pandas as pd
 
 from tieout.explain import input_rows
 from tieout.explain.explanation import Explanation
+from tieout.explain.origins import Origin
 from tieout.explain.posted_pool import PostedPool
+from tieout.explain.recharges import made_up
 from tieout.export.register import ExportDetail
+from tieout.ledger.trial_balance import Balance, ExtractAccount, added, in_units, less, major
 from tieout_flows import terminal
 from tieout_flows.cli.app import Format
 from tieout_flows.cli.views import output
 from tieout_transforms.exact import money
 from tieout_transforms.journal import schema
+from tieout_transforms.problems import counted, listed
 
-_MOST_LINES = 200
+_MOST_LINES, _MOST_POOLS, _MOST_HOPS = 200, 20, 5
 
 
 def print_line(found: Explanation, format: Format) -> None:
@@ -38,10 +43,20 @@ def print_line(found: Explanation, format: Format) -> None:
     for reason in found.reasons:
         terminal.result(reason)
     terminal.result("")
+    _print_receipts(pool.original)
+    if found.recharge and pool.received:
+        _print_origins(found.recharge.origins, pool.exponent)
+    _print_accounts(pool.original)
+    total_label = "Own cost" if pool.cascades else "Pool total"
     facts = [("Reference", found.ref), ("Account", line["account"]), *_posting(pool)]
-    for label, source in (("Input", found.source), ("Pool total", found.total_source)):
+    for label, source in (
+        ("Driver" if found.driver else "Input", found.source),
+        (total_label, found.total_source),
+    ):
         if source:
             cells = {_column(pool, name): value for name, value in source.values.items()}
+            if found.driver and source is found.source:
+                cells = {found.driver.driver: source.values["amount"]}
             given = ", ".join(f"{name} {value}" for name, value in cells.items())
             facts += [(label, f"{source.file}, row {source.row}: {given}")]
             facts += [("", f"SHA-256 {source.sha256}")] if source.sha256 else []
@@ -60,13 +75,13 @@ def print_pool(pool: PostedPool, format: Format) -> None:
             output.write_rows(rows, format, output.AMOUNTS)
         else:
             about = {"total": money.plain(total, pool.exponent), "lines": rows}
-            output.write_json(_about(pool) | about)
+            output.write_json(_about(pool) | _behind(pool) | about)
         return
     others = ~schema.of_kind(lines, "allocation")
     chosen = lines[others | (lines.index < _MOST_LINES)]
     table = [
         {"Reference": pool.entry.reference(line["line"])}
-        | {"Line": schema.line_name(line, dimensions)}
+        | {"Line": schema.line_name(line, dimensions) + _receiver(line.get(schema.RECEIVED_BY))}
         | output.shown_bridge(line, pool.exponent)
         for line in chosen.to_dict("records")
     ]
@@ -74,15 +89,111 @@ def print_pool(pool: PostedPool, format: Format) -> None:
     currency = pool.rows["currency"].iloc[0]
     terminal.result(f"{pool.entry.period}, pool {pool.name}, in {currency}", "bold")
     terminal.result("")
-    terminal.table(
-        [*table, {"Reference": "", "Line": "Total"} | output.shown_bridge(sums, pool.exponent)]
-    )
+    table.append({"Reference": "", "Line": "Total"} | output.shown_bridge(sums, pool.exponent))
+    headers = {"Model": "By driver"} if pool.driver else {}
+    terminal.table([{headers.get(name, name): row[name] for name in row} for row in table])
     if left_out := len(lines) - len(chosen):
         terminal.result(f"The total includes {left_out:,} more lines, which --format csv lists.")
     terminal.result("")
     terminal.result(pool.holding.explanation)
+    if pool.driver:
+        terminal.result(f"It is divided by {pool.driver.words}.")
+    if pool.cascades:
+        terminal.result(made_up(pool))
     terminal.result("")
+    _print_receipts(pool)
+    _print_accounts(pool)
     _print_facts(_posting(pool))
+
+
+def _receiver(pool: object) -> str:
+    return f", to the pool {pool}" if isinstance(pool, str) else ""
+
+
+def _print_receipts(pool: PostedPool) -> None:
+    if pool.received:
+        senders = [(f"Received from {by}", minor) for by, minor in pool.received.items()]
+        parts = [("Own cost", pool.own_minor), *_with_others(senders), ("Total", pool.total_minor)]
+        terminal.table(
+            [
+                {f"The total of {pool.name}": name, "Amount": money.shown(minor, pool.exponent)}
+                for name, minor in parts
+            ]
+        )
+        terminal.result("")
+
+
+def _print_origins(origins: list[Origin], exponent: int) -> None:
+    through = {each.pool: each.through for each in origins}
+
+    def route(pool: str) -> str:
+        hops = [pool]
+        while following := through[hops[-1]]:
+            hops.append(following)
+        return " > ".join(hops if len(hops) <= _MOST_HOPS else [*hops[:2], "...", *hops[-2:]])
+
+    routes = [route(each.pool) for each in origins[:_MOST_POOLS]]
+    parts = _with_others([(each.pool, each.amount_minor) for each in origins])
+    parts.append(("This line", sum(each.amount_minor for each in origins)))
+    terminal.table(
+        [
+            {"Whose own cost it was": name, "Shortest way here": way}
+            | {"Amount": money.shown(minor, exponent)}
+            for (name, minor), way in zip(parts, [*routes, "", ""], strict=False)
+        ]
+    )
+    if stopped := [each.pool for each in origins if not each.traced]:
+        terminal.result(f"Credits cancel the cost in {listed(stopped)}, so the trail stops there.")
+    terminal.result("")
+
+
+def _with_others(parts: list[tuple[str, int]]) -> list[tuple[str, int]]:
+    """The first of some pools' amounts, and one row for the rest."""
+    rest = parts[_MOST_POOLS:]
+    others = counted(len(rest), "other pool"), sum(minor for _, minor in rest)
+    return [*parts[:_MOST_POOLS], *([others] if rest else [])]
+
+
+def _print_accounts(pool: PostedPool) -> None:
+    if (found := pool.trial_balance) is None:
+        return
+
+    def row(name: str, closing: Decimal, opening: Decimal, *places: str) -> dict[str, str]:
+        amounts = {"Amount": closing}
+        if found.year_to_date:
+            amounts = {"Closing": closing, "Opening": opening, "Movement": less(closing, opening)}
+        where = ["Closing row", "Opening row"] if found.year_to_date else ["Row"]
+        cells = {"Account": name} | dict(zip(where, [*places, "", ""], strict=False))
+        return cells | {key: money.shown(*in_units(x, pool.exponent)) for key, x in amounts.items()}
+
+    def summed(name: str, accounts: list[ExtractAccount]) -> dict[str, str]:
+        closing = added(each.closing_amount for each in accounts)
+        return row(name, closing, added(each.opening_amount for each in accounts))
+
+    rows = [
+        row(
+            each.account,
+            each.closing_amount,
+            each.opening_amount,
+            _places(each.closing),
+            _places(each.opening),
+        )
+        for each in found.accounts[:_MOST_LINES]
+    ]
+    if rest := found.accounts[_MOST_LINES:]:
+        rows.append(summed(f"{len(rest):,} more, in --format json", rest))
+    terminal.table([*rows, summed("Own cost" if pool.cascades else "Pool total", found.accounts)])
+    if found.movement != major(pool.own_minor, pool.exponent):
+        terminal.result(f"To the minor unit, that is {money.shown(pool.own_minor, pool.exponent)}.")
+    files = {b.file: b.sha256 for each in found.accounts for b in (*each.closing, *each.opening)}
+    for file, digest in files.items():
+        if digest:
+            terminal.result(f"{file}: SHA-256 {digest}")
+    terminal.result("")
+
+
+def _places(balances: Sequence[Balance]) -> str:
+    return "; ".join(each.place for each in balances[:3]) + ("; ..." if len(balances) > 3 else "")
 
 
 def _print_facts(facts: list[tuple[str, str]]) -> None:
@@ -133,8 +244,54 @@ def _about(pool: PostedPool) -> dict[str, Any]:
     }
 
 
+def _behind(pool: PostedPool) -> dict[str, Any]:
+    """A pool's driver, its accounts and its receipts: those of them that it has."""
+
+    def amount(number: Decimal, exponent: int = pool.exponent) -> str:
+        return money.plain(*in_units(number, exponent))
+
+    def places(balances: list[Balance]) -> list[dict[str, Any]]:
+        return [asdict(each) | {"amount": amount(each.amount)} for each in balances]
+
+    found: dict[str, Any] = {}
+    if use := pool.driver:
+        sums = {"divided_by": amount(use.divided_by, 0), "table_sum": amount(use.table_sum, 0)}
+        found["driver"] = asdict(use) | sums
+    if extract := pool.trial_balance:
+        found["accounts"] = [
+            {"account": each.account, "amount": amount(each.movement)}
+            | (
+                {"closing": places(each.closing), "opening": places(each.opening)}
+                if extract.year_to_date
+                else {"movement": places(each.closing)}
+            )
+            for each in extract.accounts
+        ]
+    if pool.cascades:
+        found["cascade"] = {
+            "own": money.plain(pool.own_minor, pool.exponent),
+            "received": [
+                {"pool": by, "amount": money.plain(minor, pool.exponent)}
+                for by, minor in pool.received.items()
+            ],
+            "total": money.plain(pool.total_minor, pool.exponent),
+            "loop": pool.loop,
+        }
+    return found
+
+
 def _document(found: Explanation) -> dict[str, Any]:
     pool, cent, exponent = found.pool, found.cent, found.pool.exponent
+    behind = _behind(pool.original)
+    if found.recharge:
+        behind["cascade"] |= {
+            "received_by": found.recharge.received_by,
+            "origins": [
+                {"pool": each.pool, "amount": money.plain(each.amount_minor, exponent)}
+                | {"through": each.through, "traced": each.traced}
+                for each in found.recharge.origins
+            ],
+        }
     return _about(pool) | {
         "status": found.status,
         "reverses": found.reverses,
@@ -158,4 +315,5 @@ def _document(found: Explanation) -> dict[str, Any]:
             {"format": ExportDetail.of(each).format, "who": each.who, "at": each.at}
             for each in found.exports
         ],
+        **behind,
     }

@@ -1,0 +1,131 @@
+"""Splits a charge by the pools whose own cost it was.
+
+Whatever a pool charges is made up as its total is: of its own cost and of each sender's charge, in
+proportion. Followed back, the amounts that passed through the pools answer one linear system.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import scipy
+
+from tieout_transforms.cascade.flows import Flows
+from tieout_transforms.exact import integers
+from tieout_transforms.exact.integers import Index, Ints, Mask
+
+_FINE, _KEPT = 2**100, 2**30
+"""Amounts are refined in the first of these parts of a minor unit, and ranked in the second, so
+that the noise of the last digits decides no tie."""
+_REFINEMENTS = 60
+_SINGULAR = 1e-13
+
+
+@dataclass(frozen=True)
+class Origin:
+    pool: str
+    amount_minor: int
+    through: str | None
+    """The next pool on its shortest way to the line. None for the line's own pool."""
+    traced: bool
+    """False where credits cancel a pool's total, or a loop's, so that it has no proportions to go
+    by. All that passed through it is then put down to it, and not only its own cost."""
+
+
+def origins(pool: str, amount_minor: int, flows: Flows, totals: Mapping[str, int]) -> list[Origin]:
+    """The pool and all that are upstream of it, the largest part first. The parts add up to the
+    amount. `totals` are the pools' own costs with what they received."""
+    through = _upstream(pool, flows)
+    names = sorted(through)
+    place = {name: at for at, name in enumerate(names)}
+    arcs = [(place[by], place[to], minor) for (by, to), minor in flows.items() if to in place]
+    sender, receiver = (np.array([arc[side] for arc in arcs], np.int64) for side in (0, 1))
+    whole = np.array([totals.get(name, 0) for name in names], object)
+    network = _Receipts(sender, receiver, np.array([arc[2] for arc in arcs], object), whole)
+
+    # Always solving for the same sign makes a refund mirror its charge.
+    sign, start = -1 if amount_minor < 0 else 1, np.zeros(len(names), object)
+    start[place[pool]] = abs(amount_minor) * _FINE
+    stops = np.asarray(whole == 0)
+    stops |= network.without(stops).in_cancelling_loops()
+    parts = network.without(stops).kept(start)
+    if parts is None:
+        parts, stops = start, np.ones(len(names), bool)
+    minor = _rounded(parts, abs(amount_minor))
+    found = [
+        Origin(name, sign * part, through[name], not (stop and part))
+        for name, part, stop in zip(names, minor, stops.tolist(), strict=True)
+    ]
+    return sorted(found, key=lambda each: -abs(each.amount_minor))
+
+
+def _upstream(pool: str, flows: Flows) -> dict[str, str | None]:
+    """Each pool whose charges reach `pool`, with the next one on its shortest way there."""
+    senders: dict[str, list[str]] = {}
+    for sender, receiver in sorted(flows):
+        senders.setdefault(receiver, []).append(sender)
+    through: dict[str, str | None] = {pool: None}
+    waiting = [pool]
+    for receiver in waiting:
+        new = [sender for sender in senders.get(receiver, ()) if sender not in through]
+        through |= dict.fromkeys(new, receiver)
+        waiting += new
+    return through
+
+
+@dataclass(frozen=True)
+class _Receipts:
+    sender: Index
+    receiver: Index
+    minor: Ints
+    totals: Ints
+
+    def without(self, stops: Mask) -> "_Receipts":
+        """With nothing followed back from some pools."""
+        kept = ~stops[self.receiver]
+        return _Receipts(self.sender[kept], self.receiver[kept], self.minor[kept], self.totals)
+
+    def _system(self) -> scipy.sparse.csc_array:
+        count, shares = len(self.totals), (self.minor / self.totals[self.receiver]).astype(float)
+        back = scipy.sparse.csc_array((shares, (self.sender, self.receiver)), (count, count))
+        return scipy.sparse.eye_array(count, format="csc") - back
+
+    def in_cancelling_loops(self) -> Mask:
+        """The pools of each loop whose system has no one answer, as when its costs sum to zero."""
+        system = self._system()
+        group = scipy.sparse.csgraph.connected_components(system, connection="strong")[1]
+        found = np.zeros(len(group), bool)
+        for loop in np.flatnonzero(np.bincount(group) > 1):
+            members = np.flatnonzero(group == loop)
+            try:
+                pivots = scipy.sparse.linalg.splu(system[members][:, members]).U.diagonal()
+                found[members] = np.abs(pivots).min() < _SINGULAR
+            except RuntimeError:
+                found[members] = True
+        return found
+
+    def kept(self, start: Ints) -> Ints | None:
+        """What each pool does not hand back to its senders: a float solution, refined on exact
+        residuals. None if that does not settle."""
+        count, passed = len(start), np.zeros(len(start), object)
+        try:
+            solve = scipy.sparse.linalg.splu(self._system()).solve
+            for _ in range(_REFINEMENTS):
+                back = passed[self.receiver] * self.minor // self.totals[self.receiver]
+                residual = start + integers.sums_by(back, self.sender, count) - passed
+                if np.abs(residual).sum() < _FINE // _KEPT**2:
+                    return np.asarray(passed - integers.sums_by(back, self.receiver, count))
+                passed = passed + integers.nearest(solve(residual.astype(float)))
+        except (RuntimeError, ValueError, OverflowError):
+            pass  # the proportions are beyond floats
+        return None
+
+
+def _rounded(parts: Ints, amount_minor: int) -> list[int]:
+    """By largest remainder, and among equal remainders in the order of the pools' names."""
+    coarse = integers.divide_rounding(parts, _FINE // _KEPT).tolist()
+    minor = [part // _KEPT for part in coarse]
+    order = sorted(range(len(minor)), key=lambda at: -(coarse[at] % _KEPT))
+    for at in order[: amount_minor - sum(minor)]:
+        minor[at] += 1
+    return minor

@@ -1,0 +1,51 @@
+"""A line's place in a cascade: what its pool received, who receives it, and whose cost it was."""
+
+from dataclasses import dataclass
+
+from tieout.explain.origins import Origin, origins
+from tieout.explain.posted_pool import PostedPool
+from tieout_transforms.exact import money
+from tieout_transforms.journal import schema
+from tieout_transforms.problems import counted
+
+
+@dataclass(frozen=True)
+class Recharge:
+    received_by: str | None
+    """None for a final charge, and for the credit to the pool."""
+    origins: list[Origin]
+    """They add up to the line's posted amount, so a reversal's mirror those of its original."""
+    reasons: list[str]
+
+
+def recharge(pool: PostedPool, position: int) -> Recharge | None:
+    original, line = pool.original, pool.line(position)
+    if not original.cascades:
+        return None
+    # A sender may be restated while this pool stands, if what it charges this pool stays the same.
+    later = original.reversed_by
+    history = original.history.before(later) if later else original.history
+    standing = pool.ledger.standing(pool.entry.period, history)
+    totals, flows = {pool.name: original.total_minor}, standing.receipts
+    if original.received and (journal := standing.journal({by for by, _ in flows})) is not None:
+        credits = journal[schema.credits(journal)]
+        totals |= zip(credits["pool"].tolist(), (-credits["posted_minor"]).tolist(), strict=True)
+    found = origins(pool.name, line["posted_minor"], flows, totals)
+
+    receiver, reasons = line.get(schema.RECEIVED_BY), [made_up(original)]
+    if receiver:
+        waits = "" if receiver in standing.pools["pool"].tolist() else ", once it is posted"
+        reasons.append(f"The pool {receiver} receives this line, and passes it on{waits}.")
+    elif line["kind"] != "pool":
+        reasons.append("This line is a final charge: no pool receives it.")
+    return Recharge(receiver, found, reasons)
+
+
+def made_up(pool: PostedPool) -> str:
+    """The pool's total as own + received, in words."""
+    own, total = (money.shown(each, pool.exponent) for each in (pool.own_minor, pool.total_minor))
+    if not pool.received:
+        return f"The pool received nothing, so its total of {total} is its own cost."
+    received = money.shown(sum(pool.received.values()), pool.exponent)
+    senders = counted(len(pool.received), "pool")
+    return f"The pool's own cost of {own} + {received} received from {senders} = {total}."
