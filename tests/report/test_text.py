@@ -100,6 +100,17 @@ def test_the_example_opens_draws_and_fits_a_printed_page(visit, example):
         assert (seen["lost"], seen["width"]) == ([], A4_WIDTH)
 
 
+def test_the_groups_diagram_keeps_its_words_in_their_boxes_on_a_printed_page(visit, group):
+    width, texts, strays = visit(reported(group).path, "print").evaluate("""() => {
+        const texts = [...document.querySelectorAll(".flow text")];
+        return [document.documentElement.scrollWidth, texts.length, texts.filter(text => {
+            const own = text.getBBox(), box = text.parentNode.querySelector(".box").getBBox();
+            return own.x < box.x || own.x + own.width > box.x + box.width;
+        }).length];
+    }""")
+    assert (width, texts > 20, strays) == (A4_WIDTH, True, 0)
+
+
 def test_the_browser_shows_awkward_text_as_written(visit, awkward):
     posted, refused = awkward
     for path in (posted.path, refused.path, posted.path.parents[1] / "index.html"):

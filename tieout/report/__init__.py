@@ -20,7 +20,7 @@ from tieout_transforms.config import calendar
 from tieout_transforms.problems import Refused, listed
 
 WORKBOOK_ROWS = 5_000
-"""A close with more journal lines than this leaves the workbook to `tieout report`."""
+"""A close with more journal lines or accounts than this leaves the workbook to `tieout report`."""
 EARLIER_BYTES = 48 * 2**20
 """How much of other journals a close reads for its report: about a million lines."""
 
@@ -92,7 +92,7 @@ def _save(
 ) -> None:
     contents = contents_of(project, subject, Allowance(math.inf if full else EARLIER_BYTES))
     book = page.with_suffix(".xlsx")
-    wanted = full or subject.journal is None or len(subject.journal) <= WORKBOOK_ROWS
+    wanted = full or contents.longest_table <= WORKBOOK_ROWS
     kept = workbook.is_current(book, subject) and not workbook.is_marked_stale(book)
     # First, so that a run that dies part-way leaves no old workbook beside a new page.
     if not (kept or workbook.remove(book)):

@@ -1,12 +1,15 @@
 """How near the model's figures and the posted ones came to the actuals."""
 
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
 
 from tieout.project.file import Project
+from tieout.report.basis import Basis
 from tieout.report.by_currency import Row, largest, weights
+from tieout_transforms.exact import keys
 from tieout_transforms.exact.numbers import MICRO
 from tieout_transforms.inputs.actuals import Scores
 from tieout_transforms.journal.schema import of_kind
@@ -20,7 +23,8 @@ class Accuracy:
     period: str
     pools: list[Row] = field(default_factory=list)
     """The largest, each with the `lines` that have an actual and their error `before` and `after`:
-    the sum of the absolute errors over the sum of the absolute actuals."""
+    the sum of the absolute errors over the sum of the absolute actuals. One that is `driven` has
+    no model, and so only `after` means anything."""
     count: int = 0
     files: list[tuple[str, str]] = field(default_factory=list)
     strays: list[str] = field(default_factory=list)
@@ -29,7 +33,11 @@ class Accuracy:
 
 
 def accuracy(
-    project: Project, period: str, journal: pd.DataFrame, dimensions: list[str]
+    project: Project,
+    period: str,
+    journal: pd.DataFrame,
+    dimensions: list[str],
+    basis: Callable[[], Basis],
 ) -> Accuracy | None:
     """Actuals arrive after the close, so they are read now, and no fault in them stops a report."""
     if project.file.inputs.actuals is None or set(dimensions) != set(project.file.dimensions):
@@ -38,9 +46,13 @@ def accuracy(
         reader = project.readers["actuals"]
         if reader.missing(period):
             return None
-        table = reader.read([period])
+        table, divided = reader.read([period]), basis()
     except (Refused, UsageError, OSError) as error:
         return Accuracy(period, fault=str(error))
+    if len(divided.left_out):
+        # What a pool may not charge is no error of its model or driver, and no misspelt key.
+        charged = keys.lookup(table.rows, divided.left_out, ["pool", *dimensions]) < 0
+        table = replace(table, rows=table.rows[charged].reset_index(drop=True))
     lines = journal[of_kind(journal, "allocation")]
     scores = Scores(table, lines, dimensions)
     if scores.faults:
@@ -51,6 +63,7 @@ def accuracy(
     present, weight = np.flatnonzero(size), weights(lines.drop_duplicates("pool"), size)
     pools = [
         {"pool": scores.pools[at], "lines": int(scores.counts[at])}
+        | {"driven": scores.pools[at] in divided.drivers}
         | {"before": float(before[at] / size[at]), "after": float(after[at] / size[at])}
         for at in present[np.sort(largest(weight[present], _MOST_POOLS))]
     ]

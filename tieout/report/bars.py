@@ -10,11 +10,12 @@ import numpy as np
 import pandas as pd
 
 from tieout.report.by_currency import Row, currency_codes, largest, records
+from tieout.report.passed_on import final_charges
 from tieout.report.subject import Subject
 from tieout_transforms.exact import integers, keys
-from tieout_transforms.exact.integers import Index, Ints
+from tieout_transforms.exact.integers import Index, Ints, Mask
 from tieout_transforms.exact.numbers import MICRO
-from tieout_transforms.journal.schema import credits, line_name, of_kind
+from tieout_transforms.journal.schema import RECEIVED, credits, line_name, of_kind
 
 MOST_CURRENCIES = 4
 _MOST_MOVES, _MOST_UNITS = 8, 15
@@ -52,7 +53,7 @@ def moved_most(subject: Subject, journal: pd.DataFrame) -> list[Bars]:
     moved = journal["reconciliation_micro"].to_numpy()
     counts = of_kind(journal, "allocation", "plug") & (np.abs(moved) >= MICRO // 2)
     charts = []
-    for currency, exponent, rows in _by_currency(journal):
+    for currency, exponent, rows in busiest_currencies(journal):
         rows = rows[counts[rows]]
         top = rows[largest(np.abs(moved[rows]).astype(np.float64), _MOST_MOVES)]
         amounts = integers.divide_rounding(moved[top], MICRO).tolist()
@@ -85,7 +86,7 @@ def charges(subject: Subject, journal: pd.DataFrame, last: pd.DataFrame | None) 
     if last is not None and not units.equals(keys.text(last, dimension).categories):
         units = keys.union([units, keys.text(last, dimension).categories])
     unit = [keys.codes_in(keys.text(each, dimension), units) for each in journals]
-    charged = [(unit[n] >= 0) & ~credits(each) for n, each in enumerate(journals)]
+    charged = [(unit[n] >= 0) & _counts_as_charge(each) for n, each in enumerate(journals)]
 
     def charge(n: int, rows: Index) -> tuple[Ints, Ints]:
         rows = rows[charged[n][rows]]
@@ -96,7 +97,7 @@ def charges(subject: Subject, journal: pd.DataFrame, last: pd.DataFrame | None) 
         )
 
     charts = []
-    for currency, exponent, rows in _by_currency(journal):
+    for currency, exponent, rows in busiest_currencies(journal):
         now, lines = charge(0, rows)
         then = np.zeros(len(units), np.int64)
         if last is not None:
@@ -107,7 +108,7 @@ def charges(subject: Subject, journal: pd.DataFrame, last: pd.DataFrame | None) 
         change = np.abs(integers.subtract(now, then)[present]).astype(np.float64)
         bars: list[Row] = [
             {
-                "label": _named(units[at], journal, rows[unit[0][rows] == at]),
+                "label": named(units[at], journal, rows[unit[0][rows] == at]),
                 "amount": int(now[at]),
                 "before": int(then[at]),
                 "share": (int(now[at]) - int(then[at])) / abs(int(then[at]) or np.nan),
@@ -119,13 +120,21 @@ def charges(subject: Subject, journal: pd.DataFrame, last: pd.DataFrame | None) 
     return charts
 
 
-def _named(unit: str, journal: pd.DataFrame, rows: Index) -> str:
+def _counts_as_charge(journal: pd.DataFrame) -> Mask:
+    if RECEIVED not in journal:
+        return ~credits(journal)
+    # A cost centre that has passed everything on is not among the units that are charged.
+    real = of_kind(journal, "allocation") | (journal["posted_minor"].to_numpy() != 0)
+    return np.asarray(final_charges(journal) & real)
+
+
+def named(unit: str, journal: pd.DataFrame, rows: Index) -> str:
     """A unit with its name, if all of its lines have the same one."""
     names = keys.used(keys.text(journal, "name")[rows])
     return f"{unit} ({names[0]})" if len(names) == 1 else unit
 
 
-def _by_currency(journal: pd.DataFrame) -> list[tuple[str, int, Index]]:
+def busiest_currencies(journal: pd.DataFrame) -> list[tuple[str, int, Index]]:
     """The currencies with the most lines, each with its rows."""
     codes, found = currency_codes(journal)
     busiest = largest(np.bincount(codes).astype(np.float64), MOST_CURRENCIES)

@@ -8,7 +8,7 @@ from tieout.report.tie_out import TieOutTable
 from tieout_transforms.exact import integers, keys
 from tieout_transforms.exact.integers import Ints
 from tieout_transforms.exact.numbers import MICRO
-from tieout_transforms.journal.schema import credits, line_name, of_kind
+from tieout_transforms.journal.schema import RECEIVED_BY, credits, line_name, of_kind
 
 MOST_LINES = 1000
 FINER = 2
@@ -43,6 +43,7 @@ def bridge(journal: pd.DataFrame, tie_outs: TieOutTable, year_micro: Ints | None
     for at, line, own in zip(pool[chosen], records(lines.iloc[chosen]), figures, strict=True):
         groups[at]["count"] -= line["kind"] == "allocation"
         named = {"label": line_name(line, dimensions), "kind": line["kind"]}
+        named["received_by"] = line.get(RECEIVED_BY)
         groups[at]["lines"].append(own | named | {"account": line["account"]})
     for group in groups:
         group["others"] = {

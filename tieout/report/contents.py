@@ -8,9 +8,13 @@ import pandas as pd
 from tieout.project.file import Project
 from tieout.report import bars, corrections, trends, wording
 from tieout.report.accuracy import Accuracy, accuracy
+from tieout.report.basis import standing_basis
 from tieout.report.bridge import bridge
 from tieout.report.by_currency import Row
 from tieout.report.earlier import Allowance, Earlier, look_back
+from tieout.report.extract_bridge import ExtractBridge, extract_bridge
+from tieout.report.flow_diagram import FlowDiagram, flow_diagrams
+from tieout.report.passed_on import PassedOn, passed_on
 from tieout.report.subject import Subject
 from tieout.report.tie_out import TieOutTable, tie_outs
 from tieout_transforms.config import calendar
@@ -28,6 +32,8 @@ class Figures:
     charges: list[bars.Bars]
     bridge: list[Row]
     accuracy: Accuracy | None
+    passed_on: PassedOn | None
+    diagrams: list[FlowDiagram]
 
 
 @dataclass(frozen=True)
@@ -40,6 +46,17 @@ class Contents:
     @property
     def totals(self) -> list[Row]:
         return self.figures.tie_outs.totals if self.figures else []
+
+    @property
+    def longest_table(self) -> int:
+        """How many rows the workbook's journal, trial balance or left-out lines would have."""
+        subject = self.subject
+        lines = [self.figures.journal, subject.basis.left_out] if self.figures else []
+        return max([len(subject.extract.accounts) if subject.extract else 0, *map(len, lines)])
+
+    @cached_property
+    def extract(self) -> ExtractBridge | None:
+        return extract_bridge(self.subject, self.figures.tie_outs.pools if self.figures else None)
 
     @cached_property
     def verdict(self) -> str:
@@ -58,10 +75,14 @@ def _figures(project: Project, subject: Subject, allowance: Allowance) -> Figure
     ties = tie_outs(subject, journal, subject.terms)
     drawn = trends.nearest_their_limits(ties)
     earlier = look_back(subject, journal, pd.Index(drawn["pool"]), allowance)
-    measured = accuracy(project, period, journal, subject.dimensions)
+    measured = accuracy(project, period, journal, subject.dimensions, lambda: subject.basis)
     if measured is None and earlier.last is not None:
         # On the day of a close, the latest actuals are usually those of the month before.
-        measured = accuracy(project, calendar.shifted(period, -1), earlier.last, subject.dimensions)
+        last = subject.standing.ledger.standing(calendar.shifted(period, -1), subject.history)
+        measured = accuracy(
+            project, last.period, earlier.last, subject.dimensions, lambda: standing_basis(last)
+        )
+    passed = passed_on(journal, ties)
     return Figures(
         journal,
         ties,
@@ -71,4 +92,6 @@ def _figures(project: Project, subject: Subject, allowance: Allowance) -> Figure
         bars.charges(subject, journal, earlier.last),
         bridge(journal, ties, earlier.rounding_micro),
         measured,
+        passed,
+        flow_diagrams(journal, passed) if passed else [],
     )

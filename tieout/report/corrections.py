@@ -3,14 +3,15 @@
 from dataclasses import dataclass, field
 
 import numpy as np
+import pandas as pd
 
 from tieout.close.changes import Changes, changes_between
 from tieout.ledger.entries import POSTINGS, Entry
 from tieout.report.by_currency import Row, largest, records, totals, weights
 from tieout.report.earlier import Allowance
 from tieout.report.subject import Subject
-from tieout_transforms.exact import keys
-from tieout_transforms.journal.schema import line_name, lines_of, negated
+from tieout_transforms.exact import integers, keys
+from tieout_transforms.journal.schema import RECEIVED, credits, line_name, lines_of, negated
 from tieout_transforms.problems import Refused, listed
 
 _MOST_MOVES, _MOST_DETAILED = 15, 24
@@ -21,7 +22,7 @@ class Effect:
     """What a restatement or a reversal did, or what a refused run would have done."""
 
     net: list[Row] = field(default_factory=list)
-    """By currency, the change in the pools' totals as `move_minor`."""
+    """By currency, the change in the pools' own costs as `move_minor`."""
     causes: list[str] = field(default_factory=list)
     moves: list[Row] = field(default_factory=list)
     """The lines that moved most."""
@@ -58,7 +59,26 @@ def effects(subject: Subject, allowance: Allowance) -> dict[str, Effect]:
     return found
 
 
-def effect_of(changes: Changes, net: list[Row] | None = None) -> Effect:
+def proposed(subject: Subject) -> Effect | None:
+    """What a refused run would have changed."""
+    if subject.changes is None:
+        return None
+    parts = [each for each in (subject.reversal, subject.journal) if each is not None]
+    if not any(RECEIVED in each for each in parts):
+        return _effect_of(subject.changes)
+    rows = keys.concatenated(parts)
+    return _effect_of(subject.changes, _net(rows[keys.among(rows["pool"], subject.changes.causes)]))
+
+
+def _net(rows: pd.DataFrame) -> list[Row]:
+    """What a pool received is already in the figures of its senders."""
+    moves = np.where(credits(rows), 0, rows["posted_minor"])
+    if RECEIVED in rows:
+        moves = integers.subtract(moves, rows[RECEIVED].to_numpy())
+    return totals(rows.assign(move_minor=moves), ["move_minor"])
+
+
+def _effect_of(changes: Changes, net: list[Row] | None = None) -> Effect:
     by_cause: dict[str, list[str]] = {}
     for pool, causes in changes.causes.items():
         by_cause.setdefault(listed(causes), []).append(pool)
@@ -77,7 +97,7 @@ def _booked(subject: Subject, entry: Entry) -> Effect:
     if not entry.files:
         return Effect()
     rows = posting.lines()
-    net = totals(lines_of(rows).rename(columns={"posted_minor": "move_minor"}), ["move_minor"])
+    net = _net(rows)
     if entry.kind != "restate":
         return Effect(net)
     stood = posting.ledger.standing(entry.period, subject.history.before(entry)).pools
@@ -88,4 +108,4 @@ def _booked(subject: Subject, entry: Entry) -> Effect:
         rows[~rows["reversal"]],
         posting.record.dimensions,
     )
-    return effect_of(changes, net)
+    return _effect_of(changes, net)

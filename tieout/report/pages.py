@@ -7,7 +7,18 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from tieout.ledger.details import posting_detail
-from tieout.report import bars, bridge, corrections, earlier, provenance, wording
+from tieout.report import (
+    bars,
+    bridge,
+    corrections,
+    earlier,
+    extract_bridge,
+    flow_diagram,
+    passed_on,
+    provenance,
+    tie_out,
+    wording,
+)
 from tieout.report.contents import Contents
 from tieout_transforms.config import calendar
 from tieout_transforms.problems import counted, listed
@@ -26,7 +37,7 @@ def report_page(contents: Contents, workbook: str | None, *, superseded: bool = 
         subject=subject,
         figures=contents.figures,
         entries=corrections.entries_of(subject),
-        proposed=subject.changes and corrections.effect_of(subject.changes),
+        proposed=corrections.proposed(subject),
         last_period=calendar.shifted(subject.period, -1),
         first_period=calendar.shifted(subject.period, 1 - earlier.MONTHS),
         workbook=workbook,
@@ -55,6 +66,10 @@ def _environment() -> Environment:
         "wording": wording,
         "provenance": provenance,
         "bars": bars,
+        "flow": flow_diagram,
+        "MOST_POOLS": tie_out.MOST_POOLS,
+        "MOST_ACCOUNTS": extract_bridge.MOST_ACCOUNTS,
+        "MOST_LEFT_OUT": passed_on.MOST_LEFT_OUT,
         "cell": _cell,
     }
     environment.globals |= {"posting_detail": posting_detail}

@@ -14,8 +14,11 @@ from tieout.ledger.entries import Entry, History
 from tieout.ledger.record import Record, checks_of
 from tieout.ledger.standing import Standing
 from tieout.ledger.store import who
+from tieout.ledger.trial_balance import TrialBalance, whole_extract
+from tieout.report.basis import Basis, basis_of, standing_basis
 from tieout_expectations.checks import Check
 from tieout_transforms.exact import keys
+from tieout_transforms.inputs.book import Inputs
 from tieout_transforms.journal.schema import in_pool_order
 from tieout_transforms.problems import Note, Problem
 
@@ -48,6 +51,24 @@ class Subject:
     problems: tuple[Problem, ...] = ()
     changes: Changes | None = None
     """What a refused run would have changed in the ledger."""
+    inputs: Inputs | None = None
+    """What a refused run read."""
+    reversal: pd.DataFrame | None = None
+    """What a refused run would have taken back."""
+
+    @cached_property
+    def basis(self) -> Basis:
+        if (inputs := self.inputs) is None or self.terms is None:
+            return standing_basis(self.standing)
+        return basis_of([(self.sources[0].record, lambda *_: inputs, self.terms)])
+
+    @cached_property
+    def extract(self) -> TrialBalance | None:
+        """The one that a refused run read, or else the latest posting that stands."""
+        inputs = self.inputs
+        if self.sources and (entry := self.sources[-1].entry):
+            inputs = self.standing.ledger.posting(entry).inputs("pools")
+        return whole_extract(inputs.tables.get("pools") if inputs else None, self.period)
 
     @property
     def period(self) -> str:
@@ -132,4 +153,6 @@ def of_refusal(outcome: CloseResult, standing: Standing, history: History) -> Su
         .assign(source=np.int64(0)),
         outcome.problems,
         outcome.changes,
+        close.book.inputs,
+        outcome.plan.reversal if outcome.plan else None,
     )

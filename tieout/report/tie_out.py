@@ -20,7 +20,10 @@ MOST_POOLS = 200
 
 _SUMMED = [
     "lines",
+    "own_minor",
+    "received_minor",
     "total_minor",
+    "driven_minor",
     "model_minor",
     "miss_minor",
     "adjustment_minor",
@@ -36,7 +39,12 @@ _SUMMED = [
 class TieOutTable:
     subject: Subject
     pools: pd.DataFrame
-    """A row a pool, in name order: `summary`, its terms, `miss`, `moved` and the columns above."""
+    """A row a pool, in name order: `summary`, its terms, `miss`, `moved` and the columns above.
+    A pool that is `driven` has its total as `driven_minor`, and no model's sum or miss."""
+
+    @cached_property
+    def modelled(self) -> pd.DataFrame:
+        return self.pools[~self.pools["driven"]]
 
     @cached_property
     def shown(self) -> Index:
@@ -94,13 +102,20 @@ def tie_outs(subject: Subject, journal: pd.DataFrame, terms: pd.DataFrame) -> Ti
         before, reached = reached, integers.divide_rounding(exact, MICRO)
         columns[site.replace("_micro", "_minor")] = integers.subtract(reached, before)
     miss, moved = miss_and_moved(journal, names)
+    total, driven = pools["total_minor"].to_numpy(), keys.among(names, subject.basis.drivers)
+    # In a loop, shares are of the total before it is rounded. That is rounding, and no miss.
+    start = np.where(driven, total, model)
+    adjustment = integers.subtract(reached, model)
+    reached = integers.add(start, adjustment)
     return TieOutTable(
         subject,
         pools.assign(
             **columns,
-            model_minor=model,
-            miss_minor=integers.subtract(model, pools["total_minor"].to_numpy()),
-            adjustment_minor=integers.subtract(reached, model),
+            driven=driven,
+            driven_minor=np.where(driven, total, 0),
+            model_minor=np.where(driven, 0, model),
+            miss_minor=integers.subtract(start, total),
+            adjustment_minor=adjustment,
             line_rounding_minor=integers.subtract(pools["allocated_minor"].to_numpy(), reached),
             stack=terms["stack"].array,
             source=terms["source"].to_numpy(),

@@ -5,6 +5,8 @@ from collections import Counter
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
+import pandas as pd
+
 from tieout.ledger.details import PostingDetail, passed_over
 from tieout.ledger.entries import Entry
 from tieout.report.by_currency import Row
@@ -54,6 +56,12 @@ def limit(share: float) -> str:
     return "off" if math.isnan(share) else f"{share * 100:g}%"
 
 
+def starting_figure(pools: pd.DataFrame) -> str:
+    """What the lines of the tie-out's pools were before reconciliation."""
+    driven = pools["driven"]
+    return "By driver" if driven.all() else "Model or driver" if driven.any() else "Model"
+
+
 def tally(subject: Subject) -> str:
     """As in "1 warned, 37 passed"."""
     counts = Counter(check.outcome for check in subject.checks)
@@ -90,7 +98,7 @@ def verdict(subject: Subject, totals: list[Row], timezone: str) -> str:
         dated = f", and it holds {counted(count, 'correction')} of other months" if count else ""
         return f"Nothing has been posted for {name}{dated}."
     by = f"by {subject.who} on {moment(subject.at, timezone)}"
-    sums = listed([f"{t['currency']} {amount(t['total_minor'], t['exponent'])}" for t in totals])
+    sums = listed([f"{t['currency']} {amount(t['own_minor'], t['exponent'])}" for t in totals])
     pools = f"{sums} in {counted(sum(total['count'] for total in totals), 'pool')}"
     if subject.state == "refused":
         # The totals of some of its pools would be taken for the whole.

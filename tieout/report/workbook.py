@@ -14,10 +14,12 @@ from tieout.report import corrections, provenance, wording
 from tieout.report.bridge import FINER
 from tieout.report.by_currency import Row, records
 from tieout.report.contents import Contents, Figures
+from tieout.report.extract_bridge import ExtractBridge
+from tieout.report.passed_on import SUMMED, PassedOn
 from tieout.report.sheets import SHEET_ROWS, Amount, Cell, Column, Sheets
 from tieout.report.subject import Subject
 from tieout.storage import share
-from tieout_transforms.journal.schema import LABELS, lines_of, site_columns
+from tieout_transforms.journal.schema import LABELS, RECEIVED_BY, lines_of, site_columns
 
 _POOL = [Column("Pool", 18), Column("Currency", 11)]
 _CHUNK = 20_000
@@ -32,6 +34,10 @@ def write(contents: Contents, path: Path, most_rows: int = SHEET_ROWS) -> None:
         book.set_custom_property("Ledger state", _stamp(subject))
         sheets = Sheets(book, most_rows)
         _summary(sheets, contents)
+        if contents.extract:
+            _trial_balance(sheets, contents.extract)
+        if figures and figures.passed_on:
+            _cascade(sheets, figures.passed_on)
         if figures:
             _bridge(sheets, subject, figures)
         # A refused run has no journal, and a sheet by that name could be keyed into the books.
@@ -89,13 +95,20 @@ def _summary(sheets: Sheets, contents: Contents) -> None:
     heading = [f"Cost allocation, {wording.month(subject.period)}", contents.verdict]
     heading += [f"Checks: {wording.tally(subject)}."] if subject.checks else []
     sites = [name[:-6] for name in site_columns(figures.journal)] if figures else []
-    amounts = {"total": "Total", "model": "Model's sum", "miss": "Miss"}
+    drivers = subject.basis.drivers if figures else {}
+    amounts = {"total": "Total"}
+    if figures and figures.passed_on:
+        amounts = {"own": "Own cost", "received": "Received", "total": "Own + received"}
+    amounts |= {"driven": "By a driver"} if drivers else {}
+    if not figures or len(figures.tie_outs.modelled):
+        amounts |= {"model": "Model's sum", "miss": "Miss"}
     amounts |= {site: f"Adjustment,\n{site.replace('_', ' ')}" for site in sites}
     amounts |= {"line_rounding": "Rounding of lines", "allocated": "Allocated", "plug": "Plug"}
     amounts |= {"rounding_differences": "Rounding differences", "difference": "Difference"}
     columns = [*_POOL, Column("Lines", 9, "count")]
     columns += [Column(title, 17, "amount") for title in amounts.values()]
     columns += [Column("Held by", 12), Column("Arithmetic", 14), Column("Stack", 56)]
+    columns += [Column("Driver", 36)] if drivers else []
 
     def rows(figures: Figures) -> Iterator[list[Cell]]:
         for pool in _each(figures.tie_outs.pools):
@@ -104,14 +117,66 @@ def _summary(sheets: Sheets, contents: Contents) -> None:
                 *(pool[name] for name in ("pool", "currency", "lines")),
                 *(_minor(pool[f"{name}_minor"], pool) for name in amounts),
                 *(holding.site or "nothing", holding.arithmetic, holding.steps),
+                *([drivers[pool["pool"]].words] if pool["driven"] else []),
             ]
 
     sheets.table("Summary", columns, rows(figures) if figures else [], heading)
 
 
+def _trial_balance(sheets: Sheets, bridge: ExtractBridge) -> None:
+    to_date = bridge.extract.year_to_date
+    columns = [Column("Account", 28), Column("Currency", 11), Column("Outcome", 12)]
+    columns += [Column("Pool", 18)]
+    titles = ["Closing", "Opening"] * to_date + ["Movement", "In a pool", "Ignored", "Unmapped"]
+    titles += ["In doubt"] * any(each.outcome == "in doubt" for each in bridge.extract.accounts)
+    columns += [Column(title, 17, "amount") for title in titles]
+    columns += [Column("Rows", 44), *[Column("Opening rows", 44)] * to_date]
+
+    def rows() -> Iterator[list[Cell]]:
+        for of in bridge.currencies:
+            for each in of.whole.accounts:
+                amounts = {"Closing": each.closing_amount, "Opening": each.opening_amount}
+                amounts |= dict.fromkeys(["Movement", each.outcome.capitalize()], each.movement)
+                yield [
+                    *(each.account, each.currency, each.outcome, each.pool),
+                    *(
+                        Amount(*of.units(amounts[t]), of.exponent) if t in amounts else None
+                        for t in titles
+                    ),
+                    *("; ".join(at.place for at in side) for side in (each.closing, each.opening)),
+                ]
+
+    sheets.table("Trial balance", columns, rows())
+
+
+def _cascade(sheets: Sheets, passed: PassedOn) -> None:
+    titles = ("Own cost", "Received", "Allocated to pools", "Final charges", "Left")
+    sheets.table(
+        "Cascade",
+        [*_POOL, *(Column(title, 18, "amount") for title in titles)],
+        (
+            [pool["pool"], pool["currency"], *(_minor(pool[name], pool) for name in SUMMED)]
+            for pool in _each(passed.pools)
+        ),
+    )
+    sheets.table(
+        "Flows",
+        [*_POOL, Column("Received by", 18), Column("Amount", 18, "amount")],
+        (
+            [flow["pool"], flow["currency"], flow[RECEIVED_BY], _minor(flow["posted_minor"], flow)]
+            for flow in _each(passed.flows)
+        ),
+    )
+    if lines := passed.left_out():
+        named = {"pool": "Pool", "label": "Line", "receiver": "Would go to", "method": "Method"}
+        named |= {"place": "Input", "value": "Its figure"}
+        columns = [Column(title, 24) for title in named.values()]
+        sheets.table("Left out", columns, ([line[name] for name in named] for line in lines))
+
+
 def _bridge(sheets: Sheets, subject: Subject, figures: Figures) -> None:
     journal, year = figures.journal, figures.earlier.rounding_micro
-    before = {"model_micro": "Model"}
+    before = {"model_micro": wording.starting_figure(figures.tie_outs.pools)}
     before |= {name: name[:-6].replace("_", " ").capitalize() for name in site_columns(journal)}
     before |= {"reconciliation_micro": "Reconciliation", "rounding_micro": "Rounding"}
     after = {} if year is None else {"year_micro": f"Rounding in {subject.period[:4]}"}
@@ -192,7 +257,10 @@ def _descriptions(subject: Subject, journal: pd.DataFrame) -> tuple[list[str], l
     """The journal's columns that say which line a row is, and their headers."""
     own = [*subject.dimensions, *(["name"] if "name" in journal else [])]
     columns = [*_POOL, *(Column(name.capitalize(), 14) for name in own), Column("Account", 18)]
-    return ["pool", "currency", *own, "account"], [*columns, Column("Kind", 21)]
+    described = ["pool", "currency", *own, "account"]
+    if RECEIVED_BY in journal:
+        described, columns = [*described, RECEIVED_BY], [*columns, Column("Received by", 18)]
+    return described, [*columns, Column("Kind", 21)]
 
 
 def _described(line: Row, columns: list[str]) -> list[Cell]:

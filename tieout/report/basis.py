@@ -1,0 +1,62 @@
+"""What the pools were divided by: their drivers, and the lines that a cascade left out."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from tieout.ledger.driver_use import DriverUse, driver_uses
+from tieout.ledger.record import Record
+from tieout.ledger.standing import Standing
+from tieout_transforms.cascade.routes import routed
+from tieout_transforms.config.cascade import Cascade
+from tieout_transforms.exact import keys
+from tieout_transforms.inputs.book import LEFT_OUT, ByPool, Inputs
+from tieout_transforms.inputs.tables import flagged
+
+Part = tuple[Record, Callable[..., Inputs], pd.DataFrame]
+"""A close's record, a way to read some of its inputs, and the `pool` and `stack` of those that
+are wanted."""
+
+
+@dataclass(frozen=True)
+class Basis:
+    drivers: dict[str, DriverUse]
+    """By pool, for those whose total is shared out by one."""
+    left_out: pd.DataFrame
+    """Rows of the allocations, each with the pool that would have received it and the `method`."""
+
+
+def standing_basis(standing: Standing) -> Basis:
+    sources = standing.sources()
+    return basis_of(
+        (each.record, each.inputs, standing.pools.loc[pools.index]) for each, pools in sources
+    )
+
+
+def basis_of(parts: Iterable[Part]) -> Basis:
+    drivers, left_out = dict[str, DriverUse](), []
+    for record, read, pools in parts:
+        if not record.files.keys() & {"drivers", "receivers"}:
+            continue
+        inputs, dimensions = read("allocations", "drivers", "receivers"), record.dimensions
+        lines = inputs.rows("allocations", dimensions)
+        lines = lines[
+            keys.among(lines["pool"], pools["pool"]) & ~keys.is_subtotal(lines, dimensions)
+        ]
+        if "receivers" in inputs.tables and len(lines):
+            cascade = Cascade.model_validate(record.settings["cascade"])
+            unsorted = ByPool(lines, np.array([0, len(lines)]))
+            lines = routed(unsorted, inputs.tables["receivers"].rows, cascade, dimensions).rows
+            out = flagged(lines, LEFT_OUT)
+            left_out.append(lines[out].assign(method=keys.constant(cascade.method, out.sum())))
+            lines = lines[~out]
+        # To a stack that reads money, a driver's values are amounts, which can miss the total.
+        shared = pools["pool"][[record.first_site(s).structural for s in pools["stack"]]]
+        lines = lines[keys.among(lines["pool"], shared)]
+        drivers |= driver_uses(lines, inputs.rows("drivers", dimensions))
+    if not left_out:
+        return Basis(drivers, pd.DataFrame())
+    rows = keys.concatenated(left_out)
+    return Basis(drivers, rows.sort_values("pool", kind="stable", ignore_index=True))

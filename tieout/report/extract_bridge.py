@@ -1,0 +1,126 @@
+"""The bridge from a trial balance to the pools: in a pool, ignored or unmapped."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from decimal import Decimal
+
+import pandas as pd
+
+from tieout.ledger.trial_balance import ExtractAccount, TrialBalance, added, in_units, less, major
+from tieout.report.by_currency import records
+from tieout.report.subject import Subject
+from tieout_transforms.exact import money
+
+MOST_ACCOUNTS = 20
+
+
+@dataclass(frozen=True)
+class AccountGroup:
+    """Some accounts of one currency, added up."""
+
+    label: str
+    accounts: list[ExtractAccount] = field(default_factory=list)
+    own: Decimal | None = None
+    """The own cost of the report's pools among them, if there are any."""
+
+    @property
+    def closing(self) -> Decimal:
+        return added(each.closing_amount for each in self.accounts)
+
+    @property
+    def opening(self) -> Decimal:
+        return added(each.opening_amount for each in self.accounts)
+
+    @property
+    def movement(self) -> Decimal:
+        return less(self.closing, self.opening)
+
+    @property
+    def difference(self) -> Decimal:
+        return less(self.movement, self.own or Decimal(0))
+
+    @classmethod
+    def joined(cls, label: str, groups: list["AccountGroup"]) -> "AccountGroup":
+        own = added(each.own for each in groups if each.own is not None)
+        return cls(label, [account for each in groups for account in each.accounts], own)
+
+
+@dataclass(frozen=True)
+class CurrencyBridge:
+    currency: str
+    exponent: int
+    pools: list[AccountGroup]
+    outside: list[AccountGroup]
+    """The ignored accounts, the unmapped ones, and any that are in doubt."""
+
+    def listed(self, most: int) -> list[AccountGroup]:
+        """The pools that differ from the file, then the largest, and one row for the rest."""
+        ranked = sorted(self.pools, key=lambda each: (not each.difference, -abs(each.movement)))
+        rest = [AccountGroup.joined(f"{len(ranked) - most:,} more", ranked[most:])]
+        return sorted(ranked[:most], key=lambda each: each.label) + rest * (len(ranked) > most)
+
+    @property
+    def pooled(self) -> AccountGroup:
+        return AccountGroup.joined("In a pool", self.pools)
+
+    @property
+    def whole(self) -> AccountGroup:
+        return AccountGroup.joined(f"Trial balance, {self.currency}", self.pools + self.outside)
+
+    @property
+    def unmapped(self) -> list[ExtractAccount]:
+        """Those that moved, the largest first."""
+        moved = (each for each in self.outside[1].accounts if each.movement)
+        return sorted(moved, key=lambda each: -abs(each.movement))
+
+    def units(self, amount: Decimal) -> tuple[int, int]:
+        return in_units(amount, self.exponent)
+
+
+@dataclass(frozen=True)
+class ExtractBridge:
+    extract: TrialBalance
+    currencies: list[CurrencyBridge]
+
+    @property
+    def files(self) -> list[str]:
+        accounts = self.extract.accounts
+        return sorted({at.file for each in accounts for at in (*each.closing, *each.opening)})
+
+    @property
+    def unreadable(self) -> int:
+        return sum(each.unreadable for each in self.extract.accounts)
+
+
+def extract_bridge(subject: Subject, pools: pd.DataFrame | None) -> ExtractBridge | None:
+    """`pools` are the report's, as `summary` gives them."""
+    if (extract := subject.extract) is None:
+        return None
+    own: dict[str, dict[str, Decimal]] = {}
+    exponents = dict(subject.sources[-1].record.settings["minor_units"])
+    for pool in [] if pools is None else records(pools):
+        own.setdefault(pool["currency"], {})[pool["pool"]] = major(
+            pool["own_minor"], pool["exponent"]
+        )
+        exponents[pool["currency"]] = pool["exponent"]
+    codes = sorted({each.currency for each in extract.accounts}.union(own))
+    bridges = []
+    for code in codes:
+        exponent = money.exponent_of(code, exponents)
+        accounts = (each for each in extract.accounts if each.currency == code)
+        groups = _groups(accounts, own.get(code, {}))
+        bridges.append(CurrencyBridge(code, 2 if exponent is None else exponent, *groups))
+    return ExtractBridge(extract, bridges)
+
+
+def _groups(
+    accounts: Iterable[ExtractAccount], own: dict[str, Decimal]
+) -> tuple[list[AccountGroup], list[AccountGroup]]:
+    pools: dict[str, list[ExtractAccount]] = {pool: [] for pool in own}
+    outside: dict[str, list[ExtractAccount]] = {"ignored": [], "unmapped": []}
+    for each in accounts:
+        (pools if each.pool else outside).setdefault(each.pool or each.outcome, []).append(each)
+    return (
+        [AccountGroup(pool, found, own.get(pool)) for pool, found in sorted(pools.items())],
+        [AccountGroup(outcome.capitalize(), found) for outcome, found in outside.items()],
+    )
