@@ -18,9 +18,8 @@ from benchmarks.speed.results import at_most
 
 def closes(scratch):
     """Whole closes, on a server that is already running so that its start adds no noise."""
-    from prefect.settings import get_current_settings
-
-    from tieout_flows.runtime.own_server import own_server
+    from tieout.project.file import Project
+    from tieout_flows.runtime.connection import connected
 
     def project(name, *shape):
         # Made in another process, as a child's peak memory starts from its parent's.
@@ -29,7 +28,7 @@ def closes(scratch):
 
     def close(folder):
         shutil.rmtree(folder / "ledger", ignore_errors=True)
-        return timed(TIEOUT, "close", workloads.PERIOD, cwd=folder, env=environment)
+        return timed(TIEOUT, "close", workloads.PERIOD, cwd=folder)
 
     shapes = {
         "tiny": (1, 5),
@@ -39,8 +38,7 @@ def closes(scratch):
     }
     folders = [project(name, *shape) for name, shape in shapes.items()]
     largest = project("large", 10**5, 100)
-    with own_server():
-        environment = os.environ | {"PREFECT_API_URL": get_current_settings().api.url}
+    with connected(Project.load(largest)):  # the commands inherit its address and password
         # They take turns, so that a slow spell of the machine touches them all.
         rounds = [[close(folder)[0] for folder in folders] for _ in range(4)]
         seconds, memory = close(largest)

@@ -10,11 +10,11 @@ from pathlib import Path
 TIEOUT = str(Path(sys.executable).with_name("tieout"))
 
 
-def timed(*command, cwd=None, env=None):
+def timed(*command, cwd=None):
     """A process's seconds and its peak memory in GB."""
     with tempfile.TemporaryFile() as log:
         started = time.perf_counter()
-        process = subprocess.Popen(command, cwd=cwd, env=env, stdout=log, stderr=log)
+        process = subprocess.Popen(command, cwd=cwd, stdout=log, stderr=log)
         _, status, usage = os.wait4(process.pid, 0)
         seconds = time.perf_counter() - started
         process.returncode = os.waitstatus_to_exitcode(status)
