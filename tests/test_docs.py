@@ -14,6 +14,7 @@ from typer.testing import CliRunner
 from tests.support.projects import ROOT, TIEOUT
 from tieout.project.file import ProjectFile, validated
 from tieout_expectations.on_cascade import ON_FLOWS, ON_ROUTES
+from tieout_expectations.on_entities import ON_GROUP, ON_INTERCOMPANY
 from tieout_expectations.on_inputs import ON_INPUTS
 from tieout_expectations.on_journal import ON_JOURNAL, ON_SITES
 from tieout_expectations.warnings import WARNINGS
@@ -96,7 +97,16 @@ def test_code_runs_and_its_assertions_hold(page, example, prefect_server):
 
 def test_every_expectation_is_listed_with_its_rule():
     page = (ROOT / "docs" / "controls.md").read_text(encoding="utf-8")
-    for each in [*ON_INPUTS, *ON_SITES, *ON_JOURNAL, *ON_ROUTES, *ON_FLOWS, *WARNINGS]:
+    for each in [
+        *ON_INPUTS,
+        *ON_SITES,
+        *ON_JOURNAL,
+        *ON_ROUTES,
+        *ON_FLOWS,
+        *ON_GROUP,
+        *ON_INTERCOMPANY,
+        *WARNINGS,
+    ]:
         assert f"| `{each.name}` | {each.rule} |" in page
 
 

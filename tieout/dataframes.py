@@ -1,6 +1,7 @@
 """The arithmetic on frames, with no project, and the ledger as a frame."""
 
 from collections.abc import Collection, Mapping, Sequence
+from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +19,7 @@ from tieout_transforms.config import calendar
 from tieout_transforms.config.options import checked_zone
 from tieout_transforms.config.settings import DEFAULT, Settings
 from tieout_transforms.constraints.structure import structure_of
-from tieout_transforms.exact import keys
+from tieout_transforms.exact import keys, money
 from tieout_transforms.exact.integers import Floats
 from tieout_transforms.exact.numbers import MICRO
 from tieout_transforms.inputs.book import Inputs
@@ -47,11 +48,13 @@ def reconcile(
     stacks: Mapping[str, Mapping[str, Any]] | None = None,
     drivers: Mapping[str, Frame] | None = None,
     cascade: Mapping[str, Any] | None = None,
+    entities: Mapping[str, Any] | None = None,
+    rates: Frame | None = None,
 ) -> pd.DataFrame:
     """One period's lines, tied to the cent, or `Refused` with every problem found.
 
     The frames have the columns of the input files, and `stack` the keys of a stack in the project
-    file. `stacks` and `cascade` are as there too, and `drivers` has a frame for each driver's name.
+    file. `stacks`, `cascade` and `entities` are as there too; `drivers` has a frame for each name.
     `period` is needed only if `allocations` holds several; earlier ones are then history.
     Each row of the result has `pool`, `currency`, the dimensions, `kind`, int64 `posted_minor`, and
     its bridge in millionths of a minor unit.
@@ -60,9 +63,16 @@ def reconcile(
     frames |= {"actuals": actuals, "basis": basis, "coordinates": coordinates}
     every = {**(stacks or {}), **({DEFAULT: stack} if stack else {})}
     settings = frame_settings(
-        currency, dimensions, every, minor_units=minor_units or {}, cascade=cascade
+        currency,
+        dimensions,
+        every,
+        minor_units=minor_units or {},
+        cascade=cascade,
+        entities=entities,
     )
-    close = prepare_frames(frames | {"drivers": drivers}, settings, period, not_totals, timezone)
+    close = prepare_frames(
+        frames | {"drivers": drivers, "rates": rates}, settings, period, not_totals, timezone
+    )
     if close.problems or close.journal is None:
         raise Refused(close.problems)
     return lines_frame(close.journal, dimensions)
@@ -112,7 +122,7 @@ def read_journal(
     """Committed journal lines, of one period or of all, each file checked against its hash.
 
     Debits are positive in `posted_minor`. Reversals are included, so sums are right; with `net`,
-    only the lines that stand are.
+    only the lines that stand are. Amounts are those of each line's own entity's books.
     """
     ledger = Project.load(project).ledger
     history, parts = ledger.history(), []
@@ -130,8 +140,15 @@ def read_journal(
     if not parts:
         names = ["period", "booked_in", "posting", "pool", "currency", "kind", "account", "ref"]
         return pd.DataFrame(columns=names, dtype="str").assign(posted_minor=np.int64(0))
-    named = {name: name.lstrip("_") for name in (schema.RECEIVED_BY, schema.RECEIVED)}
-    rows = with_plain_text(keys.concatenated(parts)).rename(columns=named)
+    rows = with_plain_text(schema.in_own_books(keys.concatenated(parts)))
+    if schema.CHARGE in rows:
+        amounts = zip(
+            rows[schema.CHARGE].tolist(), rows[schema.POOL_EXPONENT].tolist(), strict=True
+        )
+        rows["pool_amount"] = np.array([Decimal(money.plain(*each)) for each in amounts])
+    shown = (schema.RECEIVED_BY, schema.RECEIVED, schema.COUNTERPARTY, schema.POOL_CURRENCY)
+    rows = rows.rename(columns={name: name.lstrip("_") for name in shown})
+    rows = rows.drop(columns=[name for name in rows.columns if name.startswith("_")])
     return rows.assign(ref=rows["posting"] + "-" + rows["line"].astype("str"))
 
 
@@ -141,7 +158,7 @@ def frame_settings(
     given = {
         "currency": currency,
         "dimensions": dimensions,
-        "accounts": {kind: kind for kind in schema.KINDS},
+        "accounts": {kind: kind for kind in schema.LABELS},
         "stacks": {name: dict(stack) for name, stack in stacks.items()},
     }
     return validated(Settings, given | more, "tieout")
@@ -156,7 +173,13 @@ def _inputs(
 ) -> Inputs:
     zone = timezone and checked_zone(timezone)
     conventions = Conventions(
-        settings.dimensions, settings.currency, zone, None, settings.minor_units, has_settings=False
+        settings.dimensions,
+        settings.currency,
+        zone,
+        None,
+        settings.minor_units,
+        has_settings=False,
+        has_entities=bool(settings.entities),
     )
 
     def reader(key: str, frame: Frame) -> FrameReader:
@@ -174,7 +197,7 @@ def _inputs(
                 f"The frames hold {listed(found)}. Say which to reconcile with period=."
             )
         period = found[0]
-    dated = [key for key, each in readers.items() if each.name == "drivers" and each.periods()]
+    dated = [key for key, r in readers.items() if r.name in ("drivers", "rates") and r.periods()]
     if period == _UNDATED and dated:
         raise UsageError(f"{dated[0]} has periods. Say which to reconcile with period=.")
     return read_inputs(readers, settings, period)

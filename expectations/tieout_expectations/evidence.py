@@ -13,7 +13,7 @@ from tieout_transforms.exact import integers, keys
 from tieout_transforms.exact.integers import Index, Ints, Mask
 from tieout_transforms.inputs.book import Book
 from tieout_transforms.inputs.roles import ALL, source_columns
-from tieout_transforms.journal.schema import LABELS, of_kind
+from tieout_transforms.journal.schema import LABELS, LOCAL, of_kind
 from tieout_transforms.problems import Note, Problem
 
 
@@ -146,7 +146,7 @@ class Evidence:
     def charged_to_pools(self) -> Ints:
         """All that each pool was charged, in the journal and before it."""
         rows = np.flatnonzero(self.receiving_pool >= 0)
-        posted, count = self["posted_minor"][rows], len(self.book.pools)
+        posted, count = self.local[rows], len(self.book.pools)
         return integers.add(
             integers.sums_by(posted, self.receiving_pool[rows], count), self.charged_earlier
         )
@@ -164,6 +164,11 @@ class Evidence:
             return self.book.terms.total_minor
         credits = -self.by_pool(self["posted_minor"], "pool")
         return np.where(predicted, credits, self.book.terms.total_minor)
+
+    @property
+    def local(self) -> Ints:
+        """What each journal row's own books get."""
+        return self[LOCAL if self.book.group else "posted_minor"]
 
     @property
     def own(self) -> Ints:

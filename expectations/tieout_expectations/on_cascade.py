@@ -11,7 +11,7 @@ from tieout_transforms.exact import integers, keys, money
 from tieout_transforms.exact.integers import Mask
 from tieout_transforms.inputs.book import LEFT_OUT, RIVAL, Book
 from tieout_transforms.inputs.tables import flagged, place
-from tieout_transforms.journal.schema import KINDS, RECEIVED, RECEIVED_BY
+from tieout_transforms.journal.schema import KINDS, LOCAL_EXPONENT, RECEIVED, RECEIVED_BY, credits
 from tieout_transforms.problems import Problem, listed
 
 ON_ROUTES = Expectations[Book](blocking=True)
@@ -52,8 +52,8 @@ def one_receiver_a_line(book: Book) -> TieOut:
 
 @ON_ROUTES.expect
 def receivers_fit(book: Book) -> TieOut:
-    """Every pool that is charged has a known total, in its senders' currency, and every pool with
-    a source has its place in a step-down."""
+    """Every pool that is charged has a known total and, without entities, its senders' currency.
+    Every pool with a source has its place in a step-down."""
     lines, receivers = book.lines, book.inputs.tables["receivers"].rows
     names = keys.text(lines.rows, RECEIVED_BY)
     charged = (names.codes >= 0) & ~flagged(lines.rows, LEFT_OUT)
@@ -77,7 +77,9 @@ def receivers_fit(book: Book) -> TieOut:
                 present & book.terms.predicted[receiver], "its total is predicted. Make it known"
             ),
             fault(
-                present & (currency.codes[receiver] != currency.codes[lines.pool]),
+                present
+                & (currency.codes[receiver] != currency.codes[lines.pool])
+                & (not book.group),
                 "is in another currency. Give both pools the same",
             ),
             (
@@ -189,24 +191,29 @@ def receipts_match_charges(evidence: Evidence) -> TieOut:
 
 @ON_FLOWS.expect
 def final_charges_tie(evidence: Evidence) -> TieOut:
-    """In each currency, the final charges add up to the pools' own costs."""
-    book, currency = evidence.book, evidence.book.pools["currency"].array
+    """In each currency, the final charges add up to the pools' own costs. In each entity, final
+    charges and due-from add up to own costs, due-to and mark-up income."""
+    book, journal, group = evidence.book, evidence.journal, evidence.book.group
+    of_pools = group.entity_of(book.pools, source=True) if group else book.pools["currency"].array
+    of_rows = keys.codes_in(
+        keys.text(journal, group.dimension if group else "currency"), of_pools.categories
+    )
+    count = len(of_pools.categories)
     # To a run that closes some pools, what the others charged is a cost, and what they get final.
-    final = np.where(evidence.receiving_pool < 0, evidence["posted_minor"], 0)
-    costs, charges = (
-        integers.sums_by(each, currency.codes, len(currency.categories))
-        for each in (
-            integers.add(evidence.own, evidence.charged_earlier),
-            evidence.by_pool(final, *KINDS[:-1]),
-        )
+    final = np.where((evidence.receiving_pool < 0) & ~credits(journal), evidence.local, 0)
+    charges = integers.sums_by(final, of_rows, count)
+    costs = integers.sums_by(
+        integers.add(evidence.own, evidence.charged_earlier), of_pools.codes, count
     )
 
-    def explain(code: int) -> Problem:
-        exponent = book.terms.exponent[np.argmax(currency.codes == code)]
+    def explain(at: int) -> Problem:
+        name, row = of_pools.categories[at], int(np.argmax(of_rows == at))
+        exponent = journal[LOCAL_EXPONENT if group else "exponent"].iloc[row]
+        net = ", with what is due between entities and less mark-up," if group else ""
         return Problem(
-            f"In {currency.categories[code]}, the final charges are "
-            f"{money.shown(charges[code], exponent)} and the pools' own costs "
-            f"{money.shown(costs[code], exponent)}. Mend the pools that do not clear."
+            f"In {name}, the final charges{net} are {money.shown(charges[at], exponent)} and the "
+            f"pools' own costs {money.shown(costs[at], exponent)}. Mend the pools that do not "
+            "clear."
         )
 
     return TieOut(costs, charges, explain)

@@ -20,7 +20,13 @@ ON_INPUTS = Expectations[Book](blocking=True)
 
 _MISSING = ("totals_present", "lines_present", "rules_name_lines", "receivers_fit")
 _ECHOES = {
-    "inputs_readable": ("period_has_rows", "units_listed", "no_driver_like_a_total", *_MISSING),
+    "inputs_readable": (
+        "period_has_rows",
+        "units_listed",
+        "no_driver_like_a_total",
+        "rates_present",
+        *_MISSING,
+    ),
     "period_has_rows": _MISSING,
 }
 

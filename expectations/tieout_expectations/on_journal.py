@@ -13,7 +13,7 @@ from tieout_transforms.exact.integers import Index, Ints, Mask
 from tieout_transforms.exact.money import NO_BOUND
 from tieout_transforms.exact.numbers import MICRO
 from tieout_transforms.inputs.tables import place
-from tieout_transforms.journal.schema import KINDS, site_columns
+from tieout_transforms.journal.schema import KINDS, LABELS, site_columns
 from tieout_transforms.problems import Problem
 
 ON_JOURNAL = Expectations[Evidence](blocking=True)
@@ -108,7 +108,7 @@ def journal_complete(evidence: Evidence) -> TieOut:
     book, journal, pool = evidence.book, evidence.journal, evidence.pool
     currencies = book.pools["currency"].array
     stated = keys.codes_in(keys.text(journal, "currency"), currencies.categories)
-    wrong = (pool < 0) | (stated != currencies.codes[pool]) | ~evidence.of_kind(*KINDS)
+    wrong = (pool < 0) | (stated != currencies.codes[pool]) | ~evidence.of_kind(*LABELS)
     wrong |= journal["exponent"].to_numpy() != book.terms.exponent[pool]
     sources = " and ".join(f"`source_{dimension}`" for dimension in book.dimensions)
     return TieOut.no_faults(

@@ -6,10 +6,17 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from tieout.close.fingerprints import CASCADE_PARTS, PARTS, all_parts
+from tieout.close.fingerprints import FURTHER_PARTS, PARTS, all_parts
 from tieout_transforms.exact import integers, keys, money
 from tieout_transforms.exact.integers import Ints
-from tieout_transforms.journal.schema import credits, line_name
+from tieout_transforms.journal.schema import (
+    COUNTERPARTY,
+    INTERCOMPANY,
+    credits,
+    in_own_books,
+    line_name,
+    of_kind,
+)
 
 AGAINST_POOL = "rounding alone moved it against its pool"
 
@@ -32,6 +39,9 @@ class Changes:
             name = line_name(move, self.dimensions)
             amount = money.shown(move["move_minor"], move["exponent"])
             amount += f" {move['currency']} in {move['account']}" if move["rebooked"] else ""
+            amount += (
+                f" {move['currency']}" if COUNTERPARTY in move and not move["rebooked"] else ""
+            )
             told.append(f"{name} by {amount}{f' ({AGAINST_POOL})' if move['against_pool'] else ''}")
         more = f", and {len(moves) - most:,} more" if len(moves) > most else ""
         effect = f"It {verb} {', '.join(told)}{more}." if told else f"No line {verb}."
@@ -50,7 +60,7 @@ def changes_between(
     new = all_parts(new_pools).set_index("pool").reindex(old_parts["pool"])
     differs = {
         words: old_parts[part].to_numpy() != new[part].to_numpy()
-        for part, words in (PARTS | CASCADE_PARTS).items()
+        for part, words in (PARTS | FURTHER_PARTS).items()
     }
     gone = new["model_hash"].isna().to_numpy()
     causes = {
@@ -58,9 +68,9 @@ def changes_between(
         for i, pool in enumerate(old_pools["pool"])
     }
 
-    parts = [before, after[keys.among(after["pool"], old_pools["pool"])]]
+    parts = list(map(in_own_books, (before, after[keys.among(after["pool"], old_pools["pool"])])))
     rows = keys.concatenated(parts)
-    columns = ["pool", "currency", "kind", *dimensions, "account"]
+    columns = ["pool", "currency", "kind", *dimensions, "account", COUNTERPARTY]
     _, first, line = np.unique(
         keys.packed([rows], columns)[0], return_index=True, return_inverse=True
     )
@@ -75,12 +85,16 @@ def changes_between(
     moves = rows.iloc[first].filter([*columns, "name", "exponent"])
     moves = moves.assign(before_minor=old, after_minor=now, move_minor=now - old)
     credit = credits(moves)
-    charged = pd.Series(np.where(credit, 0, now - old))
+    charged = pd.Series(np.where(credit | of_kind(moves, *INTERCOMPANY), 0, now - old))
     pool_move = np.sign(charged.groupby(moves["pool"].array.codes).transform("sum").to_numpy())
     exact_move = np.sign(per_line(np.where(is_new, exact, -exact))).astype(np.int64)
     kept = per_line(np.ones(len(rows), np.int64)) == 2
     against = kept & (np.sign(now - old) * pool_move < 0) & (exact_move * pool_move >= 0)
     moves["against_pool"] = against & (moves["kind"] == "allocation").to_numpy()
+    # In another entity's books, a rate moves a line too.
+    moves["against_pool"] &= COUNTERPARTY not in rows or ~moves[COUNTERPARTY].notna().groupby(
+        moves["pool"]
+    ).transform("any")
     moves["rebooked"] = ~kept
     # The credit follows the lines, and is worth showing only if it goes to another account.
     shown = (now != old) & ~(credit & kept)

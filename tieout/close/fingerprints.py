@@ -7,6 +7,7 @@ that is hashed needs a new `_VERSION`, and a way to compare with postings that h
 import hashlib
 import json
 from collections.abc import Mapping, Sequence
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -18,6 +19,7 @@ from tieout_transforms.exact import keys, numbers
 from tieout_transforms.exact.integers import Ints
 from tieout_transforms.exact.money import NO_BOUND
 from tieout_transforms.inputs.book import BALANCES, LEFT_OUT, Book, ByPool, Terms
+from tieout_transforms.inputs.group import Group
 from tieout_transforms.inputs.roles import BOUNDS, Columns, roles, source_columns
 from tieout_transforms.journal.schema import RECEIVED_BY
 
@@ -25,8 +27,12 @@ _VERSION = b"tieout pool 1\n"
 
 PARTS = {"total_hash": "pool total", "model_hash": "model output", "settings_hash": "settings"}
 """The three hashes, with the words for a change in each."""
-CASCADE_PARTS = {"routes_hash": "which pools it charges", "received_hash": "what it received"}
-"""A pool of a cascade has two more. Each is empty for a pool that has nothing of the kind."""
+FURTHER_PARTS = {
+    "entities_hash": "rates, mark-up or entities",
+    "routes_hash": "which pools it charges",
+    "received_hash": "what it received",
+}
+"""Those of entities and cascades. Each is empty for a pool that has nothing of the kind."""
 
 
 def fingerprints(book: Book, settings: Settings) -> pd.DataFrame:
@@ -65,7 +71,37 @@ def fingerprints(book: Book, settings: Settings) -> pd.DataFrame:
         fields = [_text(routed.rows, name) for name in (*book.dimensions, RECEIVED_BY)]
         routes = _hashes((routed, [*fields, _whole(routed.rows[LEFT_OUT].to_numpy(np.int64))]))
         hashes |= {"routes_hash": np.where(routed.sizes > 0, routes, ""), "received_hash": ""}
+    if book.group:
+        hashes["entities_hash"] = _entities_hashes(book, book.group, settings)
     return pd.DataFrame(hashes, dtype="str")
+
+
+def _entities_hashes(book: Book, group: Group, settings: Settings) -> list[str]:
+    """Only what a pool uses: the rates of its own lines, and a mark-up if one of them leaves."""
+    width, home = len(group.entities), group.entity_of(book.pools, source=True).tolist()
+    charged: list[list[str]] = [[] for _ in home]
+    for each in np.unique(
+        book.lines.pool * width + group.entity_of(book.lines.rows).codes
+    ).tolist():
+        charged[each // width].append(group.entities[each % width])
+
+    @cache
+    def digest(own: str, markup: int, *entities: str) -> str:
+        others, currency = [each for each in entities if each != own], group.currencies
+        used: list[object] = [group.dimension]
+        for code in (currency[each] for each in others):
+            used += [
+                code,
+                group.exponents[code],
+                str(group.rates.between(currency[own], code)[0].value),
+            ]
+        if others:
+            accounts = settings.accounts
+            used += [accounts.due_from, accounts.due_to, markup, markup and accounts.markup]
+        return _digest(json.dumps(used).encode())
+
+    terms = zip(home, book.terms.markup_ppb.tolist(), charged, strict=True)
+    return [digest(own, markup, *entities) for own, markup, entities in terms]
 
 
 class CascadeHashes:
@@ -96,7 +132,7 @@ class CascadeHashes:
 
 def all_parts(pools: pd.DataFrame) -> pd.DataFrame:
     """Each pool's name and hashes, with empty ones for those that it lacks."""
-    return pools.reindex(columns=["pool", *PARTS, *CASCADE_PARTS]).astype("str").fillna("")
+    return pools.reindex(columns=["pool", *PARTS, *FURTHER_PARTS]).astype("str").fillna("")
 
 
 def _settings_hash(settings: Settings, name: str) -> str:

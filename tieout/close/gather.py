@@ -22,7 +22,7 @@ from tieout_transforms.inputs.drivers import pools_by_stack, with_driven_lines
 from tieout_transforms.inputs.roles import INPUTS
 from tieout_transforms.inputs.sources import receivers_of, with_stated_sources
 from tieout_transforms.inputs.tables import Table
-from tieout_transforms.journal.build import accounts_posted_to
+from tieout_transforms.journal.accounts import accounts_posted_to
 from tieout_transforms.problems import Refused, UsageError
 
 Readers = Mapping[str, Reader]
@@ -110,7 +110,7 @@ def _tables(
         by_stack = driven(keys.used(keys.text(pools, "pool")))
         lines = with_driven_lines(tables.get("allocations"), drivers, by_stack, settings, period)
         sources = with_stated_sources(pools, settings)
-        return accounts_posted_to(lines.rows, sources, settings.dimensions, settings.accounts)
+        return accounts_posted_to(lines.rows, sources, settings)
 
     for name in INPUTS:
         if name in names and name in readers:

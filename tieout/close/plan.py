@@ -11,7 +11,7 @@ import pandas as pd
 
 from tieout.close import balances
 from tieout.close.changes import Changes, changes_between
-from tieout.close.fingerprints import CASCADE_PARTS, PARTS, same_as
+from tieout.close.fingerprints import FURTHER_PARTS, PARTS, same_as
 from tieout.close.obstacles import Controls, obstacles_to
 from tieout.close.prepare import Close
 from tieout.close.request import Request
@@ -197,7 +197,7 @@ def _id(request: Request, close: Close | None, taken_back: pd.DataFrame, standin
     touched = keys.union([_names(close), pd.Index(taken_back["pool"])])
     columns = [touched, standing.latest.reindex(touched, fill_value="")]
     if close and close.journal is not None:
-        parts = [part for part in PARTS | CASCADE_PARTS if part in close.pools]
+        parts = [part for part in PARTS | FURTHER_PARTS if part in close.pools]
         columns += [close.book.names, *(close.pools[part] for part in parts)]
         digest.update(close.journal["posted_minor"].to_numpy().astype("<i8").tobytes())
     if not len(touched):

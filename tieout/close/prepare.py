@@ -14,6 +14,7 @@ from tieout.ledger.standing import Posted
 from tieout_expectations.checks import Check, Gate, PlainGate, judge, not_run, problems_of
 from tieout_expectations.evidence import Evidence
 from tieout_expectations.on_cascade import ON_FLOWS, ON_ROUTES
+from tieout_expectations.on_entities import ON_GROUP, ON_INTERCOMPANY
 from tieout_expectations.on_inputs import ON_INPUTS, without_echoes
 from tieout_expectations.on_journal import ON_JOURNAL, ON_SITES
 from tieout_expectations.suites import run_suite
@@ -79,9 +80,12 @@ class Close:
 
     @cached_property
     def record(self) -> Record:
+        settings = self.settings.model_dump(mode="json")
+        # So that it is re-performed with these decimals, whatever ISO 4217 says by then.
+        settings["minor_units"] |= self.book.group.exponents if self.book.group else {}
         return Record(
             self.book.inputs.period,
-            self.settings.model_dump(mode="json"),
+            settings,
             {name: holding(stack) for name, stack in self.settings.stacks.items()},
             self.checks,
             self.notes,
@@ -178,7 +182,11 @@ def sound_book(inputs: Inputs, settings: Settings) -> Book:
 
 def _check_inputs(inputs: Inputs, settings: Settings, gate: Gate) -> tuple[Book, list[Check]]:
     book = assemble(inputs, settings)
-    expectations = [*ON_INPUTS, *(ON_ROUTES if book.cascades else [])]
+    expectations = [
+        *ON_INPUTS,
+        *(ON_ROUTES if book.cascades else []),
+        *(ON_GROUP if book.group else []),
+    ]
     checks = without_echoes(judge(expectations, book.as_given, gate))
     if len(book.pools) and not problems_of(checks):
         for role in ("allocations", "pools"):
@@ -205,6 +213,7 @@ def _check_journal(close: Close, results: Results, gate: Gate, warn: bool) -> li
     expectations = [
         *ON_JOURNAL,
         *([] if close.flows is None else ON_FLOWS),
+        *(ON_INTERCOMPANY if book.group else []),
         *(WARNINGS if warn else []),
     ]
     checks += judge(expectations, evidence, gate, settings.warnings.blocking)

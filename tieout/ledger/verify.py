@@ -111,6 +111,10 @@ def _untied(rows: pd.DataFrame) -> list[str]:
     for column in ("model_micro", "reconciliation_micro", "rounding_micro"):
         bridge = integers.add(bridge, rows[column].to_numpy())
     broken = rows["pool"][(bridge != 0) & ~schema.credits(rows)]
+    if schema.LOCAL in rows:
+        own = schema.in_own_books(rows).astype({"posted_minor": object})
+        net = own.groupby(["pool", schema.ENTITY], observed=True)["posted_minor"].sum()
+        broken = pd.concat([broken, pd.Series(net[net != 0].index.get_level_values("pool"))])
     return sorted({*pools["pool"][pools["difference_minor"] != 0], *broken})
 
 
@@ -141,8 +145,15 @@ def _reperform(
 
 def _differing(one: pd.DataFrame, other: pd.DataFrame) -> list[str]:
     """The pools for which two journals post different amounts to any line or account."""
-    rows = keys.concatenated([one, schema.negated(other)])
-    columns = ["pool", "currency", "kind", "account", *schema.dimensions_of(rows)]
+    rows = schema.in_own_books(keys.concatenated([one, schema.negated(other)]))
+    columns = [
+        "pool",
+        "currency",
+        "kind",
+        "account",
+        schema.COUNTERPARTY,
+        *schema.dimensions_of(rows),
+    ]
     _, first, line = np.unique(
         keys.packed([rows], columns)[0], return_index=True, return_inverse=True
     )

@@ -47,6 +47,7 @@ class InputsTable(Options):
     units: Input | None = None
     basis: Input | None = None
     coordinates: Input | None = None
+    rates: Input | None = None
 
 
 class ProjectFile(Settings):
@@ -145,7 +146,12 @@ class Project:
 
         file = self.file
         conventions = Conventions(
-            file.dimensions, file.currency, file.stated_timezone, file.year_starts, file.minor_units
+            file.dimensions,
+            file.currency,
+            file.stated_timezone,
+            file.year_starts,
+            file.minor_units,
+            has_entities=file.entities is not None,
         )
         return InputShape(key, options, conventions)
 

@@ -119,8 +119,10 @@ class FileRows:
         )
 
     def _named_currency(self, mark: CurrencyMark, kept: Mask) -> NamedCurrency:
-        # A driver has no pools, and its marks must agree with each other.
-        pools = keys.text(self.rows, "pool" if "pool" in self.rows else "_source")
+        # An extract has accounts in their place. A driver has neither, and its marks must agree.
+        pools = keys.text(
+            self.rows, next(n for n in ("pool", "account", "_source") if n in self.rows)
+        )
         rows = self.rows["_row"].to_numpy()
         chosen = np.flatnonzero(mark.rows & kept & (pools.codes >= 0))[::-1]
         first = np.full(len(pools.categories), -1)

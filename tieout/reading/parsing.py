@@ -220,10 +220,12 @@ def _apply_row_settings(
 
 def _check_currencies(draft: FileRows, layout: InputShape) -> None:
     """A row of the pools has its currency, so its marks are judged now. Other inputs keep theirs
-    until their pools are known."""
+    until their pools' currencies are known, and so do pools that belong to entities."""
     if layout.name != "pools":
         remedy = "Give the amount in the pool's currency, or correct that in the pools."
         draft.marks += currency_marks(keys.text(draft.rows, "currency"), "currency", remedy)
+        return
+    if layout.conventions.has_entities:
         return
     own = draft.currencies(layout.currency)
     for mark in draft.marks:

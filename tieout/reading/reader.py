@@ -50,7 +50,10 @@ class Reader(ABC):
             return tables[0]
         if self.source.accounts:
             accounts = posted_to(pools_of(tables[0].rows, layout))
-            tables = [pooled(table, layout, accounts) if table.files else table for table in tables]
+            tables = [
+                _marks_by_pool(pooled(table, layout, accounts)) if table.files else table
+                for table in tables
+            ]
         if self.source.figures == "movement":
             return tables[0]
         if self.source.figures is None:
@@ -88,3 +91,17 @@ class Reader(ABC):
         if not absent and before and self._missing(before):
             return self._lacks_opening(period, before)
         return absent
+
+
+def _marks_by_pool(extract: Table) -> Table:
+    """What its cells say of the currencies of accounts, as said of those accounts' pools."""
+    if extract.source_rows is None or not extract.currencies:
+        return extract
+    pools = extract.source_rows.drop_duplicates("account").set_index("account")["pool"]
+    marks = [
+        replace(
+            each, first_rows=each.first_rows.groupby(pools.reindex(each.first_rows.index)).min()
+        )
+        for each in extract.currencies
+    ]
+    return replace(extract, currencies=tuple(marks))

@@ -63,6 +63,8 @@ class Conventions:
     minor_units: Mapping[str, int] = field(default_factory=dict)
     has_settings: bool = True
     """Whether there is a project file, so that a refusal can offer a setting."""
+    has_entities: bool = False
+    """A pool that names no currency is then in its entity's, which reading does not know."""
 
 
 class InputShape:

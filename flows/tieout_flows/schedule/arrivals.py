@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from tieout.close.fingerprints import CASCADE_PARTS, PARTS, all_parts, fingerprints
+from tieout.close.fingerprints import FURTHER_PARTS, PARTS, all_parts, fingerprints
 from tieout.close.prepare import sound_book
 from tieout.ledger.details import PostingDetail
 from tieout.ledger.standing import Standing
@@ -44,7 +44,7 @@ class Arrivals:
 def missing_files(project: Project, period: str) -> list[str]:
     """A sentence for each input that has not arrived at all."""
     needs_totals = any(stack.total != "predicted" for stack in project.settings.stacks.values())
-    needed = ["allocations", *["pools"] * needs_totals]
+    needed = ["allocations", "rates", *["pools"] * needs_totals]
     return [
         missing
         for name, reader in project.readers.items()
@@ -127,7 +127,9 @@ def _changes(project: Project, inputs: Inputs, standing: Standing) -> dict[str, 
     except Refused as refusal:
         return {problem.message: "" for problem in refusal.problems}
     # What a pool received changes only with another pool, which is then named itself.
-    parts = PARTS | {"routes_hash": CASCADE_PARTS["routes_hash"]}
+    parts = PARTS | {
+        name: words for name, words in FURTHER_PARTS.items() if name != "received_hash"
+    }
     now = all_parts(fingerprints(book, project.settings))[list(parts)].to_numpy()
     then = all_parts(standing.pools).set_index("pool").loc[book.names, list(parts)].to_numpy()
     differs, causes = now != then, np.array(list(parts.values()))

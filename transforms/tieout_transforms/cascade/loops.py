@@ -13,7 +13,7 @@ import scipy
 from tieout_transforms.config.settings import Settings
 from tieout_transforms.config.stack import Stack
 from tieout_transforms.constraints.rules import Rules
-from tieout_transforms.exact import integers, keys
+from tieout_transforms.exact import integers, keys, numbers
 from tieout_transforms.exact.amounts import Amounts
 from tieout_transforms.exact.integers import Index, Ints, Mask
 from tieout_transforms.exact.money import NO_BOUND, POOL_LIMIT_MINOR
@@ -79,10 +79,12 @@ def _refuse_unfit(loop: Pools, stacks: list[Stack]) -> None:
     low, high = loop.bounds_minor()
     bounded = loop.sums((low > -NO_BOUND) | (high < NO_BOUND)) > 0
     structured = np.isin(loop.chosen, loop.book.structured)
+    altered = loop.sums(_altered(loop)) > 0
     reasons = [
         stack.cannot_loop()
         or ("it has a line that is fixed, or has a `min` or a `max`" if bounded[pool] else None)
         or ("it has subtotals or identities" if structured[pool] else None)
+        or ("it marks up or converts a line to one of them" if altered[pool] else None)
         for pool, stack in enumerate(stacks)
     ]
     loop.refuse(
@@ -92,6 +94,19 @@ def _refuse_unfit(loop: Pools, stacks: list[Stack]) -> None:
             f'proportion, and {reasons[pool]}. Change that, or use method = "step_down".'
         ),
     )
+
+
+def _altered(loop: Pools) -> Mask:
+    """The lines that a pool of the loop would receive with a mark-up, or in another currency."""
+    if (group := loop.book.group) is None:
+        return np.zeros(len(loop.rows), bool)
+    receiver = keys.codes_in(keys.text(loop.rows, RECEIVED_BY), loop.book.names[loop.chosen])
+    own, home = group.entity_of(loop.rows), group.entity_of(loop.book.pools, source=True)
+    home = home[loop.spread(loop.chosen)]
+    marked_up = (own.codes != home.codes) & (loop.spread(loop.terms.markup_ppb) > 0)
+    converted = group.currency_of(own).codes != group.currency_of(home).codes
+    idle = (numbers.floats(loop.rows["amount"]) == 0) & loop.spread(loop.terms.keeps_zeros)
+    return np.asarray((receiver >= 0) & (marked_up | converted) & ~idle)
 
 
 def _others(loop: Pools, pool: int) -> str:

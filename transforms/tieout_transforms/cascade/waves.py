@@ -14,6 +14,7 @@ from tieout_transforms.exact import integers, keys
 from tieout_transforms.exact.integers import Index
 from tieout_transforms.exact.money import NO_BOUND, POOL_LIMIT_MINOR
 from tieout_transforms.inputs.book import Book
+from tieout_transforms.journal.entities import crossing
 from tieout_transforms.journal.schema import RECEIVED_BY
 from tieout_transforms.problems import Problem, Refused, listed
 from tieout_transforms.reconcile import Reconciled, Results, Staged, run_rounding, run_sites
@@ -136,13 +137,20 @@ class _Run:
             self._charge(Flows(self._sent(batch, rounded)))
 
     def _sent(self, batch: Reconciled, rounded: Rounded) -> Iterator[tuple[tuple[str, str], int]]:
-        pools, on_line = batch.pools, batch.plug_rows >= 0
-        receiver = keys.text(pools.rows, RECEIVED_BY)[: pools.lines]
-        minor = rounded.lines_minor.copy()
-        minor[batch.plug_rows[on_line]] += rounded.plugs_minor[on_line]
+        """A pool receives what its own books are charged."""
+        book, pools, plugged = self.book, batch.pools, np.flatnonzero(rounded.plugs_minor)
+        plugged = plugged[batch.plug_rows[plugged] >= 0]
+        line = np.append(np.arange(pools.lines), batch.plug_rows[plugged])
+        minor = np.append(rounded.lines_minor, rounded.plugs_minor[plugged])
+        sender = np.repeat(pools.chosen, np.diff(pools.line_offsets))[line]
+        receiver = keys.text(pools.rows, RECEIVED_BY)[line]
         rows, width = np.flatnonzero(receiver.codes >= 0), len(receiver.categories)
-        sender = np.repeat(pools.chosen, np.diff(pools.line_offsets))[rows]
-        arcs, arc = np.unique(sender * width + receiver.codes[rows], return_inverse=True)
+        if book.group and len(rows):
+            left = crossing(
+                book, book.group, sender, book.group.entity_of(pools.rows).codes[line], minor
+            )
+            minor = integers.placed(minor, left.rows, left.local_minor)
+        arcs, arc = np.unique(sender[rows] * width + receiver.codes[rows], return_inverse=True)
         names = receiver.categories.take(arcs % max(width, 1)).tolist()
         sums = integers.sums_by(minor[rows], arc, len(arcs)).tolist()
         for each, name, total in zip(arcs.tolist(), names, sums, strict=True):

@@ -8,10 +8,12 @@ import pandas as pd
 from pydantic import Field, field_validator, model_validator
 
 from tieout_transforms.config.cascade import Cascade, PoolOptions
+from tieout_transforms.config.entities import Entities
 from tieout_transforms.config.options import Options, Percentage, unknown
 from tieout_transforms.config.own_suite import Suite
 from tieout_transforms.config.stack import Stack
 from tieout_transforms.exact import keys, money
+from tieout_transforms.journal.schema import INTERCOMPANY
 from tieout_transforms.problems import UsageError
 
 PLACEHOLDER = re.compile(r"\{([^{}]*)\}")
@@ -23,17 +25,25 @@ _RESERVED = re.compile(
     "exponent|posting|booked_in|reversal|ref|line|debit|credit|(_|source_).*|.*_(minor|micro)|"
 )
 
+_RESERVED_BY_ENTITIES = frozenset(
+    ["counterparty", "markup", "local", "local_currency", "pool_currency", "pool_amount"]
+)
+
 Code = Annotated[str, Field(pattern=r"^[A-Za-z0-9]{1,10}$")]
 Account = Annotated[str, Field(min_length=1, coerce_numbers_to_str=True)]
 
 
 class Accounts(Options):
-    """Templates, which may use `{pool}` and the dimensions."""
+    """Templates, which may use `{pool}` and the dimensions. The three for charges between entities
+    may use `{pool}`, the entity and `{counterparty}`."""
 
     allocation: Account
     pool: Account
     rounding_differences: Account
     plug: Account | None = None
+    due_from: Account | None = None
+    due_to: Account | None = None
+    markup: Account | None = None
 
 
 class Warnings(Options):
@@ -50,6 +60,7 @@ class Settings(Options):
     stacks: dict[str, Stack] = Field(default={}, validate_default=True)
     pools: dict[str, PoolOptions] = Field(default={})
     cascade: Cascade | None = None
+    entities: Entities | None = None
     warnings: Warnings = Field(default_factory=Warnings)
     expectations: tuple[Suite, ...] = ()
 
@@ -92,8 +103,10 @@ class Settings(Options):
                 f"currency {self.currency!r} is not in ISO 4217; correct it, or give its number "
                 "of decimals under [minor_units]"
             )
-        known = ["pool", *self.dimensions]
+        self._check_entities()
+        between = ["pool", "counterparty", *([self.entities.dimension] if self.entities else [])]
         for kind, template in self.accounts.model_dump(exclude_none=True).items():
+            known = between if kind in INTERCOMPANY else ["pool", *self.dimensions]
             for field in PLACEHOLDER.findall(template):
                 if field not in known:
                     raise ValueError(f"accounts.{kind}: {unknown('placeholder', field, known)}")
@@ -114,6 +127,28 @@ class Settings(Options):
         if self.cascade and "received_by" in self.dimensions:
             raise ValueError("a cascade's lines have `received_by`; rename that dimension")
         return self
+
+    def _check_entities(self) -> None:
+        marked_up = [name for name, stack in self.stacks.items() if stack.markup_ppb]
+        if (entities := self.entities) is None:
+            for name in marked_up:
+                raise ValueError(f"stacks.{name}: `markup` is for other entities; add [entities]")
+            return
+        if entities.dimension not in self.dimensions:
+            raise ValueError(
+                f"entities: {unknown('dimension', entities.dimension, self.dimensions)}"
+            )
+        for entity, code in entities.currencies.items():
+            if money.exponent_of(code, self.minor_units) is None:
+                raise ValueError(
+                    f"entities.currencies.{entity}: {code!r} is not in ISO 4217; correct it, or "
+                    "give its number of decimals under [minor_units]"
+                )
+        for kind in INTERCOMPANY if marked_up else INTERCOMPANY[:2]:
+            if getattr(self.accounts, kind) is None:
+                raise ValueError(f"charges between entities need `{kind}` under [accounts]")
+        for name in sorted(_RESERVED_BY_ENTITIES.intersection(self.dimensions)):
+            raise ValueError(f"lines between entities have `{name}`; rename that dimension")
 
     def assign(self, pools: pd.Index, period: str) -> pd.Categorical:
         """The name of each pool's stack. The categories are the stacks, in their order here."""

@@ -44,6 +44,8 @@ class Stack(Options):
     round_to: Positive | None = None
     tolerance: Number | None = None
     max_adjustment: Percentage = "5%"
+    markup: Percentage = "off"
+    """On the lines that leave the pool's legal entity."""
     solver_seconds: float = Field(default=60, gt=0)
 
     @model_validator(mode="before")
@@ -122,6 +124,10 @@ class Stack(Options):
     def adjustment_limit_ppb(self) -> int:
         limit = billionths(self.max_adjustment)
         return NO_BOUND if limit is None else limit
+
+    @property
+    def markup_ppb(self) -> int:
+        return billionths(self.markup) or 0
 
     def step_minor(self, exponent: int) -> int:
         """Zero for a step that is neither whole minor units nor a whole part of one."""

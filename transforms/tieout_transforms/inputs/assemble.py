@@ -14,6 +14,8 @@ from tieout_transforms.exact.integers import Ints, Mask
 from tieout_transforms.exact.money import NO_BOUND
 from tieout_transforms.exact.numbers import MICRO
 from tieout_transforms.inputs.book import BALANCES, LEFT_OUT, Book, ByPool, Inputs, Terms
+from tieout_transforms.inputs.group import Group
+from tieout_transforms.inputs.rates import Rates
 from tieout_transforms.inputs.roles import ALL, RELATED, roles, source_columns
 from tieout_transforms.inputs.sources import with_stated_sources
 from tieout_transforms.inputs.tables import flagged
@@ -27,7 +29,8 @@ def assemble(inputs: Inputs, settings: Settings) -> Book:
 
     whole, partial = _totals_apart(rows("pools"), dimensions)
     totals, subtotals = _by_pool(whole, names, dimensions), _by_pool(partial, names, dimensions)
-    pools = with_stated_sources(_pools(totals, subtotals, names, inputs.period, settings), settings)
+    group = _group(inputs, settings)
+    pools = _pools(totals, subtotals, names, inputs.period, settings, group)
     terms = _terms(pools, totals, settings)
     exponents = terms.exponent
     for column in BALANCES if "_closing" in totals.rows else ():
@@ -64,7 +67,9 @@ def assemble(inputs: Inputs, settings: Settings) -> Book:
         if stack.in_force(inputs.period)
     )
     tables = lines, predictions, totals, subtotals, related
-    book = Book(inputs, dimensions, pools, terms, *tables, patterns, tuple(settings.pools))
+    book = Book(
+        inputs, dimensions, pools, terms, *tables, patterns, tuple(settings.pools), group=group
+    )
     if settings.cascade is None or "receivers" not in inputs.tables:
         return book
     given = routed(lines, inputs.tables["receivers"].rows, settings.cascade, dimensions)
@@ -100,27 +105,47 @@ def _totals_apart(
     return totals[whole], rows.assign(**absent)[~whole]
 
 
+def _group(inputs: Inputs, settings: Settings) -> Group | None:
+    if settings.entities is None:
+        return None
+    currencies = settings.entities.currencies
+    return Group(
+        settings.entities.dimension,
+        pd.Index(sorted(currencies), dtype="str"),
+        currencies,
+        {code: money.exponent_of(code, settings.minor_units) or 0 for code in currencies.values()},
+        Rates(inputs.rows("rates", settings.dimensions)),
+    )
+
+
 def _pools(
-    totals: ByPool, subtotals: ByPool, names: pd.Index, period: str, settings: Settings
+    totals: ByPool,
+    subtotals: ByPool,
+    names: pd.Index,
+    period: str,
+    settings: Settings,
+    group: Group | None,
 ) -> pd.DataFrame:
     def first(part: ByPool, column: str) -> pd.Categorical:
         own_rows = np.where(part.sizes > 0, part.offsets[:-1], -1)
         return keys.text(part.rows, column).take(own_rows, allow_fill=True)
 
-    stated = keys.first_given(first(totals, "currency"), first(subtotals, "currency"))
-    stated = keys.first_given(stated, keys.constant(settings.currency, len(names)))
-    codes = stated.categories.str.upper()
-    currency = keys.coded(codes.unique().get_indexer(codes)[stated.codes], codes.unique())
-    return pd.DataFrame(
+    booking = ["account", *source_columns(settings.dimensions)]
+    pools = pd.DataFrame(
         {
             "pool": keys.coded(np.arange(len(names)), names),
-            "currency": currency,
-            **{
-                name: first(totals, name)
-                for name in ["account", *source_columns(settings.dimensions)]
-            },
+            "currency": keys.first_given(first(totals, "currency"), first(subtotals, "currency")),
+            **{name: first(totals, name) for name in booking},
             "stack": settings.assign(names, period),
         }
+    )
+    pools, stated = with_stated_sources(pools, settings), keys.text(pools, "currency")
+    if group:
+        stated = keys.first_given(stated, group.currency_of(group.entity_of(pools, source=True)))
+    stated = keys.first_given(stated, keys.constant(settings.currency, len(names)))
+    codes = stated.categories.str.upper()
+    return pools.assign(
+        currency=keys.coded(codes.unique().get_indexer(codes)[stated.codes], codes.unique())
     )
 
 
@@ -157,6 +182,7 @@ def _terms(pools: pd.DataFrame, totals: ByPool, settings: Settings) -> Terms:
         tolerance_minor=in_minor_units(Stack.tolerance_minor),
         adjustment_limit_ppb=each(lambda s: s.adjustment_limit_ppb),
         plug_limit_minor=in_minor_units(Stack.plug_limit_minor),
+        markup_ppb=each(lambda s: s.markup_ppb),
         has_plug=each(lambda s: s.plug is not None),
         plug_on_line=each(lambda s: s.plug is not None and s.plug.to != "account"),
     )

@@ -10,6 +10,7 @@ import pandas as pd
 
 from tieout_transforms.exact import integers, keys, money
 from tieout_transforms.exact.integers import Index, Ints, Mask
+from tieout_transforms.inputs.group import Group
 from tieout_transforms.inputs.roles import roles
 from tieout_transforms.inputs.tables import Table
 from tieout_transforms.problems import Problem
@@ -147,6 +148,7 @@ class Terms:
     adjustment_limit_ppb: Ints
     plug_limit_minor: Ints
     """Zero without a plug."""
+    markup_ppb: Ints
     has_plug: Mask
     plug_on_line: Mask
 
@@ -182,6 +184,8 @@ class Book:
     given: ByPool | None = None
     """In a cascade, all of the lines."""
     steps_down: bool = False
+    group: Group | None = None
+    """The legal entities, if the project has them."""
 
     @property
     def cascades(self) -> bool:

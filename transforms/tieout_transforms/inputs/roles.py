@@ -73,6 +73,11 @@ def roles(dimensions: Sequence[str]) -> dict[str, Role]:
             keys=("coordinate",),
             hashed=("coordinate", "value"),
         ),
+        "rates": Role(
+            {"period": "period", "from": "text", "to": "text", "rate": "number"},
+            {},
+            keys=("from", "to"),
+        ),
         "drivers": Role(
             {**line, "value": "number"}, {"period": "period", **currency}, keys=(*line,)
         ),

@@ -38,7 +38,11 @@ def receivers_of(inputs: Inputs, settings: Settings) -> Table:
         pools[column] = keys.text(given, column).take(found, allow_fill=True)
     pools = with_stated_sources(pools, settings)
     opted_out = [name for name, each in settings.pools.items() if not each.receives]
-    pools = pools[pools[columns].notna().any(axis=1) & ~keys.among(pools["pool"], opted_out)]
+    # A source that names only its entity says whose cost it is, and is no cost centre.
+    centres = [
+        c for c in columns if not settings.entities or c != f"source_{settings.entities.dimension}"
+    ]
+    pools = pools[pools[centres].notna().any(axis=1) & ~keys.among(pools["pool"], opted_out)]
     order = settings.cascade.order if settings.cascade else ()
     pools = pools.assign(rank=ranks(pools["pool"].tolist(), order))
     return Table(pools.rename(columns={"pool": "receiver"}).reset_index(drop=True))

@@ -1,15 +1,17 @@
 """Lays rounded pools out as a journal, with their accounts."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 import numpy as np
 import pandas as pd
 
-from tieout_transforms.config.settings import PLACEHOLDER, Accounts
+from tieout_transforms.config.settings import Accounts
 from tieout_transforms.exact import integers, keys
 from tieout_transforms.exact.integers import Index, Ints
 from tieout_transforms.exact.numbers import MICRO
 from tieout_transforms.inputs.book import Book
+from tieout_transforms.journal.accounts import templated
+from tieout_transforms.journal.entities import with_entities
 from tieout_transforms.journal.schema import KINDS, RECEIVED, RECEIVED_BY
 from tieout_transforms.reconcile import Reconciled, Results
 from tieout_transforms.rounding import Rounded
@@ -71,26 +73,15 @@ def journalise(book: Book, results: Results, accounts: Accounts) -> pd.DataFrame
     columns["kind"] = keys.coded(kind, KINDS)
     stated = keys.first_given(from_line("account"), from_pool("account", kind == _POOL))
     # A plug that goes to a line is booked to that line's account.
-    templated = _accounts(pd.DataFrame(columns), np.where(line >= 0, _ALLOCATION, kind), accounts)
-    columns["account"] = keys.first_given(stated, templated)
+    templates = [getattr(accounts, each) for each in KINDS]
+    filled = templated(pd.DataFrame(columns), np.where(line >= 0, _ALLOCATION, kind), templates)
+    columns["account"] = keys.first_given(stated, filled)
     if book.cascades:
         columns[RECEIVED_BY] = from_line(RECEIVED_BY)
         amounts[RECEIVED] = np.zeros(count, np.int64)
         amounts[RECEIVED][ends[done] - 1] = (book.terms.total_minor - book.terms.own_minor)[done]
-    return pd.DataFrame({**columns, **amounts}, copy=False)
-
-
-def accounts_posted_to(
-    lines: pd.DataFrame, pools: pd.DataFrame, dimensions: Sequence[str], accounts: Accounts
-) -> set[str]:
-    """Every account that a journal of these rows of the allocations and the pools could use."""
-    lines = lines[~keys.is_subtotal(lines, dimensions)]
-    charged = _accounts(lines, np.full(len(lines), _ALLOCATION), accounts)
-    found = [keys.first_given(keys.text(lines, "account"), charged)]
-    sources = pools.assign(**{name: keys.text(pools, f"source_{name}") for name in dimensions})
-    kinds = (_PLUG, _DIFFERENCES, _POOL)
-    found += [_accounts(sources, np.full(len(sources), kind), accounts) for kind in kinds]
-    return {account for each in found for account in keys.used(each)}
+    journal = pd.DataFrame({**columns, **amounts}, copy=False)
+    return with_entities(journal, book, book.group, accounts) if book.group else journal
 
 
 def _put_amounts(
@@ -119,33 +110,3 @@ def _put_amounts(
     put("rounding_micro", ends - 2, integers.multiply(rounded.differences_minor, MICRO))
     put("posted_minor", ends - 2, rounded.differences_minor)
     put("posted_minor", ends - 1, -rounded.totals_minor)
-
-
-def _accounts(rows: pd.DataFrame, kind: Ints, accounts: Accounts) -> pd.Categorical:
-    """Each row's account from its kind's template, or none where a placeholder has no value."""
-    templates = [accounts.allocation, accounts.plug, accounts.rounding_differences, accounts.pool]
-    codes, texts = np.full(len(rows), -1), list[pd.Series]()
-    for position, template in enumerate(templates):
-        chosen = np.flatnonzero(kind == position)
-        if template is None or not len(chosen):
-            continue
-        fields = list(dict.fromkeys(PLACEHOLDER.findall(template)))
-        which, samples = np.zeros(len(chosen), np.int64), chosen[:1]
-        if fields:
-            which, distinct = pd.factorize(keys.packed([rows[fields]], fields)[0][chosen])
-            samples = np.zeros(len(distinct), np.int64)
-            samples[which] = chosen
-        codes[chosen] = which + sum(map(len, texts))
-        texts.append(_filled(PLACEHOLDER.split(template), rows.iloc[samples]))
-    if not texts:
-        return keys.constant(None, len(rows))
-    positions, distinct = pd.factorize(pd.concat(texts))
-    return keys.coded(np.append(positions, -1)[codes], distinct)
-
-
-def _filled(parts: Sequence[str], rows: pd.DataFrame) -> pd.Series:
-    """A template, split into text and placeholders by turns, filled in for each row."""
-    text = pd.Series(parts[0], index=rows.index, dtype="str")
-    for field, literal in zip(parts[1::2], parts[2::2], strict=True):
-        text = text + rows[field].astype("str") + literal
-    return text

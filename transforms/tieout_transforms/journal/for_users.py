@@ -5,10 +5,18 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from tieout_transforms.journal.schema import BRIDGE, RECEIVED_BY, lines_of
+from tieout_transforms.journal.schema import (
+    BRIDGE,
+    CHARGE,
+    LOCAL,
+    RECEIVED_BY,
+    in_own_books,
+    lines_of,
+)
 from tieout_transforms.journal.sums import summary
 
 _FIGURES = [*(f"{name}_micro" for name in BRIDGE), "posted_minor"]
+_OF_A_GROUP = ["received_by", "markup_minor", "local_currency", "local_minor"]
 _POOL_FIGURES = ["own_minor", "received_minor", "total_minor", "allocated_minor", "plug_minor"]
 _POOL_FIGURES += [
     "rounding_differences_minor",
@@ -25,8 +33,22 @@ def lines_frame(
     texts = ["pool", "currency", *dimensions, "kind"]
     if journal is None:
         return _empty(texts, _FIGURES)
-    lines = lines_of(journal.filter([*texts, *_FIGURES, *further, RECEIVED_BY]))
-    return with_plain_text(lines.rename(columns={RECEIVED_BY: "received_by"}))
+    lines = named_lines(journal)
+    return with_plain_text(lines.filter([*texts, *_FIGURES, *further, *_OF_A_GROUP]))
+
+
+def named_lines(journal: pd.DataFrame) -> pd.DataFrame:
+    """The lines, with what a cascade and entities add to them under the names that users see."""
+    lines = lines_of(journal).rename(columns={RECEIVED_BY: "received_by"})
+    if LOCAL not in lines:
+        return lines
+    own = in_own_books(lines)
+    return lines.assign(
+        markup_minor=own[CHARGE] - lines["posted_minor"],
+        local_currency=own["currency"],
+        local_exponent=own["exponent"],
+        local_minor=own["posted_minor"],
+    )
 
 
 def pools_frame(journal: pd.DataFrame | None) -> pd.DataFrame:

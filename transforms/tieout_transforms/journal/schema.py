@@ -1,7 +1,9 @@
 """The journal: one table in which a debit is positive and a credit negative.
 
 A pool's rows stand together: its allocations in key order, any plug, its rounding differences, and
-the credit to the pool, which has only `posted_minor`.
+the credit to the pool, which has only `posted_minor`. Its `currency` and `posted_minor` are the
+pool's cost. Across entities, its intercompany rows follow, which have no cost, and every row also
+says what its own books get: `in_own_books` gives that view.
 """
 
 from collections.abc import Mapping, Sequence
@@ -11,12 +13,13 @@ import numpy as np
 import pandas as pd
 
 from tieout_transforms.exact import keys
-from tieout_transforms.exact.integers import Mask
+from tieout_transforms.exact.integers import Ints, Mask
 
 KINDS = ("allocation", "plug", "rounding_differences", "pool")
+INTERCOMPANY = ("due_from", "due_to", "markup")
 LABELS = dict(
     zip(KINDS, ("Allocation", "Plug", "Rounding differences", "Pool allocated"), strict=True)
-)
+) | dict(zip(INTERCOMPANY, ("Due from", "Due to", "Mark-up"), strict=True))
 BRIDGE = ("model", "reconciliation", "rounding")
 """In millionths, as `model_micro` and so on, these add up to `posted_minor`. There is also a
 `site_<n>_micro` for each site, and `reconciliation_micro` is their sum."""
@@ -26,6 +29,14 @@ RECEIVED_BY = "_received_by"
 """In a cascade, the pool that receives a line. A line without one is a final charge."""
 RECEIVED = "_received_minor"
 """In a cascade, on a pool's credit: how much of its total it received from other pools."""
+ENTITY, COUNTERPARTY = "_entity", "_counterparty"
+"""Whose books a row is in and, if it is about a charge between two entities, the other one."""
+CHARGE = "_charge_minor"
+"""A row's amount in the pool's currency: for a line, its cost and its mark-up."""
+LOCAL, LOCAL_CURRENCY, LOCAL_EXPONENT = "_local_minor", "_local_currency", "_local_exponent"
+"""What the row's own books get."""
+POOL_CURRENCY, POOL_EXPONENT = "_pool_currency", "_pool_exponent"
+"""Those of `CHARGE`, in the view of `in_own_books`."""
 FROM_LEDGER = ("posting", "reversal", "line")
 """What the ledger adds when it serves a journal."""
 
@@ -47,8 +58,27 @@ def of_kind(journal: pd.DataFrame, *kinds: str) -> Mask:
 
 
 def lines_of(journal: pd.DataFrame) -> pd.DataFrame:
-    """The rows that add up to each pool's total: all but the credit to the pool."""
-    return journal[~credits(journal)].reset_index(drop=True)
+    """The rows that add up to each pool's total: its allocations, plug and differences."""
+    return journal[of_kind(journal, *KINDS[:-1])].reset_index(drop=True)
+
+
+def in_own_books(journal: pd.DataFrame) -> pd.DataFrame:
+    """With `currency`, `exponent` and `posted_minor` as each row's own books have them. Rows that
+    were posted without entities stay as they are."""
+    if LOCAL not in journal:
+        return journal
+    currency = keys.text(journal, LOCAL_CURRENCY)
+
+    def unless_plain(column: str, otherwise: str) -> Ints:
+        return np.where(currency.codes < 0, journal[otherwise], journal[column])
+
+    about: dict[str, Any] = {POOL_CURRENCY: journal["currency"], POOL_EXPONENT: journal["exponent"]}
+    return journal.assign(
+        currency=keys.first_given(currency, keys.text(journal, "currency")),
+        exponent=unless_plain(LOCAL_EXPONENT, "exponent"),
+        posted_minor=unless_plain(LOCAL, "posted_minor"),
+        **{CHARGE: unless_plain(CHARGE, "posted_minor"), **about},
+    ).drop(columns=[LOCAL, LOCAL_CURRENCY, LOCAL_EXPONENT])
 
 
 def line_name(line: Mapping[Any, Any], dimensions: Sequence[str]) -> str:
@@ -57,6 +87,9 @@ def line_name(line: Mapping[Any, Any], dimensions: Sequence[str]) -> str:
     named += f" ({line['name']})" if isinstance(line.get("name"), str) else ""
     if line["kind"] == "allocation":
         return named
+    if line["kind"] in INTERCOMPANY:
+        on = " on charges to" if line["kind"] == "markup" else ""
+        return f"{LABELS[line['kind']]}{on} {line.get(COUNTERPARTY)}, in {named}"
     return f"{LABELS[line['kind']]} on {named}" if named else LABELS[line["kind"]]
 
 

@@ -14,6 +14,7 @@ from tieout_flows import terminal
 from tieout_flows.cli.app import Format
 from tieout_transforms.exact import money
 from tieout_transforms.journal import schema
+from tieout_transforms.journal.for_users import named_lines
 from tieout_transforms.journal.sums import summary
 from tieout_transforms.problems import Problem
 
@@ -53,9 +54,11 @@ def write_lines(
     columns += ["name"] if rows is not None and "name" in rows else []
     if format == Format.json or (rows is not None and schema.RECEIVED_BY in rows):
         columns.append("received_by")
-    lines = [] if rows is None else list(plain_lines(schema.lines_of(rows), columns))
+    if rows is not None and schema.LOCAL in rows:
+        columns += ["markup", "local_currency", "local"]
+    lines = [] if rows is None else list(plain_lines(rows, columns))
     if format == Format.csv:
-        write_csv(columns, lines, AMOUNTS)
+        write_csv(columns, lines, [*AMOUNTS, "markup", "local"])
         return
     pools = [
         {"pool": pool["pool"], "currency": pool["currency"]}
@@ -86,13 +89,17 @@ def shown_bridge(line: Mapping[Any, Any], exponent: int) -> dict[str, str]:
 
 
 def plain_lines(rows: pd.DataFrame, columns: Sequence[str]) -> Iterator[dict[str, Any]]:
-    """Rows of a journal for CSV and JSON, with their amounts as exact text."""
+    """A journal's lines for CSV and JSON, with their amounts as exact text."""
+    rows = named_lines(rows)
     exponents = rows["exponent"].tolist()
     values: dict[str, Any] = {"posted": map(money.plain, rows["posted_minor"].tolist(), exponents)}
     for name in schema.BRIDGE:
         values[name] = map(money.plain_micro, rows[f"{name}_micro"].tolist(), exponents)
-    named = rows.rename(columns={schema.RECEIVED_BY: "received_by"})
-    texts = named.reindex(columns=[name for name in columns if name not in values])
+    if "local_minor" in rows:
+        values["markup"] = map(money.plain, rows["markup_minor"].tolist(), exponents)
+        local = (rows[name].tolist() for name in ("local_minor", "local_exponent"))
+        values["local"] = map(money.plain, *local)
+    texts = rows.reindex(columns=[name for name in columns if name not in values])
     for name in texts.columns:
         values[name] = texts[name].astype(object).where(texts[name].notna(), None)
     for cells in zip(*(values[name] for name in columns), strict=True):
