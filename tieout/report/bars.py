@@ -12,10 +12,11 @@ import pandas as pd
 from tieout.report.by_currency import Row, currency_codes, largest, records
 from tieout.report.passed_on import final_charges
 from tieout.report.subject import Subject
+from tieout.report.unit_keys import UnitKeys
 from tieout_transforms.exact import integers, keys
 from tieout_transforms.exact.integers import Index, Ints, Mask
 from tieout_transforms.exact.numbers import MICRO
-from tieout_transforms.journal.schema import RECEIVED, credits, line_name, of_kind
+from tieout_transforms.journal.schema import RECEIVED, in_own_books, line_name, of_kind
 
 MOST_CURRENCIES = 4
 _MOST_MOVES, _MOST_UNITS = 8, 15
@@ -71,22 +72,17 @@ def moved_most(subject: Subject, journal: pd.DataFrame) -> list[Bars]:
     return charts
 
 
-def unit_dimension(subject: Subject) -> str:
-    return "unit" if "unit" in subject.dimensions else subject.dimensions[0]
-
-
 def charges(subject: Subject, journal: pd.DataFrame, last: pd.DataFrame | None) -> list[Bars]:
     """The units whose charge changed most, or the largest if the month before is not known."""
+    journal, last = in_own_books(journal), None if last is None else in_own_books(last)
     if last is not None and subject.state != "posted":
         # Pools that are yet to come would look like a fall in every unit's charge.
         pools = keys.used(keys.text(journal, "pool"))
         last = last[keys.codes_in(keys.text(last, "pool"), pools) >= 0]
-    dimension, journals = unit_dimension(subject), [journal] if last is None else [journal, last]
-    units = keys.text(journal, dimension).categories
-    if last is not None and not units.equals(keys.text(last, dimension).categories):
-        units = keys.union([units, keys.text(last, dimension).categories])
-    unit = [keys.codes_in(keys.text(each, dimension), units) for each in journals]
-    charged = [(unit[n] >= 0) & _counts_as_charge(each) for n, each in enumerate(journals)]
+    journals = [journal] if last is None else [journal, last]
+    told = UnitKeys.of(subject, journals)
+    unit, units = told.numbered(journals)
+    charged = [~keys.text(j, told.columns[-1]).isna() & _counts_as_charge(j) for j in journals]
 
     def charge(n: int, rows: Index) -> tuple[Ints, Ints]:
         rows = rows[charged[n][rows]]
@@ -108,7 +104,7 @@ def charges(subject: Subject, journal: pd.DataFrame, last: pd.DataFrame | None) 
         change = np.abs(integers.subtract(now, then)[present]).astype(np.float64)
         bars: list[Row] = [
             {
-                "label": named(units[at], journal, rows[unit[0][rows] == at]),
+                "label": told.label(units.iloc[at], journal, rows[unit[0][rows] == at]),
                 "amount": int(now[at]),
                 "before": int(then[at]),
                 "share": (int(now[at]) - int(then[at])) / abs(int(then[at]) or np.nan),
@@ -116,22 +112,17 @@ def charges(subject: Subject, journal: pd.DataFrame, last: pd.DataFrame | None) 
             for at in present[largest(change, _MOST_UNITS)]
         ]
         axis = Axis.over([bar[side] for bar in bars for side in ("amount", "before")])
-        charts.append(Bars(currency, exponent, bars, axis, len(present)))
+        if bars:
+            charts.append(Bars(currency, exponent, bars, axis, len(present)))
     return charts
 
 
 def _counts_as_charge(journal: pd.DataFrame) -> Mask:
     if RECEIVED not in journal:
-        return ~credits(journal)
+        return final_charges(journal)
     # A cost centre that has passed everything on is not among the units that are charged.
     real = of_kind(journal, "allocation") | (journal["posted_minor"].to_numpy() != 0)
     return np.asarray(final_charges(journal) & real)
-
-
-def named(unit: str, journal: pd.DataFrame, rows: Index) -> str:
-    """A unit with its name, if all of its lines have the same one."""
-    names = keys.used(keys.text(journal, "name")[rows])
-    return f"{unit} ({names[0]})" if len(names) == 1 else unit
 
 
 def busiest_currencies(journal: pd.DataFrame) -> list[tuple[str, int, Index]]:

@@ -8,7 +8,8 @@ from tieout.report.tie_out import TieOutTable
 from tieout_transforms.exact import integers, keys
 from tieout_transforms.exact.integers import Ints
 from tieout_transforms.exact.numbers import MICRO
-from tieout_transforms.journal.schema import RECEIVED_BY, credits, line_name, of_kind
+from tieout_transforms.journal.for_users import named_lines
+from tieout_transforms.journal.schema import COUNTERPARTY, KINDS, line_name, of_kind
 
 MOST_LINES = 1000
 FINER = 2
@@ -22,7 +23,7 @@ def bridge(journal: pd.DataFrame, tie_outs: TieOutTable, year_micro: Ints | None
     """Each pool shown with its largest `lines`, their `total`, and the sum of the `others`."""
     pools = tie_outs.pools.iloc[tie_outs.shown]
     pool = keys.codes_in(keys.text(journal, "pool"), pd.Index(pools["pool"]))
-    rows = np.flatnonzero((pool >= 0) & ~credits(journal))
+    rows = np.flatnonzero((pool >= 0) & of_kind(journal, *KINDS[:-1]))
     lines, pool = journal.iloc[rows], pool[rows]
 
     model, posted = lines["model_micro"].to_numpy(), lines["posted_minor"].to_numpy()
@@ -40,10 +41,12 @@ def bridge(journal: pd.DataFrame, tie_outs: TieOutTable, year_micro: Ints | None
         for about, total in zip(records(pools), whole, strict=True)
     ]
     dimensions = tie_outs.subject.dimensions
-    for at, line, own in zip(pool[chosen], records(lines.iloc[chosen]), figures, strict=True):
+    shown = records(named_lines(lines.iloc[chosen]))
+    for at, line, own in zip(pool[chosen], shown, figures, strict=True):
         groups[at]["count"] -= line["kind"] == "allocation"
         named = {"label": line_name(line, dimensions), "kind": line["kind"]}
-        named["received_by"] = line.get(RECEIVED_BY)
+        named["received_by"] = line.get("received_by")
+        named["abroad"] = line if line.get(COUNTERPARTY) else None
         groups[at]["lines"].append(own | named | {"account": line["account"]})
     for group in groups:
         group["others"] = {

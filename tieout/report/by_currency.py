@@ -1,6 +1,6 @@
 """Adds and ranks amounts without ever mixing two currencies."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -36,6 +36,26 @@ def totals(rows: pd.DataFrame, columns: Sequence[str]) -> list[Row]:
         | {name: int(values[at]) for name, values in sums.items()}
         for at, (currency, exponent) in enumerate(found)
     ]
+
+
+def summed_by(about: pd.DataFrame, amounts: Mapping[str, Ints]) -> pd.DataFrame:
+    """The distinct rows of `about` in order, each with the sum of its `amounts`."""
+    texts = about.assign(
+        **{
+            name: keys.coded(*_as_text(about[name]))
+            for name in about.select_dtypes("number").columns
+        }
+    )
+    _, first, group = np.unique(
+        keys.packed([texts], list(about.columns))[0], return_index=True, return_inverse=True
+    )
+    sums = {name: integers.sums_by(each, group, len(first)) for name, each in amounts.items()}
+    return about.iloc[first].assign(**sums)
+
+
+def _as_text(numbers: pd.Series) -> tuple[Index, list[str]]:
+    codes, distinct = pd.factorize(numbers)
+    return codes, list(map(str, distinct))
 
 
 def weights(rows: pd.DataFrame, amounts: Ints) -> Floats:

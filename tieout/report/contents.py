@@ -14,6 +14,7 @@ from tieout.report.by_currency import Row
 from tieout.report.earlier import Allowance, Earlier, look_back
 from tieout.report.extract_bridge import ExtractBridge, extract_bridge
 from tieout.report.flow_diagram import FlowDiagram, flow_diagrams
+from tieout.report.intercompany import Intercompany, intercompany
 from tieout.report.passed_on import PassedOn, passed_on
 from tieout.report.subject import Subject
 from tieout.report.tie_out import TieOutTable, tie_outs
@@ -34,6 +35,7 @@ class Figures:
     accuracy: Accuracy | None
     passed_on: PassedOn | None
     diagrams: list[FlowDiagram]
+    intercompany: Intercompany | None
 
 
 @dataclass(frozen=True)
@@ -94,4 +96,5 @@ def _figures(project: Project, subject: Subject, allowance: Allowance) -> Figure
         measured,
         passed,
         flow_diagrams(journal, passed) if passed else [],
+        intercompany(subject, journal),
     )

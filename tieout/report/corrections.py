@@ -11,7 +11,15 @@ from tieout.report.by_currency import Row, largest, records, totals, weights
 from tieout.report.earlier import Allowance
 from tieout.report.subject import Subject
 from tieout_transforms.exact import integers, keys
-from tieout_transforms.journal.schema import RECEIVED, credits, line_name, lines_of, negated
+from tieout_transforms.journal.schema import (
+    LOCAL,
+    RECEIVED,
+    credits,
+    line_name,
+    lines_of,
+    negated,
+    of_kind,
+)
 from tieout_transforms.problems import Refused, listed
 
 _MOST_MOVES, _MOST_DETAILED = 15, 24
@@ -22,7 +30,8 @@ class Effect:
     """What a restatement or a reversal did, or what a refused run would have done."""
 
     net: list[Row] = field(default_factory=list)
-    """By currency, the change in the pools' own costs as `move_minor`."""
+    """By currency, the change in the pools' own costs as `move_minor` and, with entities, that in
+    their mark-up as `markup_minor`."""
     causes: list[str] = field(default_factory=list)
     moves: list[Row] = field(default_factory=list)
     """The lines that moved most."""
@@ -64,7 +73,7 @@ def proposed(subject: Subject) -> Effect | None:
     if subject.changes is None:
         return None
     parts = [each for each in (subject.reversal, subject.journal) if each is not None]
-    if not any(RECEIVED in each for each in parts):
+    if not any(RECEIVED in each or LOCAL in each for each in parts):
         return _effect_of(subject.changes)
     rows = keys.concatenated(parts)
     return _effect_of(subject.changes, _net(rows[keys.among(rows["pool"], subject.changes.causes)]))
@@ -75,7 +84,10 @@ def _net(rows: pd.DataFrame) -> list[Row]:
     moves = np.where(credits(rows), 0, rows["posted_minor"])
     if RECEIVED in rows:
         moves = integers.subtract(moves, rows[RECEIVED].to_numpy())
-    return totals(rows.assign(move_minor=moves), ["move_minor"])
+    sums = {"move_minor": moves}
+    if LOCAL in rows:
+        sums["markup_minor"] = np.where(of_kind(rows, "markup"), -rows[LOCAL].to_numpy(), 0)
+    return totals(rows.assign(**sums), list(sums))
 
 
 def _effect_of(changes: Changes, net: list[Row] | None = None) -> Effect:

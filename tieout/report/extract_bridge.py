@@ -1,7 +1,7 @@
 """The bridge from a trial balance to the pools: in a pool, ignored or unmapped."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from decimal import Decimal
 
 import pandas as pd
@@ -9,6 +9,7 @@ import pandas as pd
 from tieout.ledger.trial_balance import ExtractAccount, TrialBalance, added, in_units, less, major
 from tieout.report.by_currency import records
 from tieout.report.subject import Subject
+from tieout_transforms.config.entities import Entities
 from tieout_transforms.exact import money
 
 MOST_ACCOUNTS = 20
@@ -81,6 +82,14 @@ class CurrencyBridge:
 class ExtractBridge:
     extract: TrialBalance
     currencies: list[CurrencyBridge]
+    unplaced: list[ExtractAccount]
+    """Where entities have several currencies and the file names none, the accounts that no pool
+    gives one to. They are never added up."""
+
+    @property
+    def unplaced_unmapped(self) -> list[ExtractAccount]:
+        moved = (each for each in self.unplaced if each.outcome == "unmapped" and each.movement)
+        return sorted(moved, key=lambda each: -abs(each.movement))
 
     @property
     def files(self) -> list[str]:
@@ -103,14 +112,44 @@ def extract_bridge(subject: Subject, pools: pd.DataFrame | None) -> ExtractBridg
             pool["own_minor"], pool["exponent"]
         )
         exponents[pool["currency"]] = pool["exponent"]
-    codes = sorted({each.currency for each in extract.accounts}.union(own))
+    placed, unplaced = _in_entities_currencies(subject, extract, own)
+    codes = sorted({each.currency for each in placed}.union(own))
     bridges = []
     for code in codes:
         exponent = money.exponent_of(code, exponents)
-        accounts = (each for each in extract.accounts if each.currency == code)
+        accounts = (each for each in placed if each.currency == code)
         groups = _groups(accounts, own.get(code, {}))
         bridges.append(CurrencyBridge(code, 2 if exponent is None else exponent, *groups))
-    return ExtractBridge(extract, bridges)
+    return ExtractBridge(extract, bridges, unplaced)
+
+
+def _in_entities_currencies(
+    subject: Subject, extract: TrialBalance, own: dict[str, dict[str, Decimal]]
+) -> tuple[list[ExtractAccount], list[ExtractAccount]]:
+    """The accounts that have a currency, and the others. One that names none is kept under the
+    project's, and yet its pool is in that of its entity."""
+    settings = subject.sources[-1].record.settings
+    if not settings.get("entities"):
+        return extract.accounts, []
+    entities = Entities.model_validate(settings["entities"])
+    of_pool = {
+        pool: entities.currencies.get(options["source"].get(entities.dimension))
+        for pool, options in settings["pools"].items()
+    } | {pool: code for code, pools in own.items() for pool in pools}
+    rows = subject.totals.source_rows if subject.totals else None
+    named = rows is not None and "currency" in rows
+    codes = set(entities.currencies.values())
+    placed, unplaced = [], []
+    for each in extract.accounts:
+        if each.currency == settings["currency"] and (code := of_pool.get(each.pool)):
+            placed.append(replace(each, currency=code))
+        elif named:
+            placed.append(each)
+        elif len(codes) == 1:
+            placed.append(replace(each, currency=min(codes)))
+        else:
+            unplaced.append(replace(each, currency=""))
+    return placed, unplaced
 
 
 def _groups(

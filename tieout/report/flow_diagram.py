@@ -2,6 +2,7 @@
 left and their final charges as bands to the units on the right.
 
 Loops need no special case that way. Places are in the units of a drawing that is `WIDTH` wide.
+A drawing is in its pools' currency, and a charge to another entity is drawn with its mark-up.
 """
 
 from collections import Counter
@@ -13,14 +14,15 @@ import pandas as pd
 
 from tieout.report import bars
 from tieout.report.by_currency import records
-from tieout.report.passed_on import PassedOn, final_charges
+from tieout.report.passed_on import PassedOn, charged, final_charges
+from tieout.report.unit_keys import UnitKeys
 from tieout_transforms.exact import integers, keys
-from tieout_transforms.journal.schema import RECEIVED_BY
+from tieout_transforms.journal.schema import RECEIVED_BY, of_kind
 from tieout_transforms.problems import counted
 
-WIDTH, BOX_WIDTH, BOX_HEIGHT = 1000, 215, 46
+WIDTH, BOX_WIDTH, LINE_HEIGHT = 1000, 215, 13
 POOLS_AT, UNITS_AT = 235, 785
-_ROW, _PORT = 56, 40
+_BOX_HEIGHT, _GAP, _PORT = 46, 10, 40
 _MOST_POOLS, _MOST_UNITS, _MOST_ARROWS = 10, 11, 24
 _ARROWHEAD = 9
 
@@ -31,6 +33,13 @@ class Box(NamedTuple):
     amount: int
     """A pool's own cost, or what a unit was charged."""
     received: int = 0
+    markup: int = 0
+
+    @property
+    def figures(self) -> list[tuple[str, int]]:
+        """A pool's, which add up to all that it charges."""
+        further = [("received", self.received), ("mark-up", self.markup)]
+        return [("own", self.amount), *(each for each in further if each[1])]
 
 
 class Link(NamedTuple):
@@ -48,6 +57,7 @@ class FlowDiagram:
     currency: str
     exponent: int
     height: int
+    box_height: int
     pools: list[Box]
     units: list[Box]
     arrows: list[Link]
@@ -61,25 +71,33 @@ Amounts = dict[tuple[int, int], int]
 
 
 def flow_diagrams(journal: pd.DataFrame, passed: PassedOn) -> list[FlowDiagram]:
-    dimension, diagrams = bars.unit_dimension(passed.ties.subject), []
+    told, diagrams = UnitKeys.of(passed.ties.subject, [journal]), []
+    journal = journal.assign(charge_minor=charged(journal))
+    income = journal[of_kind(journal, "markup")]
+    pool = keys.codes_in(keys.text(income, "pool"), pd.Index(passed.pools["pool"]))
+    markups = integers.sums_by(-income["charge_minor"].to_numpy(), pool, len(passed.pools))
+    marked = passed.pools.assign(markup_minor=markups)
     for currency, exponent, rows in bars.busiest_currencies(journal):
         lines = journal.iloc[rows]
         names = keys.used(keys.text(lines, "pool"))
-        pools = passed.pools[keys.among(passed.pools["pool"], names)]
-        flows = passed.flows[keys.among(passed.flows["pool"], names)]
-        boxes, place = _pool_boxes(pools)
-        units, bands = _unit_boxes(lines[final_charges(lines)], dimension, place)
-        between, awaited = Counter[tuple[int, int]](), Counter[tuple[int, int]]()
-        for flow in records(flows):
-            sender, receiver = place[flow["pool"]], place.get(flow[RECEIVED_BY])
-            if receiver is None:
-                awaited[sender, len(units)] += flow["posted_minor"]
+        boxes, place = _pool_boxes(marked[keys.among(marked["pool"], names)])
+        units, bands = _unit_boxes(lines[final_charges(lines)], told, place)
+        between = Counter[tuple[int, int]]()
+        elsewhere: dict[str, Counter[int]] = {}
+        for flow in records(passed.flows[keys.among(passed.flows["pool"], names)]):
+            sender, receiver = place[flow["pool"]], flow[RECEIVED_BY]
+            minor = flow["posted_minor"] + flow["markup_minor"]
+            if receiver in place:
+                between[sender, place[receiver]] += minor
             else:
-                between[sender, receiver] += flow["posted_minor"]
-        if awaited:
-            units.append(Box("Pools not in this report", 0, sum(awaited.values())))
-        if bands or awaited or between:
-            diagrams.append(_drawn(currency, exponent, boxes, units, between, {**bands, **awaited}))
+                awaited = receiver in passed.awaited
+                where = "not in this report" if awaited else f"kept in {flow['local_currency']}"
+                elsewhere.setdefault(f"Pools {where}", Counter())[sender] += minor
+        for label, senders in sorted(elsewhere.items()):
+            bands |= {(sender, len(units)): minor for sender, minor in senders.items()}
+            units.append(Box(label, 0, sum(senders.values())))
+        if bands or between:
+            diagrams.append(_drawn(currency, exponent, boxes, units, between, bands))
     return diagrams
 
 
@@ -94,27 +112,25 @@ def _pool_boxes(pools: pd.DataFrame) -> tuple[list[Box], dict[str, int]]:
     groups = [(pool["pool"], [pool]) for pool in ordered]
     groups += [(counted(len(rows) - count, "other pool"), rows[count:])] if rows[count:] else []
     boxes = [
-        Box(label, 0, *(sum(p[name] for p in own) for name in ("own_minor", "received_minor")))
+        Box(label, 0, *(sum(p[f"{n}_minor"] for p in own) for n in ("own", "received", "markup")))
         for label, own in groups
     ]
     return boxes, {pool["pool"]: at for at, (_, own) in enumerate(groups) for pool in own}
 
 
 def _unit_boxes(
-    lines: pd.DataFrame, dimension: str, place: dict[str, int]
+    lines: pd.DataFrame, told: UnitKeys, place: dict[str, int]
 ) -> tuple[list[Box], Amounts]:
     """The units charged most and one box for the rest, and what each pool's box charges each."""
-    lines = lines[lines["posted_minor"] != 0]
+    lines = lines[lines["charge_minor"] != 0]
     if not len(lines):
         return [], {}
-    unit, names = pd.factorize(keys.text(lines, dimension), use_na_sentinel=False)
-    posted = lines["posted_minor"].to_numpy()
+    (unit,), units = told.numbered([lines])
+    posted = lines["charge_minor"].to_numpy()
     order = np.argsort(-np.bincount(unit, np.abs(posted).astype(float)), kind="stable")
     count = len(order) if len(order) <= _MOST_UNITS + 1 else _MOST_UNITS
     labels = [
-        bars.named(names[at], lines, np.flatnonzero(unit == at))
-        if pd.notna(names[at])
-        else f"No {dimension}"
+        told.label(units.iloc[at], lines, np.flatnonzero(unit == at))
         for at in order[:count].tolist()
     ]
     labels += [f"{len(order) - count:,} others"] if len(order) > count else []
@@ -135,7 +151,8 @@ def _drawn(
     between: Amounts,
     bands: Amounts,
 ) -> FlowDiagram:
-    height = _ROW * max(len(pools), len(units))
+    box_height = _BOX_HEIGHT + LINE_HEIGHT * any(len(box.figures) > 2 for box in pools)
+    height = (box_height + _GAP) * max(len(pools), len(units))
     pools, units = (
         [box._replace(y=round(height * (at + 0.5) / len(side), 1)) for at, box in enumerate(side)]
         for side in (pools, units)
@@ -185,4 +202,4 @@ def _drawn(
         return Link(pair[0], units[pair[1]].label, minor, path, width(minor))
 
     drawn = [arrow(*each) for each in arrows.items()], [band(*each) for each in bands.items()]
-    return FlowDiagram(currency, exponent, height, pools, units, *drawn, undrawn)
+    return FlowDiagram(currency, exponent, height, box_height, pools, units, *drawn, undrawn)

@@ -7,6 +7,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from tieout.ledger.details import posting_detail
+from tieout.ledger.trial_balance import in_units
 from tieout.report import (
     bars,
     bridge,
@@ -14,13 +15,16 @@ from tieout.report import (
     earlier,
     extract_bridge,
     flow_diagram,
+    intercompany,
     passed_on,
     provenance,
     tie_out,
+    unit_keys,
     wording,
 )
 from tieout.report.contents import Contents
 from tieout_transforms.config import calendar
+from tieout_transforms.journal.schema import RECEIVED_BY
 from tieout_transforms.problems import counted, listed
 
 # Control characters are invisible, and those that turn the text's direction can disguise figures.
@@ -70,6 +74,11 @@ def _environment() -> Environment:
         "MOST_POOLS": tie_out.MOST_POOLS,
         "MOST_ACCOUNTS": extract_bridge.MOST_ACCOUNTS,
         "MOST_LEFT_OUT": passed_on.MOST_LEFT_OUT,
+        "MOST_CROSSING": passed_on.MOST_CROSSING,
+        "MOST_ENTITY_ROWS": intercompany.MOST_ROWS,
+        "RECEIVED_BY": RECEIVED_BY,
+        "unit_dimension": unit_keys.unit_dimension,
+        "in_units": in_units,
         "cell": _cell,
     }
     environment.globals |= {"posting_detail": posting_detail}

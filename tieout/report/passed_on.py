@@ -8,13 +8,22 @@ import numpy as np
 import pandas as pd
 
 from tieout.ledger.driver_use import quantity
-from tieout.report.by_currency import Row, records, totals
+from tieout.report.by_currency import Row, records, summed_by, totals
 from tieout.report.tie_out import TieOutTable
 from tieout_transforms.exact import integers, keys
-from tieout_transforms.exact.integers import Mask
-from tieout_transforms.journal.schema import RECEIVED, RECEIVED_BY, credits, line_name
+from tieout_transforms.exact.integers import Ints, Mask
+from tieout_transforms.journal.schema import (
+    CHARGE,
+    COUNTERPARTY,
+    KINDS,
+    RECEIVED,
+    RECEIVED_BY,
+    in_own_books,
+    line_name,
+    of_kind,
+)
 
-MOST_LEFT_OUT = 60
+MOST_LEFT_OUT = MOST_CROSSING = 60
 SUMMED = ("own_minor", "received_minor", "to_pools_minor", "final_minor", "left_minor")
 
 
@@ -24,7 +33,12 @@ class PassedOn:
     pools: pd.DataFrame
     """The tie-out's, with the columns of `SUMMED`."""
     flows: pd.DataFrame
-    """`posted_minor` by `pool` and the pool that it is `RECEIVED_BY`."""
+    """`posted_minor` by `pool` and the pool that it is `RECEIVED_BY`, with its `markup_minor`,
+    and what the receiver got as `local_minor`. `crosses` counts the lines between entities."""
+
+    @cached_property
+    def crossing(self) -> list[Row]:
+        return records(self.flows[self.flows["crosses"] > 0])
 
     def by_currency(self) -> list[Row]:
         """Each currency's total, with the `pools` shown and the sum of the `others`."""
@@ -68,19 +82,35 @@ def passed_on(journal: pd.DataFrame, ties: TieOutTable) -> PassedOn | None:
     return PassedOn(
         ties,
         pools.assign(to_pools_minor=to_pools, final_minor=final, left_minor=left),
-        _summed_by(journal[received], ["pool", RECEIVED_BY]),
+        _flows(journal[received]),
     )
 
 
 def final_charges(journal: pd.DataFrame) -> Mask:
-    return np.asarray(~credits(journal) & keys.text(journal, RECEIVED_BY).isna())
+    return np.asarray(of_kind(journal, *KINDS[:-1]) & keys.text(journal, RECEIVED_BY).isna())
 
 
-def _summed_by(lines: pd.DataFrame, columns: list[str]) -> pd.DataFrame:
-    """`posted_minor` by some columns, of which the pool is one. Sums of zero are left out."""
-    _, first, group = np.unique(
-        keys.packed([lines], columns)[0], return_index=True, return_inverse=True
+def _flows(lines: pd.DataFrame) -> pd.DataFrame:
+    """Those of nothing are left out."""
+    own, cost = in_own_books(lines), lines["posted_minor"].to_numpy()
+    about = lines[["pool", "currency", "exponent"]].assign(
+        **{RECEIVED_BY: keys.text(lines, RECEIVED_BY)},
+        local_currency=own["currency"],
+        local_exponent=own["exponent"],
     )
-    sums = integers.sums_by(lines["posted_minor"].to_numpy(), group, len(first))
-    rows = lines.iloc[first].filter([*columns, "currency", "exponent"])
-    return rows.assign(posted_minor=sums).iloc[np.flatnonzero(sums)]
+    flows = summed_by(
+        about,
+        {
+            "posted_minor": cost,
+            "markup_minor": integers.subtract(charged(lines), cost),
+            "local_minor": own["posted_minor"].to_numpy(),
+            "crosses": (~keys.text(lines, COUNTERPARTY).isna()).astype(np.int64),
+        },
+    )
+    return flows[(flows["posted_minor"] != 0) | (flows["local_minor"] != 0)]
+
+
+def charged(journal: pd.DataFrame) -> Ints:
+    """Each line's cost with any mark-up, in its pool's currency."""
+    own = in_own_books(journal)
+    return np.asarray(own[CHARGE if CHARGE in own else "posted_minor"])

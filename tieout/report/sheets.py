@@ -11,7 +11,7 @@ SHEET_ROWS = 1_048_576
 _DIGITS, _CHARACTERS = 15, 32_767
 _EXACT = Context(prec=80)
 _HEADER = {"bold": True, "font_color": "#FFFFFF", "bg_color": "#1F3550", "valign": "vcenter"}
-_FIGURES = ("count", "amount")
+_FIGURES = ("count", "amount", "rate")
 _OVERFLOW = "Exact figures, where Excel's 15 digits cannot hold them"
 
 
@@ -31,10 +31,12 @@ class Amount(NamedTuple):
 class Column:
     title: str
     width: int
-    kind: Literal["text", "prose", "count", "amount"] = "text"
+    kind: Literal["text", "prose", "count", "amount", "rate"] = "text"
+    currency: str = "Currency"
+    """For an amount, the title of the column that says what it is in."""
 
 
-Cell = str | int | Amount | None
+Cell = str | int | float | Amount | None
 
 
 class Sheets:
@@ -67,19 +69,20 @@ class Sheets:
         rows: Iterable[Sequence[Cell]],
         heading: Sequence[str] = (),
     ) -> None:
-        """A table under a frozen header, with a total for each value of its Currency column. One
+        """A table under a frozen header, with a total for each currency that its rows name. One
         too long for a sheet goes on in "`name` 2", and each sheet totals its own rows."""
-        titles = [column.title for column in columns]
-        currency = titles.index("Currency") if "Currency" in titles else None
         part, count = _Part(self, name, columns, heading), 1
         for cells in rows:
-            # Room is kept for the totals, one more currency's among them, and for the pointer.
-            if part.row + len(part.totals) + 4 > self.most_rows:
+            # Room is kept for the totals, this row's currencies' among them, and for the pointer.
+            if (
+                part.row + len(part.totals) + 3 + max(len(set(part.currency.values())), 1)
+                > self.most_rows
+            ):
                 count += 1
-                part.finish(currency, f"{name} {count}")
+                part.finish(f"{name} {count}")
                 part = _Part(self, f"{name} {count}", columns, ())
-            part.add(cells, None if currency is None else str(cells[currency]))
-        part.finish(currency, None)
+            part.add(cells)
+        part.finish(None)
 
 
 class _Part:
@@ -91,6 +94,12 @@ class _Part:
         self.sheets, self.columns = sheets, columns
         self.sheet = sheet = sheets.book.add_worksheet(name)
         self.totals: dict[str, dict[int, Amount]] = {}
+        titles = [column.title for column in columns]
+        self.currency = {
+            at: titles.index(column.currency)
+            for at, column in enumerate(columns)
+            if column.kind == "amount" and column.currency in titles
+        }
         self._plain = [
             # Text is set in from the figures on its left, which would otherwise touch it.
             sheets.style(text_wrap=own.kind == "prose", indent=int(left.kind in _FIGURES))
@@ -113,30 +122,34 @@ class _Part:
         sheet.set_landscape()
         sheet.fit_to_pages(1, 0)
 
-    def add(self, cells: Sequence[Cell], currency: str | None) -> None:
-        totals = {} if currency is None else self.totals.setdefault(currency, {})
+    def add(self, cells: Sequence[Cell]) -> None:
         exact: list[str] = []
         for at, cell in enumerate(cells):
             if isinstance(cell, Amount):
                 self.sheet.write_number(self.row, at, *self._number(at, cell, exact))
-                totals[at] = _sum(totals[at], cell) if at in totals else cell
+                if at in self.currency and (code := cells[self.currency[at]]):
+                    totals = self.totals.setdefault(str(code), {})
+                    totals[at] = _sum(totals[at], cell) if at in totals else cell
             elif isinstance(cell, int):
                 self.sheet.write_number(self.row, at, cell, self.sheets.style(num_format="#,##0"))
+            elif isinstance(cell, float):
+                self.sheet.write_number(self.row, at, cell, self.sheets.style())
             elif cell:
                 self.sheets.text(self.sheet, self.row, at, cell, self._plain[at])
         self._end_row(exact)
 
-    def finish(self, currency: int | None, sequel: str | None) -> None:
+    def finish(self, sequel: str | None) -> None:
         first, last, bold = self.header + 2, self.row, self.sheets.style(bold=True)
         if last >= first:
             self.sheet.autofilter(self.header, 0, last - 1, len(self.columns) - 1)
         self.row += 1
         for code, totals in sorted(self.totals.items()):
-            key, exact = xl_col_to_name(currency), list[str]()
+            exact = list[str]()
             self.sheets.text(self.sheet, self.row, 0, "Total", bold)
-            self.sheets.text(self.sheet, self.row, currency or 0, code, bold)
+            for at in sorted(set(self.currency.values())):
+                self.sheets.text(self.sheet, self.row, at, code, bold)
             for at, total in totals.items():
-                own = xl_col_to_name(at)
+                own, key = xl_col_to_name(at), xl_col_to_name(self.currency[at])
                 added = (
                     f"SUMIF({key}{first}:{key}{last},{key}{self.row + 1},{own}{first}:{own}{last})"
                 )

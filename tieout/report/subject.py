@@ -11,6 +11,7 @@ import pandas as pd
 from tieout.close.changes import Changes
 from tieout.close.result import CloseResult
 from tieout.ledger.entries import Entry, History
+from tieout.ledger.rate_use import PeriodRates
 from tieout.ledger.record import Record, checks_of
 from tieout.ledger.standing import Standing
 from tieout.ledger.store import who
@@ -19,6 +20,7 @@ from tieout.report.basis import Basis, basis_of, standing_basis
 from tieout_expectations.checks import Check
 from tieout_transforms.exact import keys
 from tieout_transforms.inputs.book import Inputs
+from tieout_transforms.inputs.tables import Table
 from tieout_transforms.journal.schema import in_pool_order
 from tieout_transforms.problems import Note, Problem
 
@@ -63,12 +65,29 @@ class Subject:
         return basis_of([(self.sources[0].record, lambda *_: inputs, self.terms)])
 
     @cached_property
-    def extract(self) -> TrialBalance | None:
-        """The one that a refused run read, or else the latest posting that stands."""
+    def totals(self) -> Table | None:
+        """The pools input that a refused run read, or else the latest posting that stands."""
         inputs = self.inputs
         if self.sources and (entry := self.sources[-1].entry):
             inputs = self.standing.ledger.posting(entry).inputs("pools")
-        return whole_extract(inputs.tables.get("pools") if inputs else None, self.period)
+        return inputs.tables.get("pools") if inputs else None
+
+    @cached_property
+    def extract(self) -> TrialBalance | None:
+        return whole_extract(self.totals, self.period)
+
+    @cached_property
+    def rates(self) -> list[PeriodRates]:
+        """Those of each of `sources`."""
+        if self.inputs is not None:
+            return [PeriodRates(self.inputs)]
+        postings = (self.standing.ledger.posting(each.entry) for each in self.sources if each.entry)
+        return [PeriodRates(posting.inputs("rates")) for posting in postings]
+
+    @cached_property
+    def entity_dimension(self) -> str | None:
+        tables = (each.record.settings.get("entities") for each in reversed(self.sources))
+        return next((str(table["dimension"]) for table in tables if table), None)
 
     @property
     def period(self) -> str:

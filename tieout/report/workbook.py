@@ -10,18 +10,27 @@ import pandas as pd
 import xlsxwriter
 
 from tieout.ledger.details import posting_detail
+from tieout.ledger.trial_balance import in_units
 from tieout.report import corrections, provenance, wording
 from tieout.report.bridge import FINER
 from tieout.report.by_currency import Row, records
 from tieout.report.contents import Contents, Figures
 from tieout.report.extract_bridge import ExtractBridge
+from tieout.report.intercompany import Intercompany
 from tieout.report.passed_on import SUMMED, PassedOn
 from tieout.report.sheets import SHEET_ROWS, Amount, Cell, Column, Sheets
 from tieout.report.subject import Subject
 from tieout.storage import share
-from tieout_transforms.journal.schema import LABELS, RECEIVED_BY, lines_of, site_columns
+from tieout_transforms.journal import schema
+from tieout_transforms.journal.for_users import named_lines
+from tieout_transforms.journal.schema import LABELS, RECEIVED_BY, site_columns
 
 _POOL = [Column("Pool", 18), Column("Currency", 11)]
+_LOCAL = [
+    Column("Mark-up", 18, "amount"),
+    Column("Local currency", 11),
+    Column("Local amount", 18, "amount", "Local currency"),
+]
 _CHUNK = 20_000
 
 
@@ -36,6 +45,8 @@ def write(contents: Contents, path: Path, most_rows: int = SHEET_ROWS) -> None:
         _summary(sheets, contents)
         if contents.extract:
             _trial_balance(sheets, contents.extract)
+        if figures and figures.intercompany:
+            _entities(sheets, figures.intercompany)
         if figures and figures.passed_on:
             _cascade(sheets, figures.passed_on)
         if figures:
@@ -133,20 +144,48 @@ def _trial_balance(sheets: Sheets, bridge: ExtractBridge) -> None:
     columns += [Column("Rows", 44), *[Column("Opening rows", 44)] * to_date]
 
     def rows() -> Iterator[list[Cell]]:
-        for of in bridge.currencies:
-            for each in of.whole.accounts:
+        groups = [(of.whole.accounts, of.exponent) for of in bridge.currencies]
+        for accounts, exponent in [*groups, (bridge.unplaced, 2)]:
+            for each in accounts:
                 amounts = {"Closing": each.closing_amount, "Opening": each.opening_amount}
                 amounts |= dict.fromkeys(["Movement", each.outcome.capitalize()], each.movement)
                 yield [
                     *(each.account, each.currency, each.outcome, each.pool),
                     *(
-                        Amount(*of.units(amounts[t]), of.exponent) if t in amounts else None
+                        Amount(*in_units(amounts[t], exponent), exponent) if t in amounts else None
                         for t in titles
                     ),
                     *("; ".join(at.place for at in side) for side in (each.closing, each.opening)),
                 ]
 
     sheets.table("Trial balance", columns, rows())
+
+
+def _entities(sheets: Sheets, group: Intercompany) -> None:
+    amounts = group.columns | {"difference_minor": "Difference"}
+    columns = [Column("Entity", 18), Column("Currency", 11)]
+    sheets.table(
+        "Entities",
+        [*columns, *(Column(title, 18, "amount") for title in amounts.values())],
+        (
+            [row["entity"], row["currency"], *(_minor(row[name], row) for name in amounts)]
+            for row in group.entities
+        ),
+    )
+    columns = [Column("Provider", 14), Column("Receiver", 14), Column("Currency", 11)]
+    columns += [Column(title, 18, "amount") for title in ("Cost", "Mark-up", "Due from")]
+    columns += [Column("Local currency", 11), Column("Due to", 18, "amount", "Local currency")]
+    columns += [Column("Rate", 18, "rate"), Column("Kind of rate", 20), Column("Rows", 56)]
+    rows = (
+        [
+            *(pair[name] for name in ("provider", "receiver", "currency")),
+            *(_minor(pair[f"{name}_minor"], pair) for name in ("cost", "markup", "due_from")),
+            *_in_local(pair["due_to_minor"], pair),
+            *((float(rate.value), rate.how, rate.places) if (rate := pair["rate"]) else ()),
+        ]
+        for pair in group.pairs
+    )
+    sheets.table("Intercompany", columns, rows)
 
 
 def _cascade(sheets: Sheets, passed: PassedOn) -> None:
@@ -159,11 +198,13 @@ def _cascade(sheets: Sheets, passed: PassedOn) -> None:
             for pool in _each(passed.pools)
         ),
     )
+    local = _LOCAL if passed.crossing else []
     sheets.table(
         "Flows",
-        [*_POOL, Column("Received by", 18), Column("Amount", 18, "amount")],
+        [*_POOL, Column("Received by", 18), Column("Amount", 18, "amount"), *local],
         (
             [flow["pool"], flow["currency"], flow[RECEIVED_BY], _minor(flow["posted_minor"], flow)]
+            + (_local(flow) if local else [])
             for flow in _each(passed.flows)
         ),
     )
@@ -182,7 +223,9 @@ def _bridge(sheets: Sheets, subject: Subject, figures: Figures) -> None:
     after = {} if year is None else {"year_micro": f"Rounding in {subject.period[:4]}"}
     posted = "Would be posted" if subject.state == "refused" else "Posted"
     titles = [*before.values(), posted, *after.values()]
-    described, columns = _descriptions(subject, journal)
+    described, columns = _descriptions(subject, journal, "received_by")
+    columns += [Column(title, 18, "amount") for title in titles]
+    local = _LOCAL if figures.intercompany else []
 
     def micro(line: Row, name: str) -> Amount:
         return Amount(line[name], line["exponent"] + 6, line["exponent"] + FINER)
@@ -193,16 +236,17 @@ def _bridge(sheets: Sheets, subject: Subject, figures: Figures) -> None:
             *(micro(line, name) for name in before),
             _minor(line["posted_minor"], line),
             *(micro(line, name) for name in after),
+            *(_local(line) if local else []),
         ]
-        for line in _each(lines_of(journal if year is None else journal.assign(year_micro=year)))
+        for line in _each(named_lines(journal if year is None else journal.assign(year_micro=year)))
     )
-    sheets.table("Bridge", [*columns, *(Column(title, 18, "amount") for title in titles)], rows)
+    sheets.table("Bridge", [*columns, *local], rows)
 
 
 def _journal(sheets: Sheets, subject: Subject, journal: pd.DataFrame) -> None:
     entries = {entry.id: entry for entry in subject.standing.postings}
     dates = {name: entry.dated.isoformat() for name, entry in entries.items()}
-    described, columns = _descriptions(subject, journal)
+    described, columns = _descriptions(subject, journal, RECEIVED_BY)
     columns += [Column("Debit", 18, "amount"), Column("Credit", 18, "amount")]
     rows = (
         [
@@ -211,10 +255,15 @@ def _journal(sheets: Sheets, subject: Subject, journal: pd.DataFrame) -> None:
             _minor(-line["posted_minor"], line) if line["posted_minor"] < 0 else None,
             dates[line["posting"]],
             entries[line["posting"]].reference(line["line"]),
+            *(_in_pool(line) if schema.LOCAL in journal else []),
         ]
-        for line in _each(journal)
+        for line in _each(schema.in_own_books(journal))
     )
-    sheets.table("Journal", [*columns, Column("Dated", 12), Column("Reference", 22)], rows)
+    columns += [Column("Dated", 12), Column("Reference", 22)]
+    if schema.LOCAL in journal:
+        columns += [Column("Counterparty", 14), Column("Pool currency", 11)]
+        columns += [Column("Pool amount", 18, "amount", "Pool currency")]
+    sheets.table("Journal", columns, rows)
 
 
 def _checks(sheets: Sheets, subject: Subject) -> None:
@@ -253,13 +302,15 @@ def _evidence(sheets: Sheets, contents: Contents) -> None:
     sheets.table("Evidence", columns, rows)
 
 
-def _descriptions(subject: Subject, journal: pd.DataFrame) -> tuple[list[str], list[Column]]:
+def _descriptions(
+    subject: Subject, journal: pd.DataFrame, received_by: str
+) -> tuple[list[str], list[Column]]:
     """The journal's columns that say which line a row is, and their headers."""
     own = [*subject.dimensions, *(["name"] if "name" in journal else [])]
     columns = [*_POOL, *(Column(name.capitalize(), 14) for name in own), Column("Account", 18)]
     described = ["pool", "currency", *own, "account"]
     if RECEIVED_BY in journal:
-        described, columns = [*described, RECEIVED_BY], [*columns, Column("Received by", 18)]
+        described, columns = [*described, received_by], [*columns, Column("Received by", 18)]
     return described, [*columns, Column("Kind", 21)]
 
 
@@ -269,6 +320,20 @@ def _described(line: Row, columns: list[str]) -> list[Cell]:
 
 def _minor(units: int, row: Row) -> Amount:
     return Amount(units, row["exponent"], row["exponent"])
+
+
+def _local(line: Row) -> list[Cell]:
+    return [_minor(line["markup_minor"], line), *_in_local(line["local_minor"], line)]
+
+
+def _in_local(units: int, row: Row) -> list[Cell]:
+    return [row["local_currency"], Amount(units, row["local_exponent"], row["local_exponent"])]
+
+
+def _in_pool(line: Row) -> list[Cell]:
+    exponent = line[schema.POOL_EXPONENT]
+    amount = Amount(line[schema.CHARGE], exponent, exponent)
+    return [line[schema.COUNTERPARTY], line[schema.POOL_CURRENCY], amount]
 
 
 def _each(rows: pd.DataFrame) -> Iterator[Row]:

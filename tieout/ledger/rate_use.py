@@ -1,0 +1,85 @@
+"""The exchange rate that a close used between two currencies, and the rows that gave it."""
+
+from dataclasses import dataclass
+from decimal import Context, Decimal
+from fractions import Fraction
+from typing import Literal
+
+from tieout.ledger.trial_balance import digest_of
+from tieout_transforms.inputs.book import Inputs
+from tieout_transforms.inputs.rates import Rates
+
+_SHOWN = Context(prec=12)
+
+
+@dataclass(frozen=True)
+class Quote:
+    """A row of the rates: one of `base` buys `rate` of `quoted`."""
+
+    base: str
+    quoted: str
+    rate: str
+    file: str
+    row: int
+    sha256: str | None
+
+    @property
+    def place(self) -> str:
+        return f"{self.file}, row {self.row}"
+
+    @property
+    def words(self) -> str:
+        return f"1 {self.base} = {self.rate} {self.quoted}"
+
+
+@dataclass(frozen=True)
+class RateUse:
+    value: Fraction
+    kind: Literal["direct", "inverse", "cross"]
+    through: str | None
+    quotes: tuple[Quote, ...]
+
+    @property
+    def figure(self) -> str:
+        """To twelve significant digits."""
+        return f"{_SHOWN.divide(*self.value.as_integer_ratio()):f}"
+
+    @property
+    def shown(self) -> str:
+        return self.figure if Fraction(self.figure) == self.value else f"about {self.figure}"
+
+    @property
+    def how(self) -> str:
+        return f"cross through {self.through}" if self.through else self.kind
+
+    @property
+    def places(self) -> str:
+        return "; ".join(each.place for each in self.quotes)
+
+
+class PeriodRates:
+    """Those that one close read."""
+
+    def __init__(self, inputs: Inputs) -> None:
+        self._rates = Rates(inputs.rows("rates", ()))
+        self._files = inputs.tables["rates"].files if "rates" in inputs.tables else {}
+
+    def used(self, one: str, other: str) -> RateUse | None:
+        """None within one currency."""
+        if one == other:
+            return None
+        rate = self._rates.between(one, other)[0]
+        quotes = tuple(
+            Quote(
+                row["from"].upper(),
+                row["to"].upper(),
+                f"{Decimal(str(row['rate'])):f}".removesuffix(".0"),
+                row["_source"],
+                row["_row"],
+                digest_of(row["_source"], self._files),
+            )
+            for row in self._rates.rows.iloc[list(rate.rows)].to_dict("records")
+        )
+        if rate.through:
+            return RateUse(rate.value, "cross", rate.through, quotes)
+        return RateUse(rate.value, "direct" if quotes[0].base == one else "inverse", None, quotes)

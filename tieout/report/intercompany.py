@@ -1,0 +1,106 @@
+"""Each legal entity's totals in its own currency, and what each charged another."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from tieout.report.by_currency import Row, records, summed_by
+from tieout.report.passed_on import final_charges
+from tieout.report.subject import Subject
+from tieout_transforms.exact import integers, keys
+from tieout_transforms.exact.integers import Ints, Mask
+from tieout_transforms.journal import schema
+
+MOST_ROWS = 200
+_PAIR = ["provider", "receiver", "currency", "exponent", "local_currency", "local_exponent"]
+_CHARGED = ("cost_minor", "markup_minor", "due_from_minor", "due_to_minor")
+
+
+@dataclass(frozen=True)
+class Intercompany:
+    entities: list[Row]
+    """By `entity` and currency, the amounts of `columns`. Pools that were posted without entities
+    are under None."""
+    pairs: list[Row]
+    """By `provider`, `receiver` and `rate`: `due_to_minor` in the receiver's `local_currency`, and
+    the cost, mark-up and due-from in the provider's."""
+
+    @property
+    def columns(self) -> dict[str, str]:
+        """Those before the final charges add up to the rest."""
+        columns = {"own": "Own costs", "due_to": "Due to", "markup": "Mark-up income"}
+        columns |= {"final": "Final charges", "due_from": "Due from"}
+        if any(each["awaited_minor"] for each in self.entities):
+            columns["awaited"] = "Net to pools not in this report"
+        return {f"{name}_minor": title for name, title in columns.items()}
+
+
+def intercompany(subject: Subject, journal: pd.DataFrame) -> Intercompany | None:
+    if schema.LOCAL not in journal:
+        return None
+    return Intercompany(_entities(schema.in_own_books(journal)), _pairs(subject, journal))
+
+
+def _entities(rows: pd.DataFrame) -> list[Row]:
+    posted = rows["posted_minor"].to_numpy()
+    received = rows[schema.RECEIVED].to_numpy() if schema.RECEIVED in rows else 0
+
+    def where(chosen: Mask) -> Ints:
+        return np.where(chosen, posted, 0)
+
+    amounts = {
+        "own_minor": integers.subtract(-where(schema.credits(rows)), received),
+        "due_to_minor": -where(schema.of_kind(rows, "due_to")),
+        "markup_minor": -where(schema.of_kind(rows, "markup")),
+        "final_minor": where(final_charges(rows)),
+        "due_from_minor": where(schema.of_kind(rows, "due_from")),
+        "awaited_minor": integers.subtract(
+            where(~keys.text(rows, schema.RECEIVED_BY).isna()), received
+        ),
+        "difference_minor": -posted,
+    }
+    about = rows[[schema.ENTITY, "currency", "exponent"]].rename(columns={schema.ENTITY: "entity"})
+    return records(summed_by(about, amounts))
+
+
+def _pairs(subject: Subject, journal: pd.DataFrame) -> list[Row]:
+    """Each side's amount is from its own rows. Two postings can have used two rates."""
+    rows = journal[~keys.text(journal, schema.COUNTERPARTY).isna()]
+    if not len(rows) or subject.terms is None:
+        return []
+    provides = schema.of_kind(rows, "due_from", "markup")
+    lines = ~schema.of_kind(rows, *schema.INTERCOMPANY)
+    books, other = (keys.text(rows, name) for name in (schema.ENTITY, schema.COUNTERPARTY))
+    names = keys.union([books.categories, other.categories])
+    books_at, other_at = (keys.codes_in(each, names) for each in (books, other))
+    pool = keys.codes_in(keys.text(rows, "pool"), pd.Index(subject.terms["pool"]))
+    about = pd.DataFrame(
+        {
+            "provider": keys.coded(np.where(provides, books_at, other_at), names),
+            "receiver": keys.coded(np.where(provides, other_at, books_at), names),
+            "source": subject.terms["source"].to_numpy()[pool],
+        }
+    )
+    local = rows[schema.LOCAL].to_numpy()
+    amounts = {"cost_minor": rows["posted_minor"].to_numpy()} | {
+        f"{kind}_minor": np.where(schema.of_kind(rows, kind), sign * local, 0)
+        for kind, sign in (("markup", -1), ("due_from", 1), ("due_to", -1))
+    }
+    # Within one posting a pair has one currency on each side, which any of its lines gives.
+    sides = about.assign(
+        currency=rows["currency"].array,
+        exponent=rows["exponent"].to_numpy(),
+        local_currency=rows[schema.LOCAL_CURRENCY].array,
+        local_exponent=rows[schema.LOCAL_EXPONENT].to_numpy(),
+    )[lines].drop_duplicates(list(about.columns))
+    currencies = {(p["provider"], p["receiver"], p["source"]): p for p in records(sides)}
+
+    merged: dict[tuple[object, ...], Row] = {}
+    for sums in records(summed_by(about, amounts)):
+        pair = sums | currencies[sums["provider"], sums["receiver"], sums["source"]]
+        rate = subject.rates[pair["source"]].used(pair["currency"], pair["local_currency"])
+        key = (*(pair[name] for name in _PAIR), rate and (rate.value, rate.places))
+        before = merged.get(key, dict.fromkeys(_CHARGED, 0))
+        merged[key] = pair | {"rate": rate} | {name: before[name] + pair[name] for name in _CHARGED}
+    return list(merged.values())

@@ -1,0 +1,65 @@
+"""Says which unit each line is charged to. Two entities may each have a unit 100."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from tieout.report.subject import Subject
+from tieout_transforms.exact import keys
+from tieout_transforms.exact.integers import Index
+
+
+def unit_dimension(subject: Subject) -> str:
+    own = [name for name in subject.dimensions if name != subject.entity_dimension]
+    return "unit" if "unit" in own else (own or subject.dimensions)[0]
+
+
+@dataclass(frozen=True)
+class UnitKeys:
+    columns: list[str]
+    """The dimensions that tell units apart. The last is the unit's own."""
+
+    @classmethod
+    def of(cls, subject: Subject, journals: list[pd.DataFrame]) -> "UnitKeys":
+        """The entity always counts. So does a dimension before the unit's, or one called `entity`,
+        if two of its values have a unit's key in common."""
+        unit, entity = unit_dimension(subject), subject.entity_dimension
+        place = subject.dimensions.index(unit)
+        outer = [
+            name
+            for at, name in enumerate(subject.dimensions)
+            if name != unit
+            and (
+                name == entity
+                or ((at < place or name == "entity") and _reused(journals, unit, name))
+            )
+        ]
+        return cls([*outer, unit])
+
+    def numbered(self, journals: list[pd.DataFrame]) -> tuple[list[Index], pd.DataFrame]:
+        """For each journal its rows' units, numbered in key order, and each unit's keys."""
+        rows = keys.concatenated(
+            [pd.DataFrame({n: keys.text(each, n) for n in self.columns}) for each in journals]
+        )
+        unit, distinct = pd.factorize(keys.packed([rows], self.columns)[0], sort=True)
+        any_row = np.zeros(len(distinct), np.int64)
+        any_row[unit] = np.arange(len(unit))
+        return np.split(unit, np.cumsum(list(map(len, journals)))[:-1]), rows.iloc[any_row]
+
+    def label(self, unit: pd.Series, journal: pd.DataFrame, rows: Index) -> str:
+        """A unit's keys, with its name if all of its lines have the same one."""
+        given = unit.dropna().tolist()
+        if pd.isna(unit.iloc[-1]):
+            return " / ".join([*given, f"No {self.columns[-1]}"])
+        names = keys.used(keys.text(journal, "name")[rows])
+        return " / ".join(given) + (f" ({names[0]})" if len(names) == 1 else "")
+
+
+def _reused(journals: list[pd.DataFrame], unit: str, outer: str) -> bool:
+    key, under = (keys.joined([keys.text(j, n) for j in journals]).codes for n in (unit, outer))
+    both = (key >= 0) & (under >= 0)
+    key, under = key[both], under[both]
+    seen = np.zeros(int(key.max(initial=0)) + 1, np.int64)
+    seen[key] = under
+    return bool((seen[key] != under).any())
