@@ -5,10 +5,12 @@ from decimal import Decimal
 from typing import Any, Literal
 
 from tieout.explain import input_rows
+from tieout.explain.abroad import Abroad, abroad
 from tieout.explain.cents import Cent, spare_cent
 from tieout.explain.input_rows import InputRow
 from tieout.explain.posted_pool import PostedPool
 from tieout.explain.recharges import Recharge, recharge
+from tieout.explain.steps import Step
 from tieout.export.register import exports_of
 from tieout.ledger.driver_use import DriverUse, quantity
 from tieout.ledger.entries import Entry
@@ -21,14 +23,6 @@ from tieout_transforms.problems import counted
 
 
 @dataclass(frozen=True)
-class Step:
-    name: str
-    effect_micro: int | None
-    """None for the model's figure, which the others start from."""
-    amount_micro: int
-
-
-@dataclass(frozen=True)
 class Explanation:
     pool: PostedPool
     ref: str
@@ -38,7 +32,7 @@ class Explanation:
     """The status in words."""
     reverses: str | None
     steps: list[Step]
-    """They end at the line's posted amount, so a reversal's mirror those of its original."""
+    """They end at what the line's own books got, so a reversal's mirror those of its original."""
     cent: Cent | None
     reasons: list[str]
     source: InputRow | None
@@ -49,7 +43,9 @@ class Explanation:
     trial_balance: TrialBalance | None
     """The accounts behind the pool's own cost."""
     recharge: Recharge | None
-    """None outside a cascade."""
+    """None outside a cascade, and for an intercompany row, which has no cost."""
+    abroad: Abroad | None
+    """None unless the row is about a charge to another entity."""
 
 
 def explain(pool: PostedPool, position: int) -> Explanation:
@@ -58,8 +54,13 @@ def explain(pool: PostedPool, position: int) -> Explanation:
     if line["kind"] == "allocation":
         cent, source = spare_cent(original, position), input_rows.of_line(original, position)
         reasons = [*_allocation(original, position, source), cent.words]
+    elif line["kind"] in schema.INTERCOMPANY:
+        reasons = []
     else:
         reasons = [_other(original, position)]
+    if booked := abroad(original, position):
+        reasons += booked.reasons()
+    crossing = abroad(pool, position) if pool.is_reversal else booked
     if passed := recharge(pool, position):
         reasons += passed.reasons
     reasons += [_sentence(note.message) for note in pool.record.notes if note.pool == pool.name]
@@ -72,20 +73,31 @@ def explain(pool: PostedPool, position: int) -> Explanation:
         "reversal" if pool.is_reversal else "superseded" if pool.reversed_by else "stands",
         _standing(pool, position),
         original.ref(position) if pool.is_reversal else None,
-        _steps(pool, line),
+        _steps(pool, line) + (crossing.steps() if crossing else []),
         cent,
         reasons,
         source,
         input_rows.of_total(original),
-        exports_of(pool.history, pool.entry.id, pool.name, line["currency"], pool.is_reversal),
+        exports_of(pool.history, pool.entry.id, pool.name, own_amount(line)[1], pool.is_reversal),
         original.driver,
         original.trial_balance,
         passed,
+        crossing,
     )
+
+
+def own_amount(line: dict[str, Any]) -> tuple[str, str]:
+    """What a row's own books got, for a person, and its currency."""
+    if line.get(schema.LOCAL_CURRENCY):
+        amount = money.shown(line[schema.LOCAL], line[schema.LOCAL_EXPONENT])
+        return amount, line[schema.LOCAL_CURRENCY]
+    return money.shown(line["posted_minor"], line["exponent"]), line["currency"]
 
 
 def _steps(pool: PostedPool, line: dict[str, Any]) -> list[Step]:
     posted = line["posted_minor"] * MICRO
+    if line["kind"] in schema.INTERCOMPANY:
+        return []
     if line["kind"] != "allocation":
         return [Step(schema.LABELS[line["kind"]], posted, posted)]
     sites = list(enumerate(pool.holding.sites, 1))
@@ -204,11 +216,12 @@ def _standing(pool: PostedPool, position: int) -> str:
         return f"{words} Nothing stands for the pool now."
     allocation = pool.line(position)["kind"] == "allocation"
     columns = ["kind", *(pool.record.dimensions if allocation else [])]
+    if pool.line(position)["kind"] in schema.INTERCOMPANY:
+        columns += [schema.ENTITY, schema.COUNTERPARTY]
     same = int(keys.lookup(pool.rows.iloc[[position]], now.rows, columns)[0])
     if same < 0 or (allocation and now.record.dimensions != pool.record.dimensions):
         return f"{words} The pool now stands as {now.entry.id}, without this line."
-    line = now.line(same)
-    amount = f"{money.shown(line['posted_minor'], now.exponent)} {line['currency']}"
+    amount = " ".join(own_amount(now.line(same)))
     return f"{words} What stands now is {now.ref(same)}, at {amount}."
 
 

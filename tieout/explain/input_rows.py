@@ -38,9 +38,9 @@ def of_line(pool: PostedPool, position: int) -> InputRow:
 
 
 def of_total(pool: PostedPool) -> InputRow | None:
-    """A pool whose total is predicted has none, nor has one that is the sum of accounts."""
+    """A pool whose total is predicted has none. For a sum of accounts, it is their first row."""
     rows = pool.book.totals.rows
-    if not len(rows) or pool.stack.total != "known" or pool.trial_balance:
+    if not len(rows) or pool.stack.total != "known":
         return None
     row = rows.iloc[:1].rename(columns={"_closing": "closing", "_opening": "opening"})
     return _source(pool, "pools", row, ["total", "closing", "opening"])

@@ -2,10 +2,13 @@
 
 Whatever a pool charges is made up as its total is: of its own cost and of each sender's charge, in
 proportion. Followed back, the amounts that passed through the pools answer one linear system.
+Each proportion is within one pool, so currencies cancel. A mark-up is no pool's cost, and goes no
+further back.
 """
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from fractions import Fraction
 
 import numpy as np
 import scipy
@@ -30,31 +33,54 @@ class Origin:
     traced: bool
     """False where credits cancel a pool's total, or a loop's, so that it has no proportions to go
     by. All that passed through it is then put down to it, and not only its own cost."""
+    markup: bool = False
+    """Whether this is the mark-up on the pool's charges, and not its cost."""
 
 
-def origins(pool: str, amount_minor: int, flows: Flows, totals: Mapping[str, int]) -> list[Origin]:
+def origins(
+    pool: str,
+    amount_minor: int,
+    flows: Flows,
+    totals: Mapping[str, int],
+    markups: Mapping[tuple[str, str], Fraction] | None = None,
+) -> list[Origin]:
     """The pool and all that are upstream of it, the largest part first. The parts add up to the
-    amount. `totals` are the pools' own costs with what they received."""
+    amount. `totals` are the pools' own costs with what they received, and `markups` the share of
+    each flow that is mark-up."""
     through = _upstream(pool, flows)
     names = sorted(through)
     place = {name: at for at, name in enumerate(names)}
-    arcs = [(place[by], place[to], minor) for (by, to), minor in flows.items() if to in place]
+    marked = {
+        pair: share for pair, share in (markups or {}).items() if pair in flows and pair[1] in place
+    }
+    arcs = [
+        (place[by], place[to], minor * (1 - marked.get((by, to), 0)))
+        for (by, to), minor in flows.items()
+        if to in place
+    ]
+    # Each pool's mark-up is one more source, after the pools, that has received nothing.
+    earners = {by: len(names) + at for at, by in enumerate(sorted({by for by, _ in marked}))}
+    arcs += [(earners[by], place[to], flows[by, to] * share) for (by, to), share in marked.items()]
+    sources = [(name, through[name], False) for name in names]
+    sources += [(by, next(to for to in through if (by, to) in marked), True) for by in earners]
     sender, receiver = (np.array([arc[side] for arc in arcs], np.int64) for side in (0, 1))
-    whole = np.array([totals.get(name, 0) for name in names], object)
+    whole = np.array([totals.get(name, 0) for name in names] + [1] * len(earners), object)
     network = _Receipts(sender, receiver, np.array([arc[2] for arc in arcs], object), whole)
 
     # Always solving for the same sign makes a refund mirror its charge.
-    sign, start = -1 if amount_minor < 0 else 1, np.zeros(len(names), object)
+    sign, start = -1 if amount_minor < 0 else 1, np.zeros(len(sources), object)
     start[place[pool]] = abs(amount_minor) * _FINE
     stops = np.asarray(whole == 0)
     stops |= network.without(stops).in_cancelling_loops()
     parts = network.without(stops).kept(start)
     if parts is None:
-        parts, stops = start, np.ones(len(names), bool)
+        parts, stops = start, np.ones(len(sources), bool)
     minor = _rounded(parts, abs(amount_minor))
     found = [
-        Origin(name, sign * part, through[name], not (stop and part))
-        for name, part, stop in zip(names, minor, stops.tolist(), strict=True)
+        Origin(name, sign * part, following, not (stop and part), markup)
+        for (name, following, markup), part, stop in zip(
+            sources, minor, stops.tolist(), strict=True
+        )
     ]
     return sorted(found, key=lambda each: -abs(each.amount_minor))
 
@@ -78,6 +104,7 @@ class _Receipts:
     sender: Index
     receiver: Index
     minor: Ints
+    """Fractions, where a flow is split into cost and mark-up."""
     totals: Ints
 
     def without(self, stops: Mask) -> "_Receipts":

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from tieout.explain.abroad import parties
 from tieout.explain.posted_pool import PostedPool
 from tieout_transforms.config.options import unknown
 from tieout_transforms.exact import keys
@@ -25,6 +26,8 @@ def pick(pool: PostedPool, given: Sequence[str]) -> int:
         exact = np.logical_and.reduce([_has(pool, name, key) for name, key in pairs]) & allocation
         if exact.any():
             return int(exact.argmax())
+    if (between := _intercompany(pool, given)) is not None:
+        return between
     fitting = [_fitting(pool, key, times, allocation) for key, times in Counter(given).items()]
     found = np.flatnonzero(np.logical_and.reduce(fitting))
     if len(found) == 1:
@@ -39,6 +42,25 @@ def pick(pool: PostedPool, given: Sequence[str]) -> int:
         f"{'; '.join(schema.line_name(line, dimensions) for line in lines)}{more}. Give more "
         f"keys, as in: {shlex.join(lines[0][name] for name in dimensions)}"
     )
+
+
+def _intercompany(pool: PostedPool, given: Sequence[str]) -> int | None:
+    """The row that a kind and the entity charged name, as in `due_from UK`."""
+    kind, *named = given
+    if kind not in schema.INTERCOMPANY or any(
+        _has(pool, name, kind).any() for name in pool.record.dimensions
+    ):
+        return None
+    rows = np.flatnonzero(schema.of_kind(pool.rows, kind)).tolist()
+    by_receiver = {parties(pool.line(row))[1]: row for row in rows}
+    found = [row for receiver, row in by_receiver.items() if named in ([], [receiver])]
+    if rows and len(found) != 1:
+        raise UsageError(
+            f"{pool.entry.period}, pool {pool.name} has {kind} for its charges to "
+            f"{listed(list(by_receiver))}. Name one, as in: "
+            f"{shlex.join([kind, next(iter(by_receiver))])}"
+        )
+    return int(found[0]) if found else None
 
 
 def _has(pool: PostedPool, column: str, key: str) -> Mask:

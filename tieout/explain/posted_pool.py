@@ -115,7 +115,7 @@ class PostedPool:
     def book(self) -> Book:
         """The rows that it was made from. The book's lines are in the order of its own."""
         inputs, posted_with = self.posting.inputs(), self.posting.settings
-        kept = ("currency", "dimensions", "minor_units", "accounts", "cascade")
+        kept = ("currency", "dimensions", "minor_units", "accounts", "cascade", "pools", "entities")
         settings = Settings.model_validate(
             {key: posted_with[key] for key in kept if key in posted_with}
         )

@@ -1,10 +1,13 @@
 """A line's place in a cascade: what its pool received, who receives it, and whose cost it was."""
 
 from dataclasses import dataclass
+from fractions import Fraction
+
+import pandas as pd
 
 from tieout.explain.origins import Origin, origins
 from tieout.explain.posted_pool import PostedPool
-from tieout_transforms.exact import money
+from tieout_transforms.exact import keys, money
 from tieout_transforms.journal import schema
 from tieout_transforms.problems import counted
 
@@ -20,17 +23,19 @@ class Recharge:
 
 def recharge(pool: PostedPool, position: int) -> Recharge | None:
     original, line = pool.original, pool.line(position)
-    if not original.cascades:
+    if not original.cascades or line["kind"] in schema.INTERCOMPANY:
         return None
     # A sender may be restated while this pool stands, if what it charges this pool stays the same.
     later = original.reversed_by
     history = original.history.before(later) if later else original.history
     standing = pool.ledger.standing(pool.entry.period, history)
     totals, flows = {pool.name: original.total_minor}, standing.receipts
+    markups = {}
     if original.received and (journal := standing.journal({by for by, _ in flows})) is not None:
         credits = journal[schema.credits(journal)]
         totals |= zip(credits["pool"].tolist(), (-credits["posted_minor"]).tolist(), strict=True)
-    found = origins(pool.name, line["posted_minor"], flows, totals)
+        markups = _markups(journal)
+    found = origins(pool.name, line["posted_minor"], flows, totals, markups)
 
     receiver, reasons = line.get(schema.RECEIVED_BY), [made_up(original)]
     if receiver:
@@ -39,6 +44,22 @@ def recharge(pool: PostedPool, position: int) -> Recharge | None:
     elif line["kind"] != "pool":
         reasons.append("This line is a final charge: no pool receives it.")
     return Recharge(receiver, found, reasons)
+
+
+def _markups(journal: pd.DataFrame) -> dict[tuple[str, str], Fraction]:
+    """By sender and receiver, the share of the charge that is mark-up."""
+    crosses = ~keys.text(journal, schema.COUNTERPARTY).isna()
+    lines = journal[crosses & ~keys.text(journal, schema.RECEIVED_BY).isna()]
+    if not len(lines):
+        return {}
+    amounts = ["posted_minor", schema.CHARGE]
+    exact = lines.astype(dict.fromkeys(amounts, object))
+    sums = exact.groupby(["pool", schema.RECEIVED_BY], observed=True)[amounts].sum()
+    return {
+        pair: Fraction(charge - cost, charge)
+        for pair, (cost, charge) in zip(sums.index, sums.to_numpy().tolist(), strict=True)
+        if charge not in (0, cost)
+    }
 
 
 def made_up(pool: PostedPool) -> str:

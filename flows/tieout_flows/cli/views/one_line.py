@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from tieout.explain import input_rows
-from tieout.explain.explanation import Explanation
+from tieout.explain.explanation import Explanation, own_amount
 from tieout.explain.origins import Origin
 from tieout.explain.posted_pool import PostedPool
 from tieout.explain.recharges import made_up
@@ -16,12 +16,13 @@ from tieout.export.register import ExportDetail
 from tieout.ledger.trial_balance import Balance, ExtractAccount, added, in_units, less, major
 from tieout_flows import terminal
 from tieout_flows.cli.app import Format
-from tieout_flows.cli.views import output
+from tieout_flows.cli.views import between_entities, output
 from tieout_transforms.exact import money
 from tieout_transforms.journal import schema
 from tieout_transforms.problems import counted, listed
 
 _MOST_LINES, _MOST_POOLS, _MOST_HOPS = 200, 20, 5
+_LOCAL_AMOUNTS = ("markup", "local", "pool_amount")
 
 
 def print_line(found: Explanation, format: Format) -> None:
@@ -34,7 +35,7 @@ def print_line(found: Explanation, format: Format) -> None:
         output.write_rows(rows, format, ["effect", "amount"])
         return
     name = schema.line_name(line, pool.record.dimensions)
-    amount = f"{money.shown(line['posted_minor'], pool.exponent)} {line['currency']}"
+    amount = " ".join(own_amount(line))
     terminal.result(f"{pool.entry.period}, pool {pool.name}, {name}: {amount}", "bold")
     terminal.result(found.standing, "" if found.status == "stands" else "yellow")
     terminal.result("")
@@ -45,13 +46,14 @@ def print_line(found: Explanation, format: Format) -> None:
     terminal.result("")
     _print_receipts(pool.original)
     if found.recharge and pool.received:
-        _print_origins(found.recharge.origins, pool.exponent)
+        whole = f"This line's cost, in {line['currency']}" if found.abroad else "This line"
+        _print_origins(found.recharge.origins, pool.exponent, whole)
     _print_accounts(pool.original)
     total_label = "Own cost" if pool.cascades else "Pool total"
     facts = [("Reference", found.ref), ("Account", line["account"]), *_posting(pool)]
     for label, source in (
         ("Driver" if found.driver else "Input", found.source),
-        (total_label, found.total_source),
+        (total_label, None if found.trial_balance else found.total_source),
     ):
         if source:
             cells = {_column(pool, name): value for name, value in source.values.items()}
@@ -60,6 +62,9 @@ def print_line(found: Explanation, format: Format) -> None:
             given = ", ".join(f"{name} {value}" for name, value in cells.items())
             facts += [(label, f"{source.file}, row {source.row}: {given}")]
             facts += [("", f"SHA-256 {source.sha256}")] if source.sha256 else []
+    quotes = found.abroad.rate.quotes if found.abroad and found.abroad.rate else ()
+    facts += [("Rate", f"{each.place}: {each.words}") for each in quotes]
+    facts += [("", f"SHA-256 {sha}") for sha in dict.fromkeys(q.sha256 for q in quotes) if sha]
     facts += [
         ("Exported", f"to {ExportDetail.of(e).format} by {e.who} at {e.at}") for e in found.exports
     ]
@@ -71,18 +76,22 @@ def print_pool(pool: PostedPool, format: Format) -> None:
     total = pool.total_minor
     if format != Format.table:
         rows = _plain(pool, lines)
+        between = _plain(pool, between_entities.intercompany_rows(pool.rows))
         if format == Format.csv:
-            output.write_rows(rows, format, output.AMOUNTS)
+            output.write_rows(rows + between, format, [*output.AMOUNTS, *_LOCAL_AMOUNTS])
         else:
             about = {"total": money.plain(total, pool.exponent), "lines": rows}
+            about |= {"intercompany": between} if between else {}
             output.write_json(_about(pool) | _behind(pool) | about)
         return
     others = ~schema.of_kind(lines, "allocation")
     chosen = lines[others | (lines.index < _MOST_LINES)]
+    crosses = between_entities.crosses(lines)
     table = [
         {"Reference": pool.entry.reference(line["line"])}
         | {"Line": schema.line_name(line, dimensions) + _receiver(line.get(schema.RECEIVED_BY))}
         | output.shown_bridge(line, pool.exponent)
+        | (between_entities.shown_local(line) if crosses else {})
         for line in chosen.to_dict("records")
     ]
     sums = {name: sum(lines[name].tolist()) for name in schema.amount_columns(lines)}
@@ -90,11 +99,19 @@ def print_pool(pool: PostedPool, format: Format) -> None:
     terminal.result(f"{pool.entry.period}, pool {pool.name}, in {currency}", "bold")
     terminal.result("")
     table.append({"Reference": "", "Line": "Total"} | output.shown_bridge(sums, pool.exponent))
+    if crosses:
+        markup = money.shown(sums[schema.CHARGE] - sums["posted_minor"], pool.exponent)
+        table[-1] |= between_entities.shown_local({}) | {"Mark-up": markup}
     headers = {"Model": "By driver"} if pool.driver else {}
     terminal.table([{headers.get(name, name): row[name] for name in row} for row in table])
     if left_out := len(lines) - len(chosen):
         terminal.result(f"The total includes {left_out:,} more lines, which --format csv lists.")
     terminal.result("")
+    if owed := between_entities.shown_intercompany(
+        pool.rows, dimensions, lambda line: {"Reference": pool.entry.reference(line["line"])}
+    ):
+        terminal.table(owed)
+        terminal.result("")
     terminal.result(pool.holding.explanation)
     if pool.driver:
         terminal.result(f"It is divided by {pool.driver.words}.")
@@ -123,18 +140,21 @@ def _print_receipts(pool: PostedPool) -> None:
         terminal.result("")
 
 
-def _print_origins(origins: list[Origin], exponent: int) -> None:
-    through = {each.pool: each.through for each in origins}
+def _print_origins(origins: list[Origin], exponent: int, whole: str) -> None:
+    through = {each.pool: each.through for each in origins if not each.markup}
 
-    def route(pool: str) -> str:
-        hops = [pool]
-        while following := through[hops[-1]]:
+    def route(origin: Origin) -> str:
+        hops, following = [origin.pool], origin.through
+        while following:
             hops.append(following)
+            following = through[following]
         return " > ".join(hops if len(hops) <= _MOST_HOPS else [*hops[:2], "...", *hops[-2:]])
 
-    routes = [route(each.pool) for each in origins[:_MOST_POOLS]]
-    parts = _with_others([(each.pool, each.amount_minor) for each in origins])
-    parts.append(("This line", sum(each.amount_minor for each in origins)))
+    routes = list(map(route, origins[:_MOST_POOLS]))
+    parts = _with_others(
+        [(f"Mark-up by {o.pool}" if o.markup else o.pool, o.amount_minor) for o in origins]
+    )
+    parts.append((whole, sum(each.amount_minor for each in origins)))
     terminal.table(
         [
             {"Whose own cost it was": name, "Shortest way here": way}
@@ -213,22 +233,33 @@ def _posting(pool: PostedPool) -> list[tuple[str, str]]:
 
 
 def _steps(found: Explanation, written: Callable[[int, int], str]) -> list[dict[str, str | None]]:
-    exponent = found.pool.exponent
-    return [
-        {
-            "step": step.name,
-            "effect": None if step.effect_micro is None else written(step.effect_micro, exponent),
-            "amount": written(step.amount_micro, exponent),
-        }
-        for step in found.steps
-    ]
+    rows = []
+    for step in found.steps:
+        currency, exponent = step.local or (found.line["currency"], found.pool.exponent)
+        effect = None if step.effect_micro is None else written(step.effect_micro, exponent)
+        rows.append(
+            {"step": step.name, "effect": effect, "amount": written(step.amount_micro, exponent)}
+            | ({"currency": currency} if found.abroad else {})
+        )
+    return rows
 
 
-def _plain(pool: PostedPool, lines: pd.DataFrame) -> list[dict[str, Any]]:
+def _plain(pool: PostedPool, rows: pd.DataFrame) -> list[dict[str, Any]]:
+    """Rows of any kind, where `plain_lines` keeps only those that add up to the pool."""
     columns = ["pool", "currency", *pool.record.dimensions, "name", "kind", "account"]
-    plain = output.plain_lines(lines, [*columns, *output.AMOUNTS])
-    references = map(pool.entry.reference, lines["line"].tolist())
-    return [{"ref": ref, **line} for ref, line in zip(references, plain, strict=True)]
+    columns += output.AMOUNTS
+    grouped = bool(pool.line(0).get(schema.ENTITY))
+    columns += ["markup", "local_currency", "local"] if grouped else []
+    plain = output.plain_lines(rows.assign(kind="allocation"), columns)
+    beyond, found = rows.filter(["line", "kind", schema.COUNTERPARTY, schema.CHARGE]), []
+    for line, row in zip(plain, beyond.to_dict("records"), strict=True):
+        found.append({"ref": pool.entry.reference(row["line"]), **line, "kind": row["kind"]})
+        if grouped:
+            found[-1] |= {"markup": None} if row["kind"] in schema.INTERCOMPANY else {}
+            other = row[schema.COUNTERPARTY]
+            found[-1]["counterparty"] = other if isinstance(other, str) else None
+            found[-1]["pool_amount"] = money.plain(row[schema.CHARGE], pool.exponent)
+    return found
 
 
 def _about(pool: PostedPool) -> dict[str, Any]:
@@ -289,9 +320,12 @@ def _document(found: Explanation) -> dict[str, Any]:
             "origins": [
                 {"pool": each.pool, "amount": money.plain(each.amount_minor, exponent)}
                 | {"through": each.through, "traced": each.traced}
+                | ({"markup": True} if each.markup else {})
                 for each in found.recharge.origins
             ],
         }
+    if found.abroad:
+        behind["intercompany"] = between_entities.document(found.abroad)
     return _about(pool) | {
         "status": found.status,
         "reverses": found.reverses,

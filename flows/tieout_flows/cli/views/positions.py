@@ -11,7 +11,7 @@ from tieout.ledger.entries import Entry
 from tieout.overview import PeriodState, PostedPeriod
 from tieout_flows import terminal
 from tieout_flows.cli.app import Format
-from tieout_flows.cli.views import output
+from tieout_flows.cli.views import between_entities, output
 from tieout_flows.pool_table import by_pool
 from tieout_transforms.journal import schema
 from tieout_transforms.problems import Problem, listed
@@ -91,6 +91,7 @@ def print_standing(posted: PostedPeriod, format: Format, *, every_line: bool) ->
         output.write_lines(journal, posted.dimensions, format, about)
         return
     if every_line or len(journal) <= _MOST_LINES:
+        crosses = between_entities.crosses(journal)
         terminal.table(
             [
                 {
@@ -98,11 +99,17 @@ def print_standing(posted: PostedPeriod, format: Format, *, every_line: bool) ->
                     "Line": schema.line_name(line, posted.dimensions),
                     "Account": line["account"],
                     **output.shown_bridge(line, line["exponent"]),
+                    **(between_entities.shown_local(line) if crosses else {}),
                 }
                 for line in schema.lines_of(journal).to_dict("records")
             ]
         )
         terminal.result("")
+        if owed := between_entities.shown_intercompany(
+            journal, posted.dimensions, lambda line: {"Pool": line["pool"]}
+        ):
+            terminal.table(owed)
+            terminal.result("")
     terminal.table(by_pool(journal, {}))
     waiting = posted.outstanding and f" It is partial: {listed(posted.outstanding)} outstanding."
     terminal.result(

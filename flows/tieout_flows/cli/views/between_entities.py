@@ -1,0 +1,76 @@
+"""What charges between entities add to the commands' tables and documents."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import pandas as pd
+
+from tieout.explain.abroad import Abroad, Charged
+from tieout_transforms.exact import keys, money
+from tieout_transforms.journal import schema
+
+
+def crosses(journal: pd.DataFrame) -> bool:
+    return bool(len(keys.used(keys.text(journal, schema.COUNTERPARTY))))
+
+
+def shown_local(line: Mapping[Any, Any]) -> dict[str, str]:
+    """A line's further columns, which are empty if it stays in its pool's entity."""
+    if not isinstance(line.get(schema.COUNTERPARTY), str):
+        return dict.fromkeys(["Mark-up", "Local", "In"], "")
+    return {
+        "Mark-up": money.shown(line[schema.CHARGE] - line["posted_minor"], line["exponent"]),
+        "Local": money.shown(line[schema.LOCAL], line[schema.LOCAL_EXPONENT]),
+        "In": line[schema.LOCAL_CURRENCY],
+    }
+
+
+def intercompany_rows(journal: pd.DataFrame) -> pd.DataFrame:
+    return journal[schema.of_kind(journal, *schema.INTERCOMPANY)]
+
+
+def shown_intercompany(
+    journal: pd.DataFrame,
+    dimensions: Sequence[str],
+    leading: Callable[[Mapping[Any, Any]], dict[str, str]],
+) -> list[dict[str, str]]:
+    """The due-from, due-to and mark-up lines as their own books have them, debits positive."""
+    return [
+        leading(line)
+        | {"Between entities": schema.line_name(line, dimensions), "Account": line["account"]}
+        | {"Amount": money.shown(line["posted_minor"], line["exponent"]), "In": line["currency"]}
+        for line in schema.in_own_books(intercompany_rows(journal)).to_dict("records")
+    ]
+
+
+def document(found: Abroad) -> dict[str, Any]:
+    def amounts(charged: Charged) -> dict[str, str]:
+        return {
+            "cost": money.plain(charged.cost_minor, found.exponent),
+            "markup": money.plain(charged.markup_minor, found.exponent),
+            "charge": money.plain(charged.charge_minor, found.exponent),
+            "local": money.plain(charged.local_minor, found.local_exponent),
+        }
+
+    rate = found.rate
+    return {
+        "provider": found.provider,
+        "receiver": found.receiver,
+        "currency": found.currency,
+        "local_currency": found.local_currency,
+        "markup_rate": found.percentage,
+        **amounts(found.part),
+        "whole": {"lines": found.whole.lines, **amounts(found.whole)},
+        "rate": rate
+        and {
+            "value": rate.figure,
+            "fraction": str(rate.value),
+            "kind": rate.kind,
+            "through": rate.through,
+            "rows": [
+                {"from": each.base, "to": each.quoted, "rate": each.rate}
+                | {"file": each.file, "row": each.row, "sha256": each.sha256}
+                for each in rate.quotes
+            ],
+        },
+    }
