@@ -8,8 +8,8 @@ import numpy as np
 
 from tieout.export import coding
 from tieout.export.layouts import Layout
-from tieout.export.outgoing import Outgoing, Unfit
-from tieout.export.register import Batch, Manifest, Register, Sent
+from tieout.export.outgoing import Outgoing, Unfit, books_of
+from tieout.export.register import Batch, Manifest, OwnBooks, Register, Sent
 from tieout.export.reversals import Links
 from tieout.export.writing import Writer
 from tieout.ledger.entries import Entry, History
@@ -33,6 +33,13 @@ class Order:
     replace: bool = False
     """With `again`: coded by today's layout, which reversals follow from now on."""
     reason: str = ""
+    usual_currency: str | None = None
+    """For files that cannot name a currency, the one that goes if none is asked for. An entity's
+    files are for its own books, so they go whatever theirs is."""
+
+    def takes(self, books: OwnBooks) -> bool:
+        wanted = self.currency or (None if books.entity else self.usual_currency)
+        return wanted in (None, books.currency)
 
 
 class ExportAttempt:
@@ -51,35 +58,32 @@ class ExportAttempt:
         self.warnings: list[str] = []
         self._project, self._order, self._undelivered = project, order, undelivered
         self._register = Register.of(history, order.format)
-        self._today = project.file.export.layout(order.format)
+        self._today = project.file.export.layout(order.format, bool(project.file.entities))
         self._went_with: dict[tuple[str, int], Layout | None] = {}
 
     def add(self, entry: Entry, links: Links) -> None:
         """Writes what is asked for of a posting. Postings must come in the ledger's order."""
         order = self._order
         # A posting that only marks its period as complete has no lines.
-        if not links.currencies and (order.again or entry.id not in self._register.sent):
+        if not links.books and (order.again or entry.id not in self._register.sent):
             self._keep(Batch(posting=entry.id), self._today, entry.id in self._register.sent)
-        # Currencies that went out together are repeated together, and so in the same files.
-        groups: dict[int | None, list[str]] = {}
-        for code in sorted(links.currencies):
-            sent = self._register.last(entry.id, code)
-            if order.currency in (None, code) and (order.again or not sent):
-                groups.setdefault(sent.batch.number if sent else None, []).append(code)
-        for codes in groups.values():
-            self._add_batch(
-                Outgoing(entry, self._project.ledger.posting(entry).lines()), links, codes
-            )
+        # What went out together is repeated together, and so in the same files.
+        groups: dict[int | None, list[OwnBooks]] = {}
+        for books in sorted(links.books):
+            sent = self._register.last(entry.id, books)
+            if order.takes(books) and (order.again or not sent):
+                groups.setdefault(sent.batch.number if sent else None, []).append(books)
+        for going in groups.values():
+            self._add_batch(Outgoing.of(self._project.ledger.posting(entry)), links, going)
 
-    def _add_batch(self, whole: Outgoing, links: Links, codes: list[str]) -> None:
-        """Tries the currencies together, and again without each thing that stands in the way."""
+    def _add_batch(self, whole: Outgoing, links: Links, going: list[OwnBooks]) -> None:
+        """Tries all that is going together, and again without each thing that stands in the way."""
         entry, names, reversal = whole.entry, whole.pools["pool"], whole.pools["reversal"]
-        before = self._register.last(entry.id, codes[0])
-        omitted, cures = self._omitted(whole, links, before), []
-        while codes:
-            asked = keys.among(whole.pools["currency"], codes)
-            others = sorted(links.currencies.difference(codes))
-            number = self._register.number(entry.id, others)
+        before = self._register.last(entry.id, going[0])
+        omitted, cures = self._omitted(whole, links), []
+        while going:
+            asked, rest = _in_books(whole, going), sorted(links.books.difference(going))
+            number = self._register.number(entry.id, rest)
             posting = replace(whole, batch=number, repeat=bool(before) and not self._order.replace)
             try:
                 layout = self._write(posting.only(asked & ~omitted), links, before)
@@ -89,21 +93,27 @@ class ExportAttempt:
                     omitted |= cured
                     cures.append((unfit, cured))
                 else:
-                    code = unfit.lines["currency"].iloc[0]
-                    codes = [each for each in codes if each != code]
-                    self.held.append(Problem(f"{unfit} No {code} line of {entry.id} went out."))
+                    (held,) = books_of(unfit.lines[:1])
+                    going = [each for each in going if each != held]
+                    lines = f"{held.currency} line of {entry.id}{_in_words([held])}"
+                    self.held.append(Problem(f"{unfit} No {lines} went out."))
                 continue
-            batch = Batch(
-                posting=entry.id,
-                number=posting.batch,
-                currencies=codes,
-                others=others,
-                left_out=names[asked & omitted & ~reversal].tolist(),
-                reversals_left_out=names[asked & omitted & reversal].tolist(),
-            )
-            self._keep(batch, layout, bool(before))
+            for entity in sorted({each.entity for each in going}):
+                own = [each for each in going if each.entity == entity]
+                left_out = _in_books(whole, own) & omitted
+                batch = Batch(
+                    posting=entry.id,
+                    number=posting.batch,
+                    currencies=[each.currency for each in own],
+                    others=[each.currency for each in rest if not each.entity],
+                    entity=entity,
+                    other_entities=[each for each in rest if each.entity],
+                    left_out=names[left_out & ~reversal].tolist(),
+                    reversals_left_out=names[left_out & reversal].tolist(),
+                )
+                self._keep(batch, layout, bool(before))
             for refusal, cured in cures:
-                self._tell_of_cure(entry, links, refusal, names[asked & cured].tolist())
+                self._tell_of_cure(whole.only(asked & cured), links, refusal)
             return
 
     def _keep(self, batch: Batch, layout: Layout | None, repeat: bool) -> None:
@@ -113,34 +123,35 @@ class ExportAttempt:
         self._register.add(Sent(batch))
         self._went_with[batch.posting, batch.number] = layout
 
-    def _omitted(self, posting: Outgoing, links: Links, before: Sent | None) -> Mask:
+    def _omitted(self, posting: Outgoing, links: Links) -> Mask:
         """Which of the posting's `pools` were left out before, or reverse one that was."""
         booked = (
-            self._register.last(links.reverses[pool].id, code) if reversal else before
-            for pool, code, reversal in _pools(posting)
+            self._register.last((links.reverses[pool] if reversal else posting.entry).id, books)
+            for pool, books, reversal in _pools(posting)
         )
         names = posting.pools["pool"].tolist()
         return np.array([bool(s and n in s.left_out) for s, n in zip(booked, names, strict=True)])
 
     def _cured(self, entry: Entry, links: Links, unfit: Unfit) -> list[str]:
         """The refused pools that need not go: they are reversed, and neither side has gone."""
-        new = unfit.lines.loc[~unfit.lines["reversal"], ["pool", "currency"]].drop_duplicates()
+        new = unfit.lines[~unfit.lines["reversal"]]
         return [
             pool
-            for pool, code in new.itertuples(index=False)
+            for pool, books in set(zip(new["pool"].tolist(), books_of(new), strict=True))
             if pool in links.reversed_by
-            and not self._register.last(entry.id, code)
-            and not self._register.last(links.reversed_by[pool].id, code)
+            and not self._register.last(entry.id, books)
+            and not self._register.last(links.reversed_by[pool].id, books)
         ]
 
-    def _tell_of_cure(self, entry: Entry, links: Links, refusal: Unfit, pools: list[str]) -> None:
+    def _tell_of_cure(self, cured: Outgoing, links: Links, refusal: Unfit) -> None:
+        entry, pools = cured.entry, cured.pools["pool"].unique().tolist()
         later = sorted({links.reversed_by[pool].booked_in for pool in pools} - {entry.booked_in})
         shift = f" So the general ledger gets the cost only in {listed(later)}." if later else ""
         if pools:
             self.warnings.append(
-                f"{listed(pools)} in the posting {entry.id} never went to {self._order.format} and "
-                f"has been reversed, so it is left out, and so is its reversal.{shift} What stood "
-                f"in its way: {refusal}"
+                f"{listed(pools)} in the posting {entry.id} never went to {self._order.format}"
+                f"{_in_words(cured.books)} and has been reversed, so it is left out, and so is its "
+                f"reversal.{shift} What stood in its way: {refusal}"
             )
 
     def _write(self, posting: Outgoing, links: Links, before: Sent | None) -> Layout | None:
@@ -160,13 +171,13 @@ class ExportAttempt:
                     "If the general ledger never took it, --replace writes it with today's."
                 )
         # Each pool follows the other half of its pair, if that has gone out first.
-        leaders: dict[tuple[str, str, bool], tuple[Entry, list[int]]] = {}
-        for position, (pool, code, reversal) in enumerate(_pools(posting)):
+        leaders: dict[tuple[str, OwnBooks, bool], tuple[Entry, list[int]]] = {}
+        for position, (pool, books, reversal) in enumerate(_pools(posting)):
             if other := (links.reverses if reversal else links.reversed_by).get(pool):
-                leaders.setdefault((other.id, code, reversal), (other, []))[1].append(position)
+                leaders.setdefault((other.id, books, reversal), (other, []))[1].append(position)
         layouts, chosen = [own], np.zeros(len(posting.pools), np.int64)
-        for (_, code, reversal), (other, positions) in leaders.items():
-            sent = self._register.last(other.id, code)
+        for (_, books, reversal), (other, positions) in leaders.items():
+            sent = self._register.last(other.id, books)
             if reversal:
                 layout = self._of_reversal(posting, positions, other, sent)
             else:
@@ -219,7 +230,7 @@ class ExportAttempt:
             if manifest.layouts:
                 self._went_with[key] = manifest.layouts[sent.position]
             else:
-                posting = Outgoing(entry, project.ledger.posting(entry).lines())
+                posting = Outgoing.of(project.ledger.posting(entry))
                 hashes = {each.sha256 for each in manifest.files if each.posting == entry.id}
                 self._went_with[key] = coding.recovered(
                     self._order.format, today, posting, hashes, project.file.dimensions
@@ -228,5 +239,17 @@ class ExportAttempt:
         return coding.following(today, then) if today and then else None
 
 
-def _pools(posting: Outgoing) -> Iterator[tuple[str, str, bool]]:
-    return zip(*(posting.pools[each].tolist() for each in posting.pools), strict=True)
+def _pools(posting: Outgoing) -> Iterator[tuple[str, OwnBooks, bool]]:
+    pools = posting.pools
+    return zip(pools["pool"].tolist(), posting.books, pools["reversal"].tolist(), strict=True)
+
+
+def _in_books(posting: Outgoing, books: Collection[OwnBooks]) -> Mask:
+    """Which of the posting's `pools` are in these books."""
+    wanted = set(books)
+    return np.array([each in wanted for each in posting.books], bool)
+
+
+def _in_words(books: Collection[OwnBooks]) -> str:
+    entities = sorted({each.entity for each in books if each.entity})
+    return f" for {listed(entities)}" if entities else ""

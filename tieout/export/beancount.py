@@ -1,13 +1,14 @@
-"""The `beancount` format: a file a posting, and a transaction a pool."""
+"""The `beancount` format: a file a posting, and a transaction for each pool in each entity."""
 
 import hashlib
 import re
 import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import pairwise, starmap
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -16,6 +17,8 @@ from tieout.export.csv_text import joined
 from tieout.export.outgoing import Outgoing, Unfit
 from tieout.export.tying import ReadBack
 from tieout_transforms.exact import keys
+from tieout_transforms.exact.integers import Index
+from tieout_transforms.journal.schema import COUNTERPARTY, ENTITY, POOL_CURRENCY
 
 _ROOTS = ("Assets", "Liabilities", "Equity", "Income", "Expenses")
 _OURS = "Expenses:Tieout:"
@@ -29,16 +32,12 @@ _READ = re.compile(
 )
 
 
-def account_name(account: str) -> str:
-    """A valid Beancount account, which no other text gives."""
+def account_name(account: str, entity: str | None = None) -> str:
+    """A valid Beancount account, which no other text gives. An entity comes after its root."""
     root, *parts = account.split(":")
-    if root in _ROOTS and parts and all(map(_is_part, parts)) and not account.startswith(_OURS):
-        return account
-    if _is_part(account) and "--" not in account:
-        return _OURS + account
-    words = "-".join(re.findall("[A-Za-z0-9]+", account))[:40] or "X"
-    digest = hashlib.sha256(account.encode()).hexdigest()[:16]
-    return f"{_OURS}{words[0].upper()}{words[1:]}--{digest}"
+    valid = root in _ROOTS and parts and all(map(_is_part, parts))
+    name = account if valid and not account.startswith(_OURS) else _OURS + _as_part(account)
+    return name.replace(":", f":{_as_part(entity)}:", 1) if entity else name
 
 
 @dataclass(frozen=True)
@@ -57,18 +56,19 @@ class Beancount:
         if self.opened is not None:
             # Beancount runs only the top file's plugins, so this matters to a file loaded alone.
             text.append('plugin "beancount.plugins.auto_accounts"\n\n')
-            for account in keys.used(keys.text(posting.rows, "account")):
-                name = account_name(account)
+            for account, entity in _accounts(posting)[0]:
+                name = account_name(account, entity)
                 if self.opened.setdefault(name, posting.name) == posting.name:
                     text.append(f"{_OPENED_ON} open {name}\n  account: {_quoted(account)}\n")
+                    text.append(_whose(entity))
         about = {"posting": entry.id, "period": entry.period, "corrects": posting.corrects}
         about["reason"] = entry.reason
         heading = "".join(f"  {key}: {_quoted(value)}\n" for key, value in about.items() if value)
-        pools = posting.pools["pool"]
-        for pool, (start, end) in zip(pools, pairwise(posting.pool_offsets), strict=True):
+        runs = posting.pools["pool"], posting.books, pairwise(posting.pool_offsets)
+        for pool, books, (start, end) in zip(*runs, strict=True):
             narration = _quoted(f"{posting.title(reversal[start])}: {pool}")
             text.append(f"\n{entry.dated} * {narration}\n{heading}  pool: {_quoted(pool)}\n")
-            text += lines[start:end]
+            text += [_whose(books.entity), *lines[start:end]]
         yield ".beancount", "".join(text).encode()
 
     def read(self, posting: Outgoing, content: bytes) -> ReadBack:
@@ -88,8 +88,9 @@ class Beancount:
                     "cannot hold. Export it to csv or parquet.",
                     posting.rows[keys.among(posting.rows["currency"], [code])],
                 )
+        accounts, which = _accounts(posting)
         return {
-            "account": posting.text("account", account_name),
+            "account": pa.array(list(starmap(account_name, accounts)), pa.string()).take(which),
             "currency": posting.text("currency"),
             "metadata": self._metadata(posting),
         }
@@ -113,7 +114,36 @@ class Beancount:
                 parts.append(joined(f"\n    {key}: ", posting.text(name, _quoted)).fill_null(""))
             rows = np.repeat([each == order for each in orders], np.diff(posting.pool_offsets))
             metadata = pc.if_else(rows, joined(*parts), metadata)
-        return metadata
+        if not posting.has_entities:
+            return metadata
+        other = joined("\n    counterparty: ", posting.text(COUNTERPARTY, _quoted)).fill_null("")
+        code = joined("\n    pool_currency: ", posting.text(POOL_CURRENCY, _quoted))
+        amounts = figures.as_plain(posting.pool_minor, posting.pool_exponents)
+        full = joined(metadata, other, code, "\n    pool_amount: ", amounts)
+        return pc.if_else(posting.text(ENTITY).is_null(), metadata, full)
+
+
+def _accounts(posting: Outgoing) -> tuple[list[tuple[str, str | None]], Index]:
+    """Each account with each entity that uses it, and which of those each line has."""
+    account, entity = (keys.text(posting.rows, each) for each in ("account", ENTITY))
+    pair = (entity.codes.astype(np.int64) + 1) * len(account.categories) + account.codes
+    which, pairs = pd.factorize(pair, sort=True)
+    accounts, entities = account.categories.tolist(), [None, *entity.categories]
+    found = (divmod(each, len(accounts)) for each in pairs.tolist())
+    return [(accounts[one], entities[whose]) for whose, one in found], which
+
+
+def _whose(entity: str | None) -> str:
+    return f"  entity: {_quoted(entity)}\n" if entity else ""
+
+
+def _as_part(text: str) -> str:
+    """A valid part of an account's name, which no other text gives."""
+    if _is_part(text) and "--" not in text:
+        return text
+    words = "-".join(re.findall("[A-Za-z0-9]+", text))[:40] or "X"
+    digest = hashlib.sha256(text.encode()).hexdigest()[:16]
+    return f"{words[0].upper()}{words[1:]}--{digest}"
 
 
 def _is_part(text: str) -> bool:

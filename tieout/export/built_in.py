@@ -5,6 +5,10 @@ They follow the vendors' import documents. None has been tried on a live system.
 
 from typing import Any
 
+ENTITY_COLUMNS = {"netsuite": "Subsidiary"}
+"""By vendor, the column that says whose books a journal is for. The others take the company from
+where a file is imported."""
+
 VENDORS: dict[str, dict[str, Any]] = {
     "dynamics365": {
         "columns": {

@@ -47,7 +47,7 @@ def recovered(
 
 def _with(today: Layout, then: Layout, columns: dict[str, str], as_then: set[str]) -> Layout:
     changes: dict[str, Any] = {"columns": columns}
-    changes |= then.model_dump(include={"accounts", "formerly", "defaults"})
+    changes |= then.model_dump(include={"accounts", "entities", "formerly", "defaults"})
     changes["max_length"] = {h: most for h, most in today.max_length.items() if h in columns}
     for key in ("journal_columns", "file_columns"):
         now, before = getattr(today, key), getattr(then, key)

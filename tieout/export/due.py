@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from tieout.export.register import ExportDetail, Register, exports
+from tieout.export.register import ExportDetail, OwnBooks, Register, exports
 from tieout.ledger.details import PostingDetail
 from tieout.ledger.entries import History
 from tieout.project.file import Project
@@ -33,6 +33,22 @@ class Due:
         )
 
 
+@dataclass(frozen=True)
+class DueOfEntities(Due):
+    """Some entities' lines, of postings whose other lines have gone."""
+
+    entities: list[str]
+
+    @property
+    def sentence(self) -> str:
+        postings = f"posting{'s' * (len(self.postings) > 1)} {listed(self.postings)}"
+        return (
+            f"The lines of {listed(self.entities)} in the {postings}, booked in {self.booked_in}, "
+            f"are due for export to {self.format}: run "
+            f"`tieout export {self.booked_in} --to {self.format}`."
+        )
+
+
 def due(project: Project, history: History, through: str | None = None) -> list[Due]:
     """What is due for each format in use, of all that is booked or up to the period `through`.
 
@@ -51,9 +67,19 @@ def due(project: Project, history: History, through: str | None = None) -> list[
 def due_to(history: History, format: str) -> list[Due]:
     """What is due for one format, oldest period first."""
     register = Register.of(history, format)
-    found: dict[tuple[str, tuple[str, ...]], list[str]] = {}
+    found: dict[tuple[str, tuple[OwnBooks, ...]], list[str]] = {}
     for entry in history.postings():
         lacks, pools = register.lacks(entry.id), PostingDetail.of(entry)
-        if lacks or (lacks is None and (pools.booked or pools.reversed)):
-            found.setdefault((entry.booked_in, tuple(lacks or ())), []).append(entry.id)
-    return [Due(format, period, ids, list(codes)) for (period, codes), ids in sorted(found.items())]
+        if lacks is None and (pools.booked or pools.reversed):
+            found.setdefault((entry.booked_in, ()), []).append(entry.id)
+        for of_entities in (False, True):
+            if some := tuple(each for each in lacks or () if bool(each.entity) == of_entities):
+                found.setdefault((entry.booked_in, some), []).append(entry.id)
+    return [_due(format, period, ids, some) for (period, some), ids in sorted(found.items())]
+
+
+def _due(format: str, period: str, postings: list[str], lacks: tuple[OwnBooks, ...]) -> Due:
+    codes = sorted({each.currency for each in lacks})
+    if entities := sorted({each.entity for each in lacks if each.entity}):
+        return DueOfEntities(format, period, postings, codes, entities)
+    return Due(format, period, postings, codes)

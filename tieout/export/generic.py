@@ -11,6 +11,9 @@ from tieout.export import csv_text, figures
 from tieout.export.outgoing import Outgoing, field_of
 from tieout.export.tying import ReadBack
 from tieout.spreadsheet_text import as_text
+from tieout_transforms.exact import keys
+from tieout_transforms.exact.integers import Ints
+from tieout_transforms.journal.schema import COUNTERPARTY, ENTITY, POOL_CURRENCY
 
 _AMOUNTS = ["debit", "credit", "amount"]
 
@@ -22,6 +25,7 @@ class Csv:
         columns |= {name: columns[name].cast(pa.string()) for name in ("date", "reversal")}
         columns |= figures.sides(minor, figures.as_plain(np.abs(minor), exponents))
         columns["amount"] = figures.as_plain(minor, exponents)
+        columns |= _between_entities(posting, as_text, figures.as_plain)
         rows = csv_text.rows({as_text(name): each for name, each in columns.items()})
         yield ".csv", csv_text.content(rows)
 
@@ -29,10 +33,13 @@ class Csv:
         names = _tied(posting)
         found = csv_text.read(content, list(map(as_text, names)))
         columns = {name: found[as_text(name)] for name in names}
-        return _read_back(columns | {name: figures.parsed(columns[name]) for name in _AMOUNTS})
+        amounts = {name: figures.parsed(columns[name]) for name in _amounts(posting)}
+        return _read_back(posting, columns | amounts)
 
     def cells(self, posting: Outgoing) -> dict[str, pa.Array]:
-        return {field_of(n): posting.text(n, as_text).fill_null("") for n in _coding(posting)}
+        return {
+            n: posting.text(each, as_text).fill_null("") for n, each in _coding(posting).items()
+        }
 
 
 class Parquet:
@@ -42,24 +49,53 @@ class Parquet:
         columns |= figures.sides(minor, figures.as_decimals(np.abs(minor), exponents))
         columns["amount"] = figures.as_decimals(minor, exponents)
         columns |= {"posted_minor": pa.array(minor), "exponent": pa.array(exponents, pa.int8())}
+        columns |= _between_entities(posting, None, figures.as_decimals)
         sink = pa.BufferOutputStream()
         pq.write_table(pa.table(columns), sink)
         yield ".parquet", sink.getvalue().to_pybytes()
 
     def read(self, posting: Outgoing, content: bytes) -> ReadBack:
         table = pq.ParquetFile(pa.BufferReader(content)).read(names := _tied(posting))
-        return _read_back({name: table[name].combine_chunks() for name in names})
+        return _read_back(posting, {name: table[name].combine_chunks() for name in names})
 
     def cells(self, posting: Outgoing) -> dict[str, pa.Array]:
-        return {field_of(name): posting.text(name).fill_null("") for name in _coding(posting)}
+        return {name: posting.text(each).fill_null("") for name, each in _coding(posting).items()}
 
 
-def _coding(posting: Outgoing) -> list[str]:
-    return ["account", "currency", "pool", *posting.dimensions]
+def _coding(posting: Outgoing) -> dict[str, str]:
+    """By header, the text columns of the lines that are tied."""
+    names = {field_of(each): each for each in ("account", "currency", "pool", *posting.dimensions)}
+    return names | _of_entities(posting)
+
+
+def _of_entities(posting: Outgoing) -> dict[str, str]:
+    names = {"counterparty": COUNTERPARTY, "pool_currency": POOL_CURRENCY}
+    return {_header(posting, n): each for n, each in names.items() if posting.has_entities}
+
+
+def _header(posting: Outgoing, name: str) -> str:
+    """A reversal from before there were entities may have a dimension of that name."""
+    return f"_{name}" if name in posting.dimensions else name
+
+
+def _amounts(posting: Outgoing) -> list[str]:
+    return [*_AMOUNTS, _header(posting, "pool_amount")] if posting.has_entities else _AMOUNTS
+
+
+def _between_entities(
+    posting: Outgoing,
+    spelling: Callable[[str], str] | None,
+    written: Callable[[Ints, Ints], pa.Array],
+) -> dict[str, pa.Array]:
+    columns = {name: posting.text(each, spelling) for name, each in _of_entities(posting).items()}
+    if posting.has_entities:
+        amounts = written(posting.pool_minor, posting.pool_exponents)
+        columns[_header(posting, "pool_amount")] = amounts
+    return columns
 
 
 def _tied(posting: Outgoing) -> list[str]:
-    return ["ref", "reversal", *map(field_of, _coding(posting)), *_AMOUNTS]
+    return ["ref", "reversal", *_coding(posting), *_amounts(posting)]
 
 
 def _labels(posting: Outgoing, spelling: Callable[[str], str] | None) -> dict[str, pa.Array]:
@@ -78,8 +114,16 @@ def _labels(posting: Outgoing, spelling: Callable[[str], str] | None) -> dict[st
     }
 
 
-def _read_back(columns: dict[str, pa.Array]) -> ReadBack:
+def _read_back(posting: Outgoing, columns: dict[str, pa.Array]) -> ReadBack:
     if pc.equal(figures.net(columns["debit"], columns["credit"]), columns["amount"]).false_count:
         raise pa.ArrowInvalid("debit less credit is not the amount")
     journals = csv_text.joined(columns["reversal"].cast(pa.string()), " ", columns["pool"])
-    return ReadBack(journals, columns["ref"], columns["amount"], columns)
+    if not posting.has_entities:
+        return ReadBack(journals, columns["ref"], columns["amount"], columns)
+    # The entity is one of the dimensions, which are tied line by line.
+    entities = pa.array(keys.text(posting.rows, ENTITY).codes).cast(pa.string())
+    entities = entities.take(pc.index_in(columns["ref"], posting.refs)).fill_null("")
+    journals, in_pool = csv_text.joined(entities, " ", journals), _header(posting, "pool_amount")
+    return ReadBack(
+        journals, columns["ref"], columns["amount"], columns, pool_amounts=columns[in_pool]
+    )

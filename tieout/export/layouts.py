@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, StrictBool, field_validator, model_validator
 
-from tieout.export.built_in import VENDORS
+from tieout.export.built_in import ENTITY_COLUMNS, VENDORS
 from tieout_transforms.config.options import Options, unknown
 from tieout_transforms.config.settings import Account
 from tieout_transforms.exact import keys
@@ -18,8 +18,8 @@ NUMBERING = ("journal", "narration", "row")
 PLACEHOLDER = re.compile(r"\{([^{}]*)\}")
 
 # A reversal has values of its own for these, whatever its original had.
-_OWN = {*AMOUNTS, *NUMBERING, "ref", "description", "date", "posting"}
-_CONTEXT = {"period", "booked_in", "corrects", "currency"}
+_OWN = {*AMOUNTS, *NUMBERING, "ref", "description", "date", "posting", "pool_amount"}
+_CONTEXT = {"period", "booked_in", "corrects", "currency", "pool_currency"}
 
 _DATE_PART = re.compile("yyyy|yy|mmm|mm|dd")
 # strftime would write the machine's language.
@@ -48,6 +48,8 @@ class Layout(Options):
     """Headers whose cell is the same on every row of a file."""
     accounts: dict[str, Account] = Field(default={})
     """Their account for one of ours, or for all that fit a pattern."""
+    entities: dict[str, str] = Field(default={})
+    """Their name for a legal entity."""
     formerly: dict[str, str] = Field(default={})
     """By dimension, its name in postings made before it was renamed."""
     defaults: dict[str, str] = Field(default={})
@@ -113,12 +115,24 @@ class Layout(Options):
     @property
     def currency_header(self) -> str | None:
         """The column that tells the general ledger the currency, which a mention does not."""
-        return next((name for name, each in self.columns.items() if each == "{currency}"), None)
+        return self.header_of("currency")
+
+    @property
+    def mixes_entities(self) -> bool:
+        """Whether its columns tell the general ledger whose books each journal of a file is for."""
+        return bool(self.currency_header and self.header_of("legal_entity"))
+
+    def header_of(self, field: str) -> str | None:
+        """The first column that holds the placeholder and nothing else."""
+        return next((name for name, each in self.columns.items() if each == f"{{{field}}}"), None)
 
     def account(self, ours: str) -> str:
         """Its own entry in the map, or else the first pattern that fits, or else itself."""
         fitting = (theirs for each, theirs in self.accounts.items() if keys.matches(ours, [each]))
         return self.accounts.get(ours) or next(fitting, ours)
+
+    def entity(self, ours: str) -> str:
+        return self.entities.get(ours, ours)
 
     def written(self, day: date) -> str:
         parts = {
@@ -159,11 +173,15 @@ class ExportOptions(Options):
     def formats(self) -> list[str]:
         return list(dict.fromkeys([*GENERIC, *VENDORS, *self.layouts]))
 
-    def layout(self, name: str) -> Layout | None:
+    def layout(self, name: str, has_entities: bool = False) -> Layout | None:
         """None for a format that has none."""
         if name in GENERIC:
             return None
-        return self.layouts.get(name) or Layout.model_validate(VENDORS[name])
+        layout = self.layouts.get(name) or Layout.model_validate(VENDORS[name])
+        if has_entities and (header := ENTITY_COLUMNS.get(name)) and not layout.columns[header]:
+            columns = layout.columns | {header: "{legal_entity}"}
+            return layout.model_copy(update={"columns": columns})
+        return layout
 
 
 def _merged(built_in: Any, own: Any) -> Any:

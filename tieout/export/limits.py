@@ -48,11 +48,15 @@ class Limits:
         # The apostrophe that guards a formula would reach the general ledger as part of the code.
         starts = pc.utf8_slice_codeunits(cells, 0, 1)
         formulas = [each for each in pc.unique(starts).to_pylist() if as_text(each) != each]
+        entity = header in self.layout.headers_with("legal_entity")
+        remedy = (
+            "map it with `entities`" if entity else "start the column's template with other text"
+        )
         self.refuse(
             np.asarray(pc.is_in(starts, pa.array(formulas, pa.string()))),
             fault,
             "cannot stop a spreadsheet from calculating that without changing it. Export to csv, "
-            "or start the column's template with other text",
+            f"or {remedy}",
         )
         if most := self.layout.max_length.get(header):
             long = np.asarray(pc.utf8_length(cells)) > most
@@ -61,6 +65,7 @@ class Limits:
                 long &= ~(self.posting.reversal[self.lines] | self.posting.repeat)
             accounts = header in self.layout.headers_with("account")
             remedy = "Map it with `accounts`" if accounts else "Shorten the column's template"
+            remedy = "Map it with `entities`" if entity else remedy
             self.refuse(long, fault, f"holds {most} characters there. {remedy}")
 
     def refuse(self, failing: Mask, fault: Callable[[int], str], limit: str) -> None:

@@ -11,7 +11,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tieout.export.csv_text import joined
+from tieout.export.register import OwnBooks
 from tieout.ledger.entries import Entry
+from tieout.ledger.posting import Posting
 from tieout_transforms.exact import keys
 from tieout_transforms.exact.integers import Index, Ints, Mask
 from tieout_transforms.journal import schema
@@ -26,6 +28,12 @@ def field_of(dimension: str) -> str:
     return f"_{dimension}" if dimension in _TAKEN else dimension
 
 
+def books_of(lines: pd.DataFrame) -> list[OwnBooks]:
+    entities = keys.text(lines, schema.ENTITY)
+    names = np.array([*entities.categories, ""], object)[entities.codes]
+    return list(map(OwnBooks, lines["currency"].tolist(), names))
+
+
 class Unfit(Refused):
     """Lines that a format cannot take. The message is about the first."""
 
@@ -38,11 +46,19 @@ class Unfit(Refused):
 class Outgoing:
     entry: Entry
     rows: pd.DataFrame
-    """As `Posting.lines` gives them: all, or those of some pools."""
+    """As their own books have them: all, or some of the runs in `pools`."""
     batch: int = 1
     """A posting whose currencies go out at different times has a batch for each time."""
     repeat: bool = False
     """Whether it goes again as it went before."""
+
+    @classmethod
+    def of(cls, posting: Posting) -> Self:
+        """All its lines. Within a pool, each entity's stand together."""
+        whole = cls(posting.entry, schema.in_own_books(posting.lines()))
+        if not whole.has_entities:
+            return whole
+        return replace(whole, rows=whole.rows.take(keys.sort_order(whole._runs)))
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -74,6 +90,30 @@ class Outgoing:
         return np.asarray(self.rows["exponent"], np.int64)
 
     @property
+    def has_entities(self) -> bool:
+        """Whether any line of the whole posting has one."""
+        return schema.ENTITY in self.rows
+
+    @property
+    def pool_minor(self) -> Ints:
+        """Each line's cost and mark-up, in its pool's currency."""
+        return np.asarray(self.rows[schema.CHARGE], np.int64) if self.has_entities else self.minor
+
+    @property
+    def pool_exponents(self) -> Ints:
+        column = schema.POOL_EXPONENT if self.has_entities else "exponent"
+        return np.asarray(self.rows[column], np.int64)
+
+    @property
+    def pool_currencies(self) -> pa.Array:
+        return self.text(schema.POOL_CURRENCY if self.has_entities else "currency")
+
+    @property
+    def credits(self) -> Mask:
+        """The line that balances each run: the pool's credit or, in another entity, the due-to."""
+        return schema.of_kind(self.rows, "pool", "due_to")
+
+    @property
     def reversal(self) -> Mask:
         return np.asarray(self.rows["reversal"], bool)
 
@@ -85,16 +125,28 @@ class Outgoing:
 
     @cached_property
     def pool_offsets(self) -> Index:
-        """Where each pool's lines start, and where the last pool's end. A restated pool has two
-        runs of lines: its reversal, and then its new ones."""
-        run = keys.text(self.rows, "pool").codes.astype(np.int64) * 2 + self.reversal
-        return np.append(np.flatnonzero(np.diff(run, prepend=-1)), len(run))
+        """Where each run of lines starts, and where the last ends. A run balances: it is a pool's
+        reversal or its new lines, in one entity's books."""
+        return np.append(np.flatnonzero(np.diff(self._runs, prepend=-1)), len(self))
+
+    @property
+    def _runs(self) -> Index:
+        """For each line, a number that is its run's, and rises with the pool and the entity."""
+        pool = keys.text(self.rows, "pool").codes.astype(np.int64) * 2 + self.reversal
+        entity = keys.text(self.rows, schema.ENTITY)
+        order = np.cumsum(np.diff(pool, prepend=-1) != 0)
+        return np.asarray(order * (len(entity.categories) + 1) + entity.codes + 1)
 
     @cached_property
     def pools(self) -> pd.DataFrame:
         """The `pool`, `currency` and `reversal` of each run of lines. A restated pool has two."""
         first = self.rows[["pool", "currency", "reversal"]].take(self.pool_offsets[:-1])
         return first.astype({"pool": "str", "currency": "str"}).reset_index(drop=True)
+
+    @cached_property
+    def books(self) -> list[OwnBooks]:
+        """Those of each run of lines."""
+        return books_of(self.rows.take(self.pool_offsets[:-1]))
 
     @cached_property
     def refs(self) -> pa.Array:
@@ -106,9 +158,14 @@ class Outgoing:
         """As in "Allocation, IT 2026-11: North / BU-3 (Retail)". None starts with a user's text."""
         parts = [joined(" / ", self.text(name)).fill_null("") for name in self.dimensions]
         line = pc.replace_substring_regex(joined(*parts), "^ / ", ": ", max_replacements=1)
+        labels = self.text("kind", schema.LABELS.__getitem__)
+        if self.has_entities:
+            on = pc.if_else(schema.of_kind(self.rows, "markup"), " on charges to ", " ")
+            named = joined(labels, on, self.text(schema.COUNTERPARTY))
+            labels = pc.if_else(schema.of_kind(self.rows, *schema.INTERCOMPANY), named, labels)
         return joined(
             pc.if_else(self.reversal, "Reversal: ", "Correction: " if self.corrects else ""),
-            self.text("kind", schema.LABELS.__getitem__),
+            labels,
             ", ",
             self.text("pool"),
             f" {self.entry.period}",

@@ -56,14 +56,16 @@ def export_period(
     folder, history = local_folder(out), ledger.writable_history()
     _require_postings(history, calendar.checked(period))
     links = links_of(ledger, history, period)
-    booked = {code for each in links.values() for code in each.currencies}
+    booked = {books.currency for each in links.values() for books in each.books}
     if currency is not None and currency not in booked:
         raise UsageError(
             f"--currency, in {period}: {unknown('currency', currency, sorted(booked))}"
         )
     one_currency = (layout := settings.layout(format)) and not layout.currency_header
-    currency = currency or (project.file.currency if one_currency else None)
-    order = Order(period, format, folder, currency, again or replace, replace, reason.strip())
+    usual = project.file.currency if one_currency else None
+    order = Order(
+        period, format, folder, currency, again or replace, replace, reason.strip(), usual
+    )
 
     # The ledger's commit decides who delivers. The lock only keeps a second run from taking the
     # first one's hidden files for those of a run that was stopped.
@@ -89,12 +91,17 @@ def export_period(
 
     history = ledger.history()
     register = Register.of(history, format)
-    left = {c for id, each in links.items() for c in each.currencies if not register.last(id, c)}
+    left = {
+        books.currency
+        for id, each in links.items()
+        for books in each.books
+        if not (books.entity or order.takes(books) or register.last(id, books))
+    }
     warnings += dict.fromkeys(batches.warnings)
     warnings += [
         f"{format} has no currency column, so it takes one currency at a time. The {code} lines "
         f"stay due: export them with --currency {code}, and only into books kept in {code}."
-        for code in sorted(left - {currency} if one_currency else ())
+        for code in sorted(left if one_currency else ())
     ]
     return Exported(new, resumed, held, warnings, due_to(history, format))
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from typing import NamedTuple, Self
 
 from pydantic import BaseModel, ConfigDict
 
@@ -14,12 +14,21 @@ from tieout.ledger.store import Ledger
 MANIFEST = "export.json"
 
 
+class OwnBooks(NamedTuple):
+    """One entity's lines in one currency: what goes out of a posting whole, or not at all."""
+
+    currency: str
+    entity: str = ""
+    """Empty for lines that were posted without entities."""
+
+
 class _Kept(BaseModel):
     model_config = ConfigDict(frozen=True, defer_build=True)
 
 
 class Batch(_Kept):
-    """The currencies of one posting that went out together."""
+    """The currencies of one posting that went out together. Entities that went together each
+    have a batch, with the same number."""
 
     posting: str
     number: int = 1
@@ -27,14 +36,23 @@ class Batch(_Kept):
     currencies: list[str] | None = None
     """None if it is all of the posting's."""
     others: list[str] = []
-    """The posting's other currencies."""
+    """The posting's other currencies, of lines that have no entity."""
+    entity: str = ""
+    other_entities: list[OwnBooks] = []
+    """The posting's entities that did not go with it."""
     left_out: list[str] = []
     """Pools whose new lines never go: the format refuses them, and they have been reversed."""
     reversals_left_out: list[str] = []
     """Pools whose reversal never goes, because the lines that it takes back were left out."""
 
-    def has(self, currency: str) -> bool:
-        return self.currencies is None or currency in self.currencies
+    def has(self, books: OwnBooks) -> bool:
+        whole = self.currencies is None
+        return whole or (books.entity == self.entity and books.currency in (self.currencies or []))
+
+    @property
+    def rest(self) -> list[OwnBooks]:
+        """All of the posting that did not go with it."""
+        return sorted([*map(OwnBooks, self.others), *self.other_entities])
 
 
 class ExportDetail(Detail):
@@ -63,6 +81,7 @@ class ExportedFile(_Kept):
     lines: int
     currencies: list[str]
     sha256: str
+    entities: list[str] = []
 
 
 class Manifest(_Kept):
@@ -110,20 +129,20 @@ class Register:
     def add(self, sent: Sent) -> None:
         self.sent.setdefault(sent.batch.posting, []).append(sent)
 
-    def number(self, posting: str, others: list[str]) -> int:
-        """The number of the batch that had all but the same currencies, or else a new one."""
+    def number(self, posting: str, rest: list[OwnBooks]) -> int:
+        """The number of the batch that had all but the same lines, or else a new one."""
         batches = [each.batch for each in self.sent.get(posting, [])]
-        same = [each for each in batches if each.others == others]
+        same = [each for each in batches if each.rest == rest]
         return same[0].number if same else 1 + max((each.number for each in batches), default=0)
 
-    def last(self, posting: str, currency: str) -> Sent | None:
-        return next((s for s in self.sent.get(posting, [])[::-1] if s.batch.has(currency)), None)
+    def last(self, posting: str, books: OwnBooks) -> Sent | None:
+        return next((s for s in self.sent.get(posting, [])[::-1] if s.batch.has(books)), None)
 
-    def lacks(self, posting: str) -> list[str] | None:
-        """The currencies of a posting that have yet to go, or None if nothing of it has gone."""
+    def lacks(self, posting: str) -> list[OwnBooks] | None:
+        """What of a posting has yet to go, or None if nothing of it has gone."""
         if posting not in self.sent:
             return None
-        return [code for code in self.sent[posting][0].batch.others if not self.last(posting, code)]
+        return [each for each in self.sent[posting][0].batch.rest if not self.last(posting, each)]
 
 
 def exports(history: History, format: str | None = None) -> list[Entry]:
@@ -133,14 +152,15 @@ def exports(history: History, format: str | None = None) -> list[Entry]:
 
 
 def exports_of(
-    history: History, posting: str, pool: str, currency: str, reversal: bool
+    history: History, posting: str, pool: str, currency: str, reversal: bool, entity: str = ""
 ) -> list[Entry]:
-    """The exports that carried a pool's new lines in a posting, or its reversal there."""
+    """The exports that carried a pool's new lines in a posting, or its reversal there.
+    `currency` is that of the lines' own books, which are `entity`'s if they have one."""
     return [
         entry
         for entry in exports(history)
         for batch in ExportDetail.of(entry).batches
         if batch.posting == posting
-        and batch.has(currency)
+        and batch.has(OwnBooks(currency, entity))
         and pool not in (batch.reversals_left_out if reversal else batch.left_out)
     ]

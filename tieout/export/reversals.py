@@ -1,7 +1,9 @@
 """Which posting each reversal takes back."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
+from tieout.export.outgoing import Outgoing
+from tieout.export.register import OwnBooks
 from tieout.ledger.entries import Entry, History
 from tieout.ledger.store import Ledger
 
@@ -12,8 +14,8 @@ class Links:
 
     reverses: dict[str, Entry] = field(default_factory=dict)
     reversed_by: dict[str, Entry] = field(default_factory=dict)
-    currencies: set[str] = field(default_factory=set)
-    """Of its new lines and its reversals."""
+    books: set[OwnBooks] = field(default_factory=set)
+    """Those that its new lines and its reversals are in."""
 
 
 def links_of(ledger: Ledger, history: History, booked_in: str) -> dict[str, Links]:
@@ -21,14 +23,19 @@ def links_of(ledger: Ledger, history: History, booked_in: str) -> dict[str, Link
     links: dict[str, Links] = {}
     for period in {entry.period for entry in history.postings() if entry.booked_in == booked_in}:
         standing: dict[str, tuple[Entry, str]] = {}
+        has_entities = False
         for entry in history.postings(period):
             own, posting = Links(), ledger.posting(entry)
             links[entry.id] = own
             for pool in posting.taken_back:
                 own.reverses[pool], currency = standing.pop(pool)
-                own.currencies.add(currency)
+                own.books.add(OwnBooks(currency))
                 links[own.reverses[pool].id].reversed_by[pool] = entry
             pools = posting.pools[["pool", "currency"]]
             standing |= {pool: (entry, code) for pool, code in pools.itertuples(index=False)}
-            own.currencies.update(pools["currency"].unique())
+            own.books.update(map(OwnBooks, pools["currency"].unique()))
+            has_entities |= posting.books and bool(posting.record.settings.get("entities"))
+            if has_entities and own.books and entry.booked_in == booked_in:
+                # Only the lines say which entities a pool charges.
+                links[entry.id] = replace(own, books=set(Outgoing.of(posting).books))
     return {e.id: links[e.id] for e in history.postings() if e.booked_in == booked_in}

@@ -1,6 +1,6 @@
 """Fills a layout's templates from a posting's lines."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 
@@ -9,18 +9,22 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from tieout.export import figures
+from tieout.export.built_in import ENTITY_COLUMNS
 from tieout.export.csv_text import joined
 from tieout.export.layouts import AMOUNTS, NUMBERING, PLACEHOLDER, Layout
 from tieout.export.limits import Limits
 from tieout.export.outgoing import Outgoing, field_of
 from tieout_transforms.config.options import unknown
-from tieout_transforms.exact.integers import Index, Mask
+from tieout_transforms.exact.integers import Index, Ints, Mask
 from tieout_transforms.journal import schema
-from tieout_transforms.problems import UsageError, counted
+from tieout_transforms.problems import UsageError, counted, listed
 
 Fields = dict[str, Callable[[], pa.Array]]
 
-_OF_A_LINE = (*AMOUNTS, "account", "ref", "row", "description")
+_OF_A_LINE = (*AMOUNTS, "account", "ref", "row", "description", "pool_amount")
+_ENTITIES = {"legal_entity": schema.ENTITY, "counterparty": schema.COUNTERPARTY}
+"""The placeholders that name an entity, each with its column."""
 
 
 @dataclass(frozen=True)
@@ -44,6 +48,9 @@ class Templates:
             **dict.fromkeys([*AMOUNTS, *NUMBERING], ""),
         }
         return {
+            "pool_currency": lambda: posting.pool_currencies,
+            "pool_amount": lambda: self.written(posting.pool_minor, posting.pool_exponents),
+            **{name: partial(self._optional, name) for name in _ENTITIES},
             **{field_of(name): partial(self._optional, name) for name in self._optional_names},
             "ref": lambda: posting.refs,
             "description": lambda: posting.descriptions,
@@ -51,6 +58,14 @@ class Templates:
             **{name: partial(posting.text, name) for name in ("pool", "currency", "kind")},
             **{name: partial(posting.constant, value) for name, value in constants.items()},
         }
+
+    def written(self, minor: Ints, exponents: Ints) -> pa.Array:
+        return pc.replace_substring(figures.as_plain(minor, exponents), ".", self.layout.decimal)
+
+    @property
+    def has_pool_amount(self) -> bool:
+        """Without entities, a dimension may have that name."""
+        return "pool_amount" not in self._optional_names
 
     def filled(self, header: str, fields: Fields | None = None) -> pa.Array:
         """A column's cell for each line, or for each row that `fields` has."""
@@ -83,9 +98,30 @@ class Templates:
                 )
 
     def warnings(self) -> list[str]:
-        """Names the other new lines that leave a placeholder empty. A pool's credit always does."""
+        return [*self._empty_cells(), *self._entities_alike()]
+
+    def _entities_alike(self) -> Iterator[str]:
+        """The vendor's column for the entity may still hold what was right for one company."""
+        posting, header = self.posting, ENTITY_COLUMNS.get(self.name)
+        if not (posting.has_entities and header in self.layout.columns):
+            return
+        self.check()
+        pairs = pa.table({"cell": self.filled(header), "entity": posting.text(schema.ENTITY)})
+        pairs = pairs.filter(self.fills([header]) & ~posting.reversal).drop_null()
+        for cell, names in pairs.to_pandas().groupby("cell")["entity"].unique().items():
+            if len(names) > 1:
+                yield (
+                    f"{listed(sorted(names))} have the same {header!r}, {cell!r}. If each has "
+                    "books of its own, put {legal_entity} there under "
+                    f"[export.layouts.{self.name}], and export with --replace before you import."
+                )
+
+    def _empty_cells(self) -> list[str]:
+        """Names the other new lines that leave a placeholder empty. A pool's credit always does,
+        as does a line between entities."""
         own = [each for each in self.layout.columns if each not in self.layout.shared_headers]
-        new = {name: rows & ~self.posting.reversal for name, rows in self._lacking(own).items()}
+        excused = self.posting.reversal | schema.of_kind(self.posting.rows, *schema.INTERCOMPANY)
+        new = {name: rows & ~excused for name, rows in self._lacking(own).items()}
         return [
             f"{self.posting.place(int(lacking.argmax()))} has no {name!r}, so {{{field_of(name)}}} "
             f"is empty on {counted(int(lacking.sum()), 'line')}. To fill it, or to say that empty "
@@ -103,7 +139,7 @@ class Templates:
         leads = np.zeros(len(posting), np.int64)
         if not headers:
             return leads
-        placed = np.flatnonzero(self.fills(headers) & ~self._credits)
+        placed = np.flatnonzero(self.fills(headers) & ~posting.credits)
         cells = pd.DataFrame(
             {each: self.filled(each).dictionary_encode().indices for each in headers}
         )
@@ -136,14 +172,13 @@ class Templates:
         own = [*self.layout.formerly, *self.layout.defaults]
         return list(dict.fromkeys(["name", *self.dimensions, *self.posting.dimensions, *own]))
 
-    @property
-    def _credits(self) -> Mask:
-        return schema.credits(self.posting.rows)
-
     def _optional(self, name: str) -> pa.Array:
         former = self.posting.text(self.layout.formerly.get(name, name))
         default = pa.scalar(self.layout.defaults.get(name), pa.string())
-        return pc.coalesce(self.posting.text(name), former, default)
+        own = self.posting.text(name)
+        if name in _ENTITIES:
+            own = pc.coalesce(self.posting.text(_ENTITIES[name], self.layout.entity), own)
+        return pc.coalesce(own, former, default)
 
     def _named(self, headers: list[str]) -> list[str]:
         used = {name for each in headers for name in PLACEHOLDER.findall(self.layout.columns[each])}
@@ -151,7 +186,7 @@ class Templates:
 
     def _lacking(self, headers: list[str]) -> dict[str, Mask]:
         """By what the columns name, the lines that go out and lack it, other than credits."""
-        going = (self.posting.minor != 0) & ~self._credits
+        going = (self.posting.minor != 0) & ~self.posting.credits
         return {n: going & np.asarray(self._optional(n).is_null()) for n in self._named(headers)}
 
     def _refuse(self, failing: Mask, fault: str, limit: str) -> None:

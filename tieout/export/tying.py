@@ -13,6 +13,7 @@ from tieout.export import figures
 from tieout.export.outgoing import Outgoing
 from tieout_transforms.exact import integers, keys, money
 from tieout_transforms.exact.integers import Index, Ints
+from tieout_transforms.journal.schema import ENTITY
 from tieout_transforms.problems import Refused
 
 
@@ -31,6 +32,10 @@ class ReadBack:
     of_journal: Sequence[pa.Array] = ()
     """Columns that must be the same on every row of a journal."""
     of_file: Sequence[pa.Array] = ()
+    one_entity: bool = False
+    """Whether the general ledger will take the whole file into one entity's books."""
+    pool_amounts: pa.Array | None = None
+    """As `amounts`, in each pool's currency, if the file has those."""
 
 
 class ExportFormat(Protocol):
@@ -48,16 +53,21 @@ def tie(
     posting: Outgoing, format: ExportFormat, files: Iterable[tuple[str, bytes]]
 ) -> dict[str, Index]:
     """Gives the line of each row of each file. Refuses unless every journal balances in one
-    currency, and the files together give each of the ledger's lines its amount, account and
-    dimensions."""
+    currency and entity, and the files together give each of the ledger's lines its amounts,
+    account and dimensions."""
     cells = format.cells(posting)
     currency, exponents = keys.text(posting.rows, "currency").codes, posting.exponents
+    entity = keys.text(posting.rows, ENTITY).codes
     found: dict[str, tuple[Index, Ints]] = {}
+    in_pool: list[tuple[Index, Ints]] = []
     for name, content in files:
         try:
             rows = format.read(posting, content)
             lines = _lines(posting, name, rows.refs)
             minor = figures.in_minor(rows.amounts, exponents[lines])
+            if rows.pool_amounts is not None:
+                pool_minor = figures.in_minor(rows.pool_amounts, posting.pool_exponents[lines])
+                in_pool.append((lines, pool_minor))
         except (pa.ArrowException, UnicodeDecodeError) as error:
             _refuse(f"{name} cannot be read ({error})")
         for what, wanted in cells.items():
@@ -66,6 +76,10 @@ def tie(
                 _refuse(f"{posting.place(wrong)} has the wrong {what} in {name}")
         journals = np.asarray(rows.journals.dictionary_encode().indices, np.int64)
         first = np.unique(journals, return_index=True)[1]
+        if (entity[lines] != entity[lines[first]][journals]).any():
+            _refuse(f"a journal in {name} mixes entities")
+        if rows.one_entity and len(pd.unique(entity[lines])) > 1:
+            _refuse(f"{name} mixes entities")
         if (currency[lines] != currency[lines[first]][journals]).any():
             _refuse(f"a journal in {name} mixes currencies")
         if any(pc.equal(each, each.take(first[journals])).false_count for each in rows.of_journal):
@@ -86,6 +100,11 @@ def tie(
     for line in np.flatnonzero(exported != posted).tolist():
         theirs, ours = (money.shown(each[line], exponents[line]) for each in (exported, posted))
         _refuse(f"{posting.place(line)} is {ours} in the ledger and {theirs} in the files")
+    if in_pool:
+        lines, minor = map(np.concatenate, zip(*in_pool, strict=True))
+        wrong = integers.sums_by(minor, lines, len(posting)) != posting.pool_minor
+        for line in lines[wrong[lines]].tolist():
+            _refuse(f"{posting.place(line)} has the wrong pool_amount in the files")
     return {name: rows for name, (rows, _) in found.items()}
 
 

@@ -1,5 +1,6 @@
 """The one writer of every vendor layout."""
 
+import hashlib
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -16,8 +17,7 @@ from tieout.export.limits import Limits
 from tieout.export.outgoing import Outgoing
 from tieout.export.templates import Fields, Templates
 from tieout.export.tying import ReadBack
-from tieout_transforms.exact.integers import Index, Ints
-from tieout_transforms.journal import schema
+from tieout_transforms.exact.integers import Index
 
 
 @dataclass(frozen=True)
@@ -42,11 +42,11 @@ class Vendor:
         rows = csv_text.rows(self._columns(templates, files), self.layout.delimiter)
         start = 1
         for journals in files:
-            size, code = sum(map(len, journals)), journals[0].currency
+            size, code = sum(map(len, journals)), journals[0].books.currency
             # A project can make up a currency, and its code must not choose a path.
             currency = f"-{code}" if re.fullmatch("[A-Z0-9]{1,12}", code) else ""
             content = csv_text.content(rows[:1], rows[start : start + size])
-            yield f"-{next(self.file_numbers):03d}{currency}.csv", content
+            yield f"-{next(self.file_numbers):03d}{_whose(journals)}{currency}.csv", content
             start += size
 
     def read(self, posting: Outgoing, content: bytes) -> ReadBack:
@@ -56,12 +56,16 @@ class Vendor:
         def first(*fields: str) -> pa.Array | None:
             return next((columns[header] for header in layout.headers_with(*fields)), None)
 
+        def parsed(cells: pa.Array) -> pa.Array:
+            return figures.parsed(pc.replace_substring(cells, layout.decimal, "."))
+
         def amounts(field: str) -> pa.Array:
-            return figures.parsed(pc.replace_substring(first(field), layout.decimal, "."))
+            return parsed(first(field))
 
         signed = first("amount") is not None
         net = amounts("amount") if signed else figures.net(amounts("debit"), amounts("credit"))
         journals = first("journal", "narration")
+        in_pool = self.templates(posting).has_pool_amount and layout.header_of("pool_amount")
         return ReadBack(
             pa.repeat("", len(net)) if journals is None else journals,
             first("ref"),
@@ -69,11 +73,13 @@ class Vendor:
             {name: columns[header] for header, name in self._tied().items()},
             [columns[header] for header in layout.journal_columns],
             [columns[header] for header in layout.file_columns],
+            one_entity=not layout.mixes_entities,
+            pool_amounts=parsed(columns[in_pool]) if in_pool else None,
         )
 
     def cells(self, posting: Outgoing) -> dict[str, pa.Array]:
         templates, shared = self.templates(posting), self.layout.shared_headers
-        own = templates.fills(shared) & ~schema.credits(posting.rows)
+        own = templates.fills(shared) & ~posting.credits
         cells = {header: templates.filled(header) for header in self._tied()}
         for header in cells.keys() & shared:
             cells[header] = pc.if_else(own, cells[header], None)
@@ -81,14 +87,15 @@ class Vendor:
 
     def _tied(self) -> dict[str, str]:
         """The headers whose cells are compared when read back, each with its name in a message."""
-        layout, numbered = self.layout, self.layout.headers_with(*NUMBERING)
+        layout, numbered = self.layout, self.layout.headers_with(*NUMBERING, "pool_amount")
         names = {layout.headers_with("account")[0]: "account"}
         names |= {layout.currency_header: "currency"} if layout.currency_header else {}
         others = [each for each in layout.coding_headers if each not in (*names, *numbered)]
         return names | {header: repr(header) for header in others}
 
     def _filed(self, templates: Templates) -> list[list[splitting.Journal]]:
-        """Each file's journals. They agree in their currency, and in the file's own columns."""
+        """Each file's journals. They agree in their currency, in the file's own columns and,
+        unless a column names it, in their entity."""
         layout = self.layout
         in_file = layout.file_lines and layout.file_lines - 1
         most = min(filter(None, [in_file, layout.journal_lines]), default=None)
@@ -97,9 +104,11 @@ class Vendor:
         if not naming or naming.intersection(layout.file_columns):
             return [[each] for each in journals]  # nothing in a file could tell two apart
         cells = [templates.filled(header) for header in layout.file_columns]
-        alike: dict[tuple[str, ...], list[splitting.Journal]] = {}
+        alike: dict[tuple[object, ...], list[splitting.Journal]] = {}
         for each in journals:
-            key = each.currency, *(column[each.lead].as_py() for column in cells)
+            currency, entity = each.books
+            whose = bool(entity) if layout.mixes_entities else entity
+            key = currency, whose, *(column[each.lead].as_py() for column in cells)
             alike.setdefault(key, []).append(each)
         return [file for same in alike.values() for file in splitting.packed(same, in_file)]
 
@@ -114,24 +123,27 @@ class Vendor:
         owner = np.repeat(np.arange(len(journals)), list(map(len, journals)))
         ids = [posting.journal_id(next(self.journal_numbers)) for _ in journals]
         narrations = [
-            f"{posting.title(each.reversal)}, {each.currency} ({name})"
+            f"{posting.title(each.reversal)}, {', '.join(filter(None, each.books[::-1]))} ({name})"
             for each, name in zip(journals, ids, strict=True)
         ]
         rows = np.concatenate([np.arange(1, sum(map(len, file)) + 1) for file in files])
         limits = Limits(self.name, layout, posting, lines)
         units, decimals = limits.held(minor)
 
-        def written(values: Ints) -> pa.Array:
-            return pc.replace_substring(figures.as_plain(values, decimals), ".", layout.decimal)
-
-        sides = figures.sides(minor, written(np.abs(units)))
+        sides = figures.sides(minor, templates.written(np.abs(units), decimals))
         placed: Fields = {
             "journal": lambda: pa.array(ids).take(owner),
             "narration": lambda: pa.array(narrations).take(owner),
             "row": lambda: pa.array(rows).cast(pa.string()),
-            "amount": partial(written, units),
+            "amount": partial(templates.written, units, decimals),
             **{side: partial(sides.get, side) for side in sides},
         }
+        numbers = [f"{{{name}}}" for name in AMOUNTS]
+        if templates.has_pool_amount:
+            numbers.append("{pool_amount}")
+            placed["pool_amount"] = lambda: templates.written(
+                splitting.pool_amounts(posting, journals), posting.pool_exponents[lines]
+            )
 
         def taken(positions: Index) -> Fields:
             return {
@@ -145,6 +157,17 @@ class Vendor:
             for header in layout.columns
         }
         for header, cells in columns.items():
-            if header not in layout.headers_with(*AMOUNTS):
+            if layout.columns[header] not in numbers:
                 limits.check_text(header, cells)
         return columns
+
+
+def _whose(journals: list[splitting.Journal]) -> str:
+    """For a file's name, its one entity. A name that any file system could trip on keeps its
+    plain letters and digits, and gets a hash to tell it from others."""
+    entity, *others = {each.books.entity for each in journals}
+    if others or not entity:
+        return ""
+    plain = "-".join(re.findall("[A-Za-z0-9_]+", entity))[:32]
+    digest = "" if plain == entity else hashlib.sha256(entity.encode()).hexdigest()[:8]
+    return "".join(f"-{each}" for each in (plain, digest) if each)

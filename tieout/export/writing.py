@@ -17,6 +17,7 @@ from tieout.export.vendor import Vendor
 from tieout.ledger.entries import Entry, History
 from tieout.project.file import Project
 from tieout_transforms.exact import keys
+from tieout_transforms.journal.schema import ENTITY
 
 
 class Writer:
@@ -73,6 +74,7 @@ class Writer:
                 lines=len(lines),
                 currencies=sorted(keys.used(keys.text(posting.rows, "currency")[lines])),
                 sha256=hashes[name],
+                entities=sorted(keys.used(keys.text(posting.rows, ENTITY)[lines])),
             )
             for name, lines in tied.items()
         ]

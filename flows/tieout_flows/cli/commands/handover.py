@@ -43,7 +43,8 @@ def export(
         str | None,
         typer.Option(
             metavar="CODE",
-            help="Only this currency. Default: all, or the project's if files cannot name one.",
+            help="Only this currency. Default: all, or the project's if files cannot name one "
+            "and are not an entity's.",
         ),
     ] = None,
     again: Annotated[
@@ -70,6 +71,8 @@ def export(
             raise
     deliveries = [*done.resumed, *filter(None, [done.new])]
     rows = [row for each in deliveries for row in _rows(each)]
+    if not any(row["entities"] for row in rows):
+        rows = [{k: v for k, v in row.items() if k != "entities"} for row in rows]
     warnings = [Problem(each) for each in (*done.warnings, *(due.sentence for due in done.due))]
     detail = ExportDetail.of(done.new.entry) if done.new else None
     if format == Format.json:
@@ -86,7 +89,8 @@ def export(
             }
         )
     elif format == Format.csv:
-        output.write_csv(["file", "posting", "lines", "currencies", "repeat", "sha256"], rows, [])
+        columns = ["file", "posting", "lines", "currencies", "repeat", "sha256"]
+        output.write_csv(list(rows[0]) if rows else columns, rows, [])
     else:
         output.write_rows([{k: v for k, v in row.items() if k != "sha256"} for row in rows], format)
 
@@ -125,6 +129,7 @@ def _rows(delivered: "Delivered") -> list[dict[str, Any]]:
             "file": str(delivered.folder / each.name),
             "posting": each.posting,
             "lines": each.lines,
+            "entities": each.entities,
             "currencies": each.currencies,
             "repeat": each.posting in repeated,
             "sha256": each.sha256,
