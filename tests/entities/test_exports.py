@@ -226,6 +226,14 @@ def test_the_columns_of_charges_between_entities(books, format):
     ]
 
 
+def test_each_reference_leads_back_to_its_line(books):
+    closed(write(books, TWO_IN_DOLLARS))
+    restated(write(books))
+    for row in imported("xero", export(books, "xero")):
+        found = tieout.open(books.root).explain(ref=row.ref)
+        assert (found.line["entity"], found.line["account"]) == (row.entity, row.account)
+
+
 def test_a_project_without_entities_has_no_word_of_them(books):
     closed(books.month({"IT": (1, {"A": 1})}))
     for format in ("csv", "beancount", "netsuite"):
