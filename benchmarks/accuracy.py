@@ -9,7 +9,7 @@ from tieout_transforms.config import calendar
 
 WEIGHTS = ["proportional", "equal", "structural", "variance", "history", "mint"]
 CASES = {
-    "PBS tree": (public_data.pbs, calendar.between("2006-07", "2008-06")),
+    "PBS tree": (public_data.pbs, calendar.MONTHS.between("2006-07", "2008-06")),
     "Outlays tree": (public_data.outlays_tree, [f"{year}-09" for year in range(2006, 2016)]),
     "Outlays grid": (public_data.outlays_grid, [f"{year}-09" for year in range(2006, 2016)]),
 }

@@ -60,7 +60,7 @@ class Books:
     @property
     def project(self) -> Project:
         """As its file is now. While that is the same, what was read of the inputs is kept."""
-        if (now := Project.load(self.root)).file != self._project.file:
+        if not self._project.is_current(now := Project.load(self.root)):
             self._project = now
         return self._project
 
@@ -154,7 +154,7 @@ class Books:
         """Closes every month in order. A refused month is returned as such, and the rest go on."""
         from tieout.close.ranges import close_each, requests_for, stays_reversed
 
-        requests = requests_for(first, last, restate, reason, preview)
+        requests = requests_for(self.project.calendar, first, last, restate, reason, preview)
         is_skipped = partial(stays_reversed, self.project.ledger)
         return list(close_each(requests, partial(self.run, post=not preview), is_skipped))
 
@@ -250,7 +250,13 @@ class Books:
             project.readers, project.file.dimensions, Request(period, book_in=book_in)
         )
         entry = controls.reverse(
-            project.ledger, period, reason, book_in, closed=closed, allow_closed=allow_closed
+            project.ledger,
+            period,
+            reason,
+            book_in,
+            calendar=project.calendar,
+            closed=closed,
+            allow_closed=allow_closed,
         )
         if entry:
             report.refresh(project, period, entry.booked_in)
@@ -262,7 +268,7 @@ class Books:
         from tieout.ledger import controls
 
         project = self.project
-        entry = controls.lock(project.ledger, calendar.checked(period), reason, incomplete)
+        entry = controls.lock(project.ledger, period, reason, incomplete, project.calendar)
         history, warnings = project.ledger.history(), passed_over(entry) if entry else []
         if entry and not any(each.period >= period for each in history.postings()):
             warnings.append(f"Nothing has been posted for {period} yet.")
@@ -276,7 +282,7 @@ class Books:
         from tieout.ledger import controls
 
         project = self.project
-        entry = controls.unlock(project.ledger, calendar.checked(period), reason)
+        entry = controls.unlock(project.ledger, period, reason, project.calendar)
         report.refresh(project)
         return entry
 
@@ -299,7 +305,7 @@ class Books:
 
         project = self.project
         holdings = {name: holding(each) for name, each in project.settings.stacks.items()}
-        tried = leave_each_out(project, calendar.checked(period)) if period else ()
+        tried = leave_each_out(project, project.calendar.checked(period)) if period else ()
         return StackReview(holdings, list(tried))
 
     def compare(
@@ -316,11 +322,14 @@ class Books:
         from tieout.trials.comparison import chosen_stacks, compare, models_of
 
         project, last = self.project, last or first
-        if calendar.checked(last) < calendar.checked(first):
+        if project.calendar.checked(last) < project.calendar.checked(first):
             raise UsageError(f"{last} is before {first}. Give the earlier month first.")
         stacks = chosen_stacks(project, _names(stack), built_in)
         return compare(
-            models_of(project, allocations), calendar.between(first, last), stacks, _names(pool)
+            models_of(project, allocations),
+            project.calendar.between(first, last),
+            stacks,
+            _names(pool),
         )
 
 

@@ -12,7 +12,6 @@ from tieout.ledger.entries import Entry
 from tieout.ledger.record import Record, checks_of
 from tieout.project.file import Project
 from tieout_expectations.checks import Check, problems_of
-from tieout_transforms.config import calendar
 from tieout_transforms.exact import keys
 from tieout_transforms.journal.for_users import lines_frame, pools_frame
 from tieout_transforms.problems import Problem, Refused
@@ -86,7 +85,7 @@ def period_states(project: Project) -> list[PeriodState]:
     history = project.ledger.history()
     months, unexported = history.months(), due(project, history)
     states = []
-    for period in calendar.between(min(months), max(months)) if months else []:
+    for period in project.calendar.spanning(months):
         postings = history.postings(period)
         position = Position.after(postings)
         states.append(

@@ -56,7 +56,7 @@ def hierarchy(groups, leaves, months=36):
     errors += dice.normal(0, 0.002, errors.shape) * actual
     errors[:-1] -= errors[:-1].mean(axis=0)
     dated = pd.DataFrame(
-        {"period": calendar.between(calendar.shifted(PERIOD, -months), PERIOD)}
+        {"period": calendar.MONTHS.between(calendar.shifted(PERIOD, -months), PERIOD)}
     ).merge(keys, "cross")
     actuals = dated.assign(amount=actual.ravel())
     arguments = {

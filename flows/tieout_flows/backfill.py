@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, nullcontext
 from dataclasses import asdict, dataclass
-from functools import cached_property
 from importlib.util import find_spec
 
 from prefect import flow, get_run_logger
@@ -33,14 +32,15 @@ class Backfill:
     dask: str | None = None
 
     def __post_init__(self) -> None:
-        if self.requests and self.workers and self.dask:
+        if self.workers and self.dask:
             raise UsageError("--workers starts a cluster and --dask joins one. Give only one.")
         if (self.workers or self.dask) and not find_spec("prefect_dask"):
             raise UsageError("--workers and --dask need Dask. Install Tieout's `dask` extra.")
 
-    @cached_property
-    def requests(self) -> list[Request]:
-        return requests_for(self.first, self.last, self.restate, self.reason, self.preview)
+    def requests(self, books: Books) -> list[Request]:
+        return requests_for(
+            books.project.calendar, self.first, self.last, self.restate, self.reason, self.preview
+        )
 
     def months(self, books: Books) -> Iterator[CloseSummary]:
         """Does the work, a period at a time. A preview needs no Prefect server."""
@@ -54,16 +54,18 @@ class Backfill:
                 return tracked_close(books, request, prepared)
             return books.run(request, post=False, prepared=prepared and prepared(request))
 
+        with self._notifying(books):
+            requests = self.requests(books)
         with ExitStack() as stack:
             prepared: Prepared | None = None
-            wanted = [r for r in self.requests if (self.workers or self.dask) and not is_skipped(r)]
+            wanted = [r for r in requests if (self.workers or self.dask) and not is_skipped(r)]
             if wanted:
                 from tieout_flows.runtime.cluster import preparing
 
                 with self._notifying(books):
                     cluster = preparing(books.project, wanted, self.workers, self.dask)
                     prepared = stack.enter_context(cluster).take
-            yield from close_each(self.requests, close, is_skipped)
+            yield from close_each(requests, close, is_skipped)
 
     def _notifying(self, books: Books) -> AbstractContextManager[None]:
         """For faults outside a close, which gives notice of its own."""

@@ -24,7 +24,7 @@ from tieout_flows.schedule.timetable import Timetable
 from tieout_transforms.config import calendar
 
 pytestmark = pytest.mark.slow
-MONTHS = calendar.between("2026-01", "2026-07")
+MONTHS = calendar.MONTHS.between("2026-01", "2026-07")
 
 
 @pytest.fixture(scope="module")

@@ -12,6 +12,7 @@ import pyarrow.parquet as pq
 from tieout.project.input_table import InputOptions
 from tieout.reading.on_disk import FileReader
 from tieout.reading.shape import Conventions, InputShape
+from tieout_transforms.config.calendar import Calendar
 from tieout_transforms.inputs.tables import Table
 
 NOVEMBER = "2026-11"
@@ -59,7 +60,9 @@ def reader(
 ) -> FileReader:
     root = root or path.parent
     source = InputOptions.model_validate({"path": path.relative_to(root).as_posix(), **settings})
-    conventions = Conventions(dimensions, currency, timezone, year_starts)
+    conventions = Conventions(
+        dimensions, currency, timezone, year_starts, calendar=Calendar(year_starts=year_starts or 1)
+    )
     return FileReader(InputShape(name, source, conventions), root)
 
 

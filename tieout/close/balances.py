@@ -11,7 +11,7 @@ import pandas as pd
 from tieout.ledger.entries import History
 from tieout.ledger.standing import Standing
 from tieout.ledger.store import Ledger
-from tieout_transforms.config import calendar
+from tieout_transforms.config.calendar import Calendar
 from tieout_transforms.exact import keys, money
 from tieout_transforms.inputs.book import BALANCES
 from tieout_transforms.problems import Problem
@@ -37,13 +37,14 @@ class Balances:
 
 
 def broken_before(
-    booked: Balances, ledger: Ledger, history: History, year_starts: int
+    booked: Balances, ledger: Ledger, history: History, calendar: Calendar
 ) -> list[Problem]:
     """The breaks between the start of the last fiscal year and the pools about to be booked."""
     if not any(_OPENING in pools and len(pools) for pools, _ in booked.parts):
         return []
-    first = calendar.shifted(calendar.first_of_year(booked.period, year_starts), -12)
-    periods = calendar.between(first, booked.period)[:-1]
+    year = calendar.year_to(booked.period)
+    last = calendar.numbered_before(year[0])
+    periods = [*(calendar.year_to(last) if last else []), *year[:-1]]
     chain = [*(Balances.standing(ledger.standing(each, history)) for each in periods), booked]
     for before, after in pairwise(chain):
         remedy = f"{_restate(after.period)} before any later period."
@@ -51,34 +52,40 @@ def broken_before(
             remedy = (
                 f"{_restate(before.period)} first, or put back the file that it was posted from."
             )
-        if found := list(_breaks(before, after, year_starts, remedy)):
+        if found := list(_breaks(before, after, calendar, remedy)):
             return found
     return []
 
 
 def broken_after(
-    booked: Balances, ledger: Ledger, history: History, year_starts: int
+    booked: Balances, ledger: Ledger, history: History, calendar: Calendar
 ) -> list[Problem]:
     """The breaks that booking these pools would leave between them and the next period."""
-    after = Balances.standing(ledger.standing(calendar.shifted(booked.period, 1), history))
+    if (period := calendar.numbered_after(booked.period)) is None:
+        return []
+    after = Balances.standing(ledger.standing(period, history))
     remedy = f"{_restate(after.period)} next: no later period closes until then."
-    return list(_breaks(booked, after, year_starts, remedy))
+    return list(_breaks(booked, after, calendar, remedy))
 
 
-def remapped(booked: Balances, ledger: Ledger, history: History, year_starts: int) -> list[Problem]:
+def remapped(
+    booked: Balances, ledger: Ledger, history: History, calendar: Calendar
+) -> list[Problem]:
     """The pools that open on another balance only because their accounts are now others."""
-    before = Balances.standing(ledger.standing(calendar.shifted(booked.period, -1), history))
+    if (period := calendar.numbered_before(booked.period)) is None:
+        return []
+    before = Balances.standing(ledger.standing(period, history))
     words = (
         f"The file is the same, so the settings have changed. They apply from {booked.period} on; "
         "restate the earlier periods if they should apply there too."
     )
-    return list(_breaks(before, booked, year_starts, words, same_files=True))
+    return list(_breaks(before, booked, calendar, words, same_files=True))
 
 
 def _breaks(
-    before: Balances, after: Balances, year_starts: int, remedy: str, *, same_files: bool = False
+    before: Balances, after: Balances, calendar: Calendar, remedy: str, *, same_files: bool = False
 ) -> Iterator[Problem]:
-    if after.period == calendar.first_of_year(after.period, year_starts):
+    if calendar.year_to(after.period) == [after.period]:
         return
     for (earlier, then), (later, now) in product(before.parts, after.parts):
         # Where both read the very same file, no invoice can have come between them.

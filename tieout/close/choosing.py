@@ -8,7 +8,6 @@ from tieout.close.request import Request
 from tieout.ledger.standing import Posted
 from tieout.ledger.store import Ledger
 from tieout_transforms.cascade.order import named_arcs, reached
-from tieout_transforms.config import calendar
 from tieout_transforms.config.options import unknown
 from tieout_transforms.config.settings import Settings
 from tieout_transforms.exact import keys
@@ -19,7 +18,12 @@ from tieout_transforms.problems import Refused, UsageError
 
 
 def chosen_inputs(
-    inputs: Inputs, settings: Settings, request: Request, posted: Posted, ledger: Ledger | None
+    inputs: Inputs,
+    settings: Settings,
+    request: Request,
+    posted: Posted,
+    ledger: Ledger | None,
+    before: str | None,
 ) -> Inputs:
     """In a cascade, the posted pools that charge chosen ones stay in, to be found unchanged."""
     present, standing = inputs.pools().tolist(), posted.pools["pool"].tolist()
@@ -30,7 +34,7 @@ def chosen_inputs(
         book = assemble(inputs, settings)
         arcs += named_arcs(book)
         charged = keys.used(keys.text(book.lines.rows, RECEIVED_BY)).tolist()
-    known = sorted({*present, *standing, *charged, *_awaited(inputs, request, ledger)})
+    known = sorted({*present, *standing, *charged, *_awaited(inputs, request, ledger, before)})
     _refuse_slips(request, known)
     chosen = set(filter(request.covers, known))
     needed = set[str]()
@@ -41,14 +45,16 @@ def chosen_inputs(
     return inputs.without(set(known) - chosen - staying)
 
 
-def _awaited(inputs: Inputs, request: Request, ledger: Ledger | None) -> list[str]:
+def _awaited(
+    inputs: Inputs, request: Request, ledger: Ledger | None, earlier: str | None
+) -> list[str]:
     """The pools that are outstanding, and those of the month before that the run leaves out. A
     late pool may have no row in any file yet."""
     before, outstanding = inputs.last.pools().tolist() if inputs.last else [], []
     if ledger and request.is_partial:
         outstanding = ledger.standing(request.period).position.outstanding
-    if ledger and request.excepted:
-        standing = ledger.standing(calendar.shifted(request.period, -1))
+    if ledger and earlier and request.excepted:
+        standing = ledger.standing(earlier)
         with suppress(Refused):  # `verify` reports the damage, which is not this month's
             before += [*standing.position.outstanding, *standing.pools["pool"]]
     return [*outstanding, *(pool for pool in before if keys.matches(pool, request.excepted))]

@@ -13,7 +13,7 @@ from tieout.ledger.store import Ledger
 from tieout.reading.driver_table import driver_table
 from tieout.reading.reader import Reader
 from tieout.reading.year_to_date import with_idle_pools
-from tieout_transforms.config import calendar
+from tieout_transforms.config.calendar import Calendar
 from tieout_transforms.config.settings import Settings
 from tieout_transforms.exact import keys
 from tieout_transforms.inputs.actuals import without_a_line
@@ -29,21 +29,26 @@ Readers = Mapping[str, Reader]
 
 
 def gather(
-    readers: Readers, settings: Settings, request: Request, posted: Posted, ledger: Ledger | None
+    readers: Readers,
+    settings: Settings,
+    calendar: Calendar,
+    request: Request,
+    posted: Posted,
+    ledger: Ledger | None,
 ) -> Inputs:
     """The inputs of the pools that a run asks for."""
     # In a cascade, any pool may turn out to be needed.
     covers = (lambda _: True) if settings.cascade else request.covers
     inputs = read_inputs(readers, settings, request.period, covers, late=bool(request.excepted))
-    last = month_before(readers, settings, request.period)
-    if last is None and ledger:
+    before = calendar.before(request.period)
+    last = earlier_inputs(readers, settings, before)
+    if last is None and ledger and before:
         # They only inform warnings, and `verify` reports any damage.
         with suppress(Refused):
-            before = ledger.standing(calendar.shifted(request.period, -1))
-            last = before.inputs("allocations", "pools")
+            last = ledger.standing(before).inputs("allocations", "pools")
     inputs = replace(inputs, last=last)
     if request.is_partial or request.accept:
-        return chosen_inputs(inputs, settings, request, posted, ledger)
+        return chosen_inputs(inputs, settings, request, posted, ledger, before)
     return inputs
 
 
@@ -78,8 +83,10 @@ def with_history(
     return replace(inputs, tables={**inputs.tables, **_history(readers, inputs, settings, covers)})
 
 
-def month_before(readers: Readers, settings: Settings, period: str) -> Inputs | None:
-    before = calendar.shifted(period, -1)
+def earlier_inputs(readers: Readers, settings: Settings, before: str | None) -> Inputs | None:
+    """The lines and totals of the period before, if there is one and it can be read."""
+    if before is None:
+        return None
     with suppress(UsageError):  # two stacks that claim one of its pools are that month's fault
         tables = _tables(readers, settings, before, ["allocations", "pools"], lambda _: True)
         lines = tables.get("allocations")
@@ -138,7 +145,9 @@ def _history(
     wanted = pd.Series([depths[name] for name in settings.assign(names, inputs.period)], names)
     wanted = wanted[wanted > 0]
     wanted = wanted.loc[list(filter(covers, wanted.index))]
-    earlier = [each for each in readers["actuals"].periods() if each < inputs.period]
+    calendar, dated = readers["actuals"].calendar, readers["actuals"].periods()
+    earlier = [each for each in dated if each < inputs.period and not calendar.is_adjustment(each)]
+    earlier = list(filter(calendar.has, earlier)) if calendar.is_fiscal else earlier
     if len(wanted) and not earlier:
         # Reading any period says why, if the actuals are missing or cannot be read.
         return {"past_actuals": readers["actuals"].read([inputs.period]).of_pools([])}

@@ -2,15 +2,16 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from datetime import date
+from datetime import date, timedelta
 from typing import TYPE_CHECKING
 
 import pandas as pd
 
+from tieout.ledger.details import Position
 from tieout.ledger.entries import History
 from tieout.ledger.standing import Standing
 from tieout_expectations.checks import MOST_PROBLEMS
-from tieout_transforms.config import calendar
+from tieout_transforms.config.calendar import MONTHS, Calendar
 from tieout_transforms.exact import keys
 from tieout_transforms.problems import Problem, listed
 
@@ -22,8 +23,8 @@ if TYPE_CHECKING:
 class Controls:
     """What the project says that bears on them."""
 
+    calendar: Calendar
     first_period: str | None = None
-    year_starts: int | None = None
     closed_units: pd.DataFrame | None = None
     """The keys of the units that have closed by the period that the plan is booked in."""
 
@@ -40,6 +41,7 @@ def obstacles_to(
             "inputs, the settings, the options or the ledger have changed since. Preview it "
             "again, and approve the new id."
         )
+    found += _against_calendar(plan, history, controls.calendar)
     if plan.is_empty:
         return list(map(Problem, found))
     found += _against_date(plan, standing, history, controls)
@@ -67,6 +69,25 @@ def obstacles_to(
     return problems
 
 
+def _against_calendar(plan: "Plan", history: History, calendar: Calendar) -> Iterator[str]:
+    """A calendar that has been edited, or has taken the place of months, must not charge a day's
+    costs twice or not at all."""
+    own = plan.request.period
+    kept = {p: e.days_of(p) for e in history.postings() for p in (e.booked_in, e.period)}
+    for period, (start, end) in sorted(kept.items()):
+        then = f"{period} was posted as {start} to {end}"
+        if calendar.has(period):
+            if (now := (calendar.start(period), calendar.end(period))) != (start, end):
+                yield f"{then}, and the calendar now has {now[0]} to {now[1]}. Put its dates back."
+            continue
+        overlaps = plan.close and start <= calendar.end(own) and calendar.start(own) <= end
+        if overlaps and Position.after(history.postings(period)).pools:
+            yield (
+                f"{then}, and shares days with {own}, whose costs would be charged twice. Correct "
+                f"the calendar, or reverse {period} first."
+            )
+
+
 def _against_date(
     plan: "Plan", standing: Standing, history: History, controls: Controls
 ) -> Iterator[str]:
@@ -84,14 +105,16 @@ def _against_date(
     touched = keys.union([plan.booked, pd.Index(plan.taken_back["pool"])])
     follows = set(latest[keys.among(latest.index, touched)].unique())
     last = max((each.booked_in for each in standing.postings if each.id in follows), default="")
-    known = [f"{date.today():%Y-%m}", period, history.locked_through or "", last]
+    calendar = controls.calendar
+    known = filter(calendar.has, filter(None, [period, history.locked_through, last]))
+    horizon = max([MONTHS.end(MONTHS.of_day(date.today())), *map(calendar.end, known)])
     if booked_in < last:
         # The general ledger would hold the pool twice, or not at all, for the months between.
         yield (
             f"This follows a posting for {period} that is dated in {last}, so it cannot be dated "
             f"in {booked_in}. Add --book-in {last}, or a later period."
         )
-    elif booked_in > calendar.shifted(max(known), 12):
+    elif calendar.start(booked_in) > horizon + timedelta(365):
         # No later posting could be dated before this one, so a slip of the year must not pass.
         yield f"--book-in {booked_in} is more than a year ahead. Check the year."
     if plan.closed_units and not plan.request.allow_closed:

@@ -5,6 +5,7 @@ It is made whole, against one state of the ledger. A preview shows it, and a clo
 
 import hashlib
 from dataclasses import dataclass, replace
+from datetime import date
 
 import numpy as np
 import pandas as pd
@@ -24,6 +25,7 @@ from tieout.ledger.standing import Standing
 from tieout_expectations.checks import Check
 from tieout_transforms.cascade.flows import Flows
 from tieout_transforms.exact import keys
+from tieout_transforms.inputs.book import BALANCES
 from tieout_transforms.journal.schema import negated
 from tieout_transforms.problems import Problem
 
@@ -46,6 +48,8 @@ class Plan:
     outstanding: list[str]
     closed_units: list[str]
     """The units that it would debit or credit, and that have closed by its date."""
+    days: dict[str, tuple[date, date]]
+    """The first and last day of its period, and of the one that it is booked in."""
     staying: pd.DataFrame | None = None
     """The journal of the pools asked for that stand posted, and stay so."""
     standing_checks: tuple[Check, ...] = ()
@@ -74,6 +78,7 @@ class Plan:
             accepted=list(close.record.accepted) if close else [],
             outstanding=self.outstanding,
             closed_units=self.closed_units,
+            days=self.days,
         )
         return Draft(
             "reverse" if not close else "restate" if len(self.taken_back) else "close",
@@ -115,11 +120,11 @@ def plan_close(
         ]
     left = "it stands posted, and has gone from the inputs. This run leaves it standing."
     warnings = [Problem(f"Pool {pool}: {left}", pool) for pool in gone]
-    if controls.year_starts:
+    if BALANCES[0] in close.pools:
         booked = balances.Balances(
             request.period, [(close.pools, close.record.files.get("pools", {}))]
         )
-        chain = booked, standing.ledger, history, controls.year_starts
+        chain = booked, standing.ledger, history, controls.calendar
         obstacles += balances.broken_before(*chain)
         warnings += [*balances.remapped(*chain), *balances.broken_after(*chain)]
     return replace(
@@ -155,7 +160,7 @@ def _plan(
     if close and stood is not None and journal is not None:
         changes = changes_between(taken_back, close.pools, stood, journal, close.book.dimensions)
     last = standing.postings[-1].id if standing.postings else ""
-    closed = controls.closed_units
+    closed, calendar = controls.closed_units, controls.calendar
     return Plan(
         request,
         history.head,
@@ -167,6 +172,7 @@ def _plan(
         changes,
         outstanding,
         [] if closed is None else booked_to(closed, (stood, journal)),
+        {p: (calendar.start(p), calendar.end(p)) for p in (request.period, request.booked_in)},
     )
 
 

@@ -7,13 +7,15 @@ from tieout.close.request import Request
 from tieout.close.result import CloseResult, ReportFailed
 from tieout.close.summary import CloseSummary
 from tieout.ledger.store import Ledger
-from tieout_transforms.config import calendar
+from tieout_transforms.config.calendar import Calendar
 from tieout_transforms.problems import Refused, UsageError
 
 
-def requests_for(first: str, last: str, restate: bool, reason: str, preview: bool) -> list[Request]:
+def requests_for(
+    calendar: Calendar, first: str, last: str, restate: bool, reason: str, preview: bool
+) -> list[Request]:
     if calendar.checked(last) < calendar.checked(first):
-        raise UsageError(f"{first} is after {last}. Name the earlier month first.")
+        raise UsageError(f"{first} is after {last}. Name the earlier period first.")
     requests = [Request(period, restate, reason) for period in calendar.between(first, last)]
     if not preview:
         requests[0].require_reason()

@@ -30,6 +30,8 @@ def close_period(
     """The whole close, but for its report. Without `post` it is a preview, and writes nothing."""
     if post:
         request.require_reason()
+    for period in (request.period, request.booked_in):
+        project.calendar.checked(period)
     ledger = project.ledger
     history = ledger.writable_history() if post else ledger.history()
     posted = ledger.standing(request.period, history).posted
@@ -71,7 +73,9 @@ def prepare_period(
 ) -> Close:
     """The first half of a close, which a worker can do with the input files alone."""
     settings, sources = project.settings, readers or project.readers
-    inputs = stage("read", lambda: gather(sources, settings, request, posted, ledger))
+    inputs = stage(
+        "read", lambda: gather(sources, settings, project.calendar, request, posted, ledger)
+    )
     # A pool that has gone from the inputs is about to be reversed, and its charges with it.
     posted = replace(posted, flows=posted.flows.sent_by(inputs.pools() if posted.flows else ()))
     return prepare(inputs, settings, gate=gate, stage=stage, posted=posted, accepted=request.accept)
@@ -91,7 +95,7 @@ def conclude(
         return CloseResult(request, "refused", close)
     ledger, file = project.ledger, project.file
     closed = closed_units(readers or project.readers, file.dimensions, request)
-    controls = Controls(file.first_period, file.year_starts, closed)
+    controls = Controls(project.calendar, file.first_period, closed)
 
     def planned(history: History) -> CloseResult:
         plan = plan_close(

@@ -11,7 +11,7 @@ from tieout_transforms.config import calendar
 from tieout_transforms.exact import money
 from tieout_transforms.inputs.roles import ALL
 
-MONTHS = calendar.between("2024-01", "2026-12")
+MONTHS = calendar.MONTHS.between("2024-01", "2026-12")
 FIVE_UNIT_MONTH, BROKEN_MONTH = MONTHS[-2:]
 TO_TRY = {
     f"tieout close {FIVE_UNIT_MONTH}": "a month that ties",

@@ -9,9 +9,9 @@ from tieout.close.plan import plan_reversal
 from tieout.close.request import Request
 from tieout.ledger.binding import Binding, require_home, require_related
 from tieout.ledger.details import ClaimDetail, LockDetail, Position
-from tieout.ledger.entries import Draft, Entry, History
+from tieout.ledger.entries import STILL_LOCKED, Draft, Entry, History
 from tieout.ledger.store import Ledger
-from tieout_transforms.config import calendar
+from tieout_transforms.config.calendar import MONTHS, Calendar, checked
 from tieout_transforms.problems import Problem, Refused, UsageError
 
 
@@ -21,18 +21,22 @@ def reverse(
     reason: str,
     book_in: str | None = None,
     *,
+    calendar: Calendar = MONTHS,
     closed: pd.DataFrame | None = None,
     allow_closed: bool = False,
 ) -> Entry | None:
     """Takes a whole period back. Gives None if it already has been. `closed` are the units that
     have closed by `book_in`."""
     request = Request(period, reason=_required(reason), book_in=book_in, allow_closed=allow_closed)
+    controls = Controls(calendar, closed_units=closed)
+    if book_in:
+        calendar.checked(book_in)
 
     def decide(history: History) -> Draft | None:
         standing = ledger.standing(period, history)
         if not standing.postings:
             raise Refused(f"Nothing is posted for {period}, so there is nothing to reverse.")
-        plan = plan_reversal(request, standing, history, Controls(closed_units=closed))
+        plan = plan_reversal(request, standing, history, controls)
         if plan.obstacles:
             raise Refused(plan.obstacles)
         return None if plan.is_empty else plan.draft()
@@ -40,15 +44,23 @@ def reverse(
     return ledger.append(decide)
 
 
-def lock(ledger: Ledger, period: str, reason: str = "", incomplete: bool = False) -> Entry | None:
+def lock(
+    ledger: Ledger,
+    period: str,
+    reason: str = "",
+    incomplete: bool = False,
+    calendar: Calendar = MONTHS,
+) -> Entry | None:
     """Locks a period and all before it. Gives None if they already are. Months that still lack
     something are locked only as `incomplete`, with a reason."""
     reason = _required(reason) if incomplete else reason.strip()
+    if checked(period) not in ledger.history().months():
+        calendar.checked(period)
 
     def decide(history: History) -> Draft | None:
         if history.is_locked(period):
             return None
-        lacks = _lacks(history, period)
+        lacks = _lacks(history, calendar, period)
         if lacks.exceptions and not incomplete:
             remedy = (
                 f'Post what is missing, or lock {period} as it is with --incomplete --reason "why".'
@@ -59,11 +71,11 @@ def lock(ledger: Ledger, period: str, reason: str = "", incomplete: bool = False
     return ledger.append(decide)
 
 
-def _lacks(history: History, through: str) -> LockDetail:
+def _lacks(history: History, calendar: Calendar, through: str) -> LockDetail:
     """What the months that are still open lack, up to `through`."""
     positions = {period: Position.after(history.postings(period)) for period in history.months()}
     posted = [period for period, position in positions.items() if position.pools]
-    span = calendar.between(min(posted), max(posted)) if posted else []
+    span = calendar.spanning(set(posted))
     outstanding = {period: position.outstanding for period, position in positions.items()}
 
     def to_lock(period: str) -> bool:
@@ -75,9 +87,12 @@ def _lacks(history: History, through: str) -> LockDetail:
     )
 
 
-def unlock(ledger: Ledger, period: str, reason: str) -> Entry | None:
+def unlock(ledger: Ledger, period: str, reason: str, calendar: Calendar = MONTHS) -> Entry | None:
     """Opens a period and all after it. Gives None if they already are open."""
-    draft = Draft("unlock", period, period, reason=_required(reason))
+    if checked(period) not in ledger.history().months():
+        calendar.checked(period)
+    detail = {STILL_LOCKED: calendar.numbered_before(period)}
+    draft = Draft("unlock", period, period, reason=_required(reason), detail=detail)
     return ledger.append(lambda history: draft if history.is_locked(period) else None)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import date
 from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict
@@ -33,6 +34,8 @@ class PostingDetail(Detail):
     """Pools that the period has and that were left for later."""
     closed_units: list[str] = []
     """Units that it books to with --allow-closed, although they had closed by its date."""
+    days: dict[str, tuple[date, date]] = {}
+    """The first and last day of its period, and of the one that it is booked in."""
 
     @property
     def exceptions(self) -> list[str]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from datetime import date
 from typing import Any, Literal
 
-from tieout_transforms.config import calendar
+from tieout_transforms.config.calendar import MONTHS
 
 FORMAT = 2
 """Of new entries. Both formats have the same fields and hash; 2 says more in `detail`."""
@@ -17,6 +17,8 @@ STORED = (
 )
 """The catalog's columns, of which all but the last are hashed. They are fixed for good: whatever a
 later format has to say goes into `detail`, or into a file."""
+DAYS, STILL_LOCKED = "days", "still_locked"
+"""Keys of the `detail` of a posting and of an unlock, which keep what the calendar said."""
 GENESIS = "0" * 64
 
 Kind = Literal["close", "restate", "reverse", "lock", "unlock", "export", "claim"]
@@ -61,7 +63,14 @@ class Entry:
 
     @property
     def dated(self) -> date:
-        return calendar.last_day(self.booked_in)
+        return self.days_of(self.booked_in)[1]
+
+    def days_of(self, period: str) -> tuple[date, date]:
+        """The first and last day of a posting's period, or of the one it is booked in, as they
+        were when it was made. Ledger format 1 had months alone, and kept none."""
+        if kept := self.detail.get(DAYS, {}).get(period):
+            return date.fromisoformat(kept[0]), date.fromisoformat(kept[1])
+        return MONTHS.start(period), MONTHS.end(period)
 
     @property
     def receipt(self) -> str:
@@ -100,7 +109,8 @@ class History:
             if entry.kind == "lock":
                 through = entry.period
             elif entry.kind == "unlock":
-                through = calendar.shifted(entry.period, -1)
+                kept = STILL_LOCKED in entry.detail
+                through = entry.detail[STILL_LOCKED] if kept else MONTHS.before(entry.period)
         return through
 
     def is_locked(self, period: str) -> bool:

@@ -11,7 +11,7 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Self, TypeVar
 
-from pydantic import BaseModel, BeforeValidator, Field, ValidationError
+from pydantic import BaseModel, BeforeValidator, Field, ValidationError, model_validator
 
 from tieout.export.layouts import ExportOptions
 from tieout.ledger.store import Ledger
@@ -20,9 +20,10 @@ from tieout.project.ledger_table import LedgerOptions
 from tieout.project.operations import Notify, PrefectOptions, Schedule
 from tieout_expectations.on_journal import ON_JOURNAL
 from tieout_expectations.warnings import WARNINGS
+from tieout_transforms.config.calendar import MONTHS, Calendar, is_fiscal
 from tieout_transforms.config.options import Options, Period, Zone, known_keys_only, unknown
 from tieout_transforms.config.settings import Settings
-from tieout_transforms.problems import UsageError
+from tieout_transforms.problems import Refused, UsageError
 
 if TYPE_CHECKING:
     from tieout.reading.in_memory import Frame
@@ -48,6 +49,7 @@ class InputsTable(Options):
     basis: Input | None = None
     coordinates: Input | None = None
     rates: Input | None = None
+    calendar: Input | None = None
 
 
 class ProjectFile(Settings):
@@ -62,11 +64,30 @@ class ProjectFile(Settings):
     notify: Notify | None = None
     export: ExportOptions = Field(default_factory=ExportOptions)
 
+    @model_validator(mode="after")
+    def _one_kind_of_period(self) -> Self:
+        fiscal, sources = self.inputs.calendar is not None, self.sources
+        if fiscal and self.year_starts:
+            raise ValueError("the calendar says when the year starts; take `year_starts` out")
+        periods = {"first_period": [self.first_period]}
+        periods |= {f"stacks.{name}": [s.since, s.until] for name, s in self.stacks.items()}
+        periods |= {key: [each.period for each in sources[key]] for key in sources}
+        for key, named in periods.items():
+            if any(is_fiscal(period) != fiscal for period in filter(None, named)):
+                kind = "a fiscal period, as in 2026-P11" if fiscal else "a month, or add a calendar"
+                raise ValueError(f"{key}: write {kind}")
+        for key in sources if fiscal else ():
+            if any("{month}" in each.path for each in sources[key]):
+                raise ValueError(f"{key}: a fiscal period is no month; use {{period}} in the path")
+        return self
+
     @property
     def sources(self) -> dict[str, tuple[InputOptions, ...]]:
         """Where each input is, by its name, and each driver, by `drivers.NAME`."""
         found = {
-            name: each if isinstance(each, tuple) else (each,) for name, each in self.inputs if each
+            name: each if isinstance(each, tuple) else (each,)
+            for name, each in self.inputs
+            if each and name != "calendar"
         }
         return found | {f"drivers.{name}": (each,) for name, each in self.drivers.items()}
 
@@ -118,6 +139,25 @@ class Project:
         return Ledger(self.root / "ledger", self.file.ledger.url)
 
     @cached_property
+    def calendar(self) -> Calendar:
+        """Raises `Refused` if its file is at fault."""
+        if (options := self.file.inputs.calendar) is None:
+            return Calendar(year_starts=self.file.year_starts or 1)
+        from tieout.reading.calendar_table import read_calendar
+        from tieout.reading.on_disk import FileReader
+
+        return read_calendar(FileReader(self._shape("calendar", options), self.root))
+
+    def is_current(self, now: "Project") -> bool:
+        """Whether what it has read still holds for the project as it is loaded `now`."""
+        if now.file != self.file or "calendar" not in vars(self):
+            return now.file == self.file
+        try:
+            return now.calendar == self.calendar
+        except Refused:
+            return False
+
+    @cached_property
     def readers(self) -> "dict[str, Reader]":
         """A reader for each input. Each lasts as long as this, and parses shared files once."""
         # `show` reads no input, and must start quickly.
@@ -152,6 +192,7 @@ class Project:
             file.year_starts,
             file.minor_units,
             has_entities=file.entities is not None,
+            calendar=MONTHS if key == "calendar" else self.calendar,
         )
         return InputShape(key, options, conventions)
 

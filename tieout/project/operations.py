@@ -3,14 +3,13 @@
 import re
 from collections.abc import Callable, Iterator
 from datetime import UTC, date, datetime, time, timedelta
-from itertools import count
 from typing import Annotated, Any, Literal, Self, get_args
 from urllib.parse import urlsplit
 from zoneinfo import ZoneInfo
 
 from pydantic import BeforeValidator, Field, SecretStr, field_validator, model_validator
 
-from tieout_transforms.config import calendar
+from tieout_transforms.config.calendar import MONTHS, Calendar
 from tieout_transforms.config.options import Options, Zone, unknown
 from tieout_transforms.problems import UsageError
 
@@ -67,18 +66,27 @@ class Schedule(Options):
             'schedule.timezone is missing. Add the business\'s, as in timezone = "Europe/London".'
         )
 
-    def working_day_runs(self, after: datetime, zone: ZoneInfo) -> Iterator[datetime]:
-        """Each month's run from `after` on, in UTC. A month too short runs on its last such day."""
-        is_working = self._calendar()
-        for step in count():
-            last = calendar.last_day(calendar.shifted(period_closed(after, zone), step + 1))
-            days = [last.replace(day=day + 1) for day in range(last.day)]
+    def working_day_runs(
+        self, after: datetime, zone: ZoneInfo, calendar: Calendar = MONTHS
+    ) -> Iterator[datetime]:
+        """Each period's run from `after` on, in UTC, with working days counted from its end. If
+        the next period is too short, it runs on that one's last working day."""
+        is_working, today = self._working_days(), after.astimezone(zone).date()
+        current = calendar.of_day(today)
+        ahead = (each for each in calendar.periods if calendar.end(each) >= today - timedelta(35))
+        period = calendar.before(current) or next(
+            (p for p in ahead if not calendar.is_adjustment(p)), None
+        )
+        while period:
+            end, period = calendar.end(period), calendar.after(period)
+            length = (calendar.end(period) - end).days if period else 35
+            days = [end + timedelta(day + 1) for day in range(length)]
             working = [day for day in days if is_working(day) and day not in self.days_off]
             day = (working[: self.working_day] or days)[-1]
             if (run := datetime.combine(day, self.at, zone).astimezone(UTC)) >= after:
                 yield run
 
-    def _calendar(self) -> Callable[[date], bool]:
+    def _working_days(self) -> Callable[[date], bool]:
         if self.holidays is None:
             return lambda day: day.weekday() < 5
         import holidays
@@ -94,9 +102,9 @@ class Schedule(Options):
             ) from None
 
 
-def period_closed(scheduled: datetime, zone: ZoneInfo) -> str:
-    """The month that a run closes: the one before its scheduled time, where the business is."""
-    return calendar.shifted(f"{scheduled.astimezone(zone):%Y-%m}", -1)
+def period_closed(scheduled: datetime, zone: ZoneInfo, calendar: Calendar = MONTHS) -> str:
+    """The period that a run closes: the last before its scheduled time, where the business is."""
+    return calendar.last_ended(scheduled.astimezone(zone).date())
 
 
 class Notify(Options):

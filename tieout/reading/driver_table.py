@@ -4,7 +4,6 @@ from dataclasses import replace
 
 from tieout.project.input_table import DriverOptions
 from tieout.reading.reader import Reader
-from tieout_transforms.config import calendar
 from tieout_transforms.exact import keys
 from tieout_transforms.inputs.tables import Table, place
 from tieout_transforms.problems import Problem
@@ -15,11 +14,14 @@ def driver_table(reader: Reader, name: str, period: str) -> Table:
     options = (
         reader.source if isinstance(reader.source, DriverOptions) else DriverOptions(path=name)
     )
-    dated = reader.periods()
+    calendar, dated = reader.calendar, reader.periods()
+    if calendar.is_fiscal:
+        # Rows from outside the calendar are of no period, and so have no age.
+        dated = list(filter(calendar.has, dated))
     as_of = max((each for each in dated if each <= period), default=None)
     # The periods since are read too, so that a later file that is spoilt is not passed over.
     since = calendar.between(as_of, period) if as_of else [period]
-    table = reader.read(since)
+    table = reader.read(calendar.between(since[0], period, adjustments=True))
     rows, faults = table.rows, []
     undated = keys.text(rows, "period").isna()
     if dated and undated.any() and not table.problems:
@@ -29,6 +31,7 @@ def driver_table(reader: Reader, name: str, period: str) -> Table:
         )
     elif not len(rows) and not table.problems:
         later = f" Its first period is {dated[0]}." if dated else ""
+        later += " Rows dated outside the calendar do not count." * calendar.is_fiscal
         faults.append(
             f"The driver {name} has no rows for {period} or before, in {options.path}.{later} Add "
             "them, or correct its path under [drivers]."

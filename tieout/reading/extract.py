@@ -23,6 +23,8 @@ from tieout_transforms.problems import Problem, listed
 OTHER = "_other_"
 """The prefix of the columns that an extract has beyond ours."""
 
+_NO_ACCOUNT = 'Write it in, or set fill_down = ["account"] if it is the one above.'
+
 
 def pooled(table: Table, layout: InputShape, posted_to: Collection[str]) -> Table:
     """One period's rows of an extract, added into one row for each pool. `posted_to` are the
@@ -109,7 +111,7 @@ def _confined(table: Table, claims: list[Claim]) -> list[Problem]:
     problems = [problem for each in by_pool.values() for problem in each[: 2 * SHOWN]]
     blank = keys.text(table.rows, "account").isna() & ~flagged(table.rows, "_unreadable")
     return problems + [
-        Problem(f"{place(table.rows, row)}: account is empty. Write it in, or delete the row.")
+        Problem(f"{place(table.rows, row)}: account is empty. {_NO_ACCOUNT}")
         for row in np.flatnonzero(blank)[:SHOWN].tolist()
     ]
 

@@ -14,9 +14,8 @@ import numpy as np
 from tieout.reading.cells import Header, UnreadableFile, as_setting, quoted
 from tieout.reading.currency_signs import currencies_named
 from tieout.reading.file_rows import CurrencyMark, FileRows
-from tieout.reading.months import MONTH_NAMES, ORDERS, period_of, possible_orders, readings_of
+from tieout.reading.months import MONTH_NAMES, ORDERS, possible_orders, readings_of
 from tieout.reading.shape import InputShape
-from tieout_transforms.config import calendar
 from tieout_transforms.exact import keys
 
 _CODE = r"(?:usd|eur|gbp|chf|jpy|cad|aud|sek|nok|dkk|pln|inr|cny|[$€£¥₹])"
@@ -114,7 +113,7 @@ def check_headings(draft: FileRows, header: Header, layout: InputShape, *, dated
         raise UnreadableFile(f"{draft.label}: {heading} {fault}. {remedy}")
 
     stated, balances = layout.source.scale, layout.source.figures == "year_to_date"
-    months = sorted(period for period in draft.counts() if period)
+    months = sorted(period for period in draft.counts() if period and layout.calendar.has(period))
     mentions = [m for heading in headings for m in _mentions(heading, months, layout)]
     # A title may speak of the year to date for the sake of another column.
     elsewhere = any(_CUMULATIVE.search(_lowered(name)) for name in layout.unread(header).values())
@@ -131,6 +130,11 @@ def check_headings(draft: FileRows, header: Header, layout: InputShape, *, dated
         quarter = _QUARTER.search(words) and not mentions
         if (_LONGER.search(words) or quarter) and not balances and not dated:
             refuse(heading, "speaks of more than a month", None, "export the month alone")
+    named = {each: _periods_named(each, layout) for each in headings if months and not dated}
+    if any(named.values()) and not any(months[-1] in periods for periods in named.values()):
+        heading = next(each for each in named if named[each])
+        fault = f"names {named[heading][0]}, but the figures are read as those of {months[-1]}"
+        refuse(heading, fault, None, "check that it is the right file")
     if months and mentions:
         readings = [mention.readings for mention in mentions]
         strict = not dated or (layout.name == "pools" and len(months) == 1)
@@ -184,12 +188,27 @@ def _lowered(text: str) -> str:
     return " ".join(text.replace("_", " ").lower().split())
 
 
+def _periods_named(heading: Heading, layout: InputShape) -> list[str]:
+    """The fiscal periods in a heading. A name of a few characters could be anything else."""
+    calendar, text = layout.calendar, heading.text.upper()
+    spellings = {each: each for each in calendar.periods} | calendar.spellings
+    return [
+        period
+        for name, period in spellings.items()
+        if len(name) > 4
+        and name in text
+        and re.search(rf"(?<![\w./-]){re.escape(name)}(?![\w/-]|\.\d)", text)
+    ]
+
+
 def _mentions(heading: Heading, months: Sequence[str], layout: InputShape) -> Iterator[Mention]:
     """The dates in a heading, but for those that say when the file was made."""
-    words, last = heading.words, calendar.last_day(months[-1]) if months else date.min
+    words, last = heading.words, layout.calendar.end(months[-1]) if months else date.min
     for found in _DATE.finditer(words) if months else ():
         before = f"{heading.before} {words[: found.start()]}"
         if found["name"] and not found["year"]:
+            if layout.calendar.is_fiscal:
+                continue
             # Without a year it is the latest such month, unless it is a word: "May & Sons".
             month = MONTH_NAMES[found["name"]]
             day = date(last.year - (month > last.month), month, 1)
@@ -216,13 +235,21 @@ def _other_period(
     strict: bool,
 ) -> tuple[Heading, str, str | None] | None:
     """The heading that names another period than the file's, what it says, and any setting."""
+    calendar, period = layout.calendar, months[-1]
+
+    def period_of(day: date) -> str:
+        """An adjustment period has the days of the one that it shares them with."""
+        found = calendar.of_day(day)
+        shared = calendar.is_adjustment(period) and found == calendar.of_day(calendar.end(period))
+        return period if shared else found
+
     days = [(mention, mention.readings[order]) for mention in mentions if order in mention.readings]
     confirmed = any(period_of(day) in months for _, day in days)
 
     def is_print_date(mention: Mention, day: date) -> bool:
         if period_of(day) <= months[-1]:
             return False
-        mid_month = 1 not in (day.day, (day + timedelta(1)).day)
+        mid_month = calendar.of_day(day - timedelta(1)) == calendar.of_day(day + timedelta(1))
         if (confirmed and _YEAR_END.search(mention.before)) or (dated and mid_month):
             return True
         return (confirmed or mid_month) and not _ENDS_A_SPAN.search(mention.before)
@@ -231,7 +258,7 @@ def _other_period(
     if not named:
         return None
     (start, opener), (end, closer) = named[0], named[-1]
-    first, final, period = period_of(start), period_of(end), months[-1]
+    first, final = period_of(start), period_of(end)
     span = first if first == final else f"{first} to {final}"
     fault = f"names {span}, but the figures are read as those of {period}"
     if not strict:
@@ -241,8 +268,8 @@ def _other_period(
     if layout.source.figures != "year_to_date":
         setting = 'figures = "year_to_date"' if layout.name == "pools" else None
         return None if first == period else (opener, fault, setting)
-    begins = calendar.first_of_year(period, layout.conventions.year_starts or 1)
-    if first == begins or (first == period and (start == end or start.day > 1)):
+    begins = calendar.year_to(period)[0]
+    if first == begins or (first == period and (start == end or start > calendar.start(period))):
         return None
     fault = f"names {span}, but the figures are read as those of {begins} to {period}"
     return opener, fault, 'figures = "movement"' if first == period else "year_starts as it is"

@@ -5,7 +5,6 @@ import unicodedata
 from collections.abc import Collection, Sequence
 from datetime import UTC, date, datetime, time, timedelta
 from typing import get_args
-from zoneinfo import ZoneInfo
 
 import pandas as pd
 
@@ -13,6 +12,7 @@ from tieout.project.input_table import DateOrder
 from tieout.reading.cells import BadCell, quoted
 from tieout.reading.shape import InputShape
 from tieout.reading.text_cells import key_of
+from tieout_transforms.config.calendar import MONTHS
 
 Readings = dict[str, date]
 """The day that a cell means under each order of day, month and year that makes it a date. A month
@@ -55,21 +55,42 @@ _WEEKDAY = re.compile(r"^(mon|tues|wednes|thurs|fri|satur|sun)day,? ")
 
 def periods_of(cells: Sequence[object], layout: InputShape) -> list[str | BadCell | None]:
     """The period of each of a column's distinct cells."""
-    return [period_of(day) if isinstance(day, date) else day for day in days_of(cells, layout)]
+    return [period_of(each, layout) for each in days_of(cells, layout)]
 
 
-def period_of(day: date) -> str:
-    return f"{day.year}-{day.month:02d}"
+def period_of(day: date | str | BadCell | None, layout: InputShape) -> str | BadCell | None:
+    return layout.calendar.of_day(day) if isinstance(day, date) else day
 
 
-def days_of(cells: Sequence[object], layout: InputShape) -> list[date | BadCell | None]:
-    """30/11/2026 can be read one way only, and so settles 01/12/2026 in the same column."""
-    readings = [readings_of(cell, layout) for cell in cells]
+def days_of(
+    cells: Sequence[object], layout: InputShape, *, exact: bool = False
+) -> list[date | str | BadCell | None]:
+    """Each cell's day, or the fiscal period that it names. Unless the day must be `exact`, any in
+    the right period will do.
+
+    30/11/2026 can be read one way only, and so settles 01/12/2026 in the same column.
+    """
+    readings = [
+        (not exact and named_period(cell, layout)) or readings_of(cell, layout, exact=exact)
+        for cell in cells
+    ]
     orders = possible_orders(readings, layout)
     return [
-        _chosen(cell, reading, orders, layout) if isinstance(reading, dict) else reading
+        _chosen(cell, reading, orders, layout, exact) if isinstance(reading, dict) else reading
         for cell, reading in zip(cells, readings, strict=True)
     ]
+
+
+def named_period(cell: object, layout: InputShape) -> str | None:
+    """The fiscal period that a cell names. A project of months has none."""
+    if (
+        not layout.calendar.is_fiscal
+        and layout.conventions.has_settings
+        and layout.name != "calendar"
+    ):
+        return None
+    text = str(cell) if isinstance(cell, pd.Period) else key_of(cell)
+    return layout.calendar.named(text) if isinstance(text, str) else None
 
 
 def possible_orders(readings: Sequence[object], layout: InputShape) -> set[str]:
@@ -80,10 +101,10 @@ def possible_orders(readings: Sequence[object], layout: InputShape) -> set[str]:
 
 
 def _chosen(
-    cell: object, readings: Readings, orders: Collection[str], layout: InputShape
+    cell: object, readings: Readings, orders: Collection[str], layout: InputShape, exact: bool
 ) -> date | BadCell:
     possible = {order: day for order, day in readings.items() if order in orders}
-    periods = sorted(set(map(period_of, possible.values())))
+    periods = sorted(set(map(str if exact else layout.calendar.of_day, possible.values())))
     if len(periods) == 1:
         return min(possible.values())
     shown = quoted(key_of(cell))
@@ -103,14 +124,28 @@ def _chosen(
             f"{shown} may be a spreadsheet's number for {day}. Format the column as dates, or "
             "write the year and month."
         )
+    if exact:
+        return BadCell(f"{shown} is not a day. Write it as in 2026-11-28.")
+    if layout.calendar.is_fiscal or layout.name == "calendar":
+        return BadCell(
+            f"{shown} is no date, and no name of a period. Write the fiscal year and number, as in "
+            "2026-P11, or add this spelling to that period's `names` in the calendar."
+        )
+    if MONTHS.named(str(key_of(cell))):
+        return BadCell(f"{shown} is a fiscal period. Name the `calendar` under [inputs].")
     return BadCell(f"{shown} is not a month or a date. Write the year and month, as in 2026-11.")
 
 
-def readings_of(cell: object, layout: InputShape) -> Readings | BadCell | None:
+def readings_of(
+    cell: object, layout: InputShape, *, exact: bool = False
+) -> Readings | BadCell | None:
+    """In a fiscal calendar a month is no reading: period 11 is often not November."""
+    exact = exact or layout.calendar.is_fiscal
     if isinstance(cell, pd.Period):
-        return _whatever_the_order(cell.start_time) if _within_a_month(cell) else {}
+        fits = cell.start_time.date() == cell.end_time.date() if exact else _within_a_month(cell)
+        return _whatever_the_order(cell.start_time) if fits else {}
     if isinstance(cell, datetime) and cell.tzinfo and 1 < cell.year < 9999:
-        cell = _in_zone(cell, layout.zone) or _needs_zone(cell, layout)
+        cell = _in_zone(cell, layout) or _needs_zone(cell, layout)
     if isinstance(cell, date):
         return _whatever_the_order(cell)
     text = key_of(cell)
@@ -121,9 +156,11 @@ def readings_of(cell: object, layout: InputShape) -> Readings | BadCell | None:
     clock = _CLOCK.fullmatch(text)
     readings = {}
     for order, (year, month, day) in _dates(clock["day"] if clock else text).items():
+        if exact and not day:
+            continue
         try:
-            moment = datetime(_year(year), MONTH_NAMES.get(month) or int(month), int(day))
-            local = _in_zone(_at(moment, clock), layout.zone) if clock and clock["zone"] else moment
+            moment = datetime(_year(year), MONTH_NAMES.get(month) or int(month), int(day or 1))
+            local = _in_zone(_at(moment, clock), layout) if clock and clock["zone"] else moment
         except (ValueError, OverflowError):
             continue
         if local is None:
@@ -133,20 +170,24 @@ def readings_of(cell: object, layout: InputShape) -> Readings | BadCell | None:
     return readings
 
 
-def _in_zone(moment: datetime, zone: ZoneInfo | None) -> datetime | None:
-    """The time that decides a zoned timestamp's month, or None if that needs a stated zone.
+def _in_zone(moment: datetime, layout: InputShape) -> datetime | None:
+    """The time that decides a zoned timestamp's period, or None if that needs a stated zone.
 
-    Midnight on the 1st, as written, is a month's label and no instant.
+    Midnight on a period's first day, as written, is its label and no instant.
     """
-    if (moment.day, moment.time()) == (1, time()):
+
+    def period(each: datetime) -> str:
+        return layout.calendar.of_day(each.date())
+
+    if moment.time() == time() and period(moment) != period(moment - timedelta(1)):
         return moment
-    if zone:
-        return moment.astimezone(zone)
+    if layout.zone:
+        return moment.astimezone(layout.zone)
     utc = moment.astimezone(UTC)
     # Zones are whole quarters of an hour, up to 14 hours ahead of UTC.
     on_a_quarter = not (utc.minute % 15 or utc.second or utc.microsecond)
     ahead = utc + timedelta(hours=14 * on_a_quarter)
-    return utc if utc.month == moment.month == ahead.month else None
+    return utc if period(utc) == period(moment) == period(ahead) else None
 
 
 def _needs_zone(cell: object, layout: InputShape) -> BadCell:
@@ -170,7 +211,7 @@ def _dates(text: str) -> dict[str, tuple[str, str, str]]:
     for form in _PLAIN:
         if match := form.fullmatch(text):
             parts = match.groupdict()
-            return dict.fromkeys(ORDERS, (parts["y"], parts["m"], parts.get("d") or "1"))
+            return dict.fromkeys(ORDERS, (parts["y"], parts["m"], parts.get("d") or ""))
     if match := _NUMERIC.fullmatch(text):
         a, b, c = match.groups()
         dates = {"DMY": (c, b, a), "MDY": (c, a, b)}

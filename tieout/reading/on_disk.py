@@ -19,7 +19,6 @@ from tieout.reading.parsing import parsed
 from tieout.reading.paths import InputFile, files_of, path_for
 from tieout.reading.reader import Reader
 from tieout.reading.shape import InputShape
-from tieout_transforms.config import calendar as calendar
 from tieout_transforms.inputs.tables import Table
 from tieout_transforms.problems import Problem, listed
 

@@ -19,11 +19,10 @@ from tieout.reading.cells import (
 )
 from tieout.reading.currency_signs import currencies_of, is_plain_currency
 from tieout.reading.file_rows import CurrencyMark, FileRows, categorical
-from tieout.reading.months import MONTH_NAMES, period_of, readings_of
+from tieout.reading.months import MONTH_NAMES, named_period, readings_of
 from tieout.reading.shape import InputShape, folded
 from tieout.reading.sides import are_side_marks, side_of
 from tieout.reading.text_cells import key_of
-from tieout_transforms.config import calendar
 from tieout_transforms.exact import keys
 from tieout_transforms.problems import listed
 
@@ -126,23 +125,32 @@ def _months_in(
     `is_period` by its header may hold bare names or numbers of months."""
     if not values or (not is_period and (layout.name != "pools" or values[0].isdigit())):
         return None
-    own = [period]
-    if layout.source.figures == "year_to_date":
-        begins = calendar.first_of_year(period, layout.conventions.year_starts or 1)
-        own = calendar.between(begins, period)
-    if not (is_period or isinstance(readings_of(values[0], layout), dict)):
+    calendar = layout.calendar
+    own = calendar.year_to(period) if layout.source.figures == "year_to_date" else [period]
+    if not all(map(calendar.has, own)):
+        return None
+    first, last = min(map(calendar.start, own)), max(map(calendar.end, own))
+    if not (
+        is_period
+        or named_period(values[0], layout)
+        or isinstance(readings_of(values[0], layout), dict)
+    ):
         return None
     numbers = {text for text in values if text.isdigit() and 0 < int(text) <= 16}
 
     def is_other(text: str) -> bool | None:
+        if named := named_period(text, layout):
+            return named not in own
         if is_period and (month := MONTH_NAMES.get(text.lower().rstrip("."))):
+            if calendar.is_fiscal:
+                return len(values) > len(own)
             return month not in [int(each[5:]) for each in own]
         if is_period and text in numbers:
             # Fiscal periods have numbers of their own, so only their count can tell.
             return len(set(map(int, numbers))) > len(own)
         days = readings_of(text, layout)
         if isinstance(days, dict) and days:
-            return not any(period_of(day) in own for day in days.values())
+            return not any(first <= day <= last for day in days.values())
         return None
 
     found = {text: is_other(text) for text in values}

@@ -96,10 +96,12 @@ def _add_periods(
     draft: FileRows, name: str, column: Column, other_dates: Sequence[object], layout: InputShape
 ) -> dict[int, str]:
     codes, values = coded(column)
+    if layout.types[name] == "day":
+        exact = days_of(values, layout, exact=True)
+        _add_text(draft, name, codes, [str(day) if isinstance(day, date) else day for day in exact])
+        return {}
     days = days_of([*values, *other_dates], layout)[: len(values)]
-    _add_text(
-        draft, name, codes, [period_of(day) if isinstance(day, date) else day for day in days]
-    )
+    _add_text(draft, name, codes, [period_of(day, layout) for day in days])
     if layout.source.accounts:
         draft.rows["_day"] = np.array(list(map(_day_of_entry, days)), np.int8)[codes]
     texts = {

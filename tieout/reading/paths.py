@@ -59,10 +59,16 @@ def files_of(layout: InputShape, root: Path, periods: list[str] | None) -> list[
     source = layout.source
     if not source.names_its_month:
         return list(_found(source.path, source.period, layout, root))
-    months = _months_named(source.path, root) if periods is None else periods
-    return [
-        f for month in months for f in _found(path_for(source.path, month), month, layout, root)
-    ]
+    fiscal = layout.calendar.periods
+    if periods is None:
+        periods = list(fiscal) or _months_named(source.path, root)
+    found = {
+        (period, file.label): file
+        for period in periods
+        for name in (period, *(fiscal[period].names if period in fiscal else ()))
+        for file in _found(path_for(source.path, name), period, layout, root)
+    }
+    return list(found.values())
 
 
 def _months_named(template: str, root: Path) -> list[str]:

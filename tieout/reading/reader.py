@@ -9,7 +9,6 @@ import pandas as pd
 from tieout.reading.extract import pooled, pools_of
 from tieout.reading.shape import InputShape
 from tieout.reading.year_to_date import movement
-from tieout_transforms.config import calendar
 from tieout_transforms.inputs.tables import Table
 from tieout_transforms.problems import Problem
 
@@ -22,6 +21,7 @@ class Reader(ABC):
 
     def __init__(self, layout: InputShape) -> None:
         self.name, self.source, self._layout = layout.name, layout.source, layout
+        self.calendar = layout.calendar
 
     @abstractmethod
     def periods(self) -> list[str]:
@@ -72,8 +72,7 @@ class Reader(ABC):
         """The period whose year-to-date balances this one opens on, if any."""
         if self.source.figures != "year_to_date":
             return None
-        first = calendar.first_of_year(period, self._layout.conventions.year_starts or 1)
-        return None if period == first else calendar.shifted(period, -1)
+        return next(reversed(self.calendar.year_to(period)[:-1]), None)
 
     def _lacks_opening(self, period: str, before: str) -> str:
         return (

@@ -21,6 +21,7 @@ from tieout.reading.cells import (
 from tieout.reading.currency_signs import is_currency
 from tieout.reading.spellings import spelling_of
 from tieout.reading.text_cells import cleaned
+from tieout_transforms.config.calendar import MONTHS, Calendar
 from tieout_transforms.inputs.roles import Columns, roles
 from tieout_transforms.problems import UsageError, listed
 
@@ -65,6 +66,7 @@ class Conventions:
     """Whether there is a project file, so that a refusal can offer a setting."""
     has_entities: bool = False
     """A pool that names no currency is then in its entity's, which reading does not know."""
+    calendar: Calendar = MONTHS
 
 
 class InputShape:
@@ -77,6 +79,7 @@ class InputShape:
         self.key, self.table = key, f"[inputs.{key}]" if key == name else f"[{key}]"
         self.dimensions, self.currency = tuple(conventions.dimensions), conventions.currency
         self.zone = ZoneInfo(conventions.timezone) if conventions.timezone else None
+        self.calendar = conventions.calendar
         role = roles(self.dimensions)[name]
         required, optional = dict(role.required), dict(role.optional)
         self.delivered: Columns = dict(required)
@@ -126,7 +129,9 @@ class InputShape:
                 )
         if source.scale and not self.money:
             raise UsageError(f"{table} has `scale`, and holds no amounts of money. Take it out.")
-        if source.figures == "year_to_date" and not self.conventions.year_starts:
+        if source.figures == "year_to_date" and not (
+            self.conventions.year_starts or self.calendar.is_fiscal
+        ):
             raise UsageError(
                 f'{table} has figures = "year_to_date", which needs the fiscal year\'s first '
                 "month. Add it at the top of the project file, as in year_starts = 1."

@@ -83,7 +83,9 @@ def refresh(project: Project, *months: str) -> None:
                 subject = of_ledger(project.ledger.standing(period, history), history)
                 _save(project, subject, folder / "report.html")
     with _turn(_folder(project)) as folder:
-        index = index_page(folder, project.ledger.history(), project.file.timezone)
+        index = index_page(
+            folder, project.ledger.history(), project.file.timezone, project.calendar
+        )
         storage.replace(folder / "index.html", index)
 
 

@@ -11,14 +11,14 @@ from tieout.report.accuracy import Accuracy, accuracy
 from tieout.report.basis import standing_basis
 from tieout.report.bridge import bridge
 from tieout.report.by_currency import Row
-from tieout.report.earlier import Allowance, Earlier, look_back
+from tieout.report.earlier import MONTHS, Allowance, Earlier, look_back
 from tieout.report.extract_bridge import ExtractBridge, extract_bridge
 from tieout.report.flow_diagram import FlowDiagram, flow_diagrams
 from tieout.report.intercompany import Intercompany, intercompany
 from tieout.report.passed_on import PassedOn, passed_on
 from tieout.report.subject import Subject
 from tieout.report.tie_out import TieOutTable, tie_outs
-from tieout_transforms.config import calendar
+from tieout_transforms.config.calendar import Calendar
 
 
 @dataclass(frozen=True)
@@ -44,6 +44,7 @@ class Contents:
     timezone: str
     figures: Figures | None
     effects: dict[str, corrections.Effect]
+    calendar: Calendar
 
     @property
     def totals(self) -> list[Row]:
@@ -67,7 +68,13 @@ class Contents:
 
 def contents_of(project: Project, subject: Subject, allowance: Allowance) -> Contents:
     effects = corrections.effects(subject, allowance)
-    return Contents(subject, project.file.timezone, _figures(project, subject, allowance), effects)
+    return Contents(
+        subject,
+        project.file.timezone,
+        _figures(project, subject, allowance),
+        effects,
+        project.calendar,
+    )
 
 
 def _figures(project: Project, subject: Subject, allowance: Allowance) -> Figures | None:
@@ -75,12 +82,13 @@ def _figures(project: Project, subject: Subject, allowance: Allowance) -> Figure
     if journal is None or subject.terms is None:
         return None
     ties = tie_outs(subject, journal, subject.terms)
+    periods = project.calendar.latest(period, MONTHS)
     drawn = trends.nearest_their_limits(ties)
-    earlier = look_back(subject, journal, pd.Index(drawn["pool"]), allowance)
+    earlier = look_back(subject, journal, pd.Index(drawn["pool"]), allowance, periods)
     measured = accuracy(project, period, journal, subject.dimensions, lambda: subject.basis)
     if measured is None and earlier.last is not None:
         # On the day of a close, the latest actuals are usually those of the month before.
-        last = subject.standing.ledger.standing(calendar.shifted(period, -1), subject.history)
+        last = subject.standing.ledger.standing(periods[-2], subject.history)
         measured = accuracy(
             project, last.period, earlier.last, subject.dimensions, lambda: standing_basis(last)
         )
@@ -89,7 +97,7 @@ def _figures(project: Project, subject: Subject, allowance: Allowance) -> Figure
         journal,
         ties,
         earlier,
-        trends.trends(period, drawn, earlier),
+        trends.trends(periods, drawn, earlier),
         bars.moved_most(subject, journal),
         bars.charges(subject, journal, earlier.last),
         bridge(journal, ties, earlier.rounding_micro),

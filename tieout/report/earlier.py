@@ -9,7 +9,6 @@ from tieout.ledger.entries import Entry
 from tieout.ledger.store import Ledger
 from tieout.report.subject import Subject
 from tieout.report.tie_out import limits, miss_and_moved
-from tieout_transforms.config import calendar
 from tieout_transforms.exact import integers, keys
 from tieout_transforms.exact.integers import Floats, Ints
 from tieout_transforms.problems import Refused
@@ -46,11 +45,15 @@ class Earlier:
 
 
 def look_back(
-    subject: Subject, journal: pd.DataFrame, pools: pd.Index, allowance: Allowance
+    subject: Subject,
+    journal: pd.DataFrame,
+    pools: pd.Index,
+    allowance: Allowance,
+    periods: list[str],
 ) -> Earlier:
+    """`periods` end with the subject's own."""
     ledger, found = subject.standing.ledger, Earlier(journal["rounding_micro"].to_numpy())
-    for age in range(1, MONTHS):
-        period = calendar.shifted(subject.period, -age)
+    for age, period in enumerate(reversed(periods[:-1]), 1):
         standing, rows = ledger.standing(period, subject.history), None
         if not standing.postings:
             continue

@@ -12,7 +12,7 @@ from tieout.ledger.entries import History
 from tieout.report.by_currency import Row
 from tieout.report.pages import filled
 from tieout.report.workbook import is_marked_stale
-from tieout_transforms.config import calendar
+from tieout_transforms.config.calendar import PATTERN, Calendar
 
 
 class PageNote(BaseModel):
@@ -37,11 +37,11 @@ def _note_of(page: Path) -> Path:
     return page.with_name(f".{page.stem}.json")
 
 
-def index_page(folder: Path, history: History, timezone: str) -> bytes:
+def index_page(folder: Path, history: History, timezone: str, calendar: Calendar) -> bytes:
     reported = {path.parent.name for path in folder.glob("*/*.html")}
-    known = {name for name in reported if re.fullmatch(calendar.PATTERN, name)}
+    known = {name for name in reported if re.fullmatch(PATTERN, name)}
     known |= history.months()
-    months = calendar.between(min(known), max(known)) if known else []
+    months = calendar.spanning(known)
     rows = [_row(folder / period, history) for period in reversed(months)]
     return filled("index.html", timezone, rows=rows, history=history)
 

@@ -23,7 +23,6 @@ from tieout.report import (
     wording,
 )
 from tieout.report.contents import Contents
-from tieout_transforms.config import calendar
 from tieout_transforms.journal.schema import RECEIVED_BY
 from tieout_transforms.problems import counted, listed
 
@@ -42,8 +41,8 @@ def report_page(contents: Contents, workbook: str | None, *, superseded: bool = 
         figures=contents.figures,
         entries=corrections.entries_of(subject),
         proposed=corrections.proposed(subject),
-        last_period=calendar.shifted(subject.period, -1),
-        first_period=calendar.shifted(subject.period, 1 - earlier.MONTHS),
+        last_period=contents.calendar.before(subject.period) or subject.period,
+        first_period=contents.calendar.latest(subject.period, earlier.MONTHS)[0],
         workbook=workbook,
         superseded=superseded,
     )

@@ -7,9 +7,8 @@ import numpy as np
 import pandas as pd
 
 from tieout.report.by_currency import largest, records
-from tieout.report.earlier import MONTHS, Earlier
+from tieout.report.earlier import Earlier
 from tieout.report.tie_out import TieOutTable
-from tieout_transforms.config import calendar
 
 _MOST_POOLS = 12
 _USUAL_LIMIT = 0.05
@@ -47,8 +46,8 @@ def nearest_their_limits(tie_outs: TieOutTable) -> pd.DataFrame:
     return pools.iloc[np.sort(largest(used.to_numpy(), _MOST_POOLS))]
 
 
-def trends(period: str, pools: pd.DataFrame, earlier: Earlier) -> list[Trend]:
-    slots = calendar.between(calendar.shifted(period, 1 - MONTHS), period)
+def trends(slots: list[str], pools: pd.DataFrame, earlier: Earlier) -> list[Trend]:
+    period = slots[-1]
     drawn = []
     for at, pool in enumerate(records(pools)):
         known = {then: [float(c[at]) for c in columns] for then, columns in earlier.misses.items()}

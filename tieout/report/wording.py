@@ -11,6 +11,7 @@ from tieout.ledger.details import PostingDetail, passed_over
 from tieout.ledger.entries import Entry
 from tieout.report.by_currency import Row
 from tieout.report.subject import Subject
+from tieout_transforms.config.calendar import is_fiscal
 from tieout_transforms.exact import money
 from tieout_transforms.problems import counted, listed
 
@@ -23,11 +24,13 @@ OUTCOMES = {"failed": "Failed", "warned": "Warned", "not_run": "Not run", "passe
 
 
 def month(period: str) -> str:
+    if is_fiscal(period):
+        return period
     return f"{_MONTHS[int(period[5:]) - 1]} {period[:4]}"
 
 
 def short_month(period: str) -> str:
-    return f"{month(period)[:3]} {period[:4]}"
+    return period if is_fiscal(period) else f"{month(period)[:3]} {period[:4]}"
 
 
 def moment(at: str, timezone: str) -> str:

@@ -35,9 +35,11 @@ def period(given: str | None) -> str | None:
         raise typer.BadParameter(str(error)) from None
 
 
-Period = Annotated[str, typer.Argument(callback=period, help="A month, such as 2026-11.")]
+Period = Annotated[
+    str, typer.Argument(callback=period, help="A month, such as 2026-11, or 2026-P11.")
+]
 OptionalPeriod = Annotated[
-    str | None, typer.Argument(callback=period, help="A month, such as 2026-11.")
+    str | None, typer.Argument(callback=period, help="A month, such as 2026-11, or 2026-P11.")
 ]
 Folder = Annotated[
     Path | None,

@@ -17,7 +17,6 @@ from tieout.close.request import Request
 from tieout.project.file import Project
 from tieout_flows import terminal
 from tieout_flows.runtime import worker
-from tieout_transforms.config import calendar
 
 _PATIENCE_SECONDS = 120
 """How long a cluster may be without any worker."""
@@ -43,8 +42,12 @@ class Ahead:
             return None
         close: Close = self._result(future)
         # Where the files lack the month before, the warnings compare with the ledger's copy of it.
-        before = calendar.shifted(request.period, -1)
-        if close.book.inputs.last is None and self._project.ledger.history().postings(before):
+        before = self._project.calendar.before(request.period)
+        if (
+            close.book.inputs.last is None
+            and before
+            and self._project.ledger.history().postings(before)
+        ):
             return None
         return close
 

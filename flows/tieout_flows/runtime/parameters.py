@@ -12,7 +12,8 @@ from tieout_transforms.problems import UsageError
 
 Folder = Annotated[str, Field(min_length=1, description="The folder that holds tieout.toml.")]
 Month = Annotated[
-    str, Field(pattern=f"^{calendar.PATTERN}$", description="A month, such as 2026-11.")
+    str,
+    Field(pattern=f"^{calendar.PATTERN}$", description="A month, such as 2026-11, or 2026-P11."),
 ]
 FollowUp = Annotated[
     bool, Field(description="Do only what has become due since the last run, and do not wait.")

@@ -17,7 +17,8 @@ _kept = threading.local()
 
 def terms(project: Project) -> tuple[str, str]:
     """What a worker and its parent must agree on to give the same lines."""
-    return version("tieout"), project.file.model_dump_json(exclude={"schedule", "notify"})
+    settings = project.file.model_dump_json(exclude={"schedule", "notify"})
+    return version("tieout"), f"{settings} {project.calendar}"
 
 
 def prepare(

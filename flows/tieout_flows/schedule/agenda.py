@@ -7,7 +7,7 @@ from datetime import datetime
 
 import pandas as pd
 
-from tieout.close.gather import month_before, read_inputs
+from tieout.close.gather import earlier_inputs, read_inputs
 from tieout.close.request import Request
 from tieout.ledger.standing import Standing
 from tieout.project.file import Project
@@ -15,7 +15,6 @@ from tieout_flows.notify.notices import Notice
 from tieout_flows.schedule.arrivals import Arrivals, arrivals, missing_files
 from tieout_flows.schedule.steps import ScheduleStep
 from tieout_flows.schedule.timetable import Timetable
-from tieout_transforms.config import calendar
 from tieout_transforms.inputs.book import Inputs
 from tieout_transforms.problems import Refused, UsageError, listed
 
@@ -24,12 +23,16 @@ def months_due(project: Project, scheduled: datetime) -> list[str]:
     """The run's own month and those missed before it, if they are open or partly posted."""
     timetable = Timetable.of(project)
     own = timetable.period(scheduled)
-    first = max(min(timetable.served(scheduled).period, own), project.file.first_period or "")
+    served = timetable.served(scheduled).period
+    # It may have been served by months, before the project had its calendar.
+    first = min(served, own) if project.calendar.has(served) else own
+    first = max(first, project.file.first_period or "")
     history = project.ledger.history()
     return [
         period
-        for period in calendar.between(first, own)
-        if not history.is_locked(period)
+        for period in project.calendar.between(first, own)
+        if not project.calendar.is_adjustment(period)
+        and not history.is_locked(period)
         and project.ledger.standing(period, history).position.state in ("open", "partial")
     ]
 
@@ -52,12 +55,16 @@ class Agenda:
     def months(self) -> list[str]:
         """Those that are due, and every earlier one that has postings and is not locked."""
         timetable, history = Timetable.of(self.project), self.project.ledger.history()
+        calendar = self.project.calendar
         if self.scheduled:
             due, last = months_due(self.project, self.scheduled), timetable.period(self.scheduled)
         else:
-            due, last = [], calendar.shifted(timetable.served(self.now).period, -1)
+            due, last = [], calendar.before(timetable.served(self.now).period) or ""
         first = self.project.file.first_period or ""
         posted = {entry.period for entry in history.postings() if first <= entry.period <= last}
+        posted = {
+            each for each in posted if calendar.has(each) and not calendar.is_adjustment(each)
+        }
         return sorted({*due, *(period for period in posted if not history.is_locked(period))})
 
     def steps(self, period: str) -> list[ScheduleStep]:
@@ -77,7 +84,7 @@ class Agenda:
                 yield self._lacks(standing, missing)
             return
         readers, settings = project.readers, project.settings
-        last = month_before(readers, settings, period)
+        last = earlier_inputs(readers, settings, project.calendar.before(period))
         inputs = replace(read_inputs(readers, settings, period), last=last)
         found = arrivals(project, inputs, standing)
         if request := self._request(standing, found):

@@ -12,7 +12,6 @@ from tieout.ledger.standing import Standing
 from tieout.project.file import Project
 from tieout_transforms.cascade.order import named_arcs, reached
 from tieout_transforms.cascade.routes import routed
-from tieout_transforms.config import calendar
 from tieout_transforms.config.settings import Settings
 from tieout_transforms.inputs.assemble import assemble
 from tieout_transforms.inputs.book import Book, Inputs
@@ -58,7 +57,8 @@ def missing_files(project: Project, period: str) -> list[str]:
 
 def arrivals(project: Project, inputs: Inputs, standing: Standing) -> Arrivals:
     present, posted = set(inputs.pools()), set(standing.pools["pool"])
-    absent = _expected(inputs, standing) - present - posted
+    before = standing.ledger.standing(project.calendar.before(inputs.period) or "")
+    absent = _expected(inputs, standing, before) - present - posted
     book = assemble(inputs, project.settings)
     lacking = _lacking(project, book.as_given, absent)
     late = {name: sorted(pools - posted) for name, pools in lacking.items()}
@@ -68,17 +68,16 @@ def arrivals(project: Project, inputs: Inputs, standing: Standing) -> Arrivals:
         others = (present | project.settings.pools.keys()) - posted
         changes |= _changes(project, inputs.without(others), standing)
     waiting = set[str]().union(*late.values())
-    held_up = _held_up(project.settings, book, standing, waiting) & present - posted
+    held_up = _held_up(project.settings, book, before, waiting) & present - posted
     new = sorted(present - posted - waiting - held_up)
     return Arrivals(late, new, gone, changes, sorted(held_up - waiting))
 
 
-def _held_up(settings: Settings, book: Book, standing: Standing, late: set[str]) -> set[str]:
+def _held_up(settings: Settings, book: Book, before: Standing, late: set[str]) -> set[str]:
     """The pools that late ones charge, now or in the month before, and those that charge a late
     one whose source is late too. Until it comes, their lines to it would pass for final charges."""
     if not late or settings.cascade is None:
         return set()
-    before = standing.ledger.standing(calendar.shifted(book.inputs.period, -1))
     charging = set[str]()
     if last := book.inputs.last or before.inputs("allocations", "pools"):
         sources = receivers_of(last, settings).rows
@@ -89,11 +88,10 @@ def _held_up(settings: Settings, book: Book, standing: Standing, late: set[str])
     return charging | reached([*named_arcs(book), *before.posted.flows], late | charging)
 
 
-def _expected(inputs: Inputs, standing: Standing) -> set[str]:
+def _expected(inputs: Inputs, standing: Standing, before: Standing) -> set[str]:
     """The pools that the month should have, whether or not its inputs name them."""
     if standing.position.state == "posted":
         return set()
-    before = standing.ledger.standing(calendar.shifted(inputs.period, -1))
     had = {*before.pools["pool"], *(inputs.last.pools() if inputs.last else [])}
     # One that was outstanding or posted, and is so no longer, was given up on the record.
     decided = {pool for entry in standing.postings for pool in PostingDetail.of(entry).outstanding}

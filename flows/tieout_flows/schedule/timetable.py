@@ -15,7 +15,7 @@ from prefect import schedules
 from tieout import storage
 from tieout.project.file import FILE_NAME, Project
 from tieout.project.operations import Schedule, period_closed
-from tieout_transforms.config import calendar
+from tieout_transforms.config.calendar import Calendar, checked
 from tieout_transforms.problems import UsageError
 
 _MONTHS_AHEAD = 240
@@ -36,6 +36,7 @@ class Timetable:
     schedule: Schedule
     zone: ZoneInfo
     root: Path
+    calendar: Calendar
 
     @classmethod
     def of(cls, project: Project) -> Self:
@@ -45,18 +46,27 @@ class Timetable:
                 f"{project.root / FILE_NAME} has no schedule. Add one, as in:\n[schedule]\n"
                 'timezone = "Europe/London"\nworking_day = 3\nholidays = "GB-ENG"'
             )
-        return cls(file.schedule, file.schedule.zone(file.stated_timezone), project.root)
+        return cls(
+            file.schedule, file.schedule.zone(file.stated_timezone), project.root, project.calendar
+        )
 
     def period(self, scheduled: datetime) -> str:
-        return period_closed(scheduled, self.zone)
+        return period_closed(scheduled, self.zone, self.calendar)
 
     def runs(self, start: datetime, most: int, end: datetime | None = None) -> list[datetime]:
         """The scheduled times from `start` on, in UTC."""
         cron = self.schedule.cron
         times = (
-            self._cron(cron, start) if cron else self.schedule.working_day_runs(start, self.zone)
+            self._cron(cron, start)
+            if cron
+            else self.schedule.working_day_runs(start, self.zone, self.calendar)
         )
-        return list(islice(takewhile(lambda each: not end or each <= end, times), most))
+        found = list(islice(takewhile(lambda each: not end or each <= end, times), most))
+        if not (found or end):
+            raise UsageError(
+                f"The calendar has no period left to close after {start:%F}. Extend it."
+            )
+        return found
 
     def _cron(self, line: str, start: datetime) -> Iterator[datetime]:
         # By the wall clock, as in Prefect: an hour that comes twice has its runs once.
@@ -100,7 +110,7 @@ class Timetable:
         try:
             kept = json.loads(path.read_text(encoding="utf-8"))
             at = datetime.fromisoformat(kept["first_served"]).astimezone(UTC)
-            return Served(at, calendar.checked(kept["first_month"]))
+            return Served(at, checked(kept["first_month"]))
         except (ValueError, KeyError, TypeError):
             raise UsageError(
                 f"{path} cannot be read. Restore it from a backup, or delete it and close any "

@@ -9,7 +9,10 @@ from tieout.example.group.general_ledger import Balances
 from tieout.example.table_files import Row, write_csv, write_parquet
 from tieout_transforms.config import calendar
 
-YEARS = [calendar.between("2025-07", "2026-06"), calendar.between("2026-07", "2026-12")]
+YEARS = [
+    calendar.MONTHS.between("2025-07", "2026-06"),
+    calendar.MONTHS.between("2026-07", "2026-12"),
+]
 """The periods of each fiscal year, as `year_starts` in the project file has them."""
 LATE_PERIOD = "2026-11"
 LATE_INVOICE = {

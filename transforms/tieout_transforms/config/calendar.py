@@ -1,39 +1,178 @@
-"""A period is a calendar month, written `2026-11`, so that text order is time order."""
+"""Periods. A month is written `2026-11` and a fiscal period `2026-P11`, so that text order is the
+order of year and number. All else that is known of a period, its `Calendar` knows."""
 
-import calendar
 import re
-from datetime import date
+from calendar import monthrange
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import date, timedelta
+from functools import cached_property
 
 from tieout_transforms.problems import UsageError
 
-PATTERN = r"[1-9][0-9]{3}-(0[1-9]|1[0-2])"
+PATTERN = r"[1-9][0-9]{3}-(0[1-9]|1[0-2]|P0[1-9]|P1[0-6])"
+_TOO_EARLY, _TOO_LATE = "0001-P01", "9999-P16"
 
 
 def checked(text: str) -> str:
+    """A period of either kind, whether or not a calendar has it."""
     if not (isinstance(text, str) and re.fullmatch(PATTERN, text)):
-        raise UsageError(f"{text!r} is not a period; write the year and month, as in 2026-11")
+        raise UsageError(
+            f"{text!r} is not a period; write the year and month, as in 2026-11, or with a fiscal "
+            "calendar the year and number, as in 2026-P11"
+        )
     return text
 
 
-def shifted(period: str, months: int) -> str:
-    year, month = divmod(_ordinal(period) + months, 12)
-    return f"{year:04d}-{month + 1:02d}"
+def is_fiscal(period: str) -> bool:
+    return period[5:6] == "P"
 
 
-def between(first: str, last: str) -> list[str]:
-    """Every period from `first` to `last`, both included."""
-    return [shifted(first, step) for step in range(_ordinal(last) - _ordinal(first) + 1)]
+def shifted(month: str, months: int) -> str:
+    year, number = divmod(int(month[:4]) * 12 + int(month[5:]) - 1 + months, 12)
+    return f"{year:04d}-{number + 1:02d}"
 
 
-def first_of_year(period: str, year_starts: int) -> str:
-    """The first period of the fiscal year that `period` is in."""
-    return shifted(period, -((int(period[5:]) - year_starts) % 12))
+@dataclass(frozen=True)
+class FiscalPeriod:
+    start: date
+    end: date
+    adjustment: bool = False
+    """It shares its days with another period, and is reached only by name."""
+    names: tuple[str, ...] = ()
+    """Its other spellings in files."""
 
 
-def last_day(period: str) -> date:
-    year, month = int(period[:4]), int(period[5:])
-    return date(year, month, calendar.monthrange(year, month)[1])
+@dataclass(frozen=True)
+class Calendar:
+    """Months, unless it has fiscal `periods`. It still knows months then, since a ledger may hold
+    some from before."""
+
+    periods: Mapping[str, FiscalPeriod] = field(default_factory=dict)
+    """In order."""
+    year_starts: int = 1
+    """For months, the fiscal year's first."""
+
+    @property
+    def is_fiscal(self) -> bool:
+        return bool(self.periods)
+
+    def has(self, period: str) -> bool:
+        return period in self.periods if self.is_fiscal else not is_fiscal(period)
+
+    def checked(self, text: str) -> str:
+        """A period that can be closed."""
+        if self.has(checked(text)):
+            return text
+        if not self.is_fiscal:
+            raise UsageError(f"{text} is a fiscal period. Name the `calendar` under [inputs].")
+        first, last = min(self.periods), max(self.periods)
+        remedy = "Add it there" if is_fiscal(text) else "Give a period's year and number"
+        raise UsageError(f"The calendar has {first} to {last}, and no {text}. {remedy}.")
+
+    def is_adjustment(self, period: str) -> bool:
+        return period in self.periods and self.periods[period].adjustment
+
+    def start(self, period: str) -> date:
+        if is_fiscal(period):
+            return self.periods[self.checked(period)].start
+        return date(int(period[:4]), int(period[5:]), 1)
+
+    def end(self, period: str) -> date:
+        if is_fiscal(period):
+            return self.periods[self.checked(period)].end
+        return (first := self.start(period)).replace(day=monthrange(first.year, first.month)[1])
+
+    def of_day(self, day: date) -> str:
+        """The ordinary period of a day. One outside the calendar gets a period that it lacks."""
+        if not self.is_fiscal:
+            return f"{day.year}-{day.month:02d}"
+        early = day < self.periods[self._ordinary[0]].start
+        return self._by_day.get(day) or (_TOO_EARLY if early else _TOO_LATE)
+
+    def named(self, text: str) -> str | None:
+        """The fiscal period that has this spelling."""
+        own = text.strip().upper()
+        return own if is_fiscal(own) and re.fullmatch(PATTERN, own) else self.spellings.get(own)
+
+    def before(self, period: str) -> str | None:
+        """The ordinary period before. An adjustment period is compared with none."""
+        return self._beside(period, -1)
+
+    def after(self, period: str) -> str | None:
+        return self._beside(period, 1)
+
+    def between(self, first: str, last: str, *, adjustments: bool = False) -> list[str]:
+        """The ordinary periods from one to the other, and those two whatever they are."""
+        if first > last:
+            return []
+        if is_fiscal(first) or is_fiscal(last):
+            known = self.periods if adjustments else self._ordinary
+            return sorted({first, last, *(each for each in known if first < each < last)})
+        count = (int(last[:4]) - int(first[:4])) * 12 + int(last[5:]) - int(first[5:])
+        return [shifted(first, step) for step in range(count + 1)]
+
+    def spanning(self, periods: set[str]) -> list[str]:
+        """These periods, and the ordinary ones that lie between those of the same kind."""
+        kinds = [[each for each in periods if is_fiscal(each) == kind] for kind in (False, True)]
+        gaps = (self.between(min(kind), max(kind)) for kind in kinds if kind)
+        return sorted(periods.union(*gaps))
+
+    def latest(self, period: str, count: int) -> list[str]:
+        """A period and those before it, oldest first: `count` in all, if there are so many."""
+        found = [period]
+        while len(found) < count and (earlier := self.before(found[-1])):
+            found.append(earlier)
+        return found[::-1]
+
+    def year_to(self, period: str) -> list[str]:
+        """The periods of a fiscal year up to this one, by number, adjustment periods included."""
+        if is_fiscal(period):
+            return [*(p for p in self.periods if p[:4] == period[:4] and p < period), period]
+        return self.between(shifted(period, -((int(period[5:]) - self.year_starts) % 12)), period)
+
+    def numbered_before(self, period: str) -> str | None:
+        """As `before`, with adjustment periods in their places."""
+        if is_fiscal(period):
+            return max((each for each in self.periods if each < period), default=None)
+        return shifted(period, -1)
+
+    def numbered_after(self, period: str) -> str | None:
+        if is_fiscal(period):
+            return min((each for each in self.periods if each > period), default=None)
+        return shifted(period, 1)
+
+    def last_ended(self, day: date) -> str:
+        """The latest ordinary period that was over when this day began."""
+        if not self.is_fiscal:
+            return shifted(self.of_day(day), -1)
+        ended = [each for each in self._ordinary if self.periods[each].end < day]
+        if not ended or day - self.periods[ended[-1]].end > timedelta(weeks=6):
+            raise UsageError(f"The calendar has no period that ends just before {day}. Extend it.")
+        return ended[-1]
+
+    @cached_property
+    def spellings(self) -> dict[str, str]:
+        """By each of the `names` in capitals, its period."""
+        return {name.upper(): p for p, each in self.periods.items() for name in each.names}
+
+    def _beside(self, period: str, step: int) -> str | None:
+        if not is_fiscal(period):
+            return shifted(period, step)
+        at = self._ordinary.index(period) + step if period in self._ordinary else -1
+        return self._ordinary[at] if 0 <= at < len(self._ordinary) else None
+
+    @cached_property
+    def _ordinary(self) -> list[str]:
+        return [period for period, each in self.periods.items() if not each.adjustment]
+
+    @cached_property
+    def _by_day(self) -> dict[date, str]:
+        return {
+            self.start(period) + timedelta(step): period
+            for period in self._ordinary
+            for step in range((self.end(period) - self.start(period)).days + 1)
+        }
 
 
-def _ordinal(period: str) -> int:
-    return int(period[:4]) * 12 + int(period[5:]) - 1
+MONTHS = Calendar()

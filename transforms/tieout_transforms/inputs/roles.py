@@ -7,7 +7,7 @@ from typing import Literal
 ALL = "*"
 """In a dimension, every value: the row is a subtotal."""
 
-ColumnType = Literal["text", "number", "flag", "period"]
+ColumnType = Literal["text", "number", "flag", "period", "day"]
 Columns = dict[str, ColumnType]
 
 BOUNDS = "bounds"
@@ -78,6 +78,11 @@ def roles(dimensions: Sequence[str]) -> dict[str, Role]:
             {},
             keys=("from", "to"),
         ),
+        "calendar": Role(
+            {"period": "period", "start": "day", "end": "day"},
+            {"adjustment": "flag", "names": "text"},
+            keys=("period",),
+        ),
         "drivers": Role(
             {**line, "value": "number"}, {"period": "period", **currency}, keys=(*line,)
         ),
@@ -95,5 +100,5 @@ def source_columns(dimensions: Sequence[str]) -> list[str]:
     return [f"source_{dimension}" for dimension in dimensions]
 
 
-INPUTS = tuple(name for name in roles(()) if not name.startswith(("past_", "drivers")))
-"""The keys of `[inputs]`."""
+INPUTS = tuple(name for name in roles(()) if not name.startswith(("past_", "drivers", "calendar")))
+"""The keys of `[inputs]` that have rows for a close."""

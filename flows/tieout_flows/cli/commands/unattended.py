@@ -42,7 +42,7 @@ def backfill(
     from tieout_flows.runtime.engine import quieten
 
     asked = Backfill(first, last, restate, reason, preview, workers, dask)
-    with shown(asked, format) as progress:
+    with shown(asked, len(asked.requests(books)), format) as progress:
         if preview:
             quieten()
             progress.start()

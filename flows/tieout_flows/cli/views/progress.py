@@ -61,9 +61,8 @@ class Progress:
 
 
 @contextmanager
-def shown(backfill: Backfill, format: Format) -> Iterator[Progress]:
+def shown(backfill: Backfill, total: int, format: Format) -> Iterator[Progress]:
     """What was done is printed even if something stops the rest."""
-    total = len(backfill.requests)
     progress = Progress(total)
     try:
         yield progress
