@@ -280,3 +280,13 @@ def test_no_sequence_of_partial_runs_leaves_a_pool_on_charges_that_do_not_stand(
     assert books.close().status == "unchanged" and tieout.open(books.root).verify().intact
     afresh = posted(cascaded(network))
     assert posted(tieout.read_journal(books.root, net=True)) == afresh
+
+
+def test_a_late_pool_receives_at_the_source_that_it_had(books):
+    order = 'method = "step_down"\norder = ["FAC", "LAW", "IT", "HR", "PAY", "ADS"]'
+    write(books, CHAIN, order, period="2026-10")
+    write(books, {pool: each for pool, each in CHAIN.items() if pool != "PAY"}, order)
+    first = books.close(excepted=("PAY",))
+    assert "PAY" in first.lines["received_by"].tolist()
+    assert booked(write(books, CHAIN, order).close()) == ["PAY"]
+    assert_sound(books, CHAIN)

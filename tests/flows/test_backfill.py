@@ -84,7 +84,7 @@ def test_nothing_holds_on_to_a_period_once_it_is_done(books, prefect_server, mon
 @pytest.mark.parametrize(
     ("words", "told"),
     [
-        ("2026-02 2026-01", "Name the earlier month first"),
+        ("2026-02 2026-01", "Name the earlier period first"),
         ("2026-01 2026-02 --restate", "needs --reason"),
         ("2026-01 2026-02 --workers 2 --dask tcp://127.0.0.1:1", "Give only one"),
     ],

@@ -5,7 +5,7 @@ import tomllib
 
 import pytest
 
-from tests.support.misread import EXTRACT, charged, refused, total
+from tests.support.misread import EXTRACT, charged, refused, total, warned
 
 HEADER, ROWS = (
     ["Account", "Name", "Total"],
@@ -171,3 +171,8 @@ def test_fill_down_reads_a_grouped_report_and_a_pivot_table(books, suffix):
         pools=extract(report, suffix, fill_down="account"),
         allocations=(f"a.{suffix}", pivot, {"fill_down": ["period", "pool"]}),
     ) == [300, 1000]
+
+
+def test_ignoring_an_account_that_has_not_been_posted_to_yet_is_no_idle_pattern(books):
+    found = warned(books, pools=extract([HEADER, *ROWS], ignore_accounts=["69*", "8*"]))
+    assert 'matches "8*" of ignore_accounts' in found

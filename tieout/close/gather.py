@@ -20,7 +20,7 @@ from tieout_transforms.inputs.actuals import without_a_line
 from tieout_transforms.inputs.book import Inputs
 from tieout_transforms.inputs.drivers import pools_by_stack, with_driven_lines
 from tieout_transforms.inputs.roles import INPUTS
-from tieout_transforms.inputs.sources import receivers_of, with_stated_sources
+from tieout_transforms.inputs.sources import receivers_of, with_late_receivers, with_stated_sources
 from tieout_transforms.inputs.tables import Table
 from tieout_transforms.journal.accounts import accounts_posted_to
 from tieout_transforms.problems import Refused, UsageError
@@ -47,6 +47,8 @@ def gather(
         with suppress(Refused):
             last = ledger.standing(before).inputs("allocations", "pools")
     inputs = replace(inputs, last=last)
+    if settings.cascade and last and request.excepted:
+        inputs = with_late_receivers(inputs, last, settings, request.excepted)
     if request.is_partial or request.accept:
         return chosen_inputs(inputs, settings, request, posted, ledger, before)
     return inputs

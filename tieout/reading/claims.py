@@ -1,7 +1,8 @@
 """Which pool each account of an extract belongs to."""
 
 import re
-from collections.abc import Collection, Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Sequence
 from fnmatch import fnmatchcase
 from functools import cache
 from typing import NamedTuple
@@ -9,10 +10,11 @@ from typing import NamedTuple
 from tieout.project.input_table import InputOptions
 from tieout.reading.cells import quoted
 from tieout.reading.text_cells import cleaned
-from tieout_transforms.exact.keys import nearly_matches
+from tieout_transforms.exact.keys import codes_of, nearly_matches
 from tieout_transforms.problems import listed
 
 _TOKEN = re.compile(r"\[!?\]?[^\]]*\]|.", re.DOTALL)
+Owned = tuple[str | None, str]
 
 
 class Claim(NamedTuple):
@@ -24,23 +26,57 @@ class Claim(NamedTuple):
     fault: str | None = None
 
 
-def claim_on(account: str, source: InputOptions, posted_to: Collection[str]) -> Claim:
-    """`posted_to` are the accounts that the period's own journal uses."""
-    ignoring = matching(account, source.ignore_accounts)
-    claiming = {
-        cleaned(p): m for p, each in source.accounts.items() if (m := matching(account, each))
-    }
+class AccountPatterns:
+    """An extract's patterns, filed by the text before their first wildcard, so that an account is
+    tried only on the few that it could match or nearly match."""
+
+    def __init__(self, source: InputOptions) -> None:
+        owners = [
+            *((cleaned(p), each) for p, each in source.accounts.items()),
+            (None, source.ignore_accounts),
+        ]
+        self.all = [(owner, cleaned(pattern)) for owner, each in owners for pattern in each]
+        """Each with its pool, or with None if it is of `ignore_accounts`."""
+        self.matched = set[Owned]()
+        """Those that have matched an account so far."""
+        self._by_start = defaultdict[str, list[int]](list)
+        for at, (_, pattern) in enumerate(self.all):
+            self._by_start[re.split(r"[*?[]", pattern.lower())[0]].append(at)
+        self._lengths = set(map(len, self._by_start))
+
+    def claim_on(self, account: str, posted_to: Collection[str] = ()) -> Claim:
+        """`posted_to` are the accounts that the period's own journal uses."""
+        matched, candidates = self.matching(account)
+        self.matched.update(matched)
+        return _claim(account, matched, candidates, posted_to)
+
+    def matching(self, account: str) -> tuple[list[Owned], list[Owned]]:
+        """The patterns that it matches, and all that it was tried on."""
+        starts = {code[:length] for code in codes_of(account) for length in self._lengths}
+        found = sorted(
+            at for start in starts & self._by_start.keys() for at in self._by_start[start]
+        )
+        candidates = [self.all[at] for at in found]
+        return [each for each in candidates if fnmatchcase(account, each[1])], candidates
+
+
+def _claim(
+    account: str, matched: list[Owned], candidates: list[Owned], posted_to: Collection[str]
+) -> Claim:
+    ignoring, claiming = list[str](), defaultdict[str, list[str]](list)
+    for pool, pattern in matched:
+        (ignoring if pool is None else claiming[pool]).append(pattern)
     patterns = [pattern for each in claiming.values() for pattern in each]
     if ignoring and (not patterns or _narrower(ignoring, patterns) or account in posted_to):
-        near = _near_miss(account, source) if not patterns else None
+        near = _near_miss(account, candidates) if not patterns else None
         # `ignore_accounts = ["*"]` must not hide a pool's account, and its own name may.
         return near[1] if near and not _narrower(ignoring, [near[0] + "*"]) else Claim((), True)
     if not patterns:
-        near = _near_miss(account, source)
+        near = _near_miss(account, candidates)
         return near[1] if near else Claim(())
     pools, name = tuple(claiming), f"account {quoted(account)}"
     ignore = f"add {quoted(_escaped(account))} to ignore_accounts"
-    nearly_ignored = [p for p in source.ignore_accounts if nearly_matches(account, cleaned(p))]
+    nearly_ignored = [p for pool, p in candidates if pool is None and nearly_matches(account, p)]
     fault = None
     if len(pools) > 1:
         fault = (
@@ -67,25 +103,20 @@ def claim_on(account: str, source: InputOptions, posted_to: Collection[str]) -> 
     return Claim(pools, fault=fault)
 
 
-def matching(account: str, patterns: Iterable[str]) -> list[str]:
-    return [pattern for pattern in patterns if fnmatchcase(account, cleaned(pattern))]
-
-
 def is_claimed(account: object, source: InputOptions) -> bool:
     patterns = (pattern for each in source.accounts.values() for pattern in each)
-    return isinstance(account, str) and bool(matching(account, patterns))
+    return isinstance(account, str) and any(fnmatchcase(account, cleaned(p)) for p in patterns)
 
 
-def _near_miss(account: str, source: InputOptions) -> tuple[str, Claim] | None:
-    for pool, patterns in source.accounts.items():
-        for pattern in patterns:
-            if nearly_matches(account, cleaned(pattern)):
-                fault = (
-                    f"account {quoted(account)} is in no pool, and {quoted(pattern)} of {pool} "
-                    f"misses it only by capitals or by its name. In [inputs.pools], add "
-                    f"{quoted(_escaped(account))} to the patterns of {pool}, or to ignore_accounts."
-                )
-                return pattern, Claim((cleaned(pool),), fault=fault)
+def _near_miss(account: str, candidates: list[Owned]) -> tuple[str, Claim] | None:
+    for pool, pattern in candidates:
+        if pool is not None and nearly_matches(account, pattern):
+            fault = (
+                f"account {quoted(account)} is in no pool, and {quoted(pattern)} of {pool} "
+                f"misses it only by capitals or by its name. In [inputs.pools], add "
+                f"{quoted(_escaped(account))} to the patterns of {pool}, or to ignore_accounts."
+            )
+            return pattern, Claim((pool,), fault=fault)
     return None
 
 

@@ -21,7 +21,7 @@ def driver_table(reader: Reader, name: str, period: str) -> Table:
     as_of = max((each for each in dated if each <= period), default=None)
     # The periods since are read too, so that a later file that is spoilt is not passed over.
     since = calendar.between(as_of, period) if as_of else [period]
-    table = reader.read(calendar.between(since[0], period, adjustments=True))
+    table = reader.read(calendar.between(as_of, period, adjustments=True) if as_of else since)
     rows, faults = table.rows, []
     undated = keys.text(rows, "period").isna()
     if dated and undated.any() and not table.problems:

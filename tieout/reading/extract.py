@@ -4,13 +4,14 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import replace
 from decimal import Decimal
+from fnmatch import fnmatchcase
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from tieout.reading.cells import Positions, quoted
-from tieout.reading.claims import Claim, claim_on, matching
+from tieout.reading.claims import AccountPatterns, Claim
 from tieout.reading.file_rows import SHOWN, categorical, subset
 from tieout.reading.repeats import copies, sums_among
 from tieout.reading.shape import InputShape
@@ -29,10 +30,11 @@ _NO_ACCOUNT = 'Write it in, or set fill_down = ["account"] if it is the one abov
 def pooled(table: Table, layout: InputShape, posted_to: Collection[str]) -> Table:
     """One period's rows of an extract, added into one row for each pool. `posted_to` are the
     accounts that the period's journal uses."""
-    rows, source = table.rows, layout.source
+    rows = table.rows
     accounts, amounts = keys.text(rows, "account"), numbers.floats(rows["total"])
     moved = set(keys.used(accounts[np.abs(amounts) > 0]))
-    claims = [claim_on(account, source, posted_to) for account in accounts.categories]
+    patterns = AccountPatterns(layout.source)
+    claims = [patterns.claim_on(account, posted_to) for account in accounts.categories.tolist()]
     # Patterns that are in doubt about an account with no balance change no total.
     claims = [
         claim if account in moved else claim._replace(fault=None)
@@ -57,7 +59,7 @@ def pooled(table: Table, layout: InputShape, posted_to: Collection[str]) -> Tabl
     notes = [
         *(replace(note, pool=None) for note in table.notes),
         *_unmapped(subset(rows, unmapped)),
-        *_idle_patterns(rows, layout),
+        *_idle_patterns(rows, patterns, posted_to),
     ]
     return replace(
         table,
@@ -74,11 +76,12 @@ def pools_of(rows: pd.DataFrame, layout: InputShape) -> pd.DataFrame:
     sources = [name for name in rows.columns if name.startswith("source_")]
     distinct = rows.drop_duplicates(["account", *sources]).to_dict("records") if sources else []
     found: list[dict[Any, Any]] = [{"pool": cleaned(pool)} for pool in layout.source.accounts]
+    patterns = AccountPatterns(layout.source)
     found += [
-        {**row, "pool": cleaned(pool)}
-        for pool, patterns in layout.source.accounts.items()
+        {**row, "pool": pool}
         for row in distinct
-        if matching(str(row["account"]), patterns)
+        for pool, _ in patterns.matching(str(row["account"]))[0]
+        if pool is not None
     ]
     return pd.DataFrame(found, columns=["pool", *sources], dtype="str").drop_duplicates()
 
@@ -204,18 +207,22 @@ def _unmapped(rows: pd.DataFrame) -> Iterator[Problem]:
             )
 
 
-def _idle_patterns(rows: pd.DataFrame, layout: InputShape) -> Iterator[Problem]:
-    accounts, source = keys.text(rows, "account").categories.tolist(), layout.source
-    owners = {cleaned(pool): patterns for pool, patterns in source.accounts.items()}
-    for owner, patterns in [*owners.items(), (None, source.ignore_accounts)] if accounts else ():
-        idle = [p for p in patterns if not any(matching(account, [p]) for account in accounts)]
-        if idle:
-            yield Problem(
-                f"{rows['_source'].iloc[0]}: no account of {rows['period'].iloc[0]} matches "
-                f"{listed(list(map(quoted, idle)), 20)} of {owner or 'ignore_accounts'}. Check "
-                "the patterns in [inputs.pools].",
-                owner,
-            )
+def _idle_patterns(
+    rows: pd.DataFrame, patterns: AccountPatterns, posted_to: Collection[str]
+) -> Iterator[Problem]:
+    idle = defaultdict[str | None, list[str]](list)
+    for owner, pattern in patterns.all if len(keys.text(rows, "account").categories) else ():
+        # An account that Tieout posts to has no balance until a journal has been imported.
+        awaited = owner is None and any(fnmatchcase(account, pattern) for account in posted_to)
+        if (owner, pattern) not in patterns.matched and not awaited:
+            idle[owner].append(quoted(pattern))
+    for owner, each in idle.items():
+        yield Problem(
+            f"{rows['_source'].iloc[0]}: no account of {rows['period'].iloc[0]} matches "
+            f"{listed(each, 20)} of {owner or 'ignore_accounts'}. Check the patterns in "
+            "[inputs.pools].",
+            owner,
+        )
 
 
 def _figure(amount: Decimal) -> str:

@@ -198,13 +198,18 @@ def matches(name: str, patterns: Sequence[str]) -> bool:
 def nearly_matches(name: str, pattern: str) -> bool:
     """Whether a name misses a shell pattern only by its capitals, or by words beside its code:
     "6110" nearly matches "6110 Cloud", "6110 - Cloud" and "Cloud (6110)"."""
+    near = any(fnmatchcase(code, pattern.lower()) for code in codes_of(name))
+    return near and not fnmatchcase(name, pattern)
+
+
+def codes_of(name: str) -> list[str]:
+    """A name in lower case, and each part of it that may be its code."""
     lower = name.lower()
     codes = [lower[: gap.start()] for gap in _BEFORE_WORDS.finditer(lower)]
     codes += [lower, *re.findall(r"\(([^()]+)\)$", lower)]
     if re.fullmatch(r"\d{1,3}([,.\s']\d{3})+|\d+\.0+", name):  # a code that was taken for a number
         codes.append(re.sub(r"\.0{1,2}$|\D", "", name))
-    near = any(fnmatchcase(code, pattern.lower()) for code in codes)
-    return near and not fnmatchcase(name, pattern)
+    return codes
 
 
 def _categories(parts: Sequence[pd.Categorical]) -> pd.Index:

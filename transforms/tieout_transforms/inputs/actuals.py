@@ -30,7 +30,7 @@ def without_a_line(actuals: Table, lines: pd.DataFrame, dimensions: Sequence[str
             f"{keys.label(rows, at, dimensions)} ({place(actuals.rows, at)})" for at in group[:7]
         ]
         message = (
-            f"Pool {pool}: the model has no line for the actuals of "
+            f"Pool {pool}: it has no line for the actuals of "
             f"{listed(names + [''] * (len(group) - 7))}. Correct their keys, if they are misspelt."
         )
         problems.append(Problem(message, str(pool) if pool in known else None))

@@ -1,5 +1,8 @@
 """The cost centre that each pool's cost is taken from, and so the pools that receive charges."""
 
+from collections.abc import Sequence
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
@@ -46,3 +49,18 @@ def receivers_of(inputs: Inputs, settings: Settings) -> Table:
     order = settings.cascade.order if settings.cascade else ()
     pools = pools.assign(rank=ranks(pools["pool"].tolist(), order))
     return Table(pools.rename(columns={"pool": "receiver"}).reset_index(drop=True))
+
+
+def with_late_receivers(
+    inputs: Inputs, last: Inputs, settings: Settings, late: Sequence[str]
+) -> Inputs:
+    """A `late` pool whose row has not come yet receives at the source that it had `last`.
+    Otherwise the lines to its centre would be posted as final charges."""
+    own, earlier = (each.rows("pools", settings.dimensions) for each in (inputs, last))
+    absent = keys.used(keys.text(earlier, "pool")).difference(keys.used(keys.text(own, "pool")))
+    awaited = [pool for pool in absent if keys.matches(pool, late)]
+    if not awaited:
+        return inputs
+    rows = keys.concatenated([own, earlier[keys.among(earlier["pool"], awaited)]])
+    both = replace(inputs, tables={**inputs.tables, "pools": Table(rows)})
+    return replace(inputs, tables={**inputs.tables, "receivers": receivers_of(both, settings)})
