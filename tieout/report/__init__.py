@@ -15,6 +15,7 @@ from tieout.report.contents import contents_of
 from tieout.report.earlier import Allowance
 from tieout.report.index import PageNote, index_page
 from tieout.report.pages import report_page
+from tieout.report.periods import calendar_for
 from tieout.report.subject import Subject, of_ledger, of_refusal
 from tieout_transforms.config import calendar
 from tieout_transforms.problems import Refused, listed
@@ -83,9 +84,8 @@ def refresh(project: Project, *months: str) -> None:
                 subject = of_ledger(project.ledger.standing(period, history), history)
                 _save(project, subject, folder / "report.html")
     with _turn(_folder(project)) as folder:
-        index = index_page(
-            folder, project.ledger.history(), project.file.timezone, project.calendar
-        )
+        history = project.ledger.history()
+        index = index_page(folder, history, project.file.timezone, calendar_for(project, history))
         storage.replace(folder / "index.html", index)
 
 

@@ -16,6 +16,7 @@ from tieout.report.extract_bridge import ExtractBridge, extract_bridge
 from tieout.report.flow_diagram import FlowDiagram, flow_diagrams
 from tieout.report.intercompany import Intercompany, intercompany
 from tieout.report.passed_on import PassedOn, passed_on
+from tieout.report.periods import calendar_for
 from tieout.report.subject import Subject
 from tieout.report.tie_out import TieOutTable, tie_outs
 from tieout_transforms.config.calendar import Calendar
@@ -68,23 +69,21 @@ class Contents:
 
 def contents_of(project: Project, subject: Subject, allowance: Allowance) -> Contents:
     effects = corrections.effects(subject, allowance)
-    return Contents(
-        subject,
-        project.file.timezone,
-        _figures(project, subject, allowance),
-        effects,
-        project.calendar,
-    )
+    calendar = calendar_for(project, subject.history)
+    figures = _figures(project, subject, allowance, calendar)
+    return Contents(subject, project.file.timezone, figures, effects, calendar)
 
 
-def _figures(project: Project, subject: Subject, allowance: Allowance) -> Figures | None:
+def _figures(
+    project: Project, subject: Subject, allowance: Allowance, calendar: Calendar
+) -> Figures | None:
     journal, period = subject.journal, subject.period
     if journal is None or subject.terms is None:
         return None
     ties = tie_outs(subject, journal, subject.terms)
-    periods = project.calendar.latest(period, MONTHS)
+    periods = calendar.latest(period, MONTHS)
     drawn = trends.nearest_their_limits(ties)
-    earlier = look_back(subject, journal, pd.Index(drawn["pool"]), allowance, periods)
+    earlier = look_back(subject, journal, pd.Index(drawn["pool"]), allowance, calendar)
     measured = accuracy(project, period, journal, subject.dimensions, lambda: subject.basis)
     if measured is None and earlier.last is not None:
         # On the day of a close, the latest actuals are usually those of the month before.

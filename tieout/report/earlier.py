@@ -9,6 +9,7 @@ from tieout.ledger.entries import Entry
 from tieout.ledger.store import Ledger
 from tieout.report.subject import Subject
 from tieout.report.tie_out import limits, miss_and_moved
+from tieout_transforms.config.calendar import Calendar, is_fiscal
 from tieout_transforms.exact import integers, keys
 from tieout_transforms.exact.integers import Floats, Ints
 from tieout_transforms.problems import Refused
@@ -34,8 +35,8 @@ class Allowance:
 @dataclass
 class Earlier:
     rounding_micro: Ints | None
-    """For each row of the journal, the rounding it has had in this calendar year, this period
-    included. None if a month of the year was not read."""
+    """For each row of the journal, the rounding it has had in this calendar or fiscal year, this
+    period included. None if a month of the year was not read."""
     misses: dict[str, tuple[Floats, Floats, Floats]] = field(default_factory=dict)
     """By period, the miss, the share moved and the limit of each pool asked for."""
     last: pd.DataFrame | None = None
@@ -49,11 +50,13 @@ def look_back(
     journal: pd.DataFrame,
     pools: pd.Index,
     allowance: Allowance,
-    periods: list[str],
+    calendar: Calendar,
 ) -> Earlier:
-    """`periods` end with the subject's own."""
+    """An adjustment period is compared with no other, and yet its rounding is the year's."""
+    compared = calendar.latest(subject.period, MONTHS)[:-1]
+    year = calendar.year_to(subject.period)[:-1] if is_fiscal(subject.period) else []
     ledger, found = subject.standing.ledger, Earlier(journal["rounding_micro"].to_numpy())
-    for age, period in enumerate(reversed(periods[:-1]), 1):
+    for period in sorted({*compared, *year}, reverse=True):
         standing, rows = ledger.standing(period, subject.history), None
         if not standing.postings:
             continue
@@ -73,7 +76,7 @@ def look_back(
             *miss_and_moved(rows, pools),
             np.append(limits(standing.pools), np.nan)[at],
         )
-        found.last = rows if age == 1 else found.last
+        found.last = rows if period in compared[-1:] else found.last
         if this_year and found.rounding_micro is not None:
             then = _rounding(rows, journal, subject.dimensions)
             found.rounding_micro = integers.add(found.rounding_micro, then)

@@ -11,6 +11,7 @@ from tieout.ledger.details import Position
 from tieout.ledger.entries import History
 from tieout.report.by_currency import Row
 from tieout.report.pages import filled
+from tieout.report.periods import listed_periods
 from tieout.report.workbook import is_marked_stale
 from tieout_transforms.config.calendar import PATTERN, Calendar
 
@@ -41,9 +42,8 @@ def index_page(folder: Path, history: History, timezone: str, calendar: Calendar
     reported = {path.parent.name for path in folder.glob("*/*.html")}
     known = {name for name in reported if re.fullmatch(PATTERN, name)}
     known |= history.months()
-    months = calendar.spanning(known)
-    rows = [_row(folder / period, history) for period in reversed(months)]
-    return filled("index.html", timezone, rows=rows, history=history)
+    rows = [_row(folder / period, history) for period in reversed(listed_periods(calendar, known))]
+    return filled("index.html", timezone, rows=rows, history=history, calendar=calendar)
 
 
 def _row(folder: Path, history: History) -> Row:

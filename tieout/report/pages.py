@@ -33,6 +33,7 @@ _UNSEEN = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u
 def report_page(contents: Contents, workbook: str | None, *, superseded: bool = False) -> bytes:
     """`workbook` is the name of the one beside the page, if there is one."""
     subject = contents.subject
+    drawn = contents.calendar.latest(subject.period, earlier.MONTHS)
     return filled(
         "report.html",
         contents.timezone,
@@ -41,8 +42,10 @@ def report_page(contents: Contents, workbook: str | None, *, superseded: bool = 
         figures=contents.figures,
         entries=corrections.entries_of(subject),
         proposed=corrections.proposed(subject),
-        last_period=contents.calendar.before(subject.period) or subject.period,
-        first_period=contents.calendar.latest(subject.period, earlier.MONTHS)[0],
+        last_period=contents.calendar.before(subject.period),
+        first_period=drawn[0] if len(drawn) == earlier.MONTHS else None,
+        calendar=contents.calendar,
+        noun=wording.noun(subject.period),
         workbook=workbook,
         superseded=superseded,
     )

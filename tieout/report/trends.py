@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from tieout.report.by_currency import largest, records
-from tieout.report.earlier import Earlier
+from tieout.report.earlier import MONTHS, Earlier
 from tieout.report.tie_out import TieOutTable
 
 _MOST_POOLS = 12
@@ -54,7 +54,7 @@ def trends(slots: list[str], pools: pd.DataFrame, earlier: Earlier) -> list[Tren
         known[period] = [pool["miss"], pool["moved"], pool["limit"]]
         months = [
             Month(then, slot, *known[then])
-            for slot, then in enumerate(slots)
+            for slot, then in enumerate(slots, MONTHS - len(slots))
             if then in known and not math.isnan(known[then][0])
         ]
         drawn.append(Trend(pool["pool"], months))

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from datetime import datetime
+from datetime import date, datetime
 from zoneinfo import ZoneInfo
 
 import pandas as pd
@@ -11,7 +11,7 @@ from tieout.ledger.details import PostingDetail, passed_over
 from tieout.ledger.entries import Entry
 from tieout.report.by_currency import Row
 from tieout.report.subject import Subject
-from tieout_transforms.config.calendar import is_fiscal
+from tieout_transforms.config.calendar import Calendar, is_fiscal
 from tieout_transforms.exact import money
 from tieout_transforms.problems import counted, listed
 
@@ -25,17 +25,36 @@ OUTCOMES = {"failed": "Failed", "warned": "Warned", "not_run": "Not run", "passe
 
 def month(period: str) -> str:
     if is_fiscal(period):
-        return period
+        return f"Period {int(period[6:])} of {period[:4]}"
     return f"{_MONTHS[int(period[5:]) - 1]} {period[:4]}"
 
 
 def short_month(period: str) -> str:
-    return period if is_fiscal(period) else f"{month(period)[:3]} {period[:4]}"
+    return (
+        f"{period[5:]} {period[:4]}" if is_fiscal(period) else f"{month(period)[:3]} {period[:4]}"
+    )
+
+
+def noun(period: str) -> str:
+    return "period" if is_fiscal(period) else "month"
+
+
+def days(period: str, calendar: Calendar) -> str:
+    """A fiscal period's, as in "4 October to 31 October 2026". A month's go without saying."""
+    if (known := calendar.periods.get(period)) is None:
+        return ""
+    first, last = _day(known.start), _day(known.end)
+    words = last if first == last else f"{first.removesuffix(last[-5:])} to {last}"
+    return f"Adjustment period, {words}" if known.adjustment else words
+
+
+def _day(day: date) -> str:
+    return f"{day.day} {_MONTHS[day.month - 1]} {day.year}"
 
 
 def moment(at: str, timezone: str) -> str:
     local = datetime.fromisoformat(at).astimezone(ZoneInfo(timezone))
-    return f"{local.day} {_MONTHS[local.month - 1]} {local.year} at {local:%H:%M %Z}"
+    return f"{_day(local)} at {local:%H:%M %Z}"
 
 
 def amount(minor: int, exponent: int) -> str:
@@ -98,7 +117,8 @@ def verdict(subject: Subject, totals: list[Row], timezone: str) -> str:
     name, postings = month(subject.period), subject.standing.postings
     if subject.state == "open":
         count = len(subject.history.corrections(subject.period))
-        dated = f", and it holds {counted(count, 'correction')} of other months" if count else ""
+        held = f"{counted(count, 'correction')} of other {noun(subject.period)}s"
+        dated = f", and it holds {held}" if count else ""
         return f"Nothing has been posted for {name}{dated}."
     by = f"by {subject.who} on {moment(subject.at, timezone)}"
     sums = listed([f"{t['currency']} {amount(t['own_minor'], t['exponent'])}" for t in totals])

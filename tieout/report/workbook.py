@@ -104,6 +104,7 @@ def _stamp(subject: Subject) -> str:
 def _summary(sheets: Sheets, contents: Contents) -> None:
     subject, figures = contents.subject, contents.figures
     heading = [f"Cost allocation, {wording.month(subject.period)}", contents.verdict]
+    heading[1:1] = filter(None, [wording.days(subject.period, contents.calendar)])
     heading += [f"Checks: {wording.tally(subject)}."] if subject.checks else []
     sites = [name[:-6] for name in site_columns(figures.journal)] if figures else []
     drivers = subject.basis.drivers if figures else {}
