@@ -177,6 +177,25 @@ def test_parts_are_within_a_unit_of_the_fractions_and_refunds_mirror(seed):
     assert parts(origins("A", -amount, flows, totals)) == {k: -v for k, v in found.items()}
 
 
+@pytest.mark.parametrize("seed", range(10))
+def test_markups_are_within_a_unit_of_the_fractions_too(seed):
+    draw, size = random.Random(seed), 10 ** (4 + seed)
+    totals = {name: draw.randint(size // 2, size) for name in "ABCDE"}
+    pairs = [(by, to) for by in totals for to in totals if by != to and draw.random() < 0.6]
+    flows = Flows({pair: draw.randint(-size // 30, size // 9) or 1 for pair in pairs})
+    markups = {pair: Fraction(draw.randint(1, 99), 997) for pair in pairs[::2]}
+    # To the reference, a pool's mark-up is another pool, named in lower case.
+    apart = Flows({pair: minor * (1 - markups.get(pair, 0)) for pair, minor in flows.items()})
+    apart |= {(by.lower(), to): flows[by, to] * share for (by, to), share in markups.items()}
+    found = {
+        each.pool.lower() if each.markup else each.pool: each.amount_minor
+        for each in origins("A", size, flows, totals, markups)
+    }
+    assert sum(found.values()) == size
+    for name, exact in exact_parts("A", size, apart, totals | dict.fromkeys("abcde", 1)).items():
+        assert abs(found.get(name, 0) - exact) < 1
+
+
 @pytest.mark.parametrize(
     ("flows", "totals"),
     [
