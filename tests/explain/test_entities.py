@@ -98,6 +98,14 @@ def test_a_pools_listing_and_show_have_the_intercompany_lines(books):
     assert refused.exit_code == 2 and "markup JP" in " ".join(refused.stderr.split())
 
 
+def test_a_line_names_the_export_of_its_own_books(books):
+    closed(write(books))
+    assert books.run("export", PERIOD, "--to", "csv").exit_code == 0
+    for keys in (["JP1"], ["due_to", "UK"], ["pool"]):
+        (export,) = books.json("explain", PERIOD, "IT", *keys)["exports"]
+        assert export["format"] == "csv"
+
+
 def test_a_markup_upstream_is_no_pools_own_cost(books):
     """IT's 400.00 and its 20.00 are 320.00 and 16.00 pounds. Half of those and of HR's 100.00 go
     on to Japan at 200, with 5% of their 43,600 yen, and the line is half of what ADS then has."""

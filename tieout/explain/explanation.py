@@ -66,6 +66,7 @@ def explain(pool: PostedPool, position: int) -> Explanation:
     reasons += [_sentence(note.message) for note in pool.record.notes if note.pool == pool.name]
     if pool.name in pool.record.accepted:
         reasons.append(f"The pool was accepted past max_adjustment: {original.entry.reason}")
+    currency, entity = own_amount(line)[1], line.get(schema.ENTITY) or ""
     return Explanation(
         pool,
         pool.ref(position),
@@ -78,7 +79,7 @@ def explain(pool: PostedPool, position: int) -> Explanation:
         reasons,
         source,
         input_rows.of_total(original),
-        exports_of(pool.history, pool.entry.id, pool.name, own_amount(line)[1], pool.is_reversal),
+        exports_of(pool.history, pool.entry.id, pool.name, currency, pool.is_reversal, entity),
         original.driver,
         original.trial_balance,
         passed,
