@@ -335,6 +335,8 @@ def bounds_hold(evidence: Evidence) -> TieOut | None:
 def subtotals_tie(evidence: Evidence) -> TieOut | None:
     """Every known subtotal ties, and every capped one is inside its bounds."""
     book = evidence.book
+    if not len(book.structured):
+        return None
     rows = keys.concatenated([book.subtotals.rows, book.predictions.rows])
     rows = rows[(rows["low_minor"] > -NO_BOUND) | (rows["high_minor"] < NO_BOUND)]
     if not len(rows):

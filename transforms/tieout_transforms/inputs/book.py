@@ -191,7 +191,7 @@ class Book:
     def cascades(self) -> bool:
         return self.given is not None
 
-    @cached_property
+    @property
     def as_given(self) -> Self:
         """The book before a cascade left any line out."""
         return self if self.given is None else replace(self, lines=self.given)
@@ -207,8 +207,7 @@ class Book:
         return np.flatnonzero(sum(part.sizes for part in parts))
 
     def without(self, pools: Collection[str]) -> Self:
-        kept = ~keys.among(self.names, pools)
-        if kept.all():
+        if not len(pools) or (kept := ~keys.among(self.names, pools)).all():
             return self
         names = self.names[kept]
         rows = self.pools[kept].reset_index(drop=True)

@@ -12,6 +12,7 @@ from tieout_transforms.journal.schema import (
     RECEIVED_BY,
     in_own_books,
     lines_of,
+    site_columns,
 )
 from tieout_transforms.journal.sums import summary
 
@@ -33,7 +34,9 @@ def lines_frame(
     texts = ["pool", "currency", *dimensions, "kind"]
     if journal is None:
         return _empty(texts, _FIGURES)
-    lines = named_lines(journal)
+    lines = named_lines(
+        journal.drop(columns=site_columns(journal) + ["account"] * ("account" not in further))
+    )
     return with_plain_text(lines.filter([*texts, *_FIGURES, *further, *_OF_A_GROUP]))
 
 
