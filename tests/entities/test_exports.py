@@ -232,6 +232,7 @@ def test_each_reference_leads_back_to_its_line(books):
     for row in imported("xero", export(books, "xero")):
         found = tieout.open(books.root).explain(ref=row.ref)
         assert (found.line["entity"], found.line["account"]) == (row.entity, row.account)
+        assert found.exports == [books.entries[-1]]
 
 
 def test_a_project_without_entities_has_no_word_of_them(books):

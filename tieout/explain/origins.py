@@ -16,11 +16,10 @@ import scipy
 from tieout_transforms.cascade.flows import Flows
 from tieout_transforms.exact import integers
 from tieout_transforms.exact.integers import Index, Ints, Mask
+from tieout_transforms.exact.linear import FINE, refined
 
-_FINE, _KEPT = 2**100, 2**30
-"""Amounts are refined in the first of these parts of a minor unit, and ranked in the second, so
-that the noise of the last digits decides no tie."""
-_REFINEMENTS = 60
+_KEPT = 2**30
+"""Amounts are ranked in these parts of a minor unit, so that the last digits decide no tie."""
 _SINGULAR = 1e-13
 
 
@@ -69,7 +68,7 @@ def origins(
 
     # Always solving for the same sign makes a refund mirror its charge.
     sign, start = -1 if amount_minor < 0 else 1, np.zeros(len(sources), object)
-    start[place[pool]] = abs(amount_minor) * _FINE
+    start[place[pool]] = abs(amount_minor) * FINE
     stops = np.asarray(whole == 0)
     stops |= network.without(stops).in_cancelling_loops()
     parts = network.without(stops).kept(start)
@@ -132,25 +131,19 @@ class _Receipts:
         return found
 
     def kept(self, start: Ints) -> Ints | None:
-        """What each pool does not hand back to its senders: a float solution, refined on exact
-        residuals. None if that does not settle."""
-        count, passed = len(start), np.zeros(len(start), object)
-        try:
-            solve = scipy.sparse.linalg.splu(self._system()).solve
-            for _ in range(_REFINEMENTS):
-                back = passed[self.receiver] * self.minor // self.totals[self.receiver]
-                residual = start + integers.sums_by(back, self.sender, count) - passed
-                if np.abs(residual).sum() < _FINE // _KEPT**2:
-                    return np.asarray(passed - integers.sums_by(back, self.receiver, count))
-                passed = passed + integers.nearest(solve(residual.astype(float)))
-        except (RuntimeError, ValueError, OverflowError):
-            pass  # the proportions are beyond floats
-        return None
+        """What each pool does not hand back to its senders. None if that cannot be found."""
+
+        def handed_back(passed: Ints, by: Index) -> Ints:
+            back = passed[self.receiver] * self.minor // self.totals[self.receiver]
+            return integers.sums_by(back, by, len(start))
+
+        passed = refined(self._system(), lambda at: start + handed_back(at, self.sender) - at)
+        return None if passed is None else passed - handed_back(passed, self.receiver)
 
 
 def _rounded(parts: Ints, amount_minor: int) -> list[int]:
     """By largest remainder, and among equal remainders in the order of the pools' names."""
-    coarse = integers.divide_rounding(parts, _FINE // _KEPT).tolist()
+    coarse = integers.divide_rounding(parts, FINE // _KEPT).tolist()
     minor = [part // _KEPT for part in coarse]
     order = sorted(range(len(minor)), key=lambda at: -(coarse[at] % _KEPT))
     for at in order[: amount_minor - sum(minor)]:

@@ -58,7 +58,7 @@ def pooled(table: Table, layout: InputShape, posted_to: Collection[str]) -> Tabl
     unmapped = np.array([*(claim == Claim(()) for claim in claims), False])[accounts.codes]
     notes = [
         *(replace(note, pool=None) for note in table.notes),
-        *_unmapped(subset(rows, unmapped)),
+        *_unmapped(subset(rows, unmapped), layout),
         *_idle_patterns(rows, patterns, posted_to),
     ]
     return replace(
@@ -188,7 +188,7 @@ def _totals(entries: pd.DataFrame, faulty: set[str | None]) -> pd.DataFrame:
     return rows
 
 
-def _unmapped(rows: pd.DataFrame) -> Iterator[Problem]:
+def _unmapped(rows: pd.DataFrame, layout: InputShape) -> Iterator[Problem]:
     """One warning for each currency, with the largest balances named."""
     rows = rows[~flagged(rows, "_unreadable")].assign(currency=lambda r: keys.text(r, "currency"))
     for currency, group in rows.groupby("currency", dropna=False, observed=True):
@@ -200,8 +200,11 @@ def _unmapped(rows: pd.DataFrame) -> Iterator[Problem]:
             accounts, places = firsts["account"].tolist(), firsts["_row"].tolist()
             named = [f"{accounts[at]} (row {places[at]}: {_figure(sums[at])})" for at in order]
             code, first = f"{currency} " if isinstance(currency, str) else "", firsts.iloc[order[0]]
+            # Entities' balances that name no currency may be in several, and cannot be added.
+            addable = code or not layout.conventions.has_entities
+            what = f"{code}{_figure(sum(sums, Decimal(0)))}" if addable else "some"
             yield Problem(
-                f"{first['_source']}: {code}{_figure(sum(sums, Decimal(0)))} of {first['period']} "
+                f"{first['_source']}: {what} of {first['period']} "
                 f"is in no pool: {listed(named, 20)}. Add each account to a pool in "
                 "[inputs.pools.accounts], or to ignore_accounts."
             )

@@ -8,7 +8,7 @@ from tieout.report.tie_out import TieOutTable
 from tieout_transforms.exact import integers, keys
 from tieout_transforms.exact.integers import Ints
 from tieout_transforms.exact.numbers import MICRO
-from tieout_transforms.journal.for_users import named_lines
+from tieout_transforms.journal.for_users import named_for_users
 from tieout_transforms.journal.schema import COUNTERPARTY, KINDS, line_name, of_kind
 
 MOST_LINES = 1000
@@ -41,7 +41,7 @@ def bridge(journal: pd.DataFrame, tie_outs: TieOutTable, year_micro: Ints | None
         for about, total in zip(records(pools), whole, strict=True)
     ]
     dimensions = tie_outs.subject.dimensions
-    shown = records(named_lines(lines.iloc[chosen]))
+    shown = records(named_for_users(lines.iloc[chosen]))
     for at, line, own in zip(pool[chosen], shown, figures, strict=True):
         groups[at]["count"] -= line["kind"] == "allocation"
         named = {"label": line_name(line, dimensions), "kind": line["kind"]}

@@ -22,7 +22,7 @@ from tieout.report.sheets import SHEET_ROWS, Amount, Cell, Column, Sheets
 from tieout.report.subject import Subject
 from tieout.storage import share
 from tieout_transforms.journal import schema
-from tieout_transforms.journal.for_users import named_lines
+from tieout_transforms.journal.for_users import named_for_users
 from tieout_transforms.journal.schema import LABELS, RECEIVED_BY, site_columns
 
 _POOL = [Column("Pool", 18), Column("Currency", 11)]
@@ -239,7 +239,11 @@ def _bridge(sheets: Sheets, subject: Subject, figures: Figures) -> None:
             *(micro(line, name) for name in after),
             *(_local(line) if local else []),
         ]
-        for line in _each(named_lines(journal if year is None else journal.assign(year_micro=year)))
+        for line in _each(
+            named_for_users(
+                schema.lines_of(journal if year is None else journal.assign(year_micro=year))
+            )
+        )
     )
     sheets.table("Bridge", [*columns, *local], rows)
 

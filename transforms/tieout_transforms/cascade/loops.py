@@ -16,6 +16,7 @@ from tieout_transforms.constraints.rules import Rules
 from tieout_transforms.exact import integers, keys, numbers
 from tieout_transforms.exact.amounts import Amounts
 from tieout_transforms.exact.integers import Index, Ints, Mask
+from tieout_transforms.exact.linear import FINE, refined
 from tieout_transforms.exact.money import NO_BOUND, POOL_LIMIT_MINOR
 from tieout_transforms.exact.numbers import MICRO
 from tieout_transforms.inputs.book import Book
@@ -26,10 +27,6 @@ from tieout_transforms.rounding import Rounded
 from tieout_transforms.rounding.remainders import largest_remainders
 from tieout_transforms.rounding.solver import OutOfTime, holds, round_by_solver
 from tieout_transforms.sites.pools import Pools
-
-_FINE = 2**100
-"""The gaps are refined in these parts of a millionth, so that they round as the exact ones do."""
-_REFINEMENTS = 60
 
 
 @dataclass(frozen=True)
@@ -154,8 +151,7 @@ def _refuse_closed(loop: Pools, arcs: _Arcs, weights: Ints) -> None:
 
 
 def _gaps(loop: Pools, arcs: _Arcs, given_minor: Ints, starts: Ints, weights: Ints) -> Ints:
-    """Each pool's total less its starts, in millionths: a float solution, refined on exact
-    residuals."""
+    """Each pool's total less its starts, in millionths."""
     count, inner = len(loop), arcs.receiver < len(loop)
     sender, receiver = arcs.sender[inner], arcs.receiver[inner]
     part, whole = (
@@ -171,20 +167,15 @@ def _gaps(loop: Pools, arcs: _Arcs, given_minor: Ints, starts: Ints, weights: In
     shares = scipy.sparse.csc_array(
         ((part / whole).astype(float), (receiver, sender)), (count, count)
     )
-    gaps = np.zeros(count, object)
-    try:
-        solve = scipy.sparse.linalg.splu(scipy.sparse.eye_array(count, format="csc") - shares).solve
-        for _ in range(_REFINEMENTS):
-            residual = known * _FINE + inflow(gaps[sender] * part // whole) - gaps
-            step = solve(residual.astype(float))
-            gaps = gaps + integers.nearest(step)
-            if np.abs(step).max() < _FINE / 2**30:
-                # The last digits are noise, which must not decide an exact half.
-                return integers.divide_rounding(integers.divide_rounding(gaps, _FINE >> 20), 2**20)
-    except (RuntimeError, ValueError, OverflowError):
-        pass  # in floats, nothing at all leaves the loop
-    fault = "so little leaves its loop that the totals cannot be found. Check the lines that do."
-    raise Refused(loop.problem(pool, fault) for pool in range(count))
+    system = scipy.sparse.eye_array(count, format="csc") - shares
+    gaps = refined(system, lambda at: known * FINE + inflow(at[sender] * part // whole) - at)
+    if gaps is None:
+        fault = (
+            "so little leaves its loop that the totals cannot be found. Check the lines that do."
+        )
+        raise Refused(loop.problem(pool, fault) for pool in range(count))
+    # The last digits are noise, which must not decide an exact half.
+    return integers.divide_rounding(integers.divide_rounding(gaps, FINE >> 20), 2**20)
 
 
 def _rounded(loop: Pools, arcs: _Arcs, given_minor: Ints, amounts: Amounts, seconds: float) -> Ints:

@@ -34,15 +34,14 @@ def lines_frame(
     texts = ["pool", "currency", *dimensions, "kind"]
     if journal is None:
         return _empty(texts, _FIGURES)
-    lines = named_lines(
-        journal.drop(columns=site_columns(journal) + ["account"] * ("account" not in further))
-    )
+    unwanted = [*site_columns(journal), *{"account"}.difference(further)]
+    lines = named_for_users(lines_of(journal.drop(columns=unwanted)))
     return with_plain_text(lines.filter([*texts, *_FIGURES, *further, *_OF_A_GROUP]))
 
 
-def named_lines(journal: pd.DataFrame) -> pd.DataFrame:
-    """The lines, with what a cascade and entities add to them under the names that users see."""
-    lines = lines_of(journal).rename(columns={RECEIVED_BY: "received_by"})
+def named_for_users(rows: pd.DataFrame) -> pd.DataFrame:
+    """Rows of a journal, with what a cascade and entities add under the names that users see."""
+    lines = rows.rename(columns={RECEIVED_BY: "received_by"})
     if LOCAL not in lines:
         return lines
     own = in_own_books(lines)

@@ -245,15 +245,14 @@ def _steps(found: Explanation, written: Callable[[int, int], str]) -> list[dict[
 
 
 def _plain(pool: PostedPool, rows: pd.DataFrame) -> list[dict[str, Any]]:
-    """Rows of any kind, where `plain_lines` keeps only those that add up to the pool."""
     columns = ["pool", "currency", *pool.record.dimensions, "name", "kind", "account"]
     columns += output.AMOUNTS
     grouped = bool(pool.line(0).get(schema.ENTITY))
     columns += ["markup", "local_currency", "local"] if grouped else []
-    plain = output.plain_lines(rows.assign(kind="allocation"), columns)
+    plain = output.plain_lines(rows, columns)
     beyond, found = rows.filter(["line", "kind", schema.COUNTERPARTY, schema.CHARGE]), []
     for line, row in zip(plain, beyond.to_dict("records"), strict=True):
-        found.append({"ref": pool.entry.reference(row["line"]), **line, "kind": row["kind"]})
+        found.append({"ref": pool.entry.reference(row["line"]), **line})
         if grouped:
             found[-1] |= {"markup": None} if row["kind"] in schema.INTERCOMPANY else {}
             other = row[schema.COUNTERPARTY]

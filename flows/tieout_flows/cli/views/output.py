@@ -14,7 +14,7 @@ from tieout_flows import terminal
 from tieout_flows.cli.app import Format
 from tieout_transforms.exact import money
 from tieout_transforms.journal import schema
-from tieout_transforms.journal.for_users import named_lines
+from tieout_transforms.journal.for_users import named_for_users
 from tieout_transforms.journal.sums import summary
 from tieout_transforms.problems import Problem
 
@@ -56,7 +56,7 @@ def write_lines(
         columns.append("received_by")
     if rows is not None and schema.LOCAL in rows:
         columns += ["markup", "local_currency", "local"]
-    lines = [] if rows is None else list(plain_lines(rows, columns))
+    lines = [] if rows is None else list(plain_lines(schema.lines_of(rows), columns))
     if format == Format.csv:
         write_csv(columns, lines, [*AMOUNTS, "markup", "local"])
         return
@@ -89,8 +89,8 @@ def shown_bridge(line: Mapping[Any, Any], exponent: int) -> dict[str, str]:
 
 
 def plain_lines(rows: pd.DataFrame, columns: Sequence[str]) -> Iterator[dict[str, Any]]:
-    """A journal's lines for CSV and JSON, with their amounts as exact text."""
-    rows = named_lines(rows)
+    """Rows of a journal for CSV and JSON, with their amounts as exact text."""
+    rows = named_for_users(rows)
     exponents = rows["exponent"].tolist()
     values: dict[str, Any] = {"posted": map(money.plain, rows["posted_minor"].tolist(), exponents)}
     for name in schema.BRIDGE:
