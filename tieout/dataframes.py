@@ -13,7 +13,7 @@ from tieout.close.prepare import Close, prepare, sound_book
 from tieout.project.file import Project, validated
 from tieout.project.input_table import InputOptions
 from tieout.reading.in_memory import Frame, FrameReader, as_pandas, by_key
-from tieout.reading.shape import Conventions, InputShape
+from tieout.reading.shape import Conventions, EntityNames, InputShape
 from tieout_expectations.checks import PlainGate
 from tieout_transforms.config import calendar
 from tieout_transforms.config.options import checked_zone
@@ -179,7 +179,7 @@ def _inputs(
         None,
         settings.minor_units,
         has_settings=False,
-        has_entities=bool(settings.entities),
+        entities=EntityNames.of(settings),
     )
 
     def reader(key: str, frame: Frame) -> FrameReader:

@@ -2,6 +2,7 @@
 
 from datetime import UTC, date, datetime
 
+import openpyxl
 import pandas as pd
 import pytest
 from typer.testing import CliRunner
@@ -223,3 +224,33 @@ def test_the_schedule_follows_a_year_of_53_weeks(project):
     assert Agenda(books.project, runs[2], runs[2]).months() == ["2023-P11", "2023-P12", "2024-P01"]
     with pytest.raises(tieout.UsageError, match="Extend it"):
         timetable.runs(datetime(2028, 6, 1, tzinfo=UTC), 1)
+
+
+def test_a_workbooks_date_that_shows_no_day_is_the_text_that_it_shows(project):
+    books = project('path = "pools.xlsx"')
+    rows = (date(2026, 10, 1), 1), (date(2026, 11, 1), 2)
+    book = openpyxl.load_workbook(totals(books, *rows, name="pools.xlsx").root / "pools.xlsx")
+    for cell in book.active["A"][1:]:
+        cell.number_format = "[$-409]mmm\\-yy;@"
+    book.save(books.root / "pools.xlsx")
+    assert [total(books.preview(period)) for period in ("2026-P09", "2026-P10")] == [1, 2]
+
+
+def test_days_between_the_last_month_and_the_first_period_are_not_locked_over(project, books):
+    books.month({"IT": (5, {"A": 5})}, "2026-09").close("2026-09")
+    opened = tieout.open(totals(project(), ("2026-P09", 1)).root)
+    opened.close("2026-P09")
+    with pytest.raises(tieout.Refused, match="Nothing stands posted for 2026-P08"):
+        opened.lock("2026-P09")
+
+
+def test_the_first_period_opens_on_the_last_months_balance(project):
+    file = project(EXTRACT).root / "tieout.toml"
+    fiscal, books = file.read_text(), project(EXTRACT, top="year_starts = 10")
+    file.write_text(file.read_text().replace('calendar = "calendar.csv"', ""))
+    for period, balance in {"2026-10": 100, "2026-P09": 150, "2026-P10": 330}.items():
+        save(books.root / f"tb {period}.csv", [["account", "total"], ["6100", balance]])
+    books.close("2026-10")
+    (books.root / "tb 2026-10.csv").unlink()
+    file.write_text(fiscal)
+    assert "150.00, and 2026-10 closes on 100.00" in said(books.close("2026-P10").problems)

@@ -98,6 +98,7 @@ def test_only_takes_rows_by_pattern_and_an_idle_pattern_warns(books):
         ),
         ({"heads": [["unit", "value"], ["A", "60%"], ["B", 40]]}, "not in the same unit"),
         ({"heads": [["unit", "FTE"], ["A", 5]]}, "In [drivers.heads], set columns"),
+        ({"heads": [["As of", "unit", "value"], ["2026-10-31", "A", 5]]}, 'add period = "As of"'),
         ({"driver": '"staff.csv"'}, "correct the path in [drivers]"),
         ({"stack": 'exclude = { unit = "Board" }'}, "misses 'BOARD' of heads only by capitals"),
         ({"stack": 'only = { unit = "Z" }'}, "takes no row of heads"),

@@ -117,3 +117,28 @@ def test_an_account_may_move_to_another_pool_from_one_period_on(year):
     moved = year.close("2026-09")
     assert (total(moved), total(year.close("2026-10"))) == (5000, 10000)
     assert "They apply from 2026-09 on" in said(moved.warnings)
+
+
+def test_a_lock_does_not_pass_over_a_cost_that_stands_twice(year):
+    year.close("2026-07"), year.close("2026-08")
+    balances(year, "2026-07", a6100="150.10", a6150="7.00")
+    year.close("2026-07", restate=True, reason="late invoice")
+    refused = year.run("lock", "2026-08")
+    assert refused.exit_code == 1 and "tieout close 2026-08 --restate" in refused.stderr
+    year.close("2026-08", restate=True, reason="follows")
+    assert year.run("lock", "2026-08").exit_code == 0
+
+
+def test_one_of_several_files_that_is_late_is_not_taken_for_zero(year):
+    file = year.root / "tieout.toml"
+    file.write_text(file.read_text().replace("tb {period}.csv", "tb/{period}/*.csv"))
+    parts = {
+        "2026-07/north": ["6100", 1000],
+        "2026-07/south": ["6110", 100],
+        "2026-08/north": ["6100", 2050],
+    }
+    for name, row in parts.items():
+        save(year.root / f"tb/{name}.csv", [["account", "total"], row])
+    assert "2026-07 had tb/2026-07/south.csv" in said(year.preview("2026-08").problems)
+    save(year.root / "tb/2026-08/south.csv", [["account", "total"], ["6110", 130]])
+    assert total(year.preview("2026-08")) == 108000

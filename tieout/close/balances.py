@@ -11,7 +11,7 @@ import pandas as pd
 from tieout.ledger.entries import History
 from tieout.ledger.standing import Standing
 from tieout.ledger.store import Ledger
-from tieout_transforms.config.calendar import Calendar
+from tieout_transforms.config.calendar import MONTHS, Calendar
 from tieout_transforms.exact import keys, money
 from tieout_transforms.inputs.book import BALANCES
 from tieout_transforms.problems import Problem
@@ -36,6 +36,24 @@ class Balances:
         return cls(standing.period, parts)
 
 
+def _stood(period: str, ledger: Ledger, history: History, calendar: Calendar) -> Balances:
+    """A period's balances or, from before the calendar, those of the month that ends with it."""
+    if not (standing := ledger.standing(period, history)).position.pools and calendar.is_fiscal:
+        month = MONTHS.of_day(calendar.end(period))
+        if MONTHS.end(month) == calendar.end(period) and not calendar.is_adjustment(period):
+            earlier = ledger.standing(month, history)
+            standing = earlier if earlier.position.pools else standing
+    return Balances.standing(standing)
+
+
+def broken_at(period: str, ledger: Ledger, history: History, calendar: Calendar) -> list[Problem]:
+    """The breaks between what stands for a period and what stands for the one before."""
+    if not calendar.has(period) or (before := calendar.numbered_before(period)) is None:
+        return []
+    earlier, own = (_stood(each, ledger, history, calendar) for each in (before, period))
+    return list(_breaks(earlier, own, calendar, f"{_restate(period)}."))
+
+
 def broken_before(
     booked: Balances, ledger: Ledger, history: History, calendar: Calendar
 ) -> list[Problem]:
@@ -45,13 +63,17 @@ def broken_before(
     year = calendar.year_to(booked.period)
     last = calendar.numbered_before(year[0])
     periods = [*(calendar.year_to(last) if last else []), *year[:-1]]
-    chain = [*(Balances.standing(ledger.standing(each, history)) for each in periods), booked]
+    chain = [*(_stood(each, ledger, history, calendar) for each in periods), booked]
     for before, after in pairwise(chain):
         remedy = f"{_restate(after.period)} before any later period."
         if after is booked:
             remedy = (
                 f"{_restate(before.period)} first, or put back the file that it was posted from."
             )
+        if not calendar.has(after.period):
+            continue
+        if not calendar.has(before.period):
+            remedy = f"Reverse {before.period} and close its fiscal period, or put back its file."
         if found := list(_breaks(before, after, calendar, remedy)):
             return found
     return []

@@ -4,6 +4,7 @@ from contextlib import suppress
 
 import pandas as pd
 
+from tieout.close.balances import broken_at
 from tieout.close.obstacles import Controls
 from tieout.close.plan import plan_reversal
 from tieout.close.request import Request
@@ -60,7 +61,7 @@ def lock(
     def decide(history: History) -> Draft | None:
         if history.is_locked(period):
             return None
-        lacks = _lacks(history, calendar, period)
+        lacks = _lacks(ledger, history, calendar, period)
         if lacks.exceptions and not incomplete:
             remedy = (
                 f'Post what is missing, or lock {period} as it is with --incomplete --reason "why".'
@@ -71,7 +72,7 @@ def lock(
     return ledger.append(decide)
 
 
-def _lacks(history: History, calendar: Calendar, through: str) -> LockDetail:
+def _lacks(ledger: Ledger, history: History, calendar: Calendar, through: str) -> LockDetail:
     """What the months that are still open lack, up to `through`."""
     positions = {period: Position.after(history.postings(period)) for period in history.months()}
     posted = [period for period, position in positions.items() if position.pools]
@@ -84,6 +85,11 @@ def _lacks(history: History, calendar: Calendar, through: str) -> LockDetail:
     return LockDetail(
         lacking={p: late for p, late in sorted(outstanding.items()) if late and to_lock(p)},
         unposted=[period for period in span if period not in posted and to_lock(period)],
+        broken_balances=[
+            problem.message
+            for period in sorted(filter(to_lock, posted))
+            for problem in broken_at(period, ledger, history, calendar)
+        ],
     )
 
 

@@ -69,12 +69,15 @@ class LockDetail(Detail):
     """By period, the outstanding pools."""
     unposted: list[str] = []
     """Months with nothing posted, between two that stand posted."""
+    broken_balances: list[str] = []
+    """A sentence for each pool that opens on another balance than the period before closed on."""
 
     @property
     def exceptions(self) -> list[str]:
         return [
             *(f"{period} lacks {listed(pools, 40)}." for period, pools in self.lacking.items()),
             *(f"Nothing stands posted for {period}." for period in self.unposted),
+            *self.broken_balances,
         ]
 
 

@@ -182,7 +182,7 @@ class Project:
         return readers
 
     def _shape(self, key: str, options: InputOptions) -> "InputShape":
-        from tieout.reading.shape import Conventions, InputShape
+        from tieout.reading.shape import Conventions, EntityNames, InputShape
 
         file = self.file
         conventions = Conventions(
@@ -191,7 +191,7 @@ class Project:
             file.stated_timezone,
             file.year_starts,
             file.minor_units,
-            has_entities=file.entities is not None,
+            entities=EntityNames.of(file),
             calendar=MONTHS if key == "calendar" else self.calendar,
         )
         return InputShape(key, options, conventions)

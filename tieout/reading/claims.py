@@ -4,11 +4,15 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from fnmatch import fnmatchcase
-from functools import cache
+from functools import cache, partial
 from typing import NamedTuple
+
+import pandas as pd
 
 from tieout.project.input_table import InputOptions
 from tieout.reading.cells import quoted
+from tieout.reading.entity_accounts import apart
+from tieout.reading.shape import InputShape
 from tieout.reading.text_cells import cleaned
 from tieout_transforms.exact.keys import codes_of, nearly_matches
 from tieout_transforms.problems import listed
@@ -30,7 +34,9 @@ class AccountPatterns:
     """An extract's patterns, filed by the text before their first wildcard, so that an account is
     tried only on the few that it could match or nearly match."""
 
-    def __init__(self, source: InputOptions) -> None:
+    def __init__(self, layout: InputShape, rows: pd.DataFrame) -> None:
+        source, self._entities = layout.source, layout.conventions.entities
+        self._apart = partial(apart, columns=set(rows.columns), layout=layout)
         owners = [
             *((cleaned(p), each) for p, each in source.accounts.items()),
             (None, source.ignore_accounts),
@@ -48,15 +54,27 @@ class AccountPatterns:
         """`posted_to` are the accounts that the period's own journal uses."""
         matched, candidates = self.matching(account)
         self.matched.update(matched)
-        return _claim(account, matched, candidates, posted_to)
+        bare, entity = self._apart(account)
+        claim = _claim(bare, matched, candidates, posted_to)
+        if claim.pools and self._entities and entity not in (None, *self._entities.names):
+            known = listed(self._entities.names, 20)
+            fault = f"account {quoted(bare)} needs one of the entities {known}, and has "
+            fault += f"{quoted(entity)}."
+            return claim._replace(fault=f"{fault} Correct that, or add it under [entities].")
+        return claim
 
     def matching(self, account: str) -> tuple[list[Owned], list[Owned]]:
-        """The patterns that it matches, and all that it was tried on."""
+        """The patterns that it matches, and all that it was tried on. A pool takes only the
+        accounts of its own entity."""
+        account, entity = self._apart(account)
         starts = {code[:length] for code in codes_of(account) for length in self._lengths}
         found = sorted(
             at for start in starts & self._by_start.keys() for at in self._by_start[start]
         )
         candidates = [self.all[at] for at in found]
+        if self._entities and entity in self._entities.names:
+            own = self._entities.of_pools
+            candidates = [each for each in candidates if own.get(each[0] or "", entity) == entity]
         return [each for each in candidates if fnmatchcase(account, each[1])], candidates
 
 

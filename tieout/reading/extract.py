@@ -33,7 +33,7 @@ def pooled(table: Table, layout: InputShape, posted_to: Collection[str]) -> Tabl
     rows = table.rows
     accounts, amounts = keys.text(rows, "account"), numbers.floats(rows["total"])
     moved = set(keys.used(accounts[np.abs(amounts) > 0]))
-    patterns = AccountPatterns(layout.source)
+    patterns = AccountPatterns(layout, rows)
     claims = [patterns.claim_on(account, posted_to) for account in accounts.categories.tolist()]
     # Patterns that are in doubt about an account with no balance change no total.
     claims = [
@@ -76,7 +76,7 @@ def pools_of(rows: pd.DataFrame, layout: InputShape) -> pd.DataFrame:
     sources = [name for name in rows.columns if name.startswith("source_")]
     distinct = rows.drop_duplicates(["account", *sources]).to_dict("records") if sources else []
     found: list[dict[Any, Any]] = [{"pool": cleaned(pool)} for pool in layout.source.accounts]
-    patterns = AccountPatterns(layout.source)
+    patterns = AccountPatterns(layout, rows)
     found += [
         {**row, "pool": pool}
         for row in distinct
@@ -159,6 +159,12 @@ def _unusable(entries: pd.DataFrame, layout: InputShape) -> Iterator[Problem]:
                 else f"have {where} as their {name}, and a pool has one. Split the pool, or set "
                 f'ignore_columns = ["{name}"] in [inputs.pools].'
             )
+            if (entities := layout.conventions.entities) and name == f"source_{entities.dimension}":
+                fault = (
+                    f"are of {where}, and a pool has one entity. Give each its own pool, with "
+                    f'source = {{ {entities.dimension} = "{group["value"].iloc[0]}" }} '
+                    "under [pools.NAME]."
+                )
             yield Problem(
                 f"{group['_source'].iloc[0]}: the accounts of {pool!s} {fault}", str(pool)
             )
@@ -201,7 +207,7 @@ def _unmapped(rows: pd.DataFrame, layout: InputShape) -> Iterator[Problem]:
             named = [f"{accounts[at]} (row {places[at]}: {_figure(sums[at])})" for at in order]
             code, first = f"{currency} " if isinstance(currency, str) else "", firsts.iloc[order[0]]
             # Entities' balances that name no currency may be in several, and cannot be added.
-            addable = code or not layout.conventions.has_entities
+            addable = code or not layout.conventions.entities
             what = f"{code}{_figure(sum(sums, Decimal(0)))}" if addable else "some"
             yield Problem(
                 f"{first['_source']}: {what} of {first['period']} "

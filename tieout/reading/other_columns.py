@@ -37,7 +37,7 @@ _SCENARIO = re.compile(r"(?P<actual>act(ual)?s?|ist)|budget\w*|forecast\w*|plan\
 
 def may_matter(name: str, sample: Iterable[object], layout: InputShape) -> bool:
     """Whether a further column must be loaded, going by its header and some of its cells."""
-    if layout.source.accounts or layout.source.ignore_rows:
+    if layout.source.accounts or layout.source.ignore_rows or layout.name == "drivers":
         return True
     if not layout.money:
         return False
@@ -62,6 +62,8 @@ def check_other_columns(
     draft: FileRows, header: Header, layout: InputShape, *, dated: bool
 ) -> None:
     """Judges the columns that hold nothing but sides, currencies, scenarios or dates."""
+    if layout.name == "drivers" and "period" not in draft.rows:
+        _refuse_dates(draft, header, layout)
     period = draft.rows["period"].iloc[0] if "period" in draft.rows and len(draft.rows) else None
     elsewhen: list[tuple[bool, dict[int, str]]] = []
     for position, name in layout.spare(header).items() if layout.money else ():
@@ -158,6 +160,18 @@ def _months_in(
     if not (any(known) if is_period else 2 * sum(known) > len(known)):
         return None
     return np.asarray(pd.Series(column).isin([text for text in values if found[text]]))
+
+
+def _refuse_dates(draft: FileRows, header: Header, layout: InputShape) -> None:
+    """A driver without periods applies as a whole, and for ever."""
+    for position, name in layout.spare(header).items():
+        first = getattr(draft.others.get(_name(header, position)), "categories", [""])[0]
+        days = None if first.replace(".", "", 1).isdigit() else readings_of(first, layout)
+        if named_period(first, layout) or (isinstance(days, dict) and days):
+            raise UnreadableFile(
+                f"{draft.label}: the column {quoted(name)} is not read, and has dates such as "
+                f"{quoted(first)}. {layout.read_or_ignore('period', name, as_setting(name))}"
+            )
 
 
 def _check_scenarios(

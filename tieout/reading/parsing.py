@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from tieout.reading.cells import BadCell, Cells, Column, Mask, Positions, coded, quoted
+from tieout.reading.entity_accounts import name_entities
 from tieout.reading.extract import OTHER
 from tieout.reading.file_rows import WHOLE_ROW, FileRows, categorical
 from tieout.reading.headings import check_headings
@@ -49,6 +50,7 @@ def parsed(cells: Cells, layout: InputShape, given: Mapping[str, str | None]) ->
     for position, text in cells.doubts.items():
         if not draft.skipped[position]:
             draft.warn(position, text[:12], text)
+    name_entities(draft, cells.header, layout)
     if layout.source.accounts:
         draft.rows = draft.rows.assign(**{OTHER + n: text for n, text in draft.others.items()})
     return draft
@@ -227,7 +229,7 @@ def _check_currencies(draft: FileRows, layout: InputShape) -> None:
         remedy = "Give the amount in the pool's currency, or correct that in the pools."
         draft.marks += currency_marks(keys.text(draft.rows, "currency"), "currency", remedy)
         return
-    if layout.conventions.has_entities:
+    if layout.conventions.entities:
         return
     own = draft.currencies(layout.currency)
     for mark in draft.marks:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from tieout.reading.extract import pooled, pools_of
 from tieout.reading.shape import InputShape
-from tieout.reading.year_to_date import movement
+from tieout.reading.year_to_date import lacking_parts, movement
 from tieout_transforms.inputs.tables import Table
 from tieout_transforms.problems import Problem
 
@@ -46,8 +46,8 @@ class Reader(ABC):
         """A period's totals, from an extract or from year-to-date balances."""
         layout, before = self._layout, self._opening_period(period)
         tables = [self._rows([each]) for each in filter(None, [period, before])]
-        if not tables[0].files:
-            return tables[0]
+        if not (written := tables[0]).files:
+            return written
         if self.source.accounts:
             accounts = posted_to(pools_of(tables[0].rows, layout))
             tables = [
@@ -65,7 +65,9 @@ class Reader(ABC):
         elif before and not tables[1].files:
             fault = self._lacks_opening(period, before)
         else:
-            return movement(period, tables[0], tables[1] if before else None, layout)
+            moved = movement(period, tables[0], tables[1] if before else None, layout)
+            lacking = lacking_parts(period, written, before, tables[1], layout) if before else []
+            return replace(moved, problems=(*moved.problems, *lacking))
         return replace(Table.empty(layout.delivered, Problem(fault)), files=tables[0].files)
 
     def _opening_period(self, period: str) -> str | None:

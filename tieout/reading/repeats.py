@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from tieout.reading.cells import as_setting, quoted
+from tieout.reading.entity_accounts import apart
 from tieout.reading.file_rows import SHOWN
 from tieout.reading.shape import InputShape
 from tieout_transforms.exact import keys, numbers
@@ -31,6 +32,11 @@ _CHANCE = 0.02
 """Of a table's rows adding up by accident, above which a lone run is not taken for a subtotal."""
 
 
+def is_part(label: str) -> bool:
+    """Whether a file is named as one of the parts that a table was cut into."""
+    return bool(_PART.search(label))
+
+
 def copies(entries: pd.DataFrame, others: Sequence[str], layout: InputShape) -> list[Problem]:
     """Files that repeat each other's rows, in whatever format, and a table given twice in one.
 
@@ -52,7 +58,7 @@ def copies(entries: pd.DataFrame, others: Sequence[str], layout: InputShape) -> 
         and not entries[name].cat.categories.str.contains(_FIGURE_OR_TIME).any()
     ]
     rows = rows.assign(**{name: entries[name] for name in words})
-    parts = layout.source.one_table or all(map(_PART.search, files))
+    parts = layout.source.one_table or all(map(is_part, files))
     pairs = _repeated(rows, ["account", "day", "amount", *(words if parts else [])])
     sizes = rows["_source"].value_counts()
     smaller = np.minimum(*(sizes[pairs[side]].to_numpy() for side in ("_source", "_source_first")))
@@ -178,7 +184,9 @@ def _counted_again(
     entry = entries.iloc[row]
     own = [entry[name] for name in others if isinstance(entry[name], str)]
     own = [text for text in own if re.search(r"[^\W\d]{3}", text)]
-    name = as_setting(entry["account"] if once or not own else own[0])
+    name = as_setting(
+        apart(entry["account"], entries.columns, layout)[0] if once or not own else own[0]
+    )
     leave_out = f"ignore_rows = [{name}] to leave it out, or " if once or own else ""
     remedy = layout.remedy(f"{leave_out}not_totals = [{name}] if it counts", "delete the row")
     return Problem(

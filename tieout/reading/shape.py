@@ -7,6 +7,7 @@ import unicodedata
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Self
 from zoneinfo import ZoneInfo
 
 from tieout.project.input_table import InputOptions
@@ -22,6 +23,7 @@ from tieout.reading.currency_signs import is_currency
 from tieout.reading.spellings import spelling_of
 from tieout.reading.text_cells import cleaned
 from tieout_transforms.config.calendar import MONTHS, Calendar
+from tieout_transforms.config.settings import Settings
 from tieout_transforms.inputs.roles import Columns, roles
 from tieout_transforms.problems import UsageError, listed
 
@@ -52,6 +54,22 @@ def folded(header: object) -> str:
 
 
 @dataclass(frozen=True)
+class EntityNames:
+    dimension: str
+    names: tuple[str, ...]
+    of_pools: Mapping[str, str]
+    """Where the project file gives a pool's source entity."""
+
+    @classmethod
+    def of(cls, settings: Settings) -> Self | None:
+        if (entities := settings.entities) is None:
+            return None
+        own = {name: each.source.get(entities.dimension) for name, each in settings.pools.items()}
+        stated = {pool: entity for pool, entity in own.items() if entity}
+        return cls(entities.dimension, tuple(entities.currencies), stated)
+
+
+@dataclass(frozen=True)
 class Conventions:
     """What the project file says that bears on reading every input."""
 
@@ -64,8 +82,8 @@ class Conventions:
     minor_units: Mapping[str, int] = field(default_factory=dict)
     has_settings: bool = True
     """Whether there is a project file, so that a refusal can offer a setting."""
-    has_entities: bool = False
-    """A pool that names no currency is then in its entity's, which reading does not know."""
+    entities: EntityNames | None = None
+    """With these, a pool that names no currency is in its entity's, which is judged later."""
     calendar: Calendar = MONTHS
 
 
@@ -108,6 +126,12 @@ class InputShape:
     @cached_property
     def _ignored(self) -> set[str]:
         return set(map(folded, self.source.ignore_columns))
+
+    @cached_property
+    def _short_names(self) -> dict[str, str]:
+        """An extract has no lines, so a column named for the entities says whose an account is."""
+        entities = self.conventions.entities if self.source.accounts else None
+        return {f"source_{entities.dimension}": folded(entities.dimension)} if entities else {}
 
     def of_periods_alone(self) -> "InputShape":
         """For finding which periods a file holds, though it lacks other columns."""
@@ -167,6 +191,8 @@ class InputShape:
             if column in placed or (column not in renamed and wanted in taken):
                 continue
             positions = [i for i, fold in enumerate(folds) if fold == wanted]
+            if not positions and column not in renamed and (short := self._short_names.get(column)):
+                positions = [i for i, fold in enumerate(folds) if fold == short not in taken]
             exact = [i for i in positions if texts[i] == renamed.get(column)]
             if positions:
                 found[column] = exact or positions

@@ -25,6 +25,7 @@ from tieout.reading.cells import (
     quoted,
     spreadsheet_error,
 )
+from tieout.reading.months import MONTH_NAMES
 from tieout.reading.number_formats import as_shown
 from tieout.reading.other_columns import unindented
 from tieout.reading.shape import HEADER_ROWS, InputShape, folded
@@ -228,7 +229,21 @@ def _value(cell: Any, name: str | None, layout: InputShape) -> object:
                 f"is the date {value:%Y-%m-%d} shown without a year, which is what Excel makes of "
                 f'"{value:%b-%d}". Type the month with its full year.'
             )
+        if layout.calendar.is_fiscal and (month := _month_shown(value, shown)):
+            return month
     return value
+
+
+def _month_shown(value: date, number_format: str) -> str | None:
+    """The text of a date whose format has no day, such as Nov-26. Its day means nothing."""
+    picture = re.sub(r'\[.*?\]|[\\"]', "", number_format.partition(";")[0]).strip()
+    if "d" in picture or "m" not in picture or "y" not in picture:
+        return None
+    name = max((each for each, at in MONTH_NAMES.items() if at == value.month), key=len).title()
+    parts = {"m": value.month, "mm": f"{value:%m}", "mmm": name[:3], "yy": f"{value:%y}"}
+    return re.sub(
+        "m+|y+", lambda p: str(parts.get(p[0], name if "m" in p[0] else value.year)), picture
+    )
 
 
 def _key(value: object, number_format: str) -> object:

@@ -9,6 +9,7 @@ import pandas as pd
 
 from tieout.project.input_table import InputOptions
 from tieout.reading.extract import number_column
+from tieout.reading.repeats import is_part
 from tieout.reading.shape import InputShape
 from tieout.reading.spellings import EXACT, Number, decimal_of, narrowed
 from tieout.reading.text_cells import cleaned
@@ -60,6 +61,43 @@ def movement(period: str, closing: Table, opening: Table | None, layout: InputSh
     return replace(
         both, rows=rows[kept].reset_index(drop=True), problems=(*both.problems, *problems)
     )
+
+
+def lacking_parts(
+    period: str, closing: Table, before: str, opening: Table, layout: InputShape
+) -> list[Problem]:
+    """A whole file or entity that the period `before` had is late, and not zero: its balances
+    would be reversed. `closing` is as it was written, and `opening` added into pools."""
+    rows = opening.rows if opening.source_rows is None else opening.source_rows
+    rows = rows.rename(columns={"_source": "file"})
+    found = {}
+    if len(closing.files) < len(opening.files) and not layout.source.one_table:
+
+        def undated(label: str, own: str) -> str:
+            return label.replace(own, "").replace(own[:4], "").replace(own[5:], "")
+
+        names = {undated(label, period) for label in closing.files}
+        for pool, file in rows[["pool", "file"]].drop_duplicates().itertuples(index=False):
+            gone = [
+                each
+                for each in opening.files
+                if file.startswith(each) and undated(each, before) not in names
+            ]
+            if gone and not is_part(gone[0]):
+                found[pool] = (
+                    f"{before} had {gone[0]}, and {period} has no such file. Put it there, or set "
+                    f"one_table = true in {layout.table} if its rows are now in the others."
+                )
+    if (entities := layout.conventions.entities) and layout.source.accounts:
+        column = f"source_{entities.dimension}"
+        present = set(keys.used(keys.text(closing.rows, column)))
+        for pool, entity in zip(opening.rows["pool"], keys.text(opening.rows, column), strict=True):
+            if isinstance(entity, str) and entity not in present:
+                found[pool] = f"{before} had accounts of {entity}, and {period} has none. Add them."
+    return [
+        Problem(f"Pool {pool}: its balance for the year would be reversed. {words}", pool)
+        for pool, words in found.items()
+    ]
 
 
 def with_idle_pools(pools: Table, source: InputOptions, wanted: Collection[str]) -> Table:

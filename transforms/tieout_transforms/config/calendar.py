@@ -113,9 +113,12 @@ class Calendar:
         return [shifted(first, step) for step in range(count + 1)]
 
     def spanning(self, periods: set[str]) -> list[str]:
-        """These periods, and the ordinary ones that lie between those of the same kind."""
+        """These periods, and the ordinary ones between them."""
         kinds = [[each for each in periods if is_fiscal(each) == kind] for kind in (False, True)]
-        gaps = (self.between(min(kind), max(kind)) for kind in kinds if kind)
+        gaps = [self.between(min(kind), max(kind)) for kind in kinds if kind]
+        if all(kinds):
+            end, first = self.end(max(kinds[0])), min(kinds[1])
+            gaps.append([each for each in self._ordinary if each < first and self.end(each) > end])
         return sorted(periods.union(*gaps))
 
     def latest(self, period: str, count: int) -> list[str]:
