@@ -77,9 +77,12 @@ def pool_steady(evidence: Evidence) -> TieOut | None:
         return None
     now, then = evidence.own.astype(float), _last_totals(evidence.book, evidence.last)
     fault = f"moved by more than {limit / 10**7:g}%"
-    return TieOut.no_faults(
-        [(np.abs(now - then) * 10**9 > np.abs(then) * limit, lambda p: _moved(evidence, p, fault))]
-    )
+    # Wages follow a period's length and rent may not, so either measure will do.
+    moved = [
+        np.abs(now - usual) * 10**9 > np.abs(usual) * limit
+        for usual in (then, then * evidence.book.inputs.length_to_last)
+    ]
+    return TieOut.no_faults([(moved[0] & moved[1], lambda p: _moved(evidence, p, fault))])
 
 
 @WARNINGS.expect

@@ -1,6 +1,7 @@
 """Closing by fiscal periods: reading, year-to-date balances, locks, dates and the schedule."""
 
 from datetime import UTC, date, datetime
+from pathlib import Path
 
 import openpyxl
 import pandas as pd
@@ -254,3 +255,18 @@ def test_the_first_period_opens_on_the_last_months_balance(project):
     (books.root / "tb 2026-10.csv").unlink()
     file.write_text(fiscal)
     assert "150.00, and 2026-10 closes on 100.00" in said(books.close("2026-P10").problems)
+
+
+def test_a_longer_period_is_no_move(project):
+    books = totals(project(), ("2026-P07", 400), ("2026-P08", 520), ("2026-P09", 700))
+    assert not books.preview("2026-P08").warnings
+    assert "moved by more than 25%" in said(books.preview("2026-P09").warnings)
+
+
+def test_the_commands_close_backfill_and_export_a_fiscal_period(project, prefect_server):
+    books = totals(project(), ("2026-P07", 400), ("2026-P08", 500))
+    assert books.json("close", "2026-P07")["status"] == "posted"
+    rows = books.json("backfill", "2026-P07", "2026-P08")
+    assert [each["status"] for each in rows] == ["unchanged", "posted"]
+    (file,) = books.json("export", "2026-P08", "--to", "xero")["files"]
+    assert "Allocations for 2026-P08" in Path(file["file"]).read_text(encoding="utf-8-sig")

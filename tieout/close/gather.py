@@ -47,6 +47,11 @@ def gather(
         with suppress(Refused):
             last = ledger.standing(before).inputs("allocations", "pools")
     inputs = replace(inputs, last=last)
+    if before and calendar.is_fiscal:
+        own, other = (
+            (calendar.end(p) - calendar.start(p)).days + 1 for p in (inputs.period, before)
+        )
+        inputs = replace(inputs, length_to_last=own / other)
     if settings.cascade and last and request.excepted:
         inputs = with_late_receivers(inputs, last, settings, request.excepted)
     if request.is_partial or request.accept:

@@ -175,7 +175,7 @@ class Outgoing:
 
     def title(self, reversal: bool) -> str:
         words = "Reversal of the" if reversal else "Correction of the" if self.corrects else ""
-        return f"{words} allocations for {self.entry.period}".strip().capitalize()
+        return f"{words} allocations".strip().capitalize() + f" for {self.entry.period}"
 
     def text(self, column: str, spelling: Callable[[str], str] | None = None) -> pa.Array:
         """A text column, null where a line has none. Each distinct value is spelled only once."""

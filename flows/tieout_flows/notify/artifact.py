@@ -22,7 +22,7 @@ def publish_summary(result: CloseResult) -> None:
             ]
     create_markdown_artifact(
         "\n\n".join(parts),
-        key=f"tieout-close-{result.period}",
+        key=f"tieout-close-{result.period.lower()}",
         description="Tie-out by pool",
     )
 

@@ -33,6 +33,8 @@ class Inputs:
     The lines that `drivers` give are among the allocations."""
     last: "Inputs | None" = None
     """The month before, where it is known. It informs warnings only."""
+    length_to_last: float = 1
+    """For a fiscal period, its days over those of the one before."""
     left_out: frozenset[str] = frozenset()
     """Pools that the period has and this run does not close."""
     totalled: frozenset[str] | None = None
