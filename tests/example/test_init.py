@@ -2,24 +2,14 @@
 
 import re
 from decimal import Decimal
-from itertools import chain
 
-import openpyxl
 import pytest
 from typer.testing import CliRunner
 
+from tests.example.trial_balances import CENTRES, spent
 from tests.support.projects import PERIOD, ScratchProject, said
-from tieout.example.group import YEARS
+from tieout.example.group import PERIODS
 from tieout_flows.cli import app
-
-CENTRES = {
-    "FACILITIES": "1010",
-    "IT": "1020",
-    "HR": "1030",
-    "FINANCE": "1040",
-    "MARKETING": "1050",
-    "INSURANCE": "1060",
-}
 
 
 def init(folder, *words):
@@ -32,40 +22,37 @@ def contents(folder):
     return {p.relative_to(folder): p.read_bytes() for p in folder.rglob("*") if p.is_file()}
 
 
-def trial_balance(books, period):
-    """{account: balance}, read without Tieout. It must balance, and agree with its total row."""
-    sheet = openpyxl.load_workbook(books.root / "trial-balances" / f"tb-{period}.xlsx").active
-    *rows, total = (
-        (account, *(Decimal(str(cell or 0)) for cell in sides))
-        for account, _, *sides in sheet.iter_rows(min_row=6, values_only=True)
-    )
-    assert total == ("Total", *[sum(row[1] for row in rows)] * 2)
-    assert sum(row[2] for row in rows) == total[2]
-    return {account: debit - credit for account, debit, credit in rows}
-
-
 @pytest.mark.parametrize("seed", [1, 2])
-def test_every_month_of_the_group_posts_without_a_warning(tmp_path, seed):
+def test_every_period_of_the_group_posts_without_a_warning(tmp_path, seed):
     books, _ = init(tmp_path, "--example", "group", "--seed", seed)
-    for period in chain(*YEARS):
+    for period in PERIODS:
         result = books.close(period)
         assert (result.status, said(result.problems), said(result.warnings)) == ("posted", "", "")
 
 
-@pytest.mark.parametrize(("period", "before"), [("2026-06", "2026-05"), ("2026-07", None)])
-def test_the_trading_units_are_charged_what_the_service_centres_spent(group, period, before):
-    now, then = trial_balance(group, period), trial_balance(group, before) if before else {}
+@pytest.mark.parametrize(
+    ("period", "before"), [("2026-P06", "2026-P05"), ("2026-P13", "2026-P12"), ("2027-P01", None)]
+)
+def test_the_group_passes_on_what_its_service_centres_spent(group, period, before):
+    now, then = spent(group, period), spent(group, before) if before else {}
     found = group.json("preview", period)
-    own = {
-        pool: sum(now[a] - then.get(a, 0) for a in now if a.endswith(f"-{centre}"))
-        for pool, centre in CENTRES.items()
-    }
+    own = {pool: now[pool] - then.get(pool, 0) for pool in CENTRES}
     assert {each["pool"]: Decimal(each["own"]) for each in found["pools"]} == own
-    trading = [line for line in found["lines"] if line["unit"].startswith("2")]
-    assert sum(Decimal(line["posted"]) for line in trading) == sum(own.values())
+    charges = [line for line in found["lines"] if line["kind"] == "allocation"]
+    assert all(line["unit"].startswith("2") != bool(line["received_by"]) for line in charges)
+    in_yen = [line for line in charges if line["received_by"] == "JP-OFFICE"]
+    assert {(line["currency"], line["local_currency"]) for line in in_yen} == {("USD", "JPY")}
+    (office,) = (pool for pool in found["pools"] if pool["pool"] == "JP-OFFICE")
+    assert Decimal(office["received"]) == sum(Decimal(line["local"]) for line in in_yen)
     loop = ["FACILITIES", "IT", "HR"]
     arcs = {(line["pool"], line["received_by"]) for line in found["lines"]}
     assert arcs >= {(by, to) for by in loop for to in loop if by != to}
+
+
+def test_the_groups_calendar_is_what_its_project_file_says(group):
+    (command,) = re.findall(r"from: tieout (.*)", (group.root / "tieout.toml").read_text())
+    printed = CliRunner().invoke(app, command.split()).stdout
+    assert printed == (group.root / "calendar.csv").read_text()
 
 
 def test_the_seed_alone_decides_the_files(tmp_path, pristine_group):

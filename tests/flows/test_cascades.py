@@ -9,18 +9,21 @@ from beancount import loader
 from beancount.core.data import Transaction
 from pandas.testing import assert_frame_equal
 
-from tests.support.exported import balances, rows_of, totals
-from tests.support.projects import PERIOD, ScratchProject
+import tieout
+from tests.support.exported import rows_of, totals
+from tests.support.projects import ScratchProject
 from tieout.export.built_in import VENDORS
 
-YEAR_END = ("2026-05", "2026-06", "2026-07", "2026-08")
-AFTER_IT = ["FACILITIES", "FINANCE", "HR", "IT", "MARKETING"]
+PERIOD = "2026-P11"
+YEAR_END = ("2026-P11", "2026-P12", "2027-P01", "2027-P02")
+AFTER_IT = ["FACILITIES", "FINANCE", "HR", "IT", "JP-OFFICE", "MARKETING", "UK-OFFICE"]
 INVOICE = 18_400
 RESTATE = ("--restate", "--reason", "Late invoice")
 GENERIC = [
     *("ref", "posting", "period", "booked_in", "date", "corrects", "reversal", "description"),
-    *("pool", "unit", "name", "kind", "account", "currency", "debit", "credit", "amount"),
+    *("pool", "entity", "unit", "name", "kind", "account", "currency", "debit", "credit", "amount"),
 ]
+OF_ENTITIES = ["counterparty", "pool_currency", "pool_amount"]
 ACCOUNT_AND_SIDES = {
     "csv": ("account", "debit", "credit"),
     "parquet": ("account", "debit", "credit"),
@@ -36,8 +39,17 @@ def late_invoice(books):
 
 
 def charged(found):
-    """What no pool received, which is what the trading units bear."""
-    return sum(Decimal(line["posted"]) for line in found["lines"] if not line["received_by"])
+    """The cost that left the US pools, for the trading units and the offices abroad."""
+    at_home = {pool["pool"] for pool in found["pools"] if pool["currency"] == "USD"}
+    return sum(
+        Decimal(line["posted"])
+        for line in found["lines"]
+        if line["pool"] in at_home and line["received_by"] not in at_home
+    )
+
+
+def own_costs(found):
+    return {p["pool"]: Decimal(p["own"]) for p in found["pools"] if p["currency"] == "USD"}
 
 
 def assert_same_postings(books, other):
@@ -53,10 +65,10 @@ def assert_same_postings(books, other):
 def test_close_posts_the_loop_and_a_late_invoice_restates_what_is_downstream(group, prefect_server):
     first = group.json("close", PERIOD)
     assert (first["status"], first["warnings"]) == ("posted", [])
-    assert charged(first) == sum(Decimal(pool["own"]) for pool in first["pools"])
+    assert charged(first) == sum(own_costs(first).values())
     for pool in first["pools"]:
         received = [line for line in first["lines"] if line["received_by"] == pool["pool"]]
-        assert sum(Decimal(line["posted"]) for line in received) == Decimal(pool["received"])
+        assert sum(Decimal(line["local"]) for line in received) == Decimal(pool["received"])
     assert group.json("close", PERIOD)["status"] == "unchanged"
 
     late_invoice(group)
@@ -83,12 +95,12 @@ def test_a_backfill_posts_and_restates_as_single_closes_do(group, tmp_path, pref
         singly.close(period)
     assert_same_postings(group, singly)
 
-    # June's headcount was wrong, and so was the model's August.
+    # Period 12's headcount was wrong, and so was the model's last period.
     for books in (group, singly):
         heads = pd.read_csv(path := books.root / "headcount.csv", dtype={"Cost centre": str})
-        heads.loc[(heads["Month"] == "2026-06") & (heads["Cost centre"] == "1020"), "Heads"] += 3
+        heads.loc[(heads["Period"] == "2026-P12") & (heads["Cost centre"] == "1020"), "Heads"] += 3
         heads.to_csv(path, index=False)
-        model = pd.read_parquet(path := books.root / "model" / "2026-08.parquet")
+        model = pd.read_parquet(path := books.root / "model" / "2027-P02.parquet")
         model.loc[(model["pool"] == "MARKETING") & (model["unit"] == "2010"), "amount"] += 500
         model.to_parquet(path)
     rows = group.json(*span, *RESTATE)
@@ -106,23 +118,23 @@ def test_a_backfill_posts_and_restates_as_single_closes_do(group, tmp_path, pref
         pytest.param(("--workers", 2), id="dask", marks=pytest.mark.slow),
     ],
 )
-def test_a_restating_backfill_moves_a_late_invoice_to_its_own_month(group, prefect_server, where):
-    months = (PERIOD, "2026-12")
-    for period in months:
+def test_a_restating_backfill_moves_a_late_invoice_to_its_own_period(group, prefect_server, where):
+    periods = (PERIOD, "2026-P12")
+    for period in periods:
         group.close(period)
-    before = [charged(group.json("show", period)) for period in months]
+    before = [charged(group.json("show", period)) for period in periods]
     late_invoice(group)
-    rows = group.json("backfill", *months, *where, *RESTATE)
+    rows = group.json("backfill", *periods, *where, *RESTATE)
     assert [sorted(row["changed"]) for row in rows] == [AFTER_IT] * 2
-    after = [charged(group.json("show", period)) for period in months]
+    after = [charged(group.json("show", period)) for period in periods]
     assert after == [before[0] + INVOICE, before[1] - INVOICE]
 
 
 @pytest.fixture
 def restated(group):
-    group.close()
+    group.close(PERIOD)
     late_invoice(group)
-    assert group.close(restate=True, reason="Late invoice").status == "posted"
+    assert group.close(PERIOD, restate=True, reason="Late invoice").status == "posted"
     return group
 
 
@@ -138,7 +150,7 @@ def test_verify_reperforms_each_posting_without_the_inputs(restated):
 def test_stack_finds_that_each_pool_ties_by_its_site(group):
     tried = group.json("stack", PERIOD)["left_out"]
     ties = {(row["stack"], row["left_out"]): row["tie_in_cents"] for row in tried}
-    pools = {"default": 2, "premises": 2, "people": 1, "trading": 1}
+    pools = {"default": 2, "premises": 1, "people": 1, "trading": 1, "japan": 1}
     assert {stack: ties[stack, "nothing"] for stack in pools} == pools
     assert ties["default", "project"] == ties["premises", "shares"] == 0
 
@@ -159,12 +171,16 @@ def exported(books, format):
 
 
 def assert_adds_up(books, by_account):
-    assert by_account == {account: amount for (account, _), amount in balances(books).items()}
+    journal = tieout.read_journal(books.root)
+    assert by_account == totals(
+        (line.account, Decimal(line.posted_minor).scaleb(-line.exponent))
+        for line in journal.itertuples()
+    )
     # A service centre is charged, and credited with that and with its own cost.
-    own = {pool["pool"]: Decimal(pool["own"]) for pool in books.json("show", PERIOD)["pools"]}
+    own = own_costs(books.json("show", PERIOD))
     assert by_account["8100-1020"] + by_account["8900-1020"] == -own["IT"]
-    trading = [amount for account, amount in by_account.items() if account.startswith("8100-2")]
-    assert sum(trading) == sum(own.values())
+    borne = ("8100-2010", "8100-2040", "1300-UK", "1300-JP", "4900")
+    assert sum(by_account[account] for account in borne) == sum(own.values())
 
 
 @pytest.mark.parametrize("format", ["csv", "parquet", *VENDORS])
@@ -174,7 +190,10 @@ def test_an_export_adds_up_and_has_only_its_own_columns(restated, format):
         rows = [row for path in paths for row in pd.read_parquet(path).to_dict("records")]
     else:
         rows = rows_of(*paths)
-    others = {"csv": GENERIC, "parquet": [*GENERIC, "posted_minor", "exponent"]}
+    others = {
+        "csv": [*GENERIC, *OF_ENTITIES],
+        "parquet": [*GENERIC, "posted_minor", "exponent", *OF_ENTITIES],
+    }
     assert {tuple(row) for row in rows} == {tuple(others.get(format) or VENDORS[format]["columns"])}
     account, debit, credit = ACCOUNT_AND_SIDES[format]
     amounts = [

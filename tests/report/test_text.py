@@ -101,7 +101,7 @@ def test_the_example_opens_draws_and_fits_a_printed_page(visit, example):
 
 
 def test_the_groups_diagram_keeps_its_words_in_their_boxes_on_a_printed_page(visit, group):
-    width, texts, strays = visit(reported(group).path, "print").evaluate("""() => {
+    width, texts, strays = visit(reported(group, "2026-P11").path, "print").evaluate("""() => {
         const texts = [...document.querySelectorAll(".flow text")];
         return [document.documentElement.scrollWidth, texts.length, texts.filter(text => {
             const own = text.getBBox(), box = text.parentNode.querySelector(".box").getBBox();

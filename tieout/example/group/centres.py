@@ -1,4 +1,4 @@
-"""The group's cost centres, and what each spends."""
+"""The group's legal entities and cost centres, and what each spends."""
 
 from dataclasses import dataclass, field
 
@@ -21,13 +21,33 @@ EXPENSES = {
 
 
 @dataclass(frozen=True)
+class Company:
+    code: str
+    name: str
+    currency: str
+    decimals: int
+    per_dollar: float
+    """About what a dollar buys of its currency."""
+
+    def minor(self, dollars: float) -> int:
+        return round(dollars * self.per_dollar * 10.0**self.decimals)
+
+
+US = Company("US", "Example Group Inc.", "USD", 2, 1)
+UK = Company("UK", "Example Valves Ltd", "GBP", 2, 0.79)
+JP = Company("JP", "Example Controls K.K.", "JPY", 0, 151)
+COMPANIES = [US, UK, JP]
+
+
+@dataclass(frozen=True)
 class Centre:
     code: str
     name: str
     heads: int
     square_metres: int
     bought: dict[str, int] = field(default_factory=dict)
-    """A usual month's costs besides pay, in major units, by their code in `EXPENSES`."""
+    """A usual month's costs besides pay, in dollars, by their code in `EXPENSES`."""
+    company: Company = US
 
     @property
     def trades(self) -> bool:
@@ -43,13 +63,15 @@ HR = Centre("1030", "Human resources", 23, 390, {"6300": 48_000, "6320": 36_000}
 FINANCE = Centre("1040", "Finance", 34, 560, {"6400": 57_000})
 MARKETING = Centre("1050", "Marketing", 16, 310, {"6500": 238_000})
 INSURANCE = Centre("1060", "Insurance", 0, 0, {"6600": 41_000, "6620": 27_000})
+UK_OFFICE = Centre("1070", "Leeds office", 12, 240, {"6100": 118_000, "6120": 29_000}, UK)
+JP_OFFICE = Centre("1080", "Osaka office", 8, 150, {"6100": 76_000, "6120": 14_000}, JP)
 TRADING = [
     Centre("2010", "Pumps", 412, 11_800, {"6700": 38_000}),
-    Centre("2020", "Valves", 287, 8_350, {"6700": 23_000}),
-    Centre("2030", "Controls", 164, 3_240, {"6700": 31_000}),
+    Centre("2020", "Valves", 287, 8_350, {"6700": 23_000}, UK),
+    Centre("2030", "Controls", 164, 3_240, {"6700": 31_000}, JP),
     Centre("2040", "Field service", 351, 1_470, {"6700": 126_000}),
-    Centre("2050", "Spare parts", 93, 6_930, {"6700": 7_000}),
-    Centre("2060", "Rentals", 68, 2_610, {"6700": 11_000}),
+    Centre("2050", "Spare parts", 93, 6_930, {"6700": 7_000}, UK),
+    Centre("2060", "Rentals", 68, 2_610, {"6700": 11_000}, JP),
 ]
-CENTRES = [BOARD, FACILITIES, IT, HR, FINANCE, MARKETING, INSURANCE, *TRADING]
+CENTRES = [BOARD, FACILITIES, IT, HR, FINANCE, MARKETING, INSURANCE, UK_OFFICE, JP_OFFICE, *TRADING]
 STAFFED = [centre for centre in CENTRES if centre.heads]

@@ -1,4 +1,4 @@
-"""The group's books, and the trial balance that its ledger system exports."""
+"""Each company's books, and the trial balance that its ledger system exports."""
 
 import random
 from collections import Counter
@@ -9,9 +9,11 @@ from typing import NamedTuple
 
 import xlsxwriter
 
-from tieout.example.group.centres import CENTRES, EXPENSES, STAFFED, TRADING, Centre
+from tieout.example.group.centres import CENTRES, EXPENSES, Centre, Company
+from tieout_transforms.config.calendar import FiscalPeriod
 
-_MONTHS = "January February March April May June July August September October November December"
+_ACCRUED_DAYS = 3
+"""An adjustment period accrues about so many days' costs, and has no sales."""
 
 
 class GeneralLedgerAccount(NamedTuple):
@@ -29,79 +31,83 @@ PAYABLES = GeneralLedgerAccount("2000-0000", "Trade payables")
 CAPITAL = GeneralLedgerAccount("3000-0000", "Share capital")
 RETAINED = GeneralLedgerAccount("3100-0000", "Retained earnings")
 
-OPENING = {
-    BANK: 14_276_418_53,
-    RECEIVABLES: 31_508_772_16,
-    PLANT: 48_930_000_00,
-    PAYABLES: -12_664_091_38,
-    CAPITAL: -25_000_000_00,
-    RETAINED: -57_051_099_31,
-}
+_OPENING_A_HEAD = {BANK: 9_400, RECEIVABLES: 20_800, PLANT: 32_300, PAYABLES: -8_400}
+"""In dollars."""
 
 
 def expense(code: str, centre: Centre) -> GeneralLedgerAccount:
     return GeneralLedgerAccount(f"{code}-{centre.code}", f"{EXPENSES[code]}, {centre.name}")
 
 
-def month_of_trading(heads: Mapping[str, int], dice: random.Random) -> Balances:
-    """A month's movements, which add up to zero."""
+def first_balances(company: Company) -> Balances:
+    heads = sum(centre.heads for centre in CENTRES if centre.company is company)
+    opening = Balances({a: company.minor(heads * usual) for a, usual in _OPENING_A_HEAD.items()})
+    opening[CAPITAL] = -company.minor(heads * 16_000)
+    return carried_forward(opening)
 
-    def about(major: float, spread: float) -> int:
-        return round(major * 100 * dice.uniform(1 - spread, 1 + spread))
+
+def movements(
+    company: Company, period: FiscalPeriod, heads: Mapping[str, int], dice: random.Random
+) -> Balances:
+    """They add up to zero."""
+    days = _ACCRUED_DAYS if period.adjustment else (period.end - period.start).days + 1
+
+    def about(dollars_a_month: float, spread: float) -> int:
+        return company.minor(dollars_a_month * days / 30.4 * dice.uniform(1 - spread, 1 + spread))
 
     moved = Balances()
-    for centre in STAFFED:
-        pay = about(heads[centre.code] * 5_400, 0.01)
-        moved[expense("6000", centre)] = pay
-        moved[expense("6050", centre)] = about(pay * 0.0019, 0.01)
-    for centre in CENTRES:
+    for centre in (each for each in CENTRES if each.company is company):
+        if centre.heads:
+            moved[expense("6000", centre)] = about(heads[centre.code] * 5_400, 0.01)
+            moved[expense("6050", centre)] = about(heads[centre.code] * 1_030, 0.01)
         for code, usual in centre.bought.items():
             moved[expense(code, centre)] = about(usual, 0.04)
-    for centre in TRADING:
-        sales = about(centre.heads * 17_500, 0.06)
-        moved[GeneralLedgerAccount(f"4000-{centre.code}", f"Sales, {centre.name}")] = -sales
-        materials = GeneralLedgerAccount(f"5000-{centre.code}", f"Materials, {centre.name}")
-        moved[materials] = about(sales * 0.0044, 0.03)
-    moved[RECEIVABLES] = dice.randint(-600_000_00, 700_000_00)
-    moved[PAYABLES] = dice.randint(-300_000_00, 250_000_00)
-    moved[BANK] = -moved.total()
+        if centre.trades and not period.adjustment:
+            sales = GeneralLedgerAccount(f"4000-{centre.code}", f"Sales, {centre.name}")
+            materials = GeneralLedgerAccount(f"5000-{centre.code}", f"Materials, {centre.name}")
+            moved[sales] = -about(centre.heads * 17_500, 0.06)
+            moved[materials] = about(centre.heads * 7_700, 0.06)
+    if not period.adjustment:
+        moved[RECEIVABLES] = company.minor(dice.uniform(-200_000, 250_000))
+        moved[PAYABLES] = company.minor(dice.uniform(-100_000, 80_000))
+    moved[PAYABLES if period.adjustment else BANK] = -moved.total()
     return moved
 
 
 def carried_forward(balances: Balances) -> Balances:
     """What the next year opens with: the year's profit goes to retained earnings."""
-    opening = Balances({account: balances[account] for account in OPENING})
-    opening[RETAINED] -= opening.total()
+    opening = Balances({account: balances[account] for account in (*_OPENING_A_HEAD, CAPITAL)})
+    opening[RETAINED] = -opening.total()
     return opening
 
 
-def write_trial_balance(path: Path, period: str, balances: Balances) -> None:
-    year, month = map(int, period.split("-"))
-    path.parent.mkdir(exist_ok=True)
-    with xlsxwriter.Workbook(path) as workbook:
+def write_trial_balance(folder: Path, company: Company, period: str, balances: Balances) -> None:
+    folder.mkdir(exist_ok=True)
+    scale = 10**company.decimals
+    with xlsxwriter.Workbook(folder / f"tb-{company.code}-{period}.xlsx") as workbook:
         # Without a date of its own, the file would differ from one run to the next.
-        workbook.set_properties({"created": datetime(year, month, 28)})
+        workbook.set_properties({"created": datetime(int(period[:4]), 1, 1)})
         sheet = workbook.add_worksheet("Trial balance")
         bold = workbook.add_format({"bold": True})
-        figures = {"num_format": "#,##0.00"}
+        figures = {"num_format": f"#,##{0:.{company.decimals}f}"}
         sheet.set_column("A:A", 12)
         sheet.set_column("B:B", 44)
         sheet.set_column("C:D", 18, workbook.add_format(figures))
         titles = [
-            "Example Group (synthetic figures)",
-            f"Trial balance, year to date, {_MONTHS.split()[month - 1]} {year}",
-            "Amounts in USD",
+            f"{company.name} (synthetic figures)",
+            f"Trial balance, year to date, {period}",
+            f"Amounts in {company.currency}",
         ]
         sheet.write_column("A1", titles, bold)
         header = len(titles) + 1
         sheet.write_row(header, 0, ["Account", "Description", "Debit", "Credit"], bold)
         for row, (account, minor) in enumerate(sorted(balances.items()), header + 1):
             sheet.write_row(row, 0, account)
-            sheet.write_number(row, 2 if minor >= 0 else 3, abs(minor) / 100)
+            sheet.write_number(row, 2 if minor >= 0 else 3, abs(minor) / scale)
         sides = [sum(max(sign * minor, 0) for minor in balances.values()) for sign in (1, -1)]
         sheet.write_row(
             header + len(balances) + 1,
             0,
-            ["Total", None, *(minor / 100 for minor in sides)],
+            ["Total", None, *(minor / scale for minor in sides)],
             workbook.add_format(figures | {"bold": True, "top": 1}),
         )
