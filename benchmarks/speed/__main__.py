@@ -82,6 +82,7 @@ def main():
         "mint": library.mint,
         "large-mint": library.large_mint,
         "grid": library.grid,
+        "entities": library.entities,
         "loop": cascades.loop,
         "step-down": cascades.step_down,
         "driver": cascades.driver,

@@ -7,7 +7,7 @@ import numpy as np
 import tieout
 from benchmarks.speed import peers, workloads
 from benchmarks.speed.processes import best
-from benchmarks.speed.results import agree, at_least, at_most
+from benchmarks.speed.results import agree, at_least, at_most, beside
 
 
 def reconciled(arguments, runs=5):
@@ -58,6 +58,19 @@ def flat():
         plain,
     )
     at_most(8, "reconcile of 10^7 lines, GB", peak_gb())
+
+
+def entities():
+    without, arguments = workloads.across_entities(10**4, 100)
+    (plain, same), (ours, lines) = reconciled(without), reconciled(arguments)
+    beside("10^6 lines across three entities, to no entities", ours, plain)
+    agree("cents of cost apart", np.abs(lines["posted_minor"] - same["posted_minor"]).sum(), 0)
+    amounts = ["posted_minor", "markup_minor", "local_minor"]
+    japan = lines[lines["entity"] == "JP"].groupby("pool")[amounts].sum()
+    cost, markup, yen = (japan[name] for name in amounts)
+    agree("cents from 5% of each pool's cost", np.abs(markup - (cost + 10) // 20).sum(), 0)
+    converted = ((cost + markup) * 15125 + 5000) // 10**4
+    agree("yen from each pool's charge converted", np.abs(yen - converted).sum(), 0)
 
 
 def mint():

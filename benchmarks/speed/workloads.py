@@ -33,6 +33,21 @@ def flat(pools, lines, bounded=False):
     }
 
 
+def across_entities(pools, lines):
+    """`flat` with its units spread over three entities, and the same work with those entities'
+    own books: the pools are in the US, and charge the other two with a mark-up."""
+    plain = flat(pools, lines) | {"dimensions": ["entity", "unit"]}
+    currencies = {"US": "USD", "UK": "GBP", "JP": "JPY"}
+    unit, _ = pd.factorize(plain["allocations"]["unit"], sort=True)
+    plain["allocations"]["entity"] = pd.array(list(currencies), "str").take(unit % 3)
+    return plain, plain | {
+        "pools": plain["pools"].assign(source_entity="US"),
+        "entities": {"dimension": "entity", "currencies": currencies},
+        "rates": pd.DataFrame({"from": "USD", "to": ["GBP", "JPY"], "rate": ["0.78125", "151.25"]}),
+        "stack": {"markup": "5%"},
+    }
+
+
 def hierarchy(groups, leaves, months=36):
     """A total over groups over leaves, and each row's errors, centred as the peer centres them."""
     dice = np.random.default_rng(1)
