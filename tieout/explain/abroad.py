@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from tieout.explain.posted_pool import PostedPool
-from tieout.explain.steps import Step
+from tieout.explain.running_amount import Step
 from tieout.ledger.rate_use import PeriodRates, RateUse
 from tieout_transforms.config.options import billionths
 from tieout_transforms.exact import keys, money

@@ -10,7 +10,7 @@ from tieout.explain.cents import Cent, spare_cent
 from tieout.explain.input_rows import InputRow
 from tieout.explain.posted_pool import PostedPool
 from tieout.explain.recharges import Recharge, recharge
-from tieout.explain.steps import Step
+from tieout.explain.running_amount import Step
 from tieout.export.register import exports_of
 from tieout.ledger.driver_use import DriverUse, quantity
 from tieout.ledger.entries import Entry

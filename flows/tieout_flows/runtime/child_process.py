@@ -18,7 +18,7 @@ from pathlib import Path
 import uvicorn
 from filelock import FileLock
 
-from tieout_flows.runtime.origins import OwnOriginOnly
+from tieout_flows.runtime.host_check import OwnOriginOnly
 
 PORT_TAKEN = 4
 _GRACE_SECONDS = 60

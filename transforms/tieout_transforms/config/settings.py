@@ -8,7 +8,7 @@ import pandas as pd
 from pydantic import Field, field_validator, model_validator
 
 from tieout_transforms.config.cascade import Cascade, PoolOptions
-from tieout_transforms.config.entities import Entities
+from tieout_transforms.config.companies import Entities
 from tieout_transforms.config.options import Options, Percentage, unknown
 from tieout_transforms.config.own_suite import Suite
 from tieout_transforms.config.stack import Stack

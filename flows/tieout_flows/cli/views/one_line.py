@@ -1,11 +1,7 @@
 """Prints a line's explanation, or a pool's lines."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import asdict
+from collections.abc import Sequence
 from decimal import Decimal
-from typing import Any
-
-import pandas as pd
 
 from tieout.explain import input_rows
 from tieout.explain.explanation import Explanation, own_amount
@@ -28,10 +24,12 @@ _LOCAL_AMOUNTS = ("markup", "local", "pool_amount")
 def print_line(found: Explanation, format: Format) -> None:
     pool, line = found.pool, found.line
     if format == Format.json:
-        output.write_json(_document(found))
+        output.write_json(trail_data.document_of(found))
         return
     if format == Format.csv:
-        rows = [{"ref": found.ref, **step} for step in _steps(found, money.plain_micro)]
+        rows = [
+            {"ref": found.ref, **step} for step in trail_data.steps_of(found, money.plain_micro)
+        ]
         output.write_rows(rows, format, ["effect", "amount"])
         return
     name = schema.line_name(line, pool.record.dimensions)
@@ -39,7 +37,7 @@ def print_line(found: Explanation, format: Format) -> None:
     terminal.result(f"{pool.entry.period}, pool {pool.name}, {name}: {amount}", "bold")
     terminal.result(found.standing, "" if found.status == "stands" else "yellow")
     terminal.result("")
-    output.write_rows(_steps(found, money.shown_micro), format)
+    output.write_rows(trail_data.steps_of(found, money.shown_micro), format)
     terminal.result("")
     for reason in found.reasons:
         terminal.result(reason)
@@ -75,14 +73,14 @@ def print_pool(pool: PostedPool, format: Format) -> None:
     lines, dimensions = schema.lines_of(pool.rows), pool.record.dimensions
     total = pool.total_minor
     if format != Format.table:
-        rows = _plain(pool, lines)
-        between = _plain(pool, between_entities.intercompany_rows(pool.rows))
+        rows = trail_data.rows_of(pool, lines)
+        between = trail_data.rows_of(pool, between_entities.intercompany_rows(pool.rows))
         if format == Format.csv:
             output.write_rows(rows + between, format, [*output.AMOUNTS, *_LOCAL_AMOUNTS])
         else:
             about = {"total": money.plain(total, pool.exponent), "lines": rows}
             about |= {"intercompany": between} if between else {}
-            output.write_json(_about(pool) | _behind(pool) | about)
+            output.write_json(trail_data.about_pool(pool) | trail_data.behind_pool(pool) | about)
         return
     others = ~schema.of_kind(lines, "allocation")
     chosen = lines[others | (lines.index < _MOST_LINES)]
@@ -230,123 +228,3 @@ def _posting(pool: PostedPool) -> list[tuple[str, str]]:
     made = f"{entry.id} ({entry.kind}), dated {entry.dated}, by {entry.who} at {entry.at}"
     facts = [("Posting", made), *([("Reason", entry.reason)] if entry.reason else [])]
     return [*facts, ("Stack", f"{stack}: {pool.holding.steps}")]
-
-
-def _steps(found: Explanation, written: Callable[[int, int], str]) -> list[dict[str, str | None]]:
-    rows = []
-    for step in found.steps:
-        currency, exponent = step.local or (found.line["currency"], found.pool.exponent)
-        effect = None if step.effect_micro is None else written(step.effect_micro, exponent)
-        rows.append(
-            {"step": step.name, "effect": effect, "amount": written(step.amount_micro, exponent)}
-            | ({"currency": currency} if found.abroad else {})
-        )
-    return rows
-
-
-def _plain(pool: PostedPool, rows: pd.DataFrame) -> list[dict[str, Any]]:
-    columns = ["pool", "currency", *pool.record.dimensions, "name", "kind", "account"]
-    columns += output.AMOUNTS
-    grouped = bool(pool.line(0).get(schema.ENTITY))
-    columns += ["markup", "local_currency", "local"] if grouped else []
-    plain = output.plain_lines(rows, columns)
-    beyond, found = rows.filter(["line", "kind", schema.COUNTERPARTY, schema.CHARGE]), []
-    for line, row in zip(plain, beyond.to_dict("records"), strict=True):
-        found.append({"ref": pool.entry.reference(row["line"]), **line})
-        if grouped:
-            found[-1] |= {"markup": None} if row["kind"] in schema.INTERCOMPANY else {}
-            other = row[schema.COUNTERPARTY]
-            found[-1]["counterparty"] = other if isinstance(other, str) else None
-            found[-1]["pool_amount"] = money.plain(row[schema.CHARGE], pool.exponent)
-    return found
-
-
-def _about(pool: PostedPool) -> dict[str, Any]:
-    entry = pool.entry
-    return {
-        "period": entry.period,
-        "pool": pool.name,
-        "stack": pool.stack_name,
-        "posting": {
-            name: getattr(entry, name)
-            for name in ("id", "kind", "booked_in", "who", "at", "reason")
-        },
-    }
-
-
-def _behind(pool: PostedPool) -> dict[str, Any]:
-    """A pool's driver, its accounts and its receipts: those of them that it has."""
-
-    def amount(number: Decimal, exponent: int = pool.exponent) -> str:
-        return money.plain(*in_units(number, exponent))
-
-    def places(balances: list[Balance]) -> list[dict[str, Any]]:
-        return [asdict(each) | {"amount": amount(each.amount)} for each in balances]
-
-    found: dict[str, Any] = {}
-    if use := pool.driver:
-        sums = {"divided_by": amount(use.divided_by, 0), "table_sum": amount(use.table_sum, 0)}
-        found["driver"] = asdict(use) | sums
-    if extract := pool.trial_balance:
-        found["accounts"] = [
-            {"account": each.account, "amount": amount(each.movement)}
-            | (
-                {"closing": places(each.closing), "opening": places(each.opening)}
-                if extract.year_to_date
-                else {"movement": places(each.closing)}
-            )
-            for each in extract.accounts
-        ]
-    if pool.cascades:
-        found["cascade"] = {
-            "own": money.plain(pool.own_minor, pool.exponent),
-            "received": [
-                {"pool": by, "amount": money.plain(minor, pool.exponent)}
-                for by, minor in pool.received.items()
-            ],
-            "total": money.plain(pool.total_minor, pool.exponent),
-            "loop": pool.loop,
-        }
-    return found
-
-
-def _document(found: Explanation) -> dict[str, Any]:
-    pool, cent, exponent = found.pool, found.cent, found.pool.exponent
-    behind = _behind(pool.original)
-    if found.recharge:
-        behind["cascade"] |= {
-            "received_by": found.recharge.received_by,
-            "origins": [
-                {"pool": each.pool, "amount": money.plain(each.amount_minor, exponent)}
-                | {"through": each.through, "traced": each.traced}
-                | ({"markup": True} if each.markup else {})
-                for each in found.recharge.origins
-            ],
-        }
-    if found.abroad:
-        behind["intercompany"] = between_entities.document(found.abroad)
-    return _about(pool) | {
-        "status": found.status,
-        "reverses": found.reverses,
-        "superseded_by": pool.reversed_by and pool.reversed_by.id,
-        "line": _plain(pool, pd.DataFrame([found.line]))[0],
-        "steps": _steps(found, money.plain_micro),
-        "rounding": cent
-        and {
-            "rule": cent.rule,
-            "exact": money.plain_micro(cent.exact_micro, exponent),
-            "step": money.plain(cent.step_minor, exponent),
-            "remainder": money.plain_micro(cent.remainder_micro, exponent),
-            "went_up": cent.went_up,
-            "rank": cent.rank,
-            "spare": cent.spare,
-        },
-        "reasons": [found.standing, *found.reasons],
-        "input": found.source and asdict(found.source) | {"amount_is": input_rows.reading(pool)},
-        "total_input": found.total_source and asdict(found.total_source),
-        "exports": [
-            {"format": ExportDetail.of(each).format, "who": each.who, "at": each.at}
-            for each in found.exports
-        ],
-        **behind,
-    }

@@ -1,0 +1,137 @@
+"""An explanation as plain data, for JSON and CSV."""
+
+from collections.abc import Callable
+from dataclasses import asdict
+from decimal import Decimal
+from typing import Any
+
+import pandas as pd
+
+from tieout.explain import input_rows
+from tieout.explain.explanation import Explanation
+from tieout.explain.posted_pool import PostedPool
+from tieout.export.register import ExportDetail
+from tieout.ledger.trial_balance import Balance, in_units
+from tieout_flows.cli.views import between_entities, output
+from tieout_transforms.exact import money
+from tieout_transforms.journal import schema
+
+
+def steps_of(found: Explanation, written: Callable[[int, int], str]) -> list[dict[str, str | None]]:
+    rows = []
+    for step in found.steps:
+        currency, exponent = step.local or (found.line["currency"], found.pool.exponent)
+        effect = None if step.effect_micro is None else written(step.effect_micro, exponent)
+        rows.append(
+            {"step": step.name, "effect": effect, "amount": written(step.amount_micro, exponent)}
+            | ({"currency": currency} if found.abroad else {})
+        )
+    return rows
+
+
+def rows_of(pool: PostedPool, rows: pd.DataFrame) -> list[dict[str, Any]]:
+    columns = ["pool", "currency", *pool.record.dimensions, "name", "kind", "account"]
+    columns += output.AMOUNTS
+    grouped = bool(pool.line(0).get(schema.ENTITY))
+    columns += ["markup", "local_currency", "local"] if grouped else []
+    plain = output.plain_lines(rows, columns)
+    beyond, found = rows.filter(["line", "kind", schema.COUNTERPARTY, schema.CHARGE]), []
+    for line, row in zip(plain, beyond.to_dict("records"), strict=True):
+        found.append({"ref": pool.entry.reference(row["line"]), **line})
+        if grouped:
+            found[-1] |= {"markup": None} if row["kind"] in schema.INTERCOMPANY else {}
+            other = row[schema.COUNTERPARTY]
+            found[-1]["counterparty"] = other if isinstance(other, str) else None
+            found[-1]["pool_amount"] = money.plain(row[schema.CHARGE], pool.exponent)
+    return found
+
+
+def about_pool(pool: PostedPool) -> dict[str, Any]:
+    entry = pool.entry
+    return {
+        "period": entry.period,
+        "pool": pool.name,
+        "stack": pool.stack_name,
+        "posting": {
+            name: getattr(entry, name)
+            for name in ("id", "kind", "booked_in", "who", "at", "reason")
+        },
+    }
+
+
+def behind_pool(pool: PostedPool) -> dict[str, Any]:
+    """A pool's driver, its accounts and its receipts: those of them that it has."""
+
+    def amount(number: Decimal, exponent: int = pool.exponent) -> str:
+        return money.plain(*in_units(number, exponent))
+
+    def places(balances: list[Balance]) -> list[dict[str, Any]]:
+        return [asdict(each) | {"amount": amount(each.amount)} for each in balances]
+
+    found: dict[str, Any] = {}
+    if use := pool.driver:
+        sums = {"divided_by": amount(use.divided_by, 0), "table_sum": amount(use.table_sum, 0)}
+        found["driver"] = asdict(use) | sums
+    if extract := pool.trial_balance:
+        found["accounts"] = [
+            {"account": each.account, "amount": amount(each.movement)}
+            | (
+                {"closing": places(each.closing), "opening": places(each.opening)}
+                if extract.year_to_date
+                else {"movement": places(each.closing)}
+            )
+            for each in extract.accounts
+        ]
+    if pool.cascades:
+        found["cascade"] = {
+            "own": money.plain(pool.own_minor, pool.exponent),
+            "received": [
+                {"pool": by, "amount": money.plain(minor, pool.exponent)}
+                for by, minor in pool.received.items()
+            ],
+            "total": money.plain(pool.total_minor, pool.exponent),
+            "loop": pool.loop,
+        }
+    return found
+
+
+def document_of(found: Explanation) -> dict[str, Any]:
+    pool, cent, exponent = found.pool, found.cent, found.pool.exponent
+    behind = behind_pool(pool.original)
+    if found.recharge:
+        behind["cascade"] |= {
+            "received_by": found.recharge.received_by,
+            "origins": [
+                {"pool": each.pool, "amount": money.plain(each.amount_minor, exponent)}
+                | {"through": each.through, "traced": each.traced}
+                | ({"markup": True} if each.markup else {})
+                for each in found.recharge.origins
+            ],
+        }
+    if found.abroad:
+        behind["intercompany"] = between_entities.document(found.abroad)
+    return about_pool(pool) | {
+        "status": found.status,
+        "reverses": found.reverses,
+        "superseded_by": pool.reversed_by and pool.reversed_by.id,
+        "line": rows_of(pool, pd.DataFrame([found.line]))[0],
+        "steps": steps_of(found, money.plain_micro),
+        "rounding": cent
+        and {
+            "rule": cent.rule,
+            "exact": money.plain_micro(cent.exact_micro, exponent),
+            "step": money.plain(cent.step_minor, exponent),
+            "remainder": money.plain_micro(cent.remainder_micro, exponent),
+            "went_up": cent.went_up,
+            "rank": cent.rank,
+            "spare": cent.spare,
+        },
+        "reasons": [found.standing, *found.reasons],
+        "input": found.source and asdict(found.source) | {"amount_is": input_rows.reading(pool)},
+        "total_input": found.total_source and asdict(found.total_source),
+        "exports": [
+            {"format": ExportDetail.of(each).format, "who": each.who, "at": each.at}
+            for each in found.exports
+        ],
+        **behind,
+    }
