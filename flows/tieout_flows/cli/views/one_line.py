@@ -12,7 +12,7 @@ from tieout.export.register import ExportDetail
 from tieout.ledger.trial_balance import Balance, ExtractAccount, added, in_units, less, major
 from tieout_flows import terminal
 from tieout_flows.cli.app import Format
-from tieout_flows.cli.views import between_entities, output
+from tieout_flows.cli.views import between_entities, output, trail_data
 from tieout_transforms.exact import money
 from tieout_transforms.journal import schema
 from tieout_transforms.problems import counted, listed
