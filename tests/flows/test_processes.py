@@ -154,12 +154,16 @@ def test_serve_makes_up_downtime_reports_a_killed_run_fires_and_stops(books, sta
     with client_of(serve) as prefect:
         assert "<html" in prefect.get("/", follow_redirects=True).text
         started = {"flow_runs": {"start_time": {"is_null_": False}}, "sort": "START_TIME_ASC"}
-        runs = prefect.post("/api/flow_runs/filter", json=started).json()
-        states = [run["state_name"] for run in runs if run["name"] == f"close {broken}"]
+
+        def runs():
+            return prefect.post("/api/flow_runs/filter", json=started).json()
+
+        states = [run["state_name"] for run in runs() if run["name"] == f"close {broken}"]
         assert states[-2:] == ["Failed", "Completed"]
-        scheduled = [(r["auto_scheduled"], r["state_name"]) for r in runs if r["deployment_id"]]
-        assert scheduled[0] == (False, "Crashed")
-        assert scheduled[1][0] is True
+        made_up = next(run for run in runs() if run["deployment_id"])
+        assert (made_up["auto_scheduled"], made_up["state_name"]) == (False, "Crashed")
+        # A follow-up may come before the first run that Prefect planned itself.
+        serve.reaches(lambda: any(run["auto_scheduled"] for run in runs()))
 
         name = re.search(r"tieout-backfill/\S+", serve.said)[0]
         deployment = prefect.get(f"/api/deployments/name/{name}").json()
