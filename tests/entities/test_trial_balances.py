@@ -2,6 +2,7 @@
 
 import pytest
 
+import tieout
 from tests.support.groups import SHARES, STACK, write
 from tests.support.projects import PERIOD, said
 from tests.support.saved_files import FORMATS, save
@@ -32,7 +33,8 @@ def test_a_column_says_whose_an_account_is(books, suffix):
     save(books.root / f"tb {PERIOD}.{suffix}", [["Entity", "account", "total"], *ROWS])
     assert totals(project(books, f"tb {{period}}.{suffix}")) == [["USD", 100025], ["JPY", 500000]]
     assert "is in no pool: 6100 (UK)" in said(books.close().warnings)
-    assert books.run("report", PERIOD).exit_code == 0
+    page = tieout.open(books.root).report(PERIOD).page.read_text()
+    assert "Unmapped accounts, in GBP" in page and "no known currency" not in page
     assert "6100 (JP)" in books.run("explain", PERIOD, "IT-JP", "UK1").stdout
 
 

@@ -139,12 +139,19 @@ def _in_entities_currencies(
     rows = subject.totals.source_rows if subject.totals else None
     named = rows is not None and "currency" in rows
     codes = set(entities.currencies.values())
+    # An extract that says whose its rows are names each account with its entity.
+    says_whose = (
+        subject.totals is not None and f"source_{entities.dimension}" in subject.totals.rows
+    )
+    endings = {f" ({name})": code for name, code in entities.currencies.items() if says_whose}
     placed, unplaced = [], []
     for each in extract.accounts:
         if each.currency == settings["currency"] and (code := of_pool.get(each.pool)):
             placed.append(replace(each, currency=code))
         elif named:
             placed.append(each)
+        elif ending := next(filter(each.account.endswith, endings), None):
+            placed.append(replace(each, currency=endings[ending]))
         elif len(codes) == 1:
             placed.append(replace(each, currency=min(codes)))
         else:
