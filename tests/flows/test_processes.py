@@ -4,6 +4,7 @@ import re
 import shutil
 import socket
 import ssl
+import time
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -61,11 +62,24 @@ def assert_on_loopback(processes):
     assert {each.laddr.ip for each in sockets if each.status == "LISTEN"} == {"127.0.0.1"}
 
 
+class Retrying(httpx.HTTPTransport):
+    """While its SQLite database is busy, Prefect answers 503, and its own clients try again."""
+
+    def handle_request(self, request):
+        for _ in range(50):
+            if (response := super().handle_request(request)).status_code != 503:
+                break
+            response.close()
+            time.sleep(0.2)
+        return response
+
+
 def client_of(serve):
     address = re.search(r"UI: (\S+)", serve.said)[1]
     password = Path(re.search(r"password is in (.+)", serve.said)[1]).read_text().strip()
     assert password not in serve.said
-    return httpx.Client(base_url=address, auth=tuple(password.split(":")), timeout=PATIENCE)
+    auth = tuple(password.split(":"))
+    return httpx.Client(base_url=address, auth=auth, timeout=PATIENCE, transport=Retrying())
 
 
 def stop(serve):
@@ -203,7 +217,7 @@ def test_serve_posts_a_late_pool_between_runs_lets_nobody_else_in_and_keeps_a_pa
         asked = {"parameters": {"project": str(other.root), "period": "2026-11"}}
         assert prefect.post(path, json=asked, auth=None).status_code == 401
         assert prefect.post(path, json=asked, headers={"origin": "null"}).status_code == 403
-        run = f"/api/flow_runs/{prefect.post(path, json=asked).json()['id']}"
+        run = f"/api/flow_runs/{prefect.post(path, json=asked).raise_for_status().json()['id']}"
         serve.reaches(lambda: prefect.get(run).json()["state_name"] in ("Failed", "Completed"))
         assert "This deployment runs only" in prefect.get(run).json()["state"]["message"]
         assert other.entries == ()
