@@ -15,7 +15,7 @@ from pydantic import BaseModel, BeforeValidator, Field, ValidationError, model_v
 
 from tieout.export.layouts import ExportOptions
 from tieout.ledger.store import Ledger
-from tieout.project.input_table import DriverOptions, InputOptions
+from tieout.project.input_table import AnswerOptions, DriverOptions, InputOptions
 from tieout.project.ledger_table import LedgerOptions
 from tieout.project.operations import Notify, PrefectOptions, Schedule
 from tieout_expectations.on_journal import ON_JOURNAL
@@ -50,15 +50,26 @@ class InputsTable(Options):
     coordinates: Input | None = None
     rates: Input | None = None
     calendar: Input | None = None
+    general_ledger: Annotated[
+        AnswerOptions, BeforeValidator(partial(known_keys_only, AnswerOptions))
+    ] = Field(default_factory=AnswerOptions)
+
+
+class ControlsTable(Options):
+    approval: bool = Field(default=False, strict=True)
+    """Whether every posting needs a second person's approval."""
 
 
 class ProjectFile(Settings):
+    company: str | None = None
+    """Its name, for the heads of reports and statements."""
     first_period: Period | None = None
     timezone: Zone = "UTC"
     year_starts: int | None = Field(default=None, ge=1, le=12, strict=True)
     inputs: InputsTable = Field(default_factory=InputsTable)
     drivers: dict[str, Driver] = Field(default={})
     ledger: LedgerOptions = Field(default_factory=LedgerOptions)
+    controls: ControlsTable = Field(default_factory=ControlsTable)
     prefect: PrefectOptions = Field(default_factory=PrefectOptions)
     schedule: Schedule | None = None
     notify: Notify | None = None
@@ -87,7 +98,7 @@ class ProjectFile(Settings):
         found = {
             name: each if isinstance(each, tuple) else (each,)
             for name, each in self.inputs
-            if each and name != "calendar"
+            if each and name not in ("calendar", "general_ledger")
         }
         return found | {f"drivers.{name}": (each,) for name, each in self.drivers.items()}
 

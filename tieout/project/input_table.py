@@ -139,3 +139,9 @@ class DriverOptions(InputOptions):
     """How many periods old its rows may be."""
     label: str | None = None
     """What it counts, for sentences such as "123 of 1,694 heads". By default, its name."""
+
+
+class AnswerOptions(InputOptions):
+    """`[inputs.general_ledger]`: how to read the file that `match` is given."""
+
+    path: str = "general ledger"
