@@ -1,6 +1,8 @@
 import pytest
 
-from tests.support.projects import PERIOD, said
+from tests.support.projects import PERIOD, ScratchProject, said
+from tieout import UsageError
+from tieout.project.file import Project
 
 POOLS = {"FAC-1": (100, {"a": 1, "b": 3}), "IT": (100, {"a": 1, "b": 99})}
 
@@ -54,6 +56,7 @@ def stack(line):
         (stack('sites = [{ site = "plug", to = { site = "x" } }]'), "exactly the dimensions unit"),
         (stack('sites = [{ site = "nowhere:Site" }]'), "cannot import the site"),
         (stack('sites = [{ site = "os:getcwd" }]'), "must be a subclass"),
+        ({"tables": '[ledger]\npath = "s3://books/ledger"'}, "ledger.path: the ledger needs locks"),
         (stack("max_adjustment = 5"), 'write "5%", or "off"'),
         (stack("tolerance = 5"), "could be major or minor units"),
         (stack('pools = ["IT"]'), "the default stack takes every pool"),
@@ -120,7 +123,29 @@ def test_a_withdrawn_currency_can_be_given_its_decimals(books):
 
 
 def test_the_nearest_project_file_is_found_from_below(books, monkeypatch):
-    from tieout.project.file import Project
-
     monkeypatch.chdir(books.month(POOLS).root / "pools")
     assert Project.load().root == books.root
+
+
+def test_a_project_file_of_any_name_is_named_outright_or_by_the_environment(books, monkeypatch):
+    usual = books.month(POOLS).root / "tieout.toml"
+    other = books.root / "prod.toml"
+    other.write_text('company = "Production"\n' + usual.read_text())
+    monkeypatch.chdir(books.root)
+    assert Project.load().path == usual
+    monkeypatch.setenv("TIEOUT_PROJECT", "prod.toml")
+    project = Project.load()
+    assert (project.path, project.root, project.file.company) == (other, books.root, "Production")
+    assert Project.load(project.path) == project
+    assert Project.load(books.root).path == usual
+    monkeypatch.setenv("TIEOUT_PROJECT", "prud.toml")
+    with pytest.raises(UsageError, match=r"no prud\.toml in .*, which TIEOUT_PROJECT names"):
+        Project.load()
+
+
+def test_the_ledger_can_live_in_another_folder(tmp_path):
+    books = ScratchProject(tmp_path / "project").month(POOLS)
+    books.configure('[ledger]\npath = "../kept/books"').month({"IT": (100, {"a": 100})}).close()
+    assert len(list(tmp_path.glob("kept/books/receipts/*"))) == 1
+    assert not (books.root / "ledger").exists()
+    assert books.json("show", PERIOD)["lines"][0]["posted"] == "100.00"

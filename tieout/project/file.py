@@ -1,6 +1,7 @@
 """The project file, `tieout.toml`."""
 
 import json
+import os
 import re
 import sys
 import tomllib
@@ -31,6 +32,7 @@ if TYPE_CHECKING:
     from tieout.reading.shape import InputShape
 
 FILE_NAME = "tieout.toml"
+VARIABLE = "TIEOUT_PROJECT"
 
 Model = TypeVar("Model", bound=BaseModel)
 Input = Annotated[InputOptions, BeforeValidator(partial(known_keys_only, InputOptions))]
@@ -60,6 +62,11 @@ class ControlsTable(Options):
     """Whether every posting needs a second person's approval."""
 
 
+class ReportsTable(Options):
+    path: str = Field(default="reports", min_length=1)
+    """A folder or an object-store address."""
+
+
 class ProjectFile(Settings):
     company: str | None = None
     """Its name, for the heads of reports and statements."""
@@ -69,6 +76,7 @@ class ProjectFile(Settings):
     inputs: InputsTable = Field(default_factory=InputsTable)
     drivers: dict[str, Driver] = Field(default={})
     ledger: LedgerOptions = Field(default_factory=LedgerOptions)
+    reports: ReportsTable = Field(default_factory=ReportsTable)
     controls: ControlsTable = Field(default_factory=ControlsTable)
     prefect: PrefectOptions = Field(default_factory=PrefectOptions)
     schedule: Schedule | None = None
@@ -110,12 +118,15 @@ class ProjectFile(Settings):
 @dataclass(frozen=True)
 class Project:
     root: Path
+    """The project file's folder, from which relative paths start."""
     file: ProjectFile
+    file_name: str = FILE_NAME
 
     @classmethod
-    def load(cls, folder: Path | str | None = None) -> Self:
-        """The project in `folder`, or else the nearest at or above the current one."""
-        path = _find(folder)
+    def load(cls, named: Path | str | None = None) -> Self:
+        """The project in a folder or a project file. If neither is named, here or in
+        TIEOUT_PROJECT, the nearest at or above the current folder."""
+        path = _find(named)
         try:
             given = tomllib.loads(text := path.read_text(encoding="utf-8-sig"))
         except UnicodeDecodeError:
@@ -136,7 +147,12 @@ class Project:
             if stack.driver and file.drivers and stack.driver not in file.drivers:
                 fault = unknown("driver", stack.driver, file.drivers)
                 raise UsageError(f"{path}: stacks.{name}.driver: {fault}")
-        return cls(path.parent, file)
+        return cls(path.parent, file, path.name)
+
+    @property
+    def path(self) -> Path:
+        """The project file. `load` gives this project again from it, and not from `root`."""
+        return self.root / self.file_name
 
     @cached_property
     def settings(self) -> Settings:
@@ -147,7 +163,7 @@ class Project:
 
     @cached_property
     def ledger(self) -> Ledger:
-        return Ledger(self.root / "ledger", self.file.ledger.url)
+        return Ledger(self.root / self.file.ledger.path, self.file.ledger.url)
 
     @cached_property
     def calendar(self) -> Calendar:
@@ -241,15 +257,22 @@ def importable(folder: Path) -> Iterator[None]:
         sys.path.remove(str(folder))
 
 
-def _find(folder: Path | str | None) -> Path:
-    start = Path(folder or ".").resolve()
-    start = start.parent if start.name == FILE_NAME else start
-    for each in [start] if folder else [start, *start.parents]:
+def _find(named: Path | str | None) -> Path:
+    given = named or os.environ.get(VARIABLE)
+    start = Path(given or ".").absolute()
+    # A project file may be a link, and still belongs to the folder that it is named in.
+    if start.is_file():
+        return start.parent.resolve() / start.name
+    start = start.resolve()
+    for each in [start] if given else [start, *start.parents]:
         if (each / FILE_NAME).is_file():
             return each / FILE_NAME
+    is_file = start.suffix == ".toml" and not start.is_dir()
+    lacking = f"{start.name} in {start.parent}" if is_file else f"{FILE_NAME} in {start}"
+    whose = " or above it" if not given else "" if named else f", which {VARIABLE} names"
     raise UsageError(
-        f"There is no {FILE_NAME} in {start}{'' if folder else ' or above it'}. Name the "
-        "project's folder with --project, or start one with `tieout init DIR`."
+        f"There is no {lacking}{whose}. Name the project's folder or file with --project, or "
+        "start one with `tieout init DIR`."
     )
 
 

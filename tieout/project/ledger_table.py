@@ -2,13 +2,26 @@
 
 import re
 
-from pydantic import field_validator
+from pydantic import Field, field_validator
 
 from tieout_transforms.config.options import Options
 
 
 class LedgerOptions(Options):
+    path: str = Field(default="ledger", min_length=1)
+    """The folder of the ledger's files."""
     url: str | None = None
+    """A PostgreSQL database for its catalog."""
+
+    @field_validator("path")
+    @classmethod
+    def _on_disk(cls, path: str) -> str:
+        if "://" in path:
+            raise ValueError(
+                "the ledger needs locks and renames, which an object store lacks; name a folder "
+                "on a local or mounted disk"
+            )
+        return path
 
     @field_validator("url")
     @classmethod
