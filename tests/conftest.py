@@ -7,6 +7,7 @@ import tempfile
 import pytest
 
 import tieout_flows  # noqa: F401  Switches telemetry off before Prefect can be imported.
+from tests.support import s3_server as moto
 from tests.support.projects import ScratchProject
 from tieout.example import Example, write_example
 
@@ -34,6 +35,19 @@ def prefect_server():
             url = get_current_settings().api.url
             patch.setenv("PREFECT_API_URL", url)
             yield url
+
+
+@pytest.fixture(scope="session")
+def s3_server():
+    """One S3 server on loopback for the whole run, which child processes use too."""
+    with moto.running() as server:
+        yield server
+
+
+@pytest.fixture
+def s3(s3_server):
+    """The address of a new, empty bucket, such as s3://b-0f3a."""
+    return s3_server.new_bucket()
 
 
 @pytest.fixture

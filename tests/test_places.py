@@ -1,0 +1,159 @@
+import io
+import os
+import pickle
+import signal
+import subprocess
+import sys
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from tests.support.s3_server import KEY, SECRET
+from tieout.places import expanded, place, without_credentials
+from tieout_transforms.problems import UsageError
+
+ACTIONS = [
+    lambda file: file.exists(),
+    lambda file: file.read_bytes(),
+    lambda file: file.parent.listing(),
+    lambda file: file.replace(b"1"),
+    lambda file: file.remove(),
+]
+
+
+@pytest.fixture(params=["disk", "store"])
+def folder(request, tmp_path):
+    address = "in" if request.param == "disk" else request.getfixturevalue("s3") + "/in/"
+    return place(address, tmp_path)
+
+
+@pytest.mark.parametrize("name", ["a.csv", "März 50%20 #1+?.csv.gz"])
+def test_a_file_is_written_listed_read_and_removed_alike_everywhere(folder, name, tmp_path):
+    file = folder / name
+    assert (file.name, file.parent, place(str(file), tmp_path)) == (name, folder, file)
+    assert (file.exists(), file.info(), folder.listing()) == (False, None, [])
+    with pytest.raises(FileNotFoundError, match=r"in.[aM]"):
+        file.read_bytes()
+
+    file.replace("old")
+    file.replace(b"newer")
+    (folder / "z/deep.csv").replace(b"")
+    assert pickle.loads(pickle.dumps(file)).read_bytes() == b"newer"
+    assert [each[:3] for each in folder.listing()] == [(file, False, 5), (folder / "z", True, 0)]
+    assert [each.place.name for each in folder.listing(recursive=True)] == [name, "z", "deep.csv"]
+    assert abs(file.info().modified - datetime.now(UTC)) < timedelta(minutes=10)
+
+    file.remove()
+    file.remove()
+    assert not file.exists()
+
+
+def test_only_the_columns_that_are_read_are_fetched(s3, s3_server, tmp_path):
+    content, noise = io.BytesIO(), np.random.default_rng(0).random(100_000)
+    pq.write_table(pa.table({"wanted": np.zeros(len(noise)), "other": noise}), content)
+    file = place(f"{s3}/a.parquet", tmp_path)
+    file.replace(content.getvalue())
+    with file.open() as opened:
+        assert pq.read_table(opened, columns=["wanted"]).num_rows == len(noise)
+    ranges = [each.range.ranges[0] for each in s3_server.requests if each.method == "GET"]
+    assert 0 < sum(end - start for start, end in ranges) < content.tell() / 5
+
+
+def test_an_address_may_hold_the_endpoint_and_keys_and_never_shows_them(
+    s3, s3_server, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("SECRET", SECRET)
+    login = s3.replace("//", "//other:${SECRET}@")
+    file = place(f"{login}/a?endpoint_override={s3_server.endpoint}", tmp_path) / "b"
+    file.replace(b"1")
+    assert s3_server.objects(s3) == {"a/b": b"1"}
+    assert "Credential=other/" in s3_server.requests[0].headers["Authorization"]
+    assert str(file) == f"{s3}/a/b" and "4711" not in repr(file)
+    with pytest.raises(UsageError, match=r"cannot be used: .*'colour'") as raised:
+        place(f"{login}/a?colour=red", tmp_path).exists()
+    assert "4711" not in str(raised.value)
+
+
+@pytest.mark.parametrize("action", ACTIONS)
+def test_a_missing_bucket_is_not_an_empty_one(s3, tmp_path, action):
+    with pytest.raises(OSError, match=r"The bucket of s3://missing/a.* does not exist") as raised:
+        action(place("s3://missing/a/b", tmp_path))
+    assert type(raised.value) is OSError
+
+
+@pytest.mark.parametrize("action", ACTIONS)
+def test_a_refused_credential_is_not_tried_again(s3, s3_server, tmp_path, action):
+    s3_server.before = lambda request: (403, "InvalidAccessKeyId")
+    with pytest.raises(PermissionError, match="Check the credentials") as raised:
+        action(place(s3.replace("//", f"//{KEY}:{SECRET}@") + "/a/b", tmp_path))
+    assert len(s3_server.requests) == 1 and "4711" not in str(raised.value)
+
+
+def test_a_short_fault_is_not_noticed(s3, s3_server, tmp_path):
+    faults = [(503, "SlowDown"), (500, "InternalError")]
+    s3_server.before = lambda request: faults and faults.pop()
+    place(f"{s3}/a", tmp_path).replace(b"1")
+    assert not faults and s3_server.objects(s3) == {"a": b"1"}
+
+
+@pytest.mark.slow
+def test_a_lasting_fault_is_one_that_the_flows_try_again(s3, s3_server, tmp_path):
+    file = place(f"{s3}/a", tmp_path)
+    file.replace(b"old")
+    s3_server.before = lambda request: request.method == "PUT" and (503, "SlowDown")
+    with pytest.raises(ConnectionError, match="is unavailable"):
+        file.replace(b"new")
+    assert file.read_bytes() == b"old"
+
+
+def test_ctrl_c_during_an_upload_leaves_no_part_of_a_file(s3, s3_server, tmp_path):
+    s3_server.before = lambda request: "uploads" in request.args and os.kill(*interrupt)
+    interrupt = os.getpid(), signal.SIGINT
+    with pytest.raises(KeyboardInterrupt):
+        place(f"{s3}/a", tmp_path).replace(b"whole")
+    assert s3_server.objects(s3) in ({}, {"a": b"whole"})
+
+
+@pytest.mark.parametrize(
+    "address", ["ftp://me:4711@host/a", Path("s3://me:4711@bucket/a"), "s3://", "s3://me:4711/a"]
+)
+def test_an_address_is_never_taken_for_a_folder(address, tmp_path):
+    with pytest.raises(UsageError, match="is not an address that Tieout can use") as raised:
+        place(address, tmp_path)
+    assert "4711" not in str(raised.value)
+
+
+def test_variables_are_expanded_and_a_missing_one_is_named(monkeypatch):
+    monkeypatch.setenv("HERE", r"a\1${B}")
+    monkeypatch.setenv("EMPTY", "")
+    assert expanded("${HERE}/$HERE/{period}") == r"a\1${B}/$HERE/{period}"
+    for name in ("EMPTY", "NEVER_SET"):
+        with pytest.raises(UsageError, match=f"environment variable {name},"):
+            expanded(f"${{{name}}}/a")
+
+
+@pytest.mark.parametrize(
+    ("text", "shown"),
+    [
+        ("s3://key:a/b+c@bucket/x", "s3://bucket/x"),
+        ("at 'postgresql://me:p@ss:w@db:5432/x' failed", "at 'postgresql://db:5432/x' failed"),
+        ("postgresql://me:two words@db/x", "postgresql://db/x"),
+        ("https://token@host/x", "https://host/x"),
+        ("abfs://c@account/x?sv=1&sig=abc%3D&sp=r", "abfs://c@account/x?sv=1&sig=***&sp=r"),
+        ("db://h/x?Password=a;b&ssl=1", "db://h/x?Password=***&ssl=1"),
+        ("host=db password='a b' user=me", "host=db password=*** user=me"),
+        ("http://host:9000 refused me@firm.example", None),
+        ("s3://bucket/a:b@c?region=eu-west-1", None),
+    ],
+)
+def test_credentials_are_taken_out_of_any_text(text, shown):
+    assert without_credentials(text) == (shown or text)
+
+
+def test_a_local_project_never_loads_the_stores_clients():
+    code = "import sys, tieout.places; sys.exit('pyarrow.fs' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
