@@ -3,16 +3,27 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from tieout_transforms.problems import Refused, UsageError
+from tieout_transforms.problems import AwaitingApproval, Refused, UsageError
 
 if TYPE_CHECKING:
     from tieout.books import Books, open
     from tieout.dataframes import pool_identities, read_journal, reconcile
 
-__all__ = ["Books", "Refused", "UsageError", "open", "pool_identities", "read_journal", "reconcile"]
+__all__ = [
+    "AwaitingApproval",
+    "Books",
+    "Refused",
+    "UsageError",
+    "open",
+    "pool_identities",
+    "read_journal",
+    "reconcile",
+]
 
 
 def __getattr__(name: str) -> Any:
+    if name == "__version__":
+        return import_module("importlib.metadata").version("tieout")
     # Loading pandas only on first use keeps `import tieout` and `tieout --help` quick.
     if name in __all__:
         module = "books" if name in ("Books", "open") else "dataframes"

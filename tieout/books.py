@@ -18,7 +18,7 @@ from tieout.ledger.details import passed_over
 from tieout.ledger.entries import Entry
 from tieout.project.file import Project
 from tieout_transforms.config import calendar
-from tieout_transforms.problems import Refused, UsageError
+from tieout_transforms.problems import AwaitingApproval, Refused, UsageError
 
 if TYPE_CHECKING:
     from tieout.close.prepare import Close, Stage
@@ -55,12 +55,12 @@ class Books:
         self.root, self._project = project.root, project
 
     def __repr__(self) -> str:
-        return f"tieout.open({str(self.root)!r})"
+        return f"tieout.open({str(self._project.path)!r})"
 
     @property
     def project(self) -> Project:
         """As its file is now. While that is the same, what was read of the inputs is kept."""
-        if not self._project.is_current(now := Project.load(self.root)):
+        if not self._project.is_current(now := Project.load(self._project.path)):
             self._project = now
         return self._project
 
@@ -75,12 +75,14 @@ class Books:
         reason: str = "",
         book_in: str | None = None,
         allow_closed: bool = False,
+        report: bool = False,
         **frames: Frame,
     ) -> CloseResult:
-        """The whole close, posting nothing. A refusal is returned, and not raised."""
+        """The whole close, posting nothing. A refusal is returned, and not raised. With `report`,
+        it writes a draft."""
         only, left, past = map(_names, (pool, excepted, accept))
         request = Request(period, restate, reason, only, left, past, book_in, None, allow_closed)
-        return self.run(request, post=False, frames=frames)
+        return self.run(request, post=False, frames=frames, draft=report)
 
     def close(
         self,
@@ -97,7 +99,8 @@ class Books:
         **frames: Frame,
     ) -> CloseResult:
         """Checks, posts and reports. Any input may be given as a frame, by its name. Raises
-        `Refused`, whose `result` is the refused run's."""
+        `Refused`, whose `result` is the refused run's, or `AwaitingApproval`, which is a kind of
+        it."""
         only, left, past = map(_names, (pool, excepted, accept))
         request = Request(
             period, restate, reason, only, left, past, book_in, approved, allow_closed
@@ -105,6 +108,8 @@ class Books:
         result = self.run(request, frames=frames)
         if result.status == "refused":
             raise Refused(result.problems, result)
+        if result.status == "awaiting_approval":
+            raise AwaitingApproval(result.verdict, result)
         return result
 
     def run(
@@ -115,24 +120,28 @@ class Books:
         frames: Mapping[str, Frame] | None = None,
         stage: Stage | None = None,
         prepared: Close | None = None,
+        draft: bool = False,
     ) -> CloseResult:
         """What `preview` and `close` share. A flow gives a `stage` that runs each step as a task,
         and the first half of the close if a worker has `prepared` it."""
         from tieout import report
         from tieout.close.prepare import call
         from tieout.close.result import ReportFailed
-        from tieout.close.run import close_period, conclude
+        from tieout.close.run import close_period
+        from tieout_expectations.checks import PlainGate
 
         project, stage = self.project, stage or call
-        if prepared:
-            result = conclude(project, request, prepared, stage=stage, post=post)
-        else:
-            readers = project.readers_with(frames or {}, request.period)
-            result = close_period(
-                project, request, gate=gate(), stage=stage, post=post, readers=readers
-            )
+        result = close_period(
+            project,
+            request,
+            gate=PlainGate() if prepared else gate(),
+            stage=stage,
+            post=post,
+            readers=project.readers_with(frames or {}, request.period),
+            prepared=prepared,
+        )
         if not post:
-            return result
+            return replace(result, report=report.write_draft(project, result)) if draft else result
         try:
             return replace(
                 result, report=stage("report", lambda: report.write_for(project, result))
@@ -240,26 +249,30 @@ class Books:
         book_in: str | None = None,
         allow_closed: bool = False,
     ) -> Entry | None:
-        """Takes a whole period back. Gives None if it already has been."""
+        """Takes a whole period back. Gives None if it already has been. May raise
+        `AwaitingApproval`."""
         from tieout import report
-        from tieout.close.units import closed_units
-        from tieout.ledger import controls
+        from tieout.close.taking_back import reverse_period
 
         project = self.project
-        closed = closed_units(
-            project.readers, project.file.dimensions, Request(period, book_in=book_in)
-        )
-        entry = controls.reverse(
-            project.ledger,
-            period,
-            reason,
-            book_in,
-            calendar=project.calendar,
-            closed=closed,
-            allow_closed=allow_closed,
-        )
+        request = Request(period, reason=reason, book_in=book_in, allow_closed=allow_closed)
+        try:
+            entry = reverse_period(project, request)
+        except AwaitingApproval as waiting:
+            draft = report.write_reversal_draft(project, waiting.result.plan)
+            waiting.result = replace(waiting.result, report=draft)
+            raise
         if entry:
             report.refresh(project, period, entry.booked_in)
+        return entry
+
+    def approve(self, period: str, id: str, *, reason: str = "") -> Entry | None:
+        """Approves what another person's run left waiting. Gives None if this person has."""
+        from tieout import report
+        from tieout.ledger.approvals import approve
+
+        entry = approve(self.project.ledger, calendar.checked(period), id, reason)
+        report.refresh(self.project)
         return entry
 
     def lock(self, period: str, *, reason: str = "", incomplete: bool = False) -> overview.Locked:

@@ -27,6 +27,8 @@ class Controls:
     first_period: str | None = None
     closed_units: pd.DataFrame | None = None
     """The keys of the units that have closed by the period that the plan is booked in."""
+    approval: bool = False
+    """Whether a posting needs a second person's."""
 
 
 def obstacles_to(

@@ -17,8 +17,9 @@ from tieout.close.obstacles import Controls, obstacles_to
 from tieout.close.prepare import Close
 from tieout.close.request import Request
 from tieout.close.units import booked_to
-from tieout.ledger.details import PostingDetail
-from tieout.ledger.entries import Draft, History
+from tieout.ledger.approvals import approval_for, how_to_approve
+from tieout.ledger.details import ApprovalDetail, PostingDetail
+from tieout.ledger.entries import Draft, Entry, History
 from tieout.ledger.posting import booking_files, reversal_files
 from tieout.ledger.record import checks_of
 from tieout.ledger.standing import Standing
@@ -58,6 +59,10 @@ class Plan:
     """The posted pools that it would leave standing, although they would receive something else."""
     obstacles: tuple[Problem, ...] = ()
     warnings: tuple[Problem, ...] = ()
+    approval: Entry | None = None
+    """The one that it would be posted under."""
+    awaits: str = ""
+    """If it needs an approval and has none, what to do."""
 
     @property
     def booked(self) -> pd.Index:
@@ -79,6 +84,8 @@ class Plan:
             outstanding=self.outstanding,
             closed_units=self.closed_units,
             days=self.days,
+            approval=self.approval.sequence if self.approval else None,
+            as_previewed=self.request.approved is not None,
         )
         return Draft(
             "reverse" if not close else "restate" if len(self.taken_back) else "close",
@@ -161,10 +168,16 @@ def _plan(
         changes = changes_between(taken_back, close.pools, stood, journal, close.book.dimensions)
     last = standing.postings[-1].id if standing.postings else ""
     closed, calendar = controls.closed_units, controls.calendar
+    id = last if is_empty else _id(request, close, taken_back, standing)
+    approval = approval_for(history, request.period, id)
+    if approval and (asked := ApprovalDetail.of(approval)).restates and not request.restate:
+        # It was asked for and approved as a restatement, so this run need not say so again.
+        request = replace(request, restate=True, reason=request.reason or asked.asked_because)
+    awaits = controls.approval and not (is_empty or approval)
     return Plan(
         request,
         history.head,
-        last if is_empty else _id(request, close, taken_back, standing),
+        id,
         is_empty,
         close,
         taken_back,
@@ -173,6 +186,8 @@ def _plan(
         outstanding,
         [] if closed is None else booked_to(closed, (stood, journal)),
         {p: (calendar.start(p), calendar.end(p)) for p in (request.period, request.booked_in)},
+        approval=approval,
+        awaits=how_to_approve(history, request.period, id) if awaits else "",
     )
 
 

@@ -7,6 +7,7 @@ from tieout.close.request import Request
 from tieout.close.result import CloseResult, ReportFailed
 from tieout.close.summary import CloseSummary
 from tieout.ledger.store import Ledger
+from tieout.progress import counted_off
 from tieout_transforms.config.calendar import Calendar
 from tieout_transforms.problems import Refused, UsageError
 
@@ -32,7 +33,7 @@ def close_each(
     is_skipped: Callable[[Request], bool],
 ) -> Iterator[CloseSummary]:
     """It goes on past a refusal, and stops at any other error."""
-    for request in requests:
+    for request in counted_off(requests, "periods"):
         if is_skipped(request):
             yield CloseSummary.left_reversed(request.period)
             continue

@@ -39,6 +39,18 @@ class Request:
     def is_partial(self) -> bool:
         return bool(self.pools or self.excepted)
 
+    @property
+    def options(self) -> list[str]:
+        """As on the command line, but for the reason."""
+        named = {"pool": self.pools, "except": self.excepted, "accept": self.accept}
+        named |= {"book-in": (self.book_in,) if self.book_in else ()}
+        named |= {"approved": (self.approved,) if self.approved else ()}
+        flags = {"--restate": self.restate, "--allow-closed": self.allow_closed}
+        return [
+            *(f"--{option} {value}" for option, values in named.items() for value in values),
+            *(flag for flag, given in flags.items() if given),
+        ]
+
     def covers(self, pool: str) -> bool:
         chosen = not self.pools or keys.matches(pool, self.pools)
         return chosen and not keys.matches(pool, self.excepted)

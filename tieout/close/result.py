@@ -17,7 +17,7 @@ from tieout_transforms.journal.for_users import lines_frame, pools_frame
 from tieout_transforms.journal.schema import in_pool_order
 from tieout_transforms.problems import Problem, counted, listed
 
-Status = Literal["previewed", "posted", "unchanged", "refused"]
+Status = Literal["previewed", "posted", "unchanged", "refused", "awaiting_approval"]
 
 
 @dataclass(frozen=True, repr=False)
@@ -30,7 +30,7 @@ class CloseResult:
     entry: Entry | None = None
     """What was committed."""
     report: Path | None = None
-    """The HTML file. A preview has none."""
+    """The HTML file. A preview has none, unless it was asked for a draft."""
 
     @property
     def period(self) -> str:
@@ -104,6 +104,12 @@ class CloseResult:
             return (
                 f"{period} ties{warned}. Nothing was posted. Its id is {self.id}{booked}.{waiting}"
             )
+        if self.status == "awaiting_approval":
+            return (
+                f"{period} ties{warned}, and awaits approval as {self.id}{booked}. Nothing was "
+                f"posted. {plan.awaits}{waiting}"
+            )
+        booked += f", approved by {plan.approval.who}" if plan.approval else ""
         verb = "restated" if len(plan.taken_back) else "posted"
         return f"{period} was {verb} as {self.id}{booked}{warned}.{waiting}"
 

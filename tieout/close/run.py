@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from tieout.close.gather import Readers, gather
+from tieout.close.logged import run_of, run_without_figures
 from tieout.close.obstacles import Controls
 from tieout.close.plan import plan_close
 from tieout.close.prepare import Close, Stage, call, prepare
@@ -16,6 +17,7 @@ from tieout.project.file import Project
 from tieout_expectations.checks import Gate
 from tieout_transforms.cascade.order import reached
 from tieout_transforms.exact import keys
+from tieout_transforms.problems import Refused
 
 
 def close_period(
@@ -26,8 +28,10 @@ def close_period(
     stage: Stage = call,
     post: bool = True,
     readers: Readers | None = None,
+    prepared: Close | None = None,
 ) -> CloseResult:
-    """The whole close, but for its report. Without `post` it is a preview, and writes nothing."""
+    """The whole close, but for its report. Without `post` it is a preview, and writes nothing.
+    A worker may have `prepared` its first half."""
     if post:
         request.require_reason()
     for period in (request.period, request.booked_in):
@@ -35,14 +39,24 @@ def close_period(
     ledger = project.ledger
     history = ledger.writable_history() if post else ledger.history()
     posted = ledger.standing(request.period, history).posted
-    while True:
-        close = prepare_period(
+
+    def closed(request: Request) -> CloseResult:
+        close = prepared or prepare_period(
             project, request, posted, gate=gate, stage=stage, ledger=ledger, readers=readers
         )
         result = conclude(project, request, close, stage=stage, post=post, readers=readers)
-        if not (more := _downstream(result, posted)):
-            return result
-        request = replace(request, pools=(*request.pools, *more))
+        more = _downstream(result, posted)
+        return closed(replace(request, pools=(*request.pools, *more))) if more else result
+
+    if not post:
+        return closed(request)
+    try:
+        result = closed(request)
+    except Refused as refusal:
+        ledger.runs.add(run_without_figures(request, refusal))
+        raise
+    ledger.runs.add(run_of(result))
+    return result
 
 
 def _downstream(result: CloseResult, posted: Posted) -> list[str]:
@@ -95,7 +109,7 @@ def conclude(
         return CloseResult(request, "refused", close)
     ledger, file = project.ledger, project.file
     closed = closed_units(readers or project.readers, file.dimensions, request)
-    controls = Controls(project.calendar, file.first_period, closed)
+    controls = Controls(project.calendar, file.first_period, closed, file.controls.approval)
 
     def planned(history: History) -> CloseResult:
         plan = plan_close(
@@ -105,6 +119,8 @@ def conclude(
             return CloseResult(request, "previewed", close, plan)
         if plan.obstacles:
             return CloseResult(request, "refused", close, plan)
+        if plan.awaits:
+            return CloseResult(request, "awaiting_approval", close, plan)
         return CloseResult(request, "unchanged" if plan.is_empty else "posted", close, plan)
 
     result = stage("plan", lambda: planned(ledger.history()))

@@ -34,7 +34,7 @@ class CloseSummary:
         if result.status == "refused" or plan is None:
             note = _brief(problems)
             return cls(period, "refused", None, 0, 0, 0, note, problems, changed, report)
-        notes = []
+        notes = [plan.awaits] if result.status == "awaiting_approval" else []
         if problems:
             notes.append(f"A close would be refused: {problems[-1]}")
         if changes:

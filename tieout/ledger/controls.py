@@ -1,19 +1,36 @@
 """The ledger's verbs other than closing: reverse, lock, unlock and claim."""
 
 from contextlib import suppress
-
-import pandas as pd
+from dataclasses import dataclass
+from pathlib import Path
+from typing import ClassVar
 
 from tieout.close.balances import broken_at
 from tieout.close.obstacles import Controls
-from tieout.close.plan import plan_reversal
+from tieout.close.plan import Plan, plan_reversal
 from tieout.close.request import Request
 from tieout.ledger.binding import Binding, require_home, require_related
 from tieout.ledger.details import ClaimDetail, LockDetail, Position
 from tieout.ledger.entries import STILL_LOCKED, Draft, Entry, History
 from tieout.ledger.store import Ledger
 from tieout_transforms.config.calendar import MONTHS, Calendar, checked
-from tieout_transforms.problems import Problem, Refused, UsageError
+from tieout_transforms.problems import AwaitingApproval, Problem, Refused, UsageError
+
+_NO_CONTROLS = Controls(MONTHS)
+
+
+@dataclass(frozen=True)
+class Waiting:
+    """A reversal that awaits approval."""
+
+    plan: Plan
+    report: Path | None = None
+    """Its draft."""
+    status: ClassVar[str] = "awaiting_approval"
+
+    @property
+    def id(self) -> str:
+        return self.plan.id
 
 
 def reverse(
@@ -22,16 +39,14 @@ def reverse(
     reason: str,
     book_in: str | None = None,
     *,
-    calendar: Calendar = MONTHS,
-    closed: pd.DataFrame | None = None,
     allow_closed: bool = False,
+    controls: Controls = _NO_CONTROLS,
 ) -> Entry | None:
-    """Takes a whole period back. Gives None if it already has been. `closed` are the units that
-    have closed by `book_in`."""
+    """Takes a whole period back. Gives None if it already has been. Raises `AwaitingApproval`,
+    whose `result` is `Waiting`."""
     request = Request(period, reason=_required(reason), book_in=book_in, allow_closed=allow_closed)
-    controls = Controls(calendar, closed_units=closed)
     if book_in:
-        calendar.checked(book_in)
+        controls.calendar.checked(book_in)
 
     def decide(history: History) -> Draft | None:
         standing = ledger.standing(period, history)
@@ -40,6 +55,9 @@ def reverse(
         plan = plan_reversal(request, standing, history, controls)
         if plan.obstacles:
             raise Refused(plan.obstacles)
+        if plan.awaits:
+            words = f"The reversal of {period} awaits approval as {plan.id}. Nothing was posted."
+            raise AwaitingApproval(f"{words} {plan.awaits}", Waiting(plan))
         return None if plan.is_empty else plan.draft()
 
     return ledger.append(decide)

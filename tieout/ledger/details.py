@@ -8,6 +8,7 @@ from typing import Any, Literal, Self
 from pydantic import BaseModel, ConfigDict
 
 from tieout.ledger.entries import POSTINGS, Entry
+from tieout.ledger.people import Person
 from tieout_transforms.problems import listed
 
 
@@ -36,6 +37,10 @@ class PostingDetail(Detail):
     """Units that it books to with --allow-closed, although they had closed by its date."""
     days: dict[str, tuple[date, date]] = {}
     """The first and last day of its period, and of the one that it is booked in."""
+    approval: int | None = None
+    """The number of the entry that approved it."""
+    as_previewed: bool = False
+    """Whether its run was held to a preview's id, with --approved."""
 
     @property
     def exceptions(self) -> list[str]:
@@ -79,6 +84,15 @@ class LockDetail(Detail):
             *(f"Nothing stands posted for {period}." for period in self.unposted),
             *self.broken_balances,
         ]
+
+
+class ApprovalDetail(Detail):
+    prepared_by: list[Person]
+    """Everyone whose run had left it waiting."""
+    prepared_at: str
+    restates: bool
+    asked_because: str
+    """The reason that its latest run gave."""
 
 
 class ClaimDetail(Detail):

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from datetime import date
 from typing import Any, Literal
 
+from tieout.ledger.people import Person
 from tieout_transforms.config.calendar import MONTHS
 
 FORMAT = 2
@@ -19,9 +20,13 @@ STORED = (
 later format has to say goes into `detail`, or into a file."""
 DAYS, STILL_LOCKED = "days", "still_locked"
 """Keys of the `detail` of a posting and of an unlock, which keep what the calendar said."""
+LOGIN, APPROVAL = "login", "approval"
+"""Keys of any entry's `detail`, and of a posting's."""
 GENESIS = "0" * 64
 
-Kind = Literal["close", "restate", "reverse", "lock", "unlock", "export", "claim"]
+Kind = Literal[
+    "close", "restate", "reverse", "lock", "unlock", "export", "claim", "approve", "match"
+]
 POSTINGS = ("close", "restate", "reverse")
 
 
@@ -34,7 +39,7 @@ class Draft:
     """Empty, like `booked_in`, for a claim, which is about the whole ledger."""
     booked_in: str
     id: str = ""
-    """A posting's id, which its preview showed. Other entries have none."""
+    """A posting's id, which its preview showed, and its approval's. Others have none."""
     reason: str = ""
     detail: Mapping[str, Any] = field(default_factory=dict)
     contents: Mapping[str, bytes] = field(default_factory=dict)
@@ -60,6 +65,10 @@ class Entry:
     """The SHA-256 of each file in `folder`."""
     previous: str
     hash: str
+
+    @property
+    def person(self) -> Person:
+        return Person(who=self.who, login=self.detail.get(LOGIN, ""))
 
     @property
     def dated(self) -> date:
@@ -120,9 +129,23 @@ class History:
         """The entries that carry journal lines for a period, or for all, oldest first."""
         return [e for e in self.entries if e.kind in POSTINGS and period in (None, e.period)]
 
+    def booked_in(self, period: str) -> list[Entry]:
+        """The postings that are dated in a period, whichever they are for."""
+        return [e for e in self.postings() if e.booked_in == period]
+
+    def approvals(self, period: str) -> list[Entry]:
+        """A period's approvals that no posting has used."""
+        posted = {e.id for e in self.postings(period)}
+        given = (e for e in self.entries if e.kind == "approve" and e.period == period)
+        return [e for e in given if e.id not in posted]
+
+    def approval_of(self, posting: Entry) -> Entry | None:
+        sequence = posting.detail.get(APPROVAL)
+        return next((e for e in self.entries if e.sequence == sequence), None) if sequence else None
+
     def corrections(self, period: str) -> list[Entry]:
         """The postings for other periods that are dated in this one."""
-        return [e for e in self.postings() if e.booked_in == period != e.period]
+        return [e for e in self.booked_in(period) if e.period != period]
 
     def months(self) -> set[str]:
         """Every period that a posting is for, or is dated in."""

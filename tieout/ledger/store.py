@@ -1,8 +1,6 @@
 """The ledger of one project: reading its catalog and its files, and the one way to write."""
 
-import getpass
 import hashlib
-import os
 import shutil
 import uuid
 from collections.abc import Callable
@@ -15,8 +13,10 @@ from pathlib import Path
 from tieout import storage
 from tieout.ledger.binding import Binding, require_home
 from tieout.ledger.catalog import Catalog
-from tieout.ledger.entries import FORMAT, Draft, Entry, History
+from tieout.ledger.entries import FORMAT, LOGIN, Draft, Entry, History
+from tieout.ledger.people import login, who
 from tieout.ledger.posting import Posting
+from tieout.ledger.runs import RunLog
 from tieout.ledger.standing import Standing
 from tieout_transforms.problems import Problem, Refused, listed
 
@@ -25,6 +25,7 @@ class Ledger:
     def __init__(self, folder: Path, url: str | None = None) -> None:
         self.folder = folder
         self.catalog = Catalog(folder, url)
+        self.runs = RunLog(folder)
         self.is_bound = url is not None
         """Whether the catalog is elsewhere, and so has to name the one folder that may write."""
 
@@ -141,13 +142,6 @@ class Ledger:
             storage.sync_folder(self.folder / "receipts")
 
 
-def who() -> str:
-    try:
-        return os.environ.get("TIEOUT_USER") or getpass.getuser()
-    except (KeyError, OSError):
-        return "unknown"
-
-
 def _entry(draft: Draft, history: History, folder: str, hashes: dict[str, str]) -> Entry:
     entry = Entry(
         sequence=len(history.entries) + 1,
@@ -160,7 +154,7 @@ def _entry(draft: Draft, history: History, folder: str, hashes: dict[str, str]) 
         who=who(),
         at=datetime.now(UTC).isoformat(timespec="seconds"),
         reason=draft.reason,
-        detail=draft.detail,
+        detail={**draft.detail, LOGIN: login()},
         folder=folder,
         files=hashes,
         previous=history.head,

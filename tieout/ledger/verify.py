@@ -13,6 +13,7 @@ from tieout.ledger.entries import Entry, History
 from tieout.ledger.posting import Posting
 from tieout.ledger.record import versions
 from tieout.ledger.standing import Posted, Standing
+from tieout.progress import counted_off
 from tieout.project.file import Project, importable, validated
 from tieout_expectations.checks import PlainGate
 from tieout_transforms.config.settings import Settings
@@ -56,7 +57,7 @@ def verify(project: Project, head: str | None = None) -> Verification:
             f"No entry has the hash {head}: the ledger has lost its tail, or is another ledger."
         )
     reperformed = []
-    for entry in history.entries:
+    for entry in counted_off(history.entries, "entries"):
         sound = entry.computed_hash() == entry.hash
         damage = list(_damage(project, history, entry)) if sound else []
         faults += damage
@@ -87,6 +88,8 @@ def _damage(project: Project, history: History, entry: Entry) -> Iterator[str]:
         yield from damage
         return
     posting = ledger.posting(entry)
+    if (given := history.approval_of(entry)) and (given.kind, given.id) != ("approve", entry.id):
+        yield f"In {entry}: it cites {given} as its approval."
     for name, rows in (("reversal", posting.reversal()), ("journal", posting.journal())):
         if rows is not None and (pools := _untied(rows)):
             yield f"In {entry}: its {name} does not add up for {listed(pools)}."

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tieout import storage
+from tieout.close.plan import Plan
 from tieout.close.result import CloseResult
 from tieout.ledger.entries import Entry, History
 from tieout.project.file import Project
@@ -16,7 +17,7 @@ from tieout.report.earlier import Allowance
 from tieout.report.index import PageNote, index_page
 from tieout.report.pages import report_page
 from tieout.report.periods import calendar_for
-from tieout.report.subject import Subject, of_ledger, of_refusal
+from tieout.report.subject import Subject, of_ledger, of_reversal, of_run
 from tieout_transforms.config import calendar
 from tieout_transforms.problems import Refused, listed
 
@@ -39,7 +40,10 @@ def write_for(project: Project, outcome: CloseResult) -> Path:
         standing, page = project.ledger.standing(period, history), folder / "report.html"
         if outcome.status == "refused":
             page = folder / "refused.html" if len(standing.pools) else page
-            _save(project, of_refusal(outcome, standing, history), page)
+            _save(project, of_run(outcome, standing, history), page)
+        elif outcome.status == "awaiting_approval":
+            page = folder / f"draft-{outcome.id}.html"
+            _save(project, of_run(outcome, standing, history), page)
         else:
             _save(project, of_ledger(standing, history), page)
         if page.name == "report.html":
@@ -48,6 +52,22 @@ def write_for(project: Project, outcome: CloseResult) -> Path:
     # A correction also shows in the report of the period that it is dated in.
     dated = outcome.entry.booked_in if outcome.entry else period
     refresh(project, *{dated} - {period})
+    return page
+
+
+def write_draft(project: Project, preview: CloseResult) -> Path:
+    with _turn(_folder(project) / preview.period) as folder:
+        history = project.ledger.history()
+        standing = project.ledger.standing(preview.period, history)
+        _save(project, of_run(preview, standing, history, previewed=True), folder / "draft.html")
+    return folder / "draft.html"
+
+
+def write_reversal_draft(project: Project, plan: Plan) -> Path:
+    with _turn(_folder(project) / plan.request.period) as folder:
+        history, page = project.ledger.history(), folder / f"draft-{plan.id}.html"
+        standing = project.ledger.standing(plan.request.period, history)
+        _save(project, of_reversal(plan, standing, history), page)
     return page
 
 

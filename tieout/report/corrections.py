@@ -44,7 +44,8 @@ def entries_of(subject: Subject) -> list[Entry]:
     return [
         entry
         for entry in subject.history.entries
-        if entry.kind != "export" and subject.period in (entry.period, entry.booked_in)
+        if entry.kind not in ("export", "match", "approve")
+        and subject.period in (entry.period, entry.booked_in)
     ]
 
 

@@ -1,4 +1,4 @@
-"""What a report is about: a period as it stands in the ledger, or one refused run."""
+"""What a report is about: a period as it stands in the ledger, or a run that posted nothing."""
 
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
@@ -9,12 +9,13 @@ import numpy as np
 import pandas as pd
 
 from tieout.close.changes import Changes
+from tieout.close.plan import Plan
 from tieout.close.result import CloseResult
 from tieout.ledger.entries import Entry, History
+from tieout.ledger.people import who
 from tieout.ledger.rate_use import PeriodRates
 from tieout.ledger.record import Record, checks_of
 from tieout.ledger.standing import Standing
-from tieout.ledger.store import who
 from tieout.ledger.trial_balance import TrialBalance, whole_extract
 from tieout.report.basis import Basis, basis_of, standing_basis
 from tieout_expectations.checks import Check
@@ -24,7 +25,7 @@ from tieout_transforms.inputs.tables import Table
 from tieout_transforms.journal.schema import in_pool_order
 from tieout_transforms.problems import Note, Problem
 
-State = Literal["open", "posted", "partial", "reversed", "refused"]
+State = Literal["open", "posted", "partial", "reversed", "refused", "draft"]
 
 _TERMS = ["pool", "stack", "adjustment_limit_ppb"]
 
@@ -35,7 +36,7 @@ class ReportedClose:
 
     record: Record
     entry: Entry | None
-    """None for a refused run."""
+    """None for a run that posted nothing."""
 
 
 @dataclass(frozen=True)
@@ -52,11 +53,19 @@ class Subject:
     """Each pool's `stack`, its `adjustment_limit_ppb` and its place in `sources`, as `source`."""
     problems: tuple[Problem, ...] = ()
     changes: Changes | None = None
-    """What a refused run would have changed in the ledger."""
+    """What a run that posted nothing would have changed in the ledger."""
     inputs: Inputs | None = None
-    """What a refused run read."""
+    """What it read."""
     reversal: pd.DataFrame | None = None
-    """What a refused run would have taken back."""
+    """What it would have taken back."""
+    plan: Plan | None = None
+    """For a draft, what would be posted. One for a reversal has the figures that stand."""
+    previewed: bool = False
+
+    @property
+    def unposted(self) -> bool:
+        """Whether its figures are a run's, and not the ledger's."""
+        return self.state in ("refused", "draft")
 
     @cached_property
     def basis(self) -> Basis:
@@ -122,7 +131,7 @@ class Subject:
         """The pools that a reader should look at first, each with a word for why."""
         warned = (p for check in self.checks if check.outcome == "warned" for p in check.problems)
         return {
-            **{each.pool: "warning" for each in warned if each.pool},
+            **{pool: "warning" for each in warned for pool in each.concerns},
             **dict.fromkeys(self.accepted, "accepted"),
             **{each.pool: "refused" for each in self.problems if each.pool},
         }
@@ -155,23 +164,36 @@ def of_ledger(standing: Standing, history: History) -> Subject:
     return replace(subject, sources=tuple(sources), journal=in_pool_order(journals), terms=terms)
 
 
-def of_refusal(outcome: CloseResult, standing: Standing, history: History) -> Subject:
+def of_run(
+    outcome: CloseResult, standing: Standing, history: History, previewed: bool = False
+) -> Subject:
     """The pools that the run worked on, and so not those that it found posted and unchanged."""
     close = outcome.close
     journal = close.journal if close.journal is not None and len(close.journal) else None
     return Subject(
-        "refused",
+        "refused" if outcome.status == "refused" else "draft",
         standing,
         history,
         who(),
-        datetime.now(UTC).isoformat(timespec="seconds"),
+        _now(),
         (ReportedClose(close.record, None),),
         journal,
         close.book.pools.assign(adjustment_limit_ppb=close.book.terms.adjustment_limit_ppb)[_TERMS]
         .astype({"pool": "str"})
         .assign(source=np.int64(0)),
-        outcome.problems,
+        outcome.problems or outcome.obstacles,
         outcome.changes,
         close.book.inputs,
         outcome.plan.reversal if outcome.plan else None,
+        None if outcome.status == "refused" else outcome.plan,
+        previewed,
     )
+
+
+def of_reversal(plan: Plan, standing: Standing, history: History) -> Subject:
+    """The period as it stands, which a reversal that awaits approval would take back."""
+    return replace(of_ledger(standing, history), who=who(), at=_now(), plan=plan)
+
+
+def _now() -> str:
+    return datetime.now(UTC).isoformat(timespec="seconds")

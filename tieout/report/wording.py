@@ -127,6 +127,14 @@ def verdict(subject: Subject, totals: list[Row], timezone: str) -> str:
         # The totals of some of its pools would be taken for the whole.
         of = f"{pools}, " if totals and not subject.unanswered else "it was "
         return f"This close of {name} was refused, and posted nothing: {of}run {by}."
+    if plan := subject.plan:
+        if plan.is_empty:
+            return f"{name} stands posted as it is, and a close would add nothing. Drafted {by}."
+        if plan.close is None:
+            return f"This would reverse {name}: {pools}. It was prepared {by}, and is not posted."
+        does = f"This restatement of {name}" if len(plan.taken_back) else name
+        of = f": {pools}" if totals else ""
+        return f"{does} ties{of}. It was prepared {by}, and is not posted."
     if subject.state == "reversed":
         return f"{name} was reversed {by}, and nothing stands posted for it."
     verb = "posted" if len(postings) == 1 else "last posted"

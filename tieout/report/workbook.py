@@ -52,7 +52,7 @@ def write(contents: Contents, path: Path, most_rows: int = SHEET_ROWS) -> None:
         if figures:
             _bridge(sheets, subject, figures)
         # A refused run has no journal, and a sheet by that name could be keyed into the books.
-        if figures and subject.state != "refused":
+        if figures and not (subject.unposted or subject.plan):
             _journal(sheets, subject, figures.journal)
         _checks(sheets, subject)
         _evidence(sheets, contents)
@@ -65,7 +65,7 @@ def is_current(path: Path, subject: Subject) -> bool:
             stamped = _stamp(subject).encode() in book.read("docProps/custom.xml")
     except (OSError, KeyError, zipfile.BadZipFile):
         return False
-    return stamped and subject.state != "refused"
+    return stamped and not (subject.unposted or subject.plan)
 
 
 def remove(path: Path) -> bool:
@@ -222,7 +222,7 @@ def _bridge(sheets: Sheets, subject: Subject, figures: Figures) -> None:
     before |= {name: name[:-6].replace("_", " ").capitalize() for name in site_columns(journal)}
     before |= {"reconciliation_micro": "Reconciliation", "rounding_micro": "Rounding"}
     after = {} if year is None else {"year_micro": f"Rounding in {subject.period[:4]}"}
-    posted = "Would be posted" if subject.state == "refused" else "Posted"
+    posted = "Would be posted" if subject.unposted else "Posted"
     titles = [*before.values(), posted, *after.values()]
     described, columns = _descriptions(subject, journal, "received_by")
     columns += [Column(title, 18, "amount") for title in titles]

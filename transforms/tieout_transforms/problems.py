@@ -12,6 +12,12 @@ class Problem:
     message: str
     pool: str | None = None
     """The only pool that it concerns. A run that leaves the pool out is not stopped by it."""
+    pools: tuple[str, ...] = ()
+    """For one warning about several pools, all of them."""
+
+    @property
+    def concerns(self) -> tuple[str, ...]:
+        return (self.pool,) if self.pool else self.pools
 
 
 class Refused(Exception):
@@ -29,6 +35,15 @@ class Refused(Exception):
 
     def __str__(self) -> str:
         return "\n".join(problem.message for problem in self.problems)
+
+
+class AwaitingApproval(Refused):
+    """Nothing is wrong, and nothing is posted until a second person has approved it."""
+
+    @property
+    def id(self) -> str:
+        """What is to be approved."""
+        return str(self.result.id)
 
 
 class UsageError(ValueError):

@@ -65,6 +65,7 @@ def preview(
     reason: Reason = "",
     book_in: BookIn = None,
     allow_closed: AllowClosed = False,
+    report: Annotated[bool, typer.Option("--report", help="Also write a draft report.")] = False,
 ) -> None:
     """Run the whole close and its expectations, posting nothing."""
     from tieout_flows.cli.views.outcome import print_result
@@ -78,7 +79,10 @@ def preview(
         reason=reason,
         book_in=book_in,
         allow_closed=allow_closed,
+        report=report,
     )
+    if result.report:
+        terminal.say(f"Draft report: {result.report}")
     print_result(result, format)
     raise typer.Exit(int(result.status == "refused"))
 
@@ -124,4 +128,4 @@ def close(
             raise
         terminal.say(f"Report: {result.report}")
         print_result(result, format)
-    raise typer.Exit(int(result.status == "refused"))
+    raise typer.Exit(int(result.status in ("refused", "awaiting_approval")))

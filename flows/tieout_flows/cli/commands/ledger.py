@@ -17,7 +17,7 @@ from tieout_flows.cli.app import (
     command,
 )
 from tieout_flows.cli.commands.closes import AllowClosed
-from tieout_transforms.problems import Problem
+from tieout_transforms.problems import AwaitingApproval, Problem
 
 
 @command
@@ -52,10 +52,29 @@ def reverse(
 ) -> None:
     """Take a whole month back, by posting its mirror image."""
     books = tieout.open(project)
-    if entry := books.reverse(period, reason=reason, book_in=book_in, allow_closed=allow_closed):
+    try:
+        entry = books.reverse(period, reason=reason, book_in=book_in, allow_closed=allow_closed)
+    except AwaitingApproval as waiting:
+        terminal.say(f"Report: {waiting.result.report}")
+        terminal.result(str(waiting), "bold yellow")
+        raise typer.Exit(1) from None
+    if entry:
         terminal.result(f"{period} was reversed as {entry.id}, booked in {entry.booked_in}.")
     else:
         terminal.result(f"{period} is already reversed.")
+
+
+@command
+def approve(
+    period: Period,
+    id: Annotated[str, typer.Argument(metavar="ID", help="The id that awaits approval.")],
+    project: Folder = None,
+    reason: Reason = "",
+) -> None:
+    """Approve a close, restatement or reversal that someone else prepared."""
+    entry = tieout.open(project).approve(period, id, reason=reason)
+    done = f"{entry.who} approved" if entry else "You have already approved"
+    terminal.result(f"{done} {id} for {period}. The next run by someone else posts it.")
 
 
 @command

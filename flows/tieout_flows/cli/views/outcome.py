@@ -45,7 +45,8 @@ def print_result(result: CloseResult, format: Format) -> None:
     if not refused:
         terminal.tell("A close would be refused", result.obstacles, "yellow")
     say = terminal.result if format == Format.table else terminal.say
-    say(result.verdict, "bold red" if refused else "bold green")
+    tone = {"refused": "red", "awaiting_approval": "yellow"}.get(result.status, "green")
+    say(result.verdict, f"bold {tone}")
 
 
 def _print_moves(changes: Changes) -> None:

@@ -60,6 +60,7 @@ def _entry(entry: Entry) -> dict[str, Any]:
         "accepted": posting.accepted if posting else [],
         "exported": _exported(ExportDetail.of(entry)) if entry.kind == "export" else "",
         "by": entry.who,
+        "login": entry.person.login,
         "at": entry.at,
         "reason": entry.reason,
         "passed_over": " ".join(passed_over(entry)),

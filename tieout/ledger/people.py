@@ -1,0 +1,36 @@
+"""Who is at work. This is a record, and no authentication."""
+
+import getpass
+import os
+import unicodedata
+
+from pydantic import BaseModel, ConfigDict
+
+
+class Person(BaseModel):
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+    who: str
+    login: str = ""
+    """Empty in ledger format 1, which kept none."""
+
+    def is_called(self, name: str) -> bool:
+        return _folded(self.who) == _folded(name)
+
+    def __str__(self) -> str:
+        return self.who if self.login in ("", self.who) else f"{self.who} (login {self.login})"
+
+
+def who() -> str:
+    return os.environ.get("TIEOUT_USER", "").strip() or login()
+
+
+def login() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):
+        return "unknown"
+
+
+def _folded(name: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
