@@ -11,9 +11,10 @@ import pandas as pd
 from tieout.close.gather import read_inputs
 from tieout.close.prepare import Close, prepare, sound_book
 from tieout.project.file import Project, validated
-from tieout.project.input_table import InputOptions
-from tieout.reading.in_memory import Frame, FrameReader, as_pandas, by_key
-from tieout.reading.shape import Conventions, EntityNames, InputShape
+from tieout.project.input_table import InputOptions, Split
+from tieout.reading.in_memory import Frame, FrameReader, as_pandas, by_key, headers_of
+from tieout.reading.shape import Conventions, EntityNames, InputShape, folded
+from tieout.subtotals import with_subtotals
 from tieout_expectations.checks import PlainGate
 from tieout_transforms.config import calendar
 from tieout_transforms.config.options import checked_zone
@@ -50,6 +51,8 @@ def reconcile(
     cascade: Mapping[str, Any] | None = None,
     entities: Mapping[str, Any] | None = None,
     rates: Frame | None = None,
+    split: Mapping[str, str] | None = None,
+    subtotals: bool = False,
 ) -> pd.DataFrame:
     """One period's lines, tied to the cent, or `Refused` with every problem found.
 
@@ -57,7 +60,8 @@ def reconcile(
     file. `stacks`, `cascade` and `entities` are as there too; `drivers` has a frame for each name.
     `period` is needed only if `allocations` holds several; earlier ones are then history.
     Each row of the result has `pool`, `currency`, the dimensions, `kind`, int64 `posted_minor`, and
-    its bridge in millionths of a minor unit.
+    its bridge in millionths of a minor unit. `subtotals` adds a row of that kind for each `*` row.
+    `split` is as under `[inputs]`, for `allocations` and any other frame that has its column.
     """
     frames = {"allocations": allocations, "pools": pools, "identities": identities}
     frames |= {"actuals": actuals, "basis": basis, "coordinates": coordinates}
@@ -71,11 +75,17 @@ def reconcile(
         entities=entities,
     )
     close = prepare_frames(
-        frames | {"drivers": drivers, "rates": rates}, settings, period, not_totals, timezone
+        frames | {"drivers": drivers, "rates": rates},
+        settings,
+        period,
+        not_totals,
+        timezone,
+        None if split is None else validated(Split, split, "tieout: split"),
     )
     if close.problems or close.journal is None:
         raise Refused(close.problems)
-    return lines_frame(close.journal, dimensions)
+    lines = lines_frame(close.journal, dimensions)
+    return with_subtotals(lines, close.book) if subtotals else lines
 
 
 def prepare_frames(
@@ -84,11 +94,12 @@ def prepare_frames(
     period: str | None = None,
     not_totals: Collection[str] = (),
     timezone: str | None = None,
+    split: Split | None = None,
 ) -> Close:
     """The close of frames named as the inputs are, whether or not it ties."""
     if not any(stack.periods_of_history for stack in settings.stacks.values()):
         frames = {**frames, "actuals": None}
-    inputs = _inputs(frames, settings, period, not_totals, timezone)
+    inputs = _inputs(frames, settings, period, not_totals, timezone, split)
     return prepare(inputs, settings, gate=PlainGate(), warn=False)
 
 
@@ -170,6 +181,7 @@ def _inputs(
     period: str | None,
     not_totals: Collection[str] = (),
     timezone: str | None = None,
+    split: Split | None = None,
 ) -> Inputs:
     zone = timezone and checked_zone(timezone)
     conventions = Conventions(
@@ -183,7 +195,12 @@ def _inputs(
     )
 
     def reader(key: str, frame: Frame) -> FrameReader:
-        options = InputOptions(path=key, not_totals=tuple(not_totals))
+        has_paths = split and (
+            key == "allocations" or folded(split.column) in map(folded, headers_of(frame, key))
+        )
+        options = InputOptions(
+            path=key, not_totals=tuple(not_totals), split=split if has_paths else None
+        )
         return FrameReader(frame, InputShape(key, options, conventions), period)
 
     if period is not None:

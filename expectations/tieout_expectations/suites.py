@@ -9,6 +9,7 @@ from tieout_expectations.checks import MOST_PROBLEMS, Check, Gate, SuiteFailure
 from tieout_transforms.config.own_suite import Suite
 from tieout_transforms.exact import keys, numbers
 from tieout_transforms.inputs.book import Book
+from tieout_transforms.inputs.kept import with_kept
 from tieout_transforms.inputs.tables import place
 from tieout_transforms.journal.schema import LABELS
 from tieout_transforms.problems import Problem, counted, listed
@@ -20,7 +21,9 @@ def run_suite(suite: Suite, rows: pd.DataFrame, book: Book, gate: Gate) -> list[
     """One check. If the suite both blocks and warns, a second holds the warnings."""
     rows = rows.reset_index(drop=True)
     failures = (
-        gate.run_suite(suite, _plain(rows)) if len(rows) else [SuiteFailure("it", "saw no rows")]
+        gate.run_suite(suite, _plain(with_kept(rows)))
+        if len(rows)
+        else [SuiteFailure("it", "saw no rows")]
     )
     blocks, warns = list[Problem](), list[Problem]()
     for failure in failures:

@@ -6,9 +6,18 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
-from tieout_transforms.config.options import Period
+from tieout_transforms.config.options import Key, Options, Period
 
 DateOrder = Literal["DMY", "MDY", "YMD"]
+
+
+class Split(Options):
+    """One column whose paths, such as "Total/North/Leeds", give the dimensions in order."""
+
+    column: str = Field(min_length=1)
+    separator: str = Field(default="/", min_length=1)
+    root: str | None = None
+    """The name of the top, which is no dimension."""
 
 
 class InputOptions(BaseModel):
@@ -21,6 +30,9 @@ class InputOptions(BaseModel):
     sheet: str | None = None
     columns: dict[str, str | Annotated[int, Field(ge=1, le=16_384, strict=True)]] = {}
     """For each of our columns that the file calls something else, its header or its position."""
+    split: Split | None = None
+    keep_columns: tuple[str, ...] = ()
+    """Headers of further columns, for the project's own suites and sites."""
     ignore_columns: tuple[str, ...] = ()
     """Headers of columns that look as if they bear on the figures, and do not."""
     ignore_titles: tuple[str, ...] = ()
@@ -38,6 +50,8 @@ class InputOptions(BaseModel):
     date_order: DateOrder | None = None
     period: Period | None = None
     """The one month that the files are for."""
+    pool: Key | None = None
+    """The one pool that the files are for."""
     not_totals: tuple[str, ...] = ()
     """Real keys that read like a total row's label, or whose amount is a sum by chance."""
     max_rows: int = Field(default=50_000_000, gt=0)
@@ -62,6 +76,7 @@ class InputOptions(BaseModel):
         return {"path": entry} if isinstance(entry, str) else entry
 
     @field_validator(
+        "keep_columns",
         "ignore_columns",
         "ignore_titles",
         "ignore_rows",

@@ -1,14 +1,14 @@
 """One file's rows on their way to a table, with what has been found to say about them."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from tieout.reading.cells import Mask, Positions
+from tieout.reading.cells import BadCell, Mask, Positions
 from tieout_transforms.exact import keys
 from tieout_transforms.inputs.tables import NamedCurrency, Table
 from tieout_transforms.problems import Problem
@@ -58,6 +58,14 @@ class FileRows:
 
     def refuse(self, position: int, kind: str, text: str, column: str | None = None) -> None:
         self.faults.append(Remark(int(position), kind, text, column))
+
+    def refuse_bad(
+        self, name: str, codes: Positions, values: Sequence[object], column: str | None = None
+    ) -> None:
+        """Refuses the rows whose value is a `BadCell`. `name` is what messages call the column."""
+        texts = {c: f"{name} {v.reason}" for c, v in enumerate(values) if isinstance(v, BadCell)}
+        for position in rows_with(codes, list(texts)):
+            self.refuse(position, "cell", texts[codes[position]], column or name)
 
     def warn(self, position: int, kind: str, text: str) -> None:
         self.warnings.append(Remark(int(position), kind, text))
@@ -163,6 +171,10 @@ class FileRows:
         if remarks[0].kind == WHOLE_ROW or len(codes) > 1 or codes[0] < 0:
             return None
         return str(self.rows[name].cat.categories[codes[0]])
+
+
+def rows_with(codes: Positions, wanted: list[int]) -> list[int]:
+    return np.flatnonzero(np.isin(codes, wanted)).tolist() if wanted else []
 
 
 def categorical(codes: Positions, names: Iterable[str]) -> pd.Categorical:

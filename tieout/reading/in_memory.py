@@ -76,13 +76,17 @@ def by_key(frames: Mapping[str, Frame]) -> dict[str, Frame]:
     return {key: frame for key, frame in given.items() if frame is not None}
 
 
+def headers_of(frame: Frame, name: str) -> list[object]:
+    return _columns(frame, name)[0]
+
+
 def as_pandas(frame: Frame, name: str) -> pd.DataFrame:
     return frame if isinstance(frame, pd.DataFrame) else _arrow_table(frame, name).to_pandas()
 
 
 def _parsed(frame: Frame, layout: InputShape, period: str | None) -> FileRows:
     names, length, column = _columns(frame, layout.key)
-    header = layout.header(names, ["period"])
+    header = layout.header(names, ["period", *layout.given])
     columns = {name: column(at) for name, at in layout.positions(header, layout.key).items()}
 
     def sample(cells: Column) -> Sequence[object]:
@@ -96,11 +100,8 @@ def _parsed(frame: Frame, layout: InputShape, period: str | None) -> FileRows:
     }
     cells = Cells(layout.key, header, np.arange(1, length + 1), columns, others)
     undated = "period" in layout.types and "period" not in columns
-    return parsed(
-        cells,
-        layout,
-        {"period": period if "period" in layout.required else None} if undated else {},
-    )
+    given = {"period": period if "period" in layout.required else None} if undated else {}
+    return parsed(cells, layout, given | layout.given)
 
 
 def _columns(frame: Frame, name: str) -> tuple[list[object], int, Callable[[int], Column]]:

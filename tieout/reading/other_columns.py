@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from tieout.reading.cells import (
+    BadCell,
     Cells,
     Column,
     Header,
@@ -24,6 +25,7 @@ from tieout.reading.shape import InputShape, folded
 from tieout.reading.sides import are_side_marks, side_of
 from tieout.reading.text_cells import key_of
 from tieout_transforms.exact import keys
+from tieout_transforms.inputs.kept import KEPT
 from tieout_transforms.problems import listed
 
 SAMPLE = 50
@@ -39,6 +41,8 @@ def may_matter(name: str, sample: Iterable[object], layout: InputShape) -> bool:
     """Whether a further column must be loaded, going by its header and some of its cells."""
     if layout.source.accounts or layout.source.ignore_rows or layout.name == "drivers":
         return True
+    if folded(name) in layout.kept:
+        return True
     if not layout.money:
         return False
     texts = [cell.strip() for cell in sample if isinstance(cell, str) and cell.strip()]
@@ -50,12 +54,27 @@ def add_other_columns(draft: FileRows, cells: Cells, layout: InputShape) -> None
     header = cells.header
     for position, column in cells.others.items():
         codes, values = coded(column)
-        texts = [key if isinstance(key := key_of(value), str) else None for value in values]
-        recoded, distinct = pd.factorize(pd.Index(texts, dtype="str"))
+        kept = layout.kept.get(folded(header.name(position)))
+        texts = list(map(_as_kept if kept else key_of, values))
+        words = pd.Index([text if isinstance(text, str) else None for text in texts], dtype="str")
+        recoded, distinct = pd.factorize(words)
+        text = categorical(recoded[codes], distinct)
         if len(distinct):
-            draft.others[_name(header, position)] = categorical(recoded[codes], distinct)
+            draft.others[_name(header, position)] = text
+        if kept:
+            draft.rows[KEPT + kept] = text
+            draft.refuse_bad(kept, codes, texts)
     unread = (_name(header, at) for at in layout.unread(header))
-    draft.unread = tuple(n for n in unread if n in header.names or n in draft.others)
+    draft.unread = tuple(
+        name
+        for name in unread
+        if (name in header.names or name in draft.others) and folded(name) not in layout.kept
+    )
+
+
+def _as_kept(cell: object) -> str | BadCell | None:
+    """With all of a float's digits, and spelt as pandas would write it to a text file."""
+    return str(cell) if isinstance(cell, float | bool) and cell == cell else key_of(cell)
 
 
 def check_other_columns(

@@ -6,16 +6,18 @@ from datetime import date, timedelta
 import numpy as np
 import pandas as pd
 
+from tieout.project.input_table import Split
 from tieout.reading.cells import BadCell, Cells, Column, Mask, Positions, coded, quoted
 from tieout.reading.entity_accounts import name_entities
 from tieout.reading.extract import OTHER
-from tieout.reading.file_rows import WHOLE_ROW, FileRows, categorical
+from tieout.reading.file_rows import WHOLE_ROW, FileRows, categorical, rows_with
 from tieout.reading.headings import check_headings
 from tieout.reading.months import days_of, period_of
 from tieout.reading.number_columns import add_numbers
 from tieout.reading.other_columns import add_other_columns, check_other_columns, currency_marks
 from tieout.reading.shape import InputShape
 from tieout.reading.sides import apply_signs
+from tieout.reading.split_keys import split_keys
 from tieout.reading.text_cells import cleaned, flag_of, key_of, plain_keys
 from tieout.reading.total_labels import skip_totals
 from tieout_transforms.exact import keys
@@ -60,7 +62,11 @@ def _add_columns(draft: FileRows, cells: Cells, layout: InputShape) -> dict[int,
     """Returns the text of the period cells that are no period: captions, or total labels."""
     numbers: dict[str, Column] = {}
     not_periods: dict[int, str] = {}
+    if split := layout.source.split:
+        _add_split(draft, cells.columns[layout.dimensions[0]], split, layout.dimensions)
     for name, column in cells.columns.items():
+        if split and name in layout.dimensions:
+            continue
         if layout.types[name] == "number":
             numbers[name] = column
         elif layout.types[name] == "flag":
@@ -84,14 +90,22 @@ def _add_text(
     recoded = [index.setdefault(v, len(index)) if isinstance(v, str) else -1 for v in values]
     unchanged = len(index) == len(values)
     draft.rows[name] = categorical(codes if unchanged else np.array(recoded)[codes], index)
-    _refuse_bad(draft, name, codes, values)
+    draft.refuse_bad(name, codes, values)
+
+
+def _add_split(draft: FileRows, column: Column, split: Split, dimensions: Sequence[str]) -> None:
+    codes, values = coded(column)
+    paths = split_keys(values, split, dimensions)
+    for level, name in enumerate(dimensions):
+        _add_text(draft, name, codes, [p[level] if isinstance(p, list) else None for p in paths])
+    draft.refuse_bad(split.column, codes, paths, dimensions[0])
 
 
 def _add_flags(draft: FileRows, name: str, column: Column) -> None:
     codes, values = coded(column)
     flags = [flag_of(value) for value in values]
     draft.rows[name] = np.array([flag is True for flag in flags], dtype=bool)[codes]
-    _refuse_bad(draft, name, codes, flags)
+    draft.refuse_bad(name, codes, flags)
 
 
 def _add_periods(
@@ -111,22 +125,12 @@ def _add_periods(
         for code, value in enumerate(values)
         if isinstance(value, str) and isinstance(days[code], BadCell)
     }
-    return {position: texts[codes[position]] for position in _rows_with(codes, list(texts))}
+    return {position: texts[codes[position]] for position in rows_with(codes, list(texts))}
 
 
 def _day_of_entry(day: object) -> int:
     """The day of the month, or 0 for its first and last, which may stand for all of it."""
     return day.day if isinstance(day, date) and day.day > 1 and (day + timedelta(1)).day > 1 else 0
-
-
-def _refuse_bad(draft: FileRows, name: str, codes: Positions, values: Sequence[object]) -> None:
-    texts = {c: f"{name} {v.reason}" for c, v in enumerate(values) if isinstance(v, BadCell)}
-    for position in _rows_with(codes, list(texts)):
-        draft.refuse(position, "cell", texts[codes[position]], name)
-
-
-def _rows_with(codes: Positions, wanted: list[int]) -> list[int]:
-    return np.flatnonzero(np.isin(codes, wanted)).tolist() if wanted else []
 
 
 def _skip_empty_rows(
@@ -190,6 +194,12 @@ def _add_given(draft: FileRows, given: Mapping[str, str | None], layout: InputSh
             for position in np.flatnonzero(stated.notna() & (stated != value)).tolist():
                 text = f"period is {stated.iloc[position]}, but the file is for {value}. {remedy}"
                 draft.refuse(position, "other month", text, name)
+        if name == "pool" and name in draft.rows and layout.source.pool:
+            stated = draft.rows[name]
+            for position in np.flatnonzero(stated.notna() & (stated != value)).tolist():
+                text = f"pool is {stated.iloc[position]}, but the file is for {value}."
+                remedy = f"Correct `pool` in {layout.table}, or take it out."
+                draft.refuse(position, "other pool", f"{text} {remedy}", name)
         if name == "period" or name not in draft.rows:
             draft.rows[name] = keys.constant(value, len(draft.rows))
 

@@ -165,11 +165,17 @@ def _file(
     values = list(pairs.values())
     given: dict[str, str | None] = {}
     for column, positions in layout.header(pairs, ()).found.items():
-        if isinstance(layout.source.columns.get(column), int):
+        is_split = layout.source.split and column in layout.dimensions
+        if is_split or isinstance(layout.source.columns.get(column), int):
             continue
         value = cleaned(values[positions[-1]])
         if layout.types[column] == "text" or column == "period":
             given[column] = value if value not in ("", "__HIVE_DEFAULT_PARTITION__") else None
+    if (pool := layout.given.get("pool")) and given.setdefault("pool", pool) != pool:
+        fault = UnreadableFile(
+            f"{label} is in a folder for the pool {given['pool']}, but is set to be for {pool}. "
+            f"Correct the path or `pool` in {layout.table}."
+        )
     if "period" in given:
         (month,) = periods_of([given.pop("period")], layout)
         if isinstance(month, str):

@@ -32,6 +32,9 @@ HEADER_ROWS = 100
 
 _MONEY = ("amount", "total", "debit", "credit", "min", "max")
 _FOR_POOLS = ("accounts", "reverse_sign", "figures")
+_INTERNAL = re.compile(
+    r"(_|source_).*|name|kind|exponent|amount|total|variance|fixed|.*_(minor|micro)|"
+)
 _QUALIFIERS = re.compile(
     r"amount|amt|value|charge|allocation|limit|bound|code|iso|id|key|no|nr|num|number|string|gl|"
     r"in|is|flag|valid|active|effective|start|end|fiscal|accounting|posting"
@@ -112,7 +115,14 @@ class InputShape:
             optional["side"] = "text"
         self.required: Columns = required
         self.types: Columns = optional | required
+        self.renamed = dict(source.columns)
+        """The header or position of each of our columns that the settings point at."""
+        if source.split:
+            self.renamed |= dict.fromkeys(self.dimensions, source.split.column)
+        self.kept = {folded(name): name for name in source.keep_columns}
+        """The names of `keep_columns`, by their folded headers."""
         self._check_settings()
+        self._check_further_settings()
 
     @property
     def money(self) -> list[str]:
@@ -122,6 +132,11 @@ class InputShape:
     @property
     def reads_sides(self) -> bool:
         return "side" in self.types and "side" not in self.dimensions
+
+    @property
+    def given(self) -> dict[str, str | None]:
+        """What the settings say of every row, besides its period."""
+        return {"pool": cleaned(self.source.pool)} if self.source.pool else {}
 
     @cached_property
     def _ignored(self) -> set[str]:
@@ -138,8 +153,10 @@ class InputShape:
         bare = copy.copy(self)
         columns = {name: header for name, header in self.source.columns.items() if name == "period"}
         plain = {"columns": columns, "accounts": {}, "reverse_sign": False, "ignore_rows": ()}
+        plain |= {"split": None, "pool": None}
         plain["fill_down"] = tuple({"period"}.intersection(self.source.fill_down))
         bare.name, bare.source = "periods", self.source.model_copy(update=plain)
+        bare.renamed, bare.kept = columns, {}
         bare.required = bare.types = bare.delivered = {"period": "period"}
         return bare
 
@@ -173,6 +190,27 @@ class InputShape:
                     'second, as in columns = { pool = "Cost pool" }.'
                 )
 
+    def _check_further_settings(self) -> None:
+        source, table = self.source, self.table
+        if source.split and not self.types.keys() >= set(self.dimensions):
+            raise UsageError(f"{table} has `split`, and has no dimensions. Take it out.")
+        for column in source.columns.keys() & self.dimensions if source.split else ():
+            raise UsageError(f"{table} gives {column} by `split`. Take it out of `columns`.")
+        if source.pool and "pool" not in self.types:
+            raise UsageError(f"{table} has `pool`, and its rows name no pools. Take it out.")
+        if self.kept and (self.name not in ("allocations", "pools") or source.accounts):
+            raise UsageError(
+                f"{table} has `keep_columns`, which is for allocations, and for pools that are not "
+                "added up from accounts. Take it out."
+            )
+        for fold, name in self.kept.items():
+            ours = map(folded, (*self.types, *self.renamed.values()))
+            if fold in ours or _INTERNAL.fullmatch(name):
+                raise UsageError(
+                    f"{table} has {name!r} in `keep_columns`, which names a column of Tieout's "
+                    "own. Take it out, or give the file's column another header."
+                )
+
     def remedy(self, setting: str, otherwise: str) -> str:
         """A sentence that offers a setting, where there is a project file to hold it."""
         if self.conventions.has_settings:
@@ -181,7 +219,7 @@ class InputShape:
 
     def header(self, names: Iterable[object], given: Collection[str], index: int = 0) -> Header:
         """`names` as a header. The columns in `given` come from the path, so they may be absent."""
-        texts, renamed = _texts(names), self.source.columns
+        texts, renamed = _texts(names), self.renamed
         placed = {column: at - 1 for column, at in renamed.items() if isinstance(at, int)}
         folds = [None if i in placed.values() else folded(text) for i, text in enumerate(texts)]
         taken = self._ignored | {folded(name) for name in renamed.values()}
@@ -250,6 +288,13 @@ class InputShape:
                     f"{place}: {column} is set to be column {positions[0] + 1}, and there are "
                     f"{len(header.names)}. Correct `columns` in {self.table}."
                 )
+        folds = list(map(folded, self.unread(header).values())) if self.kept else []
+        for fold, name in self.kept.items():
+            if folds.count(fold) != 1:
+                raise UnreadableFile(
+                    f"{place}: {'several columns are' if fold in folds else 'no column is'} called "
+                    f"{quoted(name)}. Correct the file, or `keep_columns` in {self.table}."
+                )
         absent = [c for c in self.types if c not in header.found and c not in self.required]
         for name in self.spare(header).values():
             if near := _nearly(name, [column for column in absent if column != "side"]):
@@ -270,7 +315,7 @@ class InputShape:
         )
 
     def _lack(self, header: Header) -> str:
-        wanted = [quoted(self.source.columns.get(column, column)) for column in header.lacking]
+        wanted = dict.fromkeys(quoted(self.renamed.get(each, each)) for each in header.lacking)
         has = listed([quoted(name) for name in header.names if name], 12) or "no header"
         column = header.lacking[0]
         spare = {folded(name): name for i, name in self.spare(header).items() if header.names[i]}
@@ -279,11 +324,15 @@ class InputShape:
         setting = (
             f"columns = {{ {column} = {as_setting(spare[near[0]] if near else 'its header')} }}"
         )
-        if not near and not all(header.names):
+        if self.source.split and column in self.dimensions:
+            setting = "the `column` of split to its header"
+        elif not near and not all(header.names):
             setting += f", or its position, such as {header.names.index('') + 1}, if it has none"
         remedy = self.remedy(setting, "add the column")
         if column == "period":
             remedy += ' A file for one month needs {period} in its path, or period = "YYYY-MM".'
+        if column == "pool" and self.source.split and self.conventions.has_settings:
+            remedy += ' A file for one pool needs pool = "NAME".'
         return f"no column is called {' or '.join(wanted)}; it has {has}. {remedy}"
 
     def unread(self, header: Header) -> dict[int, str]:

@@ -1,0 +1,33 @@
+"""The reconciled subtotals of a close, which are never posted, as rows beside its lines."""
+
+import numpy as np
+import pandas as pd
+
+from tieout_transforms.exact import integers, keys
+from tieout_transforms.inputs.book import Book
+from tieout_transforms.journal import schema
+
+
+def with_subtotals(lines: pd.DataFrame, book: Book) -> pd.DataFrame:
+    """After each pool's `lines`, a row for each of its `*` rows in the allocations and each of its
+    subtotals in the pools. Every figure is the sum of the allocation lines under it."""
+    named = ["pool", *book.dimensions]
+    rows = keys.concatenated([book.predictions.rows[named], book.subtotals.rows[named]])
+    rows = rows.take(np.unique(keys.packed([rows], named)[0], return_index=True)[1])
+    own = lines[lines["kind"] == "allocation"]
+    # A pool may be called "*", and still has only its own lines.
+    members = keys.membership(rows, own, named).tocoo()
+    pool = keys.codes_in(keys.text(rows, "pool"), book.names)
+    same = pool[members.row] == keys.codes_in(keys.text(own, "pool"), book.names)[members.col]
+    sums = {
+        name: integers.sums_by(
+            own[name].to_numpy()[members.col[same]], members.row[same], len(rows)
+        )
+        # The lines under one subtotal may be in several entities' currencies.
+        if name != "local_minor"
+        else 0
+        for name in schema.amount_columns(lines)
+    }
+    rows = rows.assign(currency=keys.text(book.pools, "currency")[pool], kind="subtotal")
+    both = pd.concat([lines, rows.astype("str").assign(**sums)])
+    return both.sort_values("pool", kind="stable", ignore_index=True)
