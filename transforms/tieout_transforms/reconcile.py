@@ -1,7 +1,8 @@
 """Runs each pool of a book through its stack's sites, and then through rounding."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Generic, TypeVar
 
 import numpy as np
@@ -10,7 +11,7 @@ from tieout_transforms.config.settings import Settings
 from tieout_transforms.config.stack import Stack
 from tieout_transforms.exact import integers, keys
 from tieout_transforms.exact.amounts import Amounts
-from tieout_transforms.exact.integers import Index, Ints
+from tieout_transforms.exact.integers import Index, Ints, Mask
 from tieout_transforms.exact.money import NO_BOUND, POOL_LIMIT_MINOR
 from tieout_transforms.exact.numbers import MICRO
 from tieout_transforms.inputs.book import Book
@@ -54,71 +55,83 @@ Results = Staged[tuple[Reconciled, Rounded]]
 
 def run_sites(book: Book, settings: Settings, only: Index | None = None) -> Staged[Reconciled]:
     """For all of the book's pools, or `only` for some."""
-    done, problems = [], list[Problem]()
+    problems = list[Problem]()
     chosen = np.arange(len(book.pools)) if only is None else only
-    stacks, codes = list(settings.stacks.items()), book.pools["stack"].array.codes[chosen]
-    for code in np.unique(codes).tolist():
-        name, stack = stacks[code]
-        waiting = list(_batches(book, stack, chosen[codes == code]))
-        while waiting:
-            pools = waiting.pop()
-            try:
-                done.append(_through_sites(pools, stack, name))
-            except Refused as refusal:
-                problems += refusal.problems
-                named = {problem.pool for problem in refusal.problems if problem.pool}
-                rest = pools.chosen[~keys.among(book.names[pools.chosen], named)]
-                if 0 < len(rest) < len(pools):
-                    waiting.append(Pools.flat(book, rest))
-    return Staged(tuple(done), tuple(problems))
+    stacks, codes = list(settings.stacks.values()), book.pools["stack"].array.codes[chosen]
+    done = (
+        _for_those_not_refused(partial(_through_sites, stack=stacks[code]), pools, problems)
+        for code in np.unique(codes).tolist()
+        for pools in reversed(list(_batches(book, stacks[code], chosen[codes == code])))
+    )
+    return Staged(tuple(filter(None, done)), tuple(problems))
 
 
 def run_rounding(reconciled: Staged[Reconciled]) -> Results:
-    done, problems = [], list(reconciled.problems)
-    for batch in reconciled.done:
-        stack = batch.stack
+    problems = list(reconciled.problems)
+    done = (
+        _for_those_not_refused(partial(_rounded, batch), batch.pools, problems)
+        for batch in reconciled.done
+    )
+    return Staged(tuple(filter(None, done)), tuple(problems))
+
+
+def _for_those_not_refused(
+    work: Callable[[Pools], T], pools: Pools, problems: list[Problem]
+) -> T | None:
+    """Does the work again without the pools that it refuses, whose `problems` it adds."""
+    while True:
         try:
-            rounded = round_lines(
-                batch.pools,
-                batch.amounts,
-                method=stack.rounding,
-                plug=stack.plug is not None,
-                solver_seconds=stack.solver_seconds,
-            )
-            done.append((batch, rounded))
+            return work(pools)
         except Refused as refusal:
             problems += refusal.problems
-    return Staged(tuple(done), tuple(problems))
+            named = {problem.pool for problem in refusal.problems if problem.pool}
+            rest = ~keys.among(pools.book.names[pools.chosen], named)
+            if rest.all() or not rest.any():
+                return None
+            pools = pools.only(rest)
 
 
-def _batches(book: Book, stack: Stack, chosen: Index) -> Iterator[Pools]:
-    if stack.total == "predicted" or any(site.needs_structure for site in stack.sites):
-        alone = np.ones(len(chosen), bool)
-    else:
-        alone = np.isin(chosen, book.structured)
-        alone[alone] = [not _has_one_total(book, stack, pool) for pool in chosen[alone]]
-    for pool in chosen[alone].tolist():
-        yield Pools.structured(book, pool)
-    flat = chosen[~alone]
-    cuts = np.flatnonzero(np.diff(np.cumsum(book.lines.sizes[flat]) // _BATCH_ROWS)) + 1
-    yield from (Pools.flat(book, part) for part in np.split(flat, cuts) if len(part))
-
-
-def _has_one_total(book: Book, stack: Stack, pool: int) -> bool:
-    """Whether the pool's only `*` row predicts a total that is known anyway.
-
-    A site that ties then has no use for the row, and the pool can take the exact path.
-    """
-    rows = book.predictions.of(np.array([pool]))
-    return bool(
-        all(site.guarantee != "statistical" for site in stack.sites)
-        and all(keys.starred(rows, dimension).all() for dimension in book.dimensions)
-        and not (book.subtotals.sizes[pool] or book.related["identities"].sizes[pool])
-        and (rows[["low_minor", "high_minor"]].abs() == NO_BOUND).all(axis=None)
+def _rounded(batch: Reconciled, pools: Pools) -> tuple[Reconciled, Rounded]:
+    """For all of a batch's pools, or some."""
+    stack = batch.stack
+    batch = batch if pools is batch.pools else _through_sites(pools, stack)
+    return batch, round_lines(
+        pools,
+        batch.amounts,
+        method=stack.rounding,
+        plug=stack.plug is not None,
+        solver_seconds=stack.solver_seconds,
     )
 
 
-def _applied(site: Site, pools: Pools, amounts: Amounts, stack: str) -> Amounts:
+def _batches(book: Book, stack: Stack, chosen: Index) -> Iterator[Pools]:
+    if any(site.needs_structure for site in stack.sites):
+        yield from (Pools.structured(book, pool) for pool in chosen[:, None])
+        return
+    structured = np.full(len(chosen), stack.total == "predicted")
+    if len(book.structured):
+        structured |= _beyond_one_total(book, stack, chosen)
+    for make, pools in ((Pools.structured, chosen[structured]), (Pools.flat, chosen[~structured])):
+        parts = integers.split(pools, book.lines.sizes[pools], _BATCH_ROWS)
+        yield from (make(book, part) for part in parts)
+
+
+def _beyond_one_total(book: Book, stack: Stack, chosen: Index) -> Mask:
+    """Which pools have subtotals or identities that matter.
+
+    A site that ties has no use for a `*` row that only predicts a total that is known anyway.
+    """
+    predictions = book.predictions.among(chosen)
+    low, high = predictions.bounds_minor
+    matters = (np.abs(low) != NO_BOUND) | (np.abs(high) != NO_BOUND)
+    matters |= any(site.guarantee == "statistical" for site in stack.sites)
+    for dimension in book.dimensions:
+        matters |= ~keys.starred(predictions.rows, dimension)
+    rules = book.subtotals.sizes[chosen] + book.related["identities"].sizes[chosen]
+    return np.asarray(rules + integers.sums(matters, predictions.offsets) > 0)
+
+
+def _applied(site: Site, pools: Pools, amounts: Amounts) -> Amounts:
     try:
         result = site.apply(pools, amounts)
         if len(result.micro) != len(pools.rows):
@@ -127,17 +140,18 @@ def _applied(site: Site, pools: Pools, amounts: Amounts, stack: str) -> Amounts:
         raise
     except Exception as error:
         names = listed(pools.book.names[pools.chosen].tolist(), 3)
+        stack = pools.book.pools["stack"].iloc[pools.chosen[0]]
         raise RuntimeError(
             f"The site {site.site} of the stack {stack} failed on {names}: {error!r}"
         ) from error
     return result
 
 
-def _through_sites(pools: Pools, stack: Stack, name: str) -> Reconciled:
-    if pools.structure and len(pools.structure.further):
-        reason = stack.cannot_hold_identities()
+def _through_sites(pools: Pools, stack: Stack) -> Reconciled:
+    if pools.structure and (reason := stack.cannot_hold_identities()):
+        further = pools.structure.further
         pools.refuse(
-            np.array([reason is not None]),
+            further.pools_with(np.arange(len(further))),
             lambda _: f"it has subtotals or identities that its stack cannot hold: {reason}",
         )
     pools.refuse(
@@ -148,12 +162,12 @@ def _through_sites(pools: Pools, stack: Stack, name: str) -> Reconciled:
         ),
     )
     amounts = Amounts.of(integers.narrow(pools.rows["amount_micro"].to_numpy()), pools.offsets)
-    model = before = amounts.micro[: pools.lines]
+    model = before = pools.of_lines(amounts.micro)
     effects, notes = [], list[Note]()
     for site in stack.sites:
-        amounts = _applied(site, pools, replace(amounts, notes=()), name)
+        amounts = _applied(site, pools, replace(amounts, notes=()))
         notes += amounts.notes
-        after = amounts.recorded()[: pools.lines]
+        after = pools.of_lines(amounts.recorded())
         if site.guarantee == "structural":
             model = before = after
         effects.append(integers.subtract(after, before))

@@ -3,7 +3,6 @@
 from collections.abc import Collection, Iterable, Mapping
 from typing import Self
 
-import numpy as np
 import pandas as pd
 
 from tieout_transforms.exact import integers
@@ -26,8 +25,7 @@ class Flows(dict[tuple[str, str], int]):
     def table(self) -> pd.DataFrame:
         pairs = sorted(self)
         rows = pd.DataFrame(pairs, columns=["sender", "receiver"], dtype="str").astype("category")
-        amounts = np.array([self[pair] for pair in pairs], object)
-        return rows.assign(amount_minor=integers.narrow(amounts))
+        return rows.assign(amount_minor=integers.narrow([self[pair] for pair in pairs]))
 
     def sent_by(self, pools: Collection[str], *, kept: bool = True) -> Self:
         """Those of some senders or, if they are not `kept`, of all the others."""

@@ -25,7 +25,7 @@ from tieout_transforms.problems import Note, Refused, listed
 from tieout_transforms.reconcile import Reconciled
 from tieout_transforms.rounding import Rounded
 from tieout_transforms.rounding.remainders import largest_remainders
-from tieout_transforms.rounding.solver import OutOfTime, holds, round_by_solver
+from tieout_transforms.rounding.solver import OutOfTime, round_by_solver
 from tieout_transforms.sites.pools import Pools
 
 
@@ -128,9 +128,8 @@ def _arcs(loop: Pools) -> _Arcs:
     count = len(loop)
     receiver = keys.codes_in(keys.text(loop.rows, RECEIVED_BY), loop.book.names[loop.chosen])
     arc = loop.spread(np.arange(count)) * (count + 1) + np.where(receiver < 0, count, receiver)
-    order = keys.sort_order(arc)
-    firsts = np.flatnonzero(np.diff(arc[order], prepend=-1))
-    return _Arcs(order, np.append(firsts, len(order)), *np.divmod(arc[order[firsts]], count + 1))
+    order, offsets, arcs = keys.grouped(arc)
+    return _Arcs(order, offsets, *np.divmod(arcs, count + 1))
 
 
 def _refuse_closed(loop: Pools, arcs: _Arcs, weights: Ints) -> None:
@@ -194,10 +193,13 @@ def _rounded(loop: Pools, arcs: _Arcs, given_minor: Ints, amounts: Amounts, seco
     column = np.concatenate([pools + width, pools + width, inner, np.arange(width)])
     signs = np.repeat([1, -1], [2 * count, len(inner) + width])
     sides = np.append(given_minor, np.zeros(count, np.int64))
-    rules = Rules.of(scipy.sparse.csr_array((signs, (rule, column))), sides, sides, str)
+    matrix = scipy.sparse.csr_array((signs, (rule, column)))
+    rules = Rules.of(
+        matrix, (sides, sides), np.zeros_like(sides, int), np.array([0, len(micro)]), str
+    )
     minor: Ints | None = integers.divide_rounding(micro, MICRO)
     try:
-        if minor is None or not holds(rules, minor):
+        if minor is None or not rules.met_by(minor).all():
             minor = round_by_solver(micro, rules, seconds)
     except OutOfTime:
         minor = None

@@ -52,7 +52,7 @@ def with_receipts(book: Book, flows: Flows) -> Book:
 
 def _with_totals(book: Book, pools: Index, received: Sequence[int]) -> Book:
     totals = book.terms.total_minor.copy()
-    whole = integers.add(book.terms.own_minor[pools], integers.narrow(np.array(received, object)))
+    whole = integers.add(book.terms.own_minor[pools], integers.narrow(received))
     totals[pools] = np.clip(whole, -NO_BOUND, NO_BOUND)
     return replace(book, terms=replace(book.terms, total_minor=totals))
 
@@ -140,14 +140,14 @@ class _Run:
         """A pool receives what its own books are charged."""
         book, pools, plugged = self.book, batch.pools, np.flatnonzero(rounded.plugs_minor)
         plugged = plugged[batch.plug_rows[plugged] >= 0]
-        line = np.append(np.arange(pools.lines), batch.plug_rows[plugged])
+        line = np.append(np.arange(len(pools.line_rows)), batch.plug_rows[plugged])
         minor = np.append(rounded.lines_minor, rounded.plugs_minor[plugged])
         sender = np.repeat(pools.chosen, np.diff(pools.line_offsets))[line]
-        receiver = keys.text(pools.rows, RECEIVED_BY)[line]
+        receiver = keys.text(pools.line_rows, RECEIVED_BY)[line]
         rows, width = np.flatnonzero(receiver.codes >= 0), len(receiver.categories)
         if book.group and len(rows):
             left = crossing(
-                book, book.group, sender, book.group.entity_of(pools.rows).codes[line], minor
+                book, book.group, sender, book.group.entity_of(pools.line_rows).codes[line], minor
             )
             minor = integers.placed(minor, left.rows, left.local_minor)
         arcs, arc = np.unique(sender[rows] * width + receiver.codes[rows], return_inverse=True)

@@ -1,8 +1,8 @@
-"""Linear rules on a pool's rows: `low ≤ A·x ≤ high`, sparse and exact."""
+"""Linear rules on the rows of some pools: `low ≤ A·x ≤ high`, sparse and exact."""
 
 from bisect import bisect_right
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
@@ -15,8 +15,7 @@ from tieout_transforms.exact.keys import Sparse
 from tieout_transforms.exact.money import NO_BOUND
 from tieout_transforms.exact.numbers import MICRO
 
-OPEN = NO_BOUND * MICRO
-"""The side of a rule that has no bound."""
+_PER_RULE = ("scales", "low_micro", "high_micro", "has_low", "has_high", "pool")
 
 
 @dataclass(frozen=True)
@@ -29,66 +28,119 @@ class Rules:
     scales: Ints
     low_micro: Ints
     high_micro: Ints
+    has_low: Mask
+    has_high: Mask
+    """A side that has no bound is stored as zero."""
+    pool: Index
+    """Each rule's pool. A rule names rows of that pool only."""
+    pool_offsets: Index
+    """Pool `p` has the columns from `pool_offsets[p]` up to `pool_offsets[p + 1]`."""
     name: Callable[[int], str]
     """A rule's name for a sentence."""
 
     @classmethod
     def of(
-        cls, matrix: Sparse, low_minor: Ints, high_minor: Ints, name: Callable[[int], str]
+        cls,
+        matrix: Sparse,
+        sides_minor: tuple[Ints, Ints],
+        pool: Index,
+        pool_offsets: Index,
+        name: Callable[[int], str],
     ) -> Self:
-        """Rules from a sparse matrix of whole coefficients."""
+        """Rules from a sparse matrix of whole coefficients. A missing side is ±`NO_BOUND`."""
+        low, high = sides_minor
+        has_low, has_high = low != -NO_BOUND, high != NO_BOUND
         return cls(
             matrix.indptr.astype(np.int64),
             matrix.indices.astype(np.int64),
             matrix.data.astype(np.int64),
             np.ones(matrix.shape[0], np.int64),
-            integers.multiply(low_minor, MICRO),
-            integers.multiply(high_minor, MICRO),
+            integers.multiply(low * has_low, MICRO),
+            integers.multiply(high * has_high, MICRO),
+            has_low,
+            has_high,
+            pool,
+            pool_offsets,
             name,
         )
 
     @classmethod
+    def totals(cls, minor: Ints, pool_offsets: Index) -> Self:
+        """A rule for each pool: that all of its columns add up to its figure."""
+        columns = np.arange(pool_offsets[-1])
+        matrix = scipy.sparse.csr_array(
+            (np.ones_like(columns), columns, pool_offsets), (len(minor), len(columns))
+        )
+        pools = np.arange(len(minor))
+        return cls.of(matrix, (minor, minor), pools, pool_offsets, lambda _: "the pool's total")
+
+    @classmethod
     def stacked(cls, parts: Sequence["Rules"]) -> Self:
+        """Rules on the same columns, one part after another."""
         starts = np.cumsum([0, *map(len, parts)]).tolist()
 
         def name(rule: int) -> str:
             part = bisect_right(starts, rule) - 1
             return parts[part].name(rule - starts[part])
 
-        def column(field: str) -> Ints:
-            return np.concatenate([getattr(part, field) for part in parts])
-
-        sizes = np.concatenate([[0], *(np.diff(part.offsets) for part in parts)])
-        fields = ("columns", "digits", "scales", "low_micro", "high_micro")
-        columns, digits, scales, low, high = map(column, fields)
-        return cls(np.cumsum(sizes), columns, digits, scales, low, high, name)
+        joined = {
+            field: np.concatenate([getattr(part, field) for part in parts])
+            for field in ("columns", "digits", *_PER_RULE)
+        }
+        offsets = integers.offsets_from(np.concatenate([part.sizes for part in parts]))
+        return cls(offsets, pool_offsets=parts[0].pool_offsets, name=name, **joined)
 
     def __len__(self) -> int:
         return len(self.scales)
 
     def only(self, chosen: Mask) -> Self:
+        if chosen.all():
+            return self
         kept = np.flatnonzero(chosen)
-        sizes = np.diff(self.offsets)[kept]
-        entries = integers.runs(self.offsets[kept], sizes)
-        return type(self)(
-            np.concatenate([[0], np.cumsum(sizes)]),
-            self.columns[entries],
-            self.digits[entries],
-            self.scales[kept],
-            integers.narrow(self.low_micro[kept]),
-            integers.narrow(self.high_micro[kept]),
-            lambda rule: self.name(int(kept[rule])),
+        entries = integers.runs(self.offsets[kept], self.sizes[kept])
+        return replace(
+            self,
+            offsets=integers.offsets_from(self.sizes[kept]),
+            columns=self.columns[entries],
+            digits=self.digits[entries],
+            name=lambda rule: self.name(int(kept[rule])),
+            **{field: getattr(self, field)[kept] for field in _PER_RULE},
         )
+
+    def of_pools(self, pools: Index) -> tuple[Self, Index]:
+        """The rules of some pools, given in ascending order, as if there were no other pools; and
+        the columns that those pools have here."""
+        position = np.full(self.pool_count, -1)
+        position[pools] = np.arange(len(pools))
+        starts = self.pool_offsets[pools]
+        widths = self.pool_offsets[pools + 1] - starts
+        rules, offsets = self.only(position[self.pool] >= 0), integers.offsets_from(widths)
+        pool = position[rules.pool]
+        columns = rules.columns - np.repeat((starts - offsets[:-1])[pool], rules.sizes)
+        rules = replace(rules, columns=columns, pool=pool, pool_offsets=offsets)
+        return rules, integers.runs(starts, widths)
+
+    @property
+    def pool_count(self) -> int:
+        return len(self.pool_offsets) - 1
+
+    def pools_with(self, rules: Mask | Index) -> Mask:
+        """Which pools have any of these rules."""
+        return np.bincount(self.pool[rules], minlength=self.pool_count) > 0
+
+    @cached_property
+    def sizes(self) -> Index:
+        return np.diff(self.offsets)
 
     @cached_property
     def equal(self) -> Mask:
         """Which rules are identities, not caps or floors."""
-        return np.asarray(self.low_micro == self.high_micro)
+        return np.asarray((self.low_micro == self.high_micro) & self.has_low & self.has_high)
 
     @cached_property
     def in_cents(self) -> Mask:
         """Which rules have only the coefficients 1 and −1, and so must hold after rounding."""
-        others = np.abs(self.digits) != np.repeat(self.scales, np.diff(self.offsets))
+        others = np.abs(self.digits) != np.repeat(self.scales, self.sizes)
         return np.asarray(integers.sums(others, self.offsets) == 0)
 
     @cached_property
@@ -96,14 +148,26 @@ class Rules:
         """How far each rule can be put out by recording its rows to a millionth."""
         return _ratio(integers.sums(np.abs(self.digits), self.offsets), self.scales) / 2 + 1
 
-    def matrix(self, width: int) -> Sparse:
+    def matrix(self, width: int | None = None) -> Sparse:
         """The coefficients as floats."""
-        data = _ratio(self.digits, np.repeat(self.scales, np.diff(self.offsets)))
-        return scipy.sparse.csr_array((data, self.columns, self.offsets), (len(self), width))
+        data = _ratio(self.digits, np.repeat(self.scales, self.sizes))
+        shape = (len(self), width or self.pool_offsets[-1])
+        return scipy.sparse.csr_array((data, self.columns, self.offsets), shape)
 
     def values(self, amounts: Ints) -> Ints:
         """Each rule's left side, to the nearest unit of `amounts`."""
         return integers.divide_rounding(self._scaled(amounts), self.scales)
+
+    def inside(self, values_micro: Ints) -> Ints:
+        """For each rule, the nearest left side that it allows."""
+        low = np.where(self.has_low, self.low_micro, values_micro)
+        raised = np.maximum(values_micro, low)
+        return np.asarray(np.minimum(raised, np.where(self.has_high, self.high_micro, raised)))
+
+    def met_by(self, minor: Ints) -> Mask:
+        """For each pool, whether its rounded lines meet every rule, in integers."""
+        values = self.values(integers.multiply(minor, MICRO))
+        return ~self.pools_with(values != self.inside(values))
 
     def room(self, micro: Ints) -> tuple[Floats, Floats]:
         """The least and the most that each left side may move by, found exactly."""
@@ -112,10 +176,7 @@ class Rules:
             _ratio(integers.subtract(integers.multiply(side, self.scales), scaled), self.scales)
             for side in (self.low_micro, self.high_micro)
         )
-        return (
-            np.where(self.low_micro == -OPEN, -np.inf, low),
-            np.where(self.high_micro == OPEN, np.inf, high),
-        )
+        return np.where(self.has_low, low, -np.inf), np.where(self.has_high, high, np.inf)
 
     def breaches(self, micro: Ints) -> Floats:
         """How far each rule is from holding."""
@@ -127,4 +188,9 @@ class Rules:
 
 
 def _ratio(numerators: Ints, denominators: Ints) -> Floats:
+    """The nearest float to each quotient, however large the numbers beside it are."""
+    if (denominators == 1).all():
+        return numerators.astype(np.float64)
+    if max(integers.largest(numerators), integers.largest(denominators)) > 2**53:
+        numerators = numerators.astype(object)
     return np.asarray(numerators / denominators, np.float64)

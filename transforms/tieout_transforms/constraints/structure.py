@@ -1,95 +1,116 @@
-"""Turns a pool's `*` rows and identities into sparse rules on its lines."""
+"""Turns pools' `*` rows and identities into sparse rules on their lines."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
-import pandas as pd
-import scipy
 
 from tieout_transforms.constraints.rules import Rules
 from tieout_transforms.exact import integers, keys, numbers
-from tieout_transforms.exact.keys import Sparse
+from tieout_transforms.exact.integers import Index, Ints, Mask
 from tieout_transforms.exact.money import NO_BOUND
-from tieout_transforms.inputs.book import Book
+from tieout_transforms.inputs.book import Book, ByPool
 
 
 @dataclass(frozen=True)
 class Structure:
-    """What ties one pool's rows together. Its rows are its lines, then its predicted subtotals."""
+    """What ties the rows of some pools together. A pool's rows are its lines, and then its
+    predicted subtotals. The rules are on the lines alone, but for `on_rows`."""
 
-    lines: int
-    members: Sparse
-    """Which lines each predicted subtotal adds up."""
-    definitions: Rules
-    """Each predicted subtotal's lines, less the subtotal, are zero."""
+    predicted: Rules
+    """A rule for each predicted subtotal, which has the lines that it adds up and no bounds."""
     total: Rules
-    """The pool's own total, unless it is predicted."""
+    """Each pool's own total, unless it is predicted."""
     subtotals: Rules
     """Known subtotals, and the caps and floors of subtotals."""
     identities: Rules
 
-    @property
+    @cached_property
     def further(self) -> Rules:
-        """What the lines must meet besides the pool's own total."""
+        """What the lines must meet besides their pool's own total."""
         return Rules.stacked([self.subtotals, self.identities])
 
     @property
     def known(self) -> Rules:
-        return Rules.stacked([self.total, self.subtotals, self.identities])
+        return Rules.stacked([self.total, self.further])
+
+    @cached_property
+    def offsets(self) -> Index:
+        """Where each pool's rows start."""
+        before = integers.offsets_of(self.predicted.pool, self.total.pool_count)
+        return self.total.pool_offsets + before
+
+    @cached_property
+    def is_line(self) -> Mask:
+        """For each row."""
+        pool, lines = self.predicted.pool, np.ones(self.offsets[-1], bool)
+        lines[self.total.pool_offsets[pool + 1] + np.arange(len(pool))] = False
+        return lines
+
+    @property
+    def on_rows(self) -> Rules:
+        """That each predicted subtotal's lines, less the subtotal, are zero; and what is known."""
+        lines, predicted = np.flatnonzero(self.is_line), self.predicted
+        ends, everywhere = predicted.offsets[1:], np.ones(len(predicted), bool)
+        definitions = replace(
+            predicted,
+            offsets=integers.offsets_from(predicted.sizes + 1),
+            columns=np.insert(lines[predicted.columns], ends, np.flatnonzero(~self.is_line)),
+            digits=np.insert(predicted.digits, ends, -1),
+            has_low=everywhere,
+            has_high=everywhere,
+            pool_offsets=self.offsets,
+        )
+        known = self.known
+        return Rules.stacked([definitions, replace(known, columns=lines[known.columns])])
 
 
-def structure_of(book: Book, pool: int) -> Structure:
+def structure_of(book: Book, pools: Index | int) -> Structure:
+    chosen, dimensions = np.atleast_1d(pools), book.dimensions
     parts = (book.lines, book.predictions, book.subtotals, book.related["identities"])
-    lines, predictions, subtotals, identities = (part.of(np.array([pool])) for part in parts)
-    dimensions, terms = book.dimensions, book.terms
-    members = keys.membership(predictions, lines, dimensions)
-    zeros = np.zeros(len(predictions), np.int64)
-    definitions = Rules.of(
-        scipy.sparse.hstack([members, -scipy.sparse.eye_array(len(predictions))], format="csr"),
-        zeros,
-        zeros,
-        lambda row: f"the model's subtotal {keys.label(predictions, row, dimensions)}",
-    )
-    totals = np.array([] if terms.predicted[pool] else [terms.total_minor[pool]], np.int64)
-    everything = scipy.sparse.csr_array(np.ones((len(totals), len(lines))))
-    limited = (predictions["low_minor"] > -NO_BOUND) | (predictions["high_minor"] < NO_BOUND)
+    lines, predictions, subtotals, identities = (part.among(chosen) for part in parts)
+
+    def sums(part: ByPool, noun: str) -> Rules:
+        return Rules.of(
+            keys.membership(part.rows, lines.rows, ["pool", *dimensions]),
+            part.bounds_minor,
+            part.pool,
+            lines.offsets,
+            lambda row: f"{noun} {keys.label(part.rows, row, dimensions)}",
+        )
+
+    low, high = predictions.bounds_minor
+    limited = predictions.where((low > -NO_BOUND) | (high < NO_BOUND))
+    nothing = np.zeros(len(low), np.int64)
     return Structure(
-        len(lines),
-        members,
-        definitions,
-        Rules.of(everything, totals, totals, lambda _: "the pool's total"),
-        Rules.stacked(
-            [_subtotals(rows, lines, dimensions) for rows in (subtotals, predictions[limited])]
+        replace(
+            sums(predictions, "the model's subtotal"),
+            low_micro=nothing,
+            high_micro=nothing,
+            has_low=nothing != 0,
+            has_high=nothing != 0,
         ),
-        _identities(identities, lines, dimensions, int(terms.exponent[pool])),
+        Rules.totals(book.terms.total_minor[chosen], lines.offsets).only(
+            ~book.terms.predicted[chosen]
+        ),
+        Rules.stacked([sums(subtotals, "subtotal"), sums(limited, "subtotal")]),
+        _identities(identities, lines, dimensions, book.terms.exponent[chosen]),
     )
 
 
-def _subtotals(rows: pd.DataFrame, lines: pd.DataFrame, dimensions: Sequence[str]) -> Rules:
-    return Rules.of(
-        keys.membership(rows, lines, dimensions),
-        rows["low_minor"].to_numpy(),
-        rows["high_minor"].to_numpy(),
-        lambda row: f"subtotal {keys.label(rows, row, dimensions)}",
-    )
-
-
-def _identities(
-    rows: pd.DataFrame, lines: pd.DataFrame, dimensions: Sequence[str], exponent: int
-) -> Rules:
+def _identities(part: ByPool, lines: ByPool, dimensions: tuple[str, ...], exponents: Ints) -> Rules:
     """Rows are sorted by identity. A line that several rows name takes their coefficients' sum."""
-    names = keys.text(rows, "identity")
-    starts = np.flatnonzero(np.diff(names.codes, prepend=-2))
-    offsets = np.append(starts, len(rows))
+    rows = part.rows
+    names, offsets = keys.text(rows, "identity"), keys.runs_of(rows, ["pool", "identity"])
+    starts, width = offsets[:-1], max(len(lines.rows), 1)
     coefficients, scales = numbers.read_ratios(rows["coefficient"], offsets)
-    terms = keys.membership(rows, lines, dimensions).tocoo()
-    width = max(len(lines), 1)
+    terms = keys.membership(rows, lines.rows, ["pool", *dimensions]).tocoo()
     identity = np.repeat(np.arange(len(starts)), np.diff(offsets))
     cells, cell = np.unique(identity[terms.row] * width + terms.col, return_inverse=True)
     digits = integers.sums_by(coefficients[terms.row], cell, len(cells))
     cells, digits = cells[digits != 0], digits[digits != 0]
-    totals = numbers.read_money(rows["total"].iloc[starts], np.full(len(starts), exponent))
+    pool, everywhere = part.pool[starts], np.ones(len(starts), bool)
+    totals = numbers.read_money(rows["total"].iloc[starts], exponents[pool])
     return Rules(
         integers.offsets_of(cells // width, len(starts)),
         cells % width,
@@ -97,5 +118,9 @@ def _identities(
         scales,
         totals,
         totals,
+        everywhere,
+        everywhere,
+        pool,
+        lines.offsets,
         lambda rule: f"identity {names[starts[rule]]}",
     )

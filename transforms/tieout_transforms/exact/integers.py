@@ -108,10 +108,28 @@ def offsets_of(groups: Ints, count: int) -> Index:
     return np.cumsum(np.bincount(groups.astype(np.int64) + 1, minlength=count + 1))[: count + 1]
 
 
+def offsets_from(sizes: Ints) -> Index:
+    """Where each of several runs of these sizes starts, and the last ends."""
+    return np.concatenate([[0], np.cumsum(sizes)]).astype(np.int64, copy=False)
+
+
+def offsets_of_runs(values: Ints) -> Index:
+    """Where each run of equal values starts, and the last ends."""
+    starts = np.ones(len(values) + 1, bool)
+    starts[1:-1] = values[1:] != values[:-1]
+    return np.flatnonzero(starts)
+
+
 def runs(starts: Index, sizes: Index) -> Index:
     """The positions of several runs, one run after another."""
     shifts: Index = np.repeat(starts - (np.cumsum(sizes) - sizes), sizes)
     return shifts + np.arange(len(shifts))
+
+
+def split(items: Index, sizes: Index, size: int) -> list[Index]:
+    """The items, which have these `sizes`, in parts that each come to about `size`."""
+    cuts = np.flatnonzero(np.diff(np.cumsum(sizes) // size)) + 1
+    return np.split(items, cuts) if len(items) else []
 
 
 def placed(into: Ints, positions: Index | Mask, values: Ints) -> Ints:

@@ -139,6 +139,19 @@ def sort_order(keys: Index) -> Index:
     return order
 
 
+def grouped(keys: Index) -> tuple[Index, Index, Index]:
+    """The order that sorts non-negative integers, the offsets of the runs of equal ones in that
+    order, and each run's integer."""
+    order = sort_order(keys)
+    offsets = integers.offsets_of_runs(keys[order])
+    return order, offsets, keys[order[offsets[:-1]]]
+
+
+def runs_of(rows: pd.DataFrame, columns: Sequence[str]) -> Index:
+    """The offsets of the runs of rows that have the same keys."""
+    return integers.offsets_of_runs(packed([rows], columns)[0])
+
+
 def lookup(rows: pd.DataFrame, among: pd.DataFrame, columns: Sequence[str]) -> Index:
     """For each of `rows`, the position of the first row of `among` with its keys, or −1."""
     wanted, known = packed([rows, among], columns)

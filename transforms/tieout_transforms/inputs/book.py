@@ -100,18 +100,22 @@ class ByPool:
         """The rows of the pools that are `kept`, which have these `names`."""
         rows = self.rows[kept[self.pool]].reset_index(drop=True)
         pool = np.repeat(np.arange(len(names)), self.sizes[kept])
-        offsets = np.append(0, np.cumsum(self.sizes[kept]))
+        offsets = integers.offsets_from(self.sizes[kept])
         return type(self)(rows.assign(pool=keys.coded(pool, names)), offsets)
 
     def where(self, kept: Mask) -> Self:
         """Some of the rows, of the same pools."""
         if kept.all():
             return self
-        offsets = np.append(0, np.cumsum(integers.sums(kept, self.offsets)))
+        offsets = integers.offsets_from(integers.sums(kept, self.offsets))
         return type(self)(self.rows[kept].reset_index(drop=True), offsets)
 
     def positions(self, pools: Index) -> Index:
         return integers.runs(self.offsets[pools], self.sizes[pools])
+
+    def among(self, pools: Index) -> Self:
+        """The rows of some pools, given in ascending order, with those pools counted from zero."""
+        return type(self)(self.of(pools), integers.offsets_from(self.sizes[pools]))
 
     def of(self, pools: Index) -> pd.DataFrame:
         """The rows of some pools, given in ascending order."""

@@ -38,18 +38,15 @@ def crossing(book: Book, group: Group, pool: Index, entity: Ints, cost_minor: In
     largest remainder, so no difference arises."""
     home, width = group.entity_of(book.pools, source=True).codes, len(group.entities)
     rows = np.flatnonzero(entity != home[pool])
-    run = pool[rows] * width + entity[rows]
-    order = keys.sort_order(run)
-    firsts = np.flatnonzero(np.diff(run[order], prepend=-1))
-    rows, offsets = rows[order], np.append(firsts, len(order))
-    pools, entities = np.divmod(run[order[firsts]], width)
+    order, offsets, runs = keys.grouped(pool[rows] * width + entity[rows])
+    rows, (pools, entities) = rows[order], np.divmod(runs, width)
 
     cost = cost_minor[rows]
     markup = _times(cost, offsets, book.terms.markup_ppb[pools], np.full(len(pools), 10**9))
     pairs, pair = np.unique(home[pools].astype(np.int64) * width + entities, return_inverse=True)
     factors = [_factor(group, *divmod(each, width)) for each in pairs.tolist()]
     over, under = (
-        integers.narrow(np.array([each.as_integer_ratio()[side] for each in factors], object))[pair]
+        integers.narrow([each.as_integer_ratio()[side] for each in factors])[pair]
         for side in (0, 1)
     )
     local = _times(integers.add(cost, markup), offsets, over, under)

@@ -19,12 +19,12 @@ _UNSOLVED = (
 )
 
 
-def conflict(pools: Pools, rules: Rules, micro: Ints, movable: Mask) -> str:
+def conflict(pools: Pools, pool: int, rules: Rules, micro: Ints, movable: Mask) -> str:
     """Bends the rules as little as possible. The duals of that linear programme are two sets of
     rules that cover the same lines and demand different sums (Farkas's lemma)."""
-    matrix = rules.matrix(len(micro))
+    matrix, first = rules.matrix(), int(pools.offsets[pool])
     # From the least-squares point the gaps are small, however large the pool.
-    system = Equalities(matrix[np.flatnonzero(rules.equal)], Metric.of(movable.astype(np.float64)))
+    system = Equalities(rules.only(rules.equal), Metric.of(movable.astype(np.float64)))
     micro = integers.add(
         micro, integers.nearest(system.solve(rules.room(micro)[0][rules.equal])[0])
     )
@@ -53,7 +53,8 @@ def conflict(pools: Pools, rules: Rules, micro: Ints, movable: Mask) -> str:
         named, rows = np.flatnonzero(shares * sign > 0), np.flatnonzero(stuck * sign > 0)
         terms = [(abs(shares[rule]), bounds[rule], rules.name(rule)) for rule in named.tolist()]
         terms += [
-            (abs(stuck[row]), micro[row], f"line {pools.label(row)}") for row in rows.tolist()
+            (abs(stuck[row]), micro[row], f"line {pools.label(first + row)}")
+            for row in rows.tolist()
         ]
         names = [name if times == 1 else f"{times:g} × {name}" for times, _, name in terms]
         total = sum(Fraction(str(times)) * int(amount) for times, amount, _ in terms)
@@ -63,12 +64,12 @@ def conflict(pools: Pools, rules: Rules, micro: Ints, movable: Mask) -> str:
     if larger - smaller <= rules.noise_micro.max():
         return _UNSOLVED  # the programme's own rounding, and no contradiction
     high_sum, low_sum, gap = (
-        pools.book.shown_micro(pools.chosen[0], each)
+        pools.book.shown_micro(pools.chosen[pool], each)
         for each in (larger, smaller, larger - smaller)
     )
     figures = f"Over the same lines, {less}: {low_sum} in all, against {more}: {high_sum} in all."
     if stuck.any():
-        still = listed([pools.label(row) for row in np.flatnonzero(stuck).tolist()])
+        still = listed([pools.label(first + row) for row in np.flatnonzero(stuck).tolist()])
         return (
             f"its rules are missed by {gap}, and no weight lets {still} move. {figures} Correct "
             'the model\'s output or these figures, or use weights = "equal".'

@@ -43,8 +43,8 @@ def errors_of(pools: Pools, most: int) -> Errors:
     )
     counts = known.sum(axis=1)
     short = counts < _ENOUGH
-    squares = np.nansum(values**2, axis=1) / np.maximum(counts, 1)
-    sizes = np.where(known, np.abs(predictions), 0).sum(axis=1) / np.maximum(counts, 1)
+    squares = _in_turn(np.where(known, values**2, 0)) / np.maximum(counts, 1)
+    sizes = _in_turn(np.where(known, np.abs(predictions), 0)) / np.maximum(counts, 1)
     telling = ~short & (sizes > 0) & (squares > 0)
     relative = pd.Series(np.sqrt(squares[telling]) / sizes[telling]).groupby(pool[telling]).median()
     typical = relative.reindex(range(len(pools)), fill_value=1.0).to_numpy()
@@ -68,6 +68,11 @@ def errors_of(pools: Pools, most: int) -> Errors:
             notes.append(Note("short_history", pools.name(p), message))
     values[short] = np.nan
     return Errors(values, np.where(short, stand_ins, squares), tuple(notes))
+
+
+def _in_turn(values: Floats) -> Floats:
+    """Each row's sum from left to right, which other pools' longer histories cannot regroup."""
+    return np.cumsum(values, axis=1)[:, -1]
 
 
 def shrunk_covariance(errors: Errors) -> tuple[Floats, Floats, float]:
@@ -112,17 +117,17 @@ def _past(pools: Pools, most: int) -> tuple[Floats, Floats]:
         return table
 
     actuals = laid_out(actual, pools.rows)
-    if pools.lines < len(pools.rows):
+    if (subtotals := ~pools.is_line).any():
         # A subtotal's actual also counts the lines that it had then and has no longer.
         then = actual.iloc[_firsts(keys.packed([actual], columns)[0])]
-        members = keys.membership(pools.rows.iloc[pools.lines :], then, columns)
+        members = keys.membership(pools.rows[subtotals], then, columns)
         by_line = laid_out(actual, then)
         counted = members @ (~np.isnan(by_line)).astype(np.float64)
-        actuals[pools.lines :] = np.where(counted > 0, members @ np.nan_to_num(by_line), np.nan)
+        actuals[subtotals] = np.where(counted > 0, members @ np.nan_to_num(by_line), np.nan)
     return laid_out(predicted, pools.rows), actuals
 
 
 def _firsts(packed: Index) -> Index:
     """The position of the first row with each key, in key order."""
-    order = keys.sort_order(packed)
-    return order[np.flatnonzero(np.diff(packed[order], prepend=-1))]
+    order, offsets, _ = keys.grouped(packed)
+    return order[offsets[:-1]]

@@ -7,7 +7,6 @@ import numpy as np
 from tieout_transforms.exact import integers
 from tieout_transforms.exact.amounts import Amounts
 from tieout_transforms.exact.integers import Ints
-from tieout_transforms.exact.numbers import MICRO
 from tieout_transforms.problems import Note
 from tieout_transforms.rounding.plain import Method, own_sums, round_flat
 from tieout_transforms.rounding.together import round_structured
@@ -31,30 +30,20 @@ class Rounded:
 def round_lines(
     pools: Pools, amounts: Amounts, *, method: Method, plug: bool, solver_seconds: float
 ) -> Rounded:
-    count = pools.lines
-    lines = Amounts(
-        amounts.micro[:count], amounts.rest[:count], amounts.denominators, pools.line_offsets
-    )
+    micro, rest = pools.of_lines(amounts.micro), pools.of_lines(amounts.rest)
+    lines = Amounts(micro, rest, amounts.denominators, pools.line_offsets)
     own, totals = own_sums(lines), pools.totals_minor
     predicted, tolerance = pools.terms.predicted, pools.terms.tolerance_minor
-    steps = pools.terms.step_minor
-    structure = pools.structure
+    steps, structure = pools.terms.step_minor, pools.structure
     notes: tuple[Note, ...] = ()
 
-    keeps_rules = False
-    if structure and count and method == "largest_remainder" and steps[0] == 1:
-        micro, further = lines.recorded(), structure.further
-        # Rules that the sites left broken are for the expectations to report, with their figures.
-        breaches = (further.breaches(micro) - further.noise_micro)[further.in_cents]
-        keeps_rules = bool((breaches <= MICRO / 2).all())
-        keeps_rules &= bool(len(further) or structure.members.shape[0])
-        if keeps_rules:
-            exact = bool((breaches <= 0).all())
-            minor, notes = round_structured(pools, structure, micro, own, solver_seconds, exact)
-            own = pools.sums(minor)
-    if not keeps_rules:
-        low, high = pools.bounds_minor(non_negative=bool(pools.terms.non_negative.any()))
-        minor = round_flat(lines, method, steps, low, high)
+    low, high = pools.bounds_minor(non_negative=bool(pools.terms.non_negative.any()))
+    minor = round_flat(lines, method, steps, low, high)
+    if structure and method == "largest_remainder":
+        minor, together, notes = round_structured(
+            pools, structure, lines.recorded(), minor, own, solver_seconds
+        )
+        own = np.where(together, pools.sums(minor), own)
 
     charged = pools.sums(minor)
     if predicted.any():

@@ -1,51 +1,88 @@
-"""Rounds one pool so that its subtotals and identities still hold."""
+"""Rounds pools so that their subtotals and identities still hold."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
-import scipy
 
 from tieout_transforms.constraints.rules import Rules
 from tieout_transforms.constraints.structure import Structure
 from tieout_transforms.exact import integers
-from tieout_transforms.exact.integers import Ints
+from tieout_transforms.exact.integers import Index, Ints, Mask
 from tieout_transforms.exact.numbers import MICRO
-from tieout_transforms.problems import Note, Refused, listed
-from tieout_transforms.rounding.solver import OutOfTime, holds, round_by_solver
-from tieout_transforms.rounding.tree import round_tree
+from tieout_transforms.problems import Note, Problem, Refused, listed
+from tieout_transforms.rounding.solver import OutOfTime, round_by_solver, round_where_unique
+from tieout_transforms.rounding.tree import round_trees
 from tieout_transforms.sites.pools import Pools
+
+# The solver's time for a line grows with its programme, and for fewer lines is mostly set-up.
+_SHARED_LINES = 2000
 
 
 def round_structured(
-    pools: Pools, structure: Structure, micro: Ints, own_sum: Ints, seconds: float, exact: bool
-) -> tuple[Ints, tuple[Note, ...]]:
-    """The lines in minor units, adding up to `own_sum`, and notes on how they got there.
+    pools: Pools, structure: Structure, micro: Ints, plain: Ints, own_sums: Ints, seconds: float
+) -> tuple[Ints, Mask, tuple[Note, ...]]:
+    """The lines in minor units, the pools whose rules that keeps, and notes on how they got there.
 
-    Unless the rules hold `exact`ly before rounding, they may demand another sum, and then have it.
+    Those pools add up to their `own_sums`, unless their rules hold only once they are rounded, and
+    demand another sum. The other pools stay as in the `plain` rounding.
     """
-    everything = scipy.sparse.csr_array(np.ones((1, len(micro))))
-    whole = Rules.of(everything, own_sum, own_sum, lambda _: "the pool's total")
-    identities = structure.identities
-    required = Rules.stacked([whole, structure.subtotals, identities.only(identities.in_cents)])
-    unbounded = np.zeros(structure.members.shape[0], np.int64)
-    predicted = Rules.of(structure.members, unbounded, unbounded, structure.definitions.name)
-    caps = structure.subtotals.only(~structure.subtotals.equal)
-    wanted = Rules.stacked([required, _adjacent(Rules.stacked([predicted, caps]), micro)])
+    further, identities = structure.further, structure.identities
+    sizes = np.diff(pools.line_offsets)
+    # Rules that the sites left broken are for the expectations to report, with their figures.
+    breaches = np.where(further.in_cents, further.breaches(micro) - further.noise_micro, 0)
+    together = further.pools_with(np.arange(len(further))) | (pools.sizes > sizes)
+    together &= ~further.pools_with(breaches > MICRO / 2) & (sizes > 0)
+    together &= pools.terms.step_minor == 1
+    if not together.any():
+        return plain, together, ()
+    exact = ~further.pools_with(breaches > 0)
 
-    minor = round_tree(micro, wanted.only(np.diff(wanted.offsets) > 0))
-    if minor is not None and holds(wanted, minor):
-        return minor, _left_over(pools, identities, minor)
-    try:
-        if not exact and round_by_solver(micro, required, seconds) is None:
-            wanted, required = (each.only(np.arange(len(each)) > 0) for each in (wanted, required))
-        minor, notes = _solved(pools, micro, wanted, required, seconds)
-    except OutOfTime:
-        message = (
-            f"the solver did not find its rounding in {seconds:g} seconds. Raise `solver_seconds` "
-            "in its stack, or state fewer crossing subtotals."
-        )
-        raise Refused([pools.problem(0, message)]) from None
-    return minor, (*notes, *_left_over(pools, identities, minor))
+    whole = Rules.totals(own_sums, pools.line_offsets)
+    required = Rules.stacked([whole, structure.subtotals, identities.only(identities.in_cents)])
+    caps = structure.subtotals.only(~structure.subtotals.equal)
+    wanted = Rules.stacked([required, _adjacent(Rules.stacked([structure.predicted, caps]), micro)])
+
+    minor, waiting = plain.astype(np.result_type(plain, micro)), together.copy()
+
+    def settle(chosen: Index, rounding: Callable[[Ints, Rules], tuple[Ints, Mask]]) -> None:
+        rules, lines = wanted.of_pools(chosen)
+        minor[lines], done = rounding(micro[lines], rules)
+        waiting[chosen[done]] = False
+
+    settle(np.flatnonzero(waiting), _as_trees)
+    small = np.flatnonzero(waiting & (sizes < _SHARED_LINES // 4))
+    for shared in integers.split(small, sizes[small], _SHARED_LINES):
+        if len(shared) > 2:
+            settle(shared, partial(round_where_unique, seconds=seconds))
+    notes, problems = list[Note](), list[Problem]()
+    for pool in np.flatnonzero(waiting).tolist():
+        rules, lines = wanted.of_pools(np.array([pool]))
+        needed = np.arange(len(rules)) < np.count_nonzero(required.pool == pool)
+        try:
+            minor[lines], noted = _alone(
+                pools, pool, micro[lines], rules, needed, seconds, exact[pool]
+            )
+            notes += noted
+        except Refused as refusal:
+            problems += refusal.problems
+        except OutOfTime:
+            message = (
+                f"the solver did not find its rounding in {seconds:g} seconds. Raise "
+                "`solver_seconds` in its stack, or state fewer crossing subtotals."
+            )
+            problems.append(pools.problem(pool, message))
+    if problems:
+        raise Refused(problems)
+    minor = integers.narrow(minor)
+    weighted = identities.only(~identities.in_cents & together[identities.pool])
+    return minor, together, (*notes, *_left_over(pools, weighted, minor))
+
+
+def _as_trees(micro: Ints, rules: Rules) -> tuple[Ints, Mask]:
+    minor, is_tree = round_trees(micro, rules.only(rules.sizes > 0))
+    return minor, is_tree & rules.met_by(minor)
 
 
 def _adjacent(groups: Rules, micro: Ints) -> Rules:
@@ -56,15 +93,22 @@ def _adjacent(groups: Rules, micro: Ints) -> Rules:
     below, _ = integers.divide(integers.add(exact, noise), MICRO)
     above, _ = integers.divide(integers.add(-exact, noise), MICRO)
     low, high = integers.multiply(below, MICRO), integers.multiply(-above, MICRO)
-    return replace(groups, low_micro=low, high_micro=high)
+    both = np.ones(len(groups), bool)
+    return replace(groups, low_micro=low, high_micro=high, has_low=both, has_high=both)
 
 
-def _solved(
-    pools: Pools, micro: Ints, wanted: Rules, required: Rules, seconds: float
+def _alone(
+    pools: Pools, pool: int, micro: Ints, wanted: Rules, needed: Mask, seconds: float, exact: bool
 ) -> tuple[Ints, tuple[Note, ...]]:
-    def noted(message: str) -> tuple[Note, ...]:
-        return (Note("wider_rounding", pools.name(0), message),)
+    """One pool by the solver, giving up first the rules that are not `needed`, and then adjacency.
+    The first rule is its own sum."""
 
+    def noted(message: str) -> tuple[Note, ...]:
+        return (Note("wider_rounding", pools.name(pool), message),)
+
+    required = wanted.only(needed)
+    if not exact and round_by_solver(micro, required, seconds) is None:
+        wanted, required = (each.only(np.arange(len(each)) > 0) for each in (wanted, required))
     if (minor := round_by_solver(micro, wanted, seconds)) is not None:
         return minor, ()
     if (
@@ -75,12 +119,14 @@ def _solved(
             "no rounding keeps every predicted subtotal next to its exact amount, so some lie "
             "further off. Every line is next to its own, and every known total ties."
         )
-    low, high = pools.bounds_minor(non_negative=bool(pools.terms.non_negative[0]))
+    lines = slice(*pools.line_offsets[pool : pool + 2])
+    low, high = pools.bounds_minor(non_negative=bool(pools.terms.non_negative[pool]))
     below, above = integers.divide(micro, MICRO)[0], -integers.divide(-micro, MICRO)[0]
-    further = (micro != 0) & (below > low), (micro != 0) & (above < high)
+    further = (micro != 0) & (below > low[lines]), (micro != 0) & (above < high[lines])
     if (minor := round_by_solver(micro, required, seconds, further)) is not None:
         moved = [
-            pools.label(row) for row in np.flatnonzero((minor < below) | (minor > above)).tolist()
+            pools.label(pools.offsets[pool] + row)
+            for row in np.flatnonzero((minor < below) | (minor > above))
         ]
         return minor, noted(
             "no rounding to the nearest units ties every identity, so these lines went one unit "
@@ -91,19 +137,18 @@ def _solved(
         f"no rounding to whole minor units meets {names} together. Leave one of them out, or "
         "change one by a minor unit."
     )
-    raise Refused([pools.problem(0, message)])
+    raise Refused([pools.problem(pool, message)])
 
 
-def _left_over(pools: Pools, identities: Rules, minor: Ints) -> tuple[Note, ...]:
+def _left_over(pools: Pools, weighted: Rules, minor: Ints) -> tuple[Note, ...]:
     """What rounding leaves of the identities that hold only before it."""
-    weighted = identities.only(~identities.in_cents)
     left = integers.subtract(weighted.values(integers.multiply(minor, MICRO)), weighted.low_micro)
     return tuple(
         Note(
             "identity_rounding",
-            pools.name(0),
+            pools.name(pool),
             f"Rounding leaves {weighted.name(rule)} out by "
-            f"{pools.book.shown_micro(pools.chosen[0], left[rule])}; it holds before rounding.",
+            f"{pools.book.shown_micro(pools.chosen[pool], left[rule])}; it holds before rounding.",
         )
-        for rule in range(len(weighted))
+        for rule, pool in enumerate(weighted.pool.tolist())
     )

@@ -8,7 +8,7 @@ import pandas as pd
 from pydantic import Field, StrictBool
 
 from tieout_transforms.constraints.structure import Structure
-from tieout_transforms.exact import numbers
+from tieout_transforms.exact import integers, numbers
 from tieout_transforms.exact.amounts import Amounts
 from tieout_transforms.exact.integers import Ints
 from tieout_transforms.problems import Note
@@ -48,7 +48,7 @@ class Projection(Site):
     def apply(self, pools: Pools, amounts: Amounts) -> Amounts:
         low, high = pools.bounds_minor(non_negative=self.non_negative)
         pools.refuse_rows(
-            low > high,
+            integers.placed(np.zeros(len(pools.rows), bool), pools.is_line, low > high),
             lambda _: (
                 "must be negative by its bounds, and the stack has non_negative = true. "
                 "Change one of the two."
@@ -90,8 +90,8 @@ class Projection(Site):
         own = np.abs(micro) if self.weights == "proportional" else np.ones(len(micro))
         own = own.astype(np.float64)
         if self.weights != "equal":
-            lines = structure.lines
-            own[lines:] = np.maximum(own[lines:], structure.members @ own[:lines])
+            lines = structure.is_line
+            own[~lines] = np.maximum(own[~lines], structure.predicted.matrix() @ own[lines])
         return Metric.of(own), ()
 
 

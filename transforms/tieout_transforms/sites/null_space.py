@@ -30,7 +30,7 @@ class NullSpaceHead(Site):
 
     def apply(self, pools: Pools, amounts: Amounts) -> Amounts:
         pools.refuse_rows(
-            np.arange(len(pools.rows)) >= pools.lines,
+            ~pools.is_line,
             lambda _: "is a subtotal, which a particular solution does not have. Remove the row.",
         )
         basis, coordinates = pools.related("basis"), pools.related("coordinates")
@@ -41,7 +41,9 @@ class NullSpaceHead(Site):
         steps, step_scale = numbers.read_ratios(
             coordinates["value"], np.array([0, len(coordinates)])
         )
-        moves = integers.sums_by(integers.multiply(entries, steps[coordinate]), line, pools.lines)
+        moves = integers.sums_by(
+            integers.multiply(entries, steps[coordinate]), line, len(pools.rows)
+        )
         in_micro = integers.multiply(integers.powers_of_ten(pools.terms.exponent), MICRO)
         return amounts.shifted(in_micro, moves, integers.multiply(entry_scale, step_scale))
 
@@ -78,9 +80,9 @@ def _check_fit(
     coordinate: Index,
 ) -> None:
     """Checks `A·x_p = b` and `A·N = 0`, to the accuracy of 15 digits."""
-    rules = (pools.structure or structure_of(pools.book, int(pools.chosen[0]))).known
+    rules = (pools.structure or structure_of(pools.book, pools.chosen)).known
     rules = rules.only(rules.equal)
-    matrix = rules.matrix(pools.lines)
+    matrix = rules.matrix()
     remedy = "Build the head again from this period's identities, in float64."
 
     misses = rules.breaches(amounts.micro)
@@ -94,15 +96,15 @@ def _check_fit(
 
     if not len(coordinates):
         # Only identities that leave no freedom at all need no coordinates.
-        rank = np.linalg.matrix_rank(matrix.toarray()) if 0 < pools.lines <= len(rules) else 0
-        if rank < pools.lines:
+        rank = np.linalg.matrix_rank(matrix.toarray()) if 0 < len(pools.rows) <= len(rules) else 0
+        if rank < len(pools.rows):
             _refuse(
                 pools,
                 "the basis and the coordinates have no rows for it. Add them, and check that "
                 "[inputs] names both files and that they spell the pool as the allocations do.",
             )
         return
-    shape = (pools.lines, len(coordinates))
+    shape = (len(pools.rows), len(coordinates))
     vectors = scipy.sparse.csr_array((numbers.floats(basis["value"]), (line, coordinate)), shape)
     leaks = (matrix @ vectors).tocoo()
     sizes = abs(matrix).sum(axis=1)[leaks.row] * abs(vectors).max(axis=0).toarray()[leaks.col]

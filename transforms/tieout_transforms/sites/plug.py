@@ -26,16 +26,16 @@ class Plug(Site):
         return amounts
 
     def targets(self, pools: Pools, micro: Ints) -> Index:
-        """The row that takes each pool's plug, or −1 for the plug account."""
+        """The line that takes each pool's plug, or −1 for the plug account."""
         rows = np.full(len(pools), -1)
         if self.to == "account":
             return rows
-        pool = pools.spread(np.arange(len(pools)))[: pools.lines]
+        pool = pools.of_lines(pools.spread(np.arange(len(pools))))
         if isinstance(self.to, dict):
             wanted = pd.DataFrame({dimension: [key] for dimension, key in self.to.items()})
-            eligible = keys.lookup(pools.rows.iloc[: pools.lines], wanted, list(self.to)) == 0
+            eligible = keys.lookup(pools.line_rows, wanted, list(self.to)) == 0
         else:
-            sizes = np.abs(micro[: pools.lines])
+            sizes = np.abs(pools.of_lines(micro))
             largest = np.zeros(len(pools), sizes.dtype)
             np.maximum.at(largest, pool, sizes)
             eligible = sizes == largest[pool]

@@ -18,7 +18,7 @@ from tieout_transforms.problems import Problem, Refused
 
 @dataclass(frozen=True)
 class Pools:
-    """Either any number of pools that each have one total, or one pool with a `structure`."""
+    """Any number of pools: either each has one total, or they have a `structure`."""
 
     book: Book
     chosen: Index
@@ -31,14 +31,20 @@ class Pools:
 
     @classmethod
     def flat(cls, book: Book, chosen: Index) -> Self:
-        offsets = np.concatenate([[0], np.cumsum(book.lines.sizes[chosen])])
-        return cls(book, chosen, book.lines.of(chosen), offsets)
+        lines = book.lines.among(chosen)
+        return cls(book, chosen, lines.rows, lines.offsets)
 
     @classmethod
-    def structured(cls, book: Book, pool: int) -> Self:
-        chosen = np.array([pool])
-        rows = keys.concatenated([book.lines.of(chosen), book.predictions.of(chosen)])
-        return cls(book, chosen, rows, np.array([0, len(rows)]), structure_of(book, pool))
+    def structured(cls, book: Book, chosen: Index) -> Self:
+        structure, rows = structure_of(book, chosen), book.lines.of(chosen)
+        if not structure.is_line.all():
+            order = np.empty(len(structure.is_line), np.int64)
+            order[keys.sort_order(1 - structure.is_line)] = np.arange(len(order))
+            rows = keys.concatenated([rows, book.predictions.of(chosen)]).take(order)
+        return cls(book, chosen, rows.reset_index(drop=True), structure.offsets, structure)
+
+    def only(self, kept: Mask) -> Self:
+        return (self.structured if self.structure else self.flat)(self.book, self.chosen[kept])
 
     def __len__(self) -> int:
         return len(self.chosen)
@@ -48,13 +54,21 @@ class Pools:
         return np.diff(self.offsets)
 
     @property
-    def lines(self) -> int:
-        """How many of the rows, from the first, are posted."""
-        return self.structure.lines if self.structure else len(self.rows)
+    def is_line(self) -> Mask:
+        """Which rows are posted. The others are predicted subtotals."""
+        return self.structure.is_line if self.structure else np.ones(len(self.rows), bool)
+
+    @cached_property
+    def line_rows(self) -> pd.DataFrame:
+        return self.book.lines.of(self.chosen) if self.structure else self.rows
 
     @property
     def line_offsets(self) -> Index:
-        return np.minimum(self.offsets, self.lines)
+        return self.structure.total.pool_offsets if self.structure else self.offsets
+
+    def of_lines(self, values: Ints) -> Ints:
+        """The lines' values, from a value for each row or for each line."""
+        return values if len(values) == self.line_offsets[-1] else values[self.is_line]
 
     @property
     def totals_minor(self) -> Ints:
@@ -66,9 +80,7 @@ class Pools:
 
     def bounds_minor(self, *, non_negative: bool = False) -> tuple[Ints, Ints]:
         """The lines' floors and caps, with `fixed` as both. A missing one is ±`NO_BOUND`."""
-        low, high = (
-            self.rows[side].to_numpy()[: self.lines] for side in ("low_minor", "high_minor")
-        )
+        low, high = (self.line_rows[side].to_numpy() for side in ("low_minor", "high_minor"))
         return (np.maximum(low, 0) if non_negative else low), high
 
     def related(self, role: str) -> pd.DataFrame:
@@ -80,11 +92,12 @@ class Pools:
 
     def sums(self, per_row: Ints) -> Ints:
         """Each pool's sum over its lines: exact for whole numbers, and a float for floats."""
-        per_row = np.asarray(per_row)
-        if per_row.dtype.kind == "f":
-            pool = self.spread(np.arange(len(self)))[: self.lines]
-            return np.bincount(pool, per_row[: self.lines], len(self))
-        return integers.sums(per_row, self.line_offsets)
+        per_line = self.of_lines(np.asarray(per_row))
+        if per_line.dtype.kind == "f":
+            return np.bincount(
+                self.of_lines(self.spread(np.arange(len(self)))), per_line, len(self)
+            )
+        return integers.sums(per_line, self.line_offsets)
 
     def name(self, pool: int) -> str:
         return str(self.book.names[self.chosen[pool]])

@@ -42,7 +42,7 @@ class Site(Options):
 
     @property
     def needs_structure(self) -> bool:
-        """Whether even a pool with one total must come alone, with its `structure`."""
+        """Whether each pool must come alone, and with a `structure` even if it has one total."""
         return False
 
     @property

@@ -24,7 +24,7 @@ class Softmax(Site):
 
     def weights_of(self, pools: Pools, amounts: Amounts) -> tuple[Ints, tuple[Note, ...]]:
         pools.refuse_rows(
-            np.arange(len(pools.rows)) >= pools.lines,
+            ~pools.is_line,
             lambda _: "is a subtotal, which has no logit. Remove the row.",
         )
         logits = numbers.floats(pools.rows["amount"])
