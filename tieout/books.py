@@ -52,15 +52,15 @@ def gate() -> Gate:
 
 class Books:
     def __init__(self, project: Project) -> None:
-        self.root, self._project = project.root, project
+        self.root, self.path, self._project = project.root, project.path, project
 
     def __repr__(self) -> str:
-        return f"tieout.open({str(self._project.path)!r})"
+        return f"tieout.open({str(self.path)!r})"
 
     @property
     def project(self) -> Project:
         """As its file is now. While that is the same, what was read of the inputs is kept."""
-        if not self._project.is_current(now := Project.load(self._project.path)):
+        if not self._project.is_current(now := Project.load(self.path)):
             self._project = now
         return self._project
 

@@ -1,7 +1,7 @@
 """An expectation measures a tie-out, a gate judges it, and the outcome is a check."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain, islice
 from typing import Any, Generic, Literal, Protocol, TypeVar
@@ -10,14 +10,15 @@ import numpy as np
 import pandas as pd
 
 from tieout_transforms.config.own_suite import Suite
+from tieout_transforms.config.warning_options import Acknowledgement
 from tieout_transforms.exact import integers
-from tieout_transforms.exact.integers import Ints, Mask
+from tieout_transforms.exact.integers import Index, Ints, Mask
 from tieout_transforms.problems import Problem
 
 MOST_PROBLEMS = 50
 """How many of a check's failing rows are put into words."""
 
-Outcome = Literal["passed", "warned", "failed", "not_run"]
+Outcome = Literal["passed", "acknowledged", "warned", "failed", "not_run"]
 Subject = TypeVar("Subject")
 Faults = tuple[Mask, Callable[[int], Problem]]
 """Which rows are at fault, and the words for one of them."""
@@ -31,6 +32,27 @@ class TieOut:
     actual: Ints
     explain: Callable[[int], Problem]
     at_most: bool = False
+    causes: Callable[[Index], Index] | None = None
+    """Given failing rows, a number for each. Those with the same number have one cause."""
+    together: Callable[[Index], Problem] | None = None
+    """The words for the rows of one cause."""
+
+    @classmethod
+    def by_cause(
+        cls, count: int, causes: Callable[[Index], Index], words: Callable[[Index], Problem]
+    ) -> "TieOut":
+        """`count` faults, numbered from 0, of which those with one cause are told as one."""
+        faults = cls.no_faults([(np.ones(count, bool), lambda row: words(np.array([row])))])
+        return replace(
+            faults, causes=lambda rows: causes(rows - 1), together=lambda rows: words(rows - 1)
+        )
+
+    def told(self, rows: Index) -> tuple[int, Iterator[Problem]]:
+        """How many things some failing rows come to, and the words for each."""
+        if not (self.causes and self.together and len(rows)):
+            return len(rows), map(self.explain, map(int, rows))
+        distinct, cause = np.unique(self.causes(rows), return_inverse=True)
+        return len(distinct), map(self.together, (rows[cause == n] for n in range(len(distinct))))
 
     @classmethod
     def no_faults(cls, groups: Iterable[Faults]) -> "TieOut":
@@ -95,6 +117,8 @@ class Check:
     failures: int = 0
     problems: tuple[Problem, ...] = ()
     """The first failures in words, and then how many more there are."""
+    acknowledged: tuple[Problem, ...] = ()
+    """What it found and the project has acknowledged, each with the reason."""
 
     @classmethod
     def of(
@@ -144,6 +168,7 @@ def judge(
     subject: Subject,
     gate: Gate,
     made_blocking: Collection[str] = (),
+    acknowledged: Sequence[Acknowledgement] = (),
 ) -> list[Check]:
     """A check passes only if it could be measured, has rows, and the gate says that it holds."""
     tie_outs, errors = dict[str, TieOut](), dict[str, str]()
@@ -166,8 +191,11 @@ def judge(
             if name in tie_outs:
                 failing = np.flatnonzero(tie_outs[name].failing())
                 if len(failing) or verdicts.get(name) is True:
-                    rows = failing[:MOST_PROBLEMS].tolist()
-                    yield check(len(failing), map(tie_outs[name].explain, rows))
+                    own = [each for each in acknowledged if each.warning == name and not blocking]
+                    failing, known = _set_apart(tie_outs[name], failing, own)
+                    found = check(*tie_outs[name].told(failing))
+                    outcome = "acknowledged" if known and not found.failures else found.outcome
+                    yield replace(found, outcome=outcome, acknowledged=known)
                     continue
                 errors[name] = "the gate did not confirm it"
             if name in errors:
@@ -175,6 +203,22 @@ def judge(
                 yield check(1, [Problem(f"{message} Please report this, with the inputs.")])
 
     return list(checks())
+
+
+def _set_apart(
+    tie_out: TieOut, rows: Index, acknowledged: Sequence[Acknowledgement]
+) -> tuple[Index, tuple[Problem, ...]]:
+    """The failing rows that nothing acknowledges, and the words for the others. Each row is
+    judged alone, so that a known one hides none that shares its message."""
+    known: list[Problem] = []
+    for each in acknowledged:
+        covered = np.array([each.covers(tie_out.explain(row)) for row in rows.tolist()], bool)
+        known += [
+            replace(problem, message=f"{problem.message} Acknowledged: {each.reason.strip()}")
+            for problem in islice(tie_out.told(rows[covered])[1], MOST_PROBLEMS)
+        ]
+        rows = rows[~covered]
+    return rows, tuple(known)
 
 
 def not_run(*groups: Iterable[Expectation[Any]]) -> list[Check]:

@@ -1,7 +1,7 @@
 """The journal beside the inputs, matched by their keys and by nothing else."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import compress
 from typing import Any
@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from tieout_transforms.config.warning_options import Warnings
 from tieout_transforms.exact import integers, keys
 from tieout_transforms.exact.integers import Index, Ints, Mask
 from tieout_transforms.inputs.book import Book
@@ -27,8 +28,9 @@ class Evidence:
     """Pools that may pass `max_adjustment` in this run."""
     last: Book | None = None
     """The month before, where it is known."""
-    pool_move_ppb: int | None = None
-    share_move_ppb: int | None = None
+    options: Warnings = field(default_factory=Warnings)
+    floors: Mapping[str, float] = field(default_factory=dict)
+    """By currency, the project's materiality in major units."""
     earlier: Mapping[tuple[str, str], int] | None = None
     """In a cascade, by sender and receiver, what pools that stand posted have charged."""
 

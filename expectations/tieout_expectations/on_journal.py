@@ -8,6 +8,8 @@ import pandas as pd
 from tieout_expectations.checks import Expectations, TieOut
 from tieout_expectations.counted_twice import in_words, sum_lines
 from tieout_expectations.evidence import Evidence
+from tieout_expectations.shares import told_apart
+from tieout_expectations.suspects import suspects
 from tieout_transforms.exact import integers, keys, money, numbers
 from tieout_transforms.exact.integers import Index, Ints, Mask
 from tieout_transforms.exact.money import NO_BOUND
@@ -26,7 +28,7 @@ _FAULT = "This is a fault in Tieout or in a site of your own: please report it."
 
 @ON_SITES.expect
 def pools_reconcile(problems: Sequence[Problem]) -> TieOut:
-    """Each pool's sites and rounding find an answer."""
+    """Each pool can be reconciled and rounded."""
     return TieOut.none_of(problems)
 
 
@@ -132,7 +134,7 @@ def journal_complete(evidence: Evidence) -> TieOut:
 
 @ON_JOURNAL.expect
 def bridge_adds_up(evidence: Evidence) -> TieOut:
-    """On every line, the model's figure, the sites' adjustments and rounding add up to the amount
+    """On every line, the model's figure, its adjustments and rounding add up to the amount
     posted."""
     lines = evidence.of_kind(*_LINES)
     posted = integers.multiply(np.where(lines, evidence["posted_minor"], 0), MICRO)
@@ -204,7 +206,7 @@ def rounding_differences_small(evidence: Evidence) -> TieOut:
 
 @ON_JOURNAL.expect
 def adjustment_within_limit(evidence: Evidence) -> TieOut:
-    """No pool's sites moved more of it than `max_adjustment` allows, unless it was accepted."""
+    """No pool was adjusted by more than `max_adjustment` allows, unless it was accepted."""
     book = evidence.book
     moved, model, reconciled = (
         evidence.by_pool(values, "allocation", "plug", signs=False)
@@ -224,11 +226,12 @@ def adjustment_within_limit(evidence: Evidence) -> TieOut:
         figures = [integers.divide_rounding(np.array([x]), MICRO)[0] for x in (moved[pool], given)]
         return book.problem(
             pool,
-            f"its sites had to move {book.shown(pool, figures[0])}, which is "
-            f"{share[pool] / 10**7:.2f}%; the limit is {limits[pool] / 10**7:g}%. The model's "
+            f"reconciliation had to move {book.shown(pool, figures[0])}, which is "
+            f"{told_apart(share[pool] / 10**9, limits[pool] / 10**9)[0]}; the limit is "
+            f"{limits[pool] / 10**7:g}%. The model's "
             f"lines add up to {book.shown(pool, figures[1])} and the total is "
-            f"{book.shown(pool, evidence.totals[pool])}. Correct the one that is wrong, or let it "
-            "through once with --accept and --reason.",
+            f"{book.shown(pool, evidence.totals[pool])}. {suspects(evidence, pool)}"
+            "Correct what is wrong, or let it through once with --accept and --reason.",
         )
 
     return TieOut(np.where(excused, NO_BOUND, limits), share, explain, at_most=True)
@@ -297,7 +300,8 @@ def plug_within_limit(evidence: Evidence) -> TieOut:
         lambda pool: book.problem(
             pool,
             f"it needs a plug of {book.shown(pool, plugs[pool])}, and the `limit` is "
-            f"{book.shown(pool, limits[pool])}. Correct the model's output or the total.",
+            f"{book.shown(pool, limits[pool])}. {suspects(evidence, pool)}Correct the model's "
+            "output or the total.",
         ),
         at_most=True,
     )

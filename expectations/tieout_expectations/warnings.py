@@ -3,127 +3,44 @@
 import numpy as np
 import pandas as pd
 
-from tieout_expectations.checks import Expectations, Faults, TieOut
+from tieout_expectations.checks import Expectations, TieOut
 from tieout_expectations.evidence import Evidence
-from tieout_transforms.exact import integers, keys, numbers
-from tieout_transforms.exact.integers import Floats, Index
+from tieout_expectations.materiality import lines_matter
+from tieout_expectations.since_last import SINCE_LAST
+from tieout_transforms.exact import integers, keys
+from tieout_transforms.exact.integers import Index
 from tieout_transforms.exact.money import NO_BOUND
 from tieout_transforms.exact.numbers import MICRO
-from tieout_transforms.inputs.book import Book
 from tieout_transforms.inputs.tables import place
-from tieout_transforms.problems import Problem, listed
+from tieout_transforms.problems import Problem, counted, listed
 
 WARNINGS = Expectations[Evidence](blocking=False)
+WARNINGS.extend(SINCE_LAST)
 
 _USUAL_LIMIT_PPB = 5 * 10**7
-
-
-@WARNINGS.expect
-def same_pools(evidence: Evidence) -> TieOut | None:
-    """No pool appeared or vanished since the last period."""
-    book, last = evidence.book, evidence.last
-    if last is None:
-        return None
-    gone = ~keys.among(last.names, book.names) & ~keys.among(last.names, book.inputs.left_out)
-    before = last.inputs.period
-    return TieOut.no_faults(
-        [
-            (
-                ~keys.among(book.names, last.names),
-                lambda p: book.problem(p, f"it is new since {before}."),
-            ),
-            (gone, lambda p: last.problem(p, f"it was allocated in {before}, and is missing now.")),
-        ]
-    )
-
-
-@WARNINGS.expect
-def same_lines(evidence: Evidence) -> TieOut | None:
-    """No line appeared or vanished since the last period."""
-    book, last = evidence.book.as_given, evidence.last
-    if last is None:
-        return None
-
-    def only_in(one: Book, other: Book, fault: str) -> Faults:
-        lines = one.lines
-        unmatched = _same_lines(one, other) < 0
-        return unmatched & keys.among(one.names, other.names)[lines.pool], lambda row: one.problem(
-            lines.pool[row], f"{keys.label(lines.rows, row, one.dimensions)} {fault}"
-        )
-
-    before = last.inputs.period
-    return TieOut.no_faults(
-        [
-            only_in(book, last, f"is new since {before}."),
-            only_in(last, book, f"was charged in {before}, and is missing now."),
-        ]
-    )
-
-
-@WARNINGS.expect
-def pool_keeps_sign(evidence: Evidence) -> TieOut | None:
-    """No pool changed from a cost to a credit, or back, since the last period."""
-    if evidence.last is None:
-        return None
-    now, then = evidence.own.astype(float), _last_totals(evidence.book, evidence.last)
-    return TieOut.no_faults([(now * then < 0, lambda p: _moved(evidence, p, "changed sign"))])
-
-
-@WARNINGS.expect
-def pool_steady(evidence: Evidence) -> TieOut | None:
-    """No pool moved by more than `pool_move` since the last period."""
-    limit = evidence.pool_move_ppb
-    if evidence.last is None or limit is None:
-        return None
-    now, then = evidence.own.astype(float), _last_totals(evidence.book, evidence.last)
-    fault = f"moved by more than {limit / 10**7:g}%"
-    # Wages follow a period's length and rent may not, so either measure will do.
-    moved = [
-        np.abs(now - usual) * 10**9 > np.abs(usual) * limit
-        for usual in (then, then * evidence.book.inputs.length_to_last)
-    ]
-    return TieOut.no_faults([(moved[0] & moved[1], lambda p: _moved(evidence, p, fault))])
-
-
-@WARNINGS.expect
-def shares_steady(evidence: Evidence) -> TieOut | None:
-    """No line's share of its pool moved by more than `share_move` of itself since the last
-    period."""
-    book, last, limit = evidence.book.as_given, evidence.last, evidence.share_move_ppb
-    if last is None or limit is None:
-        return None
-    lines = book.lines
-    now, then = _shares(book), np.append(_shares(last), np.nan)[_same_lines(book, last)]
-    return TieOut.no_faults(
-        [
-            (
-                np.abs(now - then) > np.abs(then) * limit / 10**9 + 1e-12,
-                lambda row: book.problem(
-                    lines.pool[row],
-                    f"the share of {keys.label(lines.rows, row, book.dimensions)} went from "
-                    f"{then[row]:.2%} in {last.inputs.period} to {now[row]:.2%}.",
-                ),
-            )
-        ]
-    )
 
 
 @WARNINGS.expect
 def line_keeps_sign(evidence: Evidence) -> TieOut:
     """Reconciliation turned no charge into a credit, and no credit into a charge."""
     book, model, posted = evidence.book, evidence["model_micro"], evidence["posted_minor"]
-    return TieOut.no_faults(
-        [
-            (
-                ((model > 0) & (posted < 0)) | ((model < 0) & (posted > 0)),
-                lambda row: evidence.about(
-                    row,
-                    f"is {book.shown_micro(evidence.pool[row], model[row])} in the model, and "
-                    f"{book.shown(evidence.pool[row], posted[row])} once reconciled.",
-                ),
-            )
-        ]
-    )
+    found = np.flatnonzero(((model > 0) & (posted < 0)) | ((model < 0) & (posted > 0)))
+    worth = np.abs(posted[found] - model[found] / MICRO).astype(float)
+    if len(found):
+        told = lines_matter(evidence, "line_keeps_sign", evidence.pool[found], worth)
+        found, worth = found[told], worth[told]
+
+    def words(rows: Index) -> Problem:
+        row = found[rows[np.argmax(worth[rows])]]
+        pool = evidence.pool[row]
+        more = f" {counted(len(rows) - 1, 'more line')} changed sign." if len(rows) > 1 else ""
+        return evidence.about(
+            row,
+            f"is {book.shown_micro(pool, model[row])} in the model, and "
+            f"{book.shown(pool, posted[row])} once reconciled.{more}",
+        )
+
+    return TieOut.by_cause(len(found), lambda rows: evidence.pool[found[rows]], words)
 
 
 @WARNINGS.expect
@@ -254,33 +171,3 @@ def rounding_adjacent(evidence: Evidence) -> TieOut | None:
 def _no_notes(evidence: Evidence, kind: str) -> TieOut:
     notes = [note for note in evidence.notes if note.kind == kind]
     return TieOut.none_of([Problem(f"Pool {n.pool}: {n.message}", n.pool) for n in notes])
-
-
-def _same_lines(book: Book, other: Book) -> Index:
-    return keys.lookup(book.lines.rows, other.lines.rows, ["pool", *book.dimensions])
-
-
-def _last_totals(book: Book, last: Book) -> Floats:
-    """Each pool's total in the last period, or NaN if it had none in the same currency."""
-    predicted = integers.sums(last.lines.amount_micro, last.lines.offsets) / MICRO
-    known = np.where(last.terms.has_total, last.terms.total_minor, np.nan)
-    totals = np.where(last.terms.predicted, predicted, known).astype(float)
-    return np.append(totals, np.nan)[keys.lookup(book.pools, last.pools, ["pool", "currency"])]
-
-
-def _moved(evidence: Evidence, pool: int, fault: str) -> Problem:
-    book, last = evidence.book, evidence.last or evidence.book
-    then = book.shown(pool, round(_last_totals(book, last)[pool]))
-    now = book.shown(pool, evidence.own[pool])
-    return book.problem(pool, f"it {fault}, from {then} in {last.inputs.period} to {now}.")
-
-
-def _shares(book: Book) -> Floats:
-    """Each line's share of its pool's gross in the model's output, or NaN where it has none."""
-    pool, amounts = book.lines.pool, numbers.floats(book.lines.rows["amount"])
-    with np.errstate(all="ignore"):
-        if (logits := book.terms.reads == "logits").any():
-            highest = pd.Series(amounts).groupby(pool).transform("max").to_numpy()
-            amounts = np.where(logits[pool], np.exp(amounts - highest), amounts)
-        gross = np.bincount(pool, np.abs(amounts), len(book.pools))
-        return np.asarray(amounts / np.where(book.terms.reads == "particular", np.nan, gross)[pool])

@@ -49,7 +49,9 @@ def test_predicted_amounts_in_a_loop_are_judged_against_the_whole_total():
     }
     lines = posted(cascaded(network, stack={}))
     assert list(lines.values()) == [4069848, 2340162, 712223, 5052935, 3537055, 2122233]
-    with pytest.raises(tieout.Refused, match=r"HR: its sites had to move 1,222.33, which is 1.72%"):
+    with pytest.raises(
+        tieout.Refused, match=r"HR: reconciliation had to move 1,222.33, which is 1.72%"
+    ):
         cascaded(network, stack={"max_adjustment": "1.5%"})
 
 

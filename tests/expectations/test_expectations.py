@@ -193,7 +193,7 @@ def assert_refused_by(name, message, books):
     assert (result.exit_code, answer["status"], answer["lines"]) == (1, "refused", [])
     assert {check["name"]: check["outcome"] for check in answer["checks"]}[name] == "failed"
     assert message in result.stderr
-    assert not (books.root / "ledger").exists()
+    assert books.entries == ()
 
 
 def test_every_blocking_expectation_has_a_fault_below():

@@ -100,7 +100,7 @@ def test_stacks_are_assigned_by_pattern_and_date(books):
         sites = [{ site = "shares" }]
     """
     books.month(POOLS, "2026-10").month(POOLS).configure(tables)
-    assert "Pool FAC-1: its sites had to move" in said(books.preview("2026-10").problems)
+    assert "Pool FAC-1: reconciliation had to move" in said(books.preview("2026-10").problems)
     assert books.preview().journal["posted_minor"].tolist() == [
         2500,
         7500,

@@ -28,7 +28,7 @@ def test_a_first_refusal_is_the_report_until_the_month_posts(books):
     page = reported(books.month(BROKEN | HR))
     assert page.path == books.root / "reports/2026-11/report.html"
     assert "was refused, and posted nothing" in page.text("verdict")
-    assert "Pool IT: its sites had to move 100.00, which is 50.00%" in page.text("verdict")
+    assert "Pool IT: reconciliation had to move 100.00, which is 50.00%" in page.text("verdict")
     assert page.rows("checks")[1][0] == "Failed"
     assert page.row("tie-out", "IT refused")[-1] == "50.00% / 5%"
     assert "Journal" not in openpyxl.load_workbook(page.path.with_suffix(".xlsx")).sheetnames

@@ -22,7 +22,6 @@ from tieout_expectations.warnings import WARNINGS
 from tieout_transforms.cascade.flows import Flows
 from tieout_transforms.cascade.waves import run_cascade, with_receipts
 from tieout_transforms.config.holding import holding
-from tieout_transforms.config.options import billionths
 from tieout_transforms.config.settings import Settings
 from tieout_transforms.exact import keys
 from tieout_transforms.exact.integers import Mask
@@ -203,12 +202,13 @@ def _check_journal(close: Close, results: Results, gate: Gate, warn: bool) -> li
         return checks + not_run(ON_JOURNAL)
     done = book.without({problem.pool for problem in results.problems if problem.pool})
     evidence = Evidence(done, journal, close.notes, close.accepted, earlier=close.flows)
+    options = settings.warnings
     if warn:
         evidence = replace(
             evidence,
             last=_month_before(book.inputs, settings),
-            pool_move_ppb=billionths(settings.warnings.pool_move),
-            share_move_ppb=billionths(settings.warnings.share_move),
+            options=options,
+            floors=options.floors(settings.currency),
         )
     expectations = [
         *ON_JOURNAL,
@@ -216,7 +216,9 @@ def _check_journal(close: Close, results: Results, gate: Gate, warn: bool) -> li
         *(ON_INTERCOMPANY if book.group else []),
         *(WARNINGS if warn else []),
     ]
-    checks += judge(expectations, evidence, gate, settings.warnings.blocking)
+    checks += judge(
+        expectations, evidence, gate, options.blocking, options.in_force(book.inputs.period)
+    )
     return checks + _own_suites(settings, "journal", journal, done, gate)
 
 

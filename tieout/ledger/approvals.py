@@ -57,4 +57,5 @@ def how_to_approve(history: History, period: str, id: str) -> str:
     """What a posting that has no usable approval needs next."""
     if any(each.id == id for each in history.approvals(period)):
         return f"{who()} approved it, so someone else must run it."
-    return f"Someone other than {who()} runs `tieout approve {period} {id}`; then run this again."
+    command = f"tieout approve {period} {id}"
+    return f"Someone other than {who()} runs `{command}`, and the next run then posts it."

@@ -12,9 +12,9 @@ from pydantic import BaseModel, TypeAdapter
 from tieout_expectations.checks import Check
 from tieout_transforms.config.holding import Holding
 from tieout_transforms.config.stack import Stack
-from tieout_transforms.problems import Note
+from tieout_transforms.problems import Note, Problem
 
-_GRAVITY = {"failed": 0, "warned": 1, "not_run": 2, "passed": 3}
+_GRAVITY = {"failed": 0, "warned": 1, "not_run": 2, "acknowledged": 3, "passed": 4}
 _BUILT_IN = {"shares": "shares", "softmax": "logits", "null_space": "particular"}
 
 
@@ -83,11 +83,16 @@ class Record:
         """What it says of its other pools."""
         gone = frozenset(pools)
 
+        def standing(problems: tuple[Problem, ...]) -> tuple[Problem, ...]:
+            return tuple(each for each in problems if not gone.issuperset(each.concerns or [""]))
+
         def remaining(check: Check) -> Check:
-            problems = tuple(each for each in check.problems if each.pool not in gone)
+            problems, known = standing(check.problems), standing(check.acknowledged)
             failures = check.failures - (len(check.problems) - len(problems))
-            outcome = "passed" if check.failures and not failures else check.outcome
-            return replace(check, outcome=outcome, failures=failures, problems=problems)
+            outcome = check.outcome
+            if not failures and outcome != "not_run":
+                outcome = "acknowledged" if known else "passed"
+            return Check(check.name, check.rule, outcome, failures, problems, known)
 
         return replace(
             self,
@@ -127,6 +132,7 @@ def checks_of(records: Iterable[Record]) -> list[Check]:
                 min(other, check, key=lambda each: _GRAVITY[each.outcome]),
                 failures=other.failures + check.failures - (len(told) - len(problems)),
                 problems=problems,
+                acknowledged=tuple(dict.fromkeys(other.acknowledged + check.acknowledged)),
             )
         merged[check.name] = check
     return sorted(merged.values(), key=lambda check: _GRAVITY[check.outcome])

@@ -20,7 +20,13 @@ _MONTHS = (
     *("January", "February", "March", "April", "May", "June", "July"),
     *("August", "September", "October", "November", "December"),
 )
-OUTCOMES = {"failed": "Failed", "warned": "Warned", "not_run": "Not run", "passed": "Passed"}
+OUTCOMES = {
+    "failed": "Failed",
+    "warned": "Warned",
+    "not_run": "Not run",
+    "acknowledged": "Acknowledged",
+    "passed": "Passed",
+}
 
 
 def month(period: str) -> str:

@@ -9,9 +9,10 @@ from pydantic import Field, field_validator, model_validator
 
 from tieout_transforms.config.cascade import Cascade, PoolOptions
 from tieout_transforms.config.companies import Entities
-from tieout_transforms.config.options import Options, Percentage, unknown
+from tieout_transforms.config.options import Options, unknown
 from tieout_transforms.config.own_suite import Suite
 from tieout_transforms.config.stack import Stack
+from tieout_transforms.config.warning_options import Warnings
 from tieout_transforms.exact import keys, money
 from tieout_transforms.journal.schema import INTERCOMPANY
 from tieout_transforms.problems import UsageError
@@ -44,12 +45,6 @@ class Accounts(Options):
     due_from: Account | None = None
     due_to: Account | None = None
     markup: Account | None = None
-
-
-class Warnings(Options):
-    blocking: tuple[str, ...] = ()
-    pool_move: Percentage = "25%"
-    share_move: Percentage = "25%"
 
 
 class Settings(Options):

@@ -1,0 +1,57 @@
+"""`[warnings]` in the project file."""
+
+import re
+from typing import Self
+
+from pydantic import Field, field_validator, model_validator
+
+from tieout_transforms.config.options import Key, Number, Options, Patterns, Percentage, Period
+from tieout_transforms.exact import keys
+from tieout_transforms.problems import Problem
+
+
+class Acknowledgement(Options):
+    """A warning that recurs for a known reason. It stays on the record, and warns no more."""
+
+    warning: str
+    reason: str = Field(pattern=r"\S")
+    pools: Patterns = ()
+    about: Key | None = None
+    """A key, or other whole words, that the message has."""
+    until: Period | None = None
+
+    def covers(self, problem: Problem) -> bool:
+        if self.pools and not (problem.pool and keys.matches(problem.pool, self.pools)):
+            return False
+        # BU-1 must not cover BU-10 or BU-1-A, nor 100 the figure 2,100.00.
+        whole = rf"(?<![\w-])(?<!\d[.,]){re.escape(self.about or '')}(?![\w%-]|[.,]\d)"
+        return self.about is None or bool(re.search(whole, problem.message))
+
+
+class Warnings(Options):
+    blocking: tuple[str, ...] = ()
+    pool_move: Percentage = "25%"
+    share_move: Percentage = "25%"
+    materiality: Number | dict[str, Number] | None = None
+    """In the project's currency, or by currency. A change worth no more than this is not told."""
+    acknowledged: tuple[Acknowledgement, ...] = ()
+
+    @field_validator("materiality")
+    @classmethod
+    def _codes_in_capitals(cls, given: object) -> object:
+        return {k.upper(): v for k, v in given.items()} if isinstance(given, dict) else given
+
+    @model_validator(mode="after")
+    def _blocking_is_not_acknowledged(self) -> Self:
+        for name in sorted({each.warning for each in self.acknowledged} & {*self.blocking}):
+            raise ValueError(f"{name} is both blocking and acknowledged; take it out of one")
+        return self
+
+    def floors(self, currency: str) -> dict[str, float]:
+        """`materiality` by currency, given the project's."""
+        given = self.materiality
+        table = given if isinstance(given, dict) else {} if given is None else {currency: given}
+        return {code: float(amount) for code, amount in table.items()}
+
+    def in_force(self, period: str) -> list[Acknowledgement]:
+        return [each for each in self.acknowledged if period <= (each.until or period)]
