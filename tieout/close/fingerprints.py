@@ -6,7 +6,7 @@ that is hashed needs a new `_VERSION`, and a way to compare with postings that h
 
 import hashlib
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
 
 import numpy as np
@@ -20,6 +20,7 @@ from tieout_transforms.exact.integers import Ints
 from tieout_transforms.exact.money import NO_BOUND
 from tieout_transforms.inputs.book import BALANCES, LEFT_OUT, Book, ByPool, Terms
 from tieout_transforms.inputs.group import Group
+from tieout_transforms.inputs.kept import kept_columns
 from tieout_transforms.inputs.roles import BOUNDS, Columns, roles, source_columns
 from tieout_transforms.journal.schema import RECEIVED_BY
 
@@ -56,12 +57,14 @@ def fingerprints(book: Book, settings: Settings) -> pd.DataFrame:
         (ByPool(book.pools, np.arange(len(book.pools) + 1)), own),
         section("pools", book.subtotals),
         section("identities"),
+        *_kept(book.dimensions, book.totals, book.subtotals),
     )
     model = _hashes(
         section("allocations", book.as_given.lines),
         section("allocations", book.predictions),
         section("basis"),
         section("coordinates"),
+        *_kept(book.dimensions, book.as_given.lines, book.predictions),
     )
     stacks = book.pools["stack"].array
     by_stack = np.array([_settings_hash(settings, name) for name in stacks.categories], object)
@@ -74,6 +77,22 @@ def fingerprints(book: Book, settings: Settings) -> pd.DataFrame:
     if book.group:
         hashes["entities_hash"] = _entities_hashes(book, book.group, settings)
     return pd.DataFrame(hashes, dtype="str")
+
+
+def _kept(dimensions: Sequence[str], *parts: ByPool) -> Iterator[tuple[ByPool, list[pa.Array]]]:
+    """The rows that have a value in a column of `keep_columns`, which a site may use. Each value
+    is named, so that a column which only other pools have changes nothing."""
+    for part in parts:
+        if names := kept_columns(part.rows):
+            own = part.where(part.rows[names].notna().any(axis=1).to_numpy())
+            cells = [
+                pc.binary_join_element_wise(
+                    _scalar(""), _scalar(name), _text(own.rows, name), _scalar("\x1f")
+                )
+                for name in names
+            ]
+            values = pc.binary_join_element_wise(*cells, _scalar(""), null_handling="replace")
+            yield own, [*(_text(own.rows, name) for name in dimensions), values]
 
 
 def _entities_hashes(book: Book, group: Group, settings: Settings) -> list[str]:
