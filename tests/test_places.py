@@ -127,6 +127,13 @@ def test_an_address_is_never_taken_for_a_folder(address, tmp_path):
     assert "4711" not in str(raised.value)
 
 
+@pytest.mark.parametrize(
+    "address", ["gs://b/k", "abfs://c@a.dfs.core.windows.net/k", "abfs://a@127.0.0.1:10000/c/k"]
+)
+def test_other_stores_are_named_without_their_options(address, tmp_path):
+    assert str(place(f"{address}?sv=1&sig=4711", tmp_path) / "x") == f"{address}/x"
+
+
 def test_variables_are_expanded_and_a_missing_one_is_named(monkeypatch):
     monkeypatch.setenv("HERE", r"a\1${B}")
     monkeypatch.setenv("EMPTY", "")

@@ -8,7 +8,8 @@ never taken for an empty one.
 import errno
 import os
 import re
-from collections.abc import Iterator
+import uuid
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
@@ -24,8 +25,8 @@ from tieout_transforms.problems import UsageError
 _SCHEMES = ("s3", "gs", "gcs", "abfs", "abfss")
 # A password may hold any character, so all up to the last @ is taken for it.
 _ADDRESS = re.compile(
-    r"(?P<scheme>\w+)://(?:(?P<user>[^/:@]*):(?P<password>.*)@)?(?P<bucket>[^/?]+)"
-    r"(?P<key>.*?)(?P<options>\?\w+=.*)?",
+    r"(?P<scheme>\w+)://(?:(?P<user>[^/:@]*):(?P<password>.*)@)?"
+    r"(?P<bucket>[^/?:]+|[^/?:]+@[^/?:]+:\d+)(?P<key>|/.*?)(?P<options>\?\w+=.*)?",
     re.DOTALL,
 )
 _LOGIN = re.compile(r"(://)[^/:\s]*:(?:\S*|(?!\d+[/\s])[^\n]*?)@|(https?://)[^/:\s]+@")
@@ -71,18 +72,24 @@ def place(address: str | Path, root: Path) -> "Place":
     if not re.match(r"[A-Za-z][\w+.-]+:/", text):
         return LocalPlace(root / text)
     found = _ADDRESS.fullmatch(text)
-    if not found or found["scheme"].lower() not in _SCHEMES or ":" in found["bucket"]:
+    if not found or found["scheme"].lower() not in _SCHEMES:
         # What cannot be parsed may have a password anywhere after a second colon.
         shown = without_credentials(re.sub(r"(?s)(:[^:]*:).*", r"\1…", text))
         raise UsageError(
             f"{shown} is not an address that Tieout can use. Give a path, or text such as "
-            "s3://bucket/key, gs://bucket/key or abfs://container@account/key."
+            "s3://bucket/key, gs://bucket/key or abfs://container@account.dfs.core.windows.net/key."
         )
     login = ""
     if found["user"] is not None:
         login = ":".join(quote(unquote(found[each]), safe="") for each in ("user", "password"))
     key = "/".join(filter(None, found["key"].split("/")))
     return StorePlace(found["scheme"].lower(), found["bucket"], key, login, found["options"] or "")
+
+
+def uninterrupted(work: Callable[[], object]) -> None:
+    """Lets the work finish before Ctrl-C takes effect, as signals reach only the main thread."""
+    with ThreadPoolExecutor(1) as thread:
+        thread.submit(work).result()
 
 
 class Listed(NamedTuple):
@@ -166,7 +173,7 @@ class StorePlace:
         return f"{self.scheme}://{self.bucket}/{self.key}".rstrip("/")
 
     def __truediv__(self, name: str) -> "StorePlace":
-        return self._at(f"{self.key}/{name}")
+        return self.at(f"{self.key}/{name}")
 
     @property
     def name(self) -> str:
@@ -174,7 +181,11 @@ class StorePlace:
 
     @property
     def parent(self) -> "StorePlace":
-        return self._at(self.key.rpartition("/")[0])
+        return self.at(self.key.rpartition("/")[0])
+
+    def at(self, key: str) -> "StorePlace":
+        """Another key of the same bucket, reached in the same way."""
+        return StorePlace(self.scheme, self.bucket, key.strip("/"), self.login, self.options)
 
     def exists(self) -> bool:
         return self.info() is not None
@@ -208,22 +219,35 @@ class StorePlace:
         with self._reached() as (store, path), store.open_input_file(path) as file:
             yield file
 
-    def replace(self, content: str | bytes) -> None:
-        def upload() -> None:
-            with self._reached() as (store, path), store.open_output_stream(path, None) as file:
-                file.write(content.encode() if isinstance(content, str) else content)
+    def replace(self, content: str | bytes, if_unsent: Callable[[], object] = bool) -> None:
+        """`if_unsent` is called on a fault that certainly left the object as it was. After any
+        other, the store may have taken it all the same."""
+        data = content.encode() if isinstance(content, str) else content
 
-        # pyarrow cannot abandon an upload, so Ctrl-C before the write would publish an empty
-        # object. Signals reach only the main thread.
-        with ThreadPoolExecutor(1) as thread:
-            thread.submit(upload).result()
+        def upload() -> None:
+            begun = False
+            try:
+                with self._reached() as (store, path):
+                    # Azure shows an empty blob from the start of an upload, and a copy only whole.
+                    first = path if self.scheme[:4] != "abfs" else _draft_beside(path)
+                    with store.open_output_stream(first, None) as file:
+                        begun = first == path
+                        file.write(data)
+                    if not begun:
+                        begun = True
+                        store.copy_file(first, path)
+                        store.delete_file(first)
+            except Exception as error:
+                if not begun or "during UploadPart" in str(error):
+                    if_unsent()
+                raise
+
+        # pyarrow cannot abandon an upload, so Ctrl-C before the write would publish an empty one.
+        uninterrupted(upload)
 
     def remove(self) -> None:
         with suppress(FileNotFoundError), self._reached() as (store, path):
             store.delete_file(path)
-
-    def _at(self, key: str) -> "StorePlace":
-        return StorePlace(self.scheme, self.bucket, key.strip("/"), self.login, self.options)
 
     def _listed(self, found: Any) -> Listed:
         if not found.is_file:
@@ -277,6 +301,10 @@ class StorePlace:
 
 
 Place = LocalPlace | StorePlace
+
+
+def _draft_beside(path: str) -> str:
+    return f"{path.rpartition('/')[0]}/.{uuid.uuid4().hex}.part"
 
 
 @lru_cache(maxsize=16)

@@ -5,7 +5,10 @@ from collections import Counter
 from decimal import Decimal
 
 from tests.support.projects import PERIOD
-from tieout.export.period import export_period
+from tieout.export.batching import Order
+from tieout.export.destinations import destination
+from tieout.export.period import export_period, record_export
+from tieout.places import place
 
 TWO_UNITS = {"IT": (100, {"A": 60, "B": 40})}
 CORRECTED = {"IT": (101, {"A": 60, "C": 41})}
@@ -14,9 +17,16 @@ AWKWARD = ["=SUM(A1)", '"quoted", \\ too', "two\nlines", "[red]x", "../../up", "
 
 def export(books, format, period=PERIOD, out="out", **options):
     """The paths of the files that it delivered."""
-    done = export_period(books.project, period, format, books.root / out, **options)
+    done = export_period(books.project, period, format, place(str(out), books.root), **options)
     deliveries = [*done.resumed, *filter(None, [done.new])]
     return [each.folder / file.name for each in deliveries for file in each.files]
+
+
+def stopped_after_recording(books, format="csv", out="out"):
+    """Leaves things as a run does that is killed straight after its commit, and gives the folder
+    where its files wait."""
+    order = Order(PERIOD, format, destination(place(str(out), books.root)))
+    return record_export(books.project, order)[1].writer.delivery.hidden
 
 
 def posted(books, pools=TWO_UNITS, period=PERIOD, **options):

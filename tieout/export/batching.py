@@ -2,11 +2,11 @@
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 import numpy as np
 
 from tieout.export import coding
+from tieout.export.destinations import Destination
 from tieout.export.layouts import Layout
 from tieout.export.outgoing import Outgoing, Unfit, books_of
 from tieout.export.register import Batch, Manifest, OwnBooks, Register, Sent
@@ -25,7 +25,7 @@ class Order:
 
     period: str
     format: str
-    out: Path
+    out: Destination
     currency: str | None = None
     """None for all."""
     again: bool = False

@@ -7,26 +7,13 @@ still hidden has never been seen: whatever stops a run, the next can tell what i
 
 import hashlib
 import os
-import re
 import shutil
-import uuid
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
 
 from tieout import storage
 from tieout_transforms.problems import Refused, UsageError
-
-
-def local_folder(out: Path | str) -> Path:
-    """The folder that `--out` names. An address must not be taken for a folder called `s3:`."""
-    if not Path(out).drive and re.match(r"[A-Za-z][\w+.-]*:", str(out)):
-        raise UsageError(
-            f"--out {out} is an address, and Tieout exports only to folders. Name a folder, and "
-            "copy its files there. For a folder with a colon in its name, give the whole path."
-        )
-    return Path(out).resolve()
 
 
 @dataclass(frozen=True)
@@ -34,14 +21,13 @@ class Delivery:
     folder: Path
     token: str
 
-    @classmethod
-    def start(cls, folder: Path) -> Self:
-        delivery = cls(folder, uuid.uuid4().hex)
+    def start(self) -> None:
         try:
-            storage.make_folder(delivery.hidden)
+            storage.make_folder(self.hidden)
         except (FileExistsError, NotADirectoryError):
-            raise UsageError(f"--out {folder} is not a folder. Name one, new or old.") from None
-        return delivery
+            raise UsageError(
+                f"--out {self.folder} is not a folder. Name one, new or old."
+            ) from None
 
     @property
     def hidden(self) -> Path:
@@ -50,7 +36,7 @@ class Delivery:
     def write(self, name: str, content: bytes) -> str:
         """Writes a file durably and out of sight, and gives its SHA-256."""
         digest = hashlib.sha256(content).hexdigest()
-        self._check_place(name, digest, "Nothing was exported. Move it, or name another --out.")
+        self._is_there(name, digest, "Nothing was exported. Move it, or name another --out.")
         storage.write_new(self._part(name), content)
         storage.sync_folder(self.hidden)
         return digest
@@ -62,7 +48,7 @@ class Delivery:
         """The files that are still hidden, or None if there is no hidden folder. Raises `OSError`
         if that cannot be seen."""
         try:
-            return {path.name.removesuffix(".part") for path in self.hidden.iterdir()}
+            return {path.stem for path in self.hidden.iterdir()}
         except (FileNotFoundError, NotADirectoryError):
             return None
 
@@ -71,13 +57,7 @@ class Delivery:
         hidden = self.waiting() or set()
         waiting = [name for name in hashes if name in hidden]
         for name in waiting:
-            if _digest(self._part(name)) != hashes[name]:
-                raise Refused(
-                    f"{self._part(name)} was changed after its export was recorded, and has not "
-                    f"been delivered. Delete it, and export with --again to get {name}."
-                )
-            self._check_place(name, hashes[name], "Move it, and export again to finish.")
-            self._part(name).replace(self.folder / name)
+            self._hand_over(name, hashes[name])
         if waiting:
             storage.sync_folder(self.folder)
         self.discard()
@@ -89,10 +69,28 @@ class Delivery:
     def _part(self, name: str) -> Path:
         return self.hidden / f"{name}.part"
 
-    def _check_place(self, name: str, digest: str, remedy: str) -> None:
+    def _hand_over(self, name: str, digest: str) -> None:
+        self._unchanged(name, digest)
+        self._is_there(name, digest, "Move it, and export again to finish.")
+        self._part(name).replace(self.folder / name)
+
+    def _unchanged(self, name: str, digest: str) -> bytes:
+        if hashlib.sha256(content := self.read(name)).hexdigest() != digest:
+            raise Refused(
+                f"{self._part(name)} was changed after its export was recorded, and has not "
+                f"been delivered. Delete it, and export with --again to get {name}."
+            )
+        return content
+
+    def _is_there(self, name: str, digest: str, remedy: str) -> bool:
+        """Whether the very file is in sight already. Refuses if another has its name."""
         path = self.folder / name
-        if os.path.lexists(path) and not (path.is_file() and _digest(path) == digest):
-            raise Refused(f"{path} exists with other content, and is never overwritten. {remedy}")
+        if (there := os.path.lexists(path)) and not (path.is_file() and _digest(path) == digest):
+            raise self._in_the_way(path, remedy)
+        return there
+
+    def _in_the_way(self, file: object, remedy: str) -> Refused:
+        return Refused(f"{file} exists with other content, and is never overwritten. {remedy}")
 
 
 def _digest(path: Path) -> str:

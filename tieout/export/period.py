@@ -6,11 +6,19 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tieout.export.batching import ExportAttempt, Order
-from tieout.export.delivery import Delivery, local_folder
+from tieout.export.destinations import (
+    Destination,
+    delivery_to,
+    destination,
+    for_the_record,
+    from_the_record,
+    is_address,
+)
 from tieout.export.due import Due, due_to
 from tieout.export.register import MANIFEST, ExportDetail, ExportedFile, Manifest, Register, exports
 from tieout.export.reversals import links_of
 from tieout.ledger.entries import Draft, Entry, History
+from tieout.places import Place
 from tieout.project.file import Project
 from tieout.storage import make_folder, turn
 from tieout_transforms.config import calendar
@@ -21,7 +29,7 @@ from tieout_transforms.problems import Problem, Refused, UsageError, listed
 @dataclass(frozen=True)
 class Delivered:
     entry: Entry
-    folder: Path
+    folder: Destination
     files: list[ExportedFile]
 
 
@@ -42,7 +50,7 @@ def export_period(
     project: Project,
     period: str,
     format: str,
-    out: Path | str,
+    out: Place | Path | str,
     *,
     currency: str | None = None,
     again: bool = False,
@@ -53,7 +61,7 @@ def export_period(
     ledger, settings = project.ledger, project.file.export
     if format not in settings.formats:
         raise UsageError(f"--to: {unknown('format', format, settings.formats)}")
-    folder, history = local_folder(out), ledger.writable_history()
+    folder, history = destination(out), ledger.writable_history()
     _require_postings(history, calendar.checked(period))
     links = links_of(ledger, history, period)
     booked = {books.currency for each in links.values() for books in each.books}
@@ -70,21 +78,29 @@ def export_period(
     # The ledger's commit decides who delivers. The lock only keeps a second run from taking the
     # first one's hidden files for those of a run that was stopped.
     with turn(ledger.folder / "export.lock"):
-        resumed, held, warnings, undelivered = [], list[Problem](), [], []
+        resumed, held, warnings, stopped = [], list[Problem](), [], []
         for earlier in exports(ledger.history(), format):
             try:
-                resumed.append(deliver(project, earlier))
+                resumed.append(deliver(project, earlier, folder))
+                continue
             except Refused as refusal:
                 held += refusal.problems
-                undelivered.append(earlier)
             except OSError as error:
-                warnings.append(
-                    f"Whether {earlier} delivered all its files cannot be seen from here: {error}. "
-                    "If it was stopped, an export by someone who can use that folder finishes it."
-                )
-                undelivered += [earlier] if _marks_delivery(earlier) else []
-        entry, batches = record_export(project, order, undelivered)
-        new = deliver(project, entry) if entry else None
+                if not is_address(ExportDetail.of(earlier).folder):
+                    warnings.append(
+                        f"Whether {earlier} delivered all its files cannot be seen from here: "
+                        f"{error}. If it was stopped, an export by someone who can use that folder "
+                        "finishes it."
+                    )
+                    if not _marks_delivery(earlier):
+                        continue
+                elif isinstance(error, ConnectionError):
+                    raise  # it is this run's own store, and trying again may succeed
+                else:
+                    held.append(Problem(str(error)))
+            stopped.append(earlier)
+        entry, batches = record_export(project, order, stopped)
+        new = deliver(project, entry, folder) if entry else None
     resumed, held = [each for each in resumed if each.files], [*held, *batches.held]
     if held and not (new or resumed):
         raise Refused([*held, *map(Problem, warnings), Problem("Nothing was exported.")])
@@ -134,23 +150,43 @@ def record_export(
     return project.ledger.append(decide), attempts[-1][1]
 
 
-def deliver(project: Project, entry: Entry) -> Delivered:
+def deliver(project: Project, entry: Entry, out: Destination) -> Delivered:
     """Delivers whichever of a recorded export's files are still hidden."""
     detail = ExportDetail.of(entry)
-    delivery = Delivery(project.root / detail.folder, detail.token)
-    # Once this is there nobody needs to look in the folder, which may be another user's.
-    mark = project.ledger.folder / "delivered" / detail.token
-    if mark.exists():
-        return Delivered(entry, delivery.folder, [])
+    to = from_the_record(project, detail.folder)
+    delivery = delivery_to(project, to, detail.token, out)
+    if (mark := _mark(project, detail)).exists():
+        return Delivered(entry, to, [])
     # A folder that is missing now, such as a drive that is not mounted, is looked at next time.
     if delivery.waiting() is None and (_marks_delivery(entry) or not delivery.folder.is_dir()):
-        return Delivered(entry, delivery.folder, [])
+        return Delivered(entry, to, [])
     files = {each.name: each for each in Manifest.of(project.ledger, entry).files}
     names = delivery.finish({name: each.sha256 for name, each in files.items()})
     with suppress(OSError):  # the files are delivered, and the run must not now say otherwise
         make_folder(mark.parent)
         mark.touch()
-    return Delivered(entry, delivery.folder, [files[name] for name in names])
+    return Delivered(entry, to, [files[name] for name in names])
+
+
+def undelivered(project: Project, history: History, format: str) -> list[Entry]:
+    """The exports to a format that were stopped with files to deliver. No store is contacted."""
+
+    def stopped(entry: Entry) -> bool:
+        detail = ExportDetail.of(entry)
+        if not _marks_delivery(entry) or _mark(project, detail).exists():
+            return False
+        to = from_the_record(project, detail.folder)
+        try:
+            return delivery_to(project, to, detail.token, to).waiting() is not None
+        except OSError:
+            return True
+
+    return list(filter(stopped, exports(history, format)))
+
+
+def _mark(project: Project, detail: ExportDetail) -> Path:
+    """Once this is there nobody needs to look in the folder, which may be another user's."""
+    return project.ledger.folder / "delivered" / detail.token
 
 
 def _marks_delivery(entry: Entry) -> bool:
@@ -161,12 +197,11 @@ def _marks_delivery(entry: Entry) -> bool:
 def _draft(project: Project, order: Order, batches: ExportAttempt) -> Draft | None:
     if not batches.batches:
         return None
-    inside = order.out.is_relative_to(project.root)
     detail = ExportDetail(
         format=order.format,
         postings=list(dict.fromkeys(each.posting for each in batches.batches)),
         repeated=list(dict.fromkeys(batches.repeated)),
-        folder=order.out.relative_to(project.root).as_posix() if inside else str(order.out),
+        folder=for_the_record(project, order.out),
         token=batches.writer.delivery.token,
         batches=batches.batches,
     )

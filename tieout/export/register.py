@@ -63,7 +63,8 @@ class ExportDetail(Detail):
     repeated: list[str]
     """The postings that the format had had, in a currency that went out here."""
     folder: str
-    """From the project's folder, if it is inside that."""
+    """From the project's folder, if it is inside that. Or a store's address, with no login and
+    no options."""
     token: str
     """Names the hidden folder that the files were written to."""
     batches: list[Batch]

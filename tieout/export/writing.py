@@ -1,12 +1,13 @@
 """Writes an export's files out of sight, and ties them to the ledger."""
 
+import uuid
 from collections.abc import Sequence
 from functools import cached_property
 from itertools import count
-from pathlib import Path
 
 from tieout.export.beancount import Beancount
 from tieout.export.delivery import Delivery
+from tieout.export.destinations import Destination, delivery_to
 from tieout.export.generic import Csv, Parquet
 from tieout.export.layouts import Layout
 from tieout.export.outgoing import Outgoing
@@ -21,7 +22,7 @@ from tieout_transforms.journal.schema import ENTITY
 
 
 class Writer:
-    def __init__(self, project: Project, history: History, format: str, out: Path) -> None:
+    def __init__(self, project: Project, history: History, format: str, out: Destination) -> None:
         self._project, self._format, self._out = project, format, out
         self._files: list[ExportedFile] = []
         self._opened_before: dict[str, str] = {}
@@ -32,7 +33,9 @@ class Writer:
     @cached_property
     def delivery(self) -> Delivery:
         """Started when first needed, so that an export of nothing makes no folder."""
-        return Delivery.start(self._out)
+        delivery = delivery_to(self._project, self._out, uuid.uuid4().hex, self._out)
+        delivery.start()
+        return delivery
 
     def discard(self) -> None:
         if "delivery" in vars(self):

@@ -37,7 +37,11 @@ def export(
     period: Period,
     to: Annotated[str, typer.Option(metavar="FORMAT", help=_FORMATS)],
     out: Annotated[
-        str | None, typer.Option(metavar="DIR", help="Default: exports, in the project.")
+        str | None,
+        typer.Option(
+            metavar="DIR",
+            help="A folder, or an address such as s3://bucket/key. Default: exports.",
+        ),
     ] = None,
     currency: Annotated[
         str | None,
@@ -58,6 +62,7 @@ def export(
     format: Formatted = Format.table,
 ) -> None:
     """Write the postings booked in a month as files for a general ledger, each of them once."""
+    from tieout.export.destinations import from_the_record
     from tieout.export.register import ExportDetail, exports
     from tieout_flows.cli.views import output
 
@@ -112,7 +117,7 @@ def export(
         ]
         went = [
             f": {period} went to {to} at {last.at}, by {last.who}, into "
-            f"{books.root / ExportDetail.of(last).folder}. --again repeats it"
+            f"{from_the_record(books.project, ExportDetail.of(last).folder)}. --again repeats it"
             for last in earlier[-1:]
         ]
         say(f"Nothing new to export{''.join(went)}.")

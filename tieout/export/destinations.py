@@ -1,0 +1,52 @@
+"""Where an export goes: as `--out` names it, and as the ledger records it."""
+
+import re
+from pathlib import Path
+
+from tieout.export.delivery import Delivery
+from tieout.export.upload import Upload
+from tieout.places import Place, StorePlace, place
+from tieout.project.file import Project
+from tieout_transforms.problems import UsageError
+
+Destination = Path | StorePlace
+
+
+def destination(out: Place | Path | str) -> Destination:
+    """A faulty address must not be taken for a folder called `s3:`."""
+    found = out if isinstance(out, Place) else place(out, Path())
+    if isinstance(found, StorePlace):
+        return found
+    if not found.path.drive and (scheme := re.match(r"[A-Za-z][\w+.-]*:", str(found))):
+        raise UsageError(
+            f"--out {scheme[0]}… is not an address that Tieout can use. Write one as in "
+            "s3://bucket/key. For a folder with a colon in its name, give the whole path."
+        )
+    return found.path.resolve()
+
+
+def for_the_record(project: Project, out: Destination) -> str:
+    """A folder is named from the project's if it is inside that. An address loses its login and
+    all its options."""
+    if isinstance(out, Path) and out.is_relative_to(project.root):
+        return out.relative_to(project.root).as_posix()
+    return str(out)
+
+
+def is_address(folder: str) -> bool:
+    return "://" in folder
+
+
+def from_the_record(project: Project, folder: str) -> Destination:
+    return destination(folder) if is_address(folder) else project.root / folder
+
+
+def delivery_to(project: Project, to: Destination, token: str, out: Destination) -> Delivery:
+    """A store is reached only as this run's `out` says, so never at an endpoint that nobody
+    meant, and with no credential on record."""
+    if isinstance(to, Path):
+        return Delivery(to, token)
+    folder = project.ledger.folder / "outgoing"
+    if isinstance(out, StorePlace) and (out.scheme, out.bucket) == (to.scheme, to.bucket):
+        return Upload(folder, token, out.at(to.key))
+    return Upload(folder, token, to, reachable=False)
