@@ -51,7 +51,8 @@ class Equalities:
         self.stiffness: Floats = matrix.power(2) @ metric.diagonal + softness
         """How far a rule's own multiplier moves it."""
         movable = np.flatnonzero(self.stiffness > 0)
-        # Eliminating small rules first leaves a tree with no fill.
+        # Eliminating small rules first leaves a tree with no fill. With a pool's rules together,
+        # SuperLU starts a new panel at each pool, and so treats it as it would alone.
         place = rules.pool * (rules.sizes.max(initial=0) + 1) + rules.sizes
         self._order = movable[keys.sort_order(place[movable])]
         self._scale = 1 / np.sqrt(self.stiffness[self._order])
@@ -63,9 +64,8 @@ class Equalities:
         weighted.data *= metric.diagonal[weighted.indices]
         normal = (weighted @ scaled.T).tocsc()
         normal.setdiag(normal.diagonal() + (softness * self._scale**2 + _RIDGE))
-        # A wider panel of columns would span pools, and order a pool's sums by its neighbours.
         self._factors = scipy.sparse.linalg.splu(
-            normal, "NATURAL", diag_pivot_thresh=0, panel_size=1, options={"SymmetricMode": True}
+            normal, "NATURAL", diag_pivot_thresh=0, options={"SymmetricMode": True}
         )
         self._low_rank = scaled @ metric.factor
         self._solved = self._factors.solve(self._low_rank)
