@@ -11,6 +11,7 @@ import pandas as pd
 
 from tieout.close.gather import read_inputs, with_history
 from tieout.close.prepare import Close, prepare, sound_book
+from tieout.progress import counted_off
 from tieout.project.file import Project
 from tieout.project.input_table import InputOptions
 from tieout.trials import receipts, with_only
@@ -55,7 +56,7 @@ def compare(
 ) -> Comparison:
     """Runs every stack on every pool whose amounts it can read, for each model's project."""
     parts, problems, refusals = [], list[Problem](), list[Problem]()
-    for period in months:
+    for period in counted_off(months, "periods"):
         for model, project in models.items():
             inputs = read_inputs(project.readers, project.settings, period)
             unwanted = [p for p in inputs.pools() if pools and not keys.matches(p, pools)]

@@ -7,6 +7,7 @@ import numpy as np
 
 from tieout.close.gather import read_inputs
 from tieout.close.prepare import Close, prepare, sound_book
+from tieout.progress import counted_off
 from tieout.project.file import Project
 from tieout.trials import receipts, with_only
 from tieout_expectations.checks import PlainGate
@@ -41,7 +42,7 @@ class StackReview:
 def leave_each_out(project: Project, period: str) -> Iterator[LeftOut]:
     inputs = read_inputs(project.readers, project.settings, period)
     book, received = sound_book(inputs, project.settings), receipts(project, inputs)
-    for name, stack in project.settings.stacks.items():
+    for name, stack in counted_off(project.settings.stacks.items(), "stacks"):
         own = inputs.without(book.names[book.pools["stack"] != name])
         if not (count := len(own.pools())):
             continue

@@ -15,6 +15,7 @@ from tieout_transforms.exact.money import NO_BOUND
 from tieout_transforms.exact.numbers import MICRO
 from tieout_transforms.inputs.book import BALANCES, LEFT_OUT, Book, ByPool, Inputs, Terms
 from tieout_transforms.inputs.group import Group
+from tieout_transforms.inputs.kept import with_kept
 from tieout_transforms.inputs.rates import Rates
 from tieout_transforms.inputs.roles import ALL, RELATED, roles, source_columns
 from tieout_transforms.inputs.sources import with_stated_sources
@@ -25,7 +26,7 @@ def assemble(inputs: Inputs, settings: Settings) -> Book:
     dimensions, names = settings.dimensions, inputs.pools()
 
     def rows(role: str) -> pd.DataFrame:
-        return inputs.rows(role, dimensions)
+        return with_kept(inputs.rows(role, dimensions))
 
     whole, partial = _totals_apart(rows("pools"), dimensions)
     totals, subtotals = _by_pool(whole, names, dimensions), _by_pool(partial, names, dimensions)

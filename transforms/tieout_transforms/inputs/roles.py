@@ -86,6 +86,11 @@ def roles(dimensions: Sequence[str]) -> dict[str, Role]:
         "drivers": Role(
             {**line, "value": "number"}, {"period": "period", **currency}, keys=(*line,)
         ),
+        "general_ledger": Role(
+            {"ref": "text", "account": "text"},
+            {"amount": "number", "debit": "number", "credit": "number", **currency},
+            keys=("ref",),
+        ),
         "past_allocations": Role(amounts, {}, keys=("period", *line)),
         "past_actuals": Role(amounts, {}, keys=("period", *line)),
     }
@@ -100,5 +105,9 @@ def source_columns(dimensions: Sequence[str]) -> list[str]:
     return [f"source_{dimension}" for dimension in dimensions]
 
 
-INPUTS = tuple(name for name in roles(()) if not name.startswith(("past_", "drivers", "calendar")))
+INPUTS = tuple(
+    name
+    for name in roles(())
+    if not name.startswith(("past_", "drivers", "calendar", "general_ledger"))
+)
 """The keys of `[inputs]` that have rows for a close."""
