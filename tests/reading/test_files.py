@@ -208,7 +208,7 @@ def test_openpyxl_is_imported_only_for_a_workbook(tmp_path):
         ({"encoding": "ansi-ish"}, "not an encoding"),
         ({"period": "Nov"}, "not a period"),
         ({"path": "{month}.csv"}, "together"),
-        ({"path": "s3://bucket/p.csv"}, "not a local path"),
+        ({"path": "p.csv", "query": "select 1"}, "either `path`, or `url` and `query`"),
         ({"path": "{period}.csv", "period": NOVEMBER}, "already names"),
         ({"columns": {"debit": "Dr"}}, "both"),
         ({"columns": {"debit": "Dr", "credit": "Cr", "total": "Net"}}, "either"),

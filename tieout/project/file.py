@@ -7,7 +7,7 @@ import sys
 import tomllib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Self, TypeVar
@@ -16,6 +16,7 @@ from pydantic import BaseModel, BeforeValidator, Field, ValidationError, model_v
 
 from tieout.export.layouts import ExportOptions
 from tieout.ledger.store import Ledger
+from tieout.project.addresses import VARIABLE, shown
 from tieout.project.input_table import AnswerOptions, DriverOptions, InputOptions
 from tieout.project.ledger_table import LedgerOptions
 from tieout.project.operations import Notify, PrefectOptions, Schedule
@@ -32,7 +33,7 @@ if TYPE_CHECKING:
     from tieout.reading.shape import InputShape
 
 FILE_NAME = "tieout.toml"
-VARIABLE = "TIEOUT_PROJECT"
+_NAMED_BY = "TIEOUT_PROJECT"
 
 Model = TypeVar("Model", bound=BaseModel)
 Input = Annotated[InputOptions, BeforeValidator(partial(known_keys_only, InputOptions))]
@@ -86,6 +87,10 @@ class ProjectFile(Settings):
     @model_validator(mode="after")
     def _one_kind_of_period(self) -> Self:
         fiscal, sources = self.inputs.calendar is not None, self.sources
+        if self.inputs.calendar and self.inputs.calendar.takes_period:
+            raise ValueError(
+                "inputs.calendar: it lists every period; take :period out of its query"
+            )
         if fiscal and self.year_starts:
             raise ValueError("the calendar says when the year starts; take `year_starts` out")
         periods = {"first_period": [self.first_period]}
@@ -121,6 +126,8 @@ class Project:
     """The project file's folder, from which relative paths start."""
     file: ProjectFile
     file_name: str = FILE_NAME
+    variables: tuple[str | None, ...] = field(default=(), repr=False)
+    """What the environment had, when it was loaded, for each `${NAME}` in the file."""
 
     @classmethod
     def load(cls, named: Path | str | None = None) -> Self:
@@ -134,7 +141,10 @@ class Project:
         except tomllib.TOMLDecodeError as error:
             # Quoting the line shows a curly quote or a no-break space for what it is.
             at = re.search(r"line (\d+)", str(error))
-            line = f" The line is {text.split(chr(10))[int(at[1]) - 1]!a}." if at else ""
+            quote = text.split("\n")[int(at[1]) - 1] if at else ""
+            # An address that is mistyped may have its password anywhere.
+            quote = re.sub(r"(?i)(://|password|pwd).*", r"\1…", quote)
+            line = f" The line is {quote!a}.".replace(r"\u2026", "…") if at else ""
             raise UsageError(f"{path} is not valid TOML: {error}.{line}") from None
         _load_suites(given, path)
         with importable(path.parent):
@@ -147,7 +157,7 @@ class Project:
             if stack.driver and file.drivers and stack.driver not in file.drivers:
                 fault = unknown("driver", stack.driver, file.drivers)
                 raise UsageError(f"{path}: stacks.{name}.driver: {fault}")
-        return cls(path.parent, file, path.name)
+        return cls(path.parent, file, path.name, tuple(map(os.getenv, VARIABLE.findall(text))))
 
     @property
     def path(self) -> Path:
@@ -163,7 +173,7 @@ class Project:
 
     @cached_property
     def ledger(self) -> Ledger:
-        return Ledger(self.root / self.file.ledger.path, self.file.ledger.url)
+        return Ledger(*self.file.ledger.located(self.root))
 
     @cached_property
     def calendar(self) -> Calendar:
@@ -171,14 +181,19 @@ class Project:
         if (options := self.file.inputs.calendar) is None:
             return Calendar(year_starts=self.file.year_starts or 1)
         from tieout.reading.calendar_table import read_calendar
-        from tieout.reading.on_disk import FileReader
 
-        return read_calendar(FileReader(self._shape("calendar", options), self.root))
+        return read_calendar(self._reader("calendar", options))
+
+    @property
+    def addresses(self) -> list[str]:
+        """Where the inputs are, as this environment has it, without credentials."""
+        sources = [each for own in self.file.sources.values() for each in own]
+        return [shown(each.url or each.path) for each in sources]
 
     def is_current(self, now: "Project") -> bool:
         """Whether what it has read still holds for the project as it is loaded `now`."""
-        if now.file != self.file or "calendar" not in vars(self):
-            return now.file == self.file
+        if now != self or "calendar" not in vars(self):
+            return now == self
         try:
             return now.calendar == self.calendar
         except Refused:
@@ -188,12 +203,11 @@ class Project:
     def readers(self) -> "dict[str, Reader]":
         """A reader for each input. Each lasts as long as this, and parses shared files once."""
         # `show` reads no input, and must start quickly.
-        from tieout.reading.on_disk import FileReader
         from tieout.reading.several import SeveralReaders
 
         readers: dict[str, Reader] = {}
         for key, sources in self.file.sources.items():
-            each = [FileReader(self._shape(key, options), self.root) for options in sources]
+            each = [self._reader(key, options) for options in sources]
             readers[key] = each[0] if len(each) == 1 else SeveralReaders(each)
         return readers
 
@@ -207,6 +221,22 @@ class Project:
             options = sources[0] if len(sources) == 1 else InputOptions(path=key)
             readers[key] = FrameReader(frame, self._shape(key, options), period, readers.get(key))
         return readers
+
+    def answer_reader(self, given: "str | Path | Frame") -> "Reader":
+        """The general ledger's extract: a frame, an address, or a path from the current folder."""
+        from tieout.reading.in_memory import FrameReader
+        from tieout.reading.on_disk import FileReader
+
+        key, options = "general_ledger", self.file.inputs.general_ledger
+        if not isinstance(given, str | Path):
+            return FrameReader(given, self._shape(key, options), None)
+        return FileReader(self._shape(key, options.at(str(given))), Path.cwd())
+
+    def _reader(self, key: str, options: InputOptions) -> "Reader":
+        from tieout.reading.on_disk import FileReader
+        from tieout.reading.queried import QueryReader
+
+        return (QueryReader if options.query else FileReader)(self._shape(key, options), self.root)
 
     def _shape(self, key: str, options: InputOptions) -> "InputShape":
         from tieout.reading.shape import Conventions, EntityNames, InputShape
@@ -258,7 +288,7 @@ def importable(folder: Path) -> Iterator[None]:
 
 
 def _find(named: Path | str | None) -> Path:
-    given = named or os.environ.get(VARIABLE)
+    given = named or os.environ.get(_NAMED_BY)
     start = Path(given or ".").absolute()
     # A project file may be a link, and still belongs to the folder that it is named in.
     if start.is_file():
@@ -269,7 +299,7 @@ def _find(named: Path | str | None) -> Path:
             return each / FILE_NAME
     is_file = start.suffix == ".toml" and not start.is_dir()
     lacking = f"{start.name} in {start.parent}" if is_file else f"{FILE_NAME} in {start}"
-    whose = " or above it" if not given else "" if named else f", which {VARIABLE} names"
+    whose = " or above it" if not given else "" if named else f", which {_NAMED_BY} names"
     raise UsageError(
         f"There is no {lacking}{whose}. Name the project's folder or file with --project, or "
         "start one with `tieout init DIR`."

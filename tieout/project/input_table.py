@@ -4,8 +4,10 @@ import re
 from decimal import Decimal
 from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, field_validator, model_validator
 
+from tieout.project.addresses import shown
+from tieout.project.query_text import checked_query, takes_period
 from tieout_transforms.config.options import Key, Options, Period
 
 DateOrder = Literal["DMY", "MDY", "YMD"]
@@ -25,8 +27,12 @@ class InputOptions(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
-    path: str = Field(min_length=1)
-    """A file, a folder or a glob. `{period}`, or `{year}` and `{month}`, name each file's month."""
+    path: str = Field(default="", repr=False)
+    """A file, a folder or a glob, on disk or in an object store. `{period}`, or `{year}` and
+    `{month}`, name each file's month. It may hold a credential, so show only `named`."""
+    url: str | None = Field(default=None, repr=False)
+    """In place of a path, the database that `query` is run on."""
+    query: Annotated[str, AfterValidator(checked_query)] | None = None
     sheet: str | None = None
     columns: dict[str, str | Annotated[int, Field(ge=1, le=16_384, strict=True)]] = {}
     """For each of our columns that the file calls something else, its header or its position."""
@@ -99,9 +105,7 @@ class InputOptions(BaseModel):
     @field_validator("path")
     @classmethod
     def _placeholders_name_a_month(cls, path: str) -> str:
-        if "://" in path:
-            raise ValueError(f"{path!r} is not a local path; copy or mount the files first")
-        names = set(re.findall(r"\{(period|year|month)\}", path))
+        names = set(re.findall(r"(?<!\$)\{(period|year|month)\}", path))
         if names and "period" not in names and names != {"year", "month"}:
             raise ValueError("use {year} and {month} together, or {period}")
         return path
@@ -127,7 +131,11 @@ class InputOptions(BaseModel):
 
     @model_validator(mode="after")
     def _settings_agree(self) -> Self:
-        if self.period and self.names_its_month:
+        if bool(self.url) != bool(self.query) or bool(self.path) == bool(self.query):
+            raise ValueError("give either `path`, or `url` and `query`")
+        if self.period and self.takes_period:
+            raise ValueError("the query already has :period; remove `period`")
+        if self.period and names_its_month(self.path):
             raise ValueError("the path already names each file's month; remove `period`")
         if ("debit" in self.columns) != ("credit" in self.columns):
             raise ValueError("name both `debit` and `credit` in `columns`, or neither")
@@ -143,8 +151,20 @@ class InputOptions(BaseModel):
         return self
 
     @property
-    def names_its_month(self) -> bool:
-        return "{period}" in self.path or "{month}" in self.path
+    def takes_period(self) -> bool:
+        return takes_period(self.query or "")
+
+    def named(self, key: str) -> str:
+        """For messages, without any credential. `key` is the input's, such as "pools"."""
+        return f"the query of {key}" if self.query else shown(self.path)
+
+    def at(self, path: str) -> Self:
+        """The same settings, for other files."""
+        return self.model_copy(update={"path": path, "url": None, "query": None})
+
+
+def names_its_month(path: str) -> bool:
+    return bool(re.search(r"(?<!\$)\{(period|month)\}", path))
 
 
 class DriverOptions(InputOptions):

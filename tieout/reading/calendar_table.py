@@ -35,9 +35,7 @@ def read_calendar(reader: Reader) -> Calendar:
             places[period] = at
     calendar = Calendar(dict(sorted(periods.items())))
     if not faults and all(each.adjustment for each in periods.values()):
-        faults.append(
-            f"{reader.source.path} has no ordinary period. `tieout calendar` writes some."
-        )
+        faults.append(f"{reader.where} has no ordinary period. `tieout calendar` writes some.")
     faults = faults or [f"{places[period]}: {fault}" for period, fault in _faults(calendar)]
     if faults:
         raise Refused(map(Problem, faults))

@@ -14,16 +14,17 @@ def driver_table(reader: Reader, name: str, period: str) -> Table:
     options = (
         reader.source if isinstance(reader.source, DriverOptions) else DriverOptions(path=name)
     )
-    calendar, dated = reader.calendar, reader.periods()
-    if calendar.is_fiscal:
-        # Rows from outside the calendar are of no period, and so have no age.
-        dated = list(filter(calendar.has, dated))
-    as_of = max((each for each in dated if each <= period), default=None)
+    calendar = reader.calendar
+    # Rows from outside a fiscal calendar are of no period, and so have no age.
+    counts = calendar.has if calendar.is_fiscal else bool
+    as_of = next(filter(counts, reader.periods_back(period)), None)
     # The periods since are read too, so that a later file that is spoilt is not passed over.
     since = calendar.between(as_of, period) if as_of else [period]
     table = reader.read(calendar.between(as_of, period, adjustments=True) if as_of else since)
     rows, faults = table.rows, []
     undated = keys.text(rows, "period").isna()
+    # Only a driver with no rows so far can have its first ones later.
+    dated = [as_of] if as_of else list(filter(counts, reader.periods()))
     if dated and undated.any() and not table.problems:
         faults.append(
             f"{place(rows, int(undated.argmax()))}: period is empty, and other rows of the driver "
@@ -33,13 +34,13 @@ def driver_table(reader: Reader, name: str, period: str) -> Table:
         later = f" Its first period is {dated[0]}." if dated else ""
         later += " Rows dated outside the calendar do not count." * calendar.is_fiscal
         faults.append(
-            f"The driver {name} has no rows for {period} or before, in {options.path}.{later} Add "
+            f"The driver {name} has no rows for {period} or before, in {reader.where}.{later} Add "
             "them, or correct its path under [drivers]."
         )
     elif len(since) - 1 > options.max_age:
         faults.append(
             f"The driver {name} is as of {as_of}, {len(since) - 1} periods before {period}, and "
-            f"its `max_age` is {options.max_age}. Add newer rows to {options.path}, or raise "
+            f"its `max_age` is {options.max_age}. Add newer rows to {reader.where}, or raise "
             f"`max_age` in [drivers.{name}]."
         )
     named = [each for each in table.currencies if len(each.first_rows)]

@@ -25,7 +25,7 @@ def name_entities(draft: FileRows, header: Header, layout: InputShape) -> None:
     column = f"source_{entities.dimension}"
     if column not in draft.rows:
         _refuse_unread(draft, header, layout, column)
-        written = set(re.findall(r"[^\W_]+", layout.source.path))
+        written = set(re.findall(r"[^\W_]+", layout.where))
         found = set(re.findall(r"[^\W_]+", draft.label)).intersection(entities.names) - written
         if len(found) != 1:
             return

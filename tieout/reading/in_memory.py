@@ -1,7 +1,9 @@
 """An input that is given as a frame: pandas', or any that gives an Arrow stream."""
 
-from collections.abc import Callable, Mapping, Sequence
+import heapq
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import groupby
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -35,13 +37,20 @@ class FrameReader(Reader):
         super().__init__(layout)
         self._period, self._files = period, files if "period" in layout.required else None
         self._parsed: FileRows | Problem
+        own = period if "period" in layout.required else None
+        otherwise = {"period": own} if "period" in layout.types else {}
         try:
-            self._parsed = _parsed(frame, layout, period)
+            self._parsed = frame_rows(frame, layout, layout.key, layout.given, otherwise)
         except UnreadableFile as error:
             self._parsed = Problem(str(error))
 
     def periods(self) -> list[str]:
         return sorted({*self._own_periods(), *(self._files.periods() if self._files else ())})
+
+    def periods_back(self, period: str) -> Iterator[str]:
+        own = sorted((each for each in self._own_periods() if each <= period), reverse=True)
+        others = self._files.periods_back(period) if self._files else ()
+        return (each for each, _ in groupby(heapq.merge(own, others, reverse=True)))
 
     def _own_periods(self) -> set[str]:
         return (
@@ -55,12 +64,14 @@ class FrameReader(Reader):
         # The rows themselves are kept with the posting, and there is no file to hash.
         table = replace(table, files={self._parsed.label: ""} if len(table.rows) else {})
         if self._files and (others := set(wanted) - self._own_periods() - {self._period}):
-            others = others.intersection(self._files.periods())
+            others = self._files.having(others)
             return Table.stacked([table, self._files._rows(sorted(others))]) if others else table
         return table
 
     def _missing(self, period: str) -> str | None:
-        return None if period in self.periods() else f"The {self.name} have no rows for {period}."
+        if period in self._own_periods() or (self._files and self._files.having([period])):
+            return None
+        return f"The {self.name} have no rows for {period}."
 
 
 def by_key(frames: Mapping[str, Frame]) -> dict[str, Frame]:
@@ -84,10 +95,17 @@ def as_pandas(frame: Frame, name: str) -> pd.DataFrame:
     return frame if isinstance(frame, pd.DataFrame) else _arrow_table(frame, name).to_pandas()
 
 
-def _parsed(frame: Frame, layout: InputShape, period: str | None) -> FileRows:
-    names, length, column = _columns(frame, layout.key)
-    header = layout.header(names, ["period", *layout.given])
-    columns = {name: column(at) for name, at in layout.positions(header, layout.key).items()}
+def frame_rows(
+    frame: Frame,
+    layout: InputShape,
+    label: str,
+    given: Mapping[str, str | None],
+    otherwise: Mapping[str, str | None] | None = None,
+) -> FileRows:
+    """What is `given` holds for every row, and `otherwise` for the columns that the frame lacks."""
+    names, length, column = _columns(frame, label)
+    header = layout.header(names, [*given, *(otherwise or ())])
+    columns = {name: column(at) for name, at in layout.positions(header, label).items()}
 
     def sample(cells: Column) -> Sequence[object]:
         if isinstance(cells, list):
@@ -98,10 +116,9 @@ def _parsed(frame: Frame, layout: InputShape, period: str | None) -> FileRows:
     others = {
         at: each for at, (name, each) in unread.items() if may_matter(name, sample(each), layout)
     }
-    cells = Cells(layout.key, header, np.arange(1, length + 1), columns, others)
-    undated = "period" in layout.types and "period" not in columns
-    given = {"period": period if "period" in layout.required else None} if undated else {}
-    return parsed(cells, layout, given | layout.given)
+    cells = Cells(label, header, np.arange(1, length + 1), columns, others)
+    lacking = {name: value for name, value in (otherwise or {}).items() if name not in columns}
+    return parsed(cells, layout, {**lacking, **given})
 
 
 def _columns(frame: Frame, name: str) -> tuple[list[object], int, Callable[[int], Column]]:

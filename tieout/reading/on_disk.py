@@ -1,19 +1,19 @@
-"""An input that is in files. What each holds is remembered for as long as it does not change."""
+"""An input that is in files, on disk or in a store. What each holds is kept until it changes."""
 
 import copy
 import hashlib
-import os
-import time
+import io
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from io import BufferedReader
 from pathlib import Path
+from typing import BinaryIO
 
+from tieout.project.input_table import names_its_month
 from tieout.reading.cells import UnfinishedFile, UnreadableFile
 from tieout.reading.delimited import MAX_BYTES, delimited_cells
 from tieout.reading.file_rows import FileRows
+from tieout.reading.folders import Folders, folders_of
+from tieout.reading.opening import OpenFile, changed, opened
 from tieout.reading.parquet import ParquetInput, RowGroups
 from tieout.reading.parsing import parsed
 from tieout.reading.paths import InputFile, files_of, path_for
@@ -22,21 +22,18 @@ from tieout.reading.shape import InputShape
 from tieout_transforms.inputs.tables import Table
 from tieout_transforms.problems import Problem, listed
 
-_CLOCK_TICK_NS = 2_000_000_000
-"""The coarsest file-system clock: two writes this close may leave the same timestamps."""
 _SMALL = 10_000
 """A file for one month with more rows than this is not kept once it has been read."""
-
-Stamp = tuple[int, int, int, int]
+_FEW_BYTES = 1 << 16
+"""As many as pyarrow fetches of any parquet file to find its footer."""
 
 
 @dataclass
 class _Seen:
     """What is remembered of a file for as long as it does not change."""
 
-    stamp: Stamp
+    stamp: tuple[object, ...]
     settled: bool
-    """The file was old enough when stamped that any later write changes the stamp."""
     counts: Counter[str | None]
     """The rows in each period; under None, those without one."""
     digest: str | None = None
@@ -55,10 +52,17 @@ class FileReader(Reader):
         self.root = root
         self._seen: dict[str, _Seen] = {}
 
+    def _folders(self) -> Folders:
+        """Only now are the path's variables needed."""
+        return folders_of(self.source.path, self.root)
+
+    def _files(self, periods: list[str] | None) -> list[InputFile]:
+        return files_of(self._layout, self._folders(), periods)
+
     def _rows(self, wanted: list[str]) -> Table:
-        files = files_of(self._layout, self.root, wanted)
+        files = self._files(wanted)
         problems = []
-        if not files and (wanted or not self.source.names_its_month):
+        if not files and (wanted or not names_its_month(self._folders().template)):
             problems.append(Problem(self._absence(wanted)))
         tables = [Table.empty(self._layout.delivered)]
         counts: Counter[str | None] = Counter()
@@ -79,15 +83,14 @@ class FileReader(Reader):
         return replace(table, problems=(*problems, *table.problems))
 
     def absent(self, periods: list[str]) -> str | None:
-        """A sentence, if there is no file that could hold the periods."""
-        return None if files_of(self._layout, self.root, periods) else self._absence(periods)
+        return None if self._files(periods) else self._absence(periods)
 
     def periods(self) -> list[str]:
-        counts, _ = self._survey(files_of(self._layout, self.root, None))
+        counts, _ = self._survey(self._files(None))
         return sorted(period for period, count in counts.items() if period and count)
 
     def _missing(self, period: str) -> str | None:
-        files = files_of(self._layout, self.root, [period])
+        files = self._files([period])
         if not files:
             return self._absence([period])
         counts, faults = self._survey([file for file in files if file.period in (None, period)])
@@ -98,7 +101,7 @@ class FileReader(Reader):
             return None
         if faults:
             return str(faults[0])
-        sentence = f"{path_for(self.source.path, period)} has no rows for {period}."
+        sentence = f"{path_for(self._layout.where, period)} has no rows for {period}."
         if counts[None] and (unread := self._rows([period]).problems):
             return f"{sentence} {unread[0].message}"
         if self.source.period not in (None, period):
@@ -113,12 +116,14 @@ class FileReader(Reader):
         return bool(counts) and not counts.keys() & {*wanted, None}
 
     def _absence(self, periods: list[str]) -> str:
-        paths = dict.fromkeys(path_for(self.source.path, period) for period in periods)
-        path = listed(list(paths), 3) or self.source.path
+        folders = self._folders()
+        names = list(dict.fromkeys(path_for(folders.template, period) for period in periods))
+        names = names or [folders.template]
+        path = listed(list(map(folders.label, names)), 3)
         if any(wildcard in path for wildcard in "*?"):
             state = "matches no file"
         else:
-            state = "holds no data file" if os.path.isdir(self.root / path) else "does not exist"  # noqa: PTH112
+            state = "holds no data file" if folders.is_folder(names[0]) else "does not exist"
         table = "[drivers]" if self.name == "drivers" else "[inputs]"
         return f"{path} {state}. Put the {self.name} there, or correct the path in {table}."
 
@@ -146,26 +151,28 @@ class FileReader(Reader):
         """What the file holds now. With `parse`, a text file's or workbook's rows come too."""
         if file.fault:
             raise file.fault
-        with _opened(file) as (handle, stamp):
+        with opened(file) as now:
+            if not now.size:
+                raise UnfinishedFile(f"{file.label} is empty. Export it again.")
             seen = self._seen.get(file.label)
             if seen and parse and seen.draft is None:
                 seen = None
-            if seen and seen.settled and seen.stamp == stamp:
+            if seen and seen.settled and seen.stamp == now.stamp:
                 return seen
-            settled = time.time_ns() - max(stamp[2:]) > _CLOCK_TICK_NS
             if file.format == "parquet":
-                contents = ParquetInput(handle, file.label, self._layout, file.given).contents(
-                    file.period
-                )
-                seen = _Seen(stamp, settled, sum(contents.groups, Counter()), contents=contents)
+                parquet = ParquetInput(now.handle, file.label, self._layout, file.given)
+                contents = parquet.contents(file.period)
+                counts = sum(contents.groups, Counter())
+                seen = _Seen(now.stamp, now.settled, counts, contents=contents)
             else:
-                data = _whole(handle, stamp[1], file)
+                data = _whole(now, file)
                 digest = hashlib.sha256(data).hexdigest()
                 if seen and seen.digest == digest:
-                    seen = replace(seen, stamp=stamp, settled=settled)
+                    seen = replace(seen, stamp=now.stamp, settled=now.settled)
                 else:
                     draft = self._draft(file, data)
-                    seen = _Seen(stamp, settled, Counter(draft.counts()), digest, draft=draft)
+                    counts = Counter(draft.counts())
+                    seen = _Seen(now.stamp, now.settled, counts, digest, draft=draft)
         if seen.is_large_month:
             self._forget_large_months()
         self._seen[file.label] = seen
@@ -190,13 +197,13 @@ class FileReader(Reader):
         if seen.draft:
             table = seen.draft.table(periods)
         elif seen.contents:
-            with _opened(file) as (handle, stamp):
-                if stamp != seen.stamp:
-                    raise _changed(file)
-                if seen.digest is None:
-                    seen.digest = hashlib.file_digest(handle, "sha256").hexdigest()
+            with opened(file) as now:
+                if now.stamp != seen.stamp:
+                    raise changed(file)
+                handle, digest = _hashed(now, file, seen)
                 parquet = ParquetInput(handle, file.label, self._layout, file.given)
                 cells = parquet.cells(seen.contents, periods)
+            seen.digest = digest
             draft = parsed(cells, self._layout, file.given)
             # History asks for the same small files again in every period of a backfill.
             if seen.counts.total() <= _SMALL and seen.counts.keys() <= {*periods, None}:
@@ -207,39 +214,24 @@ class FileReader(Reader):
         return replace(table, files={file.label: seen.digest} if seen.digest else {})
 
 
-@contextmanager
-def _opened(file: InputFile) -> Iterator[tuple[BufferedReader, Stamp]]:
-    """The open file, which is refused if it is written to meanwhile."""
-    try:
-        with file.path.open("rb") as handle:
-            stamp = _stamp(handle)
-            if not stamp[1]:
-                raise UnfinishedFile(f"{file.label} is empty. Export it again.")
-            yield handle, stamp
-            if _stamp(handle) != stamp:
-                raise _changed(file)
-    except OSError as error:
+def _hashed(now: OpenFile, file: InputFile, seen: _Seen) -> tuple[BinaryIO, str]:
+    """A parquet file to read from, and its hash. One in a store is fetched whole, and so has the
+    hash of all its bytes, if that costs little more than what is needed of it."""
+    if file.place.is_local:
+        digest = seen.digest or hashlib.file_digest(now.handle, "sha256").hexdigest()  # type: ignore[arg-type]
+        return now.handle, digest
+    one_period = sum(1 for period in +seen.counts if period) <= 1
+    unneeded = seen.contents.unneeded_bytes if seen.contents and one_period else now.size
+    if now.version and unneeded > max(_FEW_BYTES, now.size // 10):
+        return now.handle, seen.digest or now.footer_digest()
+    data = now.handle.read()
+    return io.BytesIO(data), hashlib.sha256(data).hexdigest()
+
+
+def _whole(now: OpenFile, file: InputFile) -> bytes:
+    if now.size > MAX_BYTES:
         raise UnreadableFile(
-            f"{file.label} cannot be opened: {error.strerror}. Check that it is there, that you "
-            "may read it and that no program has locked it."
-        ) from None
-
-
-def _stamp(handle: BufferedReader) -> Stamp:
-    status = os.fstat(handle.fileno())
-    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
-
-
-def _changed(file: InputFile) -> UnfinishedFile:
-    return UnfinishedFile(
-        f"{file.label} changed while it was being read. Run again when it has been written."
-    )
-
-
-def _whole(handle: BufferedReader, size: int, file: InputFile) -> bytes:
-    if size > MAX_BYTES:
-        raise UnreadableFile(
-            f"{file.label} is {size:,} bytes, and the limit is {MAX_BYTES:,}. "
+            f"{file.label} is {now.size:,} bytes, and the limit is {MAX_BYTES:,}. "
             "Split it by period, or write it as parquet."
         )
-    return handle.read()
+    return now.handle.read()

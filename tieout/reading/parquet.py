@@ -26,6 +26,8 @@ class RowGroups:
     """Each row group's number of rows in each period; under None, the rows without one."""
     dates: dict[object, str | None]
     """The period of each distinct cell in the period column."""
+    unneeded_bytes: int
+    """The size of the columns that are never loaded."""
 
 
 class ParquetInput:
@@ -79,7 +81,9 @@ class ParquetInput:
     def contents(self, period: str | None) -> RowGroups:
         """`period` is the one that the file's path gives it, if any."""
         if period or "period" not in self._names:
-            return RowGroups([Counter({period: size}) for size in self._sizes], {})
+            return RowGroups(
+                [Counter({period: size}) for size in self._sizes], {}, self._unneeded()
+            )
         with self._reading():
             cells = [self._period_cells(group) for group in range(len(self._sizes))]
         distinct = list(dict.fromkeys(cell for group in cells for cell, _ in group))
@@ -91,7 +95,13 @@ class ParquetInput:
         for counts, group in zip(groups, cells, strict=True):
             for cell, count in group:
                 counts[dates[cell]] += count
-        return RowGroups(groups, dates)
+        return RowGroups(groups, dates, self._unneeded())
+
+    def _unneeded(self) -> int:
+        metadata, needed = self._file.metadata, {*self._names.values(), *self._others.values()}
+        unneeded = [i for i, each in enumerate(self._file.schema) if each.path not in needed]
+        groups = map(metadata.row_group, range(metadata.num_row_groups))
+        return sum(group.column(i).total_compressed_size for group in groups for i in unneeded)
 
     def _period_cells(self, group: int) -> list[tuple[object, int]]:
         """A row group's distinct period cells, with the number of rows of each."""

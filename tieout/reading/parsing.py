@@ -191,8 +191,12 @@ def _add_given(draft: FileRows, given: Mapping[str, str | None], layout: InputSh
                 "Check that it is the right file; one with several months needs a path without "
                 "{period}, and no period setting."
             )
+            source = "query" if layout.source.query else "file"
+            remedy = "Select only that period's rows." if layout.source.query else remedy
             for position in np.flatnonzero(stated.notna() & (stated != value)).tolist():
-                text = f"period is {stated.iloc[position]}, but the file is for {value}. {remedy}"
+                text = (
+                    f"period is {stated.iloc[position]}, but the {source} is for {value}. {remedy}"
+                )
                 draft.refuse(position, "other month", text, name)
         if name == "pool" and name in draft.rows and layout.source.pool:
             stated = draft.rows[name]

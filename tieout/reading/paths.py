@@ -1,15 +1,16 @@
 """The files that an input's path stands for, and what their names say about their rows."""
 
-import glob
-import os
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from pathlib import Path, PurePath
+from pathlib import PurePath
 from typing import Literal
 from urllib.parse import unquote
 
+from tieout.places import Place
+from tieout.project.input_table import names_its_month
 from tieout.reading.cells import BadCell, UnfinishedFile, UnreadableFile
+from tieout.reading.folders import Folders
 from tieout.reading.months import periods_of
 from tieout.reading.shape import InputShape
 from tieout.reading.text_cells import cleaned
@@ -33,9 +34,9 @@ _OTHER_TABLES = {".xls", ".xlsb", ".ods", ".gz", ".zip"}
 
 @dataclass(frozen=True)
 class InputFile:
-    path: Path
+    place: Place
     label: str
-    """Its path from the project file."""
+    """Its path from the project file, or its address without any credential."""
     given: dict[str, str | None] = field(default_factory=dict)
     """What its path or the settings say of all its rows."""
     fault: UnreadableFile | None = None
@@ -46,7 +47,7 @@ class InputFile:
 
     @property
     def format(self) -> FileKind:
-        return _FORMATS[self.path.suffix.lower()]
+        return _FORMATS[PurePath(self.label).suffix.lower()]
 
 
 def path_for(template: str, period: str) -> str:
@@ -54,90 +55,74 @@ def path_for(template: str, period: str) -> str:
     return path.replace("{year}", period[:4]).replace("{month}", period[5:])
 
 
-def files_of(layout: InputShape, root: Path, periods: list[str] | None) -> list[InputFile]:
+def files_of(layout: InputShape, folders: Folders, periods: list[str] | None) -> list[InputFile]:
     """The input's files in name order: those that may hold `periods`, or all."""
-    source = layout.source
-    if not source.names_its_month:
-        return list(_found(source.path, source.period, layout, root))
-    fiscal = layout.calendar.periods
+    template, fiscal = folders.template, layout.calendar.periods
+    if not names_its_month(template):
+        return list(_found(template, layout.source.period, layout, folders))
     if periods is None:
-        periods = list(fiscal) or _months_named(source.path, root)
+        # One listing tells a store's files for them all.
+        months = _months_named(folders)
+        periods = list(fiscal) or months
     found = {
         (period, file.label): file
         for period in periods
         for name in (period, *(fiscal[period].names if period in fiscal else ()))
-        for file in _found(path_for(source.path, name), period, layout, root)
+        for file in _found(path_for(template, name), period, layout, folders)
     }
     return list(found.values())
 
 
-def _months_named(template: str, root: Path) -> list[str]:
+def _months_named(folders: Folders) -> list[str]:
     """Months that some path may name. One that none does simply has no files."""
-    pattern = re.sub(r"\{(period|year|month)\}", "*", template)
+    pattern = re.sub(r"\{(period|year|month)\}", "*", folders.template)
     years = {
         name[i : i + 4]
-        for name in _matches(pattern, root)
+        for name in folders.matches(pattern)
         for i in range(len(name))
         if re.fullmatch(r"(19|2\d)\d\d", name[i : i + 4])
     }
     return [f"{year}-{month:02d}" for year in sorted(years) for month in range(1, 13)]
 
 
-def _matches(pattern: str, root: Path) -> list[str]:
-    pattern = os.path.expanduser(pattern)  # noqa: PTH111 (a pattern, whose slashes must stay)
-    if os.path.exists(root / pattern):  # noqa: PTH110 (Path.exists raises on some names)
-        return [pattern]
-    # Windows writes .CSV as readily as .csv.
-    ending = re.search(r"\.[A-Za-z]+$", pattern) if re.search(r"[*?]", pattern) else None
-    stem = pattern[: ending.start()] if ending else pattern
-    suffix = "".join(f"[{c.lower()}{c.upper()}]" for c in ending[0]) if ending else ""
-    # Brackets are more often part of a folder's name than a set of characters.
-    for candidate in (stem.replace("[", "[[]"), stem):
-        # Path.glob takes no absolute pattern.
-        if names := glob.glob(candidate + suffix, root_dir=root, recursive=True):  # noqa: PTH207
-            return sorted(names)
-    return []
-
-
-def _found(pattern: str, period: str | None, layout: InputShape, root: Path) -> Iterator[InputFile]:
+def _found(
+    pattern: str, period: str | None, layout: InputShape, folders: Folders
+) -> Iterator[InputFile]:
     written = set(PurePath(pattern).parts)
     names: dict[PurePath, None] = {}
-    for match in _matches(pattern, root):
-        name = PurePath(match)
-        if (root / name).is_dir():
-            inside = glob.glob("**", root_dir=root / name, recursive=True)  # noqa: PTH207
-            names |= dict.fromkeys(name / part for part in sorted(inside))
-        else:
-            names[name] = None
+    for match in map(PurePath, folders.matches(pattern)):
+        names |= dict.fromkeys(folders.below(match) if folders.is_folder(match) else [match])
     for name in names:
-        path, label, suffix = root / name, name.as_posix(), name.suffix.lower()
+        place, label, suffix = folders.at(name), folders.label(name), name.suffix.lower()
         discovered = [part for part in name.parts if part not in written]
-        if name.name in ("_temporary", "_delta_log") and path.is_dir():
-            yield _file(path, label, period, layout, _not_plain_files(name))
+        if name.name in ("_temporary", "_delta_log") and folders.is_folder(name):
+            fault = _not_plain_files(name.name, folders.label(name.parent))
+            yield _file(place, label, period, layout, fault)
         elif any(_is_housekeeping(part) for part in discovered):
             continue
-        elif path.is_dir():
+        elif folders.is_folder(name):
             # glob passes over a folder that it may not list, and its rows would go unnoticed.
-            if not os.access(path, os.R_OK | os.X_OK):
+            if not folders.may_list(name):
                 fault = UnreadableFile(f"{label} cannot be listed. Check that you may read it.")
-                yield _file(path, f"{label}/", period, layout, fault)
-        elif discovered and name.name.startswith("part-") and _is_finished_and_empty(path):
+                yield _file(place, f"{label}/", period, layout, fault)
+        elif discovered and name.name.startswith("part-") and _is_finished_and_empty(name, folders):
             continue
         elif suffix in _FORMATS:
             # In a folder, a text file is more likely a README than a table.
             if suffix != ".txt" or pattern.lower().endswith(".txt"):
-                yield _file(path, label, period, layout, None)
+                yield _file(place, label, period, layout, None)
         elif suffix in _OTHER_TABLES or not discovered:
             fault = UnreadableFile(
                 f"{label} is not a kind of file that is read. Save it as .parquet, .csv, .tsv or "
                 ".xlsx."
             )
-            yield _file(path, label, period, layout, fault)
+            yield _file(place, label, period, layout, fault)
 
 
-def _is_finished_and_empty(part: Path) -> bool:
+def _is_finished_and_empty(part: PurePath, folders: Folders) -> bool:
     """Spark writes an empty file for a part with no rows."""
-    return part.with_name("_SUCCESS").exists() and part.is_file() and not part.stat().st_size
+    found = folders.exists(part.with_name("_SUCCESS")) and folders.info(part)
+    return bool(found and not found.size)
 
 
 def _is_housekeeping(name: str) -> bool:
@@ -145,9 +130,8 @@ def _is_housekeeping(name: str) -> bool:
     return name.startswith(("_", ".", "~$")) and "=" not in name
 
 
-def _not_plain_files(marker: PurePath) -> UnreadableFile:
-    folder = marker.parent.as_posix()
-    if marker.name == "_temporary":
+def _not_plain_files(marker: str, folder: str) -> UnreadableFile:
+    if marker == "_temporary":
         return UnfinishedFile(
             f"{folder} holds a _temporary folder, so the job that writes it has not finished. "
             "Wait for it, or run it again."
@@ -158,7 +142,7 @@ def _not_plain_files(marker: PurePath) -> UnreadableFile:
 
 
 def _file(
-    path: Path, label: str, period: str | None, layout: InputShape, fault: UnreadableFile | None
+    place: Place, label: str, period: str | None, layout: InputShape, fault: UnreadableFile | None
 ) -> InputFile:
     """A file with the values of the `column=value` folders above it."""
     pairs = dict(unquote(part).split("=", 1) for part in label.split("/")[:-1] if "=" in part)
@@ -190,4 +174,4 @@ def _file(
             fault = UnreadableFile(f"{label}: the folder's period {reason}")
     if period and "period" in layout.types:
         given["period"] = period
-    return InputFile(path, label, given, fault)
+    return InputFile(place, label, given, fault)

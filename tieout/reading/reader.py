@@ -1,7 +1,7 @@
-"""One input of a project, read period by period, from files or from a frame."""
+"""One input of a project, read period by period, from files, a query or a frame."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
 
 import pandas as pd
@@ -23,9 +23,25 @@ class Reader(ABC):
         self.name, self.source, self._layout = layout.name, layout.source, layout
         self.calendar = layout.calendar
 
+    @property
+    def where(self) -> str:
+        return self._layout.where
+
     @abstractmethod
     def periods(self) -> list[str]:
         """The periods that have rows, in order. What cannot be read is passed over."""
+
+    def having(self, periods: Collection[str]) -> set[str]:
+        """Those of `periods` that have rows."""
+        return set(self.periods()).intersection(periods)
+
+    def periods_back(self, period: str) -> Iterator[str]:
+        """The periods with rows up to `period`, latest first. Each may cost a query."""
+        return (each for each in reversed(self.periods()) if each <= period)
+
+    def absent(self, periods: list[str]) -> str | None:
+        """A sentence, if nothing has arrived that could hold the periods."""
+        return None
 
     @abstractmethod
     def _rows(self, wanted: list[str]) -> Table:

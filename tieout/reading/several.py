@@ -1,9 +1,8 @@
 """An input that comes from several sources, each with settings of its own."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
-from tieout.reading.on_disk import FileReader
 from tieout.reading.reader import Reader
 from tieout_transforms.inputs.tables import Table
 from tieout_transforms.problems import Problem
@@ -13,12 +12,15 @@ class SeveralReaders(Reader):
     """A source need not go back as far as the others, so one without files is passed over. For
     the period that is being closed, `lacking` names it."""
 
-    def __init__(self, readers: Sequence[FileReader]) -> None:
+    def __init__(self, readers: Sequence[Reader]) -> None:
         super().__init__(readers[0]._layout)
         self._readers = readers
 
     def periods(self) -> list[str]:
         return sorted({period for reader in self._readers for period in reader.periods()})
+
+    def having(self, periods: Collection[str]) -> set[str]:
+        return set[str]().union(*(reader.having(periods) for reader in self._readers))
 
     def _rows(self, wanted: list[str]) -> Table:
         there = [reader for reader in self._readers if not reader.absent(wanted)]

@@ -31,6 +31,7 @@ HEADER_ROWS = 100
 """How far down a file its header may be."""
 
 _MONEY = ("amount", "total", "debit", "credit", "min", "max")
+_WITH_SIDES = ("allocations", "actuals", "pools", "general_ledger")
 _FOR_POOLS = ("accounts", "reverse_sign", "figures")
 _INTERNAL = re.compile(
     r"(_|source_).*|name|kind|exponent|amount|total|variance|fixed|.*_(minor|micro)|"
@@ -111,7 +112,7 @@ class InputShape:
         if name == "pools" and "debit" in source.columns:
             del required["total"]
             required |= {"debit": "number", "credit": "number"}
-        elif name in ("allocations", "actuals", "pools") and "side" not in self.dimensions:
+        elif name in _WITH_SIDES and "side" not in self.dimensions:
             optional["side"] = "text"
         self.required: Columns = required
         self.types: Columns = optional | required
@@ -132,6 +133,11 @@ class InputShape:
     @property
     def reads_sides(self) -> bool:
         return "side" in self.types and "side" not in self.dimensions
+
+    @property
+    def where(self) -> str:
+        """The input's path or query, for messages."""
+        return self.source.named(self.key)
 
     @property
     def given(self) -> dict[str, str | None]:
@@ -329,7 +335,9 @@ class InputShape:
         elif not near and not all(header.names):
             setting += f", or its position, such as {header.names.index('') + 1}, if it has none"
         remedy = self.remedy(setting, "add the column")
-        if column == "period":
+        if column == "period" and self.source.query:
+            remedy += " A query for one period at a time needs :period."
+        elif column == "period":
             remedy += ' A file for one month needs {period} in its path, or period = "YYYY-MM".'
         if column == "pool" and self.source.split and self.conventions.has_settings:
             remedy += ' A file for one pool needs pool = "NAME".'

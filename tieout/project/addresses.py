@@ -1,0 +1,39 @@
+"""The paths and addresses of the project file, in which `${NAME}` is an environment variable."""
+
+import os
+import re
+from urllib.parse import quote, unquote
+
+from tieout.places import expanded, without_credentials
+from tieout_transforms.problems import UsageError
+
+VARIABLE = re.compile(r"\$\{(\w+)\}")
+# A password may hold an @, or a slash. A port that options follow is no password.
+_PASSWORD = re.compile(
+    r"([\w+]+://[^/:]*:)((?!\d+(?:[/,][^@?]*)?\?\w+=)[^@]*(?:@[^@/?]*)*)@(.*)", re.DOTALL
+)
+_AS_PASSWORD = re.compile(r"(?<=:)\$\{\w+\}(?=@)|(?<=password=)\$\{\w+\}")
+
+
+def shown(text: str) -> str:
+    """For people and postings: with the variables that are set, and without any credential."""
+    # A login goes first, while it is still plain where each of its variables ends.
+    text = _without_login(text)
+    text = _without_login(VARIABLE.sub(lambda found: os.environ.get(found[1]) or found[0], text))
+    return re.sub(r"(?s)\?\w+=.*", "", text) if "://" in text else text
+
+
+def _without_login(text: str) -> str:
+    if found := _PASSWORD.fullmatch(text):
+        text = f"{text.partition('://')[0]}://{found[3]}"
+    return without_credentials(text) if "://" in text else text
+
+
+def database_url(text: str, setting: str) -> str:
+    """With its variables, and its password escaped so that no part of it passes for the host."""
+    text = _AS_PASSWORD.sub(lambda found: quote(expanded(found[0]), safe=""), text)
+    if not (found := _PASSWORD.fullmatch(text := expanded(text))):
+        return text
+    if "@" in found[3]:
+        raise UsageError(f"{setting} can be read two ways. Write each @ but the host's as %40.")
+    return f"{found[1]}{quote(unquote(found[2]), safe='')}@{found[3]}"

@@ -1,0 +1,160 @@
+"""Where an input's files are looked for: on disk, or in an object store's bucket."""
+
+import glob
+import os
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from dataclasses import replace
+from fnmatch import fnmatchcase
+from pathlib import Path, PurePath, PurePosixPath
+
+from tieout.places import Listed, LocalPlace, Place, StorePlace, expanded, place
+
+
+class Folders(ABC):
+    """For one search. What is learnt of a store is not asked again."""
+
+    def __init__(self, template: str) -> None:
+        self.template = template
+        """The input's path among these folders, with its wildcards and `{period}`."""
+
+    @abstractmethod
+    def at(self, name: PurePath | str) -> Place: ...
+
+    @abstractmethod
+    def label(self, name: PurePath | str) -> str:
+        """As messages and postings have it."""
+
+    @abstractmethod
+    def exists(self, name: PurePath | str) -> bool: ...
+
+    @abstractmethod
+    def is_folder(self, name: PurePath | str) -> bool: ...
+
+    @abstractmethod
+    def below(self, folder: PurePath) -> list[PurePath]:
+        """Every file and folder, at any depth, in order."""
+
+    @abstractmethod
+    def _glob(self, pattern: str) -> list[str]: ...
+
+    def info(self, name: PurePath | str) -> Listed | None:
+        return self.at(name).info()
+
+    def may_list(self, folder: PurePath) -> bool:
+        """A store says so itself, when it is asked."""
+        return True
+
+    def matches(self, pattern: str) -> list[str]:
+        if self.exists(pattern):
+            return [pattern]
+        if not re.search(r"[*?[]", pattern):
+            return []
+        # Windows writes .CSV as readily as .csv.
+        ending = re.search(r"\.[A-Za-z]+$", pattern) if re.search(r"[*?]", pattern) else None
+        stem = pattern[: ending.start()] if ending else pattern
+        suffix = "".join(f"[{c.lower()}{c.upper()}]" for c in ending[0]) if ending else ""
+        # Brackets are more often part of a folder's name than a set of characters.
+        for candidate in (stem.replace("[", "[[]"), stem):
+            if names := self._glob(candidate + suffix):
+                return sorted(names)
+        return []
+
+
+def folders_of(path: str, root: Path) -> Folders:
+    where = place(path, root)
+    return _Disk(expanded(path), root) if isinstance(where, LocalPlace) else _Bucket(where)
+
+
+class _Disk(Folders):
+    def __init__(self, template: str, root: Path) -> None:
+        super().__init__(template)
+        self._root = root
+
+    def at(self, name: PurePath | str) -> Place:
+        return LocalPlace(self._root / name)
+
+    def label(self, name: PurePath | str) -> str:
+        return name if isinstance(name, str) else name.as_posix()
+
+    def exists(self, name: PurePath | str) -> bool:
+        return os.path.exists(self._root / name)  # noqa: PTH110 (Path.exists raises on some names)
+
+    def is_folder(self, name: PurePath | str) -> bool:
+        return os.path.isdir(self._root / name)  # noqa: PTH112
+
+    def below(self, folder: PurePath) -> list[PurePath]:
+        inside = glob.glob("**", root_dir=self._root / folder, recursive=True)  # noqa: PTH207
+        return [folder / part for part in sorted(inside)]
+
+    def may_list(self, folder: PurePath) -> bool:
+        return os.access(self._root / folder, os.R_OK | os.X_OK)
+
+    def matches(self, pattern: str) -> list[str]:
+        return super().matches(os.path.expanduser(pattern))  # noqa: PTH111 (its slashes must stay)
+
+    def _glob(self, pattern: str) -> list[str]:
+        # Path.glob takes no absolute pattern.
+        return glob.glob(pattern, root_dir=self._root, recursive=True)  # noqa: PTH207
+
+
+class _Bucket(Folders):
+    def __init__(self, where: StorePlace) -> None:
+        super().__init__(where.key)
+        self._top = replace(where, key="")
+        self._known: dict[PurePath, Listed | None] = {}
+        self._listed: dict[tuple[PurePath, bool], list[PurePath]] = {}
+
+    def at(self, name: PurePath | str) -> Place:
+        return self._top / "/".join(PurePath(name).parts)
+
+    def label(self, name: PurePath | str) -> str:
+        return str(self.at(name))
+
+    def exists(self, name: PurePath | str) -> bool:
+        is_pattern = re.search(r"[*?]", str(name)) and PurePosixPath(name) not in self._known
+        return not is_pattern and self.info(name) is not None
+
+    def is_folder(self, name: PurePath | str) -> bool:
+        return (found := self.info(name)) is not None and found.is_folder
+
+    def below(self, folder: PurePath) -> list[PurePath]:
+        return self._listing(folder, recursive=True)
+
+    def _glob(self, pattern: str) -> list[str]:
+        return [each.as_posix() for each in self._walk(PurePosixPath(), pattern.split("/"))]
+
+    def _walk(self, folder: PurePath, parts: list[str]) -> Iterator[PurePath]:
+        """Lists only the folders that the pattern leads through."""
+        first, *rest = parts
+        if first == "**":
+            found = [folder, *self.below(folder)]
+        elif re.search(r"[*?[]", first):
+            found = [each for each in self._listing(folder) if fnmatchcase(each.name, first)]
+        else:
+            found = [folder / first] if rest or self.exists(folder / first) else []
+        for each in found:
+            known = self._known.get(each)
+            if not rest:
+                yield each
+            elif known is None or known.is_folder:
+                yield from self._walk(each, rest)
+
+    def info(self, name: PurePath | str) -> Listed | None:
+        key = PurePosixPath(name)
+        if key not in self._known and (key.parent, False) not in self._listed:
+            self._known[key] = self.at(key).info()
+        return self._known.get(key)
+
+    def _listing(self, folder: PurePath, *, recursive: bool = False) -> list[PurePath]:
+        if (folder, recursive) not in self._listed:
+            found = {
+                PurePosixPath(str(each.place).removeprefix(f"{self._top}/")): each
+                for each in self.at(folder).listing(recursive=recursive)
+            }
+            self._known |= found.items()
+            self._listed[folder, recursive] = list(found)
+            for each in found if recursive else ():
+                self._listed.setdefault((each.parent, False), []).append(each)
+        return list(dict.fromkeys(self._listed[folder, recursive]))
