@@ -153,6 +153,8 @@ class Project:
         for name in file.warnings.blocking:
             if name not in warnings and name not in [each.name for each in ON_JOURNAL]:
                 raise UsageError(f"{path}: warnings.blocking: {unknown('warning', name, warnings)}")
+        for name in {each.warning for each in file.warnings.acknowledged}.difference(warnings):
+            raise UsageError(f"{path}: warnings.acknowledged: {unknown('warning', name, warnings)}")
         for name, stack in file.stacks.items():
             if stack.driver and file.drivers and stack.driver not in file.drivers:
                 fault = unknown("driver", stack.driver, file.drivers)

@@ -218,7 +218,7 @@ def _hashed(now: OpenFile, file: InputFile, seen: _Seen) -> tuple[BinaryIO, str]
     """A parquet file to read from, and its hash. One in a store is fetched whole, and so has the
     hash of all its bytes, if that costs little more than what is needed of it."""
     if file.place.is_local:
-        digest = seen.digest or hashlib.file_digest(now.handle, "sha256").hexdigest()  # type: ignore[arg-type]
+        digest = seen.digest or hashlib.file_digest(now.handle, "sha256").hexdigest()  # type: ignore[call-overload]
         return now.handle, digest
     one_period = sum(1 for period in +seen.counts if period) <= 1
     unneeded = seen.contents.unneeded_bytes if seen.contents and one_period else now.size

@@ -93,7 +93,7 @@ def _in_store(where: StorePlace, file: InputFile) -> Iterator[OpenFile]:
             marks = [f"{k} {v}" for k, v in stamp[1:] if k.lower() in _VERSIONS and v != "null"]
             try:
                 yield OpenFile(
-                    cast(BinaryIO, watched), handle.size(), stamp, bool(marks), ", ".join(marks)
+                    cast(BinaryIO, watched), watched.size, stamp, bool(marks), ", ".join(marks)
                 )
             finally:
                 # A parser takes any fault for damage to the file.
@@ -122,6 +122,7 @@ class _Watched(io.RawIOBase):
 
     def __init__(self, handle: Any, label: str) -> None:
         self._handle, self._label, self.was_read = handle, label, False
+        self.size: int = handle.size()
         self.fault: OSError | None = None
 
     def readable(self) -> bool:
@@ -134,7 +135,7 @@ class _Watched(io.RawIOBase):
         return int(self._handle.tell())
 
     def read(self, size: int = -1) -> bytes:
-        self.was_read, end = True, self._handle.size()
+        self.was_read, end = True, self.size
         start = self.tell()
         stop = end if size < 0 else min(start + size, end)
         first = max(min(start, stop - _LEAST_BYTES), 0)

@@ -11,6 +11,7 @@ from tieout.reading.cells import BadCell, Cells, Column, Mask, Positions, coded,
 from tieout.reading.entity_accounts import name_entities
 from tieout.reading.extract import OTHER
 from tieout.reading.file_rows import WHOLE_ROW, FileRows, categorical, rows_with
+from tieout.reading.general_ledger import of_tieout_alone
 from tieout.reading.headings import check_headings
 from tieout.reading.months import days_of, period_of
 from tieout.reading.number_columns import add_numbers
@@ -40,6 +41,8 @@ def parsed(cells: Cells, layout: InputShape, given: Mapping[str, str | None]) ->
     _refuse_units_row(draft, list(cells.columns), layout)
     _fill_down(draft, layout)
     _add_given(draft, given, layout)
+    if layout.name == "general_ledger":
+        return of_tieout_alone(draft, layout)
     add_other_columns(draft, cells, layout)
     _apply_row_settings(draft, not_periods, layout)
     apply_signs(draft, layout)
