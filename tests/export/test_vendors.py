@@ -175,6 +175,10 @@ def test_a_layout_that_names_no_journal_has_one_to_a_file(books):
         ("[export.layouts.own]\nmax_length = { Txt = 5 }" + OWN, "did you mean 'Text'?"),
         ('[export.layouts.own]\nfile_columns = ["Belg"]' + OWN, "did you mean 'Beleg'?"),
         ('[export.layouts.own]\njournal_columns = ["Text"]' + OWN, "cannot hold {ref}"),
+        ('[export.layouts.own]\nencoding = "ansii"' + OWN, "is not an encoding"),
+        ('[export.layouts.own]\nencoding = "hex"' + OWN, "is not an encoding"),
+        ('[export.layouts.own]\nencoding = "ascii"' + OWN + '"Für" = ""', "ascii has no 'ü'"),
+        ("[export.layouts.own]\nfirst_row_only = true" + OWN, "needs the journal's own headers"),
         ('[export.layouts.own]\naccounts = { 6900 = "" }' + OWN, "at least 1 character"),
     ],
 )

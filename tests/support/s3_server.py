@@ -51,12 +51,13 @@ class S3Server:
 
         request = Request(environ)
         self.requests.append(request)
-        if not (fault := self.before(request)):
+        if fault := self.before(request):
+            request.get_data()
+        else:
             with self._lock:  # moto's objects are not safe to read from two threads
                 response = Response.from_app(self._moto, environ, buffered=True)
             fault = self.after(request)
         if fault:
-            request.get_data()
             body = f"<Error><Code>{fault[1]}</Code><Message>{fault[1]}</Message></Error>"
             response = Response(body, fault[0], content_type="application/xml")
         return response(environ, start_response)

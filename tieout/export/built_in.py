@@ -29,6 +29,25 @@ VENDORS: dict[str, dict[str, Any]] = {
         "date_format": "dd-mmm-yyyy",
         "file_lines": 10_000,
     },
+    "intacct": {
+        "columns": {
+            "JOURNAL": "GJ",
+            "DATE": "{date}",
+            "DESCRIPTION": "Allocations for {period}",
+            "REFERENCE_NO": "{journal}",
+            "LINE_NO": "{line}",
+            "ACCT_NO": "{account}",
+            "LOCATION_ID": "",
+            "DEPT_ID": "",
+            "MEMO": "{ref} {description}",
+            "DEBIT": "{debit}",
+            "CREDIT": "{credit}",
+        },
+        "journal_columns": ["JOURNAL", "DATE", "DESCRIPTION", "REFERENCE_NO"],
+        "first_row_only": True,
+        "max_length": {"DESCRIPTION": 30},
+        "date_format": "mm/dd/yyyy",
+    },
     "netsuite": {
         "columns": {
             "External ID": "{journal}",

@@ -48,6 +48,8 @@ def recovered(
 def _with(today: Layout, then: Layout, columns: dict[str, str], as_then: set[str]) -> Layout:
     changes: dict[str, Any] = {"columns": columns}
     changes |= then.model_dump(include={"accounts", "entities", "formerly", "defaults"})
+    if columns.keys() != today.columns.keys():
+        changes |= then.model_dump(include={"header", "first_row_only"})
     changes["max_length"] = {h: most for h, most in today.max_length.items() if h in columns}
     for key in ("journal_columns", "file_columns"):
         now, before = getattr(today, key), getattr(then, key)
@@ -56,6 +58,8 @@ def _with(today: Layout, then: Layout, columns: dict[str, str], as_then: set[str
             for each in dict.fromkeys([*now, *before])
             if each in (before if each in as_then else now)
         ]
+    if not changes["journal_columns"]:
+        changes["first_row_only"] = False
     return Layout.model_validate(today.model_dump() | changes)
 
 
@@ -68,6 +72,7 @@ def _candidates(
     gone = [each for each in posting.dimensions if each not in dimensions]
     blank = dict.fromkeys([*dimensions, *gone], "")
     gained = {"accounts", "formerly", "defaults", "journal_columns", "file_columns", "max_length"}
+    gained |= {"header", "encoding", "first_row_only"}
     for base in bases:
         named = [each for each in added if base.headers_with(field_of(each))]
         for olds in product(*([*gone, each] for each in named)):

@@ -25,9 +25,13 @@ def content(*lines: pa.ChunkedArray) -> bytes:
     return b"".join(pc.binary_join(each, "")[0].as_buffer() for each in lists)
 
 
-def read(file: bytes, headers: list[str], delimiter: str = ",") -> dict[str, pa.Array]:
+def read(
+    file: bytes, headers: list[str], delimiter: str = ",", *, has_header: bool = True
+) -> dict[str, pa.Array]:
+    """Some columns of a file with a header, or else all of them, in order."""
     table = pyarrow.csv.read_csv(
         pa.BufferReader(file),
+        read_options=pyarrow.csv.ReadOptions(column_names=None if has_header else headers),
         parse_options=pyarrow.csv.ParseOptions(delimiter=delimiter, newlines_in_values=True),
         convert_options=pyarrow.csv.ConvertOptions(
             column_types=dict.fromkeys(headers, pa.string()), include_columns=headers

@@ -1,10 +1,12 @@
 """`[export]` in the project file."""
 
+import codecs
 import re
+from contextlib import suppress
 from datetime import date
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, StrictBool, field_validator, model_validator
+from pydantic import Field, StrictBool, ValidationError, field_validator, model_validator
 
 from tieout.export.built_in import ENTITY_COLUMNS, VENDORS
 from tieout_transforms.config.options import Options, unknown
@@ -13,7 +15,7 @@ from tieout_transforms.exact import keys
 
 GENERIC = ("csv", "parquet", "beancount")
 AMOUNTS = ("amount", "debit", "credit")
-NUMBERING = ("journal", "narration", "row")
+NUMBERING = ("journal", "narration", "row", "line")
 """The placeholders that a line gets only once it has a place in a file."""
 PLACEHOLDER = re.compile(r"\{([^{}]*)\}")
 
@@ -34,9 +36,12 @@ class Layout(Options):
     date_format: str = "yyyy-mm-dd"
     delimiter: Literal[",", ";", "\t", "|"] = ","
     decimal: Literal[".", ","] = "."
+    header: StrictBool = True
+    """Whether a file starts with a row of the headers."""
+    encoding: str = "utf-8"
     journal_lines: int | None = Field(default=None, ge=2)
     file_lines: int | None = Field(default=None, ge=3)
-    """The header counts as one."""
+    """A header counts as one."""
     digits: int | None = Field(default=None, ge=1, le=18)
     """The most before the decimal mark."""
     decimals: int | None = Field(default=None, ge=0, le=4)
@@ -44,6 +49,8 @@ class Layout(Options):
     """By header, the most characters in a cell."""
     journal_columns: list[str] = Field(default=[])
     """Headers whose cell is the same on every row of a journal."""
+    first_row_only: StrictBool = False
+    """Whether `journal_columns` are left empty on the other rows of a journal."""
     file_columns: list[str] = Field(default=[])
     """Headers whose cell is the same on every row of a file."""
     accounts: dict[str, Account] = Field(default={})
@@ -65,6 +72,17 @@ class Layout(Options):
             )
         return given
 
+    @field_validator("encoding")
+    @classmethod
+    def _names_an_encoding(cls, given: str) -> str:
+        try:
+            "a,1".encode(given, "ignore")
+        except (LookupError, ValueError):
+            raise ValueError(
+                f'{given!r} is not an encoding; use one such as "utf-8-sig", "cp1252" or "utf-16"'
+            ) from None
+        return codecs.lookup(given).name
+
     @model_validator(mode="after")
     def _can_be_tied(self) -> Self:
         for field in ("ref", "account"):
@@ -78,7 +96,7 @@ class Layout(Options):
             if header in self.headers_with(*NUMBERING):
                 raise ValueError(
                     f"{header!r} holds the account, so it cannot also hold "
-                    "{journal}, {narration} or {row}; give them another column"
+                    "{journal}, {narration}, {row} or {line}; give them another column"
                 )
         signed, debit, credit = (bool(self.headers_with(field)) for field in AMOUNTS)
         if debit != credit or not (signed or debit):
@@ -86,6 +104,8 @@ class Layout(Options):
         for key in ("max_length", "journal_columns", "file_columns"):
             for header in set(getattr(self, key)) - self.columns.keys():
                 raise ValueError(f"{key}: {unknown('column', header, self.columns)}")
+        if self.first_row_only and not self.journal_columns:
+            raise ValueError("first_row_only needs the journal's own headers in journal_columns")
         return self
 
     def headers_with(self, *fields: str) -> list[str]:
@@ -99,6 +119,18 @@ class Layout(Options):
     def shared_headers(self) -> list[str]:
         """Those that belong to the journal or the file, and not to the line."""
         return [each for each in self.columns if each in self.journal_columns + self.file_columns]
+
+    @property
+    def once_headers(self) -> list[str]:
+        """Those that are filled only on the first row of each journal."""
+        once = self.journal_columns if self.first_row_only else []
+        return [each for each in once if each not in self.file_columns]
+
+    @property
+    def opening_header(self) -> str | None:
+        """One of those that is never empty there, and so shows where a journal starts."""
+        filled = self.headers_with("journal", "narration", "date")
+        return next((each for each in self.once_headers if each in filled), None)
 
     @property
     def coding_headers(self) -> list[str]:
@@ -134,6 +166,11 @@ class Layout(Options):
     def entity(self, ours: str) -> str:
         return self.entities.get(ours, ours)
 
+    def lacks(self, text: str) -> list[str]:
+        """The characters that the encoding has not, or would write as others."""
+        code = self.encoding
+        return sorted(c for c in set(text) if c.encode(code, "ignore").decode(code, "ignore") != c)
+
     def written(self, day: date) -> str:
         parts = {
             "yyyy": f"{day.year:04d}",
@@ -167,7 +204,7 @@ class ExportOptions(Options):
                     f"{name!r} cannot name a layout; use up to 40 small letters, digits, - and _, "
                     f"and none of {', '.join(GENERIC)}"
                 )
-        return {name: _merged(VENDORS.get(name), own) for name, own in given.items()}
+        return {name: _merged(_built_in(name, own), own) for name, own in given.items()}
 
     @property
     def formats(self) -> list[str]:
@@ -182,6 +219,14 @@ class ExportOptions(Options):
             columns = layout.columns | {header: "{legal_entity}"}
             return layout.model_copy(update={"columns": columns})
         return layout
+
+
+def _built_in(name: str, own: Any) -> Any:
+    """Projects had layouts of their own called intacct before that was built in."""
+    with suppress(ValidationError):
+        if name == "intacct" and Layout.model_validate(own):
+            return None
+    return VENDORS.get(name)
 
 
 def _merged(built_in: Any, own: Any) -> Any:

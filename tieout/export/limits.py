@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from tieout.export import csv_text
 from tieout.export.layouts import Layout
 from tieout.export.outgoing import Outgoing, Unfit
 from tieout.spreadsheet_text import as_text
@@ -67,6 +68,26 @@ class Limits:
             remedy = "Map it with `accounts`" if accounts else "Shorten the column's template"
             remedy = "Map it with `entities`" if entity else remedy
             self.refuse(long, fault, f"holds {most} characters there. {remedy}")
+        self._check_characters(header, cells)
+
+    def _check_characters(self, header: str, cells: pa.Array) -> None:
+        layout = self.layout
+        if layout.encoding.startswith("utf"):
+            return
+        if lacked := layout.lacks(csv_text.content(pa.chunked_array([cells.unique()])).decode()):
+            any_of = "".join(f"\\x{{{ord(each):x}}}" for each in lacked)
+
+            def fault(row: int) -> str:
+                cell = cells[row].as_py()
+                return f"has {layout.lacks(cell)[0]!r} in {cell!r} under {header!r}"
+
+            self.refuse(
+                np.asarray(pc.match_substring_regex(cells, f"[{any_of}]")),
+                fault,
+                f"is written in {layout.encoding}, which lacks that character. Change the "
+                "column's template, map the text with `accounts` or `entities`, or change "
+                "`encoding`",
+            )
 
     def refuse(self, failing: Mask, fault: Callable[[int], str], limit: str) -> None:
         if count := int(failing.sum()):

@@ -22,7 +22,7 @@ from tieout_transforms.problems import UsageError, counted, listed
 
 Fields = dict[str, Callable[[], pa.Array]]
 
-_OF_A_LINE = (*AMOUNTS, "account", "ref", "row", "description", "pool_amount")
+_OF_A_LINE = (*AMOUNTS, "account", "ref", "row", "line", "description", "pool_amount")
 _ENTITIES = {"legal_entity": schema.ENTITY, "counterparty": schema.COUNTERPARTY}
 """The placeholders that name an entity, each with its column."""
 
@@ -78,6 +78,11 @@ class Templates:
         """Refuses a faulty template, and an allocation that lacks a dimension which one names."""
         for header, template in self.layout.columns.items():
             place = f"export.layouts.{self.name}.columns, {header!r}"
+            if lacked := self.layout.header and self.layout.lacks(header):
+                raise UsageError(
+                    f"{place}: {self.layout.encoding} has no {lacked[0]!r}; change the header or "
+                    "`encoding`"
+                )
             for name in PLACEHOLDER.findall(template):
                 if name not in self.fields:
                     raise UsageError(f"{place}: {unknown('placeholder', name, self.fields)}")

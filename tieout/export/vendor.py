@@ -39,19 +39,25 @@ class Vendor:
         files = self._filed(templates)
         if not files:
             return
-        rows = csv_text.rows(self._columns(templates, files), self.layout.delimiter)
-        start = 1
+        layout, start = self.layout, 1
+        rows = csv_text.rows(self._columns(templates, files), layout.delimiter)
         for journals in files:
             size, code = sum(map(len, journals)), journals[0].books.currency
             # A project can make up a currency, and its code must not choose a path.
             currency = f"-{code}" if re.fullmatch("[A-Z0-9]{1,12}", code) else ""
-            content = csv_text.content(rows[:1], rows[start : start + size])
+            content = csv_text.content(rows[: int(layout.header)], rows[start : start + size])
+            content = content.decode().encode(layout.encoding)
             yield f"-{next(self.file_numbers):03d}{_whose(journals)}{currency}.csv", content
             start += size
 
     def read(self, posting: Outgoing, content: bytes) -> ReadBack:
         layout = self.layout
-        columns = csv_text.read(content, list(layout.columns), layout.delimiter)
+        text = content.decode(layout.encoding).encode()
+        columns = csv_text.read(
+            text, list(layout.columns), layout.delimiter, has_header=layout.header
+        )
+        journals = _journals(layout, columns)
+        columns |= _on_every_row(layout, columns, journals)
 
         def first(*fields: str) -> pa.Array | None:
             return next((columns[header] for header in layout.headers_with(*fields)), None)
@@ -64,10 +70,9 @@ class Vendor:
 
         signed = first("amount") is not None
         net = amounts("amount") if signed else figures.net(amounts("debit"), amounts("credit"))
-        journals = first("journal", "narration")
         in_pool = self.templates(posting).has_pool_amount and layout.header_of("pool_amount")
         return ReadBack(
-            pa.repeat("", len(net)) if journals is None else journals,
+            pa.array(journals),
             first("ref"),
             net,
             {name: columns[header] for header, name in self._tied().items()},
@@ -97,11 +102,11 @@ class Vendor:
         """Each file's journals. They agree in their currency, in the file's own columns and,
         unless a column names it, in their entity."""
         layout = self.layout
-        in_file = layout.file_lines and layout.file_lines - 1
+        in_file = layout.file_lines and layout.file_lines - layout.header
         most = min(filter(None, [in_file, layout.journal_lines]), default=None)
         journals = splitting.journals(templates.posting, templates.leads(), most)
         naming = set(layout.headers_with("journal", "narration"))
-        if not naming or naming.intersection(layout.file_columns):
+        if not (naming or layout.opening_header) or naming.intersection(layout.file_columns):
             return [[each] for each in journals]  # nothing in a file could tell two apart
         cells = [templates.filled(header) for header in layout.file_columns]
         alike: dict[tuple[object, ...], list[splitting.Journal]] = {}
@@ -127,6 +132,7 @@ class Vendor:
             for each, name in zip(journals, ids, strict=True)
         ]
         rows = np.concatenate([np.arange(1, sum(map(len, file)) + 1) for file in files])
+        in_journal = np.concatenate([np.arange(1, len(each) + 1) for each in journals])
         limits = Limits(self.name, layout, posting, lines)
         units, decimals = limits.held(minor)
 
@@ -135,6 +141,7 @@ class Vendor:
             "journal": lambda: pa.array(ids).take(owner),
             "narration": lambda: pa.array(narrations).take(owner),
             "row": lambda: pa.array(rows).cast(pa.string()),
+            "line": lambda: pa.array(in_journal).cast(pa.string()),
             "amount": partial(templates.written, units, decimals),
             **{side: partial(sides.get, side) for side in sides},
         }
@@ -159,7 +166,37 @@ class Vendor:
         for header, cells in columns.items():
             if layout.columns[header] not in numbers:
                 limits.check_text(header, cells)
-        return columns
+        return columns | {
+            h: pc.if_else(in_journal == 1, columns[h], "") for h in layout.once_headers
+        }
+
+
+def _journals(layout: Layout, columns: dict[str, pa.Array]) -> Index:
+    """Each row's journal, from 0, as the general ledger will tell them apart."""
+    if layout.opening_header:
+        opens = np.asarray(pc.not_equal(columns[layout.opening_header], ""))
+        if not opens[:1].all():
+            raise pa.ArrowInvalid("its first row starts no journal")
+        return np.cumsum(opens) - 1
+    for header in layout.headers_with("journal", "narration")[:1]:
+        return np.asarray(columns[header].dictionary_encode().indices, np.int64)
+    return np.zeros(len(next(iter(columns.values()))), np.int64)
+
+
+def _on_every_row(
+    layout: Layout, columns: dict[str, pa.Array], journals: Index
+) -> dict[str, pa.Array]:
+    """The cells that are written once for each journal. Its rows must also be numbered from 1."""
+    first = np.unique(journals, return_index=True)[1][journals]
+    in_journal = np.arange(len(journals)) - first + 1
+    if (header := layout.header_of("line")) and not columns[header].equals(
+        pa.array(in_journal).cast(pa.string())
+    ):
+        raise pa.ArrowInvalid(f"{header!r} does not count each journal's rows from 1")
+    for header in layout.once_headers:
+        if pc.not_equal(columns[header].filter(in_journal > 1), "").true_count:
+            raise pa.ArrowInvalid(f"{header!r} is filled below a journal's first row")
+    return {header: columns[header].take(first) for header in layout.once_headers}
 
 
 def _whose(journals: list[splitting.Journal]) -> str:

@@ -13,7 +13,7 @@ from tieout_transforms.problems import Problem, Refused, listed
 if TYPE_CHECKING:
     from tieout.export.period import Delivered
 
-_FORMATS = "csv, parquet, beancount, dynamics365, netsuite, quickbooks, xero, or your own layout."
+_FORMATS = "csv, parquet, beancount, dynamics365, intacct, netsuite, quickbooks, xero, or your own."
 
 
 @command
