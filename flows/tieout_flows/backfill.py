@@ -1,11 +1,12 @@
 """The backfill flow: closes a range of months in order, each as a run of its own."""
 
+import logging
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, nullcontext
 from dataclasses import asdict, dataclass
 from importlib.util import find_spec
 
-from prefect import flow, get_run_logger
+from prefect import flow
 
 import tieout
 from tieout.books import Books
@@ -15,10 +16,12 @@ from tieout.close.result import CloseResult
 from tieout.close.summary import CloseSummary
 from tieout_flows.close import Prepared, tracked_close
 from tieout_flows.notify import crashes
-from tieout_flows.runtime.engine import as_run_of
-from tieout_flows.runtime.parameters import Folder, Month, Workers, check_deployed
+from tieout_flows.runtime import current_run
+from tieout_flows.runtime import parameters as form
+from tieout_flows.runtime.engine import as_run_of, refusal_as_state
+from tieout_flows.runtime.naming import ProjectName
 from tieout_flows.runtime.retries import passing_faults
-from tieout_transforms.problems import Problem, Refused, UsageError, listed
+from tieout_transforms.problems import AwaitingApproval, Problem, Refused, UsageError, listed
 
 
 @dataclass(frozen=True)
@@ -70,33 +73,34 @@ class Backfill:
     def _notifying(self, books: Books) -> AbstractContextManager[None]:
         """For faults outside a close, which gives notice of its own."""
         span = f"{self.first} to {self.last}"
-        return nullcontext() if self.preview else crashes.notifying_of_errors(str(books.root), span)
+        return nullcontext() if self.preview else crashes.notifying_of_errors(books.path, span)
 
 
 @flow(
     name="tieout-backfill",
-    flow_run_name="backfill {first} to {last}",
+    flow_run_name=current_run.named("backfill {first} to {last}"),
     persist_result=False,
     on_crashed=[crashes.on_crashed],
 )
+@refusal_as_state
 def backfill_flow(
-    project: Folder,
-    first: Month,
-    last: Month,
-    restate: bool = False,
-    reason: str = "",
-    preview: bool = False,
-    workers: Workers | None = None,
-    dask: str | None = None,
+    project: form.ProjectPath,
+    first: form.First,
+    last: form.Last,
+    restate: form.Restate = False,
+    reason: form.Reason = "",
+    preview: form.Preview = False,
+    workers: form.Workers = None,
+    dask: form.Scheduler = None,
 ) -> list[CloseSummary]:
-    """Closes every month from `first` to `last`. It goes on past a refusal, and then fails."""
-    check_deployed(project, dask)
+    """Closes every month from the first to the last. It goes on past a refusal, and then fails."""
+    form.check_deployed(project, dask)
     with crashes.notifying_of_errors(project, f"{first} to {last}"):
         backfill = Backfill(first, last, restate, reason, preview, workers, dask)
         books = tieout.open(project)
-    months = list(_logged(backfill.months(books)))
-    if problems := _refusals(months):
-        raise Refused(problems)
+    months = list(_logged(books, backfill))
+    if refusal := left_unposted(months):
+        raise refusal
     return months
 
 
@@ -106,19 +110,26 @@ def tracked_backfill(
     """A run of the backfill flow for a caller in this process, who sees `each` month as it ends."""
     return as_run_of(
         backfill_flow,
-        {"project": str(books.root), **asdict(backfill)},
-        lambda: list(map(each, _logged(backfill.months(books)))),
-        _refusals,
+        {"project": ProjectName(books.path).path, **asdict(backfill)},
+        lambda: list(map(each, _logged(books, backfill))),
+        left_unposted,
     )
 
 
-def _logged(months: Iterator[CloseSummary]) -> Iterator[CloseSummary]:
-    for month in months:
-        get_run_logger().info("%s: %s. %s", month.period, month.status, month.note)
+def left_unposted(months: Sequence[CloseSummary]) -> Refused | None:
+    refused = [month.period for month in months if month.status == "refused"]
+    waiting = [month.period for month in months if month.status == "awaiting_approval"]
+    problems = [
+        Problem(f"The backfill went on past {listed(periods)}, which {why}.")
+        for periods, why in ((refused, "it could not post"), (waiting, "must be approved first"))
+        if periods
+    ]
+    return (Refused if refused else AwaitingApproval)(problems) if problems else None
+
+
+def _logged(books: Books, backfill: Backfill) -> Iterator[CloseSummary]:
+    current_run.tag(ProjectName(books.path), backfill.first, backfill.last)
+    for month in backfill.months(books):
+        status = month.status.replace("_", " ")
+        current_run.log(logging.INFO, [f"{month.period}: {status}. {month.note}"])
         yield month
-
-
-def _refusals(months: Sequence[CloseSummary]) -> list[Problem]:
-    if refused := [month.period for month in months if month.status == "refused"]:
-        return [Problem(f"The backfill went on past {listed(refused)}, which it could not post.")]
-    return []

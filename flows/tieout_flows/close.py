@@ -1,94 +1,132 @@
-"""The close flow: one task a stage, a summary artifact, a notice, and Failed on a refusal."""
+"""The close flow: one task a stage, a log of the verdict, a summary artifact and a notice."""
 
-from collections.abc import Callable
+import logging
+from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from functools import partial
+from typing import Any
 
 from prefect import flow
 
 import tieout
 from tieout.books import Books
-from tieout.close.prepare import Close
+from tieout.close.prepare import Close, Stage
 from tieout.close.request import Request
 from tieout.close.result import CloseResult, ReportFailed
 from tieout.close.summary import CloseSummary
 from tieout.report import stale_workbooks
+from tieout_expectations.checks import Check, problems_of
 from tieout_flows.notify import crashes, notices
 from tieout_flows.notify.artifact import publish_summary
-from tieout_flows.runtime.engine import as_run_of, stage, warn
-from tieout_flows.runtime.parameters import Folder, Month, check_deployed
+from tieout_flows.runtime import current_run
+from tieout_flows.runtime import parameters as form
+from tieout_flows.runtime.engine import Stages, as_run_of, refusal_as_state
+from tieout_flows.runtime.naming import ProjectName
 from tieout_flows.runtime.retries import passing_faults
-from tieout_transforms.problems import Refused
+from tieout_transforms.problems import AwaitingApproval, Problem, Refused
 
 Prepared = Callable[[Request], Close | None]
 """Gives the first half of a close, if a worker has done it."""
+Export = Callable[[CloseResult, Stage], Sequence[str]]
+"""Sends a new posting on, and names the files."""
 
 
 @flow(
     name="tieout-close",
-    flow_run_name="close {period}",
+    flow_run_name=current_run.named("close {period}"),
     persist_result=False,
     on_crashed=[crashes.on_crashed],
 )
+@refusal_as_state
 def close_flow(
-    project: Folder,
-    period: Month,
-    restate: bool = False,
-    reason: str = "",
-    pools: tuple[str, ...] = (),
-    excepted: tuple[str, ...] = (),
-    accept: tuple[str, ...] = (),
-    book_in: Month | None = None,
-    approved: str | None = None,
-    allow_closed: bool = False,
+    project: form.ProjectPath,
+    period: form.Month,
+    restate: form.Restate = False,
+    reason: form.Reason = "",
+    pools: form.Only = (),
+    excepted: form.Excepted = (),
+    accept: form.Accept = (),
+    book_in: form.BookIn = None,
+    approved: form.Approved = None,
+    allow_closed: form.AllowClosed = False,
 ) -> CloseSummary:
-    """Closes one month of the project in the folder `project`."""
-    check_deployed(project)
+    """Closes one month, and posts it if every expectation holds."""
+    form.check_deployed(project)
     request = Request(
         period, restate, reason, pools, excepted, accept, book_in, approved, allow_closed
     )
     with crashes.notifying_of_errors(project, period):
         books = tieout.open(project)
-    result = _closed(books, request, None, shown=True)
-    summary, problems = CloseSummary.of(result), result.problems
-    del result  # Prefect keeps a failure's traceback, which must not hold the period's data
-    if problems:
-        raise Refused(problems)
-    return summary
+    result = _closed(books, request, None, None, shown=True)
+    if refusal := refusal_of(result):
+        raise refusal
+    return CloseSummary.of(result)
 
 
 def tracked_close(
-    books: Books, request: Request, prepared: Prepared | None = None, *, shown: bool = False
+    books: Books,
+    request: Request,
+    prepared: Prepared | None = None,
+    *,
+    export: Export | None = None,
+    shown: bool = False,
 ) -> CloseResult:
     """A run of the close flow for a caller in this process, who gets the whole result, and a
     refused one too. Its stages are `shown` on the terminal."""
     return as_run_of(
         close_flow,
-        {"project": str(books.root), **asdict(request)},
-        partial(_closed, books, request, prepared, shown),
-        lambda result: result.problems,
+        {"project": ProjectName(books.path).path, **asdict(request)},
+        partial(_closed, books, request, prepared, export, shown),
+        refusal_of,
     )
 
 
-def _closed(books: Books, request: Request, prepared: Prepared | None, shown: bool) -> CloseResult:
-    as_task = partial(stage, shown=shown)
+def refusal_of(result: CloseResult) -> Refused | None:
+    if result.status == "awaiting_approval":
+        return AwaitingApproval(result.verdict)
+    return Refused(result.problems) if result.problems else None
+
+
+def _closed(
+    books: Books, request: Request, prepared: Prepared | None, export: Export | None, shown: bool
+) -> CloseResult:
+    name, stage = ProjectName(books.path), Stages(_refusals_in, shown=shown)
+    current_run.tag(name, request.period)
 
     def attempt() -> CloseResult | ReportFailed:
-        close = prepared and as_task("on worker", partial(prepared, request))
+        close = prepared and stage("on worker", partial(prepared, request))
         try:
-            return books.run(request, stage=as_task, prepared=close)
+            return books.run(request, stage=stage, prepared=close)
         except ReportFailed as failure:
             return failure
 
-    with crashes.notifying_of_errors(str(books.root), request.period):
+    with crashes.notifying_of_errors(books.path, request.period):
         ended = (tries := passing_faults())(attempt)
     result = ended.result if isinstance(ended, ReportFailed) else ended
-    # A try that lost its connection may have committed, which leaves the next one "unchanged".
-    if result.status != "unchanged" or tries.statistics["attempt_number"] > 1:
-        notices.send(books.root, notices.of_result(result))
+    current_run.log(logging.WARNING, [each.message for each in result.warnings])
+    if result.status == "awaiting_approval":
+        notices.ask_once(books.project, notices.of_result(result))
+    else:
+        current_run.log(logging.ERROR if result.problems else logging.INFO, [result.verdict])
+        # A try that lost its connection may have committed, which leaves the next one "unchanged".
+        if result.status != "unchanged" or tries.statistics["attempt_number"] > 1:
+            files = export(result, stage) if export and not result.problems else ()
+            notices.send(books.path, notices.of_result(result, files))
     if isinstance(ended, ReportFailed):
         raise ended
     for words in stale_workbooks(result.report) if result.report else ():
-        warn(words)
-    publish_summary(result)
+        current_run.warn(words)
+    publish_summary(name, result)
     return result
+
+
+def _refusals_in(outcome: Any) -> Sequence[Problem]:
+    """What a stage has against posting: a gate gives its checks, with or without the book."""
+    match outcome:
+        case Close() | CloseResult():
+            return outcome.problems
+        case [Check(), *_] as checks:
+            return problems_of(checks)
+        case (_, [Check(), *_] as checks):
+            return problems_of(checks)
+    return ()

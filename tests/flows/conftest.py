@@ -4,16 +4,25 @@ import subprocess
 import threading
 import time
 from contextlib import suppress
+from datetime import UTC, datetime
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import psutil
 import pytest
+from prefect.client.orchestration import get_client
 
 from tests.support.projects import TIEOUT
+from tieout_flows.schedule.timetable import Timetable
+from tieout_flows.scheduled import run_schedule
 
 PATIENCE = 300
 SOUND = {"IT": (100, {"A": 33.3, "B": 33.3, "C": 33.3})}
 BROKEN = {"IT": (100, {"A": 90, "B": 90, "C": 90})}
+MAY, JUNE = "2025-05", "2025-06"
+RUN = datetime(2025, 7, 3, 6, tzinfo=UTC)
+LATER = datetime(2025, 7, 20, tzinfo=UTC)
+SCHEDULE = '[schedule]\ntimezone = "UTC"\ncron = "0 6 3 * *"\ncheck_every = "1s"\n'
+PATIENT = 'wait = "99999d"\n'
 
 
 def until(condition):
@@ -27,6 +36,24 @@ def until(condition):
 
 def posted(books):
     return [(entry.kind, entry.period) for entry in books.entries]
+
+
+def runs_of(books):
+    with get_client(sync_client=True) as client:
+        runs = client.read_flow_runs(sort="START_TIME_DESC", limit=50)
+    return [run for run in reversed(runs) if run.parameters.get("project") == str(books.root)]
+
+
+def follow_up(books):
+    run_schedule(str(books.root), LATER, follow_up=True)
+
+
+@pytest.fixture
+def served(books, webhook):
+    """A project whose first scheduled run is `RUN`, which closes June."""
+    books.configure(SCHEDULE + webhook.table)
+    Timetable.of(books.project).served(datetime(2025, 6, 10, tzinfo=UTC))
+    return books
 
 
 def is_gone(process):

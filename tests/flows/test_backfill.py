@@ -5,10 +5,9 @@ import weakref
 
 import pytest
 from prefect import flow
-from prefect.client.orchestration import get_client
 
 import tieout
-from tests.flows.conftest import BROKEN, SOUND, posted
+from tests.flows.conftest import BROKEN, SOUND, posted, runs_of
 from tieout.close.request import Request
 from tieout.ledger.controls import reverse
 from tieout_flows.close import tracked_close
@@ -18,12 +17,6 @@ def statuses(rows):
     return [row["status"] for row in rows]
 
 
-def runs_of(books):
-    with get_client(sync_client=True) as client:
-        runs = client.read_flow_runs(sort="START_TIME_DESC", limit=50)
-    return [run for run in reversed(runs) if run.parameters.get("project") == str(books.root)]
-
-
 def test_a_backfill_goes_on_past_a_refusal_and_then_does_what_is_left(books, prefect_server):
     books.month(BROKEN, "2026-01").month(SOUND, "2026-02")
     result = books.run("backfill", "2026-01", "2026-02", "--format", "csv")
@@ -31,9 +24,9 @@ def test_a_backfill_goes_on_past_a_refusal_and_then_does_what_is_left(books, pre
     assert (result.exit_code, statuses(rows)) == (1, ["refused", "posted"])
     assert "Pool IT" in rows[0]["note"]
     assert [(run.name, run.state_name) for run in runs_of(books)] == [
-        ("backfill 2026-01 to 2026-02", "Failed"),
-        ("close 2026-01", "Failed"),
-        ("close 2026-02", "Completed"),
+        ("project backfill 2026-01 to 2026-02", "Refused"),
+        ("project close 2026-01", "Refused"),
+        ("project close 2026-02", "Completed"),
     ]
 
     result = books.month(SOUND, "2026-01").run("backfill", "2026-01", "2026-02")

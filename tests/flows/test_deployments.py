@@ -10,13 +10,14 @@ from prefect.states import Crashed
 
 from tests.flows.conftest import SOUND
 from tests.support.projects import ScratchProject
+from tieout.project.file import Project
 from tieout_flows.backfill import backfill_flow
 from tieout_flows.close import close_flow
 from tieout_flows.notify import crashes
 from tieout_flows.runtime.parameters import DEPLOYED_PROJECT
 from tieout_flows.schedule import deployments
 from tieout_flows.schedule.timetable import Timetable
-from tieout_flows.scheduled import scheduled_flow
+from tieout_flows.scheduled import run_schedule, scheduled_flow
 from tieout_transforms.problems import UsageError
 
 pytestmark = pytest.mark.usefixtures("prefect_server")
@@ -78,3 +79,29 @@ def test_a_deployment_touches_no_other_project_and_joins_no_other_cluster(
     with pytest.raises(UsageError):
         _ = other.project
     assert loaded.exists()
+
+
+def test_two_project_files_in_one_folder_never_cross(books, webhook, monkeypatch):
+    dev, prod = books.root / "dev.toml", books.root / "prod.toml"
+    usual = books.month(SOUND, "2025-06").root / "tieout.toml"
+    for path, more in ((dev, ""), (prod, webhook.table)):
+        books.configure(f'{SCHEDULE}{more}[ledger]\npath = "{path.stem}"')
+        usual.rename(path)
+    books.configure(SCHEDULE + webhook.table)
+    projects = [Project.load(path) for path in (usual, dev, prod)]
+    assert len(set(map(deployments.name_of, projects))) == 3
+    given = [deployments.options(each, close_flow, NOW)["parameters"] for each in projects]
+    assert given == [{"project": str(path)} for path in (books.root, dev, prod)]
+
+    monkeypatch.setenv("TIEOUT_PROJECT", str(usual))
+    assert close_flow(str(dev), "2025-06").status == "posted"
+    Timetable.of(projects[2]).served(datetime(2025, 6, 10, tzinfo=UTC))
+    run_schedule(str(prod), NOW)
+    assert [len(each.ledger.history().entries) for each in projects] == [0, 1, 1]
+    assert [(each["project"], each["text"][:14]) for each in webhook.received] == [
+        (str(prod), "project-prod: ")
+    ]
+    assert [path.parent.name for path in books.root.glob("*/schedule.json")] == ["prod"]
+    monkeypatch.setenv(DEPLOYED_PROJECT, str(dev))
+    with pytest.raises(UsageError, match="This deployment runs only"):
+        close_flow(str(prod), "2025-06")

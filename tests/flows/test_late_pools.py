@@ -1,37 +1,32 @@
 """Pools that come late, are new or have changed, and the runs that follow them up."""
 
-from datetime import UTC, datetime
-
 import pandas as pd
 import pytest
 from prefect.client.orchestration import get_client
 from prefect.client.schemas.filters import FlowRunFilter
 from prefect.runner import Runner
 
-from tests.flows.conftest import BROKEN, SOUND, posted
+from tests.flows.conftest import (
+    BROKEN,
+    JUNE,
+    LATER,
+    MAY,
+    PATIENT,
+    RUN,
+    SCHEDULE,
+    SOUND,
+    follow_up,
+    posted,
+)
 from tieout.close.request import Request
 from tieout.ledger.controls import lock, reverse
 from tieout_flows.schedule import deployments
 from tieout_flows.schedule.agenda import Agenda
-from tieout_flows.schedule.timetable import Timetable
 from tieout_flows.scheduled import run_schedule, scheduled_flow
 from tieout_transforms.problems import Refused
 
-MAY, JUNE = "2025-05", "2025-06"
-RUN = datetime(2025, 7, 3, 6, tzinfo=UTC)
-LATER = datetime(2025, 7, 20, tzinfo=UTC)
 HR = {"HR": (50, {"A": 25, "B": 25})}
 MORE = {"IT": (101, SOUND["IT"][1])}
-SCHEDULE = '[schedule]\ntimezone = "UTC"\ncron = "0 6 3 * *"\ncheck_every = "1s"\n'
-PATIENT = 'wait = "99999d"\n'
-
-
-@pytest.fixture
-def served(books, webhook):
-    """A project whose first scheduled run is `RUN`, which closes June."""
-    books.configure(SCHEDULE + webhook.table)
-    Timetable.of(books.project).served(datetime(2025, 6, 10, tzinfo=UTC))
-    return books
 
 
 def standing(books, period=JUNE):
@@ -41,10 +36,6 @@ def standing(books, period=JUNE):
 
 def actions(books, period=JUNE, now=LATER):
     return [step.action for step in Agenda(books.project, RUN, now).steps(period)]
-
-
-def follow_up(books):
-    run_schedule(str(books.root), LATER, follow_up=True)
 
 
 def without(books, name, pool):

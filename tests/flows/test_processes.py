@@ -172,8 +172,8 @@ def test_serve_makes_up_downtime_reports_a_killed_run_fires_and_stops(books, sta
         def runs():
             return prefect.post("/api/flow_runs/filter", json=started).json()
 
-        states = [run["state_name"] for run in runs() if run["name"] == f"close {broken}"]
-        assert states[-2:] == ["Failed", "Completed"]
+        states = [run["state_name"] for run in runs() if run["name"].endswith(f"close {broken}")]
+        assert states[-2:] == ["Refused", "Completed"]
         made_up = next(run for run in runs() if run["deployment_id"])
         assert (made_up["auto_scheduled"], made_up["state_name"]) == (False, "Crashed")
         # A follow-up may come before the first run that Prefect planned itself.

@@ -7,47 +7,87 @@ from typing import Annotated, Any, Literal, Self, get_args
 from urllib.parse import urlsplit
 from zoneinfo import ZoneInfo
 
-from pydantic import BeforeValidator, Field, SecretStr, field_validator, model_validator
+from pydantic import (
+    BeforeValidator,
+    Field,
+    SecretStr,
+    WithJsonSchema,
+    field_validator,
+    model_validator,
+)
 
 from tieout_transforms.config.calendar import MONTHS, Calendar
 from tieout_transforms.config.options import Options, Zone, unknown
 from tieout_transforms.problems import UsageError
 
 Verdict = Literal[
-    "posted", "posted_with_warnings", "refused", "inputs_missing", "changed", "crashed"
+    "posted",
+    "posted_with_warnings",
+    "refused",
+    "awaiting_approval",
+    "inputs_missing",
+    "changed",
+    "exported",
+    "export_failed",
+    "crashed",
 ]
 
+_DURATION = r"([0-9]{1,5}) ?([smhd])"
+_TIME_OF_DAY = r"([01]?[0-9]|2[0-3]):([0-5][0-9])(:00)?"
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400}
 
 
 def _duration(given: Any) -> timedelta:
-    found = re.fullmatch(r"([0-9]{1,5}) ?([smhd])", str(given))
+    found = re.fullmatch(_DURATION, str(given))
     if not found:
         raise ValueError(f'{given!r} is not a length of time; write "90s", "10m", "12h" or "2d"')
     return timedelta(seconds=int(found[1]) * _SECONDS[found[2]])
 
 
 def _time_of_day(given: Any) -> time:
-    found = re.fullmatch(r"([01]?[0-9]|2[0-3]):([0-5][0-9])(:00)?", str(given))
+    found = re.fullmatch(_TIME_OF_DAY, str(given))
     if not found:
         raise ValueError(f'{given!r} is not a time of day; write "06:00" or "18:30"')
     return time(int(found[1]), int(found[2]))
 
 
-Duration = Annotated[timedelta, BeforeValidator(_duration)]
+def _written_as(pattern: str) -> WithJsonSchema:
+    return WithJsonSchema({"type": "string", "pattern": f"^{pattern}$"})
+
+
+Duration = Annotated[timedelta, BeforeValidator(_duration), _written_as(_DURATION)]
+TimeOfDay = Annotated[time, BeforeValidator(_time_of_day), _written_as(_TIME_OF_DAY)]
+
+
+class ScheduledExport(Options):
+    to: str
+    """A format, as for `tieout export --to`."""
+    out: str = Field(default="exports", min_length=1, repr=False)
+    """A folder, from the project's, or an object-store address."""
 
 
 class Schedule(Options):
     timezone: Zone | None = None
     cron: str | None = None
     working_day: int | None = Field(default=None, ge=1, le=23, strict=True)
-    at: Annotated[time, BeforeValidator(_time_of_day)] = time(6)
+    at: TimeOfDay = time(6)
     holidays: str | None = None
     """A country, or a part of one, as in ISO 3166: "PE", "GB-ENG"."""
     days_off: tuple[date, ...] = ()
     wait: Duration = timedelta(hours=24)
     """How long after its scheduled time a run waits for inputs."""
     check_every: Annotated[Duration, Field(gt=timedelta(0))] = timedelta(minutes=10)
+    export: tuple[ScheduledExport, ...] = ()
+    """Where each posting goes once it is made."""
+
+    @field_validator("export")
+    @classmethod
+    def _each_format_once(cls, given: tuple[ScheduledExport, ...]) -> tuple[ScheduledExport, ...]:
+        formats = [each.to for each in given]
+        for to in formats:
+            if formats.count(to) > 1:
+                raise ValueError(f"a posting goes to {to} only once; keep one `out` for it")
+        return given
 
     @model_validator(mode="after")
     def _one_rule(self) -> Self:

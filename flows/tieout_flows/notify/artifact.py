@@ -6,9 +6,10 @@ from prefect.artifacts import create_markdown_artifact
 
 from tieout.close.result import CloseResult
 from tieout_flows import pool_table
+from tieout_flows.runtime.naming import ProjectName
 
 
-def publish_summary(result: CloseResult) -> None:
+def publish_summary(project: ProjectName, result: CloseResult) -> None:
     parts = [f"## {_text(result.verdict)}"]
     if pools := pool_table.of_result(result):
         table = [list(pools[0]), *(row.values() for row in pools)]
@@ -22,8 +23,8 @@ def publish_summary(result: CloseResult) -> None:
             ]
     create_markdown_artifact(
         "\n\n".join(parts),
-        key=f"tieout-close-{result.period.lower()}",
-        description="Tie-out by pool",
+        key=re.sub(r"[^a-z0-9]+", "-", f"{project.unique}-{result.period}".lower()).strip("-"),
+        description=_text(f"{project} {result.period}: tie-out by pool"),
     )
 
 

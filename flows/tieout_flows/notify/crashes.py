@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from prefect.client.orchestration import get_client
@@ -12,7 +14,8 @@ from prefect.states import Crashed
 from tieout.project.file import Project
 from tieout_flows import terminal
 from tieout_flows.notify import notices
-from tieout_flows.runtime.parameters import own_folder
+from tieout_flows.runtime import current_run
+from tieout_flows.runtime.parameters import own_project
 from tieout_flows.schedule import timetable
 from tieout_transforms.problems import Refused, UsageError
 
@@ -21,17 +24,17 @@ _SAFE = "A posting is made whole or not at all. `tieout show` says what stands; 
 
 
 @contextmanager
-def notifying_of_errors(folder: str, period: str | None) -> Iterator[None]:
+def notifying_of_errors(project: Path | str, period: str | None) -> Iterator[None]:
     """Gives notice of an error on its way out."""
     try:
         yield
     except Refused as refusal:
         headline = f"{period or 'The run'} was refused. Nothing was posted."
         details = [problem.message for problem in refusal.problems]
-        notices.send(folder, notices.Notice(period, "refused", headline, details))
+        notices.send(project, notices.Notice(period, "refused", headline, details))
         raise
     except Exception as error:
-        notices.send(folder, _crash(period, f"{type(error).__name__}: {error}"))
+        notices.send(project, _crash(period, f"{type(error).__name__}: {error}"))
         raise
 
 
@@ -41,7 +44,7 @@ def on_crashed(flow: Any, flow_run: FlowRun, state: State[Any]) -> None:
         return  # the run that it is part of crashes too, and one notice is enough
     notice = _crash(_period_of(flow_run), state.message or "")
     terminal.say(" ".join([notice.headline, *notice.details]), "red")
-    notices.send(_folder_of(flow_run), notice)
+    notices.send(_project_of(flow_run), replace(notice, run=current_run.link(flow_run)))
     _abandon(parent_flow_run_id={"any_": [flow_run.id]})
 
 
@@ -60,8 +63,8 @@ def _abandon(**criteria: Any) -> list[FlowRun]:
     return runs
 
 
-def _folder_of(run: FlowRun) -> str:
-    return own_folder(run.parameters.get("project", ""))
+def _project_of(run: FlowRun) -> str:
+    return own_project(run.parameters.get("project", ""))
 
 
 def _period_of(run: FlowRun) -> str | None:
@@ -72,7 +75,7 @@ def _period_of(run: FlowRun) -> str | None:
         return f"{given['first']} to {given['last']}"
     with suppress(UsageError, OSError):
         if run.expected_start_time and not given.get("follow_up"):
-            calendar = timetable.Timetable.of(Project.load(_folder_of(run)))
+            calendar = timetable.Timetable.of(Project.load(_project_of(run)))
             return calendar.period(run.expected_start_time)
     return None
 

@@ -33,7 +33,7 @@ class Ahead:
         self._client, self._project = client, project
         self._waiting = deque(requests)
         self._futures: dict[str, Any] = {}
-        self._job = (str(project.root), uuid.uuid4().hex, worker.terms(project))
+        self._job = (str(project.path), uuid.uuid4().hex, worker.terms(project))
 
     def take(self, request: Request) -> Close | None:
         """The period as a worker prepared it, or None if the parent must do that itself."""

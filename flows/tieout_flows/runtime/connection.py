@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from typing import Any
-from urllib.parse import urlsplit
 
 import httpx
 from prefect.client.orchestration import get_client
@@ -13,9 +12,10 @@ from prefect.events.worker import EventsWorker
 from prefect.logging.handlers import APILogWorker
 from prefect.settings import temporary_settings
 
-from tieout.project.file import FILE_NAME, Project
+from tieout.project.file import Project
 from tieout.project.operations import is_web_address
 from tieout_flows import terminal
+from tieout_flows.runtime.current_run import without_password
 from tieout_flows.runtime.engine import quieten
 from tieout_flows.runtime.environment import loopback_unproxied, variables
 from tieout_flows.runtime.own_server import OwnServer, own_server
@@ -39,12 +39,7 @@ def named_server(project: Project) -> NamedServer | None:
             raise UsageError("PREFECT_API_URL must begin with https:// or http://, or be unset.")
         return NamedServer(url, "PREFECT_API_URL")
     url = project.file.prefect.api_url
-    return NamedServer(url, f"prefect.api_url in {FILE_NAME}") if url else None
-
-
-def without_password(url: str) -> str:
-    parts = urlsplit(url)
-    return parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()
+    return NamedServer(url, f"prefect.api_url in {project.file_name}") if url else None
 
 
 @contextmanager
@@ -68,7 +63,7 @@ def connected(
             return
         own = stack.enter_context(own_server(own_home(), port=port, full=full, meanwhile=meanwhile))
         terminal.say(f"Prefect server: Tieout's own, at {own.address}.")
-        stack.enter_context(_pointed_at(f"{own.address}/api", own.password, ""))
+        stack.enter_context(_pointed_at(f"{own.address}/api", own.password, "", has_ui=full))
         try:
             yield own
         finally:
@@ -78,7 +73,7 @@ def connected(
 
 
 @contextmanager
-def _pointed_at(url: str, password: str, key: str) -> Iterator[None]:
+def _pointed_at(url: str, password: str, key: str, *, has_ui: bool = True) -> Iterator[None]:
     """The variables are for the runs' processes, where they outrank every file of Prefect's."""
     values = {"PREFECT_API_URL": url, "PREFECT_API_AUTH_STRING": password, "PREFECT_API_KEY": key}
     # The runner's own web server would start runs for anyone.
@@ -88,6 +83,7 @@ def _pointed_at(url: str, password: str, key: str) -> Iterator[None]:
         "api.auth_string": password or None,
         "api.key": key or None,
         "runner.server.enable": False,
+        "server.ui.enabled": has_ui,
     }
     with variables(values), temporary_settings(settings):
         yield

@@ -1,53 +1,136 @@
-"""Runs stages as Prefect tasks, and keeps Prefect's logs to its UI and off the terminal."""
+"""Runs stages as Prefect tasks, and ends a task or a run that is refused in a state of that name.
+
+A refusal is handed to Prefect as a state. Raised, it would be logged with a traceback.
+"""
 
 import logging
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import nullcontext, suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext
 from functools import wraps
-from typing import Any, TypeVar
+from typing import Any, ParamSpec, TypeVar
 
-from prefect import Flow, get_run_logger, task
+from prefect import Flow, State, allow_failure, task
 from prefect.cache_policies import NO_CACHE
-from prefect.exceptions import MissingContextError
 from prefect.logging.handlers import PrefectConsoleHandler
+from prefect.states import Failed
 
 from tieout_flows import terminal
-from tieout_transforms.problems import Problem, Refused
+from tieout_flows.runtime import current_run
+from tieout_transforms.problems import AwaitingApproval, Problem, Refused, UsageError
 
 T = TypeVar("T")
+P = ParamSpec("P")
 
 
-def stage(name: str, step: Callable[[], T], *, shown: bool = True) -> T:
-    """Runs one step of a close as a task."""
-    # Prefect walks and hashes whatever a task takes or returns, so the data stays out of its sight.
-    # It also holds on to the task, which is left with neither the step nor its result.
-    steps = [step]
-    results: list[T] = []
+class AwaitingInputs(Refused):
+    """A scheduled run's inputs had not come by its deadline."""
 
-    @task(name=name, cache_policy=NO_CACHE, persist_result=False)
-    def run() -> None:
-        results.append(steps.pop()())
 
-    with terminal.progress(name) if shown else nullcontext():
-        run()
-    return results.pop()
+class Unfinished(Refused):
+    """A scheduled run went on past a close that crashed, or an export that failed."""
+
+
+_STATES = {
+    AwaitingApproval: "AwaitingApproval",
+    AwaitingInputs: "AwaitingInputs",
+    Unfinished: "Failed",
+    UsageError: "Failed",
+}
+
+
+def state_name(kind: type[Exception]) -> str:
+    return _STATES.get(kind, "Refused")
+
+
+def _stopped_by(error: Refused | UsageError) -> State[Any]:
+    # Prefect keeps the error, which must hold neither a traceback nor a result with their tables.
+    bare = type(error)(*error.args)
+    first, *more = str(error).splitlines() or [""]
+    message = f"{first} ({len(more):,} more in the log.)" if more else first
+    return Failed(name=state_name(type(error)), message=message, data=bare)
+
+
+def refusal_as_state(function: Callable[P, T]) -> Callable[P, T]:
+    """For a flow's function. Whoever calls the flow still has the refusal raised."""
+
+    @wraps(function)
+    def run(*given: P.args, **named: P.kwargs) -> Any:
+        try:
+            return function(*given, **named)
+        except (Refused, UsageError) as error:
+            current_run.log(logging.ERROR, str(error).splitlines())
+            return _stopped_by(error)
+
+    return run
+
+
+class Stages:
+    """Runs the steps of one close as tasks, each joined to the one before."""
+
+    def __init__(self, refusals: Callable[[Any], Sequence[Problem]], *, shown: bool) -> None:
+        """`refusals` finds in a step's result what it has against posting."""
+        self._refusals, self._shown = refusals, shown
+        self._before: list[Any] = []
+
+    def __call__(self, name: str, step: Callable[[], T]) -> T:
+        # Prefect walks and hashes whatever a task takes or returns, so the data stays out of its
+        # sight. It also holds on to the task, which is left with neither the step nor its result.
+        steps = [step]
+        results: list[T] = []
+        errors: list[Exception] = []
+
+        @task(name=name, task_run_name=name, cache_policy=NO_CACHE, persist_result=False)
+        def run() -> State[Any] | None:
+            try:
+                results.append(steps.pop()())
+            except (Refused, UsageError) as error:
+                errors.append(error)
+                return _stopped_by(error)
+            problems = self._refusals(results[0])
+            return _stopped_by(Refused(problems)) if problems else None
+
+        with terminal.progress(name) if self._shown else nullcontext(), _ending_unlogged(name):
+            state = run(wait_for=self._before, return_state=True)
+        self._before = [allow_failure(state)]
+        if errors:
+            raise errors.pop()
+        if not results:
+            state.result()  # raises what the step raised
+        return results.pop()
+
+
+@contextmanager
+def _ending_unlogged(name: str) -> Iterator[None]:
+    """The graph shows how each stage ended. Prefect's lines on that would bury the verdict."""
+
+    def is_wanted(record: logging.LogRecord) -> bool:
+        ending = str(record.msg).startswith(("Finished in state", "Task run failed with state"))
+        return not (ending and getattr(record, "task_name", None) == name)
+
+    logger = logging.getLogger("prefect.task_runs")
+    logger.addFilter(is_wanted)
+    try:
+        yield
+    finally:
+        logger.removeFilter(is_wanted)
 
 
 def as_run_of(
     flow: Flow[..., Any],
     parameters: Mapping[str, Any],
     work: Callable[[], T],
-    refusals: Callable[[T], Sequence[Problem]],
+    refusal: Callable[[T], Refused | None],
 ) -> T:
     """Does `work` as a run of `flow`, and gives its result, which Prefect never sees. The run
-    fails if the result has `refusals`."""
+    fails if the result comes with a `refusal`."""
     results: list[T] = []
 
+    @refusal_as_state
     @wraps(flow.fn)
     def run(*_: Any, **__: Any) -> None:
         results.append(work())
-        if problems := refusals(results[0]):
-            raise Refused(problems)
+        if error := refusal(results[0]):
+            raise error
 
     tracked = Flow(
         run,
@@ -65,14 +148,8 @@ def as_run_of(
 
 
 def quieten() -> None:
+    """Keeps Prefect's logs to its UI, and off the terminal."""
     for logger in (logging.getLogger(), *map(logging.getLogger, logging.root.manager.loggerDict)):
         for handler in logger.handlers:
             if isinstance(handler, PrefectConsoleHandler) and not terminal.debugging:
                 handler.setLevel(logging.CRITICAL)
-
-
-def warn(words: str) -> None:
-    """Says something on the terminal, and in the run's log in Prefect's UI."""
-    terminal.say(words, "yellow")
-    with suppress(MissingContextError):
-        get_run_logger().warning("%s", words)

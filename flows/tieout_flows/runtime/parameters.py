@@ -5,26 +5,54 @@ import os
 from pathlib import Path
 from typing import Annotated
 
-from pydantic import Field
+from pydantic import Field, PositiveInt
 
 from tieout_transforms.config import calendar
 from tieout_transforms.problems import UsageError
 
-Folder = Annotated[str, Field(min_length=1, description="The folder that holds tieout.toml.")]
-Month = Annotated[
+_Period = Annotated[str, Field(pattern=f"^{calendar.PATTERN}$")]
+_Pools = tuple[str, ...]
+_AS_IN = "such as 2026-11, or 2026-P11"
+
+ProjectPath = Annotated[
     str,
-    Field(pattern=f"^{calendar.PATTERN}$", description="A month, such as 2026-11, or 2026-P11."),
+    Field(min_length=1, description="The project's folder or file. Leave it as it is filled in."),
+]
+Month = Annotated[_Period, Field(description=f"The month to close, {_AS_IN}.")]
+First = Annotated[_Period, Field(description=f"The first month to close, {_AS_IN}.")]
+Last = Annotated[_Period, Field(description=f"The last month to close, {_AS_IN}.")]
+Restate = Annotated[
+    bool, Field(description="Reverse and rebook the posted pools that have changed.")
+]
+Reason = Annotated[
+    str, Field(description="Why, for the record. A restatement or an exception needs one.")
+]
+Only = Annotated[_Pools, Field(description="Close only these pools. * and ? are wildcards.")]
+Excepted = Annotated[_Pools, Field(description="Leave these pools for later.")]
+Accept = Annotated[_Pools, Field(description="Let these pools past max_adjustment once.")]
+BookIn = Annotated[_Period | None, Field(description="Date the posting in this open period.")]
+Approved = Annotated[
+    str | None, Field(description="Post only what the preview with this id showed.")
+]
+AllowClosed = Annotated[
+    bool, Field(description="With book_in: post to units that have closed by then.")
+]
+Preview = Annotated[bool, Field(description="Log what would change, and post nothing.")]
+Workers = Annotated[
+    PositiveInt | None, Field(description="Prepare months on a local Dask cluster of this many.")
+]
+Scheduler = Annotated[
+    str | None, Field(description="Prepare months on the workers of this Dask scheduler.")
 ]
 FollowUp = Annotated[
     bool, Field(description="Do only what has become due since the last run, and do not wait.")
 ]
-Workers = Annotated[int, Field(ge=1, description="Processes of a local Dask cluster.")]
 
 DEPLOYED_PROJECT = "TIEOUT_DEPLOYED_PROJECT"
-"""The variable that gives a deployment's runs their project's folder, out of parameters' reach."""
+"""The variable that gives a deployment's runs their project, out of parameters' reach."""
 
 
-def own_folder(given: str) -> str:
+def own_project(given: str) -> str:
     """The project that a run belongs to, whichever it was given."""
     return os.environ.get(DEPLOYED_PROJECT, given)
 

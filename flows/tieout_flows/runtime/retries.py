@@ -13,7 +13,7 @@ from tenacity import (
 )
 
 from tieout.ledger.databases import CatalogUnavailable
-from tieout_flows.runtime.engine import warn
+from tieout_flows.runtime.current_run import warn
 
 _DELAYS_SECONDS = (1, 5, 20)
 _PASSING = (errno.EAGAIN, errno.EBUSY, errno.EIO, errno.ESTALE, errno.EHOSTUNREACH)

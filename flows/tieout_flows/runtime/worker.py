@@ -22,19 +22,19 @@ def terms(project: Project) -> tuple[str, str]:
 
 
 def prepare(
-    folder: str, backfill: str, agreed: tuple[str, str], request: Request, posted: Posted
+    path: str, backfill: str, agreed: tuple[str, str], request: Request, posted: Posted
 ) -> Close:
     if getattr(_kept, "backfill", None) != backfill:
         try:
-            project = Project.load(folder)
+            project = Project.load(path)
         except UsageError as error:
             raise UsageError(
-                f"A Dask worker cannot load the project, which it must see at {folder}: {error}"
+                f"A Dask worker cannot load the project, which it must see at {path}: {error}"
             ) from None
         if terms(project) != agreed:
             raise UsageError(
                 f"A Dask worker has Tieout {version('tieout')} against {agreed[0]} here, or sees "
-                f"another project file in {folder}. Make both the same, and run again."
+                f"another project file at {path}. Make both the same, and run again."
             )
         _kept.project, _kept.backfill = project, backfill
     return prepare_period(_kept.project, request, posted, gate=gate())

@@ -12,6 +12,7 @@ from tieout.close.request import Request
 from tieout.ledger.standing import Standing
 from tieout.project.file import Project
 from tieout_flows.notify.notices import Notice
+from tieout_flows.schedule import exports
 from tieout_flows.schedule.arrivals import Arrivals, arrivals, missing_files
 from tieout_flows.schedule.steps import ScheduleStep
 from tieout_flows.schedule.timetable import Timetable
@@ -49,6 +50,12 @@ class Agenda:
         return self.scheduled and self.scheduled + Timetable.of(self.project).schedule.wait
 
     @property
+    def until(self) -> str:
+        """The deadline in the business's zone, if there is one."""
+        zone = Timetable.of(self.project).zone
+        return f"{self.deadline.astimezone(zone):%Y-%m-%d %H:%M %Z}" if self.deadline else ""
+
+    @property
     def is_overdue(self) -> bool:
         return self.deadline is None or self.deadline <= self.now
 
@@ -75,6 +82,13 @@ class Agenda:
             headline = f"{period} cannot be compared with its inputs. Nothing was posted."
             return [_told(period, Notice(period, "refused", headline, str(error).splitlines()))]
 
+    def exports(self) -> list[ScheduleStep]:
+        """Those that are due, whoever posted them and whether or not their month is locked."""
+        return [
+            ScheduleStep(period, export, _digest(export.out, *what))
+            for (period, export), what in exports.owed(self.project, self.now).items()
+        ]
+
     def _steps(self, standing: Standing) -> Iterator[ScheduleStep]:
         project, period = self.project, standing.period
         if standing.position.state == "reversed":
@@ -88,12 +102,22 @@ class Agenda:
         inputs = replace(read_inputs(readers, settings, period), last=last)
         found = arrivals(project, inputs, standing)
         if request := self._request(standing, found):
-            digest = _digest(request, settings.model_dump_json(), *_contents(inputs))
-            yield ScheduleStep(period, request, digest, _same_files(inputs, standing))
+            yield self._close(request, inputs, standing)
         if found.changes:
             yield _changed(period, found)
         if found.late_pools:
             yield self._lacks(standing, self._late(standing, found))
+
+    def _close(self, request: Request, inputs: Inputs, standing: Standing) -> ScheduleStep:
+        """A close is worth another try after an approval, as after new inputs or settings."""
+        settings, controls = self.project.settings, self.project.file.controls
+        history = self.project.ledger.history()
+        approvals = [each.sequence for each in history.approvals(request.period)]
+        terms = [approvals] if controls.approval else []
+        digest = _digest(request, settings.model_dump_json(), *_contents(inputs), *terms)
+        last = max((each.sequence for each in standing.postings), default=0)
+        set_aside = _same_files(inputs, standing) and max(approvals, default=0) <= last
+        return ScheduleStep(request.period, request, digest, set_aside)
 
     def _request(self, standing: Standing, found: Arrivals) -> Request | None:
         late = (*found.late_pools, *found.held_up)
@@ -122,8 +146,7 @@ class Agenda:
         return sentences
 
     def _lacks(self, standing: Standing, missing: list[str]) -> ScheduleStep:
-        period, zone = standing.period, Timetable.of(self.project).zone
-        until = f"{self.deadline.astimezone(zone):%Y-%m-%d %H:%M %Z}" if self.deadline else ""
+        period, until = standing.period, self.until
         if not self.is_overdue:
             words = f"{period} waits for its inputs until {until}. {' '.join(missing)}"
             return ScheduleStep(period, words, _digest(words))

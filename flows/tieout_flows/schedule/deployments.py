@@ -1,8 +1,5 @@
 """A project's three deployments, and the runs that `serve` adds to the scheduled ones."""
 
-import hashlib
-import os
-import re
 from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
@@ -20,9 +17,10 @@ from tieout.project.file import Project
 from tieout_flows import TELEMETRY_OFF
 from tieout_flows.backfill import backfill_flow
 from tieout_flows.close import close_flow
+from tieout_flows.runtime.naming import ProjectName
 from tieout_flows.runtime.parameters import DEPLOYED_PROJECT
 from tieout_flows.schedule.agenda import Agenda, months_due
-from tieout_flows.schedule.steps import digests, read_done
+from tieout_flows.schedule.steps import FAILED, digests, read_done
 from tieout_flows.schedule.timetable import Timetable
 from tieout_flows.scheduled import scheduled_flow
 from tieout_transforms.problems import UsageError
@@ -31,9 +29,7 @@ FLOWS: tuple[Flow[..., Any], ...] = (scheduled_flow, close_flow, backfill_flow)
 
 
 def name_of(project: Project) -> str:
-    """Two projects in folders of the same name must not replace each other's deployments."""
-    words = re.sub(r"[^\w-]+", "-", project.root.name)
-    return f"{words}-{hashlib.sha256(os.fsencode(project.root)).hexdigest()[:6]}"
+    return ProjectName(project.path).unique
 
 
 def options(project: Project, flow: Flow[..., Any], now: datetime) -> dict[str, Any]:
@@ -46,7 +42,8 @@ def options(project: Project, flow: Flow[..., Any], now: datetime) -> dict[str, 
     timed = flow is scheduled_flow
     return {
         "name": name,
-        "parameters": {"project": str(project.root)},
+        "parameters": {"project": ProjectName(project.path).path},
+        "tags": [str(ProjectName(project.path))],
         "schedule": Timetable.of(project).for_prefect(now, active) if timed else None,
         "paused": paused,
         "entrypoint_type": EntrypointType.MODULE_PATH,
@@ -69,7 +66,7 @@ def deploy_to_pool(project: Project, pool: str, now: datetime) -> None:
                 f"Prefect has no work pool {pool!r}. Make it with `prefect work-pool create`."
             ) from None
     # A worker's process imports Prefect before Tieout can switch its telemetry off.
-    variables = {"env": TELEMETRY_OFF | {DEPLOYED_PROJECT: str(project.root)}}
+    variables = {"env": TELEMETRY_OFF | {DEPLOYED_PROJECT: ProjectName(project.path).path}}
     for flow in FLOWS:
         deployment: Any = flow.to_deployment(
             **options(project, flow, now), work_pool_name=pool, job_variables=variables
@@ -95,28 +92,24 @@ def make_up(project: Project, deployment: UUID, now: datetime) -> datetime | Non
 class FollowUps:
     """Between scheduled runs, starts a run whenever an open month has something new."""
 
-    def __init__(self, folder: Path, deployment: UUID) -> None:
-        self._folder, self._deployment = folder, deployment
+    def __init__(self, path: Path, deployment: UUID) -> None:
+        self._path, self._deployment = path, deployment
         self._started_for: dict[str, str] | None = None
         """A run that crashes leaves its work undone, and must not be started at every check."""
 
     def check(self, now: datetime) -> bool:
         """Gives whether it started one."""
-        project = Project.load(self._folder)
+        project = Project.load(self._path)
         busy = _has_run(self._deployment, ["SCHEDULED", "PENDING", "RUNNING"], before_=now)
         if busy or is_paused(project):
             return False
         agenda = Agenda(project, Timetable.of(project).last_run(now), now)
-        found = digests(
-            step
-            for period in agenda.months()
-            for step in agenda.steps(period)
-            if not step.set_aside
-        )
-        if found == read_done(project.root):
+        steps = [step for period in agenda.months() for step in agenda.steps(period)]
+        found = digests(step for step in [*steps, *agenda.exports()] if not step.set_aside)
+        if found == (done := read_done(project)):
             self._started_for = None
             return False
-        if found == self._started_for:
+        if found == self._started_for and FAILED not in done.values():
             return False
         with get_client(sync_client=True) as client:
             client.create_flow_run_from_deployment(self._deployment, parameters={"follow_up": True})

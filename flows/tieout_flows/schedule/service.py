@@ -20,12 +20,14 @@ from tieout import storage
 from tieout.project.file import Project
 from tieout_flows import terminal
 from tieout_flows.notify import crashes
-from tieout_flows.runtime.connection import connected, named_server, without_password
+from tieout_flows.runtime.connection import connected, named_server
+from tieout_flows.runtime.current_run import without_password
 from tieout_flows.runtime.environment import variables
+from tieout_flows.runtime.naming import ProjectName
 from tieout_flows.runtime.own_server import OwnServer
 from tieout_flows.runtime.parameters import DEPLOYED_PROJECT
 from tieout_flows.runtime.prefect_home import PASSWORD_VARIABLE, own_home
-from tieout_flows.schedule import deployments
+from tieout_flows.schedule import deployments, exports
 from tieout_flows.schedule.timetable import Timetable
 from tieout_flows.scheduled import scheduled_flow
 from tieout_transforms.problems import UsageError
@@ -34,18 +36,20 @@ from tieout_transforms.problems import UsageError
 def serve(project: Project, port: int) -> None:
     timetable = Timetable.of(project)
     timetable.runs(datetime.now(UTC), 1)  # a slip in the schedule is told before a server starts
+    exports.check(project)
     with ExitStack() as stack:
         stack.enter_context(_alone(project))
         stop = stack.enter_context(_signalled())
         server = stack.enter_context(connected(project, port=port, full=True))
         # For the runs' processes.
         quiet = {} if terminal.debugging else {"PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": "CRITICAL"}
-        stack.enter_context(variables({DEPLOYED_PROJECT: str(project.root), **quiet}))
+        stack.enter_context(variables({DEPLOYED_PROJECT: ProjectName(project.path).path, **quiet}))
 
         # A runner each, so that a scheduled run that waits for inputs holds up none from the UI.
         scheduled, asked = (Runner(limit=1, pause_on_shutdown=False) for _ in range(2))
         now = datetime.now(UTC)
         timetable.served(now)
+        exports.left_alone(project, now)
         ids: list[Any] = [
             (scheduled if flow is scheduled_flow else asked).add_flow(
                 flow, **deployments.options(project, flow, now)
@@ -58,7 +62,7 @@ def serve(project: Project, port: int) -> None:
         if missed:
             terminal.result(f"Making up the run of {_local(missed, timetable)}.")
         terminal.say("Serving. Stop with Ctrl-C.")
-        watch = partial(_watch, project, deployments.FollowUps(project.root, ids[0]), stop)
+        watch = partial(_watch, project, deployments.FollowUps(project.path, ids[0]), stop)
         threading.Thread(target=copy_context().run, args=[watch], daemon=True).start()
         _run([scheduled, asked], server, stop)
     terminal.say("Stopped. A run that falls due from now on is made up at the next start.")
@@ -68,6 +72,7 @@ def deploy(project: Project, pool: str) -> None:
     """Leaves the running to a work pool's workers."""
     timetable, now = Timetable.of(project), datetime.now(UTC)
     timetable.runs(now, 1)
+    exports.check(project)
     if not named_server(project):
         raise UsageError(
             "--work-pool needs the pool's Prefect server. Set PREFECT_API_URL, or api_url under "
@@ -76,6 +81,7 @@ def deploy(project: Project, pool: str) -> None:
     with connected(project):
         deployments.deploy_to_pool(project, pool, now)
         timetable.served(now)
+        exports.left_alone(project, now)
         _announce(project, now, None)
 
 
@@ -107,7 +113,7 @@ def _watch(project: Project, follow_ups: deployments.FollowUps, stop: threading.
     every, told = Timetable.of(project).schedule.check_every, ""
     while not stop.is_set():
         try:
-            every = Timetable.of(Project.load(project.root)).schedule.check_every
+            every = Timetable.of(Project.load(project.path)).schedule.check_every
             follow_ups.check(datetime.now(UTC))
             told = ""
         except Exception as error:
@@ -147,7 +153,9 @@ def _alone(project: Project) -> Iterator[None]:
         try:
             stack.enter_context(storage.turn(project.ledger.folder / "serve.lock", timeout=0))
         except Timeout:
-            raise UsageError(f"{project.root} is already being served. Stop that first.") from None
+            raise UsageError(
+                f"The ledger in {project.ledger.folder} is already being served. Stop that first."
+            ) from None
         yield
 
 

@@ -9,14 +9,19 @@ from pydantic import TypeAdapter
 
 from tieout import storage
 from tieout.close.request import Request
+from tieout.project.file import Project
+from tieout.project.operations import ScheduledExport
 from tieout_flows.notify.notices import Notice
+
+FAILED = "failed"
+"""In place of the digest of an export that was tried, and is to be tried again."""
 
 
 @dataclass(frozen=True)
 class ScheduleStep:
     period: str
-    action: Request | Notice | str
-    """A close to try, a notice to give, or the words for what the month still waits for."""
+    action: Request | ScheduledExport | Notice | str
+    """A close or an export to try, a notice to give, or the words for what is still awaited."""
     digest: str
     """Of all that the step depends on. It is worth doing again only when this changes."""
     set_aside: bool = False
@@ -26,6 +31,8 @@ class ScheduleStep:
     def key(self) -> str:
         if isinstance(self.action, Notice):
             return f"{self.period} {self.action.verdict}"
+        if isinstance(self.action, ScheduledExport):
+            return f"{self.period} export {self.action.to} due"
         return f"{self.period} {'close' if isinstance(self.action, Request) else 'wait'}"
 
 
@@ -33,19 +40,19 @@ def digests(steps: Iterable[ScheduleStep]) -> dict[str, str]:
     return {step.key: step.digest for step in steps}
 
 
-def read_done(root: Path) -> dict[str, str]:
+def read_done(project: Project) -> dict[str, str]:
     """The digests of the steps that have been done and still apply. Without the record, a close
     is tried and a notice is given once more."""
     try:
-        return TypeAdapter(dict[str, str]).validate_json(_record(root).read_bytes())
+        return TypeAdapter(dict[str, str]).validate_json(_record(project).read_bytes())
     except (FileNotFoundError, ValueError):
         return {}
 
 
-def write_done(root: Path, done: dict[str, str]) -> None:
-    if done != read_done(root):
-        storage.replace(_record(root), json.dumps(done, indent=1, sort_keys=True))
+def write_done(project: Project, done: dict[str, str]) -> None:
+    if done != read_done(project):
+        storage.replace(_record(project), json.dumps(done, indent=1, sort_keys=True))
 
 
-def _record(root: Path) -> Path:
-    return root / "ledger" / "schedule-done.json"
+def _record(project: Project) -> Path:
+    return project.ledger.folder / "schedule-done.json"

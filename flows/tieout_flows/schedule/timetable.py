@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from itertools import islice, takewhile
-from pathlib import Path
 from typing import Self
 from zoneinfo import ZoneInfo
 
@@ -13,7 +12,7 @@ from croniter import croniter
 from prefect import schedules
 
 from tieout import storage
-from tieout.project.file import FILE_NAME, Project
+from tieout.project.file import Project
 from tieout.project.operations import Schedule, period_closed
 from tieout_transforms.config.calendar import Calendar, checked
 from tieout_transforms.problems import UsageError
@@ -35,7 +34,7 @@ class Served:
 class Timetable:
     schedule: Schedule
     zone: ZoneInfo
-    root: Path
+    project: Project
     calendar: Calendar
 
     @classmethod
@@ -43,11 +42,11 @@ class Timetable:
         file = project.file
         if file.schedule is None:
             raise UsageError(
-                f"{project.root / FILE_NAME} has no schedule. Add one, as in:\n[schedule]\n"
+                f"{project.path} has no schedule. Add one, as in:\n[schedule]\n"
                 'timezone = "Europe/London"\nworking_day = 3\nholidays = "GB-ENG"'
             )
         return cls(
-            file.schedule, file.schedule.zone(file.stated_timezone), project.root, project.calendar
+            file.schedule, file.schedule.zone(file.stated_timezone), project, project.calendar
         )
 
     def period(self, scheduled: datetime) -> str:
@@ -77,7 +76,7 @@ class Timetable:
                     yield run
         except ValueError:
             raise UsageError(
-                f"{self.root / FILE_NAME}: schedule.cron: {line!r} is not a cron line that ever "
+                f"{self.project.path}: schedule.cron: {line!r} is not a cron line that ever "
                 'runs. Write minute, hour, day, month and weekday: "0 6 3 * *".'
             ) from None
 
@@ -102,7 +101,7 @@ class Timetable:
 
     def served(self, now: datetime) -> Served:
         """When it was first served, which is `now` if it never has been."""
-        path = self.root / "ledger" / "schedule.json"
+        path = self.project.ledger.folder / "schedule.json"
         if not path.exists():
             first = self.period(self.runs(now, 1)[0])
             about = {"first_served": now.isoformat(), "first_month": first}

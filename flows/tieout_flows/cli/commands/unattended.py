@@ -45,14 +45,12 @@ def backfill(
     with shown(asked, len(asked.requests(books)), format) as progress:
         if preview:
             quieten()
-            progress.start()
             for month in asked.months(books):
                 progress.add(month)
         else:
             with connected(books.project, meanwhile=None if workers or dask else gate):
-                progress.start()
                 tracked_backfill(books, asked, progress.add)
-    raise typer.Exit(int(progress.has_refusals))
+    raise typer.Exit(int(progress.left_some_unposted))
 
 
 @command

@@ -1,15 +1,14 @@
 """Shows a backfill's progress, and then its table of outcomes."""
 
+import sys
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
 
-from rich import progress as bars
-
 from tieout.close.summary import CloseSummary
 from tieout_flows import terminal
-from tieout_flows.backfill import Backfill
+from tieout_flows.backfill import Backfill, left_unposted
 from tieout_flows.cli.app import Format
 from tieout_flows.cli.views import output
 
@@ -18,44 +17,23 @@ _COLUMNS = ("period", "status", "id", *_FIGURES, "note")
 
 
 class Progress:
-    """A bar on a terminal. In a log, a line for each period."""
+    """In a log, which gets no bar, a line for each period."""
 
     def __init__(self, total: int) -> None:
         self.rows: list[CloseSummary] = []
         self._total = total
-        screen = terminal.console(errors=True)
-        self._bar = bars.Progress(
-            bars.TextColumn("{task.description}"),
-            bars.BarColumn(),
-            bars.MofNCompleteColumn(),
-            bars.TimeRemainingColumn(),
-            console=screen,
-            transient=True,
-            redirect_stdout=False,
-        )
-        self._drawn = screen.is_terminal
-        self._task = self._bar.add_task("", total=total)
 
     @property
     def is_complete(self) -> bool:
         return len(self.rows) == self._total
 
     @property
-    def has_refusals(self) -> bool:
-        return any(row.status == "refused" for row in self.rows)
-
-    def start(self) -> None:
-        if self._drawn:
-            self._bar.start()
-
-    def stop(self) -> None:
-        if self._drawn:
-            self._bar.stop()
+    def left_some_unposted(self) -> bool:
+        return left_unposted(self.rows) is not None
 
     def add(self, row: CloseSummary) -> CloseSummary:
         self.rows.append(row)
-        self._bar.update(self._task, advance=1, description=f"{row.period} {row.status}")
-        if not self._drawn:
+        if not sys.stderr.isatty():
             terminal.say(f"  {row.period} {row.status:<10}{len(self.rows):>4} of {self._total}")
         return row
 
@@ -67,15 +45,14 @@ def shown(backfill: Backfill, total: int, format: Format) -> Iterator[Progress]:
     try:
         yield progress
     finally:
-        progress.stop()
         if progress.rows:
             _print(progress.rows, format)
             counts = Counter(row.status for row in progress.rows)
-            told = [f"{count} {status}" for status, count in counts.items()]
+            told = [f"{count} {status.replace('_', ' ')}" for status, count in counts.items()]
             told += [] if progress.is_complete else [f"{total - len(progress.rows)} not done"]
             nothing = " Nothing was posted." if backfill.preview else ""
             say = terminal.result if format == Format.table else terminal.say
-            sound = progress.is_complete and not progress.has_refusals
+            sound = progress.is_complete and not progress.left_some_unposted
             say(
                 f"{backfill.first} to {backfill.last}: {', '.join(told)}.{nothing}",
                 "bold green" if sound else "bold red",

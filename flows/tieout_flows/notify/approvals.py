@@ -1,0 +1,31 @@
+"""Asks for an approval from a command that runs no flow."""
+
+from contextlib import nullcontext
+from pathlib import Path
+
+from tieout.project.file import Project
+from tieout_flows import terminal
+from tieout_flows.runtime.environment import loopback_unproxied, variables
+from tieout_flows.runtime.prefect_home import own_home
+from tieout_transforms.problems import UsageError
+
+
+def ask_from_command(
+    project: Project, period: str, id: str, words: str, report: Path | str | None = None
+) -> None:
+    """Gives the notice once for an id. Only a block needs a Prefect server, which keeps it."""
+    if (notify := project.file.notify) is None:
+        return
+    own_home().enter()
+
+    from tieout_flows.notify import notices
+    from tieout_flows.runtime.connection import connected
+
+    if not notices.is_unasked(project, id):
+        return
+    notice = notices.Notice(period, "awaiting_approval", words, report=report, id=id)
+    try:
+        with variables(loopback_unproxied()), connected(project) if notify.block else nullcontext():
+            notices.ask_once(project, notice)
+    except (OSError, UsageError) as error:
+        terminal.say(f"The request for approval could not be sent. {error}", "yellow")

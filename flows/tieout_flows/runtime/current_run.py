@@ -1,0 +1,82 @@
+"""What Prefect's UI shows of the flow run that is under way: its name, tags, log and state."""
+
+import logging
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from typing import Any
+from urllib.parse import urlsplit
+
+from prefect import get_run_logger
+from prefect.client.schemas.objects import FlowRun
+from prefect.context import FlowRunContext
+from prefect.exceptions import MissingContextError
+from prefect.runtime import flow_run
+from prefect.settings import get_current_settings
+from prefect.states import Running
+from prefect.utilities.urls import url_for
+
+from tieout_flows import terminal
+from tieout_flows.runtime.naming import ProjectName
+from tieout_flows.runtime.parameters import own_project
+
+_MOST_LINES = 50
+
+
+def named(words: str) -> Callable[[], str]:
+    """A flow's `flow_run_name`: the project, and `words` with the run's parameters put in."""
+
+    def name() -> str:
+        parameters = flow_run.get_parameters()
+        project = ProjectName.of(own_project(parameters["project"]))
+        return f"{project} {words.format(**parameters)}"
+
+    return name
+
+
+def tag(project: ProjectName, *periods: str, name: str | None = None) -> None:
+    # Tags given when a flow is called would go to its tasks, and cost each a call to the server.
+    if (context := FlowRunContext.get()) and (run := context.flow_run):
+        tags = list(dict.fromkeys([*run.tags, str(project), *periods]))
+        client: Any = context.client
+        client.update_flow_run(run.id, name=name and f"{project} {name}", tags=tags)
+
+
+def show_as(state: str, message: str) -> None:
+    """Gives a running run's state another name, and logs that."""
+    if (context := FlowRunContext.get()) and (run := context.flow_run):
+        client: Any = context.client
+        now = client.read_flow_run(run.id).state
+        # Somebody may have cancelled or suspended it.
+        if now.is_running() and (now.name, now.message or "") != (state, message):
+            client.set_flow_run_state(run.id, Running(name=state, message=message))
+            log(logging.INFO, [f"{state}. {message}"])
+
+
+def link(run: FlowRun | None = None) -> str | None:
+    """The page of `run`, or else of this one, if its server has a UI."""
+    if run is None and (context := FlowRunContext.get()):
+        run = context.flow_run
+    address = (
+        run and get_current_settings().server.ui.enabled and url_for("flow-run", obj_id=run.id)
+    )
+    return without_password(address) if address else None
+
+
+def without_password(url: str) -> str:
+    parts = urlsplit(url)
+    return parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()
+
+
+def log(level: int, lines: Sequence[str]) -> None:
+    with suppress(MissingContextError):
+        logger = get_run_logger()
+        for line in lines[:_MOST_LINES]:
+            logger.log(level, "%s", line)
+        if len(lines) > _MOST_LINES:
+            logger.log(level, "And %s more.", f"{len(lines) - _MOST_LINES:,}")
+
+
+def warn(words: str) -> None:
+    """Says something on the terminal, and in the run's log."""
+    terminal.say(words, "yellow")
+    log(logging.WARNING, [words])

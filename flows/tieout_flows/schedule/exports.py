@@ -1,0 +1,90 @@
+"""Which postings the schedule has yet to export, and exporting them."""
+
+import json
+from dataclasses import dataclass
+from datetime import datetime
+
+from pydantic import TypeAdapter
+
+from tieout import storage
+from tieout.books import Books
+from tieout.export.due import due_to
+from tieout.export.period import Exported, undelivered
+from tieout.export.register import ExportDetail, exports
+from tieout.places import LocalPlace, place
+from tieout.project.file import Project
+from tieout.project.operations import ScheduledExport
+from tieout_flows.runtime.current_run import warn
+from tieout_flows.schedule.timetable import Timetable
+from tieout_transforms.config.options import unknown
+from tieout_transforms.problems import Refused, UsageError
+
+
+@dataclass(frozen=True)
+class Sent:
+    files: list[str]
+    """Where each is."""
+    held: list[str]
+    """Why others did not go."""
+
+
+def check(project: Project) -> None:
+    """Raises for a slip in `export` that no run could get past."""
+    formats = project.file.export.formats
+    for each in Timetable.of(project).schedule.export:
+        if each.to not in formats:
+            fault = unknown("format", each.to, formats)
+            raise UsageError(f"{project.path}: schedule.export: {fault}")
+        place(each.out, project.root)
+
+
+def owed(project: Project, now: datetime) -> dict[tuple[str, ScheduledExport], list[str]]:
+    """By the period that it is booked in, oldest first, what each export has yet to get."""
+    left, history = left_alone(project, now), project.ledger.history()
+    found: dict[tuple[str, ScheduledExport], list[str]] = {}
+    for each in Timetable.of(project).schedule.export:
+        for due in due_to(history, each.to):
+            if set(due.postings).difference(left[each.to]):
+                found.setdefault((due.booked_in, each), []).append(due.sentence)
+        for entry in undelivered(project, history, each.to):
+            found.setdefault((entry.period, each), []).append(str(entry))
+    return dict(sorted(found.items(), key=lambda item: item[0][0]))
+
+
+def left_alone(project: Project, now: datetime) -> dict[str, list[str]]:
+    """By format, the postings from before the schedule first had it, which the general ledger may
+    have got in another way. The month being closed then is not among them, if it had gone nowhere.
+    """
+    timetable, path = Timetable.of(project), project.ledger.folder / "schedule-exports.json"
+    formats = [each.to for each in timetable.schedule.export]
+    if not (formats or path.exists()):
+        return {}
+    with storage.turn(path.with_suffix(".lock")):
+        try:
+            kept = TypeAdapter(dict[str, list[str]]).validate_json(path.read_bytes())
+        except (FileNotFoundError, ValueError):
+            kept = {}
+        if kept.keys() != set(formats):
+            history, closing = project.ledger.history(), timetable.period(now)
+            gone = {id for entry in exports(history) for id in ExportDetail.of(entry).postings}
+            earlier = [e.id for e in history.postings() if e.booked_in < closing or e.id in gone]
+            kept = {to: kept.get(to, earlier) for to in formats}
+            storage.replace(path, json.dumps(kept))
+    return kept
+
+
+def send(books: Books, period: str, export: ScheduledExport) -> Sent:
+    """The ledger lets each posting go to a format once, however often this is called."""
+    out = place(export.out, books.root)
+    try:
+        done: Exported = books.export(
+            period, export.to, out.path if isinstance(out, LocalPlace) else export.out
+        )
+    except Refused as refusal:
+        if (done := refusal.result) is None:
+            raise
+    for words in done.warnings:
+        warn(words)
+    deliveries = [*done.resumed, *filter(None, [done.new])]
+    files = [str(each.folder / file.name) for each in deliveries for file in each.files]
+    return Sent(files, [problem.message for problem in done.held])
