@@ -4,19 +4,25 @@ import re
 import sys
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from itertools import takewhile
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from rich import box
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from tieout.progress import heard_by
 from tieout_transforms.problems import Problem
+
+if TYPE_CHECKING:
+    from tieout_flows.bars import Bars
 
 debugging = False
 """Set by --debug: show tracebacks and Prefect's own logs."""
+_bars: "Bars | None" = None
+"""What a command shows on a terminal while it works."""
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _FIGURE = re.compile(r"[-+]?[0-9][0-9,.]*%?|")
@@ -30,6 +36,8 @@ def literal(words: str, style: str = "") -> Text:
 
 
 def console(*, errors: bool = False) -> Console:
+    if errors and _bars:
+        return _bars.console  # which prints above them
     stream = sys.stderr if errors else sys.stdout
     return Console(file=stream, width=None if stream.isatty() else 10_000, highlight=False)
 
@@ -88,9 +96,26 @@ def table(rows: Sequence[Mapping[str, str]]) -> None:
 
 
 @contextmanager
+def busy(name: str) -> Iterator[None]:
+    """On a terminal, a spinner until the first result is printed, and a bar for each long loop."""
+    global _bars
+    if not sys.stderr.isatty():
+        yield
+        return
+    from tieout_flows.bars import Bars
+
+    _bars = Bars(console(errors=True))
+    try:
+        with _bars.until_first_result(), _bars.spinner(name), heard_by(_bars.counted):
+            yield
+    finally:
+        _bars = None
+
+
+@contextmanager
 def progress(name: str) -> Iterator[None]:
     """Shows a stage while it runs, and how long it took."""
-    screen, started = console(errors=True), time.monotonic()
-    with screen.status(literal(name)):
+    started = time.monotonic()
+    with _bars.spinner(name) if _bars else nullcontext():
         yield
     say(f"  {name:<14}{time.monotonic() - started:5.1f} s", "dim")

@@ -9,17 +9,33 @@ from typing import Annotated, Any, TypeVar
 
 import typer
 
+import tieout
 from tieout_flows import terminal
 from tieout_transforms.config import calendar
 from tieout_transforms.problems import Refused, UsageError
 
 app = typer.Typer(
     help="Turns a model's cost allocations into journals that tie to the cent.",
-    add_completion=False,
     no_args_is_help=True,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        terminal.result(f"tieout {tieout.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _before_any_command(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    pass
 
 
 class Format(StrEnum):
@@ -45,8 +61,9 @@ Folder = Annotated[
     Path | None,
     typer.Option(
         "--project",
-        metavar="DIR",
-        help="The project. Default: the nearest at or above this folder.",
+        metavar="PATH",
+        help="The project's folder or file. Default: TIEOUT_PROJECT, or else the nearest "
+        "tieout.toml at or above this folder.",
     ),
 ]
 Formatted = Annotated[Format, typer.Option("--format", help="How to print the result.")]
@@ -69,7 +86,8 @@ def command(function: Command) -> Command:
     def guarded(*, debug: bool, **options: Any) -> None:
         terminal.debugging = debug
         try:
-            function(**options)
+            with terminal.busy(function.__name__):
+                function(**options)
         except (typer.Exit, BrokenPipeError):
             raise
         except Exception as error:

@@ -1,5 +1,7 @@
-"""`tieout explain`."""
+"""`explain` and `schema`."""
 
+import json
+import sys
 from typing import Annotated
 
 import typer
@@ -31,3 +33,11 @@ def explain(
         one_line.print_pool(found, format)
     else:
         one_line.print_line(found, format)
+
+
+@command
+def schema() -> None:
+    """Print the JSON Schema of the project file, for an editor."""
+    from tieout.project.json_schema import project_schema
+
+    sys.stdout.write(json.dumps(project_schema(), indent=2) + "\n")

@@ -1,0 +1,106 @@
+"""The project file's JSON Schema, for editors: the settings as they are written."""
+
+import ast
+import inspect
+from collections.abc import Callable
+from contextlib import suppress
+from itertools import pairwise
+from typing import Any
+
+from pydantic import BaseModel
+from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
+
+from tieout.export.layouts import Layout
+from tieout.project.file import ProjectFile
+from tieout.project.input_table import InputOptions
+from tieout_transforms.config.own_suite import Suite
+from tieout_transforms.sites import BUILT_IN
+from tieout_transforms.sites.site import Site
+
+
+def project_schema() -> JsonSchemaValue:
+    schema = ProjectFile.model_json_schema(schema_generator=_AsWritten)
+    return {"$schema": _AsWritten.schema_dialect, **schema, "title": "A Tieout project file"}
+
+
+class _AsWritten(GenerateJsonSchema):
+    """By itself pydantic describes a setting as it is kept, after its validators."""
+
+    def model_schema(self, schema: Any) -> JsonSchemaValue:
+        model = schema["cls"]
+        if model is Site:
+            return self._any_site()
+        table = super().model_schema(schema)
+        for name, words in _documented(model).items():
+            table["properties"][name].setdefault("description", words)
+        if model is Suite:  # its content comes from the file that it names
+            del table["properties"]["content"]
+            table["required"].remove("content")
+        if model is Layout:  # one that changes a built-in layout has that one's columns
+            del table["required"]
+        return {"anyOf": [{"type": "string"}, table]} if issubclass(model, InputOptions) else table
+
+    def _any_site(self) -> JsonSchemaValue:
+        own = {"required": ["site"], "properties": {"site": {"type": "string", "pattern": "[.:]"}}}
+        built_in = [
+            {"allOf": [self.generate_inner(site.__pydantic_core_schema__), _called(name)]}
+            for name, site in BUILT_IN.items()
+            if site.model_rebuild() is not False
+        ]
+        return {"type": "object", "anyOf": [*built_in, own]}
+
+    def function_before_schema(self, schema: Any) -> JsonSchemaValue:
+        kept, validator = super().function_before_schema(schema), schema["function"]["function"]
+        if kept.get("type") == "array" and _gives(validator, "a", ["a"], ("a",)):
+            return _one_or_many(kept)
+        if kept.get("type") == "object" and _gives(validator, {"a": "b"}, {"a": ("b",)}):
+            return kept | {"additionalProperties": _one_or_many(kept["additionalProperties"])}
+        return kept
+
+    def str_schema(self, schema: Any) -> JsonSchemaValue:
+        numbers = {"type": ["string", "number"]} if schema.get("coerce_numbers_to_str") else {}
+        return super().str_schema(schema) | numbers
+
+    def date_schema(self, schema: Any) -> JsonSchemaValue:
+        """JSON has no type for TOML's dates."""
+        return {"format": "date"}
+
+    def nullable_schema(self, schema: Any) -> JsonSchemaValue:
+        """TOML has no null."""
+        return self.generate_inner(schema["schema"])
+
+    def default_schema(self, schema: Any) -> JsonSchemaValue:
+        if isinstance(schema.get("default"), str | int | float):
+            return super().default_schema(schema)
+        return self.generate_inner(schema["schema"])
+
+    def field_title_should_be_set(self, schema: Any) -> bool:
+        return False
+
+
+def _called(name: str) -> JsonSchemaValue:
+    return {"required": ["site"], "properties": {"site": {"const": name}}}
+
+
+def _one_or_many(many: JsonSchemaValue) -> JsonSchemaValue:
+    return {"anyOf": [many["items"], many]}
+
+
+def _gives(validator: Callable[[Any], Any], short: Any, *long: Any) -> bool:
+    """Whether the validator spells out a short form."""
+    with suppress(ValueError):
+        return validator(short) in long
+    return False
+
+
+def _documented(model: type[BaseModel]) -> dict[str, str]:
+    """The docstring under each key. Pydantic would parse them at every start of a command."""
+    found = {}
+    for each in model.__mro__[: model.__mro__.index(BaseModel)][::-1]:
+        source: Any = ast.parse(inspect.getsource(each)).body[0]
+        for pair in pairwise(source.body):
+            match pair:
+                case ast.AnnAssign(ast.Name(name)), ast.Expr(ast.Constant(str(words))):
+                    if field := model.model_fields.get(name):
+                        found[field.alias or name] = " ".join(words.split())
+    return found
