@@ -1,3 +1,4 @@
+import random
 from decimal import Decimal
 
 import numpy as np
@@ -153,3 +154,28 @@ def test_float32_balances_are_refused(tmp_path):
 def test_a_period_that_the_extract_lacks_gives_the_pools_columns(tmp_path):
     table = extract(tmp_path / "tb.csv", period="2026-10")
     assert clean(table, "period", "pool", "total", "_source", "_row") == []
+
+
+def test_balances_are_kept_digit_for_digit(tmp_path):
+    dice = random.Random(3)
+    figures = [
+        Decimal(dice.randrange(-(10**digits), 10**digits)).scaleb(-dice.choice([0, 2, 2, 5]))
+        for digits in list(range(1, 12)) * 20
+    ]
+    for written in (figures, [*figures, Decimal("1234567890123456.78")]):
+        rows = [[NOVEMBER, f"61-{at}", f"{each:f}"] for at, each in enumerate(written)]
+        path = save(tmp_path / "tb.csv", [["period", "account", "total"], *rows])
+        table = read(path, "pools", accounts={"IT": "61*"}, figures="movement", not_totals="*")
+        assert table.source_rows["balance"].tolist() == [f"{x.normalize():f}" for x in written]
+        assert list(map(Decimal, table.accounts["balance"])) == written
+
+
+def test_debits_and_credits_are_figures_to_the_other_checks(tmp_path):
+    sides = {"debit": "Debit", "credit": "Credit"}
+    settings = {"accounts": {"IT": "*"}, "figures": "movement", "columns": sides}
+    text = "Account,Debit,Credit\nAudit for October 2026,7,\n\nRent,5,\n"
+    table = read(save(tmp_path / "tb.csv", text), "pools", period=NOVEMBER, **settings)
+    assert clean(table, "total") == [12]
+    text = "Account,Credit,Debit,Note\n6100,,1,200.50\n6200,,7,\n"
+    table = read(save(tmp_path / "tb.csv", text), "pools", period=NOVEMBER, **settings)
+    assert "may be the end of the amount before it" in refusal(table)

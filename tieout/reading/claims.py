@@ -2,22 +2,24 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from fnmatch import fnmatchcase
 from functools import cache, partial
 from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from tieout.project.input_table import InputOptions
-from tieout.reading.cells import quoted
+from tieout.reading.cells import Mask, Positions, quoted
 from tieout.reading.entity_accounts import apart
 from tieout.reading.shape import InputShape
 from tieout.reading.text_cells import cleaned
-from tieout_transforms.exact.keys import codes_of, nearly_matches
+from tieout_transforms.exact.keys import among, codes_of, nearly_matches
 from tieout_transforms.problems import listed
 
 _TOKEN = re.compile(r"\[!?\]?[^\]]*\]|.", re.DOTALL)
+_CODE_ELSEWHERE = re.compile(r"\)$|^[\d,.\s']+$")
 Owned = tuple[str | None, str]
 
 
@@ -30,44 +32,87 @@ class Claim(NamedTuple):
     fault: str | None = None
 
 
+class Claims(NamedTuple):
+    """What the patterns say of many accounts, most of which are alike."""
+
+    distinct: list[Claim]
+    codes: Positions
+    """Each account's, among those."""
+    unmatched: list[Owned]
+    """The patterns that match none of them."""
+
+    def where(self, test: Callable[[Claim], object], accounts: Positions) -> Mask:
+        """For the accounts at these positions. At −1 there is none, and so no claim."""
+        passes = np.array([bool(test(each)) for each in self.distinct], bool)
+        return np.asarray(np.append(passes[self.codes], False)[accounts])
+
+    def of(self, account: int) -> Claim:
+        return self.distinct[int(self.codes[account])]
+
+
+_Found = tuple[Claim, tuple[Owned, ...]]
+"""An account's claim, and the patterns that match it."""
+
+
 class AccountPatterns:
     """An extract's patterns, filed by the text before their first wildcard, so that an account is
     tried only on the few that it could match or nearly match."""
 
-    def __init__(self, layout: InputShape, rows: pd.DataFrame) -> None:
+    def __init__(self, layout: InputShape, columns: Collection[str]) -> None:
         source, self._entities = layout.source, layout.conventions.entities
-        self._apart = partial(apart, columns=set(rows.columns), layout=layout)
+        self._apart = partial(apart, columns=columns, layout=layout)
         owners = [
             *((cleaned(p), each) for p, each in source.accounts.items()),
             (None, source.ignore_accounts),
         ]
         self.all = [(owner, cleaned(pattern)) for owner, each in owners for pattern in each]
         """Each with its pool, or with None if it is of `ignore_accounts`."""
-        self.matched = set[Owned]()
-        """Those that have matched an account so far."""
+        self._distinct: dict[_Found, int] = {}
+        self._known: dict[str, int] = {}
+        """Each account's number in `_distinct`. One period's extract is much like the next."""
         self._by_start = defaultdict[str, list[int]](list)
         for at, (_, pattern) in enumerate(self.all):
             self._by_start[re.split(r"[*?[]", pattern.lower())[0]].append(at)
         self._lengths = set(map(len, self._by_start))
 
-    def claim_on(self, account: str, posted_to: Collection[str] = ()) -> Claim:
+    def claims_on(self, accounts: pd.Index, posted_to: Collection[str]) -> Claims:
         """`posted_to` are the accounts that the period's own journal uses."""
+        known, distinct, names = self._known, self._distinct, accounts.tolist()
+
+        def number(account: str, posted_to: Collection[str]) -> int:
+            return distinct.setdefault(self._claim_on(account, posted_to), len(distinct))
+
+        for account in names:
+            if account not in known:
+                known[account] = number(account, ())
+        numbers = np.fromiter(map(known.__getitem__, names), np.int64, len(names))
+        bare = pd.Index([self._apart(each)[0] for each in names]) if self._entities else accounts
+        for at in np.flatnonzero(among(bare, posted_to)).tolist():
+            numbers[at] = number(names[at], posted_to)
+        used, codes = np.unique(numbers, return_inverse=True)
+        found = list(map(list(distinct).__getitem__, used.tolist()))
+        matched = {pattern for _, patterns in found for pattern in patterns}
+        unmatched = [each for each in self.all if each not in matched]
+        return Claims([claim for claim, _ in found], codes, unmatched)
+
+    def _claim_on(self, account: str, posted_to: Collection[str]) -> _Found:
         matched, candidates = self.matching(account)
-        self.matched.update(matched)
         bare, entity = self._apart(account)
         claim = _claim(bare, matched, candidates, posted_to)
         if claim.pools and self._entities and entity not in (None, *self._entities.names):
             known = listed(self._entities.names, 20)
             fault = f"account {quoted(bare)} needs one of the entities {known}, and has "
             fault += f"{quoted(entity)}."
-            return claim._replace(fault=f"{fault} Correct that, or add it under [entities].")
-        return claim
+            claim = claim._replace(fault=f"{fault} Correct that, or add it under [entities].")
+        return claim, tuple(matched)
 
     def matching(self, account: str) -> tuple[list[Owned], list[Owned]]:
         """The patterns that it matches, and all that it was tried on. A pool takes only the
         accounts of its own entity."""
         account, entity = self._apart(account)
-        starts = {code[:length] for code in codes_of(account) for length in self._lengths}
+        # Any other code of an account is a beginning of its name.
+        codes = codes_of(account) if _CODE_ELSEWHERE.search(account) else [account.lower()]
+        starts = {code[:length] for code in codes for length in self._lengths}
         found = sorted(
             at for start in starts & self._by_start.keys() for at in self._by_start[start]
         )
@@ -92,10 +137,12 @@ def _claim(
     if not patterns:
         near = _near_miss(account, candidates)
         return near[1] if near else Claim(())
-    pools, name = tuple(claiming), f"account {quoted(account)}"
-    ignore = f"add {quoted(_escaped(account))} to ignore_accounts"
+    pools = tuple(claiming)
     nearly_ignored = [p for pool, p in candidates if pool is None and nearly_matches(account, p)]
-    fault = None
+    if len(pools) == 1 and not (ignoring or nearly_ignored or account in posted_to):
+        return Claim(pools)
+    name, fault = f"account {quoted(account)}", None
+    ignore = f"add {quoted(_escaped(account))} to ignore_accounts"
     if len(pools) > 1:
         fault = (
             f"{name} matches the patterns of {listed(pools)}. Narrow them in "

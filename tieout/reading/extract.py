@@ -9,13 +9,14 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from tieout.reading.cells import Positions, quoted
-from tieout.reading.claims import AccountPatterns, Claim
+from tieout.reading.claims import AccountPatterns, Claim, Claims, Owned
 from tieout.reading.file_rows import SHOWN, categorical, subset
 from tieout.reading.repeats import copies, sums_among
 from tieout.reading.shape import InputShape
-from tieout.reading.spellings import EXACT, Number, decimal_of, narrowed
+from tieout.reading.spellings import EXACT, FLOAT_BELOW, FLOAT_DIGITS, Number, decimal_of, narrowed
 from tieout.reading.text_cells import cleaned
 from tieout_transforms.exact import integers, keys, numbers
 from tieout_transforms.inputs.tables import Outcome, Table, flagged, place
@@ -24,42 +25,43 @@ from tieout_transforms.problems import Problem, listed
 OTHER = "_other_"
 """The prefix of the columns that an extract has beyond ours."""
 
+_UNCLAIMED = Claim(())
 _NO_ACCOUNT = 'Write it in, or set fill_down = ["account"] if it is the one above.'
 
 
-def pooled(table: Table, layout: InputShape, posted_to: Collection[str]) -> Table:
+def pooled(
+    table: Table, layout: InputShape, patterns: AccountPatterns, posted_to: Collection[str]
+) -> Table:
     """One period's rows of an extract, added into one row for each pool. `posted_to` are the
     accounts that the period's journal uses."""
     rows = table.rows
     accounts, amounts = keys.text(rows, "account"), numbers.floats(rows["total"])
-    moved = set(keys.used(accounts[np.abs(amounts) > 0]))
-    patterns = AccountPatterns(layout, rows)
-    claims = [patterns.claim_on(account, posted_to) for account in accounts.categories.tolist()]
+    claims = patterns.claims_on(accounts.categories, posted_to)
     # Patterns that are in doubt about an account with no balance change no total.
-    claims = [
-        claim if account in moved else claim._replace(fault=None)
-        for account, claim in zip(accounts.categories, claims, strict=True)
-    ]
+    idle = ~np.isin(np.arange(len(claims.codes)), accounts.codes[np.abs(amounts) > 0])
+    claims = claims._replace(
+        distinct=[*claims.distinct, *(each._replace(fault=None) for each in claims.distinct)],
+        codes=claims.codes + idle * len(claims.distinct),
+    )
     pairs = pd.DataFrame(
-        [(code, pool) for code, claim in enumerate(claims) for pool in claim.pools],
+        [(code, pool) for code, claim in enumerate(claims.distinct) for pool in claim.pools],
         columns=["code", "pool"],
     )
-    members = (
-        pd.DataFrame({"code": accounts.codes}).reset_index().merge(pairs.astype({"code": int}))
-    )
+    own = pd.DataFrame({"code": np.append(claims.codes, -1)[accounts.codes]})
+    members = own.reset_index().merge(pairs.astype({"code": int}))
     entries = rows.iloc[members["index"]].reset_index(drop=True)
     entries["pool"] = _coded(members["pool"])
 
     problems = _confined(table, claims)
-    problems += _misclaimed(entries, [claims[code] for code in members["code"]])
+    problems += _misclaimed(entries, claims)
     problems += _unusable(entries, layout)
     others = [name for name in rows.columns if name.startswith(OTHER)]
     problems += copies(entries, others, layout) or sums_among(entries, others, layout)
-    unmapped = np.array([*(claim == Claim(()) for claim in claims), False])[accounts.codes]
+    unmapped = claims.where(_UNCLAIMED.__eq__, accounts.codes)
     notes = [
         *(replace(note, pool=None) for note in table.notes),
         *_unmapped(subset(rows, unmapped), layout),
-        *_idle_patterns(rows, patterns, posted_to),
+        *_idle_patterns(rows, claims.unmatched, posted_to),
     ]
     return replace(
         table,
@@ -71,12 +73,11 @@ def pooled(table: Table, layout: InputShape, posted_to: Collection[str]) -> Tabl
     )
 
 
-def pools_of(rows: pd.DataFrame, layout: InputShape) -> pd.DataFrame:
+def pools_of(rows: pd.DataFrame, layout: InputShape, patterns: AccountPatterns) -> pd.DataFrame:
     """The extract's pools with their `source_` columns, before any account is judged."""
     sources = [name for name in rows.columns if name.startswith("source_")]
     distinct = rows.drop_duplicates(["account", *sources]).to_dict("records") if sources else []
     found: list[dict[Any, Any]] = [{"pool": cleaned(pool)} for pool in layout.source.accounts]
-    patterns = AccountPatterns(layout, rows)
     found += [
         {**row, "pool": pool}
         for row in distinct
@@ -92,7 +93,13 @@ def exact_sums(column: pd.Series, groups: Positions, count: int) -> list[Number]
     lowest = min(int(powers.min(initial=0)), 0)
     whole = integers.multiply(digits, integers.powers_of_ten(powers - lowest))
     sums = integers.sums_by(whole, groups, count).tolist()
-    return [narrowed(Decimal(each).scaleb(lowest, EXACT)) for each in sums]
+    # Division gives the nearest float, which `narrowed` would give of so few digits.
+    unit = 10**-lowest
+    short = min(10**FLOAT_DIGITS, int(FLOAT_BELOW) * unit)
+    return [
+        each / unit if abs(each) < short else narrowed(Decimal(each).scaleb(lowest, EXACT))
+        for each in sums
+    ]
 
 
 def number_column(values: list[Number | None]) -> pd.Series:
@@ -100,15 +107,17 @@ def number_column(values: list[Number | None]) -> pd.Series:
     return pd.Series(values, dtype=object if exact else np.float64)
 
 
-def _confined(table: Table, claims: list[Claim]) -> list[Problem]:
+def _confined(table: Table, claims: Claims) -> list[Problem]:
     """A row's faults stop only its account's pool, and an ignored account's stop nothing.
 
     Reading files each of them under the row's account, in place of a pool.
     """
-    claim = dict(zip(keys.text(table.rows, "account").categories, claims, strict=True))
+    names = keys.text(table.rows, "account").categories.tolist() if table.problems else []
+    accounts = {name: at for at, name in enumerate(names)}
     by_pool = defaultdict(list)
     for problem in table.problems:
-        found = claim.get(problem.pool, Claim(()))
+        at = accounts.get(problem.pool or "")
+        found = _UNCLAIMED if at is None else claims.of(at)
         for pool in () if found.ignored else found.pools or [None]:
             by_pool[pool].append(replace(problem, pool=pool))
     problems = [problem for each in by_pool.values() for problem in each[: 2 * SHOWN]]
@@ -119,11 +128,13 @@ def _confined(table: Table, claims: list[Claim]) -> list[Problem]:
     ]
 
 
-def _misclaimed(entries: pd.DataFrame, claims: list[Claim]) -> Iterator[Problem]:
-    firsts = entries.drop_duplicates(["pool", "account"]).index
-    for row in firsts.tolist():
-        if fault := claims[row].fault:
-            yield Problem(f"{place(entries, row)}: {fault}", entries["pool"].iloc[row])
+def _misclaimed(entries: pd.DataFrame, claims: Claims) -> Iterator[Problem]:
+    """`claims` are those on the categories of `account`."""
+    codes = keys.text(entries, "account").codes
+    faulty = claims.where(lambda claim: claim.fault, codes)
+    for row in entries[faulty].drop_duplicates(["pool", "account"]).index.tolist():
+        fault = claims.of(codes[row]).fault
+        yield Problem(f"{place(entries, row)}: {fault}", entries["pool"].iloc[row])
 
 
 def _unusable(entries: pd.DataFrame, layout: InputShape) -> Iterator[Problem]:
@@ -217,13 +228,13 @@ def _unmapped(rows: pd.DataFrame, layout: InputShape) -> Iterator[Problem]:
 
 
 def _idle_patterns(
-    rows: pd.DataFrame, patterns: AccountPatterns, posted_to: Collection[str]
+    rows: pd.DataFrame, unmatched: list[Owned], posted_to: Collection[str]
 ) -> Iterator[Problem]:
     idle = defaultdict[str | None, list[str]](list)
-    for owner, pattern in patterns.all if len(keys.text(rows, "account").categories) else ():
+    for owner, pattern in unmatched if len(keys.text(rows, "account").categories) else ():
         # An account that Tieout posts to has no balance until a journal has been imported.
         awaited = owner is None and any(fnmatchcase(account, pattern) for account in posted_to)
-        if (owner, pattern) not in patterns.matched and not awaited:
+        if not awaited:
             idle[owner].append(quoted(pattern))
     for owner, each in idle.items():
         yield Problem(
@@ -238,23 +249,25 @@ def _figure(amount: Decimal) -> str:
     return f"{amount:,.2f}" if Decimal(f"{amount:.2f}") == amount else f"{amount:,f}"
 
 
-def _accounts(rows: pd.DataFrame, claims: list[Claim], layout: InputShape) -> pd.DataFrame:
+def _accounts(rows: pd.DataFrame, claims: Claims, layout: InputShape) -> pd.DataFrame:
     """As `Table.accounts`. `claims` are those on the categories of `account`."""
     currency = pd.Series(keys.text(rows, "currency")).astype("str").str.upper()
     rows = rows.assign(currency=_coded(currency.fillna(layout.currency)))
     named = ["period", "_source", "account", "currency"]
     groups, distinct = pd.factorize(keys.packed([rows], named)[0])
     firsts = rows.iloc[np.unique(groups, return_index=True)[1]].reset_index(drop=True)
-    own = [claims[code] if code >= 0 else Claim(()) for code in keys.text(firsts, "account").codes]
+    alike = [*claims.distinct, _UNCLAIMED]
+    own = np.append(claims.codes, -1)[keys.text(firsts, "account").codes]
+    pools = [claim.pools[0] if _outcome(claim) == "in a pool" else "" for claim in alike]
     unreadable = flagged(rows, "_unreadable") | np.isinf(numbers.floats(rows["total"]))
     sums = exact_sums(rows["total"], groups, len(distinct))
     texts = (
         firsts[named]
         .rename(columns={"_source": "file"})
         .assign(
-            outcome=list(map(_outcome, own)),
-            pool=[claim.pools[0] if _outcome(claim) == "in a pool" else "" for claim in own],
-            balance=[f"{decimal_of(each):f}" for each in sums],
+            outcome=pd.array(list(map(_outcome, alike)), "str").take(own),
+            pool=pd.array(pools, "str").take(own),
+            balance=_plain_texts(number_column(list(sums))),
         )
     )
     return (
@@ -284,8 +297,7 @@ def _source_rows(entries: pd.DataFrame) -> pd.DataFrame:
         "account": "account",
     }
     kept = entries[list(names)].rename(columns=names).astype("str")
-    codes, distinct = pd.factorize(entries["total"].fillna(0.0))
-    kept["balance"] = pd.array([f"{decimal_of(each):f}" for each in distinct], "str").take(codes)
+    kept["balance"] = _plain_texts(entries["total"].fillna(0.0))
     for name in entries.columns:
         if name == "currency" or name.startswith(OTHER):
             header = name.removeprefix(OTHER)
@@ -293,6 +305,16 @@ def _source_rows(entries: pd.DataFrame) -> pd.DataFrame:
                 "str"
             )
     return kept.fillna("")
+
+
+def _plain_texts(amounts: pd.Series) -> pd.Series:
+    """Each amount's digits, without an exponent. Arrow writes ordinary cents so, and quickly."""
+    floats = numbers.floats(amounts)
+    ordinary = np.abs(floats) < (0 if amounts.dtype == object else 1e9)
+    ordinary &= np.round(np.where(ordinary, floats, 0), 2) == floats
+    texts = pd.Series(pa.array(floats).cast(pa.string()).to_pandas(), dtype="str")
+    texts[~ordinary] = [f"{decimal_of(each):f}" for each in amounts[~ordinary].tolist()]
+    return texts
 
 
 def _coded(texts: pd.Series) -> pd.Categorical:

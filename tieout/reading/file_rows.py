@@ -87,6 +87,10 @@ class FileRows:
         codes, names = pd.factorize(own.categories.str.upper().append(pd.Index([default])))
         return keys.coded(codes[own.codes], names)
 
+    def amounts(self, money: Sequence[str]) -> pd.DataFrame:
+        """The columns of money, once any debits and credits have become `total`."""
+        return self.rows.filter(list(dict.fromkeys([*money, "total"])))
+
     def texts(self) -> dict[str, pd.Categorical]:
         """Every text column but the period, read or not."""
         coded = self.rows.select_dtypes("category").drop(columns="period", errors="ignore")

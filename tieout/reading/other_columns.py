@@ -210,7 +210,7 @@ def _check_overflow(
     """`1,200.50` without quotation marks is read as 1, and the next column takes the rest."""
     tails = np.append(column.categories.str.fullmatch(r"\d{3}\.\d\d"), False)[column.codes]
     figures = np.append(column.categories.str.fullmatch(r"[-\d.,]+"), False)[column.codes]
-    amounts = draft.rows.filter(layout.money).astype(float).fillna(0).abs().sum(axis=1).to_numpy()
+    amounts = draft.amounts(layout.money).astype(float).fillna(0).abs().sum(axis=1).to_numpy()
     split = tails & (amounts >= 1) & (amounts < 1000) & (amounts % 1 == 0)
     if not draft.letters and (split == figures)[~draft.skipped].all():
         remedy = layout.remedy(ignore, "export it with quotation marks, or no thousands marks")

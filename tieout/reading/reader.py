@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import pandas as pd
 
+from tieout.reading.claims import AccountPatterns
 from tieout.reading.extract import pooled, pools_of
 from tieout.reading.shape import InputShape
 from tieout.reading.year_to_date import lacking_parts, movement
@@ -22,6 +23,7 @@ class Reader(ABC):
     def __init__(self, layout: InputShape) -> None:
         self.name, self.source, self._layout = layout.name, layout.source, layout
         self.calendar = layout.calendar
+        self._by_sources: dict[frozenset[str], AccountPatterns] = {}
 
     @property
     def where(self) -> str:
@@ -65,9 +67,11 @@ class Reader(ABC):
         if not (written := tables[0]).files:
             return written
         if self.source.accounts:
-            accounts = posted_to(pools_of(tables[0].rows, layout))
+            accounts = set(posted_to(pools_of(written.rows, layout, self._patterns(written))))
             tables = [
-                _marks_by_pool(pooled(table, layout, accounts)) if table.files else table
+                _marks_by_pool(pooled(table, layout, self._patterns(table), accounts))
+                if table.files
+                else table
                 for table in tables
             ]
         if self.source.figures == "movement":
@@ -85,6 +89,12 @@ class Reader(ABC):
             lacking = lacking_parts(period, written, before, tables[1], layout) if before else []
             return replace(moved, problems=(*moved.problems, *lacking))
         return replace(Table.empty(layout.delivered, Problem(fault)), files=tables[0].files)
+
+    def _patterns(self, extract: Table) -> AccountPatterns:
+        sources = frozenset(name for name in extract.rows.columns if name.startswith("source_"))
+        if sources not in self._by_sources:
+            self._by_sources[sources] = AccountPatterns(self._layout, sources)
+        return self._by_sources[sources]
 
     def _opening_period(self, period: str) -> str | None:
         """The period whose year-to-date balances this one opens on, if any."""
