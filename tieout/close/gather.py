@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from dataclasses import replace
+from itertools import islice
 
 import pandas as pd
 
@@ -152,17 +153,17 @@ def _history(
     wanted = pd.Series([depths[name] for name in settings.assign(names, inputs.period)], names)
     wanted = wanted[wanted > 0]
     wanted = wanted.loc[list(filter(covers, wanted.index))]
-    calendar, dated = readers["actuals"].calendar, readers["actuals"].periods()
-    earlier = [each for each in dated if each < inputs.period and not calendar.is_adjustment(each)]
-    earlier = list(filter(calendar.has, earlier)) if calendar.is_fiscal else earlier
-    if len(wanted) and not earlier:
-        # Reading any period says why, if the actuals are missing or cannot be read.
-        return {"past_actuals": readers["actuals"].read([inputs.period]).of_pools([])}
+    calendar = readers["actuals"].calendar
+    # Each period may cost a query, so no more are looked for than are wanted.
+    earlier = (
+        each
+        for each in readers["actuals"].periods_back(inputs.period)
+        if each < inputs.period and not calendar.is_adjustment(each)
+        if calendar.has(each) or not calendar.is_fiscal
+    )
     found: dict[str, list[Table]] = {"past_actuals": [], "past_allocations": []}
-    while len(wanted) and earlier:
-        # No pool can get more than it wants from this many periods.
-        count = int(wanted.min())
-        earlier, window = earlier[:-count], earlier[-count:]
+    # No pool can get more than it wants from this many periods.
+    while len(wanted) and (window := sorted(islice(earlier, int(wanted.min())))):
         actuals, modelled = (readers[name].read(window) for name in ("actuals", "allocations"))
         strays = without_a_line(actuals, modelled.rows, settings.dimensions)
         actuals = replace(actuals, notes=(*actuals.notes, *strays)).of_pools(wanted.index)
@@ -175,4 +176,7 @@ def _history(
         )
         got = dates["pool"].astype("str").value_counts().reindex(wanted.index, fill_value=0)
         wanted = (wanted - got)[wanted > got]
+    if len(wanted) and not found["past_actuals"]:
+        # Reading any period says why, if the actuals are missing or cannot be read.
+        return {"past_actuals": readers["actuals"].read([inputs.period]).of_pools([])}
     return {role: Table.stacked(tables) for role, tables in found.items() if tables}

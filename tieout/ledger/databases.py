@@ -65,7 +65,7 @@ class PostgreSQL:
     def connection(self, *, to_write: bool = False) -> Iterator[sql.Connection]:
         """To write, it is the only writer until it commits or ends."""
         try:
-            with self._engine().connect() as connection:
+            with self.engine().connect() as connection:
                 connection.exec_driver_sql(f"SET LOCAL lock_timeout = '{WAIT_SECONDS}s'")
                 if to_write:
                     connection.exec_driver_sql(
@@ -82,13 +82,14 @@ class PostgreSQL:
                 ) from None
             raise _explained(error) from None
 
-    def _engine(self) -> sql.Engine:
+    def engine(self, setting: str = "[ledger] url") -> sql.Engine:
+        """`setting` is where the address is from, for messages."""
         try:
             from psycopg import ProgrammingError
             from psycopg.conninfo import conninfo_to_dict
         except ImportError:
             raise UsageError(
-                "[ledger] url needs the PostgreSQL driver. Install Tieout's `postgres` extra."
+                f"{setting} needs the PostgreSQL driver. Install Tieout's `postgres` extra."
             ) from None
         # Without these, a server that has gone silent is waited for for hours.
         options: dict[str, Any] = {"connect_timeout": 20, "keepalives_idle": 20}
@@ -103,9 +104,10 @@ class PostgreSQL:
                 url = sql.make_url(self.url).set(drivername="postgresql+psycopg")
                 options = {name: value for name, value in options.items() if name not in url.query}
             return sql.create_engine(url, poolclass=sql.NullPool, connect_args=options)
-        except (ValueError, ProgrammingError, sql.exc.ArgumentError) as error:
+        except (ValueError, ProgrammingError, sql.exc.ArgumentError):
+            # The error may quote the password of an address that came from a variable.
             raise UsageError(
-                f"[ledger] url cannot be read ({str(error).strip()}). Write it as in "
+                f"{setting} cannot be read. Write it as in "
                 "postgresql://user@host:5432/database, with commas between several hosts."
             ) from None
 
@@ -116,7 +118,7 @@ class PostgreSQL:
             FROM pg_locks JOIN pg_stat_activity USING (pid)
             WHERE granted AND database = datid AND datname = current_database()
             AND mode IN ('ShareLock', 'ExclusiveLock', 'AccessExclusiveLock')"""
-        with suppress(sql.exc.DBAPIError), self._engine().connect() as connection:
+        with suppress(sql.exc.DBAPIError), self.engine().connect() as connection:
             if holders := connection.exec_driver_sql(query).scalars().all():
                 return f" ({'; '.join(holders)})"
         return ""

@@ -62,7 +62,7 @@ class Warehouse:
         text = database_url(self._url, f"{self._table} url")
         try:
             if re.match(r"postgres(ql)?(\+\w+)?://", text):
-                return PostgreSQL(text)._engine()
+                return PostgreSQL(text).engine(f"{self._table} url")
             url = sql.make_url(text)
             if url.get_backend_name() == "sqlite":
                 url = self._read_only(url)
