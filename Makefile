@@ -10,9 +10,10 @@ demo: $(UV)
 	@echo "The report is data/reports/2026-11/report.html, and the ledger is in data/ledger/."
 	@echo "To watch a refusal: .venv/bin/tieout close 2026-12 --project data"
 
-# `make test ALL=1` adds the JAX tests, and those that start servers or installs of their own.
+# `make test ALL=1` adds the tests with JAX and hierarchicalforecast,
+# and those that start servers or installs of their own.
 test: $(UV)
-	$(RUN) $(if $(ALL),--group jax) pytest --numprocesses 2 --dist loadfile $(if $(ALL),,-m "not slow")
+	$(RUN) $(if $(ALL),--group jax --group bench) pytest --numprocesses 2 --dist loadfile $(if $(ALL),,-m "not slow")
 
 lint: $(UV)
 	$(RUN) ruff check .

@@ -21,6 +21,9 @@ from tieout_transforms.config import calendar
 from tieout_transforms.problems import AwaitingApproval, Refused, UsageError
 
 if TYPE_CHECKING:
+    from tieout.across.quality import Quality
+    from tieout.across.statements import Statements
+    from tieout.across.tables import TableFiles
     from tieout.close.prepare import Close, Stage
     from tieout.close.result import CloseResult
     from tieout.close.summary import CloseSummary
@@ -28,6 +31,7 @@ if TYPE_CHECKING:
     from tieout.explain.posted_pool import PostedPool
     from tieout.export.period import Exported
     from tieout.ledger.verify import Verification
+    from tieout.match.period import MatchResult
     from tieout.reading.in_memory import Frame
     from tieout.report import ReportFiles
     from tieout.trials.comparison import Comparison
@@ -211,6 +215,28 @@ class Books:
 
         return write(self.project, period, posting)
 
+    def statement(
+        self, first: str, last: str | None = None, *, by: str | None = None, write: bool = True
+    ) -> Statements:
+        """What each value of a dimension was charged, and why. Unless told not to, it writes a
+        page for each, and a workbook."""
+        from tieout.across.statements import statements
+
+        return statements(self.project, first, last or first, by, write=write)
+
+    def quality(self, first: str, last: str | None = None) -> Quality:
+        """Checks, drift, refusals and exceptions over a span of periods, and their page."""
+        from tieout.across.quality import quality
+
+        return quality(self.project, first, last or first)
+
+    def tables(self, out: Path | str) -> TableFiles:
+        """Writes what stands posted as three parquet files."""
+        from tieout.across.tables import write_tables
+        from tieout.places import place
+
+        return write_tables(self.project, place(out, Path.cwd()))
+
     def export(
         self,
         period: str,
@@ -224,6 +250,7 @@ class Books:
     ) -> Exported:
         """Writes what is booked in a period for a general ledger, each posting once. Raises
         `Refused` if anything is held back; its `result` then says what went all the same."""
+        from tieout import report
         from tieout.export.period import export_period
 
         folder = out or self.root / "exports"
@@ -237,9 +264,24 @@ class Books:
             replace=replace,
             reason=reason,
         )
+        if done.new and (fault := report.refresh_index(self.project)):
+            done.warnings.append(fault)
         if done.held:
             raise Refused(done.held, done)
         return done
+
+    def match(
+        self, period: str, file: Path | str | Frame, *, entity: str | None = None
+    ) -> MatchResult:
+        """Compares a general ledger's extract with what is booked in a period, on the record.
+        Differences are returned, and not raised: see the result's `agrees`."""
+        from tieout import report
+        from tieout.match.period import match_period
+
+        project = self.project
+        found = match_period(project, calendar.checked(period), project.answer_reader(file), entity)
+        report.refresh(project, period)
+        return found
 
     def reverse(
         self,

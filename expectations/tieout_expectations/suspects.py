@@ -30,7 +30,7 @@ def suspects(evidence: Evidence, pool: int) -> str:
     )
     # One unit may be wrong in all of its lines, so whole keys are tried beside single lines.
     groupings = dict.fromkeys([tuple(dimensions), *((name,) for name in dimensions)])
-    tried = [found for by in groupings if (found := _explaining(lines, list(by), miss))]
+    tried = [each for by in groupings if (each := _explaining(lines, list(by), miss))]
     if not tried:
         return f"Against {before} no few lines explain the miss, so check the total first. "
     by, found = min(tried, key=lambda each: each[1]["_usual"].abs().sum())

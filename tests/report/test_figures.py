@@ -21,7 +21,7 @@ def test_the_verdict_tie_out_and_bridge_of_a_posted_month(books, monkeypatch):
     assert verdict in page.text("verdict")
     assert " JST." in page.text("verdict")
     assert page.row("tie-out", "IT") == [
-        *("4,812,600.00", "4,812,617.31", "+17.31", "project −17.31"),
+        *("4,812,600.00", "4,812,617.31", "+17.31", "−17.31"),
         *("0.00", "0.00", "0.00", "<0.01% / 5%"),
     ]
     bridge = ["6900", "923,717.3100", "−3.4620", "+0.0020", "923,713.85", "+0.0020"]
@@ -50,9 +50,10 @@ def test_sites_plugs_and_odd_cents_each_have_their_column(books):
     page = reported(books.month({"TWO": pair, "PLUGGED": pair, "ALONE": THIRDS["IT"]}))
 
     # After the miss: the sites, the rounding of lines, the plug, rounding differences, difference.
-    assert page.row("tie-out", "TWO")[3:5] == ["penalty −0.50 project −0.50", "0.00"]
+    assert page.row("tie-out", "TWO")[3:5] == ["−1.00", "0.00"]
+    assert page.rows("sites")[1:] == [["TWO", "penalty", "−0.50"], ["TWO", "project", "−0.50"]]
     assert page.row("tie-out", "PLUGGED")[2:8] == ["+1.00", "0.00", "0.00", "−1.00", "0.00", "0.00"]
-    alone = ["−0.01", "project +0.01", "−0.01", "0.00", "+0.01", "0.00"]
+    alone = ["−0.01", "+0.01", "−0.01", "0.00", "+0.01", "0.00"]
     assert page.row("tie-out", "ALONE")[2:8] == alone
     assert sum(map(figure, page.row("tie-out", "Total USD")[2:7])) == 0
     assert page.row("moves", "PLUGGED")[0] == "Plug"

@@ -36,7 +36,7 @@ def test_a_first_refusal_is_the_report_until_the_month_posts(books):
     assert f"refused, and {page.path} says why" in books.run("report", "2026-11").stderr
 
     assert "November 2026 ties" in reported(books.month(IT | HR)).text("verdict")
-    assert index(books).row("main", "November 2026")[:2] == ["Posted", "2"]
+    assert index(books).row("main", "November 2026")[:2] == ["Posted", "USD 150.00"]
 
 
 def test_a_refused_rerun_goes_beside_what_stands_and_shows_what_would_change(books):
@@ -91,7 +91,7 @@ def test_a_restatement_gives_its_reason_and_retires_the_old_exception_and_warnin
     books.month(IT | HR, "2026-10").close("2026-10")
     first = reported(books.month(BROKEN | HR), accept=("IT",), reason="one-off licence")
     assert "IT went past the adjustment limit" in first.text("verdict")
-    assert "Warning: Pool IT: the share of A" in first.text("verdict")
+    assert "Warning: Pool IT: since 2026-10, the share of" in first.text("verdict")
 
     page = reported(books.month(IT | HR), restate=True, reason="model re-run")
     assert "Reason given: model re-run" in page.text("verdict")

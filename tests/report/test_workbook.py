@@ -4,7 +4,9 @@ import math
 from decimal import Decimal
 
 import openpyxl
+import pandas as pd
 
+import tieout
 from tests.support.report_files import reported, sheet
 from tieout.report import workbook
 from tieout.report.contents import contents_of
@@ -25,7 +27,7 @@ def added(rows, column, currency):
 def test_the_example_adds_up_again_in_each_currency(example):
     path = written(example)
     book = openpyxl.load_workbook(path)
-    assert book.sheetnames == ["Summary", "Bridge", "Journal", "Checks", "Evidence"]
+    assert book.sheetnames == ["Summary", "By unit", "Bridge", "Journal", "Checks", "Evidence"]
     assert book["Summary"]["D6"].number_format == "#,##0.00_);(#,##0.00)"
 
     totals = {"EUR": Decimal("164144.05"), "USD": Decimal("8832621.78")}
@@ -52,8 +54,46 @@ def test_journal_lines_carry_the_ledgers_references_after_a_restatement(books):
     rows, _ = sheet(written(books, restate=True, reason="late bill"), "Journal")
 
     first, second = books.entries
-    charges = [(row["Debit"], row["Reference"]) for row in rows if row["Kind"] == "Allocation"]
-    assert charges == [(6, second.reference(4)), (7, first.reference(4))]
+    charges = [
+        (row["Debit"] or -row["Credit"], row["Reference"])
+        for row in rows
+        if row["Kind"] == "Allocation"
+    ]
+    assert charges == [
+        *((5, first.reference(1)), (7, first.reference(4))),
+        *((-5, second.reference(1)), (6, second.reference(4))),
+    ]
+
+
+def test_the_journal_has_just_what_is_exported_corrections_of_earlier_months_included(books):
+    books.month({"IT": (7, {"A": 7})}, "2026-10").close("2026-10")
+    tieout.open(books.root).export("2026-10", "csv")
+    books.month({"IT": (8, {"A": 8})}, "2026-10")
+    books.close("2026-10", restate=True, reason="late bill", book_in="2026-11")
+    rows, _ = sheet(written(books.month({"IT": (9, {"A": 4, "B": 5})})), "Journal")
+
+    done = tieout.open(books.root).export("2026-11", "csv").new
+    sent = pd.concat(pd.read_csv(books.root / "exports" / each.name) for each in done.files)
+    assert {row["Reference"]: (row["Debit"] or 0) - (row["Credit"] or 0) for row in rows} == dict(
+        zip(sent["ref"], sent["amount"], strict=True)
+    )
+    assert {row["For period"] for row in rows} == {"2026-10", "2026-11"}
+
+
+def test_each_unit_has_its_year_to_date_from_the_start_of_the_fiscal_year(books):
+    books.configure(top="year_starts = 10")
+    for period, lines in {"2026-09": {"A": 100}, "2026-10": {"A": 3, "GONE": 20}}.items():
+        books.month({"IT": (sum(lines.values()), lines)}, period).close(period)
+    path = written(books.month({"HR": (1, {"A": 1}), "IT": (9, {"A": 4, "B": 5})}))
+
+    rows, (total,) = sheet(path, "By unit")
+    figures = ("November 2026", "October 2026", "Change", "Year to date")
+    assert {row["Unit"]: [row[name] for name in figures] for row in rows} == {
+        "A": [5, 3, 2, 8],
+        "B": [5, 0, 5, 5],
+        "GONE": [0, 20, -20, 20],
+    }
+    assert [total[name] for name in figures] == [10, 23, -13, 33]
 
 
 def test_an_amount_of_more_than_fifteen_digits_is_marked_and_given_exactly(books):

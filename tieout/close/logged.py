@@ -22,6 +22,7 @@ def run_of(result: CloseResult) -> Run:
             "status": result.status,
             "id": result.id,
             "restates": bool(result.changes),
+            "outstanding": result.outstanding,
             "checks": result.checks,
             "problems": [each.message for each in problems],
             "pools": sorted({pool for each in problems for pool in each.concerns}),

@@ -12,6 +12,7 @@ from tieout.close.plan import Plan
 from tieout.close.prepare import Close
 from tieout.close.request import Request
 from tieout.ledger.entries import Entry
+from tieout.places import StorePlace
 from tieout_expectations.checks import Check, problems_of
 from tieout_transforms.journal.for_users import lines_frame, pools_frame
 from tieout_transforms.journal.schema import in_pool_order
@@ -29,7 +30,7 @@ class CloseResult:
     """None if an expectation failed."""
     entry: Entry | None = None
     """What was committed."""
-    report: Path | None = None
+    report: Path | StorePlace | None = None
     """The HTML file. A preview has none, unless it was asked for a draft."""
 
     @property

@@ -13,6 +13,7 @@ from tieout.ledger.binding import Binding, require_home, require_related
 from tieout.ledger.details import ClaimDetail, LockDetail, Position
 from tieout.ledger.entries import STILL_LOCKED, Draft, Entry, History
 from tieout.ledger.store import Ledger
+from tieout.places import StorePlace
 from tieout_transforms.config.calendar import MONTHS, Calendar, checked
 from tieout_transforms.problems import AwaitingApproval, Problem, Refused, UsageError
 
@@ -24,7 +25,7 @@ class Waiting:
     """A reversal that awaits approval."""
 
     plan: Plan
-    report: Path | None = None
+    report: Path | StorePlace | None = None
     """Its draft."""
     status: ClassVar[str] = "awaiting_approval"
 

@@ -1,6 +1,7 @@
 """The ledger's tables as parquet, with every digit kept."""
 
 from decimal import Decimal
+from functools import lru_cache
 
 import numpy as np
 import pandas as pd
@@ -9,10 +10,21 @@ import pyarrow.parquet as pq
 
 from tieout_transforms.exact import integers, keys
 
+_SMALL_BYTES = 2**16
 _MIXED = {b"tieout": b"decimal text, or a float's text followed by f"}
 
 
 def decoded(content: bytes) -> pd.DataFrame:
+    # Each report of a backfill reads the same year of small journals.
+    return _remembered(content).copy() if len(content) <= _SMALL_BYTES else _decoded(content)
+
+
+@lru_cache(maxsize=128)
+def _remembered(content: bytes) -> pd.DataFrame:
+    return _decoded(content)
+
+
+def _decoded(content: bytes) -> pd.DataFrame:
     table = pq.ParquetFile(pa.BufferReader(content)).read().unify_dictionaries()
     columns = {
         field.name: _column(field, column.combine_chunks())

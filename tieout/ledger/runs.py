@@ -38,6 +38,8 @@ class Run(BaseModel):
     """Why it was refused."""
     pools: list[str] = []
     """Those that its problems name."""
+    outstanding: list[str] = []
+    """The pools that it left for later."""
     files: dict[str, str] = {}
     """The SHA-256 of each input file."""
     settings: dict[str, str] = {}

@@ -38,6 +38,7 @@ def accuracy(
     journal: pd.DataFrame,
     dimensions: list[str],
     basis: Callable[[], Basis],
+    most: int = _MOST_POOLS,
 ) -> Accuracy | None:
     """Actuals arrive after the close, so they are read now, and no fault in them stops a report."""
     if project.file.inputs.actuals is None or set(dimensions) != set(project.file.dimensions):
@@ -65,7 +66,7 @@ def accuracy(
         {"pool": scores.pools[at], "lines": int(scores.counts[at])}
         | {"driven": scores.pools[at] in divided.drivers}
         | {"before": float(before[at] / size[at]), "after": float(after[at] / size[at])}
-        for at in present[np.sort(largest(weight[present], _MOST_POOLS))]
+        for at in present[np.sort(largest(weight[present], most))]
     ]
     strays = [each.message for each in scores.warnings]
     return (

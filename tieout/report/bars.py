@@ -82,7 +82,7 @@ def charges(subject: Subject, journal: pd.DataFrame, last: pd.DataFrame | None) 
     journals = [journal] if last is None else [journal, last]
     told = UnitKeys.of(subject, journals)
     unit, units = told.numbered(journals)
-    charged = [~keys.text(j, told.columns[-1]).isna() & _counts_as_charge(j) for j in journals]
+    charged = [~keys.text(j, told.columns[-1]).isna() & counts_as_charge(j) for j in journals]
 
     def charge(n: int, rows: Index) -> tuple[Ints, Ints]:
         rows = rows[charged[n][rows]]
@@ -117,7 +117,7 @@ def charges(subject: Subject, journal: pd.DataFrame, last: pd.DataFrame | None) 
     return charts
 
 
-def _counts_as_charge(journal: pd.DataFrame) -> Mask:
+def counts_as_charge(journal: pd.DataFrame) -> Mask:
     if RECEIVED not in journal:
         return final_charges(journal)
     # A cost centre that has passed everything on is not among the units that are charged.

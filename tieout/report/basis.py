@@ -26,6 +26,8 @@ class Basis:
     """By pool, for those whose total is shared out by one."""
     left_out: pd.DataFrame
     """Rows of the allocations, each with the pool that would have received it and the `method`."""
+    driven: pd.DataFrame
+    """The rows of the allocations that the `drivers` gave."""
 
 
 def standing_basis(standing: Standing) -> Basis:
@@ -36,7 +38,7 @@ def standing_basis(standing: Standing) -> Basis:
 
 
 def basis_of(parts: Iterable[Part]) -> Basis:
-    drivers, left_out = dict[str, DriverUse](), []
+    drivers, left_out, driven = dict[str, DriverUse](), [], []
     for record, read, pools in parts:
         if not record.files.keys() & {"drivers", "receivers"}:
             continue
@@ -56,7 +58,11 @@ def basis_of(parts: Iterable[Part]) -> Basis:
         shared = pools["pool"][[record.first_site(s).structural for s in pools["stack"]]]
         lines = lines[keys.among(lines["pool"], shared)]
         drivers |= driver_uses(lines, inputs.rows("drivers", dimensions))
-    if not left_out:
-        return Basis(drivers, pd.DataFrame())
-    rows = keys.concatenated(left_out)
-    return Basis(drivers, rows.sort_values("pool", kind="stable", ignore_index=True))
+        driven.append(lines[keys.among(lines["pool"], drivers)])
+
+    def stacked(parts: list[pd.DataFrame]) -> pd.DataFrame:
+        if not parts:
+            return pd.DataFrame()
+        return keys.concatenated(parts).sort_values("pool", kind="stable", ignore_index=True)
+
+    return Basis(drivers, stacked(left_out), stacked(driven))

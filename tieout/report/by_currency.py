@@ -1,6 +1,6 @@
 """Adds and ranks amounts without ever mixing two currencies."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,7 @@ from tieout_transforms.exact import integers, keys
 from tieout_transforms.exact.integers import Floats, Index, Ints
 
 Row = dict[str, Any]
+_CHUNK = 20_000
 
 
 def currency_codes(rows: pd.DataFrame) -> tuple[Index, list[tuple[str, int]]]:
@@ -77,6 +78,12 @@ def records(rows: pd.DataFrame) -> list[Row]:
     """Rows as plain values, several times faster than `to_dict`. Missing text is None."""
     names, columns = list(rows.columns), [_values(column.array) for _, column in rows.items()]
     return [dict(zip(names, values, strict=True)) for values in zip(*columns, strict=True)]
+
+
+def each_record(rows: pd.DataFrame) -> Iterator[Row]:
+    """As `records`, with only some of them in memory at a time."""
+    for start in range(0, len(rows), _CHUNK):
+        yield from records(rows.iloc[start : start + _CHUNK])
 
 
 def _values(column: Any) -> list[Any]:

@@ -5,6 +5,7 @@ from functools import cached_property
 
 import pandas as pd
 
+from tieout.match.outcomes import Differences, StandingMatch, standing_matches
 from tieout.project.file import Project
 from tieout.report import bars, corrections, trends, wording
 from tieout.report.accuracy import Accuracy, accuracy
@@ -16,10 +17,12 @@ from tieout.report.extract_bridge import ExtractBridge, extract_bridge
 from tieout.report.flow_diagram import FlowDiagram, flow_diagrams
 from tieout.report.intercompany import Intercompany, intercompany
 from tieout.report.passed_on import PassedOn, passed_on
-from tieout.report.periods import calendar_for
+from tieout.report.sign_off import SignOff
+from tieout.report.stationery import Stationery
 from tieout.report.subject import Subject
 from tieout.report.tie_out import TieOutTable, tie_outs
 from tieout_transforms.config.calendar import Calendar
+from tieout_transforms.exact import keys
 
 
 @dataclass(frozen=True)
@@ -42,21 +45,41 @@ class Figures:
 @dataclass(frozen=True)
 class Contents:
     subject: Subject
-    timezone: str
+    paper: Stationery
     figures: Figures | None
     effects: dict[str, corrections.Effect]
-    calendar: Calendar
 
     @property
     def totals(self) -> list[Row]:
         return self.figures.tie_outs.totals if self.figures else []
 
-    @property
-    def longest_table(self) -> int:
-        """How many rows the workbook's journal, trial balance or left-out lines would have."""
-        subject = self.subject
+    def fits(self, rows: int) -> bool:
+        """Whether the workbook's longest table would have no more than so many."""
+        subject, ledger = self.subject, self.subject.standing.ledger
         lines = [self.figures.journal, subject.basis.left_out] if self.figures else []
-        return max([len(subject.extract.accounts) if subject.extract else 0, *map(len, lines)])
+        if max([len(subject.extract.accounts) if subject.extract else 0, *map(len, lines)]) > rows:
+            return False
+        # No line takes a kilobyte, and a large correction is not read just to be counted.
+        size = sum(ledger.posting(each).journal_bytes for each in subject.booked_here)
+        return size <= rows * 1024 and (self.booked is None or len(self.booked) <= 3 * rows)
+
+    @cached_property
+    def booked(self) -> pd.DataFrame | None:
+        """Every line that is dated in the period, with its `posting`, as an export has them."""
+        postings = map(self.subject.standing.ledger.posting, self.subject.booked_here)
+        parts = [(each.lines(), each.entry.id) for each in postings if each.entry.files]
+        named = [rows.assign(posting=keys.constant(id, len(rows))) for rows, id in parts]
+        return keys.concatenated(named) if named else None
+
+    @property
+    def sign_offs(self) -> list[SignOff]:
+        return [SignOff.of(each, self.subject.history) for each in self.subject.standing.postings]
+
+    @cached_property
+    def matches(self) -> list[tuple[StandingMatch, Differences]]:
+        subject = self.subject
+        found = [] if subject.unposted else standing_matches(subject.history, subject.period)
+        return [(each, Differences.of(subject.standing.ledger, each.entry)) for each in found]
 
     @cached_property
     def extract(self) -> ExtractBridge | None:
@@ -64,14 +87,13 @@ class Contents:
 
     @cached_property
     def verdict(self) -> str:
-        return wording.verdict(self.subject, self.totals, self.timezone)
+        return wording.verdict(self.subject, self.totals, self.paper.timezone)
 
 
 def contents_of(project: Project, subject: Subject, allowance: Allowance) -> Contents:
     effects = corrections.effects(subject, allowance)
-    calendar = calendar_for(project, subject.history)
-    figures = _figures(project, subject, allowance, calendar)
-    return Contents(subject, project.file.timezone, figures, effects, calendar)
+    paper = Stationery.of(project, subject.history)
+    return Contents(subject, paper, _figures(project, subject, allowance, paper.calendar), effects)
 
 
 def _figures(

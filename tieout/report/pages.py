@@ -23,6 +23,7 @@ from tieout.report import (
     wording,
 )
 from tieout.report.contents import Contents
+from tieout.report.stationery import Stationery
 from tieout_transforms.journal.schema import RECEIVED_BY
 from tieout_transforms.problems import counted, listed
 
@@ -33,27 +34,29 @@ _UNSEEN = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u
 def report_page(contents: Contents, workbook: str | None, *, superseded: bool = False) -> bytes:
     """`workbook` is the name of the one beside the page, if there is one."""
     subject = contents.subject
-    drawn = contents.calendar.latest(subject.period, earlier.MONTHS)
+    calendar = contents.paper.calendar
+    drawn = calendar.latest(subject.period, earlier.MONTHS)
     return filled(
         "report.html",
-        contents.timezone,
+        contents.paper,
         contents=contents,
         subject=subject,
         figures=contents.figures,
         entries=corrections.entries_of(subject),
         proposed=corrections.proposed(subject),
-        last_period=contents.calendar.before(subject.period),
+        last_period=calendar.before(subject.period),
         first_period=drawn[0] if len(drawn) == earlier.MONTHS else None,
-        calendar=contents.calendar,
         noun=wording.noun(subject.period),
         workbook=workbook,
         superseded=superseded,
     )
 
 
-def filled(template: str, timezone: str, **values: object) -> bytes:
-    moment = partial(wording.moment, timezone=timezone)
-    return _environment().get_template(template).render(values, moment=moment).encode()
+def filled(template: str, paper: Stationery, **values: object) -> bytes:
+    values |= {"company": paper.company, "calendar": paper.calendar}
+    values |= {"moment": partial(wording.moment, timezone=paper.timezone)}
+    values |= {"day": partial(wording.day, timezone=paper.timezone)}
+    return _environment().get_template(template).render(values).encode()
 
 
 @cache
@@ -67,7 +70,7 @@ def _environment() -> Environment:
     )
     words = ("month", "short_month", "amount", "signed", "percent", "limit")
     environment.filters |= {name: getattr(wording, name) for name in words}
-    environment.filters |= {"counted": counted, "listed": listed}
+    environment.filters |= {"counted": counted, "listed": listed, "css": _in_css}
     environment.globals |= {
         "wording": wording,
         "provenance": provenance,
@@ -92,6 +95,11 @@ def _cell(units: int, decimals: int, signed: bool = False) -> Markup:
     """A table's cell for an amount. As a macro, it took a quarter of a large report's time."""
     words = (wording.signed if signed else wording.amount)(units, decimals)
     return Markup(f'<td class="n{"" if units else " zero"}">{words}</td>')
+
+
+def _in_css(text: str) -> Markup:
+    """For a quoted string in a style sheet, where HTML's escapes do not hold."""
+    return Markup(re.sub(r"[^\w ]", lambda found: f"\\{ord(found[0]):06x} ", str(_visible(text))))
 
 
 def _visible(value: object) -> object:

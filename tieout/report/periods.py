@@ -27,7 +27,7 @@ def calendar_for(project: Project, history: History) -> Calendar:
         start, end = kept.get(period) or (periods[period].start, periods[period].end)
         periods[period] = FiscalPeriod(start, end, known.adjustment if known else start <= reached)
         reached = max(reached, end)
-    return Calendar(dict(sorted(periods.items())))
+    return Calendar(dict(sorted(periods.items())), project.file.year_starts or 1)
 
 
 def listed_periods(calendar: Calendar, known: set[str]) -> list[str]:

@@ -17,7 +17,7 @@ def facts(source: ReportedClose) -> list[tuple[str, str]]:
         ("Posting", f"{entry.id}, entry {entry.sequence} of the ledger, dated {entry.dated}"),
         ("Its hash", entry.hash),
         ("Previous entry's hash", entry.previous),
-        ("Its files", f"ledger/{entry.folder}"),
+        ("Its files", f"{entry.folder}, in the ledger's folder"),
         ("Versions", versions),
     ]
 

@@ -1,10 +1,14 @@
 """Writes tables into a workbook so that Excel's limits drop or alter nothing silently."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
+from datetime import datetime
 from decimal import Context, Decimal
-from typing import Any, Literal, NamedTuple
+from pathlib import Path
+from typing import Any, BinaryIO, Literal, NamedTuple
 
+import xlsxwriter
 from xlsxwriter.utility import xl_col_to_name
 
 SHEET_ROWS = 1_048_576
@@ -83,6 +87,15 @@ class Sheets:
                 part = _Part(self, f"{name} {count}", columns, ())
             part.add(cells)
         part.finish(None)
+
+
+@contextmanager
+def new_workbook(
+    file: BinaryIO | Path, title: str, created: datetime | None = None, most_rows: int = SHEET_ROWS
+) -> Iterator[Sheets]:
+    with xlsxwriter.Workbook(file, {"constant_memory": True, "use_zip64": True}) as book:
+        book.set_properties({"title": title} | ({"created": created} if created else {}))
+        yield Sheets(book, most_rows)
 
 
 class _Part:

@@ -63,6 +63,10 @@ class Subject:
     previewed: bool = False
 
     @property
+    def is_draft(self) -> bool:
+        return self.previewed or self.plan is not None
+
+    @property
     def unposted(self) -> bool:
         """Whether its figures are a run's, and not the ledger's."""
         return self.state in ("refused", "draft")
@@ -97,6 +101,11 @@ class Subject:
     def entity_dimension(self) -> str | None:
         tables = (each.record.settings.get("entities") for each in reversed(self.sources))
         return next((str(table["dimension"]) for table in tables if table), None)
+
+    @property
+    def booked_here(self) -> list[Entry]:
+        """The postings that are dated in the period. A run that posted nothing shows none."""
+        return [] if self.unposted or self.plan else self.history.booked_in(self.period)
 
     @property
     def period(self) -> str:

@@ -62,11 +62,6 @@ class TieOutTable:
     def by_currency(self) -> list[Row]:
         """Each currency's total, with the `pools` shown and the sum of the `others`."""
         shown = records(self.pools.iloc[self.shown])
-        for pool in shown:
-            sites = [site.partition(" (")[0] for site in self.holding(pool).sites]
-            pool["sites"] = [
-                (site, pool[f"site_{n}_minor"]) for n, site in enumerate(sites, 1) if site != "plug"
-            ]
         groups = []
         for total in self.totals:
             own = [p for p in shown if all(p[k] == total[k] for k in ("currency", "exponent"))]
@@ -74,6 +69,15 @@ class TieOutTable:
             others = total | rest | {"count": total["count"] - len(own)}
             groups.append(total | {"pools": own, "others": others})
         return groups
+
+    def by_site(self) -> list[tuple[Row, list[tuple[str, int]]]]:
+        """The pools shown that have more than one site, with each site's adjustment."""
+        found = []
+        for pool in records(self.pools.iloc[self.shown]):
+            names = [site.partition(" (")[0] for site in self.holding(pool).sites]
+            sites = [(s, pool[f"site_{n}_minor"]) for n, s in enumerate(names, 1) if s != "plug"]
+            found += [(pool, sites)] if len(sites) > 1 else []
+        return found
 
     def holding(self, pool: Row) -> Holding:
         return self.subject.sources[pool["source"]].record.holdings[pool["stack"]]

@@ -10,9 +10,13 @@ from tieout_transforms.exact import keys
 from tieout_transforms.exact.integers import Index
 
 
+def unit_among(dimensions: list[str], entity: str | None) -> str:
+    own = [name for name in dimensions if name != entity]
+    return "unit" if "unit" in own else (own or dimensions)[0]
+
+
 def unit_dimension(subject: Subject) -> str:
-    own = [name for name in subject.dimensions if name != subject.entity_dimension]
-    return "unit" if "unit" in own else (own or subject.dimensions)[0]
+    return unit_among(subject.dimensions, subject.entity_dimension)
 
 
 @dataclass(frozen=True)
@@ -32,7 +36,7 @@ class UnitKeys:
             if name != unit
             and (
                 name == entity
-                or ((at < place or name == "entity") and _reused(journals, unit, name))
+                or ((at < place or name == "entity") and is_reused(journals, unit, name))
             )
         ]
         return cls([*outer, unit])
@@ -56,7 +60,7 @@ class UnitKeys:
         return " / ".join(given) + (f" ({names[0]})" if len(names) == 1 else "")
 
 
-def _reused(journals: list[pd.DataFrame], unit: str, outer: str) -> bool:
+def is_reused(journals: list[pd.DataFrame], unit: str, outer: str) -> bool:
     key, under = (keys.joined([keys.text(j, n) for j in journals]).codes for n in (unit, outer))
     both = (key >= 0) & (under >= 0)
     key, under = key[both], under[both]

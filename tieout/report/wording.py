@@ -63,6 +63,10 @@ def moment(at: str, timezone: str) -> str:
     return f"{_day(local)} at {local:%H:%M %Z}"
 
 
+def day(at: str, timezone: str) -> str:
+    return _day(datetime.fromisoformat(at).astimezone(ZoneInfo(timezone)))
+
+
 def amount(minor: int, exponent: int) -> str:
     return money.shown(minor, exponent).replace("-", "−")
 

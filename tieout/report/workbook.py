@@ -5,25 +5,28 @@ import zipfile
 from collections.abc import Iterator
 from datetime import datetime
 from pathlib import Path
+from typing import BinaryIO
 
 import pandas as pd
-import xlsxwriter
 
 from tieout.ledger.details import posting_detail
 from tieout.ledger.trial_balance import in_units
+from tieout.places import Place
 from tieout.report import corrections, provenance, wording
 from tieout.report.bridge import FINER
-from tieout.report.by_currency import Row, records
+from tieout.report.by_currency import Row, each_record
+from tieout.report.by_unit import by_unit
 from tieout.report.contents import Contents, Figures
 from tieout.report.extract_bridge import ExtractBridge
 from tieout.report.intercompany import Intercompany
 from tieout.report.passed_on import SUMMED, PassedOn
-from tieout.report.sheets import SHEET_ROWS, Amount, Cell, Column, Sheets
+from tieout.report.sheets import SHEET_ROWS, Amount, Cell, Column, Sheets, new_workbook
+from tieout.report.sign_off import SignOff
 from tieout.report.subject import Subject
-from tieout.storage import share
 from tieout_transforms.journal import schema
 from tieout_transforms.journal.for_users import named_for_users
 from tieout_transforms.journal.schema import LABELS, RECEIVED_BY, site_columns
+from tieout_transforms.problems import Refused
 
 _POOL = [Column("Pool", 18), Column("Currency", 11)]
 _LOCAL = [
@@ -31,18 +34,16 @@ _LOCAL = [
     Column("Local currency", 11),
     Column("Local amount", 18, "amount", "Local currency"),
 ]
-_CHUNK = 20_000
 
 
-def write(contents: Contents, path: Path, most_rows: int = SHEET_ROWS) -> None:
+def write(contents: Contents, file: BinaryIO | Path, most_rows: int = SHEET_ROWS) -> None:
     subject, figures = contents.subject, contents.figures
-    options = {"constant_memory": True, "use_zip64": True}
-    with path.open("wb") as file, xlsxwriter.Workbook(file, options) as book:
-        created = {"created": datetime.fromisoformat(subject.at)} if subject.at else {}
-        book.set_properties({"title": f"Cost allocation, {subject.period}", **created})
-        book.set_custom_property("Ledger state", _stamp(subject))
-        sheets = Sheets(book, most_rows)
+    title, at = f"Cost allocation, {subject.period}", subject.at
+    with new_workbook(file, title, datetime.fromisoformat(at) if at else None, most_rows) as sheets:
+        sheets.book.set_custom_property("Ledger state", _stamp(subject))
         _summary(sheets, contents)
+        if figures and not subject.unposted:
+            _by_unit(sheets, contents, figures.journal)
         if contents.extract:
             _trial_balance(sheets, contents.extract)
         if figures and figures.intercompany:
@@ -51,49 +52,22 @@ def write(contents: Contents, path: Path, most_rows: int = SHEET_ROWS) -> None:
             _cascade(sheets, figures.passed_on)
         if figures:
             _bridge(sheets, subject, figures)
-        # A refused run has no journal, and a sheet by that name could be keyed into the books.
-        if figures and not (subject.unposted or subject.plan):
-            _journal(sheets, subject, figures.journal)
+        # A run that posted nothing has no journal: a sheet by that name could be keyed in.
+        if contents.booked is not None:
+            _journal(sheets, subject, contents.booked)
         _checks(sheets, subject)
         _evidence(sheets, contents)
 
 
-def is_current(path: Path, subject: Subject) -> bool:
-    """Whether the workbook at `path` was made from the postings that `subject` has."""
+def is_current(file: Place, subject: Subject) -> bool:
+    """Whether a workbook was made from the postings that `subject` has."""
+    if subject.unposted or subject.plan:
+        return False
     try:
-        with zipfile.ZipFile(path) as book:
-            stamped = _stamp(subject).encode() in book.read("docProps/custom.xml")
+        with file.open() as content, zipfile.ZipFile(content) as book:
+            return _stamp(subject).encode() in book.read("docProps/custom.xml")
     except (OSError, KeyError, zipfile.BadZipFile):
         return False
-    return stamped and not (subject.unposted or subject.plan)
-
-
-def remove(path: Path) -> bool:
-    """Removes an out-of-date workbook, and gives whether it could. Windows keeps one that is open
-    in Excel, so a note is left beside it instead."""
-    try:
-        path.unlink(missing_ok=True)
-    except PermissionError:
-        _note(path).write_text(stale_words(path) + "\n", encoding="utf-8")
-        share(_note(path))
-        return False
-    _note(path).unlink(missing_ok=True)
-    return True
-
-
-def is_marked_stale(path: Path) -> bool:
-    return _note(path).exists()
-
-
-def stale_words(path: Path) -> str:
-    return (
-        f"{path} is out of date, and is held open, perhaps by Excel. Close it, and run the "
-        "command again."
-    )
-
-
-def _note(path: Path) -> Path:
-    return path.with_name(f"{path.name} is out of date.txt")
 
 
 def _stamp(subject: Subject) -> str:
@@ -103,8 +77,9 @@ def _stamp(subject: Subject) -> str:
 
 def _summary(sheets: Sheets, contents: Contents) -> None:
     subject, figures = contents.subject, contents.figures
-    heading = [f"Cost allocation, {wording.month(subject.period)}", contents.verdict]
-    heading[1:1] = filter(None, [wording.days(subject.period, contents.calendar)])
+    title = f"{contents.paper.company}: cost allocation, {wording.month(subject.period)}"
+    heading = [f"DRAFT, not posted. {title}" if subject.is_draft else title, contents.verdict]
+    heading[1:1] = filter(None, [wording.days(subject.period, contents.paper.calendar)])
     heading += [f"Checks: {wording.tally(subject)}."] if subject.checks else []
     sites = [name[:-6] for name in site_columns(figures.journal)] if figures else []
     drivers = subject.basis.drivers if figures else {}
@@ -123,7 +98,7 @@ def _summary(sheets: Sheets, contents: Contents) -> None:
     columns += [Column("Driver", 36)] if drivers else []
 
     def rows(figures: Figures) -> Iterator[list[Cell]]:
-        for pool in _each(figures.tie_outs.pools):
+        for pool in each_record(figures.tie_outs.pools):
             holding = figures.tie_outs.holding(pool)
             yield [
                 *(pool[name] for name in ("pool", "currency", "lines")),
@@ -133,6 +108,32 @@ def _summary(sheets: Sheets, contents: Contents) -> None:
             ]
 
     sheets.table("Summary", columns, rows(figures) if figures else [], heading)
+
+
+def _by_unit(sheets: Sheets, contents: Contents, journal: pd.DataFrame) -> None:
+    period, calendar = contents.subject.period, contents.paper.calendar
+    try:
+        dimensions, units = by_unit(contents.subject, journal, calendar)
+    except Refused as damage:
+        sheets.table("By unit", [Column("Unit", 14)], [], ["This cannot be added up.", str(damage)])
+        return
+    amounts = {"now_minor": wording.month(period)}
+    if "before_minor" in units:
+        units = units.assign(change_minor=units["now_minor"] - units["before_minor"])
+        amounts |= {"before_minor": wording.month(calendar.before(period) or period)}
+        amounts |= {"change_minor": "Change"}
+    amounts |= {"year_minor": "Year to date"}
+    texts = [*dimensions, *(["name"] if units["name"].notna().any() else []), "currency"]
+    columns = [Column(name.capitalize(), 24 if name == "name" else 14) for name in texts]
+    columns += [Column(title, 18, "amount") for title in amounts.values()]
+    unplaced = {dimensions[-1]: f"No {dimensions[-1]}"}
+    rows = (
+        [*(unit[n] or unplaced.get(n) for n in texts), *(_minor(unit[n], unit) for n in amounts)]
+        for unit in each_record(units)
+    )
+    since = wording.month(calendar.year_to(period)[0])
+    heading = ["Final charges by unit", f"The year to date is what stands posted since {since}."]
+    sheets.table("By unit", columns, rows, heading)
 
 
 def _trial_balance(sheets: Sheets, bridge: ExtractBridge) -> None:
@@ -196,7 +197,7 @@ def _cascade(sheets: Sheets, passed: PassedOn) -> None:
         [*_POOL, *(Column(title, 18, "amount") for title in titles)],
         (
             [pool["pool"], pool["currency"], *(_minor(pool[name], pool) for name in SUMMED)]
-            for pool in _each(passed.pools)
+            for pool in each_record(passed.pools)
         ),
     )
     local = _LOCAL if passed.crossing else []
@@ -206,7 +207,7 @@ def _cascade(sheets: Sheets, passed: PassedOn) -> None:
         (
             [flow["pool"], flow["currency"], flow[RECEIVED_BY], _minor(flow["posted_minor"], flow)]
             + (_local(flow) if local else [])
-            for flow in _each(passed.flows)
+            for flow in each_record(passed.flows)
         ),
     )
     if lines := passed.left_out():
@@ -224,7 +225,7 @@ def _bridge(sheets: Sheets, subject: Subject, figures: Figures) -> None:
     after = {} if year is None else {"year_micro": f"Rounding in {subject.period[:4]}"}
     posted = "Would be posted" if subject.unposted else "Posted"
     titles = [*before.values(), posted, *after.values()]
-    described, columns = _descriptions(subject, journal, "received_by")
+    described, columns = _descriptions(journal, "received_by")
     columns += [Column(title, 18, "amount") for title in titles]
     local = _LOCAL if figures.intercompany else []
 
@@ -239,7 +240,7 @@ def _bridge(sheets: Sheets, subject: Subject, figures: Figures) -> None:
             *(micro(line, name) for name in after),
             *(_local(line) if local else []),
         ]
-        for line in _each(
+        for line in each_record(
             named_for_users(
                 schema.lines_of(journal if year is None else journal.assign(year_micro=year))
             )
@@ -249,9 +250,9 @@ def _bridge(sheets: Sheets, subject: Subject, figures: Figures) -> None:
 
 
 def _journal(sheets: Sheets, subject: Subject, journal: pd.DataFrame) -> None:
-    entries = {entry.id: entry for entry in subject.standing.postings}
+    entries = {entry.id: entry for entry in subject.booked_here}
     dates = {name: entry.dated.isoformat() for name, entry in entries.items()}
-    described, columns = _descriptions(subject, journal, RECEIVED_BY)
+    described, columns = _descriptions(journal, RECEIVED_BY)
     columns += [Column("Debit", 18, "amount"), Column("Credit", 18, "amount")]
     rows = (
         [
@@ -260,11 +261,14 @@ def _journal(sheets: Sheets, subject: Subject, journal: pd.DataFrame) -> None:
             _minor(-line["posted_minor"], line) if line["posted_minor"] < 0 else None,
             dates[line["posting"]],
             entries[line["posting"]].reference(line["line"]),
+            entries[line["posting"]].period,
+            "Reversal" if line["reversal"] else None,
             *(_in_pool(line) if schema.LOCAL in journal else []),
         ]
-        for line in _each(schema.in_own_books(journal))
+        for line in each_record(schema.in_own_books(journal))
     )
-    columns += [Column("Dated", 12), Column("Reference", 22)]
+    columns += [Column("Dated", 12), Column("Reference", 22), Column("For period", 12)]
+    columns += [Column("Reversal", 11)]
     if schema.LOCAL in journal:
         columns += [Column("Counterparty", 14), Column("Pool currency", 11)]
         columns += [Column("Pool amount", 18, "amount", "Pool currency")]
@@ -281,7 +285,7 @@ def _checks(sheets: Sheets, subject: Subject) -> None:
         if problem not in told
     ]
     for check in subject.checks:
-        first, *rest = [problem.message for problem in check.problems] or [""]
+        first, *rest = [each.message for each in (*check.problems, *check.acknowledged)] or [""]
         about: list[Cell] = [check.name, wording.OUTCOMES[check.outcome]]
         rows.append([*about, check.rule, check.failures, first])
         rows += [[*about, None, None, message] for message in rest]
@@ -291,27 +295,29 @@ def _checks(sheets: Sheets, subject: Subject) -> None:
 def _evidence(sheets: Sheets, contents: Contents) -> None:
     subject, rows = contents.subject, list[list[Cell]]()
     for entry in corrections.entries_of(subject):
-        by = f"by {entry.who} on {wording.moment(entry.at, contents.timezone)}"
+        by = f"by {entry.person} on {wording.moment(entry.at, contents.paper.timezone)}"
         rows.append([entry.id, "Entry", f"{wording.action(entry, subject.period)}, {by}."])
         rows += [[entry.id, "Reason", entry.reason]] if entry.reason else []
         if detail := posting_detail(entry):
             rows += [[entry.id, "Accepted", pool] for pool in detail.accepted]
+            if (off := SignOff.of(entry, subject.history)).approval:
+                rows += [[entry.id, "Prepared by", str(each)] for each in off.preparers]
+                rows.append([entry.id, "Approved by", str(off.approval.person)])
+            rows += [[entry.id, "Note", off.caveat]] if off.caveat else []
     for source in subject.sources:
         files = [(f"{path} ({role})", digest) for role, path, digest in provenance.inputs(source)]
         files += [
             (f"Not read ({role})", ", ".join(all_)) for role, all_ in provenance.unread(source)
         ]
         pairs = [*provenance.facts(source), *files, *provenance.settings(source)]
-        rows += [[source.entry.id if source.entry else "refused run", *pair] for pair in pairs]
+        rows += [[source.entry.id if source.entry else "this run", *pair] for pair in pairs]
     columns = [Column("Posting", 15), Column("Item", 48), Column("Value", 110, "prose")]
     sheets.table("Evidence", columns, rows)
 
 
-def _descriptions(
-    subject: Subject, journal: pd.DataFrame, received_by: str
-) -> tuple[list[str], list[Column]]:
+def _descriptions(journal: pd.DataFrame, received_by: str) -> tuple[list[str], list[Column]]:
     """The journal's columns that say which line a row is, and their headers."""
-    own = [*subject.dimensions, *(["name"] if "name" in journal else [])]
+    own = [*schema.dimensions_of(journal), *(["name"] if "name" in journal else [])]
     columns = [*_POOL, *(Column(name.capitalize(), 14) for name in own), Column("Account", 18)]
     described = ["pool", "currency", *own, "account"]
     if RECEIVED_BY in journal:
@@ -339,8 +345,3 @@ def _in_pool(line: Row) -> list[Cell]:
     exponent = line[schema.POOL_EXPONENT]
     amount = Amount(line[schema.CHARGE], exponent, exponent)
     return [line[schema.COUNTERPARTY], line[schema.POOL_CURRENCY], amount]
-
-
-def _each(rows: pd.DataFrame) -> Iterator[Row]:
-    for start in range(0, len(rows), _CHUNK):
-        yield from records(rows.iloc[start : start + _CHUNK])

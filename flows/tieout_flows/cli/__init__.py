@@ -9,7 +9,10 @@ from importlib import import_module
 from tieout_flows.cli.app import app
 
 # Importing a module registers its commands, and help lists them in this order.
-for _name in ("closes", "unattended", "ledger", "lookups", "handover", "stacks", "year_ends"):
+for _name in (
+    *("closes", "unattended", "ledger", "lookups", "handover", "matching", "across"),
+    *("stacks", "year_ends"),
+):
     import_module(f"{__name__}.commands.{_name}")
 
 __all__ = ["app", "main"]

@@ -117,10 +117,11 @@ def close(
     request.require_reason()
     own_home().enter()
 
-    from tieout_flows.close import tracked_close
     from tieout_flows.runtime.connection import connected
 
     with connected(books.project, meanwhile=gate):
+        from tieout_flows.close import tracked_close
+
         try:
             result = tracked_close(books, request, shown=True)
         except ReportFailed as failure:

@@ -55,6 +55,9 @@ def reverse(
     try:
         entry = books.reverse(period, reason=reason, book_in=book_in, allow_closed=allow_closed)
     except AwaitingApproval as waiting:
+        from tieout_flows.notify.approvals import ask_from_command
+
+        ask_from_command(books.project, period, waiting.id, str(waiting), waiting.result.report)
         terminal.say(f"Report: {waiting.result.report}")
         terminal.result(str(waiting), "bold yellow")
         raise typer.Exit(1) from None

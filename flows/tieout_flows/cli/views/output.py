@@ -37,6 +37,15 @@ def write_rows(
         terminal.table([{_heading(k): _cell(v) for k, v in row.items()} for row in rows])
 
 
+def write_frame(rows: pd.DataFrame, format: Format, figures: Sequence[str]) -> None:
+    """A table of text as CSV or JSON."""
+    plain: list[Any] = rows.astype(object).where(rows.notna(), None).to_dict("records")
+    if format == Format.csv:
+        write_csv(list(rows.columns), plain, figures)
+    else:
+        write_json(plain)
+
+
 def write_csv(
     columns: Sequence[str], rows: Sequence[Mapping[str, Any]], figures: Sequence[str]
 ) -> None:
@@ -112,7 +121,7 @@ def _heading(key: str) -> str:
 
 def _cell(value: Any) -> str:
     if isinstance(value, list | tuple):
-        return ", ".join(value)
+        return ", ".join(map(str, value))
     if isinstance(value, bool):
         return "yes" if value else "no"
     return "" if value is None else str(value)

@@ -1,0 +1,47 @@
+"""`tieout match`."""
+
+from typing import Annotated
+
+import typer
+
+import tieout
+from tieout_flows import terminal
+from tieout_flows.cli.app import Folder, Format, Formatted, Period, command
+from tieout_transforms.problems import Problem
+
+
+@command
+def match(
+    period: Period,
+    file: Annotated[str, typer.Argument(metavar="FILE", help="The general ledger's extract.")],
+    entity: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Only this entity's books.")
+    ] = None,
+    project: Folder = None,
+    format: Formatted = Format.table,
+) -> None:
+    """Check that the general ledger has every line booked in a period, once and unchanged."""
+    from tieout.match.outcomes import FAULTS, Difference, MatchDetail
+    from tieout_flows.cli.views import output
+
+    found = tieout.open(project).match(period, file, entity=entity)
+    lists = {fault: [each.model_dump() for each in getattr(found, fault)] for fault in FAULTS}
+    if format == Format.json:
+        about = {"period": period, "entity": entity, "agrees": found.agrees}
+        files = MatchDetail.of(found.entry).files
+        output.write_json(about | {"files": files, "matched": found.matched} | lists)
+    elif format == Format.csv:
+        rows = [{"difference": fault} | each for fault in FAULTS for each in lists[fault]]
+        output.write_csv(["difference", *Difference.model_fields], rows, ["booked", "found"])
+    else:
+        for fault in FAULTS:
+            told = [Problem(each["message"]) for each in lists[fault]]
+            terminal.tell(fault.capitalize(), told, "bold red", most=20)
+    say = terminal.result if format == Format.table else terminal.say
+    say(found.verdict, "bold green" if found.agrees else "bold red")
+    if not found.agrees and not (found.matched or found.duplicated or found.altered):
+        terminal.say(
+            "No row has a reference of this period. Check that it is the right file, and that "
+            "`ref` is the column that the lines' descriptions were imported into."
+        )
+    raise typer.Exit(int(not found.agrees))

@@ -1,0 +1,128 @@
+import csv
+import io
+import random
+from fractions import Fraction
+
+import pytest
+
+import tieout
+from tests.support.projects import PERIOD
+from tests.support.report_files import Page, sheet
+
+
+def posted(books, months):
+    for period, pools in months.items():
+        books.month({name: (sum(lines.values()), lines) for name, lines in pools.items()}, period)
+        assert books.close(period).status == "posted"
+    return tieout.open(books.root)
+
+
+MONTHS = {
+    "2026-10": {"IT": {"North": 250, "South": 750}, "OLD": {"North": 7}},
+    PERIOD: {"IT": {"North": 600, "South": 1400}, "NEW": {"North": 11}},
+}
+
+
+def test_a_page_says_what_was_charged_and_why_and_shows_no_other_unit(books):
+    found = posted(books, MONTHS).statement(PERIOD, by="unit")
+    page = Page(found.pages["North"])
+    # The pool doubled, which at a quarter is 250 more; a share of 30% adds 100.
+    assert page.row("charges-USD", "IT")[1:] == [
+        *("30.00%", "600.00", "250.00", "+350.00", "+250.00", "+100.00", "850.00")
+    ]
+    assert page.row("charges-USD", "OLD")[2:] == ["0.00", "7.00", "−7.00", "−7.00", "0.00", "7.00"]
+    assert page.row("charges-USD", "Total USD") == [
+        *("611.00", "257.00", "+354.00", "+254.00", "+100.00", "868.00")
+    ]
+    text = page.path.read_text()
+    assert not any(other in text for other in ("South", "1,400.00", "750.00"))
+    assert page.links == []
+    rows, (total,) = sheet(found.workbook, "Summary")
+    assert ([row["Charged"] for row in rows], total["Year to date"]) == ([611, 1400], 3018)
+
+
+def test_csv_has_the_designed_columns_and_only_what_was_charged(books):
+    posted(books, MONTHS)
+    printed = books.run("statement", "2026-10", PERIOD, "--by", "unit", "--format", "csv").stdout
+    assert list(csv.reader(io.StringIO(printed))) == [
+        ["unit", "period", "pool", "currency", "posted"],
+        ["North", "2026-10", "IT", "USD", "250.00"],
+        ["North", "2026-10", "OLD", "USD", "7.00"],
+        ["North", PERIOD, "IT", "USD", "600.00"],
+        ["North", PERIOD, "NEW", "USD", "11.00"],
+        ["South", "2026-10", "IT", "USD", "750.00"],
+        ["South", PERIOD, "IT", "USD", "1400.00"],
+    ]
+
+
+def test_the_parts_of_a_change_add_up_and_agree_with_fractions(books):
+    draw = random.Random(5)
+    months = {
+        period: {
+            f"P{pool}": {f"U{n}": draw.randint(-300, 900) for n in range(6) if draw.random() < 0.8}
+            for pool in range(12)
+        }
+        for period in ("2026-10", PERIOD)
+    }
+    for row in posted(books, months).statement(PERIOD, write=False).rows.itertuples():
+        then, now = (each[row.pool] for each in months.values())
+        before = 100 * then.get(row.unit, 0)
+        exact = before * (Fraction(sum(now.values()), sum(then.values())) - 1)
+        assert abs(row.from_pool_minor - exact) <= Fraction(1, 2)
+        assert row.from_pool_minor + row.from_share_minor == 100 * now[row.unit] - before
+        assert row.from_rates_minor == 0
+
+
+def test_a_month_that_was_never_posted_is_not_compared_with(books):
+    books.month({"IT": (5, {"North": 5})}, "2026-10")
+    page = Page(posted(books, {PERIOD: MONTHS[PERIOD]}).statement(PERIOD).pages["North"])
+    assert "October 2026 is not posted, so there is nothing to compare with" in page.text()
+
+
+def test_a_driver_is_given_as_the_units_own_figure(group):
+    assert group.close("2026-P10").status == "posted"
+    rows = tieout.open(group.root).statement("2026-P10", write=False).rows
+    assert rows["basis"].dropna().str.fullmatch(r"[\d,.]+ of [\d,.]+ .+").agg(["all", "any"]).all()
+
+
+def test_two_entities_units_of_one_name_are_apart_and_a_rate_is_no_change_of_share(books):
+    books.configure(
+        '[entities]\ndimension = "entity"\ncurrencies = { US = "USD", JP = "JPY" }\n'
+        '[pools.IT]\nsource = { entity = "US" }',
+        top='dimensions = ["entity", "unit"]',
+        inputs='rates = "rates.csv"',
+        accounts='[accounts]\nallocation = "6900"\npool = "6999"\nrounding_differences = "7990"\n'
+        'due_from = "1300"\ndue_to = "2300"',
+    )
+    rates = f"period,from,to,rate\n2026-10,USD,JPY,150\n{PERIOD},USD,JPY,160\n"
+    (books.root / "rates.csv").write_text(rates)
+    for period, each in (("2026-10", 50.0), (PERIOD, 60.0)):
+        lines = [{"pool": "IT", "entity": e, "unit": "100", "amount": each} for e in ("US", "JP")]
+        books.rows(lines, [{"pool": "IT", "total": 2 * each}], period).close(period)
+    pages = tieout.open(books.root).statement(PERIOD, by="unit").pages
+    assert sorted(pages) == ["JP / 100", "US / 100"]
+    assert Page(pages["JP / 100"]).row("charges-JPY", "Total JPY") == [
+        *("9,600", "7,500", "+2,100", "+1,500", "0", "+600", "17,100")
+    ]
+
+
+def test_any_key_gets_a_file_of_its_own_in_the_folder_and_stale_pages_go(books):
+    names = ["a", "A", "../up", "index", "CON", "a b", "a/b", "東京", "大阪"]
+    found = posted(books, {PERIOD: {"IT": dict(zip(names, range(11, 99, 7), strict=False))}})
+    pages = found.statement(PERIOD).pages
+    folder = books.root / "reports" / "statements" / PERIOD / "by-unit"
+    assert {path.parent for path in pages.values()} == {folder}
+    assert len({path.name.lower() for path in pages.values()} | {"index.html"}) == len(names) + 1
+    books.month({"IT": (5, {"a": 5})}).close(restate=True, reason="Merged")
+    found.statement(PERIOD)
+    assert sorted(path.name for path in folder.glob("*.html")) == ["a.html", "index.html"]
+
+
+def test_slips_are_told(books):
+    found = posted(books, MONTHS)
+    with pytest.raises(tieout.UsageError, match="did you mean 'unit'"):
+        found.statement(PERIOD, by="units")
+    with pytest.raises(tieout.UsageError, match="earlier period first"):
+        found.statement(PERIOD, "2026-10")
+    with pytest.raises(tieout.Refused, match="Nothing stands posted"):
+        found.statement("2020-01")

@@ -1,0 +1,211 @@
+import shutil
+import subprocess
+
+import pandas as pd
+import pytest
+
+import tieout
+from tests.support.projects import FIVE_UNITS, PERIOD
+from tests.support.report_files import Page
+
+POOLS = {"IT": ("4812600.00", FIVE_UNITS), "HR": ("100.00", {"BU-1": 60, "BU-2": 40, "BU-3": 0})}
+LINES = 9
+"""Those that are not zero."""
+RULES = """skip 1
+fields ref,,,,date,,,description,,,,,ours,,,,net
+comment1 %ref
+account1 %ours
+amount1 %net
+account2 clearing
+"""
+VENDOR_COLUMNS = {
+    "dynamics365": ("TEXT", "ACCOUNTDISPLAYVALUE", "DEBITAMOUNT", "CREDITAMOUNT"),
+    "netsuite": ("Memo", "Account", "Debit", "Credit"),
+    "quickbooks": ("Description", "Account Name", "Debits", "Credits"),
+    "xero": ("Description", "*AccountCode", "*Amount"),
+}
+
+
+@pytest.fixture
+def november(books):
+    books.month(POOLS).close()
+    return books
+
+
+def exported(books, to="csv", period=PERIOD):
+    done = tieout.open(books.root).export(period, to).new
+    paths = [books.root / "exports" / each.name for each in done.files]
+    frames = [pd.read_csv(path, dtype=str, keep_default_na=False) for path in paths]
+    return pd.concat(frames, ignore_index=True)
+
+
+def imported(books, to, period=PERIOD):
+    """A vendor's files, as its ledger would give them back."""
+    theirs = VENDOR_COLUMNS[to]
+    ours = ["ref", "account", *(["amount"] if len(theirs) == 3 else ["debit", "credit"])]
+    return exported(books, to, period)[list(theirs)].set_axis(ours, axis=1)
+
+
+def matched(books, rows, period=PERIOD, **options):
+    rows.to_csv(path := books.root / "gl.csv", index=False)
+    return tieout.open(books.root).match(period, path, **options)
+
+
+def faults(result):
+    found = {
+        name: getattr(result, name) for name in ("missing", "duplicated", "altered", "unknown")
+    }
+    return {name: [each.ref for each in items] for name, items in found.items() if items}
+
+
+@pytest.mark.skipif(not shutil.which("hledger"), reason="hledger is not installed")
+def test_through_hledger_and_back_with_a_line_dropped_doubled_and_altered(november):
+    def hledger(*words):
+        return subprocess.run(
+            ["hledger", *words], capture_output=True, text=True, check=True
+        ).stdout
+
+    def answer(entries):
+        journal.write_text("\n\n".join(entries) + "\n")
+        extract.write_text(hledger("-f", journal, "print", "-O", "csv"))
+        result = november.run("match", PERIOD, extract, "--format", "json")
+        return result.exit_code, november.json("match", PERIOD, extract)
+
+    november.configure('[inputs.general_ledger]\ncolumns = { ref = "posting-comment" }')
+    root, sent = november.root, exported(november)
+    journal, extract = root / "books.journal", root / "gl.csv"
+    (root / "rules").write_text(RULES)
+    (file,) = (root / "exports").glob("*.csv")
+    entries = hledger("-f", file, "--rules-file", root / "rules", "print").strip().split("\n\n")
+    # Each row came in against a clearing account, which the whole journal leaves at zero.
+    journal.write_text("\n\n".join(entries) + "\n")
+    assert hledger("-f", journal, "balance", "clearing", "-N").strip() == ""
+    status, found = answer(entries)
+    assert (status, found["matched"]) == (0, LINES)
+
+    dropped, doubled, altered = sent["ref"][[0, 1, 5]]
+    of = {ref: next(e for e in entries if f"{ref}\n" in e) for ref in (dropped, doubled, altered)}
+    amount = sent["amount"][5]
+    spoilt = [each for each in entries if each not in (of[dropped], of[altered])]
+    status, found = answer([*spoilt, of[doubled], of[altered].replace(amount, "1.23")])
+    assert (status, found["matched"], found["unknown"]) == (1, LINES - 3, [])
+    assert [
+        [each["ref"] for each in found[name]] for name in ("missing", "duplicated", "altered")
+    ] == [
+        [dropped],
+        [doubled],
+        [altered],
+    ]
+
+
+@pytest.mark.parametrize("to", VENDOR_COLUMNS)
+def test_a_vendors_split_journals_match_with_their_accounts_as_exported(books, to):
+    layout = (
+        f'[export.layouts.{to}]\nfile_lines = 4\njournal_lines = 4\naccounts = {{ "6900" = "%s" }}'
+    )
+    books.month(POOLS).configure(layout % "400").close()
+    rows = imported(books, to)
+    assert len(rows) > LINES
+    books.configure(layout % "500")
+    assert (faults(found := matched(books, rows)), found.matched) == ({}, LINES)
+    assert len(matched(books, rows.replace({"account": {"400": "6900"}})).altered) == 7
+
+
+def test_a_reversal_matches_in_the_accounts_of_the_lines_that_it_takes_back(books):
+    layout = '[export.layouts.netsuite]\naccounts = { "6900" = "%s" }'
+    books.month(POOLS).configure(layout % "400").close()
+    november = imported(books, "netsuite")
+    books.month(POOLS | {"HR": ("101.00", {"BU-1": 101})}).configure(layout % "500")
+    books.close(restate=True, reason="Late invoice", book_in="2026-12")
+    both = pd.concat([november, imported(books, "netsuite", "2026-12")])
+    assert (faults(found := matched(books, both, "2026-12")), found.matched) == ({}, 5)
+    assert faults(matched(books, both)) == {}
+
+
+@pytest.mark.parametrize(
+    ("change", "fault"),
+    [
+        ({"amount": "60.01", "debit": "60.01"}, "altered"),
+        ({"amount": "60.001", "debit": "60.001"}, "altered"),
+        ({"amount": "60.01"}, "altered"),
+        ({"debit": "60.01"}, "altered"),
+        ({"amount": "-60.00", "debit": "", "credit": "60.00"}, "altered"),
+        ({"amount": "150.00", "debit": "150.00"}, "altered"),
+        ({"amount": "180.00", "debit": "180.00"}, "duplicated"),
+        ({"amount": "0", "debit": "0"}, "missing"),
+        ({"account": "6901"}, "altered"),
+        ({"account": ""}, "altered"),
+        ({"currency": "EUR"}, "altered"),
+    ],
+)
+def test_each_kind_of_difference_is_named(november, change, fault):
+    rows = exported(november)
+    rows.loc[0, list(change)] = list(change.values())
+    assert faults(matched(november, rows)) == {fault: [rows["ref"][0]]}
+
+
+def test_other_peoples_rows_are_passed_over_and_stray_references_are_not(november):
+    rows = exported(november)[["ref", "account", "amount"]]
+    id = november.entries[0].id
+    others = [["Rent", "6100", "n/a"], ["Invoice 202611000123-1", "1", "5"], ["Total", "", "5"]]
+    stray = [[f"{id}-999", "6900", "5"], ["from abcdef012345-1.", "6900", "5"]]
+    rows["ref"] = "JE 77 / " + rows["ref"].str.upper() + ": imported"
+    found = matched(november, pd.concat([rows, pd.DataFrame(others + stray, columns=rows.columns)]))
+    assert (found.matched, faults(found)) == (LINES, {"unknown": [f"{id}-999", "abcdef012345-1"]})
+
+
+def test_an_amount_of_ours_that_cannot_be_read_is_refused_with_its_place(november):
+    rows = exported(november)[["ref", "account", "amount"]]
+    rows.loc[1, "amount"] = "#REF!"
+    with pytest.raises(tieout.Refused, match=r"gl.csv, row 3"):
+        matched(november, rows)
+    with pytest.raises(tieout.Refused, match="neither `amount`, nor `debit`"):
+        matched(november, rows.drop(columns="amount"))
+
+
+def test_a_pool_that_was_taken_back_before_any_export_need_not_be_there(november):
+    november.month(POOLS | {"HR": ("101.00", {"BU-1": 101})}).close(restate=True, reason="Late")
+    journal = tieout.read_journal(november.root).assign(amount=lambda j: j["posted_minor"] / 100)
+    standing = journal[journal["ref"].isin(tieout.read_journal(november.root, net=True)["ref"])]
+    books, columns = tieout.open(november.root), ["ref", "account", "amount"]
+    assert books.match(PERIOD, standing[columns]).agrees
+    assert len(books.match(PERIOD, journal[~journal["reversal"]][columns]).missing) == 3
+    exported(november)
+    assert len(books.match(PERIOD, standing[columns]).missing) == 6
+
+
+def test_one_entitys_books_match_by_themselves(books):
+    books.configure(
+        '[entities]\ndimension = "entity"\ncurrencies = { US = "USD", JP = "JPY" }\n'
+        '[pools.IT]\nsource = { entity = "US" }',
+        top='dimensions = ["entity", "unit"]',
+        inputs='rates = "rates.csv"',
+        accounts='[accounts]\nallocation = "6900"\npool = "6999"\nrounding_differences = "7990"\n'
+        'due_from = "1300"\ndue_to = "2300"',
+    )
+    (books.root / "rates.csv").write_text(f"period,from,to,rate\n{PERIOD},USD,JPY,150\n")
+    lines = [{"pool": "IT", "entity": name, "unit": "A", "amount": 50.0} for name in ("US", "JP")]
+    books.rows(lines, [{"pool": "IT", "total": 100}]).close()
+    japan = exported(books).query("entity == 'JP'")
+    assert (faults(found := matched(books, japan, entity="JP")), found.matched) == ({}, 2)
+    assert len(matched(books, japan).missing) == 3
+    with pytest.raises(tieout.UsageError, match="unknown entity 'UK'"):
+        matched(books, japan, entity="UK")
+
+
+def test_the_outcome_and_the_files_hash_are_on_the_record_and_in_the_report(november):
+    def shown():
+        index = Page(november.root / "reports" / "index.html").row("main", "November 2026")
+        return index[4:6], Page(november.root / "reports" / PERIOD / "report.html")
+
+    rows = exported(november)
+    (digest,) = matched(november, rows[1:]).entry.detail["files"].values()
+    cells, page = shown()
+    assert cells == ["csv", "Differs"]
+    assert digest in page.text("general-ledger")
+    assert f"{rows['ref'][0]} (pool HR, BU-1) is booked as USD 60.00" in page.text("general-ledger")
+    matched(november, rows)
+    assert shown()[0] == ["csv", "Agrees"]
+    tieout.open(november.root).reverse(PERIOD, reason="Wrong month")
+    assert shown()[0] == ["Due: csv", "Match again"]
+    assert tieout.open(november.root).verify().intact

@@ -1,0 +1,1 @@
+"""Views across periods: statements for units, quality over time, and tables for other tools."""

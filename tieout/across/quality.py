@@ -1,0 +1,141 @@
+"""The quality report: checks, drift, refusals and exceptions over a span of periods."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import pandas as pd
+
+from tieout.across.drift import Course, measured
+from tieout.across.refusals import Refusal, refusals
+from tieout.across.spans import periods_between
+from tieout.ledger.details import Position, passed_over, posting_detail
+from tieout.ledger.entries import Entry, History
+from tieout.ledger.record import checks_of
+from tieout.ledger.runs import Run
+from tieout.ledger.store import Ledger
+from tieout.progress import counted_off
+from tieout.project.file import Project
+from tieout.report import index
+from tieout.report.folder import Written, turn_in, written
+from tieout.report.pages import filled
+from tieout.report.stationery import Stationery
+from tieout_expectations.checks import Check
+
+_MOST_COURSES, _GRID_WIDTH = 24, 24
+_NOTED = ("failed", "warned", "acknowledged")
+
+
+@dataclass(frozen=True)
+class PeriodQuality:
+    period: str
+    state: str
+    runs: list[Run]
+    standing: list[Check]
+    """The checks of what stands posted."""
+    refusals: list[Refusal]
+
+    @cached_property
+    def findings(self) -> dict[str, list[Check]]:
+        """By name, a check's failures in refused runs, and then what it says of what stands. For
+        a period that has nothing posted, that is what it said in the latest run."""
+        refused = [check for each in self.refusals for check in each.runs[-1].checks]
+        latest = self.standing or (self.runs[-1].checks if self.runs else ())
+        found: dict[str, list[Check]] = {}
+        for check in dict.fromkeys(
+            [*(each for each in refused if each.outcome == "failed"), *latest]
+        ):
+            if check.outcome in _NOTED:
+                found.setdefault(check.name, []).append(check)
+        return found
+
+    @property
+    def warnings(self) -> int:
+        return sum(check.failures for check in self.standing if check.outcome == "warned")
+
+
+@dataclass(frozen=True)
+class Quality:
+    periods: list[PeriodQuality]
+    pools: pd.DataFrame
+    """A row for each period and pool: the model's `version`, its `miss` and its `error`."""
+    exceptions: list[Entry]
+    """Restatements, reversals, unlocks, and whatever was let past a control."""
+    faults: list[str]
+    """Of the actuals."""
+    page: Written | None = None
+
+    @property
+    def runs(self) -> list[Run]:
+        """Oldest first."""
+        return sorted((run for each in self.periods for run in each.runs), key=lambda run: run.at)
+
+    @cached_property
+    def courses(self) -> list[Course]:
+        """Those of the pools furthest out, the drifting ones first."""
+        if self.pools.empty:
+            return []
+        size = self.pools[["miss", "error"]].abs().groupby(self.pools["pool"]).mean().max(axis=1)
+        worst = self.pools[self.pools["pool"].isin(size.nlargest(50 * _MOST_COURSES).index)]
+        found = [Course(str(pool), rows) for pool, rows in worst.groupby("pool")]
+        found.sort(
+            key=lambda each: ("rising" not in map(each.trend, ("miss", "error")), -size[each.pool])
+        )
+        return sorted(found[:_MOST_COURSES], key=lambda each: each.pool)
+
+
+def quality(project: Project, first: str, last: str) -> Quality:
+    ledger = project.ledger
+    history = ledger.history()
+    paper = Stationery.of(project, history)
+    span = periods_between(paper.calendar, history, first, last)
+    span = sorted({*span, *(each for each in ledger.runs.periods() if first <= each <= last)})
+    periods, pools, faults = [], [], []
+    for period in counted_off(span, "periods"):
+        standing, runs = ledger.standing(period, history), _runs(ledger, history, period)
+        state: str = Position.after(standing.postings).state
+        state = runs[-1].status if state == "open" and runs else state
+        checks = checks_of(standing.records())
+        periods.append(PeriodQuality(period, state, runs, checks, list(refusals(runs, history))))
+        rows, fault = measured(project, standing)
+        pools += [rows] if len(rows) else []
+        faults += [f"The actuals of {period} could not be used. {fault}"] if fault else []
+    exceptions = [each for each in history.entries if each.period in span and _is_exception(each)]
+    figures = pd.concat(pools, ignore_index=True) if pools else pd.DataFrame()
+    found = Quality(periods, figures, exceptions, faults)
+    rules = {
+        check.name: check.rule for each in periods for run in each.runs for check in run.checks
+    }
+    with turn_in(project) as folder:
+        content = filled(
+            "quality.html",
+            paper,
+            quality=found,
+            rules=rules,
+            history=history,
+            GRID_WIDTH=_GRID_WIDTH,
+        )
+        (folder / "quality.html").replace(content)
+    index.update(project)
+    return replace(found, page=written(folder / "quality.html"))
+
+
+def _runs(ledger: Ledger, history: History, period: str) -> list[Run]:
+    """With one for each posting that the log lacks, as it does those from before there was one."""
+    runs = ledger.runs.of([period])
+    logged = {run.id for run in runs if run.status in ("posted", "reversed")}
+    for entry in history.postings(period):
+        if entry.id not in logged:
+            posting = ledger.posting(entry)
+            about = {"period": period, "at": entry.at, "id": entry.id, "reason": entry.reason}
+            about |= entry.person.model_dump()
+            if posting.books:
+                runs.append(Run(status="posted", checks=posting.record.checks, **about))
+            else:
+                runs.append(Run(status="reversed", verb="reverse", **about))
+    return sorted(runs, key=lambda run: run.at)
+
+
+def _is_exception(entry: Entry) -> bool:
+    detail = posting_detail(entry)
+    unusual = detail and (detail.accepted or entry.booked_in != entry.period)
+    return bool(entry.kind in ("restate", "reverse", "unlock") or unusual or passed_over(entry))

@@ -1,0 +1,141 @@
+"""Lays out statements: a unit's page, the list of pages, and the workbook."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import groupby
+from typing import BinaryIO
+
+import pandas as pd
+
+from tieout.across.charges import CHANGES
+from tieout.ledger.details import Position
+from tieout.ledger.entries import History
+from tieout.report import wording
+from tieout.report.bars import Axis
+from tieout.report.by_currency import Row, each_record, summed_by
+from tieout.report.pages import filled
+from tieout.report.sheets import Amount, Cell, Column, new_workbook
+from tieout.report.stationery import Stationery
+
+_AMOUNTS = {
+    "posted_minor": "Charged",
+    "passed_on_minor": "Of which passed on",
+    "before_minor": "Period before",
+    "change_minor": "Change",
+    "from_pool_minor": "From the pool",
+    "from_share_minor": "From the share",
+    "from_rates_minor": "From rates and mark-up",
+    "year_minor": "Year to date",
+}
+_COMPARED = ("before_minor", "change_minor", *CHANGES)
+
+
+@dataclass(frozen=True)
+class About:
+    paper: Stationery
+    history: History
+    unit: list[str]
+    periods: list[str]
+    posted: set[str]
+
+    @property
+    def span(self) -> str:
+        return " to ".join(dict.fromkeys(map(wording.month, (self.periods[0], self.periods[-1]))))
+
+    @property
+    def gaps(self) -> list[str]:
+        """A sentence for each period that is not all there."""
+        found = []
+        for period in self.periods:
+            if period not in self.posted:
+                found.append(f"{wording.month(period)} is not posted.")
+            elif Position.after(self.history.postings(period)).outstanding:
+                found.append(f"{wording.month(period)} is partly posted, so more may be charged.")
+        return found
+
+
+def page(about: About, label: str, rows: list[Row]) -> tuple[bytes, Row]:
+    """A unit's page from its own rows alone, and its line in the list of pages."""
+    currencies = []
+    for row in rows:
+        row |= {name: row.get(name, 0) for name in _AMOUNTS}
+        row["change_minor"] = sum(row[name] for name in CHANGES)
+        row["share"] = (
+            row["cost_minor"] / row["total_minor"] if row["total_minor"] else float("nan")
+        )
+    for currency, exponent in sorted({(row["currency"], row["exponent"]) for row in rows}):
+        own = (row for row in rows if (row["currency"], row["exponent"]) == (currency, exponent))
+        periods = [
+            _summed(period, list(pools)) for period, pools in groupby(own, lambda r: r["period"])
+        ]
+        currencies.append(
+            {
+                "currency": currency,
+                "exponent": exponent,
+                "periods": periods,
+                "total_minor": sum(each["posted_minor"] for each in periods),
+                "axis": Axis.over([each["posted_minor"] for each in periods]),
+                "rates": any(row["from_rates_minor"] for each in periods for row in each["pools"]),
+            }
+        )
+    name = next((row["name"] for row in reversed(rows) if row["name"]), None)
+    line = {"label": label, "name": name, "currencies": currencies}
+    return filled("statement.html", about.paper, about=about, unit=line), line | {
+        "currencies": [each | {"periods": each["periods"][-1:]} for each in currencies]
+    }
+
+
+def _summed(period: str, pools: list[Row]) -> Row:
+    sums = {name: sum(row[name] for row in pools) for name in _AMOUNTS}
+    return sums | {"period": period, "pools": pools, "compared": pools[0]["compared"]}
+
+
+def index(about: About, units: list[Row]) -> bytes:
+    return filled("statements.html", about.paper, about=about, units=units)
+
+
+def workbook(about: About, rows: pd.DataFrame, file: BinaryIO) -> None:
+    if "before_minor" in rows:
+        change = rows["posted_minor"] - rows["before_minor"]
+        rows = rows.assign(change_minor=change.where(rows["compared"], 0))
+    always = ("posted_minor", "year_minor", "before_minor", "change_minor", *CHANGES[:2])
+    amounts = [name for name in _AMOUNTS if name in rows and (name in always or rows[name].any())]
+    named = [*about.unit, *(["name"] if rows["name"].notna().any() else [])]
+
+    def columns(texts: list[str], figures: list[str]) -> list[Column]:
+        # Years to date of several periods have no sum.
+        adds = {name: name != "year_minor" or len(about.posted) == 1 for name in figures}
+        return [
+            *(Column(name.capitalize(), 24 if name == "name" else 14) for name in texts),
+            *(Column(_AMOUNTS[n], 17, "amount", "Currency" if adds[n] else "") for n in figures),
+        ]
+
+    def cells(table: pd.DataFrame, texts: list[str], detailed: bool) -> Iterator[list[Cell]]:
+        for row in each_record(table):
+            known = [name for name in amounts if row["compared"] or name not in _COMPARED]
+            found: list[Cell] = [row[name] for name in texts]
+            found += [
+                Amount(row[n], row["exponent"], row["exponent"]) if n in known else None
+                for n in amounts
+            ]
+            if detailed and row["pool_currency"]:
+                total = Amount(row["total_minor"], row["pool_exponent"], row["pool_exponent"])
+                share = row["cost_minor"] / row["total_minor"] if row["total_minor"] else None
+                found += [row["pool_currency"], total, share, row["basis"] or "Calculated use"]
+            yield found
+
+    texts = [*named, "period", "currency"]
+    units = summed_by(
+        rows[[*about.unit, "period", "currency", "exponent"]].reset_index(drop=True),
+        {name: rows[name].to_numpy() for name in amounts},
+    )
+    units = units.assign(**{name: rows[name].array[units.index] for name in ("name", "compared")})
+    title = f"{about.paper.company}: shared costs by {about.unit[-1]}, {about.span}"
+    with new_workbook(file, title) as sheets:
+        sheets.table(
+            "Summary", columns(texts, amounts), cells(units, texts, False), [title, *about.gaps]
+        )
+        texts = [*named, "period", "pool", "currency"]
+        more = [Column("Pool currency", 11), Column("Pool total", 17, "amount", "")]
+        more += [Column("Share", 12, "rate"), Column("Basis", 40)]
+        sheets.table("By pool", [*columns(texts, amounts), *more], cells(rows, texts, True))

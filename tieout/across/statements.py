@@ -1,0 +1,136 @@
+"""Statements for the managers of units: a page each, and one workbook of them all."""
+
+import hashlib
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from io import BytesIO
+
+import numpy as np
+import pandas as pd
+
+from tieout.across import statement_files
+from tieout.across.charges import bases, charges_of, explained
+from tieout.across.spans import periods_between
+from tieout.ledger.entries import History
+from tieout.progress import counted_off
+from tieout.project.file import Project
+from tieout.report.by_currency import records
+from tieout.report.folder import Written, turn_in, written
+from tieout.report.stationery import Stationery
+from tieout.report.unit_keys import is_reused, unit_among
+from tieout_transforms.config.options import unknown
+from tieout_transforms.exact import keys
+from tieout_transforms.journal.for_users import with_plain_text
+from tieout_transforms.problems import Refused, UsageError
+
+_NOT_FILE_NAMES = re.compile(r"(?i)index|con|prn|aux|nul|(com|lpt)\d")
+
+
+@dataclass(frozen=True)
+class Statements:
+    unit: list[str]
+    """The dimensions that tell units apart. The last is the one asked for."""
+    rows: pd.DataFrame
+    """A row for each unit, period, pool and currency: see docs/statements.md."""
+    pages: dict[str, Written] = field(default_factory=dict)
+    """By unit."""
+    workbook: Written | None = None
+    index: Written | None = None
+
+
+def statements(
+    project: Project, first: str, last: str, by: str | None, *, write: bool
+) -> Statements:
+    history = project.ledger.history()
+    paper = Stationery.of(project, history)
+    periods = periods_between(paper.calendar, history, first, last)
+    unit, rows = _charges(project, history, paper, periods, by)
+    charged = rows[(rows["posted_minor"] != 0) | rows["is_charged"]]
+    found = Statements(
+        unit, with_plain_text(charged.drop(columns="is_charged")).reset_index(drop=True)
+    )
+    if not write:
+        return found
+    span = first if first == last else f"{first}_{last}"
+    with turn_in(project, f"statements/{span}/by-{_safe(unit[-1])}") as folder:
+        units = list(_by_unit(rows, unit))
+        names = _file_names([label for label, _ in units])
+        about = statement_files.About(paper, history, unit, periods, set(rows["period"]))
+        listing, pages = [], {}
+        for label, own in counted_off(units, "statements"):
+            content, line = statement_files.page(about, label, records(rows.iloc[own]))
+            (folder / names[label]).replace(content)
+            listing.append(line | {"file": names[label]})
+            pages[label] = written(folder / names[label])
+        statement_files.workbook(about, rows, book := BytesIO())
+        (folder / "statements.xlsx").replace(book.getvalue())
+        (folder / "index.html").replace(statement_files.index(about, listing))
+        current = {*names.values(), "index.html"}
+        for each in folder.listing():
+            if each.place.name.endswith(".html") and each.place.name not in current:
+                each.place.remove()
+    files = written(folder / "statements.xlsx"), written(folder / "index.html")
+    return replace(found, pages=pages, workbook=files[0], index=files[1])
+
+
+def _charges(
+    project: Project, history: History, paper: Stationery, periods: list[str], by: str | None
+) -> tuple[list[str], pd.DataFrame]:
+    calendar = paper.calendar
+    needed = {p for each in periods for p in (*calendar.year_to(each), calendar.before(each)) if p}
+    standing = {each: project.ledger.standing(each, history) for each in sorted(needed)}
+    records_ = [record for each in periods for record in standing[each].records()]
+    if not records_:
+        raise Refused(f"Nothing stands posted from {periods[0]} to {periods[-1]}.")
+    dimensions = list(dict.fromkeys(name for each in records_ for name in each.dimensions))
+    entity = (records_[-1].settings.get("entities") or {}).get("dimension", "entity")
+    usual = unit_among(dimensions, entity)
+    if (by := by or usual) not in dimensions:
+        raise UsageError(f"--by: {unknown('dimension', by, dimensions)}")
+    # Two entities may each have a unit 100, with a manager each.
+    unit = [entity, by] if entity in dimensions and by == usual != entity else [by]
+    found = {p: c for p in counted_off(standing, "periods") if (c := charges_of(standing[p], unit))}
+    if len(unit) > 1 and not is_reused([each.rows for each in found.values()], by, entity):
+        unit = [by]
+    parts = []
+    for period in filter(found.__contains__, periods):
+        year = [found[each] for each in calendar.year_to(period)[:-1] if each in found]
+        rows = explained(found[period], found.get(calendar.before(period) or ""), year, unit)
+        parts.append(
+            rows.assign(
+                period=keys.constant(period, len(rows)),
+                compared="before_minor" in rows,
+                is_charged=keys.lookup(rows, found[period].rows, [*unit, "pool", "currency"]) >= 0,
+                basis=bases(standing[period], rows, unit),
+            )
+        )
+    rows = keys.concatenated(parts).drop(columns="cost_before_minor", errors="ignore")
+    rows = rows.take(keys.sort_order(keys.packed([rows], [*unit, "period", "pool"])[0]))
+    leading = [*unit, "name", "period", "pool", "currency", "exponent", "posted_minor"]
+    return unit, rows[[*leading, *rows.columns.difference(leading, sort=False)]]
+
+
+def _by_unit(rows: pd.DataFrame, unit: list[str]) -> Iterator[tuple[str, slice]]:
+    starts = np.flatnonzero(np.diff(keys.packed([rows], unit)[0], prepend=-1)).tolist()
+    firsts = records(rows[unit].iloc[starts])
+    for row, start, end in zip(firsts, starts, [*starts[1:], len(rows)], strict=True):
+        yield " / ".join(filter(None, row.values())), slice(start, end)
+
+
+def _file_names(labels: list[str]) -> dict[str, str]:
+    """A key that is no safe name, or is another's but for its capitals, gets a mark of its own."""
+    counts = Counter(_safe(label).lower() for label in labels)
+
+    def name(label: str) -> str:
+        plain = _safe(label)
+        if plain == label and counts[plain.lower()] == 1 and not _NOT_FILE_NAMES.fullmatch(plain):
+            return f"{plain}.html"
+        return f"{plain}~{hashlib.sha256(label.encode(errors='replace')).hexdigest()[:8]}.html"
+
+    return {label: name(label) for label in labels}
+
+
+def _safe(text: str) -> str:
+    return re.sub(r"[^A-Za-z0-9_-]+", "-", text)[:60].strip("-") or "unit"

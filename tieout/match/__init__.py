@@ -1,0 +1,1 @@
+"""Compares what is booked in a period with what the general ledger has."""

@@ -1,0 +1,115 @@
+"""The lines that a general ledger should have for a period, with their accounts as exported."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from tieout.export import coding
+from tieout.export.beancount import account_name
+from tieout.export.outgoing import Outgoing
+from tieout.export.register import ExportDetail, Manifest, Register, Sent, exports
+from tieout.export.reversals import Links, links_of
+from tieout.export.templates import Templates
+from tieout.ledger.entries import History
+from tieout.project.file import Project
+from tieout.spreadsheet_text import as_text
+from tieout_transforms.exact import keys
+from tieout_transforms.exact.integers import Mask
+from tieout_transforms.journal.schema import ENTITY
+
+
+@dataclass(frozen=True)
+class Booked:
+    """One posting's lines. The arrays have a value for each of `lines.rows`."""
+
+    lines: Outgoing
+    accounts: list[pa.Array]
+    """For each format that has had some of it, the accounts that went out, or null. The last is
+    ours, for the lines that have gone to none."""
+    undone_by: np.typing.NDArray[np.object_]
+    """Where a line and its reversal never went out, and so need not be in the general ledger,
+    a key that the lines of both share. Elsewhere None."""
+
+
+def booked_in(project: Project, history: History, period: str) -> Iterator[Booked]:
+    formats = sorted({ExportDetail.of(each).format for each in exports(history)})
+    registers = {format: Register.of(history, format) for format in formats}
+    links = links_of(project.ledger, history, period)
+    for entry in history.booked_in(period):
+        if not entry.files:
+            continue
+        lines, own = Outgoing.of(project.ledger.posting(entry)), links[entry.id]
+        accounts, left_out, gone = [], np.zeros(len(lines), bool), np.zeros(len(lines), bool)
+        for format, register in registers.items():
+            coded = np.full(len(lines), None, object)
+            for runs, sent in _by_export(lines, own, register):
+                rows = np.repeat(runs, np.diff(lines.pool_offsets))
+                omitted = keys.among(lines.rows["pool"], sent.left_out)
+                left_out |= rows & omitted
+                coded[rows] = _accounts(project, format, sent, lines.only(runs))
+                coded[rows & omitted] = None
+            accounts.append(pa.array(coded, pa.string()))
+            gone |= pd.notna(coded)
+        ours = lines.text("account").to_numpy(zero_copy_only=False)
+        accounts.append(pa.array(np.where(gone, None, ours), pa.string()))
+        undone = _undone(lines, own, left_out)
+        undone[gone] = None
+        yield Booked(lines, accounts, undone)
+
+
+def _by_export(lines: Outgoing, links: Links, register: Register) -> Iterator[tuple[Mask, Sent]]:
+    """The runs of lines that have gone, with the batch whose layout coded them. A reversal's is
+    that of the lines which it takes back."""
+    found: dict[int, tuple[list[int], Sent]] = {}
+    runs = zip(lines.pools["pool"].tolist(), lines.pools["reversal"], lines.books, strict=True)
+    for at, (pool, reversal, books) in enumerate(runs):
+        sent = register.last(lines.entry.id, books)
+        if sent and reversal:
+            sent = register.last(links.reverses[pool].id, books)
+        if sent:
+            found.setdefault(id(sent), ([], sent))[0].append(at)
+    for positions, sent in found.values():
+        yield np.isin(np.arange(len(lines.pools)), positions), sent
+
+
+def _accounts(project: Project, format: str, sent: Sent, lines: Outgoing) -> list[str] | np.ndarray:
+    if format == "beancount":
+        pairs = zip(lines.text("account").to_pylist(), lines.text(ENTITY).to_pylist(), strict=True)
+        return [account_name(*pair) for pair in pairs]
+    ledger, dimensions = project.ledger, project.file.dimensions
+    manifest = Manifest.of(ledger, sent.export) if sent.export else None
+    layout = today = (
+        project.file.export.layout(format) if format in project.file.export.formats else None
+    )
+    if manifest and manifest.layouts:
+        layout = manifest.layouts[sent.position]
+    elif manifest and today:
+        # Ledger format 1 kept no layout, only the files' hashes.
+        posting = sent.batch.posting
+        (entry,) = (each for each in ledger.history().postings() if each.id == posting)
+        hashes = {each.sha256 for each in manifest.files if each.posting == posting}
+        then = Outgoing.of(ledger.posting(entry))
+        layout = coding.recovered(format, today, then, hashes, dimensions) or today
+    if layout is None:
+        cells = lines.text("account", as_text if format == "csv" else None)
+    else:
+        cells = Templates(format, layout, lines, dimensions).filled(
+            layout.headers_with("account")[0]
+        )
+    return np.asarray(cells.to_numpy(zero_copy_only=False))
+
+
+def _undone(lines: Outgoing, links: Links, left_out: Mask) -> np.typing.NDArray[np.object_]:
+    """A pool and its reversal cancel if both are dated in the period, or an export said so."""
+    entry, found = lines.entry, []
+    omitted = left_out[lines.pool_offsets[:-1]]
+    for pool, reversal, is_omitted in zip(
+        lines.pools["pool"], lines.pools["reversal"], omitted, strict=True
+    ):
+        other = (links.reverses if reversal else links.reversed_by).get(pool)
+        cancels = other and (is_omitted or other.booked_in == entry.booked_in)
+        found.append(f"{(other if other and reversal else entry).id} {pool}" if cancels else None)
+    return np.repeat(np.array(found, object), np.diff(lines.pool_offsets))

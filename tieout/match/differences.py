@@ -1,0 +1,122 @@
+"""Sets one posting's lines beside the general ledger's rows, reference by reference."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tieout.ledger.trial_balance import in_units, major
+from tieout.match.answer import DECIMALS
+from tieout.match.booked import Booked
+from tieout.match.outcomes import Difference, Fault
+from tieout.report.by_currency import records
+from tieout_transforms.exact import integers, keys, money
+from tieout_transforms.exact.integers import Index, Mask
+from tieout_transforms.journal.schema import dimensions_of, line_name
+from tieout_transforms.problems import listed
+
+
+class Compared:
+    """The arrays have a value for each of the posting's lines."""
+
+    def __init__(self, booked: Booked, rows: pd.DataFrame) -> None:
+        """`rows` are the general ledger's for this posting."""
+        self.booked, lines = booked, booked.lines
+        at = pd.Index(lines.rows["line"]).get_indexer(pd.Index(rows["line"]))
+        self.strangers = rows[at < 0]
+        order = np.flatnonzero(at >= 0)[np.argsort(at[at >= 0], kind="stable")]
+        self._rows, at = rows.iloc[order], at[order]
+        self._offsets = integers.offsets_of(at, len(lines))
+        self.present: Mask = np.diff(self._offsets) > 0
+
+        expected = integers.multiply(
+            lines.minor, integers.powers_of_ten(DECIMALS - lines.exponents)
+        )
+        one, other = (
+            integers.sums(self._rows[name].to_numpy(), self._offsets)
+            for name in ("amount", "other_amount")
+        )
+        self._found = np.where(one != expected, one, other)
+        times, rest = integers.divide(np.abs(self._found), np.where(expected, np.abs(expected), 1))
+        same_side = (expected != 0) & ((self._found > 0) == (expected > 0))
+        self._times = np.where(same_side & (rest == 0), times, 0)
+        self._miscoded = np.bincount(at[~self._coded_alike(at)], minlength=len(lines)) > 0
+        self.matches: Mask = self.present & (self._found == expected) & ~self._miscoded
+
+    def _coded_alike(self, at: Index) -> Mask:
+        def given(column: str) -> pa.Array:
+            return pa.array(keys.text(self._rows, column)).cast(pa.string())
+
+        alike = np.zeros(len(at), bool)
+        for accounts in self.booked.accounts:
+            alike |= np.asarray(pc.equal(accounts.take(at), given("account")).fill_null(False))
+        currency = pc.utf8_upper(given("currency"))
+        same = pc.equal(self.booked.lines.text("currency").take(at), currency).fill_null(True)
+        return np.asarray(alike & np.asarray(same))
+
+    def differences(self, asked: Mask) -> Iterator[tuple[Fault, Difference]]:
+        """Of the lines that are `asked` about."""
+        lines = self.booked.lines
+        faulty = np.flatnonzero(asked & ~self.matches & (self.present | (lines.minor != 0)))
+        sent = pc.coalesce(*(each.take(faulty) for each in self.booked.accounts)).to_pylist()
+        dimensions, cells = dimensions_of(lines.rows), None
+        for at, line, account in zip(faulty, records(lines.rows.iloc[faulty]), sent, strict=True):
+            ref, exponent = lines.entry.reference(line["line"]), line["exponent"]
+            name = line_name(line, dimensions)
+            about = {"ref": ref, "pool": line["pool"], "line": name, "currency": line["currency"]}
+            about |= {"account": account, "booked": money.plain(line["posted_minor"], exponent)}
+            told = (
+                f"{ref} (pool {line['pool']}, {name}) is booked as {line['currency']} "
+                f"{money.shown(line['posted_minor'], exponent)} in {account}"
+            )
+            if not self.present[at]:
+                yield "missing", Difference(**about, message=f"{told}, and the extract lacks it.")
+                continue
+            cells = cells or records(self._rows[["account", "currency", "_row"]])
+            rows = cells[self._offsets[at] : self._offsets[at + 1]]
+            found = in_units(major(self._found[at], DECIMALS), exponent)
+            accounts = list(dict.fromkeys(row["account"] or "no account" for row in rows))
+            codes = dict.fromkeys(row["currency"] for row in rows if row["currency"])
+            repeated = self._times[at] >= 2 and not self._miscoded[at]
+            has = (
+                f"it {self._times[at]} times"
+                if repeated
+                else (f"{' '.join([*codes, money.shown(*found)])} in {listed(accounts)}")
+            )
+            yield (
+                "duplicated" if repeated else "altered",
+                Difference(
+                    **about,
+                    found=money.plain(*found),
+                    found_accounts=accounts,
+                    rows=(numbers := [row["_row"] for row in rows]),
+                    message=f"{told}, and the extract has {has} ({_places(numbers)}).",
+                ),
+            )
+
+
+def unknown(rows: pd.DataFrame) -> Iterator[tuple[Fault, Difference]]:
+    """For rows whose reference is no line of the ledger."""
+    by_ref: dict[str, list[dict[str, object]]] = {}
+    for row in records(rows):
+        by_ref.setdefault(f"{row['posting']}-{row['line']}", []).append(row)
+    for ref, own in by_ref.items():
+        found = in_units(major(sum(int(str(row["amount"])) for row in own), DECIMALS), 0)
+        numbers = [int(str(row["_row"])) for row in own]
+        yield (
+            "unknown",
+            Difference(
+                ref=ref,
+                found=money.plain(*found),
+                found_accounts=list(dict.fromkeys(str(row["account"] or "") for row in own)),
+                rows=numbers,
+                message=f"{ref} ({_places(numbers)}) has {money.shown(*found)}, and is no line of "
+                "this ledger. It may come from a copy of the project, or from another one.",
+            ),
+        )
+
+
+def _places(rows: list[int]) -> str:
+    return f"row{'s' * (len(rows) > 1)} {listed(list(map(str, rows)))}"

@@ -1,0 +1,88 @@
+"""What a match found, and what the ledger keeps of it."""
+
+from dataclasses import dataclass
+from typing import Literal, get_args
+
+from pydantic import BaseModel, ConfigDict
+
+from tieout.ledger.details import Detail
+from tieout.ledger.entries import Entry, History
+from tieout.ledger.store import Ledger
+from tieout_transforms.problems import counted, listed
+
+Fault = Literal["missing", "duplicated", "altered", "unknown"]
+FAULTS: tuple[Fault, ...] = get_args(Fault)
+DIFFERENCES = "differences.json"
+
+
+class Difference(BaseModel):
+    """One reference that the two ledgers disagree on. Amounts are exact text, debits positive."""
+
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+    ref: str
+    pool: str | None = None
+    line: str | None = None
+    currency: str | None = None
+    account: str | None = None
+    """As it was exported."""
+    booked: str | None = None
+    found: str | None = None
+    found_accounts: list[str] = []
+    rows: list[int] = []
+    """Of the extract."""
+    message: str
+
+
+class Differences(BaseModel):
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+    missing: list[Difference] = []
+    duplicated: list[Difference] = []
+    altered: list[Difference] = []
+    unknown: list[Difference] = []
+
+    @classmethod
+    def of(cls, ledger: Ledger, entry: Entry) -> "Differences":
+        kept = DIFFERENCES in entry.files
+        return cls.model_validate_json(ledger.content(entry, DIFFERENCES)) if kept else cls()
+
+
+class MatchDetail(Detail):
+    files: dict[str, str]
+    """The extract's SHA-256, by its name."""
+    entity: str | None
+    postings: list[str]
+    """Those that were booked in the period at the time."""
+    matched: int
+    differences: dict[Fault, int]
+
+    @property
+    def agrees(self) -> bool:
+        return not any(self.differences.values())
+
+    @property
+    def words(self) -> str:
+        """As in "222 lines match, with 1 missing and 2 altered"."""
+        faults = [f"{count:,} {fault}" for fault in FAULTS if (count := self.differences[fault])]
+        lines = f"{counted(self.matched, 'line')} match{'es' * (self.matched == 1)}"
+        return f"{lines}, with {listed(faults)}" if faults else f"{lines}, and none differs"
+
+
+@dataclass(frozen=True)
+class StandingMatch:
+    entry: Entry
+    detail: MatchDetail
+    outdated: bool
+    """Whether more has been booked in the period since."""
+
+
+def standing_matches(history: History, period: str) -> list[StandingMatch]:
+    """The latest match of all the books, and any of one entity's that came after it."""
+    found: dict[str | None, StandingMatch] = {}
+    for entry in history.entries:
+        if entry.kind == "match" and entry.period == period:
+            detail, booked = MatchDetail.of(entry), [each.id for each in history.booked_in(period)]
+            found = found if detail.entity else {}
+            found[detail.entity] = StandingMatch(entry, detail, detail.postings != booked)
+    return list(found.values())

@@ -1,0 +1,106 @@
+"""Matches a period, and puts the outcome on the record."""
+
+from dataclasses import dataclass
+from itertools import chain
+
+import numpy as np
+import pandas as pd
+
+from tieout.ledger.entries import Draft, Entry, History
+from tieout.match.answer import read_answer
+from tieout.match.booked import booked_in
+from tieout.match.differences import Compared, unknown
+from tieout.match.outcomes import DIFFERENCES, FAULTS, Difference, Differences, Fault, MatchDetail
+from tieout.project.file import Project
+from tieout.reading.reader import Reader
+from tieout_transforms.config import options
+from tieout_transforms.exact import keys
+from tieout_transforms.journal.schema import ENTITY
+from tieout_transforms.problems import Refused, UsageError, listed
+
+
+@dataclass(frozen=True)
+class MatchResult:
+    period: str
+    entity: str | None
+    matched: int
+    """How many lines the general ledger has just as they are booked."""
+    missing: list[Difference]
+    duplicated: list[Difference]
+    altered: list[Difference]
+    unknown: list[Difference]
+    entry: Entry
+
+    @property
+    def agrees(self) -> bool:
+        return MatchDetail.of(self.entry).agrees
+
+    @property
+    def verdict(self) -> str:
+        whose = f"{self.period}, in the books of {self.entity}" if self.entity else self.period
+        agrees = "agrees" if self.agrees else "does NOT agree"
+        return f"The general ledger {agrees} for {whose}: {MatchDetail.of(self.entry).words}."
+
+
+def match_period(project: Project, period: str, reader: Reader, entity: str | None) -> MatchResult:
+    _require_postings(project.ledger.writable_history(), period)
+    rows, files = read_answer(reader, period)
+    found: dict[Fault, list[Difference]] = {}
+
+    def decide(history: History) -> Draft:
+        matched, differences = _compare(project, history, period, rows, entity)
+        found.update(differences)
+        detail = MatchDetail(
+            files=files,
+            entity=entity,
+            postings=[each.id for each in history.booked_in(period)],
+            matched=matched,
+            differences={fault: len(each) for fault, each in found.items()},
+        )
+        kept = (
+            {} if detail.agrees else {DIFFERENCES: Differences(**found).model_dump_json().encode()}
+        )
+        return Draft("match", period, period, detail=detail.plain(), contents=kept)
+
+    if (entry := project.ledger.append(decide)) is None:
+        raise RuntimeError("the match was not recorded")
+    return MatchResult(period, entity, MatchDetail.of(entry).matched, **found, entry=entry)
+
+
+def _compare(
+    project: Project, history: History, period: str, rows: pd.DataFrame, entity: str | None
+) -> tuple[int, dict[Fault, list[Difference]]]:
+    postings = [
+        Compared(each, rows[keys.among(rows["posting"], [each.lines.entry.id])])
+        for each in booked_in(project, history, period)
+    ]
+    entities = {
+        n for each in postings for n in keys.used(keys.text(each.booked.lines.rows, ENTITY))
+    }
+    if entity is not None and entity not in entities:
+        raise UsageError(
+            f"--entity, in {period}: {options.unknown('entity', entity, sorted(entities))}"
+        )
+    # Once the general ledger has any line of a pool and its reversal, it needs them all.
+    begun = {key for each in postings for key in each.booked.undone_by[each.present]}
+    matched, found = 0, []
+    for each in postings:
+        undone, lines = each.booked.undone_by, each.booked.lines.rows
+        asked = pd.isna(undone) | pd.Series(undone).isin(begun).to_numpy()
+        asked &= np.asarray(keys.text(lines, ENTITY) == entity) if entity else True
+        matched += int((asked & each.matches).sum())
+        found += [each.differences(asked), unknown(each.strangers)]
+    # Twelve digits and a number are more likely somebody's invoice than an id with no letter.
+    ids = keys.used(keys.text(rows, "posting")).difference([e.id for e in history.postings()])
+    found.append(unknown(rows[keys.among(rows["posting"], ids[~ids.str.isdigit()])]))
+    by_fault: dict[Fault, list[Difference]] = {fault: [] for fault in FAULTS}
+    for fault, difference in chain(*found):
+        by_fault[fault].append(difference)
+    return matched, by_fault
+
+
+def _require_postings(history: History, period: str) -> None:
+    if not history.booked_in(period):
+        later = sorted({entry.booked_in for entry in history.postings(period)})
+        remedy = f" Its postings are booked in {listed(later)}: match that." if later else ""
+        raise Refused(f"Nothing is booked in {period}, so there is nothing to match.{remedy}")

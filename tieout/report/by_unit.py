@@ -1,0 +1,57 @@
+"""Each unit's final charges in a period, against the one before and with its year to date."""
+
+import numpy as np
+import pandas as pd
+
+from tieout.report.bars import counts_as_charge
+from tieout.report.by_currency import summed_by
+from tieout.report.subject import Subject
+from tieout.report.unit_keys import UnitKeys
+from tieout_transforms.config.calendar import Calendar
+from tieout_transforms.exact import keys
+from tieout_transforms.journal.schema import in_own_books
+
+
+def by_unit(
+    subject: Subject, journal: pd.DataFrame, calendar: Calendar
+) -> tuple[list[str], pd.DataFrame]:
+    """The dimensions that tell units apart, and a row for each unit and currency: its `name`,
+    `now_minor`, `year_minor` and, if the period before stands posted, `before_minor`. Charges that
+    have no unit are a row too, so that the sums are the period's. Raises `Refused` for damage."""
+    period, ledger = subject.period, subject.standing.ledger
+    year, before = calendar.year_to(period), calendar.before(period)
+    columns = UnitKeys.of(subject, [journal]).columns
+    about, parts, compared = [*columns, "currency", "exponent"], [], False
+    for each in dict.fromkeys([period, *year, before]):
+        rows = journal if each == period else ledger.standing(each or "", subject.history).journal()
+        if rows is None:
+            continue
+        compared |= each == before
+        rows = in_own_books(rows)
+        charged = rows["posted_minor"].to_numpy()
+        rows = rows[counts_as_charge(rows) & ((charged != 0) | (each == period))]
+        posted = rows["posted_minor"].to_numpy()
+        counts = {"now": each == period, "before": each == before, "year": each in year}
+        parts.append(
+            pd.DataFrame({name: keys.text(rows, name) for name in [*about[:-1], "name"]}).assign(
+                exponent=rows["exponent"].to_numpy(),
+                **{f"{name}_minor": posted * counted for name, counted in counts.items()},
+            )
+        )
+    rows = keys.concatenated(parts)
+    sums = {name: rows[name].to_numpy() for name in rows.columns if name.endswith("_minor")}
+    found = summed_by(rows[about], sums)
+    found["name"] = unit_names(rows, columns)[found.index.to_numpy()]
+    nameless = keys.text(found, columns[-1]).isna()
+    found = found[~nameless | (found[list(sums)] != 0).any(axis=1)]
+    found = found.iloc[np.argsort(keys.text(found, columns[-1]).isna(), kind="stable")]
+    return columns, found if compared else found.drop(columns="before_minor")
+
+
+def unit_names(rows: pd.DataFrame, columns: list[str]) -> pd.Categorical:
+    """For each row its unit's name, if all of the unit's named lines have the same one."""
+    names = keys.text(rows, "name")
+    codes = pd.Series(np.where(names.codes < 0, np.nan, names.codes))
+    groups = codes.groupby(keys.packed([rows], columns)[0])
+    least, most = groups.transform("min"), groups.transform("max")
+    return keys.coded(np.where(least == most, least, -1).astype(np.int64), names.categories)

@@ -1,0 +1,21 @@
+"""What every page takes from the project: whose it is, its time zone and its calendar."""
+
+from dataclasses import dataclass
+from typing import Self
+
+from tieout.ledger.entries import History
+from tieout.project.file import Project
+from tieout.report.periods import calendar_for
+from tieout_transforms.config.calendar import Calendar
+
+
+@dataclass(frozen=True)
+class Stationery:
+    company: str
+    timezone: str
+    calendar: Calendar
+
+    @classmethod
+    def of(cls, project: Project, history: History) -> Self:
+        file = project.file
+        return cls(file.company or project.root.name, file.timezone, calendar_for(project, history))
