@@ -1,9 +1,10 @@
 """An expectation measures a tie-out, a gate judges it, and the outcome is a check."""
 
+from bisect import bisect_right
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import chain, islice
+from itertools import accumulate, chain, islice
 from typing import Any, Generic, Literal, Protocol, TypeVar
 
 import numpy as np
@@ -57,11 +58,11 @@ class TieOut:
     @classmethod
     def no_faults(cls, groups: Iterable[Faults]) -> "TieOut":
         """A row for each fault found, after one row that shows that the search was made."""
-        found = [(np.flatnonzero(faulty), explain) for faulty, explain in groups]
-        starts = np.cumsum([1, *(len(rows) for rows, _ in found)])
+        found = [(np.flatnonzero(faulty), explain) for faulty, explain in groups if faulty.any()]
+        starts = list(accumulate((len(rows) for rows, _ in found), initial=1))
 
         def explain(position: int) -> Problem:
-            group = int(np.searchsorted(starts, position, "right")) - 1
+            group = bisect_right(starts, position) - 1
             rows, words = found[group]
             return words(int(rows[position - starts[group]]))
 
@@ -77,7 +78,10 @@ class TieOut:
         for side in (self.expected, self.actual):
             if side.dtype not in (np.int64, object):
                 raise TypeError(f"a tie-out must be whole numbers, not {side.dtype}")
-        expected, actual = integers.narrow(self.expected), integers.narrow(self.actual)
+        expected, actual = (
+            integers.narrow(side) if side.dtype == object else side
+            for side in (self.expected, self.actual)
+        )
         if object not in (expected.dtype, actual.dtype):
             return expected, actual
         difference = np.clip(integers.subtract(actual, expected), -(2**61), 2**61)

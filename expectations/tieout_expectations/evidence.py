@@ -14,7 +14,7 @@ from tieout_transforms.exact import integers, keys
 from tieout_transforms.exact.integers import Index, Ints, Mask
 from tieout_transforms.inputs.book import Book
 from tieout_transforms.inputs.roles import ALL, source_columns
-from tieout_transforms.journal.schema import LABELS, LOCAL, of_kind
+from tieout_transforms.journal.schema import LABELS, LOCAL
 from tieout_transforms.problems import Note, Problem
 
 
@@ -36,23 +36,48 @@ class Evidence:
 
     def __getitem__(self, column: str) -> Ints:
         """An amount column of the journal. A null makes it floats, which no tie-out may use."""
-        values = self.journal[column].to_numpy()
-        if values.dtype != np.int64 and pd.api.types.infer_dtype(values, skipna=False) != "integer":
-            raise TypeError(f"the journal's `{column}` holds something other than whole numbers")
-        return np.asarray(values)
+        if column not in self._amounts:
+            values = np.asarray(self.journal[column].values)
+            if values.dtype != np.int64 and pd.api.types.infer_dtype(values, False) != "integer":
+                raise TypeError(
+                    f"the journal's `{column}` holds something other than whole numbers"
+                )
+            self._amounts[column] = values
+        return self._amounts[column]
 
     @cached_property
     def pool(self) -> Index:
         """Each journal row's pool in the book, or −1."""
-        return keys.codes_in(keys.text(self.journal, "pool"), self.book.names)
+        return self._pool_codes.astype(np.int64)
+
+    def of_pool(self, per_pool: Ints) -> Ints:
+        """For each journal row, its pool's value."""
+        order, offsets = self._by_pool
+        if isinstance(order, slice) and offsets[0] == 0:
+            return np.repeat(per_pool, offsets[1:] - offsets[:-1])
+        return np.asarray(per_pool[self.pool])
 
     @cached_property
     def allocations(self) -> Index:
         return np.flatnonzero(self.of_kind("allocation"))
 
     @cached_property
+    def has_lines_in_order(self) -> bool:
+        """Whether the allocations are the input's lines, each once and in their order."""
+        lines, allocations = self.book.lines.rows, self.of_kind("allocation")
+
+        def same(column: str) -> bool:
+            given = keys.text(lines, column)
+            codes = keys.short_codes_in(keys.text(self.journal, column), given.categories)
+            return np.array_equal(codes[allocations], given.codes) and not given.isna().any()
+
+        return all(map(same, ["pool", *self.book.dimensions]))
+
+    @cached_property
     def line(self) -> Index:
         """The input line of each of `allocations`, or −1."""
+        if self.has_lines_in_order:
+            return np.arange(len(self.book.lines.rows))
         return self._lines_of(self.allocations)
 
     @cached_property
@@ -62,27 +87,32 @@ class Evidence:
 
     def by_pool(self, values: Ints, *kinds: str, signs: bool = True) -> Ints:
         """Each pool's sum of `values`, with or without their signs, over its rows of some kinds."""
-        if "allocation" not in kinds:
-            rows = np.flatnonzero(self.of_kind(*kinds))
+
+        def over(rows: Index) -> Ints:
             few = values[rows] if signs else np.abs(values[rows])
-            return integers.sums_by(few, self.pool[rows] + 1, len(self.book.pools) + 1)[1:]
+            return integers.sums_by(few, self._pool_codes[rows], len(self.book.pools))
+
+        others, kind = self._other_rows
+        wanted = keys.having(kind, *kinds)
+        if "allocation" not in kinds:
+            return over(others[wanted])
         # Nearly every row is an allocation, so it is quicker to add them all and take others off.
         order, offsets = self._by_pool
-        rows = np.flatnonzero(~self.of_kind(*kinds))
-        values = values if signs else np.abs(values)
-        others = integers.sums_by(values[rows], self.pool[rows] + 1, len(self.book.pools) + 1)[1:]
-        return integers.subtract(integers.sums(values[order], offsets), others)
+        every = integers.sums((values if signs else np.abs(values))[order], offsets)
+        return integers.subtract(every, over(others[~wanted]))
 
     def of_kind(self, *kinds: str) -> Mask:
         if kinds not in self._kinds:
-            self._kinds[kinds] = of_kind(self.journal, *kinds)
+            self._kinds[kinds] = keys.having(self._kind, *kinds)
         return self._kinds[kinds]
 
     def by_line(self, values: Ints) -> Ints:
         """Each input line's sum of `values`, with any plug that was charged to it."""
         plugs = self._plugs_on_lines
+        if self.has_lines_in_order and not len(plugs):
+            return np.asarray(values[self.of_kind("allocation")])
         rows, line = np.append(self.allocations, plugs), np.append(self.line, self._lines_of(plugs))
-        return integers.sums_by(values[rows], line + 1, len(self.book.lines.rows) + 1)[1:]
+        return integers.sums_by(values[rows], line, len(self.book.lines.rows))
 
     def matches(self, patterns: pd.DataFrame) -> tuple[Index, Index]:
         """Pairs of a row of `patterns`, in which `*` is any key, and a journal row that charges a
@@ -156,7 +186,7 @@ class Evidence:
     @cached_property
     def _plugs_on_lines(self) -> Index:
         plugs = np.flatnonzero(self.of_kind("plug"))
-        return plugs[self.book.terms.plug_on_line[self.pool[plugs]]]
+        return plugs[self.book.terms.plug_on_line[self._pool_codes[plugs]]]
 
     @cached_property
     def totals(self) -> Ints:
@@ -185,15 +215,33 @@ class Evidence:
         return Problem(f"Pool {pool}: {name} {fault}", pool if isinstance(pool, str) else None)
 
     @cached_property
+    def _amounts(self) -> dict[str, Ints]:
+        return {}
+
+    @cached_property
+    def _pool_codes(self) -> Ints:
+        return keys.short_codes_in(keys.text(self.journal, "pool"), self.book.names)
+
+    @cached_property
+    def _kind(self) -> pd.Categorical:
+        return keys.text(self.journal, "kind")
+
+    @cached_property
+    def _other_rows(self) -> tuple[Index, pd.Categorical]:
+        """Those that are no allocations, and their kinds."""
+        rows = np.flatnonzero(~self.of_kind("allocation"))
+        return rows, self._kind[rows]
+
+    @cached_property
     def _kinds(self) -> dict[tuple[str, ...], Mask]:
         return {}
 
     @cached_property
     def _by_pool(self) -> tuple[Index | slice, Index]:
         """The order that puts the journal's rows by pool, and where each pool then starts."""
-        in_order = (self.pool[1:] >= self.pool[:-1]).all()
-        order = slice(None) if in_order else np.argsort(self.pool, kind="stable")
-        return order, integers.offsets_of(self.pool[order], len(self.book.pools))
+        pool = self._pool_codes
+        order = slice(None) if (pool[1:] >= pool[:-1]).all() else np.argsort(pool, kind="stable")
+        return order, integers.offsets_of(pool[order], len(self.book.pools))
 
     def _lines_of(self, rows: Index) -> Index:
         if not len(rows):

@@ -43,17 +43,23 @@ def _at(rows: pd.DataFrame, faulty: Mask, fault: Callable[[int], str]) -> Faults
         pool = keys.text(rows, "pool")[row]
         return Problem(f"{place(rows, row)}: {fault(row)}", pool if isinstance(pool, str) else None)
 
-    if "_unreadable" in rows:
+    if faulty.any() and "_unreadable" in rows:
         faulty = faulty & ~rows["_unreadable"].to_numpy(bool)
     return np.asarray(faulty, bool), explain
 
 
 def _keyed(book: Book) -> Iterator[tuple[ByPool, list[str]]]:
-    """Each table of the book, with the columns that name a row within its pool."""
+    """Each table of the book that has rows, with the columns that name a row within its pool."""
     table = roles(book.dimensions)
     parts = [("allocations", book.lines), ("allocations", book.predictions)]
     parts += [("pools", book.totals), ("pools", book.subtotals), *book.related.items()]
-    return ((part, list(table[role].keys)) for role, part in parts)
+    return ((part, list(table[role].keys)) for role, part in parts if part.offsets[-1])
+
+
+def _bounded(book: Book) -> list[ByPool]:
+    """The tables whose rows may have bounds, if they have rows."""
+    parts = (book.lines, book.predictions, book.totals, book.subtotals)
+    return [part for part in parts if part.offsets[-1]]
 
 
 def _name(rows: pd.DataFrame, row: int, columns: list[str]) -> str:
@@ -61,7 +67,7 @@ def _name(rows: pd.DataFrame, row: int, columns: list[str]) -> str:
 
 
 def _given(rows: pd.DataFrame, column: str) -> Mask:
-    return np.asarray(rows[column].notna()) if column in rows else np.zeros(len(rows), bool)
+    return ~pd.isna(rows[column].values) if column in rows else np.zeros(len(rows), bool)
 
 
 @ON_INPUTS.expect
@@ -97,7 +103,11 @@ def keys_present(book: Book) -> TieOut:
         return _at(rows, keys.text(rows, column).isna(), lambda _: f"`{column}` is empty. {advice}")
 
     named = ("allocations", "pools", "identities", "basis", "coordinates")
-    groups = [empty(book.inputs.rows(role, book.dimensions), "pool") for role in named]
+    groups = [
+        empty(book.inputs.rows(role, book.dimensions), "pool")
+        for role in named
+        if role in book.inputs.tables
+    ]
     groups += [empty(part.rows, column) for part, columns in _keyed(book) for column in columns]
     return TieOut.no_faults(groups)
 
@@ -107,7 +117,8 @@ def keys_unique(book: Book) -> TieOut:
     """No line or total is given twice."""
 
     def repeated(part: ByPool, columns: list[str]) -> Faults:
-        rows, same = part.rows, np.diff(part.pool, prepend=-1) == 0
+        rows, same = part.rows, np.ones(len(part.rows), bool)
+        same[part.offsets[:-1][part.sizes > 0]] = False
         for column in columns:
             codes = keys.text(rows, column).codes
             same[1:] &= (codes[1:] == codes[:-1]) & (codes[1:] >= 0)
@@ -135,7 +146,10 @@ def amounts_finite(book: Book) -> TieOut:
             what = "empty or NaN" if np.isnan(values[row]) else "infinite"
             return f"`{column}` is {what}. Give a number, and 0 where there is nothing."
 
-        return _at(part.rows, np.isinf(values) | (np.isnan(values) & ~np.asarray(optional)), fault)
+        lacking = ~np.isfinite(values)
+        if lacking.any():
+            lacking &= np.isinf(values) | ~np.asarray(optional)
+        return _at(part.rows, lacking, fault)
 
     may_be_empty: dict[tuple[int, str], Mask] = {
         (id(book.totals), "total"): book.terms.predicted[book.totals.pool],
@@ -207,18 +221,19 @@ def currencies_known(book: Book) -> TieOut:
             "Correct it, or give its number of decimals under [minor_units].",
         )
 
-    rows = book.subtotals.rows
-    stated = pd.Series(keys.text(rows, "currency")).astype("str").str.upper()
-    own = np.asarray(book.pools["currency"].array[book.subtotals.pool], object)
-    mixed = _at(
-        rows,
-        stated.notna().to_numpy() & (stated.to_numpy(object) != own),
-        lambda row: (
-            f"the subtotal is in {stated[row]} and its pool in {own[row]}. A pool has "
-            "one currency: correct the row, or split the pool."
-        ),
-    )
-    currencies = book.pools["currency"].array
+    currencies = keys.text(book.pools, "currency")
+
+    def mixed(rows: pd.DataFrame) -> Faults:
+        stated = pd.Series(keys.text(rows, "currency")).astype("str").str.upper()
+        own = np.asarray(currencies[book.subtotals.pool], object)
+        return _at(
+            rows,
+            stated.notna().to_numpy() & (stated.to_numpy(object) != own),
+            lambda row: (
+                f"the subtotal is in {stated[row]} and its pool in {own[row]}. A pool has "
+                "one currency: correct the row, or split the pool."
+            ),
+        )
 
     def misfits(named: NamedCurrency) -> Faults:
         pools = keys.codes_in(
@@ -232,7 +247,8 @@ def currencies_known(book: Book) -> TieOut:
         )
 
     named = [misfits(each) for table in book.inputs.tables.values() for each in table.currencies]
-    return TieOut.no_faults([(~book.terms.known_currency, unknown), mixed, *named])
+    stated = [mixed(book.subtotals.rows)] if "currency" in book.subtotals.rows else []
+    return TieOut.no_faults([(~book.terms.known_currency, unknown), *stated, *named])
 
 
 @ON_INPUTS.expect
@@ -346,7 +362,8 @@ def whole_minor_units(book: Book) -> TieOut:
     """Totals, bounds and fixed amounts are whole minor units."""
 
     def finer(part: ByPool, column: str, chosen: Mask) -> Iterator[Faults]:
-        rows, pool = part.rows[chosen], part.pool[chosen]
+        part = part.where(chosen)
+        rows, pool = part.rows, part.pool
         exponents = book.terms.exponent[pool]
         micro = numbers.read_money(rows[column], exponents)
         yield _at(
@@ -370,7 +387,7 @@ def whole_minor_units(book: Book) -> TieOut:
             )
 
     def groups() -> Iterator[Faults]:
-        for part in (book.lines, book.predictions, book.totals, book.subtotals):
+        for part in _bounded(book):
             for column in ("total", "min", "max"):
                 if column in part.rows:
                     yield from finer(part, column, _given(part.rows, column))
@@ -432,8 +449,7 @@ def bounds_consistent(book: Book) -> TieOut:
             ),
         )
 
-    parts = (book.lines, book.predictions, book.totals, book.subtotals)
-    return TieOut.no_faults(group for part in parts for group in groups(part))
+    return TieOut.no_faults(group for part in _bounded(book) for group in groups(part))
 
 
 @ON_INPUTS.expect

@@ -1,6 +1,7 @@
 """What a journal must satisfy before it is posted. No setting removes any of these."""
 
 from collections.abc import Sequence
+from functools import reduce
 
 import numpy as np
 import pandas as pd
@@ -70,9 +71,14 @@ def pool_credited(evidence: Evidence) -> TieOut:
 def debits_equal_credits(evidence: Evidence) -> TieOut:
     """Debits equal credits in each currency."""
     currency, posted = keys.text(evidence.journal, "currency"), evidence["posted_minor"]
-    codes, count = currency.codes.astype(np.int16) + 1, len(currency.categories) + 1
-    debits = integers.sums_by(np.maximum(posted, 0), codes, count)
-    credits = -integers.sums_by(np.minimum(posted, 0), codes, count)
+    codes, count = currency.codes + 1, len(currency.categories) + 1
+    # Rows of one currency mostly stand together, so runs of them are added up first.
+    runs = integers.offsets_of_runs(codes)
+    debits, net = (
+        integers.sums_by(integers.sums(values, runs), codes[runs[:-1]], count)
+        for values in (np.maximum(posted, 0), posted)
+    )
+    credits = integers.subtract(debits, net)
 
     def explain(code: int) -> Problem:
         row = int(np.argmax(codes == code))
@@ -100,18 +106,21 @@ def lines_appear_once(evidence: Evidence) -> TieOut:
         fault = f"{name} ({place(lines.rows, row)}) is in the journal {counts[position]} times."
         return evidence.book.problem(lines.pool[row], f"{fault} {_FAULT}")
 
-    return TieOut((np.arange(len(counts)) > 0).astype(np.int64), counts, explain)
+    once = np.ones(len(counts), np.int64)
+    once[0] = 0
+    return TieOut(once, counts, explain)
 
 
 @ON_JOURNAL.expect
 def journal_complete(evidence: Evidence) -> TieOut:
     """Every journal line has its pool, currency and account, and every pool has one Rounding
     differences line."""
-    book, journal, pool = evidence.book, evidence.journal, evidence.pool
-    currencies = book.pools["currency"].array
-    stated = keys.codes_in(keys.text(journal, "currency"), currencies.categories)
-    wrong = (pool < 0) | (stated != currencies.codes[pool]) | ~evidence.of_kind(*LABELS)
-    wrong |= journal["exponent"].to_numpy() != book.terms.exponent[pool]
+    book, journal = evidence.book, evidence.journal
+    currencies = keys.text(book.pools, "currency")
+    stated = keys.short_codes_in(keys.text(journal, "currency"), currencies.categories)
+    wrong = keys.short_codes_in(keys.text(journal, "pool"), book.names) < 0
+    wrong |= (stated != evidence.of_pool(currencies.codes)) | ~evidence.of_kind(*LABELS)
+    wrong |= journal["exponent"].to_numpy() != evidence.of_pool(book.terms.exponent.astype(np.int8))
     sources = " and ".join(f"`source_{dimension}`" for dimension in book.dimensions)
     return TieOut.no_faults(
         [
@@ -136,17 +145,20 @@ def journal_complete(evidence: Evidence) -> TieOut:
 def bridge_adds_up(evidence: Evidence) -> TieOut:
     """On every line, the model's figure, its adjustments and rounding add up to the amount
     posted."""
-    lines = evidence.of_kind(*_LINES)
-    posted = integers.multiply(np.where(lines, evidence["posted_minor"], 0), MICRO)
-    unexplained = evidence["reconciliation_micro"]
-    for column in site_columns(evidence.journal):
-        unexplained = integers.subtract(unexplained, evidence[column])
-    bridged = integers.add(evidence.reconciled, evidence["rounding_micro"])
+
+    def in_micro(minor: Ints, is_line: Mask) -> Ints:
+        return integers.multiply(minor * is_line, MICRO)
+
+    def bridged(posted: Ints, reconciled: Ints, rounding: Ints, moved: Ints, *sites: Ints) -> Ints:
+        explained = moved == reduce(integers.add, sites or [np.zeros_like(moved)])
+        total = integers.add(reconciled, rounding)
+        return total if explained.all() else np.where(explained, total, integers.add(posted, 1))
+
+    posted = integers.in_blocks(in_micro, evidence["posted_minor"], evidence.of_kind(*_LINES))
+    parts = ["rounding_micro", "reconciliation_micro", *site_columns(evidence.journal)]
     return TieOut(
         posted,
-        np.where(unexplained == 0, bridged, integers.add(posted, 1))
-        if unexplained.any()
-        else bridged,
+        integers.in_blocks(bridged, posted, evidence.reconciled, *(evidence[n] for n in parts)),
         lambda row: evidence.about(row, f"has a bridge that does not add up. {_FAULT}"),
     )
 
@@ -155,17 +167,21 @@ def bridge_adds_up(evidence: Evidence) -> TieOut:
 def model_matches_input(evidence: Evidence) -> TieOut | None:
     """Each line's bridge starts from the amount that the model gave."""
     book = evidence.book
-    is_money = np.append(np.repeat(book.terms.reads == "money", book.lines.sizes), False)[
-        evidence.line
-    ]
-    if not is_money.any():
+    is_money = np.repeat(book.terms.reads == "money", book.lines.sizes)
+    if evidence.has_lines_in_order and is_money.all():
+        rows, given = evidence.of_kind("allocation"), book.lines.amount_micro
+    else:
+        is_money = np.append(is_money, False)[evidence.line]
+        rows = integers.placed(evidence.of_kind("allocation"), evidence.allocations, is_money)
+        given = book.lines.amount_micro[evidence.line[is_money]]
+    if not len(given):
         return None
-    chosen = slice(None) if is_money.all() else is_money
-    rows = evidence.allocations[chosen]
     return TieOut(
-        book.lines.amount_micro[evidence.line[chosen]],
+        given,
         evidence["model_micro"][rows],
-        lambda at: evidence.about(rows[at], f"does not start from the model's figure. {_FAULT}"),
+        lambda at: evidence.about(
+            np.flatnonzero(rows)[at], f"does not start from the model's figure. {_FAULT}"
+        ),
     )
 
 
@@ -175,9 +191,10 @@ def rounding_within_a_step(evidence: Evidence) -> TieOut:
     book = evidence.book
     steps = book.terms.step_minor.copy()
     steps[book.structured] = np.maximum(steps[book.structured], 2)
-    moved = np.where(evidence.of_kind("allocation"), np.abs(evidence["rounding_micro"]), 0)
+    moved = np.abs(evidence["rounding_micro"])
+    moved[~evidence.of_kind("allocation")] = 0
     return TieOut(
-        integers.multiply(steps, MICRO)[evidence.pool],
+        evidence.of_pool(integers.multiply(steps, MICRO)),
         moved,
         lambda row: evidence.about(row, f"was moved by more than rounding can explain. {_FAULT}"),
         at_most=True,
@@ -370,8 +387,8 @@ def identities_hold(evidence: Evidence) -> TieOut | None:
     rows = part.rows
     if not len(rows):
         return None
-    starts = np.flatnonzero(np.diff(keys.packed([rows], ["pool", "identity"])[0], prepend=-1))
-    offsets, pool = np.append(starts, len(rows)), part.pool[starts]
+    offsets = keys.runs_of(rows, ["pool", "identity"])
+    starts, pool = offsets[:-1], part.pool[offsets[:-1]]
     digits, scales = numbers.read_ratios(rows["coefficient"], offsets)
 
     def left_side(values: Ints, coefficients: Ints = digits) -> Ints:

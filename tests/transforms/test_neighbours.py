@@ -42,6 +42,18 @@ def test_a_pool_comes_out_the_same_in_any_company(name):
         assert outcomes(frames, STACKS[name], part.tolist()) == {p: together[p] for p in part}
 
 
+def test_a_pool_that_is_called_star_has_only_its_own_lines():
+    frames = mixed_pools(2, 6)
+    names = frames["pools"]["pool"].unique().tolist()
+    frames["identities"] = pd.DataFrame(
+        columns=["pool", "identity", *DIMENSIONS, "coefficient", "total"]
+    )
+    starred = {name: rows.replace({"pool": {names[0]: "*"}}) for name, rows in frames.items()}
+    plain, found = outcomes(frames, {}, names), outcomes(starred, {}, ["*", *names[1:]])
+    assert [row[1:] for row in found.pop("*")] == [row[1:] for row in plain.pop(names[0])]
+    assert found == plain
+
+
 def test_grids_with_many_equally_good_roundings_all_get_the_one_that_a_grid_gets_alone():
     def posted(count):
         pools = pd.DataFrame({"pool": [f"P{n:02}" for n in range(count)]})

@@ -161,7 +161,7 @@ def _through_sites(pools: Pools, stack: Stack) -> Reconciled:
             f"unit, {pools.shown(p, 1)}. Choose a step that is."
         ),
     )
-    amounts = Amounts.of(integers.narrow(pools.rows["amount_micro"].to_numpy()), pools.offsets)
+    amounts = Amounts.of(integers.narrow(pools.rows["amount_micro"].values), pools.offsets)
     model = before = pools.of_lines(amounts.micro)
     effects, notes = [], list[Note]()
     for site in stack.sites:

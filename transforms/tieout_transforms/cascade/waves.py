@@ -140,14 +140,14 @@ class _Run:
         """A pool receives what its own books are charged."""
         book, pools, plugged = self.book, batch.pools, np.flatnonzero(rounded.plugs_minor)
         plugged = plugged[batch.plug_rows[plugged] >= 0]
-        line = np.append(np.arange(len(pools.line_rows)), batch.plug_rows[plugged])
+        line = np.append(np.arange(len(pools.lines.rows)), batch.plug_rows[plugged])
         minor = np.append(rounded.lines_minor, rounded.plugs_minor[plugged])
-        sender = np.repeat(pools.chosen, np.diff(pools.line_offsets))[line]
-        receiver = keys.text(pools.line_rows, RECEIVED_BY)[line]
+        sender = np.repeat(pools.chosen, pools.lines.sizes)[line]
+        receiver = keys.text(pools.lines.rows, RECEIVED_BY)[line]
         rows, width = np.flatnonzero(receiver.codes >= 0), len(receiver.categories)
         if book.group and len(rows):
             left = crossing(
-                book, book.group, sender, book.group.entity_of(pools.line_rows).codes[line], minor
+                book, book.group, sender, book.group.entity_of(pools.lines.rows).codes[line], minor
             )
             minor = integers.placed(minor, left.rows, left.local_minor)
         arcs, arc = np.unique(sender[rows] * width + receiver.codes[rows], return_inverse=True)

@@ -4,6 +4,7 @@ An array is int64 while that provably cannot overflow, and holds Python integers
 Each function here chooses for itself, so that its callers have a single path.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -15,12 +16,18 @@ Floats = NDArray[np.float64]
 Mask = NDArray[np.bool_]
 
 _SAFE = 2**62
+_BLOCK = 1 << 15
 
 
 def largest(values: Ints | int) -> int:
     """The largest absolute value."""
+    if isinstance(values, int):
+        return abs(values)
     array = np.asarray(values)
-    return max(int(array.max()), -int(array.min())) if array.size else 0
+    if not array.size:
+        return 0
+    # On a short array `argmax` is several times quicker than `max`.
+    return max(int(array.item(array.argmax())), -int(array.item(array.argmin())))
 
 
 def narrow(values: Any) -> Ints:
@@ -59,14 +66,14 @@ def divide(a: Ints, b: Ints | int) -> tuple[Ints, Ints]:
 
 def divide_rounding(a: Ints, b: Ints | int) -> Ints:
     """`a / b` to the nearest whole number, with halves away from zero."""
-    floor, rest = divide(a, b)
-    return add(floor, rounds_up(floor, rest, b).astype(np.int64))
+    divisor = narrow(b) if isinstance(b, int) else b
+    shifted = add(a, (divisor - (a < 0)) >> 1)
+    return shifted // b if _fast(shifted, b) else narrow(_wide(shifted) // _wide(b))
 
 
 def rounds_up(floor: Ints, rest: Ints, denominator: Ints | int) -> Mask:
     """Whether `floor + rest / denominator` goes to `floor + 1`, with halves away from zero."""
-    above = subtract(multiply(rest, 2), denominator)
-    return np.asarray((above > 0) | ((above == 0) & (floor >= 0)))
+    return np.asarray(rest + (floor >= 0) > denominator - rest)
 
 
 def scale(a: Ints, b: Ints, c: Ints) -> tuple[Ints, Ints]:
@@ -84,17 +91,17 @@ def scale(a: Ints, b: Ints, c: Ints) -> tuple[Ints, Ints]:
 
 def sums(values: Ints, offsets: Index) -> Ints:
     """The sum of each run `values[offsets[i]:offsets[i + 1]]`. A run may be empty."""
-    if values.dtype != object and largest(values) * largest(np.diff(offsets)) >= _SAFE:
+    sizes, kind = offsets[1:] - offsets[:-1], object if values.dtype == object else np.int64
+    if kind is not object and largest(values) * largest(sizes) >= _SAFE:
         high, low = sums(values >> 32, offsets), sums(values & 0xFFFFFFFF, offsets)
         return add(multiply(high, 2**32), low)
-    kind = object if values.dtype == object else np.int64
-    totals, filled = np.zeros(len(offsets) - 1, kind), np.diff(offsets) > 0
+    totals, filled = np.zeros(len(sizes), kind), sizes > 0
     totals[filled] = np.add.reduceat(values[: offsets[-1]], offsets[:-1][filled], dtype=kind)
-    return narrow(totals)
+    return narrow(totals) if kind is object else totals
 
 
 def sums_by(values: Ints, groups: Ints, count: int) -> Ints:
-    """The sum of `values` for each of the groups numbered 0 to `count - 1`."""
+    """The sum of `values` for each of the groups numbered 0 to `count - 1`. Group −1 is in none."""
     if (groups[1:] < groups[:-1]).any():
         order = np.argsort(groups, kind="stable")
         values, groups = values[order], groups[order]
@@ -104,7 +111,9 @@ def sums_by(values: Ints, groups: Ints, count: int) -> Ints:
 def offsets_of(groups: Ints, count: int) -> Index:
     """Where each group starts in sorted `groups`, which may begin with −1, and the last ends."""
     if count * 16 < len(groups):
-        return np.searchsorted(groups, np.arange(count + 1)).astype(np.int64)
+        # In a narrow type of theirs, the groups need not be copied to be searched.
+        kind = np.result_type(groups, np.min_scalar_type(-count - 1))
+        return np.searchsorted(groups, np.arange(count + 1, dtype=kind))
     return np.cumsum(np.bincount(groups.astype(np.int64) + 1, minlength=count + 1))[: count + 1]
 
 
@@ -139,6 +148,19 @@ def placed(into: Ints, positions: Index | Mask, values: Ints) -> Ints:
     return result
 
 
+def in_blocks(work: Callable[..., Ints], *columns: Any) -> Ints:
+    """What `work` gives for each row of the columns. It gets a block of rows at a time, so that
+    the figures on its way stay in the processor's cache."""
+    if (count := len(columns[0])) <= _BLOCK:
+        return work(*columns)
+    result = np.empty(count, np.int64)
+    for at in range(0, count, _BLOCK):
+        part = work(*(column[at : at + _BLOCK] for column in columns))
+        result = result.astype(np.result_type(result, part), copy=False)
+        result[at : at + _BLOCK] = part
+    return result
+
+
 def powers_of_ten(exponents: Ints) -> Ints:
     return narrow([10**power for power in range(largest(exponents) + 1)])[exponents]
 
@@ -154,9 +176,10 @@ def nearest(values: Floats) -> Ints:
 
 
 def _fast(*operands: Ints | int) -> bool:
-    return all(
-        abs(each) < _SAFE if isinstance(each, int) else each.dtype == np.int64 for each in operands
-    )
+    for each in operands:
+        if abs(each) >= _SAFE if isinstance(each, int) else each.dtype != np.int64:
+            return False
+    return True
 
 
 def _wide(values: Ints | int) -> Ints:

@@ -1,9 +1,9 @@
 """Sorts, matches and names rows by their text keys, working on the distinct values only."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Sequence, Sized
 from fnmatch import fnmatchcase
-from functools import reduce
+from functools import lru_cache, reduce
 from typing import Any
 
 import numpy as np
@@ -19,7 +19,7 @@ from tieout_transforms.inputs.roles import ALL
 Sparse = Any
 """A scipy CSR array. It goes unnamed so that importing this package does not load scipy.sparse."""
 
-_NONE = pd.Index([], dtype="str")
+_BLOCK = 1 << 15
 _BEFORE_WORDS = re.compile(r"\s|(?<=\d)[-:·_/]+(?=[^\W\d_]{3})")
 
 
@@ -30,60 +30,105 @@ def coded(codes: Ints, values: Sequence[str] | pd.Index) -> pd.Categorical:
     return pd.Categorical.from_codes(codes, index, validate=False)
 
 
+def recoded(codes: Ints, like: pd.Categorical) -> pd.Categorical:
+    """Other codes into the same values."""
+    return pd.Categorical.from_codes(codes, dtype=like.dtype, validate=False)
+
+
 def constant(value: str | None, count: int) -> pd.Categorical:
-    return coded(np.full(count, -1 if value is None else 0, np.int8), [value] if value else _NONE)
+    return recoded(np.full(count, -1 if value is None else 0, np.int8), _only(value))
+
+
+@lru_cache(maxsize=256)
+def _only(value: str | None) -> pd.Categorical:
+    return coded(np.zeros(0, np.int8), [value] if value else [])
+
+
+def at(table: Ints, codes: Ints) -> Ints:
+    """`table[codes]`, which is slow where the codes are many and of a narrow type."""
+    result = np.empty(len(codes), table.dtype)
+    for start in range(0, len(codes), _BLOCK):
+        result[start : start + _BLOCK] = table.take(codes[start : start + _BLOCK])
+    return result
 
 
 def text(frame: pd.DataFrame, column: str) -> pd.Categorical:
     """A text column, which is all missing if the frame lacks it."""
     if column not in frame:
         return constant(None, len(frame))
-    values = frame[column].array
+    values = frame[column].values
     return values if isinstance(values, pd.Categorical) else pd.Categorical(values)
 
 
 def used(values: pd.Categorical) -> pd.Index:
     """The distinct values that occur."""
     occurs = np.zeros(len(values.categories) + 1, bool)
-    occurs[values.codes] = True
+    for start in range(0, len(values), _BLOCK * 8):
+        occurs[values.codes[start : start + _BLOCK * 8]] = True
+        if occurs[:-1].all():
+            break
     return values.categories if occurs[:-1].all() else values.categories[occurs[:-1]]
 
 
 def union(indexes: Sequence[pd.Index]) -> pd.Index:
     """The distinct values of them all, in code point order."""
     distinct = pc.unique(pa.concat_arrays([_arrow(index) for index in indexes]))
-    ordered: pd.Series[str] = distinct.sort().to_pandas()
-    return pd.Index(ordered, dtype="str")
+    return pd.Index(pd.array(distinct.sort(), "str"))
 
 
 def codes_in(values: pd.Categorical, categories: pd.Index) -> Index:
     """Each value's position among `categories`, or −1."""
-    if _same(values.categories, categories):
-        return np.asarray(values.codes, np.int64)
+    return np.asarray(short_codes_in(values, categories), np.int64)
+
+
+def short_codes_in(values: pd.Categorical, categories: pd.Index) -> Ints:
+    """The same, in a narrow type, which has room to add 1 and no more."""
+    if not len(values.categories) or _same(values.categories, categories):
+        return values.codes
     found = pc.index_in(_arrow(values.categories), _arrow(categories)).fill_null(-1)
-    return np.asarray(np.append(found.cast(pa.int64()).to_numpy(), -1)[values.codes], np.int64)
+    table = np.append(found.to_numpy(), -1).astype(np.min_scalar_type(-len(categories) - 2))
+    return at(table, values.codes)
 
 
 def among(values: pd.Series | pd.Index, names: Collection[str]) -> Mask:
     """Which values are one of `names`. pandas takes a Python call for each name to say so."""
+    if not len(names):
+        return np.zeros(len(values), bool)
     if isinstance(values.dtype, pd.CategoricalDtype):
         found = np.append(among(values.array.categories, names), False)
-        return np.asarray(found[values.array.codes])
+        return at(found, values.array.codes)
     return np.array(pc.is_in(_arrow(values), _arrow(names)), bool)
 
 
 def joined(parts: Sequence[pd.Categorical]) -> pd.Categorical:
     """Several text columns, one after another."""
     categories = _categories(parts)
-    return coded(np.concatenate([codes_in(part, categories) for part in parts]), categories)
+    return coded(np.concatenate([short_codes_in(part, categories) for part in parts]), categories)
+
+
+def in_order(values: pd.Categorical) -> pd.Categorical:
+    """The same text, with codes that compare as it does."""
+    categories = _categories([values])
+    if categories is values.categories:
+        return values
+    return coded(short_codes_in(values, categories), categories)
+
+
+def taken(values: pd.Categorical, rows: Ints) -> pd.Categorical:
+    """The values at some positions, where −1 is missing."""
+    if not (len(values.categories) and len(rows)):
+        return recoded(np.full(len(rows), -1, np.int8), values)
+    return recoded(at(np.append(values.codes, np.int8(-1)), rows), values)
 
 
 def first_given(preferred: pd.Categorical, otherwise: pd.Categorical) -> pd.Categorical:
     if not len(preferred.categories):
         return otherwise
+    if not len(otherwise.categories):
+        return preferred
     categories = _categories([preferred, otherwise])
-    codes = codes_in(preferred, categories)
-    return coded(np.where(codes >= 0, codes, codes_in(otherwise, categories)), categories)
+    codes, others = (short_codes_in(each, categories) for each in (preferred, otherwise))
+    return coded(np.where(codes >= 0, codes, others), categories)
 
 
 def concatenated(frames: Sequence[pd.DataFrame]) -> pd.DataFrame:
@@ -110,18 +155,22 @@ def concatenated(frames: Sequence[pd.DataFrame]) -> pd.DataFrame:
 
 def packed(frames: Sequence[pd.DataFrame], columns: Sequence[str]) -> list[Index]:
     """One integer for each row of each frame, which compares as the row's keys do."""
+    return pack([[text(frame, column) for frame in frames] for column in columns], frames)
+
+
+def pack(columns: Sequence[Sequence[pd.Categorical]], frames: Sequence[Sized]) -> list[Index]:
+    """The same from each key's values in each frame."""
     keys, span = [np.zeros(len(frame), np.int64) for frame in frames], 1
-    for column in columns:
-        parts = [text(frame, column) for frame in frames]
+    for parts in columns:
         categories = _categories(parts)
         width = len(categories) + 1
         if span * width >= 2**62:
             distinct = np.unique(np.concatenate(keys))
             keys, span = [np.searchsorted(distinct, key) for key in keys], len(distinct)
         for key, part in zip(keys, parts, strict=True):
-            key *= width
-            key += part.codes if part.categories is categories else codes_in(part, categories)
-            key += 1
+            if span > 1:
+                key *= width
+            key += short_codes_in(part, categories) + 1
         span *= width
     return keys
 
@@ -159,16 +208,30 @@ def lookup(rows: pd.DataFrame, among: pd.DataFrame, columns: Sequence[str]) -> I
         return np.full(len(wanted), -1)
     if np.array_equal(wanted, known) and (known[1:] > known[:-1]).all():
         return np.arange(len(known))
+    span = max(integers.largest(wanted), integers.largest(known)) + 1
+    if span <= 4 * (len(wanted) + len(known)):
+        # Few keys are possible, so a table of them all is quicker than a search.
+        table = np.full(span, len(known))
+        np.minimum.at(table, known, np.arange(len(known)))
+        table[table == len(known)] = -1
+        return table.take(wanted)
     order = sort_order(known)
     known = known[order]
     found = np.minimum(np.searchsorted(known, wanted), len(known) - 1)
     return np.where(known[found] == wanted, order[found], -1)
 
 
+def having(values: pd.Categorical, *names: str) -> Mask:
+    """Which values are one of a few names."""
+    found, categories = np.zeros(len(values), bool), values.categories
+    for name in names:
+        if name in categories:
+            found |= values.codes == categories.get_loc(name)
+    return found
+
+
 def starred(rows: pd.DataFrame, dimension: str) -> Mask:
-    values = text(rows, dimension)
-    stars = np.flatnonzero(values.categories == ALL)
-    return np.asarray(values.codes == stars[0]) if len(stars) else np.zeros(len(values), bool)
+    return having(text(rows, dimension), ALL)
 
 
 def is_subtotal(rows: pd.DataFrame, dimensions: Sequence[str]) -> Mask:
@@ -176,18 +239,22 @@ def is_subtotal(rows: pd.DataFrame, dimensions: Sequence[str]) -> Mask:
 
 
 def membership(patterns: pd.DataFrame, lines: pd.DataFrame, columns: Sequence[str]) -> Sparse:
-    """A 0/1 matrix of which lines fall under each pattern, where `*` matches any value."""
-    shapes = sum(
-        starred(patterns, column).astype(np.int64) << i for i, column in enumerate(columns)
-    )
+    """A 0/1 matrix of which lines fall under each pattern, where `*` matches any value of a
+    dimension. A pool may be called "*", and has only its own lines."""
+    if not len(patterns):
+        return scipy.sparse.csr_array((0, len(lines)), dtype=np.int64)
+    shapes = np.zeros(len(patterns), np.int64)
+    for i, column in enumerate(columns):
+        shapes |= (starred(patterns, column) & (column != "pool")).astype(np.int64) << i
     rows, members = [np.zeros(0, np.int64)], [np.zeros(0, np.int64)]
     for shape in np.unique(shapes):
         chosen = np.flatnonzero(shapes == shape)
         named = [column for i, column in enumerate(columns) if not shape >> i & 1]
         wanted, known = packed([patterns.iloc[chosen], lines], named)
         order = sort_order(known)
-        starts = np.searchsorted(known[order], wanted, "left")
-        sizes = np.searchsorted(known[order], wanted, "right") - starts
+        known = known[order]
+        starts = np.searchsorted(known, wanted, "left")
+        sizes = np.searchsorted(known, wanted, "right") - starts
         rows.append(np.repeat(chosen, sizes))
         members.append(order[integers.runs(starts, sizes)])
     entries = np.concatenate(rows), np.concatenate(members)
@@ -230,7 +297,7 @@ def _categories(parts: Sequence[pd.Categorical]) -> pd.Index:
     first = max((part.categories for part in parts), key=len)
     if all(_same(part.categories, first) or not len(part.categories) for part in parts):
         names = _arrow(first)
-        if pc.all(pc.less(names[:-1], names[1:]), min_count=0).as_py():
+        if len(names) < 2 or pc.all(pc.less(names[:-1], names[1:]), min_count=0).as_py():
             return first
     return union([part.categories for part in parts])
 

@@ -13,40 +13,50 @@ from tieout_transforms.exact.integers import Floats, Index, Ints
 MICRO = 10**6
 """Money is kept to a millionth of a minor unit until it is rounded."""
 
-_BLOCK = 1 << 15  # rows that are read at a time, so that the work stays in the processor's cache
+Column = pd.Series | Ints
+"""Floats, or objects where a float would lose digits."""
+
 _FIFTEEN_DIGITS = Context(prec=15, rounding=ROUND_HALF_UP)
 _TENS = np.array([float(f"1e{power}") for power in range(-9, 23)])
 _ONE = 9  # where 10⁰ stands in _TENS
 
 
-def floats(column: pd.Series) -> Floats:
+def floats(column: Column) -> Floats:
     """A number column as float64, with NaN where it is empty."""
-    return np.asarray(column.to_numpy(dtype=np.float64, na_value=np.nan))
+    if column.dtype == np.float64:
+        return _cells(column)
+    return np.asarray(pd.Series(column).to_numpy(dtype=np.float64, na_value=np.nan))
 
 
-def read_money(column: pd.Series, exponents: Ints) -> Ints:
+def _cells(column: Column) -> Ints:
+    return np.asarray(column.values if isinstance(column, pd.Series) else column)
+
+
+def read_money(column: Column, exponents: Ints) -> Ints:
     """Major units as millionths of a minor unit. Whatever is not a finite number reads as zero."""
-    starts = range(0, max(len(column), 1), _BLOCK)
-    blocks = (_money(column.iloc[at : at + _BLOCK], exponents[at : at + _BLOCK]) for at in starts)
-    return np.concatenate(list(blocks))
+    if not len(column):
+        return np.zeros(0, np.int64)
+    return integers.in_blocks(_money, floats(column), _cells(column), exponents)
 
 
-def _money(column: pd.Series, exponents: Ints) -> Ints:
-    digits, powers = _decimal(column, exponents)
+def _money(values: Floats, cells: Ints, exponents: Ints) -> Ints:
+    digits, powers = _decimal(values, cells, exponents)
     shifts = powers + exponents + 6
-    digits = integers.multiply(digits, integers.powers_of_ten(np.maximum(shifts, 0)))
+    if (shifts > 0).any():
+        digits = integers.multiply(digits, integers.powers_of_ten(np.maximum(shifts, 0)))
     if (shifts >= 0).all():
         return digits
     # Fifteen digits vanish in any larger division, and this keeps the divisor in int64.
-    most = 18 if integers.largest(digits[shifts < 0]) < 10**16 else None
-    return integers.divide_rounding(digits, integers.powers_of_ten(np.clip(-shifts, 0, most)))
+    places = np.maximum(-shifts, 0)
+    if integers.largest(places) > 18 and integers.largest(digits[shifts < 0]) < 10**16:
+        places = np.minimum(places, 18)
+    return integers.divide_rounding(digits, integers.powers_of_ten(places))
 
 
 def read_digits(column: pd.Series, exponents: Ints | None = None) -> tuple[Ints, Index]:
     """Numbers as `digits × 10^power`, with no trailing zeros. Only money has `exponents`."""
-    digits, powers = _decimal(
-        column, np.full(len(column), -400) if exponents is None else exponents
-    )
+    exponents = np.full(len(column), -400) if exponents is None else exponents
+    digits, powers = _decimal(floats(column), _cells(column), exponents)
     for step in (8, 4, 2, 1):
         shorter, rest = integers.divide(digits, 10**step)
         digits, powers = np.where(rest == 0, shorter, digits), powers + step * (rest == 0)
@@ -65,24 +75,24 @@ def read_ratios(column: pd.Series, offsets: Index) -> tuple[Ints, Ints]:
     return numerators, integers.powers_of_ten(-lowest)
 
 
-def _decimal(column: pd.Series, exponents: Ints) -> tuple[Ints, Index]:
-    """Each number as digits and a power of ten; a float to 15 digits, or to its minor unit."""
-    values = floats(column)
+def _decimal(values: Floats, cells: Ints, exponents: Ints) -> tuple[Ints, Index]:
+    """Each number as digits and a power of ten; a float to 15 digits, or to its minor unit.
+    `values` are the `cells` as floats."""
     size = np.abs(values)
-    usable = np.isfinite(size) & (size > 0)
-    plain = usable & (size >= 1e-8) & (size < 1e15) & (column.dtype != object)
+    usable = (size > 0) & (size < np.inf)
+    plain = (size >= 1e-8) & (size < 1e15) & (cells.dtype != object)
     size = np.where(plain, size, 1.0)
     leading = np.floor(np.log10(size)).astype(np.int64)
     leading -= size < _TENS[leading + _ONE]
     powers = leading - 14
     plain &= powers <= -exponents
     digits: Ints = _rounded_product(size, _TENS[_ONE - powers])
-    digits = digits * np.where(plain, np.where(values < 0, -1, 1), 0)
-    powers = np.where(plain, powers, 0)
+    digits[values < 0] *= -1
+    digits[~plain] = powers[~plain] = 0
     others = np.flatnonzero(usable & ~plain)
     if len(others):
-        cells = zip(column.to_numpy()[others].tolist(), exponents[others].tolist(), strict=True)
-        other_digits, powers[others] = zip(*(_one(*cell) for cell in cells), strict=True)
+        rest = zip(cells[others].tolist(), exponents[others].tolist(), strict=True)
+        other_digits, powers[others] = zip(*(_one(*cell) for cell in rest), strict=True)
         digits = integers.placed(digits, others, integers.narrow(list(other_digits)))
     return digits, powers
 
@@ -94,8 +104,9 @@ def _rounded_product(a: Floats, b: Floats) -> Index:
     # Only a product that was itself rounded to a half can be on the wrong side of one.
     # Dekker's (1971) splitting gives the sign of that rounding.
     halves = np.flatnonzero(whole - product == 0.5)
-    (a1, a2), (b1, b2) = _split(a[halves]), _split(b[halves])
-    whole[halves] -= (((a1 * b1 - product[halves]) + a1 * b2) + a2 * b1) + a2 * b2 < 0
+    if len(halves):
+        (a1, a2), (b1, b2) = _split(a[halves]), _split(b[halves])
+        whole[halves] -= (((a1 * b1 - product[halves]) + a1 * b2) + a2 * b1) + a2 * b2 < 0
     return whole.astype(np.int64)
 
 

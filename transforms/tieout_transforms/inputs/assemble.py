@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import reduce
 
 import numpy as np
 import pandas as pd
@@ -18,6 +19,7 @@ from tieout_transforms.inputs.group import Group
 from tieout_transforms.inputs.kept import with_kept
 from tieout_transforms.inputs.rates import Rates
 from tieout_transforms.inputs.roles import ALL, RELATED, roles, source_columns
+from tieout_transforms.inputs.sorting import Arrays, Sorted, arrays_of, text_of, where
 from tieout_transforms.inputs.sources import with_stated_sources
 from tieout_transforms.inputs.tables import flagged
 
@@ -25,55 +27,74 @@ from tieout_transforms.inputs.tables import flagged
 def assemble(inputs: Inputs, settings: Settings) -> Book:
     dimensions, names = settings.dimensions, inputs.pools()
 
-    def rows(role: str) -> pd.DataFrame:
-        return with_kept(inputs.rows(role, dimensions))
+    def columns(role: str) -> Arrays:
+        return arrays_of(with_kept(inputs.rows(role, dimensions)))
 
-    whole, partial = _totals_apart(rows("pools"), dimensions)
-    totals, subtotals = _by_pool(whole, names, dimensions), _by_pool(partial, names, dimensions)
+    totals, subtotals = (
+        Sorted.of(part, names, dimensions) for part in _totals_apart(columns("pools"), dimensions)
+    )
     group = _group(inputs, settings)
     pools = _pools(totals, subtotals, names, inputs.period, settings, group)
     terms = _terms(pools, totals, settings)
-    exponents = terms.exponent
-    for column in BALANCES if "_closing" in totals.rows else ():
-        balances = totals.rows[f"_{column.removesuffix('_minor')}"]
-        pools[column] = _by_own_row(totals, _minor(balances, exponents[totals.pool]))
+    exponents = terms.exponent.astype(np.int8)
+    for column in BALANCES if "_closing" in totals.columns else ():
+        balances = totals.columns[f"_{column.removesuffix('_minor')}"]
+        pools[column] = _by_own_row(totals, _minor(balances, totals.spread(exponents)))
 
-    allocations = rows("allocations")
-    predicted = keys.is_subtotal(allocations, dimensions)
-    parts = allocations[~predicted] if predicted.any() else allocations, allocations[predicted]
-    lines, predictions = (_by_pool(part, names, dimensions) for part in parts)
-    is_money = np.isin(terms.reads, ["money", "particular"])
+    allocations = columns("allocations")
+    predicted = reduce(
+        np.logical_or, [keys.having(text_of(allocations, d), ALL) for d in dimensions]
+    )
+    lines, predictions = (
+        Sorted.of(where(allocations, kept), names, dimensions) for kept in (~predicted, predicted)
+    )
+    is_money = (terms.reads == "money") | (terms.reads == "particular")
     for part in (lines, predictions):
-        amounts, wanted = part.rows["amount"], is_money[part.pool]
-        amounts = amounts if wanted.all() else amounts.where(wanted, 0.0)
-        part.rows["amount_micro"] = numbers.read_money(amounts, exponents[part.pool])
-        _add_bounds(part, exponents, "amount", flagged(part.rows, "fixed"))
+        amounts = part.columns["amount"]
+        amounts = amounts if is_money.all() else np.where(part.spread(is_money), amounts, 0.0)
+        part.columns["amount_micro"] = numbers.read_money(amounts, part.spread(exponents))
+        _add_bounds(part, exponents, "amount", part.columns.get("fixed", False))
     if "units" in inputs.tables:
-        listed = keys.lookup(lines.rows, units := inputs.units(), dimensions)
-        lines.rows["name"] = keys.text(units, "name").take(listed, allow_fill=True)
-    for part in (totals, subtotals):
-        _add_bounds(part, exponents, "total", part.rows["total"].notna().to_numpy())
+        listed = keys.lookup(lines.by_pool().rows, units := inputs.units(), dimensions)
+        lines.columns["name"] = keys.taken(keys.text(units, "name"), listed)
     if (limited := _limits_predicted_total(totals, terms)).any():
         # To a pool whose total is predicted, `min` and `max` on its own row are a rule like any.
-        own = totals.rows[limited].assign(total=np.nan)
-        subtotals = _by_pool(keys.concatenated([own, subtotals.rows]), names, dimensions)
-        _add_bounds(subtotals, exponents, "total", subtotals.rows["total"].notna().to_numpy())
+        own = totals.by_pool().rows[limited].assign(total=np.nan)
+        both = keys.concatenated([own, subtotals.by_pool().rows])
+        subtotals = Sorted.of(arrays_of(both), names, dimensions)
+    for part in (totals, subtotals):
+        _add_bounds(part, exponents, "total", ~np.isnan(numbers.floats(part.columns["total"])))
 
-    table = roles(dimensions)
-    related = {role: _by_pool(rows(role), names, table[role].keys) for role in RELATED}
+    table, nowhere = roles(dimensions), np.zeros(len(names) + 1, np.int64)
+    related = {
+        role: Sorted.of(columns(role), names, table[role].keys).by_pool()
+        if role in inputs.tables
+        else ByPool(inputs.rows(role, dimensions), nowhere)
+        for role in RELATED
+    }
     patterns = tuple(
         (name, pattern)
         for name, stack in settings.stacks.items()
         for pattern in stack.pools
         if stack.in_force(inputs.period)
     )
-    tables = lines, predictions, totals, subtotals, related
     book = Book(
-        inputs, dimensions, pools, terms, *tables, patterns, tuple(settings.pools), group=group
+        inputs,
+        dimensions,
+        pd.DataFrame(pools, copy=False),
+        terms,
+        lines.by_pool(),
+        predictions.by_pool(),
+        totals.by_pool(),
+        subtotals.by_pool(),
+        related,
+        patterns,
+        tuple(settings.pools),
+        group=group,
     )
     if settings.cascade is None or "receivers" not in inputs.tables:
         return book
-    given = routed(lines, inputs.tables["receivers"].rows, settings.cascade, dimensions)
+    given = routed(book.lines, inputs.tables["receivers"].rows, settings.cascade, dimensions)
     return replace(
         book,
         lines=given.where(~flagged(given.rows, LEFT_OUT)),
@@ -82,28 +103,14 @@ def assemble(inputs: Inputs, settings: Settings) -> Book:
     )
 
 
-def _by_pool(rows: pd.DataFrame, names: pd.Index, by: Sequence[str]) -> ByPool:
-    """Sorts rows by pool and then `by`, dropping those of pools that the period does not have."""
-    if not len(rows):
-        return ByPool(rows.reset_index(drop=True), np.zeros(len(names) + 1, np.int64))
-    pool = keys.codes_in(keys.text(rows, "pool"), names)
-    rows = rows.assign(pool=keys.coded(pool, names))
-    order = keys.sort_order(keys.packed([rows], ["pool", *by])[0])[np.count_nonzero(pool < 0) :]
-    rows = rows.take(order).reset_index(drop=True)
-    return ByPool(rows, integers.offsets_of(rows["pool"].array.codes, len(names)))
-
-
-def _totals_apart(
-    rows: pd.DataFrame, dimensions: Sequence[str]
-) -> tuple[pd.DataFrame, pd.DataFrame]:
+def _totals_apart(rows: Arrays, dimensions: Sequence[str]) -> tuple[Arrays, Arrays]:
     """Splits the pools file into pools' own totals and their subtotals."""
-    whole = np.ones(len(rows), bool)
+    whole = np.ones(len(rows["pool"]), bool)
     for dimension in dimensions:
-        whole &= keys.starred(rows, dimension) | keys.text(rows, dimension).isna()
-    everything = keys.constant(ALL, len(rows))
+        whole &= keys.having(text_of(rows, dimension), ALL) | text_of(rows, dimension).isna()
+    everything = keys.constant(ALL, len(whole))
     absent = {dimension: everything for dimension in dimensions if dimension not in rows}
-    totals = rows.assign(**dict.fromkeys(dimensions, everything))
-    return totals[whole], rows.assign(**absent)[~whole]
+    return where(rows | dict.fromkeys(dimensions, everything), whole), where(rows | absent, ~whole)
 
 
 def _group(inputs: Inputs, settings: Settings) -> Group | None:
@@ -120,38 +127,37 @@ def _group(inputs: Inputs, settings: Settings) -> Group | None:
 
 
 def _pools(
-    totals: ByPool,
-    subtotals: ByPool,
+    totals: Sorted,
+    subtotals: Sorted,
     names: pd.Index,
     period: str,
     settings: Settings,
     group: Group | None,
-) -> pd.DataFrame:
-    def first(part: ByPool, column: str) -> pd.Categorical:
+) -> Arrays:
+    def first(part: Sorted, column: str) -> pd.Categorical:
         own_rows = np.where(part.sizes > 0, part.offsets[:-1], -1)
-        return keys.text(part.rows, column).take(own_rows, allow_fill=True)
+        return keys.taken(text_of(part.columns, column), own_rows)
 
     booking = ["account", *source_columns(settings.dimensions)]
-    pools = pd.DataFrame(
-        {
-            "pool": keys.coded(np.arange(len(names)), names),
-            "currency": keys.first_given(first(totals, "currency"), first(subtotals, "currency")),
-            **{name: first(totals, name) for name in booking},
-            "stack": settings.assign(names, period),
-        }
-    )
-    pools, stated = with_stated_sources(pools, settings), keys.text(pools, "currency")
+    stated = keys.first_given(first(totals, "currency"), first(subtotals, "currency"))
+    pools = {
+        "pool": keys.coded(np.arange(len(names)), names),
+        "currency": stated,
+        **{name: first(totals, name) for name in booking},
+        "stack": settings.assign(names, period),
+    }
+    if settings.pools:
+        pools = arrays_of(with_stated_sources(pd.DataFrame(pools), settings))
     if group:
-        stated = keys.first_given(stated, group.currency_of(group.entity_of(pools, source=True)))
+        home = group.entity_of(pd.DataFrame(pools), source=True)
+        stated = keys.first_given(stated, group.currency_of(home))
     stated = keys.first_given(stated, keys.constant(settings.currency, len(names)))
-    codes = stated.categories.str.upper()
-    return pools.assign(
-        currency=keys.coded(codes.unique().get_indexer(codes)[stated.codes], codes.unique())
-    )
+    positions, codes = pd.factorize(stated.categories.str.upper())
+    return pools | {"currency": keys.coded(positions[stated.codes], codes)}
 
 
-def _terms(pools: pd.DataFrame, totals: ByPool, settings: Settings) -> Terms:
-    currency, stack = pools["currency"].array, pools["stack"].array.codes
+def _terms(pools: Arrays, totals: Sorted, settings: Settings) -> Terms:
+    currency, stack = pools["currency"], pools["stack"].codes.astype(np.int64)
     known = [money.exponent_of(code, settings.minor_units) for code in currency.categories]
     exponents = np.array([2 if each is None else each for each in known], np.int64)[currency.codes]
     stacks = list(settings.stacks.values())
@@ -163,15 +169,15 @@ def _terms(pools: pd.DataFrame, totals: ByPool, settings: Settings) -> Terms:
         table = [[term(each, exponent) for exponent in range(5)] for each in stacks]
         return np.asarray(np.array(table, np.int64)[stack, exponents])
 
-    given = np.isfinite(numbers.floats(totals.rows["total"]))
-    own = _by_own_row(totals, _minor(totals.rows["total"], exponents[totals.pool]))
+    given = np.isfinite(numbers.floats(totals.columns["total"]))
+    own = _by_own_row(totals, _minor(totals.columns["total"], totals.spread(exponents)))
     return Terms(
         exponent=exponents,
         known_currency=np.array([each is not None for each in known], bool)[currency.codes],
         own_minor=own,
         total_minor=own,
-        in_loop=np.zeros(len(pools), bool),
-        has_total=np.bincount(totals.pool[given], minlength=len(pools)) > 0,
+        in_loop=np.zeros(len(own), bool),
+        has_total=integers.sums(given, totals.offsets) > 0,
         reads=each(lambda s: s.reads),
         predicted=each(lambda s: s.total == "predicted"),
         checks_sum=each(lambda s: s.checks_sum),
@@ -189,31 +195,36 @@ def _terms(pools: pd.DataFrame, totals: ByPool, settings: Settings) -> Terms:
     )
 
 
-def _by_own_row(totals: ByPool, minor: Ints) -> Ints:
+def _by_own_row(totals: Sorted, minor: Ints) -> Ints:
     """For each pool, the figure of its row of `totals`, or zero if it has none."""
-    return integers.placed(np.zeros(len(totals.sizes), np.int64), totals.pool, minor)
+    count = len(totals.sizes)
+    return integers.placed(np.zeros(count, np.int64), totals.spread(np.arange(count)), minor)
 
 
-def _limits_predicted_total(totals: ByPool, terms: Terms) -> Mask:
-    bounded = totals.rows.filter(["min", "max"]).notna().any(axis=1).to_numpy()
-    return np.asarray(bounded & terms.predicted[totals.pool])
+def _limits_predicted_total(totals: Sorted, terms: Terms) -> Mask:
+    bounded = [~pd.isna(totals.columns[side]) for side in ("min", "max") if side in totals.columns]
+    return np.asarray(np.any(bounded, axis=0) & totals.spread(terms.predicted))
 
 
-def _add_bounds(part: ByPool, exponents: Ints, value: str, pinned: Ints | bool) -> None:
+def _add_bounds(part: Sorted, exponents: Ints, value: str, pinned: Mask | bool) -> None:
     """Gives rows their tightest bounds: `min`, `max`, and their `value` where it is pinned."""
-    rows = part.rows
-    low, high = np.full(len(rows), -NO_BOUND), np.full(len(rows), NO_BOUND)
-    for column, bound in (("min", low), ("max", high)):
+    rows, exponents = part.columns, part.spread(exponents)
+    pins = np.flatnonzero(pinned)
+    at = _minor(rows[value][pins], exponents[pins])
+    for side, column, sign, tighter in (
+        ("low", "min", -1, np.maximum),
+        ("high", "max", 1, np.minimum),
+    ):
+        # Where no row has a bound, they all share one number, which takes no memory.
+        bound: Ints = np.broadcast_to(sign * NO_BOUND, len(exponents))
         if column in rows:
             given = np.flatnonzero(np.isfinite(numbers.floats(rows[column])))
-            bound[given] = _minor(rows[column].iloc[given], exponents[part.pool[given]])
-    if np.any(pinned):
-        pins = np.flatnonzero(pinned)
-        at = _minor(rows[value].iloc[pins], exponents[part.pool[pins]])
-        low[pins], high[pins] = np.maximum(low[pins], at), np.minimum(high[pins], at)
-    rows["low_minor"], rows["high_minor"] = low, high
+            bound = integers.placed(bound, given, _minor(rows[column][given], exponents[given]))
+        if len(pins):
+            bound = integers.placed(bound, pins, tighter(bound[pins], at))
+        rows[f"{side}_minor"] = bound
 
 
-def _minor(column: pd.Series, exponents: Ints) -> Ints:
+def _minor(column: Ints, exponents: Ints) -> Ints:
     minor = integers.divide_rounding(numbers.read_money(column, exponents), MICRO)
-    return integers.narrow(np.clip(minor, -NO_BOUND, NO_BOUND))
+    return integers.narrow(np.minimum(np.maximum(minor, -NO_BOUND), NO_BOUND))

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Self
 
 import numpy as np
@@ -65,8 +65,13 @@ class Inputs:
         return rows[(since <= self.period) & (until >= self.period)]
 
     def rows(self, role: str, dimensions: Sequence[str]) -> pd.DataFrame:
-        """A role's rows. One that the project lacks has none."""
-        return (self.tables.get(role) or Table.empty(roles(dimensions)[role].required)).rows
+        """A role's rows. One that the project lacks has none, in a frame that is shared."""
+        return self.tables[role].rows if role in self.tables else _no_rows(role, *dimensions)
+
+
+@cache
+def _no_rows(role: str, *dimensions: str) -> pd.DataFrame:
+    return Table.empty(roles(dimensions)[role].required).rows
 
 
 @dataclass(frozen=True)
@@ -78,23 +83,23 @@ class ByPool:
 
     @cached_property
     def sizes(self) -> Index:
-        return np.diff(self.offsets)
+        return self.offsets[1:] - self.offsets[:-1]
 
     @cached_property
     def pool(self) -> Index:
         """Each row's pool, by its position in the book."""
         return np.repeat(np.arange(len(self.sizes)), self.sizes)
 
-    @property
+    @cached_property
     def amount_micro(self) -> Ints:
         """For allocations: the model's figure, or zero where `amount` is not money."""
-        return np.asarray(self.rows["amount_micro"])
+        return np.asarray(self.rows["amount_micro"].values)
 
-    @property
+    @cached_property
     def bounds_minor(self) -> tuple[Ints, Ints]:
         """Each row's floor and cap, with a fixed amount or a known total as both. A missing one
         is ±`NO_BOUND`."""
-        return np.asarray(self.rows["low_minor"]), np.asarray(self.rows["high_minor"])
+        return np.asarray(self.rows["low_minor"].values), np.asarray(self.rows["high_minor"].values)
 
     def only(self, kept: Mask, names: pd.Index) -> Self:
         """The rows of the pools that are `kept`, which have these `names`."""
@@ -119,6 +124,8 @@ class ByPool:
 
     def of(self, pools: Index) -> pd.DataFrame:
         """The rows of some pools, given in ascending order."""
+        if len(pools) == len(self.sizes):
+            return self.rows
         if len(pools) and pools[-1] - pools[0] == len(pools) - 1:
             return self.rows.iloc[self.offsets[pools[0]] : self.offsets[pools[-1] + 1]]
         return self.rows.iloc[self.positions(pools)]

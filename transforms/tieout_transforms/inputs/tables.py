@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cache
 from typing import Literal, Self
 
 import numpy as np
@@ -9,7 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from tieout_transforms.exact import keys
-from tieout_transforms.inputs.roles import Columns
+from tieout_transforms.inputs.roles import Columns, ColumnType
 from tieout_transforms.problems import Problem
 
 Outcome = Literal["in a pool", "ignored", "unmapped", "in doubt"]
@@ -70,12 +71,7 @@ class Table:
 
     @classmethod
     def empty(cls, columns: Columns, *problems: Problem) -> Self:
-        typed = {
-            name: np.empty(0) if kind == "number" else keys.constant(None, 0)
-            for name, kind in columns.items()
-        }
-        places = {"_source": keys.constant(None, 0), "_row": np.empty(0, np.int64)}
-        return cls(pd.DataFrame(typed | places), problems)
+        return cls(_no_rows(*columns.items()).copy(deep=False), problems)
 
     @classmethod
     def stacked(cls, tables: Sequence["Table"]) -> Self:
@@ -112,6 +108,14 @@ class Table:
             notes=said(self.notes),
             source_rows=None if self.source_rows is None else rows(self.source_rows),
         )
+
+
+@cache
+def _no_rows(*columns: tuple[str, ColumnType]) -> pd.DataFrame:
+    typed = {
+        name: np.empty(0) if kind == "number" else keys.constant(None, 0) for name, kind in columns
+    }
+    return pd.DataFrame(typed | {"_source": keys.constant(None, 0), "_row": np.empty(0, np.int64)})
 
 
 def place(rows: pd.DataFrame, position: int) -> str:

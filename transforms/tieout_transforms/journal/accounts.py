@@ -1,7 +1,8 @@
 """Each journal line's account, from the project's templates."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import permutations
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -32,28 +33,29 @@ def accounts_posted_to(lines: pd.DataFrame, pools: pd.DataFrame, settings: Setti
 
 def templated(rows: pd.DataFrame, kind: Ints, templates: Sequence[str | None]) -> pd.Categorical:
     """Each row's account from its kind's template, or none where a placeholder has no value."""
-    codes, texts = np.full(len(rows), -1), list[pd.Series]()
+    codes, texts = np.full(len(rows), -1, np.int32), list[str | None]()
     for position, template in enumerate(templates):
-        chosen = np.flatnonzero(kind == position)
-        if template is None or not len(chosen):
+        if template is None or not (chosen := kind == position).any():
             continue
-        fields = list(dict.fromkeys(PLACEHOLDER.findall(template)))
-        which, samples = np.zeros(len(chosen), np.int64), chosen[:1]
-        if fields:
-            which, distinct = pd.factorize(keys.packed([rows[fields]], fields)[0][chosen])
-            samples = np.zeros(len(distinct), np.int64)
-            samples[which] = chosen
-        codes[chosen] = which + sum(map(len, texts))
-        texts.append(_filled(PLACEHOLDER.split(template), rows.iloc[samples]))
-    if not texts:
-        return keys.constant(None, len(rows))
-    positions, distinct = pd.factorize(pd.concat(texts))
-    return keys.coded(np.append(positions, -1)[codes], distinct)
+        parts = PLACEHOLDER.split(template)
+        if len(parts) == 1:
+            codes[chosen] = len(texts)
+            texts.append(template)
+            continue
+        fields = {name: keys.text(rows, name)[chosen] for name in parts[1::2]}
+        (packed,) = keys.pack([[values] for values in fields.values()], [fields[parts[1]]])
+        which, distinct = pd.factorize(packed)
+        samples = np.zeros(len(distinct), np.int64)
+        samples[which] = np.arange(len(which))
+        codes[chosen] = which + len(texts)
+        texts += _filled(parts, {name: values[samples] for name, values in fields.items()})
+    positions, names = pd.factorize(pd.Index(texts, dtype="str"))
+    return keys.coded(keys.at(np.append(positions, -1).astype(np.int32), codes), names)
 
 
-def _filled(parts: Sequence[str], rows: pd.DataFrame) -> pd.Series:
+def _filled(parts: Sequence[str], fields: Mapping[str, pd.Categorical]) -> list[str | None]:
     """A template, split into text and placeholders by turns, filled in for each row."""
-    text = pd.Series(parts[0], index=rows.index, dtype="str")
+    text: Any = parts[0]
     for field, literal in zip(parts[1::2], parts[2::2], strict=True):
-        text = text + rows[field].astype("str") + literal
-    return text
+        text = text + pd.Series(fields[field]).astype("str") + literal
+    return list(text.tolist())

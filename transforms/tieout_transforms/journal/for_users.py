@@ -1,18 +1,20 @@
 """A journal as the DataFrames that Python callers get, with plain text in place of codes."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from tieout_transforms.journal.schema import (
     BRIDGE,
     CHARGE,
+    KINDS,
     LOCAL,
     RECEIVED_BY,
     in_own_books,
-    lines_of,
-    site_columns,
+    of_kind,
 )
 from tieout_transforms.journal.sums import summary
 
@@ -34,14 +36,14 @@ def lines_frame(
     texts = ["pool", "currency", *dimensions, "kind"]
     if journal is None:
         return _empty(texts, _FIGURES)
-    unwanted = [*site_columns(journal), *{"account"}.difference(further)]
-    lines = named_for_users(lines_of(journal.drop(columns=unwanted)))
-    return with_plain_text(lines.filter([*texts, *_FIGURES, *further, *_OF_A_GROUP]))
+    rows, lines = named_for_users(journal), of_kind(journal, *KINDS[:-1])
+    names = [name for name in (*texts, *_FIGURES, *further, *_OF_A_GROUP) if name in rows]
+    return pd.DataFrame({name: _plain(rows[name].values[lines]) for name in names}, copy=False)
 
 
 def named_for_users(rows: pd.DataFrame) -> pd.DataFrame:
     """Rows of a journal, with what a cascade and entities add under the names that users see."""
-    lines = rows.rename(columns={RECEIVED_BY: "received_by"})
+    lines = rows.rename(columns={RECEIVED_BY: "received_by"}) if RECEIVED_BY in rows else rows
     if LOCAL not in lines:
         return lines
     own = in_own_books(lines)
@@ -60,13 +62,16 @@ def pools_frame(journal: pd.DataFrame | None) -> pd.DataFrame:
 
 
 def with_plain_text(rows: pd.DataFrame) -> pd.DataFrame:
-    coded = {name: rows[name].array for name in rows.select_dtypes("category").columns}
-    return rows.assign(
-        **{
-            name: values.categories.astype("str").array.take(values.codes, allow_fill=True)
-            for name, values in coded.items()
-        }
-    )
+    coded = rows.select_dtypes("category").columns
+    return rows.assign(**{name: _plain(rows[name].values) for name in coded})
+
+
+def _plain(values: Any) -> Any:
+    if not isinstance(values, pd.Categorical):
+        return values
+    missing = values.codes < 0
+    codes = pa.array(values.codes, mask=missing if missing.any() else None)
+    return pd.array(pa.array(values.categories.astype("str")).take(codes), "str")
 
 
 def _empty(texts: list[str], figures: list[str]) -> pd.DataFrame:

@@ -53,8 +53,7 @@ def credits(journal: pd.DataFrame) -> Mask:
 
 
 def of_kind(journal: pd.DataFrame, *kinds: str) -> Mask:
-    values = keys.text(journal, "kind")
-    return np.asarray(np.append(values.categories.isin(kinds), False)[values.codes])
+    return keys.having(keys.text(journal, "kind"), *kinds)
 
 
 def lines_of(journal: pd.DataFrame) -> pd.DataFrame:

@@ -31,7 +31,7 @@ def round_lines(
     pools: Pools, amounts: Amounts, *, method: Method, plug: bool, solver_seconds: float
 ) -> Rounded:
     micro, rest = pools.of_lines(amounts.micro), pools.of_lines(amounts.rest)
-    lines = Amounts(micro, rest, amounts.denominators, pools.line_offsets)
+    lines = Amounts(micro, rest, amounts.denominators, pools.lines.offsets)
     own, totals = own_sums(lines), pools.totals_minor
     predicted, tolerance = pools.terms.predicted, pools.terms.tolerance_minor
     steps, structure = pools.terms.step_minor, pools.structure

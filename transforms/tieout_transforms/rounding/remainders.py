@@ -14,19 +14,22 @@ def largest_remainders(amounts: Amounts, remainders: Ints, eligible: Mask, spare
     """
     offsets = amounts.offsets
     count = len(offsets) - 1
-    pool = np.repeat(np.arange(count), np.diff(offsets))
-    spare = np.clip(spare, 0, integers.sums(eligible, offsets)).astype(np.int64)
+    sizes = offsets[1:] - offsets[:-1]
+    pool = np.repeat(np.arange(count), sizes)
+    spare = np.minimum(np.maximum(spare, 0), integers.sums(eligible, offsets)).astype(np.int64)
     if not spare.any():
         return np.zeros(len(pool), bool)
 
     # One sort of plain integers finds each pool's cut. Only rows on the cut need more.
-    scores = np.where(eligible, _ranks(remainders, 2**62 // (count + 1) - 2) + 1, 0)
+    scores = (_ranks(remainders, 2**62 // (count + 1) - 2) + 1) * eligible
     scores += pool * (integers.largest(scores) + 1)
-    cuts = np.append(np.sort(scores), 0)[np.where(spare > 0, offsets[1:] - spare, -1)]
-    cut = np.where(spare > 0, cuts, np.iinfo(np.int64).max)[pool]
+    if integers.largest(scores) < 2**31 - 1:
+        scores = scores.astype(np.int32)  # which sort twice as fast
+    cuts = np.sort(scores)[np.where(spare > 0, offsets[1:] - spare, 0)]
+    cut = np.repeat(np.where(spare > 0, cuts, np.iinfo(cuts.dtype).max), sizes)
     up = scores >= cut
     excess = integers.sums(up, offsets) - spare
-    tied = np.flatnonzero((scores == cut) & (excess > 0)[pool])
+    tied = np.flatnonzero((scores == cut) & np.repeat(excess > 0, sizes))
     if len(tied):
         order = ranking(amounts.micro[tied], amounts.rest[tied], pool[tied])
         ends, excess = integers.offsets_of(pool[tied], count)[1:], np.maximum(excess, 0)

@@ -29,7 +29,7 @@ def round_structured(
     demand another sum. The other pools stay as in the `plain` rounding.
     """
     further, identities = structure.further, structure.identities
-    sizes = np.diff(pools.line_offsets)
+    sizes = pools.lines.sizes
     # Rules that the sites left broken are for the expectations to report, with their figures.
     breaches = np.where(further.in_cents, further.breaches(micro) - further.noise_micro, 0)
     together = further.pools_with(np.arange(len(further))) | (pools.sizes > sizes)
@@ -39,7 +39,7 @@ def round_structured(
         return plain, together, ()
     exact = ~further.pools_with(breaches > 0)
 
-    whole = Rules.totals(own_sums, pools.line_offsets)
+    whole = Rules.totals(own_sums, pools.lines.offsets)
     required = Rules.stacked([whole, structure.subtotals, identities.only(identities.in_cents)])
     caps = structure.subtotals.only(~structure.subtotals.equal)
     wanted = Rules.stacked([required, _adjacent(Rules.stacked([structure.predicted, caps]), micro)])
@@ -119,7 +119,7 @@ def _alone(
             "no rounding keeps every predicted subtotal next to its exact amount, so some lie "
             "further off. Every line is next to its own, and every known total ties."
         )
-    lines = slice(*pools.line_offsets[pool : pool + 2])
+    lines = slice(*pools.lines.offsets[pool : pool + 2])
     low, high = pools.bounds_minor(non_negative=bool(pools.terms.non_negative[pool]))
     below, above = integers.divide(micro, MICRO)[0], -integers.divide(-micro, MICRO)[0]
     further = (micro != 0) & (below > low[lines]), (micro != 0) & (above < high[lines])

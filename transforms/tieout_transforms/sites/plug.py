@@ -33,7 +33,7 @@ class Plug(Site):
         pool = pools.of_lines(pools.spread(np.arange(len(pools))))
         if isinstance(self.to, dict):
             wanted = pd.DataFrame({dimension: [key] for dimension, key in self.to.items()})
-            eligible = keys.lookup(pools.line_rows, wanted, list(self.to)) == 0
+            eligible = keys.lookup(pools.lines.rows, wanted, list(self.to)) == 0
         else:
             sizes = np.abs(pools.of_lines(micro))
             largest = np.zeros(len(pools), sizes.dtype)

@@ -11,7 +11,7 @@ import pandas as pd
 from tieout_transforms.constraints.structure import Structure, structure_of
 from tieout_transforms.exact import integers, keys
 from tieout_transforms.exact.integers import Index, Ints, Mask
-from tieout_transforms.inputs.book import Book, Terms
+from tieout_transforms.inputs.book import Book, ByPool, Terms
 from tieout_transforms.inputs.tables import place
 from tieout_transforms.problems import Problem, Refused
 
@@ -27,21 +27,24 @@ class Pools:
     """Their allocation rows: each pool's lines in key order, then any predicted subtotals."""
     offsets: Index
     """Pool `p` has `rows[offsets[p]:offsets[p + 1]]`."""
+    lines: ByPool
+    """The rows that are posted."""
     structure: Structure | None = None
 
     @classmethod
     def flat(cls, book: Book, chosen: Index) -> Self:
         lines = book.lines.among(chosen)
-        return cls(book, chosen, lines.rows, lines.offsets)
+        return cls(book, chosen, lines.rows, lines.offsets, lines)
 
     @classmethod
     def structured(cls, book: Book, chosen: Index) -> Self:
-        structure, rows = structure_of(book, chosen), book.lines.of(chosen)
+        structure, lines = structure_of(book, chosen), book.lines.among(chosen)
+        rows = lines.rows
         if not structure.is_line.all():
             order = np.empty(len(structure.is_line), np.int64)
             order[keys.sort_order(1 - structure.is_line)] = np.arange(len(order))
             rows = keys.concatenated([rows, book.predictions.of(chosen)]).take(order)
-        return cls(book, chosen, rows.reset_index(drop=True), structure.offsets, structure)
+        return cls(book, chosen, rows.reset_index(drop=True), structure.offsets, lines, structure)
 
     def only(self, kept: Mask) -> Self:
         return (self.structured if self.structure else self.flat)(self.book, self.chosen[kept])
@@ -51,24 +54,16 @@ class Pools:
 
     @cached_property
     def sizes(self) -> Index:
-        return np.diff(self.offsets)
+        return self.offsets[1:] - self.offsets[:-1]
 
     @property
     def is_line(self) -> Mask:
         """Which rows are posted. The others are predicted subtotals."""
         return self.structure.is_line if self.structure else np.ones(len(self.rows), bool)
 
-    @cached_property
-    def line_rows(self) -> pd.DataFrame:
-        return self.book.lines.of(self.chosen) if self.structure else self.rows
-
-    @property
-    def line_offsets(self) -> Index:
-        return self.structure.total.pool_offsets if self.structure else self.offsets
-
     def of_lines(self, values: Ints) -> Ints:
         """The lines' values, from a value for each row or for each line."""
-        return values if len(values) == self.line_offsets[-1] else values[self.is_line]
+        return values if len(values) == self.lines.offsets[-1] else values[self.is_line]
 
     @property
     def totals_minor(self) -> Ints:
@@ -80,7 +75,7 @@ class Pools:
 
     def bounds_minor(self, *, non_negative: bool = False) -> tuple[Ints, Ints]:
         """The lines' floors and caps, with `fixed` as both. A missing one is ±`NO_BOUND`."""
-        low, high = (self.line_rows[side].to_numpy() for side in ("low_minor", "high_minor"))
+        low, high = self.lines.bounds_minor
         return (np.maximum(low, 0) if non_negative else low), high
 
     def related(self, role: str) -> pd.DataFrame:
@@ -97,7 +92,7 @@ class Pools:
             return np.bincount(
                 self.of_lines(self.spread(np.arange(len(self)))), per_line, len(self)
             )
-        return integers.sums(per_line, self.line_offsets)
+        return integers.sums(per_line, self.lines.offsets)
 
     def name(self, pool: int) -> str:
         return str(self.book.names[self.chosen[pool]])

@@ -1,0 +1,76 @@
+"""Puts an input's rows in order of pool and key.
+
+Until they are complete, rows are plain arrays: a frame would copy each column that is added to it.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from tieout_transforms.exact import integers, keys
+from tieout_transforms.exact.integers import Index, Ints, Mask
+from tieout_transforms.inputs.book import ByPool
+
+Arrays = dict[str, Any]
+"""By name, the columns of rows that have a `pool`: NumPy arrays, and categoricals for text."""
+
+
+def arrays_of(rows: pd.DataFrame) -> Arrays:
+    return {str(name): column.values for name, column in rows.items()}
+
+
+def text_of(rows: Arrays, column: str) -> pd.Categorical:
+    """A text column, which is all missing if the rows lack it."""
+    values = rows[column] if column in rows else keys.constant(None, len(rows["pool"]))
+    return values if isinstance(values, pd.Categorical) else pd.Categorical(values)
+
+
+def where(rows: Arrays, kept: Mask) -> Arrays:
+    return rows if kept.all() else _taken(rows, np.flatnonzero(kept))
+
+
+@dataclass(frozen=True)
+class Sorted:
+    """A `ByPool` to which columns can still be added."""
+
+    columns: Arrays
+    offsets: Index
+
+    @classmethod
+    def of(cls, rows: Arrays, names: pd.Index, by: Sequence[str]) -> Self:
+        """By pool and then `by`, without the rows of pools that are not among the `names`."""
+        if not len(rows["pool"]):
+            return cls(dict(rows), np.zeros(len(names) + 1, np.int64))
+        pool = keys.coded(keys.short_codes_in(text_of(rows, "pool"), names), names)
+        named = {"pool": pool} | {n: keys.in_order(text_of(rows, n)) for n in by if n in rows}
+        order = keys.sort_order(keys.pack([[values] for values in named.values()], [pool])[0])
+        columns = _taken(rows | named, order[np.count_nonzero(pool.codes < 0) :])
+        return cls(columns, integers.offsets_of(columns["pool"].codes, len(names)))
+
+    @cached_property
+    def sizes(self) -> Index:
+        return self.offsets[1:] - self.offsets[:-1]
+
+    def spread(self, per_pool: Ints) -> Ints:
+        return np.repeat(per_pool, self.sizes)
+
+    def by_pool(self) -> ByPool:
+        return ByPool(pd.DataFrame(self.columns, copy=False), self.offsets)
+
+
+def _taken(rows: Arrays, positions: Index) -> Arrays:
+    def taken(values: Any) -> Any:
+        if not isinstance(values, pd.Categorical):
+            return values.take(positions)
+        codes = values.codes
+        # Such as the period and the file, which need no reordering.
+        alike = len(positions) and len(values.categories) == 1 and not codes.any()
+        return keys.recoded(
+            codes[: len(positions)].copy() if alike else codes.take(positions), values
+        )
+
+    return {name: taken(values) for name, values in rows.items()}
