@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
+from functools import cache
 
 import numpy as np
 
@@ -125,8 +126,9 @@ class ExportAttempt:
 
     def _omitted(self, posting: Outgoing, links: Links) -> Mask:
         """Which of the posting's `pools` were left out before, or reverse one that was."""
+        last, own = cache(self._register.last), posting.entry
         booked = (
-            self._register.last((links.reverses[pool] if reversal else posting.entry).id, books)
+            last((links.reverses[pool] if reversal else own).id, books)
             for pool, books, reversal in _pools(posting)
         )
         names = posting.pools["pool"].tolist()

@@ -5,14 +5,14 @@ import re
 import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import pairwise, starmap
+from itertools import starmap
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tieout.export import figures
+from tieout.export import csv_text, figures
 from tieout.export.csv_text import joined
 from tieout.export.outgoing import Outgoing, Unfit
 from tieout.export.tying import ReadBack
@@ -25,7 +25,10 @@ _OURS = "Expenses:Tieout:"
 # Months can be exported in any order, so an account opens before all of them.
 _OPENED_ON = "1900-01-01"
 _CURRENCY = re.compile(r"(?!(TRUE|FALSE|NULL)$)[A-Z][A-Z0-9'._-]{0,22}[A-Z0-9]")
-_ESCAPES = {'"': '\\"', "\\": "\\\\", "\n": "\\n", "\r": "\\r", "\t": "\\t"}
+_ESCAPES = str.maketrans(
+    {c: "\\" + ascii(chr(c))[1:-1] for c in (*range(0x20), *range(0x7F, 0xA0), 0x2028, 0x2029)}
+    | {ord(c): f"\\{letter}" for c, letter in zip('"\\\n\r\t', '"\\nrt', strict=True)}
+)
 _READ = re.compile(
     r'^(?:[0-9-]{10} \* .*|  (\S+)  (\S+) (\S+)\n    ref: "(.*)"((?:\n    .*)*))$',
     re.MULTILINE,
@@ -51,7 +54,7 @@ class Beancount:
     """By reversed pool, its original's dimensions. A key can depend on their order."""
 
     def files(self, posting: Outgoing) -> Iterator[tuple[str, bytes]]:
-        entry, lines, reversal = posting.entry, self._lines(posting), posting.reversal
+        entry, lines = posting.entry, self._lines(posting)
         text = [f"; Tieout posting {entry.id} for {entry.period}, booked in {entry.booked_in}.\n"]
         if self.opened is not None:
             # Beancount runs only the top file's plugins, so this matters to a file loaded alone.
@@ -64,12 +67,8 @@ class Beancount:
         about = {"posting": entry.id, "period": entry.period, "corrects": posting.corrects}
         about["reason"] = entry.reason
         heading = "".join(f"  {key}: {_quoted(value)}\n" for key, value in about.items() if value)
-        runs = posting.pools["pool"], posting.books, pairwise(posting.pool_offsets)
-        for pool, books, (start, end) in zip(*runs, strict=True):
-            narration = _quoted(f"{posting.title(reversal[start])}: {pool}")
-            text.append(f"\n{entry.dated} * {narration}\n{heading}  pool: {_quoted(pool)}\n")
-            text += [_whose(books.entity), *lines[start:end]]
-        yield ".beancount", "".join(text).encode()
+        content = csv_text.content(pa.chunked_array([joined(_openings(posting, heading), lines)]))
+        yield ".beancount", "".join(text).encode() + content
 
     def read(self, posting: Outgoing, content: bytes) -> ReadBack:
         found = _READ.findall(content.decode())
@@ -95,15 +94,15 @@ class Beancount:
             "metadata": self._metadata(posting),
         }
 
-    def _lines(self, posting: Outgoing) -> list[str]:
+    def _lines(self, posting: Outgoing) -> pa.Array:
         cells, amounts = self.cells(posting), figures.as_plain(posting.minor, posting.exponents)
         parts = ["  ", cells["account"], "  ", amounts, " ", cells["currency"], '\n    ref: "']
-        return list(joined(*parts, posting.refs, '"', cells["metadata"], "\n").to_pylist())
+        return joined(*parts, posting.refs, '"', cells["metadata"], "\n")
 
     def _metadata(self, posting: Outgoing) -> pa.Array:
         orders = [
             tuple(self.reversed_dimensions[pool] if reversal else self.dimensions)
-            for pool, _, reversal in posting.pools.itertuples(index=False)
+            for pool, reversal in posting.pools[["pool", "reversal"]].to_numpy().tolist()
         ]
         metadata = posting.constant("")
         for order in set(orders):
@@ -121,6 +120,23 @@ class Beancount:
         amounts = figures.as_plain(posting.pool_minor, posting.pool_exponents)
         full = joined(metadata, other, code, "\n    pool_amount: ", amounts)
         return pc.if_else(posting.text(ENTITY).is_null(), metadata, full)
+
+
+def _openings(posting: Outgoing, heading: str) -> pa.Array:
+    """For the first line of each transaction, all that comes before it. For the others, nothing."""
+    day, starts = str(posting.entry.dated), posting.pool_offsets[:-1]
+    titles = [f'\n{day} * "{posting.title(reversal)}: ' for reversal in (True, False)]
+    pools = posting.text("pool", _quoted).take(starts)
+    openings = joined(
+        pc.if_else(posting.reversal[starts], *titles),
+        pc.utf8_slice_codeunits(pools, 1),
+        f"\n{heading}  pool: ",
+        pools,
+        "\n",
+        posting.text(ENTITY, _whose).take(starts).fill_null(""),
+    )
+    first = np.isin(np.arange(len(posting)), starts)
+    return pc.replace_with_mask(posting.constant(""), first, openings)
 
 
 def _accounts(posting: Outgoing) -> tuple[list[tuple[str, str | None]], Index]:
@@ -154,8 +170,4 @@ def _is_part(text: str) -> bool:
 
 def _quoted(text: str) -> str:
     """A string on one line. A control character that Beancount has no escape for is spelled out."""
-
-    def escaped(found: re.Match[str]) -> str:
-        return _ESCAPES.get(found[0]) or "\\" + ascii(found[0])[1:-1]
-
-    return '"' + re.sub(r'["\\\x00-\x1f\x7f-\x9f\u2028\u2029]', escaped, text) + '"'
+    return f'"{text.translate(_ESCAPES)}"'

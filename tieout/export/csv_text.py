@@ -1,6 +1,7 @@
 """Writes columns of text as CSV, quoting only what needs it, and reads them back."""
 
 from collections.abc import Mapping
+from functools import reduce
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -31,7 +32,9 @@ def read(
     """Some columns of a file with a header, or else all of them, in order."""
     table = pyarrow.csv.read_csv(
         pa.BufferReader(file),
-        read_options=pyarrow.csv.ReadOptions(column_names=None if has_header else headers),
+        read_options=pyarrow.csv.ReadOptions(
+            column_names=None if has_header else headers, use_threads=len(file) > 1 << 22
+        ),
         parse_options=pyarrow.csv.ParseOptions(delimiter=delimiter, newlines_in_values=True),
         convert_options=pyarrow.csv.ConvertOptions(
             column_types=dict.fromkeys(headers, pa.string()), include_columns=headers
@@ -52,7 +55,11 @@ def _block(columns: Mapping[str, pa.Array], delimiter: str) -> pa.Array:
 
 def _quoted(cells: pa.Array, delimiter: str) -> pa.Array:
     # A spreadsheet may split at a semicolon or a tab, and calculate what follows it.
-    awkward = pc.match_substring_regex(cells, f'["\r\n\t;{delimiter}]')
-    if not awkward.true_count:
+    marks, text = f'"\r\n\t;{delimiter}', content(pa.chunked_array([cells]))
+    # Looking through all the text at once is many times quicker than cell by cell.
+    found = "".join(each for each in marks if each.encode() in text)
+    if not found:
         return cells
-    return pc.if_else(awkward, joined('"', pc.replace_substring(cells, '"', '""'), '"'), cells)
+    awkward = reduce(pc.or_, (pc.match_substring(cells, each) for each in found))
+    doubled = pc.replace_substring(cells, '"', '""') if '"' in found else cells
+    return pc.if_else(awkward, joined('"', doubled, '"'), cells)

@@ -109,11 +109,8 @@ class Layout(Options):
         return self
 
     def headers_with(self, *fields: str) -> list[str]:
-        return [
-            header
-            for header, template in self.columns.items()
-            if set(fields).intersection(PLACEHOLDER.findall(template))
-        ]
+        marks = [f"{{{each}}}" for each in fields]
+        return [h for h, template in self.columns.items() if any(map(template.__contains__, marks))]
 
     @property
     def shared_headers(self) -> list[str]:

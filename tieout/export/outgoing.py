@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Self
 
 import numpy as np
@@ -31,7 +31,7 @@ def field_of(dimension: str) -> str:
 def books_of(lines: pd.DataFrame) -> list[OwnBooks]:
     entities = keys.text(lines, schema.ENTITY)
     names = np.array([*entities.categories, ""], object)[entities.codes]
-    return list(map(OwnBooks, lines["currency"].tolist(), names))
+    return list(map(cache(OwnBooks), lines["currency"].tolist(), names))
 
 
 class Unfit(Refused):
@@ -147,6 +147,10 @@ class Outgoing:
     def books(self) -> list[OwnBooks]:
         """Those of each run of lines."""
         return books_of(self.rows.take(self.pool_offsets[:-1]))
+
+    @cached_property
+    def line_numbers(self) -> "pd.Index[int]":
+        return pd.Index(self.rows["line"])
 
     @cached_property
     def refs(self) -> pa.Array:

@@ -32,7 +32,7 @@ def links_of(ledger: Ledger, history: History, booked_in: str) -> dict[str, Link
                 own.books.add(OwnBooks(currency))
                 links[own.reverses[pool].id].reversed_by[pool] = entry
             pools = posting.pools[["pool", "currency"]]
-            standing |= {pool: (entry, code) for pool, code in pools.itertuples(index=False)}
+            standing |= {pool: (entry, code) for pool, code in pools.to_numpy().tolist()}
             own.books.update(map(OwnBooks, pools["currency"].unique()))
             has_entities |= posting.books and bool(posting.record.settings.get("entities"))
             if has_entities and own.books and entry.booked_in == booked_in:

@@ -1,8 +1,9 @@
 """Cuts a posting into journals that each balance in one entity's books and fit a line limit."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sized
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import TypeVar
 
 import numpy as np
 
@@ -10,6 +11,8 @@ from tieout.export.outgoing import Outgoing, Unfit
 from tieout.export.register import OwnBooks
 from tieout_transforms.exact import integers
 from tieout_transforms.exact.integers import Index, Ints
+
+Part = TypeVar("Part", bound=Sized)
 
 
 @dataclass(frozen=True)
@@ -32,37 +35,44 @@ class Journal:
 def journals(posting: Outgoing, leads: Index, most: int | None) -> list[Journal]:
     """The reversals of each currency and entity, then its new lines. Lines share a journal only if
     they share a lead. A pool is cut only where its leads differ, or it is too long for one."""
-    minor, pool_minor, reversal = posting.minor, posting.pool_minor, posting.reversal
-    groups: dict[tuple[OwnBooks, bool, int], list[Journal]] = {}
     is_credit, offsets = posting.credits, posting.pool_offsets
     credits = np.maximum.reduceat(np.where(is_credit, np.arange(len(posting)), -1), offsets[:-1])
-    for books, (start, end), credit in zip(posting.books, pairwise(offsets), credits, strict=True):
-        lines = start + np.flatnonzero((minor[start:end] != 0) & ~is_credit[start:end])
-        for lead in np.unique(leads[lines]).tolist():
-            key = books, bool(reversal[start]), lead
-            for part in _parts(minor, lines[leads[lines] == lead], most):
-                rows, amounts, in_pool = part, minor[part], pool_minor[part]
-                if total := amounts.sum():
-                    if credit < 0:
-                        raise _cannot_cut(posting, part)
-                    rows, amounts = np.append(part, credit), np.append(amounts, -total)
-                    in_pool = np.append(in_pool, -in_pool.sum())
-                groups.setdefault(key, []).append(Journal(*key, rows, amounts, in_pool))
+    lines = np.flatnonzero((posting.minor != 0) & ~is_credit)
+    if not len(lines):
+        return []
+    runs = np.searchsorted(offsets, lines, side="right") - 1
+    alike = runs * (len(posting) + 1) + leads[lines]
+    order = np.argsort(alike, kind="stable")
+    lines = lines[order]
+    starts = _cuts(posting.minor[lines], alike[order], most)
+    ends, runs, firsts = np.append(starts[1:], len(lines)), runs[starts], lines[starts]
+
+    # Each part that does not balance ends with as much of its run's credit as it needs.
+    needy = np.add.reduceat(posting.minor[lines], starts) != 0
+    for part in np.flatnonzero(needy & (credits[runs] < 0)):
+        raise _cannot_cut(posting, lines[starts[part] : ends[part]])
+    minor, pool_minor = (
+        np.insert(each, ends[needy], -np.add.reduceat(each, starts)[needy])
+        for each in (posting.minor[lines], posting.pool_minor[lines])
+    )
+    rows = np.insert(lines, ends[needy], credits[runs][needy])
+
+    positions, bounds = np.arange(len(rows)), [0, *(ends + np.cumsum(needy)).tolist()]
+    books = map(posting.books.__getitem__, runs.tolist())
+    keys = zip(books, posting.reversal[firsts].tolist(), leads[firsts].tolist(), strict=True)
+    groups: dict[tuple[OwnBooks, bool, int], list[Index]] = {}
+    for key, (start, end) in zip(keys, pairwise(bounds), strict=True):
+        groups.setdefault(key, []).append(positions[start:end])
     return [
-        Journal(
-            *key,
-            np.concatenate([part.lines for part in parts]),
-            np.concatenate([part.minor for part in parts]),
-            np.concatenate([part.pool_minor for part in parts]),
-        )
+        Journal(*key, rows[taken], minor[taken], pool_minor[taken])
         for key in sorted(groups, key=lambda key: key[0])
-        for parts in packed(groups[key], most)
+        for taken in map(np.concatenate, packed(groups[key], most))
     ]
 
 
-def packed(parts: list[Journal], most: int | None) -> Iterator[list[Journal]]:
+def packed(parts: list[Part], most: int | None) -> Iterator[list[Part]]:
     """The parts in order, as many together as have no more than `most` lines."""
-    together: list[Journal] = []
+    together: list[Part] = []
     count = 0
     for part in parts:
         if most and together and count + len(part) > most:
@@ -94,9 +104,13 @@ def _cannot_cut(posting: Outgoing, part: Index) -> Unfit:
     )
 
 
-def _parts(minor: Ints, lines: Index, most: int | None) -> Iterator[Index]:
-    """Lines of one run, in parts that leave room for as much of its credit as balances them."""
-    fits = most is None or len(lines) + bool(minor[lines].sum()) <= most
-    size = len(lines) if fits or most is None else most - 1
-    for start in range(0, len(lines), size):
-        yield lines[start : start + size]
+def _cuts(minor: Ints, groups: Index, most: int | None) -> Index:
+    """Where each part starts. A group of lines that is too long for one journal is cut into parts
+    that leave room for a credit."""
+    starts = np.flatnonzero(np.diff(groups, prepend=groups[0] - 1))
+    if most is None:
+        return starts
+    counts = np.diff(starts, append=len(groups))
+    sizes = np.where(counts + (np.add.reduceat(minor, starts) != 0) <= most, counts, most - 1)
+    within = np.arange(len(groups)) - np.repeat(starts, counts)
+    return np.flatnonzero(within % np.repeat(sizes, counts) == 0)

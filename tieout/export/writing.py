@@ -70,14 +70,15 @@ class Writer:
         stem = f"{posting.entry.booked_in}-{posting.name}-{self._format}"
         hashes = {stem + end: self.delivery.write(stem + end, each) for end, each in contents}
         tied = tie(posting, format, ((name, self.delivery.read(name)) for name in hashes))
+        currencies, entities = (keys.text(posting.rows, each) for each in ("currency", ENTITY))
         self._files += [
             ExportedFile(
                 name=name,
                 posting=posting.entry.id,
                 lines=len(lines),
-                currencies=sorted(keys.used(keys.text(posting.rows, "currency")[lines])),
+                currencies=sorted(keys.used(currencies[lines])),
                 sha256=hashes[name],
-                entities=sorted(keys.used(keys.text(posting.rows, ENTITY)[lines])),
+                entities=sorted(keys.used(entities[lines])),
             )
             for name, lines in tied.items()
         ]
