@@ -59,7 +59,7 @@ def compare(
     for period in counted_off(months, "periods"):
         for model, project in models.items():
             inputs = read_inputs(project.readers, project.settings, period)
-            unwanted = [p for p in inputs.pools() if pools and not keys.matches(p, pools)]
+            unwanted = [p for p in (inputs.pools() if pools else ()) if not keys.matches(p, pools)]
             try:
                 own = sound_book(inputs.without(unwanted), project.settings)
                 received = receipts(project, inputs)
@@ -109,13 +109,16 @@ def models_of(project: Project, other: Path | str | None) -> dict[str, Project]:
         if len(sources.allocations) == 1
         else InputOptions(path="allocations")
     )
+    name = own.named("allocations")
     if other is None:
-        return {own.path: project}
-    changed = own.model_copy(update={"path": str(Path(other).absolute())})
+        return {name: project}
+    in_a_store = "://" in str(other)
+    changed = own.at(str(other if in_a_store else Path(other).absolute()))
     file = project.file.model_copy(
         update={"inputs": sources.model_copy(update={"allocations": (changed,)})}
     )
-    return {own.path: project, str(other): Project(project.root, file)}
+    other_name = changed.named("allocations") if in_a_store else str(other)
+    return {name: project, other_name: replace(project, file=file)}
 
 
 def _tried(inputs: Inputs, settings: Settings, received: Flows) -> tuple[Close, list[Problem]]:
@@ -125,8 +128,11 @@ def _tried(inputs: Inputs, settings: Settings, received: Flows) -> tuple[Close, 
         close = prepare(
             inputs.without(refusals), settings, gate=PlainGate(), warn=False, received=received
         )
-        done = set() if close.journal is None else set(keys.used(close.journal["pool"].array))
-        lost = {p.pool: p for p in reversed(close.problems) if p.pool and p.pool not in done}
+        named = {p.pool: p for p in reversed(close.problems) if p.pool}
+        done = (
+            set() if close.journal is None else set(keys.used(close.journal["pool"].array).tolist())
+        )
+        lost = {pool: problem for pool, problem in named.items() if pool not in done}
         if lost.keys() <= refusals.keys():
             return close, list(refusals.values())
         refusals |= lost
@@ -147,14 +153,17 @@ def _measured(book: Book, rows: pd.DataFrame, own: Book, scores: Scores | None) 
     offsets, totals = book.lines.offsets, evidence.totals
 
     def alone(micro: Ints) -> Ints:
-        return integers.divide_rounding(micro, MICRO)
+        return integers.in_blocks(partial(integers.divide_rounding, b=MICRO), micro)
 
     exact = evidence.by_pool(evidence.reconciled, "allocation", "plug")
-    rounded = evidence.by_pool(alone(evidence.reconciled), "allocation", "plug")
-    after = evidence.by_line(alone(evidence.reconciled))
+    each_alone = alone(evidence.reconciled)
+    rounded, after = (
+        evidence.by_pool(each_alone, "allocation", "plug"),
+        evidence.by_line(each_alone),
+    )
     # Shares may be tried on amounts of money, and the model's figure is then that money.
     same = keys.lookup(book.lines.rows, own.lines.rows, columns)
-    is_money = (own.terms.reads == "money")[own.lines.pool[same]]
+    is_money = np.repeat(own.terms.reads == "money", own.lines.sizes)[same]
     given = np.where(
         is_money, own.lines.amount_micro[same], evidence.by_line(evidence["model_micro"])
     )
@@ -172,27 +181,28 @@ def _measured(book: Book, rows: pd.DataFrame, own: Book, scores: Scores | None) 
         )
     )
     figures = {
-        "absolute_error_before": (before, 1),
-        "absolute_error_after": (after, 1),
+        "absolute_error_before": (before, 1, 1),
+        "absolute_error_after": (after, 1, 1),
         # Projection is proved not to raise the squared error of the amounts before rounding.
-        "squared_error_before": (given / MICRO, 2),
-        "squared_error_after": (evidence.by_line(evidence.reconciled) / MICRO, 2),
+        "squared_error_before": (given, MICRO, 2),
+        "squared_error_after": (evidence.by_line(evidence.reconciled), MICRO, 2),
     }
-    for name, (minor, power) in figures.items():
+    for name, (amounts, unit, power) in figures.items():
         measured[name] = np.nan
         if scores and not scores.faults:
-            of_own = integers.placed(np.zeros(len(own.lines.rows)), same, minor.astype(np.float64))
-            errors = pd.Series(scores.error(of_own, power), scores.pools)
-            measured[name] = errors.reindex(measured["pool"]).to_numpy()
+            minor = np.zeros(len(own.lines.rows))
+            minor[same] = amounts / unit
+            errors = np.append(scores.error(minor, power), np.nan)
+            measured[name] = errors[keys.codes_in(keys.text(book.pools, "pool"), scores.pools)]
     return measured.assign(periods_with_actuals=measured["absolute_error_after"].notna() * 1)
 
 
 def _over_periods(parts: Sequence[pd.DataFrame]) -> pd.DataFrame:
     if not parts:
         return pd.DataFrame()
-    groups = pd.concat(parts).groupby(
-        ["pool", "currency", "exponent", "model", "stack"], sort=False
-    )
-    misses = ["miss_minor", "miss_rounded_minor"]
-    rows = groups.sum(min_count=1).assign(**groups[misses].agg(partial(max, key=abs)))
+    each = pd.concat(parts, ignore_index=True)
+    groups = each.groupby(["pool", "currency", "exponent", "model", "stack"], sort=False)
+    rows = groups.sum(min_count=1)
+    for miss in ("miss_minor", "miss_rounded_minor"):
+        rows[miss] = each[miss].to_numpy()[each[miss].abs().groupby(groups.ngroup()).idxmax()]
     return rows.reset_index().sort_values("pool", kind="stable", ignore_index=True)

@@ -73,14 +73,17 @@ class Scores:
             numbers.floats(rows["amount"]),
         )
         used = (pool >= 0) & np.isfinite(truth) & ~keys.is_subtotal(rows, dimensions)
-        self._line = keys.lookup(rows[used], lines, ["pool", *dimensions])
-        self._pool, self._truth = pool[used], truth[used]
-        self._unit = 10.0 ** pools["exponent"].to_numpy(np.int64)[self._pool]
+        line = keys.lookup(rows[used], lines, ["pool", *dimensions])
+        order = keys.sort_order(line + 1)  # in which the lines' figures are quickest to fetch
+        self._line, self._pool, self._truth = line[order], pool[used][order], truth[used][order]
+        self._unit = (10.0 ** pools["exponent"].to_numpy(np.int64))[self._pool]
         self.counts = np.bincount(self._pool, minlength=len(self.pools))
         """How many actuals each pool has."""
 
     def error(self, minor: Floats, power: int = 1) -> Floats:
         """Each pool's sum of its lines' distances from their actuals, in major units."""
-        major = np.append(minor.astype(np.float64), 0)[self._line] / self._unit
-        sums = np.bincount(self._pool, np.abs(major - self._truth) ** power, len(self.pools))
+        distances = np.append(minor, 0.0).astype(np.float64, copy=False).take(self._line)
+        distances /= self._unit
+        distances -= self._truth
+        sums = np.bincount(self._pool, np.abs(distances, out=distances) ** power, len(self.pools))
         return np.where(self.counts > 0, sums, np.nan)
