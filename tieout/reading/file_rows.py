@@ -10,6 +10,8 @@ import pandas as pd
 
 from tieout.reading.cells import BadCell, Mask, Positions
 from tieout_transforms.exact import keys
+from tieout_transforms.exact.integers import Floats
+from tieout_transforms.exact.numbers import floats
 from tieout_transforms.inputs.tables import NamedCurrency, Table
 from tieout_transforms.problems import Problem
 
@@ -79,7 +81,7 @@ class FileRows:
         """A number for each distinct key of a column: -1 where it is empty or absent."""
         if column not in self.rows:
             return np.full(len(self.rows), -1)
-        return np.asarray(self.rows[column].array.codes)
+        return np.asarray(keys.text(self.rows, column).codes)
 
     def currencies(self, default: str) -> pd.Categorical:
         """Each row's currency in capitals: its own, or else `default`."""
@@ -87,9 +89,9 @@ class FileRows:
         codes, names = pd.factorize(own.categories.str.upper().append(pd.Index([default])))
         return keys.coded(codes[own.codes], names)
 
-    def amounts(self, money: Sequence[str]) -> pd.DataFrame:
+    def amounts(self, money: Sequence[str]) -> list[Floats]:
         """The columns of money, once any debits and credits have become `total`."""
-        return self.rows.filter(list(dict.fromkeys([*money, "total"])))
+        return [floats(self.rows[name]) for name in {*money, "total"} if name in self.rows]
 
     def texts(self) -> dict[str, pd.Categorical]:
         """Every text column but the period, read or not."""
@@ -98,17 +100,23 @@ class FileRows:
 
     def counts(self) -> dict[str | None, int]:
         """How many rows each period has; under None, the rows without one."""
-        periods = list(self.rows["period"].cat.categories) if "period" in self.rows else []
-        shifted = self.codes("period")[~self.skipped].astype(np.intp) + 1
-        counts = zip([None, *periods], np.bincount(shifted).tolist(), strict=False)
+        periods = keys.text(self.rows, "period")
+        codes = periods.codes[~self.skipped] if self.skipped.any() else periods.codes
+        if len(periods.categories) > 1:
+            sizes = np.bincount(codes.astype(np.intp) + 1).tolist()
+        else:
+            sizes = [undated := int(np.count_nonzero(codes)), len(codes) - undated]
+        counts = zip([None, *periods.categories.tolist()], sizes, strict=False)
         return {period: count for period, count in counts if count}
 
     def table(self, periods: Collection[str] | None = None) -> Table:
         """The rows of `periods`, or of all, and those whose period is not known."""
         wanted = np.ones(len(self.rows), dtype=bool)
         if periods is not None and "period" in self.rows:
-            chosen = self.rows["period"].cat.categories.isin(list(periods))
-            if not chosen.all():
+            chosen = [
+                each in periods for each in keys.text(self.rows, "period").categories.tolist()
+            ]
+            if not all(chosen):
                 wanted = np.append(chosen, True)[self.codes("period")]
         kept = wanted & ~self.skipped
         # Whatever else is wrong in a spoilt row follows from that.

@@ -164,7 +164,9 @@ def _headings(header: Header, layout: InputShape) -> Iterator[Heading]:
 def _further_down(draft: FileRows, layout: InputShape) -> Iterator[list[Heading]]:
     """The titles of each further table or page in the file, and the lines at its foot: rows with
     no figure that an empty row, a repeated header or the end parts from the next figure."""
-    has_figure = draft.amounts(layout.money).notna().any(axis=1).to_numpy()
+    has_figure = np.zeros(len(draft.rows), bool)
+    for amounts in draft.amounts(layout.money):
+        has_figure |= ~np.isnan(amounts)
     if has_figure.all():
         return
     texts, rows = draft.texts().values(), np.flatnonzero(~has_figure)

@@ -3,6 +3,7 @@
 import heapq
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
 from itertools import groupby
 from typing import Any, TypeAlias
 
@@ -45,13 +46,14 @@ class FrameReader(Reader):
             self._parsed = Problem(str(error))
 
     def periods(self) -> list[str]:
-        return sorted({*self._own_periods(), *(self._files.periods() if self._files else ())})
+        return sorted({*self._own_periods, *(self._files.periods() if self._files else ())})
 
     def periods_back(self, period: str) -> Iterator[str]:
-        own = sorted((each for each in self._own_periods() if each <= period), reverse=True)
+        own = sorted((each for each in self._own_periods if each <= period), reverse=True)
         others = self._files.periods_back(period) if self._files else ()
         return (each for each, _ in groupby(heapq.merge(own, others, reverse=True)))
 
+    @cached_property
     def _own_periods(self) -> set[str]:
         return (
             set() if isinstance(self._parsed, Problem) else set(filter(None, self._parsed.counts()))
@@ -63,13 +65,13 @@ class FrameReader(Reader):
         table = self._parsed.table(wanted)
         # The rows themselves are kept with the posting, and there is no file to hash.
         table = replace(table, files={self._parsed.label: ""} if len(table.rows) else {})
-        if self._files and (others := set(wanted) - self._own_periods() - {self._period}):
+        if self._files and (others := set(wanted) - self._own_periods - {self._period}):
             others = self._files.having(others)
             return Table.stacked([table, self._files._rows(sorted(others))]) if others else table
         return table
 
     def _missing(self, period: str) -> str | None:
-        if period in self._own_periods() or (self._files and self._files.having([period])):
+        if period in self._own_periods or (self._files and self._files.having([period])):
             return None
         return f"The {self.name} have no rows for {period}."
 

@@ -92,7 +92,7 @@ def add_numbers(
             numbers.multiply(scale**2 if name == "variance" else scale)
         for position, cell in numbers.bad.items():
             draft.refuse(position, "number", f"{name} {cell.reason}", name)
-        draft.rows[name] = pd.Series(numbers.values(), copy=False)
+        draft.rows[name] = pd.Series(numbers.values(), draft.rows.index, copy=False)
         if numbers.float32:
             draft.rows[f"_float32_{name}"] = True
 

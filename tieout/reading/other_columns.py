@@ -83,6 +83,8 @@ def check_other_columns(
     """Judges the columns that hold nothing but sides, currencies, scenarios or dates."""
     if layout.name == "drivers" and "period" not in draft.rows:
         _refuse_dates(draft, header, layout)
+    if not draft.others:
+        return
     period = draft.rows["period"].iloc[0] if "period" in draft.rows and len(draft.rows) else None
     elsewhen: list[tuple[bool, dict[int, str]]] = []
     for position, name in layout.spare(header).items() if layout.money else ():
@@ -210,7 +212,7 @@ def _check_overflow(
     """`1,200.50` without quotation marks is read as 1, and the next column takes the rest."""
     tails = np.append(column.categories.str.fullmatch(r"\d{3}\.\d\d"), False)[column.codes]
     figures = np.append(column.categories.str.fullmatch(r"[-\d.,]+"), False)[column.codes]
-    amounts = draft.amounts(layout.money).astype(float).fillna(0).abs().sum(axis=1).to_numpy()
+    amounts = np.nansum(np.abs(draft.amounts(layout.money)), axis=0)
     split = tails & (amounts >= 1) & (amounts < 1000) & (amounts % 1 == 0)
     if not draft.letters and (split == figures)[~draft.skipped].all():
         remedy = layout.remedy(ignore, "export it with quotation marks, or no thousands marks")

@@ -30,7 +30,15 @@ def parsed(cells: Cells, layout: InputShape, given: Mapping[str, str | None]) ->
     Raises `UnreadableFile` if a title or a further column puts the whole file in doubt.
     """
     length, dated = len(cells.rows), "period" in cells.columns
-    rows = pd.DataFrame({"_source": keys.constant(cells.label, length), "_row": cells.rows})
+    # pandas is slow to add columns one by one, so those that need no parsing are there at once.
+    plain = {
+        name: own
+        for name, column in cells.columns.items()
+        if layout.types[name] == "text" and not (layout.source.split and name in layout.dimensions)
+        if (own := plain_keys(column)) is not None
+    }
+    places = {"_source": keys.constant(cells.label, length), "_row": cells.rows}
+    rows = pd.DataFrame(places | plain, copy=False)
     draft = FileRows(cells.label, rows, cells.letters, np.zeros(length, dtype=bool))
     draft.file_notes += cells.notes
     not_periods = _add_columns(draft, cells, layout)
@@ -68,14 +76,12 @@ def _add_columns(draft: FileRows, cells: Cells, layout: InputShape) -> dict[int,
     if split := layout.source.split:
         _add_split(draft, cells.columns[layout.dimensions[0]], split, layout.dimensions)
     for name, column in cells.columns.items():
-        if split and name in layout.dimensions:
+        if name in draft.rows:
             continue
         if layout.types[name] == "number":
             numbers[name] = column
         elif layout.types[name] == "flag":
             _add_flags(draft, name, column)
-        elif layout.types[name] == "text" and (plain := plain_keys(column)):
-            draft.rows[name] = categorical(*plain)
         elif layout.types[name] == "text":
             codes, values = coded(column)
             _add_text(draft, name, codes, [key_of(value) for value in values])
@@ -142,8 +148,8 @@ def _skip_empty_rows(
     """Skip rows with nothing in our columns, or nothing but a caption where the period goes."""
     empty: Mask = np.ones(len(draft.rows), dtype=bool)
     for name in names:
-        column = draft.rows[name]
-        empty &= (~column if layout.types[name] == "flag" else column.isna()).to_numpy()
+        column = draft.rows[name].values
+        empty &= ~np.asarray(column) if layout.types[name] == "flag" else pd.isna(column)
         if not empty.any():
             return
     for fault in draft.faults:
@@ -161,7 +167,7 @@ def _refuse_units_row(draft: FileRows, names: list[str], layout: InputShape) -> 
     if draft.skipped.all() or "number" not in layout.required.values():
         return
     first = int(np.argmin(draft.skipped))
-    cells = [draft.rows[name].iloc[first] for name in names]
+    cells = (draft.rows[name].values[first] for name in names)
     faulty = {fault.column for fault in draft.faults if fault.position == first}
     if all(pd.isna(cell) or cell == 0 for cell in cells) and all(
         column and layout.types[column] == "number" for column in faulty
@@ -242,6 +248,8 @@ def _apply_row_settings(
 def _check_currencies(draft: FileRows, layout: InputShape) -> None:
     """A row of the pools has its currency, so its marks are judged now. Other inputs keep theirs
     until their pools' currencies are known, and so do pools that belong to entities."""
+    if not draft.marks and "currency" not in draft.rows:
+        return
     if layout.name != "pools":
         remedy = "Give the amount in the pool's currency, or correct that in the pools."
         draft.marks += currency_marks(keys.text(draft.rows, "currency"), "currency", remedy)

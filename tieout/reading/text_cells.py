@@ -14,10 +14,11 @@ from tieout.reading.cells import (
     SPREADSHEET_ERRORS,
     BadCell,
     Column,
-    Positions,
     quoted,
     spreadsheet_error,
 )
+from tieout.reading.file_rows import categorical
+from tieout_transforms.exact import keys
 
 # Every Unicode space, and the invisible marks that copying and fixed-width exports leave.
 PADDING = (
@@ -36,8 +37,8 @@ def cleaned(text: str) -> str:
     return unicodedata.normalize("NFC", text.strip(PADDING))
 
 
-def plain_keys(column: Column) -> tuple[Positions, pd.Index] | None:
-    """Codes and distinct keys, if `key_of` would leave every cell as it is.
+def plain_keys(column: Column) -> pd.Categorical | None:
+    """The column as keys, if `key_of` would leave every cell as it is.
 
     Model output usually is so plain, and this spares a Python call for each distinct key.
     """
@@ -55,7 +56,9 @@ def plain_keys(column: Column) -> tuple[Positions, pd.Index] | None:
         return None
     if is_coded and len(names.unique()) < len(names):
         return None
-    return column.indices.to_numpy(), pd.Index(names.to_pandas(), dtype="str")
+    # Only a column that came coded may have names that no row uses.
+    build = categorical if is_coded else keys.coded
+    return build(column.indices.to_numpy(), pd.Index(pd.array(names, "str"), copy=False))
 
 
 def key_of(cell: object) -> str | BadCell | None:

@@ -17,6 +17,7 @@ from tieout.reading.other_columns import dated_rows
 from tieout.reading.shape import InputShape
 from tieout.reading.text_cells import cleaned
 from tieout_transforms.exact.keys import matches
+from tieout_transforms.exact.keys import text as text_of
 from tieout_transforms.inputs.roles import ALL
 
 _WORD = (
@@ -166,16 +167,17 @@ def _labels(
 ) -> dict[int, list[Label]]:
     """The cells that read like a total's label, by row."""
     real = list(map(cleaned, layout.source.not_totals))
-    columns = {name: draft.rows[name].array for name in keys}
+    columns = {name: text_of(draft.rows, name) for name in keys}
     columns = draft.others | columns if layout.source.accounts else columns
     texts = {name: column.categories for name, column in columns.items()}
-    texts["period"] = pd.Index(sorted(set(not_periods.values())), dtype="str")
+    if not_periods:
+        texts["period"] = pd.Index(sorted(set(not_periods.values())), dtype="str")
     worded = {
         (name, text): match
         for name, distinct in texts.items()
         for text in (
             distinct[distinct.str.contains(_HINT, case=False)] if len(distinct) > _FEW else distinct
-        )
+        ).tolist()
         if (match := _LABEL.fullmatch(text.casefold())) and not matches(text, real)
     }
     if not worded:
