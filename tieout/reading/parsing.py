@@ -49,10 +49,10 @@ def parsed(cells: Cells, layout: InputShape, given: Mapping[str, str | None]) ->
     _refuse_units_row(draft, list(cells.columns), layout)
     _fill_down(draft, layout)
     _add_given(draft, given, layout)
-    if layout.name == "general_ledger":
-        return of_tieout_alone(draft, layout)
     add_other_columns(draft, cells, layout)
     _apply_row_settings(draft, not_periods, layout)
+    if layout.name == "general_ledger":
+        return of_tieout_alone(draft, layout)
     apply_signs(draft, layout)
     skip_totals(draft, layout, not_periods, dated=dated)
     check_other_columns(draft, cells.header, layout, dated=dated)

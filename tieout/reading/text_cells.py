@@ -56,9 +56,9 @@ def plain_keys(column: Column) -> pd.Categorical | None:
         return None
     if is_coded and len(names.unique()) < len(names):
         return None
-    # Only a column that came coded may have names that no row uses.
-    build = categorical if is_coded else keys.coded
-    return build(column.indices.to_numpy(), pd.Index(pd.array(names, "str"), copy=False))
+    codes, distinct = column.indices.to_numpy(), pd.Index(pd.array(names, "str"), copy=False)
+    # A column that came coded may have names that no row uses, and its codes are the caller's.
+    return categorical(codes.copy(), distinct) if is_coded else keys.coded(codes, distinct)
 
 
 def key_of(cell: object) -> str | BadCell | None:
