@@ -12,15 +12,18 @@ import socket
 import sys
 import threading
 import time
+from base64 import b64encode
 from contextlib import suppress
 from pathlib import Path
 
+import httpx
 import uvicorn
 from filelock import FileLock
 
+from tieout_flows.runtime import PORT_TAKEN
 from tieout_flows.runtime.host_check import OwnOriginOnly
+from tieout_flows.runtime.prefect_home import PASSWORD_VARIABLE
 
-PORT_TAKEN = 4
 _GRACE_SECONDS = 60
 
 
@@ -34,11 +37,20 @@ class _Server(uvicorn.Server):
         with FileLock(self._home / "tieout.lock"):
             await super().startup(sockets)
         if self.started and not self.should_exit:
+            await self._warm_up()
             faulthandler.cancel_dump_traceback_later()
             threading.Thread(target=self._follow_parent, daemon=True).start()
             with suppress(OSError):  # the parent is gone already
                 print(self._address, flush=True)
             os.dup2(2, 1)  # nobody reads the pipe from here on, and a full one would block
+
+    async def _warm_up(self) -> None:
+        """The first request builds the routes, which can be done while the parent still loads."""
+        login = b64encode(os.environ[PASSWORD_VARIABLE].encode()).decode()
+        transport = httpx.ASGITransport(self.config.loaded_app)
+        async with httpx.AsyncClient(transport=transport, trust_env=False) as client:
+            url = f"{self._address}/api/admin/version"
+            await client.get(url, headers={"Authorization": f"Basic {login}"})
 
     def _follow_parent(self) -> None:
         os.read(self._pipe, 1)

@@ -4,7 +4,6 @@ import logging
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any
-from urllib.parse import urlsplit
 
 from prefect import get_run_logger
 from prefect.client.schemas.objects import FlowRun
@@ -15,6 +14,7 @@ from prefect.settings import get_current_settings
 from prefect.states import Running
 from prefect.utilities.urls import url_for
 
+from tieout.project.operations import without_password
 from tieout_flows import terminal
 from tieout_flows.runtime.naming import ProjectName
 from tieout_flows.runtime.parameters import own_project
@@ -60,11 +60,6 @@ def link(run: FlowRun | None = None) -> str | None:
         run and get_current_settings().server.ui.enabled and url_for("flow-run", obj_id=run.id)
     )
     return without_password(address) if address else None
-
-
-def without_password(url: str) -> str:
-    parts = urlsplit(url)
-    return parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()
 
 
 def log(level: int, lines: Sequence[str]) -> None:

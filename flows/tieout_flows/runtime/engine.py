@@ -115,6 +115,12 @@ def _ending_unlogged(name: str) -> Iterator[None]:
         logger.removeFilter(is_wanted)
 
 
+class _PlainFlow(Flow[..., None]):
+    def serialize_parameters(self, parameters: Mapping[str, Any]) -> dict[str, Any]:
+        """They are fit for JSON as they are. Prefect would import FastAPI to find that out."""
+        return dict(parameters)
+
+
 def as_run_of(
     flow: Flow[..., Any],
     parameters: Mapping[str, Any],
@@ -132,7 +138,7 @@ def as_run_of(
         if error := refusal(results[0]):
             raise error
 
-    tracked = Flow(
+    tracked = _PlainFlow(
         run,
         flow.name,
         flow_run_name=flow.flow_run_name,

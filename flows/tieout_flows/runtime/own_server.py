@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from tieout_flows import TELEMETRY_OFF, terminal
-from tieout_flows.runtime.child_process import PORT_TAKEN
+from tieout_flows.runtime import PORT_TAKEN
 from tieout_flows.runtime.prefect_home import PASSWORD_VARIABLE, PrefectHome
 from tieout_transforms.problems import UsageError
 
@@ -17,6 +17,12 @@ _LIMIT_VARIABLE = "PREFECT_SERVER_EPHEMERAL_STARTUP_TIMEOUT_SECONDS"
 _LIMIT_SECONDS = 180
 _PASSED_ON = ("PREFECT_LOGGING_", "PREFECT_SERVER_LOGGING_", "PREFECT_SERVER_ENCRYPTION_KEY")
 """The user's other settings are for a server of theirs, and may name its database."""
+_TEMPORARY = {
+    # Each takes a good part of a small close to start, and is of no use without a UI.
+    "PREFECT_SERVER_REGISTER_BLOCKS_ON_START": "false",
+    "PREFECT_SERVER_MEMOIZE_BLOCK_AUTO_REGISTRATION": "false",
+    "PREFECT_SERVER_SERVICES_TRIGGERS_ENABLED": "false",
+}
 
 
 @dataclass(frozen=True)
@@ -34,7 +40,7 @@ def own_server(
     full: bool = False,
     meanwhile: Callable[[], object] | None = None,
 ) -> Iterator[OwnServer]:
-    """A new server on loopback. Only a `full` one has a scheduler and a UI."""
+    """A new server on loopback. Only a `full` one has a scheduler, automations and a UI."""
     limit, password = _limit_seconds(), home.prepare()
     environment = {
         name: value
@@ -42,6 +48,7 @@ def own_server(
         if not name.upper().startswith("PREFECT_") or name.startswith(_PASSED_ON)
     }
     environment |= {"PREFECT_HOME": str(home.folder), PASSWORD_VARIABLE: password, **TELEMETRY_OFF}
+    environment |= {} if full else _TEMPORARY
     command = [sys.executable, "-P", "-m", "tieout_flows.runtime.child_process"]
     with (
         home.log.open("ab") as errors,

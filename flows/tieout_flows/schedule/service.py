@@ -18,10 +18,10 @@ from prefect.settings import get_current_settings
 
 from tieout import storage
 from tieout.project.file import Project
+from tieout.project.operations import without_password
 from tieout_flows import terminal
 from tieout_flows.notify import crashes
 from tieout_flows.runtime.connection import connected, named_server
-from tieout_flows.runtime.current_run import without_password
 from tieout_flows.runtime.environment import variables
 from tieout_flows.runtime.naming import ProjectName
 from tieout_flows.runtime.own_server import OwnServer
