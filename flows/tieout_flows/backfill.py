@@ -37,6 +37,8 @@ class Backfill:
     def __post_init__(self) -> None:
         if self.workers and self.dask:
             raise UsageError("--workers starts a cluster and --dask joins one. Give only one.")
+        if "@" in (self.dask or ""):
+            raise UsageError("--dask takes no login. Write it as in tcp://scheduler:8786.")
         if (self.workers or self.dask) and not find_spec("prefect_dask"):
             raise UsageError("--workers and --dask need Dask. Install Tieout's `dask` extra.")
 

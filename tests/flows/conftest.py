@@ -127,6 +127,13 @@ class Command(psutil.Popen):
     def leaves_nothing(self):
         until(lambda: all(map(is_gone, self.family)))
 
+    def stops(self):
+        self.offspring()
+        self.terminate()
+        assert self.wait(PATIENCE) == 0, self.said
+        self.leaves_nothing()
+        assert "Traceback" not in self.said
+
 
 @pytest.fixture
 def start(tmp_path):

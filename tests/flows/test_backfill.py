@@ -80,6 +80,7 @@ def test_nothing_holds_on_to_a_period_once_it_is_done(books, prefect_server, mon
         ("2026-02 2026-01", "Name the earlier period first"),
         ("2026-01 2026-02 --restate", "needs --reason"),
         ("2026-01 2026-02 --workers 2 --dask tcp://127.0.0.1:1", "Give only one"),
+        ("2026-01 2026-02 --dask tcp://me:s3cr3t@127.0.0.1:1", "takes no login"),
     ],
 )
 def test_a_slip_in_the_command_is_wrong_usage(books, words, told):

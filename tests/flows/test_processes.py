@@ -82,14 +82,6 @@ def client_of(serve):
     return httpx.Client(base_url=address, auth=auth, timeout=PATIENCE, transport=Retrying())
 
 
-def stop(serve):
-    serve.offspring()
-    serve.terminate()
-    assert serve.wait(PATIENCE) == 0, serve.said
-    serve.leaves_nothing()
-    assert "Traceback" not in serve.said
-
-
 def test_two_first_closes_at_once_on_a_new_home_post_once(books, start, home):
     books.month(SOUND)
     both = [start(books, "close", "2026-11", home=home) for _ in range(2)]
@@ -187,7 +179,7 @@ def test_serve_makes_up_downtime_reports_a_killed_run_fires_and_stops(books, sta
         )
         assert "'first'" in mistyped.json()["detail"]
 
-    stop(serve)
+    serve.stops()
     assert webhook.SECRET not in serve.said
 
 
@@ -222,12 +214,12 @@ def test_serve_posts_a_late_pool_between_runs_lets_nobody_else_in_and_keeps_a_pa
         assert "This deployment runs only" in prefect.get(run).json()["state"]["message"]
         assert other.entries == ()
         prefect.post(deployment("tieout-schedule") + "/pause_deployment").raise_for_status()
-    stop(serve)
+    serve.stops()
 
     serve = start(books, "serve", "--port", 0, home=home)
     serve.reaches(lambda: "Serving." in serve.said)
     assert "The schedule is paused" in serve.said
-    stop(serve)
+    serve.stops()
 
 
 def test_a_local_cluster_takes_work_only_from_the_holder_of_its_key(books):

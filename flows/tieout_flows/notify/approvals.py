@@ -3,6 +3,7 @@
 from contextlib import nullcontext
 from pathlib import Path
 
+from tieout.places import StorePlace
 from tieout.project.file import Project
 from tieout_flows import terminal
 from tieout_flows.runtime.environment import loopback_unproxied, variables
@@ -11,7 +12,7 @@ from tieout_transforms.problems import UsageError
 
 
 def ask_from_command(
-    project: Project, period: str, id: str, words: str, report: Path | str | None = None
+    project: Project, period: str, id: str, words: str, report: Path | StorePlace | None = None
 ) -> None:
     """Gives the notice once for an id. Only a block needs a Prefect server, which keeps it."""
     if (notify := project.file.notify) is None:

@@ -14,6 +14,7 @@ from prefect.blocks.core import Block
 
 from tieout import storage
 from tieout.close.result import CloseResult
+from tieout.places import StorePlace
 from tieout.project.file import Project
 from tieout.project.operations import Notify, Verdict, is_web_address
 from tieout_flows.runtime.current_run import link, warn
@@ -31,7 +32,7 @@ class Notice:
     verdict: Verdict
     headline: str
     details: Sequence[str] = ()
-    report: Path | str | None = None
+    report: Path | StorePlace | None = None
     id: str | None = None
     files: Sequence[str] = ()
     """Those that were exported."""

@@ -1,5 +1,6 @@
-"""What a Dask worker does. It needs the project's folder, but neither Prefect nor the ledger."""
+"""What a Dask worker does. It needs the project file, but neither Prefect nor the ledger."""
 
+import hashlib
 import threading
 from importlib.metadata import version
 
@@ -18,7 +19,9 @@ _kept = threading.local()
 def terms(project: Project) -> tuple[str, str]:
     """What a worker and its parent must agree on to give the same lines."""
     settings = project.file.model_dump_json(exclude={"schedule", "notify"})
-    return version("tieout"), f"{settings} {project.calendar}"
+    # Only a hash travels, since the file may hold a login.
+    whole = f"{settings} {project.calendar} {project.addresses}"
+    return version("tieout"), hashlib.sha256(whole.encode()).hexdigest()
 
 
 def prepare(
@@ -34,7 +37,8 @@ def prepare(
         if terms(project) != agreed:
             raise UsageError(
                 f"A Dask worker has Tieout {version('tieout')} against {agreed[0]} here, or sees "
-                f"another project file at {path}. Make both the same, and run again."
+                f"another project file at {path}, or other values of its variables. Make both "
+                "the same, and run again."
             )
         _kept.project, _kept.backfill = project, backfill
     return prepare_period(_kept.project, request, posted, gate=gate())

@@ -133,7 +133,7 @@ class Agenda:
     def _late(self, standing: Standing, found: Arrivals) -> list[str]:
         period, what = standing.period, {"allocations": "rows", "pools": "total"}
         sentences = [
-            f"{listed([each.path for each in self.project.file.sources[name]])} has no "
+            f"{listed([each.named(name) for each in self.project.file.sources[name]])} has no "
             f"{what[name]} for {listed(pools)} in {period}."
             for name, pools in found.late.items()
             if pools
