@@ -1,81 +1,58 @@
 """The backfill flow: closes a range of months in order, each as a run of its own."""
 
 import logging
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, nullcontext
-from dataclasses import asdict, dataclass
-from importlib.util import find_spec
+from dataclasses import asdict
 
 from prefect import flow
 
 import tieout
 from tieout.books import Books
-from tieout.close.ranges import close_each, requests_for, stays_reversed
+from tieout.close.ranges import close_each, stays_reversed
 from tieout.close.request import Request
 from tieout.close.result import CloseResult
 from tieout.close.summary import CloseSummary
 from tieout_flows.close import Prepared, tracked_close
+from tieout_flows.month_range import Backfill, left_unposted
 from tieout_flows.notify import crashes
 from tieout_flows.runtime import current_run
 from tieout_flows.runtime import parameters as form
 from tieout_flows.runtime.engine import as_run_of, refusal_as_state
 from tieout_flows.runtime.naming import ProjectName
 from tieout_flows.runtime.retries import passing_faults
-from tieout_transforms.problems import AwaitingApproval, Problem, Refused, UsageError, listed
 
 
-@dataclass(frozen=True)
-class Backfill:
-    first: str
-    last: str
-    restate: bool = False
-    reason: str = ""
-    preview: bool = False
-    workers: int | None = None
-    dask: str | None = None
+def months_of(books: Books, backfill: Backfill) -> Iterator[CloseSummary]:
+    """Does the work, a period at a time. A preview needs no Prefect server."""
 
-    def __post_init__(self) -> None:
-        if self.workers and self.dask:
-            raise UsageError("--workers starts a cluster and --dask joins one. Give only one.")
-        if "@" in (self.dask or ""):
-            raise UsageError("--dask takes no login. Write it as in tcp://scheduler:8786.")
-        if (self.workers or self.dask) and not find_spec("prefect_dask"):
-            raise UsageError("--workers and --dask need Dask. Install Tieout's `dask` extra.")
+    def is_skipped(request: Request) -> bool:
+        with _notifying(books, backfill):
+            return passing_faults()(stays_reversed, books.project.ledger, request)
 
-    def requests(self, books: Books) -> list[Request]:
-        return requests_for(
-            books.project.calendar, self.first, self.last, self.restate, self.reason, self.preview
-        )
+    def close(request: Request) -> CloseResult:
+        if not backfill.preview:
+            return tracked_close(books, request, prepared)
+        return books.run(request, post=False, prepared=prepared and prepared(request))
 
-    def months(self, books: Books) -> Iterator[CloseSummary]:
-        """Does the work, a period at a time. A preview needs no Prefect server."""
+    with _notifying(books, backfill):
+        requests = backfill.requests(books)
+    with ExitStack() as stack:
+        prepared: Prepared | None = None
+        wanted = [r for r in requests if (backfill.workers or backfill.dask) and not is_skipped(r)]
+        if wanted:
+            from tieout_flows.runtime.cluster import preparing
 
-        def is_skipped(request: Request) -> bool:
-            with self._notifying(books):
-                return passing_faults()(stays_reversed, books.project.ledger, request)
+            with _notifying(books, backfill):
+                cluster = preparing(books.project, wanted, backfill.workers, backfill.dask)
+                prepared = stack.enter_context(cluster).take
+        yield from close_each(requests, close, is_skipped)
 
-        def close(request: Request) -> CloseResult:
-            if not self.preview:
-                return tracked_close(books, request, prepared)
-            return books.run(request, post=False, prepared=prepared and prepared(request))
 
-        with self._notifying(books):
-            requests = self.requests(books)
-        with ExitStack() as stack:
-            prepared: Prepared | None = None
-            wanted = [r for r in requests if (self.workers or self.dask) and not is_skipped(r)]
-            if wanted:
-                from tieout_flows.runtime.cluster import preparing
-
-                with self._notifying(books):
-                    cluster = preparing(books.project, wanted, self.workers, self.dask)
-                    prepared = stack.enter_context(cluster).take
-            yield from close_each(requests, close, is_skipped)
-
-    def _notifying(self, books: Books) -> AbstractContextManager[None]:
-        """For faults outside a close, which gives notice of its own."""
-        span = f"{self.first} to {self.last}"
-        return nullcontext() if self.preview else crashes.notifying_of_errors(books.path, span)
+def _notifying(books: Books, backfill: Backfill) -> AbstractContextManager[None]:
+    """For faults outside a close, which gives notice of its own."""
+    span = f"{backfill.first} to {backfill.last}"
+    return nullcontext() if backfill.preview else crashes.notifying_of_errors(books.path, span)
 
 
 @flow(
@@ -118,20 +95,9 @@ def tracked_backfill(
     )
 
 
-def left_unposted(months: Sequence[CloseSummary]) -> Refused | None:
-    refused = [month.period for month in months if month.status == "refused"]
-    waiting = [month.period for month in months if month.status == "awaiting_approval"]
-    problems = [
-        Problem(f"The backfill went on past {listed(periods)}, which {why}.")
-        for periods, why in ((refused, "it could not post"), (waiting, "must be approved first"))
-        if periods
-    ]
-    return (Refused if refused else AwaitingApproval)(problems) if problems else None
-
-
 def _logged(books: Books, backfill: Backfill) -> Iterator[CloseSummary]:
     current_run.tag(ProjectName(books.path), backfill.first, backfill.last)
-    for month in backfill.months(books):
+    for month in months_of(books, backfill):
         status = month.status.replace("_", " ")
         current_run.log(logging.INFO, [f"{month.period}: {status}. {month.note}"])
         yield month

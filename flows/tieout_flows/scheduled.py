@@ -90,6 +90,7 @@ class _ScheduledRun:
             self._project, now = Project.load(self._project.path), datetime.now(UTC)
             timetable = Timetable.of(self._project)
             agenda = Agenda(self._project, timetable.last_run(at) if self._follow_up else at, now)
+            passing_faults()(exports.left_alone, self._project, now)  # settled before it posts
             months = passing_faults()(agenda.months)
             steps = [step for period in months for step in self._close_arrived(agenda, period)]
             for step in steps:
@@ -127,7 +128,6 @@ class _ScheduledRun:
 
     def _close(self, key: str, request: Request) -> None:
         try:
-            exports.left_alone(self._project, datetime.now(UTC))  # settled before it posts
             result = tracked_close(Books(self._project), request, export=self._export_posted)
             terminal.say(result.verdict)
             if refusal := refusal_of(result):

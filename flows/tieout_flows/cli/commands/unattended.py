@@ -1,5 +1,6 @@
 """`backfill` and `serve`."""
 
+from contextlib import nullcontext
 from typing import Annotated
 
 import typer
@@ -31,25 +32,30 @@ def backfill(
 ) -> None:
     """Close every month from FIRST to LAST, going on past any that is refused."""
     from tieout.books import gate
+    from tieout_flows.cli.views.progress import shown
+    from tieout_flows.month_range import Backfill
+    from tieout_flows.runtime.connection import connected
     from tieout_flows.runtime.prefect_home import own_home
 
-    books = tieout.open(project)
+    books, asked = (
+        tieout.open(project),
+        Backfill(first, last, restate, reason, preview, workers, dask),
+    )
     own_home().enter()
+    server = connected(books.project, meanwhile=None if workers or dask else gate)
+    with (
+        shown(asked, len(asked.requests(books)), format) as progress,
+        nullcontext() if preview else server,
+    ):
+        from tieout_flows.backfill import months_of, tracked_backfill
+        from tieout_flows.runtime.engine import quieten
 
-    from tieout_flows.backfill import Backfill, tracked_backfill
-    from tieout_flows.cli.views.progress import shown
-    from tieout_flows.runtime.connection import connected
-    from tieout_flows.runtime.engine import quieten
-
-    asked = Backfill(first, last, restate, reason, preview, workers, dask)
-    with shown(asked, len(asked.requests(books)), format) as progress:
         if preview:
             quieten()
-            for month in asked.months(books):
+            for month in months_of(books, asked):
                 progress.add(month)
         else:
-            with connected(books.project, meanwhile=None if workers or dask else gate):
-                tracked_backfill(books, asked, progress.add)
+            tracked_backfill(books, asked, progress.add)
     raise typer.Exit(int(progress.left_some_unposted))
 
 

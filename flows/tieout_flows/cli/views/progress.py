@@ -8,9 +8,9 @@ from dataclasses import asdict
 
 from tieout.close.summary import CloseSummary
 from tieout_flows import terminal
-from tieout_flows.backfill import Backfill, left_unposted
 from tieout_flows.cli.app import Format
 from tieout_flows.cli.views import output
+from tieout_flows.month_range import Backfill, left_unposted
 
 _FIGURES = ("booked", "reversed", "warnings")
 _COLUMNS = ("period", "status", "id", *_FIGURES, "note")
