@@ -1,5 +1,6 @@
 """What a run was asked to do."""
 
+import shlex
 from dataclasses import dataclass
 
 from tieout_transforms.config import calendar
@@ -47,7 +48,7 @@ class Request:
         named |= {"approved": (self.approved,) if self.approved else ()}
         flags = {"--restate": self.restate, "--allow-closed": self.allow_closed}
         return [
-            *(f"--{option} {value}" for option, values in named.items() for value in values),
+            *(f"--{option} {shlex.quote(value)}" for option, values in named.items() for value in values),
             *(flag for flag, given in flags.items() if given),
         ]
 
