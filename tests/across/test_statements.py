@@ -30,7 +30,14 @@ def test_a_page_says_what_was_charged_and_why_and_shows_no_other_unit(books):
     assert page.row("charges-USD", "IT USD 2,000.00 Calculated use") == [
         *("30.00%", "600.00", "250.00", "+350.00", "+250.00", "+100.00", "850.00")
     ]
-    assert page.row("charges-USD", "OLD No charge")[1:] == ["0.00", "7.00", "−7.00", "−7.00", "0.00", "7.00"]
+    assert page.row("charges-USD", "OLD No charge")[1:] == [
+        "0.00",
+        "7.00",
+        "−7.00",
+        "−7.00",
+        "0.00",
+        "7.00",
+    ]
     assert page.row("charges-USD", "Total USD") == [
         *("611.00", "257.00", "+354.00", "+254.00", "+100.00", "868.00")
     ]

@@ -5,6 +5,7 @@ import shutil
 import openpyxl
 import pytest
 
+import tieout
 from tests.support.projects import ScratchProject
 from tests.support.report_files import reported, sheet
 
@@ -118,3 +119,31 @@ def test_the_browser_shows_awkward_text_as_written(visit, awkward):
             "[document.body.innerText, document.querySelectorAll('script, img, iframe').length]"
         )
         assert (AWKWARD[0] in words, strangers) == (True, 0)
+
+
+FITS = """() => [
+    document.body.innerText,
+    document.querySelectorAll("script, img, iframe").length,
+    [...document.querySelectorAll("a[href^='#']")].filter(
+        link => !document.getElementById(link.hash.slice(1))).length,
+    document.documentElement.scrollWidth,
+]"""
+
+
+def test_statements_quality_and_drafts_keep_text_as_text_and_fit_a_page(visit, awkward, tmp_path):
+    books = ScratchProject(shutil.copytree(awkward[0].path.parents[2], tmp_path / "copy"))
+    company = 'A "} </style><script>document.title = 1</script> \\'
+    books.configure(top=f"company = '{company}'")
+    opened = tieout.open(books.root)
+    statements = opened.statement("2026-10", "2026-11")
+    pages = [
+        statements.index,
+        *statements.pages.values(),
+        opened.quality("2026-01", "2026-12").page,
+    ]
+    for path in [*pages, opened.preview("2026-11", report=True).report]:
+        words, strangers, lost, width = visit(path, "print").evaluate(FITS)
+        assert company.upper() in words
+        assert (strangers, lost, width) == (0, 0, A4_WIDTH)
+    assert sorted(statements.pages) == sorted(AWKWARD)
+    assert {row["Unit"] for row in sheet(statements.workbook, "By pool")[0]} == {*AWKWARD}

@@ -48,7 +48,11 @@ class Request:
         named |= {"approved": (self.approved,) if self.approved else ()}
         flags = {"--restate": self.restate, "--allow-closed": self.allow_closed}
         return [
-            *(f"--{option} {shlex.quote(value)}" for option, values in named.items() for value in values),
+            *(
+                f"--{option} {shlex.quote(value)}"
+                for option, values in named.items()
+                for value in values
+            ),
             *(flag for flag, given in flags.items() if given),
         ]
 

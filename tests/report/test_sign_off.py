@@ -1,0 +1,76 @@
+import re
+
+import pytest
+
+import tieout
+from tests.support.projects import FIVE_UNITS, PERIOD
+from tests.support.report_files import Page, reported, sheet
+from tieout.places import place
+
+POOL = {"IT": ("4812600.00", FIVE_UNITS)}
+
+
+@pytest.mark.parametrize(("login", "shared"), [("desk", True), ("laptop", False)])
+def test_the_report_prints_both_people_and_says_if_they_shared_a_login(
+    books, monkeypatch, login, shared
+):
+    def as_(user, login):
+        monkeypatch.setenv("TIEOUT_USER", user)
+        monkeypatch.setenv("LOGNAME", login)
+
+    books.month(POOL).configure("[controls]\napproval = true")
+    as_("preparer", "desk")
+    draft = reported(books).path
+    index = books.root / "reports" / "index.html"
+    assert Page(index).row("main", "November 2026")[0] == "Awaiting approval"
+    as_("reviewer", login)
+    tieout.open(books.root).approve(PERIOD, draft.stem.removeprefix("draft-"))
+    assert Page(index).row("main", "November 2026")[0] == "Approved, to be posted"
+    as_("preparer", "desk")
+    words = reported(books).text("sign-off")
+    assert all(each in words for each in ("preparer (login desk)", f"reviewer (login {login})"))
+    assert ("preparer and reviewer shared the login desk" in words) == shared
+    assert Page(index).row("main", "November 2026")[4].startswith("reviewer")
+    assert not draft.exists()
+
+
+def test_holding_a_close_to_a_preview_is_on_the_record(books):
+    page = reported(books.month(POOL), approved=books.preview().id)
+    assert "held to a preview's id" in page.text("sign-off")
+
+
+def test_a_preview_writes_a_marked_draft_and_nothing_else(books):
+    result = books.month(POOL).run("preview", PERIOD, "--report")
+    draft = books.root / "reports" / PERIOD / "draft.html"
+    assert (result.exit_code, str(draft) in result.stderr) == (0, True)
+    assert Page(draft).text("verdict").startswith("Draft · a preview")
+    assert "<title>DRAFT, not posted" in draft.read_text()
+    with pytest.raises(KeyError):
+        sheet(draft.with_suffix(".xlsx"), "Journal")
+    assert not (books.root / "ledger").exists()
+    assert not draft.with_name("report.html").exists()
+
+
+def test_the_first_pages_name_the_company_and_leave_the_method_to_an_appendix(example):
+    page = reported(example)
+    front, _, appendix = page.text().partition("Appendix A.")
+    jargon = re.compile(r"algebraic|over the reals|\bsites?\b|\bstacks?\b", re.IGNORECASE)
+    folded = re.search(r"\d+ checks passed.*?(?=What moved)", front)[0]
+    assert front.startswith("Example Company")
+    assert (jargon.findall(front.replace(folded, "")), bool(jargon.search(appendix))) == ([], True)
+    assert "details" in page.tags
+
+
+def test_reports_go_to_an_object_store(books, s3):
+    books.month({"IT": (100, {"A": 500})}).configure(f'[reports]\npath = "{s3}"')
+    opened = tieout.open(books.root)
+    with pytest.raises(tieout.Refused):
+        opened.close(PERIOD)
+    books.month(POOL)
+    assert b"November 2026 ties" in opened.close(PERIOD).report.read_bytes()
+    opened.statement(PERIOD)
+    opened.quality(PERIOD)
+    opened.tables(s3)
+    names = {each.place.name for each in place(s3, books.root).listing(recursive=True)}
+    assert names >= {"index.html", "report.xlsx", "quality.html", "BU-3.html", "journal.parquet"}
+    assert not (books.root / "reports").exists()
