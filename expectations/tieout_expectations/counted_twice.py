@@ -58,7 +58,9 @@ def in_words(lines: ByPool, sums: Index, dimensions: Sequence[str], whose: str) 
 
 def _has_parents(names: pd.Index) -> bool:
     """Whether any key is the start of another, as "North" is of "North/Leeds"."""
-    starts = names.str.replace(r"[^\pL\pN]+[\pL\pN]+$", "", regex=True)
+    # Unicode's classes take longer to compile than a small close takes to run.
+    word = "0-9A-Za-z" if names.str.isascii().all() else r"\pL\pN"
+    starts = names.str.replace(f"[^{word}]+[{word}]+$", "", regex=True)
     return bool(keys.among(starts[starts != names], names).any())
 
 

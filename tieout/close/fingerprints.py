@@ -15,7 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tieout_transforms.config.settings import Settings
-from tieout_transforms.exact import keys, numbers
+from tieout_transforms.exact import integers, keys, numbers
 from tieout_transforms.exact.integers import Ints
 from tieout_transforms.exact.money import NO_BOUND
 from tieout_transforms.inputs.book import BALANCES, LEFT_OUT, Book, ByPool, Terms
@@ -25,6 +25,8 @@ from tieout_transforms.inputs.roles import BOUNDS, Columns, roles, source_column
 from tieout_transforms.journal.schema import RECEIVED_BY
 
 _VERSION = b"tieout pool 1\n"
+_TEXT = pa.large_string()
+_BATCH_ROWS = 1 << 16  # of which the text is held at a time
 
 PARTS = {"total_hash": "pool total", "model_hash": "model output", "settings_hash": "settings"}
 """The three hashes, with the words for a change in each."""
@@ -87,7 +89,7 @@ def _kept(dimensions: Sequence[str], *parts: ByPool) -> Iterator[tuple[ByPool, l
             own = part.where(part.rows[names].notna().any(axis=1).to_numpy())
             cells = [
                 pc.binary_join_element_wise(
-                    _scalar(""), _scalar(name), _text(own.rows, name), _scalar("\x1f")
+                    _scalar(""), _scalar(name), _text(own.rows, name).cast(_TEXT), _scalar("\x1f")
                 )
                 for name in names
             ]
@@ -173,53 +175,72 @@ def _digest(content: bytes) -> str:
 
 def _hashes(*sections: tuple[ByPool, Sequence[pa.Array]]) -> list[str]:
     """Writes each row as its fields, parted by unit separators, and hashes each pool's."""
-    per_pool = []
-    for mark, (part, fields) in enumerate(sections):
-        if not len(part.rows):
-            continue
-        pieces = [_scalar(f"\x1e{mark}"), *fields, _scalar("\x1f")]
-        # Empty fields at the end count for nothing, so an unused column changes no hash.
-        rows = pc.ascii_rtrim(pc.binary_join_element_wise(*pieces, null_handling="replace"), "\x1f")
-        ends = np.frombuffer(rows.buffers()[1], np.int64)[part.offsets].tolist()
-        content = memoryview(rows.buffers()[2])
-        per_pool.append(map(content.__getitem__, map(slice, ends, ends[1:])))
-    count = len(sections[0][0].sizes)
-    return [_digest(b"".join(parts)) for parts in zip(*per_pool, strict=True)] or [
-        _digest(b"")
-    ] * count
+    pools, digests = np.arange(len(sections[0][0].sizes)), []
+    for batch in integers.split(pools, sum(part.sizes for part, _ in sections), _BATCH_ROWS):
+        written = [
+            _written(mark, fields, offsets)
+            for mark, (part, fields) in enumerate(sections)
+            if (offsets := part.offsets[batch[0] : batch[-1] + 2])[0] < offsets[-1]
+        ]
+        contents = map(b"".join, zip(*written, strict=True)) if written else [b""] * len(batch)
+        digests += map(_digest, contents)
+    return digests
+
+
+def _written(mark: int, fields: Sequence[pa.Array], offsets: Ints) -> Iterator[memoryview]:
+    """The text of each run of rows. Empty fields at the end of a row count for nothing, so an
+    unused column changes no hash."""
+    texts = [
+        each if isinstance(each, pa.Scalar) else each[offsets[0] : offsets[-1]].cast(_TEXT)
+        for each in fields
+    ]
+    while isinstance(texts[-1], pa.Scalar):
+        texts.pop()
+    pieces = [_scalar(f"\x1e{mark}"), *texts, _scalar("\x1f")]
+    rows = pc.ascii_rtrim(pc.binary_join_element_wise(*pieces, null_handling="replace"), "\x1f")
+    ends = np.frombuffer(rows.buffers()[1], np.int64)[offsets - offsets[0]].tolist()
+    return map(memoryview(rows.buffers()[2]).__getitem__, map(slice, ends, ends[1:]))
 
 
 def _scalar(text: str | None) -> pa.Scalar:
-    return pa.scalar(text, pa.large_string())
+    return pa.scalar(text, _TEXT)
 
 
 def _field(part: ByPool, name: str, types: Columns, terms: Terms) -> list[pa.Array]:
     if name == BOUNDS:
-        return [_whole(side, np.abs(side) == NO_BOUND) for side in part.bounds_minor]
+        return [
+            _whole(side, (side == NO_BOUND) | (side == -NO_BOUND)) for side in part.bounds_minor
+        ]
     if types[name] == "text":
         return [_text(part.rows, name)]
     if name not in part.rows:
         return [_scalar(None)] * 2
-    exponents = terms.exponent[part.pool] if name in ("amount", "total") else None
+    exponents = (
+        np.repeat(terms.exponent.astype(np.int8), part.sizes)
+        if name in ("amount", "total")
+        else None
+    )
     missing = part.rows[name].isna().to_numpy()
     return [_whole(each, missing) for each in numbers.read_digits(part.rows[name], exponents)]
 
 
 def _text(rows: pd.DataFrame, column: str) -> pa.Array:
     values = keys.text(rows, column)
-    distinct = pa.array(values.categories.to_numpy(object), pa.large_string())
+    if not len(values.categories):
+        return _scalar(None)
+    distinct = keys.as_arrow(values.categories)
     # Escaped, so that no key can pass for a separator.
     distinct = pc.replace_substring_regex(distinct, r"([\x1e\x1f\\])", r"\\\1")
     codes = pa.array(values.codes, mask=values.codes < 0)
-    return distinct.take(codes) if len(distinct) else _scalar(None)
+    return pa.DictionaryArray.from_arrays(codes, distinct, safe=False)
 
 
 def _whole(values: Ints, missing: Ints | None = None) -> pa.Array:
     if missing is not None and missing.all():
         return _scalar(None)
     if values.dtype == object:
-        return pa.array(list(map(str, values)), pa.large_string(), mask=missing)
-    return pa.array(values, mask=missing).cast(pa.large_string())
+        return pa.array(list(map(str, values)), _TEXT, mask=missing)
+    return pa.array(values, mask=missing)
 
 
 def same_as(pools: pd.DataFrame, standing: pd.DataFrame) -> np.typing.NDArray[np.bool_]:

@@ -153,12 +153,13 @@ def in_blocks(work: Callable[..., Ints], *columns: Any) -> Ints:
     the figures on its way stay in the processor's cache."""
     if (count := len(columns[0])) <= _BLOCK:
         return work(*columns)
-    result = np.empty(count, np.int64)
+    result = None
     for at in range(0, count, _BLOCK):
         part = work(*(column[at : at + _BLOCK] for column in columns))
+        result = np.empty((*part.shape[:-1], count), part.dtype) if result is None else result
         result = result.astype(np.result_type(result, part), copy=False)
-        result[at : at + _BLOCK] = part
-    return result
+        result[..., at : at + _BLOCK] = part
+    return np.asarray(result)
 
 
 def powers_of_ten(exponents: Ints) -> Ints:

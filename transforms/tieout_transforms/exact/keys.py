@@ -19,7 +19,7 @@ from tieout_transforms.inputs.roles import ALL
 Sparse = Any
 """A scipy CSR array. It goes unnamed so that importing this package does not load scipy.sparse."""
 
-_BLOCK = 1 << 15
+_GLANCE = 1 << 18  # rows, after which every value has usually been seen
 _BEFORE_WORDS = re.compile(r"\s|(?<=\d)[-:·_/]+(?=[^\W\d_]{3})")
 
 
@@ -46,10 +46,7 @@ def _only(value: str | None) -> pd.Categorical:
 
 def at(table: Ints, codes: Ints) -> Ints:
     """`table[codes]`, which is slow where the codes are many and of a narrow type."""
-    result = np.empty(len(codes), table.dtype)
-    for start in range(0, len(codes), _BLOCK):
-        result[start : start + _BLOCK] = table.take(codes[start : start + _BLOCK])
-    return result
+    return integers.in_blocks(table.take, codes)
 
 
 def text(frame: pd.DataFrame, column: str) -> pd.Categorical:
@@ -63,8 +60,8 @@ def text(frame: pd.DataFrame, column: str) -> pd.Categorical:
 def used(values: pd.Categorical) -> pd.Index:
     """The distinct values that occur."""
     occurs = np.zeros(len(values.categories) + 1, bool)
-    for start in range(0, len(values), _BLOCK * 8):
-        occurs[values.codes[start : start + _BLOCK * 8]] = True
+    for start in range(0, len(values), _GLANCE):
+        occurs[values.codes[start : start + _GLANCE]] = True
         if occurs[:-1].all():
             break
     return values.categories if occurs[:-1].all() else values.categories[occurs[:-1]]
@@ -72,7 +69,7 @@ def used(values: pd.Categorical) -> pd.Index:
 
 def union(indexes: Sequence[pd.Index]) -> pd.Index:
     """The distinct values of them all, in code point order."""
-    distinct = pc.unique(pa.concat_arrays([_arrow(index) for index in indexes]))
+    distinct = pc.unique(pa.concat_arrays([as_arrow(index) for index in indexes]))
     return pd.Index(pd.array(distinct.sort(), "str"))
 
 
@@ -85,7 +82,7 @@ def short_codes_in(values: pd.Categorical, categories: pd.Index) -> Ints:
     """The same, in a narrow type, which has room to add 1 and no more."""
     if not len(values.categories) or _same(values.categories, categories):
         return values.codes
-    found = pc.index_in(_arrow(values.categories), _arrow(categories)).fill_null(-1)
+    found = pc.index_in(as_arrow(values.categories), as_arrow(categories)).fill_null(-1)
     table = np.append(found.to_numpy(), -1).astype(np.min_scalar_type(-len(categories) - 2))
     return at(table, values.codes)
 
@@ -97,7 +94,7 @@ def among(values: pd.Series | pd.Index, names: Collection[str]) -> Mask:
     if isinstance(values.dtype, pd.CategoricalDtype):
         found = np.append(among(values.array.categories, names), False)
         return at(found, values.array.codes)
-    return np.array(pc.is_in(_arrow(values), _arrow(names)), bool)
+    return np.array(pc.is_in(as_arrow(values), as_arrow(names)), bool)
 
 
 def joined(parts: Sequence[pd.Categorical]) -> pd.Categorical:
@@ -294,19 +291,21 @@ def codes_of(name: str) -> list[str]:
 
 def _categories(parts: Sequence[pd.Categorical]) -> pd.Index:
     """Sorted categories that cover every part."""
-    first = max((part.categories for part in parts), key=len)
-    if all(_same(part.categories, first) or not len(part.categories) for part in parts):
-        names = _arrow(first)
+    each = [part.categories for part in parts]
+    first = max(each, key=len)
+    if all(_same(categories, first) or not len(categories) for categories in each):
+        names = as_arrow(first)
         if len(names) < 2 or pc.all(pc.less(names[:-1], names[1:]), min_count=0).as_py():
             return first
-    return union([part.categories for part in parts])
+    return union(each)
 
 
 def _same(one: pd.Index, other: pd.Index) -> bool:
-    return one is other or (len(one) == len(other) and _arrow(one).equals(_arrow(other)))
+    return one is other or (len(one) == len(other) and as_arrow(one).equals(as_arrow(other)))
 
 
-def _arrow(names: Collection[str]) -> pa.Array:
+def as_arrow(names: Collection[str]) -> pa.Array:
     given = names if isinstance(names, pd.Index | pd.Series) and len(names) else list(names)
-    array = pa.array(given, from_pandas=True).cast(pa.large_string())
+    array = pa.array(given, from_pandas=True)
+    array = array if array.type == pa.large_string() else array.cast(pa.large_string())
     return array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array

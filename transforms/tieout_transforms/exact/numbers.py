@@ -56,19 +56,25 @@ def _money(values: Floats, cells: Ints, exponents: Ints) -> Ints:
 def read_digits(column: pd.Series, exponents: Ints | None = None) -> tuple[Ints, Index]:
     """Numbers as `digits × 10^power`, with no trailing zeros. Only money has `exponents`."""
     exponents = np.full(len(column), -400) if exponents is None else exponents
-    digits, powers = _decimal(floats(column), _cells(column), exponents)
+    digits, powers = integers.in_blocks(_shortest, floats(column), _cells(column), exponents)
+    return integers.narrow(digits), powers.astype(np.int64, copy=False)
+
+
+def _shortest(values: Floats, cells: Ints, exponents: Ints) -> Ints:
+    digits, powers = _decimal(values, cells, exponents)
     for step in (8, 4, 2, 1):
         shorter, rest = integers.divide(digits, 10**step)
-        digits, powers = np.where(rest == 0, shorter, digits), powers + step * (rest == 0)
-    return digits, np.where(digits == 0, 0, powers)
+        if (whole := rest == 0).any():
+            digits, powers = np.where(whole, shorter, digits), powers + step * whole
+    return np.stack([digits, np.where(digits == 0, 0, powers)])
 
 
 def read_ratios(column: pd.Series, offsets: Index) -> tuple[Ints, Ints]:
     """Numbers that are not money as a numerator a row over one power of ten for each run."""
     digits, powers = read_digits(column)
-    sizes = np.diff(offsets)
+    sizes = offsets[1:] - offsets[:-1]
     lowest = np.zeros(len(sizes), np.int64)
-    np.minimum.at(lowest, np.repeat(np.arange(len(sizes)), sizes), powers)
+    lowest[sizes > 0] = np.minimum(np.minimum.reduceat(powers, offsets[:-1][sizes > 0]), 0)
     numerators = integers.multiply(
         digits, integers.powers_of_ten(powers - np.repeat(lowest, sizes))
     )

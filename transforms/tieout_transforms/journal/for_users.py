@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from tieout_transforms.exact import keys
 from tieout_transforms.journal.schema import (
     BRIDGE,
     CHARGE,
@@ -71,7 +72,7 @@ def _plain(values: Any) -> Any:
         return values
     missing = values.codes < 0
     codes = pa.array(values.codes, mask=missing if missing.any() else None)
-    return pd.array(pa.array(values.categories.astype("str")).take(codes), "str")
+    return pd.array(keys.as_arrow(values.categories).take(codes), "str")
 
 
 def _empty(texts: list[str], figures: list[str]) -> pd.DataFrame:

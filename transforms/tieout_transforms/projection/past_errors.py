@@ -1,11 +1,12 @@
 """Estimates weights from the model's errors in earlier periods."""
 
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 import pandas as pd
 
-from tieout_transforms.exact import keys, numbers
+from tieout_transforms.exact import integers, keys, numbers
 from tieout_transforms.exact.integers import Floats, Index
 from tieout_transforms.problems import Note, listed
 from tieout_transforms.sites.pools import Pools
@@ -31,8 +32,8 @@ def errors_of(pools: Pools, most: int) -> Errors:
     values = predictions - actuals
     known = ~np.isnan(values)
     pool = pools.spread(np.arange(len(pools)))
-    by_pool = (pd.DataFrame(known).groupby(pool).any()).sum(axis=1)
-    periods = by_pool.reindex(range(len(pools)), fill_value=0).to_numpy()
+    periods, filled = np.zeros(len(pools), np.int64), pools.sizes > 0
+    periods[filled] = np.logical_or.reduceat(known, pools.offsets[:-1][filled]).sum(axis=1)
     pools.refuse(
         (periods < _ENOUGH) & (pools.sizes > 0),
         lambda p: (
@@ -72,7 +73,7 @@ def errors_of(pools: Pools, most: int) -> Errors:
 
 def _in_turn(values: Floats) -> Floats:
     """Each row's sum from left to right, which other pools' longer histories cannot regroup."""
-    return np.cumsum(values, axis=1)[:, -1]
+    return np.asarray(reduce(np.add, values.T))
 
 
 def shrunk_covariance(errors: Errors) -> tuple[Floats, Floats, float]:
@@ -101,33 +102,31 @@ def shrunk_covariance(errors: Errors) -> tuple[Floats, Floats, float]:
 
 def _past(pools: Pools, most: int) -> tuple[Floats, Floats]:
     """Earlier predictions and actuals, as rows by each pool's periods."""
-    columns = ["pool", *pools.book.dimensions]
+    columns, dated = ["pool", *pools.book.dimensions], ["pool", "period"]
     predicted, actual = pools.related("past_allocations"), pools.related("past_actuals")
-    actual = actual[~keys.is_subtotal(actual, pools.book.dimensions)]
-    calendar = actual.iloc[_firsts(keys.packed([actual], ["pool", "period"])[0])]
+    if (subtotals := keys.is_subtotal(actual, pools.book.dimensions)).any():
+        actual = actual[~subtotals]
+    calendar = actual.iloc[keys.runs_of(actual, dated)[:-1]]
     ages = calendar.groupby("pool", observed=True).cumcount(ascending=False).to_numpy()
     calendar, ages = calendar[ages < most], ages[ages < most]
 
-    def laid_out(past: pd.DataFrame, rows: pd.DataFrame) -> Floats:
-        row = keys.lookup(past, rows, columns)
-        month = keys.lookup(past, calendar, ["pool", "period"])
-        used = (row >= 0) & (month >= 0)
-        table = np.full((len(rows), ages.max(initial=0) + 1), np.nan)
-        table[row[used], ages[month[used]]] = numbers.floats(past["amount"])[used]
-        return table
+    def laid_out(past: pd.DataFrame, row: Index, count: int) -> Floats:
+        """A last row and column take what has no place, and are dropped."""
+        months = keys.runs_of(past, dated)
+        age = np.append(ages, -1)[keys.lookup(past.iloc[months[:-1]], calendar, dated)]
+        table = np.full((count + 1, ages.max(initial=0) + 2), np.nan)
+        table[row, np.repeat(age, np.diff(months))] = numbers.floats(past["amount"])
+        return table[:-1, :-1]
 
-    actuals = laid_out(actual, pools.rows)
+    line, distinct = pd.factorize(keys.packed([actual], columns)[0], sort=True)
+    then = actual.iloc[integers.placed(distinct, line, np.arange(len(line)))]
+    by_line = laid_out(actual, line, len(then))
+    none = np.full((1, by_line.shape[1]), np.nan)
+    actuals = np.vstack([by_line, none])[keys.lookup(pools.rows, then, columns)]
     if (subtotals := ~pools.is_line).any():
         # A subtotal's actual also counts the lines that it had then and has no longer.
-        then = actual.iloc[_firsts(keys.packed([actual], columns)[0])]
         members = keys.membership(pools.rows[subtotals], then, columns)
-        by_line = laid_out(actual, then)
-        counted = members @ (~np.isnan(by_line)).astype(np.float64)
-        actuals[subtotals] = np.where(counted > 0, members @ np.nan_to_num(by_line), np.nan)
-    return laid_out(predicted, pools.rows), actuals
-
-
-def _firsts(packed: Index) -> Index:
-    """The position of the first row with each key, in key order."""
-    order, offsets, _ = keys.grouped(packed)
-    return order[offsets[:-1]]
+        known = ~np.isnan(by_line)
+        sums = members @ np.where(known, by_line, 0)
+        actuals[subtotals] = np.where(members @ known.astype(np.float64) > 0, sums, np.nan)
+    return laid_out(predicted, keys.lookup(predicted, pools.rows, columns), len(actuals)), actuals
