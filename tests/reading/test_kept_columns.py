@@ -61,6 +61,12 @@ def test_numbers_come_as_floats_and_all_else_as_text(tmp_path, suffix, written, 
     assert cells(Table(with_kept(table.rows)), "x") == given
 
 
+def test_they_have_the_files_decimal_mark(tmp_path):
+    text = f"period;pool;unit;amount;x\n{PERIOD};IT;a;5,25;0,9\n{PERIOD};IT;b;5;1.234\n"
+    table = read(save(tmp_path / "a.csv", text), keep_columns="x")
+    assert cells(Table(with_kept(table.rows)), "x") == [0.9, 1234]
+
+
 def test_a_column_that_cannot_be_kept_is_a_fault(tmp_path):
     path = save(tmp_path / "a.csv", [[*LINES, "x", "X", "y"], [PERIOD, "IT", "a", 5, 1, 2, "#N/A"]])
     assert 'no column is called "z"' in refusal(read(path, keep_columns="z"))

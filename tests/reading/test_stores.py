@@ -97,6 +97,7 @@ def test_only_the_period_and_the_columns_are_fetched(tmp_path, s3, s3_server, pu
     table = reader(f"{s3}/a.parquet", tmp_path).read([PERIOD])
     rows = pd.read_parquet(io.BytesIO(content)).query("period == @PERIOD")
     assert clean(table, "amount") == rows["amount"].tolist()
+    print("BYTES", fetched(s3_server), len(content))
     assert fetched(s3_server) < len(content) / 20
     digest, length = re.match(r"(\w+) \(of its last (\d+)", table.files[f"{s3}/a.parquet"]).groups()
     assert digest == hashlib.sha256(content[-int(length) :]).hexdigest()
@@ -219,3 +220,18 @@ def test_the_schedule_sees_what_is_late_and_what_has_changed(books, s3, put, mon
     assert step() == ""
     in_store(books.month(MONTH | {"HR": (8, {"a": 7})}), s3, put, monkeypatch)
     assert "Pool HR has changed: pool total" in step()
+
+
+def test_dask_workers_fetch_their_own_inputs(books, s3, put, monkeypatch, prefect_server):
+    for period in ("2026-10", PERIOD):
+        books.month(MONTH, period)
+    expected = books.preview().lines["posted_minor"].tolist()
+    done = in_store(books, s3, put, monkeypatch).spawn(
+        "backfill", "2026-10", PERIOD, "--workers", 1
+    )
+    assert done.returncode == 0, done.stderr
+    assert len(books.entries) == 2
+    assert (
+        tieout.read_journal(books.root, PERIOD).query("kind != 'pool'")["posted_minor"].tolist()
+        == expected
+    )

@@ -57,6 +57,8 @@ class FileRows:
     others: dict[str, pd.Categorical] = field(default_factory=dict)
     """The text of the further columns that were loaded, by their names."""
     unread: tuple[str, ...] = ()
+    decimal_comma: bool = False
+    """Whether all its numbers are read with one."""
 
     def refuse(self, position: int, kind: str, text: str, column: str | None = None) -> None:
         self.faults.append(Remark(int(position), kind, text, column))

@@ -184,6 +184,7 @@ def _apply_marks(
     points, commas = np.where(silent, points.sum(), points), np.where(silent, commas.sum(), commas)
     stated = layout.source.decimal
     by_comma = (np.full(size, stated == ",") if stated else commas > points)[period]
+    draft.decimal_comma = bool(by_comma.all())
     certain = (((points > 0) != (commas > 0)) | bool(stated))[period]
     for name, numbers in read.items():
         usual = _usually_three_decimals(draft, name, layout) & favours_point & unmarked

@@ -34,6 +34,7 @@ SAMPLE = 50
 _DATE_HEADER = re.compile(
     r"(posting|accounting|fiscal|gl|entry|effective)?(date|month|period|per)(end|no|number|name)?"
 )
+_BY_COMMA = re.compile(r"[-+]?([1-9]\d{0,2}(\.\d{3})+|\d+)(,\d+)?([eE][-+]?\d+)?")
 _SCENARIO = re.compile(r"(?P<actual>act(ual)?s?|ist)|budget\w*|forecast\w*|plan\w*|bud|fcst", re.I)
 
 
@@ -55,7 +56,7 @@ def add_other_columns(draft: FileRows, cells: Cells, layout: InputShape) -> None
     for position, column in cells.others.items():
         codes, values = coded(column)
         kept = layout.kept.get(folded(header.name(position)))
-        texts = list(map(_as_kept if kept else key_of, values))
+        texts = [_as_kept(v, draft.decimal_comma) if kept else key_of(v) for v in values]
         words = pd.Index([text if isinstance(text, str) else None for text in texts], dtype="str")
         recoded, distinct = pd.factorize(words)
         text = categorical(recoded[codes], distinct)
@@ -72,8 +73,10 @@ def add_other_columns(draft: FileRows, cells: Cells, layout: InputShape) -> None
     )
 
 
-def _as_kept(cell: object) -> str | BadCell | None:
+def _as_kept(cell: object, decimal_comma: bool) -> str | BadCell | None:
     """With all of a float's digits, and spelt as pandas would write it to a text file."""
+    if decimal_comma and isinstance(cell, str) and _BY_COMMA.fullmatch(cell.strip()):
+        return cell.strip().replace(".", "").replace(",", ".")
     return str(cell) if isinstance(cell, float | bool) and cell == cell else key_of(cell)
 
 
