@@ -15,19 +15,14 @@ def with_subtotals(lines: pd.DataFrame, book: Book) -> pd.DataFrame:
     rows = keys.concatenated([book.predictions.rows[named], book.subtotals.rows[named]])
     rows = rows.take(np.unique(keys.packed([rows], named)[0], return_index=True)[1])
     own = lines[lines["kind"] == "allocation"]
-    # A pool may be called "*", and still has only its own lines.
     members = keys.membership(rows, own, named).tocoo()
-    pool = keys.codes_in(keys.text(rows, "pool"), book.names)
-    same = pool[members.row] == keys.codes_in(keys.text(own, "pool"), book.names)[members.col]
+    # The lines under one subtotal may be in several entities' currencies, which cannot be added.
     sums = {
-        name: integers.sums_by(
-            own[name].to_numpy()[members.col[same]], members.row[same], len(rows)
-        )
-        # The lines under one subtotal may be in several entities' currencies.
-        if name != "local_minor"
-        else 0
+        name: integers.sums_by(own[name].to_numpy()[members.col], members.row, len(rows))
+        * (name != "local_minor")
         for name in schema.amount_columns(lines)
     }
+    pool = keys.codes_in(keys.text(rows, "pool"), book.names)
     rows = rows.assign(currency=keys.text(book.pools, "currency")[pool], kind="subtotal")
     both = pd.concat([lines, rows.astype("str").assign(**sums)])
     return both.sort_values("pool", kind="stable", ignore_index=True)

@@ -97,7 +97,6 @@ def test_only_the_period_and_the_columns_are_fetched(tmp_path, s3, s3_server, pu
     table = reader(f"{s3}/a.parquet", tmp_path).read([PERIOD])
     rows = pd.read_parquet(io.BytesIO(content)).query("period == @PERIOD")
     assert clean(table, "amount") == rows["amount"].tolist()
-    print("BYTES", fetched(s3_server), len(content))
     assert fetched(s3_server) < len(content) / 20
     digest, length = re.match(r"(\w+) \(of its last (\d+)", table.files[f"{s3}/a.parquet"]).groups()
     assert digest == hashlib.sha256(content[-int(length) :]).hexdigest()
