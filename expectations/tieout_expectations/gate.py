@@ -3,8 +3,7 @@
 import logging
 import os
 import threading
-from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
 from typing import Any
@@ -28,37 +27,33 @@ logging.getLogger("great_expectations").setLevel(logging.ERROR)
 
 # Validations that run at the same time in one process can be handed each other's data.
 _ONE_AT_A_TIME = threading.Lock()
-_SHORT = 1000
+_SHORT = 50_000
 
 
 class GreatExpectationsGate:
     def verdicts(self, tie_outs: Mapping[str, TieOut]) -> Mapping[str, bool]:
-        """Tie-outs of one length stand side by side in one table, which one suite judges."""
-        tables: dict[int, dict[str, Any]] = defaultdict(dict)
-        suites: dict[int, list[Any]] = defaultdict(list)
-        for name, tie_out in tie_outs.items():
-            sides = tie_out.columns()
-            # Each table costs as much as several expectations, so short ones are filled with zeros.
-            length = max(len(sides[0]), _SHORT) if len(sides[0]) else 0
-            for side, values in zip(("expected", "actual"), sides, strict=True):
-                filled = np.pad(values, (0, length - len(values))) if length == _SHORT else values
-                tables[length][f"{name}_{side}"] = filled
-            suites[length].append(_comparison(name, at_most=tie_out.at_most))
+        """Each expectation costs more than thousands of rows do, so short tie-outs are first judged
+        as one table. If that fails, each is judged alone."""
+        sides = {name: tie_out.columns() for name, tie_out in tie_outs.items()}
+        verdicts: dict[str, bool] = {}
+        with _fresh_table() as batch_of:
 
-        verdicts = dict.fromkeys(tie_outs, False)
-        with _fresh_source() as source:
-            for length, columns in tables.items():
-                has_rows = gxe.ExpectTableRowCountToBeBetween(min_value=max(length, 1))
-                suite = gx.ExpectationSuite(f"tie-outs {length}", [has_rows, *suites[length]])
-                batch = _batch(source, suite.name, pd.DataFrame(columns, copy=False))
-                results = batch.validate(suite, result_format="BOOLEAN_ONLY").results
-                # Results come back in any order, so each is matched by what it was asked.
-                passed = {
-                    result.expectation_config.meta.get("tie_out"): result.success is True
-                    for result in results
-                }
-                if passed.pop(None, False):
-                    verdicts.update(passed)
+            def hold(names: list[str], at_most: bool) -> bool:
+                expected, actual = (
+                    np.concatenate(parts) if len(parts) > 1 else parts[0]
+                    for parts in zip(*map(sides.__getitem__, names), strict=True)
+                )
+                has_rows = gxe.ExpectTableRowCountToBeBetween(min_value=max(len(expected), 1))
+                suite = gx.ExpectationSuite("tie-outs", [has_rows, _comparison(at_most=at_most)])
+                rows = pd.DataFrame({"expected": expected, "actual": actual}, copy=False)
+                results = batch_of(rows).validate(suite, result_format="BOOLEAN_ONLY").results
+                return [result.success for result in results] == [True, True]
+
+            for at_most in (False, True):
+                alike = [name for name, each in tie_outs.items() if each.at_most == at_most]
+                short = [name for name in alike if 0 < len(sides[name][0]) <= _SHORT]
+                together = short if short and hold(short, at_most) else []
+                verdicts |= {name: name in together or hold([name], at_most) for name in alike}
         return verdicts
 
     def run_suite(self, suite: Suite, rows: pd.DataFrame) -> list[SuiteFailure]:
@@ -68,11 +63,11 @@ class GreatExpectationsGate:
             return [SuiteFailure("it", f"has no list of `expectations`. {remedy}")]
         try:
             values = (suite.content.get("suite_parameters") or {}) | (suite.parameters or {})
-            with _fresh_source() as source:
+            with _fresh_table() as batch_of:
                 own = gx.ExpectationSuite(
                     "own", [{k: v for k, v in each.items() if k != "id"} for each in given]
                 )
-                batch = _batch(source, own.name, rows)
+                batch = batch_of(rows)
                 results = batch.validate(
                     own, result_format="COMPLETE", expectation_parameters=values
                 ).results
@@ -89,12 +84,11 @@ class GreatExpectationsGate:
         return sorted(failures, key=lambda failure: failure.subject)
 
 
-def _comparison(name: str, *, at_most: bool) -> Any:
+def _comparison(*, at_most: bool) -> Any:
     pair: dict[str, Any] = {
-        "column_A": f"{name}_expected",
-        "column_B": f"{name}_actual",
+        "column_A": "expected",
+        "column_B": "actual",
         "ignore_row_if": "neither",
-        "meta": {"tie_out": name},
     }
     if at_most:
         return gxe.ExpectColumnPairValuesAToBeGreaterThanB(or_equal=True, **pair)
@@ -102,16 +96,14 @@ def _comparison(name: str, *, at_most: bool) -> Any:
 
 
 @contextmanager
-def _fresh_source() -> Iterator[Any]:
+def _fresh_table() -> Iterator[Callable[[pd.DataFrame], Any]]:
+    """A way to make a batch of any rows, in a context of its own."""
     with _ONE_AT_A_TIME:
         context: Any = gx.get_context(mode="ephemeral")
         context.variables.progress_bars = {"globally": False}
-        yield context.data_sources.add_pandas("tieout")
-
-
-def _batch(source: Any, name: str, rows: pd.DataFrame) -> Any:
-    table = source.add_dataframe_asset(name).add_batch_definition_whole_dataframe("all")
-    return table.get_batch({"dataframe": rows})
+        asset = context.data_sources.add_pandas("tieout").add_dataframe_asset("rows")
+        table = asset.add_batch_definition_whole_dataframe("all")
+        yield lambda rows: table.get_batch({"dataframe": rows})
 
 
 def _failure(result: Any, batch: Any) -> SuiteFailure | None:

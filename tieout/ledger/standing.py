@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-import numpy as np
 import pandas as pd
 
 from tieout.ledger.details import Position
@@ -57,12 +56,9 @@ class Standing:
     @cached_property
     def pools(self) -> pd.DataFrame:
         """The pools that stand, as `Posting.pools` has them, with the id of their `posting`."""
-        booked = [each.pools.assign(posting=each.entry.id) for each in self._opened if each.books]
-        rows = (
-            pd.concat(booked) if booked else pd.DataFrame({"pool": [], "posting": []}, dtype="str")
-        )
-        live = rows["posting"].to_numpy() == self.latest.reindex(rows["pool"]).to_numpy()
-        return rows.loc[np.asarray(live)].sort_values("pool", ignore_index=True)
+        if not (booked := [rows.assign(posting=each.entry.id) for each, rows in self._live]):
+            return pd.DataFrame({"pool": [], "posting": []}, dtype="str")
+        return pd.concat(booked).sort_values("pool", ignore_index=True)
 
     @cached_property
     def posted(self) -> Posted:
@@ -79,15 +75,30 @@ class Standing:
     def _opened(self) -> list[Posting]:
         return list(map(self.ledger.posting, self.postings))
 
+    @cached_property
+    def _live(self) -> list[tuple[Posting, pd.DataFrame]]:
+        """Each posting that books pools, with those that no later one has booked or reversed."""
+        found, later = list[tuple[Posting, pd.DataFrame]](), list[pd.Index]()
+        for each in reversed(self._opened):
+            rows = each.pools
+            if each.books:
+                stand = rows[~keys.among(rows["pool"], keys.union(later))] if later else rows
+                found.insert(0, (each, stand))
+            later += [pd.Index(rows["pool"]), pd.Index(each.taken_back, dtype="str")]
+        return found
+
     def sources(self, pools: Collection[str] | None = None) -> list[tuple[Posting, pd.Series]]:
-        """The postings that stand, each with the pools that it stands for."""
-        live = self.pools if pools is None else self.pools[keys.among(self.pools["pool"], pools)]
-        groups = dict(iter(live.groupby("posting")["pool"]))
-        return [(each, groups[each.entry.id]) for each in self._opened if each.entry.id in groups]
+        """The postings that stand, each with those of its `pools` that it stands for."""
+        named = [(each, rows["pool"]) for each, rows in self._live]
+        if pools is not None:
+            named = [(each, names[keys.among(names, pools)]) for each, names in named]
+        return [(each, names) for each, names in named if len(names)]
 
     def records(self, pools: Collection[str] | None = None) -> list[Record]:
         """The record of each of `sources`, less what it says of pools that were not asked for, or
         that a later posting has booked or reversed."""
+        if pools is None and len(self.postings) == 1:
+            return [each.record for each, _ in self.sources()]
         sequence = self.latest.map({entry.id: entry.sequence for entry in self.postings})
         unasked = [] if pools is None else self.latest.index.difference(list(pools)).tolist()
         return [

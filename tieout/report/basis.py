@@ -33,7 +33,7 @@ class Basis:
 def standing_basis(standing: Standing) -> Basis:
     sources = standing.sources()
     return basis_of(
-        (each.record, each.inputs, standing.pools.loc[pools.index]) for each, pools in sources
+        (each.record, each.inputs, each.pools.loc[pools.index]) for each, pools in sources
     )
 
 
