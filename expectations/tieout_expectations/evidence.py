@@ -98,7 +98,7 @@ class Evidence:
             return over(others[wanted])
         # Nearly every row is an allocation, so it is quicker to add them all and take others off.
         order, offsets = self._by_pool
-        every = integers.sums((values if signs else np.abs(values))[order], offsets)
+        every = integers.sums(values[order], offsets, signs=signs)
         return integers.subtract(every, over(others[~wanted]))
 
     def of_kind(self, *kinds: str) -> Mask:

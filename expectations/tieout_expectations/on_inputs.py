@@ -406,7 +406,7 @@ def whole_minor_units(book: Book) -> TieOut:
 @ON_INPUTS.expect
 def pools_within_limit(book: Book) -> TieOut:
     """No pool's amounts add up, ignoring signs, to more than 10^17 minor units."""
-    gross = integers.sums(np.abs(book.lines.amount_micro), book.lines.offsets)
+    gross = integers.sums(book.lines.amount_micro, book.lines.offsets, signs=False)
     size = np.maximum(-integers.divide(-gross, MICRO)[0], np.abs(book.terms.total_minor))
     return TieOut.no_faults(
         [

@@ -94,6 +94,8 @@ def debits_equal_credits(evidence: Evidence) -> TieOut:
 @ON_JOURNAL.expect
 def lines_appear_once(evidence: Evidence) -> TieOut:
     """Every input line appears in the journal once, and nothing else does."""
+    if evidence.has_lines_in_order:
+        return TieOut.no_faults([])
     lines = evidence.book.lines
     counts = np.bincount(evidence.line + 1, minlength=len(lines.rows) + 1)
 
@@ -106,9 +108,7 @@ def lines_appear_once(evidence: Evidence) -> TieOut:
         fault = f"{name} ({place(lines.rows, row)}) is in the journal {counts[position]} times."
         return evidence.book.problem(lines.pool[row], f"{fault} {_FAULT}")
 
-    once = np.ones(len(counts), np.int64)
-    once[0] = 0
-    return TieOut(once, counts, explain)
+    return TieOut((np.arange(len(counts)) > 0).astype(np.int64), counts, explain)
 
 
 @ON_JOURNAL.expect

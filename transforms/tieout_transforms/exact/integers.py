@@ -89,8 +89,11 @@ def scale(a: Ints, b: Ints, c: Ints) -> tuple[Ints, Ints]:
     return divide(multiply(a, b), c)
 
 
-def sums(values: Ints, offsets: Index) -> Ints:
-    """The sum of each run `values[offsets[i]:offsets[i + 1]]`. A run may be empty."""
+def sums(values: Ints, offsets: Index, *, signs: bool = True) -> Ints:
+    """The sum of each run `values[offsets[i]:offsets[i + 1]]`, with or without the values' signs.
+    A run may be empty."""
+    if not signs and values.min(initial=0) < 0:
+        values = np.abs(values)
     sizes, kind = offsets[1:] - offsets[:-1], object if values.dtype == object else np.int64
     if kind is not object and largest(values) * largest(sizes) >= _SAFE:
         high, low = sums(values >> 32, offsets), sums(values & 0xFFFFFFFF, offsets)

@@ -179,7 +179,7 @@ def sort_order(keys: Index) -> Index:
         return np.argsort(keys, kind="stable")
     # Sorting values that carry their position is several times faster than argsort.
     order = keys << bits
-    order |= np.arange(len(keys))
+    order |= np.arange(len(keys), dtype=np.min_scalar_type(-len(keys)))
     order.sort()
     order &= (1 << bits) - 1
     return order
