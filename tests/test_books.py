@@ -112,7 +112,7 @@ def test_a_month_goes_through_every_verb(books):
 def test_every_command_on_a_project_is_a_method_with_its_options():
     only_commands = {"project", "format", "debug", "workers", "dask"}
     for name, command in typer.main.get_command(app).commands.items():
-        if name not in ("init", "serve", "calendar"):
+        if name not in ("init", "serve", "calendar", "schema"):
             taken = inspect.signature(getattr(tieout.Books, name)).parameters
             assert {each.name for each in command.params} - only_commands <= set(taken), name
 

@@ -1,12 +1,13 @@
 """Which folder may write to a catalog that is kept outside it, in PostgreSQL.
 
 A copy of a project has every file of the original, so no file can tell the two apart. Each entry
-therefore records where it was written from, and only that folder may write the next.
+therefore records where it was written from, and only that folder may write the next. Likewise,
+of two project files in one folder, only one has the ledger without asking for it.
 """
 
 import os
 import socket
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
 from typing import Self
@@ -120,3 +121,26 @@ def _written_here(folder: Path, entry: Entry) -> bool:
     paths = [folder / entry.folder / name for name in entry.files]
     times = [path.stat() for path in paths if path.exists()]
     return any(each.st_ctime <= each.st_mtime < recorded for each in times)
+
+
+@dataclass(frozen=True)
+class Poster:
+    """The project file that a ledger is written for. An entry keeps its name under `project`."""
+
+    file: Path
+    names_ledger: bool
+    """Whether it says where its ledger is, and so means this one."""
+
+    def noted_in(self, draft: Draft) -> Draft:
+        return replace(draft, detail={**draft.detail, "project": self.file.name})
+
+    def require_own(self, folder: Path, history: History) -> None:
+        """A file for development must not post into production's ledger by default."""
+        last = history.entries[-1].detail.get("project", "tieout.toml") if history.entries else None
+        other = self.file.with_name(last or self.file.name)
+        if not self.names_ledger and other.is_file() and not other.samefile(self.file):
+            raise Refused(
+                f"{folder} is the ledger of {other.name}. Give {self.file.name} one of its own, "
+                'as with path = "dev/ledger" under [ledger]. If both are to post to this one, '
+                'say so in each with path = "ledger".'
+            )

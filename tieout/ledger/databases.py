@@ -14,6 +14,12 @@ from tieout_transforms.problems import Refused, UsageError
 # A writer that stalls is cut off by the server before those who wait for it give up.
 STALL_SECONDS, WAIT_SECONDS = 15, 20
 _WRITERS_LOCK = 7103007
+DENIED = re.compile(
+    r"authentication failed|no password supplied|pg_hba\.conf|role .* does not exist"
+    r"|not permitted to log in|permission denied|access denied|login failed",
+    re.IGNORECASE,
+)
+"""A database's words for a refused credential, which trying again cannot mend."""
 
 
 class CatalogUnavailable(OSError):
@@ -126,6 +132,11 @@ class PostgreSQL:
 
 def _explained(error: sql.exc.DBAPIError) -> Exception:
     cause = " ".join(str(error.orig).split())
+    if isinstance(error, sql.exc.OperationalError) and DENIED.search(cause):
+        return PermissionError(
+            f"The ledger's catalog refused access: {cause}. Check the user in [ledger] url, and "
+            "the password."
+        )
     if isinstance(error, sql.exc.OperationalError) or error.connection_invalidated:
         return CatalogUnavailable(f"The ledger's catalog is unavailable: {cause}")
     return Refused(

@@ -11,7 +11,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from tieout import storage
-from tieout.ledger.binding import Binding, require_home
+from tieout.ledger.binding import Binding, Poster, require_home
 from tieout.ledger.catalog import Catalog
 from tieout.ledger.entries import FORMAT, LOGIN, Draft, Entry, History
 from tieout.ledger.people import login, who
@@ -22,8 +22,8 @@ from tieout_transforms.problems import Problem, Refused, listed
 
 
 class Ledger:
-    def __init__(self, folder: Path, url: str | None = None) -> None:
-        self.folder = folder
+    def __init__(self, folder: Path, url: str | None = None, poster: Poster | None = None) -> None:
+        self.folder, self._poster = folder, poster
         self.catalog = Catalog(folder, url)
         self.runs = RunLog(folder)
         self.is_bound = url is not None
@@ -42,6 +42,8 @@ class Ledger:
         history = self.history()
         if self.is_bound:
             require_home(self.folder, history)
+        if self._poster:
+            self._poster.require_own(self.folder, history)
         return history
 
     def audit(self) -> tuple[History, list[str]]:
@@ -87,6 +89,7 @@ class Ledger:
                 written = (draft.id, *self._write(draft))
             if self.is_bound:
                 draft = Binding.at(self.folder).noted_in(draft)
+            draft = self._poster.noted_in(draft) if self._poster else draft
             entry = _entry(draft, history, *written[1:])
             if self.catalog.insert(entry):
                 self._leave_receipt(entry)

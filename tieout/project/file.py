@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Self, TypeVar
 from pydantic import BaseModel, BeforeValidator, Field, ValidationError, model_validator
 
 from tieout.export.layouts import ExportOptions
+from tieout.ledger.binding import Poster
 from tieout.ledger.store import Ledger
 from tieout.project.addresses import VARIABLE, shown
 from tieout.project.input_table import AnswerOptions, DriverOptions, InputOptions
@@ -175,7 +176,9 @@ class Project:
 
     @cached_property
     def ledger(self) -> Ledger:
-        return Ledger(*self.file.ledger.located(self.root))
+        options = self.file.ledger
+        poster = Poster(self.path, "path" in options.model_fields_set)
+        return Ledger(*options.located(self.root), poster)
 
     @cached_property
     def calendar(self) -> Calendar:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import sqlalchemy as sql
 
-from tieout.ledger.databases import PostgreSQL
+from tieout.ledger.databases import DENIED, PostgreSQL
 from tieout.places import without_credentials
 from tieout.project.addresses import database_url, shown
 from tieout.project.query_text import for_evidence, for_sqlalchemy
@@ -16,11 +16,6 @@ from tieout.reading.cells import UnreadableFile
 from tieout.reading.shape import InputShape
 from tieout_transforms.problems import UsageError
 
-_DENIED = re.compile(
-    r"authentication failed|no password supplied|pg_hba\.conf|role .* does not exist"
-    r"|not permitted to log in|permission denied|access denied|login failed",
-    re.IGNORECASE,
-)
 _LASTING = re.compile(r"database .* does not exist|unknown (database|column)", re.IGNORECASE)
 _POSTGRESQL_FLOAT32 = 700
 
@@ -94,7 +89,7 @@ class Warehouse:
         words = " ".join(re.split(r"\nLINE \d", str(origin))[0].split()).rstrip(".")
         cause = without_credentials(words.replace(password, "***") if password else words)
         where = f"The database of {self._table}, {shown(self._url)},"
-        if _DENIED.search(words):
+        if DENIED.search(words):
             return PermissionError(
                 f"{where} refused access: {cause}. Check the user, the password and what they may "
                 "read."
