@@ -52,6 +52,8 @@ class Bars:
             yield row
         finally:
             self._rows.remove_task(row)
+            # Left to Rich's thread, the row may be erased twice, and a printed line with it.
+            self._rows.refresh()
 
     def counted(self, items: Collection[T], label: str) -> Iterator[T]:
         with self.spinner(label, len(items)) as row:

@@ -9,6 +9,7 @@ from itertools import takewhile
 from typing import TYPE_CHECKING, Literal
 
 from rich import box
+from rich.cells import cell_len, set_cell_size
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
@@ -26,13 +27,18 @@ _bars: "Bars | None" = None
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _FIGURE = re.compile(r"[-+]?[0-9][0-9,.]*%?|")
+_MANY = 1000
 _WRAPPED = 28
 """Longer text may wrap, where the terminal is narrow."""
 
 
 def literal(words: str, style: str = "") -> Text:
     """Text that neither Rich nor the terminal will interpret."""
-    return Text(_CONTROL.sub(lambda found: repr(found[0])[1:-1], words), style)
+    return Text(_visible(words), style)
+
+
+def _visible(words: str) -> str:
+    return _CONTROL.sub(lambda found: repr(found[0])[1:-1], words)
 
 
 def console(*, errors: bool = False) -> Console:
@@ -67,11 +73,25 @@ def table(rows: Sequence[Mapping[str, str]]) -> None:
     if not rows:
         return
     screen = console()
-    cells = {name: [literal(row[name]) for row in rows] for name in rows[0]}
+    cells = {name: [_visible(row[name]) for row in rows] for name in rows[0]}
     figures = {name: all(_FIGURE.fullmatch(row[name]) for row in rows) for name in cells}
+    widths = {name: max(map(cell_len, {name, *texts})) for name, texts in cells.items()}
+    if len(rows) > _MANY:
+        # Rich takes most of a millisecond for each row, and nobody reads so many on one screen.
+        def line(texts: Iterable[str]) -> str:
+            return "  ".join(
+                " " * (widths[n] - cell_len(t)) + t if figures[n] else set_cell_size(t, widths[n])
+                for n, t in zip(cells, texts, strict=True)
+            )
+
+        rule = "─" * (sum(widths.values()) + 2 * len(widths) - 2)
+        body = map(line, zip(*cells.values(), strict=True))
+        screen.print(literal(line(cells), "bold"), rule, sep="\n", soft_wrap=True)
+        screen.file.write("\n".join(body) + "\n")
+        return
     least = {}
     for name, texts in cells.items():
-        longest = max(text.cell_len for text in texts)
+        longest = max(map(cell_len, texts))
         words = [len(word) for word in name.split()]
         least[name] = max([longest if figures[name] else min(longest, _WRAPPED), *words]) + 2
     leading = list(takewhile(lambda name: not figures[name], cells))
@@ -85,13 +105,13 @@ def table(rows: Sequence[Mapping[str, str]]) -> None:
 
     for position, band in enumerate(bands):
         drawn = Table(box=box.SIMPLE_HEAD, padding=(0, 1, 0, 0), pad_edge=False, show_edge=False)
-        roomy = sum(max(len(n), *(t.cell_len for t in cells[n])) + 2 for n in band) <= screen.width
+        roomy = sum(widths[name] + 2 for name in band) <= screen.width
         for name in band:
             justify: Literal["left", "right"] = "right" if figures[name] else "left"
             width = None if roomy else least[name] - 2
             drawn.add_column(literal(name), justify=justify, width=width, overflow="fold")
         for row in zip(*(cells[name] for name in band), strict=True):
-            drawn.add_row(*row)
+            drawn.add_row(*map(Text, row))
         screen.print(*[""] * bool(position), drawn, crop=False)
 
 

@@ -10,7 +10,11 @@ import tieout
 from tests.flows.conftest import BROKEN, SOUND, posted, runs_of
 from tieout.close.request import Request
 from tieout.ledger.controls import reverse
+from tieout.ledger.standing import Posted
+from tieout.project.file import Project
 from tieout_flows.close import tracked_close
+from tieout_flows.runtime import worker
+from tieout_transforms.problems import UsageError
 
 
 def statuses(rows):
@@ -86,3 +90,17 @@ def test_nothing_holds_on_to_a_period_once_it_is_done(books, prefect_server, mon
 def test_a_slip_in_the_command_is_wrong_usage(books, words, told):
     result = books.configure().run("backfill", *words.split())
     assert (result.exit_code, told in result.stderr) == (2, True)
+
+
+def test_a_worker_takes_the_named_file_and_refuses_other_values_of_its_variables(
+    books, monkeypatch
+):
+    usual = books.month(SOUND).root / "tieout.toml"
+    prod = usual.with_name("prod.toml")
+    prod.write_text(usual.read_text().replace('"pools/', '"${TOTALS}/'))
+    monkeypatch.setenv("TOTALS", "pools")
+    job = worker.terms(Project.load(prod)), Request("2026-11"), Posted()
+    assert worker.prepare(str(prod), "first", *job).journal is not None
+    monkeypatch.setenv("TOTALS", "elsewhere")
+    with pytest.raises(UsageError, match="other values of its variables"):
+        worker.prepare(str(prod), "second", *job)

@@ -28,6 +28,7 @@ ACCOUNT_AND_SIDES = {
     "csv": ("account", "debit", "credit"),
     "parquet": ("account", "debit", "credit"),
     "dynamics365": ("ACCOUNTDISPLAYVALUE", "DEBITAMOUNT", "CREDITAMOUNT"),
+    "intacct": ("ACCT_NO", "DEBIT", "CREDIT"),
     "netsuite": ("Account", "Debit", "Credit"),
     "quickbooks": ("Account Name", "Debits", "Credits"),
     "xero": ("*AccountCode", "*Amount", None),
@@ -80,13 +81,8 @@ def test_close_posts_the_loop_and_a_late_invoice_restates_what_is_downstream(gro
     assert shown["lines"] == group.json("preview", PERIOD)["lines"]
 
 
-@pytest.mark.parametrize(
-    "where",
-    [
-        pytest.param((), id="serial"),
-        pytest.param(("--workers", 2), id="dask", marks=pytest.mark.slow),
-    ],
-)
+@pytest.mark.slow
+@pytest.mark.parametrize("where", [(), ("--workers", 2)], ids=["serial", "dask"])
 def test_a_backfill_posts_and_restates_as_single_closes_do(group, tmp_path, prefect_server, where):
     singly = ScratchProject(shutil.copytree(group.root, tmp_path / "singly"))
     span = ("backfill", YEAR_END[0], YEAR_END[-1], *where)

@@ -14,6 +14,7 @@ from typer.testing import CliRunner
 import tieout
 from tests.flows.conftest import SOUND
 from tests.support.projects import ROOT, TIEOUT
+from tieout_flows import terminal
 from tieout_flows.cli import app
 
 BASE = {"currency": "USD", "accounts": {"allocation": 1, "pool": "2", "rounding_differences": "3"}}
@@ -68,6 +69,16 @@ def test_the_schema_rejects_a_slip(faults, text):
     assert faults(text)
 
 
+def test_a_long_table_reads_as_a_short_one_does(capsys):
+    rows = [{"Pool": "東京\x1b[red]", "Total": "1.00"}, {"Pool": "IT", "Total": "-1,200.00"}]
+    printed = []
+    for times in (1, 501):
+        terminal.table(rows * times)
+        printed.append([line.rstrip() for line in capsys.readouterr().out.splitlines()])
+    assert printed[1] == printed[0][:2] + printed[0][2:] * 501
+
+
+@pytest.mark.slow
 def test_a_bar_is_drawn_on_a_terminal_alone_and_never_among_the_results(books):
     pty = pytest.importorskip("pty")
     books.month(SOUND, "2026-01").month(SOUND, "2026-02")

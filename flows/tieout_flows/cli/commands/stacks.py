@@ -3,7 +3,6 @@
 import math
 import textwrap
 from dataclasses import asdict
-from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -72,7 +71,7 @@ def compare(
     ] = False,
     pool: Annotated[list[str] | None, typer.Option(metavar="POOL", help="Only this pool.")] = None,
     allocations: Annotated[
-        Path | None,
+        str | None,
         typer.Option(metavar="OTHER", help="A second model's output, to set beside the first."),
     ] = None,
 ) -> None:
