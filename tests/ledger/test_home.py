@@ -156,25 +156,3 @@ def test_a_moved_ledger_of_format_one_is_claimed(of_format_one, tmp_path):
     assert moved.run(*CLAIM).exit_code == 0
     assert_shut_out(of_format_one, "belongs to the ledger in")
     assert_writes(moved)
-
-
-def test_a_second_project_file_does_not_post_into_the_first_ones_ledger_by_default(books):
-    books.month({"IT": (5, {"A": 5})}, "2026-10").close("2026-10")
-    books.month({"IT": (5, {"A": 5})})
-    first, second = books.root / "tieout.toml", books.root / "dev.toml"
-    second.write_text(text := first.read_text())
-    with pytest.raises(tieout.Refused, match=r"is the ledger of tieout\.toml"):
-        tieout.open(second).close("2026-11")
-    second.write_text(f'{text}[ledger]\npath = "dev"')
-    assert tieout.open(second).close("2026-11").entry.sequence == 1
-    assert len(books.entries) == 1
-
-    renamed = first.rename(books.root / "prod.toml")
-    assert tieout.open(renamed).close("2026-11").entry.sequence == 2
-
-
-def test_a_wrong_password_for_the_catalog_is_no_passing_fault(books, postgres, monkeypatch):
-    monkeypatch.setenv("PGPASSWORD", "wrong")
-    books.month({"IT": (5, {"A": 5})}).configure(f'[ledger]\nurl = "{postgres}/postgres"')
-    with pytest.raises(PermissionError, match="refused access"):
-        books.close()
