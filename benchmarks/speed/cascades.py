@@ -50,11 +50,11 @@ def extract():
     def preview(folder):
         return tieout.open(folder).preview(workloads.PERIOD)
 
-    for suffix in ("csv", "xlsx"):
+    for suffix, runs in (("csv", 2), ("xlsx", 1)):
         with tempfile.TemporaryDirectory() as folder:
             paths = workloads.write_extract(Path(folder), suffix, 100, 1000)
-            ours, result = best(partial(preview, folder))
-            theirs, moved = best(partial(peers.movements_by_pandas, *paths), 2)
+            ours, result = best(partial(preview, folder), runs)
+            theirs, moved = best(partial(peers.movements_by_pandas, *paths), runs)
         beside(f"preview from 10^5 accounts in {suffix}, to pandas", ours, theirs)
         posted = result.lines.groupby("pool")["posted_minor"].sum()
         agree("cents apart", (posted - moved).abs().sum(skipna=False), 0)

@@ -1,6 +1,7 @@
 """`tieout.reconcile` beside its peers. Each function runs in a process of its own."""
 
 import resource
+from functools import partial
 
 import numpy as np
 
@@ -33,7 +34,7 @@ def flat():
     )
     sorting, by_sort = best(lambda: peers.by_vectorised_pandas(*frames, peers.rank_in_numpy), 5)
     at_least(10, "groupby.apply, to reconcile of 10^6 lines", applying, plain)
-    at_most(3, "reconcile of 10^6 lines, to vectorised pandas", plain, vectorising)
+    at_most(0.5, "reconcile of 10^6 lines, to vectorised pandas", plain, vectorising)
     at_most(3, "reconcile of 10^6 lines, to one NumPy sort", plain, sorting)
     for name, answer in (("groupby.apply", applied), ("pandas", vectorised), ("NumPy", by_sort)):
         cents = answer.sort_values(["pool", "unit"])["cents"].to_numpy()
@@ -51,13 +52,33 @@ def flat():
         reconciled(workloads.flat(10**4, 100, True), 3)[0],
         plain,
     )
-    at_most(
-        15,
-        "reconcile of 10^7 lines, to the plain",
-        reconciled(workloads.flat(10**5, 100), 2)[0],
-        plain,
-    )
-    at_most(8, "reconcile of 10^7 lines, GB", peak_gb())
+    at_most(9, "reconcile of five lines, ms", reconciled(workloads.flat(1, 5), 100)[0] * 1000)
+
+
+def large():
+    plain, _ = reconciled(workloads.flat(10**4, 100))
+    seconds, _ = best(partial(tieout.reconcile, **workloads.flat(10**5, 100)), 2)
+    at_most(12, "reconcile of 10^7 lines, to the plain", seconds, plain)
+    at_most(3, "reconcile of 10^7 lines, GB", peak_gb())
+
+
+def small_pools():
+    """5,000 pools of 20 lines, each beside the same lines with one total a pool."""
+    for target, what, shape in (
+        (5, "trees", {"known": ["row"]}),
+        (5, "trees with predicted subtotals", {"predicted": ["row"]}),
+        (5, "trees with bounds", {"known": ["row"], "bounded": True}),
+        (25, "grids", {"known": ["row", "column"]}),
+        (25, "grids with bounds", {"known": ["row", "column"], "bounded": True}),
+        (25, "grids that have tied roundings", {"known": ["row", "column"], "tied": True}),
+    ):
+        arguments, same_lines = workloads.small_pools(5000, **shape)
+        ours, lines = reconciled(arguments, 1 if "tied" in shape else 3)
+        at_most(target, f"5,000 {what}, to one total", ours, reconciled(same_lines)[0])
+        last = lines["pool"].iloc[-1]
+        own = {n: arguments[n][arguments[n]["pool"] == last] for n in ("allocations", "pools")}
+        alone = reconciled(arguments | own, 1)[1]["posted_minor"].to_numpy()
+        agree("cents from a pool alone", np.abs(lines["posted_minor"][-20:] - alone).sum(), 0)
 
 
 def entities():
@@ -77,7 +98,7 @@ def mint():
     arguments, actual, model = workloads.hierarchy(100, 100)
     ours, lines = reconciled(arguments)
     theirs, leaves = best(lambda: peers.mint_shrink(100, 100, actual, model), 1)
-    at_least(20, "mint_shrink, to reconcile of 10^4 leaves", theirs, ours)
+    at_least(100, "mint_shrink, to reconcile of 10^4 leaves", theirs, ours)
     agree("minor units before rounding", np.abs(exact_minor(lines) - leaves * 100).max(), 0.01)
 
 

@@ -5,13 +5,6 @@ import pandas as pd
 import pyarrow.parquet as pq
 import scipy
 
-EMPTY_FLOW = """
-import great_expectations
-from prefect import flow
-
-flow(lambda: None, name="empty")()
-"""
-
 
 def by_groupby_apply(allocations, pools):
     """Proportional projection and largest remainder, a pool at a time, in floats."""

@@ -105,6 +105,38 @@ def grid(size):
     }
 
 
+def small_pools(count, known=(), predicted=(), bounded=False, tied=False):
+    """Pools of 4 rows by 5 columns in shuffled lines, with `known` or `predicted` subtotals along
+    those dimensions; and the same lines with one total a pool.
+
+    Whole cents that are moved by equal weights make most grids have `tied` roundings.
+    """
+    dice = np.random.default_rng(6)
+    pool, cell = np.divmod(dice.permutation(count * 20), 20)
+    truth = np.rint(dice.lognormal(11, 1, len(pool)))
+    amounts = truth / 100 * dice.uniform(0.97, 1.03, len(pool))
+    keys = {"pool": names("P", pool), "row": names("R", cell // 5), "column": names("C", cell % 5)}
+    lines = pd.DataFrame({**keys, "amount": amounts.round(2) if tied else amounts})
+    if bounded:
+        # A third of the lines have a floor and a cap so close that most of them bind.
+        lines["min"] = np.where(cell % 3 == 0, np.floor(truth * 0.99) / 100, np.nan)
+        lines["max"] = np.where(cell % 3 == 0, np.ceil(truth * 1.01) / 100, np.nan)
+
+    def sums(*by):
+        rows = lines.assign(total=truth).groupby(["pool", *by], as_index=False)["total"].sum()
+        stars = {name: "*" for name in ("row", "column") if name not in by}
+        return rows.assign(total=rows["total"] / 100, **stars)
+
+    plain = {"allocations": lines, "pools": sums(), "currency": "USD"}
+    plain["dimensions"] = ["row", "column"]
+    plain["stack"] = {"sites": [{"site": "project", "weights": "equal"}]} if tied else None
+    guesses = [sums(by).rename(columns={"total": "amount"}) for by in predicted]
+    return plain | {
+        "allocations": pd.concat([lines, *guesses], ignore_index=True),
+        "pools": pd.concat([sums(), *map(sums, known)], ignore_index=True),
+    }, plain
+
+
 def network(pools, lines, arcs, *, loop):
     """Pools with `lines` shares each, in shuffled rows, of which `arcs` go to other pools.
 
@@ -177,12 +209,37 @@ def write_extract(folder, suffix, pools, centres):
 
 
 def write_project(folder, *shape):
-    arguments = flat(*shape)
+    return _write(folder, {PERIOD: _frames(flat(*shape))}, "{name}.parquet")
+
+
+def write_scored_project(folder, *shape):
+    """With actuals, in another order than the model's lines."""
+    frames, dice = _frames(flat(*shape)), np.random.default_rng(7)
+    lines = frames["allocations"].sample(frac=1, random_state=dice)
+    actual = (lines["amount"] * dice.uniform(0.9, 1.1, len(lines))).round(2)
+    frames["actuals"] = lines.assign(amount=actual)
+    return _write(folder, {PERIOD: frames}, "{name}.parquet")
+
+
+def write_months(folder, periods, *shape):
+    """With the same figures in a pair of files for each period."""
+    return _write(folder, dict.fromkeys(periods, _frames(flat(*shape))), "{name}-{period}.parquet")
+
+
+def _frames(arguments):
+    return {name: arguments[name] for name in ("allocations", "pools")}
+
+
+def _write(folder, by_period, path):
     folder.mkdir()
-    for name in ("allocations", "pools"):
-        arguments[name].assign(period=PERIOD).to_parquet(folder / f"{name}.parquet", index=False)
+    for period, frames in by_period.items():
+        for name, rows in frames.items():
+            file = folder / path.format(name=name, period=period)
+            rows.assign(period=period).to_parquet(file, index=False)
+    paths = {name: path.format(name=name, period="{period}") for name in frames}
+    inputs = "".join(f'{name} = "{each}"\n' for name, each in paths.items())
     (folder / "tieout.toml").write_text(
-        'currency = "USD"\n[inputs]\nallocations = "allocations.parquet"\npools = "pools.parquet"\n'
+        f'currency = "USD"\n[inputs]\n{inputs}'
         '[accounts]\nallocation = "6900-{unit}"\npool = "6999"\nrounding_differences = "7990"\n'
     )
     return folder
