@@ -216,13 +216,19 @@ class Books:
         return write(self.project, period, posting)
 
     def statement(
-        self, first: str, last: str | None = None, *, by: str | None = None, write: bool = True
+        self,
+        first: str,
+        last: str | None = None,
+        *,
+        by: str | None = None,
+        together: bool = False,
+        write: bool = True,
     ) -> Statements:
         """What each value of a dimension was charged, and why. Unless told not to, it writes a
         page for each, and a workbook."""
         from tieout.across.statements import statements
 
-        return statements(self.project, first, last or first, by, write=write)
+        return statements(self.project, first, last or first, by, together=together, write=write)
 
     def quality(self, first: str, last: str | None = None) -> Quality:
         """Checks, drift, refusals and exceptions over a span of periods, and their page."""

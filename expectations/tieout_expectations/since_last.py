@@ -124,7 +124,7 @@ def pool_steady(evidence: Evidence) -> TieOut | None:
         evidence,
         moved[0] & moved[1] & untold,
         then,
-        lambda rose: f"{'rose' if rose else 'fell'} {by}",
+        lambda grew: f"{'grew' if grew else 'shrank'} {by}",
     )
 
 
@@ -164,13 +164,19 @@ def shares_steady(evidence: Evidence) -> TieOut | None:
     def words(rows: Index) -> Problem:
         names, moves = book.names[np.unique(pool[rows])], []
         for at in rows[np.argsort(-size[rows], kind="stable")[:_NAMED]].tolist():
-            was, is_ = told_apart(then[found[at]], now[found[at]])
+            # In a pool that is a credit, a credit is a positive share.
+            sign = -1 if now[lines.offsets[pool[at]] : lines.offsets[pool[at] + 1]].sum() < 0 else 1
+            was, is_ = told_apart(sign * then[found[at]], sign * now[found[at]])
             where = f" in {book.names[pool[at]]}" if len(names) > 1 else ""
             amount = f"{'+' * bool(worth[at] > 0)}{book.shown(pool[at], round(worth[at]))}"
             label = keys.label(lines.rows, found[at], book.dimensions)
             moves.append(f"{label}{where} went from {was} to {is_}, worth {amount}")
         more = f"; and {len(rows) - _NAMED:,} more moved" if len(rows) > _NAMED else ""
-        return _about(names, f"since {last.inputs.period}, the share of {'; '.join(moves)}{more}.")
+        own = lines.positions(np.unique(pool[rows]))
+        mixed = any(np.nanmin(each[own]) < 0 < np.nanmax(each[own]) for each in (now, then))
+        of = " Shares are of its charges and credits together, ignoring signs." if mixed else ""
+        told = f"since {last.inputs.period}, the share of {'; '.join(moves)}{more}.{of}"
+        return _about(names, told)
 
     return TieOut.by_cause(len(found), causes, words)
 
@@ -185,11 +191,11 @@ def _moved(
     book, before = evidence.book, (evidence.last or evidence.book).inputs.period
     change = evidence.own.astype(float) - then
     found = np.flatnonzero(faulty & pools_matter(evidence, book, change))
-    rose = change[found] > 0
+    grew = (np.abs(evidence.own.astype(float)) > np.abs(then))[found]
 
     def causes(rows: Index) -> Index:
-        few = np.bincount(rose[rows])[rose[rows].astype(int)] <= _NAMED
-        return _numbered(rose[rows], np.where(few, rows, -1))
+        few = np.bincount(grew[rows])[grew[rows].astype(int)] <= _NAMED
+        return _numbered(grew[rows], np.where(few, rows, -1))
 
     def words(rows: Index) -> Problem:
         pools = found[rows][np.argsort(-np.abs(change[found[rows]]), kind="stable")]
@@ -197,7 +203,7 @@ def _moved(
             (book.shown(each, round(then[each])), book.shown(each, evidence.own[each]))
             for each in pools[:_NAMED]
         ]
-        did = fault(rose[rows[0]])
+        did = fault(grew[rows[0]])
         if len(pools) == 1:
             return book.problem(
                 pools[0], f"it {did}, from {figures[0][0]} in {before} to {figures[0][1]}."

@@ -74,7 +74,7 @@ def test_drift_is_told_by_pool_and_version(books):
     }
     page = Page(found.page)
     assert "drifting further out for IT." in page.text("verdict")
-    assert page.rows("course")[-1] == ["v2 Jul 2026 to Sep 2026", "+2.91%", "2.91%", "3.00%"]
+    assert page.rows("course")[-1] == ["v2 Jul 2026 to Sep 2026", "+3.00%", "3.00%", "3.00%"]
 
 
 def test_noise_is_seldom_taken_for_drift_and_a_slow_rise_is_seen():

@@ -133,3 +133,29 @@ def test_slips_are_told(books):
         found.statement(PERIOD, "2026-10")
     with pytest.raises(tieout.Refused, match="Nothing stands posted"):
         found.statement("2020-01")
+
+
+def test_two_divisions_units_of_one_key_are_apart_unless_told(books):
+    books.configure(top='dimensions = ["division", "unit"]')
+    lines = [
+        {"pool": "IT", "division": d, "unit": "100", "amount": a}
+        for d, a in (("N", 111.0), ("S", 222.0))
+    ]
+    books.rows(lines, [{"pool": "IT", "total": 333}]).close()
+    opened = tieout.open(books.root)
+    assert "222.00" not in opened.statement(PERIOD).pages["N / 100"].read_text()
+    assert opened.statement(PERIOD, together=True).rows["posted_minor"].tolist() == [33300]
+
+
+def test_a_page_says_that_the_month_before_is_partial(books):
+    books.configure(top="year_starts = 9")
+    books.month({"IT": (5, {"A": 5}), "HR": (3, {"A": 3})}, "2026-10").close(
+        "2026-10", pools=("IT",)
+    )
+    page = Page(
+        posted(books, {PERIOD: {"IT": {"A": 5}, "HR": {"A": 3}}}).statement(PERIOD).pages["A"]
+    )
+    assert (
+        "Not posted: Sep 2026. Partly posted, so the figures lack some pools: Oct 2026."
+        in page.text()
+    )

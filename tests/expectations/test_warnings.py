@@ -17,7 +17,7 @@ CASES = [
         USUAL | {"HR": (-10, {"a": -10})},
         "changed sign, from 10.00 in 2026-10 to -10.00",
     ),
-    ("pool_steady", USUAL | {"HR": (12.51, {"a": 12.51})}, "rose by more than 25%"),
+    ("pool_steady", USUAL | {"HR": (12.51, {"a": 12.51})}, "grew by more than 25%"),
     (
         "shares_steady",
         USUAL | {"IT": (100, {"a": 49, "b": 51})},
@@ -170,7 +170,7 @@ def test_pools_that_all_fall_are_one_warning_and_a_change_of_sign_is_told_once(b
     now = {name: pool({"a": 50}) for name in "ABCD"} | {"E": pool({"a": -5})}
     sign, fall = warned(books, then, now)
     assert sign.startswith("Pool E: it changed sign")
-    assert fall.startswith("Pools A, B, C and D: they fell by more than 25% since 2026-10")
+    assert fall.startswith("Pools A, B, C and D: they shrank by more than 25% since 2026-10")
 
 
 def acknowledging(about, more=""):
@@ -252,3 +252,19 @@ def test_a_unit_that_is_wrong_in_all_its_lines_is_named_as_one(books):
         ]
         books.rows(lines, [{"pool": "IT", "total": 350}], period)
     assert "100% of the miss: unit c has 700.00" in said(books.preview().problems)
+
+
+def test_a_share_of_a_rebate_is_positive_and_one_among_credits_says_what_it_is_of(books):
+    (rebate,) = warned(
+        books, {"R": pool({"a": -200, "b": -800})}, {"R": pool({"a": -400, "b": -600})}
+    )
+    assert "a went from 20.00% to 40.00%, worth -200.00" in rebate
+    (mixed,) = warned(
+        books, {"M": pool({"a": 1100, "b": -100})}, {"M": pool({"a": 1300, "b": -300})}
+    )
+    assert mixed.endswith("ignoring signs.")
+
+
+def test_acknowledging_a_unit_does_not_cover_the_pool_of_that_name(books):
+    then, now = {"IT": pool(MANY | {"IT": 1000})}, {"IT": pool(MANY | {"IT": 1000, "u01": 1500})}
+    assert len(warned(books, then, now, acknowledging("IT"))) == 1

@@ -131,3 +131,18 @@ def test_every_run_but_a_preview_is_logged(books):
     assert [run.status for run in runs] == ["refused", "posted", "unchanged", "reversed"]
     assert runs[0].pools == ["IT"]
     assert len(books.entries) == 2
+
+
+def test_a_posting_carries_the_reason_that_was_approved(books, as_):
+    posted(as_)
+    id = waiting(as_("preparer").reverse, PERIOD, reason="Wrong month").id
+    as_("reviewer").approve(PERIOD, id)
+    assert as_("preparer").reverse(PERIOD, reason="Something else").reason == "Wrong month"
+
+
+def test_an_id_that_a_later_run_has_replaced_cannot_be_approved(books, as_):
+    first = waiting(as_("preparer").close, PERIOD).id
+    books.month(CHANGED)
+    second = waiting(as_("preparer").close, PERIOD).id
+    with pytest.raises(tieout.Refused, match=f"out of date.*as {second}"):
+        as_("reviewer").approve(PERIOD, first)

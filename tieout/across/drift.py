@@ -14,9 +14,10 @@ from tieout.project.file import Project
 from tieout.report.accuracy import accuracy
 from tieout.report.basis import standing_basis
 from tieout.report.by_currency import records
-from tieout.report.tie_out import miss_and_moved
 from tieout_transforms.exact import keys
+from tieout_transforms.exact.numbers import MICRO
 from tieout_transforms.journal.schema import dimensions_of
+from tieout_transforms.journal.sums import summary
 
 Trend = Literal["rising", "falling", "steady", "too few periods"]
 _FEWEST, _LATEST, _NOTICEABLE = 6, 3, 0.001
@@ -61,14 +62,15 @@ def measured(project: Project, standing: Standing) -> tuple[pd.DataFrame, str]:
         project, standing.period, journal, dimensions_of(journal), lambda: basis, len(names)
     )
     errors = {each["pool"]: each["before"] for each in (found.pools if found else [])}
+    sums = summary(journal)
+    size = np.abs(sums["total_minor"].to_numpy(float)) * MICRO
+    miss = sums["miss_micro"].to_numpy(float) / np.where(size, size, np.nan)
     rows = pd.DataFrame(
         {
             "period": standing.period,
             "pool": names,
             "version": _versions(standing).reindex(names).fillna("").to_numpy(),
-            "miss": np.where(
-                keys.among(names, basis.drivers), np.nan, miss_and_moved(journal, names)[0]
-            ),
+            "miss": np.where(keys.among(names, basis.drivers), np.nan, miss),
             "error": pd.Series(errors, dtype=float).reindex(names).to_numpy(),
         }
     )

@@ -36,13 +36,11 @@ class PeriodQuality:
 
     @cached_property
     def findings(self) -> dict[str, list[Check]]:
-        """By name, a check's failures in refused runs, and then what it says of what stands. For
-        a period that has nothing posted, that is what it said in the latest run."""
-        refused = [check for each in self.refusals for check in each.runs[-1].checks]
-        latest = self.standing or (self.runs[-1].checks if self.runs else ())
+        """By name, a check's failures in refused runs, and then what it says of what stands."""
+        refused = (check for each in self.refusals for check in each.runs[-1].checks)
         found: dict[str, list[Check]] = {}
         for check in dict.fromkeys(
-            [*(each for each in refused if each.outcome == "failed"), *latest]
+            [*(c for c in refused if c.outcome == "failed"), *self.standing]
         ):
             if check.outcome in _NOTED:
                 found.setdefault(check.name, []).append(check)

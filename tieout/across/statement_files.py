@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import groupby
 from typing import BinaryIO
 
@@ -16,6 +17,7 @@ from tieout.report.by_currency import Row, each_record, summed_by
 from tieout.report.pages import filled
 from tieout.report.sheets import Amount, Cell, Column, new_workbook
 from tieout.report.stationery import Stationery
+from tieout_transforms.problems import listed
 
 _AMOUNTS = {
     "posted_minor": "Charged",
@@ -42,16 +44,24 @@ class About:
     def span(self) -> str:
         return " to ".join(dict.fromkeys(map(wording.month, (self.periods[0], self.periods[-1]))))
 
-    @property
+    @cached_property
     def gaps(self) -> list[str]:
-        """A sentence for each period that is not all there."""
-        found = []
-        for period in self.periods:
-            if period not in self.posted:
-                found.append(f"{wording.month(period)} is not posted.")
-            elif Position.after(self.history.postings(period)).outstanding:
-                found.append(f"{wording.month(period)} is partly posted, so more may be charged.")
-        return found
+        """Sentences about the periods behind the figures that are not all there, or restated."""
+        calendar, last = self.paper.calendar, self.periods[-1]
+        behind = {*self.periods, *calendar.year_to(last), calendar.before(self.periods[0]) or last}
+        found: dict[str, list[str]] = {}
+        for period in sorted(behind):
+            postings = self.history.postings(period)
+            position = Position.after(postings)
+            if not position.pools:
+                counts = period in self.periods or period in calendar.year_to(last)
+                words = "Not posted" if counts and not calendar.is_adjustment(period) else ""
+            elif position.outstanding:
+                words = "Partly posted, so the figures lack some pools"
+            else:
+                words = "Shown as restated" * any(each.kind == "restate" for each in postings)
+            found.setdefault(words, []).append(wording.short_month(period))
+        return [f"{words}: {listed(periods, 12)}." for words, periods in found.items() if words]
 
 
 def page(about: About, label: str, rows: list[Row]) -> tuple[bytes, Row]:

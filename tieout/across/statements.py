@@ -19,7 +19,7 @@ from tieout.project.file import Project
 from tieout.report.by_currency import records
 from tieout.report.folder import Written, turn_in, written
 from tieout.report.stationery import Stationery
-from tieout.report.unit_keys import is_reused, unit_among
+from tieout.report.unit_keys import is_reused, outer_dimensions, unit_among
 from tieout_transforms.config.options import unknown
 from tieout_transforms.exact import keys
 from tieout_transforms.journal.for_users import with_plain_text
@@ -41,12 +41,12 @@ class Statements:
 
 
 def statements(
-    project: Project, first: str, last: str, by: str | None, *, write: bool
+    project: Project, first: str, last: str, by: str | None, *, together: bool, write: bool
 ) -> Statements:
     history = project.ledger.history()
     paper = Stationery.of(project, history)
     periods = periods_between(paper.calendar, history, first, last)
-    unit, rows = _charges(project, history, paper, periods, by)
+    unit, rows = _charges(project, history, paper, periods, by, together)
     charged = rows[(rows["posted_minor"] != 0) | rows["is_charged"]]
     found = Statements(
         unit, with_plain_text(charged.drop(columns="is_charged")).reset_index(drop=True)
@@ -76,7 +76,12 @@ def statements(
 
 
 def _charges(
-    project: Project, history: History, paper: Stationery, periods: list[str], by: str | None
+    project: Project,
+    history: History,
+    paper: Stationery,
+    periods: list[str],
+    by: str | None,
+    together: bool,
 ) -> tuple[list[str], pd.DataFrame]:
     calendar = paper.calendar
     needed = {p for each in periods for p in (*calendar.year_to(each), calendar.before(each)) if p}
@@ -89,11 +94,15 @@ def _charges(
     usual = unit_among(dimensions, entity)
     if (by := by or usual) not in dimensions:
         raise UsageError(f"--by: {unknown('dimension', by, dimensions)}")
-    # Two entities may each have a unit 100, with a manager each.
-    unit = [entity, by] if entity in dimensions and by == usual != entity else [by]
-    found = {p: c for p in counted_off(standing, "periods") if (c := charges_of(standing[p], unit))}
-    if len(unit) > 1 and not is_reused([each.rows for each in found.values()], by, entity):
-        unit = [by]
+    # Two entities or divisions may each have a unit 100, with a manager each.
+    outer = outer_dimensions(dimensions, entity) if by == usual and not together else []
+    found = {
+        each: charges
+        for each in counted_off(standing, "periods")
+        if (charges := charges_of(standing[each], [*outer, by]))
+    }
+    tables = [each.rows for each in found.values()]
+    unit = [*(name for name in outer if is_reused(tables, by, name)), by]
     parts = []
     for period in filter(found.__contains__, periods):
         year = [found[each] for each in calendar.year_to(period)[:-1] if each in found]

@@ -170,9 +170,11 @@ def _plan(
     closed, calendar = controls.closed_units, controls.calendar
     id = last if is_empty else _id(request, close, taken_back, standing)
     approval = approval_for(history, request.period, id)
-    if approval and (asked := ApprovalDetail.of(approval)).restates and not request.restate:
-        # It was asked for and approved as a restatement, so this run need not say so again.
-        request = replace(request, restate=True, reason=request.reason or asked.asked_because)
+    if approval:
+        # What was approved includes its reason, and a restatement need not be asked for again.
+        asked = ApprovalDetail.of(approval)
+        restate = request.restate or asked.restates
+        request = replace(request, restate=restate, reason=asked.asked_because)
     awaits = controls.approval and not (is_empty or approval)
     return Plan(
         request,

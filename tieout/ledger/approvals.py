@@ -30,6 +30,14 @@ def approve(ledger: Ledger, period: str, id: str, reason: str = "") -> Entry | N
                 f"No run of {period} awaits approval as {id!r}.{latest} A preview is not enough: "
                 f"the preparer runs `tieout close {period}` with approval = true under [controls]."
             )
+        alike = [
+            run for run in waiting if (run.verb, run.options) == (runs[-1].verb, runs[-1].options)
+        ]
+        if (latest_id := alike[-1].id) != id:
+            raise Refused(
+                f"{id} is out of date: a later run of {period} gave other figures, which await "
+                f"approval as {latest_id}. Read that draft, and approve that id."
+            )
         preparers = list(dict.fromkeys(Person(who=run.who, login=run.login) for run in runs))
         if any(each.is_called(approver) for each in preparers):
             raise Refused(

@@ -15,6 +15,16 @@ def unit_among(dimensions: list[str], entity: str | None) -> str:
     return "unit" if "unit" in own else (own or dimensions)[0]
 
 
+def outer_dimensions(dimensions: list[str], entity: str | None) -> list[str]:
+    """Those that a unit may lie within: the entity, and any before the unit's own."""
+    place = dimensions.index(unit_among(dimensions, entity))
+    return [
+        name
+        for at, name in enumerate(dimensions)
+        if at < place or (at > place and name in (entity, "entity"))
+    ]
+
+
 def unit_dimension(subject: Subject) -> str:
     return unit_among(subject.dimensions, subject.entity_dimension)
 
@@ -26,20 +36,11 @@ class UnitKeys:
 
     @classmethod
     def of(cls, subject: Subject, journals: list[pd.DataFrame]) -> "UnitKeys":
-        """The entity always counts. So does a dimension before the unit's, or one called `entity`,
-        if two of its values have a unit's key in common."""
+        """The entity always counts. So does any other outer dimension, if two of its values have
+        a unit's key in common."""
         unit, entity = unit_dimension(subject), subject.entity_dimension
-        place = subject.dimensions.index(unit)
-        outer = [
-            name
-            for at, name in enumerate(subject.dimensions)
-            if name != unit
-            and (
-                name == entity
-                or ((at < place or name == "entity") and is_reused(journals, unit, name))
-            )
-        ]
-        return cls([*outer, unit])
+        outer = outer_dimensions(subject.dimensions, entity)
+        return cls([*(n for n in outer if n == entity or is_reused(journals, unit, n)), unit])
 
     def numbered(self, journals: list[pd.DataFrame]) -> tuple[list[Index], pd.DataFrame]:
         """For each journal its rows' units, numbered in key order, and each unit's keys."""

@@ -25,7 +25,8 @@ class Acknowledgement(Options):
             return False
         # BU-1 must not cover BU-10 or BU-1-A, nor 100 the figure 2,100.00.
         whole = rf"(?<![\w-])(?<!\d[.,]){re.escape(self.about or '')}(?![\w%-]|[.,]\d)"
-        return self.about is None or bool(re.search(whole, problem.message))
+        words = problem.message.removeprefix(f"Pool {problem.pool}: ")
+        return self.about is None or bool(re.search(whole, words))
 
 
 class Warnings(Options):

@@ -18,6 +18,10 @@ def statement(
         str | None,
         typer.Option(metavar="DIMENSION", help="Whose statements. Default: each unit's."),
     ] = None,
+    together: Annotated[
+        bool,
+        typer.Option("--together", help="Take units with the same key for one, wherever they lie."),
+    ] = False,
     project: Folder = None,
     format: Formatted = Format.table,
 ) -> None:
@@ -25,7 +29,9 @@ def statement(
     from tieout_flows.cli.views import output
     from tieout_transforms.exact import money
 
-    found = tieout.open(project).statement(first, last, by=by, write=format == Format.table)
+    found = tieout.open(project).statement(
+        first, last, by=by, together=together, write=format == Format.table
+    )
     if format == Format.table:
         terminal.say(
             f"Wrote {counted(len(found.pages), 'statement')}, a list of them and a workbook."
