@@ -5,12 +5,14 @@ from decimal import Decimal
 
 import openpyxl
 import pandas as pd
+from openpyxl.utils.escape import unescape
 
 import tieout
 from tests.support.report_files import reported, sheet
 from tieout.report import workbook
 from tieout.report.contents import contents_of
 from tieout.report.earlier import Allowance
+from tieout.report.sheets import Column, new_workbook
 from tieout.report.subject import of_ledger
 
 EXACT = "Exact figures, where Excel's 15 digits cannot hold them"
@@ -124,3 +126,23 @@ def test_text_too_long_for_a_cell_says_that_it_was_cut(books):
     rows, _ = sheet(written(books.month({"IT": (1, {"A": 1})}), reason="é" * 40_000), "Evidence")
     (reason,) = [row["Value"] for row in rows if row["Item"] == "Reason"]
     assert reason.endswith("Excel holds 32,767 of these 40,000 characters)")
+
+
+def test_any_text_stays_that_text_in_its_own_column(tmp_path):
+    texts = [
+        "=1+1",
+        "<r>a</r>",
+        "a & <b>",
+        " edges ",
+        "two\nlines",
+        "_x0041_",
+        "a\x01\ufffeb",
+        "😀",
+    ]
+    columns = [Column("Empty", 9), Column("Text", 9), Column("Count", 9, "count")]
+    with new_workbook(tmp_path / "a.xlsx", "A") as sheets:
+        sheets.table("A", columns, ([None, each, n] for n, each in enumerate(texts)))
+
+    _, *rows = openpyxl.load_workbook(tmp_path / "a.xlsx", read_only=True)["A"].rows
+    found = [(a.value, b.data_type, unescape(b.value), c.value) for a, b, c in rows]
+    assert found == [(None, "s", each, n) for n, each in enumerate(texts)]

@@ -1,18 +1,24 @@
 """Writes tables into a workbook so that Excel's limits drop or alter nothing silently."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
 from decimal import Context, Decimal
+from functools import cache, reduce
 from pathlib import Path
 from typing import Any, BinaryIO, Literal, NamedTuple
 
 import xlsxwriter
 from xlsxwriter.utility import xl_col_to_name
 
+from tieout.report import sheet_rows
+from tieout.report.sheet_rows import EMPTY, number, text
+
 SHEET_ROWS = 1_048_576
-_DIGITS, _CHARACTERS = 15, 32_767
+_DIGITS = 15
+_SHORT = 10**_DIGITS
 _EXACT = Context(prec=80)
 _HEADER = {"bold": True, "font_color": "#FFFFFF", "bg_color": "#1F3550", "valign": "vcenter"}
 _FIGURES = ("count", "amount", "rate")
@@ -46,25 +52,10 @@ Cell = str | int | float | Amount | None
 class Sheets:
     def __init__(self, book: Any, most_rows: int = SHEET_ROWS) -> None:
         self.book, self.most_rows = book, most_rows
-        self._formats: dict[tuple[tuple[str, Any], ...], Any] = {}
+        self.style = cache(self._style)
 
-    def style(self, **properties: Any) -> Any:
-        key = tuple(properties.items())
-        if key not in self._formats:
-            self._formats[key] = self.book.add_format({"valign": "top", **properties})
-        return self._formats[key]
-
-    def text(self, sheet: Any, row: int, column: int, words: str, style: Any = None) -> None:
-        """Always as text: `write` would make a formula of `=SUM(A1)`, and a link of an address."""
-        words = words.encode(errors="backslashreplace").decode()
-        if len(units := words.encode("utf-16-le")) > 2 * _CHARACTERS:
-            ending = f"… (cut: Excel holds {_CHARACTERS:,} of these {len(words):,} characters)"
-            words = units[: 2 * (_CHARACTERS - 100)].decode("utf-16-le", "ignore") + ending
-        if words.startswith("<r>") and words.endswith("</r>"):
-            # XlsxWriter would take this for its own markup, and copy it into the file unescaped.
-            sheet.write_rich_string(row, column, words[0], words[1], words[2:])
-        else:
-            sheet.write_string(row, column, words, style)
+    def _style(self, **properties: Any) -> int:
+        return sheet_rows.style_number(self.book.add_format({"valign": "top", **properties}))
 
     def table(
         self,
@@ -76,12 +67,10 @@ class Sheets:
         """A table under a frozen header, with a total for each currency that its rows name. One
         too long for a sheet goes on in "`name` 2", and each sheet totals its own rows."""
         part, count = _Part(self, name, columns, heading), 1
+        # Room is kept for the totals, the next row's currencies' among them, and for the pointer.
+        room = 3 + max(len(set(part.currency.values())), 1)
         for cells in rows:
-            # Room is kept for the totals, this row's currencies' among them, and for the pointer.
-            if (
-                part.row + len(part.totals) + 3 + max(len(set(part.currency.values())), 1)
-                > self.most_rows
-            ):
+            if part.row + len(part.sums) + room > self.most_rows:
                 count += 1
                 part.finish(f"{name} {count}")
                 part = _Part(self, f"{name} {count}", columns, ())
@@ -106,7 +95,10 @@ class _Part:
     ) -> None:
         self.sheets, self.columns = sheets, columns
         self.sheet = sheet = sheets.book.add_worksheet(name)
-        self.totals: dict[str, dict[int, Amount]] = {}
+        self.sums: dict[Cell, dict[tuple[int, int, int], int]] = defaultdict(
+            lambda: defaultdict(int)
+        )
+        """By currency, and then by column, decimals and decimals shown, the units so far."""
         titles = [column.title for column in columns]
         self.currency = {
             at: titles.index(column.currency)
@@ -118,73 +110,80 @@ class _Part:
             sheets.style(text_wrap=own.kind == "prose", indent=int(left.kind in _FIGURES))
             for left, own in zip([columns[0], *columns], columns, strict=False)
         ]
+        self._amount_style = cache(self._style_of_amount)
         for row, words in enumerate(heading):
-            style = sheets.style(bold=True, font_size=14) if row == 0 else None
-            sheets.text(sheet, row, 0, words, style)
+            style = sheets.style(bold=True, font_size=14) if row == 0 else 0
+            sheet_rows.write(sheet, row, [text(words, style)])
         self.header = len(heading) + bool(heading)
-        figures = any(column.kind == "amount" for column in columns)
-        sheet.set_row(self.header, 32)
+        figures, headers = any(column.kind == "amount" for column in columns), []
         for at, column in enumerate([*columns, *[Column(_OVERFLOW, 30)] * figures]):
             side = "right" if column.kind in _FIGURES else "left"
             sheet.set_column(at, at, column.width)
-            style = sheets.style(**_HEADER, text_wrap=True, align=side)
-            sheets.text(sheet, self.header, at, column.title, style)
-        self.row = self.header + 1
+            headers.append(text(column.title, sheets.style(**_HEADER, text_wrap=True, align=side)))
+        sheet_rows.write(sheet, self.header, headers, height=32)
+        self.row, self._width = self.header + 1, len(headers)
         sheet.freeze_panes(self.row, 0)
         sheet.repeat_rows(self.header)
         sheet.set_landscape()
         sheet.fit_to_pages(1, 0)
 
     def add(self, cells: Sequence[Cell]) -> None:
-        exact: list[str] = []
+        written, exact, currency = [], list[str](), self.currency
         for at, cell in enumerate(cells):
-            if isinstance(cell, Amount):
-                self.sheet.write_number(self.row, at, *self._number(at, cell, exact))
-                if at in self.currency and (code := cells[self.currency[at]]):
-                    totals = self.totals.setdefault(str(code), {})
-                    totals[at] = _sum(totals[at], cell) if at in totals else cell
+            if isinstance(cell, str):
+                written.append(text(cell, self._plain[at]) if cell else EMPTY)
+            elif cell is None:
+                written.append(EMPTY)
+            elif isinstance(cell, Amount):
+                written.append(self._amount(at, cell, exact))
+                if at in currency and (code := cells[currency[at]]):
+                    self.sums[code][at, cell.decimals, cell.shown] += cell.units
             elif isinstance(cell, int):
-                self.sheet.write_number(self.row, at, cell, self.sheets.style(num_format="#,##0"))
-            elif isinstance(cell, float):
-                self.sheet.write_number(self.row, at, cell, self.sheets.style())
-            elif cell:
-                self.sheets.text(self.sheet, self.row, at, cell, self._plain[at])
-        self._end_row(exact)
+                written.append(number(cell, self.sheets.style(num_format="#,##0")))
+            else:
+                written.append(number(cell, self.sheets.style()))
+        self._end_row(written, exact)
 
     def finish(self, sequel: str | None) -> None:
         first, last, bold = self.header + 2, self.row, self.sheets.style(bold=True)
         if last >= first:
             self.sheet.autofilter(self.header, 0, last - 1, len(self.columns) - 1)
-        self.row += 1
-        for code, totals in sorted(self.totals.items()):
-            exact = list[str]()
-            self.sheets.text(self.sheet, self.row, 0, "Total", bold)
-            for at in sorted(set(self.currency.values())):
-                self.sheets.text(self.sheet, self.row, at, code, bold)
-            for at, total in totals.items():
+        self.row += bool(self.sums or sequel)
+        for code in sorted(self.sums, key=str):
+            cells, exact = [text("Total", bold), *[EMPTY] * (len(self.columns) - 1)], list[str]()
+            for at in self.currency.values():
+                cells[at] = text(str(code), bold)
+            parts = defaultdict(list)
+            for (at, decimals, shown), units in self.sums[code].items():
+                parts[at].append(Amount(units, decimals, shown))
+            for at, amounts in parts.items():
+                total = reduce(_sum, amounts)
                 own, key = xl_col_to_name(at), xl_col_to_name(self.currency[at])
                 added = (
                     f"SUMIF({key}{first}:{key}{last},{key}{self.row + 1},{own}{first}:{own}{last})"
                 )
-                value, style = self._number(at, total, exact, bold=True, top=1)
-                self.sheet.write_formula(
-                    self.row, at, f"=ROUND({added},{total.decimals})", style, value
-                )
-            self._end_row(exact)
+                cells[at] = self._amount(at, total, exact, f"ROUND({added},{total.decimals})")
+            self._end_row(cells, exact)
         if sequel:
-            self.sheets.text(self.sheet, self.row, 0, f"Continued on the sheet {sequel}.", bold)
+            self._end_row([text(f"Continued on the sheet {sequel}.", bold)], [])
+        sheet_rows.close(self.sheet, self.row, self._width)
 
-    def _number(self, at: int, amount: Amount, exact: list[str], **look: Any) -> tuple[float, Any]:
-        value = amount.units / 10**amount.decimals
-        if len(str(abs(amount.units)).rstrip("0")) > _DIGITS:
+    def _amount(self, at: int, amount: Amount, exact: list[str], formula: str = "") -> str:
+        units, decimals, shown = amount
+        if long := abs(units) >= _SHORT and len(str(abs(units)).rstrip("0")) > _DIGITS:
             exact.append(f"{self.columns[at].title}: {amount.exact:f}")
-            look["bg_color"] = "#FFF2CC"
-        digits = f"#,##0.{'0' * amount.shown}".rstrip(".")
-        return value, self.sheets.style(num_format=f"{digits}_);({digits})", **look)
+        return number(units / 10**decimals, self._amount_style(shown, long, bool(formula)), formula)
 
-    def _end_row(self, exact: list[str]) -> None:
+    def _style_of_amount(self, shown: int, is_long: bool, is_total: bool) -> int:
+        look: dict[str, Any] = {"bold": True, "top": 1} if is_total else {}
+        look |= {"bg_color": "#FFF2CC"} if is_long else {}
+        digits = f"#,##0.{'0' * shown}".rstrip(".")
+        return self.sheets.style(num_format=f"{digits}_);({digits})", **look)
+
+    def _end_row(self, cells: list[str], exact: list[str]) -> None:
         if exact:
-            self.sheets.text(self.sheet, self.row, len(self.columns), "; ".join(exact))
+            cells += [*[EMPTY] * (len(self.columns) - len(cells)), text("; ".join(exact), 0)]
+        sheet_rows.write(self.sheet, self.row, cells)
         self.row += 1
 
 
