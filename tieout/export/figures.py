@@ -23,6 +23,14 @@ def as_plain(minor: Ints, exponents: Ints) -> pa.Array:
     return written
 
 
+def as_plain_micro(micro: Ints, exponents: Ints) -> pa.Array:
+    """As `money.plain_micro` writes each, which must fit int64: `-3.462`."""
+    minor, rest = np.divmod(np.abs(micro), 10**6)
+    tail = pc.ascii_rtrim(pc.ascii_lpad(pa.array(rest).cast(pa.string()), 6, "0"), "0")
+    sign, point = pc.if_else(micro < 0, "-", ""), pc.if_else((exponents == 0) & (rest > 0), ".", "")
+    return pc.binary_join_element_wise(sign, as_plain(minor, exponents), point, tail, "")
+
+
 def sides(minor: Ints, unsigned: pa.Array) -> dict[str, pa.Array]:
     """Each amount under `debit` or `credit`, and nothing under the other. Zero is a debit."""
     return {

@@ -1,18 +1,22 @@
 """Writes results as CSV and JSON."""
 
 import csv
-import json
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+import numpy as np
 import pandas as pd
+import pyarrow as pa
 
+from tieout.export.figures import as_plain, as_plain_micro
 from tieout.spreadsheet_text import as_text
 from tieout_expectations.checks import Check
 from tieout_flows import terminal
 from tieout_flows.cli.app import Format
-from tieout_transforms.exact import money
+from tieout_flows.cli.views import long_tables
+from tieout_flows.cli.views.long_tables import as_json
+from tieout_transforms.exact import keys, money
 from tieout_transforms.journal import schema
 from tieout_transforms.journal.for_users import named_for_users
 from tieout_transforms.journal.sums import summary
@@ -22,7 +26,7 @@ AMOUNTS = (*schema.BRIDGE, "posted")
 
 
 def write_json(document: Any) -> None:
-    sys.stdout.write(json.dumps(document, ensure_ascii=False) + "\n")
+    sys.stdout.write(as_json(document) + "\n")
 
 
 def write_rows(
@@ -39,11 +43,12 @@ def write_rows(
 
 def write_frame(rows: pd.DataFrame, format: Format, figures: Sequence[str]) -> None:
     """A table of text as CSV or JSON."""
-    plain: list[Any] = rows.astype(object).where(rows.notna(), None).to_dict("records")
+    columns = {name: long_tables.coded(rows[name]) for name in rows.columns}
     if format == Format.csv:
-        write_csv(list(rows.columns), plain, figures)
+        long_tables.write_csv(columns, figures)
     else:
-        write_json(plain)
+        long_tables.write_json(columns)
+        sys.stdout.write("\n")
 
 
 def write_csv(
@@ -65,9 +70,10 @@ def write_lines(
         columns.append("received_by")
     if rows is not None and schema.LOCAL in rows:
         columns += ["markup", "local_currency", "local"]
-    lines = [] if rows is None else list(plain_lines(schema.lines_of(rows), columns))
+    lines = dict.fromkeys(columns, pa.array([], pa.string()))
+    lines = lines if rows is None else _plain_columns(schema.lines_of(rows), columns)
     if format == Format.csv:
-        write_csv(columns, lines, [*AMOUNTS, "markup", "local"])
+        long_tables.write_csv(lines, [*AMOUNTS, "markup", "local"])
         return
     pools = [
         {"pool": pool["pool"], "currency": pool["currency"]}
@@ -77,7 +83,9 @@ def write_lines(
         }
         for pool in ([] if rows is None else summary(rows).to_dict("records"))
     ]
-    write_json({**about, "pools": pools, "lines": lines})
+    sys.stdout.write(as_json({**about, "pools": pools, "lines": []}).removesuffix("[]}"))
+    long_tables.write_json(lines)
+    sys.stdout.write("}\n")
 
 
 def checks_json(checks: Sequence[Check]) -> list[dict[str, Any]]:
@@ -99,20 +107,30 @@ def shown_bridge(line: Mapping[Any, Any], exponent: int) -> dict[str, str]:
 
 def plain_lines(rows: pd.DataFrame, columns: Sequence[str]) -> Iterator[dict[str, Any]]:
     """Rows of a journal for CSV and JSON, with their amounts as exact text."""
+    yield from pa.table(_plain_columns(rows, columns)).to_pylist()
+
+
+def _plain_columns(rows: pd.DataFrame, columns: Sequence[str]) -> dict[str, pa.Array]:
+    """Amounts are plain text, which needs no quoting, and all other columns are coded."""
     rows = named_for_users(rows)
-    exponents = rows["exponent"].tolist()
-    values: dict[str, Any] = {"posted": map(money.plain, rows["posted_minor"].tolist(), exponents)}
-    for name in schema.BRIDGE:
-        values[name] = map(money.plain_micro, rows[f"{name}_micro"].tolist(), exponents)
+
+    def written(column: str, exponent: str = "exponent") -> pa.Array:
+        units, exponents = rows[column].to_numpy(), rows[exponent].to_numpy(np.int64)
+        micro = column.endswith("_micro")
+        if units.dtype == object:  # beyond int64
+            plain = money.plain_micro if micro else money.plain
+            return pa.array(map(plain, units, exponents), pa.string())
+        return (as_plain_micro if micro else as_plain)(units, exponents)
+
+    amounts = {"posted": written("posted_minor")} | {
+        n: written(f"{n}_micro") for n in schema.BRIDGE
+    }
     if "local_minor" in rows:
-        values["markup"] = map(money.plain, rows["markup_minor"].tolist(), exponents)
-        local = (rows[name].tolist() for name in ("local_minor", "local_exponent"))
-        values["local"] = map(money.plain, *local)
-    texts = rows.reindex(columns=[name for name in columns if name not in values])
-    for name in texts.columns:
-        values[name] = texts[name].astype(object).where(texts[name].notna(), None)
-    for cells in zip(*(values[name] for name in columns), strict=True):
-        yield dict(zip(columns, cells, strict=True))
+        amounts["markup"] = written("markup_minor")
+        amounts["local"] = written("local_minor", "local_exponent")
+    return {
+        n: amounts[n] if n in amounts else long_tables.coded(keys.text(rows, n)) for n in columns
+    }
 
 
 def _heading(key: str) -> str:

@@ -1,0 +1,66 @@
+"""Prints tables of any length as CSV and JSON, a column at a time.
+
+A column is `coded`, or else is plain text that needs no quoting and is never missing: amounts.
+"""
+
+import json
+import re
+import sys
+from collections.abc import Callable, Iterator, Mapping, Sequence
+
+import pandas as pd
+import pyarrow as pa
+
+from tieout.export import csv_text
+from tieout.spreadsheet_text import as_text
+
+as_json = json.JSONEncoder(ensure_ascii=False).encode
+_NEEDS_QUOTES = re.compile('[",\r\n]').search
+_ROWS_AT_ONCE = 50_000
+
+
+def coded(texts: "pd.Series[str] | pd.Categorical") -> pa.Array:
+    values = pd.Categorical(texts)
+    distinct = pa.array(values.categories.tolist(), pa.string())
+    return pa.DictionaryArray.from_arrays(values.codes, distinct, mask=values.codes < 0)
+
+
+def write_csv(columns: Mapping[str, pa.Array], figures: Sequence[str]) -> None:
+    def cell(words: str) -> str:
+        return '"' + words.replace('"', '""') + '"' if _NEEDS_QUOTES(words) else words
+
+    sys.stdout.write(",".join(cell(as_text(name)) for name in columns) + "\n")
+    parts: list[pa.Array | str] = []
+    for name, cells in columns.items():
+        parts += [_spelled(cells, cell if name in figures else lambda w: cell(as_text(w)), ""), ","]
+    for block in _blocks([*parts[:-1], "\n"]):
+        sys.stdout.write(block)
+
+
+def write_json(columns: Mapping[str, pa.Array]) -> None:
+    """A list with an object for each row."""
+    parts: list[pa.Array | str] = []
+    for name, cells in columns.items():
+        quote = "" if isinstance(cells, pa.DictionaryArray) else '"'
+        key = f"{', ' if parts else ', {'}{as_json(name)}: {quote}"
+        parts += [key, _spelled(cells, as_json, "null"), quote]
+    sys.stdout.write("[")
+    for number, block in enumerate(_blocks([*parts, "}"])):
+        sys.stdout.write(block if number else block.removeprefix(", "))
+    sys.stdout.write("]")
+
+
+def _spelled(cells: pa.Array, spelling: Callable[[str], str], missing: str) -> pa.Array:
+    """A coded column, with each distinct value spelled once. Any other stays as it is."""
+    if not isinstance(cells, pa.DictionaryArray):
+        return cells
+    distinct = pa.array([*map(spelling, cells.dictionary.to_pylist()), missing])
+    return distinct.take(cells.indices.cast(pa.int64()).fill_null(len(distinct) - 1))
+
+
+def _blocks(parts: Sequence[pa.Array | str]) -> Iterator[str]:
+    """Row after row of the parts end to end, some thousands at a time."""
+    count = next(len(each) for each in parts if not isinstance(each, str))
+    for start in range(0, count, _ROWS_AT_ONCE):
+        some = (p if isinstance(p, str) else p.slice(start, _ROWS_AT_ONCE) for p in parts if len(p))
+        yield csv_text.content(pa.chunked_array([csv_text.joined(*some)])).decode()
