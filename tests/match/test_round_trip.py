@@ -209,3 +209,14 @@ def test_the_outcome_and_the_files_hash_are_on_the_record_and_in_the_report(nove
     tieout.open(november.root).reverse(PERIOD, reason="Wrong month")
     assert shown()[0] == ["Due: csv", "Match again"]
     assert tieout.open(november.root).verify().intact
+
+
+def test_a_frame_goes_on_the_record_with_a_hash_of_its_rows(november):
+    rows = exported(november)[["ref", "account", "amount"]]
+    huge = rows.assign(amount=["999999999999999.99", *rows["amount"][1:]])
+    found = [tieout.open(november.root).match(PERIOD, each) for each in (rows, rows, huge)]
+
+    first, again, other = (
+        digest for each in found for digest in each.entry.detail["files"].values()
+    )
+    assert len(first) == 64 and first == again != other

@@ -10,7 +10,7 @@ from tieout.export import coding
 from tieout.export.destinations import Destination
 from tieout.export.layouts import Layout
 from tieout.export.outgoing import Outgoing, Unfit, books_of
-from tieout.export.register import Batch, Manifest, OwnBooks, Register, Sent
+from tieout.export.register import Batch, OwnBooks, Register, Sent
 from tieout.export.reversals import Links
 from tieout.export.writing import Writer
 from tieout.ledger.entries import Entry, History
@@ -226,17 +226,9 @@ class ExportAttempt:
 
     def _following(self, entry: Entry, sent: Sent) -> Layout | None:
         """Today's layout, coded as a batch's new lines were. None if that cannot be known."""
-        project, today, key = self._project, self._today, (entry.id, sent.batch.number)
+        today, key = self._today, (entry.id, sent.batch.number)
         if today and sent.export and key not in self._went_with:
-            manifest = Manifest.of(project.ledger, sent.export)
-            if manifest.layouts:
-                self._went_with[key] = manifest.layouts[sent.position]
-            else:
-                posting = Outgoing.of(project.ledger.posting(entry))
-                hashes = {each.sha256 for each in manifest.files if each.posting == entry.id}
-                self._went_with[key] = coding.recovered(
-                    self._order.format, today, posting, hashes, project.file.dimensions
-                )
+            self._went_with[key] = coding.went_with(self._project, self._order.format, sent, today)
         then = self._went_with.get(key)
         return coding.following(today, then) if today and then else None
 

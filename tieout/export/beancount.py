@@ -43,6 +43,11 @@ def account_name(account: str, entity: str | None = None) -> str:
     return name.replace(":", f":{_as_part(entity)}:", 1) if entity else name
 
 
+def account_names(posting: Outgoing) -> pa.Array:
+    accounts, which = _accounts(posting)
+    return pa.array(list(starmap(account_name, accounts)), pa.string()).take(which)
+
+
 @dataclass(frozen=True)
 class Beancount:
     opened: dict[str, str] | None
@@ -87,9 +92,8 @@ class Beancount:
                     "cannot hold. Export it to csv or parquet.",
                     posting.rows[keys.among(posting.rows["currency"], [code])],
                 )
-        accounts, which = _accounts(posting)
         return {
-            "account": pa.array(list(starmap(account_name, accounts)), pa.string()).take(which),
+            "account": account_names(posting),
             "currency": posting.text("currency"),
             "metadata": self._metadata(posting),
         }

@@ -11,7 +11,9 @@ from pydantic import ValidationError
 from tieout.export.built_in import VENDORS
 from tieout.export.layouts import Layout
 from tieout.export.outgoing import Outgoing, field_of
+from tieout.export.register import Manifest, Sent
 from tieout.export.vendor import Vendor
+from tieout.project.file import Project
 from tieout_transforms.problems import Refused, UsageError
 
 _MOST_CANDIDATES = 64
@@ -32,7 +34,23 @@ def following(today: Layout, then: Layout) -> Layout:
     return _with(today, then, then.columns, {*today.columns, *then.columns})
 
 
-def recovered(
+def went_with(project: Project, format: str, sent: Sent, today: Layout | None) -> Layout | None:
+    """The layout of a recorded batch's new lines. None if it had none, or that cannot be known."""
+    if not sent.export:
+        return None
+    ledger, id = project.ledger, sent.batch.posting
+    manifest = Manifest.of(ledger, sent.export)
+    if manifest.layouts:
+        return manifest.layouts[sent.position]
+    if not today:
+        return None
+    (entry,) = (each for each in ledger.history().postings() if each.id == id)
+    hashes = {each.sha256 for each in manifest.files if each.posting == id}
+    posting = Outgoing.of(ledger.posting(entry))
+    return _recovered(format, today, posting, hashes, project.file.dimensions)
+
+
+def _recovered(
     name: str, today: Layout, posting: Outgoing, hashes: set[str], dimensions: Sequence[str]
 ) -> Layout | None:
     """The layout of an export in ledger format 1, which kept only its files' hashes: a likely one

@@ -150,7 +150,8 @@ class Outgoing:
 
     @cached_property
     def line_numbers(self) -> "pd.Index[int]":
-        return pd.Index(self.rows["line"])
+        numbers: pd.Index[int] = pd.Index(self.rows["line"])
+        return numbers
 
     @cached_property
     def refs(self) -> pa.Array:

@@ -111,7 +111,7 @@ def tie(
 def _lines(posting: Outgoing, name: str, refs: pa.Array) -> Index:
     numbers = pc.extract_regex(refs, f"{posting.entry.id}-(?P<line>[0-9]+)")
     digits = pc.struct_field(numbers, "line").fill_null("0")
-    lines: Index = posting.line_numbers.get_indexer(np.asarray(digits.cast(pa.int64())))
+    lines: Index = posting.line_numbers.get_indexer(digits.cast(pa.int64()).to_numpy())
     if (lines < 0).any():
         _refuse(f"a row of {name} has no reference to a line of the posting {posting.entry.id}")
     return lines

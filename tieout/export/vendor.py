@@ -177,7 +177,7 @@ def _journals(layout: Layout, columns: dict[str, pa.Array]) -> Index:
         opens = np.asarray(pc.not_equal(columns[layout.opening_header], ""))
         if not opens[:1].all():
             raise pa.ArrowInvalid("its first row starts no journal")
-        return np.cumsum(opens) - 1
+        return np.asarray(np.cumsum(opens) - 1, np.int64)
     for header in layout.headers_with("journal", "narration")[:1]:
         return np.asarray(columns[header].dictionary_encode().indices, np.int64)
     return np.zeros(len(next(iter(columns.values()))), np.int64)

@@ -1,10 +1,13 @@
 """The general ledger's rows that carry a reference of Tieout's."""
 
+import hashlib
+
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from tieout.export import csv_text
 from tieout.reading.general_ledger import REFERENCE
 from tieout.reading.reader import Reader
 from tieout_transforms.exact import integers, keys, numbers
@@ -47,4 +50,15 @@ def read_answer(reader: Reader, period: str) -> tuple[pd.DataFrame, dict[str, st
             "other_amount": ways[-1],
         }
     )
-    return answer[(ways[0] != 0) | (ways[-1] != 0)], dict(table.files)
+    files = {name: digest or _digest(answer) for name, digest in table.files.items()}
+    return answer[(ways[0] != 0) | (ways[-1] != 0)], files
+
+
+def _digest(rows: pd.DataFrame) -> str:
+    """A frame has no bytes of its own, so its rows as CSV stand for them."""
+    columns = {
+        str(name): pa.array(cells.astype("str") if cells.dtype == object else cells)
+        for name, cells in rows.items()
+    }
+    lines = csv_text.rows({name: each.cast(pa.string()) for name, each in columns.items()})
+    return hashlib.sha256(csv_text.content(lines)).hexdigest()

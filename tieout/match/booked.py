@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from tieout.export import coding
-from tieout.export.beancount import account_name
+from tieout.export.beancount import account_names
 from tieout.export.outgoing import Outgoing
-from tieout.export.register import ExportDetail, Manifest, Register, Sent, exports
+from tieout.export.register import ExportDetail, Register, Sent, exports
 from tieout.export.reversals import Links, links_of
 from tieout.export.templates import Templates
 from tieout.ledger.entries import History
@@ -18,7 +18,6 @@ from tieout.project.file import Project
 from tieout.spreadsheet_text import as_text
 from tieout_transforms.exact import keys
 from tieout_transforms.exact.integers import Mask
-from tieout_transforms.journal.schema import ENTITY
 
 
 @dataclass(frozen=True)
@@ -44,17 +43,16 @@ def booked_in(project: Project, history: History, period: str) -> Iterator[Booke
         lines, own = Outgoing.of(project.ledger.posting(entry)), links[entry.id]
         accounts, left_out, gone = [], np.zeros(len(lines), bool), np.zeros(len(lines), bool)
         for format, register in registers.items():
-            coded = np.full(len(lines), None, object)
+            coded = lines.constant(None)
             for runs, sent in _by_export(lines, own, register):
                 rows = np.repeat(runs, np.diff(lines.pool_offsets))
                 omitted = keys.among(lines.rows["pool"], sent.left_out)
                 left_out |= rows & omitted
-                coded[rows] = _accounts(project, format, sent, lines.only(runs))
-                coded[rows & omitted] = None
-            accounts.append(pa.array(coded, pa.string()))
-            gone |= pd.notna(coded)
-        ours = lines.text("account").to_numpy(zero_copy_only=False)
-        accounts.append(pa.array(np.where(gone, None, ours), pa.string()))
+                went = _accounts(project, format, sent, lines.only(runs))
+                coded = pc.replace_with_mask(coded, rows, pc.if_else(omitted[rows], None, went))
+            accounts.append(coded)
+            gone |= np.asarray(coded.is_valid())
+        accounts.append(pc.if_else(gone, None, lines.text("account")))
         undone = _undone(lines, own, left_out)
         undone[gone] = None
         yield Booked(lines, accounts, undone)
@@ -75,31 +73,15 @@ def _by_export(lines: Outgoing, links: Links, register: Register) -> Iterator[tu
         yield np.isin(np.arange(len(lines.pools)), positions), sent
 
 
-def _accounts(project: Project, format: str, sent: Sent, lines: Outgoing) -> list[str] | np.ndarray:
+def _accounts(project: Project, format: str, sent: Sent, lines: Outgoing) -> pa.Array:
     if format == "beancount":
-        pairs = zip(lines.text("account").to_pylist(), lines.text(ENTITY).to_pylist(), strict=True)
-        return [account_name(*pair) for pair in pairs]
-    ledger, dimensions = project.ledger, project.file.dimensions
-    manifest = Manifest.of(ledger, sent.export) if sent.export else None
-    layout = today = (
-        project.file.export.layout(format) if format in project.file.export.formats else None
-    )
-    if manifest and manifest.layouts:
-        layout = manifest.layouts[sent.position]
-    elif manifest and today:
-        # Ledger format 1 kept no layout, only the files' hashes.
-        posting = sent.batch.posting
-        (entry,) = (each for each in ledger.history().postings() if each.id == posting)
-        hashes = {each.sha256 for each in manifest.files if each.posting == posting}
-        then = Outgoing.of(ledger.posting(entry))
-        layout = coding.recovered(format, today, then, hashes, dimensions) or today
-    if layout is None:
-        cells = lines.text("account", as_text if format == "csv" else None)
-    else:
-        cells = Templates(format, layout, lines, dimensions).filled(
-            layout.headers_with("account")[0]
-        )
-    return np.asarray(cells.to_numpy(zero_copy_only=False))
+        return account_names(lines)
+    settings = project.file.export
+    today = settings.layout(format) if format in settings.formats else None
+    if not (layout := coding.went_with(project, format, sent, today) or today):
+        return lines.text("account", as_text if format == "csv" else None)
+    templates = Templates(format, layout, lines, project.file.dimensions)
+    return templates.filled(layout.headers_with("account")[0])
 
 
 def _undone(lines: Outgoing, links: Links, left_out: Mask) -> np.typing.NDArray[np.object_]:
@@ -107,7 +89,7 @@ def _undone(lines: Outgoing, links: Links, left_out: Mask) -> np.typing.NDArray[
     entry, found = lines.entry, []
     omitted = left_out[lines.pool_offsets[:-1]]
     for pool, reversal, is_omitted in zip(
-        lines.pools["pool"], lines.pools["reversal"], omitted, strict=True
+        lines.pools["pool"].tolist(), lines.pools["reversal"], omitted, strict=True
     ):
         other = (links.reverses if reversal else links.reversed_by).get(pool)
         cancels = other and (is_omitted or other.booked_in == entry.booked_in)
