@@ -84,8 +84,10 @@ def reconcile(
     )
     if close.problems or close.journal is None:
         raise Refused(close.problems)
-    lines = lines_frame(close.journal, dimensions)
-    return with_subtotals(lines, close.book) if subtotals else lines
+    journal, book = close.journal, close.book if subtotals else None
+    del close  # its inputs take as much memory as the result
+    lines = lines_frame(journal, dimensions)
+    return with_subtotals(lines, book) if book else lines
 
 
 def prepare_frames(

@@ -175,8 +175,8 @@ def _digest(content: bytes) -> str:
 
 def _hashes(*sections: tuple[ByPool, Sequence[pa.Array]]) -> list[str]:
     """Writes each row as its fields, parted by unit separators, and hashes each pool's."""
-    pools, digests = np.arange(len(sections[0][0].sizes)), []
-    for batch in integers.split(pools, sum(part.sizes for part, _ in sections), _BATCH_ROWS):
+    sizes, digests = np.sum([part.sizes for part, _ in sections], axis=0), list[str]()
+    for batch in integers.split(np.arange(len(sizes)), sizes, _BATCH_ROWS):
         written = [
             _written(mark, fields, offsets)
             for mark, (part, fields) in enumerate(sections)

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -82,7 +82,7 @@ class FileRows:
     def codes(self, column: str) -> Positions:
         """A number for each distinct key of a column: -1 where it is empty or absent."""
         if column not in self.rows:
-            return np.full(len(self.rows), -1)
+            return np.full(len(self.rows), -1, np.int8)
         return np.asarray(keys.text(self.rows, column).codes)
 
     def currencies(self, default: str) -> pd.Categorical:
@@ -119,7 +119,7 @@ class FileRows:
                 each in periods for each in keys.text(self.rows, "period").categories.tolist()
             ]
             if not all(chosen):
-                wanted = np.append(chosen, True)[self.codes("period")]
+                wanted = keys.at(np.append(chosen, True), self.codes("period"))
         kept = wanted & ~self.skipped
         # Whatever else is wrong in a spoilt row follows from that.
         spoilt = {fault.position for fault in self.faults if fault.kind == WHOLE_ROW}
@@ -194,19 +194,20 @@ def rows_with(codes: Positions, wanted: list[int]) -> list[int]:
 def categorical(codes: Positions, names: Iterable[str]) -> pd.Categorical:
     """Codes and their distinct names as a column, without the names that no row has."""
     categories = names if isinstance(names, pd.Index) else pd.Index(list(names), dtype="str")
-    used = np.zeros(len(categories) + 1, dtype=bool)
-    used[codes] = True
-    if not used[:-1].all():
-        codes = np.append(np.cumsum(used[:-1]) - 1, -1)[codes]
-        categories = categories[used[:-1]]
-    return pd.Categorical.from_codes(codes, categories, validate=False)
+    values = keys.coded(codes, categories)
+    used = keys.used(values)
+    return (
+        values
+        if len(used) == len(categories)
+        else keys.coded(keys.short_codes_in(values, used), used)
+    )
 
 
 def subset(rows: pd.DataFrame, kept: Mask) -> pd.DataFrame:
-    rows = rows[kept].reset_index(drop=True)
-    for name, column in rows.items():
-        if isinstance(column.dtype, pd.CategoricalDtype):
-            rows[name] = categorical(column.array.codes, column.cat.categories)
-        elif column.dtype == object and all(type(cell) is float or cell is None for cell in column):
-            rows[name] = column.astype(np.float64)
-    return rows
+    def part(cells: Any) -> Any:
+        if isinstance(cells, pd.Categorical):
+            return categorical(cells.codes, cells.categories)
+        plain = cells.dtype == object and all(type(cell) is float or cell is None for cell in cells)
+        return cells.astype(np.float64) if plain else cells
+
+    return pd.DataFrame({name: part(each.values[kept]) for name, each in rows.items()}, copy=False)

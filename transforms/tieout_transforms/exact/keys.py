@@ -19,7 +19,7 @@ from tieout_transforms.inputs.roles import ALL
 Sparse = Any
 """A scipy CSR array. It goes unnamed so that importing this package does not load scipy.sparse."""
 
-_GLANCE = 1 << 18  # rows, after which every value has usually been seen
+_GLANCE = 1 << 16  # rows that are searched at a time for a value that has not been seen
 _BEFORE_WORDS = re.compile(r"\s|(?<=\d)[-:·_/]+(?=[^\W\d_]{3})")
 
 

@@ -18,9 +18,9 @@ def without_a_line(actuals: Table, lines: pd.DataFrame, dimensions: Sequence[str
     model has. A misspelt key would otherwise pass for a month without an actual."""
     rows, dated = actuals.rows, ["period"] if "period" in lines else []
     stray = keys.lookup(rows, lines, [*dated, "pool", *dimensions]) < 0
-    stray &= (np.abs(numbers.floats(rows["amount"])) > 0) & ~keys.is_subtotal(rows, dimensions)
     if not stray.any():
         return []
+    stray &= (np.abs(numbers.floats(rows["amount"])) > 0) & ~keys.is_subtotal(rows, dimensions)
     stray &= keys.lookup(rows, lines, dated) >= 0
     distinct = rows.assign(at=np.arange(len(rows)))[stray].drop_duplicates(["pool", *dimensions])
     known = set(keys.used(keys.text(lines, "pool")))
