@@ -20,6 +20,7 @@ account2 clearing
 """
 VENDOR_COLUMNS = {
     "dynamics365": ("TEXT", "ACCOUNTDISPLAYVALUE", "DEBITAMOUNT", "CREDITAMOUNT"),
+    "intacct": ("MEMO", "ACCT_NO", "DEBIT", "CREDIT"),
     "netsuite": ("Memo", "Account", "Debit", "Credit"),
     "quickbooks": ("Description", "Account Name", "Debits", "Credits"),
     "xero": ("Description", "*AccountCode", "*Amount"),
@@ -186,9 +187,11 @@ def test_one_entitys_books_match_by_themselves(books):
     (books.root / "rates.csv").write_text(f"period,from,to,rate\n{PERIOD},USD,JPY,150\n")
     lines = [{"pool": "IT", "entity": name, "unit": "A", "amount": 50.0} for name in ("US", "JP")]
     books.rows(lines, [{"pool": "IT", "total": 100}]).close()
-    japan = exported(books).query("entity == 'JP'")
+    japan = (everything := exported(books)).query("entity == 'JP'")
     assert (faults(found := matched(books, japan, entity="JP")), found.matched) == ({}, 2)
     assert len(matched(books, japan).missing) == 3
+    assert "other entities" not in found.verdict
+    assert "3 rows of other entities' lines" in matched(books, everything, entity="JP").verdict
     with pytest.raises(tieout.UsageError, match="unknown entity 'UK'"):
         matched(books, japan, entity="UK")
 
@@ -220,3 +223,27 @@ def test_a_frame_goes_on_the_record_with_a_hash_of_its_rows(november):
         digest for each in found for digest in each.entry.detail["files"].values()
     )
     assert len(first) == 64 and first == again != other
+
+
+@pytest.mark.parametrize("whole", [True, False])
+def test_a_reversal_is_missing_once_what_it_takes_back_has_gone_out(november, whole):
+    rows = exported(november)
+    if whole:
+        tieout.open(november.root).reverse(PERIOD, reason="Wrong month")
+    else:
+        november.month({"IT": POOLS["IT"]}).close(restate=True, reason="HR is not charged")
+
+    missing = faults(matched(november, rows))["missing"]
+    assert len(missing) == (LINES if whole else 3) and not set(missing) & set(rows["ref"])
+    assert len(matched(november, rows[:0]).missing) == LINES + len(missing)
+    assert matched(november, pd.concat([rows, exported(november)])).agrees
+
+
+def test_a_pair_that_an_export_left_out_is_needed_only_if_another_format_had_it(books):
+    books.month({"IT": POOLS["IT"], "BIG": (10**11, {"A": 10**11})}).close()
+    books.month({"IT": POOLS["IT"]}).close(restate=True, reason="Slip", book_in="2026-12")
+    rows = imported(books, "netsuite")
+    assert matched(books, rows).agrees and matched(books, rows, "2026-12").agrees
+
+    exported(books)
+    assert len(matched(books, rows).missing) == len(matched(books, rows, "2026-12").missing) == 2

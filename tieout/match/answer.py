@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tieout.export import csv_text
-from tieout.reading.general_ledger import REFERENCE
+from tieout.reading.general_ledger import NAMED, NEGATIVE_CREDIT, REFERENCE
 from tieout.reading.reader import Reader
 from tieout_transforms.exact import integers, keys, numbers
 from tieout_transforms.exact.integers import Ints
@@ -19,20 +19,31 @@ DECIMALS = 8
 
 
 def read_answer(reader: Reader, period: str) -> tuple[pd.DataFrame, dict[str, str]]:
-    """Its rows that are not zero, and each file's SHA-256. A row has its `posting`, `line`,
-    `account`, `currency`, `_row`, and an `amount` by each way in which the file gives one."""
+    """Its rows that do not come to nothing, and each file's SHA-256. A row has its `posting`,
+    `line`, `account`, `currency`, `named` (as `NAMED`), `_row`, an `amount` by each way in which
+    the file gives one, and `apart`: whether its reference stands apart from other hex digits."""
+    if reader.absent([period]):
+        raise Refused(
+            f"{reader.where} does not exist, or holds no data file. Give the path of the general "
+            "ledger's extract."
+        )
     table = reader.read([period])
     if table.problems:
         raise Refused(table.problems)
     rows, cells = table.rows, keys.text(table.rows, "ref")
-    found = pc.extract_regex(pa.array(cells.categories, pa.string()), REFERENCE).take(cells.codes)
+    texts = pa.array(cells.categories, pa.string())
+    apart = pc.extract_regex(texts, f"(?:^|[^0-9a-fA-F]){REFERENCE}")
+    found = pc.coalesce(apart, pc.extract_regex(texts, REFERENCE)) if apart.null_count else apart
+    found = found.take(cells.codes)
 
     def read(column: str) -> Ints:
         return numbers.read_money(rows[column], np.full(len(rows), DECIMALS - 6))
 
     ways = []
     if "debit" in rows and "credit" in rows:
-        ways.append(integers.subtract(read("debit"), read("credit")))
+        credit = read("credit")
+        credit = np.where(rows[NEGATIVE_CREDIT].eq(True), -credit, credit)
+        ways.append(integers.subtract(read("debit"), credit))
     if "amount" in rows:
         amount = read("amount")
         # Beside a debit and a credit, it may leave the sign to them.
@@ -45,13 +56,28 @@ def read_answer(reader: Reader, period: str) -> tuple[pd.DataFrame, dict[str, st
             "line": pc.struct_field(found, "line").cast(pa.int64()).to_numpy(),
             "account": keys.text(rows, "account"),
             "currency": keys.text(rows, "currency"),
+            "named": keys.text(rows, NAMED),
+            "apart": np.asarray(apart.is_valid())[cells.codes],
             "_row": rows["_row"].to_numpy(),
             "amount": ways[0],
             "other_amount": ways[-1],
         }
     )
     files = {name: digest or _digest(answer) for name, digest in table.files.items()}
-    return answer[(ways[0] != 0) | (ways[-1] != 0)], files
+    return _uncancelled(answer[(ways[0] != 0) | (ways[-1] != 0)]), files
+
+
+def _uncancelled(rows: pd.DataFrame) -> pd.DataFrame:
+    """Without a reference's rows in an account where they add up to nothing, as a misposting and
+    its correction do."""
+    several = rows[rows.duplicated(["posting", "line"], keep=False)]
+    alike = several.groupby(["posting", "line", "account", "currency", "named"], dropna=False)
+    group = alike.ngroup().to_numpy()
+    one, other = (
+        integers.sums_by(several[name].to_numpy(), group, alike.ngroups)
+        for name in ("amount", "other_amount")
+    )
+    return rows.drop(several.index[((one == 0) & (other == 0))[group]])
 
 
 def _digest(rows: pd.DataFrame) -> str:

@@ -1,6 +1,6 @@
 """The lines that a general ledger should have for a period, with their accounts as exported."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from tieout.export import coding
 from tieout.export.beancount import account_names
 from tieout.export.outgoing import Outgoing
-from tieout.export.register import ExportDetail, Register, Sent, exports
+from tieout.export.register import ExportDetail, OwnBooks, Register, Sent, exports
 from tieout.export.reversals import Links, links_of
 from tieout.export.templates import Templates
 from tieout.ledger.entries import History
@@ -41,21 +41,18 @@ def booked_in(project: Project, history: History, period: str) -> Iterator[Booke
         if not entry.files:
             continue
         lines, own = Outgoing.of(project.ledger.posting(entry)), links[entry.id]
-        accounts, left_out, gone = [], np.zeros(len(lines), bool), np.zeros(len(lines), bool)
+        accounts, gone = [], np.zeros(len(lines), bool)
         for format, register in registers.items():
             coded = lines.constant(None)
             for runs, sent in _by_export(lines, own, register):
                 rows = np.repeat(runs, np.diff(lines.pool_offsets))
                 omitted = keys.among(lines.rows["pool"], sent.left_out)
-                left_out |= rows & omitted
                 went = _accounts(project, format, sent, lines.only(runs))
                 coded = pc.replace_with_mask(coded, rows, pc.if_else(omitted[rows], None, went))
             accounts.append(coded)
             gone |= np.asarray(coded.is_valid())
         accounts.append(pc.if_else(gone, None, lines.text("account")))
-        undone = _undone(lines, own, left_out)
-        undone[gone] = None
-        yield Booked(lines, accounts, undone)
+        yield Booked(lines, accounts, _undone(lines, own, registers.values()))
 
 
 def _by_export(lines: Outgoing, links: Links, register: Register) -> Iterator[tuple[Mask, Sent]]:
@@ -84,14 +81,24 @@ def _accounts(project: Project, format: str, sent: Sent, lines: Outgoing) -> pa.
     return templates.filled(layout.headers_with("account")[0])
 
 
-def _undone(lines: Outgoing, links: Links, left_out: Mask) -> np.typing.NDArray[np.object_]:
-    """A pool and its reversal cancel if both are dated in the period, or an export said so."""
-    entry, found = lines.entry, []
-    omitted = left_out[lines.pool_offsets[:-1]]
-    for pool, reversal, is_omitted in zip(
-        lines.pools["pool"].tolist(), lines.pools["reversal"], omitted, strict=True
-    ):
-        other = (links.reverses if reversal else links.reversed_by).get(pool)
-        cancels = other and (is_omitted or other.booked_in == entry.booked_in)
-        found.append(f"{(other if other and reversal else entry).id} {pool}" if cancels else None)
-    return np.repeat(np.array(found, object), np.diff(lines.pool_offsets))
+def _undone(
+    lines: Outgoing, links: Links, registers: Collection[Register]
+) -> np.typing.NDArray[np.object_]:
+    """A pool and its reversal cancel if neither has gone to any format, and both are dated in the
+    period or an export left both out."""
+
+    def key(pool: str, books: OwnBooks, reversal: bool) -> str | None:
+        if not (other := (links.reverses if reversal else links.reversed_by).get(pool)):
+            return None
+        original, undoing = (other, lines.entry) if reversal else (lines.entry, other)
+        cancels = original.booked_in == undoing.booked_in
+        for register in registers:
+            sent = register.last(original.id, books)
+            if sent and pool in sent.left_out:
+                cancels = True
+            elif sent or register.last(undoing.id, books):
+                return None
+        return f"{original.id} {pool}" if cancels else None
+
+    found = map(key, lines.pools["pool"].tolist(), lines.books, lines.pools["reversal"].tolist())
+    return np.repeat(np.array(list(found), object), np.diff(lines.pool_offsets))

@@ -42,6 +42,7 @@ class Compared:
         times, rest = integers.divide(np.abs(self._found), np.where(expected, np.abs(expected), 1))
         same_side = (expected != 0) & ((self._found > 0) == (expected > 0))
         self._times = np.where(same_side & (rest == 0), times, 0)
+        self._misnamed = self._naming_another_currency(at)
         self._miscoded = np.bincount(at[~self._coded_alike(at)], minlength=len(lines)) > 0
         self.matches: Mask = self.present & (self._found == expected) & ~self._miscoded
 
@@ -54,7 +55,18 @@ class Compared:
             alike |= np.asarray(pc.equal(accounts.take(at), given("account")).fill_null(False))
         currency = pc.utf8_upper(given("currency"))
         same = pc.equal(self.booked.lines.text("currency").take(at), currency).fill_null(True)
-        return np.asarray(alike & np.asarray(same))
+        return np.asarray(alike & np.asarray(same) & ~self._misnamed)
+
+    def _naming_another_currency(self, at: Index) -> Mask:
+        named, ours = keys.text(self._rows, "named"), keys.text(self.booked.lines.rows, "currency")
+        fitting = [each.partition(":")[0].split() for each in named.categories]
+        misfits = [[code not in codes for code in ours.categories] for codes in fitting]
+        table = np.array([*misfits, [False] * len(ours.categories)], bool)
+        return np.asarray(table[named.codes, ours.codes[at]])
+
+    def rows_of(self, lines: Mask) -> int:
+        """How many of the general ledger's rows are for these lines."""
+        return int(np.diff(self._offsets)[lines].sum())
 
     def differences(self, asked: Mask) -> Iterator[tuple[Fault, Difference]]:
         """Of the lines that are `asked` about."""
@@ -74,7 +86,7 @@ class Compared:
             if not self.present[at]:
                 yield "missing", Difference(**about, message=f"{told}, and the extract lacks it.")
                 continue
-            cells = cells or records(self._rows[["account", "currency", "_row"]])
+            cells = cells or records(self._rows[["account", "currency", "named", "_row"]])
             rows = cells[self._offsets[at] : self._offsets[at + 1]]
             found = in_units(major(self._found[at], DECIMALS), exponent)
             accounts = list(dict.fromkeys(row["account"] or "no account" for row in rows))
@@ -85,6 +97,10 @@ class Compared:
                 if repeated
                 else (f"{' '.join([*codes, money.shown(*found)])} in {listed(accounts)}")
             )
+            misnamed = self._misnamed[self._offsets[at] : self._offsets[at + 1]]
+            if misnamed.any():
+                what = rows[misnamed.argmax()]["named"].partition(":")[2]
+                has += f", but not in {line['currency']}: {what}"
             yield (
                 "duplicated" if repeated else "altered",
                 Difference(

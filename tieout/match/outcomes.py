@@ -56,6 +56,8 @@ class MatchDetail(Detail):
     """Those that were booked in the period at the time."""
     matched: int
     differences: dict[Fault, int]
+    of_other_entities: int = 0
+    """With an `entity`, how many rows of the others' lines were passed over."""
 
     @property
     def agrees(self) -> bool:
@@ -66,7 +68,13 @@ class MatchDetail(Detail):
         """As in "222 lines match, with 1 missing and 2 altered"."""
         faults = [f"{count:,} {fault}" for fault in FAULTS if (count := self.differences[fault])]
         lines = f"{counted(self.matched, 'line')} match{'es' * (self.matched == 1)}"
-        return f"{lines}, with {listed(faults)}" if faults else f"{lines}, and none differs"
+        words = f"{lines}, with {listed(faults)}" if faults else f"{lines}, and none differs"
+        if not self.of_other_entities:
+            return words
+        return (
+            f"{words}. The extract also has {counted(self.of_other_entities, 'row')} of other "
+            f"entities' lines, passed over here: check that {self.entity}'s books did not get them"
+        )
 
 
 @dataclass(frozen=True)

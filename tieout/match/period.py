@@ -48,13 +48,14 @@ def match_period(project: Project, period: str, reader: Reader, entity: str | No
     found: dict[Fault, list[Difference]] = {}
 
     def decide(history: History) -> Draft:
-        matched, differences = _compare(project, history, period, rows, entity)
+        matched, elsewhere, differences = _compare(project, history, period, rows, entity)
         found.update(differences)
         detail = MatchDetail(
             files=files,
             entity=entity,
             postings=[each.id for each in history.booked_in(period)],
             matched=matched,
+            of_other_entities=elsewhere,
             differences={fault: len(each) for fault, each in found.items()},
         )
         kept = (
@@ -69,7 +70,8 @@ def match_period(project: Project, period: str, reader: Reader, entity: str | No
 
 def _compare(
     project: Project, history: History, period: str, rows: pd.DataFrame, entity: str | None
-) -> tuple[int, dict[Fault, list[Difference]]]:
+) -> tuple[int, int, dict[Fault, list[Difference]]]:
+    """How many lines match, how many rows are other entities', and the differences."""
     postings = [
         Compared(each, rows[keys.among(rows["posting"], [each.lines.entry.id])])
         for each in booked_in(project, history, period)
@@ -83,20 +85,24 @@ def _compare(
         )
     # Once the general ledger has any line of a pool and its reversal, it needs them all.
     begun = {key for each in postings for key in each.booked.undone_by[each.present]}
-    matched, found = 0, []
+    matched, elsewhere, found = 0, 0, []
     for each in postings:
         undone, lines = each.booked.undone_by, each.booked.lines.rows
         asked = pd.isna(undone) | pd.Series(undone).isin(begun).to_numpy()
-        asked &= np.asarray(keys.text(lines, ENTITY) == entity) if entity else True
+        if entity:
+            asked &= (own := np.asarray(keys.text(lines, ENTITY) == entity))
+            elsewhere += each.rows_of(~own)
         matched += int((asked & each.matches).sum())
         found += [each.differences(asked), unknown(each.strangers)]
     # Twelve digits and a number are more likely somebody's invoice than an id with no letter.
     ids = keys.used(keys.text(rows, "posting")).difference([e.id for e in history.postings()])
-    found.append(unknown(rows[keys.among(rows["posting"], ids[~ids.str.isdigit()])]))
+    strange = keys.among(rows["posting"], ids[~ids.str.isdigit()])
+    # The end of a longer run of hex digits is more likely somebody's hash.
+    found.append(unknown(rows[strange & rows["apart"]]))
     by_fault: dict[Fault, list[Difference]] = {fault: [] for fault in FAULTS}
     for fault, difference in chain(*found):
         by_fault[fault].append(difference)
-    return matched, by_fault
+    return matched, elsewhere, by_fault
 
 
 def _require_postings(history: History, period: str) -> None:

@@ -235,7 +235,7 @@ def _against_the_mark(text: str, mark: str, stated: str | None) -> BadCell:
 
 def _check_dashes(name: str, numbers: Numbers, layout: InputShape) -> None:
     """In a bound, a dash as often means "none" as zero."""
-    if name in layout.required:
+    if name in layout.required or layout.name == "general_ledger":
         return
     for position, spelling in numbers.spelt.items():
         if spelling.dash:

@@ -52,7 +52,7 @@ def parsed(cells: Cells, layout: InputShape, given: Mapping[str, str | None]) ->
     add_other_columns(draft, cells, layout)
     _apply_row_settings(draft, not_periods, layout)
     if layout.name == "general_ledger":
-        return of_tieout_alone(draft, layout)
+        return of_tieout_alone(draft, cells.header, layout)
     apply_signs(draft, layout)
     skip_totals(draft, layout, not_periods, dated=dated)
     check_other_columns(draft, cells.header, layout, dated=dated)

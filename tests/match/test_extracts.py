@@ -1,0 +1,76 @@
+"""The ways in which a general ledger writes its extract."""
+
+import pytest
+
+import tieout
+from tests.support.exported import posted
+from tests.support.projects import PERIOD
+
+PLAIN = "ref,account,amount\nID-1,6900,60.00\nID-2,6900,40.00\nID-4,6999,-100.00\n"
+SIDES = "ref,account,debit,credit\nID-1,6900,60.00,\nID-2,6900,40.00,\nID-4,6999,,100.00\n"
+
+
+def with_column(text, *cells):
+    return "".join(f"{a},{b}\n" for a, b in zip(text.splitlines(), cells, strict=True))
+
+
+@pytest.fixture
+def match(books):
+    id = posted(books).id
+
+    def run(text, settings=""):
+        books.configure(f"[inputs.general_ledger]\n{settings}")
+        (path := books.root / "gl.csv").write_text(text.replace("ID", id), encoding="utf-8")
+        return tieout.open(books.root).match(PERIOD, path)
+
+    return run
+
+
+def test_what_agrees(match):
+    for text, settings in [
+        (f"Year to date\nJanuary to March 2019\nAmounts in USD\n{PLAIN}", ""),
+        (f"Europe (EUR)\n{PLAIN}", 'ignore_titles = ["Europe*"]'),
+        (PLAIN.replace(",60", ",$60") + "Rent,6100,€5.00\n", ""),
+        (SIDES.replace("100.00", "(100.00)"), ""),
+        (SIDES.replace("100.00", "100.00 Cr"), 'credits = "negative"'),
+        (SIDES.replace("100.00", "-101.00") + "ID-4,6999,,1.00\n", 'credits = "negative"'),
+        (SIDES.replace(",\n", ",-\n").replace(",,", ", - ,"), ""),
+        (with_column(SIDES, "side", "D", "D", "C"), ""),
+        (with_column(PLAIN, "D/C", "D", "D", "C"), ""),
+        (with_column(with_column(PLAIN, "currency", *["USD"] * 3), "Group", *["EUR"] * 3), ""),
+        (PLAIN + "ID-1,6100,60.00\nID-1,6100,-60.00\n", ""),
+        (PLAIN.replace("ID", "JEID") + "commit 0123456789abcdef0123-1,6100,5\n", ""),
+    ]:
+        found = match(text, settings)
+        assert (found.agrees, found.matched) == (True, 3), text
+
+
+def test_what_is_altered(match):
+    for text, settings, count, words in [
+        (PLAIN.replace(",60", ",€60"), "", 1, 'not in USD: amount is written with "€"'),
+        (f"Amounts in EUR\n{PLAIN}", "", 3, 'not in USD: the title "Amounts in EUR"'),
+        (PLAIN.replace("amount", "Net (EUR)"), 'columns = { amount = "Net (EUR)" }', 3, "header"),
+        (with_column(PLAIN, "Unit", "USD", "EUR", "USD"), "", 1, 'says "EUR"'),
+        (SIDES.replace("100.00", "(100.00)"), 'credits = "positive"', 1, "has 100.00"),
+        (PLAIN + "ID-1,6900,-60.00\nID-1,6100,60.00\n", "", 1, "has 60.00 in 6100"),
+        (PLAIN + "ID-1,6100,-60.00\nID-1,6200,60.00\n", "", 1, "in 6900, 6100 and 6200"),
+    ]:
+        found = match(text, settings)
+        assert (len(found.altered), found.matched) == (count, 3 - count), text
+        assert words in found.altered[0].message
+
+
+def test_what_is_refused(match):
+    for text, words in [
+        (f"USD thousands\n{PLAIN}", "says that amounts are in units of 1,000"),
+        (with_column(PLAIN.replace("-100", "100"), "D/C", "D", "D", "C"), 'side = "D/C"'),
+        (with_column(PLAIN, "Scenario", "Actual", "Budget", "Actual"), r'row 3: .*"Budget"'),
+    ]:
+        with pytest.raises(tieout.Refused, match=words):
+            match(text)
+
+
+def test_an_extract_that_is_not_there_is_named(books):
+    posted(books)
+    with pytest.raises(tieout.Refused, match=r"nope.csv does not exist.*Give the path of the"):
+        tieout.open(books.root).match(PERIOD, "nope.csv")
