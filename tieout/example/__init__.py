@@ -35,5 +35,5 @@ def write_example(
         case Example.blank:
             return {
                 "tieout preview 2026-11": "the sample rows, which tie",
-                "tieout preview YYYY-MM": "your own month, once its rows are in the CSV files",
+                "tieout preview YYYY-MM": "your own month, once tieout.toml names your files",
             }
