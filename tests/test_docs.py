@@ -8,10 +8,13 @@ import tomllib
 from contextlib import chdir
 from pathlib import Path
 
+import pandas as pd
 import pytest
 from typer.testing import CliRunner
 
-from tests.support.projects import ROOT, TIEOUT
+import tieout
+from tests.support.projects import FIVE_UNITS, ROOT, TIEOUT
+from tieout.example import Example, write_example
 from tieout.project.file import ProjectFile, validated
 from tieout_expectations.on_cascade import ON_FLOWS, ON_ROUTES
 from tieout_expectations.on_entities import ON_GROUP, ON_INTERCOMPANY
@@ -24,6 +27,8 @@ PAGES = sorted((ROOT / "docs").glob("*.md"))
 PATH = os.pathsep.join([str(Path(TIEOUT).parent), os.environ["PATH"]])
 # That page needs JAX, and is run by the training tests.
 TRAINING = "training.md"
+# The project that a page's commands run in, where it is not the example. `books` is an empty folder.
+PROJECTS = {"group.md": "group", "trial-balance.md": "blank", "model-output.md": "books"}
 
 
 def blocks(page, *languages):
@@ -58,13 +63,24 @@ def run(command, folder):
     return done.stdout
 
 
+@pytest.fixture
+def blank(books):
+    write_example(books.root, example=Example.blank)
+    return books
+
+
 @pages_with("sh", "console", but=[TRAINING])
 def test_commands_run_and_print_what_is_shown(page, request, prefect_server):
-    example = request.getfixturevalue("group" if page.name == "group.md" else "example")
+    example = request.getfixturevalue(PROJECTS.get(page.name, "example"))
+    whole = page.read_text(encoding="utf-8")
+    for name, text in re.findall(r"^`(\S+)`:\n\n```\w+\n(.*?)^```", whole, re.M | re.S):
+        (example.root / name).write_text(text, encoding="utf-8")
     for language, text in blocks(page, "sh", "console"):
-        printed = []
+        output, printed = "", []
         for line in filter(None, text.replace("\\\n", "").splitlines()):
             if language == "sh" or line.startswith("$ "):
+                if line.endswith(" ID"):
+                    line = line.removesuffix("ID") + re.findall(r"\b[0-9a-f]{12}\b", output)[-1]
                 output = run(line.removeprefix("$ "), example.root)
                 printed = [" ".join(each.split()) for each in output.splitlines()]
             else:
@@ -72,7 +88,8 @@ def test_commands_run_and_print_what_is_shown(page, request, prefect_server):
                 assert any(re.fullmatch(pattern, each) for each in printed), (line, printed)
 
 
-@pages_with("toml")
+# That page shows one table in two parts, and is compared with the blank project below.
+@pages_with("toml", but=["trial-balance.md"])
 def test_settings_are_valid(page):
     base = """
         currency = "USD"
@@ -93,6 +110,43 @@ def test_code_runs_and_its_assertions_hold(page, example, prefect_server):
     for _, text in blocks(page, "python"):
         with chdir(folder):
             exec(compile(text, page.name, "exec"), {"__name__": __name__})
+
+
+def test_the_blank_project_has_the_settings_that_its_page_shows(blank):
+    template = (blank.root / "tieout.toml").read_text(encoding="utf-8")
+    lines = {line.split("#")[0].strip() for line in template.splitlines()}
+    shown = blocks(ROOT / "docs" / "trial-balance.md", "toml")
+    assert len(shown) == 4
+    assert {line for _, text in shown for line in text.splitlines()} <= lines
+
+
+def figures(row):
+    return [float(each.replace(",", "")) for each in re.findall(r"-?[\d,]+\.\d\d\b", row)]
+
+
+def test_the_readmes_five_units_are_the_examples(example):
+    readme = (ROOT / "README.md").read_text(encoding="utf-8")
+    lines = example.json("preview", "2026-11", "--pool", "IT")["lines"]
+    for field in ("model", "posted"):
+        amounts = [float(line[field]) for line in lines if line["kind"] == "allocation"]
+        row = re.search(rf"^\| {field.title()} .*", readme, re.M)[0]
+        assert figures(row) == [*amounts, round(sum(amounts), 2)]
+
+
+def test_each_stack_charges_the_five_units_what_its_row_says():
+    page = (ROOT / "docs" / "stacks.md").read_text(encoding="utf-8")
+    rows = re.findall(r"^\|[^|]+\| `(\{ site.*?)` \|(.*)", page, re.M)
+    assert len(rows) == 4
+    model = pd.DataFrame(FIVE_UNITS.items(), columns=["unit", "amount"])
+    for site, row in rows:
+        lines = tieout.reconcile(
+            model.assign(pool="IT", variance=[1, 1, 96, 1, 1]),
+            pd.DataFrame({"pool": ["IT"], "total": [4_812_600]}),
+            currency="USD",
+            stack=tomllib.loads(f"sites = [{site}]"),
+        )
+        shown = lines["unit"].isin(["BU-1", "BU-3"]) | (lines["kind"] == "plug")
+        assert figures(row) == (lines["posted_minor"][shown] / 100).tolist()
 
 
 def test_every_expectation_is_listed_with_its_rule():
