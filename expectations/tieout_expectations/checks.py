@@ -3,7 +3,7 @@
 from bisect import bisect_right
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from itertools import accumulate, chain, islice
 from typing import Any, Generic, Literal, Protocol, TypeVar
 
@@ -87,6 +87,7 @@ class TieOut:
         difference = np.clip(integers.subtract(actual, expected), -(2**61), 2**61)
         return np.zeros(len(expected), np.int64), integers.narrow(difference)
 
+    @cached_property
     def failing(self) -> Mask:
         expected, actual = self.columns()
         return np.asarray(actual > expected if self.at_most else actual != expected)
@@ -161,7 +162,7 @@ class PlainGate:
     """Judges the same tables without loading Great Expectations."""
 
     def verdicts(self, tie_outs: Mapping[str, TieOut]) -> Mapping[str, bool]:
-        return {name: not tie_out.failing().any() for name, tie_out in tie_outs.items()}
+        return {name: not tie_out.failing.any() for name, tie_out in tie_outs.items()}
 
     def run_suite(self, suite: Suite, rows: pd.DataFrame) -> list[SuiteFailure]:
         return [SuiteFailure("it", "can only be run by Great Expectations")]
@@ -193,7 +194,7 @@ def judge(
             blocking = expectation.blocking or name in made_blocking
             check = partial(Check.of, name, expectation.rule, blocking=blocking)
             if name in tie_outs:
-                failing = np.flatnonzero(tie_outs[name].failing())
+                failing = np.flatnonzero(tie_outs[name].failing)
                 if len(failing) or verdicts.get(name) is True:
                     own = [each for each in acknowledged if each.warning == name and not blocking]
                     failing, known = _set_apart(tie_outs[name], failing, own)

@@ -66,11 +66,15 @@ class _Run:
         self.problems: list[Problem] = []
         self.flows = Flows()
         self._settings, self._names = settings, book.names.tolist()
+        receivers = keys.text(book.lines.rows, RECEIVED_BY)
+        self._receiver, self._receivers = receivers.codes, receivers.categories.tolist()
         self._receipts = defaultdict[str, dict[str, int]](dict)
         self._posted = defaultdict[str, Flows](Flows)
         self._refused = set[str]()
         self._senders = defaultdict[int, list[str]](list)
-        for sender, receiver in zip(self.network.senders, self.network.receivers, strict=True):
+        for sender, receiver in zip(
+            self.network.senders.tolist(), self.network.receivers.tolist(), strict=True
+        ):
             self._senders[receiver].append(self._names[sender])
         for pair, minor in posted.items():
             self._posted[pair[0]][pair] = minor
@@ -143,19 +147,18 @@ class _Run:
         line = np.append(np.arange(len(pools.lines.rows)), batch.plug_rows[plugged])
         minor = np.append(rounded.lines_minor, rounded.plugs_minor[plugged])
         sender = np.repeat(pools.chosen, pools.lines.sizes)[line]
-        receiver = keys.text(pools.lines.rows, RECEIVED_BY)[line]
-        rows, width = np.flatnonzero(receiver.codes >= 0), len(receiver.categories)
+        receiver = self._receiver[book.lines.positions(pools.chosen)[line]]
+        rows, width = np.flatnonzero(receiver >= 0), len(self._receivers)
         if book.group and len(rows):
             left = crossing(
                 book, book.group, sender, book.group.entity_of(pools.lines.rows).codes[line], minor
             )
             minor = integers.placed(minor, left.rows, left.local_minor)
-        arcs, arc = np.unique(sender[rows] * width + receiver.codes[rows], return_inverse=True)
-        names = receiver.categories.take(arcs % max(width, 1)).tolist()
-        sums = integers.sums_by(minor[rows], arc, len(arcs)).tolist()
-        for each, name, total in zip(arcs.tolist(), names, sums, strict=True):
+        order, offsets, arcs = keys.grouped(sender[rows] * width + receiver[rows])
+        sums = integers.sums(minor[rows[order]], offsets)
+        for arc, total in zip(arcs.tolist(), sums.tolist(), strict=True):
             if total:
-                yield (self._names[each // width], name), total
+                yield (self._names[arc // width], self._receivers[arc % width]), total
 
     def _charge(self, flows: Flows) -> None:
         self.flows |= flows

@@ -95,7 +95,7 @@ def sums(values: Ints, offsets: Index, *, signs: bool = True) -> Ints:
     if not signs and values.min(initial=0) < 0:
         values = np.abs(values)
     sizes, kind = offsets[1:] - offsets[:-1], object if values.dtype == object else np.int64
-    if kind is not object and largest(values) * largest(sizes) >= _SAFE:
+    if values.dtype.kind in "iu" and largest(values) * largest(sizes) >= _SAFE:
         high, low = sums(values >> 32, offsets), sums(values & 0xFFFFFFFF, offsets)
         return add(multiply(high, 2**32), low)
     totals, filled = np.zeros(len(sizes), kind), sizes > 0

@@ -70,9 +70,11 @@ def with_plain_text(rows: pd.DataFrame) -> pd.DataFrame:
 def _plain(values: Any) -> Any:
     if not isinstance(values, pd.Categorical):
         return values
-    missing = values.codes < 0
+    missing, names = values.codes < 0, keys.as_arrow(values.categories)
+    if len(names) == 1 and not missing.any():
+        return pd.array(pa.repeat(names[0], len(values)), "str")
     codes = pa.array(values.codes, mask=missing if missing.any() else None)
-    return pd.array(keys.as_arrow(values.categories).take(codes), "str")
+    return pd.array(names.take(codes), "str")
 
 
 def _empty(texts: list[str], figures: list[str]) -> pd.DataFrame:

@@ -58,7 +58,6 @@ def _micro(bounds: Ints) -> Ints:
 
 def _refuse_unreachable(pools: Pools, amounts: Amounts, free: Mask, low: Ints, high: Ints) -> None:
     """Refuses pools whose total lies beyond what the lines that may move can reach."""
-    stuck = pools.sums(free) == 0
     for bounds, sign, word in ((high, 1, "caps"), (low, -1, "floors")):
         limited = pools.sums(free & (bounds == sign * NO_BOUND)) == 0
         if not limited.any():
@@ -78,7 +77,7 @@ def _refuse_unreachable(pools: Pools, amounts: Amounts, free: Mask, low: Ints, h
                 f"add up to {pools.book.shown_micro(pools.chosen[p], reach[p])}, "
                 f"the pool is {pools.shown(p, pools.totals_minor[p])}."
             )
-            if stuck[p]:
+            if not free[pools.offsets[p] : pools.offsets[p + 1]].any():
                 return (
                     f"nothing to go by: every line is fixed or has no weight. The lines {figures} "
                     'Correct the model\'s output or the total, or use weights = "equal".'
