@@ -7,6 +7,7 @@ import pytest
 import tieout
 from tests.support.mixed_pools import DIMENSIONS, MONTHS, mixed_pools
 from tieout.dataframes import frame_settings, prepare_frames
+from tieout_transforms.projection import active_set
 
 STACKS = {
     "proportional": {},
@@ -69,3 +70,16 @@ def test_grids_with_many_equally_good_roundings_all_get_the_one_that_a_grid_gets
         return lines["posted_minor"].tolist()
 
     assert posted(30) == posted(1) * 30
+
+
+def test_bounded_pools_get_the_cents_that_the_slow_way_gives_each_alone(monkeypatch):
+    frames = mixed_pools(1, 125)
+    names = frames["pools"]["pool"].unique().tolist()
+
+    def cents():
+        found = outcomes(frames, STACKS["equal"], names)
+        return [row[-1] for rows in found.values() for row in rows]
+
+    usual = cents()
+    monkeypatch.setattr(active_set, "_delicate", lambda rules, *_: np.ones(rules.pool_count, bool))
+    assert usual == cents()

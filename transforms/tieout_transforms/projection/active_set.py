@@ -27,19 +27,23 @@ def nearest(rules: Rules, micro: Ints, metric: Metric) -> tuple[Ints, Mask]:
     result, found = micro.copy(), np.zeros(rules.pool_count, bool)
     pools, rows, own = np.arange(rules.pool_count), np.arange(len(micro)), rules
     sides = rules.equal.astype(np.int64)
-    for _ in range(_HASTY_ATTEMPTS):
+    delicate = np.zeros(rules.pool_count, bool)
+    for attempt in range(_HASTY_ATTEMPTS):
         tried = _attempt(own, micro[rows], metric.only(rows), sides)
         result, found[pools] = integers.placed(result, rows, tried.micro), tried.optimal
+        if attempt:
+            delicate[pools] = _delicate(own, tried, metric.diagonal[rows])
         going = own.pools_with(tried.pulling | (tried.broken != 0))
         if not going.any():
             break
         sides = np.where(tried.pulling, 0, sides + tried.broken)[going[own.pool]]
         own, kept = own.of_pools(np.flatnonzero(going))
         pools, rows = pools[going], rows[kept]
-    for pool in np.flatnonzero(~found & rules.pools_with(~rules.equal)):
+    for pool in np.flatnonzero((~found | delicate) & rules.pools_with(~rules.equal)):
         own, rows = rules.of_pools(np.array([pool]))
         tried = _from_a_guess(own, micro[rows], metric.only(rows))
-        result, found[pool] = integers.placed(result, rows, tried.micro), tried.optimal[0]
+        if tried.optimal[0]:
+            result, found[pool] = integers.placed(result, rows, tried.micro), True
     return integers.narrow(result), found
 
 
@@ -48,6 +52,7 @@ class _Attempt:
     """What comes of holding some rules."""
 
     micro: Ints
+    adjustment: Floats
     multipliers: Floats
     pulling: Mask
     """Rules that are held, and would rather be slack."""
@@ -84,7 +89,21 @@ def _attempt(
     if likely.any() and not held.all():
         broken = np.where(likely[rules.pool], outside(*rules.room(micro)), broken)
     optimal = consistent & ~rules.pools_with(broken != 0)
-    return _Attempt(micro, multipliers, pulling, broken, optimal)
+    return _Attempt(micro, adjustment, multipliers, pulling, broken, optimal)
+
+
+def _delicate(rules: Rules, tried: _Attempt, weights: Floats) -> Mask:
+    """The pools whose cents could depend on the way to the answer, and which therefore always go
+    the slow way, as posted ones did. A float's error could move one of their rows by a millionth,
+    and rows of equal weight make roundings that are tied to within that."""
+    pool = np.repeat(np.arange(rules.pool_count), np.diff(rules.pool_offsets))
+    error = 2e-15 * np.bincount(pool, np.abs(tried.adjustment), rules.pool_count)[pool]
+    near = np.abs(tried.adjustment % 1 - 0.5) <= error
+    doubtful = tried.optimal & (integers.sums(near, rules.pool_offsets) > 0)
+    rows = np.flatnonzero(doubtful[pool] & (weights > 0))
+    rows = rows[np.lexsort((weights[rows], pool[rows]))]
+    alike = (np.diff(pool[rows]) == 0) & (np.diff(weights[rows]) == 0)
+    return np.bincount(pool[rows[1:][alike]], minlength=rules.pool_count) > 0
 
 
 def _refined(
@@ -110,7 +129,7 @@ def _from_a_guess(rules: Rules, micro: Ints, metric: Metric) -> _Attempt:
     """For one pool, with steps that cannot cycle."""
     start = _guess(rules.matrix(), metric, *rules.room(micro))
     sides = np.where(rules.equal, 1, np.sign(start)).astype(np.int64)
-    for attempt in range(_MOST_ATTEMPTS):
+    for attempt in range(1, _MOST_ATTEMPTS):
         tried = _attempt(rules, micro, metric, sides, start)
         pulling, multipliers = tried.pulling, tried.multipliers
         if pulling.any() and attempt < _HASTY_ATTEMPTS:
