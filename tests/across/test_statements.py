@@ -159,3 +159,10 @@ def test_a_page_says_that_the_month_before_is_partial(books):
         "Not posted: Sep 2026. Partly posted, so the figures lack some pools: Oct 2026."
         in page.text()
     )
+
+
+def test_a_page_of_very_many_pools_sums_the_smallest(books):
+    found = posted(books, {PERIOD: {f"P{n}": {"A": n} for n in range(1, 204)}}).statement(PERIOD)
+    page = Page(found.pages["A"])
+    assert page.row("charges-USD", "3 smaller pools")[0] == "6.00"
+    assert page.row("charges-USD", "Total USD")[0] == "20,706.00"

@@ -1,5 +1,6 @@
 """Lays out statements: a unit's page, the list of pages, and the workbook."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -29,6 +30,7 @@ _AMOUNTS = {
     "from_rates_minor": "From rates and mark-up",
     "year_minor": "Year to date",
 }
+_MOST_POOLS = 200
 _COMPARED = ("before_minor", "change_minor", *CHANGES)
 
 
@@ -67,12 +69,6 @@ class About:
 def page(about: About, label: str, rows: list[Row]) -> tuple[bytes, Row]:
     """A unit's page from its own rows alone, and its line in the list of pages."""
     currencies = []
-    for row in rows:
-        row |= {name: row.get(name, 0) for name in _AMOUNTS}
-        row["change_minor"] = sum(row[name] for name in CHANGES)
-        row["share"] = (
-            row["cost_minor"] / row["total_minor"] if row["total_minor"] else float("nan")
-        )
     for currency, exponent in sorted({(row["currency"], row["exponent"]) for row in rows}):
         own = (row for row in rows if (row["currency"], row["exponent"]) == (currency, exponent))
         periods = [
@@ -85,19 +81,37 @@ def page(about: About, label: str, rows: list[Row]) -> tuple[bytes, Row]:
                 "periods": periods,
                 "total_minor": sum(each["posted_minor"] for each in periods),
                 "axis": Axis.over([each["posted_minor"] for each in periods]),
-                "rates": any(row["from_rates_minor"] for each in periods for row in each["pools"]),
+                "rates": any(
+                    row["from_rates_minor"] for each in periods for row in (each, *each["pools"])
+                ),
             }
         )
     name = next((row["name"] for row in reversed(rows) if row["name"]), None)
     line = {"label": label, "name": name, "currencies": currencies}
     return filled("statement.html", about.paper, about=about, unit=line), line | {
-        "currencies": [each | {"periods": each["periods"][-1:]} for each in currencies]
+        "currencies": [
+            each | {"periods": [each["periods"][-1] | {"pools": []}]} for each in currencies
+        ]
     }
 
 
 def _summed(period: str, pools: list[Row]) -> Row:
-    sums = {name: sum(row[name] for row in pools) for name in _AMOUNTS}
-    return sums | {"period": period, "pools": pools, "compared": pools[0]["compared"]}
+    """A period's totals, with the largest of its `pools` and the sum of any `others`."""
+
+    def added(rows: list[Row]) -> Row:
+        sums = {name: sum(row.get(name, 0) for row in rows) for name in _AMOUNTS}
+        change = sum(sums[name] for name in CHANGES)
+        return sums | {"change_minor": change, "compared": pools[0]["compared"], "count": len(rows)}
+
+    ranked = sorted(
+        pools, key=lambda row: -abs(row["posted_minor"]) - abs(row.get("before_minor", 0))
+    )
+    shown = sorted(ranked[:_MOST_POOLS], key=lambda row: row["pool"])
+    for row in shown:
+        row["change_minor"] = sum(row.setdefault(name, 0) for name in CHANGES)
+        row["share"] = row["cost_minor"] / (row["total_minor"] or math.nan)
+    others = ranked[_MOST_POOLS:]
+    return added(pools) | {"period": period, "pools": shown, "others": others and added(others)}
 
 
 def index(about: About, units: list[Row]) -> bytes:

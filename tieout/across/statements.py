@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from io import BytesIO
+from itertools import islice
 
 import numpy as np
 import pandas as pd
@@ -16,7 +17,7 @@ from tieout.across.spans import periods_between
 from tieout.ledger.entries import History
 from tieout.progress import counted_off
 from tieout.project.file import Project
-from tieout.report.by_currency import records
+from tieout.report.by_currency import each_record, records
 from tieout.report.folder import Written, turn_in, written
 from tieout.report.stationery import Stationery
 from tieout.report.unit_keys import is_reused, outer_dimensions, unit_among
@@ -59,8 +60,9 @@ def statements(
         names = _file_names([label for label, _ in units])
         about = statement_files.About(paper, history, unit, periods, set(rows["period"]))
         listing, pages = [], {}
-        for label, own in counted_off(units, "statements"):
-            content, line = statement_files.page(about, label, records(rows.iloc[own]))
+        stream = each_record(rows)
+        for label, count in counted_off(units, "statements"):
+            content, line = statement_files.page(about, label, list(islice(stream, count)))
             (folder / names[label]).replace(content)
             listing.append(line | {"file": names[label]})
             pages[label] = written(folder / names[label])
@@ -121,11 +123,12 @@ def _charges(
     return unit, rows[[*leading, *rows.columns.difference(leading, sort=False)]]
 
 
-def _by_unit(rows: pd.DataFrame, unit: list[str]) -> Iterator[tuple[str, slice]]:
+def _by_unit(rows: pd.DataFrame, unit: list[str]) -> Iterator[tuple[str, int]]:
+    """Each unit's label, and how many of the rows are its."""
     starts = np.flatnonzero(np.diff(keys.packed([rows], unit)[0], prepend=-1)).tolist()
     firsts = records(rows[unit].iloc[starts])
     for row, start, end in zip(firsts, starts, [*starts[1:], len(rows)], strict=True):
-        yield " / ".join(filter(None, row.values())), slice(start, end)
+        yield " / ".join(filter(None, row.values())), end - start
 
 
 def _file_names(labels: list[str]) -> dict[str, str]:
