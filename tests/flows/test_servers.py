@@ -122,7 +122,8 @@ def test_a_close_ignores_profiles_settings_files_and_proxies_and_the_users_home(
     assert "Prefect server: Tieout's own, at http://127.0.0.1:" in result.stderr
     assert webhook.calls == []
     assert [path.name for path in users.iterdir()] == ["profiles.toml"]
-    assert (tmp_path / ".tieout" / "prefect.db").exists()
+    with closing(sqlite3.connect(tmp_path / ".tieout" / "prefect.db")) as kept:
+        assert kept.execute("select state_name from task_run").fetchall() == [("Completed",)] * 9
 
 
 @pytest.mark.slow
