@@ -74,10 +74,11 @@ class Scores:
         )
         used = (pool >= 0) & np.isfinite(truth) & ~keys.is_subtotal(rows, dimensions)
         line = keys.lookup(rows[used], lines, ["pool", *dimensions])
-        order = keys.sort_order(line + 1)  # in which the lines' figures are quickest to fetch
-        self._line, self._pool, self._truth = line[order], pool[used][order], truth[used][order]
-        self._unit = (10.0 ** pools["exponent"].to_numpy(np.int64))[self._pool]
-        self.counts = np.bincount(self._pool, minlength=len(self.pools))
+        # In this order the lines' figures are quickest to fetch and to add up.
+        order = keys.sort_order(pool[used] * (len(lines) + 1) + line + 1)
+        self._line, pool, self._truth = line[order], pool[used][order], truth[used][order]
+        self._unit = (10.0 ** pools["exponent"].to_numpy(np.int64))[pool]
+        self.counts = np.bincount(pool, minlength=len(self.pools))
         """How many actuals each pool has."""
 
     def error(self, minor: Floats, power: int = 1) -> Floats:
@@ -85,5 +86,8 @@ class Scores:
         distances = np.append(minor, 0.0).astype(np.float64, copy=False).take(self._line)
         distances /= self._unit
         distances -= self._truth
-        sums = np.bincount(self._pool, np.abs(distances, out=distances) ** power, len(self.pools))
-        return np.where(self.counts > 0, sums, np.nan)
+        np.abs(distances, out=distances)
+        distances **= power
+        sums, scored = np.full(len(self.pools), np.nan), self.counts > 0
+        sums[scored] = np.add.reduceat(distances, (np.cumsum(self.counts) - self.counts)[scored])
+        return sums
