@@ -163,3 +163,12 @@ def test_a_wrong_password_for_the_catalog_is_no_passing_fault(books, postgres, m
     books.month({"IT": (5, {"A": 5})}).configure(f'[ledger]\nurl = "{postgres}/postgres"')
     with pytest.raises(PermissionError, match="refused access"):
         books.close()
+
+
+def test_a_dimension_may_have_a_dot_in_its_name(books):
+    books.configure(top='dimensions = ["cc", "cc.no"]')
+    books.rows(
+        [{"pool": "IT", "cc": "A", "cc.no": "1", "amount": 5.0}], [{"pool": "IT", "total": 5}]
+    )
+    books.close()
+    assert tieout.read_journal(books.root).loc[0, ["cc", "cc.no"]].tolist() == ["A", "1"]

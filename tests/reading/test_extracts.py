@@ -179,3 +179,11 @@ def test_debits_and_credits_are_figures_to_the_other_checks(tmp_path):
     text = "Account,Credit,Debit,Note\n6100,,1,200.50\n6200,,7,\n"
     table = read(save(tmp_path / "tb.csv", text), "pools", period=NOVEMBER, **settings)
     assert "may be the end of the amount before it" in refusal(table)
+
+
+def test_a_trial_balance_with_no_settings_is_told_which_it_needs(books):
+    books.month({"IT": (5, {"A": 5})})
+    (books.root / "pools" / "2026-11.csv").write_text("Account,Debit,Credit\n6100,5,\n")
+    words = " ".join(each.message for each in books.preview().problems)
+    assert "[inputs.pools.accounts]" in words
+    assert 'columns = { debit = "Debit", credit = "Credit" }' in words

@@ -25,11 +25,13 @@ def _remembered(content: bytes) -> pd.DataFrame:
 
 
 def _decoded(content: bytes) -> pd.DataFrame:
-    table = pq.ParquetFile(pa.BufferReader(content)).read().unify_dictionaries()
-    columns = {
-        field.name: _column(field, column.combine_chunks())
-        for field, column in zip(table.schema, table.columns, strict=True)
-    }
+    file, columns = pq.ParquetFile(pa.BufferReader(content)), {}
+    # A column at a time, so that a large journal is never held twice.
+    for field in file.schema_arrow:
+        column = file.read([field.name]).unify_dictionaries().column(field.name).combine_chunks()
+        columns[field.name] = _column(field, column)
+        if len(content) > _SMALL_BYTES:
+            pa.default_memory_pool().release_unused()
     return pd.DataFrame(columns, copy=False)
 
 

@@ -220,8 +220,9 @@ def _unmapped(rows: pd.DataFrame, layout: InputShape) -> Iterator[Problem]:
             # Entities' balances that name no currency may be in several, and cannot be added.
             addable = code or not layout.conventions.entities
             what = f"{code}{_figure(sum(sums, Decimal(0)))}" if addable else "some"
+            when = "for the year to" if layout.source.figures == "year_to_date" else "of"
             yield Problem(
-                f"{first['_source']}: {what} of {first['period']} "
+                f"{first['_source']}: {what} {when} {first['period']} "
                 f"is in no pool: {listed(named, 20)}. Add each account to a pool in "
                 "[inputs.pools.accounts], or to ignore_accounts."
             )

@@ -341,6 +341,12 @@ class InputShape:
             remedy += ' A file for one month needs {period} in its path, or period = "YYYY-MM".'
         if column == "pool" and self.source.split and self.conventions.has_settings:
             remedy += ' A file for one pool needs pool = "NAME".'
+        if self.name == "pools" and self.conventions.has_settings:
+            if "pool" in header.lacking and any("account" in fold for fold in spare):
+                remedy += " A trial balance needs each pool's patterns in [inputs.pools.accounts]."
+            if "total" in header.lacking and {"debit", "credit"} <= spare.keys():
+                sides = ", ".join(f"{n} = {as_setting(spare[n])}" for n in ("debit", "credit"))
+                remedy += f" For a column on each side, set columns = {{ {sides} }}."
         return f"no column is called {' or '.join(wanted)}; it has {has}. {remedy}"
 
     def unread(self, header: Header) -> dict[int, str]:
