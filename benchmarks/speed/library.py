@@ -27,12 +27,12 @@ def peak_gb():
 def flat():
     arguments = workloads.flat(10**4, 100)
     frames = arguments["allocations"], arguments["pools"]
-    plain, lines = reconciled(arguments)
+    plain, lines = reconciled(arguments, 10)
     applying, applied = best(lambda: peers.by_groupby_apply(*frames), 1)
     vectorising, vectorised = best(
-        lambda: peers.by_vectorised_pandas(*frames, peers.rank_in_pandas), 5
+        lambda: peers.by_vectorised_pandas(*frames, peers.rank_in_pandas), 10
     )
-    sorting, by_sort = best(lambda: peers.by_vectorised_pandas(*frames, peers.rank_in_numpy), 5)
+    sorting, by_sort = best(lambda: peers.by_vectorised_pandas(*frames, peers.rank_in_numpy), 10)
     at_least(10, "groupby.apply, to reconcile of 10^6 lines", applying, plain)
     at_most(0.5, "reconcile of 10^6 lines, to vectorised pandas", plain, vectorising)
     at_most(3, "reconcile of 10^6 lines, to one NumPy sort", plain, sorting)
@@ -52,7 +52,7 @@ def flat():
         reconciled(workloads.flat(10**4, 100, True), 3)[0],
         plain,
     )
-    at_most(9, "reconcile of five lines, ms", reconciled(workloads.flat(1, 5), 100)[0] * 1000)
+    at_most(9, "reconcile of five lines, ms", reconciled(workloads.flat(1, 5), 200)[0] * 1000)
 
 
 def large():
@@ -96,7 +96,7 @@ def entities():
 
 def mint():
     arguments, actual, model = workloads.hierarchy(100, 100)
-    ours, lines = reconciled(arguments)
+    ours, lines = reconciled(arguments, 10)
     theirs, leaves = best(lambda: peers.mint_shrink(100, 100, actual, model), 1)
     at_least(100, "mint_shrink, to reconcile of 10^4 leaves", theirs, ours)
     agree("minor units before rounding", np.abs(exact_minor(lines) - leaves * 100).max(), 0.01)

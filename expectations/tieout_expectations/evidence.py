@@ -52,10 +52,9 @@ class Evidence:
 
     def of_pool(self, per_pool: Ints) -> Ints:
         """For each journal row, its pool's value."""
-        order, offsets = self._by_pool
-        if isinstance(order, slice) and offsets[0] == 0:
-            return np.repeat(per_pool, offsets[1:] - offsets[:-1])
-        return np.asarray(per_pool[self.pool])
+        if (per_pool == per_pool[0]).all():
+            return np.broadcast_to(per_pool[:1], len(self.journal))
+        return keys.at(per_pool, self._pool_codes)
 
     @cached_property
     def allocations(self) -> Index:

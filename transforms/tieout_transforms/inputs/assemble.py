@@ -152,8 +152,10 @@ def _pools(
         home = group.entity_of(pd.DataFrame(pools), source=True)
         stated = keys.first_given(stated, group.currency_of(home))
     stated = keys.first_given(stated, keys.constant(settings.currency, len(names)))
-    positions, codes = pd.factorize(stated.categories.str.upper())
-    return pools | {"currency": keys.coded(positions[stated.codes], codes)}
+    if any(code != code.upper() for code in stated.categories.tolist()):
+        positions, codes = pd.factorize(stated.categories.str.upper())
+        stated = keys.coded(positions[stated.codes], codes)
+    return pools | {"currency": stated}
 
 
 def _terms(pools: Arrays, totals: Sorted, settings: Settings) -> Terms:
