@@ -27,7 +27,7 @@ PAGES = sorted((ROOT / "docs").glob("*.md"))
 PATH = os.pathsep.join([str(Path(TIEOUT).parent), os.environ["PATH"]])
 # That page needs JAX, and is run by the training tests.
 TRAINING = "training.md"
-# The project that a page's commands run in, where it is not the example. `books` is an empty folder.
+# The project that a page's commands run in, if not the example. `books` is an empty folder.
 PROJECTS = {"group.md": "group", "trial-balance.md": "blank", "model-output.md": "books"}
 
 

@@ -132,9 +132,12 @@ class Books:
         from tieout.close.prepare import call
         from tieout.close.result import ReportFailed
         from tieout.close.run import close_period
+        from tieout.report.folder import reports_of
         from tieout_expectations.checks import PlainGate
 
         project, stage = self.project, stage or call
+        if post:
+            reports_of(project)  # a slip in their path is told before anything is posted
         result = close_period(
             project,
             request,
@@ -270,8 +273,8 @@ class Books:
             replace=replace,
             reason=reason,
         )
-        if done.new and (fault := report.refresh_index(self.project)):
-            done.warnings.append(fault)
+        if done.new or done.resumed:
+            report.after_entry(self.project)
         if done.held:
             raise Refused(done.held, done)
         return done
@@ -286,7 +289,7 @@ class Books:
 
         project = self.project
         found = match_period(project, calendar.checked(period), project.answer_reader(file), entity)
-        report.refresh(project, period)
+        report.after_entry(project, period)
         return found
 
     def reverse(
@@ -311,7 +314,7 @@ class Books:
             waiting.result = replace(waiting.result, report=draft)
             raise
         if entry:
-            report.refresh(project, period, entry.booked_in)
+            report.after_entry(project, period, entry.booked_in)
         return entry
 
     def approve(self, period: str, id: str, *, reason: str = "") -> Entry | None:
@@ -320,7 +323,7 @@ class Books:
         from tieout.ledger.approvals import approve
 
         entry = approve(self.project.ledger, calendar.checked(period), id, reason)
-        report.refresh(self.project)
+        report.after_entry(self.project)
         return entry
 
     def lock(self, period: str, *, reason: str = "", incomplete: bool = False) -> overview.Locked:
@@ -333,7 +336,7 @@ class Books:
         history, warnings = project.ledger.history(), passed_over(entry) if entry else []
         if entry and not any(each.period >= period for each in history.postings()):
             warnings.append(f"Nothing has been posted for {period} yet.")
-        report.refresh(project)
+        report.after_entry(project)
         through = history.locked_through
         return overview.Locked(entry, through, warnings, due(project, history, through))
 
@@ -344,7 +347,7 @@ class Books:
 
         project = self.project
         entry = controls.unlock(project.ledger, period, reason, project.calendar)
-        report.refresh(project)
+        report.after_entry(project)
         return entry
 
     def claim(self, *, reason: str = "", without_files: bool = False) -> Entry | None:

@@ -69,9 +69,9 @@ def without_credentials(text: str) -> str:
 def place(address: str | Path, root: Path) -> "Place":
     """What an address or a path from `root` names. Nothing is contacted yet."""
     text = expanded(str(address))
-    if not re.match(r"[A-Za-z][\w+.-]+:/", text):
+    if not re.match(r"\s*[A-Za-z][\w+.-]+:/", text):
         return LocalPlace(root / text)
-    found = _ADDRESS.fullmatch(text)
+    found = _ADDRESS.fullmatch(text := text.strip())
     if not found or found["scheme"].lower() not in _SCHEMES:
         # What cannot be parsed may have a password anywhere after a second colon.
         shown = without_credentials(re.sub(r"(?s)(:[^:]*:).*", r"\1…", text))

@@ -2,6 +2,7 @@
 
 import pytest
 
+import tieout
 from tests.support.exported import (
     balances,
     export,
@@ -13,9 +14,12 @@ from tests.support.exported import (
     visible,
 )
 from tests.support.projects import ACCOUNTS, PERIOD
+from tieout.export.batching import Order
 from tieout.export.due import Due, due
+from tieout.export.period import record_export
 from tieout.export.register import exports_of
 from tieout.ledger import controls
+from tieout.places import place
 from tieout_transforms.problems import Refused
 
 BY_UNIT = ACCOUNTS.replace('"6900"', '"{unit}"')
@@ -166,3 +170,18 @@ def test_a_currency_that_is_refused_holds_up_no_other(books):
     journals = {(row["External ID"], row["Currency"]) for row in rows_of(*paths)}
     assert len(paths) == len(dict(journals)) == 3 and owed(books) == []
     assert sorted(export(books, "netsuite", again=True)) == paths
+
+
+def test_an_export_whose_files_were_never_delivered_is_still_due(books):
+    books.month({"IT": (5, {"A": 5})}).close()
+    record_export(books.project, Order(PERIOD, "csv", books.root / "exports"))
+    opened = tieout.open(books.root)
+    (due,) = opened.show(PERIOD).due
+    assert "stopped before its files were delivered" in due.sentence
+    assert opened.lock(PERIOD).due == [due]
+    opened.export(PERIOD, "csv")
+    assert opened.show(PERIOD).due == []
+
+
+def test_an_address_with_a_space_before_it_is_no_folder(tmp_path):
+    assert str(place(" s3://bucket/key ", tmp_path)) == "s3://bucket/key"

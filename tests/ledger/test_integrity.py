@@ -182,7 +182,7 @@ def test_the_password_is_kept_nowhere(either, prefect_server, monkeypatch):
     )
     monkeypatch.setenv("PGPASSWORD", "wrong-" + PASSWORD)
     result = either.run("show", "--debug")
-    assert (result.exit_code, "unavailable" in result.stderr, PASSWORD in result.output) == (
+    assert (result.exit_code, "refused access" in result.stderr, PASSWORD in result.output) == (
         3,
         True,
         False,

@@ -150,7 +150,11 @@ def test_a_second_project_file_does_not_post_into_the_first_ones_ledger_by_defau
     second.write_text(text := first.read_text())
     with pytest.raises(tieout.Refused, match=r"is the ledger of tieout\.toml"):
         tieout.open(second).close("2026-11")
+    tieout.open(first).report("2026-10")
     second.write_text(f'{text}[ledger]\npath = "dev"')
+    with pytest.raises(tieout.UsageError, match=r"has the reports of tieout\.toml"):
+        tieout.open(second).close("2026-11")
+    second.write_text(f'{text}[ledger]\npath = "dev"\n[reports]\npath = "dev-reports"')
     assert tieout.open(second).close("2026-11").entry.sequence == 1
     assert len(books.entries) == 1
 

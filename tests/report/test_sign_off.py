@@ -74,3 +74,16 @@ def test_reports_go_to_an_object_store(books, s3):
     names = {each.place.name for each in place(s3, books.root).listing(recursive=True)}
     assert names >= {"index.html", "report.xlsx", "quality.html", "BU-3.html", "journal.parquet"}
     assert not (books.root / "reports").exists()
+
+
+def test_an_unset_variable_stops_a_close_before_it_posts_and_no_approval_after(
+    books, monkeypatch, caplog
+):
+    books.month(POOL).configure('[controls]\napproval = true\n[reports]\npath = "${NOT_SET}"')
+    with pytest.raises(tieout.UsageError, match="NOT_SET"):
+        tieout.open(books.root).close(PERIOD)
+    assert not books.project.ledger.runs.periods()
+    id = books.close().id
+    monkeypatch.setenv("TIEOUT_USER", "reviewer")
+    assert books.run("approve", PERIOD, id).exit_code == 0
+    assert "is on the record, but the reports could not" in caplog.text

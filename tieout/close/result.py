@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import pandas as pd
 
@@ -122,3 +122,7 @@ class ReportFailed(OSError):
     """The close ended as its `result` says, and then its report could not be written."""
 
     result: CloseResult
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # An orchestrator may pickle an error, and must not keep a month's tables with it.
+        return type(self), self.args

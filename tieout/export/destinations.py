@@ -1,10 +1,12 @@
-"""Where an export goes: as `--out` names it, and as the ledger records it."""
+"""Where an export goes: as `--out` names it, as the ledger records it, and whether it got there."""
 
 import re
 from pathlib import Path
 
 from tieout.export.delivery import Delivery
+from tieout.export.register import ExportDetail, exports
 from tieout.export.upload import Upload
+from tieout.ledger.entries import Entry, History
 from tieout.places import Place, StorePlace, place
 from tieout.project.file import Project
 from tieout_transforms.problems import UsageError
@@ -50,3 +52,29 @@ def delivery_to(project: Project, to: Destination, token: str, out: Destination)
     if isinstance(out, StorePlace) and (out.scheme, out.bucket) == (to.scheme, to.bucket):
         return Upload(folder, token, out.at(to.key))
     return Upload(folder, token, to, reachable=False)
+
+
+def undelivered(project: Project, history: History, format: str) -> list[Entry]:
+    """The exports to a format that were stopped with files to deliver. No store is contacted."""
+
+    def stopped(entry: Entry) -> bool:
+        detail = ExportDetail.of(entry)
+        if not marks_delivery(entry) or delivery_mark(project, detail).exists():
+            return False
+        to = from_the_record(project, detail.folder)
+        try:
+            return delivery_to(project, to, detail.token, to).waiting() is not None
+        except OSError:
+            return True
+
+    return list(filter(stopped, exports(history, format)))
+
+
+def delivery_mark(project: Project, detail: ExportDetail) -> Path:
+    """Once this is there nobody needs to look in the folder, which may be another user's."""
+    return project.ledger.folder / "delivered" / detail.token
+
+
+def marks_delivery(entry: Entry) -> bool:
+    """Whether a missing mark is a sign of a stopped run. Ledger format 1 left no marks."""
+    return entry.format > 1

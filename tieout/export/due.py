@@ -1,7 +1,8 @@
-"""The postings that a format in use has yet to get. It reads the catalog, and no file."""
+"""The postings that a format in use has yet to get. No store is contacted."""
 
 from dataclasses import dataclass
 
+from tieout.export.destinations import undelivered
 from tieout.export.register import ExportDetail, OwnBooks, Register, exports
 from tieout.ledger.details import PostingDetail
 from tieout.ledger.entries import History
@@ -49,19 +50,34 @@ class DueOfEntities(Due):
         )
 
 
+@dataclass(frozen=True)
+class Undelivered(Due):
+    """Postings whose export is on record, and whose files have not all reached their place."""
+
+    @property
+    def sentence(self) -> str:
+        return (
+            f"The export of {listed(self.postings)} to {self.format} was stopped before its files "
+            f"were delivered: run `tieout export {self.booked_in} --to {self.format}` again, with "
+            "the same --out."
+        )
+
+
 def due(project: Project, history: History, through: str | None = None) -> list[Due]:
     """What is due for each format in use, of all that is booked or up to the period `through`.
 
-    A format is in use from its first export, for as long as the project has it.
+    A format is in use from its first export, or once the schedule names it, for as long as the
+    project has it.
     """
+    schedule = project.file.schedule
     used = {ExportDetail.of(entry).format for entry in exports(history)}
-    return [
-        each
-        for format in project.file.export.formats
-        if format in used
-        for each in due_to(history, format)
-        if each.booked_in <= (through or each.booked_in)
-    ]
+    used |= {each.to for each in schedule.export} if schedule else set()
+    found = list[Due]()
+    for format in filter(used.__contains__, project.file.export.formats):
+        for entry in undelivered(project, history, format):
+            found.append(Undelivered(format, entry.period, ExportDetail.of(entry).postings, []))
+        found += due_to(history, format)
+    return [each for each in found if each.booked_in <= (through or each.booked_in)]
 
 
 def due_to(history: History, format: str) -> list[Due]:

@@ -8,11 +8,13 @@ from pathlib import Path
 from tieout.export.batching import ExportAttempt, Order
 from tieout.export.destinations import (
     Destination,
+    delivery_mark,
     delivery_to,
     destination,
     for_the_record,
     from_the_record,
     is_address,
+    marks_delivery,
 )
 from tieout.export.due import Due, due_to
 from tieout.export.register import MANIFEST, ExportDetail, ExportedFile, Manifest, Register, exports
@@ -92,7 +94,7 @@ def export_period(
                         f"{error}. If it was stopped, an export by someone who can use that folder "
                         "finishes it."
                     )
-                    if not _marks_delivery(earlier):
+                    if not marks_delivery(earlier):
                         continue
                 elif isinstance(error, ConnectionError):
                     raise  # it is this run's own store, and trying again may succeed
@@ -155,10 +157,10 @@ def deliver(project: Project, entry: Entry, out: Destination) -> Delivered:
     detail = ExportDetail.of(entry)
     to = from_the_record(project, detail.folder)
     delivery = delivery_to(project, to, detail.token, out)
-    if (mark := _mark(project, detail)).exists():
+    if (mark := delivery_mark(project, detail)).exists():
         return Delivered(entry, to, [])
     # A folder that is missing now, such as a drive that is not mounted, is looked at next time.
-    if delivery.waiting() is None and (_marks_delivery(entry) or not delivery.folder.is_dir()):
+    if delivery.waiting() is None and (marks_delivery(entry) or not delivery.folder.is_dir()):
         return Delivered(entry, to, [])
     files = {each.name: each for each in Manifest.of(project.ledger, entry).files}
     names = delivery.finish({name: each.sha256 for name, each in files.items()})
@@ -166,32 +168,6 @@ def deliver(project: Project, entry: Entry, out: Destination) -> Delivered:
         make_folder(mark.parent)
         mark.touch()
     return Delivered(entry, to, [files[name] for name in names])
-
-
-def undelivered(project: Project, history: History, format: str) -> list[Entry]:
-    """The exports to a format that were stopped with files to deliver. No store is contacted."""
-
-    def stopped(entry: Entry) -> bool:
-        detail = ExportDetail.of(entry)
-        if not _marks_delivery(entry) or _mark(project, detail).exists():
-            return False
-        to = from_the_record(project, detail.folder)
-        try:
-            return delivery_to(project, to, detail.token, to).waiting() is not None
-        except OSError:
-            return True
-
-    return list(filter(stopped, exports(history, format)))
-
-
-def _mark(project: Project, detail: ExportDetail) -> Path:
-    """Once this is there nobody needs to look in the folder, which may be another user's."""
-    return project.ledger.folder / "delivered" / detail.token
-
-
-def _marks_delivery(entry: Entry) -> bool:
-    """Whether a missing mark is a sign of a stopped run. Ledger format 1 left no marks."""
-    return entry.format > 1
 
 
 def _draft(project: Project, order: Order, batches: ExportAttempt) -> Draft | None:

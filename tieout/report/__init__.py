@@ -1,6 +1,8 @@
 """The controller's report: `reports/PERIOD/report.html`, its workbook, and `reports/index.html`."""
 
+import logging
 import math
+from contextlib import suppress
 from io import BytesIO
 from pathlib import Path
 from typing import NamedTuple
@@ -46,9 +48,10 @@ def write_for(project: Project, outcome: CloseResult) -> Written:
         contents = _save(project, subject, folder / f"{name}.html")
         outdated = [] if name == "refused" else ["refused"]
         outdated += ["report"] if waits and period not in history.months() else []
-        outdated += ["draft", f"draft-{outcome.id}"] if outcome.entry else []
         for stem in outdated:
             _remove(folder, stem)
+        if outcome.entry:
+            _remove_drafts(folder, outcome.entry)
         index.update(
             project, contents if name == "report" else None, period, outcome.id if waits else ""
         )
@@ -108,19 +111,22 @@ def refresh(project: Project, *months: str) -> None:
             subject = of_ledger(project.ledger.standing(period, history), history)
             contents = _save(project, subject, folder / "report.html")
             for entry in history.postings(period)[-1:]:
-                _remove(folder, f"draft-{entry.id}")
+                _remove_drafts(folder, entry)
             index.update(project, contents, period)
     if not periods:
         index.update(project)
 
 
-def refresh_index(project: Project) -> str | None:
-    """For work that is done whatever becomes of the index. Gives a warning if it is not written."""
+def after_entry(project: Project, *months: str) -> None:
+    """As `refresh`, for work that is on the record whatever becomes of its reports."""
     try:
-        index.update(project)
+        refresh(project, *months)
     except (OSError, UsageError) as error:
-        return f"The reports' index could not be brought up to date: {error}"
-    return None
+        logging.getLogger("tieout").warning(
+            "Warning: this is on the record, but the reports could not be brought up to date. %s "
+            "`tieout report PERIOD` writes them again.",
+            str(error),
+        )
 
 
 def _save(
@@ -149,6 +155,12 @@ def _save(
 def _remove(folder: Place, stem: str) -> None:
     (folder / f"{stem}.html").remove()
     open_workbooks.remove(folder / f"{stem}.xlsx")
+
+
+def _remove_drafts(folder: Place, posted: Entry) -> None:
+    with suppress(PermissionError):  # one that stays is marked as a draft, and misleads nobody
+        for stem in ("draft", f"draft-{posted.id}"):
+            _remove(folder, stem)
 
 
 def _posting(project: Project, history: History, period: str, wanted: str | None) -> Entry | None:

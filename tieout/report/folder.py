@@ -1,19 +1,43 @@
 """Where a project's reports go: a folder, or an object store."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from tieout import storage
 from tieout.places import LocalPlace, Place, StorePlace, place
 from tieout.project.file import Project
+from tieout_transforms.problems import UsageError
 
 Written = Path | StorePlace
 """A file as a caller gets it. As text, a store's is its address without any credential."""
 
 
+_OWNER = ".project"
+
+
 def reports_of(project: Project) -> Place:
-    return place(project.file.reports.path, project.root)
+    """A project file for development must not replace production's reports by default."""
+    options, own = project.file.reports, _owner(project)
+    folder = place(options.path, project.root)
+    if "path" not in options.model_fields_set:
+        with suppress(FileNotFoundError, NotADirectoryError):
+            file, _, ledger = (folder / _OWNER).read_bytes().decode().partition("\n")
+            if file != own[0] and ledger != own[1] and (project.root / file).is_file():
+                raise UsageError(
+                    f"{folder} has the reports of {file}, which has another ledger. Give {own[0]} "
+                    'its own, as with path = "dev/reports" under [reports].'
+                )
+    return folder
+
+
+def note_owner(project: Project, folder: Place) -> None:
+    if folder.is_local:
+        (folder / _OWNER).replace("\n".join(_owner(project)))
+
+
+def _owner(project: Project) -> tuple[str, str]:
+    return project.path.name, project.file.ledger.path
 
 
 def written(file: Place) -> Written:

@@ -15,7 +15,7 @@ from tieout.places import Place
 from tieout.project.file import Project
 from tieout.report.by_currency import Row, totals
 from tieout.report.contents import Contents
-from tieout.report.folder import turn_in
+from tieout.report.folder import note_owner, turn_in
 from tieout.report.open_workbooks import is_marked_stale
 from tieout.report.pages import filled
 from tieout.report.periods import listed_periods
@@ -88,6 +88,7 @@ def update(
             has_quality="quality.html" in present,
         )
         (folder / "index.html").replace(content)
+        note_owner(project, folder)
         (folder / _NOTES).replace(TypeAdapter(dict[str, PeriodNote]).dump_json(notes))
 
 

@@ -8,8 +8,9 @@ from pydantic import TypeAdapter
 
 from tieout import storage
 from tieout.books import Books
+from tieout.export.destinations import undelivered
 from tieout.export.due import due_to
-from tieout.export.period import Exported, undelivered
+from tieout.export.period import Exported
 from tieout.export.register import ExportDetail, exports
 from tieout.places import LocalPlace, place
 from tieout.project.file import Project
