@@ -6,7 +6,7 @@ import pandas as pd
 from tieout.reading.cells import Header, UnreadableFile, as_setting
 from tieout.reading.currency_signs import is_plain_currency
 from tieout.reading.file_rows import FileRows, categorical
-from tieout.reading.headings import _headings, _mark_currencies, scale_named
+from tieout.reading.headings import headings_of, mark_currencies, scale_named
 from tieout.reading.other_columns import check_other_columns
 from tieout.reading.shape import InputShape
 from tieout.reading.sides import apply_signs, are_side_marks
@@ -73,7 +73,9 @@ def _check_further_columns(
 def _check_headings(draft: FileRows, header: Header, layout: InputShape) -> None:
     """Their scale and currency count. The references say which period a row is of."""
     ignored = layout.source.ignore_titles
-    headings = [each for each in _headings(header, layout) if not keys.matches(each.text, ignored)]
+    headings = [
+        each for each in headings_of(header, layout) if not keys.matches(each.text, ignored)
+    ]
     for heading in headings:
         if (scale := scale_named(heading.text)) and layout.source.scale not in (scale, 1):
             setting = f"ignore_titles = [{as_setting(heading.text)}] if it is not about them"
@@ -81,7 +83,7 @@ def _check_headings(draft: FileRows, header: Header, layout: InputShape) -> None
                 f"{draft.label}: {heading} says that amounts are in units of {scale:,f}. "
                 f"{layout.remedy(f'scale = {scale:f}, or {setting}', 'write them in full')}"
             )
-    _mark_currencies(draft, headings, layout)
+    mark_currencies(draft, headings, layout)
 
 
 def _note_currencies(draft: FileRows) -> None:

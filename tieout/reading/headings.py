@@ -103,7 +103,7 @@ def check_headings(draft: FileRows, header: Header, layout: InputShape, *, dated
     ignored = layout.source.ignore_titles
     blocks = [
         [each for each in block if not keys.matches(each.text, ignored)]
-        for block in (_headings(header, layout), *_further_down(draft, layout))
+        for block in (headings_of(header, layout), *_further_down(draft, layout))
     ]
     headings = list(dict.fromkeys(each for block in blocks for each in block))
 
@@ -145,10 +145,11 @@ def check_headings(draft: FileRows, header: Header, layout: InputShape, *, dated
         if all(faults) and (first := faults[0]):
             refuse(*first, "check that it is the right file")
     for block in dict.fromkeys(map(tuple, blocks)):
-        _mark_currencies(draft, block, layout)
+        mark_currencies(draft, block, layout)
 
 
-def _headings(header: Header, layout: InputShape) -> Iterator[Heading]:
+def headings_of(header: Header, layout: InputShape) -> Iterator[Heading]:
+    """The headers of the amounts, and the titles above the table that bear on them."""
     ours = [at for name, (at,) in header.found.items() if name in layout.money]
     yield from (Heading(header.names[at], "", False) for at in ours if header.names[at])
     for index, row in enumerate(header.titles, 1):
@@ -277,7 +278,7 @@ def _other_period(
     return opener, fault, 'figures = "movement"' if first == period else "year_starts as it is"
 
 
-def _mark_currencies(draft: FileRows, headings: Sequence[Heading], layout: InputShape) -> None:
+def mark_currencies(draft: FileRows, headings: Sequence[Heading], layout: InputShape) -> None:
     """Each header must fit. Of several currencies in the titles, one must."""
     named = [(each, codes) for each in headings if (codes := currencies_named(each.text))]
     titled = frozenset().union(*(codes for each, codes in named if each.is_title))
