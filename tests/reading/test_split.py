@@ -46,6 +46,13 @@ def test_a_path_that_does_not_fit_is_refused(tmp_path, path, words):
     assert words in refusal(lines(tmp_path, ["Total/A/a1", path]))
 
 
+def test_a_top_that_is_taken_for_a_total_row_is_offered_as_the_root(tmp_path):
+    advice, rootless = 'add root = "Total" to `split`', {"column": "unique_id"}
+    assert advice in refusal(lines(tmp_path, ["Total/A", "Total/B"], split=rootless))
+    assert "root =" not in refusal(lines(tmp_path, ["A/Total", "A/a1", "A/a2"], split=rootless))
+    assert "root =" not in refusal(lines(tmp_path, ["Total/Total/A", "Total/Total/B"]))
+
+
 def test_a_missing_column_is_named_once(tmp_path):
     message = refusal(lines(tmp_path, ["Total"], split={"column": "series"}))
     assert 'no column is called "series"; it has' in message and "`column` of split" in message

@@ -144,6 +144,8 @@ def _unclear(label: Label, amount: float, count: int, layout: InputShape) -> str
         f"not_totals = [{name}] if that is a real name, or ignore_rows = [{name}] if it is a total",
         f"delete the row{subtotal}",
     )
+    if (split := layout.source.split) and not split.root and label.column == layout.dimensions[0]:
+        remedy = f"If it is the top of the paths, add root = {name} to `split`. {remedy}"
     return (
         f"{label.column} {quoted(label.text)} may be a total row: "
         f"{amount:,.15g} is {sums}. {remedy}"
