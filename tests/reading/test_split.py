@@ -46,11 +46,50 @@ def test_a_path_that_does_not_fit_is_refused(tmp_path, path, words):
     assert words in refusal(lines(tmp_path, ["Total/A/a1", path]))
 
 
+def three_levels(folder, short):
+    paths = [*short, "Total/A/x/1", "Total/A/y/2", "Total/B/A/y"]
+    rows = [["period", "pool", "unique_id", "amount"], *([NOVEMBER, "IT", p, 7] for p in paths)]
+    return read(save(folder / "a.csv", rows), dimensions=[*TWO, "activity"], split=SPLIT)
+
+
+@pytest.mark.parametrize(
+    ("path", "keys"),
+    [
+        ("Total/x", "* x *"),
+        ("Total/2", "* * 2"),
+        ("Total/A/1", "A * 1"),
+        ("Total/x/1", "* x 1"),
+        ("Total/A", "A * *"),
+        ("Total/A/y", "A y *"),
+        ("Total/x/*", "x * *"),
+        ("Total/z", "z * *"),
+        ("Total/B/1", "B 1 *"),
+        ("Total/1/x", "1 x *"),
+    ],
+)
+def test_a_short_path_skips_levels_only_where_full_paths_show_it(tmp_path, path, keys):
+    assert clean(three_levels(tmp_path, [path]), *TWO, "activity")[0] == tuple(keys.split())
+
+
+def test_a_short_path_that_fits_several_levels_is_refused(tmp_path):
+    assert (
+        'row 2: unique_id "Total/y" could be a subtotal by unit, or by activity. Write it in '
+        'full, as "Total/*/y/*" or "Total/*/*/y".'
+    ) in refusal(three_levels(tmp_path, ["Total/y"]))
+
+
+def test_a_key_of_two_dimensions_is_refused_beside_the_second_one_s_margin(tmp_path):
+    message = refusal(three_levels(tmp_path, ["Total/A", "Total/x"]))
+    assert '"Total/A" could be a subtotal by division, or by unit' in message
+    table = three_levels(tmp_path, ["Total/*/A", "Total/x"])
+    assert clean(table, *TWO)[:2] == [("*", "A"), ("*", "x")]
+
+
 def test_a_top_that_is_taken_for_a_total_row_is_offered_as_the_root(tmp_path):
     advice, rootless = 'add root = "Total" to `split`', {"column": "unique_id"}
-    assert advice in refusal(lines(tmp_path, ["Total/A", "Total/B"], split=rootless))
-    assert "root =" not in refusal(lines(tmp_path, ["A/Total", "A/a1", "A/a2"], split=rootless))
-    assert "root =" not in refusal(lines(tmp_path, ["Total/Total/A", "Total/Total/B"]))
+    assert advice in refusal(lines(tmp_path, ["Total/A"], split=rootless))
+    assert "root =" not in refusal(lines(tmp_path, ["A/Total"], split=rootless))
+    assert "root =" not in refusal(lines(tmp_path, ["Total/Total/A"]))
 
 
 def test_a_missing_column_is_named_once(tmp_path):
@@ -116,8 +155,9 @@ def project_for(books, path, amount):
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("amount", ["Model", "Model/MinTrace_method-ols"])
 @pytest.mark.parametrize("path", ["out.parquet", "out.csv"])
-def test_output_of_hierarchicalforecast_closes_as_it_comes(books, path, amount):
-    output = forecasts([["top"], ["top", "division"], ["top", *TWO]])
+@pytest.mark.parametrize("margins", [["division"], ["unit"], TWO], ids="+".join)
+def test_output_of_hierarchicalforecast_closes_as_it_comes(books, path, amount, margins):
+    output = forecasts([["top"], *(["top", name] for name in margins), ["top", *TWO]])
     (output.to_csv if path.endswith("csv") else output.to_parquet)(books.root / path)
     result = project_for(books, path, amount).close()
     assert result.status == "posted", said(result.problems)
@@ -127,14 +167,6 @@ def test_output_of_hierarchicalforecast_closes_as_it_comes(books, path, amount):
     # Equal weights are that library's "ols", so its base forecasts come to the same lines.
     gaps = posted["posted_minor"].to_numpy() - theirs["Model/MinTrace_method-ols"].to_numpy() * 100
     assert len(posted) == 6 and np.abs(gaps).max() < 1
-
-
-@pytest.mark.filterwarnings("ignore")
-def test_a_path_that_skips_a_level_is_not_taken_for_a_division(books):
-    output = forecasts([["top"], ["top", "division"], ["top", "unit"], ["top", *TWO]])
-    output.to_parquet(books.root / "out.parquet")
-    result = project_for(books, "out.parquet", "Model").close()
-    assert result.status == "refused" and "x / *" in said(result.problems)
 
 
 def test_reconcile_splits_and_gives_the_subtotals():
