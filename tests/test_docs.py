@@ -69,6 +69,7 @@ def blank(books):
     return books
 
 
+@pytest.mark.slow
 @pages_with("sh", "console", but=[TRAINING])
 def test_commands_run_and_print_what_is_shown(page, request, prefect_server):
     example = request.getfixturevalue(PROJECTS.get(page.name, "example"))

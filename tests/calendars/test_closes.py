@@ -260,7 +260,7 @@ def test_the_first_period_opens_on_the_last_months_balance(project):
 def test_a_longer_period_is_no_move(project):
     books = totals(project(), ("2026-P07", 400), ("2026-P08", 520), ("2026-P09", 700))
     assert not books.preview("2026-P08").warnings
-    assert "moved by more than 25%" in said(books.preview("2026-P09").warnings)
+    assert "grew by more than 25%" in said(books.preview("2026-P09").warnings)
 
 
 def test_the_commands_close_backfill_and_export_a_fiscal_period(project, prefect_server):

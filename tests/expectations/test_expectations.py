@@ -368,3 +368,18 @@ def test_unreadable_actuals_are_named_when_history_needs_them(example):
     (example.root / "actuals.parquet").write_bytes(b"")
     assert "actuals.parquet is empty" in said(example.preview().problems)
     assert example.preview(excepted=("FINANCE",)).status == "previewed"
+
+
+@pytest.mark.parametrize("rows", [3, 60_000])
+@pytest.mark.parametrize("at_most", [False, True])
+def test_the_gate_judges_each_tie_out_by_its_own_rows(rows, at_most):
+    from tieout_expectations.gate import GreatExpectationsGate
+
+    def tie_out(fault):
+        return TieOut(
+            np.zeros(rows, np.int64), np.eye(1, rows, rows - 1, np.int64)[0] * fault, None, at_most
+        )
+
+    faults = {"first": 0, "second": 1, "third": 0, "fourth": 1}
+    verdicts = GreatExpectationsGate().verdicts({name: tie_out(n) for name, n in faults.items()})
+    assert verdicts == {name: not fault for name, fault in faults.items()}

@@ -10,6 +10,7 @@ import sqlalchemy as sql
 import tieout
 from tests.ledger.conftest import PASSWORD
 from tests.support.projects import PERIOD, ROOT, ScratchProject
+from tests.support.report_files import Page
 from tieout.ledger.encoding import encoded
 from tieout_transforms.exact import money
 from tieout_transforms.rounding import plain
@@ -229,3 +230,19 @@ def test_a_ledger_of_format_two_opens_verifies_and_stands(tmp_path):
     ]
     assert [each["booked_in"] for each in books.json("show", PERIOD)["due"]] == ["2026-12"]
     assert books.close(excepted=("HR",)).status == "unchanged"
+
+
+def test_a_groups_ledger_of_format_two_opens_whole(tmp_path):
+    """It has a cascade, entities, a calendar, an approval, a match and a log of runs."""
+    fixture, period = ROOT / "tests/ledger/format-2-group", "2026-P10"
+    books = tieout.open(shutil.copytree(fixture, tmp_path / "books"))
+    found = books.verify()
+    assert (found.intact, [each.result for each in found.reperformed]) == (True, ["same"])
+    kinds = [each.kind for each in books.show(history=True)]
+    assert kinds == ["approve", "close", "export", "match", "lock"]
+    assert books.show(period).pools.set_index("pool").loc["IT", "total_minor"] == 85_102_917
+    assert [run.status for run in books.quality(period).runs] == ["awaiting_approval", "posted"]
+    page = Page(books.report(period).page)
+    assert "reviewer (login finance)" in page.text("sign-off")
+    assert "94 lines match, with 1 missing" in page.text("general-ledger")
+    assert books.export(period, "netsuite").new is None

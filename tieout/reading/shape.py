@@ -342,7 +342,7 @@ class InputShape:
         if column == "pool" and self.source.split and self.conventions.has_settings:
             remedy += ' A file for one pool needs pool = "NAME".'
         if self.name == "pools" and self.conventions.has_settings:
-            if "pool" in header.lacking and any("account" in fold for fold in spare):
+            if "pool" in header.lacking and any("account" in folded(name) for name in header.names):
                 remedy += " A trial balance needs each pool's patterns in [inputs.pools.accounts]."
             if "total" in header.lacking and {"debit", "credit"} <= spare.keys():
                 sides = ", ".join(f"{n} = {as_setting(spare[n])}" for n in ("debit", "credit"))
