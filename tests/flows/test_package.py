@@ -37,10 +37,19 @@ def test_the_version_is_the_packages():
     assert CliRunner().invoke(app, ["--version"]).stdout == f"tieout {tieout.__version__}\n"
 
 
-def test_a_shell_completes_commands():
-    asked = {"_TIEOUT_COMPLETE": "complete_bash", "COMP_WORDS": "tieout back", "COMP_CWORD": "1"}
+@pytest.mark.parametrize(
+    ("typed", "offered"), [("back", "backfill"), ("export 2026-11 --to net", "netsuite")]
+)
+def test_a_shell_completes_commands_and_formats(typed, offered):
+    asked = {"_TIEOUT_COMPLETE": "complete_bash", "COMP_WORDS": f"tieout {typed}"}
+    asked["COMP_CWORD"] = str(len(typed.split()))
     done = subprocess.run([TIEOUT], env=os.environ | asked, capture_output=True, check=True)
-    assert done.stdout.split() == [b"backfill"]
+    assert done.stdout.decode().split() == [offered]
+
+
+def test_the_schema_describes_every_top_level_key():
+    keys = json.loads(CliRunner().invoke(app, ["schema"]).stdout)["properties"]
+    assert [key for key in keys if not keys[key].get("description")] == []
 
 
 def test_the_schema_takes_the_examples_and_the_manuals_settings(faults):

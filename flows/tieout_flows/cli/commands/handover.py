@@ -16,6 +16,12 @@ if TYPE_CHECKING:
 _FORMATS = "csv, parquet, beancount, dynamics365, intacct, netsuite, quickbooks, xero, or your own."
 
 
+def _built_in_formats() -> list[str]:
+    from tieout.export.layouts import ExportOptions
+
+    return ExportOptions().formats
+
+
 @command
 def report(
     period: Period,
@@ -35,7 +41,9 @@ def report(
 @command
 def export(
     period: Period,
-    to: Annotated[str, typer.Option(metavar="FORMAT", help=_FORMATS)],
+    to: Annotated[
+        str, typer.Option(metavar="FORMAT", help=_FORMATS, autocompletion=_built_in_formats)
+    ],
     out: Annotated[
         str | None,
         typer.Option(
