@@ -18,7 +18,7 @@ from tieout_flows.month_range import Backfill, left_unposted
 from tieout_flows.notify import crashes
 from tieout_flows.runtime import current_run
 from tieout_flows.runtime import parameters as form
-from tieout_flows.runtime.engine import as_run_of, refusal_as_state
+from tieout_flows.runtime.engine import as_run_of, error_as_state
 from tieout_flows.runtime.naming import ProjectName
 from tieout_flows.runtime.retries import passing_faults
 
@@ -61,7 +61,7 @@ def _notifying(books: Books, backfill: Backfill) -> AbstractContextManager[None]
     persist_result=False,
     on_crashed=[crashes.on_crashed],
 )
-@refusal_as_state
+@error_as_state
 def backfill_flow(
     project: form.ProjectPath,
     first: form.First,

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import asdict
 from functools import partial
 from typing import Any
@@ -20,15 +21,16 @@ from tieout_flows.notify import crashes, notices
 from tieout_flows.notify.artifact import publish_summary
 from tieout_flows.runtime import current_run
 from tieout_flows.runtime import parameters as form
-from tieout_flows.runtime.engine import Stages, as_run_of, refusal_as_state
+from tieout_flows.runtime.engine import Stages, as_run_of, error_as_state
 from tieout_flows.runtime.naming import ProjectName
 from tieout_flows.runtime.retries import passing_faults
-from tieout_transforms.problems import AwaitingApproval, Problem, Refused
+from tieout_flows.schedule import unwritten_reports
+from tieout_transforms.problems import AwaitingApproval, Problem, Refused, UsageError
 
 Prepared = Callable[[Request], Close | None]
 """Gives the first half of a close, if a worker has done it."""
-Export = Callable[[CloseResult, Stage], Sequence[str]]
-"""Sends a new posting on, and names the files."""
+Export = Callable[[CloseResult, Stage], tuple[list[str], list[str]]]
+"""Sends a new posting on. Gives the files, and a sentence for each export that failed."""
 
 
 @flow(
@@ -37,7 +39,7 @@ Export = Callable[[CloseResult, Stage], Sequence[str]]
     persist_result=False,
     on_crashed=[crashes.on_crashed],
 )
-@refusal_as_state
+@error_as_state
 def close_flow(
     project: form.ProjectPath,
     period: form.Month,
@@ -104,20 +106,35 @@ def _closed(
         ended = (tries := passing_faults())(attempt)
     result = ended.result if isinstance(ended, ReportFailed) else ended
     current_run.log(logging.WARNING, [each.message for each in result.warnings])
+    faults = [_unreported(books, ended)] if isinstance(ended, ReportFailed) else []
     if result.status == "awaiting_approval":
-        notices.ask_once(books.project, notices.of_result(result))
+        notices.ask_once(books.project, notices.of_result(result, faults=faults), bool(faults))
     else:
         current_run.log(logging.ERROR if result.problems else logging.INFO, [result.verdict])
         # A try that lost its connection may have committed, which leaves the next one "unchanged".
         if result.status != "unchanged" or tries.statistics["attempt_number"] > 1:
-            files = export(result, stage) if export and not result.problems else ()
-            notices.send(books.path, notices.of_result(result, files))
-    if isinstance(ended, ReportFailed):
-        raise ended
+            files, failed = export(result, stage) if export and not result.problems else ([], [])
+            notices.send(books.path, notices.of_result(result, files, [*faults, *failed]))
     for words in stale_workbooks(result.report) if result.report else ():
         current_run.warn(words)
     publish_summary(name, result)
+    if isinstance(ended, ReportFailed):
+        raise ended
     return result
+
+
+def _unreported(books: Books, failure: ReportFailed) -> str:
+    """Leaves a posting's report for the schedule to make up, and gives the words for the notice."""
+    result, cause = failure.result, str(failure.__cause__).rstrip(".")
+    remedy = "The next run of this close writes it."
+    if result.status in ("posted", "unchanged"):
+        remedy = f"`tieout report {result.period}` writes it."
+        with suppress(OSError, UsageError):
+            if books.project.file.schedule:
+                for period in {result.period, result.request.booked_in}:
+                    unwritten_reports.note(books.project, period)
+                remedy = "The schedule will try again."
+    return f"Its report could not be written: {cause}. {remedy}"
 
 
 def _refusals_in(outcome: Any) -> Sequence[Problem]:

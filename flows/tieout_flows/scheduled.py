@@ -4,9 +4,12 @@ import logging
 import multiprocessing
 import os
 import time
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
+from typing import TypeVar
 
 from prefect import flow
 from prefect.runtime import flow_run
@@ -14,7 +17,7 @@ from prefect.runtime import flow_run
 from tieout.books import Books
 from tieout.close.prepare import Stage
 from tieout.close.request import Request
-from tieout.close.result import CloseResult
+from tieout.close.result import CloseResult, ReportFailed
 from tieout.project.file import Project
 from tieout.project.operations import ScheduledExport
 from tieout_flows import terminal
@@ -22,15 +25,17 @@ from tieout_flows.close import refusal_of, tracked_close
 from tieout_flows.notify import crashes, notices
 from tieout_flows.runtime import current_run
 from tieout_flows.runtime import parameters as form
-from tieout_flows.runtime.engine import AwaitingInputs, Unfinished, refusal_as_state, state_name
+from tieout_flows.runtime.engine import AwaitingInputs, Unfinished, error_as_state, state_name
 from tieout_flows.runtime.naming import ProjectName
 from tieout_flows.runtime.retries import passing_faults
-from tieout_flows.schedule import exports
+from tieout_flows.schedule import exports, unwritten_reports
 from tieout_flows.schedule.agenda import Agenda
-from tieout_flows.schedule.steps import FAILED, ScheduleStep, digests, read_done, write_done
+from tieout_flows.schedule.outage import Outage
+from tieout_flows.schedule.steps import FAILED, OUTAGE, ScheduleStep, digests, read_done, write_done
 from tieout_flows.schedule.timetable import Timetable
 from tieout_transforms.problems import AwaitingApproval, Problem, Refused
 
+T = TypeVar("T")
 _GRAVEST_FIRST = (Unfinished, Refused, AwaitingInputs, AwaitingApproval)
 
 
@@ -40,7 +45,7 @@ _GRAVEST_FIRST = (Unfinished, Refused, AwaitingInputs, AwaitingApproval)
     persist_result=False,
     on_crashed=[crashes.on_crashed],
 )
-@refusal_as_state
+@error_as_state
 def scheduled_flow(project: form.ProjectPath, follow_up: form.FollowUp = False) -> None:
     """Closes the month before this run's scheduled time, and what has arrived for earlier ones."""
     form.check_deployed(project)
@@ -77,29 +82,30 @@ class _ScheduledRun:
         }
         self._unfinished: set[str] = set()
         """The keys of steps that crashed or were not delivered, which a later run does again."""
+        self._undrafted: set[str] = set()
+        """The keys of closes that await approval, and whose drafts could not be written."""
         self._failures: dict[str, _Failure] = {}
-        self._errors: list[_Failure] = []
+        self._errors: dict[str, _Failure] = {}
+        self._outage = Outage()
 
     def work(self, at: datetime) -> list[_Failure]:
         """Gives what is still wrong when there is no more to wait for."""
-        name, period = ProjectName(self._project.path), Timetable.of(self._project).period(at)
-        what = "follow-up" if self._follow_up else "schedule"
+        name, timetable = ProjectName(self._project.path), Timetable.of(self._project)
+        period, what = timetable.period(at), "follow-up" if self._follow_up else "schedule"
         current_run.tag(name, period, name=f"{what} {period}")
+        scheduled = timetable.last_run(at) if self._follow_up else at
         while True:
-            # Read again each time: days can pass, in which people post, reverse and edit.
-            self._project, now = Project.load(self._project.path), datetime.now(UTC)
-            timetable = Timetable.of(self._project)
-            agenda = Agenda(self._project, timetable.last_run(at) if self._follow_up else at, now)
-            passing_faults()(exports.left_alone, self._project, now)  # settled before it posts
-            months = passing_faults()(agenda.months)
-            steps = [step for period in months for step in self._close_arrived(agenda, period)]
-            for step in steps:
-                self._tell(step)
-            self._keep([*steps, *self._export_due(agenda)])
+            self._outage, now = Outage(), datetime.now(UTC)
+            with self._outage.noted():
+                # Read again each time: days can pass, in which people post, reverse and edit.
+                timetable = self._tried(Timetable.of, Project.load(self._project.path))
+                self._project = timetable.project
+            agenda = Agenda(self._project, scheduled, now)
+            steps = self._check(agenda, period)
             awaited = {kind for kind, _ in self._failures.values()} - {Unfinished}
             awaited |= {AwaitingInputs for step in steps if isinstance(step.action, str)}
             if self._follow_up or not awaited or agenda.is_overdue or not agenda.deadline:
-                return [*self._errors, *self._failures.values()]
+                return [*self._errors.values(), *self._failures.values()]
             # A refused month waits for better inputs.
             current_run.show_as(
                 state_name(AwaitingApproval if awaited == {AwaitingApproval} else AwaitingInputs),
@@ -108,13 +114,42 @@ class _ScheduledRun:
             left = agenda.deadline - datetime.now(UTC)
             _pause(max(min(left, timetable.schedule.check_every).total_seconds(), 0))
 
+    def _check(self, agenda: Agenda, own: str) -> list[ScheduleStep]:
+        """Does all that can be done now, and gives the steps then left."""
+        outage = self._outage
+        steps: list[ScheduleStep] = []
+        if not outage.is_total:
+            with outage.noted():
+                self._tried(exports.left_alone, self._project, agenda.now)  # before it posts
+                for period in self._tried(agenda.months):
+                    with outage.noted(period):
+                        steps += self._close_arrived(agenda, period)
+                for step in steps:
+                    self._tell(step)
+                steps += self._export_due(agenda)
+                steps += filter(None, map(self._write_report, agenda.reports()))
+        unreached = outage.steps(own)
+        for month, fault in list(outage.faults.items()):
+            if month and agenda.is_overdue and not self._follow_up:
+                with suppress(OSError):  # the ledger is out of reach too
+                    unreached += agenda.unreached(month, fault)
+        for step in unreached:
+            self._tell(step)
+        self._keep([*steps, *unreached])
+        return steps
+
+    def _tried(self, look: Callable[..., T], *given: object) -> T:
+        """Waits out a passing fault, unless an outage is known already."""
+        known = self._outage.faults or any(key.startswith(OUTAGE) for key in self._done)
+        return look(*given) if known else passing_faults()(look, *given)
+
     def _close_arrived(self, agenda: Agenda, period: str) -> list[ScheduleStep]:
         """Tries the month until its inputs call for nothing new, and gives the steps then left."""
-        steps = passing_faults()(agenda.steps, period)
+        steps = self._tried(agenda.steps, period)
         steps = [step for step in steps if not (step.set_aside and self._follow_up)]
         while steps and isinstance(request := steps[0].action, Request) and self._begin(steps[0]):
             self._close(steps[0].key, request)
-            steps = passing_faults()(agenda.steps, period)
+            steps = self._tried(agenda.steps, period)
         return steps
 
     def _begin(self, step: ScheduleStep) -> bool:
@@ -123,12 +158,17 @@ class _ScheduledRun:
             return False
         self._done[step.key] = step.digest
         self._unfinished.discard(step.key)
+        self._undrafted.discard(step.key)
         self._failures.pop(step.key, None)
         return True
 
     def _close(self, key: str, request: Request) -> None:
+        self._errors.pop(key, None)
         try:
-            result = tracked_close(Books(self._project), request, export=self._export_posted)
+            try:
+                result = tracked_close(Books(self._project), request, export=self._export_posted)
+            except ReportFailed as failure:
+                result = failure.result
             terminal.say(result.verdict)
             if refusal := refusal_of(result):
                 raise refusal
@@ -136,7 +176,9 @@ class _ScheduledRun:
         except AwaitingApproval as waiting:
             self._failures[key] = AwaitingApproval, str(waiting)
             current_run.log(logging.WARNING, [str(waiting)])
-            if notices.is_unasked(self._project, result.id):
+            if result.report is None:
+                self._undrafted.add(key)
+            elif notices.is_unasked(self._project, result.id):
                 self._unfinished.add(key)
         except Exception as error:
             # Its own run has failed and given notice. The next month may well be sound.
@@ -146,25 +188,43 @@ class _ScheduledRun:
             if isinstance(error, Refused):
                 self._failures[key] = Refused, words
             else:
-                self._errors.append((Unfinished, words))
+                self._errors[key] = Unfinished, words
                 self._unfinished.add(key)
 
-    def _export_posted(self, result: CloseResult, stage: Stage) -> list[str]:
+    def _export_posted(self, result: CloseResult, stage: Stage) -> tuple[list[str], list[str]]:
         """The last stages of a close. What fails here stays due, and is made up or told at once."""
         files: list[str] = []
+        faults: list[str] = []
         for each in Timetable.of(self._project).schedule.export:
             send = partial(exports.send, Books(self._project), result.request.booked_in, each)
             try:
-                files += stage(f"export to {each.to}", send).files
+                sent = stage(f"export to {each.to}", send)
             except Exception as error:
-                current_run.log(logging.WARNING, [f"The export to {each.to} failed: {error}"])
+                sent = exports.Sent.stopped_by(error)
+            files += sent.files
+            failed = f"Its export to {each.to} failed, and will be tried again."
+            faults += [f"{failed} {cause}" for cause in sent.held[:1]]
         current_run.log(logging.INFO, [f"Exported {each}" for each in files])
-        return files
+        current_run.log(logging.WARNING, faults)
+        return files, faults
 
     def _export_due(self, agenda: Agenda) -> list[ScheduleStep]:
         """Tries each export that is due, and gives the steps then left."""
-        tried = {step.key: self._make_up(step) for step in passing_faults()(agenda.exports)}
-        return [tried[step.key] for step in passing_faults()(agenda.exports) if step.key in tried]
+        tried = {step.key: self._make_up(step) for step in self._tried(agenda.exports)}
+        return [tried[step.key] for step in self._tried(agenda.exports) if step.key in tried]
+
+    def _write_report(self, step: ScheduleStep) -> ScheduleStep | None:
+        """Gives the step back if it failed again. The posting's notice has told of it."""
+        try:
+            unwritten_reports.make_up(self._project, step.period)
+        except Exception as error:
+            words = f"{step.period} stands posted, and its report could not be written: {error}"
+            current_run.log(logging.WARNING, [words])
+            self._failures[step.key] = Unfinished, words
+            return replace(step, digest=FAILED)
+        terminal.say(words := f"The report of {step.period} has now been written.")
+        current_run.log(logging.INFO, [words])
+        return None
 
     def _make_up(self, step: ScheduleStep) -> ScheduleStep:
         """An export that fails is tried at every check, and told once."""
@@ -174,7 +234,7 @@ class _ScheduledRun:
         try:
             sent = passing_faults()(exports.send, Books(self._project), step.period, export)
         except Exception as error:
-            sent = exports.Sent([], str(error).splitlines() or [type(error).__name__])
+            sent = exports.Sent.stopped_by(error)
         if sent.files:
             words = f"{step.period} was exported to {export.to}."
             self._give(notices.Notice(step.period, "exported", words, files=sent.files))
@@ -182,6 +242,7 @@ class _ScheduledRun:
             return step
         words = f"{step.period} stands posted, and its export to {export.to} failed."
         self._failures[step.key] = Unfinished, f"{words} {sent.held[0]}"
+        self._done[step.key] = FAILED  # now, in case the ledger is lost before the check ends
         notice = notices.Notice(step.period, "export_failed", words, sent.held)
         if not (was_told or self._give(notice)):
             self._unfinished.add(step.key)
@@ -195,7 +256,7 @@ class _ScheduledRun:
             current_run.warn(action)
             return
         if action.verdict != "changed":
-            kind = AwaitingInputs if action.verdict == "inputs_missing" else Refused
+            kind = Refused if action.verdict == "refused" else AwaitingInputs
             self._failures[step.key] = kind, action.body.replace("\n", " ")
         if not self._give(action):
             self._unfinished.add(step.key)
@@ -211,10 +272,15 @@ class _ScheduledRun:
 
     def _keep(self, steps: list[ScheduleStep]) -> None:
         """Forgets what no longer applies, so that it counts as new if it comes back."""
-        self._done = digests(steps)
+        # A close that an outage cut short is tried again once that is over.
+        hidden = self._outage.hidden(self._finished())
+        self._done = hidden | digests(steps)
+        self._done |= dict.fromkeys(self._undrafted.intersection(self._done), FAILED)
         self._failures = {key: each for key, each in self._failures.items() if key in self._done}
-        kept = digests(step for step in steps if step.key not in self._unfinished)
-        write_done(self._project, kept)
+        write_done(self._project, self._finished())
+
+    def _finished(self) -> dict[str, str]:
+        return {key: digest for key, digest in self._done.items() if key not in self._unfinished}
 
 
 def _pause(seconds: float) -> None:

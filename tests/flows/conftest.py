@@ -10,10 +10,13 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import psutil
 import pytest
 from prefect.client.orchestration import get_client
+from prefect.client.schemas.filters import FlowRunFilter
+from prefect.runner import Runner
 
 from tests.support.projects import TIEOUT
+from tieout_flows.schedule import deployments
 from tieout_flows.schedule.timetable import Timetable
-from tieout_flows.scheduled import run_schedule
+from tieout_flows.scheduled import run_schedule, scheduled_flow
 
 PATIENCE = 300
 SOUND = {"IT": (100, {"A": 33.3, "B": 33.3, "C": 33.3})}
@@ -46,6 +49,22 @@ def runs_of(books):
 
 def follow_up(books):
     run_schedule(str(books.root), LATER, follow_up=True)
+
+
+def watcher(books):
+    """Gives a function that makes one of `serve`'s checks, and says whether it started a run."""
+    options = deployments.options(books.project, scheduled_flow, LATER)
+    deployment = Runner().add_flow(scheduled_flow, **options)
+    follow_ups = deployments.FollowUps(books.root, deployment)
+
+    def starts_a_run():
+        with get_client(sync_client=True) as client:
+            chosen = FlowRunFilter(deployment_id={"any_": [deployment]})
+            for run in client.read_flow_runs(flow_run_filter=chosen):
+                client.delete_flow_run(run.id)
+        return follow_ups.check(LATER)
+
+    return starts_a_run
 
 
 @pytest.fixture

@@ -1,16 +1,13 @@
 """The schedule sends each posting on, once."""
 
 import pytest
-from prefect.client.orchestration import get_client
-from prefect.client.schemas.filters import FlowRunFilter
-from prefect.runner import Runner
 
 import tieout
-from tests.flows.conftest import JUNE, LATER, MAY, RUN, SCHEDULE, SOUND, follow_up, posted
+from tests.flows.conftest import JUNE, LATER, MAY, RUN, SCHEDULE, SOUND, follow_up, posted, watcher
 from tieout.export.batching import Order
 from tieout.export.period import record_export
-from tieout_flows.schedule import deployments, exports
-from tieout_flows.scheduled import run_schedule, scheduled_flow
+from tieout_flows.schedule import exports
+from tieout_flows.scheduled import run_schedule
 from tieout_transforms.problems import Refused
 
 EXPORT = 'export = [{ to = "csv", out = "${OUTBOX}/gl" }]\n'
@@ -58,7 +55,7 @@ def test_at_first_it_takes_only_the_month_being_closed_and_only_if_that_went_now
 
 
 def test_a_failed_export_is_told_once_tried_at_every_check_and_made_up(
-    served, outbox, webhook, prefect_server
+    served, outbox, webhook, prefect_server, caplog
 ):
     served.month(SOUND, JUNE)
     outbox.parent.write_text("in the way")
@@ -66,18 +63,11 @@ def test_a_failed_export_is_told_once_tried_at_every_check_and_made_up(
         with pytest.raises(Refused, match="stands posted, and its export to csv failed"):
             run()
     assert webhook.verdicts == [(JUNE, "posted"), (JUNE, "export_failed")]
+    assert "Its export to csv failed, and will be tried again" in webhook.received[0]["text"]
+    assert "Its export to csv failed" in caplog.text
+    assert "Traceback" not in caplog.text
 
-    options = deployments.options(served.project, scheduled_flow, LATER)
-    deployment = Runner().add_flow(scheduled_flow, **options)
-    follow_ups = deployments.FollowUps(served.root, deployment)
-
-    def starts_a_run():
-        with get_client(sync_client=True) as client:
-            chosen = FlowRunFilter(deployment_id={"any_": [deployment]})
-            for run in client.read_flow_runs(flow_run_filter=chosen):
-                client.delete_flow_run(run.id)
-        return follow_ups.check(LATER)
-
+    starts_a_run = watcher(served)
     assert [starts_a_run(), starts_a_run()] == [True, True]
     outbox.parent.unlink()
     follow_up(served)

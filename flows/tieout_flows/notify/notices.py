@@ -49,19 +49,22 @@ class Notice:
         return "\n".join([*lines, *(f"{what}: {where}" for what, where in places.items() if where)])
 
 
-def of_result(result: CloseResult, files: Sequence[str] = ()) -> Notice:
+def of_result(result: CloseResult, files: Sequence[str] = (), faults: Sequence[str] = ()) -> Notice:
+    """`faults` say what failed after the close itself."""
     verdict: Verdict = "posted_with_warnings" if result.warnings else "posted"
     if result.status == "refused" or result.status == "awaiting_approval":
         verdict = result.status
-    details = [problem.message for problem in result.problems or result.warnings]
+    details = [*faults, *(problem.message for problem in result.problems or result.warnings)]
     return Notice(result.period, verdict, result.verdict, details, result.report, result.id, files)
 
 
-def ask_once(project: Project, notice: Notice) -> None:
-    """Sends a request for approval, unless one for its id has got through before."""
-    if is_unasked(project, notice.id) and send(project.path, notice):
+def ask_once(project: Project, notice: Notice, lacks_draft: bool = False) -> None:
+    """Sends a request for approval, unless one for its id has got through before. One that lacks
+    its draft is followed by one that has it."""
+    name = f"{notice.id}-without-draft" if lacks_draft else notice.id
+    if is_unasked(project, notice.id) and is_unasked(project, name) and send(project.path, notice):
         try:
-            storage.replace(_asked(project, notice.id), b"")
+            storage.replace(_asked(project, name), b"")
         except OSError as error:
             warn(f"The request for approval may be sent again: it could not be noted ({error}).")
 

@@ -1,6 +1,7 @@
 """Runs stages as Prefect tasks, and ends a task or a run that is refused in a state of that name.
 
-A refusal is handed to Prefect as a state. Raised, it would be logged with a traceback.
+An error is handed to Prefect as a state. Raised, it would be logged with a traceback, and a flow's
+would be pickled into Prefect's home with whatever figures it holds.
 """
 
 import logging
@@ -9,7 +10,7 @@ from contextlib import contextmanager, nullcontext
 from functools import wraps
 from typing import Any, ParamSpec, TypeVar
 
-from prefect import Flow, State, allow_failure, task
+from prefect import Flow, State, allow_failure, get_run_logger, task
 from prefect.cache_policies import NO_CACHE
 from prefect.logging.handlers import PrefectConsoleHandler
 from prefect.states import Failed
@@ -30,35 +31,39 @@ class Unfinished(Refused):
     """A scheduled run went on past a close that crashed, or an export that failed."""
 
 
+_EXPLAINED = (Refused, UsageError, OSError)
+"""Their words give the cause and the remedy, which a traceback would bury."""
 _STATES = {
     AwaitingApproval: "AwaitingApproval",
     AwaitingInputs: "AwaitingInputs",
     Unfinished: "Failed",
-    UsageError: "Failed",
 }
 
 
 def state_name(kind: type[Exception]) -> str:
-    return _STATES.get(kind, "Refused")
+    return _STATES.get(kind, "Refused" if issubclass(kind, Refused) else "Failed")
 
 
-def _stopped_by(error: Refused | UsageError) -> State[Any]:
-    # Prefect keeps the error, which must hold neither a traceback nor a result with their tables.
-    bare = type(error)(*error.args)
+def _stopped_by(error: Exception) -> State[Any]:
+    # Prefect holds on to a refusal, which must have neither a traceback nor a result's tables.
+    bare = type(error)(*error.args) if isinstance(error, Refused | UsageError) else error
     first, *more = str(error).splitlines() or [""]
     message = f"{first} ({len(more):,} more in the log.)" if more else first
     return Failed(name=state_name(type(error)), message=message, data=bare)
 
 
-def refusal_as_state(function: Callable[P, T]) -> Callable[P, T]:
-    """For a flow's function. Whoever calls the flow still has the refusal raised."""
+def error_as_state(function: Callable[P, T]) -> Callable[P, T]:
+    """For a flow's function. Whoever calls the flow still has the error raised."""
 
     @wraps(function)
     def run(*given: P.args, **named: P.kwargs) -> Any:
         try:
             return function(*given, **named)
-        except (Refused, UsageError) as error:
+        except _EXPLAINED as error:
             current_run.log(logging.ERROR, str(error).splitlines())
+            return _stopped_by(error)
+        except Exception as error:
+            get_run_logger().exception("The run crashed: %r", error)
             return _stopped_by(error)
 
     return run
@@ -83,7 +88,7 @@ class Stages:
         def run() -> State[Any] | None:
             try:
                 results.append(steps.pop()())
-            except (Refused, UsageError) as error:
+            except _EXPLAINED as error:
                 errors.append(error)
                 return _stopped_by(error)
             problems = self._refusals(results[0])
@@ -131,7 +136,7 @@ def as_run_of(
     fails if the result comes with a `refusal`."""
     results: list[T] = []
 
-    @refusal_as_state
+    @error_as_state
     @wraps(flow.fn)
     def run(*_: Any, **__: Any) -> None:
         results.append(work())

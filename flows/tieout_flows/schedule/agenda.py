@@ -1,6 +1,5 @@
 """Which months the schedule answers for, and what it has to do about each."""
 
-import hashlib
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -12,9 +11,9 @@ from tieout.close.request import Request
 from tieout.ledger.standing import Standing
 from tieout.project.file import Project
 from tieout_flows.notify.notices import Notice
-from tieout_flows.schedule import exports
+from tieout_flows.schedule import exports, unwritten_reports
 from tieout_flows.schedule.arrivals import Arrivals, arrivals, missing_files
-from tieout_flows.schedule.steps import ScheduleStep
+from tieout_flows.schedule.steps import ScheduleStep, UnwrittenReport, digest_of
 from tieout_flows.schedule.timetable import Timetable
 from tieout_transforms.inputs.book import Inputs
 from tieout_transforms.problems import Refused, UsageError, listed
@@ -75,7 +74,7 @@ class Agenda:
         return sorted({*due, *(period for period in posted if not history.is_locked(period))})
 
     def steps(self, period: str) -> list[ScheduleStep]:
-        """What the month's inputs call for now. A fault in one month holds up no other."""
+        """What the month's inputs call for now. Raises `OSError` if they cannot be reached."""
         try:
             return list(self._steps(self.project.ledger.standing(period)))
         except (Refused, UsageError) as error:
@@ -85,9 +84,21 @@ class Agenda:
     def exports(self) -> list[ScheduleStep]:
         """Those that are due, whoever posted them and whether or not their month is locked."""
         return [
-            ScheduleStep(period, export, _digest(export.out, *what))
+            ScheduleStep(period, export, digest_of(export.out, *what))
             for (period, export), what in exports.owed(self.project, self.now).items()
         ]
+
+    def reports(self) -> list[ScheduleStep]:
+        return [
+            ScheduleStep(period, UnwrittenReport(), "")
+            for period in unwritten_reports.owed(self.project)
+        ]
+
+    def unreached(self, period: str, fault: OSError) -> list[ScheduleStep]:
+        """Inputs that cannot be reached are awaited as late ones are, if the month needs any."""
+        standing = self.project.ledger.standing(period)
+        is_due = standing.position.state in ("open", "partial")
+        return [self._lacks(standing, [str(fault)])] if is_due else []
 
     def _steps(self, standing: Standing) -> Iterator[ScheduleStep]:
         project, period = self.project, standing.period
@@ -114,7 +125,7 @@ class Agenda:
         history = self.project.ledger.history()
         approvals = [each.sequence for each in history.approvals(request.period)]
         terms = [approvals] if controls.approval else []
-        digest = _digest(request, settings.model_dump_json(), *_contents(inputs), *terms)
+        digest = digest_of(request, settings.model_dump_json(), *_contents(inputs), *terms)
         last = max((each.sequence for each in standing.postings), default=0)
         set_aside = _same_files(inputs, standing) and max(approvals, default=0) <= last
         return ScheduleStep(request.period, request, digest, set_aside)
@@ -149,7 +160,7 @@ class Agenda:
         period, until = standing.period, self.until
         if not self.is_overdue:
             words = f"{period} waits for its inputs until {until}. {' '.join(missing)}"
-            return ScheduleStep(period, words, _digest(words))
+            return ScheduleStep(period, words, digest_of(words))
         state = "was not closed" if standing.position.state == "open" else "is posted only in part"
         headline = f"{period} {state}: its inputs had not arrived{until and f' by {until}'}."
         return _told(period, Notice(period, "inputs_missing", headline, missing))
@@ -162,11 +173,11 @@ def _changed(period: str, found: Arrivals) -> ScheduleStep:
         f'back, or run `tieout close {period} --restate --reason "why"`.{held}'
     )
     notice = Notice(period, "changed", headline, list(found.changes))
-    return ScheduleStep(period, notice, _digest(headline, found.changes))
+    return ScheduleStep(period, notice, digest_of(headline, found.changes))
 
 
 def _told(period: str, notice: Notice) -> ScheduleStep:
-    return ScheduleStep(period, notice, _digest(notice.headline, *notice.details))
+    return ScheduleStep(period, notice, digest_of(notice.headline, *notice.details))
 
 
 def _same_files(inputs: Inputs, standing: Standing) -> bool:
@@ -185,7 +196,3 @@ def _contents(inputs: Inputs) -> Iterator[object]:
         yield role, int(pd.util.hash_pandas_object(rows, index=False).sum()), table.problems
     if inputs.last:
         yield from _contents(inputs.last)
-
-
-def _digest(*parts: object) -> str:
-    return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]

@@ -20,6 +20,7 @@ from tieout_flows.close import close_flow
 from tieout_flows.runtime.naming import ProjectName
 from tieout_flows.runtime.parameters import DEPLOYED_PROJECT
 from tieout_flows.schedule.agenda import Agenda, months_due
+from tieout_flows.schedule.outage import Outage
 from tieout_flows.schedule.steps import FAILED, digests, read_done
 from tieout_flows.schedule.timetable import Timetable
 from tieout_flows.scheduled import scheduled_flow
@@ -103,13 +104,18 @@ class FollowUps:
         busy = _has_run(self._deployment, ["SCHEDULED", "PENDING", "RUNNING"], before_=now)
         if busy or is_paused(project):
             return False
-        agenda = Agenda(project, Timetable.of(project).last_run(now), now)
-        steps = [step for period in agenda.months() for step in agenda.steps(period)]
-        found = digests(step for step in [*steps, *agenda.exports()] if not step.set_aside)
-        if found == (done := read_done(project)):
+        outage, steps, done = Outage(), [], read_done(project)
+        with outage.noted():
+            agenda = Agenda(project, Timetable.of(project).last_run(now), now)
+            for period in agenda.months():
+                with outage.noted(period):
+                    steps += agenda.steps(period)
+            steps += [*agenda.exports(), *agenda.reports()]
+        steps = [step for step in [*steps, *outage.steps(None)] if not step.set_aside]
+        if (found := outage.hidden(done) | digests(steps)) == done:
             self._started_for = None
             return False
-        if found == self._started_for and FAILED not in done.values():
+        if found == self._started_for and (outage.is_total or FAILED not in done.values()):
             return False
         with get_client(sync_client=True) as client:
             client.create_flow_run_from_deployment(self._deployment, parameters={"follow_up": True})

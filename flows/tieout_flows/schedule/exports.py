@@ -28,6 +28,10 @@ class Sent:
     held: list[str]
     """Why others did not go."""
 
+    @classmethod
+    def stopped_by(cls, error: Exception) -> "Sent":
+        return cls([], str(error).splitlines() or [type(error).__name__])
+
 
 def check(project: Project) -> None:
     """Raises for a slip in `export` that no run could get past."""

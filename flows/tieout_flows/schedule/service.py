@@ -113,7 +113,8 @@ def _watch(project: Project, follow_ups: deployments.FollowUps, stop: threading.
     every, told = Timetable.of(project).schedule.check_every, ""
     while not stop.is_set():
         try:
-            every = Timetable.of(Project.load(project.path)).schedule.check_every
+            if schedule := Project.load(project.path).file.schedule:
+                every = schedule.check_every
             follow_ups.check(datetime.now(UTC))
             told = ""
         except Exception as error:

@@ -1,5 +1,6 @@
 """A thing that the schedule does about a month, and its record of those that it has done."""
 
+import hashlib
 import json
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -14,14 +15,20 @@ from tieout.project.operations import ScheduledExport
 from tieout_flows.notify.notices import Notice
 
 FAILED = "failed"
-"""In place of the digest of an export that was tried, and is to be tried again."""
+"""In place of the digest of a step that was tried, and is tried again at every check."""
+OUTAGE = "outage"
+"""In place of the period of the one step that tells of all that cannot be reached."""
+
+
+class UnwrittenReport:
+    """The action of writing a posted month's report after all."""
 
 
 @dataclass(frozen=True)
 class ScheduleStep:
     period: str
-    action: Request | ScheduledExport | Notice | str
-    """A close or an export to try, a notice to give, or the words for what is still awaited."""
+    action: Request | ScheduledExport | UnwrittenReport | Notice | str
+    """Work to try, a notice to give, or the words for what is still awaited."""
     digest: str
     """Of all that the step depends on. It is worth doing again only when this changes."""
     set_aside: bool = False
@@ -33,7 +40,18 @@ class ScheduleStep:
             return f"{self.period} {self.action.verdict}"
         if isinstance(self.action, ScheduledExport):
             return f"{self.period} export {self.action.to} due"
+        if isinstance(self.action, UnwrittenReport):
+            return f"{self.period} report due"
         return f"{self.period} {'close' if isinstance(self.action, Request) else 'wait'}"
+
+
+def needs_inputs(key: str, period: str | None) -> bool:
+    """Whether the step is found by reading that month's inputs, and not the ledger alone."""
+    return key.startswith(f"{period} ") and not key.endswith(" due")
+
+
+def digest_of(*parts: object) -> str:
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
 
 
 def digests(steps: Iterable[ScheduleStep]) -> dict[str, str]:

@@ -1,0 +1,48 @@
+"""What one check could not reach: a store, a warehouse or the ledger's catalog."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from tieout_flows.notify.notices import Notice
+from tieout_flows.schedule.steps import OUTAGE, ScheduleStep, digest_of, needs_inputs
+from tieout_transforms.problems import listed
+
+
+class Outage:
+    def __init__(self) -> None:
+        self.faults: dict[str | None, OSError] = {}
+        """By the month whose inputs it hid, or under None if it hid the ledger or the calendar."""
+
+    @contextmanager
+    def noted(self, period: str | None = None) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            self.faults[period] = error
+
+    @property
+    def is_total(self) -> bool:
+        return None in self.faults
+
+    def hidden(self, done: dict[str, str]) -> dict[str, str]:
+        """The steps in `done` that could not be looked at, and must not count as new afterwards."""
+        return {
+            key: digest
+            for key, digest in done.items()
+            if self.is_total or any(needs_inputs(key, period) for period in self.faults)
+        }
+
+    def steps(self, own: str | None) -> list[ScheduleStep]:
+        """One notice, however many months it hides. `own` is the month of the run."""
+        if not self.faults:
+            return []
+        months = sorted(filter(None, self.faults))
+        what = "look at the books" if self.is_total else f"reach the inputs of {listed(months)}"
+        # One outage has other words for each request that it fails, but they begin alike.
+        causes = {
+            (type(error).__name__, str(error).partition(":")[0]): str(error)
+            for error in self.faults.values()
+        }
+        headline = f"The schedule cannot {what}. It tries again at every check."
+        notice = Notice(max(months, default=own), "crashed", headline, list(causes.values()))
+        return [ScheduleStep(OUTAGE, notice, digest_of(*sorted(causes)))]
