@@ -55,6 +55,7 @@ def test_a_backfill_counts_what_awaits_approval_and_each_id_is_asked_for_once(
     assert webhook.verdicts[2:] == [("2026-01", "posted")]
 
 
+@pytest.mark.slow
 def test_a_run_waits_for_inputs_then_for_approval_anew_after_a_change_and_then_exports(
     served, webhook, approve, prefect_server, monkeypatch
 ):
@@ -89,6 +90,7 @@ def test_a_run_waits_for_inputs_then_for_approval_anew_after_a_change_and_then_e
     assert done["files"] == [str(path) for path in (served.root / "outbox").iterdir()]
 
 
+@pytest.mark.slow
 def test_a_follow_up_asks_again_if_the_request_was_lost_and_posts_once_it_is_approved(
     served, webhook, approve, prefect_server
 ):

@@ -21,6 +21,7 @@ def statuses(rows):
     return [row["status"] for row in rows]
 
 
+@pytest.mark.slow
 def test_a_backfill_goes_on_past_a_refusal_and_then_does_what_is_left(books, prefect_server):
     books.month(BROKEN, "2026-01").month(SOUND, "2026-02")
     result = books.run("backfill", "2026-01", "2026-02", "--format", "csv")
@@ -39,6 +40,7 @@ def test_a_backfill_goes_on_past_a_refusal_and_then_does_what_is_left(books, pre
     assert posted(books) == [("close", "2026-02"), ("close", "2026-01")]
 
 
+@pytest.mark.slow
 def test_only_restate_touches_a_reversed_or_a_changed_month(books, prefect_server):
     for period in ("2026-01", "2026-02"):
         books.month(SOUND, period).close(period)

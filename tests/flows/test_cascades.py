@@ -63,6 +63,7 @@ def assert_same_postings(books, other):
         )
 
 
+@pytest.mark.slow
 def test_close_posts_the_loop_and_a_late_invoice_restates_what_is_downstream(group, prefect_server):
     first = group.json("close", PERIOD)
     assert (first["status"], first["warnings"]) == ("posted", [])
@@ -107,13 +108,8 @@ def test_a_backfill_posts_and_restates_as_single_closes_do(group, tmp_path, pref
     assert [entry.kind for entry in group.entries[4:]] == ["restate"] * 2
 
 
-@pytest.mark.parametrize(
-    "where",
-    [
-        pytest.param((), id="serial"),
-        pytest.param(("--workers", 2), id="dask", marks=pytest.mark.slow),
-    ],
-)
+@pytest.mark.slow
+@pytest.mark.parametrize("where", [(), ("--workers", 2)], ids=["serial", "dask"])
 def test_a_restating_backfill_moves_a_late_invoice_to_its_own_period(group, prefect_server, where):
     periods = (PERIOD, "2026-P12")
     for period in periods:
@@ -126,12 +122,18 @@ def test_a_restating_backfill_moves_a_late_invoice_to_its_own_period(group, pref
     assert after == [before[0] + INVOICE, before[1] - INVOICE]
 
 
-@pytest.fixture
-def restated(group):
+@pytest.fixture(scope="module")
+def pristine_restated(pristine_group, tmp_path_factory):
+    group = ScratchProject(shutil.copytree(pristine_group, tmp_path_factory.mktemp("once") / "g"))
     group.close(PERIOD)
     late_invoice(group)
     assert group.close(PERIOD, restate=True, reason="Late invoice").status == "posted"
-    return group
+    return group.root
+
+
+@pytest.fixture
+def restated(pristine_restated, tmp_path):
+    return ScratchProject(shutil.copytree(pristine_restated, tmp_path / "group"))
 
 
 def test_verify_reperforms_each_posting_without_the_inputs(restated):

@@ -72,6 +72,7 @@ def test_preview_close_and_show_give_the_same_lines(five, prefect_server):
     assert len(five.entries) == 1
 
 
+@pytest.mark.slow
 def test_a_close_shows_its_stages_and_a_short_table(example, prefect_server):
     result = example.spawn("close", PERIOD)
     assert result.returncode == 0
@@ -153,6 +154,7 @@ def test_light_uses_load_neither_prefect_nor_great_expectations(five, code):
     assert result.stdout.splitlines()[-1] == "set()"
 
 
+@pytest.mark.slow
 def test_telemetry_is_off_whatever_the_environment_says():
     code = (
         "import os, tieout_flows.runtime.engine; "

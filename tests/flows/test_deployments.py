@@ -81,6 +81,7 @@ def test_a_deployment_touches_no_other_project_and_joins_no_other_cluster(
     assert loaded.exists()
 
 
+@pytest.mark.slow
 def test_two_project_files_in_one_folder_never_cross(books, webhook, monkeypatch):
     dev, prod = books.root / "dev.toml", books.root / "prod.toml"
     usual = books.month(SOUND, "2025-06").root / "tieout.toml"

@@ -139,6 +139,7 @@ def test_locked_reversed_put_away_and_later_months_are_left_alone(served):
     assert Agenda(served.project, None, LATER).months() == months[1:4]
 
 
+@pytest.mark.slow
 def test_a_run_posts_what_it_has_at_the_deadline_and_follow_ups_do_the_rest_once(
     served, webhook, prefect_server
 ):
@@ -175,6 +176,7 @@ def test_a_waiting_run_takes_late_rows_and_tries_a_refused_month_again(
     assert webhook.verdicts == [(JUNE, "refused"), (JUNE, "posted")]
 
 
+@pytest.mark.slow
 def test_a_new_pool_is_posted_beside_a_changed_one_which_is_told_once_and_never_restated(
     served, webhook, prefect_server
 ):

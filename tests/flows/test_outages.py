@@ -92,6 +92,7 @@ def test_inputs_that_are_out_of_reach_at_the_deadline_are_missing(
     assert all("refused access" in notice["details"][0] for notice in webhook.received)
 
 
+@pytest.mark.slow
 def test_between_runs_a_fault_is_told_when_it_changes_and_holds_up_no_export(
     served, configure, store, webhook
 ):
@@ -114,6 +115,7 @@ def test_between_runs_a_fault_is_told_when_it_changes_and_holds_up_no_export(
     assert len(webhook.received) == 4
 
 
+@pytest.mark.slow
 def test_a_draft_and_a_report_that_failed_are_told_of_and_made_up(
     served, store, s3, s3_server, webhook, monkeypatch
 ):

@@ -15,6 +15,7 @@ from prefect.cache_policies import NO_CACHE
 from prefect.logging.handlers import PrefectConsoleHandler
 from prefect.states import Failed
 
+from tieout.close.result import ReportFailed
 from tieout_flows import terminal
 from tieout_flows.runtime import current_run
 from tieout_transforms.problems import AwaitingApproval, Problem, Refused, UsageError
@@ -31,9 +32,7 @@ class Unfinished(Refused):
     """A scheduled run went on past a close that crashed, or an export that failed."""
 
 
-_EXPLAINED = (Refused, UsageError, OSError)
-"""Their words give the cause and the remedy, which a traceback would bury."""
-_STATES = {
+_STATES: dict[type[Exception], str] = {
     AwaitingApproval: "AwaitingApproval",
     AwaitingInputs: "AwaitingInputs",
     Unfinished: "Failed",
@@ -59,7 +58,7 @@ def error_as_state(function: Callable[P, T]) -> Callable[P, T]:
     def run(*given: P.args, **named: P.kwargs) -> Any:
         try:
             return function(*given, **named)
-        except _EXPLAINED as error:
+        except (Refused, UsageError, ReportFailed) as error:
             current_run.log(logging.ERROR, str(error).splitlines())
             return _stopped_by(error)
         except Exception as error:
@@ -88,7 +87,8 @@ class Stages:
         def run() -> State[Any] | None:
             try:
                 results.append(steps.pop()())
-            except _EXPLAINED as error:
+            except (Refused, UsageError, OSError) as error:
+                # The caller may get past it. If not, the run logs the traceback.
                 errors.append(error)
                 return _stopped_by(error)
             problems = self._refusals(results[0])
