@@ -126,7 +126,7 @@ def pool_identities(
     rules = rules.only(rules.equal)
     lines = with_plain_text(book.lines.rows[["pool", *settings.dimensions]])
     totals = rules.low_micro.astype(np.float64) / (MICRO * 10.0 ** book.terms.exponent[0])
-    return lines, rules.matrix(len(lines)).toarray(), totals
+    return lines, rules.matrix().toarray(), totals
 
 
 def read_journal(

@@ -148,10 +148,10 @@ class Rules:
         """How far each rule can be put out by recording its rows to a millionth."""
         return _ratio(integers.sums(np.abs(self.digits), self.offsets), self.scales) / 2 + 1
 
-    def matrix(self, width: int | None = None) -> Sparse:
+    def matrix(self) -> Sparse:
         """The coefficients as floats."""
         data = _ratio(self.digits, np.repeat(self.scales, self.sizes))
-        shape = (len(self), width or self.pool_offsets[-1])
+        shape = (len(self), self.pool_offsets[-1])
         return scipy.sparse.csr_array((data, self.columns, self.offsets), shape)
 
     def values(self, amounts: Ints) -> Ints:

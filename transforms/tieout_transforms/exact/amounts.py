@@ -30,11 +30,6 @@ class Amounts:
         ones = np.ones(len(offsets) - 1, np.int64)
         return cls(micro, np.zeros(len(micro), np.int64), ones, offsets, notes)
 
-    @classmethod
-    def from_ratios(cls, numerators: Ints, denominators: Ints, offsets: Index) -> Self:
-        micro, rest = integers.divide(numerators, np.repeat(denominators, np.diff(offsets)))
-        return cls(micro, rest, denominators, offsets)
-
     def numerators(self) -> Ints:
         """Each row times its pool's denominator."""
         if self._whole:
