@@ -1,5 +1,6 @@
 """Rounds the lines of pools that have one total."""
 
+from dataclasses import replace
 from typing import Literal
 
 import numpy as np
@@ -46,12 +47,7 @@ def round_flat(amounts: Amounts, method: Method, steps_minor: Ints, low: Ints, h
         between &= ~(no_down | no_up)
         if odd.any():
             rest = np.where(odd, integers.multiply(alone, MICRO), 0)
-            whole = Amounts(
-                integers.subtract(amounts.micro, rest),
-                amounts.rest,
-                amounts.denominators,
-                amounts.offsets,
-            )
+            whole = replace(amounts, micro=integers.subtract(amounts.micro, rest))
             targets = own_sums(whole, steps_minor)
         floors = np.where(odd, 0, integers.divide(below, step)[0])
 
