@@ -228,8 +228,7 @@ def _apply_row_settings(
         rows = np.zeros(len(draft.rows), dtype=bool)
         rows[[at for at, text in not_periods.items() if keys.matches(text, patterns)]] = True
         for column in texts:
-            hits = [keys.matches(text, patterns) for text in column.categories]
-            rows |= np.array([*hits, False])[column.codes]
+            rows |= keys.matching(column, patterns)
         return rows
 
     for pattern in source.ignore_rows:

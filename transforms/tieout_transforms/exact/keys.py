@@ -272,6 +272,12 @@ def matches(name: str, patterns: Sequence[str]) -> bool:
     return any(fnmatchcase(name, pattern.replace("[", "[[]")) for pattern in patterns)
 
 
+def matching(values: pd.Categorical, patterns: Sequence[str]) -> Mask:
+    """The same for each of a column's values. A missing one matches nothing."""
+    found = [matches(value, patterns) for value in values.categories]
+    return np.asarray(np.array([*found, False])[values.codes])
+
+
 def nearly_matches(name: str, pattern: str) -> bool:
     """Whether a name misses a shell pattern only by its capitals, or by words beside its code:
     "6110" nearly matches "6110 Cloud", "6110 - Cloud" and "Cloud (6110)"."""

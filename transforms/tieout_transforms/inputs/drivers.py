@@ -64,16 +64,12 @@ def with_driven_lines(
 
 
 def _taken(rows: pd.DataFrame, stack: Stack) -> Mask:
-    def matching(dimension: str, patterns: tuple[str, ...]) -> Mask:
-        values = keys.text(rows, dimension)
-        found = [keys.matches(value, patterns) for value in values.categories]
-        return np.asarray(np.array([*found, False])[values.codes])
-
     taken = np.ones(len(rows), bool)
     for dimension, patterns in stack.only.items():
-        taken &= matching(dimension, patterns) | keys.text(rows, dimension).isna()
+        values = keys.text(rows, dimension)
+        taken &= keys.matching(values, patterns) | values.isna()
     for dimension, patterns in stack.exclude.items():
-        taken &= ~matching(dimension, patterns)
+        taken &= ~keys.matching(keys.text(rows, dimension), patterns)
     return taken
 
 
