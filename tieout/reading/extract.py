@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from tieout.reading.cells import Positions, quoted
 from tieout.reading.claims import AccountPatterns, Claim, Claims, Owned
-from tieout.reading.file_rows import SHOWN, categorical, subset
+from tieout.reading.file_rows import SHOWN, categorical, row_currencies, subset
 from tieout.reading.repeats import copies, sums_among
 from tieout.reading.shape import InputShape
 from tieout.reading.spellings import EXACT, FLOAT_BELOW, FLOAT_DIGITS, Number, decimal_of, narrowed
@@ -252,8 +252,7 @@ def _figure(amount: Decimal) -> str:
 
 def _accounts(rows: pd.DataFrame, claims: Claims, layout: InputShape) -> pd.DataFrame:
     """As `Table.accounts`. `claims` are those on the categories of `account`."""
-    currency = pd.Series(keys.text(rows, "currency")).astype("str").str.upper()
-    rows = rows.assign(currency=_coded(currency.fillna(layout.currency)))
+    rows = rows.assign(currency=row_currencies(rows, layout.currency))
     named = ["period", "_source", "account", "currency"]
     groups, distinct = pd.factorize(keys.packed([rows], named)[0])
     firsts = rows.iloc[np.unique(groups, return_index=True)[1]].reset_index(drop=True)

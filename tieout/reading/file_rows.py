@@ -85,12 +85,6 @@ class FileRows:
             return np.full(len(self.rows), -1, np.int8)
         return np.asarray(keys.text(self.rows, column).codes)
 
-    def currencies(self, default: str) -> pd.Categorical:
-        """Each row's currency in capitals: its own, or else `default`."""
-        own = keys.text(self.rows, "currency")
-        codes, names = pd.factorize(own.categories.str.upper().append(pd.Index([default])))
-        return keys.coded(codes[own.codes], names)
-
     def amounts(self, money: Sequence[str]) -> list[Floats]:
         """The columns of money, once any debits and credits have become `total`."""
         return [floats(self.rows[name]) for name in {*money, "total"} if name in self.rows]
@@ -185,6 +179,13 @@ class FileRows:
         if remarks[0].kind == WHOLE_ROW or len(codes) > 1 or codes[0] < 0:
             return None
         return str(self.rows[name].cat.categories[codes[0]])
+
+
+def row_currencies(rows: pd.DataFrame, default: str) -> pd.Categorical:
+    """Each row's currency in capitals: its own, or else `default`."""
+    own = keys.text(rows, "currency")
+    codes, names = pd.factorize(own.categories.str.upper().append(pd.Index([default])))
+    return keys.coded(codes[own.codes], names)
 
 
 def rows_with(codes: Positions, wanted: list[int]) -> list[int]:

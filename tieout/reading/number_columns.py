@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from tieout.reading.cells import BadCell, Column, Mask, coded, is_text, quoted, widened
 from tieout.reading.currency_signs import currencies_of
-from tieout.reading.file_rows import CurrencyMark, FileRows
+from tieout.reading.file_rows import CurrencyMark, FileRows, row_currencies
 from tieout.reading.shape import InputShape
 from tieout.reading.spellings import (
     FLOAT_BELOW,
@@ -206,7 +206,7 @@ def _usually_three_decimals(draft: FileRows, name: str, layout: InputShape) -> M
     """The rows where `1.234` is no likely way to write a thousand: a coefficient, or dinars."""
     if name not in (*layout.money, "variance"):
         return np.ones(len(draft.rows), dtype=bool)
-    currencies = draft.currencies(layout.currency)
+    currencies = row_currencies(draft.rows, layout.currency)
     fine = [
         (money.exponent_of(code, layout.conventions.minor_units) or 0) > 2
         for code in currencies.categories

@@ -10,7 +10,7 @@ from tieout.project.input_table import Split
 from tieout.reading.cells import BadCell, Cells, Column, Mask, Positions, coded, quoted
 from tieout.reading.entity_accounts import name_entities
 from tieout.reading.extract import OTHER
-from tieout.reading.file_rows import WHOLE_ROW, FileRows, categorical, rows_with
+from tieout.reading.file_rows import WHOLE_ROW, FileRows, categorical, row_currencies, rows_with
 from tieout.reading.general_ledger import of_tieout_alone
 from tieout.reading.headings import check_headings
 from tieout.reading.months import days_of, period_of
@@ -255,7 +255,7 @@ def _check_currencies(draft: FileRows, layout: InputShape) -> None:
         return
     if layout.conventions.entities:
         return
-    own = draft.currencies(layout.currency)
+    own = row_currencies(draft.rows, layout.currency)
     for mark in draft.marks:
         misfits = mark.rows & ~own.categories.isin(mark.codes)[own.codes] & ~draft.faulty()
         for position in np.flatnonzero(misfits).tolist():

@@ -9,6 +9,7 @@ import pandas as pd
 
 from tieout.project.input_table import InputOptions
 from tieout.reading.extract import number_column
+from tieout.reading.file_rows import row_currencies
 from tieout.reading.repeats import is_part
 from tieout.reading.shape import InputShape
 from tieout.reading.spellings import EXACT, Number, decimal_of, narrowed
@@ -128,9 +129,7 @@ def _openings_in_doubt(
     layout: InputShape,
 ) -> list[Problem]:
     rows, positions = both.rows, np.arange(len(both.rows))
-    currency = (
-        pd.Series(keys.text(rows, "currency")).astype("str").str.upper().fillna(layout.currency)
-    )
+    currency = row_currencies(rows, layout.currency).codes
     first = keys.lookup(named, named, ["pool", *layout.dimensions])
     faults = {
         "is given twice. Remove one of the rows.": opening_row != positions,
@@ -138,7 +137,7 @@ def _openings_in_doubt(
         & rows["total"].notna().to_numpy()[first]
         & ~flagged(rows, "_unreadable"),
         "is in another currency than this period's. Correct one of the two.": (
-            currency.to_numpy() != currency.to_numpy()[first]
+            currency != currency[first]
         ),
     }
     return [
