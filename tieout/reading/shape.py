@@ -123,7 +123,6 @@ class InputShape:
         self.kept = {folded(name): name for name in source.keep_columns}
         """The names of `keep_columns`, by their folded headers."""
         self._check_settings()
-        self._check_further_settings()
 
     @property
     def money(self) -> list[str]:
@@ -195,9 +194,6 @@ class InputShape:
                     f"are {listed(list(self.types), 20)}. Put our name first and the file's header "
                     'second, as in columns = { pool = "Cost pool" }.'
                 )
-
-    def _check_further_settings(self) -> None:
-        source, table = self.source, self.table
         if source.split and not self.types.keys() >= set(self.dimensions):
             raise UsageError(f"{table} has `split`, and has no dimensions. Take it out.")
         for column in source.columns.keys() & self.dimensions if source.split else ():
