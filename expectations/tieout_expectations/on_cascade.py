@@ -10,7 +10,7 @@ from tieout_expectations.evidence import Evidence
 from tieout_transforms.exact import integers, keys, money
 from tieout_transforms.exact.integers import Mask
 from tieout_transforms.inputs.book import LEFT_OUT, RIVAL, Book
-from tieout_transforms.inputs.tables import flagged, place
+from tieout_transforms.inputs.tables import flagged
 from tieout_transforms.journal.schema import KINDS, LOCAL_EXPONENT, RECEIVED, RECEIVED_BY, credits
 from tieout_transforms.problems import Problem, listed
 
@@ -18,11 +18,6 @@ ON_ROUTES = Expectations[Book](blocking=True)
 ON_FLOWS = Expectations[Evidence](blocking=True)
 
 _FAULT = "This is a fault in Tieout: please report it."
-
-
-def _line(book: Book, row: int) -> str:
-    rows = book.lines.rows
-    return f"{keys.label(rows, row, book.dimensions)} ({place(rows, row)})"
 
 
 def _first_of_each(faulty: Mask, group: np.ndarray) -> Mask:
@@ -42,8 +37,9 @@ def one_receiver_a_line(book: Book) -> TieOut:
                 _first_of_each(second.codes >= 0, second.codes),
                 lambda row: book.problem(
                     book.lines.pool[row],
-                    f"{_line(book, row)} would be received by both {first[row]} and {second[row]}. "
-                    "Narrow the source of one, or set receives = false for it under [pools].",
+                    f"{book.line_at(row)} would be received by both {first[row]} and "
+                    f"{second[row]}. Narrow the source of one, or set receives = false for it "
+                    "under [pools].",
                 ),
             )
         ]
@@ -63,7 +59,7 @@ def receivers_fit(book: Book) -> TieOut:
 
     def fault(faulty: Mask, words: str) -> Faults:
         return _first_of_each(charged & faulty, names.codes), lambda row: Problem(
-            f"Pool {names[row]}: it receives {_line(book, row)} of {book.names[lines.pool[row]]}, "
+            f"Pool {names[row]}: it receives {book.line_at(row)} of {book.names[lines.pool[row]]}, "
             f"and {words}, or set receives = false for it under [pools].",
             str(names[row]),
         )
@@ -121,7 +117,7 @@ def lines_can_be_left_out(book: Book) -> TieOut:
     def fault(faulty: Mask, words: str) -> Faults:
         return _first_of_each(left_out & faulty, lines.pool), lambda row: book.problem(
             lines.pool[row],
-            f"the cascade would leave out {_line(book, row)}, and {words}. {remedy}",
+            f"the cascade would leave out {book.line_at(row)}, and {words}. {remedy}",
         )
 
     emptied = (integers.sums(left_out, lines.offsets) == lines.sizes) & (lines.sizes > 0)

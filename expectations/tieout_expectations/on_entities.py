@@ -111,7 +111,7 @@ def rates_present(book: Book) -> TieOut:
             yield Problem(f"{place(rates.rows, row)}: {fault}")
         for row, one, other in zip(pairs.index, pairs["one"], pairs["other"], strict=True):
             found = rates.between(one, other)
-            about = f"{keys.label(lines.rows, row, book.dimensions)} ({place(lines.rows, row)})"
+            about = book.line_at(row)
             if not found:
                 yield book.problem(
                     lines.pool[row],

@@ -15,7 +15,6 @@ from tieout_transforms.exact import integers, keys, money, numbers
 from tieout_transforms.exact.integers import Index, Ints, Mask
 from tieout_transforms.exact.money import NO_BOUND
 from tieout_transforms.exact.numbers import MICRO
-from tieout_transforms.inputs.tables import place
 from tieout_transforms.journal.schema import KINDS, LABELS, site_columns
 from tieout_transforms.problems import Problem
 
@@ -104,8 +103,7 @@ def lines_appear_once(evidence: Evidence) -> TieOut:
             row = int(evidence.allocations[np.argmax(evidence.line < 0)])
             return evidence.about(row, f"is in the journal and not in the inputs. {_FAULT}")
         row = position - 1
-        name = keys.label(lines.rows, row, evidence.book.dimensions)
-        fault = f"{name} ({place(lines.rows, row)}) is in the journal {counts[position]} times."
+        fault = f"{evidence.book.line_at(row)} is in the journal {counts[position]} times."
         return evidence.book.problem(lines.pool[row], f"{fault} {_FAULT}")
 
     return TieOut((np.arange(len(counts)) > 0).astype(np.int64), counts, explain)
@@ -342,8 +340,7 @@ def bounds_hold(evidence: Evidence) -> TieOut | None:
         side = "at most" if posted[row] > high[row] else "at least"
         return book.problem(
             pool,
-            f"{keys.label(lines.rows, row, book.dimensions)} ({place(lines.rows, row)}) would be "
-            f"charged {book.shown(pool, posted[row])}, and must be "
+            f"{book.line_at(row)} would be charged {book.shown(pool, posted[row])}, and must be "
             f"{'exactly' if low[row] == high[row] else side} {book.shown(pool, nearest[row])}. "
             "Only a project site keeps bounds, and only if no later site or plug moves the line: "
             "change the stack or the bound.",

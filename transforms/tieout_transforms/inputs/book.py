@@ -12,7 +12,7 @@ from tieout_transforms.exact import integers, keys, money
 from tieout_transforms.exact.integers import Index, Ints, Mask
 from tieout_transforms.inputs.group import Group
 from tieout_transforms.inputs.roles import roles
-from tieout_transforms.inputs.tables import Table
+from tieout_transforms.inputs.tables import Table, place
 from tieout_transforms.problems import Problem
 
 BALANCES = ("opening_minor", "closing_minor")
@@ -240,6 +240,11 @@ class Book:
 
     def shown_micro(self, pool: int, micro: int) -> str:
         return money.shown_micro(micro, self.terms.exponent[pool])
+
+    def line_at(self, row: int) -> str:
+        """One of `lines` for a sentence, with its place in the inputs."""
+        rows = self.lines.rows
+        return f"{keys.label(rows, row, self.dimensions)} ({place(rows, row)})"
 
     def problem(self, pool: int, message: str) -> Problem:
         return Problem(f"Pool {self.names[pool]}: {message}", self.names[pool])
