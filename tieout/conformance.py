@@ -45,8 +45,8 @@ def check_site(options: Site | Mapping[str, Any], seed: int = 0) -> list[str]:
 
 def _against_guarantee(site: Site, frames: Frames, rows: pd.DataFrame) -> Mapping[str, object]:
     pools, lines = summary(rows), rows[rows["kind"] == "allocation"]
+    left = pools["miss_micro"] + pools["adjustment_micro"]
     if site.guarantee == "statistical":
-        left = pools["miss_micro"] + pools["adjustment_micro"]
         return {
             "it makes a miss larger": (
                 left.abs() > pools["miss_micro"].abs() + pools["lines"]
@@ -55,7 +55,6 @@ def _against_guarantee(site: Site, frames: Frames, rows: pd.DataFrame) -> Mappin
     faults = {"a pool does not tie in cents": (pools["difference_minor"] != 0).any()}
     if site.guarantee == "procedural":
         return faults | {"it changes the model's lines": lines["reconciliation_micro"].any()}
-    left = pools["miss_micro"] + pools["adjustment_micro"]
     faults["a pool does not tie before rounding"] = (left.abs() > pools["lines"]).any()
     if site.holds_identities:
         grid = {name: frame[frame["pool"] == "grid"] for name, frame in frames.items()}
