@@ -10,14 +10,13 @@ from pydantic import Field, StrictBool, ValidationError, field_validator, model_
 
 from tieout.export.built_in import ENTITY_COLUMNS, VENDORS
 from tieout_transforms.config.options import Options, unknown
-from tieout_transforms.config.settings import Account
+from tieout_transforms.config.settings import PLACEHOLDER, Account
 from tieout_transforms.exact import keys
 
 GENERIC = ("csv", "parquet", "beancount")
 AMOUNTS = ("amount", "debit", "credit")
 NUMBERING = ("journal", "narration", "row", "line")
 """The placeholders that a line gets only once it has a place in a file."""
-PLACEHOLDER = re.compile(r"\{([^{}]*)\}")
 
 # A reversal has values of its own for these, whatever its original had.
 _OWN = {*AMOUNTS, *NUMBERING, "ref", "description", "date", "posting", "pool_amount"}

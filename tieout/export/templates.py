@@ -12,10 +12,11 @@ import pyarrow.compute as pc
 from tieout.export import figures
 from tieout.export.built_in import ENTITY_COLUMNS
 from tieout.export.csv_text import joined
-from tieout.export.layouts import AMOUNTS, NUMBERING, PLACEHOLDER, Layout
+from tieout.export.layouts import AMOUNTS, NUMBERING, Layout
 from tieout.export.limits import Limits
 from tieout.export.outgoing import Outgoing, field_of
 from tieout_transforms.config.options import unknown
+from tieout_transforms.config.settings import PLACEHOLDER
 from tieout_transforms.exact.integers import Index, Ints, Mask
 from tieout_transforms.journal import schema
 from tieout_transforms.problems import UsageError, counted, listed
