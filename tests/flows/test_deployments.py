@@ -86,7 +86,8 @@ def test_two_project_files_in_one_folder_never_cross(books, webhook, monkeypatch
     dev, prod = books.root / "dev.toml", books.root / "prod.toml"
     usual = books.month(SOUND, "2025-06").root / "tieout.toml"
     for path, more in ((dev, ""), (prod, webhook.table)):
-        books.configure(f'{SCHEDULE}{more}[ledger]\npath = "{path.stem}"')
+        own = f'[ledger]\npath = "{path.stem}"\n[reports]\npath = "{path.stem}-reports"'
+        books.configure(SCHEDULE + more + own)
         usual.rename(path)
     books.configure(SCHEDULE + webhook.table)
     projects = [Project.load(path) for path in (usual, dev, prod)]
