@@ -81,15 +81,20 @@ def inputs_readable(book: Book) -> TieOut:
 def period_has_rows(book: Book) -> TieOut:
     """The period has model output, and totals."""
     inputs = book.inputs
-    needed = {"allocations": True, "pools": not book.terms.predicted.all()}
+    totalled = not book.terms.predicted.all() if len(book.names) else "pools" in inputs.tables
+    # With no pools a driver gives no lines either, so only the first to be empty is named.
+    empty = [
+        name
+        for name in ["pools"] * totalled + ["allocations"]
+        if not (len(inputs.rows(name, book.dimensions)) or inputs.left_out)
+    ]
     return TieOut.none_of(
         [
             Problem(
                 f"The {name} have no rows for {inputs.period}. Check the period, and that its "
                 f"file has arrived where `{name}` under [inputs] looks."
             )
-            for name, wanted in needed.items()
-            if wanted and not (len(inputs.rows(name, book.dimensions)) or inputs.left_out)
+            for name in empty[:1]
         ]
     )
 

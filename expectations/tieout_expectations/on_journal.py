@@ -242,8 +242,8 @@ def adjustment_within_limit(evidence: Evidence) -> TieOut:
         return book.problem(
             pool,
             f"reconciliation had to move {book.shown(pool, figures[0])}, which is "
-            f"{told_apart(share[pool] / 10**9, limits[pool] / 10**9)[0]}; the limit is "
-            f"{limits[pool] / 10**7:g}%. The model's "
+            f"{told_apart(share[pool] / 10**9, limits[pool] / 10**9)[0]} of the pool's size; "
+            f"the limit is {limits[pool] / 10**7:g}%. The model's "
             f"lines add up to {book.shown(pool, figures[1])} and the total is "
             f"{book.shown(pool, evidence.totals[pool])}. {suspects(evidence, pool)}"
             "Correct what is wrong, or let it through once with --accept and --reason.",

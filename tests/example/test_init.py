@@ -75,6 +75,14 @@ def test_the_blank_project_closes_as_it_is_and_with_the_settings_that_it_suggest
     ]
 
 
+def test_a_project_of_drivers_alone_is_told_of_its_pools_when_a_month_has_none(tmp_path):
+    books, _ = init(tmp_path, "--example", "blank")
+    file = books.root / "tieout.toml"
+    file.write_text(file.read_text().replace('{period}.csv"', '2026-11.csv"\nperiod = "2026-11"'))
+    (problem,) = books.preview("2026-12").problems
+    assert problem.message.startswith("The pools have no rows for 2026-12")
+
+
 @pytest.mark.parametrize("example", ["group", "blank"])
 def test_what_init_suggests_works(tmp_path, example, prefect_server):
     books, printed = init(tmp_path, "--example", example)

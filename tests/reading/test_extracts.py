@@ -50,6 +50,8 @@ def test_unmapped_balances_are_reported_unless_ignored(tmp_path):
     table = extract(tmp_path / "tb.csv", *more)
     assert clean(table, "pool", "total") == POOLS
     assert "-1,450.30 of 2026-11 is in no pool: 1000 (row 7: -1,462.80) and 7000" in warning(table)
+    twice = extract(tmp_path / "tb.csv", *more, ["7000", "Taxis", 30, None])
+    assert "7000 (row 6 and 1 more: 42.50)" in warning(twice)
     more[1][2] = "#REF!"
     table = extract(tmp_path / "tb.csv", *more, ignore_accounts=["1*", "7*"])
     assert (table.problems, table.notes) == ((), ())

@@ -214,8 +214,12 @@ def _unmapped(rows: pd.DataFrame, layout: InputShape) -> Iterator[Problem]:
         sums = list(map(decimal_of, exact_sums(group["total"], codes, len(firsts))))
         order = sorted((at for at, each in enumerate(sums) if each), key=lambda at: -abs(sums[at]))
         if order:
-            accounts, places = firsts["account"].tolist(), firsts["_row"].tolist()
-            named = [f"{accounts[at]} (row {places[at]}: {_figure(sums[at])})" for at in order]
+            accounts = firsts["account"].tolist()
+            places = [
+                f"row {row} and {more:,} more" if more else f"row {row}"
+                for row, more in zip(firsts["_row"], np.bincount(codes) - 1, strict=True)
+            ]
+            named = [f"{accounts[at]} ({places[at]}: {_figure(sums[at])})" for at in order]
             code, first = f"{currency} " if isinstance(currency, str) else "", firsts.iloc[order[0]]
             # Entities' balances that name no currency may be in several, and cannot be added.
             addable = code or not layout.conventions.entities
