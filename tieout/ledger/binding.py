@@ -141,7 +141,7 @@ class Poster:
         if not self.names_ledger and other.is_file() and not other.samefile(self.file):
             raise Refused(
                 f"{folder} is the ledger of {other.name}. Give {self.file.name} one of its own, "
-                'as with path = "dev/ledger" under [ledger], and its own [reports] path. '
-                "If both are to post to this one, "
+                f'as with path = "ledger-{self.file.stem}" under [ledger], and its own [reports] '
+                "path. If both are to post to this one, "
                 'say so in each with path = "ledger".'
             )

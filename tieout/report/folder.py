@@ -26,7 +26,7 @@ def reports_of(project: Project) -> Place:
             if file != own[0] and ledger != own[1] and (project.root / file).is_file():
                 raise UsageError(
                     f"{folder} has the reports of {file}, which has another ledger. Give {own[0]} "
-                    'its own, as with path = "dev/reports" under [reports].'
+                    f'its own, as with path = "reports-{Path(own[0]).stem}" under [reports].'
                 )
     return folder
 
