@@ -8,8 +8,8 @@ import pytest
 from tests.support.exported import export, posted, restated, stopped_after_recording
 from tests.support.projects import PERIOD
 from tieout.export.batching import Order
-from tieout.export.destinations import delivery_to, destination
-from tieout.export.period import record_export, undelivered
+from tieout.export.destinations import delivery_to, destination, undelivered
+from tieout.export.period import record_export
 from tieout.ledger.verify import verify
 from tieout.places import place
 from tieout_transforms.problems import Refused
