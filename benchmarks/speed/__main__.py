@@ -24,6 +24,7 @@ SECTIONS = {
     "closes": commands.closes,
     "compare": commands.compare,
     "show": commands.show,
+    "afterwards": commands.afterwards,
     "workbook": commands.workbook,
     "months": commands.months,
     "starts": commands.starts,

@@ -23,6 +23,7 @@ _SHAPES = {
     "bounded": (10**4, 100, True),
     "large": (10**5, 100),
 }
+_EXPORT = ["export", PERIOD, "--to", "csv", "--again", "--reason", "timing"]
 
 
 def closes():
@@ -55,13 +56,33 @@ def compare():
 
 def show():
     folder = _posted("plain")
-    words = [
-        ["export", PERIOD, "--to", "csv", "--again", "--reason", "timing"],
-        *(["show", PERIOD, "--format", format] for format in ("csv", "json")),
-    ]
+    words = [_EXPORT, *(["show", PERIOD, "--format", format] for format in ("csv", "json"))]
     export, *shown = in_turns([partial(timed, TIEOUT, *each, cwd=folder) for each in words], 2)
     for format, seconds in zip(("csv", "json"), shown, strict=True):
         at_most(1, f"show of 10^6 lines as {format}, to export as csv", seconds, export)
+
+
+def afterwards():
+    """What a controller runs on a posted month, large and tiny, beside the export of it."""
+    for name in ("plain", "tiny"):
+        folder = _posted(name)
+        books = tieout.open(folder)
+        exporting, _ = timed(TIEOUT, *_EXPORT, cwd=folder)
+        shutil.copy(max((folder / "exports").glob("*.csv")), journal := folder / "journal.csv")
+        for verb, given in {
+            "explain": [PERIOD, "POOL-000000", "BU-000001"],
+            "verify": [],
+            "match": [PERIOD, str(journal)],
+            "statement": [PERIOD],
+            "quality": [PERIOD],
+            "tables": [str(folder / "tables")],
+        }.items():
+            words = ["--out", *given] if verb == "tables" else given
+            seconds, _ = timed(TIEOUT, verb, *words, cwd=folder)
+            beside(f"{verb} of the {name} month, to its export", seconds, exporting)
+            beside(
+                "the same from Python", best(partial(getattr(books, verb), *given), 1)[0], exporting
+            )
 
 
 def workbook():
