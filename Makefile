@@ -11,7 +11,7 @@ demo: $(UV)
 	@echo "To watch a refusal: .venv/bin/tieout close 2026-12 --project data"
 
 # `make test ALL=1` adds the tests with JAX and hierarchicalforecast,
-# and those that start servers or installs of their own.
+# and the slow ones.
 test: $(UV)
 	$(RUN) $(if $(ALL),--group jax --group bench) pytest --numprocesses 2 --dist loadfile $(if $(ALL),,-m "not slow")
 

@@ -21,6 +21,16 @@ os.environ["PREFECT_HOME"] = _HOME.name
 os.environ.pop("PREFECT_API_URL", None)
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """The quick run takes the first seed of a property, and one file's runs on a Prefect server."""
+    for item in items:
+        later_seed = hasattr(item, "callspec") and item.callspec.params.get("seed")
+        served = "prefect_server" in item.fixturenames and item.path.name != "test_commands.py"
+        if later_seed or served:
+            item.add_marker("slow")
+
+
 @pytest.fixture(scope="session")
 def prefect_server():
     """One real Prefect server on loopback for the whole run, and its address.

@@ -117,6 +117,7 @@ def test_every_command_on_a_project_is_a_method_with_its_options():
             assert {each.name for each in command.params} - only_commands <= set(taken), name
 
 
+@pytest.mark.slow
 def test_a_close_needs_no_prefect_and_sends_no_telemetry(books):
     program = (
         "import os, sys, tieout; os.environ.pop('GX_ANALYTICS_ENABLED');"

@@ -70,6 +70,7 @@ def test_json_has_each_pools_own_cost_and_each_lines_receiver(books):
         ("ADS", ["ADS"]),
     ],
 )
+@pytest.mark.slow
 def test_a_late_invoice_restates_exactly_the_pools_downstream(books, pool, restated, chosen):
     write(books, CHAIN).close()
     opened = tieout.open(books.root)

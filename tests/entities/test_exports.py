@@ -358,6 +358,7 @@ def test_each_entitys_reversal_waits_for_its_own_original(books):
 
 
 @pytest.mark.parametrize("format", FORMATS)
+@pytest.mark.slow
 def test_a_reversal_goes_as_its_original_did_when_entities_come_change_and_go(books, format):
     def without_entities():
         return books.rows(*frames(SERVICES)).configure(STACK.split("markup")[0], top=BY_ENTITY)

@@ -323,6 +323,7 @@ def test_a_site_that_crashes_is_named(five):
 @pytest.mark.parametrize(
     "words", [["show", PERIOD], ["compare", PERIOD, "--pool", "IT"], ["stack", PERIOD]]
 )
+@pytest.mark.slow
 def test_tables_fit_a_narrow_terminal_without_breaking_a_figure(example, monkeypatch, words):
     example.close()
     wide = example.run(*words).stdout

@@ -62,6 +62,7 @@ def credited(books):
 @pytest.mark.parametrize(
     ("fault", "stood"), [("kill", 0), ("kill", 10000), ("error", 10000), ("full", 0)]
 )
+@pytest.mark.slow
 def test_after_a_fault_at_any_write_step_a_period_is_whole_or_absent(books, tmp_path, fault, stood):
     if stood:
         books.month(BEFORE).close()

@@ -5,6 +5,8 @@ import random
 from collections import Counter
 from decimal import Decimal
 
+import pytest
+
 import tieout
 from tests.support import reference
 from tests.support.exported import rows_of, totals
@@ -265,6 +267,7 @@ class Machine:
         assert not any(due_to(self.ledger.history(), format) for format in READERS)
 
 
+@pytest.mark.slow
 def test_the_ledger_equals_the_latest_close_and_the_exports_add_up_to_it(either):
     machine = Machine(either, seed=11)
     machine.run(steps=60)

@@ -42,6 +42,7 @@ def work_as(user, umask, root, period):
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="only root can act as two other users")
 @pytest.mark.parametrize("umask", [0o022, 0o077])
+@pytest.mark.slow
 def test_every_user_of_a_group_writable_project_can_post(umask):
     # pytest's own folders are closed to other users.
     with tempfile.TemporaryDirectory() as folder:
@@ -71,6 +72,7 @@ def test_the_ledger_is_no_more_open_than_its_project(books, mode, shared):
 
 
 @on_postgresql
+@pytest.mark.slow
 def test_a_stalled_writer_is_cut_off_and_the_others_go_on(either, monkeypatch):
     database = either.month(MONTH).project.ledger.catalog.database
     monkeypatch.setattr(databases, "STALL_SECONDS", 1)

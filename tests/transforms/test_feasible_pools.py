@@ -60,6 +60,7 @@ def posted(seed, shape):
 
 
 @pytest.mark.parametrize("shape", ["tree", "grid", "predicted grid"])
+@pytest.mark.slow
 def test_a_feasible_pool_ties_inside_its_bounds(shape):
     for seed in range(60):
         allocations, totals, lines = posted(seed, shape)

@@ -33,6 +33,7 @@ def assert_every_total_ties(case, period, weights):
         assert under["posted_minor"].sum() == round(known["total"] * 100)
 
 
+@pytest.mark.slow
 def test_mint_ties_for_two_years_of_prescription_costs():
     shared_data("pbs")
     case = public_data.pbs()
@@ -50,6 +51,7 @@ def test_federal_outlays_tie_as_a_tree_and_as_a_grid(load):
         assert_every_total_ties(case, "2015-09", weights)
 
 
+@pytest.mark.slow
 def test_the_published_mint_figures_for_australian_tourism(books):
     folder = shared_data("tourism")
 
