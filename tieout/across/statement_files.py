@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import groupby
+from operator import itemgetter
 from typing import BinaryIO
 
 import pandas as pd
@@ -99,10 +100,11 @@ def _summed(period: str, pools: list[Row]) -> Row:
     """A period's totals, with the largest of its `pools` and the sum of any `others`."""
 
     def added(rows: list[Row]) -> Row:
-        sums = {name: sum(row.get(name, 0) for row in rows) for name in _AMOUNTS}
+        sums = {n: sum(map(itemgetter(n), rows)) if n in rows[0] else 0 for n in _AMOUNTS}
         change = sum(sums[name] for name in CHANGES)
         return sums | {"change_minor": change, "compared": pools[0]["compared"], "count": len(rows)}
 
+    whole = added(pools)
     ranked = sorted(
         pools, key=lambda row: -abs(row["posted_minor"]) - abs(row.get("before_minor", 0))
     )
@@ -111,7 +113,7 @@ def _summed(period: str, pools: list[Row]) -> Row:
         row["change_minor"] = sum(row.setdefault(name, 0) for name in CHANGES)
         row["share"] = row["cost_minor"] / (row["total_minor"] or math.nan)
     others = ranked[_MOST_POOLS:]
-    return added(pools) | {"period": period, "pools": shown, "others": others and added(others)}
+    return whole | {"period": period, "pools": shown, "others": others and added(others)}
 
 
 def index(about: About, units: list[Row]) -> bytes:
