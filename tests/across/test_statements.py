@@ -6,6 +6,7 @@ from fractions import Fraction
 import pytest
 
 import tieout
+from tests.support.groups import configure_us_and_japan
 from tests.support.projects import PERIOD
 from tests.support.report_files import Page, sheet
 
@@ -93,14 +94,7 @@ def test_a_driver_is_given_as_the_units_own_figure(group):
 
 
 def test_two_entities_units_of_one_name_are_apart_and_a_rate_is_no_change_of_share(books):
-    books.configure(
-        '[entities]\ndimension = "entity"\ncurrencies = { US = "USD", JP = "JPY" }\n'
-        '[pools.IT]\nsource = { entity = "US" }',
-        top='dimensions = ["entity", "unit"]',
-        inputs='rates = "rates.csv"',
-        accounts='[accounts]\nallocation = "6900"\npool = "6999"\nrounding_differences = "7990"\n'
-        'due_from = "1300"\ndue_to = "2300"',
-    )
+    configure_us_and_japan(books)
     rates = f"period,from,to,rate\n2026-10,USD,JPY,150\n{PERIOD},USD,JPY,160\n"
     (books.root / "rates.csv").write_text(rates)
     for period, each in (("2026-10", 50.0), (PERIOD, 60.0)):

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 import tieout
+from tests.support.groups import configure_us_and_japan
 from tests.support.projects import FIVE_UNITS, PERIOD
 from tests.support.report_files import Page
 
@@ -176,14 +177,7 @@ def test_a_pool_that_was_taken_back_before_any_export_need_not_be_there(november
 
 
 def test_one_entitys_books_match_by_themselves(books):
-    books.configure(
-        '[entities]\ndimension = "entity"\ncurrencies = { US = "USD", JP = "JPY" }\n'
-        '[pools.IT]\nsource = { entity = "US" }',
-        top='dimensions = ["entity", "unit"]',
-        inputs='rates = "rates.csv"',
-        accounts='[accounts]\nallocation = "6900"\npool = "6999"\nrounding_differences = "7990"\n'
-        'due_from = "1300"\ndue_to = "2300"',
-    )
+    configure_us_and_japan(books)
     (books.root / "rates.csv").write_text(f"period,from,to,rate\n{PERIOD},USD,JPY,150\n")
     lines = [{"pool": "IT", "entity": name, "unit": "A", "amount": 50.0} for name in ("US", "JP")]
     books.rows(lines, [{"pool": "IT", "total": 100}]).close()

@@ -34,3 +34,15 @@ def write(books, pools=SERVICES, rates=RATES, tables=STACK, period=PERIOD):
         inputs='rates = "rates {period}.csv"',
         accounts=ACCOUNTS + INTERCOMPANY,
     )
+
+
+def configure_us_and_japan(books):
+    """IT belongs to the US, with no mark-up. The caller writes rates.csv and the months."""
+    books.configure(
+        '[entities]\ndimension = "entity"\ncurrencies = { US = "USD", JP = "JPY" }\n'
+        '[pools.IT]\nsource = { entity = "US" }',
+        top='dimensions = ["entity", "unit"]',
+        inputs='rates = "rates.csv"',
+        accounts='[accounts]\nallocation = "6900"\npool = "6999"\nrounding_differences = "7990"\n'
+        'due_from = "1300"\ndue_to = "2300"',
+    )
