@@ -139,9 +139,9 @@ def test_any_text_stays_that_text_in_its_own_column(tmp_path):
         "a\x01\ufffeb",
         "😀",
     ]
-    columns = [Column("Empty", 9), Column("Text", 9), Column("Count", 9, "count")]
+    columns = [Column("Empty", 9, [None] * len(texts)), Column("Text", 9, texts)]
     with new_workbook(tmp_path / "a.xlsx", "A") as sheets:
-        sheets.table("A", columns, ([None, each, n] for n, each in enumerate(texts)))
+        sheets.table("A", [*columns, Column("Count", 9, range(len(texts)), "count")])
 
     _, *rows = openpyxl.load_workbook(tmp_path / "a.xlsx", read_only=True)["A"].rows
     found = [(a.value, b.data_type, unescape(b.value), c.value) for a, b, c in rows]

@@ -1,7 +1,6 @@
 """Lays out statements: a unit's page, the list of pages, and the workbook."""
 
 import math
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import groupby
@@ -15,10 +14,11 @@ from tieout.ledger.details import Position
 from tieout.ledger.entries import History
 from tieout.report import wording
 from tieout.report.bars import Axis
-from tieout.report.by_currency import Row, each_record, summed_by
+from tieout.report.by_currency import Row, summed_by
 from tieout.report.pages import filled
-from tieout.report.sheets import Amount, Cell, Column, new_workbook
+from tieout.report.sheets import Column, amounts, new_workbook
 from tieout.report.stationery import Stationery
+from tieout_transforms.exact import keys
 from tieout_transforms.problems import listed
 
 _AMOUNTS = {
@@ -125,43 +125,37 @@ def workbook(about: About, rows: pd.DataFrame, file: BinaryIO) -> None:
         change = rows["posted_minor"] - rows["before_minor"]
         rows = rows.assign(change_minor=change.where(rows["compared"], 0))
     always = ("posted_minor", "year_minor", "before_minor", "change_minor", *CHANGES[:2])
-    amounts = [name for name in _AMOUNTS if name in rows and (name in always or rows[name].any())]
+    figures = [name for name in _AMOUNTS if name in rows and (name in always or rows[name].any())]
     named = [*about.unit, *(["name"] if rows["name"].notna().any() else [])]
 
-    def columns(texts: list[str], figures: list[str]) -> list[Column]:
-        # Years to date of several periods have no sum.
-        adds = {name: name != "year_minor" or len(about.posted) == 1 for name in figures}
-        return [
-            *(Column(name.capitalize(), 24 if name == "name" else 14) for name in texts),
-            *(Column(_AMOUNTS[n], 17, "amount", "Currency" if adds[n] else "") for n in figures),
+    def columns(table: pd.DataFrame, *texts: str) -> list[Column]:
+        found = [
+            Column(name.capitalize(), 24 if name == "name" else 14, table[name])
+            for name in (*named, "period", *texts, "currency")
         ]
+        for name in figures:
+            given = table["compared"] if name in _COMPARED else True
+            # Years to date of several periods have no sum.
+            currency = "Currency" if name != "year_minor" or len(about.posted) == 1 else ""
+            found.append(
+                amounts(_AMOUNTS[name], table[name], table["exponent"], None, given, currency)
+            )
+        return found
 
-    def cells(table: pd.DataFrame, texts: list[str], detailed: bool) -> Iterator[list[Cell]]:
-        for row in each_record(table):
-            known = [name for name in amounts if row["compared"] or name not in _COMPARED]
-            found: list[Cell] = [row[name] for name in texts]
-            found += [
-                Amount(row[n], row["exponent"], row["exponent"]) if n in known else None
-                for n in amounts
-            ]
-            if detailed and row["pool_currency"]:
-                total = Amount(row["total_minor"], row["pool_exponent"], row["pool_exponent"])
-                share = row["cost_minor"] / row["total_minor"] if row["total_minor"] else None
-                found += [row["pool_currency"], total, share, row["basis"] or "Calculated use"]
-            yield found
-
-    texts = [*named, "period", "currency"]
     units = summed_by(
         rows[[*about.unit, "period", "currency", "exponent"]].reset_index(drop=True),
-        {name: rows[name].to_numpy() for name in amounts},
+        {name: rows[name].to_numpy() for name in figures},
     )
     units = units.assign(**{name: rows[name].array[units.index] for name in ("name", "compared")})
+    total, has_pool = rows["total_minor"], rows["pool_currency"].notna()
+    basis = keys.first_given(keys.text(rows, "basis"), keys.constant("Calculated use", len(rows)))
+    of_pools = [
+        Column("Pool currency", 11, rows["pool_currency"]),
+        amounts("Pool total", total, rows["pool_exponent"], given=has_pool, currency=""),
+        Column("Share", 12, rows["cost_minor"] / total.where(total != 0), "rate"),
+        Column("Basis", 40, pd.Series(basis, rows.index).where(has_pool)),
+    ]
     title = f"{about.paper.company}: shared costs by {about.unit[-1]}, {about.span}"
     with new_workbook(file, title) as sheets:
-        sheets.table(
-            "Summary", columns(texts, amounts), cells(units, texts, False), [title, *about.gaps]
-        )
-        texts = [*named, "period", "pool", "currency"]
-        more = [Column("Pool currency", 11), Column("Pool total", 17, "amount", "")]
-        more += [Column("Share", 12, "rate"), Column("Basis", 40)]
-        sheets.table("By pool", [*columns(texts, amounts), *more], cells(rows, texts, True))
+        sheets.table("Summary", columns(units), [title, *about.gaps])
+        sheets.table("By pool", columns(rows, "pool") + of_pools)

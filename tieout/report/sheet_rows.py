@@ -1,12 +1,19 @@
 """A worksheet's rows, written as XML. XlsxWriter does the rest of a workbook, but takes several
 times as long over each cell."""
 
-import math
 import re
-from collections.abc import Iterable
+from collections.abc import Sequence
 from functools import lru_cache
 from html import escape
 from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from tieout.export.csv_text import content, joined
+from tieout.report.by_currency import distinct
+from tieout_transforms.exact.integers import Floats, Ints
 
 EMPTY = "<c/>"
 _CHARACTERS = 32_767
@@ -26,20 +33,36 @@ def text(words: str, style: int) -> str:
     return f'<c s="{style}" t="inlineStr"><is><t{space}>{words}</t></is></c>'
 
 
-def number(value: float, style: int, formula: str = "") -> str:
-    if not math.isfinite(value):
-        raise ValueError(f"a workbook cannot hold the number {value}")
-    return f'<c s="{style}">{formula and f"<f>{formula}</f>"}<v>{value:.16G}</v></c>'
+def texts(values: "list[str | None] | pd.Series[str]", style: int) -> pa.Array:
+    if isinstance(values, list):
+        return pa.array([text(each, style) if each else EMPTY for each in values])
+    words, places = distinct(values)
+    return texts(words, style).take(places)
+
+
+def numbers(values: Floats, style: Ints | int, formula: str = "") -> pa.Array:
+    """NaN is an empty cell."""
+    if np.isinf(values).any():
+        raise ValueError("a workbook cannot hold an infinite number")
+    styles, digits = (
+        pa.array(each, from_pandas=True).cast(pa.string())
+        for each in (np.broadcast_to(style, len(values)), values)
+    )
+    middle = f'">{formula and f"<f>{formula}</f>"}<v>'
+    return joined('<c s="', styles, middle, digits, "</v></c>").fill_null(EMPTY)
 
 
 def style_number(format: Any) -> int:
     return int(format._get_xf_index())
 
 
-def write(sheet: Any, row: int, cells: Iterable[str], height: int = 0) -> None:
-    """The next row of a sheet in constant-memory mode, from its first column on."""
+def write(sheet: Any, row: int, cells: Sequence[pa.Array | str], height: int = 0) -> None:
+    """The next rows of a sheet in constant-memory mode, from its first column on."""
+    count = next((len(each) for each in cells if not isinstance(each, str)), 1)
+    places = pa.array(np.arange(row + 1, row + 1 + count)).cast(pa.string())
     tall = f' ht="{height}" customHeight="1"' if height else ""
-    sheet.fh.write(f'<row r="{row + 1}"{tall}>{"".join(cells)}</row>')
+    rows = joined('<row r="', places, f'"{tall}>', *cells, "</row>")
+    sheet.fh.write(content(pa.chunked_array([rows])).decode())
 
 
 def close(sheet: Any, rows: int, columns: int) -> None:

@@ -1,81 +1,175 @@
 """Writes tables into a workbook so that Excel's limits drop or alter nothing silently."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from decimal import Context, Decimal
-from functools import cache, reduce
+from functools import cache
 from pathlib import Path
-from typing import Any, BinaryIO, Literal, NamedTuple
+from typing import Any, BinaryIO, Literal, Self
 
+import numpy as np
+import pandas as pd
+import pyarrow as pa
 import xlsxwriter
 from xlsxwriter.utility import xl_col_to_name
 
 from tieout.report import sheet_rows
-from tieout.report.sheet_rows import EMPTY, number, text
+from tieout.report.by_currency import totals
+from tieout.report.sheet_rows import numbers, text, texts
+from tieout_transforms.exact import integers
 
 SHEET_ROWS = 1_048_576
+_ROWS_AT_ONCE = 20_000
 _DIGITS = 15
-_SHORT = 10**_DIGITS
 _EXACT = Context(prec=80)
 _HEADER = {"bold": True, "font_color": "#FFFFFF", "bg_color": "#1F3550", "valign": "vcenter"}
 _FIGURES = ("count", "amount", "rate")
 _OVERFLOW = "Exact figures, where Excel's 15 digits cannot hold them"
 
 
-class Amount(NamedTuple):
-    units: int
-    decimals: int
-    """The amount is `units / 10**decimals`."""
-    shown: int
-    """How many decimals the cell's format shows."""
-
-    @property
-    def exact(self) -> Decimal:
-        return Decimal(self.units).scaleb(-self.decimals, _EXACT)
-
-
 @dataclass(frozen=True)
 class Column:
     title: str
     width: int
+    values: Any
+    """A list or a series. A missing value leaves its cell empty."""
     kind: Literal["text", "prose", "count", "amount", "rate"] = "text"
-    currency: str = "Currency"
-    """For an amount, the title of the column that says what it is in."""
+    currency: str = ""
+    """For amounts that are added up, the title of the column that says what they are in."""
+
+    def part(self, rows: slice) -> Self:
+        return replace(self, values=self.values[rows])
 
 
-Cell = str | int | float | Amount | None
+def amounts(
+    title: str,
+    units: Any,
+    shown: Any,
+    decimals: Any = None,
+    given: Any = True,
+    currency: str = "Currency",
+) -> Column:
+    """Each is `units / 10**decimals` where it is `given`, with as many decimals as are `shown`."""
+    units = integers.narrow(units if isinstance(units, list) else np.asarray(units))
+    figures = {"units": units, "shown": shown, "exponent": shown if decimals is None else decimals}
+    table = pd.DataFrame({name: np.asarray(each) for name, each in figures.items()})
+    return Column(title, 18, table.assign(given=np.asarray(given)), "amount", currency)
 
 
 class Sheets:
     def __init__(self, book: Any, most_rows: int = SHEET_ROWS) -> None:
         self.book, self.most_rows = book, most_rows
-        self.style = cache(self._style)
+        self._style = cache(self._new_style)
 
-    def _style(self, **properties: Any) -> int:
-        return sheet_rows.style_number(self.book.add_format({"valign": "top", **properties}))
-
-    def table(
-        self,
-        name: str,
-        columns: Sequence[Column],
-        rows: Iterable[Sequence[Cell]],
-        heading: Sequence[str] = (),
-    ) -> None:
+    def table(self, name: str, columns: Sequence[Column], heading: Sequence[str] = ()) -> None:
         """A table under a frozen header, with a total for each currency that its rows name. One
         too long for a sheet goes on in "`name` 2", and each sheet totals its own rows."""
-        part, count = _Part(self, name, columns, heading), 1
-        # Room is kept for the totals, the next row's currencies' among them, and for the pointer.
-        room = 3 + max(len(set(part.currency.values())), 1)
-        for cells in rows:
-            if part.row + len(part.sums) + room > self.most_rows:
-                count += 1
-                part.finish(f"{name} {count}")
-                part = _Part(self, f"{name} {count}", columns, ())
-            part.add(cells)
-        part.finish(None)
+        named = {column.currency for column in columns}
+        codes = {code for c in columns if c.title in named for code in pd.Series(c.values).unique()}
+        # Room is kept for the heading, the header, the totals and the pointer.
+        size = self.most_rows - len(heading) - len(codes) - 4
+        starts = range(0, max(len(columns[0].values), 1), size)
+        names = [name, *(f"{name} {number}" for number in range(2, len(starts) + 1))]
+        for start, own, sequel in zip(starts, names, [*names[1:], ""], strict=True):
+            part = [column.part(slice(start, start + size)) for column in columns]
+            self._sheet(own, part, () if start else heading, sequel)
+
+    def _sheet(self, name: str, columns: list[Column], heading: Sequence[str], sequel: str) -> None:
+        sheet, header = self.book.add_worksheet(name), len(heading) + bool(heading)
+        for row, words in enumerate(heading):
+            style = self._style(bold=True, font_size=14) if row == 0 else 0
+            sheet_rows.write(sheet, row, [text(words, style)])
+        overflow = [Column(_OVERFLOW, 30, [])] * any(each.kind == "amount" for each in columns)
+        titles = []
+        for at, column in enumerate([*columns, *overflow]):
+            side = "right" if column.kind in _FIGURES else "left"
+            sheet.set_column(at, at, column.width)
+            titles.append(text(column.title, self._style(**_HEADER, text_wrap=True, align=side)))
+        sheet_rows.write(sheet, header, titles, height=32)
+        sheet.freeze_panes(first := header + 1, 0)
+        sheet.repeat_rows(header)
+        sheet.set_landscape()
+        sheet.fit_to_pages(1, 0)
+
+        count = len(columns[0].values)
+        for start in range(0, count, _ROWS_AT_ONCE):
+            part = [column.part(slice(start, start + _ROWS_AT_ONCE)) for column in columns]
+            sheet_rows.write(sheet, first + start, self._cells(part))
+        if count:
+            sheet.autofilter(header, 0, header + count, len(columns) - 1)
+        foot = self._totals(columns, first + 1, first + count)
+        foot += [[text(f"Continued on the sheet {sequel}.", self._style(bold=True))]] * bool(sequel)
+        for row, cells in enumerate(foot, first + count + 1):
+            sheet_rows.write(sheet, row, cells)
+        sheet_rows.close(sheet, first + count + len(foot) + bool(foot), len(titles))
+
+    def _cells(self, columns: list[Column]) -> list[pa.Array]:
+        cells, exact = [], defaultdict[int, list[str]](list)
+        for left, column in zip([columns[0], *columns], columns, strict=False):
+            if column.kind == "amount":
+                cells.append(self._amounts(column, exact))
+            elif column.kind in _FIGURES:
+                style = self._style(**{"num_format": "#,##0"} if column.kind == "count" else {})
+                cells.append(numbers(np.asarray(column.values, float), style))
+            else:
+                # Text is set in from the figures on its left, which would otherwise touch it.
+                look = {"text_wrap": column.kind == "prose", "indent": int(left.kind in _FIGURES)}
+                cells.append(texts(column.values, self._style(**look)))
+        notes = [texts(["; ".join(exact[row]) for row in range(len(cells[0]))], 0)] if exact else []
+        return cells + notes
+
+    def _totals(self, columns: list[Column], first: int, last: int) -> list[list[Any]]:
+        """A row of cells for each currency. The table has Excel's rows `first` to `last`."""
+        titles, bold = [column.title for column in columns], self._style(bold=True)
+        keys = {at: titles.index(c.currency) for at, c in enumerate(columns) if c.currency}
+        sums = defaultdict[str, dict[int, Column]](dict)
+        for at, key in keys.items():
+            figures = columns[at].values.assign(currency=pd.Categorical(columns[key].values))
+            figures = figures[figures["given"] & ~figures["currency"].isin(["", None])]
+            found = totals(figures, ["units"])
+            for code, shown in figures.groupby("currency", observed=True)["shown"].max().items():
+                own = {row["exponent"]: row["units"] for row in found if row["currency"] == code}
+                units = sum(each * 10 ** (max(own) - decimals) for decimals, each in own.items())
+                sums[str(code)][at] = amounts(titles[at], [units], [shown], [max(own)])
+        rows = []
+        for row, code in enumerate(sorted(sums), last + 2):
+            cells: list[Any] = [text("Total", bold), *[sheet_rows.EMPTY] * (len(columns) - 1)]
+            exact = defaultdict[int, list[str]](list)
+            for key in keys.values():
+                cells[key] = text(code, bold)
+            for at, total in sums[code].items():
+                its, by = xl_col_to_name(at), xl_col_to_name(keys[at])
+                added = f"SUMIF({by}{first}:{by}{last},{by}{row},{its}{first}:{its}{last})"
+                formula = f"ROUND({added},{total.values['exponent'][0]})"
+                cells[at] = self._amounts(total, exact, formula)
+            rows.append([*cells, *(text("; ".join(each), 0) for each in exact.values())])
+        return rows
+
+    def _amounts(self, column: Column, exact: dict[int, list[str]], formula: str = "") -> pa.Array:
+        """Notes in `exact`, by row, those that have more digits than Excel keeps."""
+        units, shown, decimals, given = (each.to_numpy() for _, each in column.values.items())
+        values, looks = units.astype(float) / 10.0**decimals, shown.astype(np.int64) * 2
+        for row in np.flatnonzero(given & (abs(units) >= 10**_DIGITS)).tolist():
+            amount = Decimal(int(units[row])).scaleb(-int(decimals[row]), _EXACT)
+            values[row] = amount
+            if len(amount.normalize(_EXACT).as_tuple().digits) > _DIGITS:
+                exact[row].append(f"{column.title}: {amount:f}")
+                looks[row] += 1
+        used, places = np.unique(looks, return_inverse=True)
+        styles = [self._amount_style(each // 2, each % 2, bool(formula)) for each in used.tolist()]
+        return numbers(np.where(given, values, np.nan), np.array(styles)[places], formula)
+
+    def _amount_style(self, shown: int, is_long: int, is_total: bool) -> int:
+        look: dict[str, Any] = {"bold": True, "top": 1} if is_total else {}
+        look |= {"bg_color": "#FFF2CC"} if is_long else {}
+        digits = f"#,##0.{'0' * shown}".rstrip(".")
+        return self._style(num_format=f"{digits}_);({digits})", **look)
+
+    def _new_style(self, **properties: Any) -> int:
+        return sheet_rows.style_number(self.book.add_format({"valign": "top", **properties}))
 
 
 @contextmanager
@@ -85,110 +179,3 @@ def new_workbook(
     with xlsxwriter.Workbook(file, {"constant_memory": True, "use_zip64": True}) as book:
         book.set_properties({"title": title} | ({"created": created} if created else {}))
         yield Sheets(book, most_rows)
-
-
-class _Part:
-    """One sheet of a table."""
-
-    def __init__(
-        self, sheets: Sheets, name: str, columns: Sequence[Column], heading: Sequence[str]
-    ) -> None:
-        self.sheets, self.columns = sheets, columns
-        self.sheet = sheet = sheets.book.add_worksheet(name)
-        self.sums: dict[Cell, dict[tuple[int, int, int], int]] = defaultdict(
-            lambda: defaultdict(int)
-        )
-        """By currency, and then by column, decimals and decimals shown, the units so far."""
-        titles = [column.title for column in columns]
-        self.currency = {
-            at: titles.index(column.currency)
-            for at, column in enumerate(columns)
-            if column.kind == "amount" and column.currency in titles
-        }
-        self._plain = [
-            # Text is set in from the figures on its left, which would otherwise touch it.
-            sheets.style(text_wrap=own.kind == "prose", indent=int(left.kind in _FIGURES))
-            for left, own in zip([columns[0], *columns], columns, strict=False)
-        ]
-        self._amount_style = cache(self._style_of_amount)
-        for row, words in enumerate(heading):
-            style = sheets.style(bold=True, font_size=14) if row == 0 else 0
-            sheet_rows.write(sheet, row, [text(words, style)])
-        self.header = len(heading) + bool(heading)
-        figures, headers = any(column.kind == "amount" for column in columns), []
-        for at, column in enumerate([*columns, *[Column(_OVERFLOW, 30)] * figures]):
-            side = "right" if column.kind in _FIGURES else "left"
-            sheet.set_column(at, at, column.width)
-            headers.append(text(column.title, sheets.style(**_HEADER, text_wrap=True, align=side)))
-        sheet_rows.write(sheet, self.header, headers, height=32)
-        self.row, self._width = self.header + 1, len(headers)
-        sheet.freeze_panes(self.row, 0)
-        sheet.repeat_rows(self.header)
-        sheet.set_landscape()
-        sheet.fit_to_pages(1, 0)
-
-    def add(self, cells: Sequence[Cell]) -> None:
-        written, exact, currency = [], list[str](), self.currency
-        for at, cell in enumerate(cells):
-            if isinstance(cell, str):
-                written.append(text(cell, self._plain[at]) if cell else EMPTY)
-            elif cell is None:
-                written.append(EMPTY)
-            elif isinstance(cell, Amount):
-                written.append(self._amount(at, cell, exact))
-                if at in currency and (code := cells[currency[at]]):
-                    self.sums[code][at, cell.decimals, cell.shown] += cell.units
-            elif isinstance(cell, int):
-                written.append(number(cell, self.sheets.style(num_format="#,##0")))
-            else:
-                written.append(number(cell, self.sheets.style()))
-        self._end_row(written, exact)
-
-    def finish(self, sequel: str | None) -> None:
-        first, last, bold = self.header + 2, self.row, self.sheets.style(bold=True)
-        if last >= first:
-            self.sheet.autofilter(self.header, 0, last - 1, len(self.columns) - 1)
-        self.row += bool(self.sums or sequel)
-        for code in sorted(self.sums, key=str):
-            cells, exact = [text("Total", bold), *[EMPTY] * (len(self.columns) - 1)], list[str]()
-            for at in self.currency.values():
-                cells[at] = text(str(code), bold)
-            parts = defaultdict(list)
-            for (at, decimals, shown), units in self.sums[code].items():
-                parts[at].append(Amount(units, decimals, shown))
-            for at, amounts in parts.items():
-                total = reduce(_sum, amounts)
-                own, key = xl_col_to_name(at), xl_col_to_name(self.currency[at])
-                added = (
-                    f"SUMIF({key}{first}:{key}{last},{key}{self.row + 1},{own}{first}:{own}{last})"
-                )
-                cells[at] = self._amount(at, total, exact, f"ROUND({added},{total.decimals})")
-            self._end_row(cells, exact)
-        if sequel:
-            self._end_row([text(f"Continued on the sheet {sequel}.", bold)], [])
-        sheet_rows.close(self.sheet, self.row, self._width)
-
-    def _amount(self, at: int, amount: Amount, exact: list[str], formula: str = "") -> str:
-        units, decimals, shown = amount
-        if long := abs(units) >= _SHORT and len(str(abs(units)).rstrip("0")) > _DIGITS:
-            exact.append(f"{self.columns[at].title}: {amount.exact:f}")
-        return number(units / 10**decimals, self._amount_style(shown, long, bool(formula)), formula)
-
-    def _style_of_amount(self, shown: int, is_long: bool, is_total: bool) -> int:
-        look: dict[str, Any] = {"bold": True, "top": 1} if is_total else {}
-        look |= {"bg_color": "#FFF2CC"} if is_long else {}
-        digits = f"#,##0.{'0' * shown}".rstrip(".")
-        return self.sheets.style(num_format=f"{digits}_);({digits})", **look)
-
-    def _end_row(self, cells: list[str], exact: list[str]) -> None:
-        if exact:
-            cells += [*[EMPTY] * (len(self.columns) - len(cells)), text("; ".join(exact), 0)]
-        sheet_rows.write(self.sheet, self.row, cells)
-        self.row += 1
-
-
-def _sum(a: Amount, b: Amount) -> Amount:
-    if a.decimals == b.decimals:
-        return Amount(a.units + b.units, a.decimals, a.shown)
-    coarse, fine = sorted((a, b), key=lambda each: each.decimals)
-    return fine._replace(units=fine.units + coarse.units * 10 ** (fine.decimals - coarse.decimals))

@@ -2,38 +2,32 @@
 
 import hashlib
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Mapping
 from datetime import datetime
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import pandas as pd
 
 from tieout.ledger.details import posting_detail
+from tieout.ledger.entries import Entry
 from tieout.ledger.trial_balance import in_units
 from tieout.places import Place
 from tieout.report import corrections, provenance, wording
 from tieout.report.bridge import FINER
-from tieout.report.by_currency import Row, each_record
+from tieout.report.by_currency import records
 from tieout.report.by_unit import by_unit
 from tieout.report.contents import Contents, Figures
 from tieout.report.extract_bridge import ExtractBridge
 from tieout.report.intercompany import Intercompany
 from tieout.report.passed_on import SUMMED, PassedOn
-from tieout.report.sheets import SHEET_ROWS, Amount, Cell, Column, Sheets, new_workbook
+from tieout.report.sheets import SHEET_ROWS, Column, Sheets, amounts, new_workbook
 from tieout.report.sign_off import SignOff
 from tieout.report.subject import Subject
 from tieout_transforms.journal import schema
 from tieout_transforms.journal.for_users import named_for_users
 from tieout_transforms.journal.schema import LABELS, RECEIVED_BY, site_columns
 from tieout_transforms.problems import Refused
-
-_POOL = [Column("Pool", 18), Column("Currency", 11)]
-_LOCAL = [
-    Column("Mark-up", 18, "amount"),
-    Column("Local currency", 11),
-    Column("Local amount", 18, "amount", "Local currency"),
-]
 
 
 def write(contents: Contents, file: BinaryIO | Path, most_rows: int = SHEET_ROWS) -> None:
@@ -81,33 +75,33 @@ def _summary(sheets: Sheets, contents: Contents) -> None:
     heading = [f"DRAFT, not posted. {title}" if subject.is_draft else title, contents.verdict]
     heading[1:1] = filter(None, [wording.days(subject.period, contents.paper.calendar)])
     heading += [f"Checks: {wording.tally(subject)}."] if subject.checks else []
-    sites = [name[:-6] for name in site_columns(figures.journal)] if figures else []
-    drivers = subject.basis.drivers if figures else {}
-    amounts = {"total": "Total"}
-    if figures and figures.passed_on:
-        amounts = {"own": "Own cost", "received": "Received", "total": "Own + received"}
-    amounts |= {"driven": "By a driver"} if drivers else {}
-    if not figures or len(figures.tie_outs.modelled):
-        amounts |= {"model": "Model's sum", "miss": "Miss"}
-    amounts |= {site: f"Adjustment,\n{site.replace('_', ' ')}" for site in sites}
-    amounts |= {"line_rounding": "Rounding of lines", "allocated": "Allocated", "plug": "Plug"}
-    amounts |= {"rounding_differences": "Rounding differences", "difference": "Difference"}
-    columns = [*_POOL, Column("Lines", 9, "count")]
-    columns += [Column(title, 17, "amount") for title in amounts.values()]
-    columns += [Column("Held by", 12), Column("Arithmetic", 14), Column("Stack", 56)]
-    columns += [Column("Driver", 36)] if drivers else []
-
-    def rows(figures: Figures) -> Iterator[list[Cell]]:
-        for pool in each_record(figures.tie_outs.pools):
-            holding = figures.tie_outs.holding(pool)
-            yield [
-                *(pool[name] for name in ("pool", "currency", "lines")),
-                *(_minor(pool[f"{name}_minor"], pool) for name in amounts),
-                *(holding.site or "nothing", holding.arithmetic, holding.steps),
-                *([drivers[pool["pool"]].words] if pool["driven"] else []),
-            ]
-
-    sheets.table("Summary", columns, rows(figures) if figures else [], heading)
+    if not figures:
+        sheets.table("Summary", [Column("Pool", 18, [])], heading)
+        return
+    ties, drivers = figures.tie_outs, subject.basis.drivers
+    sites = [name[:-6] for name in site_columns(figures.journal)]
+    titles = {"total": "Total"}
+    if figures.passed_on:
+        titles = {"own": "Own cost", "received": "Received", "total": "Own + received"}
+    titles |= {"driven": "By a driver"} if drivers else {}
+    titles |= {"model": "Model's sum", "miss": "Miss"} if len(ties.modelled) else {}
+    titles |= {site: f"Adjustment,\n{site.replace('_', ' ')}" for site in sites}
+    titles |= {"line_rounding": "Rounding of lines", "allocated": "Allocated", "plug": "Plug"}
+    titles |= {"rounding_differences": "Rounding differences", "difference": "Difference"}
+    pools = ties.pools
+    holdings = list(map(ties.holding, records(pools[["source", "stack"]])))
+    columns = [
+        *_texts(pools, pool=18, currency=11),
+        Column("Lines", 9, pools["lines"], "count"),
+        *_minor(pools, {f"{name}_minor": title for name, title in titles.items()}),
+        Column("Held by", 12, [each.site or "nothing" for each in holdings]),
+        Column("Arithmetic", 14, [each.arithmetic for each in holdings]),
+        Column("Stack", 56, [each.steps for each in holdings]),
+    ]
+    if drivers:
+        words = [drivers[pool].words if pool in drivers else None for pool in pools["pool"]]
+        columns.append(Column("Driver", 36, words))
+    sheets.table("Summary", columns, heading)
 
 
 def _by_unit(sheets: Sheets, contents: Contents, journal: pd.DataFrame) -> None:
@@ -115,106 +109,83 @@ def _by_unit(sheets: Sheets, contents: Contents, journal: pd.DataFrame) -> None:
     try:
         dimensions, units = by_unit(contents.subject, journal, calendar)
     except Refused as damage:
-        sheets.table("By unit", [Column("Unit", 14)], [], ["This cannot be added up.", str(damage)])
+        sheets.table("By unit", [Column("Unit", 14, [])], ["This cannot be added up.", str(damage)])
         return
-    amounts = {"now_minor": wording.month(period)}
+    titles = {"now_minor": wording.month(period)}
     if "before_minor" in units:
         units = units.assign(change_minor=units["now_minor"] - units["before_minor"])
-        amounts |= {"before_minor": wording.month(calendar.before(period) or period)}
-        amounts |= {"change_minor": "Change"}
-    amounts |= {"year_minor": "Year to date"}
-    texts = [*dimensions, *(["name"] if units["name"].notna().any() else []), "currency"]
-    columns = [Column(name.capitalize(), 24 if name == "name" else 14) for name in texts]
-    columns += [Column(title, 18, "amount") for title in amounts.values()]
-    unplaced = {dimensions[-1]: f"No {dimensions[-1]}"}
-    rows = (
-        [*(unit[n] or unplaced.get(n) for n in texts), *(_minor(unit[n], unit) for n in amounts)]
-        for unit in each_record(units)
-    )
+        titles |= {"before_minor": wording.month(calendar.before(period) or period)}
+        titles |= {"change_minor": "Change"}
+    unit = dimensions[-1]
+    units = units.assign(**{unit: units[unit].astype("str").fillna(f"No {unit}")})
+    widths = dict.fromkeys(dimensions, 14) | ({"name": 24} if units["name"].notna().any() else {})
+    columns = _texts(units, **widths, currency=14)
+    columns += _minor(units, titles | {"year_minor": "Year to date"})
     since = wording.month(calendar.year_to(period)[0])
     heading = ["Final charges by unit", f"The year to date is what stands posted since {since}."]
-    sheets.table("By unit", columns, rows, heading)
+    sheets.table("By unit", columns, heading)
 
 
 def _trial_balance(sheets: Sheets, bridge: ExtractBridge) -> None:
+    groups = [(of.whole.accounts, of.exponent) for of in bridge.currencies] + [(bridge.unplaced, 2)]
+    accounts = [each for own, _ in groups for each in own]
+    shown = [exponent for own, exponent in groups for _ in own]
+    columns = [
+        Column(name.capitalize(), width, [getattr(each, name) for each in accounts])
+        for name, width in {"account": 28, "currency": 11, "outcome": 12, "pool": 18}.items()
+    ]
+    figures = [
+        {"Closing": each.closing_amount, "Opening": each.opening_amount}
+        | dict.fromkeys(["Movement", each.outcome.capitalize()], each.movement)
+        for each in accounts
+    ]
     to_date = bridge.extract.year_to_date
-    columns = [Column("Account", 28), Column("Currency", 11), Column("Outcome", 12)]
-    columns += [Column("Pool", 18)]
     titles = ["Closing", "Opening"] * to_date + ["Movement", "In a pool", "Ignored", "Unmapped"]
-    titles += ["In doubt"] * any(each.outcome == "in doubt" for each in bridge.extract.accounts)
-    columns += [Column(title, 17, "amount") for title in titles]
-    columns += [Column("Rows", 44), *[Column("Opening rows", 44)] * to_date]
-
-    def rows() -> Iterator[list[Cell]]:
-        groups = [(of.whole.accounts, of.exponent) for of in bridge.currencies]
-        for accounts, exponent in [*groups, (bridge.unplaced, 2)]:
-            for each in accounts:
-                amounts = {"Closing": each.closing_amount, "Opening": each.opening_amount}
-                amounts |= dict.fromkeys(["Movement", each.outcome.capitalize()], each.movement)
-                yield [
-                    *(each.account, each.currency, each.outcome, each.pool),
-                    *(
-                        Amount(*in_units(amounts[t], exponent), exponent) if t in amounts else None
-                        for t in titles
-                    ),
-                    *("; ".join(at.place for at in side) for side in (each.closing, each.opening)),
-                ]
-
-    sheets.table("Trial balance", columns, rows())
+    for title in titles + ["In doubt"] * any("In doubt" in each for each in figures):
+        given = [title in each for each in figures]
+        found = [
+            in_units(each[title], exponent) if title in each else (0, exponent)
+            for each, exponent in zip(figures, shown, strict=True)
+        ]
+        columns.append(amounts(title, [u for u, _ in found], shown, [d for _, d in found], given))
+    for title, side in [("Rows", "closing"), *[("Opening rows", "opening")] * to_date]:
+        places = ["; ".join(at.place for at in getattr(each, side)) for each in accounts]
+        columns.append(Column(title, 44, places))
+    sheets.table("Trial balance", columns)
 
 
 def _entities(sheets: Sheets, group: Intercompany) -> None:
-    amounts = group.columns | {"difference_minor": "Difference"}
-    columns = [Column("Entity", 18), Column("Currency", 11)]
-    sheets.table(
-        "Entities",
-        [*columns, *(Column(title, 18, "amount") for title in amounts.values())],
-        (
-            [row["entity"], row["currency"], *(_minor(row[name], row) for name in amounts)]
-            for row in group.entities
-        ),
-    )
-    columns = [Column("Provider", 14), Column("Receiver", 14), Column("Currency", 11)]
-    columns += [Column(title, 18, "amount") for title in ("Cost", "Mark-up", "Due from")]
-    columns += [Column("Local currency", 11), Column("Due to", 18, "amount", "Local currency")]
-    columns += [Column("Rate", 18, "rate"), Column("Kind of rate", 20), Column("Rows", 56)]
-    rows = (
-        [
-            *(pair[name] for name in ("provider", "receiver", "currency")),
-            *(_minor(pair[f"{name}_minor"], pair) for name in ("cost", "markup", "due_from")),
-            *_in_local(pair["due_to_minor"], pair),
-            *((float(rate.value), rate.how, rate.places) if (rate := pair["rate"]) else ()),
-        ]
-        for pair in group.pairs
-    )
-    sheets.table("Intercompany", columns, rows)
+    entities = pd.DataFrame(group.entities)
+    columns = _minor(entities, group.columns | {"difference_minor": "Difference"})
+    sheets.table("Entities", _texts(entities, entity=18, currency=11) + columns)
+    if not group.pairs:
+        return
+    pairs, rates = pd.DataFrame(group.pairs), [pair["rate"] for pair in group.pairs]
+    titles = {"cost_minor": "Cost", "markup_minor": "Mark-up", "due_from_minor": "Due from"}
+    columns = [
+        *_texts(pairs, provider=14, receiver=14, currency=11),
+        *_minor(pairs, titles),
+        *_local(pairs, "due_to_minor", "Due to"),
+        Column("Rate", 18, [rate and rate.value for rate in rates], "rate"),
+        Column("Kind of rate", 20, [rate and rate.how for rate in rates]),
+        Column("Rows", 56, [rate and rate.places for rate in rates]),
+    ]
+    sheets.table("Intercompany", columns)
 
 
 def _cascade(sheets: Sheets, passed: PassedOn) -> None:
     titles = ("Own cost", "Received", "Allocated to pools", "Final charges", "Left")
-    sheets.table(
-        "Cascade",
-        [*_POOL, *(Column(title, 18, "amount") for title in titles)],
-        (
-            [pool["pool"], pool["currency"], *(_minor(pool[name], pool) for name in SUMMED)]
-            for pool in each_record(passed.pools)
-        ),
-    )
-    local = _LOCAL if passed.crossing else []
-    sheets.table(
-        "Flows",
-        [*_POOL, Column("Received by", 18), Column("Amount", 18, "amount"), *local],
-        (
-            [flow["pool"], flow["currency"], flow[RECEIVED_BY], _minor(flow["posted_minor"], flow)]
-            + (_local(flow) if local else [])
-            for flow in each_record(passed.flows)
-        ),
-    )
+    columns = _minor(passed.pools, dict(zip(SUMMED, titles, strict=True)))
+    sheets.table("Cascade", _texts(passed.pools, pool=18, currency=11) + columns)
+    flows = passed.flows
+    columns = [*_texts(flows, pool=18, currency=11), Column("Received by", 18, flows[RECEIVED_BY])]
+    columns += _minor(flows, {"posted_minor": "Amount"})
+    sheets.table("Flows", columns + (_marked_up(flows) if passed.crossing else []))
     if lines := passed.left_out():
         named = {"pool": "Pool", "label": "Line", "receiver": "Would go to", "method": "Method"}
         named |= {"place": "Input", "value": "Its figure"}
-        columns = [Column(title, 24) for title in named.values()]
-        sheets.table("Left out", columns, ([line[name] for name in named] for line in lines))
+        columns = [Column(title, 24, [line[n] for line in lines]) for n, title in named.items()]
+        sheets.table("Left out", columns)
 
 
 def _bridge(sheets: Sheets, subject: Subject, figures: Figures) -> None:
@@ -223,77 +194,59 @@ def _bridge(sheets: Sheets, subject: Subject, figures: Figures) -> None:
     before |= {name: name[:-6].replace("_", " ").capitalize() for name in site_columns(journal)}
     before |= {"reconciliation_micro": "Reconciliation", "rounding_micro": "Rounding"}
     after = {} if year is None else {"year_micro": f"Rounding in {subject.period[:4]}"}
-    posted = "Would be posted" if subject.unposted else "Posted"
-    titles = [*before.values(), posted, *after.values()]
-    described, columns = _descriptions(journal, "received_by")
-    columns += [Column(title, 18, "amount") for title in titles]
-    local = _LOCAL if figures.intercompany else []
+    lines = schema.lines_of(journal if year is None else journal.assign(year_micro=year))
+    exponents = lines["exponent"]
 
-    def micro(line: Row, name: str) -> Amount:
-        return Amount(line[name], line["exponent"] + 6, line["exponent"] + FINER)
+    def micro(titles: Mapping[str, str]) -> list[Column]:
+        return [amounts(t, lines[n], exponents + FINER, exponents + 6) for n, t in titles.items()]
 
-    rows = (
-        [
-            *_described(line, described),
-            *(micro(line, name) for name in before),
-            _minor(line["posted_minor"], line),
-            *(micro(line, name) for name in after),
-            *(_local(line) if local else []),
-        ]
-        for line in each_record(
-            named_for_users(
-                schema.lines_of(journal if year is None else journal.assign(year_micro=year))
-            )
-        )
-    )
-    sheets.table("Bridge", [*columns, *local], rows)
+    posted = _minor(lines, {"posted_minor": "Would be posted" if subject.unposted else "Posted"})
+    local = _marked_up(named_for_users(lines)) if figures.intercompany else []
+    columns = [*_descriptions(lines, journal), *micro(before), *posted, *micro(after), *local]
+    sheets.table("Bridge", columns)
 
 
 def _journal(sheets: Sheets, subject: Subject, journal: pd.DataFrame) -> None:
-    entries = {entry.id: entry for entry in subject.booked_here}
-    dates = {name: entry.dated.isoformat() for name, entry in entries.items()}
-    described, columns = _descriptions(journal, RECEIVED_BY)
-    columns += [Column("Debit", 18, "amount"), Column("Credit", 18, "amount")]
-    rows = (
-        [
-            *_described(line, described),
-            _minor(line["posted_minor"], line) if line["posted_minor"] >= 0 else None,
-            _minor(-line["posted_minor"], line) if line["posted_minor"] < 0 else None,
-            dates[line["posting"]],
-            entries[line["posting"]].reference(line["line"]),
-            entries[line["posting"]].period,
-            "Reversal" if line["reversal"] else None,
-            *(_in_pool(line) if schema.LOCAL in journal else []),
-        ]
-        for line in each_record(schema.in_own_books(journal))
-    )
-    columns += [Column("Dated", 12), Column("Reference", 22), Column("For period", 12)]
-    columns += [Column("Reversal", 11)]
+    by_id, rows = {entry.id: entry for entry in subject.booked_here}, schema.in_own_books(journal)
+    entries, posted = [by_id[each] for each in rows["posting"].tolist()], rows["posted_minor"]
+    dates = {name: entry.dated.isoformat() for name, entry in by_id.items()}
+    columns = [
+        *_descriptions(rows, journal),
+        amounts("Debit", posted, rows["exponent"], given=posted >= 0),
+        amounts("Credit", -posted, rows["exponent"], given=posted < 0),
+        Column("Dated", 12, rows["posting"].map(dates)),
+        Column("Reference", 22, list(map(Entry.reference, entries, rows["line"].tolist()))),
+        Column("For period", 12, [entry.period for entry in entries]),
+        Column("Reversal", 11, rows["reversal"].map({True: "Reversal"})),
+    ]
     if schema.LOCAL in journal:
-        columns += [Column("Counterparty", 14), Column("Pool currency", 11)]
-        columns += [Column("Pool amount", 18, "amount", "Pool currency")]
-    sheets.table("Journal", columns, rows)
+        units, shown = rows[schema.CHARGE], rows[schema.POOL_EXPONENT]
+        columns.append(Column("Counterparty", 14, rows[schema.COUNTERPARTY]))
+        columns.append(Column("Pool currency", 11, rows[schema.POOL_CURRENCY]))
+        columns.append(amounts("Pool amount", units, shown, currency="Pool currency"))
+    sheets.table("Journal", columns)
 
 
 def _checks(sheets: Sheets, subject: Subject) -> None:
-    columns = [Column("Check", 30), Column("Outcome", 11), Column("Rule", 70, "prose")]
-    columns += [Column("Failing rows", 10, "count"), Column("What was found", 90, "prose")]
     told = {problem for check in subject.checks for problem in check.problems}
-    rows: list[list[Cell]] = [
+    rows: list[list[Any]] = [
         ["ledger", "Failed", "The ledger's controls allow the posting.", None, problem.message]
         for problem in subject.problems
         if problem not in told
     ]
     for check in subject.checks:
         first, *rest = [each.message for each in (*check.problems, *check.acknowledged)] or [""]
-        about: list[Cell] = [check.name, wording.OUTCOMES[check.outcome]]
+        about = [check.name, wording.OUTCOMES[check.outcome]]
         rows.append([*about, check.rule, check.failures, first])
         rows += [[*about, None, None, message] for message in rest]
-    sheets.table("Checks", columns, rows)
+    names, outcomes, rules, counts, found = ([row[at] for row in rows] for at in range(5))
+    columns = [Column("Check", 30, names), Column("Outcome", 11, outcomes)]
+    columns += [Column("Rule", 70, rules, "prose"), Column("Failing rows", 10, counts, "count")]
+    sheets.table("Checks", [*columns, Column("What was found", 90, found, "prose")])
 
 
 def _evidence(sheets: Sheets, contents: Contents) -> None:
-    subject, rows = contents.subject, list[list[Cell]]()
+    subject, rows = contents.subject, list[list[str]]()
     for entry in corrections.entries_of(subject):
         by = f"by {entry.person} on {wording.moment(entry.at, contents.paper.timezone)}"
         rows.append([entry.id, "Entry", f"{wording.action(entry, subject.period)}, {by}."])
@@ -311,37 +264,31 @@ def _evidence(sheets: Sheets, contents: Contents) -> None:
         ]
         pairs = [*provenance.facts(source), *files, *provenance.settings(source)]
         rows += [[source.entry.id if source.entry else "this run", *pair] for pair in pairs]
-    columns = [Column("Posting", 15), Column("Item", 48), Column("Value", 110, "prose")]
-    sheets.table("Evidence", columns, rows)
+    postings, items, values = ([row[at] for row in rows] for at in range(3))
+    columns = [Column("Posting", 15, postings), Column("Item", 48, items)]
+    sheets.table("Evidence", [*columns, Column("Value", 110, values, "prose")])
 
 
-def _descriptions(journal: pd.DataFrame, received_by: str) -> tuple[list[str], list[Column]]:
-    """The journal's columns that say which line a row is, and their headers."""
+def _descriptions(rows: pd.DataFrame, journal: pd.DataFrame) -> list[Column]:
+    """The columns that say which line of the journal each of the rows is."""
     own = [*schema.dimensions_of(journal), *(["name"] if "name" in journal else [])]
-    columns = [*_POOL, *(Column(name.capitalize(), 14) for name in own), Column("Account", 18)]
-    described = ["pool", "currency", *own, "account"]
-    if RECEIVED_BY in journal:
-        described, columns = [*described, received_by], [*columns, Column("Received by", 18)]
-    return described, [*columns, Column("Kind", 21)]
+    columns = _texts(rows, pool=18, currency=11, **dict.fromkeys(own, 14), account=18)
+    columns += [Column("Received by", 18, rows[RECEIVED_BY])] if RECEIVED_BY in journal else []
+    return [*columns, Column("Kind", 21, rows["kind"].map(LABELS))]
 
 
-def _described(line: Row, columns: list[str]) -> list[Cell]:
-    return [*(line[name] for name in columns), LABELS[line["kind"]]]
+def _texts(rows: pd.DataFrame, /, **widths: int) -> list[Column]:
+    return [Column(name.capitalize(), width, rows[name]) for name, width in widths.items()]
 
 
-def _minor(units: int, row: Row) -> Amount:
-    return Amount(units, row["exponent"], row["exponent"])
+def _minor(rows: pd.DataFrame, titles: Mapping[str, str]) -> list[Column]:
+    return [amounts(title, rows[name], rows["exponent"]) for name, title in titles.items()]
 
 
-def _local(line: Row) -> list[Cell]:
-    return [_minor(line["markup_minor"], line), *_in_local(line["local_minor"], line)]
+def _local(rows: pd.DataFrame, name: str, title: str) -> list[Column]:
+    figures = amounts(title, rows[name], rows["local_exponent"], currency="Local currency")
+    return [Column("Local currency", 11, rows["local_currency"]), figures]
 
 
-def _in_local(units: int, row: Row) -> list[Cell]:
-    return [row["local_currency"], Amount(units, row["local_exponent"], row["local_exponent"])]
-
-
-def _in_pool(line: Row) -> list[Cell]:
-    exponent = line[schema.POOL_EXPONENT]
-    amount = Amount(line[schema.CHARGE], exponent, exponent)
-    return [line[schema.COUNTERPARTY], line[schema.POOL_CURRENCY], amount]
+def _marked_up(rows: pd.DataFrame) -> list[Column]:
+    return _minor(rows, {"markup_minor": "Mark-up"}) + _local(rows, "local_minor", "Local amount")
