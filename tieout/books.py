@@ -273,7 +273,7 @@ class Books:
             replace=replace,
             reason=reason,
         )
-        if done.new or done.resumed:
+        if done.deliveries:
             report.after_entry(self.project)
         if done.held:
             raise Refused(done.held, done)
@@ -385,16 +385,10 @@ class Books:
         """Runs several stacks side by side, posting nothing."""
         from tieout.trials.comparison import chosen_stacks, compare, models_of
 
-        project, last = self.project, last or first
-        if project.calendar.checked(last) < project.calendar.checked(first):
-            raise UsageError(f"{last} is before {first}. Give the earlier month first.")
+        project = self.project
+        periods = project.calendar.span(first, last or first)
         stacks = chosen_stacks(project, _names(stack), built_in)
-        return compare(
-            models_of(project, allocations),
-            project.calendar.between(first, last),
-            stacks,
-            _names(pool),
-        )
+        return compare(models_of(project, allocations), periods, stacks, _names(pool))
 
 
 def _names(given: Names) -> tuple[str, ...]:

@@ -6,11 +6,15 @@ import os
 import stat
 import sys
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import TypeVar
 
 from filelock import FileLock
+from pydantic import TypeAdapter
+
+Note = TypeVar("Note")
 
 
 def write_new(path: Path, content: bytes) -> str:
@@ -42,6 +46,14 @@ def replacing(path: Path) -> Iterator[Path]:
 def replace(path: Path, content: str | bytes) -> None:
     with replacing(path) as draft:
         draft.write_bytes(content.encode() if isinstance(content, str) else content)
+
+
+def noted(read: Callable[[], bytes], kind: type[Note]) -> dict[str, Note]:
+    """A JSON file of notes that can be made again, so that a lost or damaged one has none."""
+    try:
+        return TypeAdapter(dict[str, kind]).validate_json(read())  # type: ignore[valid-type]
+    except (FileNotFoundError, ValueError):
+        return {}
 
 
 @contextmanager

@@ -1,6 +1,5 @@
 """The reconciled subtotals of a close, which are never posted, as rows beside its lines."""
 
-import numpy as np
 import pandas as pd
 
 from tieout_transforms.exact import integers, keys
@@ -13,7 +12,7 @@ def with_subtotals(lines: pd.DataFrame, book: Book) -> pd.DataFrame:
     subtotals in the pools. Every figure is the sum of the allocation lines under it."""
     named = ["pool", *book.dimensions]
     rows = keys.concatenated([book.predictions.rows[named], book.subtotals.rows[named]])
-    rows = rows.take(np.unique(keys.packed([rows], named)[0], return_index=True)[1])
+    rows = rows.take(keys.alike(rows, named)[0])
     own = lines[lines["kind"] == "allocation"]
     members = keys.membership(rows, own, named).tocoo()
     # The lines under one subtotal may be in several entities' currencies, which cannot be added.

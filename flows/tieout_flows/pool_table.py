@@ -8,7 +8,6 @@ import pandas as pd
 from tieout.close.result import CloseResult
 from tieout_transforms.exact import integers, keys, money
 from tieout_transforms.exact.numbers import MICRO
-from tieout_transforms.journal import schema
 from tieout_transforms.journal.sums import summary
 
 MOST_POOLS = 40
@@ -32,10 +31,7 @@ def by_pool(rows: pd.DataFrame, verdicts: Mapping[str, str]) -> list[dict[str, s
     amounts |= {"Total": "total", "Model's miss": "miss", "Adjustment": "adjustment"}
     amounts |= {"Plug": "plug"} if pools["plug_minor"].any() else {}
     amounts["Rounding differences"] = "rounding_differences"
-    if len(income := rows[schema.of_kind(rows, "markup")]):
-        pool = keys.codes_in(keys.text(income, "pool"), pd.Index(pools["pool"]))
-        pools["markup_minor"] = integers.sums_by(-income[schema.LOCAL].to_numpy(), pool, len(pools))
-        amounts["Mark-up"] = "markup"
+    amounts |= {"Mark-up": "markup"} if pools["markup_minor"].any() else {}
     table = [
         {
             "Pool": pool["pool"],

@@ -183,8 +183,7 @@ class _ScheduledRun:
         except Exception as error:
             # Its own run has failed and given notice. The next month may well be sound.
             words = f"{request.period}: {str(error).partition(chr(10))[0]}"
-            terminal.say(words, "red")
-            current_run.log(logging.WARNING, [words])
+            current_run.warn(words, style="red")
             if isinstance(error, Refused):
                 self._failures[key] = Refused, words
             else:
@@ -222,8 +221,7 @@ class _ScheduledRun:
             current_run.log(logging.WARNING, [words])
             self._failures[step.key] = Unfinished, words
             return replace(step, digest=FAILED)
-        terminal.say(words := f"The report of {step.period} has now been written.")
-        current_run.log(logging.INFO, [words])
+        current_run.tell(f"The report of {step.period} has now been written.")
         return None
 
     def _make_up(self, step: ScheduleStep) -> ScheduleStep:
@@ -262,12 +260,8 @@ class _ScheduledRun:
             self._unfinished.add(step.key)
 
     def _give(self, notice: notices.Notice) -> bool:
-        words = notice.body.replace("\n", " ")
-        if notice.verdict == "exported":
-            terminal.say(words)
-            current_run.log(logging.INFO, [words])
-        else:
-            current_run.warn(words)
+        say = current_run.tell if notice.verdict == "exported" else current_run.warn
+        say(notice.body.replace("\n", " "))
         return notices.send(self._project.path, notice)
 
     def _keep(self, steps: list[ScheduleStep]) -> None:

@@ -12,7 +12,6 @@ import pytest
 
 from tests.support.exported import export, posted, restated, rows_of
 from tests.support.projects import PERIOD, ScratchProject
-from tieout.ledger import controls
 from tieout.ledger.record import Record
 
 
@@ -156,7 +155,7 @@ def test_an_exported_reference_leads_to_its_line(books):
 
 def test_a_reversed_period_is_reached_by_a_pasted_memo(books):
     posted(books)
-    controls.reverse(books.project.ledger, PERIOD, "Wrong month")
+    books.reverse(PERIOD, "Wrong month")
     memo = rows_of(*export(books, "xero"))[-1]["Description"]
     text = books.run("explain", "--ref", memo).stdout
 

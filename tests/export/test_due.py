@@ -18,7 +18,6 @@ from tieout.export.batching import Order
 from tieout.export.due import Due, due
 from tieout.export.period import record_export
 from tieout.export.register import exports_of
-from tieout.ledger import controls
 from tieout.places import place
 from tieout_transforms.problems import Refused
 
@@ -127,7 +126,7 @@ def test_a_refused_line_that_still_stands_is_the_one_that_is_named(books):
 def test_a_refused_month_that_is_reversed_needs_no_file(books):
     books.month({}).configure(accounts=BY_UNIT)
     posted(books, {"IT": TOO_LONG["IT"]})
-    controls.reverse(books.project.ledger, PERIOD, "Wrong month")
+    books.reverse(PERIOD, "Wrong month")
     assert export(books, "xero") == [] and books.entries[-1].kind == "export" and owed(books) == []
 
 

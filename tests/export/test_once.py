@@ -54,7 +54,7 @@ def test_a_correction_goes_out_with_the_period_that_it_is_booked_in(november):
 
 
 def test_a_reversed_period_nets_to_nothing(november):
-    controls.reverse(november.project.ledger, PERIOD, "Wrong month")
+    november.reverse(PERIOD, "Wrong month")
     rows = rows_of(*export(november, "xero"))
     assert len(rows) == 6 and totals((row["*AccountCode"], row["*Amount"]) for row in rows) == {}
 

@@ -8,7 +8,6 @@ import pytest
 from tests.support.exported import export, posted, restated, rows_of, totals, visible
 from tests.support.projects import PERIOD, ROOT, ScratchProject
 from tieout.export.due import due
-from tieout.ledger import controls
 from tieout_transforms.problems import Refused
 
 TRACKED = (
@@ -97,7 +96,7 @@ def test_one_reversal_of_pools_that_went_out_differently(books):
         books.month({}).configure(f'[export.layouts.xero.accounts]\n"69*" = "{pool}"\n6999 = 1')
         posted(books, pools)
         paths += export(books, "xero")
-    controls.reverse(books.configure().project.ledger, PERIOD, "Wrong month")
+    books.configure().reverse(PERIOD, "Wrong month")
 
     assert net(paths, "*AccountCode") == {("HR",): 5, ("IT",): 5, ("1",): -10}
     assert net(paths + export(books, "xero"), "*AccountCode") == {}
@@ -109,7 +108,7 @@ def test_a_tighter_limit_does_not_stop_a_repeat_or_a_reversal(november):
     assert export(november, "xero", again=True) == paths
     with pytest.raises(Refused, match="holds 3 characters"):
         export(november, "xero", replace=True)
-    controls.reverse(november.project.ledger, PERIOD, "Wrong month")
+    november.reverse(PERIOD, "Wrong month")
     assert net(paths + export(november, "xero"), "*AccountCode") == {}
 
 
@@ -122,7 +121,7 @@ def test_again_repeats_what_went_and_replace_starts_afresh(november):
 
     paths = export(november, "xero", out="new", replace=True)
     assert net(paths, "*AccountCode") == {("400",): 100, ("6999",): -100}
-    controls.reverse(november.configure().project.ledger, PERIOD, "Wrong month", "2026-12")
+    november.configure().reverse(PERIOD, "Wrong month", "2026-12")
     assert net(paths + export(november, "xero", "2026-12"), "*AccountCode") == {}
 
     result = november.run("export", PERIOD, "--to", "xero", "--replace")

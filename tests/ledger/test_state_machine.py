@@ -169,7 +169,7 @@ class Machine:
         period, book_in = self.dice.choice(PERIODS), self.dice.choice([None, LATER])
         if self.ledger.history().postings(period):
             try:
-                entry = controls.reverse(self.ledger, period, "why", book_in)
+                entry = self.books.reverse(period, "why", book_in)
                 status = "posted" if entry else "unchanged"
             except tieout.Refused:
                 status = "refused"

@@ -119,7 +119,7 @@ def test_a_correction_shows_in_the_month_that_it_is_dated_in(books):
 
 def test_a_reversed_month_has_no_figures_left(books):
     page = reported(books.month(IT))
-    controls.reverse(books.project.ledger, "2026-11", "wrong entity")
+    books.reverse("2026-11", "wrong entity")
     report.refresh(books.project)
     assert "Out of date: run tieout report 2026-11" in index(books).text()
 

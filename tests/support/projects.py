@@ -11,6 +11,7 @@ from typer.testing import CliRunner
 
 from tieout.close.request import Request
 from tieout.close.run import close_period
+from tieout.close.taking_back import reverse_period
 from tieout.project.file import Project
 from tieout_expectations.checks import PlainGate
 from tieout_flows.cli import app
@@ -88,6 +89,9 @@ class ScratchProject:
 
     def preview(self, period=PERIOD, **options):
         return self.close(period, post=False, **options)
+
+    def reverse(self, period, reason, book_in=None):
+        return reverse_period(self.project, Request(period, reason=reason, book_in=book_in))
 
     def run(self, *words):
         """The command, in this process. `close` needs the `prefect_server` fixture."""

@@ -7,7 +7,6 @@ import pandas as pd
 
 from tieout.across.drift import Course, measured
 from tieout.across.refusals import Refusal, refusals
-from tieout.across.spans import periods_between
 from tieout.ledger.details import Position, passed_over, posting_detail
 from tieout.ledger.entries import Entry, History
 from tieout.ledger.record import checks_of
@@ -85,7 +84,7 @@ def quality(project: Project, first: str, last: str) -> Quality:
     ledger = project.ledger
     history = ledger.history()
     paper = Stationery.of(project, history)
-    span = periods_between(paper.calendar, history, first, last)
+    span = paper.calendar.span(first, last, history.months())
     span = sorted({*span, *(each for each in ledger.runs.periods() if first <= each <= last)})
     periods, pools, faults = [], [], []
     for period in counted_off(span, "periods"):

@@ -13,7 +13,6 @@ import pandas as pd
 
 from tieout.across import statement_files
 from tieout.across.charges import bases, charges_of, explained
-from tieout.across.spans import periods_between
 from tieout.ledger.entries import History
 from tieout.progress import counted_off
 from tieout.project.file import Project
@@ -46,7 +45,7 @@ def statements(
 ) -> Statements:
     history = project.ledger.history()
     paper = Stationery.of(project, history)
-    periods = periods_between(paper.calendar, history, first, last)
+    periods = paper.calendar.span(first, last, history.months())
     unit, rows = _charges(project, history, paper, periods, by, together)
     charged = rows[(rows["posted_minor"] != 0) | rows["is_charged"]]
     found = Statements(

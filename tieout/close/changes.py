@@ -71,9 +71,7 @@ def changes_between(
     parts = list(map(in_own_books, (before, after[keys.among(after["pool"], old_pools["pool"])])))
     rows = keys.concatenated(parts)
     columns = ["pool", "currency", "kind", *dimensions, "account", COUNTERPARTY]
-    _, first, line = np.unique(
-        keys.packed([rows], columns)[0], return_index=True, return_inverse=True
-    )
+    first, line = keys.alike(rows, columns)
     is_new = np.arange(len(rows)) >= len(parts[0])
 
     def per_line(values: Ints) -> Ints:

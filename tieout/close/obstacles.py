@@ -3,13 +3,17 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date, timedelta
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
 import pandas as pd
 
+from tieout.close.gather import Readers
+from tieout.close.request import Request
+from tieout.close.units import closed_units
 from tieout.ledger.details import Position
 from tieout.ledger.entries import History
 from tieout.ledger.standing import Standing
+from tieout.project.file import Project
 from tieout_expectations.checks import MOST_PROBLEMS
 from tieout_transforms.config.calendar import MONTHS, Calendar
 from tieout_transforms.exact import keys
@@ -24,11 +28,18 @@ class Controls:
     """What the project says that bears on them."""
 
     calendar: Calendar
-    first_period: str | None = None
-    closed_units: pd.DataFrame | None = None
+    first_period: str | None
+    closed_units: pd.DataFrame | None
     """The keys of the units that have closed by the period that the plan is booked in."""
-    approval: bool = False
+    approval: bool
     """Whether a posting needs a second person's."""
+
+    @classmethod
+    def of(cls, project: Project, request: Request, readers: Readers | None = None) -> Self:
+        closed = closed_units(readers or project.readers, project.file.dimensions, request)
+        return cls(
+            project.calendar, project.file.first_period, closed, project.file.controls.approval
+        )
 
 
 def obstacles_to(

@@ -9,15 +9,13 @@ from tieout.close.summary import CloseSummary
 from tieout.ledger.store import Ledger
 from tieout.progress import counted_off
 from tieout_transforms.config.calendar import Calendar
-from tieout_transforms.problems import Refused, UsageError
+from tieout_transforms.problems import Refused
 
 
 def requests_for(
     calendar: Calendar, first: str, last: str, restate: bool, reason: str, preview: bool
 ) -> list[Request]:
-    if calendar.checked(last) < calendar.checked(first):
-        raise UsageError(f"{first} is after {last}. Name the earlier period first.")
-    requests = [Request(period, restate, reason) for period in calendar.between(first, last)]
+    requests = [Request(period, restate, reason) for period in calendar.span(first, last)]
     if not preview:
         requests[0].require_reason()
     return requests

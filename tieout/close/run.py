@@ -9,7 +9,6 @@ from tieout.close.plan import plan_close
 from tieout.close.prepare import Close, Stage, call, prepare
 from tieout.close.request import Request
 from tieout.close.result import CloseResult
-from tieout.close.units import closed_units
 from tieout.ledger.entries import Draft, History
 from tieout.ledger.standing import Posted
 from tieout.ledger.store import Ledger
@@ -107,9 +106,7 @@ def conclude(
     """The second half of a close: plan against the ledger, and post."""
     if close.problems:
         return CloseResult(request, "refused", close)
-    ledger, file = project.ledger, project.file
-    closed = closed_units(readers or project.readers, file.dimensions, request)
-    controls = Controls(project.calendar, file.first_period, closed, file.controls.approval)
+    ledger, controls = project.ledger, Controls.of(project, request, readers)
 
     def planned(history: History) -> CloseResult:
         plan = plan_close(

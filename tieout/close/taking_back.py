@@ -1,33 +1,60 @@
 """Takes a whole period back, as a run that is logged like a close."""
 
+from dataclasses import dataclass
+from pathlib import Path
+from typing import ClassVar
+
 from tieout.close.logged import run_without_figures
 from tieout.close.obstacles import Controls
+from tieout.close.plan import Plan, plan_reversal
 from tieout.close.request import Request
-from tieout.close.units import closed_units
-from tieout.ledger import controls
-from tieout.ledger.entries import Entry
+from tieout.ledger.controls import required
+from tieout.ledger.entries import Draft, Entry, History
+from tieout.places import StorePlace
 from tieout.project.file import Project
 from tieout_transforms.problems import AwaitingApproval, Refused
 
 
+@dataclass(frozen=True)
+class Waiting:
+    """A reversal that awaits approval."""
+
+    plan: Plan
+    report: Path | StorePlace | None = None
+    """Its draft."""
+    status: ClassVar[str] = "awaiting_approval"
+
+    @property
+    def id(self) -> str:
+        return self.plan.id
+
+
 def reverse_period(project: Project, request: Request) -> Entry | None:
-    """Gives None if it already has been taken back."""
-    ledger, file = project.ledger, project.file
+    """Gives None if it already has been taken back. May raise `AwaitingApproval`, whose `result`
+    is `Waiting`."""
+    ledger, period = project.ledger, request.period
+    required(request.reason)
+    if request.book_in:
+        project.calendar.checked(request.book_in)
 
     def log(outcome: Refused | str, id: str | None = None) -> None:
         ledger.runs.add(run_without_figures(request, outcome, verb="reverse", id=id))
 
+    def decide(history: History) -> Draft | None:
+        standing = ledger.standing(period, history)
+        if not standing.postings:
+            raise Refused(f"Nothing is posted for {period}, so there is nothing to reverse.")
+        plan = plan_reversal(request, standing, history, Controls.of(project, request))
+        if plan.obstacles:
+            raise Refused(plan.obstacles)
+        if plan.awaits:
+            words = f"The reversal of {period} awaits approval as {plan.id}. Nothing was posted."
+            raise AwaitingApproval(f"{words} {plan.awaits}", Waiting(plan))
+        return None if plan.is_empty else plan.draft()
+
     ledger.writable_history()
     try:
-        closed = closed_units(project.readers, file.dimensions, request)
-        entry = controls.reverse(
-            ledger,
-            request.period,
-            request.reason,
-            request.book_in,
-            allow_closed=request.allow_closed,
-            controls=Controls(project.calendar, None, closed, file.controls.approval),
-        )
+        entry = ledger.append(decide)
     except AwaitingApproval as waiting:
         log("awaiting_approval", waiting.id)
         raise

@@ -47,6 +47,10 @@ class Exported:
     due: list[Due]
     """What the format has yet to get, of any period."""
 
+    @property
+    def deliveries(self) -> list[Delivered]:
+        return [*self.resumed, *filter(None, [self.new])]
+
 
 def export_period(
     project: Project,

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple, Self
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel
 
 from tieout.export.layouts import Layout
 from tieout.ledger.details import Detail
@@ -22,11 +22,7 @@ class OwnBooks(NamedTuple):
     """Empty for lines that were posted without entities."""
 
 
-class _Kept(BaseModel):
-    model_config = ConfigDict(frozen=True, defer_build=True)
-
-
-class Batch(_Kept):
+class Batch(BaseModel, frozen=True, defer_build=True):
     """The currencies of one posting that went out together. Entities that went together each
     have a batch, with the same number."""
 
@@ -76,7 +72,7 @@ class ExportDetail(Detail):
         return cls.model_validate({"batches": whole, **entry.detail})
 
 
-class ExportedFile(_Kept):
+class ExportedFile(BaseModel, frozen=True, defer_build=True):
     name: str
     posting: str
     lines: int
@@ -85,7 +81,7 @@ class ExportedFile(_Kept):
     entities: list[str] = []
 
 
-class Manifest(_Kept):
+class Manifest(BaseModel, frozen=True, defer_build=True):
     files: list[ExportedFile]
     opened: dict[str, str]
     """The Beancount accounts that the export was the first to open, with the posting of each."""

@@ -1,67 +1,14 @@
-"""The ledger's verbs other than closing: reverse, lock, unlock and claim."""
+"""The ledger's verbs that post nothing: lock, unlock and claim."""
 
 from contextlib import suppress
-from dataclasses import dataclass
-from pathlib import Path
-from typing import ClassVar
 
 from tieout.close.balances import broken_at
-from tieout.close.obstacles import Controls
-from tieout.close.plan import Plan, plan_reversal
-from tieout.close.request import Request
 from tieout.ledger.binding import Binding, require_home, require_related
 from tieout.ledger.details import ClaimDetail, LockDetail, Position
 from tieout.ledger.entries import STILL_LOCKED, Draft, Entry, History
 from tieout.ledger.store import Ledger
-from tieout.places import StorePlace
-from tieout_transforms.config.calendar import MONTHS, Calendar, checked
-from tieout_transforms.problems import AwaitingApproval, Problem, Refused, UsageError
-
-_NO_CONTROLS = Controls(MONTHS)
-
-
-@dataclass(frozen=True)
-class Waiting:
-    """A reversal that awaits approval."""
-
-    plan: Plan
-    report: Path | StorePlace | None = None
-    """Its draft."""
-    status: ClassVar[str] = "awaiting_approval"
-
-    @property
-    def id(self) -> str:
-        return self.plan.id
-
-
-def reverse(
-    ledger: Ledger,
-    period: str,
-    reason: str,
-    book_in: str | None = None,
-    *,
-    allow_closed: bool = False,
-    controls: Controls = _NO_CONTROLS,
-) -> Entry | None:
-    """Takes a whole period back. Gives None if it already has been. Raises `AwaitingApproval`,
-    whose `result` is `Waiting`."""
-    request = Request(period, reason=_required(reason), book_in=book_in, allow_closed=allow_closed)
-    if book_in:
-        controls.calendar.checked(book_in)
-
-    def decide(history: History) -> Draft | None:
-        standing = ledger.standing(period, history)
-        if not standing.postings:
-            raise Refused(f"Nothing is posted for {period}, so there is nothing to reverse.")
-        plan = plan_reversal(request, standing, history, controls)
-        if plan.obstacles:
-            raise Refused(plan.obstacles)
-        if plan.awaits:
-            words = f"The reversal of {period} awaits approval as {plan.id}. Nothing was posted."
-            raise AwaitingApproval(f"{words} {plan.awaits}", Waiting(plan))
-        return None if plan.is_empty else plan.draft()
-
-    return ledger.append(decide)
+from tieout_transforms.config.calendar import MONTHS, Calendar
+from tieout_transforms.problems import Problem, Refused, UsageError
 
 
 def lock(
@@ -73,9 +20,8 @@ def lock(
 ) -> Entry | None:
     """Locks a period and all before it. Gives None if they already are. Months that still lack
     something are locked only as `incomplete`, with a reason."""
-    reason = _required(reason) if incomplete else reason.strip()
-    if checked(period) not in ledger.history().months():
-        calendar.checked(period)
+    reason = required(reason) if incomplete else reason.strip()
+    calendar.checked(period, ledger.history().months())
 
     def decide(history: History) -> Draft | None:
         if history.is_locked(period):
@@ -114,16 +60,15 @@ def _lacks(ledger: Ledger, history: History, calendar: Calendar, through: str) -
 
 def unlock(ledger: Ledger, period: str, reason: str, calendar: Calendar = MONTHS) -> Entry | None:
     """Opens a period and all after it. Gives None if they already are open."""
-    if checked(period) not in ledger.history().months():
-        calendar.checked(period)
+    calendar.checked(period, ledger.history().months())
     detail = {STILL_LOCKED: calendar.numbered_before(period)}
-    draft = Draft("unlock", period, period, reason=_required(reason), detail=detail)
+    draft = Draft("unlock", period, period, reason=required(reason), detail=detail)
     return ledger.append(lambda history: draft if history.is_locked(period) else None)
 
 
 def claim(ledger: Ledger, reason: str, without_files: bool = False) -> Entry | None:
     """Makes this the one folder that may write to a PostgreSQL catalog. Gives None if it is."""
-    reason = _required(reason)
+    reason = required(reason)
 
     def decide(history: History) -> Draft | None:
         if not (ledger.is_bound and history.entries):
@@ -147,7 +92,7 @@ def claim(ledger: Ledger, reason: str, without_files: bool = False) -> Entry | N
     return ledger.append(decide, claiming=True)
 
 
-def _required(reason: str) -> str:
+def required(reason: str) -> str:
     if not reason.strip():
         raise UsageError('This goes on the record, and needs --reason "why".')
     return reason.strip()

@@ -5,17 +5,15 @@ from dataclasses import dataclass
 from datetime import date
 from typing import Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel
 
 from tieout.ledger.entries import POSTINGS, Entry
 from tieout.ledger.people import Person
 from tieout_transforms.problems import listed
 
 
-class Detail(BaseModel):
+class Detail(BaseModel, frozen=True, defer_build=True):
     """A field that a later format added has a default, so that earlier entries still read."""
-
-    model_config = ConfigDict(frozen=True, defer_build=True)
 
     @classmethod
     def of(cls, entry: Entry) -> Self:

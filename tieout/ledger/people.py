@@ -4,12 +4,10 @@ import getpass
 import os
 import unicodedata
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel
 
 
-class Person(BaseModel):
-    model_config = ConfigDict(frozen=True, defer_build=True)
-
+class Person(BaseModel, frozen=True, defer_build=True):
     who: str
     login: str = ""
     """Empty in ledger format 1, which kept none."""

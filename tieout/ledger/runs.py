@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, Field
 
 from tieout import storage
 from tieout.ledger.people import login, who
@@ -16,10 +16,8 @@ from tieout_transforms.problems import Refused
 RunStatus = Literal["posted", "unchanged", "refused", "awaiting_approval", "reversed"]
 
 
-class Run(BaseModel):
+class Run(BaseModel, frozen=True, defer_build=True):
     """A field that a later version added has a default, so that earlier runs still read."""
-
-    model_config = ConfigDict(frozen=True, defer_build=True)
 
     period: str
     status: RunStatus

@@ -5,7 +5,6 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Literal
 
-import numpy as np
 import pandas as pd
 
 from tieout.close.prepare import prepare
@@ -149,16 +148,7 @@ def _reperform(
 def _differing(one: pd.DataFrame, other: pd.DataFrame) -> list[str]:
     """The pools for which two journals post different amounts to any line or account."""
     rows = schema.in_own_books(keys.concatenated([one, schema.negated(other)]))
-    columns = [
-        "pool",
-        "currency",
-        "kind",
-        "account",
-        schema.COUNTERPARTY,
-        *schema.dimensions_of(rows),
-    ]
-    _, first, line = np.unique(
-        keys.packed([rows], columns)[0], return_index=True, return_inverse=True
-    )
+    columns = ["pool", "currency", "kind", "account", schema.COUNTERPARTY]
+    first, line = keys.alike(rows, columns + schema.dimensions_of(rows))
     net = integers.sums_by(rows["posted_minor"].to_numpy(), line, len(first))
     return sorted(set(rows["pool"].iloc[first[net != 0]]))

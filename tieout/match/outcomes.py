@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal, get_args
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel
 
 from tieout.ledger.details import Detail
 from tieout.ledger.entries import Entry, History
@@ -15,10 +15,8 @@ FAULTS: tuple[Fault, ...] = get_args(Fault)
 DIFFERENCES = "differences.json"
 
 
-class Difference(BaseModel):
+class Difference(BaseModel, frozen=True, defer_build=True):
     """One reference that the two ledgers disagree on. Amounts are exact text, debits positive."""
-
-    model_config = ConfigDict(frozen=True, defer_build=True)
 
     ref: str
     pool: str | None = None
@@ -34,9 +32,7 @@ class Difference(BaseModel):
     message: str
 
 
-class Differences(BaseModel):
-    model_config = ConfigDict(frozen=True, defer_build=True)
-
+class Differences(BaseModel, frozen=True, defer_build=True):
     missing: list[Difference] = []
     duplicated: list[Difference] = []
     altered: list[Difference] = []

@@ -39,24 +39,24 @@ def totals(rows: pd.DataFrame, columns: Sequence[str]) -> list[Row]:
     ]
 
 
+def with_others(total: Row, shown: list[Row], columns: Sequence[str]) -> Row:
+    """One of `totals`, with its `pools` that are shown and the sum of the `others`."""
+    own = [pool for pool in shown if all(pool[k] == total[k] for k in ("currency", "exponent"))]
+    rest = {name: total[name] - sum(pool[name] for pool in own) for name in columns}
+    return total | {"pools": own, "others": total | rest | {"count": total["count"] - len(own)}}
+
+
 def summed_by(about: pd.DataFrame, amounts: Mapping[str, Ints]) -> pd.DataFrame:
     """The distinct rows of `about` in order, each with the sum of its `amounts`."""
-    texts = about.assign(
-        **{
-            name: keys.coded(*_as_text(about[name]))
-            for name in about.select_dtypes("number").columns
-        }
-    )
-    _, first, group = np.unique(
-        keys.packed([texts], list(about.columns))[0], return_index=True, return_inverse=True
-    )
+    numbers = {name: _as_text(about[name]) for name in about.select_dtypes("number").columns}
+    first, group = keys.alike(about.assign(**numbers), list(about.columns))
     sums = {name: integers.sums_by(each, group, len(first)) for name, each in amounts.items()}
     return about.iloc[first].assign(**sums)
 
 
-def _as_text(numbers: pd.Series) -> tuple[Index, list[str]]:
-    codes, distinct = pd.factorize(numbers)
-    return codes, list(map(str, distinct))
+def _as_text(numbers: pd.Series) -> pd.Categorical:
+    codes, values = pd.factorize(numbers)
+    return keys.coded(codes, list(map(str, values)))
 
 
 def weights(rows: pd.DataFrame, amounts: Ints) -> Floats:

@@ -17,7 +17,7 @@ from tieout.report.by_currency import records
 from tieout.report.passed_on import PassedOn, charged, final_charges
 from tieout.report.unit_keys import UnitKeys
 from tieout_transforms.exact import integers, keys
-from tieout_transforms.journal.schema import RECEIVED_BY, of_kind
+from tieout_transforms.journal.schema import RECEIVED_BY
 from tieout_transforms.problems import counted
 
 WIDTH, BOX_WIDTH, LINE_HEIGHT = 1000, 215, 13
@@ -73,14 +73,10 @@ Amounts = dict[tuple[int, int], int]
 def flow_diagrams(journal: pd.DataFrame, passed: PassedOn) -> list[FlowDiagram]:
     told, diagrams = UnitKeys.of(passed.ties.subject, [journal]), []
     journal = journal.assign(charge_minor=charged(journal))
-    income = journal[of_kind(journal, "markup")]
-    pool = keys.codes_in(keys.text(income, "pool"), pd.Index(passed.pools["pool"]))
-    markups = integers.sums_by(-income["charge_minor"].to_numpy(), pool, len(passed.pools))
-    marked = passed.pools.assign(markup_minor=markups)
     for currency, exponent, rows in bars.busiest_currencies(journal):
         lines = journal.iloc[rows]
         names = keys.used(keys.text(lines, "pool"))
-        boxes, place = _pool_boxes(marked[keys.among(marked["pool"], names)])
+        boxes, place = _pool_boxes(passed.pools[keys.among(passed.pools["pool"], names)])
         units, bands = _unit_boxes(lines[final_charges(lines)], told, place)
         between = Counter[tuple[int, int]]()
         elsewhere: dict[str, Counter[int]] = {}

@@ -21,6 +21,7 @@ from tieout.report.pages import filled
 from tieout.report.periods import listed_periods
 from tieout.report.sign_off import SignOff, formats_exported
 from tieout.report.stationery import Stationery
+from tieout.storage import noted
 from tieout_expectations.checks import Check
 from tieout_transforms.config.calendar import PATTERN
 from tieout_transforms.journal.sums import summary
@@ -55,7 +56,7 @@ def update(
     """Writes the index. `period` is the one whose files have just changed, and `page` what its
     `report.html` now holds, if that is among them."""
     with turn_in(project) as folder:
-        history, notes = project.ledger.history(), _notes(folder)
+        history, notes = project.ledger.history(), noted((folder / _NOTES).read_bytes, PeriodNote)
         if period:
             note = notes.setdefault(period, PeriodNote())
             note.files, note.awaiting = None, note.awaiting if awaiting is None else awaiting
@@ -90,13 +91,6 @@ def update(
         (folder / "index.html").replace(content)
         note_owner(project, folder)
         (folder / _NOTES).replace(TypeAdapter(dict[str, PeriodNote]).dump_json(notes))
-
-
-def _notes(folder: Place) -> dict[str, PeriodNote]:
-    try:
-        return TypeAdapter(dict[str, PeriodNote]).validate_json((folder / _NOTES).read_bytes())
-    except (FileNotFoundError, ValueError):
-        return {}
 
 
 def _complete(note: PeriodNote, folder: Place, standing: Standing) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from tieout.ledger.driver_use import quantity
-from tieout.report.by_currency import Row, records, summed_by, totals
+from tieout.report.by_currency import Row, records, summed_by, totals, with_others
 from tieout.report.tie_out import TieOutTable
 from tieout_transforms.exact import integers, keys
 from tieout_transforms.exact.integers import Ints, Mask
@@ -41,14 +41,8 @@ class PassedOn:
         return records(self.flows[self.flows["crosses"] > 0])
 
     def by_currency(self) -> list[Row]:
-        """Each currency's total, with the `pools` shown and the sum of the `others`."""
-        shown, groups = records(self.pools.iloc[self.ties.shown]), []
-        for total in totals(self.pools, SUMMED):
-            own = [p for p in shown if all(p[k] == total[k] for k in ("currency", "exponent"))]
-            rest = {name: total[name] - sum(pool[name] for pool in own) for name in SUMMED}
-            others = total | rest | {"count": total["count"] - len(own)}
-            groups.append(total | {"pools": own, "others": others})
-        return groups
+        shown = records(self.pools.iloc[self.ties.shown])
+        return [with_others(total, shown, SUMMED) for total in totals(self.pools, SUMMED)]
 
     @cached_property
     def awaited(self) -> list[str]:

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from tieout.report.by_currency import Row, largest, records, totals, weights
+from tieout.report.by_currency import Row, largest, records, totals, weights, with_others
 from tieout.report.subject import Subject
 from tieout_transforms.config.holding import Holding
 from tieout_transforms.exact import integers, keys
@@ -60,15 +60,8 @@ class TieOutTable:
         return sorted(totals(self.pools, _SUMMED), key=lambda total: -total["lines"])
 
     def by_currency(self) -> list[Row]:
-        """Each currency's total, with the `pools` shown and the sum of the `others`."""
         shown = records(self.pools.iloc[self.shown])
-        groups = []
-        for total in self.totals:
-            own = [p for p in shown if all(p[k] == total[k] for k in ("currency", "exponent"))]
-            rest = {name: total[name] - sum(pool[name] for pool in own) for name in _SUMMED}
-            others = total | rest | {"count": total["count"] - len(own)}
-            groups.append(total | {"pools": own, "others": others})
-        return groups
+        return [with_others(total, shown, _SUMMED) for total in self.totals]
 
     def by_site(self) -> list[tuple[Row, list[tuple[str, int]]]]:
         """The pools shown that have more than one site, with each site's adjustment."""

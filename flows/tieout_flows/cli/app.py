@@ -43,6 +43,10 @@ class Format(StrEnum):
     csv = "csv"
     json = "json"
 
+    def say(self, words: str, style: str = "") -> None:
+        """Words are the result beside a table, and must stay out of CSV and JSON."""
+        (terminal.result if self == Format.table else terminal.say)(words, style)
+
 
 def period(given: str | None) -> str | None:
     try:

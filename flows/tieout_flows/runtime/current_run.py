@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from prefect import get_run_logger
@@ -71,7 +72,10 @@ def log(level: int, lines: Sequence[str]) -> None:
             logger.log(level, "And %s more.", f"{len(lines) - _MOST_LINES:,}")
 
 
-def warn(words: str) -> None:
+def tell(words: str, level: int = logging.INFO, style: str = "") -> None:
     """Says something on the terminal, and in the run's log."""
-    terminal.say(words, "yellow")
-    log(logging.WARNING, [words])
+    terminal.say(words, style)
+    log(level, [words])
+
+
+warn = partial(tell, level=logging.WARNING, style="yellow")

@@ -4,8 +4,6 @@ import json
 from dataclasses import dataclass
 from datetime import datetime
 
-from pydantic import TypeAdapter
-
 from tieout import storage
 from tieout.books import Books
 from tieout.export.destinations import undelivered
@@ -65,10 +63,7 @@ def left_alone(project: Project, now: datetime) -> dict[str, list[str]]:
     if not (formats or path.exists()):
         return {}
     with storage.turn(path.with_suffix(".lock")):
-        try:
-            kept = TypeAdapter(dict[str, list[str]]).validate_json(path.read_bytes())
-        except (FileNotFoundError, ValueError):
-            kept = {}
+        kept = storage.noted(path.read_bytes, list[str])
         if kept.keys() != set(formats):
             history, closing = project.ledger.history(), timetable.period(now)
             gone = {id for entry in exports(history) for id in ExportDetail.of(entry).postings}
@@ -90,6 +85,5 @@ def send(books: Books, period: str, export: ScheduledExport) -> Sent:
             raise
     for words in done.warnings:
         warn(words)
-    deliveries = [*done.resumed, *filter(None, [done.new])]
-    files = [str(each.folder / file.name) for each in deliveries for file in each.files]
+    files = [str(each.folder / file.name) for each in done.deliveries for file in each.files]
     return Sent(files, [problem.message for problem in done.held])

@@ -6,8 +6,6 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from pydantic import TypeAdapter
-
 from tieout import storage
 from tieout.close.request import Request
 from tieout.project.file import Project
@@ -61,10 +59,7 @@ def digests(steps: Iterable[ScheduleStep]) -> dict[str, str]:
 def read_done(project: Project) -> dict[str, str]:
     """The digests of the steps that have been done and still apply. Without the record, a close
     is tried and a notice is given once more."""
-    try:
-        return TypeAdapter(dict[str, str]).validate_json(_record(project).read_bytes())
-    except (FileNotFoundError, ValueError):
-        return {}
+    return storage.noted(_record(project).read_bytes, str)
 
 
 def write_done(project: Project, done: dict[str, str]) -> None:

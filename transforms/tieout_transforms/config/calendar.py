@@ -3,7 +3,7 @@ order of year and number. All else that is known of a period, its `Calendar` kno
 
 import re
 from calendar import monthrange
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from datetime import date, timedelta
 from functools import cached_property
@@ -60,9 +60,9 @@ class Calendar:
     def has(self, period: str) -> bool:
         return period in self.periods if self.is_fiscal else not is_fiscal(period)
 
-    def checked(self, text: str) -> str:
-        """A period that can be closed."""
-        if self.has(checked(text)):
+    def checked(self, text: str, posted: Collection[str] = ()) -> str:
+        """A period that can be closed, or one that was `posted` under an earlier calendar."""
+        if self.has(checked(text)) or text in posted:
             return text
         if not self.is_fiscal:
             raise UsageError(f"{text} is a fiscal period. Name the `calendar` under [inputs].")
@@ -111,6 +111,12 @@ class Calendar:
             return sorted({first, last, *(each for each in known if first < each < last)})
         count = (int(last[:4]) - int(first[:4])) * 12 + int(last[5:]) - int(first[5:])
         return [shifted(first, step) for step in range(count + 1)]
+
+    def span(self, first: str, last: str, posted: Collection[str] = ()) -> list[str]:
+        """`between` two periods that a user gave, and any of the `posted` ones among them."""
+        if self.checked(last, posted) < self.checked(first, posted):
+            raise UsageError(f"{first} is after {last}. Name the earlier period first.")
+        return sorted({*self.between(first, last), *(p for p in posted if first <= p <= last)})
 
     def spanning(self, periods: set[str]) -> list[str]:
         """These periods, and the ordinary ones between them."""

@@ -10,7 +10,7 @@ import numpy as np
 import scipy
 
 from tieout_transforms.exact import integers
-from tieout_transforms.exact.integers import Floats, Index, Ints, Mask
+from tieout_transforms.exact.integers import Floats, Index, Ints, Mask, Runs
 from tieout_transforms.exact.keys import Sparse
 from tieout_transforms.exact.money import NO_BOUND
 from tieout_transforms.exact.numbers import MICRO
@@ -19,7 +19,7 @@ _PER_RULE = ("scales", "low_micro", "high_micro", "has_low", "has_high", "pool")
 
 
 @dataclass(frozen=True)
-class Rules:
+class Rules(Runs):
     """Rule `r` has the coefficients `digits[offsets[r]:offsets[r + 1]] / scales[r]`."""
 
     offsets: Index
@@ -127,10 +127,6 @@ class Rules:
     def pools_with(self, rules: Mask | Index) -> Mask:
         """Which pools have any of these rules."""
         return np.bincount(self.pool[rules], minlength=self.pool_count) > 0
-
-    @cached_property
-    def sizes(self) -> Index:
-        return np.diff(self.offsets)
 
     @cached_property
     def equal(self) -> Mask:

@@ -5,6 +5,7 @@ Each function here chooses for itself, so that its callers have a single path.
 """
 
 from collections.abc import Callable
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,16 @@ Mask = NDArray[np.bool_]
 
 _SAFE = 2**62
 _BLOCK = 1 << 15
+
+
+class Runs:
+    """For what has its rows in runs: run `r` is from `offsets[r]` up to `offsets[r + 1]`."""
+
+    offsets: Index
+
+    @cached_property
+    def sizes(self) -> Index:
+        return self.offsets[1:] - self.offsets[:-1]
 
 
 def largest(values: Ints | int) -> int:

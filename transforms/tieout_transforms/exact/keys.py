@@ -193,6 +193,11 @@ def grouped(keys: Index) -> tuple[Index, Index, Index]:
     return order, offsets, keys[order[offsets[:-1]]]
 
 
+def alike(rows: pd.DataFrame, columns: Sequence[str]) -> tuple[Index, Index]:
+    """The first row with each set of keys, in key order, and each row's place among those."""
+    return np.unique(packed([rows], columns)[0], return_index=True, return_inverse=True)[1:]
+
+
 def runs_of(rows: pd.DataFrame, columns: Sequence[str]) -> Index:
     """The offsets of the runs of rows that have the same keys."""
     return integers.offsets_of_runs(packed([rows], columns)[0])

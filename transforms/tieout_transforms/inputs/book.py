@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from tieout_transforms.exact import integers, keys, money
-from tieout_transforms.exact.integers import Index, Ints, Mask
+from tieout_transforms.exact.integers import Index, Ints, Mask, Runs
 from tieout_transforms.inputs.group import Group
 from tieout_transforms.inputs.roles import roles
 from tieout_transforms.inputs.tables import Table, place
@@ -75,15 +75,11 @@ def _no_rows(role: str, *dimensions: str) -> pd.DataFrame:
 
 
 @dataclass(frozen=True)
-class ByPool:
+class ByPool(Runs):
     """Rows in key order. Those of the book's pool `p` are `rows[offsets[p]:offsets[p + 1]]`."""
 
     rows: pd.DataFrame
     offsets: Index
-
-    @cached_property
-    def sizes(self) -> Index:
-        return self.offsets[1:] - self.offsets[:-1]
 
     @cached_property
     def pool(self) -> Index:

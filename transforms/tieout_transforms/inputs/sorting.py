@@ -5,14 +5,13 @@ Until they are complete, rows are plain arrays: a frame would copy each column t
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
 from tieout_transforms.exact import integers, keys
-from tieout_transforms.exact.integers import Index, Ints, Mask
+from tieout_transforms.exact.integers import Index, Ints, Mask, Runs
 from tieout_transforms.inputs.book import ByPool
 
 Arrays = dict[str, Any]
@@ -34,7 +33,7 @@ def where(rows: Arrays, kept: Mask) -> Arrays:
 
 
 @dataclass(frozen=True)
-class Sorted:
+class Sorted(Runs):
     """A `ByPool` to which columns can still be added."""
 
     columns: Arrays
@@ -50,10 +49,6 @@ class Sorted:
         order = keys.sort_order(keys.pack([[values] for values in named.values()], [pool])[0])
         columns = _taken(rows | named, order[np.count_nonzero(pool.codes < 0) :])
         return cls(columns, integers.offsets_of(columns["pool"].codes, len(names)))
-
-    @cached_property
-    def sizes(self) -> Index:
-        return self.offsets[1:] - self.offsets[:-1]
 
     def spread(self, per_pool: Ints) -> Ints:
         return np.repeat(per_pool, self.sizes)

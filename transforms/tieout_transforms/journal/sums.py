@@ -6,7 +6,7 @@ import pandas as pd
 from tieout_transforms.exact import integers, keys
 from tieout_transforms.exact.integers import Ints, Mask
 from tieout_transforms.exact.numbers import MICRO
-from tieout_transforms.journal.schema import RECEIVED, credits, of_kind, site_columns
+from tieout_transforms.journal.schema import LOCAL, RECEIVED, credits, of_kind, site_columns
 
 
 def summary(journal: pd.DataFrame) -> pd.DataFrame:
@@ -27,9 +27,10 @@ def summary(journal: pd.DataFrame) -> pd.DataFrame:
     )
     totals = -total(posted, credits(journal))
     model = total(journal["model_micro"].to_numpy(), allocation)
-    received = np.zeros(len(names), np.int64)
-    if RECEIVED in journal:
-        received = total(journal[RECEIVED].to_numpy(), credits(journal))
+    received, markup = (
+        total(journal[name].to_numpy(), of_kind(journal, kind)) if name in journal else totals * 0
+        for name, kind in ((RECEIVED, "pool"), (LOCAL, "markup"))
+    )
     adjustment = total(reconciliation, allocation)
     miss = integers.subtract(model, integers.multiply(totals, MICRO))
     # In a loop the lines tie to the exact total, and its rounding is no miss of the model's.
@@ -53,6 +54,7 @@ def summary(journal: pd.DataFrame) -> pd.DataFrame:
             "adjustment_micro": adjustment,
             "moved_micro": total(np.abs(reconciliation), allocation),
             "allocated_minor": total(posted, allocation),
+            "markup_minor": -markup,
             "plug_minor": total(posted, of_kind(journal, "plug")),
             "rounding_differences_minor": total(posted, of_kind(journal, "rounding_differences")),
             "difference_minor": total(posted, np.ones(len(pool), bool)),

@@ -10,14 +10,14 @@ import pandas as pd
 
 from tieout_transforms.constraints.structure import Structure, structure_of
 from tieout_transforms.exact import integers, keys
-from tieout_transforms.exact.integers import Index, Ints, Mask
+from tieout_transforms.exact.integers import Index, Ints, Mask, Runs
 from tieout_transforms.inputs.book import Book, ByPool, Terms
 from tieout_transforms.inputs.tables import place
 from tieout_transforms.problems import Problem, Refused
 
 
 @dataclass(frozen=True)
-class Pools:
+class Pools(Runs):
     """Any number of pools: either each has one total, or they have a `structure`."""
 
     book: Book
@@ -51,10 +51,6 @@ class Pools:
 
     def __len__(self) -> int:
         return len(self.chosen)
-
-    @cached_property
-    def sizes(self) -> Index:
-        return self.offsets[1:] - self.offsets[:-1]
 
     @property
     def is_line(self) -> Mask:

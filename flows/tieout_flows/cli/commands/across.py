@@ -81,7 +81,7 @@ def quality(
             ],
             format,
         )
-    (terminal.result if format == Format.table else terminal.say)(f"Report: {found.page}")
+    format.say(f"Report: {found.page}")
 
 
 @command

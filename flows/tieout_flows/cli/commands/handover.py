@@ -82,8 +82,7 @@ def export(
     except Refused as refusal:
         if (done := refusal.result) is None:
             raise
-    deliveries = [*done.resumed, *filter(None, [done.new])]
-    rows = [row for each in deliveries for row in _rows(each)]
+    rows = [row for each in done.deliveries for row in _rows(each)]
     if not any(row["entities"] for row in rows):
         rows = [{k: v for k, v in row.items() if k != "entities"} for row in rows]
     warnings = [Problem(each) for each in (*done.warnings, *(due.sentence for due in done.due))]
@@ -93,7 +92,11 @@ def export(
             {
                 "period": period,
                 "format": to,
-                "status": "partial" if done.held else "exported" if deliveries else "unchanged",
+                "status": "partial"
+                if done.held
+                else "exported"
+                if done.deliveries
+                else "unchanged",
                 "postings": detail.postings if detail else [],
                 "files": rows,
                 "due": [asdict(each) for each in done.due],
@@ -108,13 +111,14 @@ def export(
         output.write_rows([{k: v for k, v in row.items() if k != "sha256"} for row in rows], format)
 
     terminal.tell("Warning", warnings, "yellow")
-    say = terminal.result if format == Format.table else terminal.say
     for each in done.resumed:
-        say(f"Finished the export of {each.entry.period} that was stopped at {each.entry.at}.")
+        format.say(
+            f"Finished the export of {each.entry.period} that was stopped at {each.entry.at}."
+        )
     if done.new and detail:
         if repeated := listed(detail.repeated):
             terminal.say(f"Warning: {to} has had {repeated} before. Import it once.", "yellow")
-        say(
+        format.say(
             f"Exported {listed(detail.postings)} to {to}, tied to the ledger and recorded as "
             f"entry {done.new.entry.sequence}.{'' if done.new.files else ' It needs no file.'}",
             "bold green",
@@ -128,7 +132,7 @@ def export(
             f"{from_the_record(books.project, ExportDetail.of(last).folder)}. --again repeats it"
             for last in earlier[-1:]
         ]
-        say(f"Nothing new to export{''.join(went)}.")
+        format.say(f"Nothing new to export{''.join(went)}.")
     if done.held:
         raise Refused(done.held)
 

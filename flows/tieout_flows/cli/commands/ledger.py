@@ -154,13 +154,14 @@ def verify(
     else:
         output.write_rows(closes, format)
     terminal.tell("Fault", problems, "bold red")
-    say = terminal.result if format == Format.table else terminal.say
     if problems:
-        say("The ledger is NOT intact.", "bold red")
+        format.say("The ledger is NOT intact.", "bold red")
     else:
-        say(f"The ledger is intact. Entries: {count}. Head: {found.history.head}", "bold green")
+        format.say(
+            f"The ledger is intact. Entries: {count}. Head: {found.history.head}", "bold green"
+        )
     if unlike := sum(each.result != "same" for each in found.reperformed):
-        say(
+        format.say(
             f"{unlike} of {len(closes)} closes could not be re-performed to the same cents.",
             "yellow",
         )

@@ -37,8 +37,7 @@ def match(
         for fault in FAULTS:
             told = [Problem(each["message"]) for each in lists[fault]]
             terminal.tell(fault.capitalize(), told, "bold red", most=20)
-    say = terminal.result if format == Format.table else terminal.say
-    say(found.verdict, "bold green" if found.agrees else "bold red")
+    format.say(found.verdict, "bold green" if found.agrees else "bold red")
     if not found.agrees and not (found.matched or found.duplicated or found.altered):
         terminal.say(
             "No row has a reference of this period. Check that it is the right file, and that "

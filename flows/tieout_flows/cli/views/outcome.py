@@ -44,9 +44,8 @@ def print_result(result: CloseResult, format: Format) -> None:
     terminal.tell("Refused", result.problems, "bold red")
     if not refused:
         terminal.tell("A close would be refused", result.obstacles, "yellow")
-    say = terminal.result if format == Format.table else terminal.say
     tone = {"refused": "red", "awaiting_approval": "yellow"}.get(result.status, "green")
-    say(result.verdict, f"bold {tone}")
+    format.say(result.verdict, f"bold {tone}")
 
 
 def _print_moves(changes: Changes) -> None:

@@ -51,9 +51,8 @@ def shown(backfill: Backfill, total: int, format: Format) -> Iterator[Progress]:
             told = [f"{count} {status.replace('_', ' ')}" for status, count in counts.items()]
             told += [] if progress.is_complete else [f"{total - len(progress.rows)} not done"]
             nothing = " Nothing was posted." if backfill.preview else ""
-            say = terminal.result if format == Format.table else terminal.say
             sound = progress.is_complete and not progress.left_some_unposted
-            say(
+            format.say(
                 f"{backfill.first} to {backfill.last}: {', '.join(told)}.{nothing}",
                 "bold green" if sound else "bold red",
             )
