@@ -43,7 +43,7 @@ class TieOut:
         cls, count: int, causes: Callable[[Index], Index], words: Callable[[Index], Problem]
     ) -> "TieOut":
         """`count` faults, numbered from 0, of which those with one cause are told as one."""
-        faults = cls.no_faults([(np.ones(count, bool), lambda row: words(np.array([row])))])
+        faults = cls.no_faults((np.ones(count, bool), lambda row: words(np.array([row]))))
         return replace(
             faults, causes=lambda rows: causes(rows - 1), together=lambda rows: words(rows - 1)
         )
@@ -56,7 +56,7 @@ class TieOut:
         return len(distinct), map(self.together, (rows[cause == n] for n in range(len(distinct))))
 
     @classmethod
-    def no_faults(cls, groups: Iterable[Faults]) -> "TieOut":
+    def no_faults(cls, *groups: Faults) -> "TieOut":
         """A row for each fault found, after one row that shows that the search was made."""
         found = [(np.flatnonzero(faulty), explain) for faulty, explain in groups if faulty.any()]
         starts = list(accumulate((len(rows) for rows, _ in found), initial=1))
@@ -71,7 +71,7 @@ class TieOut:
 
     @classmethod
     def none_of(cls, problems: Sequence[Problem]) -> "TieOut":
-        return cls.no_faults([(np.ones(len(problems), bool), problems.__getitem__)])
+        return cls.no_faults((np.ones(len(problems), bool), problems.__getitem__))
 
     def columns(self) -> tuple[Ints, Ints]:
         """Both sides as int64, which compares exactly. Larger figures become their difference."""

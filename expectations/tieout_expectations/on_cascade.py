@@ -32,17 +32,15 @@ def one_receiver_a_line(book: Book) -> TieOut:
     """No line matches the sources of two pools."""
     first, second = (keys.text(book.lines.rows, name) for name in (RECEIVED_BY, RIVAL))
     return TieOut.no_faults(
-        [
-            (
-                _first_of_each(second.codes >= 0, second.codes),
-                lambda row: book.problem(
-                    book.lines.pool[row],
-                    f"{book.line_at(row)} would be received by both {first[row]} and "
-                    f"{second[row]}. Narrow the source of one, or set receives = false for it "
-                    "under [pools].",
-                ),
-            )
-        ]
+        (
+            _first_of_each(second.codes >= 0, second.codes),
+            lambda row: book.problem(
+                book.lines.pool[row],
+                f"{book.line_at(row)} would be received by both {first[row]} and "
+                f"{second[row]}. Narrow the source of one, or set receives = false for it "
+                "under [pools].",
+            ),
+        )
     )
 
 
@@ -67,25 +65,19 @@ def receivers_fit(book: Book) -> TieOut:
     present = receiver >= 0
     unordered = (receivers["rank"] < 0).to_numpy() & book.steps_down
     return TieOut.no_faults(
-        [
-            fault(~present & ~awaited, "has no total. Give it one, which may be 0"),
-            fault(
-                present & book.terms.predicted[receiver], "its total is predicted. Make it known"
+        fault(~present & ~awaited, "has no total. Give it one, which may be 0"),
+        fault(present & book.terms.predicted[receiver], "its total is predicted. Make it known"),
+        fault(
+            present & (currency.codes[receiver] != currency.codes[lines.pool]) & (not book.group),
+            "is in another currency. Give both pools the same",
+        ),
+        (
+            unordered,
+            lambda row: Problem(
+                f"Pool {receivers['receiver'].iloc[row]} has a source, and is not in `order` "
+                "under [cascade]. Add it, or set receives = false for it under [pools]."
             ),
-            fault(
-                present
-                & (currency.codes[receiver] != currency.codes[lines.pool])
-                & (not book.group),
-                "is in another currency. Give both pools the same",
-            ),
-            (
-                unordered,
-                lambda row: Problem(
-                    f"Pool {receivers['receiver'].iloc[row]} has a source, and is not in `order` "
-                    "under [cascade]. Add it, or set receives = false for it under [pools]."
-                ),
-            ),
-        ]
+        ),
     )
 
 
@@ -124,10 +116,8 @@ def lines_can_be_left_out(book: Book) -> TieOut:
     words = "all of its lines go to pools that the cascade does not let it charge. Give it a line "
     words += "to another unit, or change the method or the order under [cascade]."
     return TieOut.no_faults(
-        [
-            (emptied, lambda pool: book.problem(pool, words)),
-            *(fault(faulty, words) for words, faulty in reasons.items()),
-        ]
+        (emptied, lambda pool: book.problem(pool, words)),
+        *(fault(faulty, words) for words, faulty in reasons.items()),
     )
 
 

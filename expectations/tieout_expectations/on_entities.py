@@ -49,38 +49,34 @@ def entities_known(book: Book) -> TieOut:
         return f" ({place(totals.rows, totals.offsets[pool])})" if totals.sizes[pool] else ""
 
     return TieOut.no_faults(
-        [
-            (
-                stated.isna(),
-                lambda p: book.problem(
-                    p,
-                    f"it has no source entity{where(p)}. Give it `{column}` in the pools file, or "
-                    f'source = {{ {group.dimension} = "{group.entities[0]}" }} under '
-                    f"[pools.{book.names[p]}].",
-                ),
+        (
+            stated.isna(),
+            lambda p: book.problem(
+                p,
+                f"it has no source entity{where(p)}. Give it `{column}` in the pools file, or "
+                f'source = {{ {group.dimension} = "{group.entities[0]}" }} under '
+                f"[pools.{book.names[p]}].",
             ),
-            (
-                home.isna() & ~stated.isna(),
-                lambda p: book.problem(
-                    p, f"its source{where(p)} has an {without_currency(stated[p])}"
-                ),
+        ),
+        (
+            home.isna() & ~stated.isna(),
+            lambda p: book.problem(p, f"its source{where(p)} has an {without_currency(stated[p])}"),
+        ),
+        (
+            strangers,
+            lambda row: book.problem(
+                lines.pool[row],
+                f"{place(lines.rows, row)} has an {without_currency(named[row])}",
             ),
-            (
-                strangers,
-                lambda row: book.problem(
-                    lines.pool[row],
-                    f"{place(lines.rows, row)} has an {without_currency(named[row])}",
-                ),
+        ),
+        (
+            ~home.isna() & (own.to_numpy(object) != currency.to_numpy(object)),
+            lambda p: book.problem(
+                p,
+                f"it is in {currency[p]}{where(p)}, and the books of {home[p]} are in "
+                f"{own[p]}. Give its total as those books hold it, or correct its source.",
             ),
-            (
-                ~home.isna() & (own.to_numpy(object) != currency.to_numpy(object)),
-                lambda p: book.problem(
-                    p,
-                    f"it is in {currency[p]}{where(p)}, and the books of {home[p]} are in "
-                    f"{own[p]}. Give its total as those books hold it, or correct its source.",
-                ),
-            ),
-        ]
+        ),
     )
 
 
@@ -163,16 +159,12 @@ def entities_balance(evidence: Evidence) -> TieOut:
         return book.problem(pool, f"it leaves the books of {name} out of balance by {amount}.")
 
     return TieOut.no_faults(
-        [
-            (net != 0, unbalanced),
-            (wrong, lambda row: evidence.about(row, f"is in the wrong books. {_FAULT}")),
-            (
-                np.abs(evidence[schema.LOCAL]) > POOL_LIMIT_MINOR * 10,
-                lambda row: evidence.about(
-                    row, "converts to over 10^18 minor units. Check the rate."
-                ),
-            ),
-        ]
+        (net != 0, unbalanced),
+        (wrong, lambda row: evidence.about(row, f"is in the wrong books. {_FAULT}")),
+        (
+            np.abs(evidence[schema.LOCAL]) > POOL_LIMIT_MINOR * 10,
+            lambda row: evidence.about(row, "converts to over 10^18 minor units. Check the rate."),
+        ),
     )
 
 
@@ -254,5 +246,5 @@ def markups_and_rates_applied(evidence: Evidence) -> TieOut:
         floor, rest = integers.scale(base[rows], top[run], bottom[run])
         wrong[rows] |= (result[rows] != floor) & ((result[rows] != floor + 1) | (rest == 0))
     return TieOut.no_faults(
-        [(wrong, lambda row: evidence.about(row, f"has the wrong mark-up or conversion. {_FAULT}"))]
+        (wrong, lambda row: evidence.about(row, f"has the wrong mark-up or conversion. {_FAULT}"))
     )

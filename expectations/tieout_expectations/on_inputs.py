@@ -114,7 +114,7 @@ def keys_present(book: Book) -> TieOut:
         if role in book.inputs.tables
     ]
     groups += [empty(part.rows, column) for part, columns in _keyed(book) for column in columns]
-    return TieOut.no_faults(groups)
+    return TieOut.no_faults(*groups)
 
 
 @ON_INPUTS.expect
@@ -137,7 +137,7 @@ def keys_unique(book: Book) -> TieOut:
 
         return _at(rows, same, fault)
 
-    return TieOut.no_faults(repeated(*keyed) for keyed in _keyed(book))
+    return TieOut.no_faults(*(repeated(*keyed) for keyed in _keyed(book)))
 
 
 @ON_INPUTS.expect
@@ -163,11 +163,13 @@ def amounts_finite(book: Book) -> TieOut:
         ),
     }
     return TieOut.no_faults(
-        faulty(part, column, may_be_empty.get((id(part), column), column in optional))
-        for optional in [("min", "max", "variance")]
-        for part, _ in _keyed(book)
-        for column in ("amount", "total", "coefficient", "value", *optional)
-        if column in part.rows
+        *(
+            faulty(part, column, may_be_empty.get((id(part), column), column in optional))
+            for optional in [("min", "max", "variance")]
+            for part, _ in _keyed(book)
+            for column in ("amount", "total", "coefficient", "value", *optional)
+            if column in part.rows
+        )
     )
 
 
@@ -190,7 +192,7 @@ def totals_present(book: Book) -> TieOut:
             f"{book.inputs.period}. {remedy}",
         )
 
-    return TieOut.no_faults([((book.totals.sizes == 0) & ~book.terms.predicted, explain)])
+    return TieOut.no_faults(((book.totals.sizes == 0) & ~book.terms.predicted, explain))
 
 
 @ON_INPUTS.expect
@@ -199,17 +201,15 @@ def lines_present(book: Book) -> TieOut:
     totals = book.totals
     bare = (book.lines.sizes == 0) & (book.terms.total_minor != 0)
     return TieOut.no_faults(
-        [
-            _at(
-                totals.rows,
-                bare[totals.pool],
-                lambda row: (
-                    f"the pool {book.names[(pool := totals.pool[row])]} has the total "
-                    f"{book.shown(pool, book.terms.total_minor[pool])} and no lines. Add the "
-                    "model's output for it, or leave it for later with --except."
-                ),
-            )
-        ]
+        _at(
+            totals.rows,
+            bare[totals.pool],
+            lambda row: (
+                f"the pool {book.names[(pool := totals.pool[row])]} has the total "
+                f"{book.shown(pool, book.terms.total_minor[pool])} and no lines. Add the "
+                "model's output for it, or leave it for later with --except."
+            ),
+        )
     )
 
 
@@ -253,7 +253,7 @@ def currencies_known(book: Book) -> TieOut:
 
     named = [misfits(each) for table in book.inputs.tables.values() for each in table.currencies]
     stated = [mixed(book.subtotals.rows)] if "currency" in book.subtotals.rows else []
-    return TieOut.no_faults([(~book.terms.known_currency, unknown), *stated, *named])
+    return TieOut.no_faults((~book.terms.known_currency, unknown), *stated, *named)
 
 
 @ON_INPUTS.expect
@@ -268,7 +268,7 @@ def percentages_are_shares(book: Book) -> TieOut | None:
         "the amount is a percentage, and its stack does not read shares. Give the pool a stack "
         'with sites = [{ site = "shares" }], or write amounts of money.'
     )
-    return TieOut.no_faults([_at(lines.rows, as_money, lambda _: fault)])
+    return TieOut.no_faults(_at(lines.rows, as_money, lambda _: fault))
 
 
 @ON_INPUTS.expect
@@ -290,7 +290,7 @@ def subtotals_unbooked(book: Book) -> TieOut | None:
 
     columns = ["account", *source_columns(book.dimensions)]
     groups = [own(book.subtotals, column, book.totals.rows) for column in columns]
-    return TieOut.no_faults([*groups, own(book.predictions, "account", book.lines.rows)])
+    return TieOut.no_faults(*groups, own(book.predictions, "account", book.lines.rows))
 
 
 @ON_INPUTS.expect
@@ -341,7 +341,7 @@ def sources_agree(book: Book) -> TieOut | None:
             "capitals. Spell them alike."
         ),
     )
-    return TieOut.no_faults([misspelt, *map(differing, source_columns(book.dimensions))])
+    return TieOut.no_faults(misspelt, *map(differing, source_columns(book.dimensions)))
 
 
 @ON_INPUTS.expect
@@ -359,7 +359,7 @@ def no_driver_like_a_total(book: Book) -> TieOut | None:
         words = in_words(lines, sums[lines.pool[sums] == driver], book.dimensions, "its")
         return Problem(f"The driver {names.categories[driver]}: {words}")
 
-    return TieOut.no_faults([(np.bincount(lines.pool[sums], minlength=1) > 0, explain)])
+    return TieOut.no_faults((np.bincount(lines.pool[sums], minlength=1) > 0, explain))
 
 
 @ON_INPUTS.expect
@@ -405,7 +405,7 @@ def whole_minor_units(book: Book) -> TieOut:
             weighted = other.groupby(keys.packed([part.rows], ["pool", "identity"])[0])
             yield from finer(part, "total", ~weighted.transform("any").to_numpy(bool))
 
-    return TieOut.no_faults(groups())
+    return TieOut.no_faults(*groups())
 
 
 @ON_INPUTS.expect
@@ -414,17 +414,15 @@ def pools_within_limit(book: Book) -> TieOut:
     gross = integers.sums(book.lines.amount_micro, book.lines.offsets, signs=False)
     size = np.maximum(-integers.divide(-gross, MICRO)[0], np.abs(book.terms.total_minor))
     return TieOut.no_faults(
-        [
-            (
-                size > POOL_LIMIT_MINOR,
-                lambda pool: book.problem(
-                    pool,
-                    f"its amounts come to more than the limit of "
-                    f"{book.shown(pool, POOL_LIMIT_MINOR)}. Check that they are in major units, "
-                    "or split the pool.",
-                ),
-            )
-        ]
+        (
+            size > POOL_LIMIT_MINOR,
+            lambda pool: book.problem(
+                pool,
+                f"its amounts come to more than the limit of "
+                f"{book.shown(pool, POOL_LIMIT_MINOR)}. Check that they are in major units, "
+                "or split the pool.",
+            ),
+        )
     )
 
 
@@ -454,7 +452,7 @@ def bounds_consistent(book: Book) -> TieOut:
             ),
         )
 
-    return TieOut.no_faults(group for part in _bounded(book) for group in groups(part))
+    return TieOut.no_faults(*(group for part in _bounded(book) for group in groups(part)))
 
 
 @ON_INPUTS.expect
@@ -479,19 +477,17 @@ def rules_name_lines(book: Book) -> TieOut | None:
     totals = numbers.read_money(identities.rows["total"], book.terms.exponent[identities.pool])
     first = keys.lookup(identities.rows, identities.rows, ["pool", "identity"])
     return TieOut.no_faults(
-        [
-            unmatched(book.predictions, numbers.floats(book.predictions.rows["amount"]) != 0),
-            unmatched(subtotals, numbers.floats(subtotals.rows["total"]) != 0),
-            unmatched(identities, np.ones(len(totals), bool)),
-            _at(
-                identities.rows,
-                totals != totals[first],
-                lambda row: (
-                    f"the identity {identities.rows['identity'].iloc[row]} has another "
-                    f"`total` at {place(identities.rows, first[row])}. Give it one total."
-                ),
+        unmatched(book.predictions, numbers.floats(book.predictions.rows["amount"]) != 0),
+        unmatched(subtotals, numbers.floats(subtotals.rows["total"]) != 0),
+        unmatched(identities, np.ones(len(totals), bool)),
+        _at(
+            identities.rows,
+            totals != totals[first],
+            lambda row: (
+                f"the identity {identities.rows['identity'].iloc[row]} has another "
+                f"`total` at {place(identities.rows, first[row])}. Give it one total."
             ),
-        ]
+        ),
     )
 
 
@@ -507,20 +503,18 @@ def identities_whole(book: Book) -> TieOut | None:
     usual = names.groupby([pools, _folded(names)]).transform("first")
     advice = "Spell them alike, or tell them apart by more than capitals and punctuation."
     return TieOut.no_faults(
-        [
-            (
-                alike,
-                lambda row: Problem(
-                    f"{place(rows, row)}: the period has no pool {pools[row]!r}, and has one that "
-                    f"is spelt nearly so. {advice}"
-                ),
+        (
+            alike,
+            lambda row: Problem(
+                f"{place(rows, row)}: the period has no pool {pools[row]!r}, and has one that "
+                f"is spelt nearly so. {advice}"
             ),
-            _at(
-                rows,
-                known & (names != usual).to_numpy() & names.notna().to_numpy(),
-                lambda row: f"the identity {names[row]!r} is nearly {usual[row]!r}. {advice}",
-            ),
-        ]
+        ),
+        _at(
+            rows,
+            known & (names != usual).to_numpy() & names.notna().to_numpy(),
+            lambda row: f"the identity {names[row]!r} is nearly {usual[row]!r}. {advice}",
+        ),
     )
 
 
@@ -546,4 +540,4 @@ def units_listed(book: Book) -> TieOut | None:
         )
 
     unlisted = keys.lookup(lines, book.inputs.units(), book.dimensions) < 0
-    return TieOut.no_faults([_at(lines, unlisted, fault)])
+    return TieOut.no_faults(_at(lines, unlisted, fault))

@@ -94,7 +94,7 @@ def debits_equal_credits(evidence: Evidence) -> TieOut:
 def lines_appear_once(evidence: Evidence) -> TieOut:
     """Every input line appears in the journal once, and nothing else does."""
     if evidence.has_lines_in_order:
-        return TieOut.no_faults([])
+        return TieOut.no_faults()
     lines = evidence.book.lines
     counts = np.bincount(evidence.line + 1, minlength=len(lines.rows) + 1)
 
@@ -121,21 +121,19 @@ def journal_complete(evidence: Evidence) -> TieOut:
     wrong |= journal["exponent"].to_numpy() != evidence.of_pool(book.terms.exponent.astype(np.int8))
     sources = " and ".join(f"`source_{dimension}`" for dimension in book.dimensions)
     return TieOut.no_faults(
-        [
-            (wrong, lambda row: evidence.about(row, f"has the wrong pool or currency. {_FAULT}")),
-            (
-                keys.text(journal, "account").isna(),
-                lambda row: evidence.about(
-                    row,
-                    "has no account, because its template uses a dimension that the line lacks. "
-                    f"Give the pool {sources} in the pools file, or change [accounts].",
-                ),
+        (wrong, lambda row: evidence.about(row, f"has the wrong pool or currency. {_FAULT}")),
+        (
+            keys.text(journal, "account").isna(),
+            lambda row: evidence.about(
+                row,
+                "has no account, because its template uses a dimension that the line lacks. "
+                f"Give the pool {sources} in the pools file, or change [accounts].",
             ),
-            (
-                evidence.by_pool(evidence.of_kind(*KINDS), "rounding_differences") != 1,
-                lambda p: book.problem(p, f"it needs one Rounding differences line. {_FAULT}"),
-            ),
-        ]
+        ),
+        (
+            evidence.by_pool(evidence.of_kind(*KINDS), "rounding_differences") != 1,
+            lambda p: book.problem(p, f"it needs one Rounding differences line. {_FAULT}"),
+        ),
     )
 
 
@@ -278,7 +276,7 @@ def no_line_like_a_total(evidence: Evidence) -> TieOut | None:
         rows = np.split(sums, starts[1:])[at]
         return book.problem(pools[at], in_words(lines, rows, book.dimensions, "the allocations'"))
 
-    return TieOut.no_faults([(np.ones(len(pools), bool), explain)])
+    return TieOut.no_faults((np.ones(len(pools), bool), explain))
 
 
 @ON_JOURNAL.expect

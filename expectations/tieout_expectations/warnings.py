@@ -56,17 +56,15 @@ def miss_small_against_net(evidence: Evidence) -> TieOut:
     hidden = (misses > limits * np.abs(totals)) & (misses <= limits * gross)
     hidden &= (gross > np.abs(net)) & (misses > book.lines.sizes * (MICRO // 2))
     return TieOut.no_faults(
-        [
-            (
-                hidden,
-                lambda pool: book.problem(
-                    pool,
-                    f"the model misses by {book.shown_micro(pool, misses[pool])}, which is small "
-                    f"against the gross of {book.shown_micro(pool, gross[pool])} and large against "
-                    f"the net total of {book.shown_micro(pool, totals[pool])}.",
-                ),
-            )
-        ]
+        (
+            hidden,
+            lambda pool: book.problem(
+                pool,
+                f"the model misses by {book.shown_micro(pool, misses[pool])}, which is small "
+                f"against the gross of {book.shown_micro(pool, gross[pool])} and large against "
+                f"the net total of {book.shown_micro(pool, totals[pool])}.",
+            ),
+        )
     )
 
 
@@ -78,7 +76,7 @@ def no_exception_accepted(evidence: Evidence) -> TieOut | None:
         return None
     words = "it was let past its limit on adjustments with --accept."
     accepted = keys.among(book.names, evidence.accepted)
-    return TieOut.no_faults([(accepted, lambda pool: book.problem(pool, words))])
+    return TieOut.no_faults((accepted, lambda pool: book.problem(pool, words)))
 
 
 @WARNINGS.expect

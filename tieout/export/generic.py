@@ -45,11 +45,11 @@ class Csv:
 class Parquet:
     def files(self, posting: Outgoing) -> Iterator[tuple[str, bytes]]:
         minor, exponents = posting.minor, posting.exponents
-        columns = _labels(posting, None)
+        columns = _labels(posting, str)
         columns |= figures.sides(minor, figures.as_decimals(np.abs(minor), exponents))
         columns["amount"] = figures.as_decimals(minor, exponents)
         columns |= {"posted_minor": pa.array(minor), "exponent": pa.array(exponents, pa.int8())}
-        columns |= _between_entities(posting, None, figures.as_decimals)
+        columns |= _between_entities(posting, str, figures.as_decimals)
         sink = pa.BufferOutputStream()
         pq.write_table(pa.table(columns), sink)
         yield ".parquet", sink.getvalue().to_pybytes()
@@ -84,7 +84,7 @@ def _amounts(posting: Outgoing) -> list[str]:
 
 def _between_entities(
     posting: Outgoing,
-    spelling: Callable[[str], str] | None,
+    spelling: Callable[[str], str],
     written: Callable[[Ints, Ints], pa.Array],
 ) -> dict[str, pa.Array]:
     columns = {name: posting.text(each, spelling) for name, each in _of_entities(posting).items()}
@@ -98,7 +98,7 @@ def _tied(posting: Outgoing) -> list[str]:
     return ["ref", "reversal", *_coding(posting), *_amounts(posting)]
 
 
-def _labels(posting: Outgoing, spelling: Callable[[str], str] | None) -> dict[str, pa.Array]:
+def _labels(posting: Outgoing, spelling: Callable[[str], str]) -> dict[str, pa.Array]:
     entry = posting.entry
     texts = ["pool", *posting.dimensions, "name", "kind", "account", "currency"]
     return {

@@ -182,12 +182,9 @@ class Outgoing:
         words = "Reversal of the" if reversal else "Correction of the" if self.corrects else ""
         return f"{words} allocations".strip().capitalize() + f" for {self.entry.period}"
 
-    def text(self, column: str, spelling: Callable[[str], str] | None = None) -> pa.Array:
-        """A text column, null where a line has none. Each distinct value is spelled only once."""
-        values = keys.text(self.rows, column)
-        distinct = values.categories.tolist()
-        spelled = pa.array(list(map(spelling, distinct)) if spelling else distinct, pa.string())
-        return spelled.take(pa.array(values.codes, mask=values.codes < 0))
+    def text(self, column: str, spelling: Callable[[str], str] = str) -> pa.Array:
+        """A text column, null where a line has none."""
+        return keys.spelled(keys.text(self.rows, column), spelling)
 
     def constant(self, value: str | None) -> pa.Array:
         return pa.repeat(pa.scalar(value, pa.string()), len(self))

@@ -76,7 +76,7 @@ def _accounts(project: Project, format: str, sent: Sent, lines: Outgoing) -> pa.
     settings = project.file.export
     today = settings.layout(format) if format in settings.formats else None
     if not (layout := coding.went_with(project, format, sent, today) or today):
-        return lines.text("account", as_text if format == "csv" else None)
+        return lines.text("account", as_text if format == "csv" else str)
     templates = Templates(format, layout, lines, project.file.dimensions)
     return templates.filled(layout.headers_with("account")[0])
 

@@ -76,7 +76,7 @@ def largest(sizes: Floats, most: int) -> Index:
 
 def records(rows: pd.DataFrame) -> list[Row]:
     """Rows as plain values, several times faster than `to_dict`. Missing text is None."""
-    names, columns = list(rows.columns), [_values(column) for _, column in rows.items()]
+    names, columns = list(rows.columns), [_values(column.array) for _, column in rows.items()]
     return [dict(zip(names, values, strict=True)) for values in zip(*columns, strict=True)]
 
 
@@ -86,16 +86,9 @@ def each_record(rows: pd.DataFrame) -> Iterator[Row]:
         yield from records(rows.iloc[start : start + _CHUNK])
 
 
-def distinct(texts: "pd.Series[Any]") -> tuple[list[Any], Index]:
-    """The texts that occur, with None for a missing one, and each row's place among them."""
-    column = pd.Categorical(texts)
-    used, places = np.unique(column.codes, return_inverse=True)
-    found = column.categories.array.take(used[used >= 0]).tolist()
-    return [None] * (len(used) - len(found)) + found, places
-
-
-def _values(column: "pd.Series[Any]") -> list[Any]:
-    if not isinstance(column.dtype, pd.CategoricalDtype):
+def _values(column: Any) -> list[Any]:
+    if not isinstance(column, pd.Categorical):
         return list(np.asarray(column).tolist())
-    texts, places = distinct(column)
-    return list(np.array(texts, object)[places])
+    used, places = np.unique(column.codes, return_inverse=True)
+    texts = column.categories.array.take(used[used >= 0]).tolist()
+    return list(np.array([None] * (len(used) - len(texts)) + texts, object)[places])

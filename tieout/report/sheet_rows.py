@@ -12,7 +12,7 @@ import pandas as pd
 import pyarrow as pa
 
 from tieout.export.csv_text import content, joined
-from tieout.report.by_currency import distinct
+from tieout_transforms.exact import keys
 from tieout_transforms.exact.integers import Floats, Ints
 
 EMPTY = "<c/>"
@@ -33,11 +33,11 @@ def text(words: str, style: int) -> str:
     return f'<c s="{style}" t="inlineStr"><is><t{space}>{words}</t></is></c>'
 
 
-def texts(values: "list[str | None] | pd.Series[str]", style: int) -> pa.Array:
+def texts(values: "list[str | None] | pd.Series[Any]", style: int) -> pa.Array:
     if isinstance(values, list):
         return pa.array([text(each, style) if each else EMPTY for each in values])
-    words, places = distinct(values)
-    return texts(words, style).take(places)
+    used = pd.Categorical(values).remove_unused_categories()
+    return keys.spelled(used, lambda each: text(each, style) if each else EMPTY, EMPTY)
 
 
 def numbers(values: Floats, style: Ints | int, formula: str = "") -> pa.Array:

@@ -1,7 +1,7 @@
 """Sorts, matches and names rows by their text keys, working on the distinct values only."""
 
 import re
-from collections.abc import Collection, Sequence, Sized
+from collections.abc import Callable, Collection, Sequence, Sized
 from fnmatch import fnmatchcase
 from functools import lru_cache, reduce
 from typing import Any
@@ -116,6 +116,14 @@ def taken(values: pd.Categorical, rows: Ints) -> pd.Categorical:
     if not (len(values.categories) and len(rows)):
         return recoded(np.full(len(rows), -1, np.int8), values)
     return recoded(at(np.append(values.codes, np.int8(-1)), rows), values)
+
+
+def spelled(
+    values: pd.Categorical, spelling: Callable[[str], str] = str, missing: str | None = None
+) -> pa.Array:
+    """As Arrow's text. Each distinct value is spelled only once."""
+    distinct = pa.array([missing, *map(spelling, values.categories.tolist())], pa.string())
+    return distinct.take(values.codes.astype(np.int32) + 1)
 
 
 def first_given(preferred: pd.Categorical, otherwise: pd.Categorical) -> pd.Categorical:

@@ -1,31 +1,26 @@
-"""Prints tables of any length as CSV and JSON, a column at a time.
-
-A column is `coded`, or else is plain text that needs no quoting and is never missing: amounts.
-"""
+"""Prints tables of any length as CSV and JSON, a column at a time."""
 
 import json
 import re
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import TypeAlias
 
 import pandas as pd
 import pyarrow as pa
 
 from tieout.export import csv_text
 from tieout.spreadsheet_text import as_text
+from tieout_transforms.exact import keys
 
+Cells: TypeAlias = "pd.Categorical | pa.Array"
+"""Text, or else amounts, which need no quoting and are never missing."""
 as_json = json.JSONEncoder(ensure_ascii=False).encode
 _NEEDS_QUOTES = re.compile('[",\r\n]').search
 _ROWS_AT_ONCE = 50_000
 
 
-def coded(texts: "pd.Series[str] | pd.Categorical") -> pa.Array:
-    values = pd.Categorical(texts)
-    distinct = pa.array(values.categories.tolist(), pa.string())
-    return pa.DictionaryArray.from_arrays(values.codes, distinct, mask=values.codes < 0)
-
-
-def write_csv(columns: Mapping[str, pa.Array], figures: Sequence[str]) -> None:
+def write_csv(columns: Mapping[str, Cells], figures: Sequence[str]) -> None:
     def cell(words: str) -> str:
         return '"' + words.replace('"', '""') + '"' if _NEEDS_QUOTES(words) else words
 
@@ -37,11 +32,11 @@ def write_csv(columns: Mapping[str, pa.Array], figures: Sequence[str]) -> None:
         sys.stdout.write(block)
 
 
-def write_json(columns: Mapping[str, pa.Array]) -> None:
+def write_json(columns: Mapping[str, Cells]) -> None:
     """A list with an object for each row."""
     parts: list[pa.Array | str] = []
     for name, cells in columns.items():
-        quote = "" if isinstance(cells, pa.DictionaryArray) else '"'
+        quote = "" if isinstance(cells, pd.Categorical) else '"'
         key = f"{', ' if parts else ', {'}{as_json(name)}: {quote}"
         parts += [key, _spelled(cells, as_json, "null"), quote]
     sys.stdout.write("[")
@@ -50,12 +45,8 @@ def write_json(columns: Mapping[str, pa.Array]) -> None:
     sys.stdout.write("]")
 
 
-def _spelled(cells: pa.Array, spelling: Callable[[str], str], missing: str) -> pa.Array:
-    """A coded column, with each distinct value spelled once. Any other stays as it is."""
-    if not isinstance(cells, pa.DictionaryArray):
-        return cells
-    distinct = pa.array([*map(spelling, cells.dictionary.to_pylist()), missing])
-    return distinct.take(cells.indices.cast(pa.int64()).fill_null(len(distinct) - 1))
+def _spelled(cells: Cells, spelling: Callable[[str], str], missing: str) -> pa.Array:
+    return keys.spelled(cells, spelling, missing) if isinstance(cells, pd.Categorical) else cells
 
 
 def _blocks(parts: Sequence[pa.Array | str]) -> Iterator[str]:

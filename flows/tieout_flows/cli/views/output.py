@@ -2,7 +2,7 @@
 
 import csv
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -43,7 +43,7 @@ def write_rows(
 
 def write_frame(rows: pd.DataFrame, format: Format, figures: Sequence[str]) -> None:
     """A table of text as CSV or JSON."""
-    columns = {name: long_tables.coded(rows[name]) for name in rows.columns}
+    columns = {name: keys.text(rows, name) for name in rows.columns}
     if format == Format.csv:
         long_tables.write_csv(columns, figures)
     else:
@@ -105,13 +105,12 @@ def shown_bridge(line: Mapping[Any, Any], exponent: int) -> dict[str, str]:
     return parts | {"Posted": money.shown(line["posted_minor"], exponent)}
 
 
-def plain_lines(rows: pd.DataFrame, columns: Sequence[str]) -> Iterator[dict[str, Any]]:
+def plain_lines(rows: pd.DataFrame, columns: Sequence[str]) -> Any:
     """Rows of a journal for CSV and JSON, with their amounts as exact text."""
-    yield from pa.table(_plain_columns(rows, columns)).to_pylist()
+    return pa.table(_plain_columns(rows, columns)).to_pylist()
 
 
-def _plain_columns(rows: pd.DataFrame, columns: Sequence[str]) -> dict[str, pa.Array]:
-    """Amounts are plain text, which needs no quoting, and all other columns are coded."""
+def _plain_columns(rows: pd.DataFrame, columns: Sequence[str]) -> dict[str, long_tables.Cells]:
     rows = named_for_users(rows)
 
     def written(column: str, exponent: str = "exponent") -> pa.Array:
@@ -128,9 +127,7 @@ def _plain_columns(rows: pd.DataFrame, columns: Sequence[str]) -> dict[str, pa.A
     if "local_minor" in rows:
         amounts["markup"] = written("markup_minor")
         amounts["local"] = written("local_minor", "local_exponent")
-    return {
-        n: amounts[n] if n in amounts else long_tables.coded(keys.text(rows, n)) for n in columns
-    }
+    return {name: amounts.get(name, keys.text(rows, name)) for name in columns}
 
 
 def _heading(key: str) -> str:
