@@ -2,6 +2,7 @@ import atexit
 import gc
 import os
 import shutil
+import signal
 import tempfile
 
 import pytest
@@ -13,6 +14,9 @@ from tieout.example import Example, write_example
 
 # As in the command: with Prefect and Great Expectations loaded, each collection is slow.
 gc.set_threshold(100_000)
+
+# A shell's background job starts with Ctrl-C ignored, and some tests press it.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 # Prefect settles on its home and server when it is imported, which collecting the tests does.
 _HOME = tempfile.TemporaryDirectory()
