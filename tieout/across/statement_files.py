@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 from itertools import groupby
 from operator import itemgetter
 from typing import BinaryIO
@@ -18,7 +18,7 @@ from tieout.report.by_currency import Row, summed_by
 from tieout.report.pages import filled
 from tieout.report.sheets import Column, amounts, new_workbook
 from tieout.report.stationery import Stationery
-from tieout_transforms.exact import keys
+from tieout_transforms.exact import integers, keys
 from tieout_transforms.problems import listed
 
 _AMOUNTS = {
@@ -67,8 +67,23 @@ class About:
         return [f"{words}: {listed(periods, 12)}." for words, periods in found.items() if words]
 
 
+def for_pages(rows: pd.DataFrame, unit: list[str]) -> pd.DataFrame:
+    """Each unit's largest pools in each period, and for the others a row with their `count`."""
+    lacking = {name: 0 for name in _AMOUNTS if name not in rows}
+    rows = rows.assign(**lacking).reset_index(drop=True)
+    rows["change_minor"] = reduce(integers.add, (rows[name].to_numpy() for name in CHANGES))
+    size = rows[["posted_minor", "before_minor"]].astype(float).abs().sum(axis=1)
+    about = [*unit, "period", "currency"]
+    ranks = size.groupby(keys.packed([rows], about)[0]).rank("first", ascending=False)
+    small = rows[ranks > _MOST_POOLS].assign(count=1)
+    sums = {name: small[name].to_numpy() for name in (*_AMOUNTS, "count")}
+    others = summed_by(small[[*about, "exponent"]], sums)
+    rows = keys.concatenated([rows[ranks <= _MOST_POOLS], others])
+    return rows.take(keys.sort_order(keys.packed([rows], [*unit, "period"])[0]))
+
+
 def page(about: About, label: str, rows: list[Row]) -> tuple[bytes, Row]:
-    """A unit's page from its own rows alone, and its line in the list of pages."""
+    """A unit's page from its own rows of `for_pages` alone, and its line in the list of pages."""
     currencies = []
     for currency, exponent in sorted({(row["currency"], row["exponent"]) for row in rows}):
         own = (row for row in rows if (row["currency"], row["exponent"]) == (currency, exponent))
@@ -96,24 +111,17 @@ def page(about: About, label: str, rows: list[Row]) -> tuple[bytes, Row]:
     }
 
 
-def _summed(period: str, pools: list[Row]) -> Row:
-    """A period's totals, with the largest of its `pools` and the sum of any `others`."""
-
-    def added(rows: list[Row]) -> Row:
-        sums = {n: sum(map(itemgetter(n), rows)) if n in rows[0] else 0 for n in _AMOUNTS}
-        change = sum(sums[name] for name in CHANGES)
-        return sums | {"change_minor": change, "compared": pools[0]["compared"], "count": len(rows)}
-
-    whole = added(pools)
-    ranked = sorted(
-        pools, key=lambda row: -abs(row["posted_minor"]) - abs(row.get("before_minor", 0))
-    )
-    shown = sorted(ranked[:_MOST_POOLS], key=lambda row: row["pool"])
-    for row in shown:
-        row["change_minor"] = sum(row.setdefault(name, 0) for name in CHANGES)
-        row["share"] = row["cost_minor"] / (row["total_minor"] or math.nan)
-    others = ranked[_MOST_POOLS:]
-    return whole | {"period": period, "pools": shown, "others": others and added(others)}
+def _summed(period: str, rows: list[Row]) -> Row:
+    """A period's totals, with its `pools` and the sum of any `others`."""
+    compared = {"compared": rows[0]["compared"]}
+    pools = [
+        row | {"share": row["cost_minor"] / (row["total_minor"] or math.nan)}
+        for row in rows
+        if not row["count"]
+    ]
+    others = next((row | compared for row in rows if row["count"]), None)
+    sums = {name: sum(map(itemgetter(name), rows)) for name in _AMOUNTS}
+    return sums | compared | {"period": period, "pools": pools, "others": others}
 
 
 def index(about: About, units: list[Row]) -> bytes:

@@ -55,11 +55,12 @@ def statements(
         return found
     span = first if first == last else f"{first}_{last}"
     with turn_in(project, f"statements/{span}/by-{_safe(unit[-1])}") as folder:
-        units = list(_by_unit(rows, unit))
+        shown = statement_files.for_pages(rows, unit)
+        units = list(_by_unit(shown, unit))
         names = _file_names([label for label, _ in units])
         about = statement_files.About(paper, history, unit, periods, set(rows["period"]))
         listing, pages = [], {}
-        stream = each_record(rows)
+        stream = each_record(shown)
         for label, count in counted_off(units, "statements"):
             content, line = statement_files.page(about, label, list(islice(stream, count)))
             (folder / names[label]).replace(content)

@@ -5,7 +5,7 @@ import io
 import re
 from collections.abc import Collection, Iterator
 from itertools import islice
-from typing import Any
+from typing import Any, TextIO
 
 import numpy as np
 import pyarrow as pa
@@ -18,19 +18,21 @@ from tieout.reading.spellings import spelling_of
 MAX_BYTES = 2 * 2**30
 _SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
 _UNQUOTED = "quoted = false if quotation marks do not enclose cells in this file"
-_BATCH = 20_000
-"""Rows held as Python strings at one time."""
+_BATCH = 1000
+"""Rows held as Python strings at one time: so few that they stay in the processor's cache."""
 _BEFORE_COMMA = re.compile(r"\D{0,5}\d[\d.]*")
 _AFTER_COMMA = re.compile(r"\d+(\.\d+)?\D{0,5}")
 
 
 def delimited_cells(data: bytes, label: str, layout: InputShape, given: Collection[str]) -> Cells:
     text = _decoded(data, label, layout)
-    if not text.strip():
+    if not text or text.isspace():
         raise UnfinishedFile(f"{label} is empty. Export it again.")
-    if text.rstrip("\r\n").endswith("\0" * 16):
+    if text[-1000:].rstrip("\r\n").endswith("\0" * 16):
         raise UnfinishedFile(f"{label} ends in zero bytes, so it is half-written. Export it again.")
-    stream = io.StringIO(text, newline="")
+    # A StringIO would take four bytes for each character.
+    stream = io.TextIOWrapper(io.BytesIO(text.encode()), "utf-8", newline="")
+    ends_in_row = not text.endswith(("\n", "\r"))
     # The separator is the one that makes a header of some row, so commas in amounts cannot mislead.
     headers = {mark: layout.header_among(_top(stream, mark, layout), given) for mark in _SEPARATORS}
     separator = max(headers, key=lambda mark: (headers[mark].rank, len(headers[mark].names)))
@@ -40,7 +42,7 @@ def delimited_cells(data: bytes, label: str, layout: InputShape, given: Collecti
 
     numeric = [i for name, i in positions.items() if layout.types[name] == "number"]
     numbers: list[int] = []
-    rows = _rows(stream, separator, numeric, numbers, cells, layout)
+    rows = _rows(stream, separator, numeric, numbers, cells, layout, ends_in_row)
     batch = list(islice(rows, _BATCH))
     others = [
         i
@@ -57,7 +59,7 @@ def delimited_cells(data: bytes, label: str, layout: InputShape, given: Collecti
     cells.others = unindented(arrays, header)
     cells.columns = {name: cells.others[i] for name, i in positions.items()}
     cells.others = {i: cells.others[i] for i in others if i in cells.others}
-    if numbers and not text.endswith(("\n", "\r")) and len(header.names) - 1 in numeric:
+    if numbers and ends_in_row and len(header.names) - 1 in numeric:
         _doubt_last_figure(cells, arrays[len(header.names) - 1])
     return cells
 
@@ -76,16 +78,14 @@ def _decoded(data: bytes, label: str, layout: InputShape) -> str:
         ) from None
 
 
-def _reader(
-    stream: io.StringIO, separator: str, layout: InputShape, *, strict: bool = False
-) -> Any:
+def _reader(stream: TextIO, separator: str, layout: InputShape, *, strict: bool = False) -> Any:
     quoting: Any = csv.QUOTE_NONE if layout.source.quoted is False else csv.QUOTE_MINIMAL
     return csv.reader(
         stream, delimiter=separator, skipinitialspace=True, quoting=quoting, strict=strict
     )
 
 
-def _top(stream: io.StringIO, separator: str, layout: InputShape) -> Iterator[list[str]]:
+def _top(stream: TextIO, separator: str, layout: InputShape) -> Iterator[list[str]]:
     stream.seek(0)
     try:
         yield from islice(_reader(stream, separator, layout), HEADER_ROWS)
@@ -94,12 +94,13 @@ def _top(stream: io.StringIO, separator: str, layout: InputShape) -> Iterator[li
 
 
 def _rows(
-    stream: io.StringIO,
+    stream: TextIO,
     separator: str,
     numeric: list[int],
     numbers: list[int],
     cells: Cells,
     layout: InputShape,
+    ends_in_row: bool,
 ) -> Iterator[list[str]]:
     """The rows under the header, all of its width. Appends each one's number to `numbers`."""
     stream.seek(0)
@@ -137,13 +138,11 @@ def _rows(
             f"{cells.label}, row {number + 1}: a quotation mark does not close at the end of its "
             f"cell. {remedy}"
         ) from None
-    if "".join(row).strip() and len(row) < min(named, len(above)):
-        stream.seek(stream.tell() - 1)
-        if stream.read() not in "\r\n":
-            raise UnfinishedFile(
-                f"{cells.label}, row {number}: the file stops after {len(row)} of the row's "
-                f"{width} cells, so it seems cut off. Export it again, or complete the row."
-            )
+    if ends_in_row and "".join(row).strip() and len(row) < min(named, len(above)):
+        raise UnfinishedFile(
+            f"{cells.label}, row {number}: the file stops after {len(row)} of the row's "
+            f"{width} cells, so it seems cut off. Export it again, or complete the row."
+        )
 
 
 def _swallows(
