@@ -104,9 +104,8 @@ def period_states(project: Project) -> list[PeriodState]:
 
 
 def posted_period(project: Project, period: str, pools: Sequence[str]) -> PostedPeriod:
-    history = project.ledger.history()
-    standing = project.ledger.standing(period, history)
-    position = standing.position
+    standing = project.ledger.standing(period)
+    history, position = standing.history, standing.position
     chosen = [n for n in standing.pools["pool"] if keys.matches(n, pools)] if pools else None
     unexported = due(project, history, max([period, *(e.booked_in for e in standing.postings)]))
     if (journal := standing.journal(chosen)) is None:

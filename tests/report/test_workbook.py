@@ -112,7 +112,7 @@ def test_an_amount_of_more_than_fifteen_digits_is_marked_and_given_exactly(books
 def test_a_table_too_long_for_a_sheet_goes_on_in_the_next(books, tmp_path):
     books.month({"IT": (465, {f"U{n:02d}": n for n in range(1, 31)})}).close()
     ledger, path = books.project.ledger, tmp_path / "long.xlsx"
-    subject = of_ledger(ledger.standing("2026-11"), ledger.history())
+    subject = of_ledger(ledger.standing("2026-11"))
     workbook.write(contents_of(books.project, subject, Allowance(math.inf)), path, most_rows=25)
 
     assert max(each.max_row for each in openpyxl.load_workbook(path)) <= 25

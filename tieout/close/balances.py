@@ -8,9 +8,7 @@ from typing import Self
 
 import pandas as pd
 
-from tieout.ledger.entries import History
 from tieout.ledger.standing import Standing
-from tieout.ledger.store import Ledger
 from tieout_transforms.config.calendar import MONTHS, Calendar
 from tieout_transforms.exact import keys, money
 from tieout_transforms.inputs.book import BALANCES
@@ -36,34 +34,31 @@ class Balances:
         return cls(standing.period, parts)
 
 
-def _stood(period: str, ledger: Ledger, history: History, calendar: Calendar) -> Balances:
+def _stood(own: Standing, calendar: Calendar) -> Balances:
     """A period's balances or, from before the calendar, those of the month that ends with it."""
-    if not (standing := ledger.standing(period, history)).position.pools and calendar.is_fiscal:
-        month = MONTHS.of_day(calendar.end(period))
-        if MONTHS.end(month) == calendar.end(period) and not calendar.is_adjustment(period):
-            earlier = ledger.standing(month, history)
-            standing = earlier if earlier.position.pools else standing
-    return Balances.standing(standing)
+    if not own.position.pools and calendar.is_fiscal and not calendar.is_adjustment(own.period):
+        month = own.at(MONTHS.of_day(end := calendar.end(own.period)))
+        own = month if MONTHS.end(month.period) == end and month.position.pools else own
+    return Balances.standing(own)
 
 
-def broken_at(period: str, ledger: Ledger, history: History, calendar: Calendar) -> list[Problem]:
+def broken_at(standing: Standing, calendar: Calendar) -> list[Problem]:
     """The breaks between what stands for a period and what stands for the one before."""
+    period = standing.period
     if not calendar.has(period) or (before := calendar.numbered_before(period)) is None:
         return []
-    earlier, own = (_stood(each, ledger, history, calendar) for each in (before, period))
+    earlier, own = (_stood(standing.at(each), calendar) for each in (before, period))
     return list(_breaks(earlier, own, calendar, f"{_restate(period)}."))
 
 
-def broken_before(
-    booked: Balances, ledger: Ledger, history: History, calendar: Calendar
-) -> list[Problem]:
+def broken_before(booked: Balances, standing: Standing, calendar: Calendar) -> list[Problem]:
     """The breaks between the start of the last fiscal year and the pools about to be booked."""
     if not any(_OPENING in pools and len(pools) for pools, _ in booked.parts):
         return []
     year = calendar.year_to(booked.period)
     last = calendar.numbered_before(year[0])
     periods = [*(calendar.year_to(last) if last else []), *year[:-1]]
-    chain = [*(_stood(each, ledger, history, calendar) for each in periods), booked]
+    chain = [*(_stood(standing.at(each), calendar) for each in periods), booked]
     for before, after in pairwise(chain):
         remedy = f"{_restate(after.period)} before any later period."
         if after is booked:
@@ -79,24 +74,16 @@ def broken_before(
     return []
 
 
-def broken_after(
-    booked: Balances, ledger: Ledger, history: History, calendar: Calendar
-) -> list[Problem]:
+def broken_after(booked: Balances, standing: Standing, calendar: Calendar) -> list[Problem]:
     """The breaks that booking these pools would leave between them and the next period."""
-    if (period := calendar.numbered_after(booked.period)) is None:
-        return []
-    after = Balances.standing(ledger.standing(period, history))
+    after = Balances.standing(standing.at(calendar.numbered_after(booked.period)))
     remedy = f"{_restate(after.period)} next: no later period closes until then."
     return list(_breaks(booked, after, calendar, remedy))
 
 
-def remapped(
-    booked: Balances, ledger: Ledger, history: History, calendar: Calendar
-) -> list[Problem]:
+def remapped(booked: Balances, standing: Standing, calendar: Calendar) -> list[Problem]:
     """The pools that open on another balance only because their accounts are now others."""
-    if (period := calendar.numbered_before(booked.period)) is None:
-        return []
-    before = Balances.standing(ledger.standing(period, history))
+    before = Balances.standing(standing.at(calendar.numbered_before(booked.period)))
     words = (
         f"The file is the same, so the settings have changed. They apply from {booked.period} on; "
         "restate the earlier periods if they should apply there too."
@@ -107,7 +94,7 @@ def remapped(
 def _breaks(
     before: Balances, after: Balances, calendar: Calendar, remedy: str, *, same_files: bool = False
 ) -> Iterator[Problem]:
-    if calendar.year_to(after.period) == [after.period]:
+    if not after.parts or calendar.year_to(after.period) == [after.period]:
         return
     for (earlier, then), (later, now) in product(before.parts, after.parts):
         # Where both read the very same file, no invoice can have come between them.

@@ -43,7 +43,7 @@ class Controls:
 
 
 def obstacles_to(
-    plan: "Plan", standing: Standing, history: History, controls: Controls, gone: Sequence[str]
+    plan: "Plan", standing: Standing, controls: Controls, gone: Sequence[str]
 ) -> list[Problem]:
     """`gone` are the posted pools that have left the inputs, and that the run does not reach."""
     request, found = plan.request, []
@@ -54,10 +54,10 @@ def obstacles_to(
             "inputs, the settings, the options or the ledger have changed since. Preview it "
             "again, and approve the new id."
         )
-    found += _against_calendar(plan, history, controls.calendar)
+    found += _against_calendar(plan, standing.history, controls.calendar)
     if plan.is_empty:
         return list(map(Problem, found))
-    found += _against_date(plan, standing, history, controls)
+    found += _against_date(plan, standing, controls)
     if gone and (new := plan.booked.difference(pd.Index(standing.pools["pool"])).tolist()):
         found.append(
             f"{listed(new)} would be new in {request.period}, beside {listed(gone)}, posted and no "
@@ -101,16 +101,14 @@ def _against_calendar(plan: "Plan", history: History, calendar: Calendar) -> Ite
             )
 
 
-def _against_date(
-    plan: "Plan", standing: Standing, history: History, controls: Controls
-) -> Iterator[str]:
+def _against_date(plan: "Plan", standing: Standing, controls: Controls) -> Iterator[str]:
     period, booked_in, latest = plan.request.period, plan.request.booked_in, standing.latest
     if plan.close and period < (controls.first_period or ""):
         yield (
             f"{period} is before the project's first_period, {controls.first_period}. It can be "
             "previewed, never posted."
         )
-    if history.is_locked(booked_in):
+    if (history := standing.history).is_locked(booked_in):
         yield (
             f"The ledger is locked through {history.locked_through}, so nothing more can be dated "
             f"in {booked_in}. Book it in an open period with --book-in, or use `tieout unlock`."

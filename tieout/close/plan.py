@@ -19,7 +19,7 @@ from tieout.close.request import Request
 from tieout.close.units import booked_to
 from tieout.ledger.approvals import approval_for, how_to_approve
 from tieout.ledger.details import ApprovalDetail, PostingDetail
-from tieout.ledger.entries import Draft, Entry, History
+from tieout.ledger.entries import Draft, Entry
 from tieout.ledger.posting import booking_files, reversal_files
 from tieout.ledger.record import checks_of
 from tieout.ledger.standing import Standing
@@ -98,15 +98,11 @@ class Plan:
         )
 
 
-def plan_close(
-    request: Request, close: Close, standing: Standing, history: History, controls: Controls
-) -> Plan:
+def plan_close(request: Request, close: Close, standing: Standing, controls: Controls) -> Plan:
     """Books the pools that are new or changed, and reverses those that changed or vanished."""
     posted = standing.pools
     settled = [] if close.settled is None else close.settled["pool"].tolist()
-    stale = False
-    if close.settled is not None and settled:
-        stale = not (len(posted) and same_as(close.settled, posted).all())
+    stale = close.settled is not None and not same_as(close.settled, posted).all()
     if len(posted):
         # Another run may have posted the same pools in the meantime.
         overtaken = close.book.names[same_as(close.pools, posted)].tolist()
@@ -115,12 +111,12 @@ def plan_close(
     if request.is_partial:
         asked = np.array([request.covers(pool) for pool in posted["pool"]], bool)
     affected = asked & ~keys.among(posted["pool"], settled)
-    plan = _plan(request, close, posted[affected], standing, history, controls)
+    plan = _plan(request, close, posted[affected], standing, controls)
 
     plan = replace(plan, downstream=_left_behind(close, plan.taken_back, standing))
     totalled = close.book.inputs.totalled
     gone = [] if totalled is None else sorted(set(posted["pool"][~affected]) - totalled)
-    obstacles = obstacles_to(plan, standing, history, controls, gone)
+    obstacles = obstacles_to(plan, standing, controls, gone)
     if stale:
         obstacles = [
             Problem(f"Another run changed {request.period} while this one worked. Run it again.")
@@ -131,7 +127,7 @@ def plan_close(
         booked = balances.Balances(
             request.period, [(close.pools, close.record.files.get("pools", {}))]
         )
-        chain = booked, standing.ledger, history, controls.calendar
+        chain = booked, standing, controls.calendar
         obstacles += balances.broken_before(*chain)
         warnings += [*balances.remapped(*chain), *balances.broken_after(*chain)]
     return replace(
@@ -143,12 +139,10 @@ def plan_close(
     )
 
 
-def plan_reversal(
-    request: Request, standing: Standing, history: History, controls: Controls
-) -> Plan:
+def plan_reversal(request: Request, standing: Standing, controls: Controls) -> Plan:
     """Takes a whole period back."""
-    plan = _plan(request, None, standing.pools, standing, history, controls)
-    return replace(plan, obstacles=tuple(obstacles_to(plan, standing, history, controls, [])))
+    plan = _plan(request, None, standing.pools, standing, controls)
+    return replace(plan, obstacles=tuple(obstacles_to(plan, standing, controls, [])))
 
 
 def _plan(
@@ -156,7 +150,6 @@ def _plan(
     close: Close | None,
     taken_back: pd.DataFrame,
     standing: Standing,
-    history: History,
     controls: Controls,
 ) -> Plan:
     stood, journal = standing.journal(taken_back["pool"]), close.journal if close else None
@@ -167,7 +160,7 @@ def _plan(
     if close and stood is not None and journal is not None:
         changes = changes_between(taken_back, close.pools, stood, journal, close.book.dimensions)
     last = standing.postings[-1].id if standing.postings else ""
-    closed, calendar = controls.closed_units, controls.calendar
+    closed, calendar, history = controls.closed_units, controls.calendar, standing.history
     id = last if is_empty else _id(request, close, taken_back, standing)
     approval = approval_for(history, request.period, id)
     if approval:

@@ -109,9 +109,7 @@ def conclude(
     ledger, controls = project.ledger, Controls.of(project, request, readers)
 
     def planned(history: History) -> CloseResult:
-        plan = plan_close(
-            request, close, ledger.standing(request.period, history), history, controls
-        )
+        plan = plan_close(request, close, ledger.standing(request.period, history), controls)
         if not post:
             return CloseResult(request, "previewed", close, plan)
         if plan.obstacles:

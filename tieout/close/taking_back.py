@@ -44,7 +44,7 @@ def reverse_period(project: Project, request: Request) -> Entry | None:
         standing = ledger.standing(period, history)
         if not standing.postings:
             raise Refused(f"Nothing is posted for {period}, so there is nothing to reverse.")
-        plan = plan_reversal(request, standing, history, Controls.of(project, request))
+        plan = plan_reversal(request, standing, Controls.of(project, request))
         if plan.obstacles:
             raise Refused(plan.obstacles)
         if plan.awaits:

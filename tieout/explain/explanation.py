@@ -212,7 +212,7 @@ def _standing(pool: PostedPool, position: int) -> str:
         )
     else:
         return "This line stands posted."
-    now = PostedPool.standing(pool.ledger, pool.history, pool.entry.period, pool.name)
+    now = PostedPool.standing(pool.ledger.standing(pool.entry.period, pool.history), pool.name)
     if now is None:
         return f"{words} Nothing stands for the pool now."
     allocation = pool.line(position)["kind"] == "allocation"

@@ -11,6 +11,7 @@ from tieout.ledger.driver_use import DriverUse, driver_uses
 from tieout.ledger.entries import Entry, History
 from tieout.ledger.posting import Posting
 from tieout.ledger.record import FirstSite, KeptStack, Record
+from tieout.ledger.standing import Standing
 from tieout.ledger.store import Ledger
 from tieout.ledger.trial_balance import TrialBalance, accounts_of_pool
 from tieout_transforms.config.holding import Holding
@@ -33,9 +34,10 @@ class PostedPool:
     """The pool's part of `Posting.lines`, from position 0: all reversals, or none."""
 
     @classmethod
-    def standing(cls, ledger: Ledger, history: History, period: str, pool: str) -> Self | None:
-        for posting, _ in ledger.standing(period, history).sources([pool]):
-            return cls(ledger, history, posting.entry, _part(posting.lines(), pool, reversal=False))
+    def standing(cls, of: Standing, pool: str) -> Self | None:
+        for posting, _ in of.sources([pool]):
+            rows = _part(posting.lines(), pool, reversal=False)
+            return cls(of.ledger, of.history, posting.entry, rows)
         return None
 
     @property
@@ -63,9 +65,8 @@ class PostedPool:
         """Itself, or the pool that it reverses, whose rows are in the same order."""
         if not self.is_reversal:
             return self
-        before = self.history.before(self.entry)
-        found = self.standing(self.ledger, before, self.entry.period, self.name)
-        if found is None:
+        before = self.ledger.standing(self.entry.period, self.history.before(self.entry))
+        if (found := self.standing(before, self.name)) is None:
             raise Refused(f"The ledger's {self.entry} reverses nothing. Run `tieout verify`.")
         return found
 
@@ -164,10 +165,8 @@ class PostedPool:
 
 
 def find_pool(ledger: Ledger, period: str, pool: str) -> PostedPool:
-    history = ledger.history()
-    if found := PostedPool.standing(ledger, history, period, pool):
+    if found := PostedPool.standing(standing := ledger.standing(period), pool):
         return found
-    standing = ledger.standing(period, history)
     if pool in standing.latest:
         raise Refused(
             f"Pool {pool} no longer stands posted for {period}: {standing.latest[pool]} reversed "

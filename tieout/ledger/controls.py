@@ -53,7 +53,7 @@ def _lacks(ledger: Ledger, history: History, calendar: Calendar, through: str) -
         broken_balances=[
             problem.message
             for period in sorted(filter(to_lock, posted))
-            for problem in broken_at(period, ledger, history, calendar)
+            for problem in broken_at(ledger.standing(period, history), calendar)
         ],
     )
 

@@ -1,14 +1,14 @@
 """What stands posted for one period: for each pool, its latest posting."""
 
 from collections.abc import Collection
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
 import pandas as pd
 
 from tieout.ledger.details import Position
-from tieout.ledger.entries import Entry
+from tieout.ledger.entries import Entry, History
 from tieout.ledger.posting import Posting
 from tieout.ledger.record import Record
 from tieout_transforms.cascade.flows import Flows
@@ -35,8 +35,16 @@ class Posted:
 class Standing:
     ledger: "Ledger"
     period: str
-    postings: list[Entry]
-    """All of the period's postings, oldest first."""
+    history: History
+
+    def at(self, period: str | None) -> Self:
+        """Another period, in the same state of the ledger. Nothing stands for None."""
+        return replace(self, period=period or "")
+
+    @cached_property
+    def postings(self) -> list[Entry]:
+        """All of the period's postings, oldest first."""
+        return self.history.postings(self.period)
 
     @cached_property
     def position(self) -> Position:

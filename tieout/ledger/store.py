@@ -63,7 +63,7 @@ class Ledger:
         return history, faults
 
     def standing(self, period: str, history: History | None = None) -> Standing:
-        return Standing(self, period, (history or self.history()).postings(period))
+        return Standing(self, period, history or self.history())
 
     def append(
         self, decide: Callable[[History], Draft | None], *, claiming: bool = False

@@ -36,18 +36,17 @@ def write_for(project: Project, outcome: CloseResult) -> Written:
     """Reports on a run, and gives the page. One that posts nothing never replaces what stands."""
     period, waits = outcome.period, outcome.status == "awaiting_approval"
     with turn_in(project, period) as folder:
-        history = project.ledger.history()
-        standing = project.ledger.standing(period, history)
+        standing = project.ledger.standing(period)
         if waits or outcome.status == "refused":
-            subject = of_run(outcome, standing, history)
+            subject = of_run(outcome, standing)
             name = (
                 f"draft-{outcome.id}" if waits else "refused" if len(standing.pools) else "report"
             )
         else:
-            subject, name = of_ledger(standing, history), "report"
+            subject, name = of_ledger(standing), "report"
         contents = _save(project, subject, folder / f"{name}.html")
         outdated = [] if name == "refused" else ["refused"]
-        outdated += ["report"] if waits and period not in history.months() else []
+        outdated += ["report"] if waits and period not in standing.history.months() else []
         for stem in outdated:
             _remove(folder, stem)
         if outcome.entry:
@@ -63,17 +62,16 @@ def write_for(project: Project, outcome: CloseResult) -> Written:
 
 def write_draft(project: Project, preview: CloseResult) -> Written:
     with turn_in(project, preview.period) as folder:
-        history = project.ledger.history()
-        standing = project.ledger.standing(preview.period, history)
-        _save(project, of_run(preview, standing, history, previewed=True), folder / "draft.html")
+        standing = project.ledger.standing(preview.period)
+        _save(project, of_run(preview, standing, previewed=True), folder / "draft.html")
     return written(folder / "draft.html")
 
 
 def write_reversal_draft(project: Project, plan: Plan) -> Written:
     period = plan.request.period
     with turn_in(project, period) as folder:
-        history, page = project.ledger.history(), folder / f"draft-{plan.id}.html"
-        _save(project, of_reversal(plan, project.ledger.standing(period, history), history), page)
+        page = folder / f"draft-{plan.id}.html"
+        _save(project, of_reversal(plan, project.ledger.standing(period)), page)
         index.update(project, None, period, plan.id)
     return written(page)
 
@@ -88,7 +86,7 @@ def write(project: Project, period: str, posting: str | None = None) -> ReportFi
         history = history.until(chosen) if chosen else history
         stem = f"report-{chosen.id}" if chosen else "report"
         page, book = folder / f"{stem}.html", folder / f"{stem}.xlsx"
-        subject = of_ledger(ledger.standing(period, history), history)
+        subject = of_ledger(ledger.standing(period, history))
         contents = _save(project, subject, page, full=True, superseded=superseded)
         index.update(project, None if chosen else contents, period)
     if open_workbooks.is_marked_stale(book):
@@ -107,10 +105,9 @@ def refresh(project: Project, *months: str) -> None:
     periods = sorted(project.ledger.history().months().intersection(months)) if months else []
     for period in periods:
         with turn_in(project, period) as folder:
-            history = project.ledger.history()
-            subject = of_ledger(project.ledger.standing(period, history), history)
+            subject = of_ledger(project.ledger.standing(period))
             contents = _save(project, subject, folder / "report.html")
-            for entry in history.postings(period)[-1:]:
+            for entry in subject.standing.postings[-1:]:
                 _remove_drafts(folder, entry)
             index.update(project, contents, period)
     if not periods:

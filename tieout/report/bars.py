@@ -85,12 +85,9 @@ def charges(subject: Subject, journal: pd.DataFrame, last: pd.DataFrame | None) 
     charged = [~keys.text(j, told.columns[-1]).isna() & counts_as_charge(j) for j in journals]
 
     def charge(n: int, rows: Index) -> tuple[Ints, Ints]:
-        rows = rows[charged[n][rows]]
-        rows = rows[keys.sort_order(unit[n][rows])]
-        offsets = integers.offsets_of(unit[n][rows], len(units))
-        return integers.sums(journals[n]["posted_minor"].to_numpy()[rows], offsets), np.diff(
-            offsets
-        )
+        rows, count = rows[charged[n][rows]], len(units)
+        posted, of = journals[n]["posted_minor"].to_numpy()[rows], unit[n][rows]
+        return integers.sums_by(posted, of, count), np.bincount(of, minlength=count)
 
     charts = []
     for currency, exponent, rows in busiest_currencies(journal):

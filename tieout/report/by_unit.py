@@ -18,12 +18,12 @@ def by_unit(
     """The dimensions that tell units apart, and a row for each unit and currency: its `name`,
     `now_minor`, `year_minor` and, if the period before stands posted, `before_minor`. Charges that
     have no unit are a row too, so that the sums are the period's. Raises `Refused` for damage."""
-    period, ledger = subject.period, subject.standing.ledger
+    period = subject.period
     year, before = calendar.year_to(period), calendar.before(period)
     columns = UnitKeys.of(subject, [journal]).columns
     about, parts, compared = [*columns, "currency", "exponent"], [], False
     for each in dict.fromkeys([period, *year, before]):
-        rows = journal if each == period else ledger.standing(each or "", subject.history).journal()
+        rows = journal if each == period else subject.standing.at(each).journal()
         if rows is None:
             continue
         compared |= each == before

@@ -109,7 +109,7 @@ def _figures(
     measured = accuracy(project, period, journal, subject.dimensions, lambda: subject.basis)
     if measured is None and earlier.last is not None:
         # On the day of a close, the latest actuals are usually those of the month before.
-        last = subject.standing.ledger.standing(periods[-2], subject.history)
+        last = subject.standing.at(periods[-2])
         measured = accuracy(
             project, last.period, earlier.last, subject.dimensions, lambda: standing_basis(last)
         )

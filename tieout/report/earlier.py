@@ -57,7 +57,7 @@ def look_back(
     year = calendar.year_to(subject.period)[:-1] if is_fiscal(subject.period) else []
     ledger, found = subject.standing.ledger, Earlier(journal["rounding_micro"].to_numpy())
     for period in sorted({*compared, *year}, reverse=True):
-        standing, rows = ledger.standing(period, subject.history), None
+        standing, rows = subject.standing.at(period), None
         if not standing.postings:
             continue
         this_year = period[:4] == subject.period[:4]

@@ -43,7 +43,6 @@ class ReportedClose:
 class Subject:
     state: State
     standing: Standing
-    history: History
     who: str
     at: str
     sources: tuple[ReportedClose, ...] = ()
@@ -108,6 +107,10 @@ class Subject:
         return [] if self.unposted or self.plan else self.history.booked_in(self.period)
 
     @property
+    def history(self) -> History:
+        return self.standing.history
+
+    @property
     def period(self) -> str:
         return self.standing.period
 
@@ -146,15 +149,9 @@ class Subject:
         }
 
 
-def of_ledger(standing: Standing, history: History) -> Subject:
-    last = standing.postings[-1] if standing.postings else None
-    subject = Subject(
-        standing.position.state,
-        standing,
-        history,
-        last.who if last else "",
-        last.at if last else "",
-    )
+def of_ledger(standing: Standing) -> Subject:
+    who, at = next(((each.who, each.at) for each in reversed(standing.postings)), ("", ""))
+    subject = Subject(standing.position.state, standing, who, at)
     sources, journals = list[ReportedClose](), []
     for (posting, names), record in zip(standing.sources(), standing.records(), strict=True):
         entry, rows, detail = posting.entry, posting.lines(), posting.detail
@@ -173,16 +170,13 @@ def of_ledger(standing: Standing, history: History) -> Subject:
     return replace(subject, sources=tuple(sources), journal=in_pool_order(journals), terms=terms)
 
 
-def of_run(
-    outcome: CloseResult, standing: Standing, history: History, previewed: bool = False
-) -> Subject:
+def of_run(outcome: CloseResult, standing: Standing, previewed: bool = False) -> Subject:
     """The pools that the run worked on, and so not those that it found posted and unchanged."""
     close = outcome.close
     journal = close.journal if close.journal is not None and len(close.journal) else None
     return Subject(
         "refused" if outcome.status == "refused" else "draft",
         standing,
-        history,
         who(),
         _now(),
         (ReportedClose(close.record, None),),
@@ -199,9 +193,9 @@ def of_run(
     )
 
 
-def of_reversal(plan: Plan, standing: Standing, history: History) -> Subject:
+def of_reversal(plan: Plan, standing: Standing) -> Subject:
     """The period as it stands, which a reversal that awaits approval would take back."""
-    return replace(of_ledger(standing, history), who=who(), at=_now(), plan=plan)
+    return replace(of_ledger(standing), who=who(), at=_now(), plan=plan)
 
 
 def _now() -> str:

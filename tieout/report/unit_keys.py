@@ -47,10 +47,8 @@ class UnitKeys:
         rows = keys.concatenated(
             [pd.DataFrame({n: keys.text(each, n) for n in self.columns}) for each in journals]
         )
-        unit, distinct = pd.factorize(keys.packed([rows], self.columns)[0], sort=True)
-        any_row = np.zeros(len(distinct), np.int64)
-        any_row[unit] = np.arange(len(unit))
-        return np.split(unit, np.cumsum(list(map(len, journals)))[:-1]), rows.iloc[any_row]
+        first, unit = keys.alike(rows, self.columns)
+        return np.split(unit, np.cumsum(list(map(len, journals)))[:-1]), rows.iloc[first]
 
     def label(self, unit: pd.Series, journal: pd.DataFrame, rows: Index) -> str:
         """A unit's keys, with its name if all of its lines have the same one."""

@@ -122,8 +122,7 @@ class Agenda:
     def _close(self, request: Request, inputs: Inputs, standing: Standing) -> ScheduleStep:
         """A close is worth another try after an approval, as after new inputs or settings."""
         settings, controls = self.project.settings, self.project.file.controls
-        history = self.project.ledger.history()
-        approvals = [each.sequence for each in history.approvals(request.period)]
+        approvals = [each.sequence for each in standing.history.approvals(request.period)]
         terms = [approvals] if controls.approval else []
         digest = digest_of(request, settings.model_dump_json(), *_contents(inputs), *terms)
         last = max((each.sequence for each in standing.postings), default=0)

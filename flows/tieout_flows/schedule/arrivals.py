@@ -57,7 +57,7 @@ def missing_files(project: Project, period: str) -> list[str]:
 
 def arrivals(project: Project, inputs: Inputs, standing: Standing) -> Arrivals:
     present, posted = set(inputs.pools()), set(standing.pools["pool"])
-    before = standing.ledger.standing(project.calendar.before(inputs.period) or "")
+    before = standing.at(project.calendar.before(inputs.period))
     absent = _expected(inputs, standing, before) - present - posted
     book = assemble(inputs, project.settings)
     lacking = _lacking(project, book.as_given, absent)

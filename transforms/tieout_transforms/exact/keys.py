@@ -203,7 +203,10 @@ def grouped(keys: Index) -> tuple[Index, Index, Index]:
 
 def alike(rows: pd.DataFrame, columns: Sequence[str]) -> tuple[Index, Index]:
     """The first row with each set of keys, in key order, and each row's place among those."""
-    return np.unique(packed([rows], columns)[0], return_index=True, return_inverse=True)[1:]
+    order, offsets, _ = grouped(packed([rows], columns)[0])
+    places = np.empty(len(order), np.int64)
+    places[order] = np.repeat(np.arange(len(offsets) - 1), np.diff(offsets))
+    return order[offsets[:-1]], places
 
 
 def runs_of(rows: pd.DataFrame, columns: Sequence[str]) -> Index:
