@@ -39,8 +39,14 @@ PLAIN_TOTALS = {
 def test_a_plain_total_is_skipped_with_a_note(tmp_path, suffix, rows):
     table = read(save(tmp_path / f"a.{suffix}", [LINES, *rows]))
     assert clean(table, *LINES) == [tuple(row) for row in [*IT, *HR]]
-    assert "is a total of other rows" in warning(table)
+    assert "a total of other rows" in warning(table)
     assert table.rows["unit"].cat.categories.tolist() == ["A", "B"]
+
+
+def test_a_total_that_does_not_add_up_is_not_said_to(tmp_path):
+    for name, adds_up in (("stale, with no unit", False), ("grand", True)):
+        told = warning(read(save(tmp_path / "a.csv", [LINES, *PLAIN_TOTALS[name]])))
+        assert ("do not add up" not in told) == adds_up
 
 
 def test_nested_totals_and_a_predicted_subtotal_are_not_added_again(tmp_path):

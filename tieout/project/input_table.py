@@ -4,13 +4,21 @@ import re
 from decimal import Decimal
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, field_validator, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    field_validator,
+    model_validator,
+)
 
 from tieout.project.addresses import shown
 from tieout.project.query_text import checked_query, takes_period
-from tieout_transforms.config.options import Key, Options, Period
+from tieout_transforms.config.options import OR_ONE, Key, Options, Period
 
 DateOrder = Literal["DMY", "MDY", "YMD"]
+OneOrMany = Annotated[tuple[str, ...], OR_ONE]
 
 
 class Split(Options):
@@ -37,15 +45,15 @@ class InputOptions(BaseModel):
     columns: dict[str, str | Annotated[int, Field(ge=1, le=16_384, strict=True)]] = {}
     """For each of our columns that the file calls something else, its header or its position."""
     split: Split | None = None
-    keep_columns: tuple[str, ...] = ()
+    keep_columns: OneOrMany = ()
     """Headers of further columns, for the project's own suites and sites."""
-    ignore_columns: tuple[str, ...] = ()
+    ignore_columns: OneOrMany = ()
     """Headers of columns that look as if they bear on the figures, and do not."""
-    ignore_titles: tuple[str, ...] = ()
+    ignore_titles: OneOrMany = ()
     """Patterns of titles and headers whose period, currency or scale is not the figures'."""
-    ignore_rows: tuple[str, ...] = ()
+    ignore_rows: OneOrMany = ()
     """Patterns of text cells whose rows are left out."""
-    fill_down: tuple[str, ...] = ()
+    fill_down: OneOrMany = ()
     """Our columns whose empty cells mean the key above them, as in a grouped report."""
     encoding: str = "utf-8"
     quoted: bool | None = None
@@ -58,7 +66,7 @@ class InputOptions(BaseModel):
     """The one month that the files are for."""
     pool: Key | None = None
     """The one pool that the files are for."""
-    not_totals: tuple[str, ...] = ()
+    not_totals: OneOrMany = ()
     """Real keys that read like a total row's label, or whose amount is a sum by chance."""
     max_rows: int = Field(default=50_000_000, gt=0)
     """The most rows that one period may have."""
@@ -71,36 +79,15 @@ class InputOptions(BaseModel):
     """The file shows costs as negative."""
     credits: Literal["positive", "negative"] | None = None
     """How the amount of an ordinary credit is written."""
-    accounts: dict[str, tuple[str, ...]] = {}
+    accounts: dict[str, OneOrMany] = {}
     """For a general-ledger extract: each pool's patterns on the account string."""
-    ignore_accounts: tuple[str, ...] = ()
+    ignore_accounts: OneOrMany = ()
     """Patterns of accounts that belong to no pool, and so need no warning."""
 
     @model_validator(mode="before")
     @classmethod
     def _from_bare_path(cls, entry: object) -> object:
         return {"path": entry} if isinstance(entry, str) else entry
-
-    @field_validator(
-        "keep_columns",
-        "ignore_columns",
-        "ignore_titles",
-        "ignore_rows",
-        "fill_down",
-        "not_totals",
-        "ignore_accounts",
-        mode="before",
-    )
-    @classmethod
-    def _one_or_many(cls, names: object) -> object:
-        return (names,) if isinstance(names, str) else names
-
-    @field_validator("accounts", mode="before")
-    @classmethod
-    def _one_pattern_or_many(cls, accounts: object) -> object:
-        if not isinstance(accounts, dict):
-            return accounts
-        return {pool: (p,) if isinstance(p, str) else p for pool, p in accounts.items()}
 
     @field_validator("path")
     @classmethod

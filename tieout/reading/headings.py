@@ -14,7 +14,8 @@ import numpy as np
 from tieout.reading.cells import Header, UnreadableFile, as_setting, quoted
 from tieout.reading.currency_signs import currencies_named
 from tieout.reading.file_rows import CurrencyMark, FileRows
-from tieout.reading.months import MONTH_NAMES, ORDERS, possible_orders, readings_of
+from tieout.reading.month_names import MONTH_NAMES
+from tieout.reading.months import ORDERS, possible_orders, readings_of
 from tieout.reading.shape import InputShape
 from tieout_transforms.exact import keys
 
@@ -47,7 +48,7 @@ _LONGER = re.compile(
 _QUARTER = re.compile(r"\bq[1-4]\b|\bquarter\b")
 _MONTHLY = re.compile(r"\b(?:mtd|month\W*to\W*date|(?:this|current) (?:month|period)|monthly)\b")
 _NAME = "|".join(sorted(MONTH_NAMES, key=len, reverse=True))
-_DATE = re.compile(
+DATE = re.compile(
     r"(?<![\w./])(?:(?:19|20)\d\d(?:[-/.m]\d\d?(?:[-/.]\d\d?)?|\d\d(?:\d\d)?|年\d\d?月(?:\d\d?日)?)"
     r"|\d\d?[-/.](?:\d\d?[-/.](?:\d{4}|\d\d)|(?:19|20)\d\d)"
     rf"|(?:\d\d?(?:st|nd|rd|th|\.)?[- ]?)?(?P<name>{_NAME})\.?"
@@ -207,7 +208,7 @@ def _periods_named(heading: Heading, layout: InputShape) -> list[str]:
 def _mentions(heading: Heading, months: Sequence[str], layout: InputShape) -> Iterator[Mention]:
     """The dates in a heading, but for those that say when the file was made."""
     words, last = heading.words, layout.calendar.end(months[-1]) if months else date.min
-    for found in _DATE.finditer(words) if months else ():
+    for found in DATE.finditer(words) if months else ():
         before = f"{heading.before} {words[: found.start()]}"
         if found["name"] and not found["year"]:
             if layout.calendar.is_fiscal:

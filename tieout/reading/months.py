@@ -10,6 +10,7 @@ import pandas as pd
 
 from tieout.project.input_table import DateOrder
 from tieout.reading.cells import BadCell, quoted
+from tieout.reading.month_names import MONTH_NAMES
 from tieout.reading.shape import InputShape
 from tieout.reading.text_cells import key_of
 from tieout_transforms.config.calendar import MONTHS
@@ -20,12 +21,6 @@ is its first day."""
 
 ORDERS = get_args(DateOrder)
 _SPREADSHEET_EPOCH = date(1899, 12, 30)
-_ENGLISH = "january february march april may june july august september october november december"
-MONTH_NAMES = {
-    name[:length]: number
-    for number, name in enumerate(_ENGLISH.split(), 1)
-    for length in (3, 4, len(name))
-}
 _CLOCK = re.compile(
     r"(?P<day>.+?)(?:t|,? )(?P<hour>\d{1,2}):(?P<minute>\d\d)(?P<second>:\d\d(?:[.,]\d+)?)?"
     r" ?(?P<half>[ap]m)? ?(?P<zone>z|utc|gmt|[+-]\d\d(?::?\d\d)?)?"

@@ -1,7 +1,7 @@
 """The columns that are none of ours. What they hold may still bear on the figures."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from datetime import date
 
 import numpy as np
@@ -20,7 +20,8 @@ from tieout.reading.cells import (
 )
 from tieout.reading.currency_signs import currencies_of, is_plain_currency
 from tieout.reading.file_rows import CurrencyMark, FileRows, categorical
-from tieout.reading.months import MONTH_NAMES, named_period, readings_of
+from tieout.reading.month_names import MONTH_NAMES
+from tieout.reading.months import named_period, readings_of
 from tieout.reading.shape import InputShape, folded
 from tieout.reading.sides import are_side_marks, side_of
 from tieout.reading.text_cells import key_of
@@ -36,6 +37,15 @@ _DATE_HEADER = re.compile(
 )
 _BY_COMMA = re.compile(r"[-+]?([1-9]\d{0,2}(\.\d{3})+|\d+)(,\d+)?([eE][-+]?\d+)?")
 _SCENARIO = re.compile(r"(?P<actual>act(ual)?s?|ist)|budget\w*|forecast\w*|plan\w*|bud|fcst", re.I)
+_UNBOOKED = re.compile(r"void(ed)?|draft|deleted|unposted|not posted|cancell?ed|rejected", re.I)
+_STATUS = re.compile(r"\w*(status|state)")
+_BOOKS = re.compile(r"(legal)?entity|company(code)?|subsidiary")
+
+
+def names_books(header: str, layout: InputShape) -> bool:
+    """Whether a further column of the general ledger's extract may say whose books a row is in."""
+    entities, fold = layout.conventions.entities, folded(header)
+    return bool(entities and (_BOOKS.fullmatch(fold) or fold == folded(entities.dimension)))
 
 
 def may_matter(name: str, sample: Iterable[object], layout: InputShape) -> bool:
@@ -46,6 +56,10 @@ def may_matter(name: str, sample: Iterable[object], layout: InputShape) -> bool:
         return True
     if not layout.money:
         return False
+    if layout.name == "general_ledger" and (
+        _STATUS.fullmatch(folded(name)) or names_books(name, layout)
+    ):
+        return True
     texts = [cell.strip() for cell in sample if isinstance(cell, str) and cell.strip()]
     telling = (side_of(t) or is_plain_currency(t) or _SCENARIO.fullmatch(t) for t in texts)
     return bool(_DATE_HEADER.fullmatch(folded(name))) or not texts or any(telling)
@@ -110,7 +124,10 @@ def check_other_columns(
                 remedy = layout.read_or_ignore("currency", name, where)
             draft.marks += currency_marks(column, told, remedy)
         if layout.name != "allocations" and values and all(map(_SCENARIO.fullmatch, values)):
-            _check_scenarios(draft, column, told, ignore, layout)
+            _refuse_marked(draft, column, _is_planned, told, ignore, layout)
+        is_extract = layout.source.accounts or layout.name == "general_ledger"
+        if is_extract and _STATUS.fullmatch(folded(name)):
+            _refuse_marked(draft, column, _UNBOOKED.fullmatch, told, ignore, layout)
         if position - 1 in (header.found.get(each, [None])[0] for each in layout.money):
             _check_overflow(draft, column, told, ignore, layout)
         if not dated and isinstance(period, str):
@@ -198,11 +215,20 @@ def _refuse_dates(draft: FileRows, header: Header, layout: InputShape) -> None:
             )
 
 
-def _check_scenarios(
-    draft: FileRows, column: pd.Categorical, name: str, ignore: str, layout: InputShape
+def _is_planned(text: str) -> bool:
+    return bool((found := _SCENARIO.fullmatch(text)) and not found["actual"])
+
+
+def _refuse_marked(
+    draft: FileRows,
+    column: pd.Categorical,
+    is_unreal: Callable[[str], object],
+    name: str,
+    ignore: str,
+    layout: InputShape,
 ) -> None:
     for code, text in enumerate(column.categories):
-        if (found := _SCENARIO.fullmatch(text)) and not found["actual"]:
+        if is_unreal(text):
             setting = f"ignore_rows = [{as_setting(text)}] to leave such rows out, or {ignore}"
             remedy = layout.remedy(setting, "export the actual figures alone")
             for row in np.flatnonzero(column.codes == code).tolist():

@@ -13,6 +13,7 @@ from tieout.reading.extract import OTHER
 from tieout.reading.file_rows import WHOLE_ROW, FileRows, categorical, row_currencies, rows_with
 from tieout.reading.general_ledger import of_tieout_alone
 from tieout.reading.headings import check_headings
+from tieout.reading.month_columns import by_month
 from tieout.reading.months import days_of, period_of
 from tieout.reading.number_columns import add_numbers
 from tieout.reading.other_columns import add_other_columns, check_other_columns, currency_marks
@@ -29,6 +30,7 @@ def parsed(cells: Cells, layout: InputShape, given: Mapping[str, str | None]) ->
 
     Raises `UnreadableFile` if a title or a further column puts the whole file in doubt.
     """
+    cells = by_month(cells, layout)
     length, dated = len(cells.rows), "period" in cells.columns
     # pandas is slow to add columns one by one, so those that need no parsing are there at once.
     plain = {

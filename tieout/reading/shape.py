@@ -20,6 +20,7 @@ from tieout.reading.cells import (
     quoted,
 )
 from tieout.reading.currency_signs import is_currency
+from tieout.reading.month_names import MONTH_NAMES
 from tieout.reading.spellings import spelling_of
 from tieout.reading.text_cells import cleaned
 from tieout_transforms.config.calendar import MONTHS, Calendar
@@ -40,6 +41,8 @@ _QUALIFIERS = re.compile(
     r"amount|amt|value|charge|allocation|limit|bound|code|iso|id|key|no|nr|num|number|string|gl|"
     r"in|is|flag|valid|active|effective|start|end|fiscal|accounting|posting"
 )
+_HOLDERS = {"ref": ("memo", "text", "description"), "account": ("account", "acct")}
+"""Words in the headers that usually hold a column. A "reference" is more often a journal's."""
 _ALIASES = {
     "currency": {"ccy", "cur", "curr", "cy"},
     "min": {"minimum", "floor"},
@@ -236,8 +239,24 @@ class InputShape:
             exact = [i for i in positions if texts[i] == renamed.get(column)]
             if positions:
                 found[column] = exact or positions
+        if months := self.month_columns(texts):
+            found["value"] = [min(months)]
         needed = {**self.required, **renamed}
         return Header(index, texts, found, [c for c in needed if c not in found and c not in given])
+
+    def month_columns(self, names: Sequence[str]) -> dict[int, str]:
+        """By position, what stands for `{period}` in the headers that a driver's `value` fits."""
+        start, marked, end = str(self.renamed.get("value", "")).partition("{period}")
+        if self.name != "drivers" or not marked:
+            return {}
+        fits = re.compile(f"{re.escape(start)}(.+){re.escape(end)}", re.IGNORECASE).fullmatch
+        taken = self._ignored | set(map(folded, (*self.types, *self.renamed.values())))
+        found = {at: fits(name) for at, name in enumerate(names) if folded(name) not in taken}
+        return {
+            at: each[1]
+            for at, each in found.items()
+            if each and (re.search(r"\d", each[1]) or each[1].lower() in MONTH_NAMES)
+        }
 
     def header_among(self, rows: Iterable[Sequence[object]], given: Collection[str]) -> Header:
         """The first row that has every required column, or else the one that comes nearest."""
@@ -321,7 +340,8 @@ class InputShape:
         has = listed([quoted(name) for name in header.names if name], 12) or "no header"
         column = header.lacking[0]
         spare = {folded(name): name for i, name in self.spare(header).items() if header.names[i]}
-        near = [fold for fold in spare if folded(column) in fold]
+        words = [*_HOLDERS.get(column, ()), folded(column)]
+        near = [fold for word in words for fold in spare if word in fold]
         near += difflib.get_close_matches(folded(column), spare, cutoff=0.7)
         setting = (
             f"columns = {{ {column} = {as_setting(spare[near[0]] if near else 'its header')} }}"
@@ -335,6 +355,8 @@ class InputShape:
             remedy += " A query for one period at a time needs :period."
         elif column == "period":
             remedy += ' A file for one month needs {period} in its path, or period = "YYYY-MM".'
+        if column == "value" and self.name == "drivers" and re.search(r"\d\d", "".join(spare)):
+            remedy += ' A column for each month is read by value = "{period}".'
         if column == "pool" and self.source.split and self.conventions.has_settings:
             remedy += ' A file for one pool needs pool = "NAME".'
         if self.name == "pools" and self.conventions.has_settings:

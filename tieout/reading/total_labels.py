@@ -81,12 +81,15 @@ def skip_totals(
     is_entry = (periods >= 0 if dated else dated_rows(draft, layout)) & ~incomplete
     if is_extract:
         _skip_headings(draft, labels, amounts)
+    for position, fault in _misses(draft, suspects, added, amounts, layout).items():
+        draft.refuse(position, "total", fault)
+        del suspects[position]
     kept: dict[tuple[int, Label], int] = {}
     for position, found in suspects.items():
         count, amount = added.get(position, 0), amounts[position]
         if not found:
             if count or (is_extract and not abs(amount) > 0 and not faulty[position]):
-                _skip(draft, position, "a row with no key" if count else None)
+                _skip(draft, position, "a row with no key" if count else None, count)
             continue
         label = min(found)
         if label.doubt == Doubt.NONE:
@@ -103,7 +106,9 @@ def skip_totals(
             if count and (bare or is_entry[position]):
                 plain, unclear = False, True
         if plain or (label.column == "period" and label.doubt < Doubt.MUCH):
-            _skip(draft, position, quoted(label.text))
+            # Such files come with totals, and one that adds up only confirms them.
+            usual = (is_extract or layout.name == "drivers") and count and not label.doubt
+            _skip(draft, position, None if usual else quoted(label.text), count)
         elif is_extract and not is_claimed(draft.rows["account"].iloc[position], layout.source):
             continue
         elif unclear:
@@ -128,10 +133,59 @@ def _skip_headings(
     )
 
 
-def _skip(draft: FileRows, position: int, what: str | None) -> None:
+def _skip(draft: FileRows, position: int, what: str | None, count: int) -> None:
     draft.skipped[position] = True
+    sure = "is a total of other rows, so it is skipped"
+    why = sure if count else "is skipped as a total of other rows, though these do not add up to it"
     if what:
-        draft.warn(position, "total", f"{what} is a total of other rows, so it is skipped.")
+        draft.warn(position, "total", f"{what} {why}.")
+
+
+def _misses(
+    draft: FileRows,
+    suspects: dict[int, list[Label]],
+    added: Mapping[int, int],
+    amounts: NDArray[np.float64],
+    layout: InputShape,
+) -> dict[int, str]:
+    """An extract that does not come to its own last "Total" has lost a row, or has a wrong one.
+    That total may be of one side alone, or take in the rows that the settings leave out."""
+    if not layout.source.accounts or draft.faults:
+        return {}
+    periods, accounts, is_figure = (
+        draft.codes("period"),
+        draft.codes("account"),
+        np.isfinite(amounts),
+    )
+    totals = {
+        periods[at]: (at, label.text)
+        for at, found in suspects.items()
+        for label in found
+        if is_figure[at]
+        and _is_bare(label.text)
+        and (accounts[at] < 0 or label.column == "account")
+    }
+    is_figure[list(suspects)] = False
+
+    def explains(lines: NDArray[np.float64], stated: float) -> bool:
+        # Figures that were rounded for display stray by the root of their number.
+        unit = float(layout.source.scale or 1)
+        slack = np.sqrt(len(lines)) * (unit / 100 if (lines % unit).any() else unit)
+        sides = np.abs([lines.sum(), lines[lines > 0].sum(), np.abs(lines).sum()])
+        return bool((np.abs(sides - abs(stated)) <= slack).any())
+
+    faults = {}
+    for period, (at, text) in totals.items():
+        above = is_figure & (np.arange(len(amounts)) < at) & ((periods == period) | (period < 0))
+        lines, stated = amounts[above & ~draft.skipped], amounts[at]
+        if not (at in added or explains(lines, stated) or explains(amounts[above], stated)):
+            setting = f"ignore_rows = [{as_setting(text)}] if it is not their total"
+            faults[at] = (
+                f"{quoted(text)} comes to {stated:,.2f} net, and the rows above it to "
+                f"{lines.sum():,.2f}, so one may be missing or wrong. "
+                f"{layout.remedy(setting, 'export the file again, whole')}"
+            )
+    return faults
 
 
 def _unclear(label: Label, amount: float, count: int, layout: InputShape) -> str:

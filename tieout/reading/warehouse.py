@@ -87,7 +87,9 @@ class Warehouse:
         origin = getattr(error, "orig", None) or error
         # PostgreSQL goes on to quote the query.
         words = " ".join(re.split(r"\nLINE \d", str(origin))[0].split()).rstrip(".")
-        cause = without_credentials(words.replace(password, "***") if password else words)
+        cause = without_credentials(words.replace(password, "***") if password else words).rstrip(
+            ".?"
+        )
         where = f"The database of {self._table}, {shown(self._url)},"
         if DENIED.search(words):
             return PermissionError(

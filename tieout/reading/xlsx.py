@@ -25,7 +25,7 @@ from tieout.reading.cells import (
     quoted,
     spreadsheet_error,
 )
-from tieout.reading.months import MONTH_NAMES
+from tieout.reading.month_names import MONTH_NAMES
 from tieout.reading.number_formats import as_shown
 from tieout.reading.other_columns import unindented
 from tieout.reading.shape import HEADER_ROWS, InputShape, folded

@@ -86,6 +86,6 @@ Number = Annotated[
 ]
 Positive = Annotated[Number, Field(gt=0)]
 Key = Annotated[str, Field(min_length=1, coerce_numbers_to_str=True)]
-Patterns = Annotated[
-    tuple[Key, ...], BeforeValidator(lambda given: (given,) if isinstance(given, str) else given)
-]
+OR_ONE = BeforeValidator(lambda given: (given,) if isinstance(given, str) else given)
+"""For a list of texts, of which a single one needs no brackets."""
+Patterns = Annotated[tuple[Key, ...], OR_ONE]

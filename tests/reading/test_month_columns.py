@@ -1,0 +1,57 @@
+"""A driver with a column for each month."""
+
+from datetime import datetime
+
+import pytest
+
+from tests.support.misread import toml
+from tests.support.projects import ACCOUNTS, said
+from tests.support.saved_files import save
+
+BODY = [["A", 1, 3, None], ["B", 1, 1, None], [None] * 4, ["Total", 2, 4, None], ["From payroll"]]
+
+
+def preview(books, period, headers, value, body=BODY, suffix="csv"):
+    save(books.root / f"heads.{suffix}", [["Headcount"], ["Department", *headers], *body])
+    save(books.root / "p.csv", [["period", "pool", "total"], [period, "IT", 100]])
+    heads = {"path": f"heads.{suffix}", "columns": {"unit": "Department", "value": value}}
+    tables = f'[inputs]\npools = "p.csv"\n[drivers]\nheads = {toml(heads)}\n{ACCOUNTS}'
+    save(
+        books.root / "tieout.toml",
+        f'currency = "USD"\n{tables}\n[stacks.default]\ndriver = "heads"',
+    )
+    return books.preview(period)
+
+
+@pytest.mark.parametrize(
+    ("headers", "value", "suffix"),
+    [
+        (["Sep-26", "Oct-26", "Nov-26"], "{period}", "csv"),
+        (["FTE 2026-09", "FTE 2026-10", "FTE 2026-11"], "FTE {period}", "csv"),
+        ([datetime(2026, month, 1) for month in (9, 10, 11)], "{period}", "xlsx"),
+    ],
+)
+def test_each_month_has_its_column_and_an_empty_one_the_last(books, headers, value, suffix):
+    for period, first in (("2026-09", 5000), ("2026-10", 7500), ("2026-11", 7500)):
+        result = preview(books, period, headers, value, suffix=suffix)
+        assert said([*result.problems, *result.warnings]) == ""
+        assert result.lines["posted_minor"].tolist()[:2] == [first, 10_000 - first]
+
+
+@pytest.mark.parametrize("stem", ["", "FTE "])
+def test_one_months_column_is_not_taken_for_all(books, stem):
+    headers = [f"{stem}{month}-26" for month in ("Sep", "Oct", "Nov")]
+    told = said(preview(books, "2026-10", headers, headers[0], BODY[:2]).problems)
+    assert f'set value = "{stem}{{period}}"' in told
+
+
+def test_a_gap_in_a_month_or_a_slip_in_a_header_is_refused(books):
+    gap = [["A", 1, 3], ["B", 1, None]]
+    assert "row 4" in said(
+        preview(books, "2026-10", ["Sep-26", "Oct-26"], "{period}", gap).problems
+    )
+    assert not preview(books, "2026-09", ["Sep-26", "Oct-26"], "{period}", gap).problems
+    whole = [row[:3] for row in BODY[:2]]
+    assert "Ocr-26" in said(
+        preview(books, "2026-10", ["Sep-26", "Ocr-26"], "{period}", whole).problems
+    )

@@ -1,0 +1,72 @@
+"""A driver with a column for each month, which `value = "{period}"` reads as a row for each."""
+
+import re
+from dataclasses import replace
+
+import numpy as np
+
+from tieout.reading.cells import Cells, Column, UnreadableFile, as_setting, quoted
+from tieout.reading.headings import DATE
+from tieout.reading.shape import InputShape
+from tieout.reading.text_cells import key_of
+
+_MONTH = re.compile(rf"\b\d{{4}}-p\d\d\b|{DATE.pattern}", re.IGNORECASE)
+
+
+def by_month(cells: Cells, layout: InputShape) -> Cells:
+    """The table once for each of its months. A month or a row without any figure is left out."""
+    header = cells.header
+    if layout.name != "drivers":
+        return cells
+    if not (months := layout.month_columns(header.names)):
+        _refuse_one_of_several(cells, layout)
+        return cells
+    if "period" in cells.columns:
+        raise UnreadableFile(
+            f"{cells.label} has a period column, and {layout.table} takes the periods from its "
+            "headers. Name one column as `value`, or add the period's to `ignore_columns`."
+        )
+    columns = cells.others | {header.found["value"][0]: cells.columns["value"]}
+    values = {at: _listed(columns[at]) for at in months if at in columns}
+    given = {at: [key_of(cell) is not None for cell in each] for at, each in values.items()}
+    filled = [at for at in values if any(given[at])]
+    rows = np.flatnonzero(np.any([*given.values()], axis=0)).tolist()
+
+    def repeated(column: Column) -> list[object]:
+        return list(map(_listed(column).__getitem__, rows)) * len(filled)
+
+    def of_rows(remarks: dict[int, str]) -> dict[int, str]:
+        return {at: remarks[row] for at, row in enumerate(rows * len(filled)) if row in remarks}
+
+    own: dict[str, Column] = {name: repeated(each) for name, each in cells.columns.items()}
+    own["value"] = [values[at][row] for at in filled for row in rows]
+    own["period"] = [months[at] for at in filled for _ in rows]
+    return replace(
+        cells,
+        header=replace(header, found=header.found | {"value": list(months)}),
+        rows=np.tile(cells.rows[rows], len(filled)),
+        columns=own,
+        others={at: repeated(each) for at, each in cells.others.items() if at not in months},
+        letters={name: letter for name, letter in cells.letters.items() if name != "value"},
+        faults=of_rows(cells.faults),
+        doubts=of_rows(cells.doubts),
+    )
+
+
+def _refuse_one_of_several(cells: Cells, layout: InputShape) -> None:
+    """Or one month's figures would serve for ever."""
+    if "period" in cells.columns or layout.source.period:
+        return
+    own = cells.header.name(cells.header.found["value"][0])
+    pattern = _MONTH.sub("{period}", own, count=1)
+    for other in layout.spare(cells.header).values() if pattern != own else ():
+        if _MONTH.sub("{period}", other, count=1) == pattern:
+            setting = f"value = {as_setting(pattern)} in `columns` to read each month's column"
+            raise UnreadableFile(
+                f"{cells.label}: {quoted(own)} would serve every month, and there is also "
+                f"{quoted(other)}. {layout.remedy(setting, 'leave the other months out')}"
+            )
+
+
+def _listed(column: Column) -> list[object]:
+    return column if isinstance(column, list) else list(column.to_pylist())
