@@ -74,3 +74,25 @@ def test_an_extract_that_is_not_there_is_named(books):
     posted(books)
     with pytest.raises(tieout.Refused, match=r"nope.csv does not exist.*Give the path of the"):
         tieout.open(books.root).match(PERIOD, "nope.csv")
+
+
+def test_rows_that_are_not_booked_are_refused_until_they_are_left_out(match):
+    text = with_column(PLAIN, "Journal status", "Posted", "Voided", "Posted")
+    with pytest.raises(tieout.Refused, match=r'row 3: .* says "Voided"'):
+        match(text)
+    assert len(match(text, 'ignore_rows = ["Voided"]').missing) == 1
+
+
+def test_a_copy_whose_dashes_were_changed_is_a_copy(match):
+    again = PLAIN.partition("\n")[2].replace("ID-", "ID–")
+    assert len(match(PLAIN + again).duplicated) == 3
+
+
+def test_the_hints_name_the_columns_that_a_vendors_layout_uses(match):
+    text = with_column(PLAIN.replace("ref,account", "MEMO,ACCT_NO"), "REFERENCE_NO", *"JJJ")
+    with pytest.raises(tieout.Refused, match='ref = "MEMO"'):
+        match(text)
+    with pytest.raises(tieout.Refused, match='account = "ACCT_NO"'):
+        match(text, 'columns = { ref = "MEMO" }')
+    wrong = match(text, 'columns = { ref = "REFERENCE_NO", account = "ACCT_NO" }')
+    assert "No row has a reference" in wrong.verdict

@@ -189,6 +189,23 @@ def test_one_entitys_books_match_by_themselves(books):
     with pytest.raises(tieout.UsageError, match="unknown entity 'UK'"):
         matched(books, japan, entity="UK")
 
+    # A column that names the books is compared, whoever's lines they are.
+    for header in ("entity", "Company"):
+        misplaced = japan.drop(columns="entity").assign(**{header: "us"})
+        altered = matched(books, misplaced, entity="JP").altered
+        assert ["in the books of US" in each.message for each in altered] == [True, True]
+    assert len(matched(books, everything.assign(entity="JP"), entity="JP").altered) == 3
+
+
+def test_other_periods_lines_are_counted_and_a_correction_among_them_is_not_claimed(november):
+    own = exported(november)
+    tieout.open(november.root).reverse(PERIOD, reason="Wrong month", book_in="2026-12")
+    found = matched(november, pd.concat([own, exported(november, period="2026-12")]))
+    assert found.agrees
+    assert f"also has {LINES} rows of other periods' lines" in found.verdict
+    page = Page(november.root / "reports" / PERIOD / "report.html")
+    assert "does not cover what is dated in December 2026" in page.text("verdict")
+
 
 def test_the_outcome_and_the_files_hash_are_on_the_record_and_in_the_report(november):
     def shown():

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tieout.export import csv_text
-from tieout.reading.general_ledger import NAMED, NEGATIVE_CREDIT, REFERENCE
+from tieout.reading.general_ledger import BOOKS, NAMED, NEGATIVE_CREDIT, REFERENCE
 from tieout.reading.reader import Reader
 from tieout_transforms.exact import integers, keys, numbers
 from tieout_transforms.exact.integers import Ints
@@ -20,8 +20,9 @@ DECIMALS = 8
 
 def read_answer(reader: Reader, period: str) -> tuple[pd.DataFrame, dict[str, str]]:
     """Its rows that do not come to nothing, and each file's SHA-256. A row has its `posting`,
-    `line`, `account`, `currency`, `named` (as `NAMED`), `_row`, an `amount` by each way in which
-    the file gives one, and `apart`: whether its reference stands apart from other hex digits."""
+    `line`, `account`, `currency`, `named` (as `NAMED`), `books` (as `BOOKS`), `_row`, an `amount`
+    by each way in which the file gives one, and `apart`: whether its reference stands apart from
+    other hex digits."""
     if reader.absent([period]):
         raise Refused(
             f"{reader.where} does not exist, or holds no data file. Give the path of the general "
@@ -57,6 +58,7 @@ def read_answer(reader: Reader, period: str) -> tuple[pd.DataFrame, dict[str, st
             "account": keys.text(rows, "account"),
             "currency": keys.text(rows, "currency"),
             "named": keys.text(rows, NAMED),
+            "books": keys.text(rows, BOOKS),
             "apart": np.asarray(apart.is_valid())[cells.codes],
             "_row": rows["_row"].to_numpy(),
             "amount": ways[0],
@@ -71,7 +73,9 @@ def _uncancelled(rows: pd.DataFrame) -> pd.DataFrame:
     """Without a reference's rows in an account where they add up to nothing, as a misposting and
     its correction do."""
     several = rows[rows.duplicated(["posting", "line"], keep=False)]
-    alike = several.groupby(["posting", "line", "account", "currency", "named"], dropna=False)
+    alike = several.groupby(
+        ["posting", "line", "account", "currency", "named", "books"], dropna=False
+    )
     group = alike.ngroup().to_numpy()
     one, other = (
         integers.sums_by(several[name].to_numpy(), group, alike.ngroups)

@@ -14,7 +14,7 @@ from tieout.match.outcomes import Difference, Fault
 from tieout.report.by_currency import records
 from tieout_transforms.exact import integers, keys, money
 from tieout_transforms.exact.integers import Index, Mask
-from tieout_transforms.journal.schema import dimensions_of, line_name
+from tieout_transforms.journal.schema import ENTITY, dimensions_of, line_name
 from tieout_transforms.problems import listed
 
 
@@ -43,7 +43,11 @@ class Compared:
         same_side = (expected != 0) & ((self._found > 0) == (expected > 0))
         self._times = np.where(same_side & (rest == 0), times, 0)
         self._misnamed = self._naming_another_currency(at)
-        self._miscoded = np.bincount(at[~self._coded_alike(at)], minlength=len(lines)) > 0
+        books, ours = keys.text(self._rows, "books"), keys.text(lines.rows, ENTITY)
+        theirs, own = keys.codes_in(books, ours.categories), ours.codes[at]
+        self._abroad: Mask = ~books.isna() & (own >= 0) & (theirs != own)
+        wrong = ~self._coded_alike(at) | self._abroad
+        self._miscoded = np.bincount(at[wrong], minlength=len(lines)) > 0
         self.matches: Mask = self.present & (self._found == expected) & ~self._miscoded
 
     def _coded_alike(self, at: Index) -> Mask:
@@ -63,6 +67,11 @@ class Compared:
         misfits = [[code not in codes for code in ours.categories] for codes in fitting]
         table = np.array([*misfits, [False] * len(ours.categories)], bool)
         return np.asarray(table[named.codes, ours.codes[at]])
+
+    def found_in(self, entity: str) -> Mask:
+        """The lines that have a row which the extract itself puts in this entity's books."""
+        there = keys.having(keys.text(self._rows, "books"), entity)
+        return np.asarray(integers.sums(there, self._offsets) > 0)
 
     def rows_of(self, lines: Mask) -> int:
         """How many of the general ledger's rows are for these lines."""
@@ -86,7 +95,7 @@ class Compared:
             if not self.present[at]:
                 yield "missing", Difference(**about, message=f"{told}, and the extract lacks it.")
                 continue
-            cells = cells or records(self._rows[["account", "currency", "named", "_row"]])
+            cells = cells or records(self._rows[["account", "currency", "named", "books", "_row"]])
             rows = cells[self._offsets[at] : self._offsets[at + 1]]
             found = in_units(major(self._found[at], DECIMALS), exponent)
             accounts = list(dict.fromkeys(row["account"] or "no account" for row in rows))
@@ -101,6 +110,8 @@ class Compared:
             if misnamed.any():
                 what = rows[misnamed.argmax()]["named"].partition(":")[2]
                 has += f", but not in {line['currency']}: {what}"
+            if (abroad := self._abroad[self._offsets[at] : self._offsets[at + 1]]).any():
+                has += f", in the books of {rows[abroad.argmax()]['books']}"
             yield (
                 "duplicated" if repeated else "altered",
                 Difference(

@@ -54,6 +54,8 @@ class MatchDetail(Detail):
     differences: dict[Fault, int]
     of_other_entities: int = 0
     """With an `entity`, how many rows of the others' lines were passed over."""
+    of_other_periods: int = 0
+    """How many rows of lines that are dated in other periods were passed over."""
 
     @property
     def agrees(self) -> bool:
@@ -65,11 +67,15 @@ class MatchDetail(Detail):
         faults = [f"{count:,} {fault}" for fault in FAULTS if (count := self.differences[fault])]
         lines = f"{counted(self.matched, 'line')} match{'es' * (self.matched == 1)}"
         words = f"{lines}, with {listed(faults)}" if faults else f"{lines}, and none differs"
-        if not self.of_other_entities:
-            return words
-        return (
-            f"{words}. The extract also has {counted(self.of_other_entities, 'row')} of other "
-            f"entities' lines, passed over here: check that {self.entity}'s books did not get them"
+        others = [
+            (self.of_other_entities, "entities", f"{self.entity}'s books did not get them"),
+            (self.of_other_periods, "periods", "they are not dated in this one"),
+        ]
+        return words + "".join(
+            f". The extract also has {counted(count, 'row')} of other {whose}' lines, passed over "
+            f"here: check that {what}"
+            for count, whose, what in others
+            if count
         )
 
 
@@ -79,14 +85,17 @@ class StandingMatch:
     detail: MatchDetail
     outdated: bool
     """Whether more has been booked in the period since."""
+    uncovered: list[str]
+    """The other periods in which some of this one's postings are dated, and are matched."""
 
 
 def standing_matches(history: History, period: str) -> list[StandingMatch]:
     """The latest match of all the books, and any of one entity's that came after it."""
     found: dict[str | None, StandingMatch] = {}
+    later = sorted({each.booked_in for each in history.postings(period)} - {period})
     for entry in history.entries:
         if entry.kind == "match" and entry.period == period:
             detail, booked = MatchDetail.of(entry), [each.id for each in history.booked_in(period)]
             found = found if detail.entity else {}
-            found[detail.entity] = StandingMatch(entry, detail, detail.postings != booked)
+            found[detail.entity] = StandingMatch(entry, detail, detail.postings != booked, later)
     return list(found.values())

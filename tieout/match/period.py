@@ -39,7 +39,13 @@ class MatchResult:
     def verdict(self) -> str:
         whose = f"{self.period}, in the books of {self.entity}" if self.entity else self.period
         agrees = "agrees" if self.agrees else "does NOT agree"
-        return f"The general ledger {agrees} for {whose}: {MatchDetail.of(self.entry).words}."
+        verdict = f"The general ledger {agrees} for {whose}: {MatchDetail.of(self.entry).words}."
+        if self.agrees or self.matched or self.duplicated or self.altered:
+            return verdict
+        return (
+            f"{verdict} No row has a reference of this period. Check that it is the right file, "
+            "and that `ref` is the column that the lines' descriptions were imported into."
+        )
 
 
 def match_period(project: Project, period: str, reader: Reader, entity: str | None) -> MatchResult:
@@ -50,12 +56,14 @@ def match_period(project: Project, period: str, reader: Reader, entity: str | No
     def decide(history: History) -> Draft:
         matched, elsewhere, differences = _compare(project, history, period, rows, entity)
         found.update(differences)
+        others = [each.id for each in history.postings() if each.booked_in != period]
         detail = MatchDetail(
             files=files,
             entity=entity,
             postings=[each.id for each in history.booked_in(period)],
             matched=matched,
             of_other_entities=elsewhere,
+            of_other_periods=int(keys.among(rows["posting"], others).sum()),
             differences={fault: len(each) for fault, each in found.items()},
         )
         kept = (
@@ -90,7 +98,7 @@ def _compare(
         undone, lines = each.booked.undone_by, each.booked.lines.rows
         asked = pd.isna(undone) | pd.Series(undone).isin(begun).to_numpy()
         if entity:
-            asked &= (own := np.asarray(keys.text(lines, ENTITY) == entity))
+            asked &= (own := np.asarray(keys.text(lines, ENTITY) == entity) | each.found_in(entity))
             elsewhere += each.rows_of(~own)
         matched += int((asked & each.matches).sum())
         found += [each.differences(asked), unknown(each.strangers)]

@@ -38,9 +38,4 @@ def match(
             told = [Problem(each["message"]) for each in lists[fault]]
             terminal.tell(fault.capitalize(), told, "bold red", most=20)
     format.say(found.verdict, "bold green" if found.agrees else "bold red")
-    if not found.agrees and not (found.matched or found.duplicated or found.altered):
-        terminal.say(
-            "No row has a reference of this period. Check that it is the right file, and that "
-            "`ref` is the column that the lines' descriptions were imported into."
-        )
     raise typer.Exit(int(not found.agrees))
