@@ -3,6 +3,7 @@ import pytest
 import tieout
 from tests.support.projects import FIVE_UNITS, PERIOD
 from tests.support.report_files import Page
+from tieout import report
 from tieout.ledger.details import ApprovalDetail
 
 POOL = {"IT": ("4812600.00", FIVE_UNITS)}
@@ -146,3 +147,33 @@ def test_an_id_that_a_later_run_has_replaced_cannot_be_approved(books, as_):
     second = waiting(as_("preparer").close, PERIOD).id
     with pytest.raises(tieout.Refused, match=f"out of date.*as {second}"):
         as_("reviewer").approve(PERIOD, first)
+
+
+def test_a_posting_ends_the_wait_of_every_earlier_id_and_removes_its_draft(books, as_):
+    first = waiting(as_("preparer").close, PERIOD)
+    as_("reviewer").approve(PERIOD, first.id)
+    books.month(CHANGED)
+    second = waiting(as_("preparer").close, PERIOD, pool="IT")
+    books.month(POOL)
+    assert as_("preparer").close(PERIOD).id == first.id
+    with pytest.raises(tieout.Refused, match=r"out of date.* runs it again"):
+        as_("reviewer").approve(PERIOD, second.id)
+    assert not list(second.report.parent.glob("draft*"))
+
+
+def test_a_draft_that_still_waits_outlasts_a_new_report(books, as_):
+    posted(as_)
+    books.month(CHANGED)
+    draft = waiting(as_("preparer").close, PERIOD, restate=True, reason="Late invoice").report
+    report.refresh(books.project, PERIOD)
+    assert draft.exists()
+
+
+def test_the_reason_of_an_id_is_the_one_that_its_first_draft_gave(books, as_):
+    posted(as_)
+    books.month(CHANGED)
+    for user, reason in (("preparer", "Late invoice"), ("other", "Something else")):
+        result = waiting(as_(user).close, PERIOD, restate=True, reason=reason)
+        assert "Late invoice" in Page(result.report).text("verdict")
+    as_("reviewer").approve(PERIOD, result.id)
+    assert as_("preparer").close(PERIOD).entry.reason == "Late invoice"

@@ -17,7 +17,7 @@ from tieout.close.obstacles import Controls, obstacles_to
 from tieout.close.prepare import Close
 from tieout.close.request import Request
 from tieout.close.units import booked_to
-from tieout.ledger.approvals import approval_for, how_to_approve
+from tieout.ledger.approvals import approval_for, first_reason, how_to_approve
 from tieout.ledger.details import ApprovalDetail, PostingDetail
 from tieout.ledger.entries import Draft, Entry
 from tieout.ledger.posting import booking_files, reversal_files
@@ -169,6 +169,8 @@ def _plan(
         restate = request.restate or asked.restates
         request = replace(request, restate=restate, reason=asked.asked_because)
     awaits = controls.approval and not (is_empty or approval)
+    if awaits and (reason := first_reason(standing.ledger.runs.of([request.period]), id)):
+        request = replace(request, reason=reason)
     return Plan(
         request,
         history.head,

@@ -1,8 +1,11 @@
 """A second person's approval of a posting, given before it is made."""
 
+from collections.abc import Iterable
+
 from tieout.ledger.details import ApprovalDetail
 from tieout.ledger.entries import Draft, Entry, History
 from tieout.ledger.people import Person, who
+from tieout.ledger.runs import Run, awaited
 from tieout.ledger.store import Ledger
 from tieout_transforms.problems import Refused, listed
 
@@ -12,32 +15,16 @@ def approve(ledger: Ledger, period: str, id: str, reason: str = "") -> Entry | N
     id, approver = id.strip().lower(), who()
 
     def decide(history: History) -> Draft | None:
-        posted = {entry.id for entry in history.postings(period)}
-        if id in posted:
+        if id in [entry.id for entry in history.postings(period)]:
             raise Refused(f"{id} is already posted for {period}, so there is nothing to approve.")
         if any(
             each.id == id and each.person.is_called(approver) for each in history.approvals(period)
         ):
             return None
-        waiting = [
-            run
-            for run in ledger.runs.of([period])
-            if run.status == "awaiting_approval" and run.id not in posted
-        ]
-        if not (runs := [run for run in waiting if run.id == id]):
-            latest = f" The latest that does is {waiting[-1].id}." if waiting else ""
-            raise Refused(
-                f"No run of {period} awaits approval as {id!r}.{latest} A preview is not enough: "
-                f"the preparer runs `tieout close {period}` with approval = true under [controls]."
-            )
-        alike = [
-            run for run in waiting if (run.verb, run.options) == (runs[-1].verb, runs[-1].options)
-        ]
-        if (latest_id := alike[-1].id) != id:
-            raise Refused(
-                f"{id} is out of date: a later run of {period} gave other figures, which await "
-                f"approval as {latest_id}. Read that draft, and approve that id."
-            )
+        logged = ledger.runs.of([period])
+        waiting, runs = [run.id for run in awaited(logged)], _waited_as(logged, id)
+        if id not in waiting:
+            raise Refused(_not_awaited(period, id, bool(runs), waiting[-1] if waiting else None))
         preparers = list(dict.fromkeys(Person(who=run.who, login=run.login) for run in runs))
         if any(each.is_called(approver) for each in preparers):
             raise Refused(
@@ -48,11 +35,34 @@ def approve(ledger: Ledger, period: str, id: str, reason: str = "") -> Entry | N
             prepared_by=preparers,
             prepared_at=runs[0].at,
             restates=runs[-1].restates,
-            asked_because=runs[-1].reason,
+            asked_because=first_reason(runs, id),
         )
         return Draft("approve", period, period, id, reason.strip(), detail.plain())
 
     return ledger.append(decide)
+
+
+def first_reason(runs: Iterable[Run], id: str) -> str:
+    """The one that every draft of `id` shows, so that none is approved unread."""
+    return next((run.reason for run in _waited_as(runs, id) if run.reason), "")
+
+
+def _waited_as(runs: Iterable[Run], id: str) -> list[Run]:
+    return [run for run in runs if (run.status, run.id) == ("awaiting_approval", id)]
+
+
+def _not_awaited(period: str, id: str, once_was: bool, latest: str | None) -> str:
+    if not once_was:
+        return (
+            f"No run of {period} awaits approval as {id!r}."
+            f"{f' The latest that does is {latest}.' if latest else ''} A preview is not enough: "
+            f"the preparer runs `tieout close {period}` with approval = true under [controls]."
+        )
+    remedy = f"It now awaits approval as {latest}: read that draft, and approve that id."
+    return (
+        f"{id} is out of date: {period} has been run again or posted to since. "
+        f"{remedy if latest else 'If it is still wanted, the preparer runs it again.'}"
+    )
 
 
 def approval_for(history: History, period: str, id: str) -> Entry | None:

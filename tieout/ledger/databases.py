@@ -131,7 +131,7 @@ class PostgreSQL:
 
 
 def _explained(error: sql.exc.DBAPIError) -> Exception:
-    cause = " ".join(str(error.orig).split())
+    cause = " ".join(str(error.orig).split()).rstrip(".?")
     if isinstance(error, sql.exc.OperationalError) and DENIED.search(cause):
         return PermissionError(
             f"The ledger's catalog refused access: {cause}. Check the user in [ledger] url, and "

@@ -67,6 +67,19 @@ class RunLog:
         return sorted(map(_read, paths), key=lambda run: run.at)
 
 
+def awaited(runs: Iterable[Run]) -> list[Run]:
+    """Of a period's runs, those that still wait. A later run with the same options takes the place
+    of one, and so does any posting, since an id depends on what stands."""
+    latest: dict[tuple[str, ...], Run] = {}
+    for run in runs:
+        if run.status in ("posted", "reversed"):
+            latest.clear()
+        elif run.status != "refused":
+            latest.pop(asked := (run.verb, *run.options), None)
+            latest[asked] = run
+    return [run for run in latest.values() if run.status == "awaiting_approval"]
+
+
 def _read(path: Path) -> Run:
     try:
         return Run.model_validate_json(path.read_bytes())

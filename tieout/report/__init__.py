@@ -2,6 +2,7 @@
 
 import logging
 import math
+import re
 from contextlib import suppress
 from io import BytesIO
 from pathlib import Path
@@ -10,6 +11,7 @@ from typing import NamedTuple
 from tieout.close.plan import Plan
 from tieout.close.result import CloseResult
 from tieout.ledger.entries import Entry, History
+from tieout.ledger.runs import awaited
 from tieout.places import LocalPlace, Place
 from tieout.project.file import Project
 from tieout.report import index, open_workbooks, workbook
@@ -25,6 +27,7 @@ WORKBOOK_ROWS = 5_000
 """A close with more journal lines or accounts than this leaves the workbook to `tieout report`."""
 EARLIER_BYTES = 48 * 2**20
 """How much of other journals a close reads for its report: about a million lines."""
+_DRAFT = r"(draft(-[0-9a-f]{12})?)\.(html|xlsx)"
 
 
 class ReportFiles(NamedTuple):
@@ -50,7 +53,7 @@ def write_for(project: Project, outcome: CloseResult) -> Written:
         for stem in outdated:
             _remove(folder, stem)
         if outcome.entry:
-            _remove_drafts(folder, outcome.entry)
+            _remove_drafts(project, folder, period)
         index.update(
             project, contents if name == "report" else None, period, outcome.id if waits else ""
         )
@@ -107,8 +110,8 @@ def refresh(project: Project, *months: str) -> None:
         with turn_in(project, period) as folder:
             subject = of_ledger(project.ledger.standing(period))
             contents = _save(project, subject, folder / "report.html")
-            for entry in subject.standing.postings[-1:]:
-                _remove_drafts(folder, entry)
+            if subject.standing.postings:
+                _remove_drafts(project, folder, period)
             index.update(project, contents, period)
     if not periods:
         index.update(project)
@@ -154,9 +157,12 @@ def _remove(folder: Place, stem: str) -> None:
     open_workbooks.remove(folder / f"{stem}.xlsx")
 
 
-def _remove_drafts(folder: Place, posted: Entry) -> None:
-    with suppress(PermissionError):  # one that stays is marked as a draft, and misleads nobody
-        for stem in ("draft", f"draft-{posted.id}"):
+def _remove_drafts(project: Project, folder: Place, period: str) -> None:
+    """All but those that still await approval."""
+    with suppress(PermissionError, Refused):  # one that stays is marked as a draft
+        waiting = {f"draft-{run.id}" for run in awaited(project.ledger.runs.of([period]))}
+        names = (re.fullmatch(_DRAFT, each.place.name) for each in folder.listing())
+        for stem in {each[1] for each in names if each} - waiting:
             _remove(folder, stem)
 
 

@@ -120,10 +120,10 @@ class Agenda:
             yield self._lacks(standing, self._late(standing, found))
 
     def _close(self, request: Request, inputs: Inputs, standing: Standing) -> ScheduleStep:
-        """A close is worth another try after an approval, as after new inputs or settings."""
+        """With approval on, a close is worth another try after any approval or posting."""
         settings, controls = self.project.settings, self.project.file.controls
         approvals = [each.sequence for each in standing.history.approvals(request.period)]
-        terms = [approvals] if controls.approval else []
+        terms = [approvals, len(standing.postings)] if controls.approval else []
         digest = digest_of(request, settings.model_dump_json(), *_contents(inputs), *terms)
         last = max((each.sequence for each in standing.postings), default=0)
         set_aside = _same_files(inputs, standing) and max(approvals, default=0) <= last
