@@ -3,6 +3,7 @@ import io
 import random
 from fractions import Fraction
 
+import openpyxl
 import pytest
 
 import tieout
@@ -149,10 +150,7 @@ def test_a_page_says_that_the_month_before_is_partial(books):
     page = Page(
         posted(books, {PERIOD: {"IT": {"A": 5}, "HR": {"A": 3}}}).statement(PERIOD).pages["A"]
     )
-    assert (
-        "Not posted: Sep 2026. Partly posted, so the figures lack some pools: Oct 2026."
-        in page.text()
-    )
+    assert "Not posted: Sep 2026. Partly posted, so the figures lack HR: Oct 2026." in page.text()
 
 
 def test_a_page_of_very_many_pools_sums_the_smallest(books):
@@ -160,3 +158,29 @@ def test_a_page_of_very_many_pools_sums_the_smallest(books):
     page = Page(found.pages["A"])
     assert page.row("charges-USD", "3 smaller pools")[0] == "6.00"
     assert page.row("charges-USD", "Total USD")[0] == "20,706.00"
+
+
+def test_a_pool_that_is_yet_to_come_is_no_saving(books):
+    posted(books, {"2026-10": {"IT": {"A": 1100}, "LEGAL": {"A": 500}}})
+    books.month({"IT": (1200, {"A": 1200}), "LEGAL": (9, {"A": 9})}).close(pools=("IT",))
+    opened = tieout.open(books.root)
+    page = Page(opened.statement(PERIOD).pages["A"])
+    assert "100.00 more than for October" in page.text()
+    assert page.row("charges-USD", "LEGAL Not posted yet")[-1] == "500.00"
+
+    path = opened.report(PERIOD).workbook
+    (unit,), _ = sheet(path, "By unit")
+    assert (unit["October 2026"], unit["Change"], unit["Year to date"]) == (1100, 100, 2800)
+    assert "the figures lack LEGAL" in openpyxl.load_workbook(path)["By unit"]["A2"].value
+
+
+def test_units_with_one_key_stay_apart_though_no_month_has_both(books):
+    books.configure(top='dimensions = ["division", "unit"]')
+    for period, division, amount in (("2026-10", "East", 700), (PERIOD, "West", 50)):
+        lines = [{"pool": "IT", "division": division, "unit": "100", "amount": float(amount)}]
+        books.rows(lines, [{"pool": "IT", "total": amount}], period).close(period)
+    rows, _ = sheet(tieout.open(books.root).report(PERIOD).workbook, "By unit")
+    assert [(row["Division"], row["Change"], row["Year to date"]) for row in rows] == [
+        ("East", -700, 700),
+        ("West", 50, 50),
+    ]

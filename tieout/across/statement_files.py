@@ -10,7 +10,6 @@ from typing import BinaryIO
 import pandas as pd
 
 from tieout.across.charges import CHANGES
-from tieout.ledger.details import Position
 from tieout.ledger.entries import History
 from tieout.report import wording
 from tieout.report.bars import Axis
@@ -19,7 +18,6 @@ from tieout.report.pages import filled
 from tieout.report.sheets import Column, amounts, new_workbook
 from tieout.report.stationery import Stationery
 from tieout_transforms.exact import integers, keys
-from tieout_transforms.problems import listed
 
 _AMOUNTS = {
     "posted_minor": "Charged",
@@ -49,22 +47,7 @@ class About:
 
     @cached_property
     def gaps(self) -> list[str]:
-        """Sentences about the periods behind the figures that are not all there, or restated."""
-        calendar, last = self.paper.calendar, self.periods[-1]
-        behind = {*self.periods, *calendar.year_to(last), calendar.before(self.periods[0]) or last}
-        found: dict[str, list[str]] = {}
-        for period in sorted(behind):
-            postings = self.history.postings(period)
-            position = Position.after(postings)
-            if not position.pools:
-                counts = period in self.periods or period in calendar.year_to(last)
-                words = "Not posted" if counts and not calendar.is_adjustment(period) else ""
-            elif position.outstanding:
-                words = "Partly posted, so the figures lack some pools"
-            else:
-                words = "Shown as restated" * any(each.kind == "restate" for each in postings)
-            found.setdefault(words, []).append(wording.short_month(period))
-        return [f"{words}: {listed(periods, 12)}." for words, periods in found.items() if words]
+        return wording.gaps(self.history, self.paper.calendar, self.periods)
 
 
 def for_pages(rows: pd.DataFrame, unit: list[str]) -> pd.DataFrame:

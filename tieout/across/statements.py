@@ -49,7 +49,8 @@ def statements(
     unit, rows = _charges(project, history, paper, periods, by, together)
     charged = rows[(rows["posted_minor"] != 0) | rows["is_charged"]]
     found = Statements(
-        unit, with_plain_text(charged.drop(columns="is_charged")).reset_index(drop=True)
+        unit,
+        with_plain_text(charged.drop(columns=["is_charged", "is_late"])).reset_index(drop=True),
     )
     if not write:
         return found
@@ -108,12 +109,21 @@ def _charges(
     parts = []
     for period in filter(found.__contains__, periods):
         year = [found[each] for each in calendar.year_to(period)[:-1] if each in found]
-        rows = explained(found[period], found.get(calendar.before(period) or ""), year, unit)
+        before, late = (
+            found.get(calendar.before(period) or ""),
+            standing[period].position.outstanding,
+        )
+        # A pool that is yet to come is no saving.
+        before = before and replace(
+            before, rows=before.rows[~keys.among(before.rows["pool"], late)]
+        )
+        rows = explained(found[period], before, year, unit)
         parts.append(
             rows.assign(
                 period=keys.constant(period, len(rows)),
                 compared="before_minor" in rows,
                 is_charged=keys.lookup(rows, found[period].rows, [*unit, "pool", "currency"]) >= 0,
+                is_late=keys.among(rows["pool"], late),
                 basis=bases(standing[period], rows, unit),
             )
         )

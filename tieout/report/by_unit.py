@@ -6,7 +6,7 @@ import pandas as pd
 from tieout.report.bars import counts_as_charge
 from tieout.report.by_currency import summed_by
 from tieout.report.subject import Subject
-from tieout.report.unit_keys import UnitKeys
+from tieout.report.unit_keys import UnitKeys, outer_dimensions, unit_dimension
 from tieout_transforms.config.calendar import Calendar
 from tieout_transforms.exact import keys
 from tieout_transforms.journal.schema import in_own_books
@@ -20,8 +20,12 @@ def by_unit(
     have no unit are a row too, so that the sums are the period's. Raises `Refused` for damage."""
     period = subject.period
     year, before = calendar.year_to(period), calendar.before(period)
-    columns = UnitKeys.of(subject, [journal]).columns
-    about, parts, compared = [*columns, "currency", "exponent"], [], False
+    # Any period may show that two units have one key.
+    possible = [
+        *outer_dimensions(subject.dimensions, subject.entity_dimension),
+        unit_dimension(subject),
+    ]
+    parts, compared = [], False
     for each in dict.fromkeys([period, *year, before]):
         rows = journal if each == period else subject.standing.at(each).journal()
         if rows is None:
@@ -31,16 +35,21 @@ def by_unit(
         charged = rows["posted_minor"].to_numpy()
         rows = rows[counts_as_charge(rows) & ((charged != 0) | (each == period))]
         posted = rows["posted_minor"].to_numpy()
-        counts = {"now": each == period, "before": each == before, "year": each in year}
+        # Pools that are yet to come would look like a fall in every unit's charge.
+        then = (each == before) & ~keys.among(rows["pool"], subject.standing.position.outstanding)
+        counts = {"now": each == period, "before": then, "year": each in year}
         parts.append(
-            pd.DataFrame({name: keys.text(rows, name) for name in [*about[:-1], "name"]}).assign(
+            pd.DataFrame(
+                {name: keys.text(rows, name) for name in [*possible, "currency", "name"]}
+            ).assign(
                 exponent=rows["exponent"].to_numpy(),
                 **{f"{name}_minor": posted * counted for name, counted in counts.items()},
             )
         )
     rows = keys.concatenated(parts)
     sums = {name: rows[name].to_numpy() for name in rows.columns if name.endswith("_minor")}
-    found = summed_by(rows[about], sums)
+    columns = UnitKeys.of(subject, [rows]).columns
+    found = summed_by(rows[[*columns, "currency", "exponent"]], sums)
     found["name"] = unit_names(rows, columns)[found.index.to_numpy()]
     nameless = keys.text(found, columns[-1]).isna()
     found = found[~nameless | (found[list(sums)] != 0).any(axis=1)]

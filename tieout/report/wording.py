@@ -7,8 +7,8 @@ from zoneinfo import ZoneInfo
 
 import pandas as pd
 
-from tieout.ledger.details import PostingDetail, passed_over
-from tieout.ledger.entries import Entry
+from tieout.ledger.details import Position, PostingDetail, passed_over
+from tieout.ledger.entries import Entry, History
 from tieout.report.by_currency import Row
 from tieout.report.subject import Subject
 from tieout_transforms.config.calendar import Calendar, is_fiscal
@@ -153,3 +153,20 @@ def verdict(subject: Subject, totals: list[Row], timezone: str) -> str:
         waiting = listed(subject.standing.position.outstanding)
         return f"{name} is partly posted, with {waiting} still to come: {pools}, {verb} {by}."
     return f"{name} ties: {pools}, {verb} {by}."
+
+
+def gaps(history: History, calendar: Calendar, periods: list[str]) -> list[str]:
+    """Which periods behind a comparison and a year to date are not all there, or are restated."""
+    counted_in = {*periods, *calendar.year_to(periods[-1])}
+    found: dict[str, list[str]] = {}
+    for period in sorted({*counted_in, calendar.before(periods[0]) or periods[0]}):
+        position = Position.after(postings := history.postings(period))
+        if not position.pools:
+            words = "Not posted" * (period in counted_in and not calendar.is_adjustment(period))
+        elif position.outstanding:
+            words = f"Partly posted, so the figures lack {listed(position.outstanding)}"
+            words += ", which the change leaves out too" * (period in periods)
+        else:
+            words = "Shown as restated" * any(each.kind == "restate" for each in postings)
+        found.setdefault(words, []).append(short_month(period))
+    return [f"{words}: {listed(each, 12)}." for words, each in found.items() if words]

@@ -123,6 +123,7 @@ def _by_unit(sheets: Sheets, contents: Contents, journal: pd.DataFrame) -> None:
     columns += _minor(units, titles | {"year_minor": "Year to date"})
     since = wording.month(calendar.year_to(period)[0])
     heading = ["Final charges by unit", f"The year to date is what stands posted since {since}."]
+    heading[1] = " ".join([heading[1], *wording.gaps(contents.subject.history, calendar, [period])])
     sheets.table("By unit", columns, heading)
 
 
