@@ -260,21 +260,22 @@ class Books:
         """Writes what is booked in a period for a general ledger, each posting once. Raises
         `Refused` if anything is held back; its `result` then says what went all the same."""
         from tieout import report
+        from tieout.export.destinations import usual_destination
         from tieout.export.period import export_period
 
-        folder = out or self.root / "exports"
+        project = self.project
         done = export_period(
-            self.project,
+            project,
             period,
             to,
-            folder,
+            out or usual_destination(project, to, repeats=again or replace),
             currency=currency,
             again=again,
             replace=replace,
             reason=reason,
         )
         if done.deliveries:
-            report.after_entry(self.project)
+            report.after_entry(project)
         if done.held:
             raise Refused(done.held, done)
         return done

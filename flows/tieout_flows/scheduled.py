@@ -25,7 +25,13 @@ from tieout_flows.close import refusal_of, tracked_close
 from tieout_flows.notify import crashes, notices
 from tieout_flows.runtime import current_run
 from tieout_flows.runtime import parameters as form
-from tieout_flows.runtime.engine import AwaitingInputs, Unfinished, error_as_state, state_name
+from tieout_flows.runtime.engine import (
+    AwaitingInputs,
+    Unfinished,
+    Unreachable,
+    error_as_state,
+    state_name,
+)
 from tieout_flows.runtime.naming import ProjectName
 from tieout_flows.runtime.retries import passing_faults
 from tieout_flows.schedule import exports, unwritten_reports
@@ -36,7 +42,7 @@ from tieout_flows.schedule.timetable import Timetable
 from tieout_transforms.problems import AwaitingApproval, Problem, Refused
 
 T = TypeVar("T")
-_GRAVEST_FIRST = (Unfinished, Refused, AwaitingInputs, AwaitingApproval)
+_GRAVEST_FIRST = (Unfinished, Unreachable, Refused, AwaitingInputs, AwaitingApproval)
 
 
 @flow(
@@ -254,7 +260,7 @@ class _ScheduledRun:
             current_run.warn(action)
             return
         if action.verdict != "changed":
-            kind = Refused if action.verdict == "refused" else AwaitingInputs
+            kind = {"refused": Refused, "crashed": Unreachable}.get(action.verdict, AwaitingInputs)
             self._failures[step.key] = kind, action.body.replace("\n", " ")
         if not self._give(action):
             self._unfinished.add(step.key)

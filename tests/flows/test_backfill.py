@@ -9,7 +9,6 @@ from prefect import flow
 import tieout
 from tests.flows.conftest import BROKEN, SOUND, posted, runs_of
 from tieout.close.request import Request
-from tieout.ledger.controls import reverse
 from tieout.ledger.standing import Posted
 from tieout.project.file import Project
 from tieout_flows.close import tracked_close
@@ -44,7 +43,7 @@ def test_a_backfill_goes_on_past_a_refusal_and_then_does_what_is_left(books, pre
 def test_only_restate_touches_a_reversed_or_a_changed_month(books, prefect_server):
     for period in ("2026-01", "2026-02"):
         books.month(SOUND, period).close(period)
-    reverse(books.project.ledger, "2026-01", "wrong model")
+    books.reverse("2026-01", "wrong model")
     books.month({"IT": (101, SOUND["IT"][1])}, "2026-02")
     span = ("backfill", "2026-01", "2026-02")
 

@@ -7,8 +7,10 @@ import pytest
 from dateutil.rrule import rrulestr
 
 from tests.flows.conftest import SOUND
-from tieout.ledger.controls import lock, reverse
+from tieout.ledger.controls import lock
+from tieout.project.file import Project
 from tieout.project.operations import period_closed
+from tieout_flows.notify import notices
 from tieout_flows.schedule.agenda import months_due
 from tieout_flows.schedule.timetable import Timetable
 from tieout_transforms.problems import UsageError
@@ -141,6 +143,22 @@ def test_locked_posted_and_reversed_months_are_not_due_but_a_partial_one_is(book
     for period in ("2026-02", "2026-03"):
         books.month(SOUND, period).close(period)
     books.month(SOUND | {"HR": (5, {"A": 5})}, "2026-04").close("2026-04", excepted=("HR",))
-    reverse(books.project.ledger, "2026-03", "wrong model")
+    books.reverse("2026-03", "wrong model")
     lock(books.project.ledger, "2026-01")
     assert months_due(books.project, utc("2026-06-03T05:00")) == ["2026-04", "2026-05"]
+
+
+def test_a_month_whose_run_came_before_the_first_serving_is_pointed_out(books):
+    books.configure(MONTHLY)
+    now = utc("2026-01-15")
+    assert Timetable.of(books.project).left_before(now) == "2025-12"
+    books.month({"IT": (1, {"A": 1})}, "2025-12").close("2025-12")
+    assert Timetable.of(books.project).left_before(now) is None
+
+
+def test_a_project_file_of_another_name_is_named_where_a_command_needs_it(books, webhook):
+    books.configure(webhook.table).project.path.rename(named := books.root / "prod.toml")
+    notices.send(named, notices.Notice("2026-01", "changed", "Run `tieout show`."))
+    assert f"`--project {named}`" in webhook.received[0]["text"]
+    with pytest.raises(UsageError, match=r"That folder has prod\.toml"):
+        Project.load(books.root)

@@ -19,7 +19,7 @@ from tests.flows.conftest import (
     posted,
 )
 from tieout.close.request import Request
-from tieout.ledger.controls import lock, reverse
+from tieout.ledger.controls import lock
 from tieout_flows.schedule import deployments
 from tieout_flows.schedule.agenda import Agenda
 from tieout_flows.scheduled import run_schedule, scheduled_flow
@@ -131,7 +131,7 @@ def test_locked_reversed_put_away_and_later_months_are_left_alone(served):
         served.month(SOUND, period).close(period)
         served.month(SOUND | HR, period)
     lock(served.project.ledger, "2025-02")
-    reverse(served.project.ledger, "2025-03", "wrong model")
+    served.reverse("2025-03", "wrong model")
     for path in served.root.glob("*/2025-04.*"):
         path.unlink()
     agenda = Agenda(served.project, RUN, LATER)

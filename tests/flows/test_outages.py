@@ -18,7 +18,7 @@ from tests.flows.conftest import (
 )
 from tieout.close.result import ReportFailed
 from tieout_flows.close import close_flow
-from tieout_flows.runtime.engine import AwaitingInputs
+from tieout_flows.runtime.engine import Unreachable
 from tieout_flows.schedule import exports
 from tieout_flows.scheduled import run_schedule
 from tieout_transforms.problems import Refused
@@ -86,7 +86,7 @@ def test_inputs_that_are_out_of_reach_at_the_deadline_are_missing(
 ):
     configure().month(SOUND, JUNE)
     store(DENIED)
-    with pytest.raises(AwaitingInputs, match="2025-06 was not closed"):
+    with pytest.raises(Unreachable, match="2025-06 was not closed"):
         run_schedule(str(served.root), RUN)
     assert webhook.verdicts == [(JUNE, "crashed"), (JUNE, "inputs_missing")]
     assert all("refused access" in notice["details"][0] for notice in webhook.received)
@@ -103,7 +103,7 @@ def test_between_runs_a_fault_is_told_when_it_changes_and_holds_up_no_export(
     for fault in (DENIED, BROKEN_STORE):
         store(fault)
         assert starts_a_run()
-        with pytest.raises(AwaitingInputs, match="inputs of 2025-05 and 2025-06"):
+        with pytest.raises(Unreachable, match="inputs of 2025-05 and 2025-06"):
             follow_up(served)
         assert not starts_a_run()
         follow_up(served)

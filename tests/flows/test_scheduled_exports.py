@@ -99,3 +99,11 @@ def test_an_export_that_was_recorded_and_then_stopped_is_delivered(served, outbo
 def test_a_slip_in_an_export_is_told_before_anything_is_served(books, export, told):
     result = books.configure(f"{SCHEDULE}export = [{export}]").run("serve")
     assert (result.exit_code, told in result.stderr) == (2, True)
+
+
+def test_an_export_by_hand_goes_where_the_schedules_do_and_a_repeat_does_not(served, outbox):
+    served.month(SOUND, JUNE).close(JUNE)
+    opened = tieout.open(served.root)
+    assert opened.export(JUNE, "csv").new.folder == outbox
+    again = opened.export(JUNE, "csv", again=True, reason="For the auditor")
+    assert again.new.folder == served.root / "exports"

@@ -27,6 +27,15 @@ def destination(out: Place | Path | str) -> Destination:
     return found.path.resolve()
 
 
+def usual_destination(project: Project, format: str, *, repeats: bool) -> Place:
+    """Where the schedule sends the format, since whatever collects those files must get them all,
+    and none twice."""
+    scheduled = project.file.schedule.export if project.file.schedule and not repeats else ()
+    return place(
+        next((each.out for each in scheduled if each.to == format), "exports"), project.root
+    )
+
+
 def for_the_record(project: Project, out: Destination) -> str:
     """A folder is named from the project's if it is inside that. An address loses its login and
     all its options."""

@@ -65,7 +65,11 @@ class Limits:
                 # A cell that has gone out before must go out again as it is.
                 long &= ~(self.posting.reversal[self.lines] | self.posting.repeat)
             accounts = header in self.layout.headers_with("account")
-            remedy = "Map it with `accounts`" if accounts else "Shorten the column's template"
+            remedy = (
+                'Map it with `accounts`, as in accounts = { "LONG ACCOUNT" = "6900" },'
+                if accounts
+                else "Shorten the column's template"
+            )
             remedy = "Map it with `entities`" if entity else remedy
             self.refuse(long, fault, f"holds {most} characters there. {remedy}")
         self._check_characters(header, cells)

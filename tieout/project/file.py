@@ -26,7 +26,7 @@ from tieout_expectations.warnings import WARNINGS
 from tieout_transforms.config.calendar import MONTHS, Calendar, is_fiscal
 from tieout_transforms.config.options import Options, Period, Zone, known_keys_only, unknown
 from tieout_transforms.config.settings import Settings
-from tieout_transforms.problems import Refused, UsageError
+from tieout_transforms.problems import Refused, UsageError, listed
 
 if TYPE_CHECKING:
     from tieout.reading.in_memory import Frame
@@ -305,6 +305,8 @@ def _find(named: Path | str | None) -> Path:
     is_file = start.suffix == ".toml" and not start.is_dir()
     lacking = f"{start.name} in {start.parent}" if is_file else f"{FILE_NAME} in {start}"
     whose = " or above it" if not given else "" if named else f", which {_NAMED_BY} names"
+    others = sorted(each.name for each in start.glob("*.toml") if each.name != "pyproject.toml")
+    whose += f". That folder has {listed(others)}" if others else ""
     raise UsageError(
         f"There is no {lacking}{whose}. Name the project's folder or file with --project, or "
         "start one with `tieout init DIR`."

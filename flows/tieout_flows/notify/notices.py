@@ -2,6 +2,7 @@
 
 import logging
 import os
+import shlex
 import tomllib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -15,7 +16,7 @@ from prefect.blocks.core import Block
 from tieout import storage
 from tieout.close.result import CloseResult
 from tieout.places import StorePlace
-from tieout.project.file import Project
+from tieout.project.file import FILE_NAME, Project
 from tieout.project.operations import Notify, Verdict, is_web_address
 from tieout_flows.runtime.current_run import link, warn
 from tieout_flows.runtime.naming import ProjectName
@@ -89,6 +90,9 @@ def send(project: Path | str, notice: Notice) -> bool:
     if notify is None or notice.verdict not in notify.on:
         return True
     notice, sent = replace(notice, run=notice.run or link()), True
+    if name.file.name != FILE_NAME and "`tieout " in notice.body:
+        option = f"`--project {shlex.quote(name.path)}`"
+        notice = replace(notice, headline=f"{notice.headline} Commands need {option}.")
     if notify.webhook_env and not is_web_address(os.environ.get(notify.webhook_env, "")):
         warn("No notice went to the webhook: the variable in notify.webhook_env holds no address.")
         sent = False

@@ -28,6 +28,10 @@ class AwaitingInputs(Refused):
     """A scheduled run's inputs had not come by its deadline."""
 
 
+class Unreachable(Refused):
+    """A scheduled run could not reach a store or a database by its deadline."""
+
+
 class Unfinished(Refused):
     """A scheduled run went on past a close that crashed, or an export that failed."""
 
@@ -36,6 +40,7 @@ _STATES: dict[type[Exception], str] = {
     AwaitingApproval: "AwaitingApproval",
     AwaitingInputs: "AwaitingInputs",
     Unfinished: "Failed",
+    Unreachable: "Failed",
 }
 
 

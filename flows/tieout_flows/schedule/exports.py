@@ -10,7 +10,7 @@ from tieout.export.destinations import undelivered
 from tieout.export.due import due_to
 from tieout.export.period import Exported
 from tieout.export.register import ExportDetail, exports
-from tieout.places import LocalPlace, place
+from tieout.places import place
 from tieout.project.file import Project
 from tieout.project.operations import ScheduledExport
 from tieout_flows.runtime.current_run import warn
@@ -75,11 +75,8 @@ def left_alone(project: Project, now: datetime) -> dict[str, list[str]]:
 
 def send(books: Books, period: str, export: ScheduledExport) -> Sent:
     """The ledger lets each posting go to a format once, however often this is called."""
-    out = place(export.out, books.root)
     try:
-        done: Exported = books.export(
-            period, export.to, out.path if isinstance(out, LocalPlace) else export.out
-        )
+        done: Exported = books.export(period, export.to)
     except Refused as refusal:
         if (done := refusal.result) is None:
             raise

@@ -96,6 +96,10 @@ def _announce(project: Project, now: datetime, server: OwnServer | None) -> None
     if deployments.is_paused(project):
         terminal.result("The schedule is paused, and stays so until it is resumed in Prefect's UI.")
         return
+    if left := timetable.left_before(now):
+        terminal.result(
+            f"{left} is not posted, and no run will close it. Use `tieout close {left}`."
+        )
     terminal.table(
         [
             {"Next runs": _local(each, timetable), "Closes": timetable.period(each)}

@@ -93,6 +93,17 @@ class Timetable:
         """The last scheduled time since the schedule was first served."""
         return self.latest(self.served(now).at, now)
 
+    def left_before(self, now: datetime) -> str | None:
+        """The period before the schedule's first, if it is over and could still be closed."""
+        period = self.calendar.before(self.served(now).period) or ""
+        if not period or self.calendar.end(period) >= now.astimezone(self.zone).date():
+            return None
+        history = self.project.ledger.history()
+        is_history = period < (self.project.file.first_period or "")
+        return (
+            None if is_history or history.postings(period) or history.is_locked(period) else period
+        )
+
     def for_prefect(self, now: datetime, active: bool = True) -> schedules.Schedule:
         if self.schedule.cron is not None:
             return schedules.Cron(self.schedule.cron, timezone=self.zone.key, active=active)

@@ -48,7 +48,8 @@ def export(
         str | None,
         typer.Option(
             metavar="DIR",
-            help="A folder, or an address such as s3://bucket/key. Default: exports.",
+            help="A folder, or an address such as s3://bucket/key. Default: the schedule's, "
+            "or else exports.",
         ),
     ] = None,
     currency: Annotated[
