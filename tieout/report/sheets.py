@@ -17,9 +17,9 @@ import xlsxwriter
 from xlsxwriter.utility import xl_col_to_name
 
 from tieout.report import sheet_rows
-from tieout.report.by_currency import totals
 from tieout.report.sheet_rows import numbers, text, texts
 from tieout_transforms.exact import integers
+from tieout_transforms.exact.integers import Mask
 
 SHEET_ROWS = 1_048_576
 _ROWS_AT_ONCE = 20_000
@@ -27,6 +27,7 @@ _DIGITS = 15
 _EXACT = Context(prec=80)
 _HEADER = {"bold": True, "font_color": "#FFFFFF", "bg_color": "#1F3550", "valign": "vcenter"}
 _FIGURES = ("count", "amount", "rate")
+_FIELDS = ["units", "shown", "decimals", "given"]
 _OVERFLOW = "Exact figures, where Excel's 15 digits cannot hold them"
 
 
@@ -54,9 +55,21 @@ def amounts(
 ) -> Column:
     """Each is `units / 10**decimals` where it is `given`, with as many decimals as are `shown`."""
     units = integers.narrow(units if isinstance(units, list) else np.asarray(units))
-    figures = {"units": units, "shown": shown, "exponent": shown if decimals is None else decimals}
-    table = pd.DataFrame({name: np.asarray(each) for name, each in figures.items()})
-    return Column(title, 18, table.assign(given=np.asarray(given)), "amount", currency)
+    arrays = np.broadcast_arrays(units, shown, shown if decimals is None else decimals, given)
+    fields = [(name, each.dtype) for name, each in zip(_FIELDS, arrays, strict=True)]
+    return Column(title, 18, np.rec.fromarrays(arrays, fields), "amount", currency)
+
+
+def _total(column: Column, rows: Mask) -> Column | None:
+    """One amount: the sum of those that some rows have, in the finest of their decimals."""
+    units, shown, decimals, given = (column.values[name] for name in _FIELDS)
+    if not (rows := rows & given).any():
+        return None
+    finest = int(decimals[rows].max())
+    alike = integers.multiply(units[rows], integers.powers_of_ten(finest - decimals[rows]))
+    return amounts(
+        column.title, integers.sums(alike, np.array([0, len(alike)])), shown[rows].max(), finest
+    )
 
 
 class Sheets:
@@ -126,14 +139,12 @@ class Sheets:
         titles, bold = [column.title for column in columns], self._style(bold=True)
         keys = {at: titles.index(c.currency) for at, c in enumerate(columns) if c.currency}
         sums = defaultdict[str, dict[int, Column]](dict)
-        for at, key in keys.items():
-            figures = columns[at].values.assign(currency=pd.Categorical(columns[key].values))
-            figures = figures[figures["given"] & ~figures["currency"].isin(["", None])]
-            found = totals(figures, ["units"])
-            for code, shown in figures.groupby("currency", observed=True)["shown"].max().items():
-                own = {row["exponent"]: row["units"] for row in found if row["currency"] == code}
-                units = sum(each * 10 ** (max(own) - decimals) for decimals, each in own.items())
-                sums[str(code)][at] = amounts(titles[at], [units], [shown], [max(own)])
+        for key in set(keys.values()):
+            codes = pd.Categorical(columns[key].values)
+            for at in (at for at in keys if keys[at] == key):
+                for number, code in enumerate(codes.categories):
+                    if code and (total := _total(columns[at], codes.codes == number)):
+                        sums[code][at] = total
         rows = []
         for row, code in enumerate(sorted(sums), last + 2):
             cells: list[Any] = [text("Total", bold), *[sheet_rows.EMPTY] * (len(columns) - 1)]
@@ -143,14 +154,14 @@ class Sheets:
             for at, total in sums[code].items():
                 its, by = xl_col_to_name(at), xl_col_to_name(keys[at])
                 added = f"SUMIF({by}{first}:{by}{last},{by}{row},{its}{first}:{its}{last})"
-                formula = f"ROUND({added},{total.values['exponent'][0]})"
+                formula = f"ROUND({added},{total.values['decimals'][0]})"
                 cells[at] = self._amounts(total, exact, formula)
             rows.append([*cells, *(text("; ".join(each), 0) for each in exact.values())])
         return rows
 
     def _amounts(self, column: Column, exact: dict[int, list[str]], formula: str = "") -> pa.Array:
         """Notes in `exact`, by row, those that have more digits than Excel keeps."""
-        units, shown, decimals, given = (each.to_numpy() for _, each in column.values.items())
+        units, shown, decimals, given = (column.values[name] for name in _FIELDS)
         values, looks = units.astype(float) / 10.0**decimals, shown.astype(np.int64) * 2
         for row in np.flatnonzero(given & (abs(units) >= 10**_DIGITS)).tolist():
             amount = Decimal(int(units[row])).scaleb(-int(decimals[row]), _EXACT)
