@@ -17,7 +17,7 @@ Floats = NDArray[np.float64]
 Mask = NDArray[np.bool_]
 
 _SAFE = 2**62
-_BLOCK = 1 << 15
+_SHORT, _BLOCK = 1 << 12, 1 << 15
 
 
 class Runs:
@@ -37,7 +37,9 @@ def largest(values: Ints | int) -> int:
     array = np.asarray(values)
     if not array.size:
         return 0
-    # On a short array `argmax` is several times quicker than `max`.
+    if array.size > _SHORT:
+        return max(int(array.max()), -int(array.min()))
+    # On a short array `argmax` is several times quicker. It copies one that is read-only.
     return max(int(array.item(array.argmax())), -int(array.item(array.argmin())))
 
 
