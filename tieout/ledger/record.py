@@ -141,5 +141,14 @@ def checks_of(records: Iterable[Record]) -> list[Check]:
 @cache
 def versions() -> dict[str, str]:
     """Everything whose version could bear on a result."""
-    names = ("tieout", "numpy", "scipy", "osqp", "pandas", "pyarrow", "great-expectations")
+    names = (
+        "tieout",
+        "numpy",
+        "scipy",
+        "highspy",
+        "osqp",
+        "pandas",
+        "pyarrow",
+        "great-expectations",
+    )
     return {name: version(name) for name in names} | {"python": platform.python_version()}

@@ -1,18 +1,14 @@
 """Rounds grids, or any rules with unit coefficients, with the least total rounding error."""
 
 from contextlib import suppress
+from typing import Any
 
 import numpy as np
-import scipy
 
 from tieout_transforms.constraints.rules import Rules
-from tieout_transforms.exact import integers
+from tieout_transforms.exact import integers, keys
 from tieout_transforms.exact.integers import Floats, Ints, Mask
 from tieout_transforms.exact.numbers import MICRO
-
-_OPTIMAL, _INFEASIBLE = 0, 2
-# Ten times the solver's tolerance, and half of the least difference between two costs.
-_NUDGE = 1e-6
 
 
 class OutOfTime(Exception):
@@ -27,83 +23,98 @@ def round_by_solver(
     Each line goes to the unit below or above it. `further` says which may go one unit lower
     still, and which one higher.
     """
-    programme = _Programme(micro, rules, seconds, further)
+    programmes = _Programmes(micro, rules, seconds, further)
     # A grid's linear programme has whole solutions, so branching is tried only if it is needed.
     for whole in (False, True):
-        if (taken := programme.solve(programme.costs, whole=whole)) is None:
+        if not programmes.solve(0, whole=whole):
             return None
-        minor = programme.minor(taken)
-        if np.abs(taken - np.rint(taken)).max(initial=0) < 1e-5 and rules.met_by(minor).all():
+        minor, sound = programmes.answers()
+        if sound[0]:
             return minor
     raise OutOfTime
 
 
-def round_where_unique(micro: Ints, rules: Rules, seconds: float) -> tuple[Ints, Mask]:
-    """Several pools' lines in minor units, and the pools that have no other rounding as good.
+def round_without_branching(micro: Ints, rules: Rules, seconds: float) -> tuple[Ints, Mask]:
+    """The same for many pools, and those of them that this settles."""
+    programmes = _Programmes(micro, rules, seconds)
+    for pool in range(rules.pool_count):
+        with suppress(OutOfTime):
+            programmes.solve(pool)
+    return programmes.answers()
 
-    Only those can be taken from a programme that pools share: among equally good answers, the
-    solver's choice would depend on the other pools. An answer has no equal if it is still the best
-    when every one of its choices is made a little dearer.
+
+class _Programmes:
+    """From every line rounded down, which steps of one unit to take.
+
+    They are set up together and solved apart. Among equally good answers the solver's choice is
+    arbitrary, and in a shared programme it would depend on the other pools.
     """
-    programme = _Programme(micro, rules, seconds)
-    with suppress(OutOfTime):
-        if (first := programme.solve(programme.costs)) is not None:
-            taken = np.rint(first)
-            second = programme.solve(programme.costs + _NUDGE * (2 * taken - 1))
-            if second is not None:
-                doubtful = np.zeros(len(micro), bool)
-                doubtful[programme.lines] = (
-                    np.maximum(abs(first - taken), abs(second - taken)) > 1e-5
-                )
-                minor = programme.minor(taken)
-                return minor, rules.met_by(minor) & (
-                    integers.sums(doubtful, rules.pool_offsets) == 0
-                )
-    return programme.minor(np.zeros(len(programme.lines))), np.zeros(rules.pool_count, bool)
-
-
-class _Programme:
-    """From every line rounded down, which steps of one unit to take."""
 
     def __init__(
         self, micro: Ints, rules: Rules, seconds: float, further: tuple[Mask, Mask] | None = None
     ) -> None:
-        # Among equally good answers the solver's choice is arbitrary. Always solving for the same
-        # sign makes a refund mirror its charge.
-        self._sign = sign = -1 if micro[np.argmax(micro != 0)] < 0 else 1
-        self._floors, remainders = integers.divide(micro * sign, MICRO)
+        import highspy  # only grids and loops need it
+
+        # Always solving for the same sign makes a refund mirror its charge.
+        charged = np.flatnonzero(micro)
+        first = np.append(micro[charged], 0)[np.searchsorted(charged, rules.pool_offsets[:-1])]
+        sign = np.where(first < 0, -1, 1)
+        pool = np.repeat(np.arange(rules.pool_count), np.diff(rules.pool_offsets))
+        self._rules, self._seconds, self._signs = rules, seconds, sign[pool]
+        self._floors, remainders = integers.divide(micro * self._signs, MICRO)
         between = np.flatnonzero(remainders)
-        lower, higher = (np.zeros(0, np.int64),) * 2
-        if further:
-            lower, higher = (np.flatnonzero(mask) for mask in further[::sign])
-        self.lines = np.concatenate([between, higher, lower])
+        lower, higher = map(np.flatnonzero, further[:: sign[0]]) if further else [between[:0]] * 2
+        self._lines = np.concatenate([between, higher, lower])
         """The line of each step."""
         self._steps = np.repeat([1, -1], [len(between) + len(higher), len(lower)])
-        self.costs = np.ones(len(self.lines))
-        self.costs[: len(between)] = 1 - 2 * remainders[between] / MICRO
+        self._costs = np.ones(len(self._lines))
+        self._costs[: len(between)] = 1 - 2 * remainders[between] / MICRO
+        self._taken: Floats = np.full(len(self._lines), 0.5)
 
-        low, high = rules.room(integers.multiply(self._floors * sign, MICRO))
-        low, high = (low, high) if sign > 0 else (-high, -low)
-        matrix = rules.matrix().tocsc()[:, self.lines]
-        matrix.data *= np.repeat(self._steps, np.diff(matrix.indptr))
-        self._rules = scipy.optimize.LinearConstraint(matrix, low / MICRO, high / MICRO)
-        self._seconds = seconds
+        low, high = rules.room(integers.multiply(self._floors * self._signs, MICRO))
+        order = keys.sort_order(rules.pool)
+        self._sides = np.where(sign[rules.pool] > 0, (low, high), (-high, -low))[:, order] / MICRO
+        self._matrix = rules.matrix()[order].tocsc()[:, self._lines]
+        self._matrix.data *= np.repeat(self._steps, np.diff(self._matrix.indptr))
+        self._step_offsets = integers.offsets_of(pool[self._lines], rules.pool_count)
+        self._rule_offsets = integers.offsets_of(rules.pool[order], rules.pool_count)
+        self._highs: Any = highspy.Highs()  # type: ignore[no-untyped-call]
+        self._highs.setOptionValue("output_flag", False)
+        self._highs.setOptionValue("mip_rel_gap", 0.0)
 
-    def solve(self, costs: Floats, *, whole: bool = False) -> Floats | None:
-        """How much of each step is taken, or None if the rules cannot be met."""
-        if not len(costs):
-            return costs if ((self._rules.lb <= 0) & (self._rules.ub >= 0)).all() else None
-        answer = scipy.optimize.milp(
-            costs,
-            constraints=self._rules,
-            integrality=np.full(len(costs), whole),
-            bounds=scipy.optimize.Bounds(0, 1),
-            options={"presolve": whole, "time_limit": self._seconds, "mip_rel_gap": 0},
+    def solve(self, pool: int, *, whole: bool = False) -> bool:
+        """Whether the pool's rules can be met."""
+        start, end = self._step_offsets[pool : pool + 2].tolist()
+        top, bottom = self._rule_offsets[pool : pool + 2].tolist()
+        low, high = self._sides[:, top:bottom]
+        if not (count := end - start):
+            return bool(((low <= 0) & (high >= 0)).all())
+        highs, starts = self._highs, self._matrix.indptr[start : end + 1]
+        rows, data = (
+            each[starts[0] : starts[-1]] for each in (self._matrix.indices, self._matrix.data)
         )
-        if answer.status not in (_OPTIMAL, _INFEASIBLE):
+        sizes, by_column, least = (count, bottom - top, len(data)), 1, 1
+        bounds, matrix = (
+            (np.zeros(count), np.ones(count), low, high),
+            (starts - starts[0], rows - top, data),
+        )
+        kinds = np.full(count, whole, np.int32)
+        highs.passModel(
+            *sizes, by_column, least, 0.0, self._costs[start:end], *bounds, *matrix, kinds
+        )
+        highs.setOptionValue("presolve", "on" if whole else "off")
+        highs.setOptionValue("time_limit", highs.getRunTime() + self._seconds)
+        highs.run()
+        if (status := highs.getModelStatus().name) == "kOptimal":
+            self._taken[start:end] = highs.getSolution().col_value
+        elif status != "kInfeasible":
             raise OutOfTime
-        return None if answer.status == _INFEASIBLE else np.asarray(answer.x)
+        return bool(status == "kOptimal")
 
-    def minor(self, taken: Floats) -> Ints:
-        moves = np.bincount(self.lines, np.rint(taken) * self._steps, len(self._floors))
-        return integers.add(self._floors, moves.astype(np.int64)) * self._sign
+    def answers(self) -> tuple[Ints, Mask]:
+        """The lines in minor units, and the pools for which they are whole and meet the rules."""
+        taken = np.rint(self._taken)
+        moves = np.bincount(self._lines, taken * self._steps, len(self._floors))
+        minor = integers.add(self._floors, moves.astype(np.int64)) * self._signs
+        in_part = integers.sums(np.abs(self._taken - taken) >= 1e-5, self._step_offsets)
+        return minor, self._rules.met_by(minor) & (in_part == 0)

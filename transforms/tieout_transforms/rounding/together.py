@@ -12,12 +12,9 @@ from tieout_transforms.exact import integers
 from tieout_transforms.exact.integers import Index, Ints, Mask
 from tieout_transforms.exact.numbers import MICRO
 from tieout_transforms.problems import Note, Problem, Refused, listed
-from tieout_transforms.rounding.solver import OutOfTime, round_by_solver, round_where_unique
+from tieout_transforms.rounding.solver import OutOfTime, round_by_solver, round_without_branching
 from tieout_transforms.rounding.tree import round_trees
 from tieout_transforms.sites.pools import Pools
-
-# The solver's time for a line grows with its programme, and for fewer lines is mostly set-up.
-_SHARED_LINES = 2000
 
 
 def round_structured(
@@ -52,10 +49,9 @@ def round_structured(
         waiting[chosen[done]] = False
 
     settle(np.flatnonzero(waiting), _as_trees)
-    small = np.flatnonzero(waiting & (sizes < _SHARED_LINES // 4))
-    for shared in integers.split(small, sizes[small], _SHARED_LINES):
-        if len(shared) > 2:
-            settle(shared, partial(round_where_unique, seconds=seconds))
+    if waiting.any():
+        settle(np.flatnonzero(waiting), partial(round_without_branching, seconds=seconds))
+
     notes, problems = list[Note](), list[Problem]()
     for pool in np.flatnonzero(waiting).tolist():
         rules, lines = wanted.of_pools(np.array([pool]))
