@@ -33,6 +33,8 @@ class Evidence:
     """By currency, the project's materiality in major units."""
     earlier: Mapping[tuple[str, str], int] | None = None
     """In a cascade, by sender and receiver, what pools that stand posted have charged."""
+    _amounts: dict[str, Ints] = field(default_factory=dict, init=False)
+    _kinds: dict[tuple[str, ...], Mask] = field(default_factory=dict, init=False)
 
     def __getitem__(self, column: str) -> Ints:
         """An amount column of the journal. A null makes it floats, which no tie-out may use."""
@@ -214,10 +216,6 @@ class Evidence:
         return Problem(f"Pool {pool}: {name} {fault}", pool if isinstance(pool, str) else None)
 
     @cached_property
-    def _amounts(self) -> dict[str, Ints]:
-        return {}
-
-    @cached_property
     def _pool_codes(self) -> Ints:
         return keys.short_codes_in(keys.text(self.journal, "pool"), self.book.names)
 
@@ -230,10 +228,6 @@ class Evidence:
         """Those that are no allocations, and their kinds."""
         rows = np.flatnonzero(~self.of_kind("allocation"))
         return rows, self._kind[rows]
-
-    @cached_property
-    def _kinds(self) -> dict[tuple[str, ...], Mask]:
-        return {}
 
     @cached_property
     def _by_pool(self) -> tuple[Index | slice, Index]:

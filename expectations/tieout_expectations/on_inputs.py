@@ -413,17 +413,12 @@ def pools_within_limit(book: Book) -> TieOut:
     """No pool's amounts add up, ignoring signs, to more than 10^17 minor units."""
     gross = integers.sums(book.lines.amount_micro, book.lines.offsets, signs=False)
     size = np.maximum(-integers.divide(-gross, MICRO)[0], np.abs(book.terms.total_minor))
-    return TieOut.no_faults(
-        (
-            size > POOL_LIMIT_MINOR,
-            lambda pool: book.problem(
-                pool,
-                f"its amounts come to more than the limit of "
-                f"{book.shown(pool, POOL_LIMIT_MINOR)}. Check that they are in major units, "
-                "or split the pool.",
-            ),
-        )
+    words = (
+        "its amounts come to more than the limit of {}. Check that they are in major units, or "
+        "split the pool."
     )
+    limits = np.full(len(size), POOL_LIMIT_MINOR)
+    return TieOut.no_faults((size > limits, book.saying(words, limits)))
 
 
 @ON_INPUTS.expect

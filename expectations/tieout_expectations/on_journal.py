@@ -37,16 +37,12 @@ def pool_ties(evidence: Evidence) -> TieOut:
     """Each pool's lines add up to its total."""
     book, totals = evidence.book, evidence.totals
     posted = evidence.by_pool(evidence["posted_minor"], *_LINES)
+    words = (
+        "it does not tie. Its lines add up to {} and its total is {}, a difference of {}. Correct "
+        "the model's output or the total, or give its stack a site that ties."
+    )
     return TieOut(
-        totals,
-        posted,
-        lambda pool: book.problem(
-            pool,
-            f"it does not tie. Its lines add up to {book.shown(pool, posted[pool])} and its total "
-            f"is {book.shown(pool, totals[pool])}, a difference of "
-            f"{book.shown(pool, int(posted[pool]) - int(totals[pool]))}. Correct the model's "
-            "output or the total, or give its stack a site that ties.",
-        ),
+        totals, posted, book.saying(words, posted, totals, integers.subtract(posted, totals))
     )
 
 
@@ -55,15 +51,8 @@ def pool_credited(evidence: Evidence) -> TieOut:
     """Each pool's account is credited with its total."""
     book, totals = evidence.book, evidence.totals
     credits = -evidence.by_pool(evidence["posted_minor"], "pool")
-    return TieOut(
-        totals,
-        credits,
-        lambda pool: book.problem(
-            pool,
-            f"it is credited with {book.shown(pool, credits[pool])}, and its total is "
-            f"{book.shown(pool, totals[pool])}. {_FAULT}",
-        ),
-    )
+    words = "it is credited with {}, and its total is {}. " + _FAULT
+    return TieOut(totals, credits, book.saying(words, credits, totals))
 
 
 @ON_JOURNAL.expect
@@ -132,7 +121,7 @@ def journal_complete(evidence: Evidence) -> TieOut:
         ),
         (
             evidence.by_pool(evidence.of_kind(*KINDS), "rounding_differences") != 1,
-            lambda p: book.problem(p, f"it needs one Rounding differences line. {_FAULT}"),
+            book.saying(f"it needs one Rounding differences line. {_FAULT}"),
         ),
     )
 
@@ -204,17 +193,12 @@ def rounding_differences_small(evidence: Evidence) -> TieOut:
     found = evidence.by_pool(evidence["posted_minor"], "rounding_differences", signs=False)
     halves = integers.multiply(steps, np.where(book.terms.rounds_alone, book.lines.sizes, 1))
     allowed = integers.add(integers.divide(halves, 2)[0], book.terms.tolerance_minor + 1)
-    return TieOut(
-        allowed,
-        found,
-        lambda pool: book.problem(
-            pool,
-            f"its Rounding differences would be {book.shown(pool, found[pool])}, too much for "
-            f"steps of {book.shown(pool, steps[pool])}. Bounds that are not whole steps force "
-            "lines to the next one: use a smaller `round_to`, or make the bounds whole steps.",
-        ),
-        at_most=True,
+    words = (
+        "its Rounding differences would be {}, too much for steps of {}. Bounds that are not whole "
+        "steps force lines to the next one: use a smaller `round_to`, or make the bounds whole "
+        "steps."
     )
+    return TieOut(allowed, found, book.saying(words, found, steps), at_most=True)
 
 
 @ON_JOURNAL.expect
@@ -289,17 +273,12 @@ def gap_within_tolerance(evidence: Evidence) -> TieOut:
     # Each line is recorded to a millionth, which in a million lines can add up to a unit.
     allowed = book.terms.tolerance_minor + book.lines.sizes // MICRO
     allowed += book.terms.in_loop  # where the total itself is rounded
-    return TieOut(
-        np.where(book.terms.predicted, NO_BOUND, allowed),
-        gaps,
-        lambda pool: book.problem(
-            pool,
-            f"{book.shown(pool, gaps[pool])} is left after its sites, and that is not rounding: "
-            f"its stack's `tolerance` is {book.shown(pool, book.terms.tolerance_minor[pool])}. Add "
-            "a project site to share it out, or a plug to post it openly.",
-        ),
-        at_most=True,
+    words = (
+        "{} is left after its sites, and that is not rounding: its stack's `tolerance` is {}. Add "
+        "a project site to share it out, or a plug to post it openly."
     )
+    explain = book.saying(words, gaps, book.terms.tolerance_minor)
+    return TieOut(np.where(book.terms.predicted, NO_BOUND, allowed), gaps, explain, at_most=True)
 
 
 @ON_JOURNAL.expect

@@ -76,7 +76,7 @@ def no_exception_accepted(evidence: Evidence) -> TieOut | None:
         return None
     words = "it was let past its limit on adjustments with --accept."
     accepted = keys.among(book.names, evidence.accepted)
-    return TieOut.no_faults((accepted, lambda pool: book.problem(pool, words)))
+    return TieOut.no_faults((accepted, book.saying(words)))
 
 
 @WARNINGS.expect

@@ -8,7 +8,7 @@ import tomllib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Self, TypeVar
 
@@ -24,7 +24,7 @@ from tieout.project.operations import Notify, PrefectOptions, Schedule
 from tieout_expectations.on_journal import ON_JOURNAL
 from tieout_expectations.warnings import WARNINGS
 from tieout_transforms.config.calendar import MONTHS, Calendar, is_fiscal
-from tieout_transforms.config.options import Options, Period, Zone, known_keys_only, unknown
+from tieout_transforms.config.options import Options, Period, Zone, unknown
 from tieout_transforms.config.settings import Settings
 from tieout_transforms.problems import Refused, UsageError, listed
 
@@ -37,26 +37,22 @@ FILE_NAME = "tieout.toml"
 _NAMED_BY = "TIEOUT_PROJECT"
 
 Model = TypeVar("Model", bound=BaseModel)
-Input = Annotated[InputOptions, BeforeValidator(partial(known_keys_only, InputOptions))]
-Driver = Annotated[DriverOptions, BeforeValidator(partial(known_keys_only, DriverOptions))]
 
 
 class InputsTable(Options):
     allocations: Annotated[
-        tuple[Input, ...],
+        tuple[InputOptions, ...],
         BeforeValidator(lambda given: given if isinstance(given, list | tuple) else [given]),
     ] = ()
-    pools: Input | None = None
-    actuals: Input | None = None
-    identities: Input | None = None
-    units: Input | None = None
-    basis: Input | None = None
-    coordinates: Input | None = None
-    rates: Input | None = None
-    calendar: Input | None = None
-    general_ledger: Annotated[
-        AnswerOptions, BeforeValidator(partial(known_keys_only, AnswerOptions))
-    ] = Field(default_factory=AnswerOptions)
+    pools: InputOptions | None = None
+    actuals: InputOptions | None = None
+    identities: InputOptions | None = None
+    units: InputOptions | None = None
+    basis: InputOptions | None = None
+    coordinates: InputOptions | None = None
+    rates: InputOptions | None = None
+    calendar: InputOptions | None = None
+    general_ledger: AnswerOptions = Field(default_factory=AnswerOptions)
 
 
 class ControlsTable(Options):
@@ -76,7 +72,7 @@ class ProjectFile(Settings):
     timezone: Zone = "UTC"
     year_starts: int | None = Field(default=None, ge=1, le=12, strict=True)
     inputs: InputsTable = Field(default_factory=InputsTable)
-    drivers: dict[str, Driver] = Field(default={})
+    drivers: dict[str, DriverOptions] = Field(default={})
     ledger: LedgerOptions = Field(default_factory=LedgerOptions)
     reports: ReportsTable = Field(default_factory=ReportsTable)
     controls: ControlsTable = Field(default_factory=ControlsTable)

@@ -6,8 +6,6 @@ from typing import Annotated, Literal, Self
 
 from pydantic import (
     AfterValidator,
-    BaseModel,
-    ConfigDict,
     Field,
     field_validator,
     model_validator,
@@ -30,10 +28,8 @@ class Split(Options):
     """The name of the top, which is no dimension."""
 
 
-class InputOptions(BaseModel):
+class InputOptions(Options):
     """Where an input is, and whatever its files cannot say for themselves."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid")
 
     path: str = Field(default="", repr=False)
     """A file, a folder or a glob, on disk or in an object store. `{period}`, or `{year}` and
@@ -42,7 +38,9 @@ class InputOptions(BaseModel):
     """In place of a path, the database that `query` is run on."""
     query: Annotated[str, AfterValidator(checked_query)] | None = None
     sheet: str | None = None
-    columns: dict[str, str | Annotated[int, Field(ge=1, le=16_384, strict=True)]] = {}
+    columns: dict[str, str | Annotated[int, Field(ge=1, le=16_384, strict=True)]] = Field(
+        default={}
+    )
     """For each of our columns that the file calls something else, its header or its position."""
     split: Split | None = None
     keep_columns: OneOrMany = ()
@@ -79,7 +77,7 @@ class InputOptions(BaseModel):
     """The file shows costs as negative."""
     credits: Literal["positive", "negative"] | None = None
     """How the amount of an ordinary credit is written."""
-    accounts: dict[str, OneOrMany] = {}
+    accounts: dict[str, OneOrMany] = Field(default={})
     """For a general-ledger extract: each pool's patterns on the account string."""
     ignore_accounts: OneOrMany = ()
     """Patterns of accounts that belong to no pool, and so need no warning."""

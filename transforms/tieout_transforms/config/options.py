@@ -32,14 +32,6 @@ def unknown(kind: str, name: str, known: Iterable[str]) -> str:
     return f"unknown {kind} {name!r}; {advice}"
 
 
-def known_keys_only(model: type[BaseModel], given: Any) -> Any:
-    known = [field.alias or name for name, field in model.model_fields.items()]
-    strangers = [key for key in given if key not in known] if isinstance(given, dict) else []
-    if strangers:
-        raise ValueError("; ".join(unknown("key", str(key), known) for key in strangers))
-    return given
-
-
 class Options(BaseModel):
     """A table of the project file."""
 
@@ -50,7 +42,10 @@ class Options(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _suggest(cls, given: Any) -> Any:
-        return known_keys_only(cls, given)
+        known = [field.alias or name for name, field in cls.model_fields.items()]
+        if strangers := isinstance(given, dict) and [key for key in given if key not in known]:
+            raise ValueError("; ".join(unknown("key", str(key), known) for key in strangers))
+        return given
 
 
 def _percentage(given: Any) -> str:

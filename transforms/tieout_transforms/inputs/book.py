@@ -1,6 +1,6 @@
 """One period's inputs, and the book: the same rows in key order, joined to their pools."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cache, cached_property
 from typing import Self
@@ -241,6 +241,10 @@ class Book:
         """One of `lines` for a sentence, with its place in the inputs."""
         rows = self.lines.rows
         return f"{keys.label(rows, row, self.dimensions)} ({place(rows, row)})"
+
+    def saying(self, words: str, *minor: Ints) -> Callable[[int], Problem]:
+        """A pool's problem, with its own of each of these amounts in place of a `{}`."""
+        return lambda p: self.problem(p, words.format(*(self.shown(p, each[p]) for each in minor)))
 
     def problem(self, pool: int, message: str) -> Problem:
         return Problem(f"Pool {self.names[pool]}: {message}", self.names[pool])
