@@ -8,6 +8,7 @@ from tests.support.projects import PERIOD
 
 PLAIN = "ref,account,amount\nID-1,6900,60.00\nID-2,6900,40.00\nID-4,6999,-100.00\n"
 SIDES = "ref,account,debit,credit\nID-1,6900,60.00,\nID-2,6900,40.00,\nID-4,6999,,100.00\n"
+DATED = PLAIN.replace("amount", "amount,Posting date").replace(".00", ".00,2026-11-30")
 
 
 def with_column(text, *cells):
@@ -39,6 +40,15 @@ def test_what_agrees(match):
         (with_column(PLAIN, "D/C", "D", "D", "C"), ""),
         (with_column(with_column(PLAIN, "currency", *["USD"] * 3), "Group", *["EUR"] * 3), ""),
         (PLAIN + "ID-1,6100,60.00\nID-1,6100,-60.00\n", ""),
+        (with_column(PLAIN, "Date", "30/11/2026", "1 Nov 2026", "2026-11-30 23:00"), ""),
+        (with_column(PLAIN, "Date", "11/12/2026", "", "soon"), ""),
+        (with_column(DATED, "Date", *["2026-12-04"] * 3), ""),
+        (with_column(PLAIN, "Date", *["2026-12-04"] * 3), 'ignore_columns = ["Date"]'),
+        (DATED + "ID-1,6900,60.00,2026-12-31\nID-1,6900,-60.00,2026-12-02\n", ""),
+        (DATED + "Rent,6100,5.00,soon\n", 'columns = { date = "Posting date" }'),
+        (with_column(PLAIN, "Unit", "a", "", "B"), ""),
+        (with_column(PLAIN, "Unit", "Sales", "Support", "IT"), ""),
+        (with_column(PLAIN, "Dept", "A", "B", ""), 'columns = { unit = "Dept" }'),
         (PLAIN.replace("ID", "JEID") + "commit 0123456789abcdef0123-1,6100,5\n", ""),
     ]:
         found = match(text, settings)
@@ -54,6 +64,13 @@ def test_what_is_altered(match):
         (SIDES.replace("100.00", "(100.00)"), 'credits = "positive"', 1, "has 100.00"),
         (PLAIN + "ID-1,6900,-60.00\nID-1,6100,60.00\n", "", 1, "has 60.00 in 6100"),
         (PLAIN + "ID-1,6100,-60.00\nID-1,6200,60.00\n", "", 1, "in 6900, 6100 and 6200"),
+        (DATED.replace("11-30", "12-01"), "", 3, "has 60.00 in 6900, dated in 2026-12 (row 2)"),
+        (with_column(PLAIN, "Date", "11/12/2026", *["30/11/2026"] * 2), "", 1, "dated in 2026-12"),
+        (with_column(PLAIN, "On", *["2025-11-30"] * 3), 'columns = { date = "On" }', 3, "2025-11"),
+        (DATED + "ID-1,6900,60.00,2026-11-30\nID-1,6900,-60.00,2026-12-02\n", "", 1, "2026-12"),
+        (with_column(PLAIN, "Unit", "B", "A", ""), "", 2, "in 6900, with unit B"),
+        (with_column(PLAIN, "Unit", "C", "B", ""), "", 1, "with unit C"),
+        (with_column(PLAIN, "Dept", "", "", ""), 'columns = { unit = "Dept" }', 2, "with no unit"),
     ]:
         found = match(text, settings)
         assert (len(found.altered), found.matched) == (count, 3 - count), text
@@ -68,6 +85,8 @@ def test_what_is_refused(match):
     ]:
         with pytest.raises(tieout.Refused, match=words):
             match(text)
+    with pytest.raises(tieout.Refused, match=r'row 2: date "soon" is not a day'):
+        match(with_column(PLAIN, "On", "soon", "", "2026-11-30"), 'columns = { date = "On" }')
 
 
 def test_an_extract_that_is_not_there_is_named(books):

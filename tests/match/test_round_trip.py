@@ -200,7 +200,9 @@ def test_one_entitys_books_match_by_themselves(books):
 def test_other_periods_lines_are_counted_and_a_correction_among_them_is_not_claimed(november):
     own = exported(november)
     tieout.open(november.root).reverse(PERIOD, reason="Wrong month", book_in="2026-12")
-    found = matched(november, pd.concat([own, exported(november, period="2026-12")]))
+    both = pd.concat([own, exported(november, period="2026-12")])
+    assert matched(november, both).verdict.endswith(f"{LINES} lines match, and none differs.")
+    found = matched(november, both.drop(columns="date"))
     assert found.agrees
     assert f"also has {LINES} rows of other periods' lines" in found.verdict
     page = Page(november.root / "reports" / PERIOD / "report.html")

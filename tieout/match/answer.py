@@ -8,7 +8,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tieout.export import csv_text
-from tieout.reading.general_ledger import BOOKS, NAMED, NEGATIVE_CREDIT, REFERENCE
+from tieout.reading.booked_to import BOOKS, DATED, LIKELY_KEY, NAMED_KEY
+from tieout.reading.general_ledger import NAMED, NEGATIVE_CREDIT, REFERENCE
 from tieout.reading.reader import Reader
 from tieout_transforms.exact import integers, keys, numbers
 from tieout_transforms.exact.integers import Ints
@@ -20,9 +21,9 @@ DECIMALS = 8
 
 def read_answer(reader: Reader, period: str) -> tuple[pd.DataFrame, dict[str, str]]:
     """Its rows that do not come to nothing, and each file's SHA-256. A row has its `posting`,
-    `line`, `account`, `currency`, `named` (as `NAMED`), `books` (as `BOOKS`), `_row`, an `amount`
-    by each way in which the file gives one, and `apart`: whether its reference stands apart from
-    other hex digits."""
+    `line`, `account`, `currency`, `named` (as `NAMED`), `books` (as `BOOKS`), `dated` (as
+    `DATED`), any keys, `_row`, an `amount` by each way in which the file gives one, and `apart`:
+    whether its reference stands apart from other hex digits."""
     if reader.absent([period]):
         raise Refused(
             f"{reader.where} does not exist, or holds no data file. Give the path of the general "
@@ -59,6 +60,8 @@ def read_answer(reader: Reader, period: str) -> tuple[pd.DataFrame, dict[str, st
             "currency": keys.text(rows, "currency"),
             "named": keys.text(rows, NAMED),
             "books": keys.text(rows, BOOKS),
+            "dated": keys.text(rows, DATED),
+            **{name: keys.text(rows, name) for name in _keys_of(rows)},
             "apart": np.asarray(apart.is_valid())[cells.codes],
             "_row": rows["_row"].to_numpy(),
             "amount": ways[0],
@@ -69,12 +72,17 @@ def read_answer(reader: Reader, period: str) -> tuple[pd.DataFrame, dict[str, st
     return _uncancelled(answer[(ways[0] != 0) | (ways[-1] != 0)]), files
 
 
+def _keys_of(rows: pd.DataFrame) -> list[str]:
+    return [name for name in rows.columns if name.startswith((NAMED_KEY, LIKELY_KEY))]
+
+
 def _uncancelled(rows: pd.DataFrame) -> pd.DataFrame:
-    """Without a reference's rows in an account where they add up to nothing, as a misposting and
+    """Without a reference's rows that are booked alike and add up to nothing, as a misposting and
     its correction do."""
     several = rows[rows.duplicated(["posting", "line"], keep=False)]
     alike = several.groupby(
-        ["posting", "line", "account", "currency", "named", "books"], dropna=False
+        ["posting", "line", "account", "currency", "named", "books", "dated", *_keys_of(rows)],
+        dropna=False,
     )
     group = alike.ngroup().to_numpy()
     one, other = (

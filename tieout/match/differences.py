@@ -10,18 +10,20 @@ import pyarrow.compute as pc
 from tieout.ledger.trial_balance import in_units, major
 from tieout.match.answer import DECIMALS
 from tieout.match.booked import Booked
+from tieout.match.misplaced import misplacements
 from tieout.match.outcomes import Difference, Fault
 from tieout.report.by_currency import records
+from tieout_transforms.config.calendar import Calendar
 from tieout_transforms.exact import integers, keys, money
 from tieout_transforms.exact.integers import Index, Mask
-from tieout_transforms.journal.schema import ENTITY, dimensions_of, line_name
+from tieout_transforms.journal.schema import dimensions_of, line_name
 from tieout_transforms.problems import listed
 
 
 class Compared:
     """The arrays have a value for each of the posting's lines."""
 
-    def __init__(self, booked: Booked, rows: pd.DataFrame) -> None:
+    def __init__(self, booked: Booked, rows: pd.DataFrame, calendar: Calendar) -> None:
         """`rows` are the general ledger's for this posting."""
         self.booked, lines = booked, booked.lines
         at = pd.Index(lines.rows["line"]).get_indexer(pd.Index(rows["line"]))
@@ -42,11 +44,10 @@ class Compared:
         times, rest = integers.divide(np.abs(self._found), np.where(expected, np.abs(expected), 1))
         same_side = (expected != 0) & ((self._found > 0) == (expected > 0))
         self._times = np.where(same_side & (rest == 0), times, 0)
-        self._misnamed = self._naming_another_currency(at)
-        books, ours = keys.text(self._rows, "books"), keys.text(lines.rows, ENTITY)
-        theirs, own = keys.codes_in(books, ours.categories), ours.codes[at]
-        self._abroad: Mask = ~books.isna() & (own >= 0) & (theirs != own)
-        wrong = ~self._coded_alike(at) | self._abroad
+        self._misplaced = misplacements(self._rows, lines, at, calendar)
+        wrong = ~self._coded_alike(at)
+        for each in self._misplaced:
+            wrong |= each.rows
         self._miscoded = np.bincount(at[wrong], minlength=len(lines)) > 0
         self.matches: Mask = self.present & (self._found == expected) & ~self._miscoded
 
@@ -59,14 +60,7 @@ class Compared:
             alike |= np.asarray(pc.equal(accounts.take(at), given("account")).fill_null(False))
         currency = pc.utf8_upper(given("currency"))
         same = pc.equal(self.booked.lines.text("currency").take(at), currency).fill_null(True)
-        return np.asarray(alike & np.asarray(same) & ~self._misnamed)
-
-    def _naming_another_currency(self, at: Index) -> Mask:
-        named, ours = keys.text(self._rows, "named"), keys.text(self.booked.lines.rows, "currency")
-        fitting = [each.partition(":")[0].split() for each in named.categories]
-        misfits = [[code not in codes for code in ours.categories] for codes in fitting]
-        table = np.array([*misfits, [False] * len(ours.categories)], bool)
-        return np.asarray(table[named.codes, ours.codes[at]])
+        return np.asarray(alike & np.asarray(same))
 
     def found_in(self, entity: str) -> Mask:
         """The lines that have a row which the extract itself puts in this entity's books."""
@@ -95,8 +89,8 @@ class Compared:
             if not self.present[at]:
                 yield "missing", Difference(**about, message=f"{told}, and the extract lacks it.")
                 continue
-            cells = cells or records(self._rows[["account", "currency", "named", "books", "_row"]])
-            rows = cells[self._offsets[at] : self._offsets[at + 1]]
+            cells = cells or records(self._rows[["account", "currency", "_row"]])
+            rows = cells[own := slice(*self._offsets[at : at + 2])]
             found = in_units(major(self._found[at], DECIMALS), exponent)
             accounts = list(dict.fromkeys(row["account"] or "no account" for row in rows))
             codes = dict.fromkeys(row["currency"] for row in rows if row["currency"])
@@ -106,12 +100,7 @@ class Compared:
                 if repeated
                 else (f"{' '.join([*codes, money.shown(*found)])} in {listed(accounts)}")
             )
-            misnamed = self._misnamed[self._offsets[at] : self._offsets[at + 1]]
-            if misnamed.any():
-                what = rows[misnamed.argmax()]["named"].partition(":")[2]
-                has += f", but not in {line['currency']}: {what}"
-            if (abroad := self._abroad[self._offsets[at] : self._offsets[at + 1]]).any():
-                has += f", in the books of {rows[abroad.argmax()]['books']}"
+            has += "".join(each.said(own) for each in self._misplaced)
             yield (
                 "duplicated" if repeated else "altered",
                 Difference(

@@ -55,7 +55,7 @@ class MatchDetail(Detail):
     of_other_entities: int = 0
     """With an `entity`, how many rows of the others' lines were passed over."""
     of_other_periods: int = 0
-    """How many rows of lines that are dated in other periods were passed over."""
+    """How many rows of other periods' lines were passed over, and may be dated in this one."""
 
     @property
     def agrees(self) -> bool:

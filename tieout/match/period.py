@@ -10,6 +10,7 @@ from tieout.ledger.entries import Draft, Entry, History
 from tieout.match.answer import read_answer
 from tieout.match.booked import booked_in
 from tieout.match.differences import Compared, unknown
+from tieout.match.misplaced import dated_outside
 from tieout.match.outcomes import DIFFERENCES, FAULTS, Difference, Differences, Fault, MatchDetail
 from tieout.project.file import Project
 from tieout.reading.reader import Reader
@@ -57,13 +58,15 @@ def match_period(project: Project, period: str, reader: Reader, entity: str | No
         matched, elsewhere, differences = _compare(project, history, period, rows, entity)
         found.update(differences)
         others = [each.id for each in history.postings() if each.booked_in != period]
+        own = project.calendar.of_day(history.booked_in(period)[0].dated)
+        doubtful = keys.among(rows["posting"], others) & ~dated_outside(rows, own)
         detail = MatchDetail(
             files=files,
             entity=entity,
             postings=[each.id for each in history.booked_in(period)],
             matched=matched,
             of_other_entities=elsewhere,
-            of_other_periods=int(keys.among(rows["posting"], others).sum()),
+            of_other_periods=int(doubtful.sum()),
             differences={fault: len(each) for fault, each in found.items()},
         )
         kept = (
@@ -81,7 +84,7 @@ def _compare(
 ) -> tuple[int, int, dict[Fault, list[Difference]]]:
     """How many lines match, how many rows are other entities', and the differences."""
     postings = [
-        Compared(each, rows[keys.among(rows["posting"], [each.lines.entry.id])])
+        Compared(each, rows[keys.among(rows["posting"], [each.lines.entry.id])], project.calendar)
         for each in booked_in(project, history, period)
     ]
     entities = {

@@ -3,11 +3,12 @@
 import numpy as np
 import pandas as pd
 
+from tieout.reading.booked_to import note_bookings
 from tieout.reading.cells import Header, UnreadableFile, as_setting
 from tieout.reading.currency_signs import is_plain_currency
 from tieout.reading.file_rows import FileRows, categorical
 from tieout.reading.headings import headings_of, mark_currencies, scale_named
-from tieout.reading.other_columns import check_other_columns, names_books
+from tieout.reading.other_columns import check_other_columns
 from tieout.reading.shape import InputShape
 from tieout.reading.sides import apply_signs, are_side_marks
 from tieout_transforms.exact import keys
@@ -20,8 +21,6 @@ NEGATIVE_CREDIT = "_negative_credit"
 NAMED = "_named_currency"
 """A column: where a sign, a heading or a further column names a currency, the codes that fit
 them all, then a colon, and what said so."""
-BOOKS = "_books"
-"""A column: the entity that a further column puts the row in, if it is one of the project's."""
 
 
 def of_tieout_alone(draft: FileRows, header: Header, layout: InputShape) -> FileRows:
@@ -43,18 +42,8 @@ def of_tieout_alone(draft: FileRows, header: Header, layout: InputShape) -> File
     _check_further_columns(draft, header, layout, signed=has_both or _any(draft, "amount", -1))
     _check_headings(draft, header, layout)
     _note_currencies(draft)
-    _note_books(draft, header, layout)
+    note_bookings(draft, header, layout)
     return draft
-
-
-def _note_books(draft: FileRows, header: Header, layout: InputShape) -> None:
-    entities = layout.conventions.entities
-    known = {name.casefold(): name for name in entities.names} if entities else {}
-    for name in layout.spare(header).values():
-        if name in draft.others and names_books(name, layout):
-            named = pd.Series(draft.others[name]).map(lambda text: known.get(str(text).casefold()))
-            books = categorical(*pd.factorize(named.astype("str")))
-            draft.rows[BOOKS] = keys.first_given(keys.text(draft.rows, BOOKS), books)
 
 
 def _any(draft: FileRows, column: str, sign: int) -> bool:

@@ -31,6 +31,10 @@ from tieout_transforms.problems import listed
 
 SAMPLE = 50
 """How many of a column's first cells show whether it needs a closer look."""
+BOOKING_DATES = [
+    f"{word}date" for word in ("posting", "accounting", "gl", "journal", "transaction", "trans", "")
+]
+"""The folded headers of the date that puts a general ledger's row in a period, the surest first."""
 
 _DATE_HEADER = re.compile(
     r"(posting|accounting|fiscal|gl|entry|effective)?(date|month|period|per)(end|no|number|name)?"
@@ -57,7 +61,9 @@ def may_matter(name: str, sample: Iterable[object], layout: InputShape) -> bool:
     if not layout.money:
         return False
     if layout.name == "general_ledger" and (
-        _STATUS.fullmatch(folded(name)) or names_books(name, layout)
+        _STATUS.fullmatch(folded(name))
+        or names_books(name, layout)
+        or folded(name) in (*BOOKING_DATES, *map(folded, layout.booked_to))
     ):
         return True
     texts = [cell.strip() for cell in sample if isinstance(cell, str) and cell.strip()]

@@ -117,6 +117,10 @@ class InputShape:
             required |= {"debit": "number", "credit": "number"}
         elif name in _WITH_SIDES and "side" not in self.dimensions:
             optional["side"] = "text"
+        further = ("date", *self.dimensions) if name == "general_ledger" else ()
+        self.booked_to = [c for c in dict.fromkeys(further) if c not in required | optional]
+        """What a general ledger's row may also be compared by: its date, then the dimensions."""
+        optional |= {column: "text" for column in self.booked_to if column in source.columns}
         self.required: Columns = required
         self.types: Columns = optional | required
         self.renamed = dict(source.columns)
@@ -194,8 +198,9 @@ class InputShape:
             if column not in self.types:
                 raise UsageError(
                     f"{table} names {column!r} in `columns`, but this input's columns "
-                    f"are {listed(list(self.types), 20)}. Put our name first and the file's header "
-                    'second, as in columns = { pool = "Cost pool" }.'
+                    f"are {listed(list(dict.fromkeys([*self.types, *self.booked_to])), 20)}. "
+                    "Put our name first and the file's header second, "
+                    'as in columns = { pool = "Cost pool" }.'
                 )
         if source.split and not self.types.keys() >= set(self.dimensions):
             raise UsageError(f"{table} has `split`, and has no dimensions. Take it out.")

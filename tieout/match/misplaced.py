@@ -1,0 +1,92 @@
+"""The general ledger's rows that are not in their line's currency, period, entity or unit."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tieout.export.outgoing import Outgoing
+from tieout.reading.booked_to import LIKELY_KEY, NAMED_KEY
+from tieout_transforms.config.calendar import Calendar
+from tieout_transforms.exact import keys
+from tieout_transforms.exact.integers import Index, Mask
+from tieout_transforms.journal.schema import ENTITY, credits, dimensions_of
+
+
+@dataclass(frozen=True)
+class Misplaced:
+    rows: Mask
+    words: Callable[[int], str]
+    """Where such a row is."""
+
+    def said(self, rows: slice) -> str:
+        """The end of a sentence about one line's rows."""
+        wrong = self.rows[rows]
+        return f", {self.words(rows.start + int(wrong.argmax()))}" if wrong.any() else ""
+
+
+def misplacements(
+    rows: pd.DataFrame, lines: Outgoing, at: Index, calendar: Calendar
+) -> list[Misplaced]:
+    """`at` has each row's position among the `lines`."""
+    dated, books = keys.text(rows, "dated"), keys.text(rows, "books")
+    ours = keys.text(lines.rows, ENTITY).take(at)
+    abroad = ~books.isna() & ~ours.isna() & (keys.codes_in(books, ours.categories) != ours.codes)
+
+    def when(row: int) -> str:
+        known = all(map(calendar.has, str(dated[row]).split(" or ")))
+        return f"dated in {dated[row]}" if known else "dated in another period"
+
+    return [
+        _in_another_currency(keys.text(rows, "named"), keys.text(lines.rows, "currency").take(at)),
+        Misplaced(dated_outside(rows, calendar.of_day(lines.entry.dated)), when),
+        Misplaced(abroad, lambda row: f"in the books of {books[row]}"),
+        *_in_other_units(rows, lines, at),
+    ]
+
+
+def dated_outside(rows: pd.DataFrame, period: str) -> Mask:
+    """The rows whose date cannot be in this ordinary period."""
+    dated = keys.text(rows, "dated")
+    outside = [period not in each.split(" or ") for each in dated.categories]
+    return np.asarray(np.array([*outside, False])[dated.codes])
+
+
+def _in_another_currency(named: pd.Categorical, ours: pd.Categorical) -> Misplaced:
+    fitting = [each.partition(":")[0].split() for each in named.categories]
+    misfits = [[code not in codes for code in ours.categories] for codes in fitting]
+    table = np.array([*misfits, [False] * len(ours.categories)], bool)
+    return Misplaced(
+        table[named.codes, ours.codes],
+        lambda row: f"but not in {ours[row]}: {str(named[row]).partition(':')[2]}",
+    )
+
+
+def _in_other_units(rows: pd.DataFrame, lines: Outgoing, at: Index) -> Iterator[Misplaced]:
+    """A column that is only called like a dimension counts if it has any of the lines' keys.
+    A pool's credit is left out: a layout may share it among the journals of its units."""
+    for dimension in dimensions_of(lines.rows):
+        named = NAMED_KEY + dimension in rows
+        theirs = keys.text(rows, (NAMED_KEY if named else LIKELY_KEY) + dimension)
+        if not (named or len(theirs.categories)):
+            continue
+        ours = keys.text(lines.rows, dimension)
+        given, own = _plain(theirs), _plain(ours)
+        if named or pc.any(pc.is_in(given, own, skip_nulls=True)).as_py():
+            differ = np.asarray(pc.not_equal(given, own.take(at)).fill_null(named))
+            wrong = differ & ~(ours.isna() | credits(lines.rows))[at]
+            yield Misplaced(wrong, partial(_with_key, dimension, theirs))
+
+
+def _with_key(dimension: str, theirs: pd.Categorical, row: int) -> str:
+    return f"with no {dimension}" if theirs.codes[row] < 0 else f"with {dimension} {theirs[row]}"
+
+
+def _plain(column: pd.Categorical) -> pa.Array:
+    """Without what a ledger or a spreadsheet changes in a key: capitals and leading zeros."""
+    plain = pc.utf8_ltrim(pc.utf8_lower(pa.array(column.categories, pa.string())), "0'")
+    return plain.take(pa.array(column.codes, mask=column.codes < 0))

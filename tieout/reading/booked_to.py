@@ -1,0 +1,65 @@
+"""Where a general ledger has put each row: in which period, whose books and which unit."""
+
+import pandas as pd
+
+from tieout.reading.cells import BadCell, Header, quoted
+from tieout.reading.file_rows import FileRows, categorical
+from tieout.reading.months import possible_orders, readings_of
+from tieout.reading.other_columns import BOOKING_DATES, names_books
+from tieout.reading.shape import InputShape, folded
+from tieout_transforms.exact import keys
+
+DATED = "_dated"
+"""A column: the periods that the row's date may be in, joined by " or "."""
+BOOKS = "_books"
+"""A column: the entity that a further column puts the row in, if it is one of the project's."""
+NAMED_KEY = "_named_key_"
+"""Before a dimension's name, a column: the row's key, from a column that the settings name."""
+LIKELY_KEY = "_likely_key_"
+"""The same from a column that only has the dimension's name, and may hold other codes."""
+
+
+def note_bookings(draft: FileRows, header: Header, layout: InputShape) -> None:
+    spare = {n: draft.others[n] for n in layout.spare(header).values() if n in draft.others}
+    named = {n: keys.text(draft.rows, n) for n in layout.booked_to if n in layout.source.columns}
+    by_fold = {folded(name): column for name, column in spare.items()}
+    dates = [by_fold[fold] for fold in BOOKING_DATES if fold in by_fold]
+    if "date" in named or dates:
+        _note_periods(draft, named["date"] if "date" in named else dates[0], layout)
+    entities = layout.conventions.entities
+    for dimension in layout.booked_to[1:]:
+        if entities and dimension == entities.dimension:
+            known = {name.casefold(): name for name in entities.names}
+            columns = [column for name, column in spare.items() if names_books(name, layout)]
+            for column in [named[dimension]] if dimension in named else columns:
+                books = _recoded(column, [known.get(each.casefold()) for each in column.categories])
+                draft.rows[BOOKS] = keys.first_given(keys.text(draft.rows, BOOKS), books)
+        elif dimension in named:
+            draft.rows[NAMED_KEY + dimension] = named[dimension]
+        elif folded(dimension) in by_fold:
+            draft.rows[LIKELY_KEY + dimension] = by_fold[folded(dimension)]
+
+
+def _note_periods(draft: FileRows, dates: pd.Categorical, layout: InputShape) -> None:
+    """Other people's rows help to settle whether the day or the month comes first."""
+    readings = [readings_of(cell, layout, exact=True) for cell in dates.categories]
+    orders = possible_orders(readings, layout)
+    days = [each if isinstance(each, dict) else {} for each in readings]
+    periods = [
+        " or ".join(sorted({layout.calendar.of_day(day[each]) for each in orders & day.keys()}))
+        for day in days
+    ]
+    draft.rows[DATED] = _recoded(dates, [each or None for each in periods])
+    if "date" in layout.source.columns:
+        remedy = f"Write it as in 2026-11-30, or correct `date` or `date_order` in {layout.table}."
+        faults = [
+            None if period else BadCell(f"{quoted(cell)} is not a day. {remedy}")
+            for cell, period in zip(dates.categories, periods, strict=True)
+        ]
+        draft.refuse_bad("date", dates.codes, faults)
+
+
+def _recoded(column: pd.Categorical, values: list[str | None]) -> pd.Categorical:
+    """`values` has one for each of the column's categories."""
+    recoded, distinct = pd.factorize(pd.Index([*values, None], dtype="str"))
+    return categorical(recoded[column.codes], distinct)
