@@ -41,7 +41,7 @@ def test_what_agrees(match):
         (with_column(with_column(PLAIN, "currency", *["USD"] * 3), "Group", *["EUR"] * 3), ""),
         (PLAIN + "ID-1,6100,60.00\nID-1,6100,-60.00\n", ""),
         (with_column(PLAIN, "Date", "30/11/2026", "1 Nov 2026", "2026-11-30 23:00"), ""),
-        (with_column(PLAIN, "Date", "11/12/2026", "", "soon"), ""),
+        (with_column(PLAIN, "Date", "11/12/2026", "", "Nov 2026"), ""),
         (with_column(DATED, "Date", *["2026-12-04"] * 3), ""),
         (with_column(PLAIN, "Date", *["2026-12-04"] * 3), 'ignore_columns = ["Date"]'),
         (DATED + "ID-1,6900,60.00,2026-12-31\nID-1,6900,-60.00,2026-12-02\n", ""),
@@ -82,11 +82,10 @@ def test_what_is_refused(match):
         (f"USD thousands\n{PLAIN}", "says that amounts are in units of 1,000"),
         (with_column(PLAIN.replace("-100", "100"), "D/C", "D", "D", "C"), 'side = "D/C"'),
         (with_column(PLAIN, "Scenario", "Actual", "Budget", "Actual"), r'row 3: .*"Budget"'),
+        (DATED.replace("2026-11-30", "46371"), "row 2: date .* number for 2026-12-15.*ignore_col"),
     ]:
         with pytest.raises(tieout.Refused, match=words):
             match(text)
-    with pytest.raises(tieout.Refused, match=r'row 2: date "soon" is not a day'):
-        match(with_column(PLAIN, "On", "soon", "", "2026-11-30"), 'columns = { date = "On" }')
 
 
 def test_an_extract_that_is_not_there_is_named(books):

@@ -2,9 +2,9 @@
 
 import pandas as pd
 
-from tieout.reading.cells import BadCell, Header, quoted
+from tieout.reading.cells import BadCell, Header
 from tieout.reading.file_rows import FileRows, categorical
-from tieout.reading.months import possible_orders, readings_of
+from tieout.reading.months import days_of, possible_orders, readings_of
 from tieout.reading.other_columns import BOOKING_DATES, names_books
 from tieout.reading.shape import InputShape, folded
 from tieout_transforms.exact import keys
@@ -42,7 +42,7 @@ def note_bookings(draft: FileRows, header: Header, layout: InputShape) -> None:
 
 def _note_periods(draft: FileRows, dates: pd.Categorical, layout: InputShape) -> None:
     """Other people's rows help to settle whether the day or the month comes first."""
-    readings = [readings_of(cell, layout, exact=True) for cell in dates.categories]
+    readings = [readings_of(cell, layout) for cell in dates.categories]
     orders = possible_orders(readings, layout)
     days = [each if isinstance(each, dict) else {} for each in readings]
     periods = [
@@ -50,13 +50,16 @@ def _note_periods(draft: FileRows, dates: pd.Categorical, layout: InputShape) ->
         for day in days
     ]
     draft.rows[DATED] = _recoded(dates, [each or None for each in periods])
-    if "date" in layout.source.columns:
-        remedy = f"Write it as in 2026-11-30, or correct `date` or `date_order` in {layout.table}."
-        faults = [
-            None if period else BadCell(f"{quoted(cell)} is not a day. {remedy}")
-            for cell, period in zip(dates.categories, periods, strict=True)
-        ]
-        draft.refuse_bad("date", dates.codes, faults)
+    unread = [cell for cell, period in zip(dates.categories, periods, strict=True) if not period]
+    way_out = (
+        "take `date` out of columns" if "date" in layout.source.columns else "set ignore_columns"
+    )
+    faults = {
+        cell: BadCell(f"{fault.reason} Or, in {layout.table}, {way_out} to compare no dates.")
+        for cell, fault in zip(unread, days_of(unread, layout), strict=True)
+        if isinstance(fault, BadCell)
+    }
+    draft.refuse_bad("date", dates.codes, [faults.get(cell) for cell in dates.categories])
 
 
 def _recoded(column: pd.Categorical, values: list[str | None]) -> pd.Categorical:
