@@ -139,6 +139,6 @@ def test_one_of_several_files_that_is_late_is_not_taken_for_zero(year):
     }
     for name, row in parts.items():
         save(year.root / f"tb/{name}.csv", [["account", "total"], row])
-    assert "2026-07 had tb/2026-07/south.csv" in said(year.preview("2026-08").problems)
+    assert "2026-07 has tb/2026-07/south.csv" in said(year.preview("2026-08").problems)
     save(year.root / "tb/2026-08/south.csv", [["account", "total"], ["6110", 130]])
     assert total(year.preview("2026-08")) == 108000

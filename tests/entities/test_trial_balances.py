@@ -74,3 +74,10 @@ def test_a_file_for_each_entity_of_which_one_is_late(books):
     assert books.preview(excepted=("IT-JP",)).status == "previewed"
     balances(PERIOD, JP=250)
     assert totals(books) == [["USD", 15000], ["JPY", 150]]
+
+    balances(PERIOD, JP=100)
+    assert "2026-11/JP.csv is a copy of tb/2026-10/" in said(books.preview().warnings)
+    (books.root / "tb/2026-10/JP.csv").unlink()
+    assert "IT-JP: its balance for the year would be charged in" in said(books.preview().problems)
+    balances("2026-10", JP=0)
+    assert totals(books) == [["USD", 15000], ["JPY", 100]]

@@ -195,6 +195,14 @@ def test_one_entitys_books_match_by_themselves(books):
         altered = matched(books, misplaced, entity="JP").altered
         assert ["in the books of US" in each.message for each in altered] == [True, True]
     assert len(matched(books, everything.assign(entity="JP"), entity="JP").altered) == 3
+    assert len(matched(books, everything.replace({"entity": {"JP": "MX"}})).altered) == 2
+
+    # So is one with the names that a layout gives them.
+    with (books.root / "tieout.toml").open("a") as file:
+        file.write('[export.layouts.netsuite.entities]\nUS = "Acme Inc"\nJP = "Acme KK"\n')
+    for names, wrong in (({"US": "Acme Inc", "JP": "Acme KK"}, 0), ({"JP": "Acme Inc"}, 2)):
+        rows = everything.replace({"entity": names}).rename(columns={"entity": "Entity name"})
+        assert len(matched(books, rows).altered) == wrong
 
 
 def test_other_periods_lines_are_counted_and_a_correction_among_them_is_not_claimed(november):
@@ -202,6 +210,9 @@ def test_other_periods_lines_are_counted_and_a_correction_among_them_is_not_clai
     tieout.open(november.root).reverse(PERIOD, reason="Wrong month", book_in="2026-12")
     both = pd.concat([own, exported(november, period="2026-12")])
     assert matched(november, both).verdict.endswith(f"{LINES} lines match, and none differs.")
+    early = matched(november, both.assign(date="2026-11-30"))
+    assert (early.matched, len(early.altered)) == (LINES, LINES)
+    assert "is dated in 2026-11, though it is booked in 2026-12" in early.altered[0].message
     found = matched(november, both.drop(columns="date"))
     assert found.agrees
     assert f"also has {LINES} rows of other periods' lines" in found.verdict

@@ -1,4 +1,4 @@
-"""An extract must come to its own last "Total"."""
+"""An extract must come to its own totals."""
 
 import pytest
 
@@ -10,14 +10,18 @@ ROWS = [["1000", 70.25, None], ["4000", None, 100.5], ["6100", 20.25, None], ["6
 
 
 @pytest.mark.parametrize("suffix", ["csv", "xlsx"])
-@pytest.mark.parametrize("label", [["TOTAL"], [None, "Grand total"]], ids=["account", "name"])
+@pytest.mark.parametrize(
+    "label",
+    [["TOTAL"], [None, "Grand total"], ["Report Total"], [None, "Total for Acme Ltd"]],
+    ids=str,
+)
 def test_a_missing_or_mistyped_row_is_refused(books, suffix, label):
     def pools(rows, **settings):
         named = [[account, "Its name", *sides] for account, *sides in rows]
         last = [*[*label, None][:2], 100.5, 100.5]
         return f"tb.{suffix}", [["Account", "Name", *HEADER[1:]], *named, last], SIDES | settings
 
-    assert warned(books, pools=pools(ROWS)) == ""
+    assert bool(warned(books, pools=pools(ROWS))) == (label == ["Report Total"])
     assert total(books, pools=pools(ROWS)) == 30.25
     assert "to 0.00 net, and the rows above it to -10.00" in refused(books, pools=pools(ROWS[:3]))
     mistyped = [*ROWS[:3], ["6110", 10.1, None]]
@@ -43,7 +47,78 @@ def test_each_period_of_a_file_has_its_own_total(books):
     assert "comes to 99.00" in books.preview("2026-10").problems[0].message
 
 
-def test_an_entry_that_was_voided_is_not_added_in(books):
-    rows = [["account", "total", "Status"], ["6100", 70, "Posted"], ["6110", 30, "VOID"]]
-    assert 'says "VOID"' in refused(books, pools=("gl.csv", rows, EXTRACT))
-    assert total(books, pools=("gl.csv", rows, EXTRACT | {"ignore_rows": "VOID"})) == 70
+def test_equal_sides_at_the_foot_need_no_label(books):
+    foot = [None, 100.5, 100.5]
+    assert total(books, pools=("tb.csv", [HEADER, *ROWS, foot], SIDES)) == 30.25
+    short = ("tb.csv", [HEADER, *ROWS[:3], foot], SIDES)
+    assert "the last row comes to 0.00 net" in refused(books, pools=short)
+
+
+@pytest.mark.parametrize("first", [[["US Total", 100.5, 100.5]], [[None] * 3]], ids=str)
+def test_a_later_balanced_part_does_not_vouch_for_an_earlier_one(books, first):
+    later = [["1000", 5.25, None], ["4000", None, 5.25], ["Grand Total", 105.75, 105.75]]
+    assert total(books, pools=("tb.csv", [HEADER, *ROWS, *first, *later], SIDES)) == 30.25
+    short = ("tb.csv", [HEADER, *ROWS[:3], *first, *later], SIDES)
+    assert "the rows above it to -10.00" in refused(books, pools=short)
+
+
+def sections(*rows, subtotal=30.75):
+    head = [["account", "name", "total"], ["4000", "Sales", -100.5], [None, "Total income", -100.5]]
+    costs = [["6100", "Software", 20.25], *rows, [None, "Total IT costs", subtotal]]
+    return "tb.csv", [*head, *costs], EXTRACT | {"ignore_accounts": "4*"}
+
+
+@pytest.mark.parametrize("name", ["Hardware", "Total Rewards"])
+def test_a_section_that_has_a_pools_account_must_come_to_its_total(books, name):
+    assert warned(books, pools=sections(["6110", name, 10.5])) == ""
+    assert total(books, pools=sections(["6110", name, 10.5])) == 30.75
+    assert total(books, pools=sections(["6110", name, 10.5], subtotal=-30.75)) == 30.75
+    assert '"Total IT costs" comes to 30.75 net' in refused(books, pools=sections())
+
+
+def test_a_profit_with_no_account_is_refused_with_the_way_out(books):
+    rows = [["account", "name", "total"], ["4000", "Sales", -100.5], ["6100", "Software", 20.25]]
+    rows += [[None, "Net profit", 80.25], [None, "Grand total", 0]]
+    assert 'ignore_rows = ["Net profit"]' in refused(books, pools=("tb.csv", rows, EXTRACT))
+    assert total(books, pools=("tb.csv", rows, EXTRACT | {"ignore_rows": "Net profit"})) == 20.25
+
+
+def test_a_heading_is_known_by_its_total_whatever_joins_the_words(books):
+    rows = [["account", "total"], ["6100 IT", None], ["6110", 20.25], ["6120", 10]]
+    assert total(books, pools=("tb.csv", [*rows, ["Total - 6100 - IT", 30.25]], EXTRACT)) == 30.25
+
+
+def test_a_closing_balance_is_no_movement(books):
+    rows = [["account", "Closing balance"], ["6100", 70]]
+    pools = "tb.csv", rows, EXTRACT | {"columns": {"total": "Closing balance"}}
+    assert 'figures = "year_to_date"' in refused(books, pools=pools)
+
+
+def entries(header, first, second, **settings):
+    rows = [["account", "total", header], ["6100", 70, first], ["6110", 30, second]]
+    return "gl.csv", rows, EXTRACT | settings
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ("Status", "Posted", "VOID"),
+        ("Status", "Posted", "On hold"),
+        ("Doc. status", "Approved", "Draft - awaiting approval"),
+        ("Posted?", "Yes", "No"),
+        ("Voided", "N", "Y"),
+    ],
+    ids=str,
+)
+def test_an_entry_that_is_not_booked_is_not_added_in(books, cells):
+    told = refused(books, pools=entries(*cells))
+    assert f'row 3: the column "{cells[0]}" says "{cells[2]}"' in told and "row 2" not in told
+    assert ("ignore_rows" in told) == (len(cells[2]) > 2)
+    assert total(books, pools=entries(*cells, ignore_rows=cells[2])) == 70
+
+
+@pytest.mark.parametrize(
+    "cells", [("Status", "Posted", "Reversed"), ("Status", "Active", "Open"), ("State", "NY", "CA")]
+)
+def test_a_status_that_is_no_obstacle(books, cells):
+    assert total(books, pools=entries(*cells)) == 100

@@ -55,3 +55,32 @@ def test_a_gap_in_a_month_or_a_slip_in_a_header_is_refused(books):
     assert "Ocr-26" in said(
         preview(books, "2026-10", ["Sep-26", "Ocr-26"], "{period}", whole).problems
     )
+
+
+def test_a_column_of_totals_is_passed_over_and_any_other_is_asked_about(books):
+    body = [["A", 1, 3, 4], ["B", 1, 1, 2]]
+    result = preview(books, "2026-10", ["Sep-26", "Oct-26", "Total 2026"], "{period}", body)
+    assert result.lines["posted_minor"].tolist()[:2] == [7500, 2500]
+    result = preview(books, "2026-10", ["Sep-26", "Oct-26", "FY26"], "{period}", body)
+    assert 'ignore_columns = ["FY26"]' in said(result.problems)
+
+
+def test_a_month_to_come_may_have_a_total_of_nothing(books):
+    body = [["A", 3, None], ["B", 1, None], ["Total", 4, 0]]
+    result = preview(books, "2026-11", ["Oct-26", "Nov-26"], "{period}", body)
+    assert result.lines["posted_minor"].tolist()[:2] == [7500, 2500]
+
+
+@pytest.mark.parametrize(
+    ("last", "words"),
+    [
+        ([["Total", 89], ["Budget", 95]], '"Budget" stands below the total'),
+        ([["Total headcount", 88]], '"Total headcount" may be a total row'),
+        ([["Subtotal", 89], ["D", 13]], ""),
+        ([["Total Rewards", 13]], ""),
+    ],
+)
+def test_a_row_that_is_no_unit_is_not_charged(books, last, words):
+    body = [["A", 41], ["B", 26], ["C", 22], *last]
+    told = said(preview(books, "2026-10", ["Oct-26"], "{period}", body).problems)
+    assert words in told if words else told == ""

@@ -206,6 +206,11 @@ class ExportOptions(Options):
     def formats(self) -> list[str]:
         return list(dict.fromkeys([*GENERIC, *VENDORS, *self.layouts]))
 
+    @property
+    def entity_names(self) -> set[tuple[str, str]]:
+        """Each entity with a name that a layout gives it."""
+        return {pair for each in self.layouts.values() for pair in each.entities.items()}
+
     def layout(self, name: str, has_entities: bool = False) -> Layout | None:
         """None for a format that has none."""
         if name in GENERIC:

@@ -115,6 +115,18 @@ class Compared:
 
 def unknown(rows: pd.DataFrame) -> Iterator[tuple[Fault, Difference]]:
     """For rows whose reference is no line of the ledger."""
+    words = "is no line of this ledger. It may come from a copy of the project, or from another one"
+    return _unasked("unknown", rows, words)
+
+
+def intruders(
+    rows: pd.DataFrame, booked_in: str, period: str
+) -> Iterator[tuple[Fault, Difference]]:
+    """For rows that are dated in the period, and whose lines are booked in another."""
+    return _unasked("altered", rows, f"is dated in {period}, though it is booked in {booked_in}")
+
+
+def _unasked(fault: Fault, rows: pd.DataFrame, words: str) -> Iterator[tuple[Fault, Difference]]:
     by_ref: dict[str, list[dict[str, object]]] = {}
     for row in records(rows):
         by_ref.setdefault(f"{row['posting']}-{row['line']}", []).append(row)
@@ -122,14 +134,13 @@ def unknown(rows: pd.DataFrame) -> Iterator[tuple[Fault, Difference]]:
         found = in_units(major(sum(int(str(row["amount"])) for row in own), DECIMALS), 0)
         numbers = [int(str(row["_row"])) for row in own]
         yield (
-            "unknown",
+            fault,
             Difference(
                 ref=ref,
                 found=money.plain(*found),
                 found_accounts=list(dict.fromkeys(str(row["account"] or "") for row in own)),
                 rows=numbers,
-                message=f"{ref} ({_places(numbers)}) has {money.shown(*found)}, and is no line of "
-                "this ledger. It may come from a copy of the project, or from another one.",
+                message=f"{ref} ({_places(numbers)}) has {money.shown(*found)}, and {words}.",
             ),
         )
 

@@ -9,7 +9,7 @@ import pandas as pd
 from tieout.ledger.entries import Draft, Entry, History
 from tieout.match.answer import read_answer
 from tieout.match.booked import booked_in
-from tieout.match.differences import Compared, unknown
+from tieout.match.differences import Compared, intruders, unknown
 from tieout.match.misplaced import dated_outside
 from tieout.match.outcomes import DIFFERENCES, FAULTS, Difference, Differences, Fault, MatchDetail
 from tieout.project.file import Project
@@ -58,8 +58,9 @@ def match_period(project: Project, period: str, reader: Reader, entity: str | No
         matched, elsewhere, differences = _compare(project, history, period, rows, entity)
         found.update(differences)
         others = [each.id for each in history.postings() if each.booked_in != period]
-        own = project.calendar.of_day(history.booked_in(period)[0].dated)
-        doubtful = keys.among(rows["posting"], others) & ~dated_outside(rows, own)
+        own = _ordinary(project, history, period)
+        undecided = ~dated_outside(rows, own) & ~keys.having(keys.text(rows, "dated"), own)
+        doubtful = keys.among(rows["posting"], others) & undecided
         detail = MatchDetail(
             files=files,
             entity=entity,
@@ -105,6 +106,13 @@ def _compare(
             elsewhere += each.rows_of(~own)
         matched += int((asked & each.matches).sum())
         found += [each.differences(asked), unknown(each.strangers)]
+    own_days = _ordinary(project, history, period)
+    dated_here = rows[keys.having(keys.text(rows, "dated"), own_days)]
+    here = keys.used(keys.text(dated_here, "posting"))
+    for entry in history.postings():
+        if entry.id in here and project.calendar.of_day(entry.dated) != own_days:
+            its = dated_here[keys.among(dated_here["posting"], [entry.id])]
+            found.append(intruders(its, entry.booked_in, own_days))
     # Twelve digits and a number are more likely somebody's invoice than an id with no letter.
     ids = keys.used(keys.text(rows, "posting")).difference([e.id for e in history.postings()])
     strange = keys.among(rows["posting"], ids[~ids.str.isdigit()])
@@ -114,6 +122,11 @@ def _compare(
     for fault, difference in chain(*found):
         by_fault[fault].append(difference)
     return matched, elsewhere, by_fault
+
+
+def _ordinary(project: Project, history: History, period: str) -> str:
+    """The period that its postings' date is in: for an adjustment period, the one it shares."""
+    return project.calendar.of_day(history.booked_in(period)[0].dated)
 
 
 def _require_postings(history: History, period: str) -> None:

@@ -249,7 +249,7 @@ class Project:
             file.stated_timezone,
             file.year_starts,
             file.minor_units,
-            entities=EntityNames.of(file),
+            entities=EntityNames.of(file, file.export.entity_names),
             calendar=MONTHS if key == "calendar" else self.calendar,
         )
         return InputShape(key, options, conventions)

@@ -6,13 +6,13 @@ from tieout.reading.cells import BadCell, Header
 from tieout.reading.file_rows import FileRows, categorical
 from tieout.reading.months import days_of, possible_orders, readings_of
 from tieout.reading.other_columns import BOOKING_DATES, names_books
-from tieout.reading.shape import InputShape, folded
+from tieout.reading.shape import EntityNames, InputShape, folded
 from tieout_transforms.exact import keys
 
 DATED = "_dated"
 """A column: the periods that the row's date may be in, joined by " or "."""
 BOOKS = "_books"
-"""A column: the entity that a further column puts the row in, if it is one of the project's."""
+"""A column: the entity that a further column puts the row in."""
 NAMED_KEY = "_named_key_"
 """Before a dimension's name, a column: the row's key, from a column that the settings name."""
 LIKELY_KEY = "_likely_key_"
@@ -29,15 +29,25 @@ def note_bookings(draft: FileRows, header: Header, layout: InputShape) -> None:
     entities = layout.conventions.entities
     for dimension in layout.booked_to[1:]:
         if entities and dimension == entities.dimension:
-            known = {name.casefold(): name for name in entities.names}
             columns = [column for name, column in spare.items() if names_books(name, layout)]
             for column in [named[dimension]] if dimension in named else columns:
-                books = _recoded(column, [known.get(each.casefold()) for each in column.categories])
+                books = _books(column, entities, sure=dimension in named)
                 draft.rows[BOOKS] = keys.first_given(keys.text(draft.rows, BOOKS), books)
         elif dimension in named:
             draft.rows[NAMED_KEY + dimension] = named[dimension]
         elif folded(dimension) in by_fold:
             draft.rows[LIKELY_KEY + dimension] = by_fold[folded(dimension)]
+
+
+def _books(column: pd.Categorical, entities: EntityNames, *, sure: bool) -> pd.Categorical:
+    """Beside the name of one of the project's entities, any other is a stranger's."""
+    known: dict[str, str | None] = {}
+    for ours, name in [*entities.exported_as, *zip(entities.names, entities.names, strict=True)]:
+        # A name that two entities share says nothing.
+        known[name.casefold()] = ours if known.get(name.casefold(), ours) == ours else None
+    sure |= any(each.casefold() in known for each in column.categories)
+    found = [known.get(each.casefold(), each if sure else None) for each in column.categories]
+    return _recoded(column, found)
 
 
 def _note_periods(draft: FileRows, dates: pd.Categorical, layout: InputShape) -> None:

@@ -15,7 +15,7 @@ from tieout.reading.shape import InputShape, folded
 from tieout_transforms.exact import keys
 from tieout_transforms.problems import listed
 
-_ENTITY_HEADER = re.compile(r"(legal)?(entity|company|subsidiary|bukrs)(code|id|no|name)?")
+ENTITY_HEADER = re.compile(r"(legal)?(entity|company|subsidiary|bukrs)(code|id|no|name)?")
 
 
 def name_entities(draft: FileRows, header: Header, layout: InputShape) -> None:
@@ -55,7 +55,7 @@ def _refuse_unread(draft: FileRows, header: Header, layout: InputShape, column: 
             draft.others[name][~draft.skipped & ~np.asarray(draft.rows["account"].isna())]
         )
         named = len(values) and names.issuperset(values.str.casefold())
-        if named or (len(values) > 1 and _ENTITY_HEADER.fullmatch(folded(name))):
+        if named or (len(values) > 1 and ENTITY_HEADER.fullmatch(folded(name))):
             raise UnreadableFile(
                 f"{draft.label}: the column {quoted(name)} is not read, and may say whose books a "
                 f"row is from: it has {listed(values.tolist())}. "

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from tieout.reading.cells import Positions, quoted
+from tieout.reading.cells import Positions, as_setting, quoted
 from tieout.reading.claims import AccountPatterns, Claim, Claims, Owned
 from tieout.reading.file_rows import SHOWN, categorical, row_currencies, subset
 from tieout.reading.repeats import copies, sums_among
@@ -26,7 +26,6 @@ OTHER = "_other_"
 """The prefix of the columns that an extract has beyond ours."""
 
 _UNCLAIMED = Claim(())
-_NO_ACCOUNT = 'Write it in, or set fill_down = ["account"] if it is the one above.'
 
 
 def pooled(
@@ -123,9 +122,17 @@ def _confined(table: Table, claims: Claims) -> list[Problem]:
     problems = [problem for each in by_pool.values() for problem in each[: 2 * SHOWN]]
     blank = keys.text(table.rows, "account").isna() & ~flagged(table.rows, "_unreadable")
     return problems + [
-        Problem(f"{place(table.rows, row)}: account is empty. {_NO_ACCOUNT}")
+        Problem(f"{place(table.rows, row)}: account is empty. {_without_account(table.rows, row)}")
         for row in np.flatnonzero(blank)[:SHOWN].tolist()
     ]
+
+
+def _without_account(rows: pd.DataFrame, row: int) -> str:
+    remedy = 'Write it in, or set fill_down = ["account"] if it is the one above'
+    cells = (rows[name].iloc[row] for name in rows.columns if name.startswith(OTHER))
+    if words := next((c for c in cells if isinstance(c, str) and c[0].isalpha()), None):
+        return f"{remedy}, or ignore_rows = [{as_setting(words)}] if it is a sum of others."
+    return f"{remedy}."
 
 
 def _misclaimed(entries: pd.DataFrame, claims: Claims) -> Iterator[Problem]:

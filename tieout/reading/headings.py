@@ -45,6 +45,7 @@ _LONGER = re.compile(
     r"|\b(?:periods?|months)\W*(?:from )?(?:\d{4}\W)?0*(\d\d?)(?: - | to | through )(?:period )?"
     r"(?:\d{4}\W)?0*(?!\1\b)(?:1[0-6]|[1-9])\b(?![-/.]\d)|\b(?:periods|months)\W*\d\d?-\d\d?\b"
 )
+_CLOSING = re.compile(r"\b(?:closing|ending) bal")
 _QUARTER = re.compile(r"\bq[1-4]\b|\bquarter\b")
 _MONTHLY = re.compile(r"\b(?:mtd|month\W*to\W*date|(?:this|current) (?:month|period)|monthly)\b")
 _NAME = "|".join(sorted(MONTH_NAMES, key=len, reverse=True))
@@ -126,6 +127,9 @@ def check_headings(draft: FileRows, header: Header, layout: InputShape, *, dated
         if _CUMULATIVE.search(words) and not balances and not (elsewhere and heading.is_title):
             setting = 'figures = "year_to_date"' if layout.name == "pools" else None
             refuse(heading, "says year to date", setting, "export the period's own figures")
+        if _CLOSING.search(words) and layout.source.accounts and not (balances or heading.is_title):
+            setting = 'figures = "year_to_date"'
+            refuse(heading, "is a balance, and no movement", setting, "read another column")
         if _MONTHLY.search(words) and balances and not heading.is_title:
             refuse(heading, "says one month", 'figures = "movement"', "read another column")
         quarter = _QUARTER.search(words) and not mentions

@@ -5,10 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from tieout.reading.cells import Cells, Column, UnreadableFile, as_setting, quoted
+from tieout.reading.cells import BadCell, Cells, Column, UnreadableFile, as_setting, quoted
 from tieout.reading.headings import DATE
+from tieout.reading.months import periods_of
 from tieout.reading.shape import InputShape
 from tieout.reading.text_cells import key_of
+from tieout.reading.total_labels import reads_as_total
 
 _MONTH = re.compile(rf"\b\d{{4}}-p\d\d\b|{DATE.pattern}", re.IGNORECASE)
 
@@ -27,10 +29,26 @@ def by_month(cells: Cells, layout: InputShape) -> Cells:
             "headers. Name one column as `value`, or add the period's to `ignore_columns`."
         )
     columns = cells.others | {header.found["value"][0]: cells.columns["value"]}
-    values = {at: _listed(columns[at]) for at in months if at in columns}
+    values = {
+        at: _listed(columns[at])
+        for at, name in months.items()
+        if at in columns and not reads_as_total(name)
+    }
     given = {at: [key_of(cell) is not None for cell in each] for at, each in values.items()}
-    filled = [at for at in values if any(given[at])]
     rows = np.flatnonzero(np.any([*given.values()], axis=0)).tolist()
+    # A month still to come may have a total already, of nothing.
+    filled = [
+        at
+        for at, each in values.items()
+        if any(given[at]) and not (2 * sum(given[at]) <= len(rows) and all(map(_is_nothing, each)))
+    ]
+    for at, period in zip(filled, periods_of([months[at] for at in filled], layout), strict=True):
+        if isinstance(period, BadCell):
+            name = as_setting(header.name(at))
+            raise UnreadableFile(
+                f"{cells.label}: in the header, {period.reason} If that column is no month's, set "
+                f"ignore_columns = [{name}] in {layout.table}."
+            )
 
     def repeated(column: Column) -> list[object]:
         return list(map(_listed(column).__getitem__, rows)) * len(filled)
@@ -66,6 +84,10 @@ def _refuse_one_of_several(cells: Cells, layout: InputShape) -> None:
                 f"{cells.label}: {quoted(own)} would serve every month, and there is also "
                 f"{quoted(other)}. {layout.remedy(setting, 'leave the other months out')}"
             )
+
+
+def _is_nothing(cell: object) -> bool:
+    return not str(key_of(cell) or "").strip("0.,-– ")
 
 
 def _listed(column: Column) -> list[object]:

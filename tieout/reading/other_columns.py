@@ -19,12 +19,14 @@ from tieout.reading.cells import (
     quoted,
 )
 from tieout.reading.currency_signs import currencies_of, is_plain_currency
+from tieout.reading.entity_accounts import ENTITY_HEADER
 from tieout.reading.file_rows import CurrencyMark, FileRows, categorical
 from tieout.reading.month_names import MONTH_NAMES
 from tieout.reading.months import named_period, readings_of
 from tieout.reading.shape import InputShape, folded
 from tieout.reading.sides import are_side_marks, side_of
-from tieout.reading.text_cells import key_of
+from tieout.reading.statuses import says_status, unbooked
+from tieout.reading.text_cells import flag_of, key_of
 from tieout_transforms.exact import keys
 from tieout_transforms.inputs.kept import KEPT
 from tieout_transforms.problems import listed
@@ -41,15 +43,12 @@ _DATE_HEADER = re.compile(
 )
 _BY_COMMA = re.compile(r"[-+]?([1-9]\d{0,2}(\.\d{3})+|\d+)(,\d+)?([eE][-+]?\d+)?")
 _SCENARIO = re.compile(r"(?P<actual>act(ual)?s?|ist)|budget\w*|forecast\w*|plan\w*|bud|fcst", re.I)
-_UNBOOKED = re.compile(r"void(ed)?|draft|deleted|unposted|not posted|cancell?ed|rejected", re.I)
-_STATUS = re.compile(r"\w*(status|state)")
-_BOOKS = re.compile(r"(legal)?entity|company(code)?|subsidiary")
 
 
 def names_books(header: str, layout: InputShape) -> bool:
     """Whether a further column of the general ledger's extract may say whose books a row is in."""
     entities, fold = layout.conventions.entities, folded(header)
-    return bool(entities and (_BOOKS.fullmatch(fold) or fold == folded(entities.dimension)))
+    return bool(entities and (ENTITY_HEADER.fullmatch(fold) or fold == folded(entities.dimension)))
 
 
 def may_matter(name: str, sample: Iterable[object], layout: InputShape) -> bool:
@@ -61,7 +60,7 @@ def may_matter(name: str, sample: Iterable[object], layout: InputShape) -> bool:
     if not layout.money:
         return False
     if layout.name == "general_ledger" and (
-        _STATUS.fullmatch(folded(name))
+        says_status(name)
         or names_books(name, layout)
         or folded(name) in (*BOOKING_DATES, *map(folded, layout.booked_to))
     ):
@@ -132,8 +131,8 @@ def check_other_columns(
         if layout.name != "allocations" and values and all(map(_SCENARIO.fullmatch, values)):
             _refuse_marked(draft, column, _is_planned, told, ignore, layout)
         is_extract = layout.source.accounts or layout.name == "general_ledger"
-        if is_extract and _STATUS.fullmatch(folded(name)):
-            _refuse_marked(draft, column, _UNBOOKED.fullmatch, told, ignore, layout)
+        if is_extract and says_status(name):
+            _refuse_marked(draft, column, unbooked(name, values).__contains__, told, ignore, layout)
         if position - 1 in (header.found.get(each, [None])[0] for each in layout.money):
             _check_overflow(draft, column, told, ignore, layout)
         if not dated and isinstance(period, str):
@@ -236,6 +235,8 @@ def _refuse_marked(
     for code, text in enumerate(column.categories):
         if is_unreal(text):
             setting = f"ignore_rows = [{as_setting(text)}] to leave such rows out, or {ignore}"
+            # `ignore_rows` looks in every column, and so short a word may be in another.
+            setting = ignore if len(text) < 3 or isinstance(flag_of(text), bool) else setting
             remedy = layout.remedy(setting, "export the actual figures alone")
             for row in np.flatnonzero(column.codes == code).tolist():
                 draft.refuse(row, "scenario", f"{name} says {quoted(text)}. {remedy}")

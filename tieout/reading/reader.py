@@ -9,7 +9,7 @@ import pandas as pd
 from tieout.reading.claims import AccountPatterns
 from tieout.reading.extract import pooled, pools_of
 from tieout.reading.shape import InputShape
-from tieout.reading.year_to_date import lacking_parts, movement
+from tieout.reading.year_to_date import YearSoFar, lacking_parts, movement, unmoved
 from tieout_transforms.inputs.tables import Table
 from tieout_transforms.problems import Problem
 
@@ -63,7 +63,7 @@ class Reader(ABC):
     def _pools(self, period: str, posted_to: PostedTo) -> Table:
         """A period's totals, from an extract or from year-to-date balances."""
         layout, before = self._layout, self._opening_period(period)
-        tables = [self._rows([each]) for each in filter(None, [period, before])]
+        tables = as_written = [self._rows([each]) for each in filter(None, [period, before])]
         if not (written := tables[0]).files:
             return written
         if self.source.accounts:
@@ -84,10 +84,15 @@ class Reader(ABC):
             )
         elif before and not tables[1].files:
             fault = self._lacks_opening(period, before)
+        elif not before:
+            return movement(period, tables[0], None, layout)
         else:
-            moved = movement(period, tables[0], tables[1] if before else None, layout)
-            lacking = lacking_parts(period, written, before, tables[1], layout) if before else []
-            return replace(moved, problems=(*moved.problems, *lacking))
+            moved = movement(period, tables[0], tables[1], layout)
+            closing, opening = map(YearSoFar, (period, before), as_written, tables)
+            problems = (*moved.problems, *lacking_parts(closing, opening, layout))
+            return replace(
+                moved, problems=problems, notes=(*moved.notes, *unmoved(closing, opening))
+            )
         return replace(Table.empty(layout.delivered, Problem(fault)), files=tables[0].files)
 
     def _patterns(self, extract: Table) -> AccountPatterns:

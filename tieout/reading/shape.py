@@ -66,14 +66,16 @@ class EntityNames:
     names: tuple[str, ...]
     of_pools: Mapping[str, str]
     """Where the project file gives a pool's source entity."""
+    exported_as: Collection[tuple[str, str]]
+    """Each entity with a name that a layout gives it."""
 
     @classmethod
-    def of(cls, settings: Settings) -> Self | None:
+    def of(cls, settings: Settings, exported_as: Collection[tuple[str, str]] = ()) -> Self | None:
         if (entities := settings.entities) is None:
             return None
         own = {name: each.source.get(entities.dimension) for name, each in settings.pools.items()}
         stated = {pool: entity for pool, entity in own.items() if entity}
-        return cls(entities.dimension, tuple(entities.currencies), stated)
+        return cls(entities.dimension, tuple(entities.currencies), stated, exported_as)
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from tieout.reading.cells import Mask, as_setting, quoted
 from tieout.reading.claims import is_claimed
+from tieout.reading.control_totals import RUNS, ControlTotals, refuse_rows_below
 from tieout.reading.file_rows import FileRows
 from tieout.reading.other_columns import dated_rows
 from tieout.reading.shape import InputShape
@@ -29,13 +30,14 @@ _LABEL = re.compile(
     rf"\W*(?:(?:{_WORD})(?:\W+(?:(?:for|of) )?(?P<after>\w.*?))?"
     rf"|(?P<before>.*?\w)\W+(?:{_WORD})|(?P<all>all(?: (?:unit|line|pool|account)s)?))\W*"
 )
+_GAPS = r"[ :·-]+"
 _HINT = f"{_WORD}|all"
 _FEW = 1000
 """Among more distinct keys than this, a search for `_HINT` is worth its start-up."""
 _WHOLES = re.compile(r"(all )?(cost|expense|amount|allocation|allocated|pool|unit|account|line)s?")
 _AMOUNT = {"allocations": "amount", "actuals": "amount", "pools": "total", "drivers": "value"}
-_RUNS = 200
-"""How many headings and subtotals back the rows of a total may begin."""
+_NEARLY = 0.1
+"""How far a driver's total may have fallen behind its rows, and still be taken for one."""
 
 
 class Doubt(IntEnum):
@@ -60,7 +62,7 @@ def skip_totals(
     the file has a period column."""
     if layout.name not in _AMOUNT:
         return
-    is_extract = bool(layout.source.accounts)
+    is_extract, is_driver = bool(layout.source.accounts), layout.name == "drivers"
     names = ["account"] if is_extract else ["pool", *layout.dimensions]
     keys = [name for name in names if name in draft.rows]
     labels = _labels(draft, layout, keys, not_periods)
@@ -81,9 +83,9 @@ def skip_totals(
     is_entry = (periods >= 0 if dated else dated_rows(draft, layout)) & ~incomplete
     if is_extract:
         _skip_headings(draft, labels, amounts)
-    for position, fault in _misses(draft, suspects, added, amounts, layout).items():
-        draft.refuse(position, "total", fault)
-        del suspects[position]
+        for position, fault in _misses(draft, suspects, added, amounts, layout).items():
+            draft.refuse(position, "total", fault)
+            del suspects[position]
     kept: dict[tuple[int, Label], int] = {}
     for position, found in suspects.items():
         count, amount = added.get(position, 0), amounts[position]
@@ -97,7 +99,8 @@ def skip_totals(
             unclear = label.column in keys or _is_bare(label.text)
         else:
             plain = bool(count) and (incomplete[position] or (is_extract and label.column in keys))
-            unclear = count > 1
+            plain |= is_extract and incomplete[position] and amount == 0
+            unclear = count > 1 or (is_driver and _is_nearly_all(draft, position, amounts))
         if is_extract and not incomplete[position] and label.column not in ("account", "period"):
             # The row has an account of its own, so its words may be a supplier's name.
             bare = _is_bare(label.text)
@@ -107,7 +110,8 @@ def skip_totals(
                 plain, unclear = False, True
         if plain or (label.column == "period" and label.doubt < Doubt.MUCH):
             # Such files come with totals, and one that adds up only confirms them.
-            usual = (is_extract or layout.name == "drivers") and count and not label.doubt
+            sure = not label.doubt or (is_extract and incomplete[position])
+            usual = (is_extract or is_driver) and count and sure
             _skip(draft, position, None if usual else quoted(label.text), count)
         elif is_extract and not is_claimed(draft.rows["account"].iloc[position], layout.source):
             continue
@@ -117,6 +121,27 @@ def skip_totals(
             kept.setdefault((periods[position], label), position)
     for (_, label), position in kept.items():
         draft.warn(position, "kept", _kept(label, layout))
+    if is_driver:
+        grand = {
+            at: added.get(at, 0) if _is_grand(draft, keys, at, found) else 0
+            for at, found in suspects.items()
+            if draft.skipped[at]
+        }
+        refuse_rows_below(draft, layout, grand, amounts)
+
+
+def _is_grand(draft: FileRows, keys: list[str], at: int, found: list[Label]) -> bool:
+    """Whether a total row names no part of the table."""
+    plain = {
+        each.column for each in found if _is_bare(each.text) and "sub" not in each.text.lower()
+    }
+    return all(name in plain or draft.codes(name)[at] < 0 for name in keys)
+
+
+def _is_nearly_all(draft: FileRows, at: int, amounts: NDArray[np.float64]) -> bool:
+    periods = draft.codes("period")
+    own = amounts[(periods == periods[at]) & ~draft.skipped & np.isfinite(amounts)]
+    return len(own) > 2 and bool(np.isclose(amounts[at], own.sum() - amounts[at], rtol=_NEARLY))
 
 
 def _skip_headings(
@@ -126,8 +151,11 @@ def _skip_headings(
     worded = (
         _LABEL.fullmatch(label.text.casefold()) for found in labels.values() for label in found
     )
-    totalled = {match["before"] or match["after"] for match in worded if match}
-    heads = draft.rows["account"].cat.categories.str.casefold().isin(totalled)
+    named = pd.Index([match["before"] or match["after"] for match in worded if match], dtype="str")
+    accounts = draft.rows["account"].cat.categories.str.casefold()
+    heads = accounts.str.replace(_GAPS, " ", regex=True).isin(
+        named.str.replace(_GAPS, " ", regex=True)
+    )
     draft.skipped |= (
         np.append(heads, False)[draft.codes("account")] & np.isnan(amounts) & ~draft.faulty()
     )
@@ -144,48 +172,39 @@ def _skip(draft: FileRows, position: int, what: str | None, count: int) -> None:
 def _misses(
     draft: FileRows,
     suspects: dict[int, list[Label]],
-    added: Mapping[int, int],
+    added: dict[int, int],
     amounts: NDArray[np.float64],
     layout: InputShape,
 ) -> dict[int, str]:
-    """An extract that does not come to its own last "Total" has lost a row, or has a wrong one.
-    That total may be of one side alone, or take in the rows that the settings leave out."""
-    if not layout.source.accounts or draft.faults:
+    """An extract's controls are its total rows that are plainly no accounts."""
+    if draft.faults:
         return {}
-    periods, accounts, is_figure = (
-        draft.codes("period"),
-        draft.codes("account"),
-        np.isfinite(amounts),
-    )
+    periods, accounts = draft.codes("period"), text_of(draft.rows, "account")
+    coded = 2 * accounts.categories.str.match(r"\d").sum() > len(accounts.categories)
+
+    def is_control(at: int, label: Label) -> bool:
+        if accounts.codes[at] < 0 or label.column != "account" or _is_bare(label.text):
+            return bool(accounts.codes[at] < 0 or label.column == "account")
+        sure = not label.doubt or (coded and not label.text[0].isdigit())
+        return bool(sure and not matches(label.text, layout.source.ignore_accounts))
+
+    figures = np.flatnonzero(np.isfinite(amounts) & ~draft.skipped)
     totals = {
-        periods[at]: (at, label.text)
-        for at, found in suspects.items()
-        for label in found
-        if is_figure[at]
-        and _is_bare(label.text)
-        and (accounts[at] < 0 or label.column == "account")
+        at: min(own).text
+        for at in np.intersect1d(figures, list(suspects)).tolist()
+        if (own := [label for label in suspects[at] if is_control(at, label)])
     }
-    is_figure[list(suspects)] = False
-
-    def explains(lines: NDArray[np.float64], stated: float) -> bool:
-        # Figures that were rounded for display stray by the root of their number.
-        unit = float(layout.source.scale or 1)
-        slack = np.sqrt(len(lines)) * (unit / 100 if (lines % unit).any() else unit)
-        sides = np.abs([lines.sum(), lines[lines > 0].sum(), np.abs(lines).sum()])
-        return bool((np.abs(sides - abs(stated)) <= slack).any())
-
-    faults = {}
-    for period, (at, text) in totals.items():
-        above = is_figure & (np.arange(len(amounts)) < at) & ((periods == period) | (period < 0))
-        lines, stated = amounts[above & ~draft.skipped], amounts[at]
-        if not (at in added or explains(lines, stated) or explains(amounts[above], stated)):
-            setting = f"ignore_rows = [{as_setting(text)}] if it is not their total"
-            faults[at] = (
-                f"{quoted(text)} comes to {stated:,.2f} net, and the rows above it to "
-                f"{lines.sum():,.2f}, so one may be missing or wrong. "
-                f"{layout.remedy(setting, 'export the file again, whole')}"
-            )
-    return faults
+    bare = [at for at, text in totals.items() if _is_bare(text)]
+    last = {periods[at]: at for at in bare}
+    for at in last.values():
+        # The last entity's rows come to nothing too, whatever is wrong with an earlier one's.
+        if amounts[at] == 0 and (len(bare) == len(last) or "grand" in totals[at].lower()):
+            added.pop(at, None)
+    # Equal debits and credits at the foot of a trial balance need no label.
+    if len(figures) and suspects.get(end := int(figures[-1])) == [] and amounts[end] == 0:
+        totals[end] = ""
+    controls = ControlTotals(draft, layout, amounts, totals.keys() | added.keys())
+    return controls.misses(totals, set(last.values()), added)
 
 
 def _unclear(label: Label, amount: float, count: int, layout: InputShape) -> str:
@@ -213,6 +232,10 @@ def _kept(label: Label, layout: InputShape) -> str:
     return f"{label.column} {quoted(label.text)} is read as a name, not as a total row. {remedy}"
 
 
+def reads_as_total(text: str) -> bool:
+    return _LABEL.fullmatch(text.casefold()) is not None
+
+
 def _is_bare(text: str) -> bool:
     match = _LABEL.fullmatch(text.casefold())
     return match is not None and not any(match.groups())
@@ -224,7 +247,7 @@ def _labels(
     """The cells that read like a total's label, by row."""
     real = list(map(cleaned, layout.source.not_totals))
     columns = {name: text_of(draft.rows, name) for name in keys}
-    columns = draft.others | columns if layout.source.accounts else columns
+    columns = draft.texts() | columns if layout.source.accounts else columns
     texts = {name: column.categories for name, column in columns.items()}
     if not_periods:
         texts["period"] = pd.Index(sorted(set(not_periods.values())), dtype="str")
@@ -266,11 +289,12 @@ def _rows_added(
     doubtful = [p for p, found in suspects.items() if found and min(found).doubt > Doubt.NONE]
     without = is_line.copy()
     without[list(suspects)] = False
-    within = without.copy()
-    within[doubtful] = is_line[doubtful]
     added = _by_run(draft, suspects, amounts, without)
     added |= _by_keys(draft, keys, suspects, amounts, without)
-    if doubtful:
+    keyed = [p for p in doubtful if p not in added and any(draft.codes(n)[p] >= 0 for n in keys)]
+    for lines in filter(None, dict.fromkeys([tuple(doubtful), tuple(keyed)])):
+        within = without.copy()
+        within[list(lines)] = is_line[list(lines)]
         plain = {p: found for p, found in suspects.items() if not within[p]}
         added |= _by_run(draft, plain, amounts, within)
         added |= _by_keys(draft, keys, plain, amounts, within)
@@ -315,7 +339,7 @@ def _by_run(
     counts = np.append(0, np.cumsum(is_line))
     added = {}
     for position in suspects:
-        begins = firsts[: np.searchsorted(firsts, position)][-_RUNS:]
+        begins = firsts[: np.searchsorted(firsts, position)][-RUNS:]
         lengths = counts[position] - counts[begins]
         agree = _agree(amounts[position], sums[position] - sums[begins], lengths)
         if agree.any():

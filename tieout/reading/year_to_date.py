@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterable
 from dataclasses import replace
 from decimal import localcontext
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -64,40 +65,71 @@ def movement(period: str, closing: Table, opening: Table | None, layout: InputSh
     )
 
 
-def lacking_parts(
-    period: str, closing: Table, before: str, opening: Table, layout: InputShape
-) -> list[Problem]:
-    """A whole file or entity that the period `before` had is late, and not zero: its balances
-    would be reversed. `closing` is as it was written, and `opening` added into pools."""
-    rows = opening.rows if opening.source_rows is None else opening.source_rows
+class YearSoFar(NamedTuple):
+    period: str
+    written: Table
+    pools: Table
+
+
+def lacking_parts(closing: YearSoFar, opening: YearSoFar, layout: InputShape) -> list[Problem]:
+    """A whole file or entity that only one of the two periods has is missing, and not zero."""
+    outcomes = {
+        "be reversed": _lacking(closing, opening, layout),
+        f"be charged in {closing.period}": _lacking(opening, closing, layout),
+    }
+    return [
+        Problem(f"Pool {pool}: its balance for the year would {outcome}. {words}", pool)
+        for outcome, found in outcomes.items()
+        for pool, words in found.items()
+    ]
+
+
+def _lacking(short: YearSoFar, whole: YearSoFar, layout: InputShape) -> dict[str, str]:
+    rows = whole.pools.rows if whole.pools.source_rows is None else whole.pools.source_rows
     rows = rows.rename(columns={"_source": "file"})
+    is_earlier = short.period < whole.period
+    if_new = " If it is new, give it one row with a balance of 0." * is_earlier
     found = {}
-    if len(closing.files) < len(opening.files) and not layout.source.one_table:
+    if len(short.written.files) < len(whole.written.files) and not layout.source.one_table:
 
         def undated(label: str, own: str) -> str:
             return label.replace(own, "").replace(own[:4], "").replace(own[5:], "")
 
-        names = {undated(label, period) for label in closing.files}
+        names = {undated(label, short.period) for label in short.written.files}
         for pool, file in rows[["pool", "file"]].drop_duplicates().itertuples(index=False):
             gone = [
                 each
-                for each in opening.files
-                if file.startswith(each) and undated(each, before) not in names
+                for each in whole.written.files
+                if file.startswith(each) and undated(each, whole.period) not in names
             ]
             if gone and not is_part(gone[0]):
                 found[pool] = (
-                    f"{before} had {gone[0]}, and {period} has no such file. Put it there, or set "
-                    f"one_table = true in {layout.table} if its rows are now in the others."
+                    f"{whole.period} has {gone[0]}, and {short.period} has no such file. Put it "
+                    f"there, or set one_table = true in {layout.table} if its rows are in the "
+                    f"others.{if_new}"
                 )
     if (entities := layout.conventions.entities) and layout.source.accounts:
-        column = f"source_{entities.dimension}"
-        present = set(keys.used(keys.text(closing.rows, column)))
-        for pool, entity in zip(opening.rows["pool"], keys.text(opening.rows, column), strict=True):
+        column, pools = f"source_{entities.dimension}", whole.pools.rows
+        present = set(keys.used(keys.text(short.written.rows, column)))
+        for pool, entity in zip(pools["pool"], keys.text(pools, column), strict=True):
             if isinstance(entity, str) and entity not in present:
-                found[pool] = f"{before} had accounts of {entity}, and {period} has none. Add them."
+                found[pool] = (
+                    f"{whole.period} has accounts of {entity}, and {short.period} has none. "
+                    f"Add them.{if_new}"
+                )
+    return found
+
+
+def unmoved(closing: YearSoFar, opening: YearSoFar) -> list[Problem]:
+    """A file that was copied from the period before, where it should have been exported."""
+    earlier = {digest: label for label, digest in opening.written.files.items() if digest}
     return [
-        Problem(f"Pool {pool}: its balance for the year would be reversed. {words}", pool)
-        for pool, words in found.items()
+        Problem(
+            f"{label} is a copy of {earlier[digest]}, so nothing in it moved in {closing.period}. "
+            "Export it again if anything was booked."
+        )
+        for label, digest in closing.written.files.items()
+        if earlier.get(digest, label) != label
     ]
 
 
