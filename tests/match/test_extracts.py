@@ -46,6 +46,7 @@ def test_what_agrees(match):
         (with_column(PLAIN, "Date", *["2026-12-04"] * 3), 'ignore_columns = ["Date"]'),
         (DATED + "ID-1,6900,60.00,2026-12-31\nID-1,6900,-60.00,2026-12-02\n", ""),
         (DATED + "Rent,6100,5.00,soon\n", 'columns = { date = "Posting date" }'),
+        (with_column(DATED, "Period", "Nov 2026", "2027-05", "11"), ""),
         (with_column(PLAIN, "Unit", "a", "", "B"), ""),
         (with_column(PLAIN, "Unit", "Sales", "Support", "IT"), ""),
         (with_column(PLAIN, "Dept", "A", "B", ""), 'columns = { unit = "Dept" }'),
@@ -69,6 +70,7 @@ def test_what_is_altered(match):
         (with_column(PLAIN, "On", *["2025-11-30"] * 3), 'columns = { date = "On" }', 3, "2025-11"),
         (DATED + "ID-1,6900,60.00,2026-11-30\nID-1,6900,-60.00,2026-12-02\n", "", 1, "2026-12"),
         (with_column(PLAIN, "Unit", "B", "A", ""), "", 2, "in 6900, with unit B"),
+        (with_column(DATED, "Posting period", *["Dec 2026"] * 3), "", 3, "dated in 2026-12"),
         (with_column(PLAIN, "Unit", "C", "B", ""), "", 1, "with unit C"),
         (with_column(PLAIN, "Dept", "", "", ""), 'columns = { unit = "Dept" }', 2, "with no unit"),
     ]:

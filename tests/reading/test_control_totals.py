@@ -122,3 +122,16 @@ def test_an_entry_that_is_not_booked_is_not_added_in(books, cells):
 )
 def test_a_status_that_is_no_obstacle(books, cells):
     assert total(books, pools=entries(*cells)) == 100
+
+
+def test_a_rounded_total_may_begin_after_a_line_of_profit(books):
+    rows = [["account", "total"], ["4010", 6610], ["Total Income", 6610], ["Gross Profit", 6610]]
+    rows += [["6110", 1980], ["6120", 991], ["6130", 422], ["Total Expenses", 3394]]
+    assert total(books, pools=("pl.csv", rows, EXTRACT)) == 3393
+    del rows[-2]
+    assert '"Total Expenses" comes to 3,394.00' in refused(books, pools=("pl.csv", rows, EXTRACT))
+
+
+def test_a_column_of_balances_is_not_taken_for_months(books):
+    rows = [["account", "total", "Balance"], ["6110", 70, "6251.12"], ["6120", 30, "6051.01"]]
+    assert total(books, pools=("tb.csv", rows, EXTRACT)) == 100

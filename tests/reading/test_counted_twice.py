@@ -207,3 +207,37 @@ def test_seeded_tables_with_their_sums_put_in_are_all_found(books):
     pools = "p.csv", "period,pool,total\n"
     message = refused(books, stack='total = "predicted"', allocations=("a.csv", rows), pools=pools)
     assert message.count("of other lines") == 40
+
+
+def detail(*rows, **settings):
+    return "gl.csv", [["account", "Name", "Date", "Memo", "total"], *rows], EXTRACT | settings
+
+
+ENTRY = ["6110", "Software", "2026-11-13", "Licence", 605.12]
+
+
+def test_the_total_of_an_account_with_one_entry(books):
+    rows = ENTRY, ["6110", "Software", None, "Period Change", 605.12]
+    told = refused(books, pools=detail(*rows))
+    assert "row 3: 605.12" in told and 'ignore_rows = ["Period Change"]' in told
+    assert total(books, pools=detail(*rows, ignore_rows="Period Change")) == 605.12
+
+
+@pytest.mark.parametrize("memo", [None, "*"])
+def test_words_that_would_take_an_entry_too_are_not_offered_to_be_ignored(books, memo):
+    told = refused(books, pools=detail(["6110", "Software", None, memo, 605.12], ENTRY))
+    assert "row 2: 605.12" in told and "ignore_rows" not in told
+
+
+def test_two_equal_entries_both_count(books):
+    assert total(books, pools=detail(ENTRY, [*ENTRY[:3], None, 605.12])) == 1210.24
+
+
+def test_regions_beside_a_unit_that_is_in_none():
+    heads = {"HQ": 12, "North": 80, "A": 40, "B": 17, "C": 23, "South": 71, "D": 52, "E": 19}
+    lines = pd.DataFrame({"pool": "IT", "unit": list(heads), "amount": list(heads.values())})
+    totals = pd.DataFrame({"pool": ["IT"], "total": 1000})
+    with pytest.raises(
+        tieout.Refused, match=r": North [^,]*, row \d\) and South .* are sums of other lines"
+    ):
+        tieout.reconcile(lines, totals, currency="USD", stack={"sites": [{"site": "shares"}]})

@@ -76,8 +76,10 @@ def test_a_month_to_come_may_have_a_total_of_nothing(books):
     [
         ([["Total", 89], ["Budget", 95]], '"Budget" stands below the total'),
         ([["Total headcount", 88]], '"Total headcount" may be a total row'),
+        ([["Subtotal", 89], ["D", 13], ["Total West", 13]], "13 is the sum of 1 other row."),
         ([["Subtotal", 89], ["D", 13]], ""),
         ([["Total Rewards", 13]], ""),
+        ([["Subtotal", 89], [None, 0]], ""),
     ],
 )
 def test_a_row_that_is_no_unit_is_not_charged(books, last, words):

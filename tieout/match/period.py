@@ -41,7 +41,12 @@ class MatchResult:
         whose = f"{self.period}, in the books of {self.entity}" if self.entity else self.period
         agrees = "agrees" if self.agrees else "does NOT agree"
         verdict = f"The general ledger {agrees} for {whose}: {MatchDetail.of(self.entry).words}."
-        if self.agrees or self.matched or self.duplicated or self.altered:
+        if self.altered and not self.matched:
+            return (
+                f"{verdict} If the extract only has its own words for a currency, an entity or a "
+                "unit, add that column to ignore_columns in [inputs.general_ledger]."
+            )
+        if self.agrees or self.matched or self.duplicated:
             return verdict
         return (
             f"{verdict} No row has a reference of this period. Check that it is the right file, "

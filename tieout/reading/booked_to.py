@@ -1,11 +1,13 @@
 """Where a general ledger has put each row: in which period, whose books and which unit."""
 
+import re
+
 import pandas as pd
 
 from tieout.reading.cells import BadCell, Header
 from tieout.reading.file_rows import FileRows, categorical
-from tieout.reading.months import days_of, possible_orders, readings_of
-from tieout.reading.other_columns import BOOKING_DATES, names_books
+from tieout.reading.months import days_of, named_period, possible_orders, readings_of
+from tieout.reading.other_columns import BOOKING_DATES, BOOKING_PERIODS, names_books
 from tieout.reading.shape import EntityNames, InputShape, folded
 from tieout_transforms.exact import keys
 
@@ -26,6 +28,9 @@ def note_bookings(draft: FileRows, header: Header, layout: InputShape) -> None:
     dates = [by_fold[fold] for fold in BOOKING_DATES if fold in by_fold]
     if "date" in named or dates:
         _note_periods(draft, named["date"] if "date" in named else dates[0], layout)
+    if periods := [by_fold[fold] for fold in BOOKING_PERIODS if fold in by_fold]:
+        stated = _recoded(periods[0], [_period(cell, layout) for cell in periods[0].categories])
+        draft.rows[DATED] = keys.first_given(stated, keys.text(draft.rows, DATED))
     entities = layout.conventions.entities
     for dimension in layout.booked_to[1:]:
         if entities and dimension == entities.dimension:
@@ -48,6 +53,15 @@ def _books(column: pd.Categorical, entities: EntityNames, *, sure: bool) -> pd.C
     sure |= any(each.casefold() in known for each in column.categories)
     found = [known.get(each.casefold(), each if sure else None) for each in column.categories]
     return _recoded(column, found)
+
+
+def _period(cell: str, layout: InputShape) -> str | None:
+    """By a name alone, since a ledger's own period 2027-05 may well be November 2026."""
+    calendar = layout.calendar
+    if (named := named_period(cell, layout)) and calendar.has(named):
+        return calendar.of_day(calendar.end(named))
+    days = readings_of(cell, layout) if re.search("[A-Za-z]{3}", cell) else None
+    return calendar.of_day(min(days.values())) if isinstance(days, dict) and days else None
 
 
 def _note_periods(draft: FileRows, dates: pd.Categorical, layout: InputShape) -> None:

@@ -14,6 +14,7 @@ from tieout_transforms.exact.integers import Floats
 
 RUNS = 200
 """How many headings and subtotals away the rows of a total may begin."""
+_MOST_ROWS = 5000
 
 
 class ControlTotals:
@@ -28,8 +29,7 @@ class ControlTotals:
         self._periods = draft.codes("period")
         self._is_line: Mask = np.isfinite(amounts)
         self._is_line[list(sums)] = False
-        self._breaks = np.flatnonzero(~self._is_line & (draft.codes("account") < 0))
-        self._breaks = np.union1d(self._breaks, [-1, *sums, len(amounts)])
+        self._breaks = np.flatnonzero(~self._is_line)
 
     def misses(
         self, totals: Mapping[int, str], last: Collection[int], added: dict[int, int]
@@ -61,6 +61,11 @@ class ControlTotals:
     def _other_runs(self, at: int) -> Iterator[Positions]:
         """Back to each heading or total above it, or down to one below it. Any journal comes to
         nothing, so rows below do not explain a total of zero."""
+        if self._amounts[at]:
+            # They may begin after a line such as "Gross profit", which is not known for a total.
+            above = self._lines(max(at - _MOST_ROWS, 0) - 1, at, at)[::-1]
+            misses = np.abs(np.abs(np.cumsum(self._amounts[above])) - abs(self._amounts[at]))
+            yield above[: int(misses.argmin()) + 1] if len(above) else above
         here = int(np.searchsorted(self._breaks, at))
         for after in [*self._breaks[:here][::-1][:RUNS].tolist(), -1]:
             yield self._lines(after, at, at)

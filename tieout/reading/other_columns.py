@@ -37,10 +37,16 @@ BOOKING_DATES = [
     f"{word}date" for word in ("posting", "accounting", "gl", "journal", "transaction", "trans", "")
 ]
 """The folded headers of the date that puts a general ledger's row in a period, the surest first."""
+BOOKING_PERIODS = [
+    "bookedin",
+    *(f"{w}period" for w in ("posting", "accounting", "gl", "fiscal", "")),
+]
+"""The same for the period itself. In Tieout's own CSV, `period` is that of the costs."""
 
 _DATE_HEADER = re.compile(
     r"(posting|accounting|fiscal|gl|entry|effective)?(date|month|period|per)(end|no|number|name)?"
 )
+_LAST_YEAR = 2100
 _BY_COMMA = re.compile(r"[-+]?([1-9]\d{0,2}(\.\d{3})+|\d+)(,\d+)?([eE][-+]?\d+)?")
 _SCENARIO = re.compile(r"(?P<actual>act(ual)?s?|ist)|budget\w*|forecast\w*|plan\w*|bud|fcst", re.I)
 
@@ -62,7 +68,7 @@ def may_matter(name: str, sample: Iterable[object], layout: InputShape) -> bool:
     if layout.name == "general_ledger" and (
         says_status(name)
         or names_books(name, layout)
-        or folded(name) in (*BOOKING_DATES, *map(folded, layout.booked_to))
+        or folded(name) in (*BOOKING_DATES, *BOOKING_PERIODS, *map(folded, layout.booked_to))
     ):
         return True
     texts = [cell.strip() for cell in sample if isinstance(cell, str) and cell.strip()]
@@ -197,7 +203,8 @@ def _months_in(
             # Fiscal periods have numbers of their own, so only their count can tell.
             return len(set(map(int, numbers))) > len(own)
         days = readings_of(text, layout)
-        if isinstance(days, dict) and days:
+        # 6251.12 is an amount, and no month.
+        if isinstance(days, dict) and any(day.year < _LAST_YEAR for day in days.values()):
             return not any(first <= day <= last for day in days.values())
         return None
 
@@ -212,7 +219,7 @@ def _refuse_dates(draft: FileRows, header: Header, layout: InputShape) -> None:
     """A driver without periods applies as a whole, and for ever."""
     for position, name in layout.spare(header).items():
         first = getattr(draft.others.get(_name(header, position)), "categories", [""])[0]
-        days = None if first.replace(".", "", 1).isdigit() else readings_of(first, layout)
+        days = None if _is_number(first) else readings_of(first, layout)
         if named_period(first, layout) or (isinstance(days, dict) and days):
             raise UnreadableFile(
                 f"{draft.label}: the column {quoted(name)} is not read, and has dates such as "
@@ -257,14 +264,18 @@ def _check_overflow(
             draft.refuse(row, "overflow", f"{fault} {remedy}")
 
 
-def dated_rows(draft: FileRows, layout: InputShape) -> np.typing.NDArray[np.bool_]:
-    """The rows that have a date in some further column."""
-    dated = np.zeros(len(draft.rows), dtype=bool)
-    for column in draft.others.values():
-        first = column.categories[0]
-        if not first.isdigit() and isinstance(days := readings_of(first, layout), dict):
+def dated_rows(columns: Iterable[pd.Categorical], count: int, layout: InputShape) -> Mask:
+    """The rows that have a date in one of these further columns."""
+    dated = np.zeros(count, dtype=bool)
+    for column in columns:
+        first = next(iter(column.categories), "0")
+        if not _is_number(first) and isinstance(days := readings_of(first, layout), dict):
             dated |= (column.codes >= 0) & any(isinstance(day, date) for day in days.values())
     return dated
+
+
+def _is_number(text: str) -> bool:
+    return text.replace(".", "", 1).isdigit()
 
 
 def unindented(columns: Mapping[int, Column], header: Header) -> dict[int, Column]:

@@ -1,7 +1,7 @@
 """Balances that an extract would count twice: in a copy of a file, or in a row that sums others."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 
 import numpy as np
 import pandas as pd
@@ -9,6 +9,7 @@ import pandas as pd
 from tieout.reading.cells import as_setting, quoted
 from tieout.reading.entity_accounts import apart
 from tieout.reading.file_rows import SHOWN
+from tieout.reading.other_columns import dated_rows
 from tieout.reading.shape import InputShape
 from tieout_transforms.exact import keys, numbers
 from tieout_transforms.exact.integers import Floats, Index
@@ -27,6 +28,7 @@ _CARRIED = re.compile(
     r"|solde (?:initial|ant[ée]rieur)|report [àa] nouveau|saldo (?:inicial|anterior))\W*",
     re.IGNORECASE,
 )
+_WORDS = re.compile(r"[^\W\d]{3}")
 _TELLING_DIGITS = 4
 _CHANCE = 0.02
 """Of a table's rows adding up by accident, above which a lone run is not taken for a subtotal."""
@@ -121,6 +123,7 @@ def sums_among(entries: pd.DataFrame, others: Sequence[str], layout: InputShape)
     search, order = searched(np.where(_cancelled(amounts, accounts.codes), 0, amounts), "account")
     ends = _first_or_last(accounts.codes)
     found |= {row: words for row in order[search.throughout()].tolist() if ends[row]}
+    found |= dict.fromkeys(_bare_twins(entries, others, real, layout), "repeats its one entry")
     # Among accounts that each have one row, any may be a subtotal; among entries, only a lone one.
     search, order = searched(amounts, "pool")
     found |= {row: words for row in order[search.throughout()].tolist() if once[row]}
@@ -131,7 +134,32 @@ def sums_among(entries: pd.DataFrame, others: Sequence[str], layout: InputShape)
             found[run.total] = f"is the sum of {counted(len(run.covered), 'row')} beside it"
     rows = sorted(found)
     shown = [row for _, few in entries.iloc[rows].groupby("pool") for row in few.index[:SHOWN]]
-    return [_counted_again(entries, row, found[row], others, once[row], layout) for row in shown]
+    counting = entries[np.abs(amounts) > 0].drop(rows, errors="ignore") if rows else entries[:0]
+    shared = {text for name in others for text in keys.used(counting[name].array)}
+    return [
+        _counted_again(
+            entries, row, found[row], _name_of(entries, row, others, shared), once[row], layout
+        )
+        for row in shown
+    ]
+
+
+def _bare_twins(
+    entries: pd.DataFrame, others: Sequence[str], real: np.ndarray, layout: InputShape
+) -> list[int]:
+    """The total of an account with one entry: the same amount, without its date or any words."""
+    amounts, codes = numbers.floats(entries["total"]), keys.text(entries, "account").codes
+    rows = np.flatnonzero((np.abs(amounts) > 0) & (codes >= 0))
+    rows = rows[np.bincount(codes[rows])[codes[rows]] == 2]
+    one, other = rows[np.argsort(codes[rows], kind="stable")].reshape(-1, 2).T
+    columns = [keys.text(entries, name) for name in others] if len(rows) else []
+    told = dated_rows(columns, len(entries), layout)
+    if not (told.any() or "_day" in entries):
+        told = np.logical_or.reduce([told, *(each.codes >= 0 for each in columns)])
+    twins = np.where(told[one], other, one)[
+        (amounts[one] == amounts[other]) & (told[one] != told[other])
+    ]
+    return list(twins[~real[twins]].tolist())
 
 
 def _carried_forward(
@@ -178,17 +206,28 @@ def _is_subtotal(run: Run, amounts: Floats, accounts: pd.Categorical) -> bool:
     return bool(exact and chance <= _CHANCE)
 
 
+def _name_of(
+    entries: pd.DataFrame, row: int, others: Sequence[str], shared: Container[str]
+) -> str | None:
+    """Words of the row that no row which counts has too, since `ignore_rows` would take those."""
+    own = (entries[name].iloc[row] for name in others)
+    return next(
+        (c for c in own if isinstance(c, str) and c not in shared and _WORDS.search(c)), None
+    )
+
+
 def _counted_again(
-    entries: pd.DataFrame, row: int, why: str, others: Sequence[str], once: bool, layout: InputShape
+    entries: pd.DataFrame, row: int, why: str, words: str | None, once: bool, layout: InputShape
 ) -> Problem:
     entry = entries.iloc[row]
-    own = [entry[name] for name in others if isinstance(entry[name], str)]
-    own = [text for text in own if re.search(r"[^\W\d]{3}", text)]
-    name = as_setting(
-        apart(entry["account"], entries.columns, layout)[0] if once or not own else own[0]
-    )
-    leave_out = f"ignore_rows = [{name}] to leave it out, or " if once or own else ""
-    remedy = layout.remedy(f"{leave_out}not_totals = [{name}] if it counts", "delete the row")
+    account = apart(entry["account"], entries.columns, layout)[0]
+    name = as_setting(account if once or not words else words)
+    keep = f"not_totals = [{name}] if it counts"
+    remedy = f"Delete it, or export the file without subtotals. In {layout.table}, set {keep}."
+    if once or words:
+        remedy = layout.remedy(
+            f"ignore_rows = [{name}] to leave it out, or {keep}", "delete the row"
+        )
     return Problem(
         f"{place(entries, row)}: {entry['total']:,.15g} on account "
         f"{quoted(entry['account'])} {why}, and would be counted in {entry['pool']} as well. "

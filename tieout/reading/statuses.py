@@ -13,7 +13,10 @@ _UNBOOKED = re.compile(
     r"|declined|parked|(pending|awaiting) (approval|posting))\b",
     re.IGNORECASE,
 )
-_BOOKED = re.compile(r"posted|.*revers|closed|reconciled|cleared|paid", re.IGNORECASE)
+_BOOKED = re.compile(
+    r"posted|.*revers|closed|reconciled|cleared|authori|released|(partial(ly)? )?paid",
+    re.IGNORECASE,
+)
 
 
 def says_status(header: str) -> bool:

@@ -20,6 +20,7 @@ from tieout.reading.text_cells import cleaned
 from tieout_transforms.exact.keys import matches
 from tieout_transforms.exact.keys import text as text_of
 from tieout_transforms.inputs.roles import ALL
+from tieout_transforms.problems import counted
 
 _WORD = (
     r"(?:(?:grand|sub|sous|del)[- ]?)?total[set]?(?: g[eé]n[eé]ral| geral)?|tot\.|overall"
@@ -80,7 +81,8 @@ def skip_totals(
         if name in layout.required and (draft.codes(name) >= 0).any():
             incomplete |= draft.codes(name) < 0
     periods, faulty = draft.codes("period"), draft.faulty()
-    is_entry = (periods >= 0 if dated else dated_rows(draft, layout)) & ~incomplete
+    has_date = periods >= 0 if dated else dated_rows(draft.others.values(), len(periods), layout)
+    is_entry = has_date & ~incomplete
     if is_extract:
         _skip_headings(draft, labels, amounts)
         for position, fault in _misses(draft, suspects, added, amounts, layout).items():
@@ -90,7 +92,8 @@ def skip_totals(
     for position, found in suspects.items():
         count, amount = added.get(position, 0), amounts[position]
         if not found:
-            if count or (is_extract and not abs(amount) > 0 and not faulty[position]):
+            idle = not abs(amount) > 0 if is_extract else is_driver and amount == 0
+            if count or (idle and not faulty[position]):
                 _skip(draft, position, "a row with no key" if count else None, count)
             continue
         label = min(found)
@@ -99,8 +102,10 @@ def skip_totals(
             unclear = label.column in keys or _is_bare(label.text)
         else:
             plain = bool(count) and (incomplete[position] or (is_extract and label.column in keys))
-            plain |= is_extract and incomplete[position] and amount == 0
-            unclear = count > 1 or (is_driver and _is_nearly_all(draft, position, amounts))
+            plain |= (is_extract or is_driver) and incomplete[position] and amount == 0
+            unclear = count > 1 or (
+                is_driver and (count > 0 or _is_nearly_all(draft, position, amounts))
+            )
         if is_extract and not incomplete[position] and label.column not in ("account", "period"):
             # The row has an account of its own, so its words may be a supplier's name.
             bare = _is_bare(label.text)
@@ -208,7 +213,11 @@ def _misses(
 
 
 def _unclear(label: Label, amount: float, count: int, layout: InputShape) -> str:
-    sums = f"the sum of {count:,} other rows" if count else "not the sum of the rows around it"
+    sums = (
+        f"the sum of {counted(count, 'other row')}"
+        if count
+        else "not the sum of the rows around it"
+    )
     subtotal = (
         f" (to keep it as a subtotal, write {ALL})" if label.column in layout.dimensions else ""
     )

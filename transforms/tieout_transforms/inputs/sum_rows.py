@@ -15,6 +15,8 @@ from tieout_transforms.exact.integers import Floats, Index, Mask
 
 _FLOAT32_NOISE = 2e-7
 _MOST_ROUNDING = 0.0101
+_MOST = 0.75
+_TYPED_ROWS = 500
 
 
 class Run(NamedTuple):
@@ -45,7 +47,7 @@ class SumSearch:
 
     def throughout(self) -> Index:
         """The sums of the tables that would count every row twice: one row is the sum of all the
-        others, or the rows divide wholly into runs that each have their sum.
+        others, or all or most of the rows divide into runs that each have their sum.
 
         A table that adds up to 1 or 100 is whole as it stands. So are three rows in a proportion
         that people choose, such as 50, 30 and 20, or 1, 2 and 3.
@@ -56,7 +58,8 @@ class SumSearch:
         dividing = list[int]()
         if len(rows := np.flatnonzero(self._may_divide()[self._table])):
             few = SumSearch(self._amounts[rows], self._table[rows], self._real[rows])
-            dividing = rows[list(few._dividing())].tolist()
+            divided = list(few._dividing())
+            dividing = rows[[*divided, *few._mostly_grouped(divided)]].tolist()
         found = np.union1d(halves, [*dividing, *self._in_a_block()]).astype(np.int64)
         firsts = self._offsets[:-1]
         whole = np.zeros(len(firsts), bool)
@@ -84,8 +87,9 @@ class SumSearch:
         return np.repeat(self._totals, self._sizes)
 
     def _may_divide(self) -> Mask:
-        """Which tables both begin and end with what could be a run. Few do, by chance."""
-        possible, after = np.ones(len(self._sizes), bool), self._row_totals - self._before
+        """Which tables begin and end with what could be a run. Few do, by chance. For a table that
+        a person may have typed, one end is enough."""
+        ends, after = np.zeros(len(self._sizes), np.int64), self._row_totals - self._before
         after -= self._amounts
         sides = (self._before, self._offsets[:-1]), (after, self._offsets[1:] - 1)
         for beyond, outermost in sides:
@@ -94,8 +98,8 @@ class SumSearch:
             rows = np.flatnonzero((times > 0.9) & (times < 3.1))
             rows = rows[_near(np.rint(times[rows]), times[rows])]
             rows = np.append(rows, np.flatnonzero(_near(self._amounts, beyond)))
-            possible &= np.bincount(self._table[rows], minlength=len(possible)) > 0
-        return possible
+            ends += np.bincount(self._table[rows], minlength=len(ends)) > 0
+        return np.asarray(ends + (self._sizes <= _TYPED_ROWS) > 1)
 
     def _chosen_by_people(self, halves: Index) -> Mask:
         amounts, table = np.abs(self._amounts[halves]), self._table[halves]
@@ -141,6 +145,29 @@ class SumSearch:
             while covered > 2 and link:
                 yield link[0]
                 link = link[1]  # type: ignore[assignment]
+
+    def _mostly_grouped(self, divided: list[int]) -> Iterator[int]:
+        """The sums of two or more groups beside a few rows that are in none, as a head office is.
+        They all stand above their rows, or all below, and have two digits or more. Tables that
+        have a row among the `divided` are left alone."""
+        runs = self._runs
+        table, lengths = self._table[runs[:, 0]], runs[:, 2] - runs[:, 1]
+        telling = np.abs(self._amounts[runs[:, 0]]) >= 10 * self._last_places[table]
+        telling &= (lengths > 1) & (self._sizes[table] <= _TYPED_ROWS)
+        telling &= ~np.isin(table, self._table[divided])
+        groups = defaultdict[tuple[int, bool], list[tuple[int, int, int]]](list)
+        # Longest first: a line inside a group may be the sum of its neighbours by chance.
+        for total, start, stop in runs[telling][
+            np.argsort(-lengths[telling], kind="stable")
+        ].tolist():
+            own = groups[self._table[total], total < start]
+            first, end = min(total, start), max(total + 1, stop)
+            if all(end <= begins or ends <= first for _, begins, ends in own):
+                own.append((total, first, end))
+        for (at, _), own in groups.items():
+            covered = sum(end - first for _, first, end in own)
+            if len(own) > 1 and covered >= _MOST * self._sizes[at]:
+                yield from (total for total, _, _ in own)
 
     def _in_a_block(self) -> Iterator[int]:
         """Subtotals that stand together above or below their lines, in the same order."""
