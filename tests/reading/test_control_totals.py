@@ -135,3 +135,15 @@ def test_a_rounded_total_may_begin_after_a_line_of_profit(books):
 def test_a_column_of_balances_is_not_taken_for_months(books):
     rows = [["account", "total", "Balance"], ["6110", 70, "6251.12"], ["6120", 30, "6051.01"]]
     assert total(books, pools=("tb.csv", rows, EXTRACT)) == 100
+
+
+def test_a_total_of_nothing_may_have_no_rows_above_it(books):
+    top = ("tb.csv", [HEADER, ["Total", 100.5, 100.5], *ROWS], SIDES)
+    assert warned(books, pools=top) == ""
+    assert total(books, pools=top) == 30.25
+
+
+def test_words_of_a_row_with_no_account_are_not_offered_if_an_entry_has_them(books):
+    rows = [["account", "name", "total"], ["6100", "Adobe", 20.25], [None, "Adobe", 7.5]]
+    told = refused(books, pools=("gl.csv", rows, EXTRACT))
+    assert "account is empty" in told and "ignore_rows" not in told

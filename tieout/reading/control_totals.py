@@ -41,6 +41,8 @@ class ControlTotals:
             own = self._lines(-1 if at in last else above, at, at)
             if at in added or len(faults) == SHOWN or not (at in last or self._has_cost(own)):
                 continue
+            if not (len(own) or self._amounts[at]):
+                continue
             runs = chain([own], () if at in last else self._other_runs(at))
             if count := next(filter(None, (self._explained(each, at) for each in runs)), 0):
                 added[at] = count

@@ -14,7 +14,7 @@ import pyarrow as pa
 from tieout.reading.cells import Positions, as_setting, quoted
 from tieout.reading.claims import AccountPatterns, Claim, Claims, Owned
 from tieout.reading.file_rows import SHOWN, categorical, row_currencies, subset
-from tieout.reading.repeats import copies, sums_among
+from tieout.reading.repeats import copies, own_words, sums_among
 from tieout.reading.shape import InputShape
 from tieout.reading.spellings import EXACT, FLOAT_BELOW, FLOAT_DIGITS, Number, decimal_of, narrowed
 from tieout.reading.text_cells import cleaned
@@ -54,7 +54,7 @@ def pooled(
     problems = _confined(table, claims)
     problems += _misclaimed(entries, claims)
     problems += _unusable(entries, layout)
-    others = [name for name in rows.columns if name.startswith(OTHER)]
+    others = _others(rows)
     problems += copies(entries, others, layout) or sums_among(entries, others, layout)
     unmapped = claims.where(_UNCLAIMED.__eq__, accounts.codes)
     notes = [
@@ -121,16 +121,21 @@ def _confined(table: Table, claims: Claims) -> list[Problem]:
             by_pool[pool].append(replace(problem, pool=pool))
     problems = [problem for each in by_pool.values() for problem in each[: 2 * SHOWN]]
     blank = keys.text(table.rows, "account").isna() & ~flagged(table.rows, "_unreadable")
+    empty = np.flatnonzero(blank).tolist()
+    words_of = own_words(table.rows, _others(table.rows), empty)
     return problems + [
-        Problem(f"{place(table.rows, row)}: account is empty. {_without_account(table.rows, row)}")
-        for row in np.flatnonzero(blank)[:SHOWN].tolist()
+        Problem(f"{place(table.rows, row)}: account is empty. {_without_account(words_of(row))}")
+        for row in empty[:SHOWN]
     ]
 
 
-def _without_account(rows: pd.DataFrame, row: int) -> str:
+def _others(rows: pd.DataFrame) -> list[str]:
+    return [name for name in rows.columns if name.startswith(OTHER)]
+
+
+def _without_account(words: str | None) -> str:
     remedy = 'Write it in, or set fill_down = ["account"] if it is the one above'
-    cells = (rows[name].iloc[row] for name in rows.columns if name.startswith(OTHER))
-    if words := next((c for c in cells if isinstance(c, str) and c[0].isalpha()), None):
+    if words:
         return f"{remedy}, or ignore_rows = [{as_setting(words)}] if it is a sum of others."
     return f"{remedy}."
 

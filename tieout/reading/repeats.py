@@ -1,7 +1,7 @@
 """Balances that an extract would count twice: in a copy of a file, or in a row that sums others."""
 
 import re
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 import pandas as pd
@@ -134,14 +134,28 @@ def sums_among(entries: pd.DataFrame, others: Sequence[str], layout: InputShape)
             found[run.total] = f"is the sum of {counted(len(run.covered), 'row')} beside it"
     rows = sorted(found)
     shown = [row for _, few in entries.iloc[rows].groupby("pool") for row in few.index[:SHOWN]]
-    counting = entries[np.abs(amounts) > 0].drop(rows, errors="ignore") if rows else entries[:0]
-    shared = {text for name in others for text in keys.used(counting[name].array)}
+    words_of = own_words(entries, others, rows)
     return [
-        _counted_again(
-            entries, row, found[row], _name_of(entries, row, others, shared), once[row], layout
-        )
-        for row in shown
+        _counted_again(entries, row, found[row], words_of(row), once[row], layout) for row in shown
     ]
+
+
+def own_words(
+    entries: pd.DataFrame, others: Sequence[str], suspects: Sequence[int]
+) -> Callable[[int], str | None]:
+    """For each suspect, words that `ignore_rows` can take it by: no row that counts has them."""
+    counts = np.abs(numbers.floats(entries["total"])) > 0
+    counts[list(suspects)] = False
+    columns = [keys.text(entries, name) for name in others] if suspects else []
+    shared = {text for column in columns for text in keys.used(column[counts])}
+
+    def words_of(row: int) -> str | None:
+        own = (column[row] for column in columns)
+        return next(
+            (c for c in own if isinstance(c, str) and c not in shared and _WORDS.search(c)), None
+        )
+
+    return words_of
 
 
 def _bare_twins(
@@ -204,16 +218,6 @@ def _is_subtotal(run: Run, amounts: Floats, accounts: pd.Categorical) -> bool:
     exact = cents.sum() == np.rint(amounts[run.total] * 100)
     chance = 2 * len(amounts) * np.gcd.reduce(cents) / max(np.abs(cents).mean(), 1)
     return bool(exact and chance <= _CHANCE)
-
-
-def _name_of(
-    entries: pd.DataFrame, row: int, others: Sequence[str], shared: Container[str]
-) -> str | None:
-    """Words of the row that no row which counts has too, since `ignore_rows` would take those."""
-    own = (entries[name].iloc[row] for name in others)
-    return next(
-        (c for c in own if isinstance(c, str) and c not in shared and _WORDS.search(c)), None
-    )
 
 
 def _counted_again(

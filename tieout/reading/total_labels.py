@@ -203,7 +203,8 @@ def _misses(
     last = {periods[at]: at for at in bare}
     for at in last.values():
         # The last entity's rows come to nothing too, whatever is wrong with an earlier one's.
-        if amounts[at] == 0 and (len(bare) == len(last) or "grand" in totals[at].lower()):
+        is_grand = len(bare) == len(last) or "grand" in totals[at].lower()
+        if is_grand and amounts[at] == 0 and at > figures[0]:
             added.pop(at, None)
     # Equal debits and credits at the foot of a trial balance need no label.
     if len(figures) and suspects.get(end := int(figures[-1])) == [] and amounts[end] == 0:
