@@ -5,7 +5,7 @@ import re
 import pandas as pd
 
 from tieout.reading.cells import BadCell, Header
-from tieout.reading.file_rows import FileRows, categorical
+from tieout.reading.file_rows import FileRows, recoded
 from tieout.reading.months import days_of, named_period, possible_orders, readings_of
 from tieout.reading.other_columns import BOOKING_DATES, BOOKING_PERIODS, names_books
 from tieout.reading.shape import EntityNames, InputShape, folded
@@ -29,7 +29,9 @@ def note_bookings(draft: FileRows, header: Header, layout: InputShape) -> None:
     if "date" in named or dates:
         _note_periods(draft, named["date"] if "date" in named else dates[0], layout)
     if periods := [by_fold[fold] for fold in BOOKING_PERIODS if fold in by_fold]:
-        stated = _recoded(periods[0], [_period(cell, layout) for cell in periods[0].categories])
+        stated = recoded(
+            periods[0].codes, [_period(cell, layout) for cell in periods[0].categories]
+        )
         draft.rows[DATED] = keys.first_given(stated, keys.text(draft.rows, DATED))
     entities = layout.conventions.entities
     for dimension in layout.booked_to[1:]:
@@ -52,7 +54,7 @@ def _books(column: pd.Categorical, entities: EntityNames, *, sure: bool) -> pd.C
         known[name.casefold()] = ours if known.get(name.casefold(), ours) == ours else None
     sure |= any(each.casefold() in known for each in column.categories)
     found = [known.get(each.casefold(), each if sure else None) for each in column.categories]
-    return _recoded(column, found)
+    return recoded(column.codes, found)
 
 
 def _period(cell: str, layout: InputShape) -> str | None:
@@ -73,7 +75,7 @@ def _note_periods(draft: FileRows, dates: pd.Categorical, layout: InputShape) ->
         " or ".join(sorted({layout.calendar.of_day(day[each]) for each in orders & day.keys()}))
         for day in days
     ]
-    draft.rows[DATED] = _recoded(dates, [each or None for each in periods])
+    draft.rows[DATED] = recoded(dates.codes, [each or None for each in periods])
     unread = [cell for cell, period in zip(dates.categories, periods, strict=True) if not period]
     way_out = (
         "take `date` out of columns" if "date" in layout.source.columns else "set ignore_columns"
@@ -84,9 +86,3 @@ def _note_periods(draft: FileRows, dates: pd.Categorical, layout: InputShape) ->
         if isinstance(fault, BadCell)
     }
     draft.refuse_bad("date", dates.codes, [faults.get(cell) for cell in dates.categories])
-
-
-def _recoded(column: pd.Categorical, values: list[str | None]) -> pd.Categorical:
-    """`values` has one for each of the column's categories."""
-    recoded, distinct = pd.factorize(pd.Index([*values, None], dtype="str"))
-    return categorical(recoded[column.codes], distinct)

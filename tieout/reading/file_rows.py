@@ -204,6 +204,12 @@ def categorical(codes: Positions, names: Iterable[str]) -> pd.Categorical:
     )
 
 
+def recoded(codes: Positions, texts: Sequence[str | None]) -> pd.Categorical:
+    """A column with the text of each row's code. Several codes may have one text, or none."""
+    own, distinct = pd.factorize(pd.Index([*texts, None], dtype="str"))
+    return categorical(own[codes], distinct)
+
+
 def subset(rows: pd.DataFrame, kept: Mask) -> pd.DataFrame:
     def part(cells: Any) -> Any:
         if isinstance(cells, pd.Categorical):

@@ -6,7 +6,7 @@ import pandas as pd
 from tieout.reading.booked_to import note_bookings
 from tieout.reading.cells import Header, UnreadableFile, as_setting
 from tieout.reading.currency_signs import is_plain_currency
-from tieout.reading.file_rows import FileRows, categorical
+from tieout.reading.file_rows import FileRows, recoded
 from tieout.reading.headings import headings_of, mark_currencies, scale_named
 from tieout.reading.other_columns import check_other_columns
 from tieout.reading.shape import InputShape
@@ -99,5 +99,4 @@ def _note_currencies(draft: FileRows) -> None:
         codes = frozenset.intersection(*(each.codes for each in marks)) if marks else ()
         what = " and ".join(dict.fromkeys(each.what for each in marks))
         said.append(f"{' '.join(sorted(codes))}:{what}" if marks else None)
-    recoded, distinct = pd.factorize(pd.Index(said, dtype="str"))
-    draft.rows[NAMED], draft.marks = categorical(recoded[group], distinct), []
+    draft.rows[NAMED], draft.marks = recoded(group, said), []

@@ -20,7 +20,7 @@ from tieout.reading.cells import (
 )
 from tieout.reading.currency_signs import currencies_of, is_plain_currency
 from tieout.reading.entity_accounts import ENTITY_HEADER
-from tieout.reading.file_rows import CurrencyMark, FileRows, categorical
+from tieout.reading.file_rows import CurrencyMark, FileRows, recoded
 from tieout.reading.month_names import MONTH_NAMES
 from tieout.reading.months import named_period, readings_of
 from tieout.reading.shape import InputShape, folded
@@ -82,10 +82,8 @@ def add_other_columns(draft: FileRows, cells: Cells, layout: InputShape) -> None
         codes, values = coded(column)
         kept = layout.kept.get(folded(header.name(position)))
         texts = [_as_kept(v, draft.decimal_comma) if kept else key_of(v) for v in values]
-        words = pd.Index([text if isinstance(text, str) else None for text in texts], dtype="str")
-        recoded, distinct = pd.factorize(words)
-        text = categorical(recoded[codes], distinct)
-        if len(distinct):
+        text = recoded(codes, [each if isinstance(each, str) else None for each in texts])
+        if len(text.categories):
             draft.others[_name(header, position)] = text
         if kept:
             draft.rows[KEPT + kept] = text
