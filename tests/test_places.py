@@ -72,10 +72,10 @@ def test_an_address_may_hold_the_endpoint_and_keys_and_never_shows_them(
     file.replace(b"1")
     assert s3_server.objects(s3) == {"a/b": b"1"}
     assert "Credential=other/" in s3_server.requests[0].headers["Authorization"]
-    assert str(file) == f"{s3}/a/b" and "4711" not in repr(file)
+    assert str(file) == f"{s3}/a/b" and "qxzw" not in repr(file)
     with pytest.raises(UsageError, match=r"cannot be used: .*'colour'") as raised:
         place(f"{login}/a?colour=red", tmp_path).exists()
-    assert "4711" not in str(raised.value)
+    assert "qxzw" not in str(raised.value)
 
 
 @pytest.mark.parametrize("action", ACTIONS)
@@ -90,7 +90,7 @@ def test_a_refused_credential_is_not_tried_again(s3, s3_server, tmp_path, action
     s3_server.before = lambda request: (403, "InvalidAccessKeyId")
     with pytest.raises(PermissionError, match="Check the credentials") as raised:
         action(place(s3.replace("//", f"//{KEY}:{SECRET}@") + "/a/b", tmp_path))
-    assert len(s3_server.requests) == 1 and "4711" not in str(raised.value)
+    assert len(s3_server.requests) == 1 and "qxzw" not in str(raised.value)
 
 
 def test_a_short_fault_is_not_noticed(s3, s3_server, tmp_path):
@@ -119,19 +119,19 @@ def test_ctrl_c_during_an_upload_leaves_no_part_of_a_file(s3, s3_server, tmp_pat
 
 
 @pytest.mark.parametrize(
-    "address", ["ftp://me:4711@host/a", Path("s3://me:4711@bucket/a"), "s3://", "s3://me:4711/a"]
+    "address", ["ftp://me:qxzw@host/a", Path("s3://me:qxzw@bucket/a"), "s3://", "s3://me:qxzw/a"]
 )
 def test_an_address_is_never_taken_for_a_folder(address, tmp_path):
     with pytest.raises(UsageError, match="is not an address that Tieout can use") as raised:
         place(address, tmp_path)
-    assert "4711" not in str(raised.value)
+    assert "qxzw" not in str(raised.value)
 
 
 @pytest.mark.parametrize(
     "address", ["gs://b/k", "abfs://c@a.dfs.core.windows.net/k", "abfs://a@127.0.0.1:10000/c/k"]
 )
 def test_other_stores_are_named_without_their_options(address, tmp_path):
-    assert str(place(f"{address}?sv=1&sig=4711", tmp_path) / "x") == f"{address}/x"
+    assert str(place(f"{address}?sv=1&sig=qxzw", tmp_path) / "x") == f"{address}/x"
 
 
 def test_variables_are_expanded_and_a_missing_one_is_named(monkeypatch):

@@ -133,14 +133,14 @@ def test_the_commit_alone_lets_only_one_of_several_through(november, out):
     assert [path.name for path in hidden_in(november)] == [f".tieout-{winner.detail['token']}"]
 
 
-@pytest.mark.parametrize("out", ["file:///tmp/x", "ftp://me:4711@b/c", "s3:/b", "s3:b", "c://x"])
+@pytest.mark.parametrize("out", ["file:///tmp/x", "ftp://me:qxzw@b/c", "s3:/b", "s3:b", "c://x"])
 def test_a_faulty_address_is_not_taken_for_a_folder(november, out, monkeypatch):
     monkeypatch.chdir(november.root)
     before = sorted(november.root.iterdir())
     result = november.run("export", PERIOD, "--to", "csv", "--out", out)
 
     assert result.exit_code == 2 and "is not an address that Tieout can use" in result.stderr
-    assert "4711" not in result.stderr
+    assert "qxzw" not in result.stderr
     assert sorted(november.root.iterdir()) == before and len(november.entries) == 1
 
 

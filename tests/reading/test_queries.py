@@ -353,7 +353,7 @@ def test_nor_one_in_an_address_that_is_mistyped(books, monkeypatch, url):
 @pytest.mark.parametrize("way", ["written", "whole", "alone"])
 @pytest.mark.parametrize("fails", [None, "refused", PermissionError])
 def test_nor_a_stores(books, s3, s3_server, monkeypatch, way, fails):
-    secret = "wr0ng/Secret+4711" if fails is PermissionError else moto.SECRET
+    secret = "wr0ng/Secret+qxzw" if fails is PermissionError else moto.SECRET
     for key, rows in (("a", "unit,amount\nIT,a,5"), ("p", "total\nIT,5"))[fails == "refused" :]:
         s3_server.client.put_object(Bucket=s3[5:], Key=f"{key}/{PERIOD}.csv", Body=f"pool,{rows}\n")
     if fails is PermissionError:
@@ -364,4 +364,4 @@ def test_nor_a_stores(books, s3, s3_server, monkeypatch, way, fails):
     project(
         books, allocations=f'"{top[way]}/a/{{period}}.csv"', pools=f'"{top[way]}/p/{{period}}.csv"'
     )
-    assert_untold(books, "4711", "wr0ng", moto.KEY, fails=fails)
+    assert_untold(books, "qxzw", "wr0ng", moto.KEY, fails=fails)

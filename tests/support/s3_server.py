@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 import pytest
 
-KEY, SECRET, REGION = "test-key", "test/Secret+4711", "us-east-1"
+KEY, SECRET, REGION = "test-key", "test/Secret+qxzw", "us-east-1"
 
 
 class S3Server:
