@@ -138,15 +138,9 @@ class Books:
         project, stage = self.project, stage or call
         if post:
             reports_of(project)  # a slip in their path is told before anything is posted
-        result = close_period(
-            project,
-            request,
-            gate=PlainGate() if prepared else gate(),
-            stage=stage,
-            post=post,
-            readers=project.readers_with(frames or {}, request.period),
-            prepared=prepared,
-        )
+        judge = PlainGate() if prepared else gate()
+        given = project.with_frames(frames or {}, request.period)
+        result = close_period(given, request, gate=judge, stage=stage, post=post, prepared=prepared)
         if not post:
             return replace(result, report=report.write_draft(project, result)) if draft else result
         try:

@@ -82,7 +82,7 @@ def _run(site: Site, frames: Frames) -> pd.DataFrame:
     close = prepare_frames(
         frames, frame_settings("USD", _DIMENSIONS, {"default": stack}), _PERIODS[-1]
     )
-    if close.journal is None or close.journal["pool"].nunique() < len(close.book.pools):
+    if close.journal is None or len(close.answered) < len(close.book.pools):
         raise Refused(close.problems)
     return close.journal.astype(dict.fromkeys(close.journal.select_dtypes("category"), "str"))
 

@@ -9,13 +9,12 @@ import numpy as np
 import pandas as pd
 
 from tieout.close.gather import read_inputs
-from tieout.close.prepare import Close, prepare, sound_book
+from tieout.close.prepare import Close, sound_book, tried
 from tieout.project.file import Project, validated
 from tieout.project.input_table import InputOptions, Split
 from tieout.reading.in_memory import Frame, FrameReader, as_pandas, by_key, headers_of
 from tieout.reading.shape import Conventions, EntityNames, InputShape, folded
 from tieout.subtotals import with_subtotals
-from tieout_expectations.checks import PlainGate
 from tieout_transforms.config import calendar
 from tieout_transforms.config.options import checked_zone
 from tieout_transforms.config.settings import DEFAULT, Settings
@@ -101,8 +100,7 @@ def prepare_frames(
     """The close of frames named as the inputs are, whether or not it ties."""
     if not any(stack.periods_of_history for stack in settings.stacks.values()):
         frames = {**frames, "actuals": None}
-    inputs = _inputs(frames, settings, period, not_totals, timezone, split)
-    return prepare(inputs, settings, gate=PlainGate(), warn=False)
+    return tried(_inputs(frames, settings, period, not_totals, timezone, split), settings)
 
 
 def pool_identities(

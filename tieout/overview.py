@@ -18,13 +18,9 @@ from tieout_transforms.problems import Problem, Refused
 
 
 @dataclass(frozen=True)
-class PeriodState:
+class PeriodState(Position):
     period: str
-    state: str
-    """`open`, `posted`, `partial` or `reversed`."""
     locked: bool
-    pools: int
-    outstanding: list[str]
     postings: list[Entry]
     corrections: list[Entry]
     """The postings for other periods that are dated in this one."""
@@ -83,24 +79,18 @@ class Locked:
 
 def period_states(project: Project) -> list[PeriodState]:
     history = project.ledger.history()
-    months, unexported = history.months(), due(project, history)
-    states = []
-    for period in project.calendar.spanning(months):
-        postings = history.postings(period)
-        position = Position.after(postings)
-        states.append(
-            PeriodState(
-                period,
-                position.state,
-                history.is_locked(period),
-                position.pools,
-                position.outstanding,
-                postings,
-                history.corrections(period),
-                [each for each in unexported if each.booked_in == period],
-            )
+    unexported = due(project, history)
+    return [
+        PeriodState(
+            **vars(Position.after(history.postings(period))),
+            period=period,
+            locked=history.is_locked(period),
+            postings=history.postings(period),
+            corrections=history.corrections(period),
+            due=[each for each in unexported if each.booked_in == period],
         )
-    return states
+        for period in project.calendar.spanning(history.months())
+    ]
 
 
 def posted_period(project: Project, period: str, pools: Sequence[str]) -> PostedPeriod:

@@ -17,6 +17,10 @@ from pydantic import TypeAdapter
 Note = TypeVar("Note")
 
 
+def sha256(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
 def write_new(path: Path, content: bytes) -> str:
     """Writes a file that must not exist yet, and gives its SHA-256. The caller syncs the folder."""
     with path.open("xb") as file:
@@ -24,7 +28,7 @@ def write_new(path: Path, content: bytes) -> str:
         file.write(content)
         file.flush()
         sync(file.fileno())
-    return hashlib.sha256(content).hexdigest()
+    return sha256(content)
 
 
 @contextmanager

@@ -70,8 +70,9 @@ class TieOut:
         return cls(np.zeros(len(actual), np.int64), actual, explain)
 
     @classmethod
-    def none_of(cls, problems: Sequence[Problem]) -> "TieOut":
-        return cls.no_faults((np.ones(len(problems), bool), problems.__getitem__))
+    def none_of(cls, problems: Iterable[Problem]) -> "TieOut":
+        found = list(dict.fromkeys(problems))
+        return cls.no_faults((np.ones(len(found), bool), found.__getitem__))
 
     def columns(self) -> tuple[Ints, Ints]:
         """Both sides as int64, which compares exactly. Larger figures become their difference."""

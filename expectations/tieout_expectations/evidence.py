@@ -112,27 +112,22 @@ class Evidence:
         plugs = self._plugs_on_lines
         if self.has_lines_in_order and not len(plugs):
             return np.asarray(values[self.of_kind("allocation")])
-        rows, line = np.append(self.allocations, plugs), np.append(self.line, self._lines_of(plugs))
-        return integers.sums_by(values[rows], line, len(self.book.lines.rows))
+        line = np.append(self.line, self._lines_of(plugs))
+        return integers.sums_by(values[self._charges], line, len(self.book.lines.rows))
 
     def matches(self, patterns: pd.DataFrame) -> tuple[Index, Index]:
         """Pairs of a row of `patterns`, in which `*` is any key, and a journal row that charges a
         line under it. It goes by the journal's own keys, and shares nothing with the solver."""
-        charges = np.append(self.allocations, self._plugs_on_lines)
-        charges = charges[
-            keys.among(self.journal["pool"], keys.used(patterns["pool"].array))[charges]
-        ]
+        named_pools = keys.among(self.journal["pool"], keys.used(patterns["pool"].array))
+        charges = self._charges[named_pools[self._charges]]
         lines, dimensions = self.journal.take(charges), list(self.book.dimensions)
         shapes: dict[Any, Any] = (patterns[dimensions] != ALL).groupby(dimensions).indices
         pairs = []
         for shape, rows in shapes.items():
             named = ["pool", *compress(dimensions, np.atleast_1d(shape))]
             wanted, known = keys.packed([patterns.take(rows), lines], named)
-            sides = (
-                pd.DataFrame({"key": wanted, "row": rows}),
-                pd.DataFrame({"key": known, "line": charges}),
-            )
-            pairs.append(pd.merge(*sides))
+            asked = pd.DataFrame({"key": wanted, "row": rows})
+            pairs.append(asked.merge(pd.DataFrame({"key": known, "line": charges})))
         both = pd.concat(pairs)
         return both["row"].to_numpy(), both["line"].to_numpy()
 
@@ -145,10 +140,7 @@ class Evidence:
     def receiver(self) -> Index:
         """For each journal row, the row of the receivers whose source its keys match, or −1. Like
         `matches`, it shares nothing with the arithmetic."""
-        dimensions, receivers = (
-            list(self.book.dimensions),
-            self.book.inputs.tables["receivers"].rows,
-        )
+        dimensions, receivers = [*self.book.dimensions], self.book.inputs.tables["receivers"].rows
         sources = receivers[source_columns(dimensions)].set_axis(dimensions, axis=1)
         shapes: dict[Any, Any] = sources.notna().groupby(dimensions).indices
         found = np.full(len(self.journal), -1)
@@ -157,8 +149,7 @@ class Evidence:
             known, wanted = keys.packed([sources.take(rows), self.journal], named)
             by_key = pd.Series(rows, known)[~pd.Index(known).duplicated()]
             found = np.maximum(found, by_key.reindex(wanted, fill_value=-1).to_numpy())
-        charges = np.append(self.allocations, self._plugs_on_lines)
-        return integers.placed(np.full(len(found), -1), charges, found[charges])
+        return integers.placed(np.full(len(found), -1), self._charges, found[self._charges])
 
     @cached_property
     def receiving_pool(self) -> Index:
@@ -183,6 +174,11 @@ class Evidence:
         return integers.add(
             integers.sums_by(posted, self.receiving_pool[rows], count), self.charged_earlier
         )
+
+    @cached_property
+    def _charges(self) -> Index:
+        """The rows that charge a line: the allocations, and then the plugs on lines."""
+        return np.append(self.allocations, self._plugs_on_lines)
 
     @cached_property
     def _plugs_on_lines(self) -> Index:

@@ -13,12 +13,13 @@ from tieout_transforms.exact.money import POOL_LIMIT_MINOR
 from tieout_transforms.exact.numbers import MICRO
 from tieout_transforms.inputs.book import Book, ByPool
 from tieout_transforms.inputs.roles import roles, source_columns
-from tieout_transforms.inputs.tables import NamedCurrency, flagged, place
+from tieout_transforms.inputs.tables import flagged, place
 from tieout_transforms.problems import Problem
 
 ON_INPUTS = Expectations[Book](blocking=True)
 
 _MISSING = ("totals_present", "lines_present", "rules_name_lines", "receivers_fit")
+_OPTIONAL = ("min", "max", "variance")
 _ECHOES = {
     "inputs_readable": (
         "period_has_rows",
@@ -38,10 +39,10 @@ def without_echoes(checks: Sequence[Check]) -> list[Check]:
     return [Check(c.name, c.rule, "not_run") if c.name in echoes else c for c in checks]
 
 
-def _at(rows: pd.DataFrame, faulty: Mask, fault: Callable[[int], str]) -> Faults:
+def _at(rows: pd.DataFrame, faulty: Mask, fault: str | Callable[[int], str]) -> Faults:
     def explain(row: int) -> Problem:
-        pool = keys.text(rows, "pool")[row]
-        return Problem(f"{place(rows, row)}: {fault(row)}", pool if isinstance(pool, str) else None)
+        pool, words = keys.text(rows, "pool")[row], fault if isinstance(fault, str) else fault(row)
+        return Problem(f"{place(rows, row)}: {words}", pool if isinstance(pool, str) else None)
 
     if faulty.any() and "_unreadable" in rows:
         faulty = faulty & ~rows["_unreadable"].to_numpy(bool)
@@ -73,8 +74,7 @@ def _given(rows: pd.DataFrame, column: str) -> Mask:
 @ON_INPUTS.expect
 def inputs_readable(book: Book) -> TieOut:
     """Every input file and cell can be read."""
-    tables = book.inputs.tables.values()
-    return TieOut.none_of(list(dict.fromkeys(each for table in tables for each in table.problems)))
+    return TieOut.none_of(each for table in book.inputs.tables.values() for each in table.problems)
 
 
 @ON_INPUTS.expect
@@ -89,13 +89,11 @@ def period_has_rows(book: Book) -> TieOut:
         if not (len(inputs.rows(name, book.dimensions)) or inputs.left_out)
     ]
     return TieOut.none_of(
-        [
-            Problem(
-                f"The {name} have no rows for {inputs.period}. Check the period, and that its "
-                f"file has arrived where `{name}` under [inputs] looks."
-            )
-            for name in empty[:1]
-        ]
+        Problem(
+            f"The {name} have no rows for {inputs.period}. Check the period, and that its file "
+            f"has arrived where `{name}` under [inputs] looks."
+        )
+        for name in empty[:1]
     )
 
 
@@ -105,14 +103,10 @@ def keys_present(book: Book) -> TieOut:
 
     def empty(rows: pd.DataFrame, column: str) -> Faults:
         advice = f'Fill it in, or remove the row; fill_down = ["{column}"] takes the key above.'
-        return _at(rows, keys.text(rows, column).isna(), lambda _: f"`{column}` is empty. {advice}")
+        return _at(rows, keys.text(rows, column).isna(), f"`{column}` is empty. {advice}")
 
     named = ("allocations", "pools", "identities", "basis", "coordinates")
-    groups = [
-        empty(book.inputs.rows(role, book.dimensions), "pool")
-        for role in named
-        if role in book.inputs.tables
-    ]
+    groups = [empty(book.inputs.tables[r].rows, "pool") for r in named if r in book.inputs.tables]
     groups += [empty(part.rows, column) for part, columns in _keyed(book) for column in columns]
     return TieOut.no_faults(*groups)
 
@@ -144,32 +138,23 @@ def keys_unique(book: Book) -> TieOut:
 def amounts_finite(book: Book) -> TieOut:
     """Every amount is a finite number."""
 
-    def faulty(part: ByPool, column: str, optional: Mask | bool) -> Faults:
+    def faulty(part: ByPool, column: str) -> Faults:
         values = numbers.floats(part.rows[column])
 
         def fault(row: int) -> str:
             what = "empty or NaN" if np.isnan(values[row]) else "infinite"
             return f"`{column}` is {what}. Give a number, and 0 where there is nothing."
 
-        lacking = ~np.isfinite(values)
-        if lacking.any():
-            lacking &= np.isinf(values) | ~np.asarray(optional)
+        lacking = np.isinf(values) if column in _OPTIONAL else ~np.isfinite(values)
+        if part is book.totals:
+            lacking &= np.isinf(values) | ~book.terms.predicted[part.pool]
+        if part is book.subtotals:
+            lacking &= np.isinf(values) | ~(_given(part.rows, "min") | _given(part.rows, "max"))
         return _at(part.rows, lacking, fault)
 
-    may_be_empty: dict[tuple[int, str], Mask] = {
-        (id(book.totals), "total"): book.terms.predicted[book.totals.pool],
-        (id(book.subtotals), "total"): (
-            _given(book.subtotals.rows, "min") | _given(book.subtotals.rows, "max")
-        ),
-    }
+    columns = ("amount", "total", "coefficient", "value", *_OPTIONAL)
     return TieOut.no_faults(
-        *(
-            faulty(part, column, may_be_empty.get((id(part), column), column in optional))
-            for optional in [("min", "max", "variance")]
-            for part, _ in _keyed(book)
-            for column in ("amount", "total", "coefficient", "value", *optional)
-            if column in part.rows
-        )
+        *(faulty(part, each) for part, _ in _keyed(book) for each in columns if each in part.rows)
     )
 
 
@@ -240,18 +225,8 @@ def currencies_known(book: Book) -> TieOut:
             ),
         )
 
-    def misfits(named: NamedCurrency) -> Faults:
-        pools = keys.codes_in(
-            keys.coded(np.arange(len(named.first_rows)), named.first_rows.index), book.names
-        )
-        fits = np.append(currencies.categories.isin(named.codes)[currencies.codes], True)
-        return ~fits[pools], lambda at: Problem(
-            f"{named.file}, row {named.first_rows.iloc[at]}: {named.what}, and the pool "
-            f"{book.names[pools[at]]} is in {currencies[pools[at]]}. {named.remedy}",
-            book.names[pools[at]],
-        )
-
-    named = [misfits(each) for table in book.inputs.tables.values() for each in table.currencies]
+    marks = (each for table in book.inputs.tables.values() for each in table.currencies)
+    named = [each.misfits(book.names, currencies) for each in marks]
     stated = [mixed(book.subtotals.rows)] if "currency" in book.subtotals.rows else []
     return TieOut.no_faults((~book.terms.known_currency, unknown), *stated, *named)
 
@@ -268,7 +243,7 @@ def percentages_are_shares(book: Book) -> TieOut | None:
         "the amount is a percentage, and its stack does not read shares. Give the pool a stack "
         'with sites = [{ site = "shares" }], or write amounts of money.'
     )
-    return TieOut.no_faults(_at(lines.rows, as_money, lambda _: fault))
+    return TieOut.no_faults(_at(lines.rows, as_money, fault))
 
 
 @ON_INPUTS.expect
@@ -301,16 +276,14 @@ def stacks_match_exactly(book: Book) -> TieOut | None:
         return None
     unclaimed = np.flatnonzero(book.pools["stack"].array.codes == 0).tolist()
     return TieOut.none_of(
-        [
-            book.problem(
-                pool,
-                f"{pattern!r} of the stack {stack} misses it only by capitals or by its name. "
-                "Correct the pattern, or give the pool a stack of its own.",
-            )
-            for stack, pattern in book.patterns
-            for pool, name in zip(unclaimed, book.names[unclaimed], strict=True)
-            if keys.nearly_matches(name, pattern.replace("[", "[[]"))
-        ]
+        book.problem(
+            pool,
+            f"{pattern!r} of the stack {stack} misses it only by capitals or by its name. "
+            "Correct the pattern, or give the pool a stack of its own.",
+        )
+        for stack, pattern in book.patterns
+        for pool, name in zip(unclaimed, book.names[unclaimed], strict=True)
+        if keys.nearly_matches(name, pattern.replace("[", "[[]"))
     )
 
 
@@ -433,10 +406,8 @@ def bounds_consistent(book: Book) -> TieOut:
         yield _at(
             part.rows,
             misplaced,
-            lambda _: (
-                "the line is `fixed`, but its stack does not read `amount` as the money to "
-                "post. Give the amount in both `min` and `max` instead."
-            ),
+            "the line is `fixed`, but its stack does not read `amount` as the money to post. Give "
+            "the amount in both `min` and `max` instead.",
         )
         yield _at(
             part.rows,

@@ -205,28 +205,22 @@ def rounding_differences_small(evidence: Evidence) -> TieOut:
 def adjustment_within_limit(evidence: Evidence) -> TieOut:
     """No pool was adjusted by more than `max_adjustment` allows, unless it was accepted."""
     book = evidence.book
-    moved, model, reconciled = (
-        evidence.by_pool(values, "allocation", "plug", signs=False)
-        for values in (
-            evidence["reconciliation_micro"],
-            evidence["model_micro"],
-            evidence.reconciled,
-        )
-    )
-    size = np.maximum(np.maximum(model, reconciled), 1)
+    figures = evidence["reconciliation_micro"], evidence["model_micro"], evidence.reconciled
+    moved, *gross = (evidence.by_pool(each, "allocation", "plug", signs=False) for each in figures)
+    size = np.maximum(np.maximum(*gross), 1)
     share = -integers.scale(-moved, np.full(len(size), 10**9), integers.narrow(size))[0]
     excused = (moved <= book.lines.sizes * (MICRO // 2)) | keys.among(book.names, evidence.accepted)
     limits = book.terms.adjustment_limit_ppb
 
     def explain(pool: int) -> Problem:
         given = evidence.by_pool(evidence["model_micro"], "allocation")[pool]
-        figures = [integers.divide_rounding(np.array([x]), MICRO)[0] for x in (moved[pool], given)]
+        minor = integers.divide_rounding(integers.narrow([moved[pool], given]), MICRO)
         return book.problem(
             pool,
-            f"reconciliation had to move {book.shown(pool, figures[0])}, which is "
+            f"reconciliation had to move {book.shown(pool, minor[0])}, which is "
             f"{told_apart(share[pool] / 10**9, limits[pool] / 10**9)[0]} of the pool's size; "
             f"the limit is {limits[pool] / 10**7:g}%. The model's "
-            f"lines add up to {book.shown(pool, figures[1])} and the total is "
+            f"lines add up to {book.shown(pool, minor[1])} and the total is "
             f"{book.shown(pool, evidence.totals[pool])}. {suspects(evidence, pool)}"
             "Correct what is wrong, or let it through once with --accept and --reason.",
         )
@@ -240,27 +234,24 @@ def no_line_like_a_total(evidence: Evidence) -> TieOut | None:
     book, lines = evidence.book, evidence.book.as_given.lines
     unseen = np.isin(book.terms.reads, ["shares", "logits"]) & ~book.terms.checks_sum
     unseen |= book.terms.predicted
-    unlimited = (
-        ~unseen & (book.terms.reads == "money") & (book.terms.adjustment_limit_ppb == NO_BOUND)
-    )
-    unlimited &= np.abs(book.terms.total_minor) >= 100  # a few cents agree with anything
+    unlimited = (book.terms.reads == "money") & (book.terms.adjustment_limit_ppb == NO_BOUND)
+    # A few cents agree with anything.
+    unlimited &= ~unseen & (np.abs(book.terms.total_minor) >= 100)
     if "units" in book.inputs.tables or not (unseen | unlimited).any():
         return None
     sums = sum_lines(lines, book.dimensions, np.flatnonzero((unseen | unlimited)[lines.pool]))
     if unlimited.any():
         # Amounts of money have the total as a witness: without their sums, they come near it.
         model = lines.amount_micro.astype(np.float64) / MICRO
-        rest = np.bincount(
-            lines.pool, integers.placed(model, sums, np.zeros(len(sums))), len(unseen)
-        )
+        model[sums] = 0
+        rest = np.bincount(lines.pool, model, len(unseen))
         sums = sums[(unseen | np.isclose(rest, book.terms.total_minor, 0.05))[lines.pool[sums]]]
-    pools, starts = np.unique(lines.pool[sums], return_index=True)
 
-    def explain(at: int) -> Problem:
-        rows = np.split(sums, starts[1:])[at]
-        return book.problem(pools[at], in_words(lines, rows, book.dimensions, "the allocations'"))
+    def explain(pool: int) -> Problem:
+        own = sums[lines.pool[sums] == pool]
+        return book.problem(pool, in_words(lines, own, book.dimensions, "the allocations'"))
 
-    return TieOut.no_faults((np.ones(len(pools), bool), explain))
+    return TieOut.no_faults((np.bincount(lines.pool[sums], minlength=1) > 0, explain))
 
 
 @ON_JOURNAL.expect
@@ -394,7 +385,7 @@ def _has_unit_coefficients(
     """For each identity, whether every line counts once or not at all. A line that several rows
     name takes their coefficients' sum."""
     row, line = evidence.matches(rows)
-    identity = np.repeat(np.arange(len(scales)), np.diff(offsets))[row]
+    identity = integers.run_of(offsets)[row]
     cells, cell = np.unique(identity * len(evidence.journal) + line, return_inverse=True)
     sums, identity = integers.sums_by(digits[row], cell, len(cells)), cells // len(evidence.journal)
     other = (sums != 0) & (np.abs(sums) != scales[identity])

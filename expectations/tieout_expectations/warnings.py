@@ -55,17 +55,11 @@ def miss_small_against_net(evidence: Evidence) -> TieOut:
     limits = np.where(limits == NO_BOUND, _USUAL_LIMIT_PPB, limits) / 10**9
     hidden = (misses > limits * np.abs(totals)) & (misses <= limits * gross)
     hidden &= (gross > np.abs(net)) & (misses > book.lines.sizes * (MICRO // 2))
-    return TieOut.no_faults(
-        (
-            hidden,
-            lambda pool: book.problem(
-                pool,
-                f"the model misses by {book.shown_micro(pool, misses[pool])}, which is small "
-                f"against the gross of {book.shown_micro(pool, gross[pool])} and large against "
-                f"the net total of {book.shown_micro(pool, totals[pool])}.",
-            ),
-        )
+    words = (
+        "the model misses by {}, which is small against the gross of {} and large against the net "
+        "total of {}."
     )
+    return TieOut.no_faults((hidden, book.saying(words, misses, gross, totals, micro=True)))
 
 
 @WARNINGS.expect
@@ -87,14 +81,12 @@ def stacks_used(evidence: Evidence) -> TieOut | None:
         return None
     pools = [*book.names.tolist(), *book.inputs.left_out]
     return TieOut.none_of(
-        [
-            Problem(
-                f"No pool of {book.inputs.period} matches {pattern!r} of the stack {stack}. "
-                "Correct the pattern, or end the stack with `until`."
-            )
-            for stack, pattern in book.patterns
-            if not any(keys.matches(pool, [pattern]) for pool in pools)
-        ]
+        Problem(
+            f"No pool of {book.inputs.period} matches {pattern!r} of the stack {stack}. "
+            "Correct the pattern, or end the stack with `until`."
+        )
+        for stack, pattern in book.patterns
+        if not any(keys.matches(pool, [pattern]) for pool in pools)
     )
 
 
@@ -125,7 +117,7 @@ def keys_differ_by_more_than_case(evidence: Evidence) -> TieOut:
 def all_rows_used(evidence: Evidence) -> TieOut:
     """No row of the inputs was passed over or hidden, and no pattern of accounts is idle."""
     book, inputs = evidence.book, evidence.book.inputs
-    problems = list(dict.fromkeys(note for table in inputs.tables.values() for note in table.notes))
+    problems = [note for table in inputs.tables.values() for note in table.notes]
     problems += [
         book.problem(
             pool,

@@ -65,13 +65,19 @@ def tell(label: str, problems: Iterable[Problem], style: str, most: int | None =
         say(f"{len(problems) - most:,} more are not shown.", style)
 
 
-def table(rows: Sequence[Mapping[str, str]]) -> None:
+def table(rows: Sequence[Mapping[str, str]], *, spaced: bool = False) -> None:
     """Prints rows under their keys, with figures to the right and never cut or wrapped.
 
     A table too wide for the terminal goes on below, after the leading text that names its rows.
+    One that is `spaced` ends in an empty line.
     """
-    if not rows:
-        return
+    if rows:
+        _draw(rows)
+    if rows and spaced:
+        result("")
+
+
+def _draw(rows: Sequence[Mapping[str, str]]) -> None:
     screen = console()
     cells = {name: [_visible(row[name]) for row in rows] for name in rows[0]}
     figures = {name: all(_FIGURE.fullmatch(row[name]) for row in rows) for name in cells}

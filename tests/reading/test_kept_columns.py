@@ -114,7 +114,7 @@ def test_they_are_part_of_the_identity_of_the_pools_that_have_them(books):
 def test_a_frame_keeps_them_as_its_file_does(books):
     month(books).close()
     frame = pd.read_csv(books.root / "a.csv")
-    readers = books.project.readers_with({"allocations": frame}, PERIOD)
+    readers = books.project.with_frames({"allocations": frame}, PERIOD).readers
     assert readers["allocations"].read([PERIOD]).rows["_kept_confidence"].tolist() == [
         "0.9",
         "0.7",

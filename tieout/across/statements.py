@@ -1,6 +1,5 @@
 """Statements for the managers of units: a page each, and one workbook of them all."""
 
-import hashlib
 import re
 from collections import Counter
 from collections.abc import Iterator
@@ -20,6 +19,7 @@ from tieout.report.by_currency import each_record, records
 from tieout.report.folder import Written, turn_in, written
 from tieout.report.stationery import Stationery
 from tieout.report.unit_keys import is_reused, outer_dimensions, unit_among
+from tieout.storage import sha256
 from tieout_transforms.config.options import unknown
 from tieout_transforms.exact import keys
 from tieout_transforms.journal.for_users import with_plain_text
@@ -149,7 +149,7 @@ def _file_names(labels: list[str]) -> dict[str, str]:
         plain = _safe(label)
         if plain == label and counts[plain.lower()] == 1 and not _NOT_FILE_NAMES.fullmatch(plain):
             return f"{plain}.html"
-        return f"{plain}~{hashlib.sha256(label.encode(errors='replace')).hexdigest()[:8]}.html"
+        return f"{plain}~{sha256(label.encode(errors='replace'))[:8]}.html"
 
     return {label: name(label) for label in labels}
 

@@ -33,19 +33,20 @@ class Changes:
 
     def sentence(self, pool: str, most: int = 5, verb: str = "would move") -> str:
         moves = self.moves[self.moves["pool"] == pool]
-        largest = moves.iloc[np.argsort(-np.abs(moves["move_minor"].to_numpy()), kind="stable")]
         told = []
-        for move in largest.head(most).to_dict("records"):
+        for move in moves.iloc[by_size(moves)[:most]].to_dict("records"):
             name = line_name(move, self.dimensions)
             amount = money.shown(move["move_minor"], move["exponent"])
-            amount += f" {move['currency']} in {move['account']}" if move["rebooked"] else ""
-            amount += (
-                f" {move['currency']}" if COUNTERPARTY in move and not move["rebooked"] else ""
-            )
+            amount += f" {move['currency']}" if move["rebooked"] or COUNTERPARTY in move else ""
+            amount += f" in {move['account']}" if move["rebooked"] else ""
             told.append(f"{name} by {amount}{f' ({AGAINST_POOL})' if move['against_pool'] else ''}")
         more = f", and {len(moves) - most:,} more" if len(moves) > most else ""
         effect = f"It {verb} {', '.join(told)}{more}." if told else f"No line {verb}."
         return f"What changed: {', '.join(self.causes[pool])}. {effect}"
+
+
+def by_size(moves: pd.DataFrame) -> Ints:
+    return np.argsort(-np.abs(moves["move_minor"].to_numpy()), kind="stable")
 
 
 def changes_between(
@@ -88,12 +89,10 @@ def changes_between(
     exact_move = np.sign(per_line(np.where(is_new, exact, -exact))).astype(np.int64)
     kept = per_line(np.ones(len(rows), np.int64)) == 2
     against = kept & (np.sign(now - old) * pool_move < 0) & (exact_move * pool_move >= 0)
-    moves["against_pool"] = against & (moves["kind"] == "allocation").to_numpy()
     # In another entity's books, a rate moves a line too.
-    moves["against_pool"] &= COUNTERPARTY not in rows or ~moves[COUNTERPARTY].notna().groupby(
-        moves["pool"]
-    ).transform("any")
-    moves["rebooked"] = ~kept
+    crossing = keys.used(keys.text(moves, "pool")[~keys.text(moves, COUNTERPARTY).isna()])
+    against &= of_kind(moves, "allocation") & ~keys.among(moves["pool"], crossing)
+    moves = moves.assign(against_pool=against, rebooked=~kept)
     # The credit follows the lines, and is worth showing only if it goes to another account.
     shown = (now != old) & ~(credit & kept)
     return Changes(causes, moves[shown].reset_index(drop=True), dimensions)

@@ -4,7 +4,6 @@ File bytes, row order, other pools, limits and history are no part of it. Any ch
 that is hashed needs a new `_VERSION`, and a way to compare with postings that have the old one.
 """
 
-import hashlib
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
@@ -14,6 +13,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from tieout.storage import sha256
 from tieout_transforms.config.settings import Settings
 from tieout_transforms.exact import integers, keys, numbers
 from tieout_transforms.exact.integers import Ints
@@ -170,7 +170,7 @@ def _settings_hash(settings: Settings, name: str) -> str:
 
 
 def _digest(content: bytes) -> str:
-    return hashlib.sha256(_VERSION + content).hexdigest()[:32]
+    return sha256(_VERSION + content)[:32]
 
 
 def _hashes(*sections: tuple[ByPool, Sequence[pa.Array]]) -> list[str]:

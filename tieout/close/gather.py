@@ -11,10 +11,10 @@ from tieout.close.choosing import chosen_inputs
 from tieout.close.request import Request
 from tieout.ledger.standing import Posted
 from tieout.ledger.store import Ledger
+from tieout.project.file import Project
 from tieout.reading.driver_table import driver_table
 from tieout.reading.reader import Reader
 from tieout.reading.year_to_date import with_idle_pools
-from tieout_transforms.config.calendar import Calendar
 from tieout_transforms.config.settings import Settings
 from tieout_transforms.exact import keys
 from tieout_transforms.inputs.actuals import without_a_line
@@ -27,19 +27,19 @@ from tieout_transforms.journal.accounts import accounts_posted_to
 from tieout_transforms.problems import Refused, UsageError
 
 Readers = Mapping[str, Reader]
+Covers = Callable[[str], bool]
+"""Whether a run is for a pool."""
 
 
-def gather(
-    readers: Readers,
-    settings: Settings,
-    calendar: Calendar,
-    request: Request,
-    posted: Posted,
-    ledger: Ledger | None,
-) -> Inputs:
+def _all(pool: str) -> bool:
+    return True
+
+
+def gather(project: Project, request: Request, posted: Posted, ledger: Ledger | None) -> Inputs:
     """The inputs of the pools that a run asks for."""
+    readers, settings, calendar = project.readers, project.settings, project.calendar
     # In a cascade, any pool may turn out to be needed.
-    covers = (lambda _: True) if settings.cascade else request.covers
+    covers = _all if settings.cascade else request.covers
     inputs = read_inputs(readers, settings, request.period, covers, late=bool(request.excepted))
     before = calendar.before(request.period)
     last = earlier_inputs(readers, settings, before)
@@ -49,10 +49,8 @@ def gather(
             last = ledger.standing(before).inputs("allocations", "pools")
     inputs = replace(inputs, last=last)
     if before and calendar.is_fiscal:
-        own, other = (
-            (calendar.end(p) - calendar.start(p)).days + 1 for p in (inputs.period, before)
-        )
-        inputs = replace(inputs, length_to_last=own / other)
+        days = [(calendar.end(p) - calendar.start(p)).days + 1 for p in (inputs.period, before)]
+        inputs = replace(inputs, length_to_last=days[0] / days[1])
     if settings.cascade and last and request.excepted:
         inputs = with_late_receivers(inputs, last, settings, request.excepted)
     if request.is_partial or request.accept:
@@ -61,12 +59,7 @@ def gather(
 
 
 def read_inputs(
-    readers: Readers,
-    settings: Settings,
-    period: str,
-    covers: Callable[[str], bool] = lambda _: True,
-    *,
-    late: bool = False,
+    readers: Readers, settings: Settings, period: str, covers: Covers = _all, *, late: bool = False
 ) -> Inputs:
     """A period's rows, and the drivers and history of those of its pools that the run `covers`.
     If something is known to be `late`, one of several sources may have no file yet."""
@@ -74,21 +67,11 @@ def read_inputs(
     if "allocations" in readers and (lacking := readers["allocations"].lacking(period)):
         lines = tables["allocations"]
         said = replace(lines, notes=(*lines.notes, *lacking))
-        tables["allocations"] = (
-            said if late else replace(lines, problems=(*lacking, *lines.problems))
-        )
+        refused = replace(lines, problems=(*lacking, *lines.problems))
+        tables["allocations"] = said if late else refused
     if settings.cascade:
         tables["receivers"] = receivers_of(Inputs(period, tables), settings)
     return with_history(readers, settings, Inputs(period, tables), covers)
-
-
-def with_history(
-    readers: Readers,
-    settings: Settings,
-    inputs: Inputs,
-    covers: Callable[[str], bool] = lambda _: True,
-) -> Inputs:
-    return replace(inputs, tables={**inputs.tables, **_history(readers, inputs, settings, covers)})
 
 
 def earlier_inputs(readers: Readers, settings: Settings, before: str | None) -> Inputs | None:
@@ -96,18 +79,14 @@ def earlier_inputs(readers: Readers, settings: Settings, before: str | None) -> 
     if before is None:
         return None
     with suppress(UsageError):  # two stacks that claim one of its pools are that month's fault
-        tables = _tables(readers, settings, before, ["allocations", "pools"], lambda _: True)
+        tables = _tables(readers, settings, before, ["allocations", "pools"], _all)
         lines = tables.get("allocations")
         return Inputs(before, tables) if lines and len(lines.rows) and not lines.problems else None
     return None
 
 
 def _tables(
-    readers: Readers,
-    settings: Settings,
-    period: str,
-    names: Collection[str],
-    covers: Callable[[str], bool],
+    readers: Readers, settings: Settings, period: str, names: Collection[str], covers: Covers
 ) -> dict[str, Table]:
     """Allocations come first, since an extract's pools leave out the accounts that they use."""
     tables: dict[str, Table] = {}
@@ -142,13 +121,13 @@ def _tables(
     return tables
 
 
-def _history(
-    readers: Readers, inputs: Inputs, settings: Settings, covers: Callable[[str], bool]
-) -> dict[str, Table]:
-    """Each pool's latest earlier periods with actuals, as many as its sites use and no others."""
+def with_history(
+    readers: Readers, settings: Settings, inputs: Inputs, covers: Covers = _all
+) -> Inputs:
+    """Adds each pool's latest earlier periods with actuals, as many as its sites use."""
     depths = {name: stack.periods_of_history for name, stack in settings.stacks.items()}
     if not any(depths.values()) or not readers.keys() >= {"actuals", "allocations"}:
-        return {}
+        return inputs
     names = inputs.pools()
     wanted = pd.Series([depths[name] for name in settings.assign(names, inputs.period)], names)
     wanted = wanted[wanted > 0]
@@ -171,12 +150,11 @@ def _history(
         rows = modelled.rows.drop(columns=["variance", "min", "max", "fixed"], errors="ignore")
         rows = rows[keys.lookup(rows, dates, ["pool", "period"]) >= 0]
         found["past_actuals"].append(actuals)
-        found["past_allocations"].append(
-            replace(modelled, rows=rows, notes=()).of_pools(wanted.index)
-        )
+        found["past_allocations"] += [replace(modelled, rows=rows, notes=()).of_pools(wanted.index)]
         got = dates["pool"].astype("str").value_counts().reindex(wanted.index, fill_value=0)
         wanted = (wanted - got)[wanted > got]
     if len(wanted) and not found["past_actuals"]:
         # Reading any period says why, if the actuals are missing or cannot be read.
-        return {"past_actuals": readers["actuals"].read([inputs.period]).of_pools([])}
-    return {role: Table.stacked(tables) for role, tables in found.items() if tables}
+        found["past_actuals"].append(readers["actuals"].read([inputs.period]).of_pools([]))
+    past = {role: Table.stacked(tables) for role, tables in found.items() if tables}
+    return replace(inputs, tables={**inputs.tables, **past})

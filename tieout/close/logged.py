@@ -1,11 +1,11 @@
 """What the log of runs keeps of a close."""
 
-import hashlib
 import json
 
 from tieout.close.request import Request
 from tieout.close.result import CloseResult
 from tieout.ledger.runs import Run
+from tieout.storage import sha256
 from tieout_transforms.problems import Refused
 
 
@@ -33,7 +33,7 @@ def run_of(result: CloseResult) -> Run:
                 for path, digest in files.items()
             },
             "settings": {
-                name: hashlib.sha256(json.dumps(table, sort_keys=True).encode()).hexdigest()[:12]
+                name: sha256(json.dumps(table, sort_keys=True).encode())[:12]
                 for name, table in settings.items()
             },
         }

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Self
 
 import pandas as pd
 
-from tieout.close.gather import Readers
 from tieout.close.request import Request
 from tieout.close.units import closed_units
 from tieout.ledger.details import Position
@@ -35,11 +34,10 @@ class Controls:
     """Whether a posting needs a second person's."""
 
     @classmethod
-    def of(cls, project: Project, request: Request, readers: Readers | None = None) -> Self:
-        closed = closed_units(readers or project.readers, project.file.dimensions, request)
-        return cls(
-            project.calendar, project.file.first_period, closed, project.file.controls.approval
-        )
+    def of(cls, project: Project, request: Request) -> Self:
+        file = project.file
+        closed = closed_units(project.readers, file.dimensions, request)
+        return cls(project.calendar, file.first_period, closed, file.controls.approval)
 
 
 def obstacles_to(

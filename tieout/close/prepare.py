@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Protocol, Self, TypeVar
+from typing import Any, Protocol, Self, TypeVar
 
 import pandas as pd
 
@@ -63,6 +63,12 @@ class Close:
     @property
     def problems(self) -> tuple[Problem, ...]:
         return problems_of(self.checks)
+
+    @cached_property
+    def answered(self) -> pd.Index:
+        """The pools that the journal has."""
+        journal = self.journal
+        return self.book.names[:0] if journal is None else keys.used(keys.text(journal, "pool"))
 
     @cached_property
     def pools(self) -> pd.DataFrame:
@@ -148,6 +154,12 @@ def prepare(
     return replace(close, checks=tuple(checks))
 
 
+def tried(inputs: Inputs, settings: Settings, **given: Any) -> Close:
+    """A close that nobody will post: without Great Expectations, own suites or warnings."""
+    plain = settings.model_copy(update={"expectations": ()})
+    return prepare(inputs, plain, gate=PlainGate(), warn=False, **given)
+
+
 def _at_once(book: Book, settings: Settings, posted: Posted, stage: Stage) -> tuple[Close, Results]:
     close = Close(book, settings)
     if len(posted.pools):
@@ -181,11 +193,7 @@ def sound_book(inputs: Inputs, settings: Settings) -> Book:
 
 def _check_inputs(inputs: Inputs, settings: Settings, gate: Gate) -> tuple[Book, list[Check]]:
     book = assemble(inputs, settings)
-    expectations = [
-        *ON_INPUTS,
-        *(ON_ROUTES if book.cascades else []),
-        *(ON_GROUP if book.group else []),
-    ]
+    expectations = ON_INPUTS + ON_ROUTES * book.cascades + ON_GROUP * bool(book.group)
     checks = without_echoes(judge(expectations, book.as_given, gate))
     if len(book.pools) and not problems_of(checks):
         for role in ("allocations", "pools"):
@@ -210,15 +218,10 @@ def _check_journal(close: Close, results: Results, gate: Gate, warn: bool) -> li
             options=options,
             floors=options.floors(settings.currency),
         )
-    expectations = [
-        *ON_JOURNAL,
-        *([] if close.flows is None else ON_FLOWS),
-        *(ON_INTERCOMPANY if book.group else []),
-        *(WARNINGS if warn else []),
-    ]
-    checks += judge(
-        expectations, evidence, gate, options.blocking, options.in_force(book.inputs.period)
-    )
+    expectations = ON_JOURNAL + ON_FLOWS * (close.flows is not None)
+    expectations += ON_INTERCOMPANY * bool(book.group) + WARNINGS * warn
+    known = options.in_force(book.inputs.period)
+    checks += judge(expectations, evidence, gate, options.blocking, known)
     return checks + _own_suites(settings, "journal", journal, done, gate)
 
 

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from tieout.close.gather import Readers, gather
+from tieout.close.gather import gather
 from tieout.close.logged import run_of, run_without_figures
 from tieout.close.obstacles import Controls
 from tieout.close.plan import plan_close
@@ -26,7 +26,6 @@ def close_period(
     gate: Gate,
     stage: Stage = call,
     post: bool = True,
-    readers: Readers | None = None,
     prepared: Close | None = None,
 ) -> CloseResult:
     """The whole close, but for its report. Without `post` it is a preview, and writes nothing.
@@ -40,10 +39,8 @@ def close_period(
     posted = ledger.standing(request.period, history).posted
 
     def closed(request: Request) -> CloseResult:
-        close = prepared or prepare_period(
-            project, request, posted, gate=gate, stage=stage, ledger=ledger, readers=readers
-        )
-        result = conclude(project, request, close, stage=stage, post=post, readers=readers)
+        close = prepared or prepare_period(project, request, posted, gate, stage, ledger)
+        result = conclude(project, request, close, stage=stage, post=post)
         more = _downstream(result, posted)
         return closed(replace(request, pools=(*request.pools, *more))) if more else result
 
@@ -78,35 +75,25 @@ def prepare_period(
     project: Project,
     request: Request,
     posted: Posted,
-    *,
     gate: Gate,
     stage: Stage = call,
     ledger: Ledger | None = None,
-    readers: Readers | None = None,
 ) -> Close:
     """The first half of a close, which a worker can do with the input files alone."""
-    settings, sources = project.settings, readers or project.readers
-    inputs = stage(
-        "read", lambda: gather(sources, settings, project.calendar, request, posted, ledger)
-    )
+    settings = project.settings
+    inputs = stage("read", lambda: gather(project, request, posted, ledger))
     # A pool that has gone from the inputs is about to be reversed, and its charges with it.
     posted = replace(posted, flows=posted.flows.sent_by(inputs.pools() if posted.flows else ()))
     return prepare(inputs, settings, gate=gate, stage=stage, posted=posted, accepted=request.accept)
 
 
 def conclude(
-    project: Project,
-    request: Request,
-    close: Close,
-    *,
-    stage: Stage = call,
-    post: bool = True,
-    readers: Readers | None = None,
+    project: Project, request: Request, close: Close, *, stage: Stage = call, post: bool = True
 ) -> CloseResult:
     """The second half of a close: plan against the ledger, and post."""
     if close.problems:
         return CloseResult(request, "refused", close)
-    ledger, controls = project.ledger, Controls.of(project, request, readers)
+    ledger, controls = project.ledger, Controls.of(project, request)
 
     def planned(history: History) -> CloseResult:
         plan = plan_close(request, close, ledger.standing(request.period, history), controls)

@@ -35,9 +35,8 @@ class PostedPool:
 
     @classmethod
     def standing(cls, of: Standing, pool: str) -> Self | None:
-        for posting, _ in of.sources([pool]):
-            rows = _part(posting.lines(), pool, reversal=False)
-            return cls(of.ledger, of.history, posting.entry, rows)
+        for entry, rows in of.lines([pool]):
+            return cls(of.ledger, of.history, entry, rows.reset_index(drop=True))
         return None
 
     @property
@@ -117,9 +116,7 @@ class PostedPool:
         """The rows that it was made from. The book's lines are in the order of its own."""
         inputs, posted_with = self.posting.inputs(), self.posting.settings
         kept = ("currency", "dimensions", "minor_units", "accounts", "cascade", "pools", "entities")
-        settings = Settings.model_validate(
-            {key: posted_with[key] for key in kept if key in posted_with}
-        )
+        settings = Settings.model_validate({k: v for k, v in posted_with.items() if k in kept})
         return assemble(inputs.without(inputs.pools().drop(self.name)), settings)
 
     @property
@@ -199,9 +196,6 @@ def find_reference(ledger: Ledger, ref: str) -> tuple[PostedPool, int]:
             "reference."
         )
     line = lines.iloc[number - 1]
-    rows = _part(lines, line["pool"], reversal=line["reversal"])
+    alike = (lines["pool"] == line["pool"]) & (lines["reversal"] == line["reversal"])
+    rows = lines[alike].reset_index(drop=True)
     return PostedPool(ledger, history, entry, rows), number - int(rows["line"].iloc[0])
-
-
-def _part(lines: pd.DataFrame, pool: str, *, reversal: bool) -> pd.DataFrame:
-    return lines[(lines["pool"] == pool) & (lines["reversal"] == reversal)].reset_index(drop=True)

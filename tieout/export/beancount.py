@@ -1,6 +1,5 @@
 """The `beancount` format: a file a posting, and a transaction for each pool in each entity."""
 
-import hashlib
 import re
 import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
@@ -16,6 +15,7 @@ from tieout.export import csv_text, figures
 from tieout.export.csv_text import joined
 from tieout.export.outgoing import Outgoing, Unfit
 from tieout.export.tying import ReadBack
+from tieout.storage import sha256
 from tieout_transforms.exact import keys
 from tieout_transforms.exact.integers import Index
 from tieout_transforms.journal.schema import COUNTERPARTY, ENTITY, POOL_CURRENCY
@@ -162,7 +162,7 @@ def _as_part(text: str) -> str:
     if _is_part(text) and "--" not in text:
         return text
     words = "-".join(re.findall("[A-Za-z0-9]+", text))[:40] or "X"
-    digest = hashlib.sha256(text.encode()).hexdigest()[:16]
+    digest = sha256(text.encode())[:16]
     return f"{words[0].upper()}{words[1:]}--{digest}"
 
 

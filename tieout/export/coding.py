@@ -1,6 +1,5 @@
 """The layout that lines went out with, which their reversal and any repeat must follow."""
 
-import hashlib
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import islice, product
@@ -14,6 +13,7 @@ from tieout.export.outgoing import Outgoing, field_of
 from tieout.export.register import Manifest, Sent
 from tieout.export.vendor import Vendor
 from tieout.project.file import Project
+from tieout.storage import sha256
 from tieout_transforms.problems import Refused, UsageError
 
 _MOST_CANDIDATES = 64
@@ -58,7 +58,7 @@ def _recovered(
     for layout in islice(_candidates(name, today, posting, dimensions), _MOST_CANDIDATES):
         with suppress(Refused, UsageError):
             files = Vendor(name, layout, dimensions).files(posting)
-            if {hashlib.sha256(content).hexdigest() for _, content in files} == hashes:
+            if {sha256(content) for _, content in files} == hashes:
                 return layout
     return None
 

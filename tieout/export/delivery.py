@@ -5,7 +5,6 @@ renamed into sight. So a file that can be seen is always on record, and a record
 still hidden has never been seen: whatever stops a run, the next can tell what is left to do.
 """
 
-import hashlib
 import os
 import shutil
 from collections.abc import Mapping
@@ -13,6 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tieout import storage
+from tieout.storage import sha256
 from tieout_transforms.problems import Refused, UsageError
 
 
@@ -35,7 +35,7 @@ class Delivery:
 
     def write(self, name: str, content: bytes) -> str:
         """Writes a file durably and out of sight, and gives its SHA-256."""
-        digest = hashlib.sha256(content).hexdigest()
+        digest = sha256(content)
         self._is_there(name, digest, "Nothing was exported. Move it, or name another --out.")
         storage.write_new(self._part(name), content)
         storage.sync_folder(self.hidden)
@@ -75,7 +75,7 @@ class Delivery:
         self._part(name).replace(self.folder / name)
 
     def _unchanged(self, name: str, digest: str) -> bytes:
-        if hashlib.sha256(content := self.read(name)).hexdigest() != digest:
+        if sha256(content := self.read(name)) != digest:
             raise Refused(
                 f"{self._part(name)} was changed after its export was recorded, and has not "
                 f"been delivered. Delete it, and export with --again to get {name}."
@@ -85,14 +85,10 @@ class Delivery:
     def _is_there(self, name: str, digest: str, remedy: str) -> bool:
         """Whether the very file is in sight already. Refuses if another has its name."""
         path = self.folder / name
-        if (there := os.path.lexists(path)) and not (path.is_file() and _digest(path) == digest):
+        same = path.is_file() and sha256(path.read_bytes()) == digest
+        if os.path.lexists(path) and not same:
             raise self._in_the_way(path, remedy)
-        return there
+        return same
 
     def _in_the_way(self, file: object, remedy: str) -> Refused:
         return Refused(f"{file} exists with other content, and is never overwritten. {remedy}")
-
-
-def _digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -1,6 +1,7 @@
 """The `csv` and `parquet` formats: a file a posting, and a row for every line."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
@@ -16,16 +17,14 @@ from tieout_transforms.exact.integers import Ints
 from tieout_transforms.journal.schema import COUNTERPARTY, ENTITY, POOL_CURRENCY
 
 _AMOUNTS = ["debit", "credit", "amount"]
+_Amounts = Callable[[Ints, Ints], pa.Array]
+"""Amounts as a format holds them, from their minor units and their exponents."""
 
 
 class Csv:
     def files(self, posting: Outgoing) -> Iterator[tuple[str, bytes]]:
-        minor, exponents = posting.minor, posting.exponents
-        columns = _labels(posting, as_text)
+        columns = _columns(posting, as_text, figures.as_plain, {})
         columns |= {name: columns[name].cast(pa.string()) for name in ("date", "reversal")}
-        columns |= figures.sides(minor, figures.as_plain(np.abs(minor), exponents))
-        columns["amount"] = figures.as_plain(minor, exponents)
-        columns |= _between_entities(posting, as_text, figures.as_plain)
         rows = csv_text.rows({as_text(name): each for name, each in columns.items()})
         yield ".csv", csv_text.content(rows)
 
@@ -44,14 +43,9 @@ class Csv:
 
 class Parquet:
     def files(self, posting: Outgoing) -> Iterator[tuple[str, bytes]]:
-        minor, exponents = posting.minor, posting.exponents
-        columns = _labels(posting, str)
-        columns |= figures.sides(minor, figures.as_decimals(np.abs(minor), exponents))
-        columns["amount"] = figures.as_decimals(minor, exponents)
-        columns |= {"posted_minor": pa.array(minor), "exponent": pa.array(exponents, pa.int8())}
-        columns |= _between_entities(posting, str, figures.as_decimals)
+        exact = {"posted_minor": posting.minor, "exponent": posting.exponents.astype(np.int8)}
         sink = pa.BufferOutputStream()
-        pq.write_table(pa.table(columns), sink)
+        pq.write_table(pa.table(_columns(posting, str, figures.as_decimals, exact)), sink)
         yield ".parquet", sink.getvalue().to_pybytes()
 
     def read(self, posting: Outgoing, content: bytes) -> ReadBack:
@@ -82,25 +76,16 @@ def _amounts(posting: Outgoing) -> list[str]:
     return [*_AMOUNTS, _header(posting, "pool_amount")] if posting.has_entities else _AMOUNTS
 
 
-def _between_entities(
-    posting: Outgoing,
-    spelling: Callable[[str], str],
-    written: Callable[[Ints, Ints], pa.Array],
-) -> dict[str, pa.Array]:
-    columns = {name: posting.text(each, spelling) for name, each in _of_entities(posting).items()}
-    if posting.has_entities:
-        amounts = written(posting.pool_minor, posting.pool_exponents)
-        columns[_header(posting, "pool_amount")] = amounts
-    return columns
-
-
 def _tied(posting: Outgoing) -> list[str]:
     return ["ref", "reversal", *_coding(posting), *_amounts(posting)]
 
 
-def _labels(posting: Outgoing, spelling: Callable[[str], str]) -> dict[str, pa.Array]:
-    entry = posting.entry
+def _columns(
+    posting: Outgoing, spelling: Callable[[str], str], written: _Amounts, further: dict[str, Ints]
+) -> dict[str, pa.Array]:
+    entry, minor, exponents = posting.entry, posting.minor, posting.exponents
     texts = ["pool", *posting.dimensions, "name", "kind", "account", "currency"]
+    in_pool = _amounts(posting)[len(_AMOUNTS) :]
     return {
         "ref": posting.refs,
         "posting": posting.constant(entry.id),
@@ -111,6 +96,11 @@ def _labels(posting: Outgoing, spelling: Callable[[str], str]) -> dict[str, pa.A
         "reversal": pa.array(posting.reversal),
         "description": posting.descriptions,
         **{field_of(name): posting.text(name, spelling) for name in texts},
+        **figures.sides(minor, written(np.abs(minor), exponents)),
+        "amount": written(minor, exponents),
+        **further,
+        **{name: posting.text(each, spelling) for name, each in _of_entities(posting).items()},
+        **{name: written(posting.pool_minor, posting.pool_exponents) for name in in_pool},
     }
 
 
@@ -118,12 +108,11 @@ def _read_back(posting: Outgoing, columns: dict[str, pa.Array]) -> ReadBack:
     if pc.equal(figures.net(columns["debit"], columns["credit"]), columns["amount"]).false_count:
         raise pa.ArrowInvalid("debit less credit is not the amount")
     journals = csv_text.joined(columns["reversal"].cast(pa.string()), " ", columns["pool"])
+    rows = ReadBack(journals, columns["ref"], columns["amount"], columns)
     if not posting.has_entities:
-        return ReadBack(journals, columns["ref"], columns["amount"], columns)
+        return rows
     # The entity is one of the dimensions, which are tied line by line.
     entities = pa.array(keys.text(posting.rows, ENTITY).codes).cast(pa.string())
     entities = entities.take(pc.index_in(columns["ref"], posting.refs)).fill_null("")
     journals, in_pool = csv_text.joined(entities, " ", journals), _header(posting, "pool_amount")
-    return ReadBack(
-        journals, columns["ref"], columns["amount"], columns, pool_amounts=columns[in_pool]
-    )
+    return replace(rows, journals=journals, pool_amounts=columns[in_pool])

@@ -6,10 +6,18 @@ from contextlib import suppress
 from datetime import date
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, StrictBool, ValidationError, field_validator, model_validator
+from pydantic import (
+    AfterValidator,
+    Field,
+    StrictBool,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
 
 from tieout.export.built_in import ENTITY_COLUMNS, VENDORS
-from tieout_transforms.config.options import Options, unknown
+from tieout.month_names import ENGLISH_MONTHS
+from tieout_transforms.config.options import Encoding, Options, unknown
 from tieout_transforms.config.settings import PLACEHOLDER, Account
 from tieout_transforms.exact import keys
 
@@ -23,8 +31,6 @@ _OWN = {*AMOUNTS, *NUMBERING, "ref", "description", "date", "posting", "pool_amo
 _CONTEXT = {"period", "booked_in", "corrects", "currency", "pool_currency"}
 
 _DATE_PART = re.compile("yyyy|yy|mmm|mm|dd")
-# strftime would write the machine's language.
-_MONTHS = "JanFebMarAprMayJunJulAugSepOctNovDec"
 
 
 class Layout(Options):
@@ -37,7 +43,7 @@ class Layout(Options):
     decimal: Literal[".", ","] = "."
     header: StrictBool = True
     """Whether a file starts with a row of the headers."""
-    encoding: str = "utf-8"
+    encoding: Annotated[Encoding, AfterValidator(lambda name: codecs.lookup(name).name)] = "utf-8"
     journal_lines: int | None = Field(default=None, ge=2)
     file_lines: int | None = Field(default=None, ge=3)
     """A header counts as one."""
@@ -70,17 +76,6 @@ class Layout(Options):
                 f'{given!r} is not a date format; use dd, mm or mmm, and yyyy or yy: "dd mmm yyyy"'
             )
         return given
-
-    @field_validator("encoding")
-    @classmethod
-    def _names_an_encoding(cls, given: str) -> str:
-        try:
-            "a,1".encode(given, "ignore")
-        except (LookupError, ValueError):
-            raise ValueError(
-                f'{given!r} is not an encoding; use one such as "utf-8-sig", "cp1252" or "utf-16"'
-            ) from None
-        return codecs.lookup(given).name
 
     @model_validator(mode="after")
     def _can_be_tied(self) -> Self:
@@ -171,7 +166,7 @@ class Layout(Options):
         parts = {
             "yyyy": f"{day.year:04d}",
             "yy": f"{day.year % 100:02d}",
-            "mmm": _MONTHS[3 * day.month - 3 : 3 * day.month],
+            "mmm": ENGLISH_MONTHS[day.month - 1][:3],
             "mm": f"{day.month:02d}",
             "dd": f"{day.day:02d}",
         }

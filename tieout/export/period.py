@@ -25,7 +25,7 @@ from tieout.project.file import Project
 from tieout.storage import make_folder, turn
 from tieout_transforms.config import calendar
 from tieout_transforms.config.options import unknown
-from tieout_transforms.problems import Problem, Refused, UsageError, listed
+from tieout_transforms.problems import Problem, Refused, UsageError
 
 
 @dataclass(frozen=True)
@@ -68,7 +68,7 @@ def export_period(
     if format not in settings.formats:
         raise UsageError(f"--to: {unknown('format', format, settings.formats)}")
     folder, history = destination(out), ledger.writable_history()
-    _require_postings(history, calendar.checked(period))
+    history.require_booked(calendar.checked(period), "export")
     links = links_of(ledger, history, period)
     booked = {books.currency for each in links.values() for books in each.books}
     if currency is not None and currency not in booked:
@@ -135,7 +135,7 @@ def record_export(
     attempts: list[tuple[object, ExportAttempt, Draft | None]] = []
 
     def decide(history: History) -> Draft | None:
-        booked = [each for each in history.postings() if each.booked_in == order.period]
+        booked = history.booked_in(order.period)
         basis = booked, exports(history, order.format)
         for last_basis, batches, draft in attempts[-1:]:
             if last_basis == basis:
@@ -187,13 +187,3 @@ def _draft(project: Project, order: Order, batches: ExportAttempt) -> Draft | No
     )
     contents = {MANIFEST: batches.writer.manifest(batches.layouts).model_dump_json().encode()}
     return Draft("export", order.period, order.period, "", order.reason, detail.plain(), contents)
-
-
-def _require_postings(history: History, period: str) -> None:
-    if not any(entry.booked_in == period for entry in history.postings()):
-        later = sorted({entry.booked_in for entry in history.postings(period)})
-        remedy = f"Its postings are booked in {listed(later)}: export that." if later else ""
-        raise Refused(
-            f"Nothing is booked in {period}, so there is nothing to export. "
-            f"{remedy or f'Run `tieout close {period}` first.'}"
-        )

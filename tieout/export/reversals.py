@@ -21,7 +21,7 @@ class Links:
 def links_of(ledger: Ledger, history: History, booked_in: str) -> dict[str, Links]:
     """By id, the links of the postings that are booked in a period."""
     links: dict[str, Links] = {}
-    for period in {entry.period for entry in history.postings() if entry.booked_in == booked_in}:
+    for period in {entry.period for entry in history.booked_in(booked_in)}:
         standing: dict[str, tuple[Entry, str]] = {}
         has_entities = False
         for entry in history.postings(period):
@@ -38,4 +38,4 @@ def links_of(ledger: Ledger, history: History, booked_in: str) -> dict[str, Link
             if has_entities and own.books and entry.booked_in == booked_in:
                 # Only the lines say which entities a pool charges.
                 links[entry.id] = replace(own, books=set(Outgoing.of(posting).books))
-    return {e.id: links[e.id] for e in history.postings() if e.booked_in == booked_in}
+    return {entry.id: links[entry.id] for entry in history.booked_in(booked_in)}

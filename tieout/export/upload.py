@@ -5,7 +5,6 @@ is renamed there before its upload and removed after it. One that is found renam
 uploaded and collected, so only a person can have it sent again.
 """
 
-import hashlib
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -13,6 +12,7 @@ from pathlib import Path
 from tieout import storage
 from tieout.export.delivery import Delivery
 from tieout.places import StorePlace, uninterrupted
+from tieout.storage import sha256
 from tieout_transforms.problems import Refused
 
 
@@ -70,7 +70,7 @@ class Upload(Delivery):
     def _is_there(self, name: str, digest: str, remedy: str) -> bool:
         file = self.target / name
         try:
-            if hashlib.sha256(file.read_bytes()).hexdigest() == digest:
+            if sha256(file.read_bytes()) == digest:
                 return True
         except FileNotFoundError:
             return False

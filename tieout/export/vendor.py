@@ -1,6 +1,5 @@
 """The one writer of every vendor layout."""
 
-import hashlib
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -17,6 +16,7 @@ from tieout.export.limits import Limits
 from tieout.export.outgoing import Outgoing
 from tieout.export.templates import Fields, Templates
 from tieout.export.tying import ReadBack
+from tieout.storage import sha256
 from tieout_transforms.exact.integers import Index
 
 
@@ -206,5 +206,5 @@ def _whose(journals: list[splitting.Journal]) -> str:
     if others or not entity:
         return ""
     plain = "-".join(re.findall("[A-Za-z0-9_]+", entity))[:32]
-    digest = "" if plain == entity else hashlib.sha256(entity.encode()).hexdigest()[:8]
+    digest = "" if plain == entity else sha256(entity.encode())[:8]
     return "".join(f"-{each}" for each in (plain, digest) if each)

@@ -7,13 +7,13 @@ of two project files in one folder, only one has the ledger without asking for i
 
 import os
 import socket
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 from typing import Self
 
 from tieout.ledger.details import Detail
-from tieout.ledger.entries import Draft, Entry, History
+from tieout.ledger.entries import Entry, History
 from tieout_transforms.problems import Refused
 
 _OWN_DATABASE = "give it a database of its own in [ledger] url"
@@ -38,9 +38,6 @@ class Binding(Detail):
         """None if the catalog is empty, or has only entries that name no folder."""
         kept = history.entries[-1].detail.get("home") if history.entries else None
         return cls.model_validate(kept) if kept else None
-
-    def noted_in(self, draft: Draft) -> Draft:
-        return replace(draft, detail={**draft.detail, "home": self.plain()})
 
     def __str__(self) -> str:
         return f"{self.path} on {self.host}"
@@ -130,9 +127,6 @@ class Poster:
     file: Path
     names_ledger: bool
     """Whether it says where its ledger is, and so means this one."""
-
-    def noted_in(self, draft: Draft) -> Draft:
-        return replace(draft, detail={**draft.detail, "project": self.file.name})
 
     def require_own(self, folder: Path, history: History) -> None:
         """A file for development must not post into production's ledger by default."""

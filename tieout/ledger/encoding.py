@@ -19,11 +19,6 @@ def decoded(content: bytes) -> pd.DataFrame:
     return _remembered(content).copy() if len(content) <= _SMALL_BYTES else _decoded(content)
 
 
-@lru_cache(maxsize=128)
-def _remembered(content: bytes) -> pd.DataFrame:
-    return _decoded(content)
-
-
 def _decoded(content: bytes) -> pd.DataFrame:
     file, columns = pq.ParquetFile(pa.BufferReader(content)), {}
     # A column at a time, so that a large journal is never held twice.
@@ -35,12 +30,13 @@ def _decoded(content: bytes) -> pd.DataFrame:
     return pd.DataFrame(columns, copy=False)
 
 
+_remembered = lru_cache(maxsize=128)(_decoded)
+
+
 def _column(field: pa.Field, column: pa.Array) -> object:
     if pa.types.is_dictionary(field.type):
-        return keys.coded(
-            column.indices.fill_null(-1).to_numpy(),
-            pd.Index(column.dictionary.to_pandas(), dtype="str"),
-        )
+        values = pd.Index(column.dictionary.to_pandas(), dtype="str")
+        return keys.coded(column.indices.fill_null(-1).to_numpy(), values)
     if pa.types.is_decimal(field.type):
         return integers.narrow([int(value) for value in column.to_pylist()])
     if field.metadata == _MIXED:

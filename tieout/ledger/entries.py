@@ -1,6 +1,5 @@
 """The ledger's entries, the chain that binds them, and what they add up to."""
 
-import hashlib
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -8,7 +7,9 @@ from datetime import date
 from typing import Any, Literal
 
 from tieout.ledger.people import Person
+from tieout.storage import sha256
 from tieout_transforms.config.calendar import MONTHS
+from tieout_transforms.problems import Refused, listed
 
 FORMAT = 2
 """Of new entries. Both formats have the same fields and hash; 2 says more in `detail`."""
@@ -92,7 +93,7 @@ class Entry:
 
     def computed_hash(self) -> str:
         fields = {name: getattr(self, name) for name in STORED[:-1]}
-        return hashlib.sha256(json.dumps(fields, sort_keys=True).encode()).hexdigest()
+        return sha256(json.dumps(fields, sort_keys=True).encode())
 
     def __str__(self) -> str:
         return (
@@ -132,6 +133,16 @@ class History:
     def booked_in(self, period: str) -> list[Entry]:
         """The postings that are dated in a period, whichever they are for."""
         return [e for e in self.postings() if e.booked_in == period]
+
+    def require_booked(self, period: str, verb: str) -> None:
+        """Refuses a period that has nothing to export or to match."""
+        if not self.booked_in(period):
+            later = listed(sorted({each.booked_in for each in self.postings(period)}))
+            remedy = f"Its postings are booked in {later}: {verb} that." if later else ""
+            raise Refused(
+                f"Nothing is booked in {period}, so there is nothing to {verb}. "
+                f"{remedy or f'Run `tieout close {period}` first.'}"
+            )
 
     def approvals(self, period: str) -> list[Entry]:
         """A period's approvals that no posting has used."""

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from tieout.ledger.details import PostingDetail
 from tieout.ledger.encoding import decoded, encoded
 from tieout.ledger.entries import Entry
 from tieout.ledger.record import Record
@@ -51,10 +50,6 @@ class Posting:
 
     ledger: "Ledger"
     entry: Entry
-
-    @property
-    def detail(self) -> PostingDetail:
-        return PostingDetail.of(self.entry)
 
     @property
     def books(self) -> bool:
@@ -131,9 +126,7 @@ class Posting:
             if role in (only or [role]) and (rows := self._table(_INPUT.format(role))) is not None
         }
         receivers = tables["receivers"].rows["receiver"] if "receivers" in tables else ()
-        others = (
-            frozenset(receivers).difference(self.pools["pool"]) if len(receivers) else frozenset()
-        )
+        others = frozenset(receivers).difference(self.pools["pool"] if len(receivers) else ())
         return Inputs(self.entry.period, tables, left_out=others)
 
     def _table(self, name: str) -> pd.DataFrame | None:

@@ -1,6 +1,6 @@
 """What stands posted for one period: for each pool, its latest posting."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Self
@@ -122,6 +122,13 @@ class Standing:
                 standing = keys.among(rows["pool"], names)
                 parts.append(rows if standing.all() else rows[standing])
         return in_pool_order(parts) if parts else None
+
+    def lines(self, pools: Collection[str] | None = None) -> Iterator[tuple[Entry, pd.DataFrame]]:
+        """Each of `sources`, with those of its `Posting.lines` that stand."""
+        for posting, names in self.sources(pools):
+            rows = posting.lines()
+            stand = keys.among(rows["pool"], names) & ~rows["reversal"].to_numpy()
+            yield posting.entry, rows if stand.all() else rows[stand]
 
     def inputs(self, *roles: str) -> Inputs | None:
         """The rows of some inputs that the standing pools were posted from."""

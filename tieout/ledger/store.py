@@ -1,6 +1,5 @@
 """The ledger of one project: reading its catalog and its files, and the one way to write."""
 
-import hashlib
 import shutil
 import uuid
 from collections.abc import Callable
@@ -18,6 +17,7 @@ from tieout.ledger.people import login, who
 from tieout.ledger.posting import Posting
 from tieout.ledger.runs import RunLog
 from tieout.ledger.standing import Standing
+from tieout.storage import sha256
 from tieout_transforms.problems import Problem, Refused, listed
 
 
@@ -87,10 +87,7 @@ class Ledger:
             if not draft.id or draft.id != written[0]:
                 self._discard(written[1])
                 written = (draft.id, *self._write(draft))
-            if self.is_bound:
-                draft = Binding.at(self.folder).noted_in(draft)
-            draft = self._poster.noted_in(draft) if self._poster else draft
-            entry = _entry(draft, history, *written[1:])
+            entry = self._entry(draft, history, *written[1:])
             if self.catalog.insert(entry):
                 self._leave_receipt(entry)
                 return entry
@@ -102,7 +99,7 @@ class Ledger:
         path, fault = self.folder / entry.folder / name, "is missing"
         with suppress(FileNotFoundError):
             content, fault = path.read_bytes(), "was changed: it does not match its hash"
-            if hashlib.sha256(content).hexdigest() == entry.files[name]:
+            if sha256(content) == entry.files[name]:
                 return content
         raise Refused(f"The ledger's file {path} {fault}. Restore it from a backup.")
 
@@ -133,6 +130,25 @@ class Ledger:
             self._discard(folder)
             raise
 
+    def _entry(self, draft: Draft, history: History, folder: str, files: dict[str, str]) -> Entry:
+        detail = {**draft.detail, LOGIN: login()}
+        detail |= {"home": Binding.at(self.folder).plain()} if self.is_bound else {}
+        detail |= {"project": self._poster.file.name} if self._poster else {}
+        entry = Entry(
+            sequence=len(history.entries) + 1,
+            format=FORMAT,
+            version=version("tieout"),
+            **{n: getattr(draft, n) for n in ("kind", "id", "period", "booked_in", "reason")},
+            who=who(),
+            at=datetime.now(UTC).isoformat(timespec="seconds"),
+            detail=detail,
+            folder=folder,
+            files=files,
+            previous=history.head,
+            hash="",
+        )
+        return replace(entry, hash=entry.computed_hash())
+
     def _discard(self, folder: str) -> None:
         if folder:
             shutil.rmtree(self.folder / folder, ignore_errors=True)
@@ -143,24 +159,3 @@ class Ledger:
         with suppress(OSError):
             (self.folder / "receipts" / entry.receipt).touch()
             storage.sync_folder(self.folder / "receipts")
-
-
-def _entry(draft: Draft, history: History, folder: str, hashes: dict[str, str]) -> Entry:
-    entry = Entry(
-        sequence=len(history.entries) + 1,
-        format=FORMAT,
-        version=version("tieout"),
-        kind=draft.kind,
-        id=draft.id,
-        period=draft.period,
-        booked_in=draft.booked_in,
-        who=who(),
-        at=datetime.now(UTC).isoformat(timespec="seconds"),
-        reason=draft.reason,
-        detail={**draft.detail, LOGIN: login()},
-        folder=folder,
-        files=hashes,
-        previous=history.head,
-        hash="",
-    )
-    return replace(entry, hash=entry.computed_hash())

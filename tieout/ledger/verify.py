@@ -7,14 +7,13 @@ from typing import Literal
 
 import pandas as pd
 
-from tieout.close.prepare import prepare
+from tieout.close.prepare import tried
 from tieout.ledger.entries import Entry, History
 from tieout.ledger.posting import Posting
 from tieout.ledger.record import versions
 from tieout.ledger.standing import Posted, Standing
 from tieout.progress import counted_off
 from tieout.project.file import Project, importable, validated
-from tieout_expectations.checks import PlainGate
 from tieout_transforms.config.settings import Settings
 from tieout_transforms.exact import integers, keys
 from tieout_transforms.exact.numbers import MICRO
@@ -22,11 +21,14 @@ from tieout_transforms.journal import schema
 from tieout_transforms.journal.sums import summary
 from tieout_transforms.problems import Refused, listed
 
+Result = Literal["same", "differs", "unavailable"]
+_NOT_INTACT: tuple[Result, str] = "unavailable", "it is not intact"
+
 
 @dataclass(frozen=True)
 class Reperformance:
     entry: Entry
-    result: Literal["same", "differs", "unavailable"]
+    result: Result
     detail: str
     version_now: str
 
@@ -60,13 +62,8 @@ def verify(project: Project, head: str | None = None) -> Verification:
         sound = entry.computed_hash() == entry.hash
         damage = list(_damage(project, history, entry)) if sound else []
         faults += damage
-        if ledger.posting(entry).books:
-            intact = sound and not damage
-            result = (
-                _reperform(project, ledger.posting(entry))
-                if intact
-                else ("unavailable", "it is not intact")
-            )
+        if (posting := ledger.posting(entry)).books:
+            result = _reperform(project, posting) if sound and not damage else _NOT_INTACT
             reperformed.append(Reperformance(entry, *result, versions()["tieout"]))
     if not faults:
         faults += _unreceived(project, history)
@@ -120,19 +117,14 @@ def _untied(rows: pd.DataFrame) -> list[str]:
     return sorted({*pools["pool"][pools["difference_minor"] != 0], *broken})
 
 
-def _reperform(
-    project: Project, posting: Posting
-) -> tuple[Literal["same", "differs", "unavailable"], str]:
+def _reperform(project: Project, posting: Posting) -> tuple[Result, str]:
     try:
         with importable(project.root):
-            kept = {**posting.settings, "expectations": []}
-            settings = validated(Settings, kept, "its settings")
+            settings = validated(Settings, posting.settings | {"expectations": []}, "its settings")
         inputs = posting.inputs()
         if not len(inputs.pools()):
             return "same", ""
-        close = prepare(
-            inputs, settings, gate=PlainGate(), posted=Posted(flows=posting.flows), warn=False
-        )
+        close = tried(inputs, settings, posted=Posted(flows=posting.flows))
     except Exception as error:
         # Such as a site whose code is gone. The ledger is intact all the same.
         return "unavailable", str(error)

@@ -1,7 +1,5 @@
 """The general ledger's rows that carry a reference of Tieout's."""
 
-import hashlib
-
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -11,6 +9,7 @@ from tieout.export import csv_text
 from tieout.reading.booked_to import BOOKS, DATED, LIKELY_KEY, NAMED_KEY
 from tieout.reading.general_ledger import NAMED, NEGATIVE_CREDIT, REFERENCE
 from tieout.reading.reader import Reader
+from tieout.storage import sha256
 from tieout_transforms.exact import integers, keys, numbers
 from tieout_transforms.exact.integers import Ints
 from tieout_transforms.problems import Refused
@@ -99,4 +98,4 @@ def _digest(rows: pd.DataFrame) -> str:
         for name, cells in rows.items()
     }
     lines = csv_text.rows({name: each.cast(pa.string()) for name, each in columns.items()})
-    return hashlib.sha256(csv_text.content(lines)).hexdigest()
+    return sha256(csv_text.content(lines))

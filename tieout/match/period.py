@@ -17,7 +17,7 @@ from tieout.reading.reader import Reader
 from tieout_transforms.config import options
 from tieout_transforms.exact import keys
 from tieout_transforms.journal.schema import ENTITY
-from tieout_transforms.problems import Refused, UsageError, listed
+from tieout_transforms.problems import UsageError
 
 
 @dataclass(frozen=True)
@@ -55,15 +55,16 @@ class MatchResult:
 
 
 def match_period(project: Project, period: str, reader: Reader, entity: str | None) -> MatchResult:
-    _require_postings(project.ledger.writable_history(), period)
+    (history := project.ledger.writable_history()).require_booked(period, "match")
+    # An adjustment period's postings are dated in the ordinary period whose days it shares.
+    own = project.calendar.of_day(history.booked_in(period)[0].dated)
     rows, files = read_answer(reader, period)
     found: dict[Fault, list[Difference]] = {}
 
     def decide(history: History) -> Draft:
-        matched, elsewhere, differences = _compare(project, history, period, rows, entity)
+        matched, elsewhere, differences = _compare(project, history, period, own, rows, entity)
         found.update(differences)
         others = [each.id for each in history.postings() if each.booked_in != period]
-        own = _ordinary(project, history, period)
         undecided = ~dated_outside(rows, own) & ~keys.having(keys.text(rows, "dated"), own)
         doubtful = keys.among(rows["posting"], others) & undecided
         detail = MatchDetail(
@@ -86,9 +87,15 @@ def match_period(project: Project, period: str, reader: Reader, entity: str | No
 
 
 def _compare(
-    project: Project, history: History, period: str, rows: pd.DataFrame, entity: str | None
+    project: Project,
+    history: History,
+    period: str,
+    own: str,
+    rows: pd.DataFrame,
+    entity: str | None,
 ) -> tuple[int, int, dict[Fault, list[Difference]]]:
-    """How many lines match, how many rows are other entities', and the differences."""
+    """How many lines match, how many rows are other entities', and the differences. `own` is the
+    ordinary period that the postings are dated in."""
     postings = [
         Compared(each, rows[keys.among(rows["posting"], [each.lines.entry.id])], project.calendar)
         for each in booked_in(project, history, period)
@@ -107,17 +114,16 @@ def _compare(
         undone, lines = each.booked.undone_by, each.booked.lines.rows
         asked = pd.isna(undone) | pd.Series(undone).isin(begun).to_numpy()
         if entity:
-            asked &= (own := np.asarray(keys.text(lines, ENTITY) == entity) | each.found_in(entity))
-            elsewhere += each.rows_of(~own)
+            theirs = np.asarray(keys.text(lines, ENTITY) == entity) | each.found_in(entity)
+            asked, elsewhere = asked & theirs, elsewhere + each.rows_of(~theirs)
         matched += int((asked & each.matches).sum())
         found += [each.differences(asked), unknown(each.strangers)]
-    own_days = _ordinary(project, history, period)
-    dated_here = rows[keys.having(keys.text(rows, "dated"), own_days)]
+    dated_here = rows[keys.having(keys.text(rows, "dated"), own)]
     here = keys.used(keys.text(dated_here, "posting"))
     for entry in history.postings():
-        if entry.id in here and project.calendar.of_day(entry.dated) != own_days:
+        if entry.id in here and project.calendar.of_day(entry.dated) != own:
             its = dated_here[keys.among(dated_here["posting"], [entry.id])]
-            found.append(intruders(its, entry.booked_in, own_days))
+            found.append(intruders(its, entry.booked_in, own))
     # Twelve digits and a number are more likely somebody's invoice than an id with no letter.
     ids = keys.used(keys.text(rows, "posting")).difference([e.id for e in history.postings()])
     strange = keys.among(rows["posting"], ids[~ids.str.isdigit()])
@@ -127,15 +133,3 @@ def _compare(
     for fault, difference in chain(*found):
         by_fault[fault].append(difference)
     return matched, elsewhere, by_fault
-
-
-def _ordinary(project: Project, history: History, period: str) -> str:
-    """The period that its postings' date is in: for an adjustment period, the one it shares."""
-    return project.calendar.of_day(history.booked_in(period)[0].dated)
-
-
-def _require_postings(history: History, period: str) -> None:
-    if not history.booked_in(period):
-        later = sorted({entry.booked_in for entry in history.postings(period)})
-        remedy = f" Its postings are booked in {listed(later)}: match that." if later else ""
-        raise Refused(f"Nothing is booked in {period}, so there is nothing to match.{remedy}")

@@ -1,5 +1,6 @@
 """The project file, `tieout.toml`."""
 
+import copy
 import json
 import os
 import re
@@ -112,6 +113,11 @@ class ProjectFile(Settings):
         }
         return found | {f"drivers.{name}": (each,) for name, each in self.drivers.items()}
 
+    def only_source(self, key: str) -> InputOptions:
+        """An input's settings. With several sources or none, those of a bare path."""
+        sources = self.sources.get(key, ())
+        return sources[0] if len(sources) == 1 else InputOptions(path=key)
+
     @property
     def stated_timezone(self) -> str | None:
         return self.timezone if "timezone" in self.model_fields_set else None
@@ -212,16 +218,16 @@ class Project:
             readers[key] = each[0] if len(each) == 1 else SeveralReaders(each)
         return readers
 
-    def readers_with(self, frames: "Mapping[str, Frame]", period: str) -> "dict[str, Reader]":
-        """The readers for a close of `period` in which some inputs are given as frames."""
+    def with_frames(self, frames: "Mapping[str, Frame]", period: str) -> Self:
+        """The project for a close of `period` in which some inputs are given as frames."""
         from tieout.reading.in_memory import FrameReader, by_key
 
-        readers = dict(self.readers)
+        readers, project = dict(self.readers), copy.copy(self)
         for key, frame in by_key(frames).items():
-            sources = self.file.sources.get(key, ())
-            options = sources[0] if len(sources) == 1 else InputOptions(path=key)
-            readers[key] = FrameReader(frame, self._shape(key, options), period, readers.get(key))
-        return readers
+            shape = self._shape(key, self.file.only_source(key))
+            readers[key] = FrameReader(frame, shape, period, readers.get(key))
+        vars(project)["readers"] = readers
+        return project
 
     def answer_reader(self, given: "str | Path | Frame") -> "Reader":
         """The general ledger's extract: a frame, an address, or a path from the current folder."""
@@ -268,9 +274,8 @@ def validated(model: type[Model], given: Any, place: str) -> Model:
                 del parts[2:3]
             key = "".join(f"[{p + 1}]" if isinstance(p, int) else f".{p}" for p in parts)[1:]
             words = "it is missing; add it" if each["type"] == "missing" else each["msg"]
-            faults.append(
-                ": ".join(filter(None, [place, key, words.removeprefix("Value error, ")]))
-            )
+            words = words.removeprefix("Value error, ")
+            faults.append(": ".join(filter(None, [place, key, words])))
         raise UsageError("\n".join(faults)) from None
 
 

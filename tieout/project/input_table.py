@@ -13,7 +13,7 @@ from pydantic import (
 
 from tieout.project.addresses import shown
 from tieout.project.query_text import checked_query, takes_period
-from tieout_transforms.config.options import OR_ONE, Key, Options, Period
+from tieout_transforms.config.options import OR_ONE, Encoding, Key, Options, Period
 
 DateOrder = Literal["DMY", "MDY", "YMD"]
 OneOrMany = Annotated[tuple[str, ...], OR_ONE]
@@ -53,7 +53,7 @@ class InputOptions(Options):
     """Patterns of text cells whose rows are left out."""
     fill_down: OneOrMany = ()
     """Our columns whose empty cells mean the key above them, as in a grouped report."""
-    encoding: str = "utf-8"
+    encoding: Encoding = "utf-8"
     quoted: bool | None = None
     """Whether a text file's quotation marks enclose cells. They do, unless that is in doubt."""
     scale: Decimal | None = None
@@ -101,18 +101,6 @@ class InputOptions(Options):
         if scale.normalize().as_tuple()[:2] != (0, (1,)) or not -6 <= scale.adjusted() <= 12:
             raise ValueError("write a power of ten, such as 1000 for thousands or 0.01 for cents")
         return scale.normalize()
-
-    @field_validator("encoding")
-    @classmethod
-    def _known_encoding(cls, encoding: str) -> str:
-        try:
-            "a".encode(encoding)
-        except LookupError:
-            raise ValueError(
-                f'{encoding!r} is not an encoding; the usual ones are "utf-8", "cp1252" and '
-                '"utf-16"'
-            ) from None
-        return encoding
 
     @model_validator(mode="after")
     def _settings_agree(self) -> Self:

@@ -6,7 +6,7 @@ import pandas as pd
 
 from tieout.reading.cells import BadCell, Header
 from tieout.reading.file_rows import FileRows, recoded
-from tieout.reading.months import days_of, named_period, possible_orders, readings_of
+from tieout.reading.months import days_in, days_of, named_period, possible_orders
 from tieout.reading.other_columns import BOOKING_DATES, BOOKING_PERIODS, names_books
 from tieout.reading.shape import EntityNames, InputShape, folded
 from tieout_transforms.exact import keys
@@ -62,15 +62,14 @@ def _period(cell: str, layout: InputShape) -> str | None:
     calendar = layout.calendar
     if (named := named_period(cell, layout)) and calendar.has(named):
         return calendar.of_day(calendar.end(named))
-    days = readings_of(cell, layout) if re.search("[A-Za-z]{3}", cell) else None
-    return calendar.of_day(min(days.values())) if isinstance(days, dict) and days else None
+    days = days_in(cell, layout) if re.search("[A-Za-z]{3}", cell) else None
+    return calendar.of_day(min(days.values())) if days else None
 
 
 def _note_periods(draft: FileRows, dates: pd.Categorical, layout: InputShape) -> None:
     """Other people's rows help to settle whether the day or the month comes first."""
-    readings = [readings_of(cell, layout) for cell in dates.categories]
-    orders = possible_orders(readings, layout)
-    days = [each if isinstance(each, dict) else {} for each in readings]
+    days = [days_in(cell, layout) for cell in dates.categories]
+    orders = possible_orders(days, layout)
     periods = [
         " or ".join(sorted({layout.calendar.of_day(day[each]) for each in orders & day.keys()}))
         for day in days

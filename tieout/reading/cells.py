@@ -109,6 +109,10 @@ def coded(column: Column) -> tuple[Positions, list[object]]:
     return indices.to_numpy(), values
 
 
+def as_list(column: Column) -> list[object]:
+    return column if isinstance(column, list) else list(column.to_pylist())
+
+
 def is_text(kind: pa.DataType) -> bool:
     plain = kind.value_type if pa.types.is_dictionary(kind) else kind
     return plain in (pa.string(), pa.large_string(), pa.string_view())

@@ -4,16 +4,17 @@ import csv
 import io
 import re
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from itertools import islice
 from typing import Any, TextIO
 
 import numpy as np
 import pyarrow as pa
 
-from tieout.reading.cells import BadCell, Cells, UnfinishedFile, UnreadableFile, quoted
+from tieout.reading.cells import Cells, UnfinishedFile, UnreadableFile, quoted
 from tieout.reading.other_columns import SAMPLE, may_matter, unindented
 from tieout.reading.shape import HEADER_ROWS, InputShape
-from tieout.reading.spellings import spelling_of
+from tieout.reading.spellings import is_number
 
 MAX_BYTES = 2 * 2**30
 _SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
@@ -34,15 +35,12 @@ def delimited_cells(data: bytes, label: str, layout: InputShape, given: Collecti
     stream = io.TextIOWrapper(io.BytesIO(text.encode()), "utf-8", newline="")
     ends_in_row = not text.endswith(("\n", "\r"))
     # The separator is the one that makes a header of some row, so commas in amounts cannot mislead.
-    headers = {mark: layout.header_among(_top(stream, mark, layout), given) for mark in _SEPARATORS}
-    separator = max(headers, key=lambda mark: (headers[mark].rank, len(headers[mark].names)))
-    header = headers[separator]
+    splits = (_Delimited(stream, mark, layout, given) for mark in _SEPARATORS)
+    file = max(splits, key=lambda each: (each.header.rank, len(each.header.names)))
+    header = file.header
     positions = layout.positions(header, f"{label}, row {max(header.index, 0) + 1}")
-    cells = Cells(label, header, np.empty(0, np.int64), {}, favours_point=separator == ",")
-
-    numeric = [i for name, i in positions.items() if layout.types[name] == "number"]
-    numbers: list[int] = []
-    rows = _rows(stream, separator, numeric, numbers, cells, layout, ends_in_row)
+    cells = Cells(label, header, np.empty(0, np.int64), {}, favours_point=file.separator == ",")
+    rows = file.rows(cells, ends_in_row)
     batch = list(islice(rows, _BATCH))
     others = [
         i
@@ -55,11 +53,11 @@ def delimited_cells(data: bytes, label: str, layout: InputShape, given: Collecti
             column.append(pa.array([row[i] for row in batch], pa.large_string()))
         batch = list(islice(rows, _BATCH))
     arrays = {i: pa.chunked_array(c, pa.large_string()).combine_chunks() for i, c in chunks.items()}
-    cells.rows = np.array(numbers, dtype=np.int64)
+    cells.rows = np.array(file.numbers, dtype=np.int64)
     cells.others = unindented(arrays, header)
     cells.columns = {name: cells.others[i] for name, i in positions.items()}
     cells.others = {i: cells.others[i] for i in others if i in cells.others}
-    if numbers and ends_in_row and len(header.names) - 1 in numeric:
+    if file.numbers and ends_in_row and len(header.names) - 1 in file.numeric:
         _doubt_last_figure(cells, arrays[len(header.names) - 1])
     return cells
 
@@ -78,124 +76,103 @@ def _decoded(data: bytes, label: str, layout: InputShape) -> str:
         ) from None
 
 
-def _reader(stream: TextIO, separator: str, layout: InputShape, *, strict: bool = False) -> Any:
-    quoting: Any = csv.QUOTE_NONE if layout.source.quoted is False else csv.QUOTE_MINIMAL
-    return csv.reader(
-        stream, delimiter=separator, skipinitialspace=True, quoting=quoting, strict=strict
-    )
+class _Delimited:
+    """A text, cut into cells at one separator."""
 
+    def __init__(self, stream: TextIO, separator: str, layout: InputShape, given: Collection[str]):
+        self._stream, self.separator, self._layout = stream, separator, layout
+        self.header = header = layout.header_among(self._top(), given)
+        self.numeric = [at[0] for n, at in header.found.items() if layout.types[n] == "number"]
+        self.numbers: list[int] = []
+        """Those of the rows that have been given, as a person finds them."""
+        ours = [at for positions in header.found.values() for at in positions]
+        self._named = max([0, *ours, *(i for i, name in enumerate(header.names) if name)]) + 1
+        self._width = max(len(header.names), self._named)
 
-def _top(stream: TextIO, separator: str, layout: InputShape) -> Iterator[list[str]]:
-    stream.seek(0)
-    try:
-        yield from islice(_reader(stream, separator, layout), HEADER_ROWS)
-    except csv.Error:
-        return  # under the right separator, reading the rows reports it
+    def _reader(self, *, strict: bool = False) -> Any:
+        quoting: Any = csv.QUOTE_NONE if self._layout.source.quoted is False else csv.QUOTE_MINIMAL
+        dialect: dict[str, Any] = {"delimiter": self.separator, "skipinitialspace": True}
+        return csv.reader(self._stream, quoting=quoting, strict=strict, **dialect)
 
+    def _top(self) -> Iterator[list[str]]:
+        self._stream.seek(0)
+        with suppress(csv.Error):  # under the right separator, reading the rows reports it
+            yield from islice(self._reader(), HEADER_ROWS)
 
-def _rows(
-    stream: TextIO,
-    separator: str,
-    numeric: list[int],
-    numbers: list[int],
-    cells: Cells,
-    layout: InputShape,
-    ends_in_row: bool,
-) -> Iterator[list[str]]:
-    """The rows under the header, all of its width. Appends each one's number to `numbers`."""
-    stream.seek(0)
-    header = cells.header
-    heading: list[str] = [[], *islice(_reader(stream, separator, layout), header.index + 1)][-1]
-    ours = [at for positions in header.found.values() for at in positions]
-    named = max([0, *ours, *(i for i, name in enumerate(header.names) if name)]) + 1
-    width = max(len(header.names), named)
-    # Strict, or a stray quotation mark would swallow the rows below it without a word.
-    reader = _reader(stream, separator, layout, strict=True)
-    number, row, above, line = header.index + 1, heading, heading, 0
-    try:
-        for following in reader:
-            number, above, row = number + 1, row, following
-            spans_lines, line = reader.line_num > line + 1, reader.line_num
-            if row == heading or not any(row):
-                continue
-            if (spans_lines or len(row) < named) and _swallows(
-                row, named, numeric, separator, layout
-            ):
-                raise UnreadableFile(f"{cells.label}, row {number}: {_swallowing(layout)}")
-            if len(row) != named:
-                fault = (
-                    _overflow(row, named, width, numeric, separator)
-                    if len(row) > named
-                    else _other_separator(row, named, separator)
+    def rows(self, cells: Cells, ends_in_row: bool) -> Iterator[list[str]]:
+        """The rows under the header, all of its width."""
+        self._stream.seek(0)
+        named, width, numbers, layout = self._named, self._width, self.numbers, self._layout
+        heading: list[str] = [[], *islice(self._reader(), self.header.index + 1)][-1]
+        # Strict, or a stray quotation mark would swallow the rows below it without a word.
+        reader = self._reader(strict=True)
+        number, row, above, line = self.header.index + 1, heading, heading, 0
+        try:
+            for following in reader:
+                number, above, row = number + 1, row, following
+                spans_lines, line = reader.line_num > line + 1, reader.line_num
+                if row == heading or not any(row):
+                    continue
+                if (spans_lines or len(row) < named) and self._swallows(row):
+                    fault = "quotation marks enclose what seem to be several cells or rows"
+                    setting = f"{_UNQUOTED}, or quoted = true if they do"
+                    remedy = layout.remedy(setting, "take the marks out")
+                    raise UnreadableFile(f"{cells.label}, row {number}: {fault}. {remedy}")
+                if len(row) != named:
+                    misfit = self._overflow if len(row) > named else self._other_separator
+                    if why := misfit(row):
+                        cells.faults[len(numbers)] = why
+                numbers.append(number)
+                yield row if len(row) >= width else row + [""] * (width - len(row))
+        except csv.Error:
+            otherwise = "correct it or, if the file was cut off, export it again"
+            raise UnreadableFile(
+                f"{cells.label}, row {number + 1}: a quotation mark does not close at the end of "
+                f"its cell. {layout.remedy(_UNQUOTED, otherwise)}"
+            ) from None
+        if ends_in_row and "".join(row).strip() and len(row) < min(named, len(above)):
+            raise UnfinishedFile(
+                f"{cells.label}, row {number}: the file stops after {len(row)} of the row's "
+                f"{width} cells, so it seems cut off. Export it again, or complete the row."
+            )
+
+    def _swallows(self, row: list[str]) -> bool:
+        """Whether the row would be one or more whole rows if its quotation marks were only text."""
+        mark, named = self.separator, self._named
+        if self._layout.source.quoted is not None or not any(mark in cell for cell in row):
+            return False
+        lines = [line.split(mark) for line in mark.join(row).splitlines() if line]
+        figures = ([line[at] for at in self.numeric] for line in lines if len(line) >= named)
+        whole = sum(all(map(is_number, cells)) for cells in figures)
+        return whole > 1 or (len(lines) == whole == 1 and len(lines[0]) == named and len(row) > 1)
+
+    def _overflow(self, row: list[str]) -> str | None:
+        """Why a row that runs past the last header cannot be trusted, if so."""
+        if len(row) == self._width and not any(row[self._named :]):
+            return None
+        for i in self.numeric if self.separator == "," else ():
+            if _BEFORE_COMMA.fullmatch(row[i]) and _AFTER_COMMA.fullmatch(row[i + 1]):
+                cell = quoted(f"{row[i]},{row[i + 1]}")
+                return (
+                    f"{cell} seems to be one number, split at its comma. Put it in quotation marks."
                 )
-                if fault:
-                    cells.faults[len(numbers)] = fault
-            numbers.append(number)
-            yield row if len(row) >= width else row + [""] * (width - len(row))
-    except csv.Error:
-        remedy = layout.remedy(_UNQUOTED, "correct it or, if the file was cut off, export it again")
-        raise UnreadableFile(
-            f"{cells.label}, row {number + 1}: a quotation mark does not close at the end of its "
-            f"cell. {remedy}"
-        ) from None
-    if ends_in_row and "".join(row).strip() and len(row) < min(named, len(above)):
-        raise UnfinishedFile(
-            f"{cells.label}, row {number}: the file stops after {len(row)} of the row's "
-            f"{width} cells, so it seems cut off. Export it again, or complete the row."
-        )
-
-
-def _swallows(
-    row: list[str], named: int, numeric: list[int], separator: str, layout: InputShape
-) -> bool:
-    """Whether the row would be one or more whole rows if its quotation marks were only text."""
-    if layout.source.quoted is not None or not any(separator in cell for cell in row):
-        return False
-    lines = [line.split(separator) for line in separator.join(row).splitlines() if line]
-    whole = [
-        len(line) >= named and not any(isinstance(spelling_of(line[at]), BadCell) for at in numeric)
-        for line in lines
-    ]
-    return sum(whole) > 1 or (
-        len(lines) == 1 and whole[0] and len(lines[0]) == named and len(row) > 1
-    )
-
-
-def _swallowing(layout: InputShape) -> str:
-    remedy = layout.remedy(f"{_UNQUOTED}, or quoted = true if they do", "take the marks out")
-    return f"quotation marks enclose what seem to be several cells or rows. {remedy}"
-
-
-def _overflow(
-    row: list[str], named: int, width: int, numeric: list[int], separator: str
-) -> str | None:
-    """Why a row that runs past the last header cannot be trusted, if so."""
-    if len(row) == width and not any(row[named:]):
+        if any(cell.strip() for cell in row[self._width :]):
+            return (
+                f"the row has {len(row)} cells and the header has {self._width}. Put a cell that "
+                f"holds {_SEPARATORS[self.separator]} in quotation marks."
+            )
         return None
-    for i in numeric if separator == "," else ():
-        if _BEFORE_COMMA.fullmatch(row[i]) and _AFTER_COMMA.fullmatch(row[i + 1]):
-            return (
-                f"{quoted(f'{row[i]},{row[i + 1]}')} seems to be one number, split at its comma. "
-                "Put it in quotation marks."
-            )
-    if any(cell.strip() for cell in row[width:]):
-        return (
-            f"the row has {len(row)} cells and the header has {width}. Put a cell that holds "
-            f"{_SEPARATORS[separator]} in quotation marks."
-        )
-    return None
 
-
-def _other_separator(row: list[str], named: int, separator: str) -> str | None:
-    """A row pasted from another file lands whole in the first column, which may not be read."""
-    for mark in _SEPARATORS:
-        text = "".join(row).strip(mark + " ")
-        if mark != separator and text.count(mark) >= named - 1:
-            return (
-                f"the cells are separated by {_SEPARATORS[mark]}, and the header's by "
-                f"{_SEPARATORS[separator]}. Use one separator in the whole file."
-            )
-    return None
+    def _other_separator(self, row: list[str]) -> str | None:
+        """A row pasted from another file lands whole in the first column, which may not be read."""
+        for mark in _SEPARATORS:
+            text = "".join(row).strip(mark + " ")
+            if mark != self.separator and text.count(mark) >= self._named - 1:
+                return (
+                    f"the cells are separated by {_SEPARATORS[mark]}, and the header's by "
+                    f"{_SEPARATORS[self.separator]}. Use one separator in the whole file."
+                )
+        return None
 
 
 def _doubt_last_figure(cells: Cells, column: pa.Array) -> None:

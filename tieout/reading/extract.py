@@ -153,19 +153,16 @@ def _unusable(entries: pd.DataFrame, layout: InputShape) -> Iterator[Problem]:
     amounts = numbers.floats(entries["total"])
     # With debit and credit columns, two empty cells are an account without movement.
     empty = np.isnan(amounts) & ("total" in layout.required)
-    for row in np.flatnonzero((empty | np.isinf(amounts)) & ~flagged(entries, "_unreadable"))[
-        :SHOWN
-    ]:
+    unusable = (empty | np.isinf(amounts)) & ~flagged(entries, "_unreadable")
+    for row in np.flatnonzero(unusable)[:SHOWN]:
         pool, account = entries["pool"].iloc[row], quoted(entries["account"].iloc[row])
         fault = f"account {account} of {pool} has no usable balance. Write the amount, or 0."
         yield Problem(f"{place(entries, row)}: {fault}", pool)
     narrow = entries["pool"][flagged(entries, "_float32_total")].drop_duplicates()
     for row, pool in zip(narrow.index, narrow, strict=True):
         fault = f"the balances of {pool} are 32-bit floats, which lose cents."
-        yield Problem(
-            f"{place(entries, row)}: {fault} Write the extract with decimals or 64-bit floats.",
-            pool,
-        )
+        remedy = "Write the extract with decimals or 64-bit floats."
+        yield Problem(f"{place(entries, row)}: {fault} {remedy}", pool)
     for name in _shared_columns(entries):
         values = entries[name].astype("str")
         if name == "currency":
@@ -173,9 +170,7 @@ def _unusable(entries: pd.DataFrame, layout: InputShape) -> Iterator[Problem]:
         distinct = entries.assign(value=values).dropna(subset="value")
         distinct = distinct.drop_duplicates(["pool", "value"])
         for pool, group in distinct[distinct.duplicated("pool", keep=False)].groupby("pool"):
-            where = listed(
-                [f"{v} (row {r})" for v, r in zip(group["value"], group["_row"], strict=True)]
-            )
+            where = listed([f"{v} (row {r})" for v, r in group[["value", "_row"]].to_numpy()])
             fault = (
                 f"are in {where}, which cannot be added. Give each currency a pool of its own."
                 if name == "currency"
@@ -188,9 +183,8 @@ def _unusable(entries: pd.DataFrame, layout: InputShape) -> Iterator[Problem]:
                     f'source = {{ {entities.dimension} = "{group["value"].iloc[0]}" }} '
                     "under [pools.NAME]."
                 )
-            yield Problem(
-                f"{group['_source'].iloc[0]}: the accounts of {pool!s} {fault}", str(pool)
-            )
+            file = group["_source"].iloc[0]
+            yield Problem(f"{file}: the accounts of {pool!s} {fault}", str(pool))
 
 
 def _shared_columns(entries: pd.DataFrame) -> list[str]:
@@ -206,9 +200,8 @@ def _totals(entries: pd.DataFrame, faulty: set[str | None]) -> pd.DataFrame:
     totals = [None if pool in unread else sums[at] for at, pool in enumerate(pools.categories)]
     rows = firsts[["period", "pool", "_source", "_row"]].assign(total=number_column(totals))
     # A row with a balance says best which currency the pool is in.
-    telling = entries.iloc[
-        np.argsort(~(np.abs(numbers.floats(entries["total"])) > 0), kind="stable")
-    ]
+    idle = ~(np.abs(numbers.floats(entries["total"])) > 0)
+    telling = entries.iloc[np.argsort(idle, kind="stable")]
     for name in _shared_columns(entries):
         given = telling.groupby("pool", observed=True)[name].first()
         rows[name] = _coded(given.reindex(pools.categories))
@@ -305,21 +298,13 @@ def _outcome(claim: Claim) -> Outcome:
 
 def _source_rows(entries: pd.DataFrame) -> pd.DataFrame:
     entries = entries.sort_values("pool", kind="stable", ignore_index=True)
-    names = {
-        "period": "period",
-        "pool": "pool",
-        "_source": "file",
-        "_row": "row",
-        "account": "account",
-    }
-    kept = entries[list(names)].rename(columns=names).astype("str")
+    kept = entries[["period", "pool", "_source", "_row", "account"]].astype("str")
+    kept = kept.rename(columns={"_source": "file", "_row": "row"})
     kept["balance"] = _plain_texts(entries["total"].fillna(0.0))
     for name in entries.columns:
         if name == "currency" or name.startswith(OTHER):
-            header = name.removeprefix(OTHER)
-            kept[f"{header} (in the file)" if header in kept else header] = entries[name].astype(
-                "str"
-            )
+            header, cells = name.removeprefix(OTHER), entries[name].astype("str")
+            kept[f"{header} (in the file)" if header in kept else header] = cells
     return kept.fillna("")
 
 

@@ -74,15 +74,14 @@ class FileRows:
     def warn(self, position: int, kind: str, text: str) -> None:
         self.warnings.append(Remark(int(position), kind, text))
 
-    def faulty(self) -> Mask:
+    def faulty(self, *columns: str) -> Mask:
+        """The rows that have been refused, for any reason or for a cell of these columns."""
         mask = np.zeros(len(self.rows), dtype=bool)
-        mask[[fault.position for fault in self.faults]] = True
+        mask[[f.position for f in self.faults if f.column in columns or not columns]] = True
         return mask
 
     def codes(self, column: str) -> Positions:
         """A number for each distinct key of a column: -1 where it is empty or absent."""
-        if column not in self.rows:
-            return np.full(len(self.rows), -1, np.int8)
         return np.asarray(keys.text(self.rows, column).codes)
 
     def amounts(self, money: Sequence[str]) -> list[Floats]:
@@ -109,9 +108,7 @@ class FileRows:
         """The rows of `periods`, or of all, and those whose period is not known."""
         wanted = np.ones(len(self.rows), dtype=bool)
         if periods is not None and "period" in self.rows:
-            chosen = [
-                each in periods for each in keys.text(self.rows, "period").categories.tolist()
-            ]
+            chosen = [each in periods for each in keys.text(self.rows, "period").categories]
             if not all(chosen):
                 wanted = keys.at(np.append(chosen, True), self.codes("period"))
         kept = wanted & ~self.skipped
@@ -136,10 +133,8 @@ class FileRows:
 
     def _named_currency(self, mark: CurrencyMark, kept: Mask) -> NamedCurrency:
         # An extract has accounts in their place. A driver has neither, and its marks must agree.
-        pools = keys.text(
-            self.rows, next(n for n in ("pool", "account", "_source") if n in self.rows)
-        )
-        rows = self.rows["_row"].to_numpy()
+        name = next(each for each in ("pool", "account", "_source") if each in self.rows)
+        pools, rows = keys.text(self.rows, name), self.rows["_row"].to_numpy()
         chosen = np.flatnonzero(mark.rows & kept & (pools.codes >= 0))[::-1]
         first = np.full(len(pools.categories), -1)
         first[pools.codes[chosen]] = rows[chosen]
@@ -196,16 +191,15 @@ def categorical(codes: Positions, names: Iterable[str]) -> pd.Categorical:
     """Codes and their distinct names as a column, without the names that no row has."""
     categories = names if isinstance(names, pd.Index) else pd.Index(list(names), dtype="str")
     values = keys.coded(codes, categories)
-    used = keys.used(values)
-    return (
-        values
-        if len(used) == len(categories)
-        else keys.coded(keys.short_codes_in(values, used), used)
-    )
+    if len(used := keys.used(values)) == len(categories):
+        return values
+    return keys.coded(keys.short_codes_in(values, used), used)
 
 
-def recoded(codes: Positions, texts: Sequence[str | None]) -> pd.Categorical:
-    """A column with the text of each row's code. Several codes may have one text, or none."""
+def recoded(codes: Positions, values: Sequence[object]) -> pd.Categorical:
+    """A column with the text of each row's code. Several codes may have one text, and a value
+    that is no text leaves its rows empty."""
+    texts = [each if isinstance(each, str) else None for each in values]
     own, distinct = pd.factorize(pd.Index([*texts, None], dtype="str"))
     return categorical(own[codes], distinct)
 

@@ -11,11 +11,11 @@ from typing import NamedTuple, NoReturn
 
 import numpy as np
 
+from tieout.month_names import MONTH_NAMES
 from tieout.reading.cells import Header, UnreadableFile, as_setting, quoted
 from tieout.reading.currency_signs import currencies_named
 from tieout.reading.file_rows import CurrencyMark, FileRows
-from tieout.reading.month_names import MONTH_NAMES
-from tieout.reading.months import ORDERS, possible_orders, readings_of
+from tieout.reading.months import ORDERS, days_in, possible_orders
 from tieout.reading.shape import InputShape
 from tieout_transforms.exact import keys
 
@@ -142,11 +142,8 @@ def check_headings(draft: FileRows, header: Header, layout: InputShape, *, dated
         refuse(heading, fault, None, "check that it is the right file")
     if months and mentions:
         readings = [mention.readings for mention in mentions]
-        strict = not dated or (layout.name == "pools" and len(months) == 1)
-        faults = [
-            _other_period(mentions, order, months, layout, dated=dated, strict=strict)
-            for order in sorted(possible_orders(readings, layout))
-        ]
+        orders = sorted(possible_orders(readings, layout))
+        faults = [_other_period(mentions, each, months, layout, dated) for each in orders]
         if all(faults) and (first := faults[0]):
             refuse(*first, "check that it is the right file")
     for block in dict.fromkeys(map(tuple, blocks)):
@@ -215,32 +212,20 @@ def _mentions(heading: Heading, months: Sequence[str], layout: InputShape) -> It
     for found in DATE.finditer(words) if months else ():
         before = f"{heading.before} {words[: found.start()]}"
         if found["name"] and not found["year"]:
-            if layout.calendar.is_fiscal:
-                continue
             # Without a year it is the latest such month, unless it is a word: "May & Sons".
+            if layout.calendar.is_fiscal or not _YEARLESS_ENDS.match(words, found.end()):
+                continue
             month = MONTH_NAMES[found["name"]]
-            day = date(last.year - (month > last.month), month, 1)
-            readings = (
-                dict.fromkeys(ORDERS, day) if _YEARLESS_ENDS.match(words, found.end()) else None
-            )
+            readings = dict.fromkeys(ORDERS, date(last.year - (month > last.month), month, 1))
         else:
-            read = readings_of(found[0], layout)
-            near = isinstance(read, dict) and any(
-                abs(d.year - last.year) < 6 for d in read.values()
-            )
-            readings = read if near and isinstance(read, dict) else None
-        if readings and not _STAMPED.search(before):
+            readings = days_in(found[0], layout)
+        near = any(abs(day.year - last.year) < 6 for day in readings.values())
+        if near and not _STAMPED.search(before):
             yield Mention(heading, before, readings)
 
 
 def _other_period(
-    mentions: list[Mention],
-    order: str,
-    months: list[str],
-    layout: InputShape,
-    *,
-    dated: bool,
-    strict: bool,
+    mentions: list[Mention], order: str, months: list[str], layout: InputShape, dated: bool
 ) -> tuple[Heading, str, str | None] | None:
     """The heading that names another period than the file's, what it says, and any setting."""
     calendar, period = layout.calendar, months[-1]
@@ -269,7 +254,7 @@ def _other_period(
     first, final = period_of(start), period_of(end)
     span = first if first == final else f"{first} to {final}"
     fault = f"names {span}, but the figures are read as those of {period}"
-    if not strict:
+    if dated and (layout.name != "pools" or len(months) > 1):
         return None if any(first <= month <= final for month in months) else (closer, fault, None)
     if final != period:
         return closer, fault, None

@@ -3,7 +3,6 @@
 import heapq
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
 from itertools import groupby
 from typing import Any, TypeAlias
 
@@ -11,7 +10,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from tieout.reading.cells import Cells, Column, UnreadableFile, in_one_piece, is_text
+from tieout.reading.cells import Cells, Column, UnreadableFile, as_list, in_one_piece, is_text
 from tieout.reading.file_rows import FileRows
 from tieout.reading.other_columns import SAMPLE, may_matter
 from tieout.reading.parsing import parsed
@@ -42,8 +41,9 @@ class FrameReader(Reader):
         otherwise = {"period": own} if "period" in layout.types else {}
         try:
             self._parsed = frame_rows(frame, layout, layout.key, layout.given, otherwise)
+            self._own_periods = set(filter(None, self._parsed.counts()))
         except UnreadableFile as error:
-            self._parsed = Problem(str(error))
+            self._parsed, self._own_periods = Problem(str(error)), set()
 
     def periods(self) -> list[str]:
         return sorted({*self._own_periods, *(self._files.periods() if self._files else ())})
@@ -52,12 +52,6 @@ class FrameReader(Reader):
         own = sorted((each for each in self._own_periods if each <= period), reverse=True)
         others = self._files.periods_back(period) if self._files else ()
         return (each for each, _ in groupby(heapq.merge(own, others, reverse=True)))
-
-    @cached_property
-    def _own_periods(self) -> set[str]:
-        return (
-            set() if isinstance(self._parsed, Problem) else set(filter(None, self._parsed.counts()))
-        )
 
     def _rows(self, wanted: list[str]) -> Table:
         if isinstance(self._parsed, Problem):
@@ -110,9 +104,8 @@ def frame_rows(
     columns = {name: column(at) for name, at in layout.positions(header, label).items()}
 
     def sample(cells: Column) -> Sequence[object]:
-        if isinstance(cells, list):
-            return cells[:SAMPLE]
-        return list(cells[:SAMPLE].to_pylist()) if is_text(cells.type) else ["not text"]
+        has_text = isinstance(cells, list) or is_text(cells.type)
+        return as_list(cells[:SAMPLE]) if has_text else ["not text"]
 
     unread = {at: (name, column(at)) for at, name in layout.unread(header).items()}
     others = {
@@ -128,13 +121,9 @@ def _columns(frame: Frame, name: str) -> tuple[list[object], int, Callable[[int]
     if not isinstance(frame, pd.DataFrame):
         table = _arrow_table(frame, name)
         return table.column_names, len(table), lambda at: _plain(in_one_piece(table.column(at)))
-    levels: list[Any] = [
-        level for level in frame.index.names if level and level not in frame.columns
-    ]
-    series: list[Any] = [
-        *(each for _, each in frame.items()),
-        *map(frame.index.get_level_values, levels),
-    ]
+    levels: list[Any] = [each for each in frame.index.names if each and each not in frame.columns]
+    series: list[Any] = [each for _, each in frame.items()]
+    series += map(frame.index.get_level_values, levels)
     return [*frame.columns, *levels], len(frame), lambda at: _column(series[at])
 
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from tieout.reading.cells import BadCell, Cells, Column, UnreadableFile, as_setting, quoted
+from tieout.reading.cells import BadCell, Cells, Column, UnreadableFile, as_list, as_setting, quoted
 from tieout.reading.headings import DATE
 from tieout.reading.months import periods_of
 from tieout.reading.shape import InputShape
@@ -30,7 +30,7 @@ def by_month(cells: Cells, layout: InputShape) -> Cells:
         )
     columns = cells.others | {header.found["value"][0]: cells.columns["value"]}
     values = {
-        at: _listed(columns[at])
+        at: as_list(columns[at])
         for at, name in months.items()
         if at in columns and not reads_as_total(name)
     }
@@ -51,7 +51,7 @@ def by_month(cells: Cells, layout: InputShape) -> Cells:
             )
 
     def repeated(column: Column) -> list[object]:
-        return list(map(_listed(column).__getitem__, rows)) * len(filled)
+        return list(map(as_list(column).__getitem__, rows)) * len(filled)
 
     def of_rows(remarks: dict[int, str]) -> dict[int, str]:
         return {at: remarks[row] for at, row in enumerate(rows * len(filled)) if row in remarks}
@@ -88,7 +88,3 @@ def _refuse_one_of_several(cells: Cells, layout: InputShape) -> None:
 
 def _is_nothing(cell: object) -> bool:
     return not str(key_of(cell) or "").strip("0.,-– ")
-
-
-def _listed(column: Column) -> list[object]:
-    return column if isinstance(column, list) else list(column.to_pylist())

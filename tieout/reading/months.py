@@ -8,9 +8,9 @@ from typing import get_args
 
 import pandas as pd
 
+from tieout.month_names import MONTH_NAMES
 from tieout.project.input_table import DateOrder
 from tieout.reading.cells import BadCell, quoted
-from tieout.reading.month_names import MONTH_NAMES
 from tieout.reading.shape import InputShape
 from tieout.reading.text_cells import key_of
 from tieout_transforms.config.calendar import MONTHS
@@ -78,11 +78,8 @@ def days_of(
 
 def named_period(cell: object, layout: InputShape) -> str | None:
     """The fiscal period that a cell names. A project of months has none."""
-    if (
-        not layout.calendar.is_fiscal
-        and layout.conventions.has_settings
-        and layout.name != "calendar"
-    ):
+    has_months = not layout.calendar.is_fiscal and layout.conventions.has_settings
+    if has_months and layout.name != "calendar":
         return None
     text = str(cell) if isinstance(cell, pd.Period) else key_of(cell)
     return layout.calendar.named(text) if isinstance(text, str) else None
@@ -163,6 +160,11 @@ def readings_of(
         if local.year >= 1900:
             readings[order] = local.date()
     return readings
+
+
+def days_in(cell: object, layout: InputShape) -> Readings:
+    """For a cell that need not be a date. It has none if it is not."""
+    return found if isinstance(found := readings_of(cell, layout), dict) else {}
 
 
 def _in_zone(moment: datetime, layout: InputShape) -> datetime | None:

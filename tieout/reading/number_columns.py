@@ -206,11 +206,8 @@ def _usually_three_decimals(draft: FileRows, name: str, layout: InputShape) -> M
     """The rows where `1.234` is no likely way to write a thousand: a coefficient, or dinars."""
     if name not in (*layout.money, "variance"):
         return np.ones(len(draft.rows), dtype=bool)
-    currencies = row_currencies(draft.rows, layout.currency)
-    fine = [
-        (money.exponent_of(code, layout.conventions.minor_units) or 0) > 2
-        for code in currencies.categories
-    ]
+    currencies, stated = row_currencies(draft.rows, layout.currency), layout.conventions.minor_units
+    fine = [(money.exponent_of(code, stated) or 0) > 2 for code in currencies.categories]
     return np.asarray(np.array(fine, dtype=bool)[currencies.codes])
 
 
@@ -245,21 +242,18 @@ def _check_dashes(name: str, numbers: Numbers, layout: InputShape) -> None:
 
 def _check_percentages(draft: FileRows, name: str, numbers: Numbers, layout: InputShape) -> None:
     """Only shares and coefficients can be percentages, and a pool's shares all or none of them."""
-    percent = np.zeros(len(draft.rows), dtype=bool)
-    percent[[p for p, s in numbers.spelt.items() if s.symbol == "%" and p not in numbers.bad]] = (
-        True
-    )
+    written = [p for p, s in numbers.spelt.items() if s.symbol == "%" and p not in numbers.bad]
     shares = (layout.name, name) in (("allocations", "amount"), ("drivers", "value"))
-    if not percent.any() or not (shares or name in (*layout.money, "variance")):
+    if not written or not (shares or name in (*layout.money, "variance")):
         return
     if not shares:
         remedy = "not a variance. Write the number." if name == "variance" else _NOT_MONEY
-        for position in np.flatnonzero(percent).tolist():
+        for position in written:
             numbers.put(position, BadCell(f"{numbers.text(position)} is a percentage, {remedy}"))
         return
-    draft.rows["_percent"] = percent
+    draft.rows["_percent"] = percent = np.isin(np.arange(len(draft.rows)), written)
     group = draft.codes("period").astype(np.int64) * (len(draft.rows) + 1) + draft.codes("pool")
-    example = dict(zip(group[percent].tolist(), np.flatnonzero(percent).tolist(), strict=True))
+    example = dict(zip(group[written].tolist(), written, strict=True))
     mixed = np.isin(group, list(example)) & ~percent & (np.abs(numbers.floats) > 0)
     for position in np.flatnonzero(mixed).tolist():
         other = example[group[position]]
@@ -283,6 +277,4 @@ def _note_symbols(draft: FileRows, name: str, numbers: Numbers, layout: InputSha
     for symbol in sorted(set(symbols) - {"", "%"}):
         what = f"{name} is written with {quoted(symbol)}"
         remedy = "Correct the amount, or the pool's currency in a currency column of the pools."
-        draft.marks.append(
-            CurrencyMark(symbols == symbol, currencies_of(symbol), what, remedy, name)
-        )
+        draft.marks += [CurrencyMark(symbols == symbol, currencies_of(symbol), what, remedy, name)]

@@ -155,8 +155,7 @@ class FileReader(Reader):
             if not now.size:
                 raise UnfinishedFile(f"{file.label} is empty. Export it again.")
             seen = self._seen.get(file.label)
-            if seen and parse and seen.draft is None:
-                seen = None
+            seen = None if parse and seen and seen.draft is None else seen
             if seen and seen.settled and seen.stamp == now.stamp:
                 return seen
             if file.format == "parquet":
@@ -173,16 +172,11 @@ class FileReader(Reader):
                     draft = self._draft(file, data)
                     counts = Counter(draft.counts())
                     seen = _Seen(now.stamp, now.settled, counts, digest, draft=draft)
-        if seen.is_large_month:
-            self._forget_large_months()
+        # A backfill over a file a month must not end with every month in memory.
+        for label, other in self._seen.items() if seen.is_large_month else ():
+            self._seen[label] = replace(other, draft=None) if other.is_large_month else other
         self._seen[file.label] = seen
         return seen
-
-    def _forget_large_months(self) -> None:
-        """A backfill over a file a month must not end with every month in memory."""
-        for label, seen in list(self._seen.items()):
-            if seen.is_large_month:
-                self._seen[label] = replace(seen, draft=None)
 
     def _draft(self, file: InputFile, data: bytes) -> FileRows:
         if file.format == "text":

@@ -1,6 +1,5 @@
 """Opens one version of an input's file. A file that is written to meanwhile is refused."""
 
-import hashlib
 import io
 import os
 import time
@@ -13,6 +12,7 @@ from typing import Any, BinaryIO, cast
 from tieout.places import LocalPlace, StorePlace
 from tieout.reading.cells import UnfinishedFile, UnreadableFile
 from tieout.reading.paths import InputFile
+from tieout.storage import sha256
 
 _CLOCK_TICK_NS = 2_000_000_000
 """The coarsest file-system clock: two writes this close may leave the same timestamps."""
@@ -37,7 +37,7 @@ class OpenFile:
         self.handle.seek(self.size - 8)
         length = int.from_bytes(self.handle.read(4), "little") + 8
         self.handle.seek(max(self.size - length, 0))
-        digest = hashlib.sha256(self.handle.read()).hexdigest()
+        digest = sha256(self.handle.read())
         return f"{digest} (of its last {length} bytes, the footer; {self.version})"
 
 

@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Callable, Iterable, Mapping
-from datetime import date
 
 import numpy as np
 import pandas as pd
 
+from tieout.month_names import MONTH_NAMES
 from tieout.reading.cells import (
     BadCell,
     Cells,
@@ -14,6 +14,7 @@ from tieout.reading.cells import (
     Header,
     Mask,
     UnreadableFile,
+    as_list,
     as_setting,
     coded,
     quoted,
@@ -21,8 +22,7 @@ from tieout.reading.cells import (
 from tieout.reading.currency_signs import currencies_of, is_plain_currency
 from tieout.reading.entity_accounts import ENTITY_HEADER
 from tieout.reading.file_rows import CurrencyMark, FileRows, recoded
-from tieout.reading.month_names import MONTH_NAMES
-from tieout.reading.months import named_period, readings_of
+from tieout.reading.months import days_in, named_period, readings_of
 from tieout.reading.shape import InputShape, folded
 from tieout.reading.sides import are_side_marks, side_of
 from tieout.reading.statuses import says_status, unbooked
@@ -82,7 +82,7 @@ def add_other_columns(draft: FileRows, cells: Cells, layout: InputShape) -> None
         codes, values = coded(column)
         kept = layout.kept.get(folded(header.name(position)))
         texts = [_as_kept(v, draft.decimal_comma) if kept else key_of(v) for v in values]
-        text = recoded(codes, [each if isinstance(each, str) else None for each in texts])
+        text = recoded(codes, texts)
         if len(text.categories):
             draft.others[_name(header, position)] = text
         if kept:
@@ -200,9 +200,9 @@ def _months_in(
         if is_period and text in numbers:
             # Fiscal periods have numbers of their own, so only their count can tell.
             return len(set(map(int, numbers))) > len(own)
-        days = readings_of(text, layout)
+        days = days_in(text, layout)
         # 6251.12 is an amount, and no month.
-        if isinstance(days, dict) and any(day.year < _LAST_YEAR for day in days.values()):
+        if any(day.year < _LAST_YEAR for day in days.values()):
             return not any(first <= day <= last for day in days.values())
         return None
 
@@ -217,8 +217,7 @@ def _refuse_dates(draft: FileRows, header: Header, layout: InputShape) -> None:
     """A driver without periods applies as a whole, and for ever."""
     for position, name in layout.spare(header).items():
         first = getattr(draft.others.get(_name(header, position)), "categories", [""])[0]
-        days = None if _is_number(first) else readings_of(first, layout)
-        if named_period(first, layout) or (isinstance(days, dict) and days):
+        if named_period(first, layout) or _is_date(first, layout):
             raise UnreadableFile(
                 f"{draft.label}: the column {quoted(name)} is not read, and has dates such as "
                 f"{quoted(first)}. {layout.read_or_ignore('period', name, as_setting(name))}"
@@ -266,14 +265,13 @@ def dated_rows(columns: Iterable[pd.Categorical], count: int, layout: InputShape
     """The rows that have a date in one of these further columns."""
     dated = np.zeros(count, dtype=bool)
     for column in columns:
-        first = next(iter(column.categories), "0")
-        if not _is_number(first) and isinstance(days := readings_of(first, layout), dict):
-            dated |= (column.codes >= 0) & any(isinstance(day, date) for day in days.values())
+        if _is_date(next(iter(column.categories), ""), layout):
+            dated |= column.codes >= 0
     return dated
 
 
-def _is_number(text: str) -> bool:
-    return text.replace(".", "", 1).isdigit()
+def _is_date(text: str, layout: InputShape) -> bool:
+    return not text.replace(".", "", 1).isdigit() and bool(days_in(text, layout))
 
 
 def unindented(columns: Mapping[int, Column], header: Header) -> dict[int, Column]:
@@ -292,7 +290,7 @@ def unindented(columns: Mapping[int, Column], header: Header) -> dict[int, Colum
             block, at = [*block, at], at + step
     if len(block) == 1:
         return dict(columns)
-    lists = (c if isinstance(c := columns[at], list) else c.to_pylist() for at in block)
+    lists = (as_list(columns[at]) for at in block)
     filled = [[cell for cell in row if key_of(cell)] for row in zip(*lists, strict=True)]
     if any(len(cells) > 1 for cells in filled):
         return dict(columns)

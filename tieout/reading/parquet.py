@@ -51,20 +51,12 @@ class ParquetInput:
                 for i, name in layout.unread(header).items()
                 if may_matter(name, _sample(plain, names[i]), layout)
             }
-            keys = [
-                name
-                for column, name in self._names.items()
-                if layout.types[column] != "number"
-                and name in schema.names
-                and schema.field(name).type in (pa.string(), pa.large_string())
-            ]
+            texts = {each.name for each in schema if each.type in (pa.string(), pa.large_string())}
+            keys = [n for c, n in self._names.items() if layout.types[c] != "number" and n in texts]
+            metadata = plain.metadata
             self._file = pq.ParquetFile(
-                handle,
-                metadata=plain.metadata,
-                read_dictionary=keys,
-                page_checksum_verification=True,
+                handle, metadata=metadata, read_dictionary=keys, page_checksum_verification=True
             )
-        metadata = self._file.metadata
         self._sizes = [metadata.row_group(i).num_rows for i in range(metadata.num_row_groups)]
         self._starts = np.cumsum([0, *self._sizes])
 
@@ -81,16 +73,12 @@ class ParquetInput:
     def contents(self, period: str | None) -> RowGroups:
         """`period` is the one that the file's path gives it, if any."""
         if period or "period" not in self._names:
-            return RowGroups(
-                [Counter({period: size}) for size in self._sizes], {}, self._unneeded()
-            )
+            return RowGroups([Counter({period: n}) for n in self._sizes], {}, self._unneeded())
         with self._reading():
             cells = [self._period_cells(group) for group in range(len(self._sizes))]
         distinct = list(dict.fromkeys(cell for group in cells for cell, _ in group))
-        periods = periods_of(distinct, self._layout)
-        dates = {
-            c: p if isinstance(p, str) else None for c, p in zip(distinct, periods, strict=True)
-        }
+        periods = (p if isinstance(p, str) else None for p in periods_of(distinct, self._layout))
+        dates = dict(zip(distinct, periods, strict=True))
         groups: list[Counter[str | None]] = [Counter() for _ in cells]
         for counts, group in zip(groups, cells, strict=True):
             for cell, count in group:

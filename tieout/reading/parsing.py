@@ -10,7 +10,13 @@ from tieout.project.input_table import Split
 from tieout.reading.cells import BadCell, Cells, Column, Mask, Positions, coded, quoted
 from tieout.reading.entity_accounts import name_entities
 from tieout.reading.extract import OTHER
-from tieout.reading.file_rows import WHOLE_ROW, FileRows, categorical, row_currencies, rows_with
+from tieout.reading.file_rows import (
+    WHOLE_ROW,
+    FileRows,
+    recoded,
+    row_currencies,
+    rows_with,
+)
 from tieout.reading.general_ledger import of_tieout_alone
 from tieout.reading.headings import check_headings
 from tieout.reading.month_columns import by_month
@@ -23,6 +29,11 @@ from tieout.reading.split_keys import split_keys
 from tieout.reading.text_cells import cleaned, flag_of, key_of, plain_keys
 from tieout.reading.total_labels import skip_totals
 from tieout_transforms.exact import keys
+
+_OTHER_FILE = (
+    "Check that it is the right file; one with several months needs a path without {period}, and "
+    "no period setting."
+)
 
 
 def parsed(cells: Cells, layout: InputShape, given: Mapping[str, str | None]) -> FileRows:
@@ -82,25 +93,29 @@ def _add_columns(draft: FileRows, cells: Cells, layout: InputShape) -> dict[int,
             continue
         if layout.types[name] == "number":
             numbers[name] = column
-        elif layout.types[name] == "flag":
-            _add_flags(draft, name, column)
+            continue
+        codes, values = coded(column)
+        if layout.types[name] == "flag":
+            flags = list(map(flag_of, values))
+            draft.rows[name] = np.array([flag is True for flag in flags], dtype=bool)[codes]
+            draft.refuse_bad(name, codes, flags)
         elif layout.types[name] == "text":
-            codes, values = coded(column)
-            _add_text(draft, name, codes, [key_of(value) for value in values])
+            _add_text(draft, name, codes, list(map(key_of, values)))
+        elif layout.types[name] == "day":
+            days = days_of(values, layout, exact=True)
+            _add_text(draft, name, codes, [str(d) if isinstance(d, date) else d for d in days])
         else:
-            unread = _add_periods(draft, name, column, cells.other_dates, layout)
-            not_periods = unread if name == "period" else not_periods
+            days = days_of([*values, *cells.other_dates], layout)[: len(values)]
+            _add_text(draft, name, codes, [period_of(day, layout) for day in days])
+            if layout.source.accounts:
+                draft.rows["_day"] = np.array(list(map(_day_of_entry, days)), np.int8)[codes]
+            not_periods = _captions(codes, values, days) if name == "period" else not_periods
     add_numbers(draft, numbers, layout, favours_point=cells.favours_point)
     return not_periods
 
 
-def _add_text(
-    draft: FileRows, name: str, codes: Positions, values: Sequence[str | BadCell | None]
-) -> None:
-    index: dict[str, int] = {}
-    recoded = [index.setdefault(v, len(index)) if isinstance(v, str) else -1 for v in values]
-    unchanged = len(index) == len(values)
-    draft.rows[name] = categorical(codes if unchanged else np.array(recoded)[codes], index)
+def _add_text(draft: FileRows, name: str, codes: Positions, values: Sequence[object]) -> None:
+    draft.rows[name] = recoded(codes, values)
     draft.refuse_bad(name, codes, values)
 
 
@@ -112,25 +127,7 @@ def _add_split(draft: FileRows, column: Column, split: Split, dimensions: Sequen
     draft.refuse_bad(split.column, codes, paths, dimensions[0])
 
 
-def _add_flags(draft: FileRows, name: str, column: Column) -> None:
-    codes, values = coded(column)
-    flags = [flag_of(value) for value in values]
-    draft.rows[name] = np.array([flag is True for flag in flags], dtype=bool)[codes]
-    draft.refuse_bad(name, codes, flags)
-
-
-def _add_periods(
-    draft: FileRows, name: str, column: Column, other_dates: Sequence[object], layout: InputShape
-) -> dict[int, str]:
-    codes, values = coded(column)
-    if layout.types[name] == "day":
-        exact = days_of(values, layout, exact=True)
-        _add_text(draft, name, codes, [str(day) if isinstance(day, date) else day for day in exact])
-        return {}
-    days = days_of([*values, *other_dates], layout)[: len(values)]
-    _add_text(draft, name, codes, [period_of(day, layout) for day in days])
-    if layout.source.accounts:
-        draft.rows["_day"] = np.array(list(map(_day_of_entry, days)), np.int8)[codes]
+def _captions(codes: Positions, values: list[object], days: Sequence[object]) -> dict[int, str]:
     texts = {
         code: value.strip()
         for code, value in enumerate(values)
@@ -188,33 +185,22 @@ def _fill_down(draft: FileRows, layout: InputShape) -> None:
         if name in draft.rows and empty.any():
             heads = np.isin(rows, above[empty]) & (codes >= 0)
             numbers = [each for each in layout.required if layout.types[each] == "number"]
-            draft.skipped |= (
-                heads & draft.rows[numbers].isna().all(axis=1).to_numpy() & ~draft.faulty()
-            )
+            bare = draft.rows[numbers].isna().all(axis=1).to_numpy()
+            draft.skipped |= heads & bare & ~draft.faulty()
             draft.rows[name] = keys.text(draft.rows, name).take(np.where(empty, above, rows))
 
 
 def _add_given(draft: FileRows, given: Mapping[str, str | None], layout: InputShape) -> None:
+    source = "query" if layout.source.query else "file"
+    remedies = {"period": "Select only that period's rows." if layout.source.query else _OTHER_FILE}
+    if layout.source.pool:
+        remedies["pool"] = f"Correct `pool` in {layout.table}, or take it out."
     for name, value in given.items():
-        if name == "period" and name in draft.rows:
-            stated = draft.rows[name]
-            remedy = (
-                "Check that it is the right file; one with several months needs a path without "
-                "{period}, and no period setting."
-            )
-            source = "query" if layout.source.query else "file"
-            remedy = "Select only that period's rows." if layout.source.query else remedy
-            for position in np.flatnonzero(stated.notna() & (stated != value)).tolist():
-                text = (
-                    f"period is {stated.iloc[position]}, but the {source} is for {value}. {remedy}"
-                )
-                draft.refuse(position, "other month", text, name)
-        if name == "pool" and name in draft.rows and layout.source.pool:
+        if name in remedies and name in draft.rows:
             stated = draft.rows[name]
             for position in np.flatnonzero(stated.notna() & (stated != value)).tolist():
-                text = f"pool is {stated.iloc[position]}, but the file is for {value}."
-                remedy = f"Correct `pool` in {layout.table}, or take it out."
-                draft.refuse(position, "other pool", f"{text} {remedy}", name)
+                text = f"{name} is {stated.iloc[position]}, but the {source} is for {value}."
+                draft.refuse(position, f"other {name}", f"{text} {remedies[name]}", name)
         if name == "period" or name not in draft.rows:
             draft.rows[name] = keys.constant(value, len(draft.rows))
 
@@ -267,8 +253,6 @@ def _check_currencies(draft: FileRows, layout: InputShape) -> None:
 
 
 def _refuse_undated(draft: FileRows) -> None:
-    told = {fault.position for fault in draft.faults if fault.column == "period"}
-    for position in np.flatnonzero(draft.codes("period") < 0).tolist():
-        if position not in told:
-            text = "period is empty. Write the row's month, as in 2026-11, or delete the row."
-            draft.refuse(position, "undated", text, "period")
+    text = "period is empty. Write the row's month, as in 2026-11, or delete the row."
+    for position in np.flatnonzero((draft.codes("period") < 0) & ~draft.faulty("period")).tolist():
+        draft.refuse(position, "undated", text, "period")

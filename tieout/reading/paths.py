@@ -9,7 +9,7 @@ from urllib.parse import unquote
 
 from tieout.places import Place
 from tieout.project.input_table import names_its_month
-from tieout.reading.cells import BadCell, UnfinishedFile, UnreadableFile
+from tieout.reading.cells import UnfinishedFile, UnreadableFile
 from tieout.reading.folders import Folders
 from tieout.reading.months import periods_of
 from tieout.reading.shape import InputShape
@@ -93,30 +93,28 @@ def _found(
     for match in map(PurePath, folders.matches(pattern)):
         names |= dict.fromkeys(folders.below(match) if folders.is_folder(match) else [match])
     for name in names:
-        place, label, suffix = folders.at(name), folders.label(name), name.suffix.lower()
+        label, suffix, fault = folders.label(name), name.suffix.lower(), None
         discovered = [part for part in name.parts if part not in written]
         if name.name in ("_temporary", "_delta_log") and folders.is_folder(name):
             fault = _not_plain_files(name.name, folders.label(name.parent))
-            yield _file(place, label, period, layout, fault)
-        elif any(_is_housekeeping(part) for part in discovered):
+        elif any(map(_is_housekeeping, discovered)):
             continue
         elif folders.is_folder(name):
+            if folders.may_list(name):
+                continue
             # glob passes over a folder that it may not list, and its rows would go unnoticed.
-            if not folders.may_list(name):
-                fault = UnreadableFile(f"{label} cannot be listed. Check that you may read it.")
-                yield _file(place, f"{label}/", period, layout, fault)
+            fault = UnreadableFile(f"{label} cannot be listed. Check that you may read it.")
+            label += "/"
         elif discovered and name.name.startswith("part-") and _is_finished_and_empty(name, folders):
             continue
-        elif suffix in _FORMATS:
-            # In a folder, a text file is more likely a README than a table.
-            if suffix != ".txt" or pattern.lower().endswith(".txt"):
-                yield _file(place, label, period, layout, None)
-        elif suffix in _OTHER_TABLES or not discovered:
-            fault = UnreadableFile(
-                f"{label} is not a kind of file that is read. Save it as .parquet, .csv, .tsv or "
-                ".xlsx."
-            )
-            yield _file(place, label, period, layout, fault)
+        elif suffix == ".txt" and not pattern.lower().endswith(".txt"):
+            continue  # in a folder, it is more likely a README than a table
+        elif suffix not in _FORMATS:
+            if discovered and suffix not in _OTHER_TABLES:
+                continue
+            remedy = "Save it as .parquet, .csv, .tsv or .xlsx."
+            fault = UnreadableFile(f"{label} is not a kind of file that is read. {remedy}")
+        yield _file(folders.at(name), label, period, layout, fault)
 
 
 def _is_finished_and_empty(part: PurePath, folders: Folders) -> bool:
@@ -155,23 +153,17 @@ def _file(
         value = cleaned(values[positions[-1]])
         if layout.types[column] == "text" or column == "period":
             given[column] = value if value not in ("", "__HIVE_DEFAULT_PARTITION__") else None
-    if (pool := layout.given.get("pool")) and given.setdefault("pool", pool) != pool:
-        fault = UnreadableFile(
-            f"{label} is in a folder for the pool {given['pool']}, but is set to be for {pool}. "
-            f"Correct the path or `pool` in {layout.table}."
-        )
     if "period" in given:
         (month,) = periods_of([given.pop("period")], layout)
         if isinstance(month, str):
-            period = period or month
-            if period != month:
-                fault = UnreadableFile(
-                    f"{label} is in a folder for {month}, but is set to be for {period}. "
-                    f"Correct the path or the period in {layout.table}."
-                )
+            given["period"] = month
         else:
-            reason = month.reason if isinstance(month, BadCell) else "is empty. Name the month."
+            reason = month.reason if month else "is empty. Name the month."
             fault = UnreadableFile(f"{label}: the folder's period {reason}")
-    if period and "period" in layout.types:
-        given["period"] = period
-    return InputFile(place, label, given, fault)
+    stated = layout.given | ({"period": period} if period and "period" in layout.types else {})
+    for name in (each for each in stated if given.get(each, stated[each]) != stated[each]):
+        fault = UnreadableFile(
+            f"{label} is in a folder for the {name} {given[name]}, but is set to be for "
+            f"{stated[name]}. Correct the path or `{name}` in {layout.table}."
+        )
+    return InputFile(place, label, given | stated, fault)

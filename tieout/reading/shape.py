@@ -4,24 +4,23 @@ import copy
 import difflib
 import re
 import unicodedata
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
 from zoneinfo import ZoneInfo
 
+from tieout.month_names import MONTH_NAMES
 from tieout.project.input_table import InputOptions
 from tieout.reading.cells import (
     SPREADSHEET_ERRORS,
-    BadCell,
     Header,
     UnreadableFile,
     as_setting,
     quoted,
 )
 from tieout.reading.currency_signs import is_currency
-from tieout.reading.month_names import MONTH_NAMES
-from tieout.reading.spellings import spelling_of
+from tieout.reading.spellings import is_number
 from tieout.reading.text_cells import cleaned
 from tieout_transforms.config.calendar import MONTHS, Calendar
 from tieout_transforms.config.settings import Settings
@@ -131,7 +130,10 @@ class InputShape:
             self.renamed |= dict.fromkeys(self.dimensions, source.split.column)
         self.kept = {folded(name): name for name in source.keep_columns}
         """The names of `keep_columns`, by their folded headers."""
-        self._check_settings()
+        self._ignored = set(map(folded, source.ignore_columns))
+        self._own_headers = set(map(folded, (*self.types, *self.renamed.values())))
+        for fault in self._faults_in_settings():
+            raise UsageError(f"{self.table} {fault}")
 
     @property
     def money(self) -> list[str]:
@@ -153,10 +155,6 @@ class InputShape:
         return {"pool": cleaned(self.source.pool)} if self.source.pool else {}
 
     @cached_property
-    def _ignored(self) -> set[str]:
-        return set(map(folded, self.source.ignore_columns))
-
-    @cached_property
     def _short_names(self) -> dict[str, str]:
         """An extract has no lines, so a column named for the entities says whose an account is."""
         entities = self.conventions.entities if self.source.accounts else None
@@ -174,53 +172,43 @@ class InputShape:
         bare.required = bare.types = bare.delivered = {"period": "period"}
         return bare
 
-    def _check_settings(self) -> None:
-        source, table = self.source, self.table
+    def _faults_in_settings(self) -> Iterator[str]:
+        source, keyed = self.source, [n for n in self.types if self.types[n] in ("text", "period")]
         for setting in _FOR_POOLS if self.name != "pools" else ():
             if getattr(source, setting):
-                raise UsageError(
-                    f"{table} has `{setting}`, which is for the pools' totals. Move it to "
-                    "[inputs.pools]."
-                )
+                yield f"has `{setting}`, which is for the pools' totals. Move it to [inputs.pools]."
         if source.scale and not self.money:
-            raise UsageError(f"{table} has `scale`, and holds no amounts of money. Take it out.")
-        if source.figures == "year_to_date" and not (
-            self.conventions.year_starts or self.calendar.is_fiscal
-        ):
-            raise UsageError(
-                f'{table} has figures = "year_to_date", which needs the fiscal year\'s first '
-                "month. Add it at the top of the project file, as in year_starts = 1."
+            yield "has `scale`, and holds no amounts of money. Take it out."
+        has_year = self.conventions.year_starts or self.calendar.is_fiscal
+        if source.figures == "year_to_date" and not has_year:
+            yield (
+                'has figures = "year_to_date", which needs the fiscal year\'s first month. Add it '
+                "at the top of the project file, as in year_starts = 1."
             )
-        keyed = [name for name, kind in self.types.items() if kind in ("text", "period")]
         for column in set(source.fill_down).difference(keyed):
-            raise UsageError(
-                f"{table} has {column!r} in `fill_down`, which takes {listed(keyed, 20)}."
+            yield f"has {column!r} in `fill_down`, which takes {listed(keyed, 20)}."
+        for column in (each for each in source.columns if each not in self.types):
+            yield (
+                f"names {column!r} in `columns`, but this input's columns are "
+                f"{listed(list(dict.fromkeys([*self.types, *self.booked_to])), 20)}. Put our name "
+                'first and the file\'s header second, as in columns = { pool = "Cost pool" }.'
             )
-        for column in source.columns:
-            if column not in self.types:
-                raise UsageError(
-                    f"{table} names {column!r} in `columns`, but this input's columns "
-                    f"are {listed(list(dict.fromkeys([*self.types, *self.booked_to])), 20)}. "
-                    "Put our name first and the file's header second, "
-                    'as in columns = { pool = "Cost pool" }.'
-                )
         if source.split and not self.types.keys() >= set(self.dimensions):
-            raise UsageError(f"{table} has `split`, and has no dimensions. Take it out.")
+            yield "has `split`, and has no dimensions. Take it out."
         for column in source.columns.keys() & self.dimensions if source.split else ():
-            raise UsageError(f"{table} gives {column} by `split`. Take it out of `columns`.")
+            yield f"gives {column} by `split`. Take it out of `columns`."
         if source.pool and "pool" not in self.types:
-            raise UsageError(f"{table} has `pool`, and its rows name no pools. Take it out.")
+            yield "has `pool`, and its rows name no pools. Take it out."
         if self.kept and (self.name not in ("allocations", "pools") or source.accounts):
-            raise UsageError(
-                f"{table} has `keep_columns`, which is for allocations, and for pools that are not "
-                "added up from accounts. Take it out."
+            yield (
+                "has `keep_columns`, which is for allocations, and for pools that are not added "
+                "up from accounts. Take it out."
             )
         for fold, name in self.kept.items():
-            ours = map(folded, (*self.types, *self.renamed.values()))
-            if fold in ours or _INTERNAL.fullmatch(name):
-                raise UsageError(
-                    f"{table} has {name!r} in `keep_columns`, which names a column of Tieout's "
-                    "own. Take it out, or give the file's column another header."
+            if fold in self._own_headers or _INTERNAL.fullmatch(name):
+                yield (
+                    f"has {name!r} in `keep_columns`, which names a column of Tieout's own. Take "
+                    "it out, or give the file's column another header."
                 )
 
     def remedy(self, setting: str, otherwise: str) -> str:
@@ -257,7 +245,7 @@ class InputShape:
         if self.name != "drivers" or not marked:
             return {}
         fits = re.compile(f"{re.escape(start)}(.+){re.escape(end)}", re.IGNORECASE).fullmatch
-        taken = self._ignored | set(map(folded, (*self.types, *self.renamed.values())))
+        taken = self._ignored | self._own_headers
         found = {at: fits(name) for at, name in enumerate(names) if folded(name) not in taken}
         return {
             at: each[1]
@@ -290,9 +278,8 @@ class InputShape:
         def is_header(row: list[str]) -> bool:
             return bool(cells(row, numbers)) and not re.search(r"\d", "".join(cells(row, keys)))
 
-        first = next(
-            (i for i, row in enumerate(rows) if any(map(_is_figure, cells(row, numbers)))), 0
-        )
+        figures = (i for i, row in enumerate(rows) if any(map(_is_figure, cells(row, numbers))))
+        first = next(figures, 0)
         index = next((i for i in reversed(range(first)) if is_header(rows[i])), None)
         if index is not None:
             return replace(self.header(rows[index], given, index), titles=rows[:index])
@@ -327,10 +314,8 @@ class InputShape:
         for name in self.spare(header).values():
             if near := _nearly(name, [column for column in absent if column != "side"]):
                 remedy = self.read_or_ignore(near, name, as_setting(name))
-                raise UnreadableFile(
-                    f"{place}: the column {quoted(name)} is not read, but looks like {near}. "
-                    + remedy
-                )
+                fault = f"the column {quoted(name)} is not read, but looks like {near}"
+                raise UnreadableFile(f"{place}: {fault}. {remedy}")
         return {column: positions[0] for column, positions in header.found.items()}
 
     def read_or_ignore(self, column: str, name: str, where: str) -> str:
@@ -350,9 +335,8 @@ class InputShape:
         words = [*_HOLDERS.get(column, ()), folded(column)]
         near = [fold for word in words for fold in spare if word in fold]
         near += difflib.get_close_matches(folded(column), spare, cutoff=0.7)
-        setting = (
-            f"columns = {{ {column} = {as_setting(spare[near[0]] if near else 'its header')} }}"
-        )
+        likeliest = as_setting(spare[near[0]] if near else "its header")
+        setting = f"columns = {{ {column} = {likeliest} }}"
         if self.source.split and column in self.dimensions:
             setting = "the `column` of split to its header"
         elif not near and not all(header.names):
@@ -390,7 +374,7 @@ def _texts(cells: Iterable[object]) -> list[str]:
 
 
 def _is_figure(text: str) -> bool:
-    return text in SPREADSHEET_ERRORS or not isinstance(spelling_of(text), BadCell)
+    return text in SPREADSHEET_ERRORS or is_number(text)
 
 
 def _nearly(header: str, columns: list[str]) -> str | None:

@@ -25,12 +25,7 @@ _MARKS = [
     ({"dare", "借", "借方"}, {"avere", "贷", "貸", "贷方", "貸方"}),
     ({"+", "+1"}, {"-", "-1"}),
 ]
-_SIDES = {
-    mark: side
-    for pair in _MARKS
-    for side, marks in zip((1, -1), pair, strict=True)
-    for mark in marks
-}
+_SIDES = {mark: 1 if mark in debit else -1 for debit, credit in _MARKS for mark in debit | credit}
 
 
 def side_of(text: str) -> int:
@@ -133,9 +128,7 @@ def _add_debits_and_credits(draft: FileRows) -> None:
     if any(isinstance(each, Decimal) for each in sums):
         totals = totals.astype(object)
     totals[both] = sums
-    totals[[fault.position for fault in draft.faults if fault.column in ("debit", "credit")]] = (
-        np.nan
-    )
+    totals[draft.faulty("debit", "credit")] = np.nan
     if totals.dtype == object:
         totals[pd.isna(totals)] = None
     rows["total"] = pd.Series(totals, dtype=totals.dtype)

@@ -74,6 +74,10 @@ def spelling_of(cell: str) -> Spelling | BadCell:
     )
 
 
+def is_number(cell: str) -> bool:
+    return not isinstance(spelling_of(cell), BadCell)
+
+
 def _spelling(parts: re.Match[str]) -> Spelling | None:
     before, digits, power, after = parts.groups("")
     if digits[0] == "." and before[-1:].isalpha():  # the point of "Fr.50" is no decimal mark

@@ -45,10 +45,8 @@ def plain_keys(column: Column) -> pd.Categorical | None:
     if isinstance(column, list) or column.null_count:
         return None
     is_coded = pa.types.is_dictionary(column.type)
-    if (column.type.value_type if is_coded else column.type) not in (
-        pa.string(),
-        pa.large_string(),
-    ):
+    kind = column.type.value_type if is_coded else column.type
+    if kind not in (pa.string(), pa.large_string()):
         return None
     column = column if is_coded else column.dictionary_encode()
     names = column.dictionary

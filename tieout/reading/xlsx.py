@@ -16,6 +16,7 @@ from openpyxl import load_workbook
 from openpyxl.utils import get_column_letter, range_boundaries
 from openpyxl.utils.escape import unescape
 
+from tieout.month_names import ENGLISH_MONTHS
 from tieout.reading.cells import (
     BadCell,
     Cells,
@@ -25,7 +26,6 @@ from tieout.reading.cells import (
     quoted,
     spreadsheet_error,
 )
-from tieout.reading.month_names import MONTH_NAMES
 from tieout.reading.number_formats import as_shown
 from tieout.reading.other_columns import unindented
 from tieout.reading.shape import HEADER_ROWS, InputShape, folded
@@ -51,6 +51,7 @@ _UNCALCULATED = BadCell(
 )
 _HIDDEN_ROW = re.compile(rb'<(?:\w+:)?row(?=[^>]*\s(?:hidden="(?:1|true)"|ht="0"))[^>]*\sr="(\d+)"')
 _STRICT = re.compile(rb"http://purl\.oclc\.org/ooxml/(\w+)/(main|relationships)")
+_USUAL = rb"http://schemas.openxmlformats.org/\1/2006/\2"
 _HIDDEN = "the row is hidden, and is read all the same. Delete it if it does not count."
 _DESCRIPTIVE = ("name", "model_version")
 
@@ -78,11 +79,11 @@ def workbook_cells(data: bytes, label: str, layout: InputShape, given: Collectio
             "written, wait; otherwise save it again."
         ) from None
     try:
-        with zipfile.ZipFile(io.BytesIO(data)) as archive, warnings.catch_warnings():
+        with warnings.catch_warnings():
             # openpyxl warns of styles and extensions that it would drop if it saved the file.
             warnings.filterwarnings("ignore", module="openpyxl")
             with _opened(data, formulas=False) as book:
-                return _cells(book, data, archive, label, layout, given)
+                return _cells(book, data, label, layout, given)
     except _DAMAGE as error:
         raise UnreadableFile(
             f"{label} is whole, but is damaged or no xlsx workbook ({quoted(error)}). Open it in a "
@@ -94,17 +95,12 @@ def _in_usual_form(archive: zipfile.ZipFile) -> bytes | None:
     """The workbook again, if it is in Excel's strict format or names its parts with backslashes.
     openpyxl reads neither."""
     names = archive.namelist()
-    if not any("\\" in name for name in names) and not _STRICT.search(
-        _part(archive, "xl/workbook.xml")
-    ):
+    if not ("\\" in "".join(names) or _STRICT.search(_part(archive, "xl/workbook.xml"))):
         return None
     usual = io.BytesIO()
     with zipfile.ZipFile(usual, "w") as copy:
         for name in names:
-            content = _STRICT.sub(
-                rb"http://schemas.openxmlformats.org/\1/2006/\2", archive.read(name)
-            )
-            copy.writestr(name.replace("\\", "/"), content)
+            copy.writestr(name.replace("\\", "/"), _STRICT.sub(_USUAL, archive.read(name)))
     return usual.getvalue()
 
 
@@ -116,14 +112,8 @@ def _opened(data: bytes, *, formulas: bool) -> closing[Any]:
     return closing(book)
 
 
-def _cells(
-    book: Any,
-    data: bytes,
-    archive: zipfile.ZipFile,
-    label: str,
-    layout: InputShape,
-    given: Collection[str],
-) -> Cells:
+def _cells(book: Any, data: bytes, label: str, layout: InputShape, given: Collection[str]) -> Cells:
+    archive = zipfile.ZipFile(io.BytesIO(data))
     sheet, header, notes = _sheet(book, label, layout, given)
     if len(book.worksheets) > 1:
         label = f"{label}, sheet {sheet.title}"
@@ -239,7 +229,7 @@ def _month_shown(value: date, number_format: str) -> str | None:
     picture = re.sub(r'\[.*?\]|[\\"]', "", number_format.partition(";")[0]).strip()
     if "d" in picture or "m" not in picture or "y" not in picture:
         return None
-    name = max((each for each, at in MONTH_NAMES.items() if at == value.month), key=len).title()
+    name = ENGLISH_MONTHS[value.month - 1]
     parts = {"m": value.month, "mm": f"{value:%m}", "mmm": name[:3], "yy": f"{value:%y}"}
     return re.sub(
         "m+|y+", lambda p: str(parts.get(p[0], name if "m" in p[0] else value.year)), picture

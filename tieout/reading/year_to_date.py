@@ -16,6 +16,7 @@ from tieout.reading.shape import InputShape
 from tieout.reading.spellings import EXACT, Number, decimal_of, narrowed
 from tieout.reading.text_cells import cleaned
 from tieout_transforms.exact import keys
+from tieout_transforms.exact.integers import Index, Mask
 from tieout_transforms.inputs.roles import ALL
 from tieout_transforms.inputs.tables import Table, flagged, place
 from tieout_transforms.problems import Problem
@@ -28,19 +29,13 @@ def movement(period: str, closing: Table, opening: Table | None, layout: InputSh
     """
     # The earlier period's warnings were given when it closed.
     earlier = [replace(opening, notes=())] if opening else []
-    both = Table.stacked(
-        [closing, *earlier, *_zeros(closing, map(cleaned, layout.source.accounts))]
-    )
+    zeros = _zeros(closing, map(cleaned, layout.source.accounts))
+    both = Table.stacked([closing, *earlier, *zeros])
     rows, count = both.rows, len(closing.rows)
     is_closing = np.arange(len(rows)) < count
     is_opening = ~is_closing & (np.arange(len(rows)) < count + len(opening.rows if opening else ()))
-    named = rows.assign(
-        **{
-            d: keys.first_given(keys.text(rows, d), keys.constant(ALL, len(rows)))
-            for d in layout.dimensions
-        }
-    )
-    columns = ["pool", *layout.dimensions]
+    columns, every = ["pool", *layout.dimensions], keys.constant(ALL, len(rows))
+    named = rows.assign(**{d: keys.first_given(keys.text(rows, d), every) for d in columns[1:]})
     before = keys.lookup(named, named[is_opening], columns)
     totals: list[Number | None] = [None if pd.isna(t) else t for t in rows["total"].tolist()]
     openings = [totals[count + at] or 0.0 if at >= 0 else 0.0 for at in before.tolist()]
@@ -51,15 +46,16 @@ def movement(period: str, closing: Table, opening: Table | None, layout: InputSh
             for start, end in zip(openings, closings, strict=True)
         ]
     # A row that is given twice in this period stays, for the expectations to report.
-    first = keys.lookup(named, named, columns) == np.arange(len(rows))
+    first = keys.lookup(named, named, columns)
+    repeated = is_opening & (before + count != np.arange(len(rows)))
+    problems = _openings_in_doubt(rows, first, is_opening, repeated, layout)
+    kept = is_closing | ((first == np.arange(len(rows))) & rows["total"].notna().to_numpy())
     rows = rows.assign(
         period=keys.constant(period, len(rows)),
         total=number_column(moves),
         _opening=number_column(list(openings)),
         _closing=number_column(closings),
     )
-    problems = _openings_in_doubt(both, named, is_opening, before + count, layout)
-    kept = is_closing | (first & pd.notna(both.rows["total"]).to_numpy())
     return replace(
         both, rows=rows[kept].reset_index(drop=True), problems=(*both.problems, *problems)
     )
@@ -154,26 +150,17 @@ def _zeros(closing: Table, pools: Iterable[str]) -> list[Table]:
 
 
 def _openings_in_doubt(
-    both: Table,
-    named: pd.DataFrame,
-    is_opening: np.ndarray,
-    opening_row: np.ndarray,
-    layout: InputShape,
+    rows: pd.DataFrame, first: Index, is_opening: Mask, repeated: Mask, layout: InputShape
 ) -> list[Problem]:
-    rows, positions = both.rows, np.arange(len(both.rows))
-    currency = row_currencies(rows, layout.currency).codes
-    first = keys.lookup(named, named, ["pool", *layout.dimensions])
+    """`first` has, for each row, the first with its keys."""
+    code, empty = row_currencies(rows, layout.currency).codes, rows["total"].isna().to_numpy()
     faults = {
-        "is given twice. Remove one of the rows.": opening_row != positions,
-        "is empty. Write the amount, or 0.": rows["total"].isna().to_numpy()
-        & rows["total"].notna().to_numpy()[first]
-        & ~flagged(rows, "_unreadable"),
-        "is in another currency than this period's. Correct one of the two.": (
-            currency != currency[first]
-        ),
+        "is given twice. Remove one of the rows.": repeated,
+        "is empty. Write the amount, or 0.": empty & ~empty[first] & ~flagged(rows, "_unreadable"),
+        "is in another currency than this period's. Correct one of the two.": code != code[first],
     }
     return [
-        Problem(f"{place(both.rows, row)}: the opening balance of {pool} {fault}", pool)
+        Problem(f"{place(rows, row)}: the opening balance of {pool} {fault}", pool)
         for fault, faulty in faults.items()
         for row in np.flatnonzero(faulty & is_opening).tolist()
         if isinstance(pool := rows["pool"].iloc[row], str)

@@ -153,20 +153,14 @@ def of_ledger(standing: Standing) -> Subject:
     who, at = next(((each.who, each.at) for each in reversed(standing.postings)), ("", ""))
     subject = Subject(standing.position.state, standing, who, at)
     sources, journals = list[ReportedClose](), []
-    for (posting, names), record in zip(standing.sources(), standing.records(), strict=True):
-        entry, rows, detail = posting.entry, posting.lines(), posting.detail
-        if detail.reversed:
-            rows = rows[~rows["reversal"]]
-        if len(names) < detail.booked:
-            rows = rows[keys.codes_in(keys.text(rows, "pool"), pd.Index(names)) >= 0]
+    for (entry, rows), record in zip(standing.lines(), standing.records(), strict=True):
         sources.append(ReportedClose(record, entry))
         journals.append(rows.assign(posting=keys.constant(entry.id, len(rows))))
     if not sources:
         return subject
     ids = pd.Index([source.entry.id for source in sources if source.entry])
-    terms = standing.pools[_TERMS].assign(
-        source=ids.get_indexer(pd.Index(standing.pools["posting"]))
-    )
+    source = ids.get_indexer(pd.Index(standing.pools["posting"]))
+    terms = standing.pools[_TERMS].assign(source=source)
     return replace(subject, sources=tuple(sources), journal=in_pool_order(journals), terms=terms)
 
 

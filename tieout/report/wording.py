@@ -9,17 +9,13 @@ import pandas as pd
 
 from tieout.ledger.details import Position, PostingDetail, passed_over
 from tieout.ledger.entries import Entry, History
+from tieout.month_names import ENGLISH_MONTHS
 from tieout.report.by_currency import Row
 from tieout.report.subject import Subject
 from tieout_transforms.config.calendar import Calendar, is_fiscal
 from tieout_transforms.exact import money
 from tieout_transforms.problems import counted, listed
 
-# Not `calendar.month_name`, which follows the locale while the rest of the report cannot.
-_MONTHS = (
-    *("January", "February", "March", "April", "May", "June", "July"),
-    *("August", "September", "October", "November", "December"),
-)
 OUTCOMES = {
     "failed": "Failed",
     "warned": "Warned",
@@ -32,7 +28,7 @@ OUTCOMES = {
 def month(period: str) -> str:
     if is_fiscal(period):
         return f"Period {int(period[6:])} of {period[:4]}"
-    return f"{_MONTHS[int(period[5:]) - 1]} {period[:4]}"
+    return f"{ENGLISH_MONTHS[int(period[5:]) - 1]} {period[:4]}"
 
 
 def short_month(period: str) -> str:
@@ -55,7 +51,7 @@ def days(period: str, calendar: Calendar) -> str:
 
 
 def _day(day: date) -> str:
-    return f"{day.day} {_MONTHS[day.month - 1]} {day.year}"
+    return f"{day.day} {ENGLISH_MONTHS[day.month - 1]} {day.year}"
 
 
 def moment(at: str, timezone: str) -> str:

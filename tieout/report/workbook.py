@@ -1,6 +1,5 @@
 """`report.xlsx`: every pool, line and check, as numbers that a reviewer can add up again."""
 
-import hashlib
 import zipfile
 from collections.abc import Mapping
 from datetime import datetime
@@ -24,6 +23,7 @@ from tieout.report.passed_on import SUMMED, PassedOn
 from tieout.report.sheets import SHEET_ROWS, Column, Sheets, amounts, new_workbook
 from tieout.report.sign_off import SignOff
 from tieout.report.subject import Subject
+from tieout.storage import sha256
 from tieout_transforms.journal import schema
 from tieout_transforms.journal.for_users import named_for_users
 from tieout_transforms.journal.schema import LABELS, RECEIVED_BY, site_columns
@@ -66,7 +66,7 @@ def is_current(file: Place, subject: Subject) -> bool:
 
 def _stamp(subject: Subject) -> str:
     bearing = [each.hash for each in subject.history.postings() if each.period <= subject.period]
-    return hashlib.sha256(" ".join([subject.state, *bearing]).encode()).hexdigest()
+    return sha256(" ".join([subject.state, *bearing]).encode())
 
 
 def _summary(sheets: Sheets, contents: Contents) -> None:

@@ -10,12 +10,10 @@ import numpy as np
 import pandas as pd
 
 from tieout.close.gather import read_inputs, with_history
-from tieout.close.prepare import Close, prepare, sound_book
+from tieout.close.prepare import Close, sound_book, tried
 from tieout.progress import counted_off
 from tieout.project.file import Project
-from tieout.project.input_table import InputOptions
 from tieout.trials import receipts, with_only
-from tieout_expectations.checks import PlainGate
 from tieout_expectations.evidence import Evidence
 from tieout_transforms.cascade.flows import Flows
 from tieout_transforms.config.options import unknown
@@ -80,7 +78,7 @@ def compare(
                     fits &= np.array(alike)[own.pools["stack"].array.codes]
                 fits &= own.terms.predicted == (stack.total == "predicted")
                 fitting = inputs.without([*unwanted, *own.names[~fits]])
-                close, lost = _tried(fitting, settings, received)
+                close, lost = _fitting(fitting, settings, received)
                 refusals += [replace(p, message=f"{period}, {name}: {p.message}") for p in lost]
                 if close.journal is not None and len(close.journal):
                     measured = _measured(close.book, close.journal, own, scores)
@@ -103,36 +101,26 @@ def chosen_stacks(project: Project, names: Sequence[str], built_in: bool) -> dic
 
 def models_of(project: Project, other: Path | str | None) -> dict[str, Project]:
     """By the path of its output, the project's own model, and the same project reading `other`."""
-    sources = project.file.inputs
-    own = (
-        sources.allocations[0]
-        if len(sources.allocations) == 1
-        else InputOptions(path="allocations")
-    )
+    sources, own = project.file.inputs, project.file.only_source("allocations")
     name = own.named("allocations")
     if other is None:
         return {name: project}
     in_a_store = "://" in str(other)
     changed = own.at(str(other if in_a_store else Path(other).absolute()))
-    file = project.file.model_copy(
-        update={"inputs": sources.model_copy(update={"allocations": (changed,)})}
-    )
+    inputs = sources.model_copy(update={"allocations": (changed,)})
+    file = project.file.model_copy(update={"inputs": inputs})
     other_name = changed.named("allocations") if in_a_store else str(other)
     return {name: project, other_name: replace(project, file=file)}
 
 
-def _tried(inputs: Inputs, settings: Settings, received: Flows) -> tuple[Close, list[Problem]]:
+def _fitting(inputs: Inputs, settings: Settings, received: Flows) -> tuple[Close, list[Problem]]:
     """The close of the pools that a stack can take, and one reason for each that it cannot."""
     refusals: dict[str, Problem] = {}
     while True:
-        close = prepare(
-            inputs.without(refusals), settings, gate=PlainGate(), warn=False, received=received
-        )
-        named = {p.pool: p for p in reversed(close.problems) if p.pool}
-        done = (
-            set() if close.journal is None else set(keys.used(close.journal["pool"].array).tolist())
-        )
-        lost = {pool: problem for pool, problem in named.items() if pool not in done}
+        close = tried(inputs.without(refusals), settings, received=received)
+        lost = {
+            p.pool: p for p in reversed(close.problems) if p.pool and p.pool not in close.answered
+        }
         if lost.keys() <= refusals.keys():
             return close, list(refusals.values())
         refusals |= lost
@@ -157,28 +145,22 @@ def _measured(book: Book, rows: pd.DataFrame, own: Book, scores: Scores | None) 
 
     exact = evidence.by_pool(evidence.reconciled, "allocation", "plug")
     each_alone = alone(evidence.reconciled)
-    rounded, after = (
-        evidence.by_pool(each_alone, "allocation", "plug"),
-        evidence.by_line(each_alone),
-    )
+    rounded = evidence.by_pool(each_alone, "allocation", "plug")
+    after = evidence.by_line(each_alone)
     # Shares may be tried on amounts of money, and the model's figure is then that money.
     same = keys.lookup(book.lines.rows, own.lines.rows, columns)
     is_money = np.repeat(own.terms.reads == "money", own.lines.sizes)[same]
-    given = np.where(
-        is_money, own.lines.amount_micro[same], evidence.by_line(evidence["model_micro"])
-    )
+    built = evidence.by_line(evidence["model_micro"])
+    given = np.where(is_money, own.lines.amount_micro[same], built)
     before = alone(given)
-    measured = (
-        book.pools[["pool", "currency"]]
-        .astype("str")
-        .assign(
-            exponent=book.terms.exponent,
-            periods=1,
-            miss_minor=integers.subtract(alone(exact), totals),
-            miss_rounded_minor=integers.subtract(rounded, totals),
-            lines_changed=integers.sums(after != before, offsets),
-            plug_minor=evidence.by_pool(evidence["posted_minor"], "plug"),
-        )
+    pools = book.pools[["pool", "currency"]].astype("str")
+    measured = pools.assign(
+        exponent=book.terms.exponent,
+        periods=1,
+        miss_minor=integers.subtract(alone(exact), totals),
+        miss_rounded_minor=integers.subtract(rounded, totals),
+        lines_changed=integers.sums(after != before, offsets),
+        plug_minor=evidence.by_pool(evidence["posted_minor"], "plug"),
     )
     figures = {
         "absolute_error_before": (before, 1, 1),

@@ -6,14 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from tieout.close.gather import read_inputs
-from tieout.close.prepare import Close, prepare, sound_book
+from tieout.close.prepare import Close, sound_book, tried
 from tieout.progress import counted_off
 from tieout.project.file import Project
 from tieout.trials import receipts, with_only
-from tieout_expectations.checks import PlainGate
 from tieout_expectations.evidence import Evidence
 from tieout_transforms.config.holding import Holding
-from tieout_transforms.exact import integers
+from tieout_transforms.exact import integers, keys
 from tieout_transforms.exact.numbers import MICRO
 from tieout_transforms.journal import schema
 
@@ -46,20 +45,18 @@ def leave_each_out(project: Project, period: str) -> Iterator[LeftOut]:
         own = inputs.without(book.names[book.pools["stack"] != name])
         if not (count := len(own.pools())):
             continue
-        variants = [("nothing", stack.sites)]
-        variants += [
-            (site.site, stack.sites[:at] + stack.sites[at + 1 :])
-            for at, site in enumerate(stack.sites)
-        ]
-        closes = []
-        for step, sites in variants:
-            settings = with_only(project, stack.model_copy(update={"sites": sites}))
-            close = prepare(own, settings, gate=PlainGate(), warn=False, received=received)
-            closes.append(close)
-            failed = [check.name for check in close.checks if check.outcome == "failed"]
-            yield LeftOut(name, step, count, *_tying(close), failed)
-        reals, cents = _tying(closes[0], each_line_alone=True)
+        whole = tried(own, with_only(project, stack), received=received)
+        yield _fared(name, "nothing", whole)
+        for at, site in enumerate(stack.sites):
+            rest = stack.model_copy(update={"sites": stack.sites[:at] + stack.sites[at + 1 :]})
+            yield _fared(name, site.site, tried(own, with_only(project, rest), received=received))
+        reals, cents = _tying(whole, each_line_alone=True)
         yield LeftOut(name, "rounding", count, reals, cents, ["pool_ties"] * (cents < count))
+
+
+def _fared(stack: str, step: str, close: Close) -> LeftOut:
+    failed = [check.name for check in close.checks if check.outcome == "failed"]
+    return LeftOut(stack, step, len(close.book.pools), *_tying(close), failed)
 
 
 def _tying(close: Close, *, each_line_alone: bool = False) -> tuple[int, int]:
@@ -67,14 +64,13 @@ def _tying(close: Close, *, each_line_alone: bool = False) -> tuple[int, int]:
     if close.journal is None:
         return 0, 0
     book, evidence = close.book, Evidence(close.book, close.journal)
-    done = evidence.by_pool(np.ones(len(close.journal), np.int64), "pool") > 0
+    done = keys.among(book.names, close.answered)
     exact = evidence.by_pool(evidence.reconciled, "allocation", "plug")
     misses = np.abs(integers.subtract(exact, integers.multiply(evidence.totals, MICRO)))
     # A plug is whole cents, so it meets the reals to half of one.
     plugged = evidence.by_pool(evidence["posted_minor"], "plug") != 0
     reals = (misses <= book.lines.sizes + plugged * (MICRO // 2)) | book.terms.predicted
     alone = integers.divide_rounding(evidence.reconciled, MICRO)
-    cents = evidence.by_pool(
-        alone if each_line_alone else evidence["posted_minor"], *schema.KINDS[:-1]
-    )
+    lines = alone if each_line_alone else evidence["posted_minor"]
+    cents = evidence.by_pool(lines, *schema.KINDS[:-1])
     return int((done & reals).sum()), int((done & (cents == evidence.totals)).sum())

@@ -152,7 +152,7 @@ def _through_sites(pools: Pools, stack: Stack) -> Reconciled:
         further = pools.structure.further
         pools.refuse(
             further.pools_with(np.arange(len(further))),
-            lambda _: f"it has subtotals or identities that its stack cannot hold: {reason}",
+            f"it has subtotals or identities that its stack cannot hold: {reason}",
         )
     pools.refuse(
         pools.terms.step_minor == 0,
@@ -175,10 +175,8 @@ def _through_sites(pools: Pools, stack: Stack) -> Reconciled:
     gross = pools.sums(np.abs(before))
     pools.refuse(
         gross > POOL_LIMIT_MINOR * MICRO * 10,
-        lambda _: (
-            "its sites give amounts far beyond the limit of 10^17 minor units. Check the "
-            "model's output, the bounds and the identities."
-        ),
+        "its sites give amounts far beyond the limit of 10^17 minor units. Check the "
+        "model's output, the bounds and the identities.",
     )
     plug_rows = stack.plug.targets(pools, before) if stack.plug else np.full(len(pools), -1)
     return Reconciled(pools, stack, amounts, model, tuple(effects), plug_rows, tuple(notes))

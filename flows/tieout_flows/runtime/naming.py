@@ -1,6 +1,5 @@
 """What a project is called in Prefect and in notices, even while its file cannot be loaded."""
 
-import hashlib
 import os
 import re
 from dataclasses import dataclass
@@ -8,6 +7,7 @@ from pathlib import Path
 from typing import Self
 
 from tieout.project.file import FILE_NAME
+from tieout.storage import sha256
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class ProjectName:
     def unique(self) -> str:
         """Two projects in folders of the same name must not replace each other's deployments."""
         words = re.sub(r"[^\w-]+", "-", str(self))
-        return f"{words}-{hashlib.sha256(os.fsencode(self.path)).hexdigest()[:6]}"
+        return f"{words}-{sha256(os.fsencode(self.path))[:6]}"
 
     def __str__(self) -> str:
         folder = self.file.parent.name

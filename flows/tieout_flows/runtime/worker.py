@@ -1,6 +1,5 @@
 """What a Dask worker does. It needs the project file, but neither Prefect nor the ledger."""
 
-import hashlib
 import threading
 from importlib.metadata import version
 
@@ -10,6 +9,7 @@ from tieout.close.request import Request
 from tieout.close.run import prepare_period
 from tieout.ledger.standing import Posted
 from tieout.project.file import Project
+from tieout.storage import sha256
 from tieout_transforms.problems import UsageError
 
 _kept = threading.local()
@@ -21,7 +21,7 @@ def terms(project: Project) -> tuple[str, str]:
     settings = project.file.model_dump_json(exclude={"schedule", "notify"})
     # Only a hash travels, since the file may hold a login.
     whole = f"{settings} {project.calendar} {project.addresses}"
-    return version("tieout"), hashlib.sha256(whole.encode()).hexdigest()
+    return version("tieout"), sha256(whole.encode())
 
 
 def prepare(

@@ -1,6 +1,5 @@
 """A thing that the schedule does about a month, and its record of those that it has done."""
 
-import hashlib
 import json
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -10,6 +9,7 @@ from tieout import storage
 from tieout.close.request import Request
 from tieout.project.file import Project
 from tieout.project.operations import ScheduledExport
+from tieout.storage import sha256
 from tieout_flows.notify.notices import Notice
 
 FAILED = "failed"
@@ -49,7 +49,7 @@ def needs_inputs(key: str, period: str | None) -> bool:
 
 
 def digest_of(*parts: object) -> str:
-    return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
+    return sha256(repr(parts).encode())[:16]
 
 
 def digests(steps: Iterable[ScheduleStep]) -> dict[str, str]:

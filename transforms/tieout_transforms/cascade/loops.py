@@ -64,7 +64,7 @@ def close_loop(
     amounts = Amounts.of(starts * sign, loop.offsets).shifted(gaps, weights, loop.sums(weights))
     loop.refuse(
         loop.sums(np.abs(amounts.micro)) > POOL_LIMIT_MINOR * MICRO,
-        lambda _: "with what it receives, it comes to more than 10^17 minor units.",
+        "with what it receives, it comes to more than 10^17 minor units.",
     )
     seconds = max(stack.solver_seconds for _, stack in parts)
     minor = _rounded(loop, arcs, given, amounts, seconds) * sign
@@ -142,10 +142,8 @@ def _refuse_closed(loop: Pools, arcs: _Arcs, weights: Ints) -> None:
     names = listed(loop.book.names[loop.chosen[shut]].tolist(), 20)
     loop.refuse(
         shut,
-        lambda _: (
-            f"its cost has no way out of the pools {names}, which charge only each other. Give "
-            "one of them a line to a unit that is no pool's source."
-        ),
+        f"its cost has no way out of the pools {names}, which charge only each other. Give "
+        "one of them a line to a unit that is no pool's source.",
     )
 
 

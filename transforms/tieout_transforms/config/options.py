@@ -70,6 +70,16 @@ def checked_zone(name: str) -> str:
     return name
 
 
+def _encoding(name: str) -> str:
+    try:
+        "a,1".encode(name, "ignore")
+    except (LookupError, ValueError):
+        usual = '"utf-8", "utf-8-sig", "cp1252" and "utf-16"'
+        raise ValueError(f"{name!r} is not an encoding; the usual ones are {usual}") from None
+    return name
+
+
+Encoding = Annotated[str, AfterValidator(_encoding)]
 Zone = Annotated[str, AfterValidator(checked_zone)]
 Period = Annotated[str, AfterValidator(calendar.checked)]
 Percentage = Annotated[str, BeforeValidator(_percentage)]

@@ -93,6 +93,11 @@ class Rules(Runs):
     def __len__(self) -> int:
         return len(self.scales)
 
+    def between(self, low: Ints, high: Ints) -> Self:
+        """The same left sides, each with both of its bounds, in millionths."""
+        both = np.ones(len(self), bool)
+        return replace(self, low_micro=low, high_micro=high, has_low=both, has_high=both)
+
     def only(self, chosen: Mask) -> Self:
         if chosen.all():
             return self

@@ -18,7 +18,8 @@ class Structure:
     predicted subtotals. The rules are on the lines alone, but for `on_rows`."""
 
     predicted: Rules
-    """A rule for each predicted subtotal, which has the lines that it adds up and no bounds."""
+    """A rule for each predicted subtotal, which has the lines that it adds up. Its bounds count
+    among `subtotals`."""
     total: Rules
     """Each pool's own total, unless it is predicted."""
     subtotals: Rules
@@ -51,14 +52,12 @@ class Structure:
     def on_rows(self) -> Rules:
         """That each predicted subtotal's lines, less the subtotal, are zero; and what is known."""
         lines, predicted = np.flatnonzero(self.is_line), self.predicted
-        ends, everywhere = predicted.offsets[1:], np.ones(len(predicted), bool)
+        ends, zero = predicted.offsets[1:], np.zeros(len(predicted), np.int64)
         definitions = replace(
-            predicted,
+            predicted.between(zero, zero),
             offsets=integers.offsets_from(predicted.sizes + 1),
             columns=np.insert(lines[predicted.columns], ends, np.flatnonzero(~self.is_line)),
             digits=np.insert(predicted.digits, ends, -1),
-            has_low=everywhere,
-            has_high=everywhere,
             pool_offsets=self.offsets,
         )
         known = self.known
@@ -81,18 +80,10 @@ def structure_of(book: Book, pools: Index | int) -> Structure:
 
     low, high = predictions.bounds_minor
     limited = predictions.where((low > -NO_BOUND) | (high < NO_BOUND))
-    nothing = np.zeros(len(low), np.int64)
+    totals = Rules.totals(book.terms.total_minor[chosen], lines.offsets)
     return Structure(
-        replace(
-            sums(predictions, "the model's subtotal"),
-            low_micro=nothing,
-            high_micro=nothing,
-            has_low=nothing != 0,
-            has_high=nothing != 0,
-        ),
-        Rules.totals(book.terms.total_minor[chosen], lines.offsets).only(
-            ~book.terms.predicted[chosen]
-        ),
+        sums(predictions, "the model's subtotal"),
+        totals.only(~book.terms.predicted[chosen]),
         Rules.stacked([sums(subtotals, "subtotal"), sums(limited, "subtotal")]),
         _identities(identities, lines, dimensions, book.terms.exponent[chosen]),
     )
@@ -105,7 +96,7 @@ def _identities(part: ByPool, lines: ByPool, dimensions: tuple[str, ...], expone
     starts, width = offsets[:-1], max(len(lines.rows), 1)
     coefficients, scales = numbers.read_ratios(rows["coefficient"], offsets)
     terms = keys.membership(rows, lines.rows, ["pool", *dimensions]).tocoo()
-    identity = np.repeat(np.arange(len(starts)), np.diff(offsets))
+    identity = integers.run_of(offsets)
     cells, cell = np.unique(identity[terms.row] * width + terms.col, return_inverse=True)
     digits = integers.sums_by(coefficients[terms.row], cell, len(cells))
     cells, digits = cells[digits != 0], digits[digits != 0]

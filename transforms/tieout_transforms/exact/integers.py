@@ -30,6 +30,15 @@ class Runs:
         return self.offsets[1:] - self.offsets[:-1]
 
 
+class PoolRuns(Runs):
+    """Where each run is a pool's rows."""
+
+    @cached_property
+    def pool(self) -> Index:
+        """Each row's pool."""
+        return run_of(self.offsets)
+
+
 def largest(values: Ints | int) -> int:
     """The largest absolute value."""
     if isinstance(values, int):
@@ -136,6 +145,11 @@ def offsets_of(groups: Ints, count: int) -> Index:
 def offsets_from(sizes: Ints) -> Index:
     """Where each of several runs of these sizes starts, and the last ends."""
     return np.concatenate([[0], np.cumsum(sizes)]).astype(np.int64, copy=False)
+
+
+def run_of(offsets: Index) -> Index:
+    """For each row, the run that it is in."""
+    return np.repeat(np.arange(len(offsets) - 1), offsets[1:] - offsets[:-1])
 
 
 def offsets_of_runs(values: Ints) -> Index:

@@ -205,7 +205,7 @@ def alike(rows: pd.DataFrame, columns: Sequence[str]) -> tuple[Index, Index]:
     """The first row with each set of keys, in key order, and each row's place among those."""
     order, offsets, _ = grouped(packed([rows], columns)[0])
     places = np.empty(len(order), np.int64)
-    places[order] = np.repeat(np.arange(len(offsets) - 1), np.diff(offsets))
+    places[order] = integers.run_of(offsets)
     return order[offsets[:-1]], places
 
 

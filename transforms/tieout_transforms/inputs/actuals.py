@@ -57,21 +57,13 @@ class Scores:
         """`lines` have a `pool`, a `currency`, an `exponent` and the dimensions."""
         pools = lines.drop_duplicates("pool")
         self.pools = pd.Index(pools["pool"], dtype="str")
-        rows, currency = actuals.rows, dict(zip(self.pools, pools["currency"], strict=True))
-        self.faults = _faults(actuals, dimensions) + [
-            Problem(
-                f"{named.file}, row {row}: {named.what}, and the pool {pool} is in "
-                f"{currency[pool]}. {named.remedy}"
-            )
-            for named in actuals.currencies
-            for pool, row in named.first_rows.items()
-            if pool in currency and currency[pool] not in named.codes
-        ]
+        rows, self.faults = actuals.rows, _faults(actuals, dimensions)
+        for named in actuals.currencies:
+            misfits, words = named.misfits(self.pools, keys.text(pools, "currency"))
+            self.faults += map(words, np.flatnonzero(misfits).tolist())
         self.warnings = without_a_line(actuals.of_pools(self.pools), lines, dimensions)
-        pool, truth = (
-            keys.codes_in(keys.text(rows, "pool"), self.pools),
-            numbers.floats(rows["amount"]),
-        )
+        pool = keys.codes_in(keys.text(rows, "pool"), self.pools)
+        truth = numbers.floats(rows["amount"])
         used = (pool >= 0) & np.isfinite(truth) & ~keys.is_subtotal(rows, dimensions)
         line = keys.lookup(rows[used], lines, ["pool", *dimensions])
         # In this order the lines' figures are quickest to fetch and to add up.

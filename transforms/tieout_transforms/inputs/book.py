@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from tieout_transforms.exact import integers, keys, money
-from tieout_transforms.exact.integers import Index, Ints, Mask, Runs
+from tieout_transforms.exact.integers import Index, Ints, Mask, PoolRuns
 from tieout_transforms.inputs.group import Group
 from tieout_transforms.inputs.roles import roles
 from tieout_transforms.inputs.tables import Table, place
@@ -75,16 +75,11 @@ def _no_rows(role: str, *dimensions: str) -> pd.DataFrame:
 
 
 @dataclass(frozen=True)
-class ByPool(Runs):
+class ByPool(PoolRuns):
     """Rows in key order. Those of the book's pool `p` are `rows[offsets[p]:offsets[p + 1]]`."""
 
     rows: pd.DataFrame
     offsets: Index
-
-    @cached_property
-    def pool(self) -> Index:
-        """Each row's pool, by its position in the book."""
-        return np.repeat(np.arange(len(self.sizes)), self.sizes)
 
     @cached_property
     def amount_micro(self) -> Ints:
@@ -100,9 +95,8 @@ class ByPool(Runs):
     def only(self, kept: Mask, names: pd.Index) -> Self:
         """The rows of the pools that are `kept`, which have these `names`."""
         rows = self.rows[kept[self.pool]].reset_index(drop=True)
-        pool = np.repeat(np.arange(len(names)), self.sizes[kept])
         offsets = integers.offsets_from(self.sizes[kept])
-        return type(self)(rows.assign(pool=keys.coded(pool, names)), offsets)
+        return type(self)(rows.assign(pool=keys.coded(integers.run_of(offsets), names)), offsets)
 
     def where(self, kept: Mask) -> Self:
         """Some of the rows, of the same pools."""
@@ -242,9 +236,10 @@ class Book:
         rows = self.lines.rows
         return f"{keys.label(rows, row, self.dimensions)} ({place(rows, row)})"
 
-    def saying(self, words: str, *minor: Ints) -> Callable[[int], Problem]:
+    def saying(self, words: str, *amounts: Ints, micro: bool = False) -> Callable[[int], Problem]:
         """A pool's problem, with its own of each of these amounts in place of a `{}`."""
-        return lambda p: self.problem(p, words.format(*(self.shown(p, each[p]) for each in minor)))
+        shown = self.shown_micro if micro else self.shown
+        return lambda p: self.problem(p, words.format(*(shown(p, each[p]) for each in amounts)))
 
     def problem(self, pool: int, message: str) -> Problem:
         return Problem(f"Pool {self.names[pool]}: {message}", self.names[pool])

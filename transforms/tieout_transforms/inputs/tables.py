@@ -1,15 +1,15 @@
 """The inputs of a close as typed tables: what reading hands to the arithmetic."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import Literal, Self
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from tieout_transforms.exact import keys
+from tieout_transforms.exact.integers import Mask
 from tieout_transforms.inputs.roles import Columns, ColumnType
 from tieout_transforms.problems import Problem
 
@@ -30,6 +30,18 @@ class NamedCurrency:
     what: str
     """The start of a sentence about it, as in `amount is written with "€"`."""
     remedy: str
+
+    def misfits(
+        self, pools: pd.Index, currencies: pd.Categorical
+    ) -> tuple[Mask, Callable[[int], Problem]]:
+        """Which of `first_rows` are of a pool that is in another currency, and the words."""
+        pool = pools.get_indexer(self.first_rows.index)
+        fits = np.append(currencies.categories.isin(self.codes)[currencies.codes], True)
+        return ~fits[pool], lambda at: Problem(
+            f"{self.file}, row {self.first_rows.iloc[at]}: {self.what}, and the pool "
+            f"{pools[pool[at]]} is in {currencies[pool[at]]}. {self.remedy}",
+            pools[pool[at]],
+        )
 
 
 @dataclass(frozen=True)
@@ -123,6 +135,6 @@ def place(rows: pd.DataFrame, position: int) -> str:
     return f"{rows['_source'].iloc[position]}, row {rows['_row'].iloc[position]}"
 
 
-def flagged(rows: pd.DataFrame, column: str) -> NDArray[np.bool_]:
+def flagged(rows: pd.DataFrame, column: str) -> Mask:
     """An optional column of flags, which is all false if the rows lack it."""
     return np.asarray(rows[column], bool) if column in rows else np.zeros(len(rows), bool)

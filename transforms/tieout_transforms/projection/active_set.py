@@ -96,7 +96,7 @@ def _delicate(rules: Rules, tried: _Attempt, weights: Floats) -> Mask:
     """The pools whose cents could depend on the way to the answer, and which therefore always go
     the slow way, as posted ones did. A float's error could move one of their rows by a millionth,
     and rows of equal weight make roundings that are tied to within that."""
-    pool = np.repeat(np.arange(rules.pool_count), np.diff(rules.pool_offsets))
+    pool = integers.run_of(rules.pool_offsets)
     error = 2e-15 * np.bincount(pool, np.abs(tried.adjustment), rules.pool_count)[pool]
     near = np.abs(tried.adjustment % 1 - 0.5) <= error
     doubtful = tried.optimal & (integers.sums(near, rules.pool_offsets) > 0)

@@ -10,7 +10,7 @@ import numpy as np
 import scipy
 
 from tieout_transforms.constraints.rules import Rules
-from tieout_transforms.exact import keys
+from tieout_transforms.exact import integers, keys
 from tieout_transforms.exact.integers import Floats, Index
 
 # Redundant identities make A·W·A' singular. A ridge this small lets it be factored all the same,
@@ -75,7 +75,7 @@ class Equalities:
         """The adjustment δ, the multipliers λ (those nearest `start`), and the gap left open."""
         pool, count = self.rules.pool, self.rules.pool_count
         ordered_pool = pool[self._order]
-        column_pool = np.repeat(np.arange(count), np.diff(self.rules.pool_offsets))
+        column_pool = integers.run_of(self.rules.pool_offsets)
         multipliers = np.zeros(len(gap)) if start is None else start
         adjustment = self._metric.times(self._transposed @ multipliers)
         left = gap - self.matrix @ adjustment - self._softness * multipliers

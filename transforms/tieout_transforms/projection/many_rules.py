@@ -27,7 +27,7 @@ def project(
     limits = Rules.of(
         scipy.sparse.eye_array(len(micro), format="csr")[bounded],
         (low[limited], high[limited]),
-        pools.spread(np.arange(len(pools)))[bounded],
+        pools.pool[bounded],
         pools.offsets,
         lambda rule: f"the bound on {pools.label(int(bounded[rule]))}",
     )

@@ -28,9 +28,7 @@ def project(pools: Pools, amounts: Amounts, weights: Ints, low: Ints, high: Ints
         return has_floor & (amounts.micro < floors), has_cap & over
 
     def pinned(amounts: Amounts, under: Mask, over: Mask) -> Amounts:
-        micro = np.where(under, floors, np.where(over, caps, amounts.micro))
-        rest = np.where(under | over, 0, amounts.rest)
-        return Amounts(micro, rest, amounts.denominators, amounts.offsets)
+        return _pinned(amounts, under | over, np.where(under, floors, caps))
 
     weights = np.where(low == high, 0, weights)
     under, over = outside(amounts)
@@ -52,6 +50,11 @@ def _shared(pools: Pools, amounts: Amounts, weights: Ints) -> Amounts:
     return amounts.shifted(amounts.gaps(pools.totals_minor), weights, divisors)
 
 
+def _pinned(amounts: Amounts, rows: Mask, at: Ints) -> Amounts:
+    micro, rest = np.where(rows, at, amounts.micro), np.where(rows, 0, amounts.rest)
+    return Amounts(micro, rest, amounts.denominators, amounts.offsets)
+
+
 def _micro(bounds: Ints) -> Ints:
     return integers.multiply(np.where(np.abs(bounds) == NO_BOUND, 0, bounds), MICRO)
 
@@ -62,12 +65,7 @@ def _refuse_unreachable(pools: Pools, amounts: Amounts, free: Mask, low: Ints, h
         limited = pools.sums(free & (bounds == sign * NO_BOUND)) == 0
         if not limited.any():
             continue
-        furthest = Amounts(
-            np.where(free, _micro(bounds), amounts.micro),
-            np.where(free, 0, amounts.rest),
-            amounts.denominators,
-            amounts.offsets,
-        )
+        furthest = _pinned(amounts, free, _micro(bounds))
         reach = furthest.recorded_sums()
         at_bound = (bounds != sign * NO_BOUND) & (amounts.micro == _micro(bounds))
         held = pools.sums(~free & ~at_bound) > 0

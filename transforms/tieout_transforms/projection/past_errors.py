@@ -31,7 +31,7 @@ def errors_of(pools: Pools, most: int) -> Errors:
     predictions, actuals = _past(pools, most)
     values = predictions - actuals
     known = ~np.isnan(values)
-    pool = pools.spread(np.arange(len(pools)))
+    pool = pools.pool
     periods, filled = np.zeros(len(pools), np.int64), pools.sizes > 0
     periods[filled] = np.logical_or.reduceat(known, pools.offsets[:-1][filled]).sum(axis=1)
     pools.refuse(

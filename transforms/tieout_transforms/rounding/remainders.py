@@ -15,7 +15,7 @@ def largest_remainders(amounts: Amounts, remainders: Ints, eligible: Mask, spare
     offsets = amounts.offsets
     count = len(offsets) - 1
     sizes = offsets[1:] - offsets[:-1]
-    pool = np.repeat(np.arange(count), sizes)
+    pool = integers.run_of(offsets)
     spare = np.minimum(np.maximum(spare, 0), integers.sums(eligible, offsets)).astype(np.int64)
     if not spare.any():
         return np.zeros(len(pool), bool)

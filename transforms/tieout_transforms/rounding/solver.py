@@ -59,7 +59,7 @@ class _Programmes:
         charged = np.flatnonzero(micro)
         first = np.append(micro[charged], 0)[np.searchsorted(charged, rules.pool_offsets[:-1])]
         sign = np.where(first < 0, -1, 1)
-        pool = np.repeat(np.arange(rules.pool_count), np.diff(rules.pool_offsets))
+        pool = integers.run_of(rules.pool_offsets)
         self._rules, self._seconds, self._signs = rules, seconds, sign[pool]
         self._floors, remainders = integers.divide(micro * self._signs, MICRO)
         between = np.flatnonzero(remainders)

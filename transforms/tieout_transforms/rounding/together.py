@@ -1,7 +1,6 @@
 """Rounds pools so that their subtotals and identities still hold."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -88,9 +87,7 @@ def _adjacent(groups: Rules, micro: Ints) -> Rules:
     noise = np.minimum(groups.noise_micro, MICRO / 100).astype(np.int64)
     below, _ = integers.divide(integers.add(exact, noise), MICRO)
     above, _ = integers.divide(integers.add(-exact, noise), MICRO)
-    low, high = integers.multiply(below, MICRO), integers.multiply(-above, MICRO)
-    both = np.ones(len(groups), bool)
-    return replace(groups, low_micro=low, high_micro=high, has_low=both, has_high=both)
+    return groups.between(integers.multiply(below, MICRO), integers.multiply(-above, MICRO))
 
 
 def _alone(

@@ -41,7 +41,7 @@ def round_trees(micro: Ints, groups: Rules) -> tuple[Ints, Mask]:
 def _parents(groups: Rules, lines: int) -> tuple[Index, Mask]:
     """The smallest group above each group and then each line, with a whole pool as its own; and
     which pools are trees."""
-    group = np.repeat(np.arange(len(groups)), groups.sizes)
+    group = integers.run_of(groups.offsets)
     weighted = group[groups.digits != 1]
     # Each line's groups, from the largest to the smallest, must always follow one another alike.
     order = keys.sort_order(groups.columns * (lines + 1) + (lines - groups.sizes)[group])

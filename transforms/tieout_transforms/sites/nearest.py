@@ -49,10 +49,8 @@ class Projection(Site):
         low, high = pools.bounds_minor(non_negative=self.non_negative)
         pools.refuse_rows(
             integers.placed(np.zeros(len(pools.rows), bool), pools.is_line, low > high),
-            lambda _: (
-                "must be negative by its bounds, and the stack has non_negative = true. "
-                "Change one of the two."
-            ),
+            "must be negative by its bounds, and the stack has non_negative = true. "
+            "Change one of the two.",
         )
         if pools.structure is None:
             weights, notes = self.weights_of(pools, amounts)
@@ -99,6 +97,6 @@ def _variances(pools: Pools) -> pd.Series:
     column = pools.rows.get("variance", pd.Series(np.full(len(pools.rows), np.nan)))
     pools.refuse_rows(
         ~(numbers.floats(column) >= 0),
-        lambda _: 'needs a `variance` of zero or more, as its stack has weights = "variance".',
+        'needs a `variance` of zero or more, as its stack has weights = "variance".',
     )
     return column

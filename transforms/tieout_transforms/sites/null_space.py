@@ -31,7 +31,7 @@ class NullSpaceHead(Site):
     def apply(self, pools: Pools, amounts: Amounts) -> Amounts:
         pools.refuse_rows(
             ~pools.is_line,
-            lambda _: "is a subtotal, which a particular solution does not have. Remove the row.",
+            "is a subtotal, which a particular solution does not have. Remove the row.",
         )
         basis, coordinates = pools.related("basis"), pools.related("coordinates")
         line, coordinate = _match(pools, basis, coordinates)

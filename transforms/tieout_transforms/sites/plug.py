@@ -30,7 +30,7 @@ class Plug(Site):
         rows = np.full(len(pools), -1)
         if self.to == "account":
             return rows
-        pool = pools.of_lines(pools.spread(np.arange(len(pools))))
+        pool = pools.lines.pool
         if isinstance(self.to, dict):
             wanted = pd.DataFrame({dimension: [key] for dimension, key in self.to.items()})
             eligible = keys.lookup(pools.lines.rows, wanted, list(self.to)) == 0
@@ -44,9 +44,7 @@ class Plug(Site):
         rows[owners] = candidates[first]
         pools.refuse(
             (rows < 0) & (pools.sizes > 0),
-            lambda _: (
-                f"its plug goes to {self.to}, and it has no such line. Add the line to the "
-                "allocations, or change `to` in its stack."
-            ),
+            f"its plug goes to {self.to}, and it has no such line. Add the line to the "
+            "allocations, or change `to` in its stack.",
         )
         return rows

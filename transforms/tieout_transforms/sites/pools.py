@@ -1,6 +1,6 @@
 """What a site works on: some pools of one stack."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -10,14 +10,17 @@ import pandas as pd
 
 from tieout_transforms.constraints.structure import Structure, structure_of
 from tieout_transforms.exact import integers, keys
-from tieout_transforms.exact.integers import Index, Ints, Mask, Runs
+from tieout_transforms.exact.integers import Index, Ints, Mask, PoolRuns
 from tieout_transforms.inputs.book import Book, ByPool, Terms
 from tieout_transforms.inputs.tables import place
 from tieout_transforms.problems import Problem, Refused
 
+Message = str | Callable[[int], str]
+"""The same words for all, or each one's by its position."""
+
 
 @dataclass(frozen=True)
-class Pools(Runs):
+class Pools(PoolRuns):
     """Any number of pools: either each has one total, or they have a `structure`."""
 
     book: Book
@@ -85,9 +88,7 @@ class Pools(Runs):
         """Each pool's sum over its lines: exact for whole numbers, and a float for floats."""
         per_line = self.of_lines(np.asarray(per_row))
         if per_line.dtype.kind == "f":
-            return np.bincount(
-                self.of_lines(self.spread(np.arange(len(self)))), per_line, len(self)
-            )
+            return np.bincount(self.lines.pool, per_line, len(self))
         return integers.sums(per_line, self.lines.offsets)
 
     def name(self, pool: int) -> str:
@@ -102,18 +103,20 @@ class Pools(Runs):
     def problem(self, pool: int, message: str) -> Problem:
         return self.book.problem(self.chosen[pool], message)
 
-    def refuse(self, failing: Mask, message: Callable[[int], str]) -> None:
+    def refuse(self, failing: Mask, message: Message) -> None:
         """Refuses the pools where `failing` is true, if any. The other pools go on."""
         if failing.any():
-            raise Refused([self.problem(p, message(p)) for p in np.flatnonzero(failing).tolist()])
+            raise Refused(self.problem(pool, words) for pool, words in _said(failing, message))
 
-    def refuse_rows(self, failing: Mask, message: Callable[[int], str]) -> None:
+    def refuse_rows(self, failing: Mask, message: Message) -> None:
         """Refuses the pools of the rows where `failing` is true, giving each row's place."""
         if failing.any():
-            pool = self.spread(np.arange(len(self)))
             raise Refused(
-                self.problem(
-                    pool[row], f"{self.label(row)} ({place(self.rows, row)}) {message(row)}"
-                )
-                for row in np.flatnonzero(failing).tolist()
+                self.problem(self.pool[row], f"{self.label(row)} ({place(self.rows, row)}) {words}")
+                for row, words in _said(failing, message)
             )
+
+
+def _said(failing: Mask, message: Message) -> Iterator[tuple[int, str]]:
+    for at in np.flatnonzero(failing).tolist():
+        yield at, message if isinstance(message, str) else message(at)

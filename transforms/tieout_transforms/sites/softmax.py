@@ -25,11 +25,11 @@ class Softmax(Site):
     def weights_of(self, pools: Pools, amounts: Amounts) -> tuple[Ints, tuple[Note, ...]]:
         pools.refuse_rows(
             ~pools.is_line,
-            lambda _: "is a subtotal, which has no logit. Remove the row.",
+            "is a subtotal, which has no logit. Remove the row.",
         )
         logits = numbers.floats(pools.rows["amount"])
         highest = np.full(len(pools), -np.inf)
-        np.maximum.at(highest, pools.spread(np.arange(len(pools))), logits)
+        np.maximum.at(highest, pools.pool, logits)
         with np.errstate(over="ignore"):
             weights = np.exp(logits - pools.spread(highest))
         return integers.nearest(weights * 2.0**60), ()

@@ -89,28 +89,18 @@ def export(
     warnings = [Problem(each) for each in (*done.warnings, *(due.sentence for due in done.due))]
     detail = ExportDetail.of(done.new.entry) if done.new else None
     if format == Format.json:
+        status = "partial" if done.held else "exported" if done.deliveries else "unchanged"
         output.write_json(
-            {
-                "period": period,
-                "format": to,
-                "status": "partial"
-                if done.held
-                else "exported"
-                if done.deliveries
-                else "unchanged",
-                "postings": detail.postings if detail else [],
-                "files": rows,
-                "due": [asdict(each) for each in done.due],
-                "problems": output.problems_json(done.held),
-                "warnings": output.problems_json(warnings),
-            }
+            {"period": period, "format": to, "status": status}
+            | {"postings": detail.postings if detail else [], "files": rows}
+            | {"due": list(map(asdict, done.due)), "problems": output.problems_json(done.held)}
+            | {"warnings": output.problems_json(warnings)}
         )
     elif format == Format.csv:
         columns = ["file", "posting", "lines", "currencies", "repeat", "sha256"]
         output.write_csv(list(rows[0]) if rows else columns, rows, [])
     else:
         output.write_rows([{k: v for k, v in row.items() if k != "sha256"} for row in rows], format)
-
     terminal.tell("Warning", warnings, "yellow")
     for each in done.resumed:
         format.say(

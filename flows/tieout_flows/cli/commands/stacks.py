@@ -34,25 +34,15 @@ def stack(
     if format == Format.json:
         output.write_json({"stacks": held, "left_out": tried})
         return
-    if format == Format.table:
-        for each, settings in zip(held, stacks.values(), strict=True):
-            dates = "".join(
-                f" {word} {day}"
-                for word, day in (("from", settings.since), ("until", settings.until))
-                if day
-            )
-            pools = listed(settings.pools) or (
-                "all other pools" if each["stack"] == "default" else "no pools"
-            )
-            terminal.result(f"{each['stack']}: {pools}{dates}", "bold")
-            holder = f"Held by {each['site']}: {each['guarantee']}, {each['arithmetic']}."
-            paragraph = f"{holder if each['site'] else ''} {each['explanation']}".strip()
-            for line in [
-                each["steps"],
-                *textwrap.wrap(paragraph, min(terminal.console().width, 90) - 2),
-                "",
-            ]:
-                terminal.result(f"  {line}".rstrip())
+    for name, each in review.holdings.items() if format == Format.table else ():
+        days = {"from": stacks[name].since, "until": stacks[name].until}
+        dates = "".join(f" {word} {day}" for word, day in days.items() if day)
+        others = "all other pools" if name == "default" else "no pools"
+        terminal.result(f"{name}: {listed(stacks[name].pools) or others}{dates}", "bold")
+        holder = f"Held by {each.site}: {each.guarantee}, {each.arithmetic}. " if each.site else ""
+        width = min(terminal.console().width, 90) - 2
+        for line in [each.steps, *textwrap.wrap(holder + each.explanation, width), ""]:
+            terminal.result(f"  {line}".rstrip())
     output.write_rows(tried if period or format == Format.table else held, format)
 
 
@@ -101,10 +91,7 @@ def _compared(row: dict[Any, Any], format: Format, two_models: bool) -> dict[str
         for name in _ERRORS
     }
     return {
-        **{
-            name: row[name]
-            for name in ("pool", "currency", *["model"] * two_models, "stack", "periods")
-        },
+        **{n: row[n] for n in ("pool", "currency", *["model"] * two_models, "stack", "periods")},
         "miss": minor(row["miss_minor"], exponent),
         "miss_rounded_alone": minor(row["miss_rounded_minor"], exponent),
         "lines_changed": row["lines_changed"],

@@ -33,14 +33,12 @@ def backfill(
     """Close every month from FIRST to LAST, going on past any that is refused."""
     from tieout.books import gate
     from tieout_flows.cli.views.progress import shown
-    from tieout_flows.month_range import Backfill
+    from tieout_flows.month_range import Backfill, left_unposted
     from tieout_flows.runtime.connection import connected
     from tieout_flows.runtime.prefect_home import own_home
 
-    books, asked = (
-        tieout.open(project),
-        Backfill(first, last, restate, reason, preview, workers, dask),
-    )
+    books = tieout.open(project)
+    asked = Backfill(first, last, restate, reason, preview, workers, dask)
     own_home().enter()
     server = connected(books.project, meanwhile=None if workers or dask else gate)
     with (
@@ -56,7 +54,7 @@ def backfill(
                 progress.add(month)
         else:
             tracked_backfill(books, asked, progress.add)
-    raise typer.Exit(int(progress.left_some_unposted))
+    raise typer.Exit(int(left_unposted(progress.rows) is not None))
 
 
 @command

@@ -6,6 +6,7 @@ from typing import Any
 import pandas as pd
 
 from tieout.explain.abroad import Abroad, Charged
+from tieout_flows import terminal
 from tieout_transforms.exact import keys, money
 from tieout_transforms.journal import schema
 
@@ -29,18 +30,17 @@ def intercompany_rows(journal: pd.DataFrame) -> pd.DataFrame:
     return journal[schema.of_kind(journal, *schema.INTERCOMPANY)]
 
 
-def shown_intercompany(
-    journal: pd.DataFrame,
-    dimensions: Sequence[str],
-    leading: Callable[[Mapping[Any, Any]], dict[str, str]],
-) -> list[dict[str, str]]:
+def print_intercompany(
+    journal: pd.DataFrame, dimensions: Sequence[str], leading: Callable[[Any], dict[str, str]]
+) -> None:
     """The due-from, due-to and mark-up lines as their own books have them, debits positive."""
-    return [
+    rows = [
         leading(line)
         | {"Between entities": schema.line_name(line, dimensions), "Account": line["account"]}
         | {"Amount": money.shown(line["posted_minor"], line["exponent"]), "In": line["currency"]}
         for line in schema.in_own_books(intercompany_rows(journal)).to_dict("records")
     ]
+    terminal.table(rows, spaced=True)
 
 
 def document(found: Abroad) -> dict[str, Any]:

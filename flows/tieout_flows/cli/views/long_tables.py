@@ -51,7 +51,7 @@ def _spelled(cells: Cells, spelling: Callable[[str], str], missing: str) -> pa.A
 
 def _blocks(parts: Sequence[pa.Array | str]) -> Iterator[str]:
     """Row after row of the parts end to end, some thousands at a time."""
-    count = next(len(each) for each in parts if not isinstance(each, str))
+    count = next((len(each) for each in parts if not isinstance(each, str)), 0)
     for start in range(0, count, _ROWS_AT_ONCE):
         some = (p if isinstance(p, str) else p.slice(start, _ROWS_AT_ONCE) for p in parts if len(p))
         yield csv_text.content(pa.chunked_array([csv_text.joined(*some)])).decode()

@@ -27,10 +27,8 @@ def print_line(found: Explanation, format: Format) -> None:
         output.write_json(trail_data.document_of(found))
         return
     if format == Format.csv:
-        rows = [
-            {"ref": found.ref, **step} for step in trail_data.steps_of(found, money.plain_micro)
-        ]
-        output.write_rows(rows, format, ["effect", "amount"])
+        steps = trail_data.steps_of(found, money.plain_micro)
+        output.write_rows([{"ref": found.ref, **s} for s in steps], format, ["effect", "amount"])
         return
     name = schema.line_name(line, pool.record.dimensions)
     amount = " ".join(own_amount(line))
@@ -105,11 +103,9 @@ def print_pool(pool: PostedPool, format: Format) -> None:
     if left_out := len(lines) - len(chosen):
         terminal.result(f"The total includes {left_out:,} more lines, which --format csv lists.")
     terminal.result("")
-    if owed := between_entities.shown_intercompany(
+    between_entities.print_intercompany(
         pool.rows, dimensions, lambda line: {"Reference": pool.entry.reference(line["line"])}
-    ):
-        terminal.table(owed)
-        terminal.result("")
+    )
     terminal.result(pool.holding.explanation)
     if pool.driver:
         terminal.result(f"It is divided by {pool.driver.words}.")
@@ -129,13 +125,9 @@ def _print_receipts(pool: PostedPool) -> None:
     if pool.received:
         senders = [(f"Received from {by}", minor) for by, minor in pool.received.items()]
         parts = [("Own cost", pool.own_minor), *_with_others(senders), ("Total", pool.total_minor)]
-        terminal.table(
-            [
-                {f"The total of {pool.name}": name, "Amount": money.shown(minor, pool.exponent)}
-                for name, minor in parts
-            ]
-        )
-        terminal.result("")
+        title, exponent = f"The total of {pool.name}", pool.exponent
+        rows = [{title: name, "Amount": money.shown(minor, exponent)} for name, minor in parts]
+        terminal.table(rows, spaced=True)
 
 
 def _print_origins(origins: list[Origin], exponent: int, whole: str) -> None:

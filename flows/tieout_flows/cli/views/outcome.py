@@ -4,8 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from tieout.close.changes import AGAINST_POOL, Changes
+from tieout.close.changes import AGAINST_POOL, Changes, by_size
 from tieout.close.result import CloseResult
+from tieout.report.by_currency import records
 from tieout_flows import pool_table, terminal
 from tieout_flows.cli.app import Format
 from tieout_flows.cli.views import output
@@ -13,6 +14,7 @@ from tieout_transforms.exact import money
 from tieout_transforms.journal.schema import line_name
 
 _MOST_MOVES = 100
+_AMOUNTS = ("before", "after", "move")
 
 
 def print_result(result: CloseResult, format: Format) -> None:
@@ -37,9 +39,8 @@ def print_result(result: CloseResult, format: Format) -> None:
             "moves": _moves_json(changes) if changes else [],
         }
         # The lines of a refused run must not be taken for a journal.
-        output.write_lines(
-            None if refused else result.journal, result.close.book.dimensions, format, about
-        )
+        lines = None if refused else result.journal
+        output.write_lines(lines, result.close.book.dimensions, format, about)
     terminal.tell("Warning", result.warnings, "yellow", most=10)
     terminal.tell("Refused", result.problems, "bold red")
     if not refused:
@@ -49,45 +50,25 @@ def print_result(result: CloseResult, format: Format) -> None:
 
 
 def _print_moves(changes: Changes) -> None:
-    largest = np.argsort(-np.abs(changes.moves["move_minor"].to_numpy()), kind="stable")
-    moves = changes.moves.iloc[np.sort(largest[:_MOST_MOVES])]
+    moves = changes.moves.iloc[np.sort(by_size(changes.moves)[:_MOST_MOVES])]
+    rows = [
+        {"pool": move["pool"], "changed": changes.causes[move["pool"]]}
+        | {"line": line_name(move, changes.dimensions), "account": move["account"]}
+        | ({"currency": move["currency"]} if moves["currency"].nunique() > 1 else {})
+        | output.amounts_of(move, _AMOUNTS, money.shown)
+        | {"": AGAINST_POOL if move["against_pool"] else ""}
+        for move in records(moves)
+    ]
     terminal.result("")
-    terminal.table(
-        [
-            {
-                "Pool": move["pool"],
-                "Changed": ", ".join(changes.causes[move["pool"]]),
-                "Line": line_name(move, changes.dimensions),
-                "Account": move["account"],
-                **({"Currency": move["currency"]} if moves["currency"].nunique() > 1 else {}),
-                **{
-                    name.capitalize(): money.shown(move[f"{name}_minor"], move["exponent"])
-                    for name in ("before", "after", "move")
-                },
-                "": AGAINST_POOL if move["against_pool"] else "",
-            }
-            for move in moves.to_dict("records")
-        ]
-    )
-    if len(changes.moves) > _MOST_MOVES:
-        terminal.result(
-            f"These are the largest of {len(changes.moves):,} moves; --format json has all."
-        )
+    output.write_rows(rows, Format.table)
+    if (count := len(changes.moves)) > _MOST_MOVES:
+        terminal.result(f"These are the largest of {count:,} moves; --format json has all.")
 
 
 def _moves_json(changes: Changes) -> list[dict[str, Any]]:
-    moves = changes.moves.astype(object).where(changes.moves.notna(), None)
     return [
-        {
-            **{
-                name: move[name]
-                for name in ("pool", "currency", *changes.dimensions, "kind", "account")
-            },
-            **{
-                n: money.plain(move[f"{n}_minor"], move["exponent"])
-                for n in ("before", "after", "move")
-            },
-            "against_pool": move["against_pool"],
-        }
-        for move in moves.to_dict("records")
+        {name: move[name] for name in ("pool", "currency", *changes.dimensions, "kind", "account")}
+        | output.amounts_of(move, _AMOUNTS, money.plain)
+        | {"against_pool": move["against_pool"]}
+        for move in records(changes.moves)
     ]

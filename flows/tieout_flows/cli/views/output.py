@@ -1,8 +1,7 @@
 """Writes results as CSV and JSON."""
 
-import csv
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,7 +9,6 @@ import pandas as pd
 import pyarrow as pa
 
 from tieout.export.figures import as_plain, as_plain_micro
-from tieout.spreadsheet_text import as_text
 from tieout_expectations.checks import Check
 from tieout_flows import terminal
 from tieout_flows.cli.app import Format
@@ -54,10 +52,8 @@ def write_frame(rows: pd.DataFrame, format: Format, figures: Sequence[str]) -> N
 def write_csv(
     columns: Sequence[str], rows: Sequence[Mapping[str, Any]], figures: Sequence[str]
 ) -> None:
-    writer = csv.writer(sys.stdout, lineterminator="\n")
-    writer.writerow(map(as_text, columns))
-    guards = [(name, str if name in figures else as_text) for name in columns]
-    writer.writerows([guard(_cell(row[name])) for name, guard in guards] for row in rows)
+    cells = {name: pd.Categorical([_cell(row[name]) for row in rows]) for name in columns}
+    long_tables.write_csv(cells, figures)
 
 
 def write_lines(
@@ -77,15 +73,19 @@ def write_lines(
         return
     pools = [
         {"pool": pool["pool"], "currency": pool["currency"]}
-        | {
-            n: money.plain(pool[f"{n}_minor"], pool["exponent"])
-            for n in ("own", "received", "total")
-        }
+        | amounts_of(pool, ["own", "received", "total"], money.plain)
         for pool in ([] if rows is None else summary(rows).to_dict("records"))
     ]
     sys.stdout.write(as_json({**about, "pools": pools, "lines": []}).removesuffix("[]}"))
     long_tables.write_json(lines)
     sys.stdout.write("}\n")
+
+
+def amounts_of(
+    row: Mapping[Any, Any], names: Sequence[str], written: Callable[[int, int], str]
+) -> dict[str, str]:
+    """A row's `NAME_minor` columns as text, by their bare names."""
+    return {name: written(row[f"{name}_minor"], row["exponent"]) for name in names}
 
 
 def checks_json(checks: Sequence[Check]) -> list[dict[str, Any]]:
@@ -121,9 +121,8 @@ def _plain_columns(rows: pd.DataFrame, columns: Sequence[str]) -> dict[str, long
             return pa.array(map(plain, units, exponents), pa.string())
         return (as_plain_micro if micro else as_plain)(units, exponents)
 
-    amounts = {"posted": written("posted_minor")} | {
-        n: written(f"{n}_micro") for n in schema.BRIDGE
-    }
+    amounts = {name: written(f"{name}_micro") for name in schema.BRIDGE}
+    amounts["posted"] = written("posted_minor")
     if "local_minor" in rows:
         amounts["markup"] = written("markup_minor")
         amounts["local"] = written("local_minor", "local_exponent")

@@ -20,27 +20,23 @@ _MOST_LINES = 200
 
 
 def print_periods(periods: Sequence[PeriodState], format: Format) -> None:
-    rows = []
-    for each in periods:
-        last = each.postings[-1] if each.postings else None
-        rows.append(
-            {
-                **{
-                    n: getattr(each, n)
-                    for n in ("period", "state", "locked", "pools", "outstanding")
-                },
-                "postings": len(each.postings),
-                "corrections": len(each.corrections),
-                "id": last and last.id,
-                "by": last and last.who,
-                "at": last and last.at,
-                "due": sorted({due.format for due in each.due}),
-            }
-        )
-    output.write_rows(rows, format)
+    output.write_rows(list(map(_period, periods)), format)
     say_due([due for each in periods for due in each.due])
-    if not rows:
+    if not periods:
         terminal.say("Nothing has been posted yet.")
+
+
+def _period(state: PeriodState) -> dict[str, Any]:
+    last = state.postings[-1] if state.postings else None
+    return {
+        **{n: getattr(state, n) for n in ("period", "state", "locked", "pools", "outstanding")},
+        "postings": len(state.postings),
+        "corrections": len(state.corrections),
+        "id": last and last.id,
+        "by": last and last.who,
+        "at": last and last.at,
+        "due": sorted({due.format for due in state.due}),
+    }
 
 
 def print_entries(entries: Sequence[Entry], format: Format) -> None:
@@ -78,7 +74,7 @@ def say_due(waiting: Sequence[Due]) -> None:
 
 def print_standing(posted: PostedPeriod, format: Format, *, every_line: bool) -> None:
     say_due(posted.due)
-    journal, last = posted.journal, posted.last
+    journal, last, names = posted.journal, posted.last, posted.dimensions
     if format != Format.table:
         about = {
             "period": posted.period,
@@ -89,28 +85,19 @@ def print_standing(posted: PostedPeriod, format: Format, *, every_line: bool) ->
             "warnings": output.problems_json(posted.warnings),
             "due": [asdict(each) for each in posted.due],
         }
-        output.write_lines(journal, posted.dimensions, format, about)
+        output.write_lines(journal, names, format, about)
         return
     if every_line or len(journal) <= _MOST_LINES:
         crosses = between_entities.crosses(journal)
-        terminal.table(
-            [
-                {
-                    "Pool": line["pool"],
-                    "Line": schema.line_name(line, posted.dimensions),
-                    "Account": line["account"],
-                    **output.shown_bridge(line, line["exponent"]),
-                    **(between_entities.shown_local(line) if crosses else {}),
-                }
-                for line in schema.lines_of(journal).to_dict("records")
-            ]
-        )
-        terminal.result("")
-        if owed := between_entities.shown_intercompany(
-            journal, posted.dimensions, lambda line: {"Pool": line["pool"]}
-        ):
-            terminal.table(owed)
-            terminal.result("")
+        rows = [
+            {"Pool": line["pool"], "Line": schema.line_name(line, names)}
+            | {"Account": line["account"]}
+            | output.shown_bridge(line, line["exponent"])
+            | (between_entities.shown_local(line) if crosses else {})
+            for line in schema.lines_of(journal).to_dict("records")
+        ]
+        terminal.table(rows, spaced=True)
+        between_entities.print_intercompany(journal, names, lambda line: {"Pool": line["pool"]})
     terminal.table(by_pool(journal, {}))
     waiting = posted.outstanding and f" It is partial: {listed(posted.outstanding)} outstanding."
     terminal.result(

@@ -23,14 +23,6 @@ class Progress:
         self.rows: list[CloseSummary] = []
         self._total = total
 
-    @property
-    def is_complete(self) -> bool:
-        return len(self.rows) == self._total
-
-    @property
-    def left_some_unposted(self) -> bool:
-        return left_unposted(self.rows) is not None
-
     def add(self, row: CloseSummary) -> CloseSummary:
         self.rows.append(row)
         if not sys.stderr.isatty():
@@ -49,13 +41,10 @@ def shown(backfill: Backfill, total: int, format: Format) -> Iterator[Progress]:
             _print(progress.rows, format)
             counts = Counter(row.status for row in progress.rows)
             told = [f"{count} {status.replace('_', ' ')}" for status, count in counts.items()]
-            told += [] if progress.is_complete else [f"{total - len(progress.rows)} not done"]
+            told += [f"{left} not done"] if (left := total - len(progress.rows)) else []
             nothing = " Nothing was posted." if backfill.preview else ""
-            sound = progress.is_complete and not progress.left_some_unposted
-            format.say(
-                f"{backfill.first} to {backfill.last}: {', '.join(told)}.{nothing}",
-                "bold green" if sound else "bold red",
-            )
+            style = "bold red" if left or left_unposted(progress.rows) else "bold green"
+            format.say(f"{backfill.first} to {backfill.last}: {', '.join(told)}.{nothing}", style)
 
 
 def _print(rows: list[CloseSummary], format: Format) -> None:
