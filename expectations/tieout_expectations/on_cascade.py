@@ -10,6 +10,7 @@ from tieout_expectations.evidence import Evidence
 from tieout_transforms.exact import integers, keys, money
 from tieout_transforms.exact.integers import Mask
 from tieout_transforms.inputs.book import LEFT_OUT, RIVAL, Book
+from tieout_transforms.inputs.roles import ALL
 from tieout_transforms.inputs.tables import flagged
 from tieout_transforms.journal.schema import KINDS, LOCAL_EXPONENT, RECEIVED, RECEIVED_BY, credits
 from tieout_transforms.problems import Problem, listed
@@ -90,7 +91,9 @@ def lines_can_be_left_out(book: Book) -> TieOut:
     remedy = "Change that, or the method or the order under [cascade]."
 
     def under_a_rule() -> Iterator[pd.DataFrame]:
-        whole = np.logical_and.reduce([keys.starred(book.predictions.rows, d) for d in columns[1:]])
+        whole = np.logical_and.reduce(
+            [keys.has(book.predictions.rows, d, ALL) for d in columns[1:]]
+        )
         yield book.predictions.rows[~whole | book.terms.predicted[book.predictions.pool]]
         yield book.subtotals.rows
         yield from (book.related[role].rows for role in ("identities", "basis"))

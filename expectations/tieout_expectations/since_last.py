@@ -62,7 +62,7 @@ def same_lines(evidence: Evidence) -> TieOut | None:
         # A key that the other period has on no line at all is the cause of all that have it.
         novel = np.full(len(lines), -1)
         for at, name in reversed(list(enumerate(dimensions)) if len(lines) else []):
-            novel[~keys.among(lines[name], keys.used(keys.text(other.lines.rows, name)))] = at
+            novel[~keys.among(lines[name], keys.distinct(other.lines.rows, name))] = at
         return lines.assign(_gone=is_gone, _worth=np.abs(worth[told]), _novel=novel)
 
     found = keys.concatenated([only_in(book, last, False), only_in(last, book, True)])
@@ -91,7 +91,7 @@ def same_lines(evidence: Evidence) -> TieOut | None:
             if gone[rows[0]]
             else f"new since {before}"
         )
-        return _about(keys.used(keys.text(lines, "pool")), f"{what} {verb} {fault}.")
+        return _about(keys.distinct(lines, "pool"), f"{what} {verb} {fault}.")
 
     return TieOut.by_cause(len(found), causes, words)
 

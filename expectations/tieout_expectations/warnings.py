@@ -96,7 +96,7 @@ def keys_differ_by_more_than_case(evidence: Evidence) -> TieOut:
     book = evidence.book
     parts = (book.lines, book.predictions, book.subtotals, book.related["past_actuals"])
     spellings = {"pool": book.names} | {
-        dimension: keys.union([keys.used(keys.text(part.rows, dimension)) for part in parts])
+        dimension: keys.union([keys.distinct(part.rows, dimension) for part in parts])
         for dimension in book.dimensions
     }
     problems = []
@@ -137,7 +137,7 @@ def all_rows_used(evidence: Evidence) -> TieOut:
         Problem(f"[pools.{name}] names a pool that {inputs.period} does not have.")
         for name in sorted(set(book.stated_pools).difference(book.names, inputs.left_out))
     ]
-    named = keys.used(keys.text(inputs.rows("identities", book.dimensions), "pool"))
+    named = keys.distinct(inputs.rows("identities", book.dimensions), "pool")
     problems += [
         Problem(f"The identities name the pool {name}, which {inputs.period} does not have.")
         for name in named[~keys.among(named, book.names)]

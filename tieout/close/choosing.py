@@ -33,7 +33,7 @@ def chosen_inputs(
     if settings.cascade:
         book = assemble(inputs, settings)
         arcs += named_arcs(book)
-        charged = keys.used(keys.text(book.lines.rows, RECEIVED_BY)).tolist()
+        charged = keys.distinct(book.lines.rows, RECEIVED_BY).tolist()
     known = sorted({*present, *standing, *charged, *_awaited(inputs, request, ledger, before)})
     _refuse_slips(request, known)
     chosen = set(filter(request.covers, known))
@@ -65,7 +65,7 @@ def _totalled(inputs: Inputs, settings: Settings) -> frozenset[str]:
     names = inputs.pools()
     stacks = settings.assign(names, inputs.period)
     predicted = [name for name, stack in settings.stacks.items() if stack.total == "predicted"]
-    given = keys.used(keys.text(inputs.rows("pools", settings.dimensions), "pool"))
+    given = keys.distinct(inputs.rows("pools", settings.dimensions), "pool")
     return frozenset([*given, *names[stacks.isin(predicted)]])
 
 

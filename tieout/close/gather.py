@@ -101,7 +101,7 @@ def _tables(
         return by_stack
 
     def posted_to(pools: pd.DataFrame) -> set[str]:
-        by_stack = driven(keys.used(keys.text(pools, "pool")))
+        by_stack = driven(keys.distinct(pools, "pool"))
         lines = with_driven_lines(tables.get("allocations"), drivers, by_stack, settings, period)
         sources = with_stated_sources(pools, settings)
         return accounts_posted_to(lines.rows, sources, settings)

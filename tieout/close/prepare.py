@@ -68,7 +68,7 @@ class Close:
     def answered(self) -> pd.Index:
         """The pools that the journal has."""
         journal = self.journal
-        return self.book.names[:0] if journal is None else keys.used(keys.text(journal, "pool"))
+        return self.book.names[:0] if journal is None else keys.distinct(journal, "pool")
 
     @cached_property
     def pools(self) -> pd.DataFrame:

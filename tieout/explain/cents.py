@@ -15,6 +15,7 @@ from tieout.explain.posted_pool import PostedPool
 from tieout_transforms.exact import integers, keys, money
 from tieout_transforms.exact.integers import Index, Ints, Mask
 from tieout_transforms.exact.numbers import MICRO
+from tieout_transforms.inputs.roles import ALL
 from tieout_transforms.journal import schema
 from tieout_transforms.problems import listed
 from tieout_transforms.rounding.remainders import ranking
@@ -181,7 +182,7 @@ class _Lines:
         book = self.pool.book
         if self.step > 1:
             return False
-        whole = all(keys.starred(book.predictions.rows, name).all() for name in book.dimensions)
+        whole = all(keys.has(book.predictions.rows, name, ALL).all() for name in book.dimensions)
         return not whole or bool(len(book.subtotals.rows) or len(book.related["identities"].rows))
 
     def shown(self, minor: int) -> str:

@@ -23,7 +23,10 @@ def pick(pool: PostedPool, given: Sequence[str]) -> int:
     dimensions, allocation = pool.record.dimensions, schema.of_kind(pool.rows, "allocation")
     if len(given) == len(dimensions):
         pairs = zip(dimensions, given, strict=True)
-        exact = np.logical_and.reduce([_has(pool, name, key) for name, key in pairs]) & allocation
+        exact = (
+            np.logical_and.reduce([keys.has(pool.rows, name, key) for name, key in pairs])
+            & allocation
+        )
         if exact.any():
             return int(exact.argmax())
     if (between := _intercompany(pool, given)) is not None:
@@ -48,7 +51,7 @@ def _intercompany(pool: PostedPool, given: Sequence[str]) -> int | None:
     """The row that a kind and the entity charged name, as in `due_from UK`."""
     kind, *named = given
     if kind not in schema.INTERCOMPANY or any(
-        _has(pool, name, kind).any() for name in pool.record.dimensions
+        keys.has(pool.rows, name, kind).any() for name in pool.record.dimensions
     ):
         return None
     rows = np.flatnonzero(schema.of_kind(pool.rows, kind)).tolist()
@@ -63,22 +66,21 @@ def _intercompany(pool: PostedPool, given: Sequence[str]) -> int | None:
     return int(found[0]) if found else None
 
 
-def _has(pool: PostedPool, column: str, key: str) -> Mask:
-    return np.asarray(keys.text(pool.rows, column) == key)
-
-
 def _fitting(pool: PostedPool, key: str, times: int, allocation: Mask) -> Mask:
     """The lines that a key names. A dimension's own value goes before any other reading."""
     dimensions = pool.record.dimensions
-    uses = np.sum([_has(pool, name, key) & allocation for name in dimensions], axis=0)
+    uses = np.sum([keys.has(pool.rows, name, key) & allocation for name in dimensions], axis=0)
     if uses.any():
         return np.asarray(uses >= times)
     dimension, _, value = key.partition("=")
-    if dimension in dimensions and (named := _has(pool, dimension, value) & allocation).any():
+    if (
+        dimension in dimensions
+        and (named := keys.has(pool.rows, dimension, value) & allocation).any()
+    ):
         return named
-    if (named := _has(pool, "name", key) & allocation).any():
+    if (named := keys.has(pool.rows, "name", key) & allocation).any():
         return named
-    if key in schema.KINDS[1:] and (named := _has(pool, "kind", key)).any():
+    if key in schema.KINDS[1:] and (named := keys.has(pool.rows, "kind", key)).any():
         return named
     columns, key = ([dimension], value) if dimension in dimensions else (dimensions, key)
     known = keys.union([keys.used(keys.text(pool.rows, name)[allocation]) for name in columns])

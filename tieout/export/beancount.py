@@ -85,7 +85,7 @@ class Beancount:
         return ReadBack(journals, refs, figures.parsed(amounts), cells)
 
     def cells(self, posting: Outgoing) -> dict[str, pa.Array]:
-        for code in keys.used(keys.text(posting.rows, "currency")):
+        for code in keys.distinct(posting.rows, "currency"):
             if not _CURRENCY.fullmatch(code):
                 raise Unfit(
                     f"The posting {posting.entry.id} has the currency {code!r}, which Beancount "

@@ -64,7 +64,7 @@ class Compared:
 
     def found_in(self, entity: str) -> Mask:
         """The lines that have a row which the extract itself puts in this entity's books."""
-        there = keys.having(keys.text(self._rows, "books"), entity)
+        there = keys.has(self._rows, "books", entity)
         return np.asarray(integers.sums(there, self._offsets) > 0)
 
     def rows_of(self, lines: Mask) -> int:

@@ -65,7 +65,7 @@ def match_period(project: Project, period: str, reader: Reader, entity: str | No
         matched, elsewhere, differences = _compare(project, history, period, own, rows, entity)
         found.update(differences)
         others = [each.id for each in history.postings() if each.booked_in != period]
-        undecided = ~dated_outside(rows, own) & ~keys.having(keys.text(rows, "dated"), own)
+        undecided = ~dated_outside(rows, own) & ~keys.has(rows, "dated", own)
         doubtful = keys.among(rows["posting"], others) & undecided
         detail = MatchDetail(
             files=files,
@@ -100,9 +100,7 @@ def _compare(
         Compared(each, rows[keys.among(rows["posting"], [each.lines.entry.id])], project.calendar)
         for each in booked_in(project, history, period)
     ]
-    entities = {
-        n for each in postings for n in keys.used(keys.text(each.booked.lines.rows, ENTITY))
-    }
+    entities = {n for each in postings for n in keys.distinct(each.booked.lines.rows, ENTITY)}
     if entity is not None and entity not in entities:
         raise UsageError(
             f"--entity, in {period}: {options.unknown('entity', entity, sorted(entities))}"
@@ -118,14 +116,14 @@ def _compare(
             asked, elsewhere = asked & theirs, elsewhere + each.rows_of(~theirs)
         matched += int((asked & each.matches).sum())
         found += [each.differences(asked), unknown(each.strangers)]
-    dated_here = rows[keys.having(keys.text(rows, "dated"), own)]
-    here = keys.used(keys.text(dated_here, "posting"))
+    dated_here = rows[keys.has(rows, "dated", own)]
+    here = keys.distinct(dated_here, "posting")
     for entry in history.postings():
         if entry.id in here and project.calendar.of_day(entry.dated) != own:
             its = dated_here[keys.among(dated_here["posting"], [entry.id])]
             found.append(intruders(its, entry.booked_in, own))
     # Twelve digits and a number are more likely somebody's invoice than an id with no letter.
-    ids = keys.used(keys.text(rows, "posting")).difference([e.id for e in history.postings()])
+    ids = keys.distinct(rows, "posting").difference([e.id for e in history.postings()])
     strange = keys.among(rows["posting"], ids[~ids.str.isdigit()])
     # The end of a longer run of hex digits is more likely somebody's hash.
     found.append(unknown(rows[strange & rows["apart"]]))

@@ -10,13 +10,7 @@ from tieout.project.input_table import Split
 from tieout.reading.cells import BadCell, Cells, Column, Mask, Positions, coded, quoted
 from tieout.reading.entity_accounts import name_entities
 from tieout.reading.extract import OTHER
-from tieout.reading.file_rows import (
-    WHOLE_ROW,
-    FileRows,
-    recoded,
-    row_currencies,
-    rows_with,
-)
+from tieout.reading.file_rows import WHOLE_ROW, FileRows, recoded, row_currencies, rows_with
 from tieout.reading.general_ledger import of_tieout_alone
 from tieout.reading.headings import check_headings
 from tieout.reading.month_columns import by_month

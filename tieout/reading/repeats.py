@@ -49,7 +49,7 @@ def copies(entries: pd.DataFrame, others: Sequence[str], layout: InputShape) -> 
     rows = entries[["pool", "account", "_source"]].assign(
         day=entries.get("_day", 0), amount=np.round(amounts, 6), row=np.arange(len(entries))
     )[np.abs(amounts) > 0]
-    files = keys.used(keys.text(rows, "_source"))
+    files = keys.distinct(rows, "_source")
     if len(files) < 2:
         return _pasted_twice(entries, rows, others)
     # Only words that every file has can tell entries apart: figures are spelt by the format.

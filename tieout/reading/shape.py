@@ -12,13 +12,7 @@ from zoneinfo import ZoneInfo
 
 from tieout.month_names import MONTH_NAMES
 from tieout.project.input_table import InputOptions
-from tieout.reading.cells import (
-    SPREADSHEET_ERRORS,
-    Header,
-    UnreadableFile,
-    as_setting,
-    quoted,
-)
+from tieout.reading.cells import SPREADSHEET_ERRORS, Header, UnreadableFile, as_setting, quoted
 from tieout.reading.currency_signs import is_currency
 from tieout.reading.spellings import is_number
 from tieout.reading.text_cells import cleaned

@@ -10,13 +10,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tieout.reading.cells import (
-    SPREADSHEET_ERRORS,
-    BadCell,
-    Column,
-    quoted,
-    spreadsheet_error,
-)
+from tieout.reading.cells import SPREADSHEET_ERRORS, BadCell, Column, quoted, spreadsheet_error
 from tieout.reading.file_rows import categorical
 from tieout_transforms.exact import keys
 

@@ -106,7 +106,7 @@ def _lacking(short: YearSoFar, whole: YearSoFar, layout: InputShape) -> dict[str
                 )
     if (entities := layout.conventions.entities) and layout.source.accounts:
         column, pools = f"source_{entities.dimension}", whole.pools.rows
-        present = set(keys.used(keys.text(short.written.rows, column)))
+        present = set(keys.distinct(short.written.rows, column))
         for pool, entity in zip(pools["pool"], keys.text(pools, column), strict=True):
             if isinstance(entity, str) and entity not in present:
                 found[pool] = (

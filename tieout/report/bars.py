@@ -77,7 +77,7 @@ def charges(subject: Subject, journal: pd.DataFrame, last: pd.DataFrame | None) 
     journal, last = in_own_books(journal), None if last is None else in_own_books(last)
     if last is not None and subject.state != "posted":
         # Pools that are yet to come would look like a fall in every unit's charge.
-        pools = keys.used(keys.text(journal, "pool"))
+        pools = keys.distinct(journal, "pool")
         last = last[keys.codes_in(keys.text(last, "pool"), pools) >= 0]
     journals = [journal] if last is None else [journal, last]
     told = UnitKeys.of(subject, journals)

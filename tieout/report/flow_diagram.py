@@ -75,7 +75,7 @@ def flow_diagrams(journal: pd.DataFrame, passed: PassedOn) -> list[FlowDiagram]:
     journal = journal.assign(charge_minor=charged(journal))
     for currency, exponent, rows in bars.busiest_currencies(journal):
         lines = journal.iloc[rows]
-        names = keys.used(keys.text(lines, "pool"))
+        names = keys.distinct(lines, "pool")
         boxes, place = _pool_boxes(passed.pools[keys.among(passed.pools["pool"], names)])
         units, bands = _unit_boxes(lines[final_charges(lines)], told, place)
         between = Counter[tuple[int, int]]()

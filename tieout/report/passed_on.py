@@ -47,7 +47,7 @@ class PassedOn:
     @cached_property
     def awaited(self) -> list[str]:
         """The pools that are charged, and are not in the report."""
-        charged = keys.used(keys.text(self.flows, RECEIVED_BY))
+        charged = keys.distinct(self.flows, RECEIVED_BY)
         return list(charged.difference(pd.Index(self.pools["pool"])))
 
     def left_out(self, most: int | None = None) -> list[Row]:

@@ -1,11 +1,11 @@
 """What a report is about: a period as it stands in the ledger, or a run that posted nothing."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import cached_property
 from typing import Literal
 
-import numpy as np
 import pandas as pd
 
 from tieout.close.changes import Changes
@@ -60,6 +60,8 @@ class Subject:
     plan: Plan | None = None
     """For a draft, what would be posted. One for a reversal has the figures that stand."""
     previewed: bool = False
+    unanswered: Sequence[str] = ()
+    """The pools of a refused run that its journal lacks."""
 
     @property
     def is_draft(self) -> bool:
@@ -131,14 +133,6 @@ class Subject:
         return [note for source in self.sources for note in source.record.notes]
 
     @cached_property
-    def unanswered(self) -> list[str]:
-        """The pools of a refused run that its journal lacks."""
-        if self.state != "refused" or self.journal is None or self.terms is None:
-            return []
-        answered = keys.used(keys.text(self.journal, "pool"))
-        return list(pd.Index(self.terms["pool"]).difference(answered))
-
-    @cached_property
     def troubled(self) -> dict[str, str]:
         """The pools that a reader should look at first, each with a word for why."""
         warned = (p for check in self.checks if check.outcome == "warned" for p in check.problems)
@@ -166,8 +160,9 @@ def of_ledger(standing: Standing) -> Subject:
 
 def of_run(outcome: CloseResult, standing: Standing, previewed: bool = False) -> Subject:
     """The pools that the run worked on, and so not those that it found posted and unchanged."""
-    close = outcome.close
+    close, book = outcome.close, outcome.close.book
     journal = close.journal if close.journal is not None and len(close.journal) else None
+    terms = book.pools.assign(adjustment_limit_ppb=book.terms.adjustment_limit_ppb, source=0)
     return Subject(
         "refused" if outcome.status == "refused" else "draft",
         standing,
@@ -175,15 +170,14 @@ def of_run(outcome: CloseResult, standing: Standing, previewed: bool = False) ->
         _now(),
         (ReportedClose(close.record, None),),
         journal,
-        close.book.pools.assign(adjustment_limit_ppb=close.book.terms.adjustment_limit_ppb)[_TERMS]
-        .astype({"pool": "str"})
-        .assign(source=np.int64(0)),
+        terms[[*_TERMS, "source"]].astype({"pool": "str"}),
         outcome.problems or outcome.obstacles,
         outcome.changes,
-        close.book.inputs,
+        book.inputs,
         outcome.plan.reversal if outcome.plan else None,
         None if outcome.status == "refused" else outcome.plan,
         previewed,
+        [] if journal is None else book.names.difference(close.answered).tolist(),
     )
 
 

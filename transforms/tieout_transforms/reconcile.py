@@ -15,6 +15,7 @@ from tieout_transforms.exact.integers import Index, Ints, Mask
 from tieout_transforms.exact.money import NO_BOUND, POOL_LIMIT_MINOR
 from tieout_transforms.exact.numbers import MICRO
 from tieout_transforms.inputs.book import Book
+from tieout_transforms.inputs.roles import ALL
 from tieout_transforms.problems import Note, Problem, Refused, listed
 from tieout_transforms.rounding import Rounded, round_lines
 from tieout_transforms.sites.pools import Pools
@@ -126,7 +127,7 @@ def _beyond_one_total(book: Book, stack: Stack, chosen: Index) -> Mask:
     matters = (np.abs(low) != NO_BOUND) | (np.abs(high) != NO_BOUND)
     matters |= any(site.guarantee == "statistical" for site in stack.sites)
     for dimension in book.dimensions:
-        matters |= ~keys.starred(predictions.rows, dimension)
+        matters |= ~keys.has(predictions.rows, dimension, ALL)
     rules = book.subtotals.sizes[chosen] + book.related["identities"].sizes[chosen]
     return np.asarray(rules + integers.sums(matters, predictions.offsets) > 0)
 

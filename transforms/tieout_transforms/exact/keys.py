@@ -67,10 +67,14 @@ def used(values: pd.Categorical) -> pd.Index:
     return values.categories if occurs[:-1].all() else values.categories[occurs[:-1]]
 
 
+def distinct(rows: pd.DataFrame, column: str) -> pd.Index:
+    return used(text(rows, column))
+
+
 def union(indexes: Sequence[pd.Index]) -> pd.Index:
     """The distinct values of them all, in code point order."""
-    distinct = pc.unique(pa.concat_arrays([as_arrow(index) for index in indexes]))
-    return pd.Index(pd.array(distinct.sort(), "str"))
+    every = pa.concat_arrays([as_arrow(index) for index in indexes])
+    return pd.Index(pd.array(pc.unique(every).sort(), "str"))
 
 
 def codes_in(values: pd.Categorical, categories: pd.Index) -> Index:
@@ -122,8 +126,8 @@ def spelled(
     values: pd.Categorical, spelling: Callable[[str], str] = str, missing: str | None = None
 ) -> pa.Array:
     """As Arrow's text. Each distinct value is spelled only once."""
-    distinct = pa.array([missing, *map(spelling, values.categories.tolist())], pa.string())
-    return distinct.take(values.codes.astype(np.int32) + 1)
+    spellings = pa.array([missing, *map(spelling, values.categories.tolist())], pa.string())
+    return spellings.take(values.codes.astype(np.int32) + 1)
 
 
 def first_given(preferred: pd.Categorical, otherwise: pd.Categorical) -> pd.Categorical:
@@ -170,8 +174,8 @@ def pack(columns: Sequence[Sequence[pd.Categorical]], frames: Sequence[Sized]) -
         categories = _categories(parts)
         width = len(categories) + 1
         if span * width >= 2**62:
-            distinct = np.unique(np.concatenate(keys))
-            keys, span = [np.searchsorted(distinct, key) for key in keys], len(distinct)
+            found = np.unique(np.concatenate(keys))
+            keys, span = [np.searchsorted(found, key) for key in keys], len(found)
         for key, part in zip(keys, parts, strict=True):
             if span > 1:
                 key *= width
@@ -243,12 +247,12 @@ def having(values: pd.Categorical, *names: str) -> Mask:
     return found
 
 
-def starred(rows: pd.DataFrame, dimension: str) -> Mask:
-    return having(text(rows, dimension), ALL)
+def has(rows: pd.DataFrame, column: str, *names: str) -> Mask:
+    return having(text(rows, column), *names)
 
 
 def is_subtotal(rows: pd.DataFrame, dimensions: Sequence[str]) -> Mask:
-    return reduce(np.logical_or, [starred(rows, dimension) for dimension in dimensions])
+    return reduce(np.logical_or, [has(rows, dimension, ALL) for dimension in dimensions])
 
 
 def membership(patterns: pd.DataFrame, lines: pd.DataFrame, columns: Sequence[str]) -> Sparse:
@@ -258,7 +262,7 @@ def membership(patterns: pd.DataFrame, lines: pd.DataFrame, columns: Sequence[st
         return scipy.sparse.csr_array((0, len(lines)), dtype=np.int64)
     shapes = np.zeros(len(patterns), np.int64)
     for i, column in enumerate(columns):
-        shapes |= (starred(patterns, column) & (column != "pool")).astype(np.int64) << i
+        shapes |= (has(patterns, column, ALL) & (column != "pool")).astype(np.int64) << i
     rows, members = [np.zeros(0, np.int64)], [np.zeros(0, np.int64)]
     for shape in np.unique(shapes):
         chosen = np.flatnonzero(shapes == shape)

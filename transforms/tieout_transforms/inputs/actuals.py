@@ -23,7 +23,7 @@ def without_a_line(actuals: Table, lines: pd.DataFrame, dimensions: Sequence[str
     stray &= (np.abs(numbers.floats(rows["amount"])) > 0) & ~keys.is_subtotal(rows, dimensions)
     stray &= keys.lookup(rows, lines, dated) >= 0
     distinct = rows.assign(at=np.arange(len(rows)))[stray].drop_duplicates(["pool", *dimensions])
-    known = set(keys.used(keys.text(lines, "pool")))
+    known = set(keys.distinct(lines, "pool"))
     problems = []
     for pool, group in distinct.groupby("pool", observed=True)["at"]:
         names = [

@@ -45,7 +45,7 @@ class Inputs:
     def pools(self) -> pd.Index:
         """The names of the period's pools, in order."""
         named = [role for role in ("allocations", "pools") if role in self.tables]
-        return keys.union([keys.used(keys.text(self.tables[role].rows, "pool")) for role in named])
+        return keys.union([keys.distinct(self.tables[role].rows, "pool") for role in named])
 
     def without(self, pools: Collection[str]) -> Self:
         gone = frozenset(pools)

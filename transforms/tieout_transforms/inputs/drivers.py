@@ -78,7 +78,7 @@ def _misfits(rows: pd.DataFrame, name: str, stack: Stack) -> tuple[list[str], li
     faults, doubts = [], []
     for setting, filters in (("only", stack.only), ("exclude", stack.exclude)):
         for dimension, patterns in filters.items():
-            values = keys.used(keys.text(rows, dimension)).tolist()
+            values = keys.distinct(rows, dimension).tolist()
             unmatched = [value for value in values if not keys.matches(value, patterns)]
             for pattern in patterns:
                 about = f"{pattern!r}, in `{setting}` of the stack {name},"

@@ -57,7 +57,7 @@ def with_late_receivers(
     """A `late` pool whose row has not come yet receives at the source that it had `last`.
     Otherwise the lines to its centre would be posted as final charges."""
     own, earlier = (each.rows("pools", settings.dimensions) for each in (inputs, last))
-    absent = keys.used(keys.text(earlier, "pool")).difference(keys.used(keys.text(own, "pool")))
+    absent = keys.distinct(earlier, "pool").difference(keys.distinct(own, "pool"))
     awaited = [pool for pool in absent if keys.matches(pool, late)]
     if not awaited:
         return inputs

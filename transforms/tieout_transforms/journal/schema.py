@@ -53,7 +53,7 @@ def credits(journal: pd.DataFrame) -> Mask:
 
 
 def of_kind(journal: pd.DataFrame, *kinds: str) -> Mask:
-    return keys.having(keys.text(journal, "kind"), *kinds)
+    return keys.has(journal, "kind", *kinds)
 
 
 def lines_of(journal: pd.DataFrame) -> pd.DataFrame:

@@ -15,7 +15,7 @@ def summary(journal: pd.DataFrame) -> pd.DataFrame:
     `miss_micro` is the model's sum less the total, `adjustment_micro` what the sites added to the
     lines, `moved_micro` the same ignoring signs, and `difference_minor` what is left untied.
     """
-    names = keys.union([keys.used(keys.text(journal, "pool"))])
+    names = keys.union([keys.distinct(journal, "pool")])
     pool = keys.codes_in(keys.text(journal, "pool"), names)
     allocation = of_kind(journal, "allocation")
 

@@ -23,10 +23,7 @@ class Softmax(Site):
         return divided(pools, self.weights_of(pools, amounts)[0])
 
     def weights_of(self, pools: Pools, amounts: Amounts) -> tuple[Ints, tuple[Note, ...]]:
-        pools.refuse_rows(
-            ~pools.is_line,
-            "is a subtotal, which has no logit. Remove the row.",
-        )
+        pools.refuse_rows(~pools.is_line, "is a subtotal, which has no logit. Remove the row.")
         logits = numbers.floats(pools.rows["amount"])
         highest = np.full(len(pools), -np.inf)
         np.maximum.at(highest, pools.pool, logits)

@@ -12,7 +12,7 @@ from tieout_transforms.journal import schema
 
 
 def crosses(journal: pd.DataFrame) -> bool:
-    return bool(len(keys.used(keys.text(journal, schema.COUNTERPARTY))))
+    return bool(len(keys.distinct(journal, schema.COUNTERPARTY)))
 
 
 def shown_local(line: Mapping[Any, Any]) -> dict[str, str]:
