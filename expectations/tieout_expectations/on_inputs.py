@@ -12,9 +12,10 @@ from tieout_transforms.exact.integers import Mask
 from tieout_transforms.exact.money import POOL_LIMIT_MINOR
 from tieout_transforms.exact.numbers import MICRO
 from tieout_transforms.inputs.book import Book, ByPool
+from tieout_transforms.inputs.drivers import DRIVER
 from tieout_transforms.inputs.roles import roles, source_columns
 from tieout_transforms.inputs.tables import flagged, place
-from tieout_transforms.problems import Problem
+from tieout_transforms.problems import Problem, listed
 
 ON_INPUTS = Expectations[Book](blocking=True)
 
@@ -82,6 +83,12 @@ def period_has_rows(book: Book) -> TieOut:
     """The period has model output, and totals."""
     inputs = book.inputs
     totalled = not book.terms.predicted.all() if len(book.names) else "pools" in inputs.tables
+    extract = inputs.tables["pools"].accounts if "pools" in inputs.tables else None
+    if extract is not None and len(extract) and not (len(book.totals.rows) or inputs.left_out):
+        names = listed([f'"{each}"' for each in extract["account"].unique()], 3)
+        fault = f"{extract['file'].iloc[0]}: no pool takes any of its accounts, which are {names}."
+        remedy = "Check `account` in `columns`, and the patterns in [inputs.pools.accounts]."
+        return TieOut.none_of([Problem(f"{fault} {remedy}")])
     # With no pools a driver gives no lines either, so only the first to be empty is named.
     empty = [
         name
@@ -143,7 +150,8 @@ def amounts_finite(book: Book) -> TieOut:
 
         def fault(row: int) -> str:
             what = "empty or NaN" if np.isnan(values[row]) else "infinite"
-            return f"`{column}` is {what}. Give a number, and 0 where there is nothing."
+            name = column if keys.text(part.rows, DRIVER).isna()[row] else "value"
+            return f"`{name}` is {what}. Give a number, and 0 where there is nothing."
 
         lacking = np.isinf(values) if column in _OPTIONAL else ~np.isfinite(values)
         if part is book.totals:

@@ -76,8 +76,42 @@ def test_a_file_for_each_entity_of_which_one_is_late(books):
     assert totals(books) == [["USD", 15000], ["JPY", 150]]
 
     balances(PERIOD, JP=100)
-    assert "2026-11/JP.csv is a copy of tb/2026-10/" in said(books.preview().warnings)
+    assert "IT-JP: tb/2026-11/JP.csv is a copy of tb/2026-10/" in said(books.preview().problems)
+    save(books.root / f"tb/{PERIOD}/JP.csv", [["account", "total"], ["6100", 100], ["6110", 0]])
+    assert totals(books) == [["USD", 15000], ["JPY", 0]]
+    balances(PERIOD, JP=101)
     (books.root / "tb/2026-10/JP.csv").unlink()
     assert "IT-JP: its balance for the year would be charged in" in said(books.preview().problems)
     balances("2026-10", JP=0)
-    assert totals(books) == [["USD", 15000], ["JPY", 100]]
+    assert totals(books) == [["USD", 15000], ["JPY", 101]]
+
+
+@pytest.mark.parametrize("suffix", FORMATS)
+def test_one_entitys_balances_are_not_taken_for_anothers(books, suffix):
+    def balances(entity, *rows):
+        save(books.root / f"tb/{PERIOD}/{entity}.{suffix}", [["account", "total"], *rows])
+
+    rows = [["6100", 5000], ["1000", -5000]]
+    balances("US", *rows)
+    balances("JP", *rows[::-1])
+    project(books, f"tb/{{period}}/*.{suffix}")
+    assert "has just the accounts and balances of" in said(books.preview().problems)
+    balances("JP", ["6110", 5000], rows[1])
+    assert totals(books) == [["USD", 500000], ["JPY", 5000]]
+    # Companies that only have their capital are alike, and no pool takes anything of theirs.
+    for entity in ("UK", "KW"):
+        balances(entity, ["1000", 100], ["3000", -100])
+    assert totals(books) == [["USD", 500000], ["JPY", 5000]]
+    balances("JP", *rows)
+    project(books, f"tb/{{period}}/*.{suffix}", ", one_table = true")
+    assert totals(books) == [["USD", 500000], ["JPY", 5000]]
+
+
+def test_a_copy_that_no_pool_takes_from_only_warns(books):
+    for period, balance in (("2026-10", 100), (PERIOD, 250)):
+        rows = {"US": ["6100", balance], "JP": ["6100", balance], "UK": ["1000", 5]}
+        for entity, row in rows.items():
+            save(books.root / f"tb/{period}/{entity}.csv", [["account", "total"], row])
+    project(books, "tb/{period}/*.csv", figures="year_to_date")
+    assert totals(books) == [["USD", 15000], ["JPY", 150]]
+    assert "UK.csv is a copy of tb/2026-10/UK.csv" in said(books.preview().warnings)

@@ -1,5 +1,8 @@
 """An extract must come to its own totals."""
 
+import re
+import tomllib
+
 import pytest
 
 from tests.support.misread import EXTRACT, refused, total, warned
@@ -113,8 +116,9 @@ def entries(header, first, second, **settings):
 def test_an_entry_that_is_not_booked_is_not_added_in(books, cells):
     told = refused(books, pools=entries(*cells))
     assert f'row 3: the column "{cells[0]}" says "{cells[2]}"' in told and "row 2" not in told
-    assert ("ignore_rows" in told) == (len(cells[2]) > 2)
-    assert total(books, pools=entries(*cells, ignore_rows=cells[2])) == 70
+    offered = tomllib.loads(re.search(r"ignore_rows = \[.*?\]", told)[0])
+    assert offered == {"ignore_rows": [{cells[0]: cells[2]}]}
+    assert total(books, pools=entries(*cells, **offered)) == 70
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,7 @@ import tomllib
 import pytest
 
 from tests.support.misread import EXTRACT, charged, refused, total, warned
+from tests.support.saved_files import save
 
 HEADER, ROWS = (
     ["Account", "Name", "Total"],
@@ -176,3 +177,22 @@ def test_fill_down_reads_a_grouped_report_and_a_pivot_table(books, suffix):
 def test_ignoring_an_account_that_has_not_been_posted_to_yet_is_no_idle_pattern(books):
     found = warned(books, pools=extract([HEADER, *ROWS], ignore_accounts=["69*", "8*"]))
     assert 'matches "8*" of ignore_accounts' in found
+
+
+@SUFFIXES
+def test_a_parent_with_one_child_is_refused_though_its_figure_is_round(books, suffix):
+    rows = [["Account", "Total"], ["6110", 4200.37], ["6200", 12000], ["6210", 12000], ["6310", 7]]
+    assert 'account "6200" is the sum of 1 row' in refused(books, pools=extract(rows, suffix))
+    assert total(books, pools=extract(rows, suffix, ignore_accounts="6200")) == 16207.37
+    # It would be the parent of this one too.
+    assert total(books, pools=extract([*rows[:4], ["6220", 7]], suffix)) == 28207.37
+
+
+@pytest.mark.parametrize("names", ["Account", "Pool"])
+def test_last_months_balances_under_this_months_name_are_refused(books, names):
+    rows = [[names, "Total"], ["6100" if names == "Account" else "IT", 1200.5]]
+    for period in ("2026-10", "2026-11"):
+        save(books.root / f"tb {period}.csv", rows)
+    settings = {"figures": "year_to_date", "accounts": {"IT": "6*"} if names == "Account" else None}
+    told = refused(books, pools=("tb {period}.csv", None, settings), top="year_starts = 1")
+    assert "Pool IT: tb 2026-11.csv is a copy of tb 2026-10.csv" in told

@@ -86,3 +86,59 @@ def test_a_row_that_is_no_unit_is_not_charged(books, last, words):
     body = [["A", 41], ["B", 26], ["C", 22], *last]
     told = said(preview(books, "2026-10", ["Oct-26"], "{period}", body).problems)
     assert words in told if words else told == ""
+
+
+@pytest.mark.parametrize(
+    "headers",
+    [
+        ["Sep-26", "Oct-26", "Nov-25"],
+        ["Sep-26", "Oct-26", "Nov-27"],
+        ["Sep-26", "Oct-25", "Nov-26"],
+        ["Nov-26", "Dec-26", "Jan-26"],
+        ["Nov-25", "Oct-26", "Sep-26"],
+    ],
+)
+def test_a_header_with_the_wrong_year_is_refused(books, headers):
+    body = [["A", 1, 2, 3], ["B", 1, 1, 1]]
+    assert "Correct the year" in said(preview(books, "2026-11", headers, "{period}", body).problems)
+
+
+@pytest.mark.parametrize(
+    "headers", [["Nov-26", "Oct-26", "Nov-25"], ["Nov-26", "Nov-25", "Nov-24"]]
+)
+def test_last_years_column_beside_this_years_is_no_slip(books, headers):
+    result = preview(books, "2026-11", headers, "{period}", [["A", 3, 1, 1], ["B", 1, 1, 1]])
+    assert result.lines["posted_minor"].tolist()[:2] == [7500, 2500]
+
+
+@pytest.mark.parametrize(
+    ("figures", "foot", "first"),
+    [
+        ([41, 17, 22], ["Total headcount", 80], 5125),
+        ([41, 17, 22], ["Company total", 80], 5125),
+        ([41.3, 17.3, 21.4], ["Total", 80.1], 5163),
+    ],
+)
+def test_a_foot_that_comes_to_all_the_rows_is_their_total(books, figures, foot, first):
+    body = [*map(list, zip("ABC", figures, strict=True)), foot]
+    result = preview(books, "2026-11", ["Heads"], "Heads", body)
+    assert said([*result.problems, *result.warnings]) == ""
+    assert result.lines["posted_minor"].tolist()[0] == first
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        [["A", 41], ["B", 17], ["C", 22], ["Total", 81]],
+        [["A", 41.3], ["B", 17.3], ["C", 21.4], ["Total", 80.5]],
+        [["A", 41], ["B", 17], ["C", 22], ["Total headcount", 81]],
+        [["A", 41], ["B", 17], ["Total Rewards", 58]],
+    ],
+)
+def test_a_foot_that_rounding_does_not_explain_is_refused(books, body):
+    assert "may be a total row" in said(preview(books, "2026-11", ["N"], "N", body).problems)
+
+
+def test_an_empty_cell_is_called_by_the_drivers_own_column(books):
+    body = [["A", 41], ["B", None]]
+    assert "`value` is empty" in said(preview(books, "2026-11", ["N"], "N", body).problems)

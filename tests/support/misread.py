@@ -14,6 +14,8 @@ EXTRACT = {"period": NOVEMBER, "figures": "movement", "accounts": {"IT": "6*"}}
 def toml(value):
     if isinstance(value, dict):
         return "{ " + ", ".join(f"{json.dumps(k)} = {toml(v)}" for k, v in value.items()) + " }"
+    if isinstance(value, list):
+        return f"[{', '.join(map(toml, value))}]"
     return json.dumps(value, ensure_ascii=False)
 
 

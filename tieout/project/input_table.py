@@ -19,6 +19,9 @@ DateOrder = Literal["DMY", "MDY", "YMD"]
 OneOrMany = Annotated[tuple[str, ...], OR_ONE]
 
 
+ByHeader = Annotated[dict[str, str], Field(min_length=1)]
+
+
 class Split(Options):
     """One column whose paths, such as "Total/North/Leeds", give the dimensions in order."""
 
@@ -49,8 +52,8 @@ class InputOptions(Options):
     """Headers of columns that look as if they bear on the figures, and do not."""
     ignore_titles: OneOrMany = ()
     """Patterns of titles and headers whose period, currency or scale is not the figures'."""
-    ignore_rows: OneOrMany = ()
-    """Patterns of text cells whose rows are left out."""
+    ignore_rows: Annotated[tuple[str | ByHeader, ...], OR_ONE] = ()
+    """Patterns of text cells whose rows are left out. A table gives each pattern's column."""
     fill_down: OneOrMany = ()
     """Our columns whose empty cells mean the key above them, as in a grouped report."""
     encoding: Encoding = "utf-8"

@@ -77,6 +77,8 @@ class Cells:
     """Why the row at a position cannot be trusted as a whole."""
     doubts: dict[int, str] = field(default_factory=dict)
     """A warning about the row at a position, if the row is read."""
+    skipped: Sequence[int] = ()
+    """The positions of rows that are known to be no data."""
     notes: list[str] = field(default_factory=list)
     """Warnings about the whole file."""
     favours_point: bool = True

@@ -8,16 +8,51 @@ import numpy as np
 from tieout.reading.cells import Mask, Positions, as_setting, quoted
 from tieout.reading.claims import is_claimed
 from tieout.reading.file_rows import SHOWN, FileRows
+from tieout.reading.footing import RUNS
 from tieout.reading.shape import InputShape
+from tieout.reading.total_labels import Label, Suspects, is_bare
 from tieout_transforms.exact import keys
 from tieout_transforms.exact.integers import Floats
 
-RUNS = 200
-"""How many headings and subtotals away the rows of a total may begin."""
 _MOST_ROWS = 5000
 
 
-class ControlTotals:
+def missed_controls(
+    draft: FileRows, suspects: Suspects, added: dict[int, int], amounts: Floats, layout: InputShape
+) -> dict[int, str]:
+    """An extract's controls are its total rows that are plainly no accounts."""
+    if draft.faults:
+        return {}
+    periods, accounts = draft.codes("period"), keys.text(draft.rows, "account")
+    coded = 2 * accounts.categories.str.match(r"\d").sum() > len(accounts.categories)
+
+    def is_control(at: int, label: Label) -> bool:
+        if accounts.codes[at] < 0 or label.column != "account" or is_bare(label.text):
+            return bool(accounts.codes[at] < 0 or label.column == "account")
+        sure = not label.doubt or (coded and not label.text[0].isdigit())
+        return bool(sure and not keys.matches(label.text, layout.source.ignore_accounts))
+
+    figures = np.flatnonzero(np.isfinite(amounts) & ~draft.skipped)
+    totals = {
+        at: min(own).text
+        for at in np.intersect1d(figures, list(suspects)).tolist()
+        if (own := [label for label in suspects[at] if is_control(at, label)])
+    }
+    bare = [at for at, text in totals.items() if is_bare(text)]
+    last = {periods[at]: at for at in bare}
+    for at in last.values():
+        # The last entity's rows come to nothing too, whatever is wrong with an earlier one's.
+        is_grand = len(bare) == len(last) or "grand" in totals[at].lower()
+        if is_grand and amounts[at] == 0 and at > figures[0]:
+            added.pop(at, None)
+    # Equal debits and credits at the foot of a trial balance need no label.
+    if len(figures) and suspects.get(end := int(figures[-1])) == [] and amounts[end] == 0:
+        totals[end] = ""
+    controls = _ControlTotals(draft, layout, amounts, totals.keys() | added.keys())
+    return controls.misses(totals, set(last.values()), added)
+
+
+class _ControlTotals:
     """An extract's. A total may be of one side alone, have the other sign, be rounded for display,
     or take in rows that the settings leave out."""
 

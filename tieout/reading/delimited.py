@@ -12,7 +12,8 @@ import numpy as np
 import pyarrow as pa
 
 from tieout.reading.cells import Cells, UnfinishedFile, UnreadableFile, quoted
-from tieout.reading.other_columns import SAMPLE, may_matter, unindented
+from tieout.reading.grouped_reports import unindented
+from tieout.reading.other_columns import SAMPLE, may_matter
 from tieout.reading.shape import HEADER_ROWS, InputShape
 from tieout.reading.spellings import is_number
 

@@ -14,7 +14,7 @@ import pyarrow as pa
 from tieout.reading.cells import Positions, as_setting, quoted
 from tieout.reading.claims import AccountPatterns, Claim, Claims, Owned
 from tieout.reading.file_rows import SHOWN, categorical, row_currencies, subset
-from tieout.reading.repeats import copies, own_words, sums_among
+from tieout.reading.repeats import copies, own_words, sums_among, twin_entities
 from tieout.reading.shape import InputShape
 from tieout.reading.spellings import EXACT, FLOAT_BELOW, FLOAT_DIGITS, Number, decimal_of, narrowed
 from tieout.reading.text_cells import cleaned
@@ -56,6 +56,7 @@ def pooled(
     problems += _unusable(entries, layout)
     others = _others(rows)
     problems += copies(entries, others, layout) or sums_among(entries, others, layout)
+    problems += twin_entities(rows, entries, layout)
     unmapped = claims.where(_UNCLAIMED.__eq__, accounts.codes)
     notes = [
         *(replace(note, pool=None) for note in table.notes),

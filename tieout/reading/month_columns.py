@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 
@@ -50,6 +51,8 @@ def by_month(cells: Cells, layout: InputShape) -> Cells:
                 f"ignore_columns = [{name}] in {layout.table}."
             )
 
+    _refuse_wrong_year(cells, months, layout)
+
     def repeated(column: Column) -> list[object]:
         return list(map(as_list(column).__getitem__, rows)) * len(filled)
 
@@ -69,6 +72,22 @@ def by_month(cells: Cells, layout: InputShape) -> Cells:
         faults=of_rows(cells.faults),
         doubts=of_rows(cells.doubts),
     )
+
+
+def _refuse_wrong_year(cells: Cells, months: dict[int, str], layout: InputShape) -> None:
+    """As in Sep-26, Oct-26, Nov-25. The month that is meant would get an older one's figures."""
+    calendar, read = layout.calendar, periods_of(list(months.values()), layout)
+    named = zip(months, read, strict=True)
+    periods = {at: each for at, each in named if isinstance(each, str) and calendar.has(each)}
+    for (beside, first), (at, second) in pairwise(periods.items()):
+        for meant in filter(None, [calendar.after(first), calendar.before(first)]):
+            if meant[4:] == second[4:] and meant not in periods.values():
+                one, other = (cells.header.name(each) for each in (beside, at))
+                raise UnreadableFile(
+                    f"{cells.label}: the header {quoted(other)} stands beside {quoted(one)}, where "
+                    f"{meant} would. Correct the year of one. If it is another year's column, set "
+                    f"ignore_columns = [{as_setting(other)}] in {layout.table}."
+                )
 
 
 def _refuse_one_of_several(cells: Cells, layout: InputShape) -> None:

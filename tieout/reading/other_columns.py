@@ -1,7 +1,7 @@
 """The columns that are none of ours. What they hold may still bear on the figures."""
 
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 
 import numpy as np
 import pandas as pd
@@ -10,11 +10,9 @@ from tieout.month_names import MONTH_NAMES
 from tieout.reading.cells import (
     BadCell,
     Cells,
-    Column,
     Header,
     Mask,
     UnreadableFile,
-    as_list,
     as_setting,
     coded,
     quoted,
@@ -23,10 +21,11 @@ from tieout.reading.currency_signs import currencies_of, is_plain_currency
 from tieout.reading.entity_accounts import ENTITY_HEADER
 from tieout.reading.file_rows import CurrencyMark, FileRows, recoded
 from tieout.reading.months import days_in, named_period, readings_of
+from tieout.reading.row_settings import as_table
 from tieout.reading.shape import InputShape, folded
 from tieout.reading.sides import are_side_marks, side_of
 from tieout.reading.statuses import says_status, unbooked
-from tieout.reading.text_cells import flag_of, key_of
+from tieout.reading.text_cells import key_of
 from tieout_transforms.exact import keys
 from tieout_transforms.inputs.kept import KEPT
 from tieout_transforms.problems import listed
@@ -114,8 +113,7 @@ def check_other_columns(
     period = draft.rows["period"].iloc[0] if "period" in draft.rows and len(draft.rows) else None
     elsewhen: list[tuple[bool, dict[int, str]]] = []
     for position, name in layout.spare(header).items() if layout.money else ():
-        column = draft.others.get(_name(header, position))
-        if column is None:
+        if (column := draft.others.get(key := _name(header, position))) is None:
             continue
         values = keys.used(column[~draft.skipped]).tolist()
         where = as_setting(name) if header.names.count(name) == 1 else str(position + 1)
@@ -133,10 +131,10 @@ def check_other_columns(
                 remedy = layout.read_or_ignore("currency", name, where)
             draft.marks += currency_marks(column, told, remedy)
         if layout.name != "allocations" and values and all(map(_SCENARIO.fullmatch, values)):
-            _refuse_marked(draft, column, _is_planned, told, ignore, layout)
+            _refuse_marked(draft, key, _is_planned, told, ignore, layout)
         is_extract = layout.source.accounts or layout.name == "general_ledger"
         if is_extract and says_status(name):
-            _refuse_marked(draft, column, unbooked(name, values).__contains__, told, ignore, layout)
+            _refuse_marked(draft, key, unbooked(name, values).__contains__, told, ignore, layout)
         if position - 1 in (header.found.get(each, [None])[0] for each in layout.money):
             _check_overflow(draft, column, told, ignore, layout)
         if not dated and isinstance(period, str):
@@ -230,17 +228,16 @@ def _is_planned(text: str) -> bool:
 
 def _refuse_marked(
     draft: FileRows,
-    column: pd.Categorical,
+    key: str,
     is_unreal: Callable[[str], object],
     name: str,
     ignore: str,
     layout: InputShape,
 ) -> None:
+    column = draft.others[key]
     for code, text in enumerate(column.categories):
         if is_unreal(text):
-            setting = f"ignore_rows = [{as_setting(text)}] to leave such rows out, or {ignore}"
-            # `ignore_rows` looks in every column, and so short a word may be in another.
-            setting = ignore if len(text) < 3 or isinstance(flag_of(text), bool) else setting
+            setting = f"ignore_rows = [{as_table({key: text})}] to leave such rows out, or {ignore}"
             remedy = layout.remedy(setting, "export the actual figures alone")
             for row in np.flatnonzero(column.codes == code).tolist():
                 draft.refuse(row, "scenario", f"{name} says {quoted(text)}. {remedy}")
@@ -272,30 +269,6 @@ def dated_rows(columns: Iterable[pd.Categorical], count: int, layout: InputShape
 
 def _is_date(text: str, layout: InputShape) -> bool:
     return not text.replace(".", "", 1).isdigit() and bool(days_in(text, layout))
-
-
-def unindented(columns: Mapping[int, Column], header: Header) -> dict[int, Column]:
-    """The same columns, with accounts that are indented across several of them put into one.
-
-    Such columns stand beside the accounts', have no header, and share no row with it.
-    """
-    (own,) = header.found.get("account", [None])
-    if own is None:
-        return dict(columns)
-    ours = {at for positions in header.found.values() for at in positions}
-    block = [own]
-    for step in (-1, 1):
-        at = own + step
-        while at in columns and at not in ours and not header.names[at]:
-            block, at = [*block, at], at + step
-    if len(block) == 1:
-        return dict(columns)
-    lists = (as_list(columns[at]) for at in block)
-    filled = [[cell for cell in row if key_of(cell)] for row in zip(*lists, strict=True)]
-    if any(len(cells) > 1 for cells in filled):
-        return dict(columns)
-    rest = {at: column for at, column in columns.items() if at not in block}
-    return rest | {own: [cells[0] if cells else None for cells in filled]}
 
 
 def _name(header: Header, position: int) -> str:

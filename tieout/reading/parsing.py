@@ -12,16 +12,18 @@ from tieout.reading.entity_accounts import name_entities
 from tieout.reading.extract import OTHER
 from tieout.reading.file_rows import WHOLE_ROW, FileRows, recoded, row_currencies, rows_with
 from tieout.reading.general_ledger import of_tieout_alone
+from tieout.reading.grouped_reports import under_headings
 from tieout.reading.headings import check_headings
 from tieout.reading.month_columns import by_month
 from tieout.reading.months import days_of, period_of
 from tieout.reading.number_columns import add_numbers
 from tieout.reading.other_columns import add_other_columns, check_other_columns, currency_marks
+from tieout.reading.row_settings import apply_row_settings
 from tieout.reading.shape import InputShape
 from tieout.reading.sides import apply_signs
 from tieout.reading.split_keys import split_keys
-from tieout.reading.text_cells import cleaned, flag_of, key_of, plain_keys
-from tieout.reading.total_labels import skip_totals
+from tieout.reading.text_cells import flag_of, key_of, plain_keys
+from tieout.reading.total_rows import skip_totals
 from tieout_transforms.exact import keys
 
 _OTHER_FILE = (
@@ -35,7 +37,7 @@ def parsed(cells: Cells, layout: InputShape, given: Mapping[str, str | None]) ->
 
     Raises `UnreadableFile` if a title or a further column puts the whole file in doubt.
     """
-    cells = by_month(cells, layout)
+    cells = under_headings(by_month(cells, layout), layout)
     length, dated = len(cells.rows), "period" in cells.columns
     # pandas is slow to add columns one by one, so those that need no parsing are there at once.
     plain = {
@@ -48,6 +50,7 @@ def parsed(cells: Cells, layout: InputShape, given: Mapping[str, str | None]) ->
     rows = pd.DataFrame(places | plain, copy=False)
     draft = FileRows(cells.label, rows, cells.letters, np.zeros(length, dtype=bool))
     draft.file_notes += cells.notes
+    draft.skipped[list(cells.skipped)] = True
     not_periods = _add_columns(draft, cells, layout)
     for position, text in cells.faults.items():
         draft.refuse(position, WHOLE_ROW, text)
@@ -57,7 +60,7 @@ def parsed(cells: Cells, layout: InputShape, given: Mapping[str, str | None]) ->
     _fill_down(draft, layout)
     _add_given(draft, given, layout)
     add_other_columns(draft, cells, layout)
-    _apply_row_settings(draft, not_periods, layout)
+    apply_row_settings(draft, cells.header, not_periods, layout)
     if layout.name == "general_ledger":
         return of_tieout_alone(draft, cells.header, layout)
     apply_signs(draft, layout)
@@ -197,33 +200,6 @@ def _add_given(draft: FileRows, given: Mapping[str, str | None], layout: InputSh
                 draft.refuse(position, f"other {name}", f"{text} {remedies[name]}", name)
         if name == "period" or name not in draft.rows:
             draft.rows[name] = keys.constant(value, len(draft.rows))
-
-
-def _apply_row_settings(
-    draft: FileRows, not_periods: Mapping[int, str], layout: InputShape
-) -> None:
-    """Leaves out the rows that `ignore_rows` names, and marks those that `not_totals` does."""
-    source = layout.source
-    texts = list(draft.texts().values()) if source.ignore_rows or source.not_totals else []
-
-    def having(patterns: Sequence[str]) -> Mask:
-        rows = np.zeros(len(draft.rows), dtype=bool)
-        rows[[at for at, text in not_periods.items() if keys.matches(text, patterns)]] = True
-        for column in texts:
-            rows |= keys.matching(column, patterns)
-        return rows
-
-    for pattern in source.ignore_rows:
-        rows = having([cleaned(pattern)])
-        if not rows.any():
-            draft.file_notes.append(
-                f"{draft.label}: {quoted(pattern)} of ignore_rows matches no cell. Correct it in "
-                f"{layout.table}, or take it out."
-            )
-        rows[[fault.position for fault in draft.faults if fault.kind == WHOLE_ROW]] = False
-        draft.skipped |= rows
-    if source.not_totals:
-        draft.rows["_real"] = having(list(map(cleaned, source.not_totals)))
 
 
 def _check_currencies(draft: FileRows, layout: InputShape) -> None:

@@ -9,7 +9,7 @@ import pandas as pd
 from tieout.reading.claims import AccountPatterns
 from tieout.reading.extract import pooled, pools_of
 from tieout.reading.shape import InputShape
-from tieout.reading.year_to_date import YearSoFar, lacking_parts, movement, unmoved
+from tieout.reading.year_to_date import YearSoFar, lacking_parts, movement, with_copies_told
 from tieout_transforms.inputs.tables import Table
 from tieout_transforms.problems import Problem
 
@@ -90,9 +90,7 @@ class Reader(ABC):
             moved = movement(period, tables[0], tables[1], layout)
             closing, opening = map(YearSoFar, (period, before), as_written, tables)
             problems = (*moved.problems, *lacking_parts(closing, opening, layout))
-            return replace(
-                moved, problems=problems, notes=(*moved.notes, *unmoved(closing, opening))
-            )
+            return with_copies_told(replace(moved, problems=problems), closing, opening, layout)
         return replace(Table.empty(layout.delivered, Problem(fault)), files=tables[0].files)
 
     def _patterns(self, extract: Table) -> AccountPatterns:

@@ -1,7 +1,9 @@
 """Balances that an extract would count twice: in a copy of a file, or in a row that sums others."""
 
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from itertools import combinations
 
 import numpy as np
 import pandas as pd
@@ -37,6 +39,11 @@ _CHANCE = 0.02
 def is_part(label: str) -> bool:
     """Whether a file is named as one of the parts that a table was cut into."""
     return bool(_PART.search(label))
+
+
+def is_carried(text: str) -> bool:
+    """Whether a cell calls its row a balance that is brought or carried forward."""
+    return bool(_CARRIED.fullmatch(text))
 
 
 def copies(entries: pd.DataFrame, others: Sequence[str], layout: InputShape) -> list[Problem]:
@@ -75,6 +82,36 @@ def copies(entries: pd.DataFrame, others: Sequence[str], layout: InputShape) -> 
         _twice(entries, row, first, remedy)
         for row, first in pairs.drop_duplicates("pool")[["row", "row_first"]].to_numpy().tolist()
     ]
+
+
+def twin_entities(rows: pd.DataFrame, entries: pd.DataFrame, layout: InputShape) -> list[Problem]:
+    """An entity whose balances are all another's, as when one company was exported twice. `rows`
+    are the whole extract, and `entries` those that the pools take in."""
+    entities = layout.conventions.entities
+    if not entities or layout.source.one_table:
+        return []
+    column, amounts = f"source_{entities.dimension}", numbers.floats(rows["total"])
+    moved = rows.assign(total=amounts, entity=keys.text(rows, column))[np.abs(amounts) > 0]
+    alike = defaultdict[bytes, list[pd.DataFrame]](list)
+    for _, own in moved.groupby("entity", observed=True):
+        alike[np.sort(own["total"].to_numpy()).tobytes()] += [own] * (len(own) > 1)
+
+    def balances(own: pd.DataFrame) -> list[tuple[str, float]]:
+        accounts = (apart(str(each), rows.columns, layout)[0] for each in own["account"])
+        return sorted(zip(accounts, own["total"], strict=True))
+
+    charged, problems = entries[np.abs(numbers.floats(entries["total"])) > 0], []
+    for one, other in (pair for each in alike.values() for pair in combinations(each, 2)):
+        names = [str(each["entity"].iloc[0]) for each in (one, other)]
+        fault = (
+            f"{names[1]} ({place(other, 0)}) has just the accounts and balances of {names[0]} "
+            f"({place(one, 0)}). Export each again, or set one_table = true in {layout.table} if "
+            "both are right."
+        )
+        pools = keys.distinct(charged[keys.has(charged, column, *names)], "pool")
+        if len(pools) and balances(one) == balances(other):
+            problems += [Problem(f"Pool {pool}: {fault}", pool) for pool in pools]
+    return problems
 
 
 def _repeated(rows: pd.DataFrame, alike: list[str]) -> pd.DataFrame:
@@ -128,9 +165,10 @@ def sums_among(entries: pd.DataFrame, others: Sequence[str], layout: InputShape)
     search, order = searched(amounts, "pool")
     found |= {row: words for row in order[search.throughout()].tolist() if once[row]}
     search, order = searched(amounts, "_source")
+    moved = np.flatnonzero(np.abs(amounts) > 0)
     for run in search.runs(1):
         run = Run(order[run.total], order[run.covered])
-        if once[run.total] and _is_subtotal(run, amounts, accounts):
+        if once[run.total] and _is_subtotal(run, amounts, accounts, moved):
             found[run.total] = f"is the sum of {counted(len(run.covered), 'row')} beside it"
     rows = sorted(found)
     shown = [row for _, few in entries.iloc[rows].groupby("pool") for row in few.index[:SHOWN]]
@@ -183,7 +221,7 @@ def _carried_forward(
     moved = np.abs(numbers.floats(entries["total"])) > 0
     for name in others:
         column = entries[name].array
-        named = np.append([bool(_CARRIED.fullmatch(text)) for text in column.categories], False)
+        named = np.append(list(map(is_carried, column.categories)), False)
         yield from np.flatnonzero(named.astype(bool)[column.codes] & moved & ~real).tolist()
 
 
@@ -200,8 +238,9 @@ def _first_or_last(accounts: Index) -> np.typing.NDArray[np.bool_]:
     return np.asarray(~codes.duplicated() | ~codes.duplicated(keep="last"))
 
 
-def _is_subtotal(run: Run, amounts: Floats, accounts: pd.Categorical) -> bool:
-    """Whether a run is more than chance: by the accounts' codes, or by its figures' digits."""
+def _is_subtotal(run: Run, amounts: Floats, accounts: pd.Categorical, moved: Index) -> bool:
+    """Whether a run is more than chance: by the accounts' codes, or by its figures' digits.
+    `moved` are the rows that have an amount."""
     name, children = str(accounts[run.total]), list(map(str, accounts[run.covered]))
     code = name.split()[0]
     stem = code.rstrip("0-.") if code[0].isdigit() else name
@@ -209,9 +248,13 @@ def _is_subtotal(run: Run, amounts: Floats, accounts: pd.Categorical) -> bool:
         return True
     under = code[0].isdigit() and all(child.startswith(stem) and child > code for child in children)
     if len(children) < 2:
-        # A parent with one child. Two accounts may well have the same round figure.
+        if not under or stem == code:
+            return False
+        # Two accounts may well have the same round figure, but a parent covers all under its code.
         digits = f"{abs(amounts[run.total]):.2f}".replace(".", "").strip("0")
-        return under and stem != code and len(digits) >= _TELLING_DIGITS
+        first, last = np.searchsorted(moved, sorted([run.total, run.covered[0]]))
+        beside = accounts[[*moved[:first][-1:], *moved[last + 1 :][:1]]]
+        return len(digits) >= _TELLING_DIGITS or not any(each.startswith(stem) for each in beside)
     if under:
         return stem != code or all(len(child.split()[0]) > len(code) for child in children)
     cents = np.rint(amounts[run.covered] * 100).astype(np.int64)

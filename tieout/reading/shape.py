@@ -228,6 +228,11 @@ class InputShape:
             exact = [i for i in positions if texts[i] == renamed.get(column)]
             if positions:
                 found[column] = exact or positions
+        # A report that prints each account above its entries may have it in the column of dates.
+        accounts = found.get("account", ()) if self.source.accounts else ()
+        dates = [at for at in accounts if at < len(texts) and folded(texts[at]).endswith("date")]
+        if dates and "period" not in renamed:
+            found["period"] = dates
         if months := self.month_columns(texts):
             found["value"] = [min(months)]
         needed = {**self.required, **renamed}

@@ -26,8 +26,8 @@ from tieout.reading.cells import (
     quoted,
     spreadsheet_error,
 )
+from tieout.reading.grouped_reports import unindented
 from tieout.reading.number_formats import as_shown
-from tieout.reading.other_columns import unindented
 from tieout.reading.shape import HEADER_ROWS, InputShape, folded
 from tieout_transforms.inputs.roles import INPUTS
 from tieout_transforms.problems import listed
@@ -121,7 +121,8 @@ def _cells(book: Any, data: bytes, label: str, layout: InputShape, given: Collec
     first, others = header.index + 2, layout.unread(header)
     grid: Grid = {i: [] for i in [*positions.values(), *others]}
     heading = {i: name for i, name in enumerate(header.names) if name and i in positions.values()}
-    names = {i: name for name, i in positions.items()}
+    # Accounts may share the column of dates, whose cells are then judged as dates.
+    names = {positions[name]: name for name in sorted(positions, key="period".__eq__)}
     unsure: set[tuple[int, int]] = set()
     # Libraries that cannot calculate store 0 as each formula's result, and ask Excel to do it.
     stale = re.search(rb'fullCalcOnLoad="(1|true)"', _part(archive, "xl/workbook.xml"))

@@ -66,6 +66,13 @@ class YearSoFar(NamedTuple):
     written: Table
     pools: Table
 
+    @property
+    def by_file(self) -> pd.DataFrame:
+        """The `pool`, `file` and `balance` of each row that a pool's total is made of."""
+        if self.pools.source_rows is not None:
+            return self.pools.source_rows
+        return self.pools.rows.rename(columns={"_source": "file", "total": "balance"})
+
 
 def lacking_parts(closing: YearSoFar, opening: YearSoFar, layout: InputShape) -> list[Problem]:
     """A whole file or entity that only one of the two periods has is missing, and not zero."""
@@ -81,9 +88,7 @@ def lacking_parts(closing: YearSoFar, opening: YearSoFar, layout: InputShape) ->
 
 
 def _lacking(short: YearSoFar, whole: YearSoFar, layout: InputShape) -> dict[str, str]:
-    rows = whole.pools.rows if whole.pools.source_rows is None else whole.pools.source_rows
-    rows = rows.rename(columns={"_source": "file"})
-    is_earlier = short.period < whole.period
+    rows, is_earlier = whole.by_file, short.period < whole.period
     if_new = " If it is new, give it one row with a balance of 0." * is_earlier
     found = {}
     if len(short.written.files) < len(whole.written.files) and not layout.source.one_table:
@@ -116,17 +121,25 @@ def _lacking(short: YearSoFar, whole: YearSoFar, layout: InputShape) -> dict[str
     return found
 
 
-def unmoved(closing: YearSoFar, opening: YearSoFar) -> list[Problem]:
-    """A file that was copied from the period before, where it should have been exported."""
+def with_copies_told(
+    moved: Table, closing: YearSoFar, opening: YearSoFar, layout: InputShape
+) -> Table:
+    """A file that was copied from the period before, where it should have been exported, would
+    leave its pools uncharged. In an adjustment period it is usual for nothing to move."""
     earlier = {digest: label for label, digest in opening.written.files.items() if digest}
-    return [
-        Problem(
-            f"{label} is a copy of {earlier[digest]}, so nothing in it moved in {closing.period}. "
-            "Export it again if anything was booked."
-        )
-        for label, digest in closing.written.files.items()
-        if earlier.get(digest, label) != label
-    ]
+    period, problems, notes = closing.period, list(moved.problems), list(moved.notes)
+    for label, digest in closing.written.files.items():
+        if earlier.get(digest, label) == label:
+            continue
+        fault = f"{label} is a copy of {earlier[digest]}, and so has no figures of {period}."
+        rows = closing.by_file
+        own = rows[rows["file"].astype("str").str.startswith(label)]
+        costs = own[pd.to_numeric(own["balance"]).abs() > 0]
+        pools = [] if layout.calendar.is_adjustment(period) else costs["pool"].dropna().unique()
+        remedy = "Export it again. If nothing at all was booked, add a row with a balance of 0."
+        problems += [Problem(f"Pool {pool}: {fault} {remedy}", pool) for pool in pools]
+        notes += [] if len(pools) else [Problem(f"{fault} Export it again if anything was booked.")]
+    return replace(moved, problems=tuple(problems), notes=tuple(notes))
 
 
 def with_idle_pools(pools: Table, source: InputOptions, wanted: Collection[str]) -> Table:

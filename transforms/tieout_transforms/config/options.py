@@ -91,6 +91,6 @@ Number = Annotated[
 ]
 Positive = Annotated[Number, Field(gt=0)]
 Key = Annotated[str, Field(min_length=1, coerce_numbers_to_str=True)]
-OR_ONE = BeforeValidator(lambda given: (given,) if isinstance(given, str) else given)
-"""For a list of texts, of which a single one needs no brackets."""
+OR_ONE = BeforeValidator(lambda given: (given,) if isinstance(given, str | dict) else given)
+"""For a list, of which a single one needs no brackets."""
 Patterns = Annotated[tuple[Key, ...], OR_ONE]

@@ -237,7 +237,7 @@ class SumSearch:
     @cached_property
     def _last_places(self) -> Floats:
         """For each table, the unit of the last decimal place that any of its rows uses."""
-        return np.minimum.reduceat(_last_place(self._amounts), self._offsets[:-1])
+        return np.minimum.reduceat(last_place(self._amounts), self._offsets[:-1])
 
     def _agree(self, amounts: Floats, sums: Floats, counts: Index, rows: Index) -> Mask:
         """Equal, but for what rounding each figure to its last place can explain."""
@@ -249,7 +249,7 @@ class SumSearch:
             unit = self._last_places[self._table[rows[near]]]
             # Whole numbers are more often counts, which are exact, than rounded figures.
             rounded = (unit < 1) | (size == 100) | (miss <= size * 0.002)
-            agree[near] = rounded & (miss <= (counts[near] * unit + _last_place(size)) / 2 + 1e-12)
+            agree[near] = rounded & (miss <= (counts[near] * unit + last_place(size)) / 2 + 1e-12)
         return np.asarray(agree)
 
 
@@ -266,7 +266,7 @@ def _near(amounts: Floats, sums: Floats) -> Mask:
     return np.abs(amounts - sums) <= np.abs(amounts) * _MOST_ROUNDING
 
 
-def _last_place(amounts: Floats) -> Floats:
+def last_place(amounts: Floats) -> Floats:
     """1 for a whole number, 0.01 for one in cents, and 0 for one with over six decimals."""
     places, rows = np.zeros(len(amounts)), np.arange(len(amounts))
     for decimals in range(7):
