@@ -126,3 +126,9 @@ def test_a_close_needs_no_prefect_and_sends_no_telemetry(books):
     )
     printed = subprocess.check_output([sys.executable, "-c", program, books.month(IT).root])
     assert printed.split() == [b"posted", b"False", b"false"]
+
+
+def test_open_books_name_their_project_to_read_journal(books):
+    opened = tieout.open(books.month(IT).root)
+    posted = opened.close(PERIOD)
+    assert set(tieout.read_journal(opened)["posting"]) == {posted.id}

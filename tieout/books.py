@@ -61,6 +61,10 @@ class Books:
     def __repr__(self) -> str:
         return f"tieout.open({str(self.path)!r})"
 
+    def __fspath__(self) -> str:
+        """So that it serves wherever a project is named, as in `read_journal`."""
+        return str(self.path)
+
     @property
     def project(self) -> Project:
         """As its file is now. While that is the same, what was read of the inputs is kept."""

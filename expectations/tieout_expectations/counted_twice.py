@@ -48,10 +48,13 @@ def in_words(lines: ByPool, sums: Index, dimensions: Sequence[str], whose: str) 
     # Of a line's keys, the one that fewest other lines have names it best.
     own = lines.of(lines.pool[sums[:1]])[list(dimensions)]
     rarest = [min(own.loc[r].items(), key=lambda k: (own[k[0]] == k[1]).sum())[1] for r in rows]
+    verb = "is the sum" if len(rows) == 1 else "are sums"
+    fault = f"{listed(named)} {verb} of other lines, and would be charged as well."
+    if not all(isinstance(each, str) for each in rarest):
+        return f"{fault} Delete any total, and give each real line its keys."
     names = json.dumps(list(dict.fromkeys(rarest)), ensure_ascii=False)
     return (
-        f"{listed(named)} {'is the sum' if len(rows) == 1 else 'are sums'} of other lines, and "
-        f"would be charged as well. In {whose} settings, add ignore_rows = {names} to leave "
+        f"{fault} In {whose} settings, add ignore_rows = {names} to leave "
         f"totals out, or not_totals = {names} for real lines; a `units` list settles it too."
     )
 

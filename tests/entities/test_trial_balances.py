@@ -1,5 +1,6 @@
 """Entities that share a chart of accounts: a pool takes its own entity's balances alone."""
 
+import pandas as pd
 import pytest
 
 import tieout
@@ -76,14 +77,11 @@ def test_a_file_for_each_entity_of_which_one_is_late(books):
     assert totals(books) == [["USD", 15000], ["JPY", 150]]
 
     balances(PERIOD, JP=100)
-    assert "IT-JP: tb/2026-11/JP.csv is a copy of tb/2026-10/" in said(books.preview().problems)
-    save(books.root / f"tb/{PERIOD}/JP.csv", [["account", "total"], ["6100", 100], ["6110", 0]])
-    assert totals(books) == [["USD", 15000], ["JPY", 0]]
-    balances(PERIOD, JP=101)
+    assert "just the figures of tb/2026-10/" in said(books.preview().warnings)
     (books.root / "tb/2026-10/JP.csv").unlink()
     assert "IT-JP: its balance for the year would be charged in" in said(books.preview().problems)
     balances("2026-10", JP=0)
-    assert totals(books) == [["USD", 15000], ["JPY", 101]]
+    assert totals(books) == [["USD", 15000], ["JPY", 100]]
 
 
 @pytest.mark.parametrize("suffix", FORMATS)
@@ -109,9 +107,19 @@ def test_one_entitys_balances_are_not_taken_for_anothers(books, suffix):
 
 def test_a_copy_that_no_pool_takes_from_only_warns(books):
     for period, balance in (("2026-10", 100), (PERIOD, 250)):
-        rows = {"US": ["6100", balance], "JP": ["6100", balance], "UK": ["1000", 5]}
+        rows = {"US": ["6100", balance], "JP": ["6100", balance + 1], "UK": ["1000", 5]}
         for entity, row in rows.items():
-            save(books.root / f"tb/{period}/{entity}.csv", [["account", "total"], row])
+            file = books.root / f"tb/{period}/{entity}.csv"
+            save(file, [["account", "total"], row, ["3000", -row[1]]])
     project(books, "tb/{period}/*.csv", figures="year_to_date")
     assert totals(books) == [["USD", 15000], ["JPY", 150]]
-    assert "UK.csv is a copy of tb/2026-10/UK.csv" in said(books.preview().warnings)
+    assert "just the figures of tb/2026-10/UK.csv" in said(books.preview().warnings)
+
+
+def test_one_frame_stands_for_a_periods_files(books):
+    for entity, balance in (("US", 100), ("JP", 70)):
+        save(books.root / f"tb/2026-10/{entity}.csv", [["account", "total"], ["6100", balance]])
+    project(books, "tb/{period}/*.csv", figures="year_to_date")
+    frame = pd.DataFrame({"entity": ["US", "JP"], "account": "6100", "total": [250, 90]})
+    result = tieout.open(books.root).preview(PERIOD, pools=frame)
+    assert result.pools["total_minor"].tolist() == [15000, 20], said(result.problems)

@@ -67,7 +67,9 @@ def test_the_dates_say_which_month_an_entry_is_in(books, suffix):
     [
         (slice(11, 12), [], "may be missing"),
         (slice(11, 12), [["31 Nov 2026", "Refund", 0, 50.25]], "not a month or a date"),
-        (slice(11, 11), [["Page 2"]], 'stands under "Page 2"'),
+        (slice(11, 11), [["Checked"]], 'whose total is "Total 6110 - Software"'),
+        (slice(9, 9), [["Checked"]], 'row 10: "Checked"'),
+        (slice(8, 9), [["6110 - Software", "A note"]], "stands alone on its row"),
         (slice(8, 9), [], "account is empty"),
     ],
 )
@@ -78,7 +80,8 @@ def test_an_entry_that_is_lost_or_misplaced_is_refused(books, suffix, at, rows, 
 
 
 def test_an_opening_balance_is_not_passed_over_in_a_year_to_date(books):
-    pools = extract(report(), figures="year_to_date")
+    rows = report()
+    pools = extract([HEADER, *rows[8:10], rows[12]], figures="year_to_date")
     assert '"Opening Balance" is not a month' in refused(books, pools=pools, top="year_starts = 11")
 
 
@@ -86,3 +89,42 @@ def test_accounts_that_no_pool_takes_are_named(books):
     rows = [["Account", "Total"], ["Software", 10], ["Rent", 20]]
     told = said(write(books, pools=("tb.csv", rows, EXTRACT)).preview().problems)
     assert 'tb.csv: no pool takes any of its accounts, which are "Software" and "Rent"' in told
+
+
+@SUFFIXES
+@pytest.mark.parametrize("totals", [True, False])
+@pytest.mark.parametrize(
+    "between",
+    [
+        [["Page 1 of 2"], [], ["Account Transactions"], HEADER],
+        [["6110 - Software (continued)"]],
+        [["November 2026"]],
+    ],
+)
+def test_a_page_break_does_not_end_an_account(books, suffix, totals, between):
+    rows = [row for row in report(suffix) if totals or "Total" not in str(row[:1])]
+    rows[-3:-3] = between
+    assert total(books, pools=extract(rows, suffix)) == 1483.13
+
+
+@pytest.mark.parametrize("at", [1, 2])
+@pytest.mark.parametrize("settings", [{"ignore_accounts": "*"}, {"ignore_rows": "Check*"}])
+def test_a_note_takes_no_entries_where_nothing_else_would_show_it(books, at, settings):
+    rows = [["Software"], [day(6, "csv"), "Adobe", 100.5], [day(7, "csv"), "Slack", 20.25]]
+    rows = [HEADER, *rows[:at], ["Checked"], *rows[at:]]
+    assert 'ignore_titles = ["Checked"]' in refused(books, pools=extract(rows, **settings))
+    assert total(books, pools=extract(rows, ignore_titles="Checked")) == 120.75
+    if at == 2:
+        assert total(books, pools=extract(rows, ignore_accounts="Checked")) == 100.5
+
+
+def test_a_heading_may_have_a_cell_in_a_column_that_is_ignored(books):
+    rows = report()
+    rows[8] += [None, None, None, 5000]
+    assert total(books, pools=extract(rows, ignore_columns="Running Balance")) == 1483.13
+
+
+def test_entries_are_not_taken_for_balances(books):
+    rows = [row for row in report() if "Balance" not in str(row[:1])]
+    told = refused(books, pools=extract(rows, figures="year_to_date"), top="year_starts = 1")
+    assert "has rows of several days in 2026-11" in told

@@ -188,11 +188,14 @@ def test_a_parent_with_one_child_is_refused_though_its_figure_is_round(books, su
     assert total(books, pools=extract([*rows[:4], ["6220", 7]], suffix)) == 28207.37
 
 
-@pytest.mark.parametrize("names", ["Account", "Pool"])
-def test_last_months_balances_under_this_months_name_are_refused(books, names):
-    rows = [[names, "Total"], ["6100" if names == "Account" else "IT", 1200.5]]
-    for period in ("2026-10", "2026-11"):
-        save(books.root / f"tb {period}.csv", rows)
-    settings = {"figures": "year_to_date", "accounts": {"IT": "6*"} if names == "Account" else None}
-    told = refused(books, pools=("tb {period}.csv", None, settings), top="year_starts = 1")
-    assert "Pool IT: tb 2026-11.csv is a copy of tb 2026-10.csv" in told
+@pytest.mark.parametrize("year_starts", [1, 11])
+@pytest.mark.parametrize("suffix", ["csv", "xlsx"])
+def test_last_months_balances_under_this_months_name_are_refused(books, suffix, year_starts):
+    save(books.root / f"tb 2026-10.{suffix}", [HEADER, *ROWS])
+    save(books.root / f"tb 2026-11.{suffix}", [["November 2026"], HEADER, *ROWS[::-1]])
+    settings = {"figures": "year_to_date", "accounts": {"IT": "6*"}}
+    path, top = f"tb {{period}}.{suffix}", f"year_starts = {year_starts}"
+    told = refused(books, pools=(path, None, settings), top=top)
+    assert f"Pool IT: tb 2026-11.{suffix} has for 2026-11 just the figures of tb 2026-10" in told
+    charged = total(books, pools=(path, None, settings | {"dormant": "tb *"}), top=top)
+    assert charged == (0 if year_starts == 1 else 3500.75)

@@ -2,8 +2,10 @@
 
 from datetime import datetime
 
+import pandas as pd
 import pytest
 
+import tieout
 from tests.support.misread import toml
 from tests.support.projects import ACCOUNTS, said
 from tests.support.saved_files import save
@@ -133,6 +135,8 @@ def test_a_foot_that_comes_to_all_the_rows_is_their_total(books, figures, foot, 
         [["A", 41.3], ["B", 17.3], ["C", 21.4], ["Total", 80.5]],
         [["A", 41], ["B", 17], ["C", 22], ["Total headcount", 81]],
         [["A", 41], ["B", 17], ["Total Rewards", 58]],
+        [["A", 13], ["B", 29], ["C", 58], ["All departments", 101]],
+        [["A", 13], ["B", 29], ["C", 58], ["Company", 101]],
     ],
 )
 def test_a_foot_that_rounding_does_not_explain_is_refused(books, body):
@@ -142,3 +146,31 @@ def test_a_foot_that_rounding_does_not_explain_is_refused(books, body):
 def test_an_empty_cell_is_called_by_the_drivers_own_column(books):
     body = [["A", 41], ["B", None]]
     assert "`value` is empty" in said(preview(books, "2026-11", ["N"], "N", body).problems)
+
+
+@pytest.mark.parametrize("unit", ["Group", "Total Rewards"])
+def test_a_unit_may_read_like_the_foot_and_none_may_stand_below_that(books, unit):
+    body = [["A", 40], [unit, 11], ["C", 63], ["Total headcount", 114]]
+    for rows in (body[:-1], body):
+        lines = preview(books, "2026-11", ["N"], "N", rows).lines
+        assert lines["posted_minor"].tolist() == [3509, 5526, 965, 0]
+    body += [["Average", 38]]
+    assert '"Average" stands below' in said(preview(books, "2026-11", ["N"], "N", body).problems)
+
+
+def test_two_columns_for_one_month_are_named(books):
+    result = preview(books, "2026-11", ["Oct-26", "2026-10"], "{period}", [["A", 1, 2]])
+    assert "columns 2 and 3 are both for 2026-10" in said(result.problems)
+
+
+def test_a_sum_with_no_key_is_offered_no_setting(books):
+    body = [["A", 13.4], ["B", 29.4], ["C", 57.4], [None, 100]]
+    told = said(preview(books, "2026-11", ["N"], "N", body).problems)
+    assert "Delete any total" in told and "NaN" not in told
+
+
+def test_a_frame_for_a_driver_that_the_project_lacks_is_an_error(books):
+    preview(books, "2026-11", ["N"], "N", [["A", 1]])
+    frame = pd.DataFrame({"unit": ["A"], "value": [2]})
+    with pytest.raises(tieout.UsageError, match="unknown driver 'Heads'; did you mean 'heads'"):
+        tieout.open(books.root).preview("2026-11", drivers={"Heads": frame})

@@ -223,7 +223,10 @@ class Project:
         from tieout.reading.in_memory import FrameReader, by_key
 
         readers, project = dict(self.readers), copy.copy(self)
+        drivers = [*self.file.drivers, *(s.driver for s in self.file.stacks.values() if s.driver)]
         for key, frame in by_key(frames).items():
+            if (name := key.removeprefix("drivers.")) not in (key, *drivers):
+                raise UsageError(f"drivers: {unknown('driver', name, drivers)}")
             shape = self._shape(key, self.file.only_source(key))
             readers[key] = FrameReader(frame, shape, period, readers.get(key))
         vars(project)["readers"] = readers

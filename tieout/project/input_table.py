@@ -76,6 +76,8 @@ class InputOptions(Options):
     """Whether the pools' amounts are the period's own, or balances since the year began."""
     one_table: bool = False
     """The files of an extract are parts of one table, though rows in them look alike."""
+    dormant: OneOrMany = ()
+    """Patterns of year-to-date files whose figures may be just those of the period before."""
     reverse_sign: bool = False
     """The file shows costs as negative."""
     credits: Literal["positive", "negative"] | None = None

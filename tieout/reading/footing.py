@@ -38,7 +38,12 @@ class Footing:
         added = self._by_run(suspects, without) | self._by_keys(suspects, without)
         unexplained = (p for p in doubtful if p not in added)
         keyed = [p for p in unexplained if any(draft.codes(n)[p] >= 0 for n in self.keys)]
-        for lines in filter(None, dict.fromkeys([tuple(doubtful), tuple(keyed)])):
+        tries = [tuple(doubtful), tuple(keyed)]
+        if "value" in draft.rows:
+            # A driver's foot may be as doubtful as a unit above it, such as "Total Rewards".
+            feet = set({draft.codes("period")[p]: p for p in keyed}.values())
+            tries.append(tuple(p for p in keyed if p not in feet))
+        for lines in filter(None, dict.fromkeys(tries)):
             within = without.copy()
             within[list(lines)] = is_line[list(lines)]
             plain = {p: found for p, found in suspects.items() if not within[p]}

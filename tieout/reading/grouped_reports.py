@@ -1,17 +1,56 @@
 """Ledger reports whose accounts have no column of their own, put into one."""
 
+import re
 from collections.abc import Mapping
-from dataclasses import replace
-from itertools import pairwise
+from dataclasses import dataclass, replace
+from itertools import chain
 
-from tieout.reading.cells import Cells, Column, Header, UnreadableFile, as_list, quoted
+from tieout.reading.cells import (
+    BadCell,
+    Cells,
+    Column,
+    Header,
+    UnreadableFile,
+    as_list,
+    as_setting,
+    quoted,
+)
+from tieout.reading.claims import is_claimed
+from tieout.reading.headings import DATE
 from tieout.reading.months import readings_of
 from tieout.reading.repeats import is_carried
 from tieout.reading.shape import InputShape
 from tieout.reading.text_cells import key_of
 from tieout.reading.total_labels import reads_as_total
+from tieout_transforms.exact import keys
 
 _LAST_YEAR = 2100
+_PAGE = re.compile(r"\bpage:? \d+\b|^\W*(cont(inued|'d)?( on next page)?|\d+ ?(of|/) ?\d+)\W*$")
+_NOT_ALONE = (
+    "An account's heading stands alone on its row: add the other cells' columns to ignore_columns, "
+    "or empty them."
+)
+
+
+@dataclass
+class _Group:
+    """A heading, and what stands below it."""
+
+    heading: str | None = None
+    row: int = 0
+    entries: int = 0
+    total: str = ""
+    """The label of the total that ends it, if one does."""
+
+    def is_named_in(self, words: str) -> bool:
+        return self.heading is not None and self.heading.casefold() in words.casefold()
+
+    def goes_on_as(self, words: str) -> bool:
+        return self.is_named_in(words) and "continued" in words.casefold()
+
+    @property
+    def is_closed(self) -> bool:
+        return self.is_named_in(self.total)
 
 
 def unindented(columns: Mapping[int, Column], header: Header) -> dict[int, Column]:
@@ -40,46 +79,38 @@ def unindented(columns: Mapping[int, Column], header: Header) -> dict[int, Colum
 
 def under_headings(cells: Cells, layout: InputShape) -> Cells:
     """A list of entries whose date column also has each account, alone on a row above its entries,
-    as Xero prints it. Any other text there is a total, or else is refused as no date."""
-    found = cells.header.found
+    as Xero prints it. Other text there is a title, a balance or a total, or else is refused."""
+    header, found = cells.header, cells.header.found
     if not layout.source.accounts or found.get("account", []) != found.get("period"):
         return cells
     own = [column for name, column in cells.columns.items() if found[name] != found["period"]]
-    rest = zip(*map(as_list, [*own, *cells.others.values()]), strict=True)
+    further = [cells.others[at] for at in layout.spare(header) if at in cells.others]
+    rest = zip(*map(as_list, [*own, *further]), strict=True)
     dates = as_list(cells.columns["period"]).copy()
     worded = {cell: _words(cell, layout) for cell in set(dates)}
+    titles = [cell for row in header.titles for cell in row if cell]
     accounts: list[object] = [None] * len(dates)
-    skipped, heading = list[int](), None
-    unclosed: dict[str | None, int] = {}  # each heading that has had entries, with the first
+    skipped, groups = list[int](), [_Group()]
     for at, (cell, beside) in enumerate(zip(dates, rest, strict=True)):
-        words, is_alone = worded[cell], not any(map(key_of, beside))
-        is_balance = words and is_carried(words)
-        if is_balance and layout.source.figures == "movement":
+        words, is_alone, group = worded[cell], not any(map(key_of, beside)), groups[-1]
+        if words and is_carried(words) and layout.source.figures == "movement":
             skipped.append(at)
-        elif words and is_alone and not is_balance:
-            heading = words
+        elif words and is_alone and not is_carried(words):
             skipped.append(at)
+            if not (_is_title(words, titles, layout) or group.goes_on_as(words)):
+                groups.append(_Group(words, int(cells.rows[at])))
         elif words and reads_as_total(words):
-            _refuse_interrupted(cells, words, unclosed)
-            heading, unclosed = None, {}
+            group.total = words
+            groups.append(_Group())
         elif key_of(cell) or not is_alone:
-            accounts[at] = heading
-            unclosed.setdefault(heading, at)
+            accounts[at], group.entries = group.heading, group.entries + 1
+            if words and not any(map(key_of, beside[: len(own)])):
+                dates[at] = BadCell(f"{quoted(words)} is no date. {_NOT_ALONE}")
             continue
         accounts[at], dates[at] = words, None
+    _refuse_false_headings(cells.label, groups, layout)
     columns = {**cells.columns, "account": accounts, "period": dates}
     return replace(cells, columns=columns, skipped=skipped)
-
-
-def _refuse_interrupted(cells: Cells, total: str, unclosed: dict[str | None, int]) -> None:
-    """A page's title among an account's entries would take the rest of them for its own."""
-    for account, intruder in pairwise(unclosed):
-        if account and account.casefold() in total.casefold():
-            raise UnreadableFile(
-                f"{cells.label}, row {cells.rows[unclosed[intruder]]}: the entry stands under "
-                f"{quoted(intruder)}, and before {quoted(total)}. Delete that heading, if it is "
-                "no account."
-            )
 
 
 def _words(cell: object, layout: InputShape) -> str | None:
@@ -87,3 +118,37 @@ def _words(cell: object, layout: InputShape) -> str | None:
     days, text = readings_of(cell, layout, exact=True), key_of(cell)
     is_day = not isinstance(days, dict) or any(day.year < _LAST_YEAR for day in days.values())
     return text if isinstance(text, str) and not is_day else None
+
+
+def _is_title(words: str, titles: list[str], layout: InputShape) -> bool:
+    """What a page's head or foot, or a month's subheading, puts among an account's entries."""
+    month = DATE.fullmatch(words.casefold())
+    usual = words in titles or _PAGE.search(words.casefold()) or (month and month["year"])
+    stated = keys.matches(words, layout.source.ignore_titles)
+    return stated or bool(usual and not is_claimed(words, layout.source))
+
+
+def _refuse_false_headings(label: str, groups: list[_Group], layout: InputShape) -> None:
+    """Any other text among an account's entries would take the rest of them for its own."""
+    source, cut = layout.source, None  # the last account of a pool, unless a total has ended it
+    have_totals = any(each.is_closed for each in groups if each.entries)
+    ignored = [each for each in source.ignore_rows if isinstance(each, str)]
+    named = set(chain(source.ignore_accounts, *source.accounts.values()))
+    for group in groups:
+        heading, claimed, doubt = group.heading, is_claimed(group.heading, source), None
+        if heading and group.entries and heading not in named:
+            if keys.matches(heading, ignored):
+                doubt = "is in ignore_rows, which would leave out the entries below it too"
+            elif have_totals and group.total and not group.is_closed:
+                doubt = f"heads entries whose total is {quoted(group.total)}"
+            elif cut and not (claimed or group.is_closed or re.match(r"\d{3}", heading)):
+                doubt = f"is in no pool, and may only interrupt the entries of {quoted(cut)}"
+        if heading and doubt:
+            name = as_setting(heading)
+            raise UnreadableFile(
+                f"{label}, row {group.row}: {quoted(heading)} {doubt}. In {layout.table}, set "
+                f"ignore_titles = [{name}] if it is no account. If it is one, put {name} among a "
+                "pool's accounts or in ignore_accounts."
+            )
+        if claimed or group.entries or group.total:
+            cut = heading if claimed and not group.total else None

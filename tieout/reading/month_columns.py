@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import replace
-from itertools import pairwise
+from itertools import combinations, pairwise
 
 import numpy as np
 
@@ -51,7 +51,7 @@ def by_month(cells: Cells, layout: InputShape) -> Cells:
                 f"ignore_columns = [{name}] in {layout.table}."
             )
 
-    _refuse_wrong_year(cells, months, layout)
+    _check_months(cells, {at: months[at] for at in values}, layout)
 
     def repeated(column: Column) -> list[object]:
         return list(map(as_list(column).__getitem__, rows)) * len(filled)
@@ -74,19 +74,25 @@ def by_month(cells: Cells, layout: InputShape) -> Cells:
     )
 
 
-def _refuse_wrong_year(cells: Cells, months: dict[int, str], layout: InputShape) -> None:
-    """As in Sep-26, Oct-26, Nov-25. The month that is meant would get an older one's figures."""
+def _check_months(cells: Cells, months: dict[int, str], layout: InputShape) -> None:
+    """After Sep-26, Oct-26 and Nov-25, the month that is meant would get October's figures."""
     calendar, read = layout.calendar, periods_of(list(months.values()), layout)
     named = zip(months, read, strict=True)
     periods = {at: each for at, each in named if isinstance(each, str) and calendar.has(each)}
+    for one, other in combinations(periods, 2):
+        if periods[one] == periods[other]:
+            raise UnreadableFile(
+                f"{cells.label}: columns {one + 1} and {other + 1} are both for {periods[one]}. "
+                "Correct a header, or delete the column that does not count."
+            )
     for (beside, first), (at, second) in pairwise(periods.items()):
         for meant in filter(None, [calendar.after(first), calendar.before(first)]):
             if meant[4:] == second[4:] and meant not in periods.values():
-                one, other = (cells.header.name(each) for each in (beside, at))
+                names = [quoted(cells.header.name(each)) for each in (at, beside)]
                 raise UnreadableFile(
-                    f"{cells.label}: the header {quoted(other)} stands beside {quoted(one)}, where "
-                    f"{meant} would. Correct the year of one. If it is another year's column, set "
-                    f"ignore_columns = [{as_setting(other)}] in {layout.table}."
+                    f"{cells.label}: the header {names[0]} stands beside {names[1]}, and "
+                    "is of another year. Correct the year of one. If both are right, name the one "
+                    f"that is only for comparison in `ignore_columns` in {layout.table}."
                 )
 
 

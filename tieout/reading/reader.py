@@ -9,7 +9,13 @@ import pandas as pd
 from tieout.reading.claims import AccountPatterns
 from tieout.reading.extract import pooled, pools_of
 from tieout.reading.shape import InputShape
-from tieout.reading.year_to_date import YearSoFar, lacking_parts, movement, with_copies_told
+from tieout.reading.year_to_date import (
+    YearSoFar,
+    dated_entries,
+    lacking_parts,
+    movement,
+    with_copies_told,
+)
 from tieout_transforms.inputs.tables import Table
 from tieout_transforms.problems import Problem
 
@@ -77,21 +83,28 @@ class Reader(ABC):
         if self.source.figures == "movement":
             return tables[0]
         if self.source.figures is None:
-            fault = (
+            fault: str | None = (
                 f"{next(iter(tables[0].files))}: an extract may hold the period's own figures or "
                 'balances for the year to date. In [inputs.pools], set figures = "movement" or '
                 '"year_to_date".'
             )
         elif before and not tables[1].files:
-            fault = self._lacks_opening(period, before)
-        elif not before:
-            return movement(period, tables[0], None, layout)
+            fault = dated_entries(written) or self._lacks_opening(period, before)
         else:
-            moved = movement(period, tables[0], tables[1], layout)
-            closing, opening = map(YearSoFar, (period, before), as_written, tables)
-            problems = (*moved.problems, *lacking_parts(closing, opening, layout))
-            return with_copies_told(replace(moved, problems=problems), closing, opening, layout)
-        return replace(Table.empty(layout.delivered, Problem(fault)), files=tables[0].files)
+            fault = dated_entries(written)
+        if fault:
+            return replace(Table.empty(layout.delivered, Problem(fault)), files=tables[0].files)
+        closing = YearSoFar(period, written, tables[0])
+        moved = movement(period, tables[0], tables[1] if before else None, layout)
+        if before:
+            lacking = lacking_parts(closing, YearSoFar(before, as_written[1], tables[1]), layout)
+            moved = replace(moved, problems=(*moved.problems, *lacking))
+        return with_copies_told(moved, closing, as_written[1:] or self._last_year(period), layout)
+
+    def _last_year(self, period: str) -> list[Table]:
+        """For a year's first period, the last year's closing balances, if they are still there."""
+        last = {self.calendar.before(period), self.calendar.numbered_before(period)}
+        return [self._rows([each]) for each in sorted(filter(None, last))]
 
     def _patterns(self, extract: Table) -> AccountPatterns:
         sources = frozenset(name for name in extract.rows.columns if name.startswith("source_"))

@@ -26,7 +26,7 @@ HEADER_ROWS = 100
 
 _MONEY = ("amount", "total", "debit", "credit", "min", "max")
 _WITH_SIDES = ("allocations", "actuals", "pools", "general_ledger")
-_FOR_POOLS = ("accounts", "reverse_sign", "figures")
+_FOR_POOLS = ("accounts", "reverse_sign", "figures", "dormant")
 _INTERNAL = re.compile(
     r"(_|source_).*|name|kind|exponent|amount|total|variance|fixed|.*_(minor|micro)|"
 )

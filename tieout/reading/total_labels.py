@@ -25,6 +25,8 @@ _LABEL = re.compile(
     rf"\W*(?:(?:{_WORD})(?:\W+(?:(?:for|of) )?(?P<after>\w.*?))?"
     rf"|(?P<before>.*?\w)\W+(?:{_WORD})|(?P<all>all(?: (?:unit|line|pool|account)s)?))\W*"
 )
+_EVERYONE = re.compile(r"all \w+( \w+)?|(the |whole )?(company|group|organi[sz]ation)|consolidated")
+"""What else the foot of a driver may be called."""
 _GAPS = r"[ :·-]+"
 _HINT = f"{_WORD}|all"
 _FEW = 1000
@@ -73,6 +75,11 @@ def is_bare(text: str) -> bool:
     return match is not None and not any(match.groups())
 
 
+def _label_of(text: str, layout: InputShape) -> re.Match[str] | None:
+    is_all = layout.name == "drivers" and _EVERYONE.fullmatch(text)
+    return _LABEL.fullmatch(text) or (_LABEL.fullmatch("all") if is_all else None)
+
+
 def labels_in(
     draft: FileRows, layout: InputShape, keys: list[str], not_periods: Mapping[int, str]
 ) -> Suspects:
@@ -89,7 +96,7 @@ def labels_in(
         for text in (
             distinct[distinct.str.contains(_HINT, case=False)] if len(distinct) > _FEW else distinct
         ).tolist()
-        if (match := _LABEL.fullmatch(text.casefold())) and not matches(text, real)
+        if (match := _label_of(text.casefold(), layout)) and not matches(text, real)
     }
     if not worded:
         return {}

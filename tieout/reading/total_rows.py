@@ -78,7 +78,7 @@ def skip_totals(
             draft.refuse(at, "total", fault)
             del suspects[at]
 
-    doubted: dict[tuple[int, Label], int] = {}
+    doubted, feet = dict[tuple[int, Label], int](), list[int]()
     for at, found in suspects.items():
         summed, amount = added.get(at, 0), amounts[at]
         if not found:
@@ -92,7 +92,12 @@ def skip_totals(
             fate = _in_an_extract(row, dated=has_date[at], claimed=claimed)
         elif is_driver and label.doubt:
             own = (periods == periods[at]) & ~draft.skipped & np.isfinite(amounts)
-            fate = _doubtful_in_a_driver(row, amounts[own])
+            # A unit called "Total Rewards" does not come to all the rows above it. A region does.
+            lone = label.doubt == Doubt.SOME and np.count_nonzero(own[list(added)]) == 1
+            if lone and 2 < summed in (np.count_nonzero(own[:at]), np.count_nonzero(own) - 1):
+                fate, feet = _Fate.EXPECTED, [*feet, at]
+            else:
+                fate = _doubtful_in_a_driver(row, amounts[own])
         elif (fate := _among_lines(row)) is _Fate.SKIPPED and is_driver and summed:
             fate = _Fate.EXPECTED
         if fate in (_Fate.EXPECTED, _Fate.SKIPPED):
@@ -106,7 +111,7 @@ def skip_totals(
     if is_driver:
         totals = (at for at in suspects if draft.skipped[at])
         grand = {at: added.get(at, 0) * _is_grand(draft, keys, suspects, at) for at in totals}
-        refuse_rows_below(draft, layout, grand, amounts)
+        refuse_rows_below(draft, layout, grand | {at: added[at] for at in feet}, amounts)
 
 
 def _among_lines(row: _Labelled) -> _Fate:
@@ -128,8 +133,6 @@ def _doubtful_in_a_driver(row: _Labelled, of_period: Floats) -> _Fate:
     fate = _among_lines(row)
     if fate is _Fate.SKIPPED or (row.incomplete and row.amount == 0):
         return _Fate.SKIPPED
-    if row.label.doubt == Doubt.SOME and 2 < row.summed == len(of_period) - 1:
-        return _Fate.EXPECTED  # a unit called "Total Rewards" does not come to all the others
     others = of_period.sum() - row.amount
     nearly_all = len(of_period) > 2 and np.isclose(row.amount, others, rtol=_NEARLY)
     return _Fate.REFUSED if row.summed or nearly_all else fate

@@ -9,13 +9,14 @@ import numpy as np
 import pandas as pd
 
 from tieout.project.input_table import InputOptions
+from tieout.reading.cells import as_setting
 from tieout.reading.extract import number_column
 from tieout.reading.file_rows import row_currencies
 from tieout.reading.repeats import is_part
 from tieout.reading.shape import InputShape
 from tieout.reading.spellings import EXACT, Number, decimal_of, narrowed
 from tieout.reading.text_cells import cleaned
-from tieout_transforms.exact import keys
+from tieout_transforms.exact import keys, numbers
 from tieout_transforms.exact.integers import Index, Mask
 from tieout_transforms.inputs.roles import ALL
 from tieout_transforms.inputs.tables import Table, flagged, place
@@ -91,7 +92,9 @@ def _lacking(short: YearSoFar, whole: YearSoFar, layout: InputShape) -> dict[str
     rows, is_earlier = whole.by_file, short.period < whole.period
     if_new = " If it is new, give it one row with a balance of 0." * is_earlier
     found = {}
-    if len(short.written.files) < len(whole.written.files) and not layout.source.one_table:
+    # A frame, which has no hash, stands for all of a period's files.
+    in_parts = all(short.written.files.values()) and not layout.source.one_table
+    if in_parts and len(short.written.files) < len(whole.written.files):
 
         def undated(label: str, own: str) -> str:
             return label.replace(own, "").replace(own[:4], "").replace(own[5:], "")
@@ -122,24 +125,52 @@ def _lacking(short: YearSoFar, whole: YearSoFar, layout: InputShape) -> dict[str
 
 
 def with_copies_told(
-    moved: Table, closing: YearSoFar, opening: YearSoFar, layout: InputShape
+    moved: Table, closing: YearSoFar, earlier: Iterable[Table], layout: InputShape
 ) -> Table:
     """A file that was copied from the period before, where it should have been exported, would
-    leave its pools uncharged. In an adjustment period it is usual for nothing to move."""
-    earlier = {digest: label for label, digest in opening.written.files.items() if digest}
+    leave its pools uncharged, or charge them a whole year again. `earlier` are tables as written.
+    It is usual for a lone balance to stay as it was, or for any in an adjustment period."""
     period, problems, notes = closing.period, list(moved.problems), list(moved.notes)
-    for label, digest in closing.written.files.items():
-        if earlier.get(digest, label) == label:
+    known = {mark: label for table in earlier for label, mark in _amounts_by_file(table).items()}
+    for label, mark in _amounts_by_file(closing.written).items():
+        if mark not in known or keys.matches(label, layout.source.dormant):
             continue
-        fault = f"{label} is a copy of {earlier[digest]}, and so has no figures of {period}."
-        rows = closing.by_file
-        own = rows[rows["file"].astype("str").str.startswith(label)]
+        if len(mark) == 1 and known[mark] == label:
+            continue
+        usual = len(mark) == 1 or layout.calendar.is_adjustment(period)
+        own = closing.by_file[closing.by_file["file"] == label]
         costs = own[pd.to_numeric(own["balance"]).abs() > 0]
-        pools = [] if layout.calendar.is_adjustment(period) else costs["pool"].dropna().unique()
-        remedy = "Export it again. If nothing at all was booked, add a row with a balance of 0."
-        problems += [Problem(f"Pool {pool}: {fault} {remedy}", pool) for pool in pools]
-        notes += [] if len(pools) else [Problem(f"{fault} Export it again if anything was booked.")]
+        pools = [] if usual else costs["pool"].dropna().unique()
+        fault = (
+            f"{label} has for {period} just the figures of {known[mark]} for the period before. "
+            f"Export it again. If nothing was booked, set dormant = [{as_setting(label)}] in "
+            f"{layout.table}."
+        )
+        problems += [Problem(f"Pool {pool}: {fault}", pool) for pool in pools]
+        notes += [] if len(pools) else [Problem(fault)]
     return replace(moved, problems=tuple(problems), notes=tuple(notes))
+
+
+def _amounts_by_file(table: Table) -> dict[str, tuple[float, ...]]:
+    """Those that are not zero, which are the same however a file was saved."""
+    amounts, files = numbers.floats(table.rows["total"]), keys.text(table.rows, "_source")
+    moved = np.abs(amounts) > 0
+    by_file = {label: amounts[moved & keys.having(files, label)] for label in files.categories}
+    return {label: tuple(np.sort(own).tolist()) for label, own in by_file.items() if len(own)}
+
+
+def dated_entries(table: Table) -> str | None:
+    """Why an extract cannot be balances, if a file's rows are of several days."""
+    if "_day" not in (rows := table.rows):
+        return None
+    days = rows.groupby("_source", observed=True)["_day"].nunique()
+    for label in days.index[days > 1]:
+        return (
+            f"{label} has rows of several days in {rows['period'].iloc[0]}, so they are entries, "
+            'and no balances. In [inputs.pools], set figures = "movement". If it has several '
+            "periods, give it a path that names none."
+        )
+    return None
 
 
 def with_idle_pools(pools: Table, source: InputOptions, wanted: Collection[str]) -> Table:
