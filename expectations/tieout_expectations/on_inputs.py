@@ -12,9 +12,8 @@ from tieout_transforms.exact.integers import Mask
 from tieout_transforms.exact.money import POOL_LIMIT_MINOR
 from tieout_transforms.exact.numbers import MICRO
 from tieout_transforms.inputs.book import Book, ByPool
-from tieout_transforms.inputs.drivers import DRIVER
 from tieout_transforms.inputs.roles import roles, source_columns
-from tieout_transforms.inputs.tables import flagged, place
+from tieout_transforms.inputs.tables import DRIVER, flagged, place
 from tieout_transforms.problems import Problem, listed
 
 ON_INPUTS = Expectations[Book](blocking=True)

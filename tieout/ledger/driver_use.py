@@ -8,7 +8,7 @@ import pandas as pd
 
 from tieout.ledger.trial_balance import in_units, major
 from tieout_transforms.exact import integers, keys, money, numbers
-from tieout_transforms.inputs.drivers import DRIVER
+from tieout_transforms.inputs.tables import DRIVER
 
 
 @dataclass(frozen=True)

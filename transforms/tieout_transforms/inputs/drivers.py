@@ -11,11 +11,8 @@ from tieout_transforms.config.stack import Stack
 from tieout_transforms.exact import keys
 from tieout_transforms.exact.integers import Mask
 from tieout_transforms.inputs.roles import roles
-from tieout_transforms.inputs.tables import Table, place
+from tieout_transforms.inputs.tables import DRIVER, Table, place
 from tieout_transforms.problems import Problem
-
-DRIVER = "_driver"
-"""Among the allocations, the driver that a row is from."""
 
 
 def pools_by_stack(pools: pd.Index, settings: Settings, period: str) -> dict[str, pd.Index]:

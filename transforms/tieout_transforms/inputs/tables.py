@@ -13,6 +13,8 @@ from tieout_transforms.exact.integers import Mask
 from tieout_transforms.inputs.roles import Columns, ColumnType
 from tieout_transforms.problems import Problem
 
+DRIVER = "_driver"
+"""Among the allocations, the driver that a row is from."""
 Outcome = Literal["in a pool", "ignored", "unmapped", "in doubt"]
 """What became of an account of an extract. One that is in doubt refuses its pools."""
 
