@@ -128,3 +128,9 @@ def test_entries_are_not_taken_for_balances(books):
     rows = [row for row in report() if "Balance" not in str(row[:1])]
     told = refused(books, pools=extract(rows, figures="year_to_date"), top="year_starts = 1")
     assert "has rows of several days in 2026-11" in told
+
+
+@pytest.mark.parametrize("account", ["7100/10", "7200 Landing page 2"])
+def test_an_account_is_not_taken_for_a_page_number(books, account):
+    rows = [HEADER, ["6110"], [day(6, "csv"), "Adobe", 100.5], [account], [day(7, "csv"), "Ad", 9]]
+    assert total(books, pools=extract(rows)) == 100.5

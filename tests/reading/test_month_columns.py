@@ -174,3 +174,9 @@ def test_a_frame_for_a_driver_that_the_project_lacks_is_an_error(books):
     frame = pd.DataFrame({"unit": ["A"], "value": [2]})
     with pytest.raises(tieout.UsageError, match="unknown driver 'Heads'; did you mean 'heads'"):
         tieout.open(books.root).preview("2026-11", drivers={"Heads": frame})
+
+
+def test_a_unit_called_group_may_match_another_by_chance(books):
+    body = [["A", 5], ["Group", 5], ["C", 30]]
+    lines = preview(books, "2026-11", ["N"], "N", body).lines
+    assert lines["posted_minor"].tolist() == [1250, 7500, 1250, 0]

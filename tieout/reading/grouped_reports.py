@@ -25,7 +25,9 @@ from tieout.reading.total_labels import reads_as_total
 from tieout_transforms.exact import keys
 
 _LAST_YEAR = 2100
-_PAGE = re.compile(r"\bpage:? \d+\b|^\W*(cont(inued|'d)?( on next page)?|\d+ ?(of|/) ?\d+)\W*$")
+_PAGE = re.compile(
+    r"(?!\d{3}).*\bpage:? \d+\b.*|\W*(cont(inued|'d)?( on next page)?|\d\d? of \d+)\W*"
+)
 _NOT_ALONE = (
     "An account's heading stands alone on its row: add the other cells' columns to ignore_columns, "
     "or empty them."
@@ -123,7 +125,7 @@ def _words(cell: object, layout: InputShape) -> str | None:
 def _is_title(words: str, titles: list[str], layout: InputShape) -> bool:
     """What a page's head or foot, or a month's subheading, puts among an account's entries."""
     month = DATE.fullmatch(words.casefold())
-    usual = words in titles or _PAGE.search(words.casefold()) or (month and month["year"])
+    usual = words in titles or _PAGE.fullmatch(words.casefold()) or (month and month["year"])
     stated = keys.matches(words, layout.source.ignore_titles)
     return stated or bool(usual and not is_claimed(words, layout.source))
 

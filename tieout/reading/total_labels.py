@@ -26,7 +26,6 @@ _LABEL = re.compile(
     rf"|(?P<before>.*?\w)\W+(?:{_WORD})|(?P<all>all(?: (?:unit|line|pool|account)s)?))\W*"
 )
 _EVERYONE = re.compile(r"all \w+( \w+)?|(the |whole )?(company|group|organi[sz]ation)|consolidated")
-"""What else the foot of a driver may be called."""
 _GAPS = r"[ :·-]+"
 _HINT = f"{_WORD}|all"
 _FEW = 1000
@@ -70,14 +69,14 @@ def reads_as_total(text: str) -> bool:
     return _LABEL.fullmatch(text.casefold()) is not None
 
 
+def reads_as_everyone(text: str) -> bool:
+    """As the foot of a driver may, and as a head office's name may too."""
+    return _EVERYONE.fullmatch(text.casefold()) is not None
+
+
 def is_bare(text: str) -> bool:
     match = _LABEL.fullmatch(text.casefold())
     return match is not None and not any(match.groups())
-
-
-def _label_of(text: str, layout: InputShape) -> re.Match[str] | None:
-    is_all = layout.name == "drivers" and _EVERYONE.fullmatch(text)
-    return _LABEL.fullmatch(text) or (_LABEL.fullmatch("all") if is_all else None)
 
 
 def labels_in(
@@ -96,7 +95,7 @@ def labels_in(
         for text in (
             distinct[distinct.str.contains(_HINT, case=False)] if len(distinct) > _FEW else distinct
         ).tolist()
-        if (match := _label_of(text.casefold(), layout)) and not matches(text, real)
+        if (match := _LABEL.fullmatch(text.casefold())) and not matches(text, real)
     }
     if not worded:
         return {}

@@ -6,6 +6,7 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from tieout.reading.cells import as_setting, quoted
 from tieout.reading.claims import is_claimed
@@ -14,8 +15,19 @@ from tieout.reading.file_rows import FileRows
 from tieout.reading.footing import Footing
 from tieout.reading.other_columns import dated_rows
 from tieout.reading.shape import InputShape
-from tieout.reading.total_labels import Doubt, Label, Suspects, group_headings, is_bare, labels_in
+from tieout.reading.text_cells import cleaned
+from tieout.reading.total_labels import (
+    Doubt,
+    Label,
+    Suspects,
+    group_headings,
+    is_bare,
+    labels_in,
+    reads_as_everyone,
+)
 from tieout_transforms.exact.integers import Floats
+from tieout_transforms.exact.keys import matches
+from tieout_transforms.exact.numbers import floats
 from tieout_transforms.inputs.roles import ALL
 from tieout_transforms.inputs.sum_rows import last_place
 from tieout_transforms.problems import counted
@@ -60,6 +72,8 @@ def skip_totals(
     labels, keyless = labels_in(draft, layout, keys, not_periods), ~draft.skipped
     for name in keys:
         keyless &= draft.codes(name) < 0
+    if is_driver:
+        _refuse_other_feet(draft, keys, labels, layout)
     if not labels and not keyless.any():
         return
     amounts = draft.rows[_AMOUNT[layout.name]].to_numpy(dtype=np.float64, na_value=np.nan)
@@ -133,9 +147,7 @@ def _doubtful_in_a_driver(row: _Labelled, of_period: Floats) -> _Fate:
     fate = _among_lines(row)
     if fate is _Fate.SKIPPED or (row.incomplete and row.amount == 0):
         return _Fate.SKIPPED
-    others = of_period.sum() - row.amount
-    nearly_all = len(of_period) > 2 and np.isclose(row.amount, others, rtol=_NEARLY)
-    return _Fate.REFUSED if row.summed or nearly_all else fate
+    return _Fate.REFUSED if row.summed or _is_nearly_all(row.amount, of_period) else fate
 
 
 def _in_an_extract(row: _Labelled, *, dated: bool, claimed: bool) -> _Fate:
@@ -152,6 +164,29 @@ def _in_an_extract(row: _Labelled, *, dated: bool, claimed: bool) -> _Fate:
     if fate is _Fate.SKIPPED:
         return _Fate.EXPECTED if row.summed and (row.incomplete or not label.doubt) else fate
     return fate if claimed else _Fate.READ
+
+
+def _refuse_other_feet(
+    draft: FileRows, keys: list[str], labels: Suspects, layout: InputShape
+) -> None:
+    """A driver's last row, called "All departments" or "Company", that comes near all the others.
+    Arithmetic alone would miss it where the rows are rounded for display."""
+    amounts, periods = floats(draft.rows["value"]), draft.codes("period")
+    rows = np.flatnonzero(np.isfinite(amounts) & ~draft.skipped)
+    real = list(map(cleaned, layout.source.not_totals))
+    for at in rows[~pd.Index(periods[rows]).duplicated(keep="last")].tolist():
+        for name in keys if at not in labels else ():
+            text = draft.rows[name].iloc[at]
+            if isinstance(text, str) and reads_as_everyone(text) and not matches(text, real):
+                own = amounts[rows[periods[rows] == periods[at]]]
+                if _is_nearly_all(amounts[at], own):
+                    summed = (len(own) - 1) * bool(np.isclose(2 * amounts[at], own.sum()))
+                    label = Label(Doubt.MUCH, name, text)
+                    draft.refuse(at, "total", _unclear(label, amounts[at], summed, layout))
+
+
+def _is_nearly_all(amount: float, of_period: Floats) -> bool:
+    return len(of_period) > 2 and bool(np.isclose(amount, of_period.sum() - amount, rtol=_NEARLY))
 
 
 def _display_rounding(amounts: Floats) -> float:
