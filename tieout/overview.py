@@ -82,10 +82,10 @@ def period_states(project: Project) -> list[PeriodState]:
     unexported = due(project, history)
     return [
         PeriodState(
-            **vars(Position.after(history.postings(period))),
+            **vars(Position.after(postings := history.postings(period))),
             period=period,
             locked=history.is_locked(period),
-            postings=history.postings(period),
+            postings=postings,
             corrections=history.corrections(period),
             due=[each for each in unexported if each.booked_in == period],
         )

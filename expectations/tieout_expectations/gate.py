@@ -28,12 +28,6 @@ logging.getLogger("great_expectations").setLevel(logging.ERROR)
 # Validations that run at the same time in one process can be handed each other's data.
 _ONE_AT_A_TIME = threading.Lock()
 _SHORT = 50_000
-_PAIR = {"column_A": "expected", "column_B": "actual", "ignore_row_if": "neither"}
-_COMPARISONS: dict[bool, Any] = {
-    False: gxe.ExpectColumnPairValuesToBeEqual,
-    True: partial(gxe.ExpectColumnPairValuesAToBeGreaterThanB, or_equal=True),
-}
-"""By `TieOut.at_most`."""
 
 
 class GreatExpectationsGate:
@@ -50,7 +44,7 @@ class GreatExpectationsGate:
                     for parts in zip(*map(sides.__getitem__, names), strict=True)
                 )
                 has_rows = gxe.ExpectTableRowCountToBeBetween(min_value=max(len(expected), 1))
-                suite = gx.ExpectationSuite("tie-outs", [has_rows, _COMPARISONS[at_most](**_PAIR)])
+                suite = gx.ExpectationSuite("tie-outs", [has_rows, _comparison(at_most=at_most)])
                 rows = pd.DataFrame({"expected": expected, "actual": actual}, copy=False)
                 results = batch_of(rows).validate(suite, result_format="BOOLEAN_ONLY").results
                 return [result.success for result in results] == [True, True]
@@ -88,6 +82,17 @@ class GreatExpectationsGate:
             ran = f"ran only {len(results)} of its {len(own.expectations)} expectations"
             return [SuiteFailure("it", ran)]
         return sorted(failures, key=lambda failure: failure.subject)
+
+
+def _comparison(*, at_most: bool) -> Any:
+    pair: dict[str, Any] = {
+        "column_A": "expected",
+        "column_B": "actual",
+        "ignore_row_if": "neither",
+    }
+    if at_most:
+        return gxe.ExpectColumnPairValuesAToBeGreaterThanB(or_equal=True, **pair)
+    return gxe.ExpectColumnPairValuesToBeEqual(**pair)
 
 
 @contextmanager

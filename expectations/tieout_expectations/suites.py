@@ -20,8 +20,10 @@ _MOST_ROWS = 5
 def run_suite(suite: Suite, rows: pd.DataFrame, book: Book, gate: Gate) -> list[Check]:
     """One check. If the suite both blocks and warns, a second holds the warnings."""
     rows = rows.reset_index(drop=True)
-    blocks, warns, unseen = list[Problem](), list[Problem](), [SuiteFailure("it", "saw no rows")]
-    for failure in gate.run_suite(suite, _plain(with_kept(rows))) if len(rows) else unseen:
+    unseen = [SuiteFailure("it", "saw no rows")]
+    failures = gate.run_suite(suite, _plain(with_kept(rows))) if len(rows) else unseen
+    blocks, warns = list[Problem](), list[Problem]()
+    for failure in failures:
         # A condition may be meant for a pool that stands posted, or that the run leaves out.
         elsewhere = failure.no_rows and bool(book.inputs.left_out)
         words = f"Your suite {suite.suite}, on the {suite.on}: {failure.subject} {failure.fault}"

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Protocol, Self, TypeVar
+from typing import Protocol, Self, TypeVar
 
 import pandas as pd
 
@@ -154,10 +154,20 @@ def prepare(
     return replace(close, checks=tuple(checks))
 
 
-def tried(inputs: Inputs, settings: Settings, **given: Any) -> Close:
+def tried(
+    inputs: Inputs,
+    settings: Settings,
+    *,
+    posted: Posted | None = None,
+    received: Flows | None = None,
+) -> Close:
     """A close that nobody will post: without Great Expectations, own suites or warnings."""
-    plain = settings.model_copy(update={"expectations": ()})
-    return prepare(inputs, plain, gate=PlainGate(), warn=False, **given)
+    plain = _without_suites(settings)
+    return prepare(inputs, plain, gate=PlainGate(), warn=False, posted=posted, received=received)
+
+
+def _without_suites(settings: Settings) -> Settings:
+    return settings.model_copy(update={"expectations": ()})
 
 
 def _at_once(book: Book, settings: Settings, posted: Posted, stage: Stage) -> tuple[Close, Results]:
@@ -183,9 +193,7 @@ def _in_waves(
 
 def sound_book(inputs: Inputs, settings: Settings) -> Book:
     """The book of inputs that pass their expectations, or `Refused`."""
-    book, checks = _check_inputs(
-        inputs, settings.model_copy(update={"expectations": ()}), PlainGate()
-    )
+    book, checks = _check_inputs(inputs, _without_suites(settings), PlainGate())
     if problems := problems_of(checks):
         raise Refused(problems)
     return book
@@ -193,7 +201,11 @@ def sound_book(inputs: Inputs, settings: Settings) -> Book:
 
 def _check_inputs(inputs: Inputs, settings: Settings, gate: Gate) -> tuple[Book, list[Check]]:
     book = assemble(inputs, settings)
-    expectations = ON_INPUTS + ON_ROUTES * book.cascades + ON_GROUP * bool(book.group)
+    expectations = [
+        *ON_INPUTS,
+        *(ON_ROUTES if book.cascades else []),
+        *(ON_GROUP if book.group else []),
+    ]
     checks = without_echoes(judge(expectations, book.as_given, gate))
     if len(book.pools) and not problems_of(checks):
         for role in ("allocations", "pools"):
@@ -218,8 +230,12 @@ def _check_journal(close: Close, results: Results, gate: Gate, warn: bool) -> li
             options=options,
             floors=options.floors(settings.currency),
         )
-    expectations = ON_JOURNAL + ON_FLOWS * (close.flows is not None)
-    expectations += ON_INTERCOMPANY * bool(book.group) + WARNINGS * warn
+    expectations = [
+        *ON_JOURNAL,
+        *([] if close.flows is None else ON_FLOWS),
+        *(ON_INTERCOMPANY if book.group else []),
+        *(WARNINGS if warn else []),
+    ]
     known = options.in_force(book.inputs.period)
     checks += judge(expectations, evidence, gate, options.blocking, known)
     return checks + _own_suites(settings, "journal", journal, done, gate)

@@ -22,11 +22,8 @@ def pick(pool: PostedPool, given: Sequence[str]) -> int:
     """The position of the line with all of the dimensions in order, or else with any of them."""
     dimensions, allocation = pool.record.dimensions, schema.of_kind(pool.rows, "allocation")
     if len(given) == len(dimensions):
-        pairs = zip(dimensions, given, strict=True)
-        exact = (
-            np.logical_and.reduce([keys.has(pool.rows, name, key) for name, key in pairs])
-            & allocation
-        )
+        each = [keys.has(pool.rows, *pair) for pair in zip(dimensions, given, strict=True)]
+        exact = np.logical_and.reduce(each) & allocation
         if exact.any():
             return int(exact.argmax())
     if (between := _intercompany(pool, given)) is not None:
@@ -68,22 +65,19 @@ def _intercompany(pool: PostedPool, given: Sequence[str]) -> int | None:
 
 def _fitting(pool: PostedPool, key: str, times: int, allocation: Mask) -> Mask:
     """The lines that a key names. A dimension's own value goes before any other reading."""
-    dimensions = pool.record.dimensions
-    uses = np.sum([keys.has(pool.rows, name, key) & allocation for name in dimensions], axis=0)
+    rows, dimensions = pool.rows, pool.record.dimensions
+    uses = np.sum([keys.has(rows, name, key) & allocation for name in dimensions], axis=0)
     if uses.any():
         return np.asarray(uses >= times)
     dimension, _, value = key.partition("=")
-    if (
-        dimension in dimensions
-        and (named := keys.has(pool.rows, dimension, value) & allocation).any()
-    ):
+    if dimension in dimensions and (named := keys.has(rows, dimension, value) & allocation).any():
         return named
-    if (named := keys.has(pool.rows, "name", key) & allocation).any():
+    if (named := keys.has(rows, "name", key) & allocation).any():
         return named
-    if key in schema.KINDS[1:] and (named := keys.has(pool.rows, "kind", key)).any():
+    if key in schema.KINDS[1:] and (named := keys.has(rows, "kind", key)).any():
         return named
     columns, key = ([dimension], value) if dimension in dimensions else (dimensions, key)
-    known = keys.union([keys.used(keys.text(pool.rows, name)[allocation]) for name in columns])
+    known = keys.union([keys.used(keys.text(rows, name)[allocation]) for name in columns])
     if not len(known):
         raise UsageError(f"{pool.entry.period}, pool {pool.name} has no allocations. Give no key.")
     start = max(int(known.searchsorted(key)) - _MOST_COMPARED // 2, 0)

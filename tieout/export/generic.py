@@ -17,7 +17,7 @@ from tieout_transforms.exact.integers import Ints
 from tieout_transforms.journal.schema import COUNTERPARTY, ENTITY, POOL_CURRENCY
 
 _AMOUNTS = ["debit", "credit", "amount"]
-_Amounts = Callable[[Ints, Ints], pa.Array]
+_Writing = Callable[[Ints, Ints], pa.Array]
 """Amounts as a format holds them, from their minor units and their exponents."""
 
 
@@ -32,7 +32,7 @@ class Csv:
         names = _tied(posting)
         found = csv_text.read(content, list(map(as_text, names)))
         columns = {name: found[as_text(name)] for name in names}
-        amounts = {name: figures.parsed(columns[name]) for name in _amounts(posting)}
+        amounts = {n: figures.parsed(columns[n]) for n in (*_AMOUNTS, *_in_pool(posting))}
         return _read_back(posting, columns | amounts)
 
     def cells(self, posting: Outgoing) -> dict[str, pa.Array]:
@@ -72,20 +72,20 @@ def _header(posting: Outgoing, name: str) -> str:
     return f"_{name}" if name in posting.dimensions else name
 
 
-def _amounts(posting: Outgoing) -> list[str]:
-    return [*_AMOUNTS, _header(posting, "pool_amount")] if posting.has_entities else _AMOUNTS
+def _in_pool(posting: Outgoing) -> list[str]:
+    """The header of the amount in the pool's currency, which only a group's files have."""
+    return [_header(posting, "pool_amount")] if posting.has_entities else []
 
 
 def _tied(posting: Outgoing) -> list[str]:
-    return ["ref", "reversal", *_coding(posting), *_amounts(posting)]
+    return ["ref", "reversal", *_coding(posting), *_AMOUNTS, *_in_pool(posting)]
 
 
 def _columns(
-    posting: Outgoing, spelling: Callable[[str], str], written: _Amounts, further: dict[str, Ints]
+    posting: Outgoing, spelling: Callable[[str], str], written: _Writing, further: dict[str, Ints]
 ) -> dict[str, pa.Array]:
     entry, minor, exponents = posting.entry, posting.minor, posting.exponents
     texts = ["pool", *posting.dimensions, "name", "kind", "account", "currency"]
-    in_pool = _amounts(posting)[len(_AMOUNTS) :]
     return {
         "ref": posting.refs,
         "posting": posting.constant(entry.id),
@@ -100,7 +100,7 @@ def _columns(
         "amount": written(minor, exponents),
         **further,
         **{name: posting.text(each, spelling) for name, each in _of_entities(posting).items()},
-        **{name: written(posting.pool_minor, posting.pool_exponents) for name in in_pool},
+        **{name: written(posting.pool_minor, posting.pool_exponents) for name in _in_pool(posting)},
     }
 
 

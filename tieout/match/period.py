@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from itertools import chain
 
-import numpy as np
 import pandas as pd
 
 from tieout.ledger.entries import Draft, Entry, History
@@ -112,7 +111,7 @@ def _compare(
         undone, lines = each.booked.undone_by, each.booked.lines.rows
         asked = pd.isna(undone) | pd.Series(undone).isin(begun).to_numpy()
         if entity:
-            theirs = np.asarray(keys.text(lines, ENTITY) == entity) | each.found_in(entity)
+            theirs = keys.has(lines, ENTITY, entity) | each.found_in(entity)
             asked, elsewhere = asked & theirs, elsewhere + each.rows_of(~theirs)
         matched += int((asked & each.matches).sum())
         found += [each.differences(asked), unknown(each.strangers)]

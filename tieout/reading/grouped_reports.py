@@ -17,14 +17,13 @@ from tieout.reading.cells import (
 )
 from tieout.reading.claims import is_claimed
 from tieout.reading.headings import DATE
-from tieout.reading.months import readings_of
+from tieout.reading.months import is_plausible, readings_of
 from tieout.reading.repeats import is_carried
 from tieout.reading.shape import InputShape
 from tieout.reading.text_cells import key_of
 from tieout.reading.total_labels import reads_as_total
 from tieout_transforms.exact import keys
 
-_LAST_YEAR = 2100
 _PAGE = re.compile(
     r"(?!\d{3}).*\bpage:? \d+\b.*|\W*(cont(inued|'d)?( on next page)?|\d\d? of \d+)\W*"
 )
@@ -116,9 +115,9 @@ def under_headings(cells: Cells, layout: InputShape) -> Cells:
 
 
 def _words(cell: object, layout: InputShape) -> str | None:
-    """A cell's text, unless it is a day. An account such as 6100-10-01 is none."""
+    """A cell's text, unless it is a day."""
     days, text = readings_of(cell, layout, exact=True), key_of(cell)
-    is_day = not isinstance(days, dict) or any(day.year < _LAST_YEAR for day in days.values())
+    is_day = not isinstance(days, dict) or is_plausible(days)
     return text if isinstance(text, str) and not is_day else None
 
 

@@ -167,6 +167,11 @@ def days_in(cell: object, layout: InputShape) -> Readings:
     return found if isinstance(found := readings_of(cell, layout), dict) else {}
 
 
+def is_plausible(days: Readings) -> bool:
+    """An amount such as 6251.12, or an account such as 6100-10-01, also reads as a date."""
+    return any(day.year < 2100 for day in days.values())
+
+
 def _in_zone(moment: datetime, layout: InputShape) -> datetime | None:
     """The time that decides a zoned timestamp's period, or None if that needs a stated zone.
 

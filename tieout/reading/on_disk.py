@@ -19,6 +19,7 @@ from tieout.reading.parsing import parsed
 from tieout.reading.paths import InputFile, files_of, path_for
 from tieout.reading.reader import Reader
 from tieout.reading.shape import InputShape
+from tieout.storage import sha256
 from tieout_transforms.inputs.tables import Table
 from tieout_transforms.problems import Problem, listed
 
@@ -165,16 +166,17 @@ class FileReader(Reader):
                 seen = _Seen(now.stamp, now.settled, counts, contents=contents)
             else:
                 data = _whole(now, file)
-                digest = hashlib.sha256(data).hexdigest()
+                digest = sha256(data)
                 if seen and seen.digest == digest:
                     seen = replace(seen, stamp=now.stamp, settled=now.settled)
                 else:
                     draft = self._draft(file, data)
                     counts = Counter(draft.counts())
                     seen = _Seen(now.stamp, now.settled, counts, digest, draft=draft)
-        # A backfill over a file a month must not end with every month in memory.
-        for label, other in self._seen.items() if seen.is_large_month else ():
-            self._seen[label] = replace(other, draft=None) if other.is_large_month else other
+        if seen.is_large_month:
+            # A backfill over a file a month must not end with every month in memory.
+            large = {label: each for label, each in self._seen.items() if each.is_large_month}
+            self._seen |= {label: replace(each, draft=None) for label, each in large.items()}
         self._seen[file.label] = seen
         return seen
 
@@ -219,7 +221,7 @@ def _hashed(now: OpenFile, file: InputFile, seen: _Seen) -> tuple[BinaryIO, str]
     if now.version and unneeded > max(_FEW_BYTES, now.size // 10):
         return now.handle, seen.digest or now.footer_digest()
     data = now.handle.read()
-    return io.BytesIO(data), hashlib.sha256(data).hexdigest()
+    return io.BytesIO(data), sha256(data)
 
 
 def _whole(now: OpenFile, file: InputFile) -> bytes:

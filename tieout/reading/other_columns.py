@@ -20,7 +20,7 @@ from tieout.reading.cells import (
 from tieout.reading.currency_signs import currencies_of, is_plain_currency
 from tieout.reading.entity_accounts import ENTITY_HEADER
 from tieout.reading.file_rows import CurrencyMark, FileRows, recoded
-from tieout.reading.months import days_in, named_period, readings_of
+from tieout.reading.months import days_in, is_plausible, named_period, readings_of
 from tieout.reading.row_settings import as_table
 from tieout.reading.shape import InputShape, folded
 from tieout.reading.sides import are_side_marks, side_of
@@ -45,7 +45,6 @@ BOOKING_PERIODS = [
 _DATE_HEADER = re.compile(
     r"(posting|accounting|fiscal|gl|entry|effective)?(date|month|period|per)(end|no|number|name)?"
 )
-_LAST_YEAR = 2100
 _BY_COMMA = re.compile(r"[-+]?([1-9]\d{0,2}(\.\d{3})+|\d+)(,\d+)?([eE][-+]?\d+)?")
 _SCENARIO = re.compile(r"(?P<actual>act(ual)?s?|ist)|budget\w*|forecast\w*|plan\w*|bud|fcst", re.I)
 
@@ -199,8 +198,7 @@ def _months_in(
             # Fiscal periods have numbers of their own, so only their count can tell.
             return len(set(map(int, numbers))) > len(own)
         days = days_in(text, layout)
-        # 6251.12 is an amount, and no month.
-        if any(day.year < _LAST_YEAR for day in days.values()):
+        if is_plausible(days):
             return not any(first <= day <= last for day in days.values())
         return None
 

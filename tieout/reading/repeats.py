@@ -94,7 +94,8 @@ def twin_entities(rows: pd.DataFrame, entries: pd.DataFrame, layout: InputShape)
     moved = rows.assign(total=amounts, entity=keys.text(rows, column))[np.abs(amounts) > 0]
     alike = defaultdict[bytes, list[pd.DataFrame]](list)
     for _, own in moved.groupby("entity", observed=True):
-        alike[np.sort(own["total"].to_numpy()).tobytes()] += [own] * (len(own) > 1)
+        if len(own) > 1:
+            alike[np.sort(own["total"].to_numpy()).tobytes()].append(own)
 
     def balances(own: pd.DataFrame) -> list[tuple[str, float]]:
         accounts = (apart(str(each), rows.columns, layout)[0] for each in own["account"])

@@ -37,9 +37,6 @@ def apply_row_settings(
             by_header[headers[name]] = by_header.get(headers[name], nothing) | rows
         return by_header
 
-    def anywhere(by_header: dict[str, Mask]) -> Mask:
-        return np.asarray(np.logical_or.reduce([nothing, *by_header.values()]))
-
     spoilt = [fault.position for fault in draft.faults if fault.kind == WHOLE_ROW]
     ignored, doubts = nothing.copy(), dict[int, str]()
     for given in source.ignore_rows:
@@ -47,7 +44,9 @@ def apply_row_settings(
             rows, strays = _in_one_column(draft, given, found(given), layout)
             doubts |= strays
         else:
-            rows = np.logical_and.reduce([anywhere(found(given[name], name)) for name in given])
+            rows = np.logical_and.reduce(
+                [_anywhere(draft, found(given[name], name)) for name in given]
+            )
         if not rows.any():
             name = quoted(given) if isinstance(given, str) else as_table(given)
             draft.file_notes.append(
@@ -60,7 +59,13 @@ def apply_row_settings(
     for position, doubt in doubts.items():
         draft.refuse(position, "ignore_rows", doubt)
     if source.not_totals:
-        draft.rows["_real"] = np.logical_or.reduce([anywhere(found(p)) for p in source.not_totals])
+        draft.rows["_real"] = np.logical_or.reduce(
+            [_anywhere(draft, found(p)) for p in source.not_totals]
+        )
+
+
+def _anywhere(draft: FileRows, by_header: dict[str, Mask]) -> Mask:
+    return np.asarray(np.logical_or.reduce([np.zeros(len(draft.rows), bool), *by_header.values()]))
 
 
 def _in_one_column(
@@ -68,9 +73,7 @@ def _in_one_column(
 ) -> tuple[Mask, dict[int, str]]:
     """The rows that a bare pattern leaves out, and why each other that it matches is refused: a
     real entry's memo may be the word that marks the rows of a budget."""
-    taken = np.zeros(len(draft.rows), dtype=bool)
-    for rows in by_header.values():
-        taken |= rows
+    taken = _anywhere(draft, by_header)
     numbers = [name for name, kind in layout.types.items() if kind == "number"]
     figures = np.nansum(np.abs(draft.amounts(numbers)), axis=0) > 0
     counts = {name: np.count_nonzero(rows & figures) for name, rows in by_header.items()}

@@ -180,7 +180,7 @@ def _refuse_other_feet(
             if isinstance(text, str) and reads_as_everyone(text) and not matches(text, real):
                 own = amounts[rows[periods[rows] == periods[at]]]
                 if _is_nearly_all(amounts[at], own):
-                    summed = (len(own) - 1) * bool(np.isclose(2 * amounts[at], own.sum()))
+                    summed = len(own) - 1 if np.isclose(2 * amounts[at], own.sum()) else 0
                     label = Label(Doubt.MUCH, name, text)
                     draft.refuse(at, "total", _unclear(label, amounts[at], summed, layout))
 

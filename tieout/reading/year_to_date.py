@@ -90,7 +90,7 @@ def lacking_parts(closing: YearSoFar, opening: YearSoFar, layout: InputShape) ->
 
 def _lacking(short: YearSoFar, whole: YearSoFar, layout: InputShape) -> dict[str, str]:
     rows, is_earlier = whole.by_file, short.period < whole.period
-    if_new = " If it is new, give it one row with a balance of 0." * is_earlier
+    if_new = " If it is new, give it one row with a balance of 0." if is_earlier else ""
     found = {}
     # A frame, which has no hash, stands for all of a period's files.
     in_parts = all(short.written.files.values()) and not layout.source.one_table
@@ -138,7 +138,8 @@ def with_copies_told(
         if len(mark) == 1 and known[mark] == label:
             continue
         usual = len(mark) == 1 or layout.calendar.is_adjustment(period)
-        own = closing.by_file[closing.by_file["file"] == label]
+        balances = closing.by_file
+        own = balances[balances["file"] == label]
         costs = own[pd.to_numeric(own["balance"]).abs() > 0]
         pools = [] if usual else costs["pool"].dropna().unique()
         fault = (

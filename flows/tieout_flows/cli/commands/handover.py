@@ -91,10 +91,16 @@ def export(
     if format == Format.json:
         status = "partial" if done.held else "exported" if done.deliveries else "unchanged"
         output.write_json(
-            {"period": period, "format": to, "status": status}
-            | {"postings": detail.postings if detail else [], "files": rows}
-            | {"due": list(map(asdict, done.due)), "problems": output.problems_json(done.held)}
-            | {"warnings": output.problems_json(warnings)}
+            {
+                "period": period,
+                "format": to,
+                "status": status,
+                "postings": detail.postings if detail else [],
+                "files": rows,
+                "due": [asdict(each) for each in done.due],
+                "problems": output.problems_json(done.held),
+                "warnings": output.problems_json(warnings),
+            }
         )
     elif format == Format.csv:
         columns = ["file", "posting", "lines", "currencies", "repeat", "sha256"]

@@ -34,15 +34,17 @@ def stack(
     if format == Format.json:
         output.write_json({"stacks": held, "left_out": tried})
         return
-    for name, each in review.holdings.items() if format == Format.table else ():
-        days = {"from": stacks[name].since, "until": stacks[name].until}
-        dates = "".join(f" {word} {day}" for word, day in days.items() if day)
-        others = "all other pools" if name == "default" else "no pools"
-        terminal.result(f"{name}: {listed(stacks[name].pools) or others}{dates}", "bold")
-        holder = f"Held by {each.site}: {each.guarantee}, {each.arithmetic}. " if each.site else ""
-        width = min(terminal.console().width, 90) - 2
-        for line in [each.steps, *textwrap.wrap(holder + each.explanation, width), ""]:
-            terminal.result(f"  {line}".rstrip())
+    if format == Format.table:
+        for name, each in review.holdings.items():
+            days = {"from": stacks[name].since, "until": stacks[name].until}
+            dates = "".join(f" {word} {day}" for word, day in days.items() if day)
+            others = "all other pools" if name == "default" else "no pools"
+            terminal.result(f"{name}: {listed(stacks[name].pools) or others}{dates}", "bold")
+            holder = f"Held by {each.site}: {each.guarantee}, {each.arithmetic}. "
+            paragraph = holder + each.explanation if each.site else each.explanation
+            width = min(terminal.console().width, 90) - 2
+            for line in [each.steps, *textwrap.wrap(paragraph, width), ""]:
+                terminal.result(f"  {line}".rstrip())
     output.write_rows(tried if period or format == Format.table else held, format)
 
 

@@ -51,12 +51,17 @@ def print_result(result: CloseResult, format: Format) -> None:
 
 def _print_moves(changes: Changes) -> None:
     moves = changes.moves.iloc[np.sort(by_size(changes.moves)[:_MOST_MOVES])]
+    in_several = moves["currency"].nunique() > 1
     rows = [
-        {"pool": move["pool"], "changed": changes.causes[move["pool"]]}
-        | {"line": line_name(move, changes.dimensions), "account": move["account"]}
-        | ({"currency": move["currency"]} if moves["currency"].nunique() > 1 else {})
-        | output.amounts_of(move, _AMOUNTS, money.shown)
-        | {"": AGAINST_POOL if move["against_pool"] else ""}
+        {
+            "pool": move["pool"],
+            "changed": changes.causes[move["pool"]],
+            "line": line_name(move, changes.dimensions),
+            "account": move["account"],
+            **({"currency": move["currency"]} if in_several else {}),
+            **output.amounts_of(move, _AMOUNTS, money.shown),
+            "": AGAINST_POOL if move["against_pool"] else "",
+        }
         for move in records(moves)
     ]
     terminal.result("")

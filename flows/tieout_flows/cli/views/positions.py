@@ -90,10 +90,13 @@ def print_standing(posted: PostedPeriod, format: Format, *, every_line: bool) ->
     if every_line or len(journal) <= _MOST_LINES:
         crosses = between_entities.crosses(journal)
         rows = [
-            {"Pool": line["pool"], "Line": schema.line_name(line, names)}
-            | {"Account": line["account"]}
-            | output.shown_bridge(line, line["exponent"])
-            | (between_entities.shown_local(line) if crosses else {})
+            {
+                "Pool": line["pool"],
+                "Line": schema.line_name(line, names),
+                "Account": line["account"],
+                **output.shown_bridge(line, line["exponent"]),
+                **(between_entities.shown_local(line) if crosses else {}),
+            }
             for line in schema.lines_of(journal).to_dict("records")
         ]
         terminal.table(rows, spaced=True)
