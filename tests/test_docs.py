@@ -15,7 +15,8 @@ from typer.testing import CliRunner
 import tieout
 from tests.support.projects import FIVE_UNITS, ROOT, TIEOUT
 from tieout.example import Example, write_example
-from tieout.project.file import ProjectFile, validated
+from tieout.project.file import ProjectFile
+from tieout.project.validation import validated
 from tieout_expectations.on_cascade import ON_FLOWS, ON_ROUTES
 from tieout_expectations.on_entities import ON_GROUP, ON_INTERCOMPANY
 from tieout_expectations.on_inputs import ON_INPUTS

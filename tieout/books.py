@@ -187,7 +187,7 @@ class Books:
             entries = project.ledger.history().entries
             found = [each for each in entries if period in (None, each.period, each.booked_in)]
             if period and not found:
-                raise Refused(f"The ledger has no entry for {period}.")
+                raise Refused(f"The ledger has no entry for {period}.", code="nothing_posted")
             return found
         if period is None:
             return overview.period_states(project)

@@ -10,8 +10,9 @@ import pandas as pd
 
 from tieout.close.gather import read_inputs
 from tieout.close.prepare import Close, sound_book, tried
-from tieout.project.file import Project, validated
+from tieout.project.file import Project
 from tieout.project.input_table import InputOptions, Split
+from tieout.project.validation import validated
 from tieout.reading.in_memory import Frame, FrameReader, as_pandas, by_key, headers_of
 from tieout.reading.shape import Conventions, EntityNames, InputShape, folded
 from tieout.subtotals import with_subtotals

@@ -14,7 +14,7 @@ from tieout.project.file import Project
 from tieout_expectations.checks import Check, problems_of
 from tieout_transforms.exact import keys
 from tieout_transforms.journal.for_users import lines_frame, pools_frame
-from tieout_transforms.problems import Problem, Refused
+from tieout_transforms.problems import Problem, Refused, problems_from
 
 
 @dataclass(frozen=True)
@@ -103,7 +103,8 @@ def posted_period(project: Project, period: str, pools: Sequence[str]) -> Posted
         if history.corrections(period):
             cause += " It holds corrections of other months: see --history."
         words = f"Nothing stands posted for {' '.join([period, *pools])}.{cause}"
-        raise Refused(map(Problem, [words, *(each.sentence for each in unexported)]))
+        waiting = problems_from((each.sentence for each in unexported), "export_due")
+        raise Refused([Problem(words, code="nothing_posted"), *waiting])
     return PostedPeriod(
         period,
         position.state,

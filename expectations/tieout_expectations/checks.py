@@ -1,15 +1,16 @@
 """An expectation measures a tie-out, a gate judges it, and the outcome is a check."""
 
 from bisect import bisect_right
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import accumulate, chain, islice
-from typing import Any, Generic, Literal, Protocol, TypeVar
+from typing import Any, Generic, Literal, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 import pandas as pd
 
+from tieout_transforms.causes import cause_of, merged
 from tieout_transforms.config.own_suite import Suite
 from tieout_transforms.config.warning_options import Acknowledgement
 from tieout_transforms.exact import integers
@@ -25,6 +26,14 @@ Faults = tuple[Mask, Callable[[int], Problem]]
 """Which rows are at fault, and the words for one of them."""
 
 
+class LikeFaults(NamedTuple):
+    """Faults that have one cause, and are told together."""
+
+    faulty: Mask
+    together: Callable[[Index], Problem]
+    """The words for some of the rows."""
+
+
 @dataclass(frozen=True)
 class TieOut:
     """Whole numbers side by side: each `actual` must equal its `expected`, or be `at_most` that."""
@@ -37,6 +46,8 @@ class TieOut:
     """Given failing rows, a number for each. Those with the same number have one cause."""
     together: Callable[[Index], Problem] | None = None
     """The words for the rows of one cause."""
+    codes: Sequence[str] = ()
+    """Where its faults are of several kinds, each row's code."""
 
     @classmethod
     def by_cause(
@@ -56,23 +67,38 @@ class TieOut:
         return len(distinct), map(self.together, (rows[cause == n] for n in range(len(distinct))))
 
     @classmethod
-    def no_faults(cls, *groups: Faults) -> "TieOut":
+    def no_faults(cls, *groups: Faults | LikeFaults) -> "TieOut":
         """A row for each fault found, after one row that shows that the search was made."""
-        found = [(np.flatnonzero(faulty), explain) for faulty, explain in groups if faulty.any()]
+        found = [(np.flatnonzero(group[0]), group) for group in groups if group[0].any()]
         starts = list(accumulate((len(rows) for rows, _ in found), initial=1))
 
+        def together(positions: Index) -> Problem:
+            at = bisect_right(starts, positions[0]) - 1
+            rows, group = found[at][0][positions - starts[at]], found[at][1]
+            return group.together(rows) if isinstance(group, LikeFaults) else group[1](int(rows[0]))
+
+        def causes(positions: Index) -> Index:
+            at = np.searchsorted(starts, positions, "right") - 1
+            alike = np.array([isinstance(group, LikeFaults) for _, group in found])
+            return np.where(alike[at], np.array(starts)[at], positions)
+
         def explain(position: int) -> Problem:
-            group = bisect_right(starts, position) - 1
-            rows, words = found[group]
-            return words(int(rows[position - starts[group]]))
+            return together(np.array([position]))
 
         actual = (np.arange(starts[-1]) > 0).astype(np.int64)
-        return cls(np.zeros(len(actual), np.int64), actual, explain)
+        faults = cls(np.zeros(len(actual), np.int64), actual, explain)
+        has_like = any(isinstance(group, LikeFaults) for _, group in found)
+        return replace(faults, causes=causes, together=together) if has_like else faults
 
     @classmethod
     def none_of(cls, problems: Iterable[Problem]) -> "TieOut":
-        found = list(dict.fromkeys(problems))
-        return cls.no_faults((np.ones(len(found), bool), found.__getitem__))
+        """A row for each problem. Those with one cause are told as one."""
+        found, numbers = list(dict.fromkeys(problems)), dict[Hashable, int]()
+        causes = np.array([numbers.setdefault(cause_of(each), len(numbers)) for each in found])
+        faults = cls.by_cause(
+            len(found), causes.__getitem__, lambda rows: merged([found[row] for row in rows])
+        )
+        return replace(faults, codes=["", *(each.code for each in found)])
 
     def columns(self) -> tuple[Ints, Ints]:
         """Both sides as int64, which compares exactly. Larger figures become their difference."""
@@ -132,9 +158,12 @@ class Check:
     ) -> "Check":
         if not failures:
             return cls(name, rule, "passed")
-        told = list(islice(problems, MOST_PROBLEMS))
-        if failures > len(told):
-            told.append(Problem(f"{failures - len(told):,} more rows break the rule: {rule}"))
+        code = name.partition(":")[0]
+        told = [each.or_coded(code) for each in islice(problems, MOST_PROBLEMS)]
+        if (rest := failures - len(told)) > 0:
+            told.append(
+                Problem(f"{rest:,} more rows break the rule: {rule}", code=code, count=rest)
+            )
         return cls(name, rule, "failed" if blocking else "warned", failures, tuple(told))
 
 
@@ -176,7 +205,8 @@ def judge(
     made_blocking: Collection[str] = (),
     acknowledged: Sequence[Acknowledgement] = (),
 ) -> list[Check]:
-    """A check passes only if it could be measured, has rows, and the gate says that it holds."""
+    """Runs the expectations. A check passes only if it could be measured, has rows, and the gate
+    says that it holds. Warnings are `made_blocking` or `acknowledged` by name or by code."""
     tie_outs, errors = dict[str, TieOut](), dict[str, str]()
     for expectation in expectations:
         try:
@@ -197,11 +227,10 @@ def judge(
             if name in tie_outs:
                 failing = np.flatnonzero(tie_outs[name].failing)
                 if len(failing) or verdicts.get(name) is True:
-                    own = [each for each in acknowledged if each.warning == name and not blocking]
-                    failing, known = _set_apart(tie_outs[name], failing, own)
-                    found = check(*tie_outs[name].told(failing))
-                    outcome = "acknowledged" if known and not found.failures else found.outcome
-                    yield replace(found, outcome=outcome, acknowledged=known)
+                    if blocking:
+                        yield check(*tie_outs[name].told(failing))
+                    else:
+                        yield from _warned(expectation, tie_outs[name], made_blocking, acknowledged)
                     continue
                 errors[name] = "the gate did not confirm it"
             if name in errors:
@@ -211,20 +240,29 @@ def judge(
     return list(checks())
 
 
-def _set_apart(
-    tie_out: TieOut, rows: Index, acknowledged: Sequence[Acknowledgement]
-) -> tuple[Index, tuple[Problem, ...]]:
-    """The failing rows that nothing acknowledges, and the words for the others. Each row is
-    judged alone, so that a known one hides none that shares its message."""
+def _warned(
+    expectation: Expectation[Any],
+    tie_out: TieOut,
+    made_blocking: Collection[str],
+    acknowledged: Sequence[Acknowledgement],
+) -> Iterator[Check]:
+    """A warning's check, after a failed one for each of its codes that is made blocking."""
+    name, rule, rows = expectation.name, expectation.rule, np.flatnonzero(tie_out.failing)
+    codes = np.array(tie_out.codes)
+    for code in sorted(set(tie_out.codes).intersection(made_blocking)):
+        yield Check.of(code, rule, *tie_out.told(rows[codes[rows] == code]), blocking=True)
+        rows = rows[codes[rows] != code]
     known: list[Problem] = []
-    for each in acknowledged:
-        covered = np.array([each.covers(tie_out.explain(row)) for row in rows.tolist()], bool)
-        known += [
-            replace(problem, message=f"{problem.message} Acknowledged: {each.reason.strip()}")
-            for problem in islice(tie_out.told(rows[covered])[1], MOST_PROBLEMS)
-        ]
+    for each in (each for each in acknowledged if each.warning in (name, *tie_out.codes)):
+        # Each row is judged alone, so that a known one hides none that shares its message.
+        problems = map(tie_out.explain, rows.tolist())
+        covered = np.array([each.covers(problem, name) for problem in problems], bool)
+        told = islice(tie_out.told(rows[covered])[1], MOST_PROBLEMS)
+        known += [each.applied_to(problem.or_coded(name)) for problem in told]
         rows = rows[~covered]
-    return rows, tuple(known)
+    found = Check.of(name, rule, *tie_out.told(rows), blocking=False)
+    outcome = "acknowledged" if known and not found.failures else found.outcome
+    yield replace(found, outcome=outcome, acknowledged=tuple(known))
 
 
 def not_run(*groups: Iterable[Expectation[Any]]) -> list[Check]:

@@ -36,7 +36,7 @@ def one_receiver_a_line(book: Book) -> TieOut:
         (
             _first_of_each(second.codes >= 0, second.codes),
             lambda row: book.problem(
-                book.lines.pool[row],
+                int(book.lines.pool[row]),
                 f"{book.line_at(row)} would be received by both {first[row]} and "
                 f"{second[row]}. Narrow the source of one, or set receives = false for it "
                 "under [pools].",

@@ -65,7 +65,7 @@ def entities_known(book: Book) -> TieOut:
         (
             strangers,
             lambda row: book.problem(
-                lines.pool[row],
+                int(lines.pool[row]),
                 f"{place(lines.rows, row)} has an {without_currency(named[row])}",
             ),
         ),

@@ -5,10 +5,11 @@ from collections.abc import Callable, Iterator, Sequence
 import numpy as np
 import pandas as pd
 
-from tieout_expectations.checks import Check, Expectations, Faults, TieOut
+from tieout_expectations.checks import Check, Expectations, LikeFaults, TieOut
 from tieout_expectations.counted_twice import in_words, sum_lines
+from tieout_transforms.causes import PLACES_NAMED, with_other_rows
 from tieout_transforms.exact import integers, keys, numbers
-from tieout_transforms.exact.integers import Mask
+from tieout_transforms.exact.integers import Index, Mask
 from tieout_transforms.exact.money import POOL_LIMIT_MINOR
 from tieout_transforms.exact.numbers import MICRO
 from tieout_transforms.inputs.book import Book, ByPool
@@ -39,14 +40,26 @@ def without_echoes(checks: Sequence[Check]) -> list[Check]:
     return [Check(c.name, c.rule, "not_run") if c.name in echoes else c for c in checks]
 
 
-def _at(rows: pd.DataFrame, faulty: Mask, fault: str | Callable[[int], str]) -> Faults:
-    def explain(row: int) -> Problem:
-        pool, words = keys.text(rows, "pool")[row], fault if isinstance(fault, str) else fault(row)
-        return Problem(f"{place(rows, row)}: {words}", pool if isinstance(pool, str) else None)
+def _at(rows: pd.DataFrame, faulty: Mask, fault: str | Callable[[int], str]) -> LikeFaults:
+    """Rows with one fault: the words are those for the first, and the others are counted."""
+
+    def together(found: Index) -> Problem:
+        first, others = int(found[0]), found[1 : PLACES_NAMED + 1]
+        files, pools = keys.text(rows, "_source"), keys.text(rows, "pool")[found]
+        places = [
+            str(rows["_row"].iloc[row]) if files[row] == files[first] else place(rows, row)
+            for row in others.tolist()
+        ]
+        message = f"{place(rows, first)}: {fault if isinstance(fault, str) else fault(first)}"
+        message = with_other_rows(message, places, len(found) - 1)
+        names = () if pools.isna().any() else tuple(keys.used(pools))
+        if len(names) == 1:
+            return Problem(message, names[0], count=len(found))
+        return Problem(message, pools=names, count=len(found))
 
     if faulty.any() and "_unreadable" in rows:
         faulty = faulty & ~rows["_unreadable"].to_numpy(bool)
-    return np.asarray(faulty, bool), explain
+    return LikeFaults(np.asarray(faulty, bool), together)
 
 
 def _keyed(book: Book) -> Iterator[tuple[ByPool, list[str]]]:
@@ -107,7 +120,7 @@ def period_has_rows(book: Book) -> TieOut:
 def keys_present(book: Book) -> TieOut:
     """Every row names its pool and its line."""
 
-    def empty(rows: pd.DataFrame, column: str) -> Faults:
+    def empty(rows: pd.DataFrame, column: str) -> LikeFaults:
         advice = f'Fill it in, or remove the row; fill_down = ["{column}"] takes the key above.'
         return _at(rows, keys.text(rows, column).isna(), f"`{column}` is empty. {advice}")
 
@@ -121,7 +134,7 @@ def keys_present(book: Book) -> TieOut:
 def keys_unique(book: Book) -> TieOut:
     """No line or total is given twice."""
 
-    def repeated(part: ByPool, columns: list[str]) -> Faults:
+    def repeated(part: ByPool, columns: list[str]) -> LikeFaults:
         rows, same = part.rows, np.ones(len(part.rows), bool)
         same[part.offsets[:-1][part.sizes > 0]] = False
         for column in columns:
@@ -144,7 +157,7 @@ def keys_unique(book: Book) -> TieOut:
 def amounts_finite(book: Book) -> TieOut:
     """Every amount is a finite number."""
 
-    def faulty(part: ByPool, column: str) -> Faults:
+    def faulty(part: ByPool, column: str) -> LikeFaults:
         values = numbers.floats(part.rows[column])
 
         def fault(row: int) -> str:
@@ -220,7 +233,7 @@ def currencies_known(book: Book) -> TieOut:
 
     currencies = keys.text(book.pools, "currency")
 
-    def mixed(rows: pd.DataFrame) -> Faults:
+    def mixed(rows: pd.DataFrame) -> LikeFaults:
         stated = pd.Series(keys.text(rows, "currency")).astype("str").str.upper()
         own = np.asarray(currencies[book.subtotals.pool], object)
         return _at(
@@ -259,7 +272,7 @@ def subtotals_unbooked(book: Book) -> TieOut | None:
     if not (len(book.subtotals.rows) or len(book.predictions.rows)):
         return None
 
-    def own(part: ByPool, column: str, booked: pd.DataFrame) -> Faults:
+    def own(part: ByPool, column: str, booked: pd.DataFrame) -> LikeFaults:
         values = keys.text(part.rows, column)
         return _at(
             part.rows,
@@ -302,7 +315,7 @@ def sources_agree(book: Book) -> TieOut | None:
     totals, unstated = book.totals, book.names[~keys.among(book.names, book.stated_pools)]
     spellings = dict(zip(unstated.str.lower(), unstated, strict=True))
 
-    def differing(column: str) -> Faults:
+    def differing(column: str) -> LikeFaults:
         filed, used = keys.text(totals.rows, column), keys.text(book.pools, column)[totals.pool]
         return _at(
             totals.rows,
@@ -346,7 +359,7 @@ def no_driver_like_a_total(book: Book) -> TieOut | None:
 def whole_minor_units(book: Book) -> TieOut:
     """Totals, bounds and fixed amounts are whole minor units."""
 
-    def finer(part: ByPool, column: str, chosen: Mask) -> Iterator[Faults]:
+    def finer(part: ByPool, column: str, chosen: Mask) -> Iterator[LikeFaults]:
         part = part.where(chosen)
         rows, pool = part.rows, part.pool
         exponents = book.terms.exponent[pool]
@@ -371,7 +384,7 @@ def whole_minor_units(book: Book) -> TieOut:
                 ),
             )
 
-    def groups() -> Iterator[Faults]:
+    def groups() -> Iterator[LikeFaults]:
         for part in _bounded(book):
             for column in ("total", "min", "max"):
                 if column in part.rows:
@@ -405,7 +418,7 @@ def pools_within_limit(book: Book) -> TieOut:
 def bounds_consistent(book: Book) -> TieOut:
     """No row's `min`, `max` and fixed amount contradict each other."""
 
-    def groups(part: ByPool) -> Iterator[Faults]:
+    def groups(part: ByPool) -> Iterator[LikeFaults]:
         low, high = part.bounds_minor
         misplaced = flagged(part.rows, "fixed")
         if misplaced.any():
@@ -435,7 +448,7 @@ def rules_name_lines(book: Book) -> TieOut | None:
         return None
     columns, identities = ["pool", *book.dimensions], book.related["identities"]
 
-    def unmatched(part: ByPool, matters: Mask) -> Faults:
+    def unmatched(part: ByPool, matters: Mask) -> LikeFaults:
         members = keys.membership(part.rows, book.lines.of(book.structured), columns)
         return _at(
             part.rows,
@@ -513,4 +526,7 @@ def units_listed(book: Book) -> TieOut | None:
         )
 
     unlisted = keys.lookup(lines, book.inputs.units(), book.dimensions) < 0
-    return TieOut.no_faults(_at(lines, unlisted, fault))
+    unlisted, together = _at(lines, unlisted, fault)
+    found = np.flatnonzero(unlisted)
+    unit = keys.packed([lines.take(found)], book.dimensions)[0]
+    return TieOut.by_cause(len(found), unit.__getitem__, lambda rows: together(found[rows]))

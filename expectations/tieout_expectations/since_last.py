@@ -9,6 +9,7 @@ from tieout_expectations.checks import Expectations, TieOut
 from tieout_expectations.evidence import Evidence
 from tieout_expectations.materiality import gross, lines_matter, pools_matter
 from tieout_expectations.shares import same_lines_in, shares_of, told_apart
+from tieout_transforms.causes import about_pools
 from tieout_transforms.config.options import billionths
 from tieout_transforms.exact import integers, keys
 from tieout_transforms.exact.integers import Floats, Index
@@ -37,8 +38,10 @@ def same_pools(evidence: Evidence) -> TieOut | None:
     def words(rows: Index) -> Problem:
         it, verb = ("it", "is") if len(rows) == 1 else ("they", "are")
         if is_gone[rows[0]]:
-            return _about(names[rows], f"{it} {verb} in the inputs of {before}, and missing now.")
-        return _about(names[rows], f"{it} {verb} new since {before}.")
+            return about_pools(
+                names[rows].tolist(), f"{it} {verb} in the inputs of {before}, and missing now."
+            )
+        return about_pools(names[rows].tolist(), f"{it} {verb} new since {before}.")
 
     return TieOut.by_cause(len(names), is_gone.__getitem__, words)
 
@@ -91,7 +94,7 @@ def same_lines(evidence: Evidence) -> TieOut | None:
             if gone[rows[0]]
             else f"new since {before}"
         )
-        return _about(keys.distinct(lines, "pool"), f"{what} {verb} {fault}.")
+        return about_pools(keys.distinct(lines, "pool").tolist(), f"{what} {verb} {fault}.")
 
     return TieOut.by_cause(len(found), causes, words)
 
@@ -176,7 +179,7 @@ def shares_steady(evidence: Evidence) -> TieOut | None:
         mixed = any(np.nanmin(each[own]) < 0 < np.nanmax(each[own]) for each in (now, then))
         of = " Shares are of its charges and credits together, ignoring signs." if mixed else ""
         told = f"since {last.inputs.period}, the share of {'; '.join(moves)}{more}.{of}"
-        return _about(names, told)
+        return about_pools(names.tolist(), told)
 
     return TieOut.by_cause(len(found), causes, words)
 
@@ -212,16 +215,11 @@ def _moved(
             f"{book.names[each]} from {was} to {is_}"
             for each, (was, is_) in zip(pools, figures, strict=False)
         )
-        return _about(book.names[found[rows]], f"they {did} since {before}. The largest: {most}.")
+        return about_pools(
+            book.names[found[rows]].tolist(), f"they {did} since {before}. The largest: {most}."
+        )
 
     return TieOut.by_cause(len(found), causes, words)
-
-
-def _about(pools: pd.Index, words: str) -> Problem:
-    names = pools.tolist()
-    if len(names) == 1:
-        return Problem(f"Pool {names[0]}: {words}", names[0])
-    return Problem(f"Pools {listed(names)}: {words}", pools=tuple(names))
 
 
 def _numbered(*columns: np.typing.NDArray[np.generic]) -> Index:

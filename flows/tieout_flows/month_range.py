@@ -39,7 +39,9 @@ def left_unposted(months: Sequence[CloseSummary]) -> Refused | None:
     refused = [month.period for month in months if month.status == "refused"]
     waiting = [month.period for month in months if month.status == "awaiting_approval"]
     problems = [
-        Problem(f"The backfill went on past {listed(periods)}, which {why}.")
+        Problem(
+            f"The backfill went on past {listed(periods)}, which {why}.", code="period_not_posted"
+        )
         for periods, why in ((refused, "it could not post"), (waiting, "must be approved first"))
         if periods
     ]

@@ -17,7 +17,7 @@ def of_result(result: CloseResult) -> list[dict[str, str]]:
     if result.journal is None:
         return []
     verdicts = {each.pool: "ties, see warning" for each in result.warnings if each.pool}
-    verdicts |= {each.pool: "REFUSED" for each in result.problems if each.pool}
+    verdicts |= {pool: "REFUSED" for each in result.problems for pool in each.concerns}
     return by_pool(result.journal, verdicts)
 
 

@@ -69,7 +69,7 @@ def run_schedule(path: str, scheduled: datetime, *, follow_up: bool = False) -> 
         raise
     if failures:
         kind = min((kind for kind, _ in failures), key=_GRAVEST_FIRST.index)
-        raise kind(Problem(words) for _, words in failures)
+        raise kind(Problem(words, code="scheduled_step_failed") for _, words in failures)
 
 
 _Failure = tuple[type[Refused], str]

@@ -179,7 +179,7 @@ def test_a_layout_that_names_no_journal_has_one_to_a_file(books):
         ('[export.layouts.own]\nencoding = "hex"' + OWN, "is not an encoding"),
         ('[export.layouts.own]\nencoding = "ascii"' + OWN + '"Für" = ""', "ascii has no 'ü'"),
         ("[export.layouts.own]\nfirst_row_only = true" + OWN, "needs the journal's own headers"),
-        ('[export.layouts.own]\naccounts = { 6900 = "" }' + OWN, "at least 1 character"),
+        ('[export.layouts.own]\naccounts = { 6900 = "" }' + OWN, "text that is not empty"),
     ],
 )
 def test_a_faulty_layout_is_a_usage_error(november, table, fault):

@@ -16,7 +16,7 @@ def stack(line):
     [
         ({"top": 'dimension = ["unit"]'}, "unknown key 'dimension'; did you mean 'dimensions'?"),
         ({"top": 'currency = "DOLLAR"'}, "'DOLLAR' is not in ISO 4217"),
-        ({"tables": '[minor_units]\n"../X" = 2'}, "should match pattern"),
+        ({"tables": '[minor_units]\n"../X" = 2'}, "fits the regular expression"),
         ({"top": 'dimensions = ["pool"]'}, "'pool' already names another column"),
         ({"top": 'first_period = "2026-13"'}, "first_period: '2026-13' is not a period"),
         ({"top": 'timezone = "Mars"'}, "'Mars' is not a time zone"),

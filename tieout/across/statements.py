@@ -91,7 +91,9 @@ def _charges(
     standing = {each: project.ledger.standing(each, history) for each in sorted(needed)}
     records_ = [record for each in periods for record in standing[each].records()]
     if not records_:
-        raise Refused(f"Nothing stands posted from {periods[0]} to {periods[-1]}.")
+        raise Refused(
+            f"Nothing stands posted from {periods[0]} to {periods[-1]}.", code="nothing_posted"
+        )
     dimensions = list(dict.fromkeys(name for each in records_ for name in each.dimensions))
     entity = (records_[-1].settings.get("entities") or {}).get("dimension", "entity")
     usual = unit_among(dimensions, entity)

@@ -52,7 +52,9 @@ def write_tables(project: Project, out: Place) -> TableFiles:
             for each in checks_of(standing.records())
         ]
     if not pools:
-        raise Refused("Nothing stands posted, so there are no tables to write.")
+        raise Refused(
+            "Nothing stands posted, so there are no tables to write.", code="nothing_posted"
+        )
     lines = read_journal(project.path, net=True)
     if project.ledger.history().postings() != history.postings():
         return write_tables(project, out)  # something was posted meanwhile

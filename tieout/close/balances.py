@@ -114,6 +114,7 @@ def _breaks(
                     f"{money.shown(opening, exponent)}, and {before.period} closes on "
                     f"{money.shown(closing, exponent)}. {remedy}",
                     pool,
+                    code="opening_balance_differs",
                 )
 
 

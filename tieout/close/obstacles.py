@@ -16,7 +16,7 @@ from tieout.project.file import Project
 from tieout_expectations.checks import MOST_PROBLEMS
 from tieout_transforms.config.calendar import MONTHS, Calendar
 from tieout_transforms.exact import keys
-from tieout_transforms.problems import Problem, listed
+from tieout_transforms.problems import Problem, listed, problems_from
 
 if TYPE_CHECKING:
     from tieout.close.plan import Plan
@@ -44,39 +44,48 @@ def obstacles_to(
     plan: "Plan", standing: Standing, controls: Controls, gone: Sequence[str]
 ) -> list[Problem]:
     """`gone` are the posted pools that have left the inputs, and that the run does not reach."""
-    request, found = plan.request, []
+    request, problems = plan.request, list[Problem]()
     posted = [entry.id for entry in standing.postings] if plan.is_empty else []
     if request.approved is not None and request.approved not in [plan.id, *posted]:
-        found.append(
+        message = (
             f"What would be posted is {plan.id}, not the approved {request.approved}: the "
             "inputs, the settings, the options or the ledger have changed since. Preview it "
             "again, and approve the new id."
         )
-    found += _against_calendar(plan, standing.history, controls.calendar)
+        problems.append(Problem(message, code="not_as_approved"))
+    overlaps = _against_calendar(plan, standing.history, controls.calendar)
+    problems += problems_from(overlaps, "calendar_changed")
     if plan.is_empty:
-        return list(map(Problem, found))
-    found += _against_date(plan, standing, controls)
+        return problems
+    problems += _against_date(plan, standing, controls)
     if gone and (new := plan.booked.difference(pd.Index(standing.pools["pool"])).tolist()):
-        found.append(
+        message = (
             f"{listed(new)} would be new in {request.period}, beside {listed(gone)}, posted and no "
             "longer in the inputs. If a pool was renamed, its cost would be charged twice. Cover "
             'both with --pool, or leave out --pool and --except, and add --restate --reason "why"; '
             "or put the rows back."
         )
+        problems.append(Problem(message, code="pool_may_be_renamed"))
     if plan.downstream:
-        found.append(
+        message = (
             f"This changes what {listed(plan.downstream)} received, and would not restate it. "
             "Leave it out of --except, and run again."
         )
-    problems = list(map(Problem, found))
+        problems.append(Problem(message, code="receiver_not_restated"))
     if plan.changes and not request.restate:
         pools = list(plan.changes.causes)
         problems += [
-            Problem(f"Pool {pool} is already posted. {plan.changes.sentence(pool)}", pool)
+            Problem(
+                f"Pool {pool} is already posted. {plan.changes.sentence(pool)}",
+                pool,
+                code="already_posted",
+            )
             for pool in pools[:MOST_PROBLEMS]
         ]
         remedy = 'add --restate --reason "why"; to keep what is posted, put the inputs back.'
-        problems.append(Problem(f"To reverse and rebook {listed(pools)}, {remedy}"))
+        problems.append(
+            Problem(f"To reverse and rebook {listed(pools)}, {remedy}", code="needs_restatement")
+        )
     return problems
 
 
@@ -99,17 +108,19 @@ def _against_calendar(plan: "Plan", history: History, calendar: Calendar) -> Ite
             )
 
 
-def _against_date(plan: "Plan", standing: Standing, controls: Controls) -> Iterator[str]:
+def _against_date(plan: "Plan", standing: Standing, controls: Controls) -> Iterator[Problem]:
     period, booked_in, latest = plan.request.period, plan.request.booked_in, standing.latest
     if plan.close and period < (controls.first_period or ""):
-        yield (
+        yield Problem(
             f"{period} is before the project's first_period, {controls.first_period}. It can be "
-            "previewed, never posted."
+            "previewed, never posted.",
+            code="before_first_period",
         )
     if (history := standing.history).is_locked(booked_in):
-        yield (
+        yield Problem(
             f"The ledger is locked through {history.locked_through}, so nothing more can be dated "
-            f"in {booked_in}. Book it in an open period with --book-in, or use `tieout unlock`."
+            f"in {booked_in}. Book it in an open period with --book-in, or use `tieout unlock`.",
+            code="period_locked",
         )
     touched = keys.union([plan.booked, pd.Index(plan.taken_back["pool"])])
     follows = set(latest[keys.among(latest.index, touched)].unique())
@@ -119,16 +130,19 @@ def _against_date(plan: "Plan", standing: Standing, controls: Controls) -> Itera
     horizon = max([MONTHS.end(MONTHS.of_day(date.today())), *map(calendar.end, known)])
     if booked_in < last:
         # The general ledger would hold the pool twice, or not at all, for the months between.
-        yield (
+        yield Problem(
             f"This follows a posting for {period} that is dated in {last}, so it cannot be dated "
-            f"in {booked_in}. Add --book-in {last}, or a later period."
+            f"in {booked_in}. Add --book-in {last}, or a later period.",
+            code="booked_too_early",
         )
     elif calendar.start(booked_in) > horizon + timedelta(365):
         # No later posting could be dated before this one, so a slip of the year must not pass.
-        yield f"--book-in {booked_in} is more than a year ahead. Check the year."
+        message = f"--book-in {booked_in} is more than a year ahead. Check the year."
+        yield Problem(message, code="booked_too_late")
     if plan.closed_units and not plan.request.allow_closed:
-        yield (
+        yield Problem(
             f"This would be booked to {listed(plan.closed_units)}, closed by {booked_in} according "
             "to the units list. Book it in an earlier open period, or correct `until`, or add "
-            '--allow-closed --reason "why".'
+            '--allow-closed --reason "why".',
+            code="unit_closed",
         )

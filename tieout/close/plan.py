@@ -119,10 +119,13 @@ def plan_close(request: Request, close: Close, standing: Standing, controls: Con
     obstacles = obstacles_to(plan, standing, controls, gone)
     if stale:
         obstacles = [
-            Problem(f"Another run changed {request.period} while this one worked. Run it again.")
+            Problem(
+                f"Another run changed {request.period} while this one worked. Run it again.",
+                code="concurrent_run",
+            )
         ]
     left = "it stands posted, and has gone from the inputs. This run leaves it standing."
-    warnings = [Problem(f"Pool {pool}: {left}", pool) for pool in gone]
+    warnings = [Problem(f"Pool {pool}: {left}", pool, code="pool_left_standing") for pool in gone]
     if BALANCES[0] in close.pools:
         booked = balances.Balances(
             request.period, [(close.pools, close.record.files.get("pools", {}))]

@@ -65,7 +65,8 @@ def _downstream(result: CloseResult, posted: Posted) -> list[str]:
     else:
         # A pool that is needed and also charged is in a loop, which restates as one.
         charged = reached(posted.flows, list(filter(request.covers, posted.pools["pool"])))
-        touched = charged.intersection(close.book.inputs.needed, (p.pool for p in close.problems))
+        refused = (pool for each in close.problems for pool in each.concerns)
+        touched = charged.intersection(close.book.inputs.needed, refused)
     found = (touched | reached(posted.flows, touched)).intersection(posted.pools["pool"])
     unchosen = (pool for pool in sorted(found) if not keys.matches(pool, request.pools))
     return [pool for pool in unchosen if not keys.matches(pool, request.excepted)]

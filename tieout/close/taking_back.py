@@ -43,7 +43,10 @@ def reverse_period(project: Project, request: Request) -> Entry | None:
     def decide(history: History) -> Draft | None:
         standing = ledger.standing(period, history)
         if not standing.postings:
-            raise Refused(f"Nothing is posted for {period}, so there is nothing to reverse.")
+            raise Refused(
+                f"Nothing is posted for {period}, so there is nothing to reverse.",
+                code="nothing_posted",
+            )
         plan = plan_reversal(request, standing, Controls.of(project, request))
         if plan.obstacles:
             raise Refused(plan.obstacles)

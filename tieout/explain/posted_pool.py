@@ -66,7 +66,10 @@ class PostedPool:
             return self
         before = self.ledger.standing(self.entry.period, self.history.before(self.entry))
         if (found := self.standing(before, self.name)) is None:
-            raise Refused(f"The ledger's {self.entry} reverses nothing. Run `tieout verify`.")
+            raise Refused(
+                f"The ledger's {self.entry} reverses nothing. Run `tieout verify`.",
+                code="ledger_damaged",
+            )
         return found
 
     @cached_property
@@ -167,10 +170,13 @@ def find_pool(ledger: Ledger, period: str, pool: str) -> PostedPool:
     if pool in standing.latest:
         raise Refused(
             f"Pool {pool} no longer stands posted for {period}: {standing.latest[pool]} reversed "
-            "it. To explain a line that it had, give the line's reference with --ref."
+            "it. To explain a line that it had, give the line's reference with --ref.",
+            code="nothing_posted",
         )
     if pool in standing.position.outstanding or not len(standing.pools):
-        raise Refused(f"Nothing stands posted for {period} {pool}. Close it first.")
+        raise Refused(
+            f"Nothing stands posted for {period} {pool}. Close it first.", code="nothing_posted"
+        )
     raise UsageError(f"{period}: {unknown('pool', pool, standing.pools['pool'])}")
 
 
@@ -187,13 +193,15 @@ def find_reference(ledger: Ledger, ref: str) -> tuple[PostedPool, int]:
     if entry is None:
         raise Refused(
             f"This ledger has no posting {posting}. Check the reference and the project; "
-            "`tieout show --history` lists the postings."
+            "`tieout show --history` lists the postings.",
+            code="unknown_reference",
         )
     lines = ledger.posting(entry).lines()
     if not 1 <= number <= len(lines):
         raise Refused(
             f"The posting {posting} has {len(lines):,} lines, and so no line {number}. Check the "
-            "reference."
+            "reference.",
+            code="unknown_reference",
         )
     line = lines.iloc[number - 1]
     alike = (lines["pool"] == line["pool"]) & (lines["reversal"] == line["reversal"])

@@ -97,7 +97,9 @@ class ExportAttempt:
                     (held,) = books_of(unfit.lines[:1])
                     going = [each for each in going if each != held]
                     lines = f"{held.currency} line of {entry.id}{_in_words([held])}"
-                    self.held.append(Problem(f"{unfit} No {lines} went out."))
+                    self.held.append(
+                        Problem(f"{unfit} No {lines} went out.", code="layout_refuses_line")
+                    )
                 continue
             for entity in sorted({each.entity for each in going}):
                 own = [each for each in going if each.entity == entity]

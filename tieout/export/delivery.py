@@ -78,7 +78,8 @@ class Delivery:
         if sha256(content := self.read(name)) != digest:
             raise Refused(
                 f"{self._part(name)} was changed after its export was recorded, and has not "
-                f"been delivered. Delete it, and export with --again to get {name}."
+                f"been delivered. Delete it, and export with --again to get {name}.",
+                code="export_altered",
             )
         return content
 
@@ -91,4 +92,7 @@ class Delivery:
         return same
 
     def _in_the_way(self, file: object, remedy: str) -> Refused:
-        return Refused(f"{file} exists with other content, and is never overwritten. {remedy}")
+        return Refused(
+            f"{file} exists with other content, and is never overwritten. {remedy}",
+            code="export_file_exists",
+        )

@@ -38,7 +38,7 @@ class Unfit(Refused):
     """Lines that a format cannot take. The message is about the first."""
 
     def __init__(self, message: str, lines: pd.DataFrame) -> None:
-        super().__init__(message)
+        super().__init__(message, code="layout_refuses_line")
         self.lines = lines
 
 

@@ -25,7 +25,7 @@ from tieout.project.file import Project
 from tieout.storage import make_folder, turn
 from tieout_transforms.config import calendar
 from tieout_transforms.config.options import unknown
-from tieout_transforms.problems import Problem, Refused, UsageError
+from tieout_transforms.problems import Problem, Refused, UsageError, problems_from
 
 
 @dataclass(frozen=True)
@@ -103,13 +103,14 @@ def export_period(
                 elif isinstance(error, ConnectionError):
                     raise  # it is this run's own store, and trying again may succeed
                 else:
-                    held.append(Problem(str(error)))
+                    held.append(Problem(str(error), code="export_unfinished"))
             stopped.append(earlier)
         entry, batches = record_export(project, order, stopped)
         new = deliver(project, entry, folder) if entry else None
     resumed, held = [each for each in resumed if each.files], [*held, *batches.held]
     if held and not (new or resumed):
-        raise Refused([*held, *map(Problem, warnings), Problem("Nothing was exported.")])
+        outcome = Problem("Nothing was exported.", code="nothing_exported")
+        raise Refused([*held, *problems_from(warnings, "export_warning"), outcome])
 
     history = ledger.history()
     register = Register.of(history, format)

@@ -120,5 +120,6 @@ def _lines(posting: Outgoing, name: str, refs: pa.Array) -> Index:
 def _refuse(fault: str) -> NoReturn:
     raise Refused(
         f"The files do not tie to the ledger when read back: {fault}. Nothing was exported. "
-        "Check the disk, and the layout if it is your own."
+        "Check the disk, and the layout if it is your own.",
+        code="export_does_not_tie",
     )

@@ -29,7 +29,8 @@ class Upload(Delivery):
             raise Refused(
                 f"An export to {self.target} was stopped, and its files wait in {self.hidden}. To "
                 f"finish it, export to this format with --out {self.target}, and with the options "
-                "and credentials that the store needs. To give it up, delete that folder."
+                "and credentials that the store needs. To give it up, delete that folder.",
+                code="export_unfinished",
             )
         try:
             self._upload(name, digest)
@@ -52,7 +53,8 @@ class Upload(Delivery):
                 f"{self.target / name} was being uploaded when its export was stopped, and is not "
                 "there now. It never arrived, or it has been collected: see whether the general "
                 f"ledger has it. If so, delete {sending}. If not, rename that file to end in "
-                ".part. Then export again."
+                ".part. Then export again.",
+                code="export_in_doubt",
             )
 
         def move(source: Path, to: Path) -> None:

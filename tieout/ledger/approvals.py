@@ -16,7 +16,10 @@ def approve(ledger: Ledger, period: str, id: str, reason: str = "") -> Entry | N
 
     def decide(history: History) -> Draft | None:
         if id in [entry.id for entry in history.postings(period)]:
-            raise Refused(f"{id} is already posted for {period}, so there is nothing to approve.")
+            raise Refused(
+                f"{id} is already posted for {period}, so there is nothing to approve.",
+                code="already_posted",
+            )
         if any(
             each.id == id and each.person.is_called(approver) for each in history.approvals(period)
         ):
@@ -24,12 +27,16 @@ def approve(ledger: Ledger, period: str, id: str, reason: str = "") -> Entry | N
         logged = ledger.runs.of([period])
         waiting, runs = [run.id for run in awaited(logged)], _waited_as(logged, id)
         if id not in waiting:
-            raise Refused(_not_awaited(period, id, bool(runs), waiting[-1] if waiting else None))
+            raise Refused(
+                _not_awaited(period, id, bool(runs), waiting[-1] if waiting else None),
+                code="not_awaiting_approval",
+            )
         preparers = list(dict.fromkeys(Person(who=run.who, login=run.login) for run in runs))
         if any(each.is_called(approver) for each in preparers):
             raise Refused(
                 f"{approver} prepared {id}, and cannot also approve it. Ask someone other than "
-                f"{listed([each.who for each in preparers])}."
+                f"{listed([each.who for each in preparers])}.",
+                code="approver_is_preparer",
             )
         detail = ApprovalDetail(
             prepared_by=preparers,

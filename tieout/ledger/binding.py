@@ -53,7 +53,8 @@ def require_home(folder: Path, history: History) -> None:
         raise Refused(
             f"The catalog belongs to the ledger in {home}, and only that folder may write to it. "
             f"If {folder.parent} is a copy, work in the original, or {_OWN_DATABASE}. If the "
-            f"project was moved or restored here, {_CLAIM}."
+            f"project was moved or restored here, {_CLAIM}.",
+            code="ledger_elsewhere",
         )
     # A clone of a whole disk passes for its original, until one of the two has posted.
     newest = _newest_files(history)
@@ -61,13 +62,15 @@ def require_home(folder: Path, history: History) -> None:
         raise Refused(
             f"{folder} lacks {newest.folder}, the files of the catalog's {newest}. Copy them from "
             "the folder that wrote them, or from a backup. If they are lost, run `tieout claim "
-            '--without-files --reason "why"`.'
+            '--without-files --reason "why"`.',
+            code="ledger_damaged",
         )
     if not home and newest and not _written_here(folder, newest):
         raise Refused(
             f"The catalog does not yet name its ledger's folder, and the files in {folder} were "
             "copied, moved or given other permissions since they were posted. If this is the "
-            f"project that posts, {_CLAIM}."
+            f"project that posts, {_CLAIM}.",
+            code="ledger_elsewhere",
         )
 
 
@@ -82,7 +85,8 @@ def require_related(folder: Path, history: History) -> None:
         raise Refused(
             f"The catalog belongs to another ledger{f', in {home}' if home else ''}: {folder} has "
             f"none of its files. If this is another project, {_OWN_DATABASE}. Otherwise restore "
-            "ledger/ from a backup."
+            "ledger/ from a backup.",
+            code="ledger_elsewhere",
         )
 
 
@@ -137,5 +141,6 @@ class Poster:
                 f"{folder} is the ledger of {other.name}. Give {self.file.name} one of its own, "
                 f'as with path = "ledger-{self.file.stem}" under [ledger], and its own [reports] '
                 "path. If both are to post to this one, "
-                'say so in each with path = "ledger".'
+                'say so in each with path = "ledger".',
+                code="ledger_elsewhere",
             )

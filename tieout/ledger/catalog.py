@@ -66,7 +66,8 @@ class Catalog:
             if isinstance(row["format"], int) and row["format"] > FORMAT:
                 raise Refused(
                     f"The ledger has format {row['format']}, written by Tieout {row['version']}, "
-                    f"and this version reads up to format {FORMAT}. Upgrade Tieout."
+                    f"and this version reads up to format {FORMAT}. Upgrade Tieout.",
+                    code="ledger_too_new",
                 )
         return tuple(Entry(**row | {name: _parsed(row[name]) for name in _JSON}) for row in rows)
 

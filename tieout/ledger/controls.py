@@ -8,7 +8,7 @@ from tieout.ledger.details import ClaimDetail, LockDetail, Position
 from tieout.ledger.entries import STILL_LOCKED, Draft, Entry, History
 from tieout.ledger.store import Ledger
 from tieout_transforms.config.calendar import MONTHS, Calendar
-from tieout_transforms.problems import Problem, Refused, UsageError
+from tieout_transforms.problems import Refused, UsageError, problems_from
 
 
 def lock(
@@ -31,7 +31,7 @@ def lock(
             remedy = (
                 f'Post what is missing, or lock {period} as it is with --incomplete --reason "why".'
             )
-            raise Refused(map(Problem, [*lacks.exceptions, remedy]))
+            raise Refused(problems_from([*lacks.exceptions, remedy], "period_incomplete"))
         return Draft("lock", period, period, reason=reason, detail=lacks.plain())
 
     return ledger.append(decide)
@@ -85,7 +85,8 @@ def claim(ledger: Ledger, reason: str, without_files: bool = False) -> Entry | N
                 "This folder is not the whole ledger. Copy ledger/postings/ from the folder that "
                 "wrote last, or from a newer backup. If the files are lost, add --without-files."
             )
-            raise Refused(map(Problem, [*(faults[0] for faults in damage.values()), remedy]))
+            lost = [faults[0] for faults in damage.values()]
+            raise Refused(problems_from([*lost, remedy], "ledger_damaged"))
         detail = ClaimDetail(taken_from=str(home) if home else None, lost=list(damage))
         return Draft("claim", "", "", reason=reason, detail=detail.plain())
 

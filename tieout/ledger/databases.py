@@ -141,5 +141,6 @@ def _explained(error: sql.exc.DBAPIError) -> Exception:
         return CatalogUnavailable(f"The ledger's catalog is unavailable: {cause}")
     return Refused(
         f"The ledger's catalog cannot be used: {cause}. Check its permissions, or restore it from "
-        "a backup."
+        "a backup.",
+        code="catalog_unusable",
     )

@@ -141,7 +141,8 @@ class History:
             remedy = f"Its postings are booked in {later}: {verb} that." if later else ""
             raise Refused(
                 f"Nothing is booked in {period}, so there is nothing to {verb}. "
-                f"{remedy or f'Run `tieout close {period}` first.'}"
+                f"{remedy or f'Run `tieout close {period}` first.'}",
+                code="nothing_posted",
             )
 
     def approvals(self, period: str) -> list[Entry]:

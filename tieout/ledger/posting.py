@@ -78,7 +78,10 @@ class Posting:
     @cached_property
     def record(self) -> Record:
         if not self.books:
-            raise Refused(f"The ledger's {self.entry} has no record. Run `tieout verify`.")
+            raise Refused(
+                f"The ledger's {self.entry} has no record. Run `tieout verify`.",
+                code="ledger_damaged",
+            )
         return Record.from_json(self.ledger.content(self.entry, _RECORD))
 
     @property

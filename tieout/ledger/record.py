@@ -112,7 +112,18 @@ class Record:
 
     @staticmethod
     def from_json(content: bytes) -> "Record":
-        return _parser().validate_json(content)
+        record = _parser().validate_json(content)
+        return replace(record, checks=tuple(map(_with_codes, record.checks)))
+
+
+def _with_codes(check: Check) -> Check:
+    """Gives the check's name to the problems of ledger formats 1 and 2, which have no codes."""
+    code = check.name.partition(":")[0]
+    return replace(
+        check,
+        problems=tuple(each.or_coded(code) for each in check.problems),
+        acknowledged=tuple(each.or_coded(code) for each in check.acknowledged),
+    )
 
 
 @cache

@@ -85,5 +85,6 @@ def _read(path: Path) -> Run:
         return Run.model_validate_json(path.read_bytes())
     except ValueError:
         raise Refused(
-            f"{path} is not a run that Tieout logged. Restore it from a backup, or move it away."
+            f"{path} is not a run that Tieout logged. Restore it from a backup, or move it away.",
+            code="ledger_damaged",
         ) from None

@@ -18,7 +18,7 @@ from tieout.ledger.posting import Posting
 from tieout.ledger.runs import RunLog
 from tieout.ledger.standing import Standing
 from tieout.storage import sha256
-from tieout_transforms.problems import Problem, Refused, listed
+from tieout_transforms.problems import Refused, listed, problems_from
 
 
 class Ledger:
@@ -34,7 +34,7 @@ class Ledger:
         history, faults = self.audit()
         if faults:
             remedy = "Run `tieout verify`, and restore the ledger from a backup."
-            raise Refused([*map(Problem, faults), Problem(remedy)])
+            raise Refused(problems_from([*faults, remedy], "ledger_damaged"))
         return history
 
     def writable_history(self) -> History:
@@ -101,7 +101,9 @@ class Ledger:
             content, fault = path.read_bytes(), "was changed: it does not match its hash"
             if sha256(content) == entry.files[name]:
                 return content
-        raise Refused(f"The ledger's file {path} {fault}. Restore it from a backup.")
+        raise Refused(
+            f"The ledger's file {path} {fault}. Restore it from a backup.", code="ledger_damaged"
+        )
 
     def damage(self, entry: Entry) -> list[str]:
         """A sentence for each of an entry's files that is missing or was changed."""

@@ -13,7 +13,8 @@ from tieout.ledger.posting import Posting
 from tieout.ledger.record import versions
 from tieout.ledger.standing import Posted, Standing
 from tieout.progress import counted_off
-from tieout.project.file import Project, importable, validated
+from tieout.project.file import Project, importable
+from tieout.project.validation import validated
 from tieout_transforms.config.settings import Settings
 from tieout_transforms.exact import integers, keys
 from tieout_transforms.exact.numbers import MICRO

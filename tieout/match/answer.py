@@ -26,7 +26,8 @@ def read_answer(reader: Reader, period: str) -> tuple[pd.DataFrame, dict[str, st
     if reader.absent([period]):
         raise Refused(
             f"{reader.where} does not exist, or holds no data file. Give the path of the general "
-            "ledger's extract."
+            "ledger's extract.",
+            code="file_missing",
         )
     table = reader.read([period])
     if table.problems:

@@ -11,9 +11,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Self, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, Self
 
-from pydantic import BaseModel, BeforeValidator, Field, ValidationError, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from tieout.export.layouts import ExportOptions
 from tieout.ledger.binding import Poster
@@ -22,6 +22,7 @@ from tieout.project.addresses import VARIABLE, shown
 from tieout.project.input_table import AnswerOptions, DriverOptions, InputOptions
 from tieout.project.ledger_table import LedgerOptions
 from tieout.project.operations import Notify, PrefectOptions, Schedule
+from tieout.project.validation import validated
 from tieout_expectations.on_journal import ON_JOURNAL
 from tieout_expectations.warnings import WARNINGS
 from tieout_transforms.config.calendar import MONTHS, Calendar, is_fiscal
@@ -36,8 +37,6 @@ if TYPE_CHECKING:
 
 FILE_NAME = "tieout.toml"
 _NAMED_BY = "TIEOUT_PROJECT"
-
-Model = TypeVar("Model", bound=BaseModel)
 
 
 class InputsTable(Options):
@@ -262,28 +261,6 @@ class Project:
             calendar=MONTHS if key == "calendar" else self.calendar,
         )
         return InputShape(key, options, conventions)
-
-
-def validated(model: type[Model], given: Any, place: str) -> Model:
-    """Settings from plain data, or a usage error that lists every fault with its key."""
-    try:
-        return model.model_validate(given)
-    except ValidationError as error:
-        faults = []
-        for each in error.errors(include_input=False):
-            # A union's branches appear in the location, and are no key of the user's.
-            parts = [part for part in each["loc"] if "[" not in str(part)]
-            if parts[:2] == ["inputs", "allocations"] and _is_one_source(given):
-                del parts[2:3]
-            key = "".join(f"[{p + 1}]" if isinstance(p, int) else f".{p}" for p in parts)[1:]
-            words = "it is missing; add it" if each["type"] == "missing" else each["msg"]
-            words = words.removeprefix("Value error, ")
-            faults.append(": ".join(filter(None, [place, key, words])))
-        raise UsageError("\n".join(faults)) from None
-
-
-def _is_one_source(given: dict[str, Any]) -> bool:
-    return not isinstance(given["inputs"]["allocations"], list)
 
 
 @contextmanager

@@ -173,11 +173,13 @@ def _posting(project: Project, history: History, period: str, wanted: str | None
         refused = f" Its last run was refused, and {page} says why." if page.exists() else ""
         raise Refused(
             f"Nothing has been posted for {period}.{refused} `tieout close {period}` posts it and "
-            "writes its report."
+            "writes its report.",
+            code="nothing_posted",
         )
     if wanted is not None and wanted not in postings:
         raise Refused(
             f"{period} has no posting {wanted!r}. It has {listed(list(postings)) or 'none'}: see "
-            f"`tieout show {period} --history`."
+            f"`tieout show {period} --history`.",
+            code="unknown_reference",
         )
     return None if wanted is None else postings[wanted]

@@ -139,7 +139,7 @@ class Subject:
         return {
             **{pool: "warning" for each in warned for pool in each.concerns},
             **dict.fromkeys(self.accepted, "accepted"),
-            **{each.pool: "refused" for each in self.problems if each.pool},
+            **{pool: "refused" for each in self.problems for pool in each.concerns},
         }
 
 

@@ -119,10 +119,13 @@ def _fitting(inputs: Inputs, settings: Settings, received: Flows) -> tuple[Close
     while True:
         close = tried(inputs.without(refusals), settings, received=received)
         lost = {
-            p.pool: p for p in reversed(close.problems) if p.pool and p.pool not in close.answered
+            pool: problem
+            for problem in reversed(close.problems)
+            for pool in problem.concerns
+            if pool not in close.answered
         }
         if lost.keys() <= refusals.keys():
-            return close, list(refusals.values())
+            return close, list(dict.fromkeys(refusals.values()))
         refusals |= lost
 
 

@@ -1,7 +1,7 @@
 """What went wrong, as a value: a close collects problems and reports them together."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 
@@ -13,20 +13,39 @@ class Problem:
     pool: str | None = None
     """The only pool that it concerns. A run that leaves the pool out is not stopped by it."""
     pools: tuple[str, ...] = ()
-    """For one warning about several pools, all of them."""
+    """For one cause in several pools, all of them."""
+    code: str = ""
+    """A name for its kind, which stays the same when the wording changes. A check gives its own
+    name to the problems that have none."""
+    count: int = 1
+    """How many rows or pools it stands for."""
 
     @property
     def concerns(self) -> tuple[str, ...]:
         return (self.pool,) if self.pool else self.pools
 
+    def or_coded(self, code: str) -> "Problem":
+        """The same problem, with this code if it has none."""
+        return self if self.code else replace(self, code=code)
+
+
+def problems_from(messages: Iterable[str], code: str) -> list[Problem]:
+    """A problem for each message, all of one kind."""
+    return [Problem(message, code=code) for message in messages]
+
 
 class Refused(Exception):
     """The data or a control forbids the work. The command line exits with status 1."""
 
-    def __init__(self, problems: str | Iterable[Problem], result: Any = None) -> None:
+    def __init__(
+        self, problems: str | Iterable[Problem], result: Any = None, *, code: str = ""
+    ) -> None:
+        """`code` is that of a problem which is given as its message alone."""
         self.result = result
         """What the refused close or export came to, if it got that far."""
-        self.problems = (Problem(problems),) if isinstance(problems, str) else tuple(problems)
+        self.problems: tuple[Problem, ...] = (
+            (Problem(problems, code=code),) if isinstance(problems, str) else tuple(problems)
+        )
         super().__init__(self.problems)
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -39,6 +58,9 @@ class Refused(Exception):
 
 class AwaitingApproval(Refused):
     """Nothing is wrong, and nothing is posted until a second person has approved it."""
+
+    def __init__(self, problems: str | Iterable[Problem], result: Any = None) -> None:
+        super().__init__(problems, result, code="awaiting_approval")
 
     @property
     def id(self) -> str:

@@ -1,6 +1,7 @@
 """`[warnings]` in the project file."""
 
 import re
+from dataclasses import replace
 from typing import Self
 
 from pydantic import Field, field_validator, model_validator
@@ -14,19 +15,27 @@ class Acknowledgement(Options):
     """A warning that recurs for a known reason. It stays on the record, and warns no more."""
 
     warning: str
+    """The name of a check, or the code of one of its warnings."""
     reason: str = Field(pattern=r"\S")
     pools: Patterns = ()
     about: Key | None = None
     """A key, or other whole words, that the message has."""
     until: Period | None = None
 
-    def covers(self, problem: Problem) -> bool:
+    def covers(self, problem: Problem, check: str = "") -> bool:
+        """Whether it is about this problem, which the named `check` found."""
+        if self.warning not in (check, problem.code):
+            return False
         if self.pools and not (problem.pool and keys.matches(problem.pool, self.pools)):
             return False
         # BU-1 must not cover BU-10 or BU-1-A, nor 100 the figure 2,100.00.
         whole = rf"(?<![\w-])(?<!\d[.,]){re.escape(self.about or '')}(?![\w%-]|[.,]\d)"
         words = problem.message.removeprefix(f"Pool {problem.pool}: ")
         return self.about is None or bool(re.search(whole, words))
+
+    def applied_to(self, problem: Problem) -> Problem:
+        """The problem with the reason added to its message."""
+        return replace(problem, message=f"{problem.message} Acknowledged: {self.reason.strip()}")
 
 
 class Warnings(Options):

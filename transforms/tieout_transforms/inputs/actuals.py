@@ -33,7 +33,9 @@ def without_a_line(actuals: Table, lines: pd.DataFrame, dimensions: Sequence[str
             f"Pool {pool}: it has no line for the actuals of "
             f"{listed(names + [''] * (len(group) - 7))}. Correct their keys, if they are misspelt."
         )
-        problems.append(Problem(message, str(pool) if pool in known else None))
+        problems.append(
+            Problem(message, str(pool) if pool in known else None, code="actual_without_line")
+        )
     return problems
 
 
@@ -43,7 +45,8 @@ def _faults(actuals: Table, dimensions: Sequence[str]) -> list[Problem]:
     twice = keys.lookup(rows, rows, ["pool", *dimensions]) != np.arange(len(rows))
     return list(actuals.problems) or [
         Problem(
-            f"{place(rows, row)} repeats an earlier row's keys. Remove it, or add them into one."
+            f"{place(rows, row)} repeats an earlier row's keys. Remove it, or add them into one.",
+            code="keys_unique",
         )
         for row in np.flatnonzero(twice)[:_MOST_FAULTS].tolist()
     ]

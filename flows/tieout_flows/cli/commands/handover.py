@@ -8,7 +8,7 @@ import typer
 import tieout
 from tieout_flows import terminal
 from tieout_flows.cli.app import Folder, Format, Formatted, Period, Reason, command
-from tieout_transforms.problems import Problem, Refused, listed
+from tieout_transforms.problems import Refused, listed, problems_from
 
 if TYPE_CHECKING:
     from tieout.export.period import Delivered
@@ -86,7 +86,8 @@ def export(
     rows = [row for each in done.deliveries for row in _rows(each)]
     if not any(row["entities"] for row in rows):
         rows = [{k: v for k, v in row.items() if k != "entities"} for row in rows]
-    warnings = [Problem(each) for each in (*done.warnings, *(due.sentence for due in done.due))]
+    warnings = problems_from(done.warnings, "export_warning")
+    warnings += problems_from((due.sentence for due in done.due), "export_due")
     detail = ExportDetail.of(done.new.entry) if done.new else None
     if format == Format.json:
         status = "partial" if done.held else "exported" if done.deliveries else "unchanged"

@@ -17,7 +17,7 @@ from tieout_flows.cli.app import (
     command,
 )
 from tieout_flows.cli.commands.closes import AllowClosed
-from tieout_transforms.problems import AwaitingApproval, Problem
+from tieout_transforms.problems import AwaitingApproval, Problem, problems_from
 
 
 @command
@@ -93,7 +93,7 @@ def lock(
     from tieout_flows.cli.views import positions
 
     locked = tieout.open(project).lock(period, reason=reason, incomplete=incomplete)
-    terminal.tell("Warning", map(Problem, locked.warnings), "yellow")
+    terminal.tell("Warning", problems_from(locked.warnings, "period_incomplete"), "yellow")
     positions.say_due(locked.due)
     already = "" if locked.entry else "already "
     terminal.result(f"The ledger is {already}locked through {locked.through}.")
@@ -147,7 +147,10 @@ def verify(
         }
         for each in found.reperformed
     ]
-    problems, count = [Problem(fault) for fault in found.faults], len(found.history.entries)
+    problems, count = (
+        [Problem(fault, code="ledger_damaged") for fault in found.faults],
+        len(found.history.entries),
+    )
     if format == Format.json:
         about = {"intact": not problems, "entries": count, "head": found.history.head}
         output.write_json(about | {"closes": closes, "problems": output.problems_json(problems)})

@@ -35,7 +35,9 @@ def match(
         output.write_csv(["difference", *Difference.model_fields], rows, ["booked", "found"])
     else:
         for fault in FAULTS:
-            told = [Problem(each["message"]) for each in lists[fault]]
+            told = [
+                Problem(each["message"], code="general_ledger_differs") for each in lists[fault]
+            ]
             terminal.tell(fault.capitalize(), told, "bold red", most=20)
     format.say(found.verdict, "bold green" if found.agrees else "bold red")
     raise typer.Exit(int(not found.agrees))

@@ -77,7 +77,10 @@ def compare(
     output.write_rows(rows, format, ["miss", "miss_rounded_alone", "plug", *_ERRORS])
     terminal.tell("Left out", found.refusals, "yellow", most=10)
     if found.problems or not rows:
-        raise Refused(found.problems or "No pool was compared. Check --pool and --stack.")
+        raise Refused(
+            found.problems or "No pool was compared. Check --pool and --stack.",
+            code="nothing_compared",
+        )
     terminal.say("A miss of zero says that a pool ties. Only its errors say whether it is right.")
 
 

@@ -96,7 +96,16 @@ def checks_json(checks: Sequence[Check]) -> list[dict[str, Any]]:
 
 
 def problems_json(problems: Sequence[Problem]) -> list[dict[str, Any]]:
-    return [{"message": each.message, "pool": each.pool} for each in problems]
+    return [
+        {
+            "code": each.code,
+            "message": each.message,
+            "pool": each.pool,
+            "pools": list(each.concerns),
+            "count": each.count,
+        }
+        for each in problems
+    ]
 
 
 def shown_bridge(line: Mapping[Any, Any], exponent: int) -> dict[str, str]:

@@ -69,7 +69,9 @@ def _exported(detail: ExportDetail) -> str:
 
 
 def say_due(waiting: Sequence[Due]) -> None:
-    terminal.tell("Due", [Problem(each.sentence) for each in waiting], "yellow", most=12)
+    terminal.tell(
+        "Due", [Problem(each.sentence, code="export_due") for each in waiting], "yellow", most=12
+    )
 
 
 def print_standing(posted: PostedPeriod, format: Format, *, every_line: bool) -> None:
