@@ -30,9 +30,10 @@ if TYPE_CHECKING:
     from tieout.explain.explanation import Explanation
     from tieout.explain.posted_pool import PostedPool
     from tieout.export.period import Exported
+    from tieout.inspection import Inspection
     from tieout.ledger.verify import Verification
     from tieout.match.period import MatchResult
-    from tieout.reading.in_memory import Frame
+    from tieout.reading.sources.frames import Frame
     from tieout.report import ReportFiles
     from tieout.trials.comparison import Comparison
     from tieout.trials.left_out import StackReview
@@ -209,6 +210,14 @@ class Books:
             )
         found = posted_pool.find_pool(ledger, calendar.checked(period), pool)
         return explanation.explain(found, picking.pick(found, keys)) if keys else found
+
+    def inspect(self, period: str, input: str | None = None) -> Inspection:
+        """How each file of a period is read, or those of one input, with each row's fate. Whatever
+        would refuse a close is returned, and not raised."""
+        from tieout.inspection import inspect
+
+        project = self.project
+        return inspect(project, project.calendar.checked(period), input)
 
     def report(self, period: str, *, posting: str | None = None) -> ReportFiles:
         """Writes a period's page and workbook from the ledger."""

@@ -13,8 +13,11 @@ from tieout.close.prepare import Close, sound_book, tried
 from tieout.project.file import Project
 from tieout.project.input_table import InputOptions, Split
 from tieout.project.validation import validated
-from tieout.reading.in_memory import Frame, FrameReader, as_pandas, by_key, headers_of
-from tieout.reading.shape import Conventions, EntityNames, InputShape, folded
+from tieout.reading.inputs.reader import Reader
+from tieout.reading.readers import frame_reader
+from tieout.reading.sources.frames import Frame, as_pandas, by_key, headers_of
+from tieout.reading.spec import Conventions, EntityNames
+from tieout.reading.text import folded
 from tieout.subtotals import with_subtotals
 from tieout_transforms.config import calendar
 from tieout_transforms.config.options import checked_zone
@@ -195,14 +198,14 @@ def _inputs(
         entities=EntityNames.of(settings),
     )
 
-    def reader(key: str, frame: Frame) -> FrameReader:
+    def reader(key: str, frame: Frame) -> Reader:
         has_paths = split and (
             key == "allocations" or folded(split.column) in map(folded, headers_of(frame, key))
         )
         options = InputOptions(
             path=key, not_totals=tuple(not_totals), split=split if has_paths else None
         )
-        return FrameReader(frame, InputShape(key, options, conventions), period)
+        return frame_reader(key, options, conventions, frame, period)
 
     if period is not None:
         calendar.checked(period)

@@ -13,6 +13,7 @@ from tieout.ledger.record import Record, checks_of
 from tieout.project.file import Project
 from tieout_expectations.checks import Check, problems_of
 from tieout_transforms.exact import keys
+from tieout_transforms.inputs.file_records import Skipped, skipped_in
 from tieout_transforms.journal.for_users import lines_frame, pools_frame
 from tieout_transforms.problems import Problem, Refused, problems_from
 
@@ -66,6 +67,11 @@ class PostedPeriod:
     @property
     def warnings(self) -> tuple[Problem, ...]:
         return problems_of(self.checks, "warned")
+
+    @property
+    def skipped(self) -> list[Skipped]:
+        """The rows of the input files that were totals, or that a rule left out."""
+        return skipped_in(each for record in self.records for each in record.files_read)
 
 
 @dataclass(frozen=True)

@@ -50,12 +50,14 @@ def extract():
     def preview(folder):
         return tieout.open(folder).preview(workloads.PERIOD)
 
-    for suffix, runs in (("csv", 2), ("xlsx", 1)):
+    for suffix, by_centre in (("csv", False), ("csv", True), ("xlsx", False)):
+        shape, runs = (200, 500) if by_centre else (100, 1000), 5 if suffix == "csv" else 1
         with tempfile.TemporaryDirectory() as folder:
-            paths = workloads.write_extract(Path(folder), suffix, 100, 1000)
+            paths = workloads.write_extract(Path(folder), suffix, *shape, by_centre=by_centre)
             ours, result = best(partial(preview, folder), runs)
-            theirs, moved = best(partial(peers.movements_by_pandas, *paths), runs)
-        beside(f"preview from 10^5 accounts in {suffix}, to pandas", ours, theirs)
+            theirs, moved = best(partial(peers.movements_by_pandas, *paths, by_centre), runs)
+        what = f"10^5 accounts in {suffix}, {len(moved)} pools, to pandas"
+        (partial(at_most, 20) if suffix == "csv" else beside)(what, ours, theirs)
         posted = result.lines.groupby("pool")["posted_minor"].sum()
         agree("cents apart", (posted - moved).abs().sum(skipna=False), 0)
 

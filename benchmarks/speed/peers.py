@@ -55,12 +55,13 @@ def by_float_solve(allocations, pools):
     return allocations.assign(cents=np.rint(shares * totals[sender]))
 
 
-def movements_by_pandas(earlier, later):
+def movements_by_pandas(earlier, later, by_centre=False):
     """Each pool's cents between two trial balances. Nothing is checked."""
 
     def balances(path):
         rows = (pd.read_excel if path.suffix == ".xlsx" else pd.read_csv)(path)
-        return (rows["Debit"] - rows["Credit"]).groupby(rows["Account"].str[:4]).sum()
+        pools = rows["Account"].str[5:] if by_centre else rows["Account"].str[:4]
+        return (rows["Debit"] - rows["Credit"]).groupby(pools).sum()
 
     return np.rint((balances(later) - balances(earlier)) * 100)
 

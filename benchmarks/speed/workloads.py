@@ -183,8 +183,9 @@ def _totals(pools, dice):
     return pd.DataFrame({"pool": names("POOL-", np.arange(pools)), "total": totals})
 
 
-def write_extract(folder, suffix, pools, centres):
-    """A project with the year's first two trial balances, of `centres` accounts for each pool.
+def write_extract(folder, suffix, pools, centres, by_centre=False):
+    """A project with the year's first two trial balances, of `centres` accounts for each pool, or
+    else with a pool for each centre, whose pattern is like `6*-00010`.
     Gives the two files, the earlier first."""
     dice = np.random.default_rng(5)
     pool, centre = np.divmod(np.arange(pools * centres), centres)
@@ -198,6 +199,8 @@ def write_extract(folder, suffix, pools, centres):
         (rows.to_excel if suffix == "xlsx" else rows.to_csv)(paths[-1], index=False)
     (folder / "heads.csv").write_text("unit,value\nA,3\nB,4\n")
     patterns = "".join(f'{6000 + p} = "{6000 + p}-*"\n' for p in range(pools))
+    if by_centre:
+        patterns = "".join(f'{c:05d} = "6*-{c:05d}"\n' for c in range(centres))
     (folder / "tieout.toml").write_text(
         f'currency = "USD"\nyear_starts = {int(PERIOD[-2:]) - 1}\n'
         f'[inputs.pools]\npath = "tb-{{period}}.{suffix}"\nfigures = "year_to_date"\n'

@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 
 from tieout_expectations.checks import Check, Expectations, LikeFaults, TieOut
-from tieout_expectations.counted_twice import in_words, sum_lines
 from tieout_transforms.causes import PLACES_NAMED, with_other_rows
 from tieout_transforms.exact import integers, keys, numbers
 from tieout_transforms.exact.integers import Index, Mask
@@ -14,22 +13,31 @@ from tieout_transforms.exact.money import POOL_LIMIT_MINOR
 from tieout_transforms.exact.numbers import MICRO
 from tieout_transforms.inputs.book import Book, ByPool
 from tieout_transforms.inputs.roles import roles, source_columns
-from tieout_transforms.inputs.tables import DRIVER, flagged, place
+from tieout_transforms.inputs.tables import (
+    DRIVER,
+    LIKE_A_TOTAL,
+    PERCENT,
+    SUM_OF_ROWS,
+    flagged,
+    place,
+)
 from tieout_transforms.problems import Problem, listed
 
 ON_INPUTS = Expectations[Book](blocking=True)
 
 _MISSING = ("totals_present", "lines_present", "rules_name_lines", "receivers_fit")
 _OPTIONAL = ("min", "max", "variance")
+_TOTAL_DOUBTS = ("no_line_like_a_total", "no_driver_like_a_total")
 _ECHOES = {
     "inputs_readable": (
         "period_has_rows",
         "units_listed",
-        "no_driver_like_a_total",
+        *_TOTAL_DOUBTS,
         "rates_present",
         *_MISSING,
     ),
     "period_has_rows": _MISSING,
+    **dict.fromkeys(("keys_present", "keys_unique", "amounts_finite"), _TOTAL_DOUBTS),
 }
 
 
@@ -44,6 +52,7 @@ def _at(rows: pd.DataFrame, faulty: Mask, fault: str | Callable[[int], str]) -> 
     """Rows with one fault: the words are those for the first, and the others are counted."""
 
     def together(found: Index) -> Problem:
+        found = found[np.argsort(rows["_row"].to_numpy()[found], kind="stable")]
         first, others = int(found[0]), found[1 : PLACES_NAMED + 1]
         files, pools = keys.text(rows, "_source"), keys.text(rows, "pool")[found]
         places = [
@@ -86,8 +95,13 @@ def _given(rows: pd.DataFrame, column: str) -> Mask:
 
 @ON_INPUTS.expect
 def inputs_readable(book: Book) -> TieOut:
-    """Every input file and cell can be read."""
-    return TieOut.none_of(each for table in book.inputs.tables.values() for each in table.problems)
+    """Every input file and cell can be read, every total adds up, and no row is in doubt."""
+    return TieOut.none_of(
+        problem
+        for role, table in book.inputs.tables.items()
+        for problem in table.problems
+        if not _is_total_doubt(role, problem)
+    )
 
 
 @ON_INPUTS.expect
@@ -255,9 +269,9 @@ def currencies_known(book: Book) -> TieOut:
 def percentages_are_shares(book: Book) -> TieOut | None:
     """Only a stack that reads shares is given percentages."""
     lines = book.lines
-    if "_percent" not in lines.rows:
+    if PERCENT not in lines.rows:
         return None
-    as_money = lines.rows["_percent"].to_numpy(bool) & (book.terms.reads != "shares")[lines.pool]
+    as_money = lines.rows[PERCENT].to_numpy(bool) & (book.terms.reads != "shares")[lines.pool]
     as_money[1:] &= ~as_money[:-1] | (np.diff(lines.pool) != 0)
     fault = (
         "the amount is a percentage, and its stack does not read shares. Give the pool a stack "
@@ -338,21 +352,26 @@ def sources_agree(book: Book) -> TieOut | None:
 
 
 @ON_INPUTS.expect
+def no_line_like_a_total(book: Book) -> TieOut | None:
+    """Where `max_adjustment` could not see it, no line is in doubt as a total of others."""
+    return _no_totals_in(book, "allocations")
+
+
+@ON_INPUTS.expect
 def no_driver_like_a_total(book: Book) -> TieOut | None:
-    """No row of a driver is a sum of its other rows."""
+    """No row of a driver is in doubt as a total of its other rows."""
+    return _no_totals_in(book, "drivers")
+
+
+def _no_totals_in(book: Book, role: str) -> TieOut | None:
     tables = book.inputs.tables
-    if "drivers" not in tables or "units" in tables:
+    if role not in tables or "units" in tables:
         return None
-    rows = tables["drivers"].rows.rename(columns={"driver": "pool", "value": "amount"})
-    names = keys.text(rows, "pool")
-    lines = ByPool(rows, integers.offsets_of(names.codes, len(names.categories)))
-    sums = sum_lines(lines, book.dimensions, np.arange(len(rows)))
+    return TieOut.none_of(each for each in tables[role].problems if _is_total_doubt(role, each))
 
-    def explain(driver: int) -> Problem:
-        words = in_words(lines, sums[lines.pool[sums] == driver], book.dimensions, "its")
-        return Problem(f"The driver {names.categories[driver]}: {words}")
 
-    return TieOut.no_faults((np.bincount(lines.pool[sums], minlength=1) > 0, explain))
+def _is_total_doubt(role: str, problem: Problem) -> bool:
+    return role in ("allocations", "drivers") and problem.code in (SUM_OF_ROWS, LIKE_A_TOTAL)
 
 
 @ON_INPUTS.expect

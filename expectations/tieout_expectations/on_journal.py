@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 
 from tieout_expectations.checks import Expectations, TieOut
-from tieout_expectations.counted_twice import in_words, sum_lines
 from tieout_expectations.evidence import Evidence
 from tieout_expectations.shares import told_apart
 from tieout_expectations.suspects import suspects
@@ -226,32 +225,6 @@ def adjustment_within_limit(evidence: Evidence) -> TieOut:
         )
 
     return TieOut(np.where(excused, NO_BOUND, limits), share, explain, at_most=True)
-
-
-@ON_JOURNAL.expect
-def no_line_like_a_total(evidence: Evidence) -> TieOut | None:
-    """Where `max_adjustment` could not see it, no line is a sum of other lines of its pool."""
-    book, lines = evidence.book, evidence.book.as_given.lines
-    unseen = np.isin(book.terms.reads, ["shares", "logits"]) & ~book.terms.checks_sum
-    unseen |= book.terms.predicted
-    unlimited = (book.terms.reads == "money") & (book.terms.adjustment_limit_ppb == NO_BOUND)
-    # A few cents agree with anything.
-    unlimited &= ~unseen & (np.abs(book.terms.total_minor) >= 100)
-    if "units" in book.inputs.tables or not (unseen | unlimited).any():
-        return None
-    sums = sum_lines(lines, book.dimensions, np.flatnonzero((unseen | unlimited)[lines.pool]))
-    if unlimited.any():
-        # Amounts of money have the total as a witness: without their sums, they come near it.
-        model = lines.amount_micro.astype(np.float64) / MICRO
-        model[sums] = 0
-        rest = np.bincount(lines.pool, model, len(unseen))
-        sums = sums[(unseen | np.isclose(rest, book.terms.total_minor, 0.05))[lines.pool[sums]]]
-
-    def explain(pool: int) -> Problem:
-        own = sums[lines.pool[sums] == pool]
-        return book.problem(pool, in_words(lines, own, book.dimensions, "the allocations'"))
-
-    return TieOut.no_faults((np.bincount(lines.pool[sums], minlength=1) > 0, explain))
 
 
 @ON_JOURNAL.expect

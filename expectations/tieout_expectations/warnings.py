@@ -17,6 +17,26 @@ from tieout_transforms.problems import Problem, counted, listed
 WARNINGS = Expectations[Evidence](blocking=False)
 WARNINGS.extend(SINCE_LAST)
 
+ROW_WARNINGS = (
+    "account_unmapped",
+    "actual_without_line",
+    "file_cut_short",
+    "file_may_be_copied",
+    "file_missing",
+    "footer",
+    "hidden_row",
+    "hidden_sheet",
+    "last_figure_short",
+    "name_like_total",
+    "pattern_matches_nothing",
+    "source_without_rows",
+    "sum_by_chance",
+    "total_unchecked",
+)
+"""The codes of the warnings that reading gives, which `all_rows_used` reports."""
+LEDGER_WARNINGS = ("accounts_moved", "next_period_stale", "pool_left_standing")
+"""The codes of those that come from setting a close against what stands posted."""
+
 _USUAL_LIMIT_PPB = 5 * 10**7
 
 
@@ -64,11 +84,11 @@ def miss_small_against_net(evidence: Evidence) -> TieOut:
 
 @WARNINGS.expect
 def no_exception_accepted(evidence: Evidence) -> TieOut | None:
-    """No pool was let past `max_adjustment` with --accept."""
+    """No pool was let past a limit or a doubt with --accept."""
     book = evidence.book
     if not evidence.accepted:
         return None
-    words = "it was let past its limit on adjustments with --accept."
+    words = "it was let past its limit on adjustments, and any doubt about its file, with --accept."
     accepted = keys.among(book.names, evidence.accepted)
     return TieOut.no_faults((accepted, book.saying(words)))
 
@@ -115,7 +135,7 @@ def keys_differ_by_more_than_case(evidence: Evidence) -> TieOut:
 
 @WARNINGS.expect
 def all_rows_used(evidence: Evidence) -> TieOut:
-    """No row of the inputs was passed over or hidden, and no pattern of accounts is idle."""
+    """Reading left no doubt about a row of the inputs, and no pattern or setting is idle."""
     book, inputs = evidence.book, evidence.book.inputs
     problems = [note for table in inputs.tables.values() for note in table.notes]
     problems += [

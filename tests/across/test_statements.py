@@ -110,6 +110,7 @@ def test_two_entities_units_of_one_name_are_apart_and_a_rate_is_no_change_of_sha
 
 def test_any_key_gets_a_file_of_its_own_in_the_folder_and_stale_pages_go(books):
     names = ["a", "A", "../up", "index", "CON", "a b", "a/b", "東京", "大阪"]
+    books.with_units(names)
     found = posted(books, {PERIOD: {"IT": dict(zip(names, range(11, 99, 7), strict=False))}})
     pages = found.statement(PERIOD).pages
     folder = books.root / "reports" / "statements" / PERIOD / "by-unit"

@@ -29,11 +29,6 @@ CASES = [
         "b is 0.50 in the model, and -1.25",
     ),
     ("miss_small_against_net", USUAL | {"IT": (100, {"a": 5000, "b": -4880})}, "misses by 20.00"),
-    (
-        "keys_differ_by_more_than_case",
-        USUAL | {"HR": (10, {"A": 10})},
-        "'A' and 'a' differ only in capitals",
-    ),
 ]
 
 
@@ -103,7 +98,7 @@ def test_a_predicted_total_that_is_absent_or_unused_is_pointed_out(books):
 def test_a_total_row_in_another_language_is_not_charged(books, label):
     books.configure('[stacks.default]\nsites = [{ site = "shares" }]')
     outcome = books.month({"IT": (65, {"A": 10, "B": 20, "C": 35, label: 65})}).preview()
-    assert label in said(outcome.problems or outcome.warnings)
+    assert label in said(outcome.problems) or [each.rule for each in outcome.skipped] == ["total"]
     assert outcome.problems or outcome.journal["posted_minor"].tolist() == [
         1000,
         2000,

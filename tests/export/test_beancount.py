@@ -90,7 +90,7 @@ def test_any_text_gives_an_account_of_its_own_and_survives_as_text(books):
     own = ["Expenses:Büro:IT-1", "Expenses:lower", "Expenses", "Assets:"]
     names = [*AWKWARD, *alike, *own, account_name("a b"), account_name("a b").split(":")[-1]]
     reason = 'x"\n2026-01-01 open Assets:Injected\n"\\'
-    books.month({}).configure(accounts=BY_UNIT)
+    books.month({}).with_units(names, accounts=BY_UNIT)
     amounts = {name: number for number, name in enumerate(names, 1)}
     posted(books, {reason: (sum(amounts.values()), amounts)}, reason=reason)
     entries = included(export(books, "beancount"))

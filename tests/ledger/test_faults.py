@@ -17,7 +17,7 @@ from tieout.ledger.store import Ledger
 from tieout.ledger.verify import verify
 
 PROCESSES = multiprocessing.get_context("forkserver")
-PROCESSES.set_forkserver_preload([__name__, "tieout.reading.reader"])
+PROCESSES.set_forkserver_preload([__name__, "tieout.reading.readers"])
 BEFORE, AFTER = {"IT": (100, {"a": 60, "b": 41})}, {"IT": (101, {"a": 60, "b": 41})}
 RESTATE = {"restate": True, "reason": "invoice"}
 NEVER_STRUCK = 42

@@ -127,8 +127,8 @@ def test_postings_that_are_wrong_in_themselves_are_caught(books):
 
 
 def test_a_newer_format_is_refused(books):
-    unguarded(three_entries(books), "UPDATE tieout_entries SET format = 3, version = '9.0'")
-    assert "format 3, written by Tieout 9.0" in books.run("show").stderr
+    unguarded(three_entries(books), "UPDATE tieout_entries SET format = 99, version = '9.0'")
+    assert "format 99, written by Tieout 9.0" in books.run("show").stderr
 
 
 def test_closes_are_reperformed_with_the_inputs_gone(example):
@@ -205,12 +205,12 @@ def test_a_ledger_of_format_one_opens_verifies_and_stands(tmp_path):
     assert books.close().status == "unchanged"
 
 
-def test_a_ledger_of_format_one_goes_on_in_format_two(tmp_path):
+def test_a_ledger_of_format_one_goes_on_in_the_latest(tmp_path):
     books = ScratchProject(shutil.copytree(ROOT / "tests/ledger/format-1", tmp_path / "books"))
     before = books.entries
     assert books.run("reverse", PERIOD, "--reason", "x", "--book-in", "2027-01").exit_code == 0
     assert books.entries[:7] == before
-    assert [entry.format for entry in books.entries] == [1] * 7 + [2]
+    assert [entry.format for entry in books.entries] == [1] * 7 + [3]
     assert books.json("verify")["intact"]
 
 

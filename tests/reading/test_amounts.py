@@ -198,6 +198,7 @@ def test_percentages_do_not_mix_with_plain_numbers(tmp_path):
 
 def test_many_faults_of_a_kind_are_counted(tmp_path):
     table = read(save(tmp_path / "a.csv", lines(*["tbd"] * 500)))
-    assert len(table.problems) == 11
-    assert table.problems[-1].message.endswith("489 more, down to row 501.")
+    (problem,) = table.problems
+    assert (problem.code, problem.count) == ("not_a_number", 500)
+    assert problem.message.endswith("499 more rows: 3, 4, 5, 6, 7, 8 and others.")
     assert table.rows["_unreadable"].all()

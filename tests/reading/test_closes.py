@@ -8,6 +8,7 @@ from decimal import ROUND_HALF_UP, Decimal
 import numpy as np
 import pytest
 
+from tests.support.misread import write
 from tests.support.projects import ACCOUNTS, FIVE_UNITS, said, shared_data
 from tests.support.saved_files import FORMATS, LINES, NOVEMBER, TOTALS, save
 from tieout import read_journal
@@ -63,7 +64,8 @@ def test_a_total_row_is_charged_under_no_stack(books, site, suffix):
     stack = f'[stacks.default]\nsites = [{{ site = "{site}" }}]'
     outcome = project(books, {f"a.{suffix}": rows, f"p.{suffix}": pools}, tables=stack).preview()
     assert charged(outcome) == {"A": 500, "B": 500}
-    assert '"Total" is a total of other rows' in said(outcome.warnings)
+    left_out = [(each.input, each.rule, each.amount) for each in outcome.skipped]
+    assert left_out == [("allocations", "total", "10.00"), ("pools", "total", "10.00")]
 
 
 def test_an_unreadable_cell_is_reported_once(books):
@@ -74,9 +76,16 @@ def test_an_unreadable_cell_is_reported_once(books):
     assert "(cell C2)" in problem.message
 
 
-def test_keys_that_differ_only_in_case_are_pointed_out_and_kept_apart(books):
+def test_keys_that_differ_only_in_case_are_refused_unless_both_are_units(books):
     rows = [LINES, [NOVEMBER, "IT", "Retail", 4812599], [NOVEMBER, "IT", "retail", 1]]
-    outcome = project(books, {"a.csv": rows, "p.csv": POOL}).preview()
+    (problem,) = project(books, {"a.csv": rows, "p.csv": POOL}).preview().problems
+    assert problem.code == "keys_differ_by_case"
+    outcome = write(
+        books,
+        allocations=("a.csv", rows),
+        pools=("p.csv", POOL),
+        units=("u.csv", "unit\nRetail\nretail\n"),
+    ).preview()
     assert charged(outcome) == {"Retail": 481259900, "retail": 100}
     assert "'Retail' and 'retail'" in said(outcome.warnings)
 

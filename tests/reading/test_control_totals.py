@@ -1,11 +1,10 @@
 """An extract must come to its own totals."""
 
-import re
-import tomllib
+from decimal import Decimal
 
 import pytest
 
-from tests.support.misread import EXTRACT, refused, total, warned
+from tests.support.misread import EXTRACT, codes, offered, refused, total, warned
 
 SIDES = EXTRACT | {"columns": {"debit": "Debit", "credit": "Credit"}, "ignore_accounts": "[14]*"}
 HEADER = ["Account", "Debit", "Credit"]
@@ -24,22 +23,42 @@ def test_a_missing_or_mistyped_row_is_refused(books, suffix, label):
         last = [*[*label, None][:2], 100.5, 100.5]
         return f"tb.{suffix}", [["Account", "Name", *HEADER[1:]], *named, last], SIDES | settings
 
-    assert bool(warned(books, pools=pools(ROWS))) == (label == ["Report Total"])
+    assert warned(books, pools=pools(ROWS)) == ""
     assert total(books, pools=pools(ROWS)) == 30.25
-    assert "to 0.00 net, and the rows above it to -10.00" in refused(books, pools=pools(ROWS[:3]))
+    assert "come to 90.50 debit and 100.50 credit" in refused(books, pools=pools(ROWS[:3]))
     mistyped = [*ROWS[:3], ["6110", 10.1, None]]
-    assert "rows above it to 0.10" in refused(books, pools=pools(mistyped))
+    assert "come to 100.60 debit and" in refused(books, pools=pools(mistyped))
     assert total(books, pools=pools(ROWS[2:], ignore_rows=label[-1])) == 30.25
 
 
 @pytest.mark.parametrize(
     ("stated", "settings"),
-    [(60, {}), (100, {}), (140, {}), (61, {}), (60, {"ignore_rows": "4000"})],
-    ids=["net", "one side", "unsigned", "rounded for display", "with a row left out"],
+    [(60, {}), (61, {}), (60, {"ignore_rows": "4000"}), (100, {"ignore_rows": "4000"})],
+    ids=["net", "rounded for display", "with a row that is skipped", "without it"],
 )
 def test_totals_that_the_rows_explain(books, stated, settings):
     rows = [["account", "total"], ["6100", 70], ["4000", -40], ["6110", 30], ["Total", stated]]
     assert total(books, pools=("tb.csv", rows, EXTRACT | settings)) == 100
+
+
+@pytest.mark.parametrize("stated", [100, 140, -60], ids=["one side", "sizes", "other sign"])
+def test_a_total_is_the_net(books, stated):
+    rows = [["account", "total"], ["6100", 70], ["4000", -40], ["6110", 30], ["Total", stated]]
+    assert codes(books, pools=("tb.csv", rows, EXTRACT)) == ["total_mismatch"]
+
+
+def test_two_errors_that_cancel_show_in_debits_and_credits(books):
+    rows = [HEADER, *ROWS, ["6120", 5, None], ["4010", None, 5], ["Total", 100.5, 100.5]]
+    assert codes(books, pools=("tb.csv", rows, SIDES)) == ["total_mismatch"]
+
+
+def test_a_cent_shows_among_billions(books):
+    cents = [987_654_321_099 + n**3 for n in range(300)]
+    rows = [["account", "total"], *([f"6{n:03d}1", Decimal(c) / 100] for n, c in enumerate(cents))]
+    stated = Decimal(sum(cents)) / 100
+    assert total(books, pools=("tb.csv", [*rows, ["Total", stated]], EXTRACT)) == float(stated)
+    wrong = "tb.csv", [*rows, ["Total", stated + Decimal("0.01")]], EXTRACT
+    assert codes(books, pools=wrong) == ["total_mismatch"]
 
 
 def test_each_period_of_a_file_has_its_own_total(books):
@@ -47,14 +66,14 @@ def test_each_period_of_a_file_has_its_own_total(books):
     for period, stated in (("2026-10", 99), ("2026-11", 30)):
         rows += [[period, "6100", 20.5], [period, "6110", 9.5], [period, "Total", stated]]
     assert total(books, pools=("tb.csv", rows, EXTRACT | {"period": None})) == 30
-    assert "comes to 99.00" in books.preview("2026-10").problems[0].message
+    assert books.preview("2026-10").problems[0].code == "total_mismatch"
 
 
 def test_equal_sides_at_the_foot_need_no_label(books):
     foot = [None, 100.5, 100.5]
     assert total(books, pools=("tb.csv", [HEADER, *ROWS, foot], SIDES)) == 30.25
     short = ("tb.csv", [HEADER, *ROWS[:3], foot], SIDES)
-    assert "the last row comes to 0.00 net" in refused(books, pools=short)
+    assert codes(books, pools=short) == ["total_mismatch"]
 
 
 @pytest.mark.parametrize("first", [[["US Total", 100.5, 100.5]], [[None] * 3]], ids=str)
@@ -62,7 +81,7 @@ def test_a_later_balanced_part_does_not_vouch_for_an_earlier_one(books, first):
     later = [["1000", 5.25, None], ["4000", None, 5.25], ["Grand Total", 105.75, 105.75]]
     assert total(books, pools=("tb.csv", [HEADER, *ROWS, *first, *later], SIDES)) == 30.25
     short = ("tb.csv", [HEADER, *ROWS[:3], *first, *later], SIDES)
-    assert "the rows above it to -10.00" in refused(books, pools=short)
+    assert set(codes(books, pools=short)) == {"total_mismatch"}
 
 
 def sections(*rows, subtotal=30.75):
@@ -75,15 +94,17 @@ def sections(*rows, subtotal=30.75):
 def test_a_section_that_has_a_pools_account_must_come_to_its_total(books, name):
     assert warned(books, pools=sections(["6110", name, 10.5])) == ""
     assert total(books, pools=sections(["6110", name, 10.5])) == 30.75
-    assert total(books, pools=sections(["6110", name, 10.5], subtotal=-30.75)) == 30.75
-    assert '"Total IT costs" comes to 30.75 net' in refused(books, pools=sections())
+    assert '"Total IT costs" is 30.75, and its rows come to 20.25' in refused(
+        books, pools=sections()
+    )
 
 
 def test_a_profit_with_no_account_is_refused_with_the_way_out(books):
     rows = [["account", "name", "total"], ["4000", "Sales", -100.5], ["6100", "Software", 20.25]]
     rows += [[None, "Net profit", 80.25], [None, "Grand total", 0]]
-    assert 'ignore_rows = ["Net profit"]' in refused(books, pools=("tb.csv", rows, EXTRACT))
-    assert total(books, pools=("tb.csv", rows, EXTRACT | {"ignore_rows": "Net profit"})) == 20.25
+    way_out = offered(refused(books, pools=("tb.csv", rows, EXTRACT)), "ignore_rows")
+    assert way_out == {"ignore_rows": [{"name": "Net profit"}]}
+    assert total(books, pools=("tb.csv", rows, EXTRACT | way_out)) == 20.25
 
 
 def test_a_heading_is_known_by_its_total_whatever_joins_the_words(books):
@@ -116,9 +137,8 @@ def entries(header, first, second, **settings):
 def test_an_entry_that_is_not_booked_is_not_added_in(books, cells):
     told = refused(books, pools=entries(*cells))
     assert f'row 3: the column "{cells[0]}" says "{cells[2]}"' in told and "row 2" not in told
-    offered = tomllib.loads(re.search(r"ignore_rows = \[.*?\]", told)[0])
-    assert offered == {"ignore_rows": [{cells[0]: cells[2]}]}
-    assert total(books, pools=entries(*cells, **offered)) == 70
+    assert offered(told, "ignore_rows") == {"ignore_rows": [{cells[0]: cells[2]}]}
+    assert total(books, pools=entries(*cells, **offered(told, "ignore_rows"))) == 70
 
 
 @pytest.mark.parametrize(
@@ -133,7 +153,7 @@ def test_a_rounded_total_may_begin_after_a_line_of_profit(books):
     rows += [["6110", 1980], ["6120", 991], ["6130", 422], ["Total Expenses", 3394]]
     assert total(books, pools=("pl.csv", rows, EXTRACT)) == 3393
     del rows[-2]
-    assert '"Total Expenses" comes to 3,394.00' in refused(books, pools=("pl.csv", rows, EXTRACT))
+    assert '"Total Expenses" is 3,394' in refused(books, pools=("pl.csv", rows, EXTRACT))
 
 
 def test_a_column_of_balances_is_not_taken_for_months(books):

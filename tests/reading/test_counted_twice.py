@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import tieout
-from tests.support.misread import EXTRACT, SHARES, charged, lines, refused, total
+from tests.support.misread import EXTRACT, SHARES, charged, codes, lines, offered, refused, total
 from tests.support.projects import shared_data
 from tests.support.saved_files import FORMATS, LINES, NOVEMBER, TOTALS, save
 
@@ -32,13 +32,12 @@ def test_a_sum_is_refused_until_a_setting_says_what_it_is(books, stack, amounts,
     model = "a.csv", lines(*amounts)
     rest = sum(amount for *_, name, amount in model[1][1:] if name not in sums)
     pools = {"pools": ("p.csv", [TOTALS, [NOVEMBER, "IT", round(rest)]])}
-    names = "[" + ", ".join(f'"{name}"' for name in sums) + "]"
-    assert f"ignore_rows = {names}" in refused(books, stack=stack, **pools, allocations=model)
-    without = charged(
-        books, stack=stack, **pools, allocations=(*model, {"ignore_rows": list(sums)})
-    )
+    told = refused(books, stack=stack, **pools, allocations=model)
+    ignoring, keeping = offered(told, "ignore_rows"), offered(told, "not_totals")
+    assert ignoring == {"ignore_rows": [{"unit": name} for name in sums]}
+    without = charged(books, stack=stack, **pools, allocations=(*model, ignoring))
     assert len(without) == len(amounts) - len(sums)
-    real = charged(books, stack=stack, **pools, allocations=(*model, {"not_totals": list(sums)}))
+    real = charged(books, stack=stack, **pools, allocations=(*model, keeping))
     assert len(real) == len(amounts)
 
 
@@ -110,26 +109,18 @@ def test_round_balances_that_add_up_by_chance_are_accounts(books):
 
 
 @pytest.mark.parametrize("suffix", FORMATS)
-def test_a_closing_balance_among_entries_is_seen_in_any_language(books, suffix):
+def test_a_dated_entry_may_be_the_sum_of_others(books, suffix):
     rows = [["period", "account", "memo", "total"]]
     rows += [
-        [f"2026-11-{day:02d}", "6100", memo, amount]
-        for day, memo, amount in [
-            (1, "Alkusaldo", 900),
-            (3, "x", 70),
-            (9, "y", 35),
-            (30, "Loppu", 1005),
-        ]
+        [f"2026-11-{day:02d}", "6100", f"Invoice {day}", amount]
+        for day, amount in [(1, 900), (3, 70), (9, 35), (30, 1005)]
     ]
-    rows.append(["2026-11-12", "6200", "z", 12])
-    assert 'ignore_rows = ["Loppu"]' in refused(books, pools=(f"gl.{suffix}", rows, ENTRIES))
-    settings = ENTRIES | {"ignore_rows": ["Alkusaldo", "Loppu"]}
-    assert total(books, pools=(f"gl.{suffix}", rows, settings)) == 117
+    assert total(books, pools=(f"gl.{suffix}", rows, ENTRIES)) == 2010
 
 
 def test_an_opening_balance_alone_is_refused(books):
     text = "period,account,memo,total\n2026-11-01,61,Balance b/f,900\n2026-11-03,61,x,70\n"
-    assert "not an entry" in refused(books, pools=("gl.csv", text, ENTRIES))
+    assert codes(books, pools=("gl.csv", text, ENTRIES)) == ["balance_among_entries"]
 
 
 def test_an_accrual_booked_reversed_and_booked_again_is_no_sum(books):
@@ -219,8 +210,9 @@ ENTRY = ["6110", "Software", "2026-11-13", "Licence", 605.12]
 def test_the_total_of_an_account_with_one_entry(books):
     rows = ENTRY, ["6110", "Software", None, "Period Change", 605.12]
     told = refused(books, pools=detail(*rows))
-    assert "row 3: 605.12" in told and 'ignore_rows = ["Period Change"]' in told
-    assert total(books, pools=detail(*rows, ignore_rows="Period Change")) == 605.12
+    assert "row 3: 605.12" in told
+    assert offered(told, "ignore_rows") == {"ignore_rows": [{"Memo": "Period Change"}]}
+    assert total(books, pools=detail(*rows, **offered(told, "ignore_rows"))) == 605.12
 
 
 @pytest.mark.parametrize("memo", [None, "*"])

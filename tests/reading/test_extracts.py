@@ -75,7 +75,7 @@ def test_a_total_row_is_not_counted_twice(tmp_path, suffix, total):
 
 def test_a_rollup_account_is_not_counted_twice(tmp_path):
     rows = [HEADER, *BALANCES[:2], ["6100-99", "Total computing", 1200.30, 50]]
-    assert "may be a total row" in refusal(
+    assert "is the sum of 2 rows" in refusal(
         read(save(tmp_path / "tb.csv", rows), "pools", **EXTRACT)
     )
 
@@ -112,7 +112,7 @@ def test_a_balance_without_an_account_is_refused(tmp_path):
     assert "account is empty" in refusal(extract(tmp_path / "tb.csv", [None, "More", 9, None]))
 
 
-@pytest.mark.parametrize("unit", ["thousands", "-"])
+@pytest.mark.parametrize("unit", ["thousands", "EUR"])
 def test_a_row_of_units_is_not_passed_over(tmp_path, unit):
     path = save(tmp_path / "tb.csv", [HEADER, [None, None, unit, unit], *BALANCES])
     assert "row 2: the row has no keys" in refusal(read(path, "pools", **EXTRACT))

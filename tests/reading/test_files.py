@@ -152,7 +152,7 @@ def parses(work):
         work()
     finally:
         sys.setprofile(None)
-    return calls.count(("call", "parsed"))
+    return calls.count(("call", "typed_rows"))
 
 
 def test_a_shared_file_is_parsed_once_even_across_a_pickle(tmp_path):

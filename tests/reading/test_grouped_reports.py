@@ -65,7 +65,7 @@ def test_the_dates_say_which_month_an_entry_is_in(books, suffix):
 @pytest.mark.parametrize(
     ("at", "rows", "told"),
     [
-        (slice(11, 12), [], "may be missing"),
+        (slice(11, 12), [], "A row is missing"),
         (slice(11, 12), [["31 Nov 2026", "Refund", 0, 50.25]], "not a month or a date"),
         (slice(11, 11), [["Checked"]], 'whose total is "Total 6110 - Software"'),
         (slice(9, 9), [["Checked"]], 'row 10: "Checked"'),
@@ -134,3 +134,9 @@ def test_entries_are_not_taken_for_balances(books):
 def test_an_account_is_not_taken_for_a_page_number(books, account):
     rows = [HEADER, ["6110"], [day(6, "csv"), "Adobe", 100.5], [account], [day(7, "csv"), "Ad", 9]]
     assert total(books, pools=extract(rows)) == 100.5
+
+
+def test_a_heading_with_a_note_does_not_give_its_entries_to_the_account_above(books):
+    rows = [HEADER, ["1200 - Bank"], [day(6, "csv"), "Adobe", 0, 1200.37]]
+    rows += [["6110 - Software", "A note"], [day(6, "csv"), "Adobe", 1200.37, 0]]
+    assert "row 4" in refused(books, pools=extract(rows))

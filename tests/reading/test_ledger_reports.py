@@ -129,7 +129,7 @@ def test_dates_that_agree_with_the_file_pass(books):
 )
 def test_a_balance_among_entries_is_refused(books, words):
     rows = with_column("Memo", words, "Invoice 2", "Invoice 3")
-    assert "is a balance, not an entry" in refused(books, pools=extract(rows))
+    assert "is called a balance" in refused(books, pools=extract(rows))
 
 
 def test_a_parent_with_one_child_is_refused_unless_its_figure_is_round(books):
@@ -192,10 +192,12 @@ def test_a_parent_with_one_child_is_refused_though_its_figure_is_round(books, su
 @pytest.mark.parametrize("suffix", ["csv", "xlsx"])
 def test_last_months_balances_under_this_months_name_are_refused(books, suffix, year_starts):
     save(books.root / f"tb 2026-10.{suffix}", [HEADER, *ROWS])
-    save(books.root / f"tb 2026-11.{suffix}", [["November 2026"], HEADER, *ROWS[::-1]])
+    save(books.root / f"tb 2026-11.{suffix}", [["Acme Ltd"], HEADER, *ROWS[::-1]])
     settings = {"figures": "year_to_date", "accounts": {"IT": "6*"}}
     path, top = f"tb {{period}}.{suffix}", f"year_starts = {year_starts}"
     told = refused(books, pools=(path, None, settings), top=top)
     assert f"Pool IT: tb 2026-11.{suffix} has for 2026-11 just the figures of tb 2026-10" in told
     charged = total(books, pools=(path, None, settings | {"dormant": "tb *"}), top=top)
     assert charged == (0 if year_starts == 1 else 3500.75)
+    save(books.root / f"tb 2026-11.{suffix}", [["November 2026"], HEADER, *ROWS[::-1]])
+    assert total(books, pools=(path, None, settings), top=top) == charged

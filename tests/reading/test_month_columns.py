@@ -77,8 +77,11 @@ def test_a_month_to_come_may_have_a_total_of_nothing(books):
     ("last", "words"),
     [
         ([["Total", 89], ["Budget", 95]], '"Budget" stands below the total'),
-        ([["Total headcount", 88]], '"Total headcount" may be a total row'),
-        ([["Subtotal", 89], ["D", 13], ["Total West", 13]], "13 is the sum of 1 other row."),
+        ([["Total headcount", 88]], "Total headcount (heads.csv, row 6) is named as a total is"),
+        (
+            [["Subtotal", 89], ["D", 13], ["Total West", 13]],
+            "Total West (heads.csv, row 8) is named as a total is",
+        ),
         ([["Subtotal", 89], ["D", 13]], ""),
         ([["Total Rewards", 13]], ""),
         ([["Subtotal", 89], [None, 0]], ""),
@@ -140,7 +143,9 @@ def test_a_foot_that_comes_to_all_the_rows_is_their_total(books, figures, foot, 
     ],
 )
 def test_a_foot_that_rounding_does_not_explain_is_refused(books, body):
-    assert "may be a total row" in said(preview(books, "2026-11", ["N"], "N", body).problems)
+    (problem,) = preview(books, "2026-11", ["N"], "N", body).problems
+    assert problem.code in ("total_mismatch", "named_like_total", "sum_of_rows")
+    assert body[-1][0] in problem.message
 
 
 def test_an_empty_cell_is_called_by_the_drivers_own_column(books):
@@ -154,7 +159,7 @@ def test_a_unit_may_read_like_the_foot_and_none_may_stand_below_that(books, unit
     for rows in (body[:-1], body):
         lines = preview(books, "2026-11", ["N"], "N", rows).lines
         assert lines["posted_minor"].tolist() == [3509, 5526, 965, 0]
-    body += [["Average", 38]]
+    body[-1:] = [["Total", 114], ["Average", 38]]
     assert '"Average" stands below' in said(preview(books, "2026-11", ["N"], "N", body).problems)
 
 
@@ -166,7 +171,7 @@ def test_two_columns_for_one_month_are_named(books):
 def test_a_sum_with_no_key_is_offered_no_setting(books):
     body = [["A", 13.4], ["B", 29.4], ["C", 57.4], [None, 100]]
     told = said(preview(books, "2026-11", ["N"], "N", body).problems)
-    assert "Delete any total" in told and "NaN" not in told
+    assert "`unit` is empty" in told and "not_totals" not in told and "NaN" not in told
 
 
 def test_a_frame_for_a_driver_that_the_project_lacks_is_an_error(books):

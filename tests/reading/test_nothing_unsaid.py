@@ -123,7 +123,8 @@ def test_the_narrower_of_two_patterns_wins(books, pool, ignored, outcome):
 
 def test_a_trial_balance_taken_after_the_import_gives_the_same_pool(books):
     after = "6100,40\n6900,40\n6999,-40"
-    assert 'add "6999" to ignore_accounts' in refused(books, pools=extract(after))
+    told = refused(books, pools=extract(after))
+    assert 'add "6900" to ignore_accounts' in told and '1 more row: 4 ("6999")' in told
     assert total(books, pools=extract(after, ignore_accounts="*9??")) == 40
 
 

@@ -21,12 +21,12 @@ def extract(ignored, rows=ROWS, suffix="csv"):
 @pytest.mark.parametrize("suffix", FORMATS)
 def test_a_memo_that_is_the_same_word_does_not_lose_its_row(books, suffix):
     told = refused(books, pools=extract(["Budget"], suffix=suffix))
-    assert '{ "Scenario" = "Budget" } or { "Memo" = "Budget" }' in told
+    assert '{ Scenario = "Budget" } or { Memo = "Budget" }' in told
     assert total(books, pools=extract([{"Scenario": "Budget"}], suffix=suffix)) == 2200.61
 
 
 def test_the_remedy_for_a_marked_row_names_its_column(books):
-    assert 'ignore_rows = [{ "Scenario" = "Budget" }]' in refused(books, pools=extract([]))
+    assert 'ignore_rows = [{ Scenario = "Budget" }]' in refused(books, pools=extract([]))
 
 
 @pytest.mark.parametrize(
@@ -49,5 +49,7 @@ def test_a_word_in_two_columns_of_the_same_rows_is_no_doubt(books):
 
 
 def test_a_column_that_the_file_lacks_is_told(books):
-    told = warned(books, pools=extract([{"Senario": "Budget"}], ROWS[:3]))
-    assert '{ "Senario" = "Budget" } of ignore_rows matches no cell' in told
+    told = warned(books, pools=extract([{"Version": "Budget"}], ROWS[:3]))
+    assert '{ Version = "Budget" } of ignore_rows matches no cell' in told
+    told = refused(books, pools=extract([{"Senario": "Budget"}], ROWS[:3]))
+    assert 'misses "Scenario" by a letter' in told

@@ -16,8 +16,8 @@ import tieout
 from tests.support.projects import PERIOD, said
 from tests.support.saved_files import FORMATS, LINES, clean, refusal, save
 from tieout.project.input_table import InputOptions
-from tieout.reading.on_disk import FileReader
-from tieout.reading.shape import Conventions, InputShape
+from tieout.reading.readers import stored_reader
+from tieout.reading.spec import Conventions
 from tieout_flows.runtime.retries import may_pass
 from tieout_flows.schedule.agenda import Agenda
 
@@ -39,8 +39,9 @@ def upload(folder, put):
 
 
 def reader(path, root):
-    shape = InputShape("allocations", InputOptions(path=path), Conventions(["unit"], "USD"))
-    return FileReader(shape, root)
+    return stored_reader(
+        "allocations", [InputOptions(path=path)], Conventions(["unit"], "USD"), root
+    )
 
 
 def year(amount=1.0, size=20_000, months=12, **more):

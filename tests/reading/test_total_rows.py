@@ -1,5 +1,6 @@
 import pytest
 
+from tests.support.misread import charged, offered, warned, write
 from tests.support.saved_files import (
     FORMATS,
     LINES,
@@ -7,9 +8,8 @@ from tests.support.saved_files import (
     TOTALS,
     clean,
     read,
-    refusal,
     save,
-    warning,
+    skipped,
 )
 
 N = NOVEMBER
@@ -21,13 +21,11 @@ PLAIN_TOTALS = {
     "under its pool": [*IT, [N, "IT", "Total", 100.0], *HR],
     "above its pool": [[N, "IT", "TOTAL:", 100.0], *IT, *HR],
     "anywhere": [IT[0], [N, "HR", "Sub-total", 7.5], IT[1], *HR],
-    "of rounded figures": [*IT, *HR, [N, "HR", "Total", 7.51]],
     "as excel's subtotals": [*IT, [None, "IT Total", None, 100.0], *HR],
     "named after its pool": [*IT, [N, "IT", "Total for IT", 100.0], *HR],
     "across pools": [*IT, *HR, [N, "Total", "A", 65.0]],
     "grand": [*IT, *HR, [N, "Grand Total", "Grand Total", 107.5]],
     "in the period column": [*OCTOBER, *IT, *HR, ["Total", None, None, 108.5]],
-    "stale, with no unit": [*IT, *HR, [N, "Total", None, 99.0]],
     "with no label": [*IT, *HR, [None, None, None, 107.5]],
     "in german": [*IT, *HR, [N, "HR", "Summe", 7.5]],
     "of costs": [*IT, *HR, [N, "IT", "Total costs", 100.0]],
@@ -36,17 +34,28 @@ PLAIN_TOTALS = {
 
 @pytest.mark.parametrize("suffix", FORMATS)
 @pytest.mark.parametrize("rows", PLAIN_TOTALS.values(), ids=PLAIN_TOTALS)
-def test_a_plain_total_is_skipped_with_a_note(tmp_path, suffix, rows):
+def test_a_plain_total_is_skipped_on_the_record(tmp_path, suffix, rows):
     table = read(save(tmp_path / f"a.{suffix}", [LINES, *rows]))
     assert clean(table, *LINES) == [tuple(row) for row in [*IT, *HR]]
-    assert "a total of other rows" in warning(table)
+    assert ([rule for rule, *_ in skipped(table)], table.notes) == (["total"], ())
     assert table.rows["unit"].cat.categories.tolist() == ["A", "B"]
 
 
-def test_a_total_that_does_not_add_up_is_not_said_to(tmp_path):
-    for name, adds_up in (("stale, with no unit", False), ("grand", True)):
-        told = warning(read(save(tmp_path / "a.csv", [LINES, *PLAIN_TOTALS[name]])))
-        assert ("do not add up" not in told) == adds_up
+@pytest.mark.parametrize(
+    "last",
+    [[N, "Total", None, 99.0], [N, "HR", "Total", 7.51], [N, "IT", "Total for IT", 99.99]],
+    ids=["stale, with no unit", "a cent over", "a cent under"],
+)
+def test_a_total_that_does_not_add_up_is_refused(tmp_path, last):
+    table = read(save(tmp_path / "a.csv", [LINES, *IT, *HR, last]))
+    assert [each.code for each in table.problems] == ["total_mismatch"]
+
+
+@pytest.mark.parametrize(("stated", "adds_up"), [(101, True), (102, True), (103, False)])
+def test_whole_amounts_may_each_be_out_by_a_half(tmp_path, stated, adds_up):
+    rows = [[N, "IT", unit, 25] for unit in "ABCD"]
+    table = read(save(tmp_path / "a.csv", [LINES, *rows, [N, "IT", "Total", stated]]))
+    assert (table.problems == ()) == adds_up
 
 
 def test_nested_totals_and_a_predicted_subtotal_are_not_added_again(tmp_path):
@@ -58,23 +67,28 @@ def test_nested_totals_and_a_predicted_subtotal_are_not_added_again(tmp_path):
 
 @pytest.mark.parametrize("suffix", FORMATS)
 @pytest.mark.parametrize(
-    ("unit", "amount"), [("Total", 90.0), ("Total North", 100.0), ("All", 100.0)]
+    ("unit", "amount", "code"),
+    [
+        ("Total", 90, "total_mismatch"),
+        ("Total North", 100, "sum_of_rows"),
+        ("All", 100, "sum_of_rows"),
+    ],
 )
-def test_an_unclear_total_is_refused_until_the_setting_names_it(tmp_path, suffix, unit, amount):
-    path = save(tmp_path / f"a.{suffix}", [LINES, *IT, [N, "IT", unit, amount], *HR])
-    table = read(path)
-    assert f'not_totals = ["{unit}"]' in refusal(table)
-    assert table.problems[0].pool == "IT"
-    table = read(path, not_totals=[unit])
-    assert clean(table, "unit")[2] == unit
-    assert table.notes == ()
+def test_an_unclear_total_is_refused_until_a_setting_names_it(books, suffix, unit, amount, code):
+    model = f"a.{suffix}", [LINES, *IT, [N, "IT", unit, amount]]
+    (problem,) = write(books, allocations=model).preview().problems
+    assert (problem.code, problem.pool) == (code, "IT")
+    as_line, as_total = (offered(problem.message, each) for each in ("not_totals", "ignore_rows"))
+    assert len(charged(books, allocations=(*model, as_line))) == 3
+    assert warned(books, allocations=(*model, as_line)) == ""
+    assert charged(books, allocations=(*model, as_total)) == [600, 400]
 
 
-def test_a_name_that_only_contains_the_word_is_a_unit(tmp_path):
-    rows = [*IT, [N, "IT", "TotalEnergies", 100], [N, "IT", "Total Rewards", 7]]
-    table = read(save(tmp_path / "a.csv", [LINES, *rows, [N, "IT", "Total", 207]]))
-    assert clean(table, "unit") == ["A", "B", "TotalEnergies", "Total Rewards"]
-    assert '"Total Rewards" is read as a name' in table.notes[0].message
+def test_a_name_that_only_contains_the_word_is_a_unit(books):
+    rows = [*IT, [N, "IT", "TotalEnergies", 93], [N, "IT", "Total Rewards", 7]]
+    model = "a.csv", [LINES, *rows, [N, "IT", "Total", 200]]
+    assert charged(books, allocations=model) == [300, 200, 35, 465]
+    assert '"Total Rewards" is read as a name' in warned(books, allocations=model)
 
 
 def test_totals_in_pools_are_by_period_and_currency(tmp_path):
@@ -115,4 +129,5 @@ def test_a_total_row_is_found_among_thousands_of_keys(tmp_path):
     table = read(
         save(tmp_path / "a.parquet", [LINES, *lines, [NOVEMBER, "IT", "GRAND TOTAL", 2000]])
     )
-    assert (len(table.rows), len(table.notes), table.problems) == (2000, 1, ())
+    assert (len(table.rows), table.problems) == (2000, ())
+    assert skipped(table) == [("total", 2001, "IT | GRAND TOTAL")]

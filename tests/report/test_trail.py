@@ -26,14 +26,14 @@ def test_the_trial_balance_is_bridged_to_the_pools_from_the_ledger_alone(books):
         ["HR", "1", "900.00", "500.00", "400.00", "400.00", "0.00"],
         ["IT", "3", "1,840.50", "1,070.00", "770.50", "770.50", "0.00"],
         ["In a pool", "4", "2,740.50", "1,570.00", "1,170.50", "1,170.50", "0.00"],
-        ["Ignored", "1", "−2,000.00", "−1,570.00", "−430.00", "", ""],
+        ["Ignored", "1", "−2,000.00", "−1,500.00", "−500.00", "", ""],
         ["Unmapped", "1", "12.34", "0.00", "12.34", "", ""],
-        ["Trial balance, USD", "6", "752.84", "0.00", "752.84", "", ""],
+        ["Trial balance, USD", "6", "752.84", "70.00", "682.84", "", ""],
     ]
     assert page.row("unmapped", "8800") == ["tb 2026-11.csv, row 6", "12.34"]
     rows, (total,) = sheet(files.workbook, "Trial balance")
     parts = [total[name] for name in ("In a pool", "Ignored", "Unmapped", "Movement")]
-    assert parts == [1170.5, -430, 12.34, 752.84]
+    assert parts == [1170.5, -500, 12.34, 682.84]
     assert rows[0]["Rows"] == "tb 2026-11.csv, row 4 and 1 more"
 
 
@@ -50,7 +50,7 @@ def test_the_bridge_keeps_currencies_apart_and_says_what_it_could_not_read(books
 def test_the_bridge_shows_what_a_partial_close_or_restatement_has_not_posted(books):
     page = reported(group(books, method=None), pools=("IT",))
     assert page.row("trial-balance", "HR")[3:] == ["400.00", "not posted", "400.00"]
-    assert page.row("trial-balance", "Trial balance, USD")[3] == "752.84"
+    assert page.row("trial-balance", "Trial balance, USD")[3] == "682.84"
     assert reported(books).row("trial-balance", "In a pool")[3:] == ["1,170.50", "1,170.50", "0.00"]
     group(books, method=None, november=[*LATE, ["6201", "5.00"]])
     page = reported(books, pools=("HR",), **RESTATE)
@@ -65,7 +65,7 @@ def test_a_run_that_is_refused_for_its_extract_still_has_the_bridge(books):
     page = reported(books)
     assert "refused" in page.text("verdict")
     assert page.row("trial-balance", "In doubt") == ["1", "40.50", "0.00", "40.50"]
-    assert page.row("trial-balance", "Trial balance, USD")[-1] == "752.84"
+    assert page.row("trial-balance", "Trial balance, USD")[-1] == "682.84"
 
 
 def test_own_costs_count_once_and_received_lines_are_not_final(books):

@@ -1,6 +1,8 @@
 """A project of one pool, IT, whose files a test replaces, and what its close makes of them."""
 
 import json
+import re
+import tomllib
 
 from tests.support.projects import ACCOUNTS, said
 from tests.support.saved_files import LINES, NOVEMBER, TOTALS, save
@@ -60,3 +62,14 @@ def warned(books, **project):
 
 def lines(*amounts, names="ABCDEFGHIJKLMNOP"):
     return [LINES, *([NOVEMBER, "IT", *pair] for pair in zip(names, amounts, strict=False))]
+
+
+def codes(books, **project):
+    """Those of the problems that refuse the close."""
+    return [each.code for each in write(books, **project).preview().problems]
+
+
+def offered(message, setting):
+    """What a message offers for a setting, as settings."""
+    value = r"(\[.*?\](?=[ ,.;:]|$)|\{.*?\}|\"[^\"]*\"|[\w.]*\w)"
+    return tomllib.loads(re.search(rf"\b{setting} = {value}", message)[0])

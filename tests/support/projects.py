@@ -56,6 +56,11 @@ class ScratchProject:
         (self.root / "tieout.toml").write_text(text, encoding="utf-8")
         return self
 
+    def with_units(self, names, **settings):
+        """Writes a units list, and a project file that names it."""
+        pd.DataFrame({"unit": names}).to_parquet(self.root / "units.parquet")
+        return self.configure(inputs='units = "units.parquet"', **settings)
+
     def month(self, pools, period=PERIOD):
         """Writes a month's inputs from {pool: (total, {unit: amount})}."""
         lines = [

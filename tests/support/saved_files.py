@@ -10,8 +10,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from tieout.project.input_table import InputOptions
-from tieout.reading.on_disk import FileReader
-from tieout.reading.shape import Conventions, InputShape
+from tieout.reading.inputs.reader import Reader
+from tieout.reading.readers import stored_reader
+from tieout.reading.spec import Conventions
 from tieout_transforms.config.calendar import Calendar
 from tieout_transforms.inputs.tables import Table
 
@@ -57,13 +58,13 @@ def reader(
     currency: str = "USD",
     year_starts: int | None = None,
     **settings: object,
-) -> FileReader:
+) -> Reader:
     root = root or path.parent
     source = InputOptions.model_validate({"path": path.relative_to(root).as_posix(), **settings})
     conventions = Conventions(
         dimensions, currency, timezone, year_starts, calendar=Calendar(year_starts=year_starts or 1)
     )
-    return FileReader(InputShape(name, source, conventions), root)
+    return stored_reader(name, [source], conventions, root)
 
 
 def read(path: Path, name: str = "allocations", **settings: object) -> Table:
@@ -90,3 +91,9 @@ def refusal(table: Table) -> str:
 def warning(table: Table) -> str:
     (note,) = table.notes
     return note.message
+
+
+def skipped(table: Table) -> list[tuple[str, int, str]]:
+    """The rule, the number and the text of each row that was left out."""
+    rules = (rule for record in table.records for rule in record.skipped)
+    return [(rule.rule, row.row, row.text) for rule in rules for row in rule.first]

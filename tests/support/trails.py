@@ -3,7 +3,7 @@
 from tests.support.projects import ACCOUNTS
 from tests.support.saved_files import save
 
-OCTOBER = [["6100", "1000.00"], ["6150", "70.00"], ["6200", "500.00"], ["1000", "-1570.00"]]
+OCTOBER = [["6100", "1000.00"], ["6150", "70.00"], ["6200", "500.00"], ["1000", "-1500.00"]]
 NOVEMBER = [
     ["6100", "1800.00"],
     ["6120", "40.50"],

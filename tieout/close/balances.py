@@ -78,7 +78,7 @@ def broken_after(booked: Balances, standing: Standing, calendar: Calendar) -> li
     """The breaks that booking these pools would leave between them and the next period."""
     after = Balances.standing(standing.at(calendar.numbered_after(booked.period)))
     remedy = f"{_restate(after.period)} next: no later period closes until then."
-    return list(_breaks(booked, after, calendar, remedy))
+    return list(_breaks(booked, after, calendar, remedy, "next_period_stale"))
 
 
 def remapped(booked: Balances, standing: Standing, calendar: Calendar) -> list[Problem]:
@@ -88,11 +88,17 @@ def remapped(booked: Balances, standing: Standing, calendar: Calendar) -> list[P
         f"The file is the same, so the settings have changed. They apply from {booked.period} on; "
         "restate the earlier periods if they should apply there too."
     )
-    return list(_breaks(before, booked, calendar, words, same_files=True))
+    return list(_breaks(before, booked, calendar, words, "accounts_moved", same_files=True))
 
 
 def _breaks(
-    before: Balances, after: Balances, calendar: Calendar, remedy: str, *, same_files: bool = False
+    before: Balances,
+    after: Balances,
+    calendar: Calendar,
+    remedy: str,
+    code: str = "opening_balance_differs",
+    *,
+    same_files: bool = False,
 ) -> Iterator[Problem]:
     if not after.parts or calendar.year_to(after.period) == [after.period]:
         return
@@ -114,7 +120,7 @@ def _breaks(
                     f"{money.shown(opening, exponent)}, and {before.period} closes on "
                     f"{money.shown(closing, exponent)}. {remedy}",
                     pool,
-                    code="opening_balance_differs",
+                    code=code,
                 )
 
 

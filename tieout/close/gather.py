@@ -3,18 +3,22 @@
 from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from dataclasses import replace
-from itertools import islice
+from itertools import chain, islice
 
 import pandas as pd
 
 from tieout.close.choosing import chosen_inputs
+from tieout.close.questions import questioned, with_accepted
 from tieout.close.request import Request
 from tieout.ledger.standing import Posted
 from tieout.ledger.store import Ledger
 from tieout.project.file import Project
-from tieout.reading.driver_table import driver_table
-from tieout.reading.reader import Reader
-from tieout.reading.year_to_date import with_idle_pools
+from tieout.reading.inputs.allocations import AllocationsReader
+from tieout.reading.inputs.driver import driver_table
+from tieout.reading.inputs.pools import Context, PoolsReader
+from tieout.reading.inputs.reader import PostedRows, Reader, nothing_posted
+from tieout.reading.inputs.year_to_date import with_idle_pools
+from tieout.reading.tables.total_labels import reading_as_total
 from tieout_transforms.config.settings import Settings
 from tieout_transforms.exact import keys
 from tieout_transforms.inputs.actuals import without_a_line
@@ -40,14 +44,16 @@ def gather(project: Project, request: Request, posted: Posted, ledger: Ledger | 
     readers, settings, calendar = project.readers, project.settings, project.calendar
     # In a cascade, any pool may turn out to be needed.
     covers = _all if settings.cascade else request.covers
-    inputs = read_inputs(readers, settings, request.period, covers, late=bool(request.excepted))
+    kept, late = posted_rows(ledger), bool(request.excepted)
+    inputs = read_inputs(readers, settings, request.period, covers, kept, late=late)
+    inputs = with_accepted(inputs, request.accept)
     before = calendar.before(request.period)
     last = earlier_inputs(readers, settings, before)
     if last is None and ledger and before:
         # They only inform warnings, and `verify` reports any damage.
         with suppress(Refused):
             last = ledger.standing(before).inputs("allocations", "pools")
-    inputs = replace(inputs, last=last)
+    inputs = replace(inputs, last=last, settings=project.input_settings)
     if before and calendar.is_fiscal:
         days = [(calendar.end(p) - calendar.start(p)).days + 1 for p in (inputs.period, before)]
         inputs = replace(inputs, length_to_last=days[0] / days[1])
@@ -58,20 +64,59 @@ def gather(project: Project, request: Request, posted: Posted, ledger: Ledger | 
     return inputs
 
 
+def posted_rows(ledger: Ledger | None) -> PostedRows:
+    """Finds what stands posted from an input, as evidence for a doubt. Damage gives no evidence."""
+
+    def rows(period: str, role: str) -> Table | None:
+        with suppress(Refused):
+            kept = ledger.standing(period).inputs(role) if ledger else None
+            return kept.tables[role] if kept else None
+        return None
+
+    return rows
+
+
 def read_inputs(
-    readers: Readers, settings: Settings, period: str, covers: Covers = _all, *, late: bool = False
+    readers: Readers,
+    settings: Settings,
+    period: str,
+    covers: Covers = _all,
+    posted: PostedRows = nothing_posted,
+    *,
+    late: bool = False,
 ) -> Inputs:
     """A period's rows, and the drivers and history of those of its pools that the run `covers`.
     If something is known to be `late`, one of several sources may have no file yet."""
-    tables = _tables(readers, settings, period, set(INPUTS) - {"actuals"}, covers)
-    if "allocations" in readers and (lacking := readers["allocations"].lacking(period)):
-        lines = tables["allocations"]
-        said = replace(lines, notes=(*lines.notes, *lacking))
-        refused = replace(lines, problems=(*lacking, *lines.problems))
-        tables["allocations"] = said if late else refused
+    readers, tables = knowing_units(readers, period)
+    if isinstance(lines := readers.get("allocations"), AllocationsReader):
+        tables["allocations"] = lines.for_close(period, some_are_late=late)
+    names = set(INPUTS) - {"actuals"}
+    tables = _tables(readers, settings, period, names, covers, tables, Context(posted=posted))
+    inputs = questioned(Inputs(period, tables), readers, settings, posted)
     if settings.cascade:
-        tables["receivers"] = receivers_of(Inputs(period, tables), settings)
-    return with_history(readers, settings, Inputs(period, tables), covers)
+        inputs = replace(
+            inputs, tables={**inputs.tables, "receivers": receivers_of(inputs, settings)}
+        )
+    return with_history(readers, settings, inputs, covers)
+
+
+def knowing_units(readers: Readers, period: str) -> tuple[Readers, dict[str, Table]]:
+    """The readers, told which names in the units list are no totals, and that list's table.
+
+    A file that serves as the units list too cannot vouch for its own rows.
+    """
+    if "units" not in readers:
+        return readers, {}
+    units, own = readers["units"].read([period]), readers["units"].spec
+    names = (keys.distinct(units.rows, dimension) for dimension in own.dimensions)
+    listed = frozenset(chain.from_iterable(map(reading_as_total, names)))
+    told = {
+        key: reader.knowing(listed)
+        for key, reader in readers.items()
+        if reader.name in ("allocations", "actuals", "drivers")
+        and (reader.spec.where, reader.spec.options.sheet) != (own.where, own.options.sheet)
+    }
+    return {**readers, **told}, {"units": units}
 
 
 def earlier_inputs(readers: Readers, settings: Settings, before: str | None) -> Inputs | None:
@@ -79,16 +124,24 @@ def earlier_inputs(readers: Readers, settings: Settings, before: str | None) -> 
     if before is None:
         return None
     with suppress(UsageError):  # two stacks that claim one of its pools are that month's fault
-        tables = _tables(readers, settings, before, ["allocations", "pools"], _all)
+        readers, names = knowing_units(readers, before)[0], ["allocations", "pools"]
+        tables = _tables(readers, settings, before, names, _all, {}, Context(asks=False))
         lines = tables.get("allocations")
         return Inputs(before, tables) if lines and len(lines.rows) and not lines.problems else None
     return None
 
 
 def _tables(
-    readers: Readers, settings: Settings, period: str, names: Collection[str], covers: Covers
+    readers: Readers,
+    settings: Settings,
+    period: str,
+    names: Collection[str],
+    covers: Covers,
+    read: Mapping[str, Table],
+    context: Context,
 ) -> dict[str, Table]:
-    """Allocations come first, since an extract's pools leave out the accounts that they use."""
+    """The tables of the inputs with these names, of which some have been `read` already.
+    Allocations come first, since an extract's pools leave out the accounts that they use."""
     tables: dict[str, Table] = {}
     drivers: dict[str, Table] = {}
 
@@ -106,11 +159,13 @@ def _tables(
         sources = with_stated_sources(pools, settings)
         return accounts_posted_to(lines.rows, sources, settings)
 
-    for name in INPUTS:
-        if name in names and name in readers:
-            tables[name] = readers[name].read([period], posted_to)
-    if settings.cascade and "pools" in readers and tables["pools"].files:
-        tables["pools"] = with_idle_pools(tables["pools"], readers["pools"].source, settings.pools)
+    for name in (name for name in INPUTS if name in names and name in readers):
+        if isinstance(reader := readers[name], PoolsReader):
+            tables[name] = reader.totals(period, replace(context, posted_to=posted_to))
+            if settings.cascade and tables[name].files:
+                tables[name] = with_idle_pools(tables[name], reader.spec.options, settings.pools)
+        else:
+            tables[name] = read.get(name) or reader.read([period])
     has_drivers = any(stack.driver for stack in settings.stacks.values())
     chosen = list(filter(covers, Inputs(period, tables).pools())) if has_drivers else []
     if by_stack := driven(pd.Index(chosen, dtype="str")):
@@ -136,7 +191,7 @@ def with_history(
     # Each period may cost a query, so no more are looked for than are wanted.
     earlier = (
         each
-        for each in readers["actuals"].periods_back(inputs.period)
+        for each in readers["actuals"].source.periods_back(inputs.period)
         if each < inputs.period and not calendar.is_adjustment(each)
         if calendar.has(each) or not calendar.is_fiscal
     )

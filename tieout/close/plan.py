@@ -133,6 +133,14 @@ def plan_close(request: Request, close: Close, standing: Standing, controls: Con
         chain = booked, standing, controls.calendar
         obstacles += balances.broken_before(*chain)
         warnings += [*balances.remapped(*chain), *balances.broken_after(*chain)]
+    options = close.settings.warnings
+    obstacles += [each for each in warnings if each.code in options.blocking]
+    known = options.in_force(request.period)
+    warnings = [
+        each
+        for each in warnings
+        if each.code not in options.blocking and not any(entry.covers(each) for entry in known)
+    ]
     return replace(
         plan,
         staying=standing.journal(posted["pool"][asked & ~affected]),

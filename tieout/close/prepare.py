@@ -99,6 +99,8 @@ class Close:
             versions(),
             {name: FirstSite.of(stack) for name, stack in self.settings.stacks.items()},
             {role: table.unread for role, table in self.book.inputs.tables.items() if table.unread},
+            self.book.inputs.settings,
+            self.book.inputs.records,
         )
 
     def without(self, pools: Collection[str]) -> Self:

@@ -14,6 +14,7 @@ from tieout.close.request import Request
 from tieout.ledger.entries import Entry
 from tieout.places import StorePlace
 from tieout_expectations.checks import Check, problems_of
+from tieout_transforms.inputs.file_records import Skipped, skipped_in
 from tieout_transforms.journal.for_users import lines_frame, pools_frame
 from tieout_transforms.journal.schema import in_pool_order
 from tieout_transforms.problems import Problem, counted, listed
@@ -73,6 +74,11 @@ class CloseResult:
             *problems_of(self.close.checks, "warned"),
             *(self.plan.warnings if self.plan else ()),
         )
+
+    @property
+    def skipped(self) -> list[Skipped]:
+        """The rows of the input files that were totals, or that a rule left out."""
+        return skipped_in(self.close.book.inputs.records)
 
     @property
     def changes(self) -> Changes | None:

@@ -11,7 +11,7 @@ from tieout.storage import sha256
 from tieout_transforms.config.calendar import MONTHS
 from tieout_transforms.problems import Refused, listed
 
-FORMAT = 2
+FORMAT = 3
 """Of new entries. Both formats have the same fields and hash; 2 says more in `detail`."""
 STORED = (
     *("sequence", "format", "version", "kind", "id", "period", "booked_in", "who", "at"),

@@ -12,6 +12,7 @@ from pydantic import BaseModel, TypeAdapter
 from tieout_expectations.checks import Check
 from tieout_transforms.config.holding import Holding
 from tieout_transforms.config.stack import Stack
+from tieout_transforms.inputs.file_records import FileRecord, InputSettings
 from tieout_transforms.problems import Note, Problem
 
 _GRAVITY = {"failed": 0, "warned": 1, "not_run": 2, "acknowledged": 3, "passed": 4}
@@ -74,6 +75,9 @@ class Record:
     """By stack."""
     unread: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     """By input, the headers of the columns that were not read."""
+    input_settings: InputSettings = field(default_factory=dict)
+    files_read: tuple[FileRecord, ...] = ()
+    """What became of each file's rows."""
 
     @property
     def dimensions(self) -> list[str]:

@@ -6,9 +6,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tieout.export import csv_text
-from tieout.reading.booked_to import BOOKS, DATED, LIKELY_KEY, NAMED_KEY
-from tieout.reading.general_ledger import NAMED, NEGATIVE_CREDIT, REFERENCE
-from tieout.reading.reader import Reader
+from tieout.reading.inputs.general_ledger import NAMED, NEGATIVE_CREDIT, REFERENCE
+from tieout.reading.inputs.gl_bookings import BOOKS, DATED, LIKELY_KEY, NAMED_KEY
+from tieout.reading.inputs.reader import Reader
 from tieout.storage import sha256
 from tieout_transforms.exact import integers, keys, numbers
 from tieout_transforms.exact.integers import Ints
@@ -23,10 +23,10 @@ def read_answer(reader: Reader, period: str) -> tuple[pd.DataFrame, dict[str, st
     `line`, `account`, `currency`, `named` (as `NAMED`), `books` (as `BOOKS`), `dated` (as
     `DATED`), any keys, `_row`, an `amount` by each way in which the file gives one, and `apart`:
     whether its reference stands apart from other hex digits."""
-    if reader.absent([period]):
+    if reader.source.absent([period]):
         raise Refused(
-            f"{reader.where} does not exist, or holds no data file. Give the path of the general "
-            "ledger's extract.",
+            f"{reader.spec.where} does not exist, or holds no data file. Give the path of the "
+            "general ledger's extract.",
             code="file_missing",
         )
     table = reader.read([period])

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tieout.export.outgoing import Outgoing
-from tieout.reading.booked_to import LIKELY_KEY, NAMED_KEY
+from tieout.reading.inputs.gl_bookings import LIKELY_KEY, NAMED_KEY
 from tieout_transforms.config.calendar import Calendar
 from tieout_transforms.exact import keys
 from tieout_transforms.exact.integers import Index, Mask

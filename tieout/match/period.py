@@ -12,7 +12,7 @@ from tieout.match.differences import Compared, intruders, unknown
 from tieout.match.misplaced import dated_outside
 from tieout.match.outcomes import DIFFERENCES, FAULTS, Difference, Differences, Fault, MatchDetail
 from tieout.project.file import Project
-from tieout.reading.reader import Reader
+from tieout.reading.inputs.reader import Reader
 from tieout_transforms.config import options
 from tieout_transforms.exact import keys
 from tieout_transforms.journal.schema import ENTITY

@@ -6,7 +6,7 @@ import os
 import re
 import sys
 import tomllib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -23,17 +23,19 @@ from tieout.project.input_table import AnswerOptions, DriverOptions, InputOption
 from tieout.project.ledger_table import LedgerOptions
 from tieout.project.operations import Notify, PrefectOptions, Schedule
 from tieout.project.validation import validated
+from tieout_expectations.on_inputs import ON_INPUTS
 from tieout_expectations.on_journal import ON_JOURNAL
-from tieout_expectations.warnings import WARNINGS
+from tieout_expectations.warnings import LEDGER_WARNINGS, ROW_WARNINGS, WARNINGS
 from tieout_transforms.config.calendar import MONTHS, Calendar, is_fiscal
 from tieout_transforms.config.options import Options, Period, Zone, unknown
 from tieout_transforms.config.settings import Settings
+from tieout_transforms.inputs.file_records import InputSettings
 from tieout_transforms.problems import Refused, UsageError, listed
 
 if TYPE_CHECKING:
-    from tieout.reading.in_memory import Frame
-    from tieout.reading.reader import Reader
-    from tieout.reading.shape import InputShape
+    from tieout.reading.inputs.reader import Reader
+    from tieout.reading.sources.frames import Frame
+    from tieout.reading.spec import Conventions
 
 FILE_NAME = "tieout.toml"
 _NAMED_BY = "TIEOUT_PROJECT"
@@ -151,9 +153,10 @@ class Project:
         _load_suites(given, path)
         with importable(path.parent):
             file = validated(ProjectFile, given, str(path))
-        warnings = [warning.name for warning in WARNINGS]
+        warnings = [*(warning.name for warning in WARNINGS), *ROW_WARNINGS, *LEDGER_WARNINGS]
+        always_blocking = [each.name for each in ON_INPUTS] + [each.name for each in ON_JOURNAL]
         for name in file.warnings.blocking:
-            if name not in warnings and name not in [each.name for each in ON_JOURNAL]:
+            if name not in warnings and name not in always_blocking:
                 raise UsageError(f"{path}: warnings.blocking: {unknown('warning', name, warnings)}")
         for name in {each.warning for each in file.warnings.acknowledged}.difference(warnings):
             raise UsageError(f"{path}: warnings.acknowledged: {unknown('warning', name, warnings)}")
@@ -186,9 +189,9 @@ class Project:
         """Raises `Refused` if its file is at fault."""
         if (options := self.file.inputs.calendar) is None:
             return Calendar(year_starts=self.file.year_starts or 1)
-        from tieout.reading.calendar_table import read_calendar
+        from tieout.reading.inputs.calendar import read_calendar
 
-        return read_calendar(self._reader("calendar", options))
+        return read_calendar(self._reader("calendar", [options]))
 
     @property
     def addresses(self) -> list[str]:
@@ -208,50 +211,50 @@ class Project:
     @cached_property
     def readers(self) -> "dict[str, Reader]":
         """A reader for each input. Each lasts as long as this, and parses shared files once."""
-        # `show` reads no input, and must start quickly.
-        from tieout.reading.several import SeveralReaders
+        return {key: self._reader(key, sources) for key, sources in self.file.sources.items()}
 
-        readers: dict[str, Reader] = {}
-        for key, sources in self.file.sources.items():
-            each = [self._reader(key, options) for options in sources]
-            readers[key] = each[0] if len(each) == 1 else SeveralReaders(each)
-        return readers
+    @property
+    def input_settings(self) -> InputSettings:
+        """How each input is read, as a posting keeps it."""
+        calendar = {"calendar": (each,)} if (each := self.file.inputs.calendar) else {}
+        sources = self.file.sources | calendar
+        return {key: tuple(each.for_record() for each in own) for key, own in sources.items()}
 
     def with_frames(self, frames: "Mapping[str, Frame]", period: str) -> Self:
         """The project for a close of `period` in which some inputs are given as frames."""
-        from tieout.reading.in_memory import FrameReader, by_key
+        from tieout.reading.readers import frame_reader
+        from tieout.reading.sources.frames import by_key
 
         readers, project = dict(self.readers), copy.copy(self)
         drivers = [*self.file.drivers, *(s.driver for s in self.file.stacks.values() if s.driver)]
         for key, frame in by_key(frames).items():
             if (name := key.removeprefix("drivers.")) not in (key, *drivers):
                 raise UsageError(f"drivers: {unknown('driver', name, drivers)}")
-            shape = self._shape(key, self.file.only_source(key))
-            readers[key] = FrameReader(frame, shape, period, readers.get(key))
+            options, conventions = self.file.only_source(key), self._conventions(key)
+            readers[key] = frame_reader(key, options, conventions, frame, period, readers.get(key))
         vars(project)["readers"] = readers
         return project
 
     def answer_reader(self, given: "str | Path | Frame") -> "Reader":
         """The general ledger's extract: a frame, an address, or a path from the current folder."""
-        from tieout.reading.in_memory import FrameReader
-        from tieout.reading.on_disk import FileReader
+        from tieout.reading.readers import frame_reader, stored_reader
 
         key, options = "general_ledger", self.file.inputs.general_ledger
         if not isinstance(given, str | Path):
-            return FrameReader(given, self._shape(key, options), None)
-        return FileReader(self._shape(key, options.at(str(given))), Path.cwd())
+            return frame_reader(key, options, self._conventions(key), given, None)
+        return stored_reader(key, [options.at(str(given))], self._conventions(key), Path.cwd())
 
-    def _reader(self, key: str, options: InputOptions) -> "Reader":
-        from tieout.reading.on_disk import FileReader
-        from tieout.reading.queried import QueryReader
+    def _reader(self, key: str, sources: Sequence[InputOptions]) -> "Reader":
+        # `show` reads no input, and must start quickly.
+        from tieout.reading.readers import stored_reader
 
-        return (QueryReader if options.query else FileReader)(self._shape(key, options), self.root)
+        return stored_reader(key, sources, self._conventions(key), self.root)
 
-    def _shape(self, key: str, options: InputOptions) -> "InputShape":
-        from tieout.reading.shape import Conventions, EntityNames, InputShape
+    def _conventions(self, key: str) -> "Conventions":
+        from tieout.reading.spec import Conventions, EntityNames
 
         file = self.file
-        conventions = Conventions(
+        return Conventions(
             file.dimensions,
             file.currency,
             file.stated_timezone,
@@ -260,7 +263,6 @@ class Project:
             entities=EntityNames.of(file, file.export.entity_names),
             calendar=MONTHS if key == "calendar" else self.calendar,
         )
-        return InputShape(key, options, conventions)
 
 
 @contextmanager

@@ -2,7 +2,7 @@
 
 import re
 from decimal import Decimal
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     AfterValidator,
@@ -12,7 +12,7 @@ from pydantic import (
 )
 
 from tieout.project.addresses import shown
-from tieout.project.query_text import checked_query, takes_period
+from tieout.project.query_text import checked_query, for_evidence, takes_period
 from tieout_transforms.config.options import OR_ONE, Encoding, Key, Options, Period
 
 DateOrder = Literal["DMY", "MDY", "YMD"]
@@ -54,6 +54,8 @@ class InputOptions(Options):
     """Patterns of titles and headers whose period, currency or scale is not the figures'."""
     ignore_rows: Annotated[tuple[str | ByHeader, ...], OR_ONE] = ()
     """Patterns of text cells whose rows are left out. A table gives each pattern's column."""
+    ends_at: str | None = Field(default=None, min_length=1)
+    """The table ends with the first row that has this cell."""
     fill_down: OneOrMany = ()
     """Our columns whose empty cells mean the key above them, as in a grouped report."""
     encoding: Encoding = "utf-8"
@@ -77,7 +79,7 @@ class InputOptions(Options):
     one_table: bool = False
     """The files of an extract are parts of one table, though rows in them look alike."""
     dormant: OneOrMany = ()
-    """Patterns of year-to-date files whose figures may be just those of the period before."""
+    """Patterns of files whose figures may be just those of the period before."""
     reverse_sign: bool = False
     """The file shows costs as negative."""
     credits: Literal["positive", "negative"] | None = None
@@ -136,6 +138,15 @@ class InputOptions(Options):
         """For messages, without any credential. `key` is the input's, such as "pools"."""
         return f"the query of {key}" if self.query else shown(self.path)
 
+    def for_record(self) -> dict[str, Any]:
+        """The settings that differ from the defaults, as plain data, without any credential."""
+        stated = self.model_dump(
+            mode="json", exclude_defaults=True, exclude={"path", "url", "query"}
+        )
+        if self.url and self.query:
+            return {"url": shown(self.url), "query": for_evidence(self.query), **stated}
+        return {"path": shown(self.path), **stated}
+
     def at(self, path: str) -> Self:
         """The same settings, for other files."""
         return self.model_copy(update={"path": path, "url": None, "query": None})
@@ -152,6 +163,8 @@ class DriverOptions(InputOptions):
     """How many periods old its rows may be."""
     label: str | None = None
     """What it counts, for sentences such as "123 of 1,694 heads". By default, its name."""
+    sum_to: Literal["off"] | None = None
+    """With "off", percentages need not come to 100."""
 
 
 class AnswerOptions(InputOptions):

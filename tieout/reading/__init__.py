@@ -1,7 +1,10 @@
-"""Parquet, CSV, TSV and xlsx files, and DataFrames, read into typed tables.
+"""Reads files, queries and frames into typed tables, and accounts for every row.
 
-`on_disk.FileReader`, `queried.QueryReader` and `in_memory.FrameReader` are the ways in. `paths`
-finds an input's files among the `folders` of a disk or a store, and `opening` opens one version.
-`parquet`, `delimited` and `xlsx` each turn one into `Cells`, and from there every format takes the
-same path, in `parsing`. An `extract` is then added into pools.
+Each folder imports only those below it:
+
+- `inputs`: one module for each input, which lists the steps that it takes;
+- `sources`: folders, stores, queries, frames and file formats, as raw tables;
+- `doubts`: every question put to a file. A doubt returns problems, and changes nothing;
+- `tables`: the header, typed columns, and each row's fate;
+- `cells`: one number, date, key or sign.
 """

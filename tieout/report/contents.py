@@ -14,6 +14,7 @@ from tieout.report.bridge import bridge
 from tieout.report.by_currency import Row
 from tieout.report.earlier import MONTHS, Allowance, Earlier, look_back
 from tieout.report.extract_bridge import ExtractBridge, extract_bridge
+from tieout.report.file_bridge import FileBridge
 from tieout.report.flow_diagram import FlowDiagram, flow_diagrams
 from tieout.report.intercompany import Intercompany, intercompany
 from tieout.report.passed_on import PassedOn, passed_on
@@ -84,6 +85,10 @@ class Contents:
     @cached_property
     def extract(self) -> ExtractBridge | None:
         return extract_bridge(self.subject, self.figures.tie_outs.pools if self.figures else None)
+
+    @cached_property
+    def files(self) -> FileBridge:
+        return FileBridge.of(self.subject)
 
     @cached_property
     def verdict(self) -> str:

@@ -9,6 +9,10 @@ from tieout.report.subject import ReportedClose
 _ROLES = {"past_allocations": "earlier allocations", "past_actuals": "earlier actuals"}
 
 
+def input_name(role: str) -> str:
+    return _ROLES.get(role, role)
+
+
 def facts(source: ReportedClose) -> list[tuple[str, str]]:
     versions = ", ".join(f"{name} {number}" for name, number in source.record.versions.items())
     if (entry := source.entry) is None:
@@ -25,7 +29,7 @@ def facts(source: ReportedClose) -> list[tuple[str, str]]:
 def inputs(source: ReportedClose) -> list[tuple[str, str, str]]:
     """Each file read: what it was read as, its path and its SHA-256."""
     return [
-        (_ROLES.get(role, role), path, digest)
+        (input_name(role), path, digest)
         for role, files in source.record.files.items()
         for path, digest in files.items()
     ]
@@ -33,7 +37,7 @@ def inputs(source: ReportedClose) -> list[tuple[str, str, str]]:
 
 def unread(source: ReportedClose) -> list[tuple[str, tuple[str, ...]]]:
     """Each input that has columns which were not read, with their headers."""
-    return [(_ROLES.get(role, role), headers) for role, headers in source.record.unread.items()]
+    return [(input_name(role), headers) for role, headers in source.record.unread.items()]
 
 
 def settings(source: ReportedClose) -> list[tuple[str, str]]:
@@ -41,6 +45,8 @@ def settings(source: ReportedClose) -> list[tuple[str, str]]:
     given = dict(source.record.settings)
     stacks, suites = given.pop("stacks"), given.pop("expectations")
     rows = list(given.items()) + [(f"stacks.{name}", stack) for name, stack in stacks.items()]
+    for name, sources in source.record.input_settings.items():
+        rows += [(name if "." in name else f"inputs.{name}", each) for each in sources]
     # A suite's whole content stays in the posting's record.
     rows += [("expectations", {**suite, "content": None}) for suite in suites]
     return [

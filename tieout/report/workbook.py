@@ -1,8 +1,9 @@
 """`report.xlsx`: every pool, line and check, as numbers that a reviewer can add up again."""
 
 import zipfile
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from datetime import datetime
+from decimal import Decimal
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -18,12 +19,14 @@ from tieout.report.by_currency import records
 from tieout.report.by_unit import by_unit
 from tieout.report.contents import Contents, Figures
 from tieout.report.extract_bridge import ExtractBridge
+from tieout.report.file_bridge import NO_ENTRY, STEPS, FileBridge, Step, steps_of
 from tieout.report.intercompany import Intercompany
 from tieout.report.passed_on import SUMMED, PassedOn
 from tieout.report.sheets import SHEET_ROWS, Column, Sheets, amounts, new_workbook
 from tieout.report.sign_off import SignOff
 from tieout.report.subject import Subject
 from tieout.storage import sha256
+from tieout_transforms.inputs.file_records import ROWS_KEPT
 from tieout_transforms.journal import schema
 from tieout_transforms.journal.for_users import named_for_users
 from tieout_transforms.journal.schema import LABELS, RECEIVED_BY, site_columns
@@ -49,6 +52,8 @@ def write(contents: Contents, file: BinaryIO | Path, most_rows: int = SHEET_ROWS
         # A run that posted nothing has no journal: a sheet by that name could be keyed in.
         if contents.booked is not None:
             _journal(sheets, subject, contents.booked)
+        if contents.files.records:
+            _files(sheets, contents.files)
         _checks(sheets, subject)
         _evidence(sheets, contents)
 
@@ -226,6 +231,42 @@ def _journal(sheets: Sheets, subject: Subject, journal: pd.DataFrame) -> None:
         columns.append(Column("Pool currency", 11, rows[schema.POOL_CURRENCY]))
         columns.append(amounts("Pool amount", units, shown, currency="Pool currency"))
     sheets.table("Journal", columns)
+
+
+def _files(sheets: Sheets, bridge: FileBridge) -> None:
+    files = bridge.records
+    columns = [
+        Column("Input", 18, [provenance.input_name(each.input) for each in files]),
+        Column("File", 36, [each.file for each in files]),
+        Column("Periods", 12, [", ".join(each.periods) for each in files]),
+    ]
+    for title in STEPS:
+        steps = [steps_of(each).get(title, Step(0, None)) for each in files]
+        columns.append(Column(f"{title},\nrows", 12, [each.rows for each in steps], "count"))
+        if title != NO_ENTRY:
+            columns.append(_written(f"{title},\nsum", [each.amount for each in steps]))
+    read = ["; ".join(f"{ours}: {its}" for ours, its in each.columns.items()) for each in files]
+    columns.append(Column("Columns read", 50, read, "prose"))
+    columns.append(Column("Titles", 60, ["\n".join(each.titles) for each in files], "prose"))
+    sheets.table("Files", columns)
+    if rows := bridge.rows_left_out():
+        columns = [
+            Column("File", 36, [each.file for each in rows]),
+            Column("Row", 9, [each.row.row for each in rows], "count"),
+            Column("Rule", 14, [each.rule for each in rows]),
+            Column("Its text", 60, [each.row.text for each in rows]),
+            _written("Figure", [each.row.amount for each in rows]),
+        ]
+        heading = [f"The first {ROWS_KEPT:,} of each file and rule"] * (len(rows) < bridge.left_out)
+        sheets.table("Rows left out", columns, heading)
+
+
+def _written(title: str, figures: Sequence[str | None]) -> Column:
+    """Figures that are exact text. They may be in any currency, and so get no total."""
+    found = [in_units(Decimal(each or 0), 0) for each in figures]
+    shown = [len((each or "").partition(".")[2]) for each in figures]
+    given = [each is not None for each in figures]
+    return amounts(title, [u for u, _ in found], shown, [d for _, d in found], given, currency="")
 
 
 def _checks(sheets: Sheets, subject: Subject) -> None:

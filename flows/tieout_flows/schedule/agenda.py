@@ -6,7 +6,7 @@ from datetime import datetime
 
 import pandas as pd
 
-from tieout.close.gather import earlier_inputs, read_inputs
+from tieout.close.gather import earlier_inputs, posted_rows, read_inputs
 from tieout.close.request import Request
 from tieout.ledger.standing import Standing
 from tieout.project.file import Project
@@ -110,7 +110,9 @@ class Agenda:
             return
         readers, settings = project.readers, project.settings
         last = earlier_inputs(readers, settings, project.calendar.before(period))
-        inputs = replace(read_inputs(readers, settings, period), last=last)
+        inputs = replace(
+            read_inputs(readers, settings, period, posted=posted_rows(project.ledger)), last=last
+        )
         found = arrivals(project, inputs, standing)
         if request := self._request(standing, found):
             yield self._close(request, inputs, standing)

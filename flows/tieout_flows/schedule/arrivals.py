@@ -10,6 +10,7 @@ from tieout.close.prepare import sound_book
 from tieout.ledger.details import PostingDetail
 from tieout.ledger.standing import Standing
 from tieout.project.file import Project
+from tieout.reading.sources.multi_source import SOURCE_LATE
 from tieout_transforms.cascade.order import named_arcs, reached
 from tieout_transforms.cascade.routes import routed
 from tieout_transforms.config.settings import Settings
@@ -113,7 +114,9 @@ def _lacking(project: Project, book: Book, absent: set[str]) -> dict[str, set[st
         "allocations": {*book.names[no_lines], *absent},
         "pools": {*book.names[no_total], *names[np.array(given, bool)]},
     }
-    faulty = {problem.pool for table in inputs.tables.values() for problem in table.problems}
+    problems = [problem for table in inputs.tables.values() for problem in table.problems]
+    lacking["allocations"] |= {each.pool for each in problems if each.code == SOURCE_LATE}
+    faulty = {problem.pool for problem in problems if problem.code != SOURCE_LATE}
     if None in faulty:
         return {}
     return {name: lacking[name] - faulty for name in lacking if name in project.readers}

@@ -104,6 +104,11 @@ class Stack(Options):
 
     @property
     def checks_sum(self) -> bool:
+        return any(isinstance(site, Shares) and site.required_sum for site in self.sites)
+
+    @property
+    def states_sum(self) -> bool:
+        """Whether it says what its shares add up to, or that they need not."""
         return any(isinstance(site, Shares) and site.sum_to for site in self.sites)
 
     @property

@@ -22,7 +22,7 @@ class Acknowledgement(Options):
     """A key, or other whole words, that the message has."""
     until: Period | None = None
 
-    def covers(self, problem: Problem, check: str = "") -> bool:
+    def covers(self, problem: Problem, check: str | None = None) -> bool:
         """Whether it is about this problem, which the named `check` found."""
         if self.warning not in (check, problem.code):
             return False

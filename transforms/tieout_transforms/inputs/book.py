@@ -1,7 +1,7 @@
 """One period's inputs, and the book: the same rows in key order, joined to their pools."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cache, cached_property
 from typing import Self
 
@@ -10,6 +10,7 @@ import pandas as pd
 
 from tieout_transforms.exact import integers, keys, money
 from tieout_transforms.exact.integers import Index, Ints, Mask, PoolRuns
+from tieout_transforms.inputs.file_records import FileRecord, InputSettings
 from tieout_transforms.inputs.group import Group
 from tieout_transforms.inputs.roles import roles
 from tieout_transforms.inputs.tables import Table, place
@@ -41,11 +42,22 @@ class Inputs:
     """For a run that chooses its pools, every pool that has a total, chosen or not."""
     needed: frozenset[str] = frozenset()
     """Pools that are not chosen, and charge those that are. They must stand posted as they are."""
+    settings: InputSettings = field(default_factory=dict)
+    """For the record. A close does not depend on them once its rows are read."""
 
     def pools(self) -> pd.Index:
         """The names of the period's pools, in order."""
         named = [role for role in ("allocations", "pools") if role in self.tables]
         return keys.union([keys.distinct(self.tables[role].rows, "pool") for role in named])
+
+    @property
+    def records(self) -> tuple[FileRecord, ...]:
+        """How each of its files was read."""
+        return tuple(
+            replace(each, input=role) if role.startswith("past_") else each
+            for role, table in self.tables.items()
+            for each in table.records
+        )
 
     def without(self, pools: Collection[str]) -> Self:
         gone = frozenset(pools)

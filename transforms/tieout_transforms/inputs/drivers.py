@@ -11,8 +11,8 @@ from tieout_transforms.config.stack import Stack
 from tieout_transforms.exact import keys
 from tieout_transforms.exact.integers import Mask
 from tieout_transforms.inputs.roles import roles
-from tieout_transforms.inputs.tables import DRIVER, Table, place
-from tieout_transforms.problems import Problem
+from tieout_transforms.inputs.tables import DRIVER, PERCENT, VOUCHED, Table, place
+from tieout_transforms.problems import Problem, problems_from
 
 
 def pools_by_stack(pools: pd.Index, settings: Settings, period: str) -> dict[str, pd.Index]:
@@ -34,24 +34,24 @@ def with_driven_lines(
     for name, own in pools.items():
         stack = settings.stacks[name]
         table = drivers[str(stack.driver)]
-        taken = _taken(table.rows, stack)
+        taken = rows_taken(table.rows, stack)
         rows = table.rows.filter(
-            [*settings.dimensions, "value", "_source", "_row", "_percent", "_unreadable"]
+            [*settings.dimensions, "value", "_source", "_row", "_unreadable", PERCENT, VOUCHED]
         )
         rows = rows[taken].rename(columns={"value": "amount"})
         count = len(rows) * len(own)
         lines = rows.take(np.tile(np.arange(len(rows)), len(own))).assign(
             pool=keys.coded(np.repeat(np.arange(len(own)), len(rows)), own),
             period=keys.constant(period, count),
-            # The driver is searched for sums once, and as a whole.
-            _real=True,
             **{DRIVER: keys.constant(stack.driver, count)},
         )
         faults, doubts = _misfits(table.rows, name, stack) if len(table.rows) else ([], [])
+        problems = problems_from(faults, "pattern_nearly_matches")
         if len(table.rows) and not taken.any():
-            faults.append(f"The stack {name} takes no row of {stack.driver}. Check its filters.")
-        problems = [*map(Problem, faults), *_given_twice(allocations, own, stack)]
-        notes = tuple(map(Problem, doubts))
+            message = f"The stack {name} takes no row of {stack.driver}. Check its filters."
+            problems.append(Problem(message, code="filters_take_nothing"))
+        problems += _given_twice(allocations, own, stack)
+        notes = tuple(problems_from(doubts, "pattern_matches_nothing"))
         parts.append(Table(lines.reset_index(drop=True), tuple(problems), notes, table.files))
     # A row of a pool with a driver is refused once, and not again as given twice.
     if allocations and any(problem.pool for part in parts[1:] for problem in part.problems):
@@ -60,7 +60,8 @@ def with_driven_lines(
     return Table.stacked(parts)
 
 
-def _taken(rows: pd.DataFrame, stack: Stack) -> Mask:
+def rows_taken(rows: pd.DataFrame, stack: Stack) -> Mask:
+    """Which rows of its driver a stack takes, by its `only` and `exclude`."""
     taken = np.ones(len(rows), bool)
     for dimension, patterns in stack.only.items():
         values = keys.text(rows, dimension)
@@ -100,4 +101,5 @@ def _given_twice(allocations: Table | None, pools: pd.Index, stack: Stack) -> It
             f"{place(rows, row)}: the pool {pool} has rows in the allocations, and its stack has "
             f"the driver {stack.driver}. Remove the rows, or give the pool another stack.",
             pool,
+            code="lines_and_driver",
         )

@@ -10,11 +10,24 @@ import pandas as pd
 
 from tieout_transforms.exact import keys
 from tieout_transforms.exact.integers import Mask
+from tieout_transforms.inputs.file_records import FileRecord
 from tieout_transforms.inputs.roles import Columns, ColumnType
 from tieout_transforms.problems import Problem
 
 DRIVER = "_driver"
 """Among the allocations, the driver that a row is from."""
+PERCENT = "_percent"
+"""A flag: the amount was written as a percentage."""
+VOUCHED = "_real"
+"""A flag: `not_totals` names the row, so it is never taken for a total."""
+NAMED_TOTAL = "_named_total"
+"""A flag: the row is used, although it has a total word in its name."""
+LABELLED_SUM = "_labelled_sum"
+"""A flag: the row is used, although it has a total's label and is the sum of other rows."""
+IN_A_TOTAL = "_in_a_total"
+"""A flag: one of the file's own totals counts the row, and adds up."""
+SUM_OF_ROWS, LIKE_A_TOTAL = "sum_of_rows", "named_like_total"
+"""The codes of the doubts that a row is a total."""
 Outcome = Literal["in a pool", "ignored", "unmapped", "in doubt"]
 """What became of an account of an extract. One that is in doubt refuses its pools."""
 
@@ -43,6 +56,7 @@ class NamedCurrency:
             f"{self.file}, row {self.first_rows.iloc[at]}: {self.what}, and the pool "
             f"{pools[pool[at]]} is in {currencies[pool[at]]}. {self.remedy}",
             pools[pool[at]],
+            code="other_currency",
         )
 
 
@@ -55,8 +69,7 @@ class Table:
     - `_source` (categorical) and `_row` (int64): the place of each row, as a person finds it;
     - `_unreadable` (bool, optional): a cell of the row has its own entry in `problems`;
     - `_float32_<column>` (bool, optional): that number was stored in 32 bits;
-    - `_percent` (bool, optional): the amount was written as a percentage;
-    - `_real` (bool, optional): `not_totals` names the row, so it is never taken for a sum;
+    - the flags above (bool, optional);
     - `_opening` and `_closing` (numbers, optional): the year-to-date balances that `total` is the
       difference of.
 
@@ -69,7 +82,7 @@ class Table:
     problems: tuple[Problem, ...] = ()
     """What could not be read. Any of these refuses the close."""
     notes: tuple[Problem, ...] = ()
-    """What was read past, such as a total row or an unmapped balance. These warn."""
+    """What was read past, such as a hidden row or an unmapped balance. These warn."""
     files: Mapping[str, str] = field(default_factory=dict)
     """The SHA-256 of each file that gave rows, by its path from the project file."""
     source_rows: pd.DataFrame | None = None
@@ -82,6 +95,8 @@ class Table:
     """A whole extract, whichever pools are chosen, added up by `period`, `file`, `account` and
     `currency`. Each has its `outcome`, any `pool`, its exact `balance` as text, its first `row`,
     and how many `rows` it has and how many of them are `unreadable`."""
+    records: tuple[FileRecord, ...] = ()
+    """How each file was read, whichever pools are chosen."""
 
     @classmethod
     def empty(cls, columns: Columns, *problems: Problem) -> Self:
@@ -101,6 +116,7 @@ class Table:
             tuple(named for table in tables for named in table.currencies),
             tuple(dict.fromkeys(name for table in tables for name in table.unread)),
             pd.concat(accounts, ignore_index=True) if accounts else None,
+            tuple(record for table in tables for record in table.records),
         )
 
     def of_pools(self, pools: Collection[str], *, kept: bool = True) -> Self:

@@ -10,6 +10,7 @@ from tieout_transforms.config.options import Positive
 from tieout_transforms.exact import integers, numbers
 from tieout_transforms.exact.amounts import Amounts
 from tieout_transforms.exact.integers import Ints
+from tieout_transforms.inputs.tables import PERCENT
 from tieout_transforms.problems import Note
 from tieout_transforms.sites.pools import Pools
 from tieout_transforms.sites.site import Guarantee, Site
@@ -21,11 +22,16 @@ _SUM_TOLERANCE = Fraction(1, 10**5)
 class Shares(Site):
     """`x = b·y / Σy`."""
 
-    sum_to: Positive | None = None
+    sum_to: Positive | Literal["off"] | None = None
+    """What the shares must add up to. With "off", a driver's percentages need not come to 100."""
 
     guarantee: ClassVar[Guarantee] = "structural"
     reads: ClassVar[Literal["shares"]] = "shares"
     limits: ClassVar[frozenset[str]] = frozenset({"sum_to"})
+
+    @property
+    def required_sum(self) -> Decimal | None:
+        return None if self.sum_to == "off" else self.sum_to
 
     def apply(self, pools: Pools, amounts: Amounts) -> Amounts:
         shares, _ = self.weights_of(pools, amounts)
@@ -47,8 +53,8 @@ class Shares(Site):
                 "or allocate credits with a stack that reads amounts."
             ),
         )
-        if self.sum_to is not None:
-            _check_sums(Pools.flat(pools.book.as_given, pools.chosen), self.sum_to)
+        if self.required_sum is not None:
+            _check_sums(Pools.flat(pools.book.as_given, pools.chosen), self.required_sum)
         return shares, ()
 
 
@@ -56,9 +62,9 @@ def _check_sums(pools: Pools, sum_to: Decimal) -> None:
     shares, scales = numbers.read_ratios(pools.rows["amount"], pools.offsets)
     wanted = Fraction(sum_to)
     found = [Fraction(int(a), int(b)) for a, b in zip(pools.sums(shares), scales, strict=True)]
-    if "_percent" in pools.rows and wanted > 1:
+    if PERCENT in pools.rows and wanted > 1:
         # 60% is read as 0.6, and sum_to = 100 speaks of the figures as they are written.
-        written = pools.sums(pools.rows["_percent"].to_numpy(bool)) > 0
+        written = pools.sums(pools.rows[PERCENT].to_numpy(bool)) > 0
         found = [each * 100 if hit else each for each, hit in zip(found, written, strict=True)]
     off = np.array([abs(each - wanted) > wanted * _SUM_TOLERANCE for each in found], bool)
     pools.refuse(

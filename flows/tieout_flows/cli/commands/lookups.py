@@ -1,4 +1,4 @@
-"""`explain` and `schema`."""
+"""`explain`, `inspect` and `schema`."""
 
 import json
 import sys
@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 import tieout
-from tieout_flows.cli.app import Folder, Format, Formatted, OptionalPeriod, command
+from tieout_flows.cli.app import Folder, Format, Formatted, OptionalPeriod, Period, command
 
 
 @command
@@ -33,6 +33,22 @@ def explain(
         one_line.print_pool(found, format)
     else:
         one_line.print_line(found, format)
+
+
+@command
+def inspect(
+    period: Period,
+    input: Annotated[
+        str | None,
+        typer.Argument(help="An input, such as pools, or a driver's name. Default: all."),
+    ] = None,
+    project: Folder = None,
+    format: Formatted = Format.table,
+) -> None:
+    """Show how each input file is read: its titles, its columns and what becomes of each row."""
+    from tieout_flows.cli.views.files import print_inspection
+
+    print_inspection(tieout.open(project).inspect(period, input), format)
 
 
 @command

@@ -14,7 +14,7 @@ from tieout.spreadsheet_text import as_text
 from tieout_transforms.exact import keys
 
 Cells: TypeAlias = "pd.Categorical | pa.Array"
-"""Text, or else amounts, which need no quoting and are never missing."""
+"""Text, or else amounts or whole numbers, which need no quoting and are never missing."""
 as_json = json.JSONEncoder(ensure_ascii=False).encode
 _NEEDS_QUOTES = re.compile('[",\r\n]').search
 _ROWS_AT_ONCE = 50_000
@@ -36,7 +36,7 @@ def write_json(columns: Mapping[str, Cells]) -> None:
     """A list with an object for each row."""
     parts: list[pa.Array | str] = []
     for name, cells in columns.items():
-        quote = "" if isinstance(cells, pd.Categorical) else '"'
+        quote = "" if isinstance(cells, pd.Categorical) or cells.type == pa.int64() else '"'
         key = f"{', ' if parts else ', {'}{as_json(name)}: {quote}"
         parts += [key, _spelled(cells, as_json, "null"), quote]
     sys.stdout.write("[")
@@ -46,7 +46,9 @@ def write_json(columns: Mapping[str, Cells]) -> None:
 
 
 def _spelled(cells: Cells, spelling: Callable[[str], str], missing: str) -> pa.Array:
-    return keys.spelled(cells, spelling, missing) if isinstance(cells, pd.Categorical) else cells
+    if isinstance(cells, pd.Categorical):
+        return keys.spelled(cells, spelling, missing)
+    return cells.cast(pa.string()) if cells.type == pa.int64() else cells
 
 
 def _blocks(parts: Sequence[pa.Array | str]) -> Iterator[str]:

@@ -23,6 +23,7 @@ def print_result(result: CloseResult, format: Format) -> None:
         terminal.table(pool_table.of_result(result))
         if changes:
             _print_moves(changes)
+        output.say_skipped(result.skipped)
     else:
         about = {
             "period": result.period,
@@ -34,6 +35,7 @@ def print_result(result: CloseResult, format: Format) -> None:
             "problems": output.problems_json(result.problems),
             "warnings": output.problems_json(result.warnings),
             "obstacles": output.problems_json(result.obstacles),
+            "skipped": list(map(vars, result.skipped)),
             "notes": [vars(note) for note in result.close.notes],
             "changed": changes.causes if changes else {},
             "moves": _moves_json(changes) if changes else [],

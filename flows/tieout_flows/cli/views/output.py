@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable, Mapping, Sequence
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -15,12 +16,14 @@ from tieout_flows.cli.app import Format
 from tieout_flows.cli.views import long_tables
 from tieout_flows.cli.views.long_tables import as_json
 from tieout_transforms.exact import keys, money
+from tieout_transforms.inputs.file_records import Skipped
 from tieout_transforms.journal import schema
 from tieout_transforms.journal.for_users import named_for_users
 from tieout_transforms.journal.sums import summary
-from tieout_transforms.problems import Problem
+from tieout_transforms.problems import Problem, counted
 
 AMOUNTS = (*schema.BRIDGE, "posted")
+_MOST_SKIPPED = 10
 
 
 def write_json(document: Any) -> None:
@@ -106,6 +109,16 @@ def problems_json(problems: Sequence[Problem]) -> list[dict[str, Any]]:
         }
         for each in problems
     ]
+
+
+def say_skipped(skipped: Sequence[Skipped]) -> None:
+    """Tells of the rows that the user's rules left out. A total that adds up needs no word."""
+    by_rules = [each for each in skipped if each.rule != "total"]
+    for each in by_rules[:_MOST_SKIPPED]:
+        amount = "" if each.amount is None else f", of {Decimal(each.amount):,f}"
+        terminal.say(f"{each.file}: {each.rule} left out {counted(each.rows, 'row')}{amount}.")
+    if len(by_rules) > _MOST_SKIPPED:
+        terminal.say("Rules left out rows of more files: `tieout inspect` shows them all.")
 
 
 def shown_bridge(line: Mapping[Any, Any], exponent: int) -> dict[str, str]:

@@ -85,6 +85,7 @@ def print_standing(posted: PostedPeriod, format: Format, *, every_line: bool) ->
             "checks": output.checks_json(posted.checks),
             "problems": [],
             "warnings": output.problems_json(posted.warnings),
+            "skipped": list(map(vars, posted.skipped)),
             "due": [asdict(each) for each in posted.due],
         }
         output.write_lines(journal, names, format, about)

@@ -1,0 +1,1 @@
+"""Parses one cell: a number, a date, a key, a currency or a side."""

@@ -1,0 +1,126 @@
+"""What ends a doubt that a row is a total: the file's own total, or the periods before."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from tieout_transforms.exact import keys, numbers
+from tieout_transforms.exact.integers import Floats, Index, Mask
+from tieout_transforms.inputs.tables import (
+    IN_A_TOTAL,
+    LABELLED_SUM,
+    LIKE_A_TOTAL,
+    SUM_OF_ROWS,
+    flagged,
+)
+
+_NEARLY_ALL = 0.2
+"""How far a row that is named as everyone may be from the sum of the others, and be doubted."""
+
+
+class Suspect(NamedTuple):
+    """A used row that may be a total of others."""
+
+    row: int
+    code: str
+    why: str
+    """The rest of a sentence that begins with the row's name."""
+    is_parent: bool = False
+    """Whether its code or its path is that of the others' parent. No evidence then helps."""
+
+
+Find = Callable[[pd.DataFrame], list[Suspect]]
+"""Finds the suspects among one period's rows."""
+
+
+class Verdict(NamedTuple):
+    in_doubt: list[Suspect]
+    let_through: list[tuple[Suspect, str]]
+    """The sums that evidence shows to be real rows, each with the end of a sentence on why."""
+
+
+@dataclass(frozen=True)
+class Search:
+    """How one kind of table is searched, in this period and in earlier ones."""
+
+    find: Find
+    key_columns: Sequence[str]
+    """What makes a row the same in another period."""
+    table_columns: Sequence[str]
+    """What the rows of one table have in common."""
+    figure: str
+
+    def weighed(
+        self, rows: pd.DataFrame, suspects: Sequence[Suspect], earlier: Iterable[pd.DataFrame]
+    ) -> Verdict:
+        """Lets a suspect through if it was in no doubt in the period before, or a sum also if the
+        file's own total counts it. A sum must be the only one of its table, and no parent.
+
+        `earlier` are the rows of the periods before, latest first. They are read only if needed.
+        """
+        if not suspects:
+            return Verdict([], [])
+        table = keys.packed([rows], self.table_columns)[0]
+        sums = Counter(table[row] for row in {s.row for s in suspects if s.code == SUM_OF_ROWS})
+        counted = flagged(rows, IN_A_TOTAL)
+        in_doubt, let_through, waiting = [], [], []
+        for each in suspects:
+            if each.code == SUM_OF_ROWS and (each.is_parent or sums[table[each.row]] > 1):
+                in_doubt.append(each)
+            elif each.code == SUM_OF_ROWS and counted[each.row]:
+                let_through.append((each, "the file's own total counts it"))
+            else:
+                waiting.append(each)
+        cleared = self._clear_before(rows, {each.row for each in waiting}, earlier)
+        for each in waiting:
+            if each.row not in cleared:
+                in_doubt.append(each)
+            elif each.code == SUM_OF_ROWS:
+                let_through.append((each, "it was none in an earlier period"))
+        # One row is told once, and as a sum if it is one.
+        by_row = {s.row: s for s in sorted(in_doubt, key=lambda each: each.code == SUM_OF_ROWS)}
+        return Verdict(sorted(by_row.values()), let_through)
+
+    def _clear_before(
+        self, rows: pd.DataFrame, chosen: set[int], earlier: Iterable[pd.DataFrame]
+    ) -> set[int]:
+        """Those of the rows that the latest period in which they were not suspects has, with a
+        figure, among others. Figures that stand still thus keep the evidence that they had."""
+        waiting, cleared = np.array(sorted(chosen), np.int64), set[int]()
+        for before in earlier if len(waiting) else ():
+            own = rows.take(waiting)
+            suspects = before.take([each.row for each in self.find(before)])
+            again = keys.lookup(own, suspects, self.key_columns) >= 0
+            moved = before[np.abs(numbers.floats(before[self.figure])) > 0]
+            table = pd.Series(keys.packed([moved], self.table_columns)[0])
+            telling = moved[table.map(table.value_counts()).to_numpy() > 2]
+            cleared.update(
+                waiting[~again & (keys.lookup(own, telling, self.key_columns) >= 0)].tolist()
+            )
+            if not len(waiting := waiting[again]):
+                break
+        return cleared
+
+
+def nearly_all(amounts: Floats, table: Index, named: Mask) -> Iterator[Suspect]:
+    """The `named` rows that come near the sum of the others of their table, as a stale total
+    does."""
+    if not named.any():
+        return
+    amounts, table = np.nan_to_num(amounts, posinf=0, neginf=0), pd.factorize(table)[0]
+    others = np.bincount(table, amounts)[table] - amounts
+    count = np.bincount(table, amounts != 0)[table] - 1
+    is_near = (count > 1) & (np.abs(amounts - others) <= _NEARLY_ALL * np.abs(others))
+    for row in np.flatnonzero(named & (amounts != 0) & (is_near | (amounts == others))).tolist():
+        why = f"is named as a total is, and the other rows come to {others[row]:,.12g}"
+        yield Suspect(row, LIKE_A_TOTAL, why)
+
+
+def labelled_sums(rows: pd.DataFrame) -> Iterator[Suspect]:
+    """The rows that have a total's label and add up, and that nothing showed to be totals."""
+    for row in np.flatnonzero(flagged(rows, LABELLED_SUM)).tolist():
+        yield Suspect(row, SUM_OF_ROWS, "is named as a total is, and is the sum of rows beside it")

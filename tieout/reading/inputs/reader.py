@@ -1,0 +1,143 @@
+"""One input of a project, read period by period from files, a query or a frame."""
+
+import re
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import replace
+from typing import Self
+
+import pandas as pd
+
+from tieout.project.input_table import InputOptions
+from tieout.reading.doubts.currencies import stated_currencies
+from tieout.reading.doubts.periods import (
+    date_columns,
+    dates_name_period,
+    other_periods,
+    undated_rows,
+)
+from tieout.reading.doubts.rows import second_header_row
+from tieout.reading.doubts.titles import question_titles
+from tieout.reading.doubts.unread_columns import (
+    UnreadColumn,
+    currency_columns,
+    side_columns,
+    split_amounts,
+    unread_in,
+)
+from tieout.reading.sources.source import Parse, Source
+from tieout.reading.spec import Conventions, InputSpec, Schema
+from tieout.reading.tables.file_rows import FileRows
+from tieout.reading.tables.raw_table import RawTable
+from tieout.reading.tables.skipped_rows import skip_rows
+from tieout.reading.tables.typed_columns import Given, typed_rows
+from tieout_transforms.config.calendar import PATTERN
+from tieout_transforms.inputs.tables import Table
+
+Opener = Callable[[Sequence[InputSpec], Parse], Source]
+"""Opens an input's sources, given how each is to be parsed."""
+PostedRows = Callable[[str, str], Table | None]
+"""Given a period and an input's name, the rows that stand posted from it, if any."""
+
+
+def nothing_posted(period: str, name: str) -> None:
+    """The `PostedRows` of a run without a ledger."""
+
+
+class Reader:
+    """Reads a table that has no totals, such as the units or the rates. Each other input has a
+    subclass, with its own columns and steps. Faults in the data are returned, and never raised."""
+
+    def __init__(
+        self, key: str, sources: Sequence[InputOptions], conventions: Conventions, opener: Opener
+    ) -> None:
+        """`key` is an input's name, or `drivers.NAME`."""
+        self.name, self.calendar = key.partition(".")[0], conventions.calendar
+        specs = [
+            InputSpec(key, o, conventions, self.schema(self.name, o, conventions)) for o in sources
+        ]
+        self.spec, self._sources, self._opener = specs[0], sources, opener
+        self._with_units: dict[frozenset[str], Self] = {}
+        self.source = opener(specs, self.parse)
+
+    @classmethod
+    def schema(cls, name: str, options: InputOptions, conventions: Conventions) -> Schema:
+        return Schema.of(name, conventions)
+
+    def parse(self, raw: RawTable, spec: InputSpec, given: Given) -> FileRows:
+        """The steps from a raw table to typed rows, each with its fate."""
+        file = typed_rows(raw, spec, given)
+        skip_rows(file, spec)
+        file.add(second_header_row(file, spec))
+        if spec.money:
+            question_amounts(file, spec, unread_in(file, spec))
+            file.add(stated_currencies(file))
+        file.add(undated_rows(file, spec))
+        return file
+
+    def read(self, periods: Collection[str]) -> Table:
+        """The rows of `periods`, and those for every period or whose period is unreadable."""
+        return self.source.rows(sorted(set(periods)))
+
+    def periods(self) -> list[str]:
+        """The periods that have rows, in order."""
+        return self.source.periods()
+
+    def missing(self, period: str) -> str | None:
+        """What has yet to arrive before `period` can be read, or None."""
+        return self.source.missing(period)
+
+    def periods_read(self, period: str) -> list[str]:
+        """The periods whose rows a close of `period` takes."""
+        return [period]
+
+    def knowing(self, units: frozenset[str]) -> Self:
+        """The same reader, for which these names in the units list are no totals."""
+        if units and units not in self._with_units:
+            conventions = replace(self.spec.conventions, listed_units=units)
+            self._with_units[units] = type(self)(
+                self.spec.key, self._sources, conventions, self._opener
+            )
+        return self._with_units.get(units, self)
+
+    def periods_before(self, period: str) -> Iterator[str]:
+        """The ordinary periods before one, latest first."""
+        # Frames without a period column have none.
+        before = self.calendar.numbered_before(period) if re.fullmatch(PATTERN, period) else None
+        while before:
+            if not self.calendar.is_adjustment(before):
+                yield before
+            before = self.calendar.numbered_before(before)
+
+    def _rows_before(self, period: str, posted: PostedRows) -> Iterator[pd.DataFrame]:
+        """The rows of each period before, from the files or else the ledger, as far as they go."""
+        for before in self.periods_before(period):
+            if len(rows := self.source.rows([before]).rows):
+                yield rows
+            elif kept := posted(before, self.name):
+                yield kept.rows
+            else:
+                return
+
+
+def question_amounts(
+    file: FileRows,
+    spec: InputSpec,
+    unread: Sequence[UnreadColumn],
+    *,
+    gives_currency: bool = False,
+    any_dates: bool = False,
+    has_entries: bool = False,
+) -> None:
+    """Puts the questions that any file of money must answer, about its titles and unread columns.
+
+    A file that `gives_currency` says what currency its pools are in. With `any_dates`, a column of
+    dates must fit its period whatever its header. If it `has_entries`, they name their own period.
+    """
+    dates = date_columns(file, spec, unread, any_header=any_dates)
+    could_be_read = gives_currency and "currency" not in file.header.found
+    file.add(side_columns(file, spec, unread))
+    file.add(currency_columns(spec, unread, could_be_read=could_be_read))
+    file.add(split_amounts(file, spec, unread))
+    file.add(other_periods(file, spec, dates))
+    file.add(question_titles(file, spec, dated=file.has_periods or (has_entries and bool(dates))))
+    file.names_period = file.has_periods or dates_name_period(file, spec, dates)

@@ -1,0 +1,1 @@
+"""A trial balance or a list of entries, whose accounts are added into pools."""

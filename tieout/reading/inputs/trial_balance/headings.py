@@ -1,0 +1,49 @@
+"""Accounts that are told apart by the heading above them, as `Expenses:Hosting` is."""
+
+import re
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
+from functools import cache, partial
+from itertools import product
+
+import numpy as np
+import pandas as pd
+
+from tieout.reading.cells.columns import recoded
+from tieout.reading.spec import InputSpec
+from tieout.reading.tables.extract_rows import HEADING
+from tieout.reading.tables.file_rows import FileRows
+from tieout.reading.tables.sections import headings_above
+from tieout_transforms.exact import keys
+from tieout_transforms.exact.integers import Mask
+
+
+def name_headings(file: FileRows, spec: InputSpec, patterns: Sequence[str], entries: Mask) -> None:
+    """Puts its heading before the name of each account that a pattern names so. In a list of
+    balances that has an account twice, it also notes the headings of every row."""
+    headed = [each for each in patterns if re.match(r"[^*?[:]+:", each)]
+    accounts = keys.text(file.rows, "account")
+    repeats = not entries.any() and pd.Index(accounts.codes[file.used]).has_duplicates
+    if not (file.fates.any() and (headed or repeats)):
+        return
+    headings = headings_above(file, spec, "account")
+    if repeats:
+        file.rows[HEADING] = headings
+    named = {pattern.partition(":")[0] for pattern in headed}
+    paths = [path for path in headings.categories if named.intersection(path.split(":"))]
+    rows = np.flatnonzero(keys.having(headings, *paths) & file.used & ~accounts.isna())
+    if len(rows):
+        names = accounts.to_numpy(object)
+        name = cache(partial(_with_heading, patterns=headed))
+        names[rows] = list(map(name, names[rows], headings[rows]))
+        file.rows["account"] = recoded(np.arange(len(names)), names.tolist())
+
+
+def _with_heading(account: str, path: str, patterns: Sequence[str]) -> str:
+    """The account after one of its headings, or after all from one on, if a pattern wants that."""
+    headings = path.split(":")
+    starts = [*headings, *(":".join(headings[at:]) for at in range(len(headings) - 1))]
+    for pattern, start in product(patterns, starts):
+        if fnmatchcase(f"{start}:{account}", pattern) and not fnmatchcase(account, pattern):
+            return f"{start}:{account}"
+    return account

@@ -1,0 +1,73 @@
+"""The patterns of accounts that match nothing. A slip is refused, and any other warns."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+from fnmatch import fnmatchcase
+from functools import cache
+from itertools import chain
+
+import numpy as np
+import pandas as pd
+
+from tieout.reading.cells.patterns import MISSPELT, has_long_word, meant_by, misspelt
+from tieout.reading.inputs.trial_balance.account_mapping import Mappings, Owned
+from tieout.reading.inputs.trial_balance.entity_accounts import accounts_apart
+from tieout.reading.spec import InputSpec
+from tieout.reading.text import as_setting, cleaned, quoted
+from tieout_transforms.exact import keys
+from tieout_transforms.exact.integers import Mask
+from tieout_transforms.problems import Problem, listed
+
+
+def misspelt_patterns(
+    rows: pd.DataFrame, mappings: Mappings, moved: Mask, spec: InputSpec
+) -> Iterator[Problem]:
+    """Refuses a pattern that misses an account by a letter, or only by its heading. Of the distinct
+    accounts, only those count that have `moved`, and that no pattern names in full."""
+    if not mappings.unmatched:
+        return
+    options, names = spec.options, accounts_apart(rows, spec)[0]
+    named = map(cleaned, chain(options.ignore_accounts, *options.accounts.values()))
+    open_to_doubt, every = moved & ~keys.among(names, list(named)), np.arange(len(names))
+    unmapped = names[moved & mappings.where(lambda each: not (each.pools or each.ignored), every)]
+
+    @cache
+    def lacking(owner: str | None) -> pd.Index:
+        """The accounts that a pattern of a pool, or of `ignore_accounts`, could add."""
+        has = mappings.where(lambda each: owner in each.pools if owner else each.ignored, every)
+        return names[open_to_doubt & ~has]
+
+    for owner, pattern in mappings.unmatched:
+        file, account = rows["_source"].iloc[0] if len(rows) else "", pattern.partition(":")[2]
+        if has_long_word(pattern) and (meant := meant_by(pattern, lacking(owner), sets=True)):
+            if not keys.nearly_matches(meant, pattern):
+                text = misspelt(pattern, owner or "ignore_accounts", meant)
+                yield Problem(f"{file}: {text}", owner, code=MISSPELT)
+        elif owner and account and account in unmapped:
+            yield Problem(
+                f"{file}: {quoted(pattern)} of {owner} matches nothing, and {quoted(account)} is "
+                "in no pool, under another heading or none. Correct the pattern, or add "
+                f"{as_setting(account)} to ignore_accounts.",
+                owner,
+                code="pattern_nearly_matches",
+            )
+
+
+def idle_patterns(
+    rows: pd.DataFrame, unmatched: list[Owned], posted_to: Collection[str]
+) -> Iterator[Problem]:
+    """Warns of the patterns that match no account."""
+    idle = defaultdict[str | None, list[str]](list)
+    for owner, pattern in unmatched if len(keys.text(rows, "account").categories) else ():
+        # An account that Tieout posts to has no balance until a journal has been imported.
+        awaited = owner is None and any(fnmatchcase(account, pattern) for account in posted_to)
+        if not awaited:
+            idle[owner].append(quoted(pattern))
+    for owner, each in idle.items():
+        yield Problem(
+            f"{rows['_source'].iloc[0]}: no account of {rows['period'].iloc[0]} matches "
+            f"{listed(each, 20)} of {owner or 'ignore_accounts'}. Check the patterns in "
+            "[inputs.pools].",
+            owner,
+            code="pattern_matches_nothing",
+        )

@@ -1,0 +1,350 @@
+"""A general-ledger extract as the pools file: its accounts, added into pools."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import replace
+from decimal import Decimal
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from pandas.api.extensions import ExtensionArray
+
+from tieout.reading.cells.columns import categorical
+from tieout.reading.cells.numbers import decimal_of
+from tieout.reading.doubts.duplicates import copies, twin_entities
+from tieout.reading.inputs.trial_balance.account_mapping import (
+    AccountMapping,
+    AccountPatterns,
+    Mappings,
+)
+from tieout.reading.inputs.trial_balance.idle_patterns import idle_patterns, misspelt_patterns
+from tieout.reading.spec import InputSpec
+from tieout.reading.tables.exact_sums import exact_sums, number_column
+from tieout.reading.tables.extract_rows import DATED_ENTRY, OTHER, unread_texts
+from tieout.reading.tables.file_rows import row_currencies
+from tieout.reading.tables.period_table import subset
+from tieout.reading.tables.skipped_rows import rule_for
+from tieout.reading.text import as_table, cleaned, quoted
+from tieout_transforms.causes import PLACES_NAMED, RowsProblem, with_other_rows
+from tieout_transforms.exact import integers, keys, numbers
+from tieout_transforms.exact.integers import Index
+from tieout_transforms.inputs.tables import Outcome, Table, flagged, place
+from tieout_transforms.problems import Problem, listed
+
+_UNMAPPED = AccountMapping(())
+
+
+class Pooled(NamedTuple):
+    """One period of an extract, added into pools."""
+
+    table: Table
+    """With one row for each pool."""
+    entries: pd.DataFrame
+    """The rows that the pools take in, each with its `pool`."""
+
+
+def pooled(
+    table: Table, spec: InputSpec, patterns: AccountPatterns, posted_to: Collection[str]
+) -> Pooled:
+    """Adds one period's rows of an extract into pools. `posted_to` are the accounts that the
+    period's journal uses."""
+    rows = table.rows
+    accounts, amounts = keys.text(rows, "account"), numbers.floats(rows["total"])
+    mappings = patterns.mappings_of(rows, posted_to)
+    # Patterns that are in doubt about an account with no balance change no total.
+    moved = np.zeros(len(mappings.codes) + 1, bool)
+    moved[accounts.codes[np.abs(amounts) > 0]] = True
+    mappings = mappings._replace(
+        distinct=[*mappings.distinct, *(each._replace(fault=None) for each in mappings.distinct)],
+        codes=mappings.codes + ~moved[:-1] * len(mappings.distinct),
+    )
+    entries = entries_of(rows, mappings)
+    problems = _confined(table, mappings)
+    problems += _mapping_faults(entries, mappings)
+    problems += _unusable(entries, spec)
+    problems += _mixed(entries, spec)
+    problems += copies(entries, spec)
+    problems += twin_entities(rows, entries, spec)
+    problems += misspelt_patterns(rows, mappings, moved[:-1], spec)
+    unmapped = mappings.where(_UNMAPPED.__eq__, accounts.codes)
+    notes = [
+        *(replace(note, pool=None) for note in table.notes),
+        *(_unmapped(subset(rows, unmapped), spec) if unmapped.any() else ()),
+        *idle_patterns(rows, mappings.unmatched, posted_to),
+    ]
+    totals = replace(
+        table,
+        rows=_totals(entries, {problem.pool for problem in problems}),
+        problems=tuple(dict.fromkeys(problems)),
+        notes=tuple(notes),
+        source_rows=_source_rows(entries),
+        accounts=_accounts(rows, mappings, spec),
+    )
+    return Pooled(_marks_by_pool(totals), entries)
+
+
+def entries_of(rows: pd.DataFrame, mappings: Mappings) -> pd.DataFrame:
+    """The rows that pools take in, each with its `pool`. One that two pools take is there twice."""
+    pairs = [(code, pool) for code, each in enumerate(mappings.distinct) for pool in each.pools]
+    pools = _coded(pd.Series([pool for _, pool in pairs]))
+    sizes = np.array([*(len(each.pools) for each in mappings.distinct), 0])
+    own = np.append(mappings.codes, -1)[keys.text(rows, "account").codes]
+    chosen = integers.runs(integers.offsets_from(sizes)[own], sizes[own])
+    entries = (
+        rows if (sizes[own] == 1).all() else rows.take(np.repeat(np.arange(len(rows)), sizes[own]))
+    )
+    # In the order in which the file first has them.
+    codes, used = pd.factorize(pools.codes[chosen])
+    return entries.reset_index(drop=True).assign(pool=keys.coded(codes, pools.categories[used]))
+
+
+def pools_of(rows: pd.DataFrame, spec: InputSpec, patterns: AccountPatterns) -> pd.DataFrame:
+    """The extract's pools with their `source_` columns, before any account is judged."""
+    sources = [name for name in rows.columns if name.startswith("source_")]
+    found = [pd.DataFrame({"pool": list(map(cleaned, spec.options.accounts))}, dtype="str")]
+    if sources:
+        entries = entries_of(rows[["account", *sources]], patterns.mappings_of(rows))
+        found.append(entries[["pool", *sources]].drop_duplicates().astype("str"))
+    return pd.concat(found, ignore_index=True).drop_duplicates()
+
+
+def _marks_by_pool(extract: Table) -> Table:
+    """What its cells say of the currencies of accounts, as said of those accounts' pools."""
+    if extract.source_rows is None or not extract.currencies:
+        return extract
+    pools = extract.source_rows.drop_duplicates("account").set_index("account")["pool"]
+    marks = [
+        replace(
+            each, first_rows=each.first_rows.groupby(pools.reindex(each.first_rows.index)).min()
+        )
+        for each in extract.currencies
+    ]
+    return replace(extract, currencies=tuple(marks))
+
+
+def _confined(table: Table, mappings: Mappings) -> list[Problem]:
+    """A row's faults stop only its account's pool, and an ignored account's stop nothing.
+
+    Reading files each of them under the row's account, in place of a pool.
+    """
+    names = keys.text(table.rows, "account").categories.tolist() if table.problems else []
+    accounts = {name: at for at, name in enumerate(names)}
+    problems = []
+    for problem in table.problems:
+        at = accounts.get(problem.pool or "")
+        found = _UNMAPPED if at is None else mappings.of(at)
+        problems += [
+            replace(problem, pool=p) for p in (() if found.ignored else found.pools or [None])
+        ]
+    return [*problems, *_without_account(table.rows)]
+
+
+def _without_account(rows: pd.DataFrame) -> Iterator[Problem]:
+    """Refuses the rows with a figure and no account, which are no totals either."""
+    blank = keys.text(rows, "account").isna() & ~flagged(rows, "_unreadable")
+    if not len(empty := np.flatnonzero(blank)):
+        return
+    remedy = 'Write it in, or set fill_down = ["account"] if it is the one above'
+    if not flagged(rows, DATED_ENTRY)[empty[0]] and (
+        rule := rule_for(unread_texts(rows), empty[0], ~blank)
+    ):
+        remedy += f", or ignore_rows = [{as_table(rule)}] if it is worked out from other rows"
+    first = Problem(f"{place(rows, empty[0])}: account is empty. {remedy}.", code="account_empty")
+    yield RowsProblem.of(first, "", rows["_row"].to_numpy()[empty].tolist())
+
+
+def _mapping_faults(entries: pd.DataFrame, mappings: Mappings) -> Iterator[Problem]:
+    """`mappings` are those on the categories of `account`."""
+    codes = keys.text(entries, "account").codes
+    faulty = mappings.where(lambda mapping: mapping.fault, codes)
+    rows = entries[faulty].drop_duplicates(["pool", "account"]) if faulty.any() else entries[:0]
+    alike = defaultdict[tuple[str, str], list[int]](list)
+    for row, pool in zip(rows.index.tolist(), rows["pool"], strict=True):
+        alike[pool, mappings.of(codes[row]).code].append(row)
+    for (pool, code), own in alike.items():
+        message = f"{place(entries, own[0])}: {mappings.of(codes[own[0]]).fault}"
+        others = [
+            f"{entries['_row'].iloc[row]} ({quoted(entries['account'].iloc[row])})"
+            for row in own[1 : PLACES_NAMED + 1]
+        ]
+        yield Problem(
+            with_other_rows(message, others, len(own) - 1), pool, code=code, count=len(own)
+        )
+
+
+def _unusable(entries: pd.DataFrame, spec: InputSpec) -> Iterator[Problem]:
+    """Refuses the pools with a balance that is missing, or has lost its cents."""
+    amounts = numbers.floats(entries["total"])
+    # With debit and credit columns, two empty cells are an account without movement.
+    empty = np.isnan(amounts) & ("total" in spec.required and not spec.by_period)
+    unusable = np.flatnonzero((empty | np.isinf(amounts)) & ~flagged(entries, "_unreadable"))
+    for name, own in pd.Series(unusable).groupby(entries["pool"].iloc[unusable].to_numpy()):
+        row, pool = own.iloc[0], str(name)
+        fault = f"account {quoted(entries['account'].iloc[row])} of {pool} has no usable balance."
+        message = f"{place(entries, row)}: {fault} Write the amount, or 0."
+        first = Problem(message, pool, code="balance_empty")
+        yield RowsProblem.of(first, "", entries["_row"].to_numpy()[own].tolist())
+    narrow = entries["pool"][flagged(entries, "_float32_total")].drop_duplicates()
+    for row, pool in zip(narrow.index, narrow, strict=True):
+        fault = f"the balances of {pool} are 32-bit floats, which lose cents."
+        remedy = "Write the extract with decimals or 64-bit floats."
+        yield Problem(f"{place(entries, row)}: {fault} {remedy}", pool, code="float32_amounts")
+
+
+def _mixed(entries: pd.DataFrame, spec: InputSpec) -> Iterator[Problem]:
+    """Refuses the pools whose rows are in several currencies, or from several sources."""
+    amounts = numbers.floats(entries["total"])
+    for name in _shared_columns(entries):
+        values = entries[name].astype("str")
+        if name == "currency":
+            values = values.str.upper().fillna(spec.currency)[np.abs(amounts) > 0]
+        distinct = entries.assign(value=values).dropna(subset="value")
+        distinct = distinct.drop_duplicates(["pool", "value"])
+        for pool, group in distinct[distinct.duplicated("pool", keep=False)].groupby("pool"):
+            where = listed([f"{v} (row {r})" for v, r in group[["value", "_row"]].to_numpy()])
+            fault = (
+                f"are in {where}, which cannot be added. Give each currency a pool of its own."
+                if name == "currency"
+                else f"have {where} as their {name}, and a pool has one. Split the pool, or set "
+                f'ignore_columns = ["{name}"] in [inputs.pools].'
+            )
+            if (entities := spec.conventions.entities) and name == f"source_{entities.dimension}":
+                fault = (
+                    f"are of {where}, and a pool has one entity. Give each its own pool, with "
+                    f'source = {{ {entities.dimension} = "{group["value"].iloc[0]}" }} '
+                    "under [pools.NAME]."
+                )
+            file = group["_source"].iloc[0]
+            yield Problem(f"{file}: the accounts of {pool!s} {fault}", str(pool), code="pool_mixed")
+
+
+def _shared_columns(entries: pd.DataFrame) -> list[str]:
+    """The columns in which all of a pool's rows must agree."""
+    return [name for name in entries.columns if name == "currency" or name.startswith("source_")]
+
+
+def _totals(entries: pd.DataFrame, faulty: set[str | None]) -> pd.DataFrame:
+    pools = entries["pool"].array
+    firsts = entries.drop_duplicates("pool").reset_index(drop=True)
+    sums = exact_sums(entries["total"], pools.codes, len(pools.categories)).tolist()
+    unread = faulty.union(keys.used(pools[flagged(entries, "_unreadable")]))
+    totals = [None if pool in unread else sums[at] for at, pool in enumerate(pools.categories)]
+    rows = firsts[["period", "pool", "_source", "_row"]].assign(total=number_column(totals))
+    # A row with a balance says best which currency the pool is in.
+    idle = ~(np.abs(numbers.floats(entries["total"])) > 0)
+    telling = entries.iloc[np.argsort(idle, kind="stable")]
+    for name in _shared_columns(entries):
+        given = telling.groupby("pool", observed=True)[name].first()
+        rows[name] = _coded(given.reindex(pools.categories))
+    if None in totals:
+        rows["_unreadable"] = [total is None for total in totals]
+    return rows
+
+
+def _unmapped(rows: pd.DataFrame, spec: InputSpec) -> Iterator[Problem]:
+    """One warning for each currency, with the largest balances named."""
+    rows = rows[~flagged(rows, "_unreadable")].assign(currency=lambda r: keys.text(r, "currency"))
+    for currency, group in rows.groupby("currency", dropna=False, observed=True):
+        codes, _ = pd.factorize(group["account"])
+        firsts = group.drop_duplicates("account")
+        sums = list(map(decimal_of, exact_sums(group["total"], codes, len(firsts))))
+        order = sorted((at for at, each in enumerate(sums) if each), key=lambda at: -abs(sums[at]))
+        if order:
+            accounts = firsts["account"].tolist()
+            places = [
+                f"row {row} and {more:,} more" if more else f"row {row}"
+                for row, more in zip(firsts["_row"], np.bincount(codes) - 1, strict=True)
+            ]
+            named = [f"{accounts[at]} ({places[at]}: {_figure(sums[at])})" for at in order]
+            code, first = f"{currency} " if isinstance(currency, str) else "", firsts.iloc[order[0]]
+            # Entities' balances that name no currency may be in several, and cannot be added.
+            addable = code or not spec.conventions.entities
+            what = f"{code}{_figure(sum(sums, Decimal(0)))}" if addable else "some"
+            when = "for the year to" if spec.options.figures == "year_to_date" else "of"
+            yield Problem(
+                f"{first['_source']}: {what} {when} {first['period']} "
+                f"is in no pool: {listed(named, 20)}. Add each account to a pool in "
+                "[inputs.pools.accounts], or to ignore_accounts.",
+                code="account_unmapped",
+            )
+
+
+def _figure(amount: Decimal) -> str:
+    return f"{amount:,.2f}" if Decimal(f"{amount:.2f}") == amount else f"{amount:,f}"
+
+
+def _accounts(rows: pd.DataFrame, mappings: Mappings, spec: InputSpec) -> pd.DataFrame:
+    """As `Table.accounts`. `mappings` are those on the categories of `account`."""
+    named = {name: keys.text(rows, name) for name in ("period", "_source", "account")}
+    named["currency"] = row_currencies(rows, spec.currency)
+    groups, firsts = _alike(named.values())
+    alike = [*mappings.distinct, _UNMAPPED]
+    own = np.append(mappings.codes, -1)[named["account"].codes[firsts]]
+    pools = [mapping.pools[0] if _outcome(mapping) == "in a pool" else "" for mapping in alike]
+    unreadable = flagged(rows, "_unreadable") | np.isinf(numbers.floats(rows["total"]))
+    columns = {
+        **{name: _texts(keys.taken(cells, firsts)) for name, cells in named.items()},
+        "outcome": pd.array(list(map(_outcome, alike)), "str").take(own),
+        "pool": pd.array(pools, "str").take(own),
+        "balance": _plain_texts(exact_sums(rows["total"], groups, len(firsts))),
+        "row": rows["_row"].to_numpy()[firsts],
+        "rows": np.bincount(groups),
+        "unreadable": np.bincount(groups[unreadable], minlength=len(firsts)),
+    }
+    return pd.DataFrame(columns, copy=False).rename(columns={"_source": "file"})
+
+
+def _alike(columns: Iterable[pd.Categorical]) -> tuple[Index, Index]:
+    """A number for the rows with the same cells, counted as they first occur, and each one's first
+    row. Unlike `keys.alike`, it need not sort the names."""
+    groups = np.zeros(1, np.int64)
+    for cells in columns:
+        groups = pd.factorize(groups * (len(cells.categories) + 1) + cells.codes)[0]
+    return groups, np.flatnonzero(np.diff(np.maximum.accumulate(groups), prepend=-1))
+
+
+def _outcome(mapping: AccountMapping) -> Outcome:
+    if mapping.fault:
+        return "in doubt"
+    return "in a pool" if mapping.pools else "ignored" if mapping.ignored else "unmapped"
+
+
+def _source_rows(entries: pd.DataFrame) -> pd.DataFrame:
+    order = keys.sort_order(keys.text(entries, "pool").codes.astype(np.int64))
+    kept: dict[str, Any] = {
+        "period": _texts(keys.text(entries, "period")),
+        "pool": _texts(keys.text(entries, "pool")),
+        "file": _texts(keys.text(entries, "_source")),
+        "row": pd.array(pa.array(entries["_row"]).cast(pa.large_string()), "str"),
+        "account": _texts(keys.text(entries, "account")),
+        "balance": _plain_texts(entries["total"].fillna(0.0)),
+    }
+    for name in entries.columns:
+        if name == "currency" or name.startswith(OTHER):
+            header, cells = name.removeprefix(OTHER), _texts(keys.text(entries, name))
+            kept[f"{header} (in the file)" if header in kept else header] = cells
+    rows = pd.DataFrame(kept, copy=False)
+    return rows if (np.diff(order) > 0).all() else rows.take(order).reset_index(drop=True)
+
+
+def _texts(cells: pd.Categorical) -> ExtensionArray:
+    """As plain text, which is empty where a cell is."""
+    names = pa.concat_arrays([keys.as_arrow([""]), keys.as_arrow(cells.categories)])
+    return pd.array(names.take(cells.codes.astype(np.int32) + 1), "str")
+
+
+def _plain_texts(amounts: pd.Series) -> ExtensionArray:
+    """Each amount's digits, without an exponent. Arrow writes ordinary cents so, and quickly."""
+    floats = numbers.floats(amounts)
+    ordinary = np.abs(floats) < (0 if amounts.dtype == object else 1e9)
+    ordinary &= np.round(np.where(ordinary, floats, 0), 2) == floats
+    texts = pd.array(pa.array(floats).cast(pa.large_string()), "str")
+    if not ordinary.all():
+        texts[~ordinary] = [f"{decimal_of(each):f}" for each in amounts[~ordinary].tolist()]
+    return texts
+
+
+def _coded(texts: pd.Series) -> pd.Categorical:
+    return categorical(*pd.factorize(texts.astype("str")))

@@ -1,0 +1,139 @@
+"""Which rows of an extract are headings, and which may be totals."""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
+from itertools import pairwise
+
+import numpy as np
+
+from tieout.reading.spec import InputSpec
+from tieout.reading.tables.file_rows import Fate, FileRows
+from tieout.reading.tables.sections import named_sections
+from tieout.reading.tables.skipped_rows import mark_headings
+from tieout.reading.tables.total_candidates import (
+    Candidate,
+    Certainty,
+    named_by_totals,
+    with_figures,
+    without_keys,
+)
+from tieout.reading.tables.total_labels import Label, labels_in
+from tieout.reading.tables.totals import mark_totals
+from tieout_transforms.exact import keys
+from tieout_transforms.exact.integers import Index, Mask
+
+_CODE = re.compile(r"[^\W\d]{0,3}-?\d[\w./-]*|.*\((\d[\w./-]*)\)$")
+"""An account's code: at the start of its name, or in brackets at the end."""
+
+
+def mark_extract_totals(
+    file: FileRows, spec: InputSpec, entries: Mask, pooled: Callable[[], Mask]
+) -> None:
+    """Marks the rows that are no entry, and the totals. `entries` are the dated ones, and `pooled`
+    finds the rows whose account is in a pool."""
+    labels = labels_in(file, spec, ["account", *file.others], ["account"])
+    keyless, has_figure = without_keys(file, ["account"]), file.has_figure(spec)
+    if not labels and not keyless.any() and has_figure.all():
+        return
+    accounts = _Accounts(file, spec)
+    rows = np.flatnonzero(keyless & (~entries | file.is_zero(spec)))
+    candidates = {
+        at: Candidate(Certainty.LIKELY if words else Certainty.IF_IT_ADDS_UP)
+        for at, words in zip(rows.tolist(), file.words_of(rows), strict=True)
+    }
+    for at, own in labels.items():
+        if certainty := accounts.certainty(at, own, is_entry=entries[at]):
+            candidates[at] = Candidate(certainty, own)
+    # Equal debits and credits at the foot of a trial balance need no label.
+    for last in np.flatnonzero(has_figure & file.used)[-1:].tolist():
+        is_blank = last in candidates and candidates[last].certainty is Certainty.IF_IT_ADDS_UP
+        is_stated = file.debits is None or not file.is_zero(spec)[last]
+        if is_blank and is_stated and file.rows["total"].iloc[last] == 0:
+            candidates[last] = Candidate(Certainty.CERTAIN)
+
+    texts = {at: each.text for at, each in candidates.items() if each.certainty < Certainty.NEVER}
+    blank = np.flatnonzero(~has_figure)
+    headings = {at: w[0] for at, w in zip(blank.tolist(), file.words_of(blank), strict=True) if w}
+    sections = named_sections(file, "account", headings, texts)
+    if len(blank):
+        may_be_heading = ~pooled() | (entries.any() & ~entries)
+        may_be_heading |= False if file.undated is None else file.undated
+        may_be_heading |= named_by_totals(file, candidates, "account")
+        mark_headings(file, spec, may_be_heading)
+    if candidates := with_figures(file, spec, candidates):
+        starts = {end: start for start, (end, _) in sections.items()}
+        mark_totals(file, spec, _checked(file, candidates, pooled(), starts), ["account"])
+
+
+def _checked(
+    file: FileRows, candidates: dict[int, Candidate], pooled: Mask, starts: Mapping[int, int]
+) -> dict[int, Candidate]:
+    """Says which totals must add up: the last of a period that says no more than "Total", and
+    those over a pool's accounts, since the heading that they name or else the total before."""
+    costs = pooled & (file.fates != Fate.NO_ENTRY)
+    totals = [at for at in sorted(candidates) if candidates[at].certainty < Certainty.POSSIBLE]
+    costs[totals] = False
+    above, periods = np.append(0, np.cumsum(costs)), file.codes("period")
+    last = {periods[at]: at for at in totals if candidates[at].is_bare and file.used[at]}
+    for before, at in pairwise([0, *totals]):
+        each = candidates[at]
+        is_over_costs = above[at] > above[starts.get(at, before)]
+        # A pattern such as "*" takes in the totals too, and says nothing of them.
+        is_checked = is_over_costs or pooled[at] or last.get(periods[at]) == at
+        candidates[at] = each._replace(is_checked=bool(is_checked))
+    return candidates
+
+
+class _Accounts:
+    """What an extract's accounts say of a row that has a total's label."""
+
+    def __init__(self, file: FileRows, spec: InputSpec) -> None:
+        self._spec, self._accounts = spec, keys.text(file.rows, "account")
+
+    def certainty(self, at: int, labels: Sequence[Label], *, is_entry: bool) -> Certainty | None:
+        """None for a row that is neither a total nor in any doubt."""
+        account, label = self._accounts[at], labels[0]
+        own = next((each for each in labels if each.column == "account"), None)
+        if label.is_all and isinstance(account, str):
+            return None if is_entry or not own else Certainty.NEVER
+        if not isinstance(account, str):
+            if is_entry and not label.is_certain:
+                return None
+            return Certainty.LIKELY if label.is_all else Certainty.CERTAIN
+        if (own and own.is_certain) or any(e.column == "period" and not e.is_all for e in labels):
+            return Certainty.CERTAIN
+        if is_entry:
+            # A supplier may be called Total, and hardly "Total 6100".
+            return Certainty.NEVER if label.is_certain and not label.is_bare else None
+        if own:
+            return self._by_name(account)
+        if self._rows[self._accounts.codes[at]] == 1:
+            return Certainty.NEVER
+        return Certainty.CERTAIN if label.is_certain else Certainty.POSSIBLE
+
+    def _by_name(self, account: str) -> Certainty:
+        """For an account with a total word among other words."""
+        if code := _code_of(account):
+            names = self._accounts.categories
+            alike = names[names.str.contains(code, regex=False)]
+            is_shared = sum(_code_of(name) == code for name in alike) > 1
+            return Certainty.LIKELY if is_shared else Certainty.NEVER
+        is_ignored = keys.matches(account, self._spec.options.ignore_accounts)
+        return Certainty.CERTAIN if self._have_codes and not is_ignored else Certainty.LIKELY
+
+    @cached_property
+    def _rows(self) -> Index:
+        """How many rows each account has."""
+        codes = self._accounts.codes
+        return np.bincount(codes[codes >= 0], minlength=len(self._accounts.categories))
+
+    @cached_property
+    def _have_codes(self) -> bool:
+        """Whether most accounts begin with a code, so that a label without one is no account."""
+        names = self._accounts.categories
+        return bool(2 * names.str.match(r"\d").sum() > len(names))
+
+
+def _code_of(account: str) -> str | None:
+    return (found[1] or found[0]) if (found := _CODE.match(account)) else None

@@ -1,0 +1,1 @@
+"""Finds an input's files, query or frame, and loads each as a raw table."""

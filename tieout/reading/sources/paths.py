@@ -1,0 +1,170 @@
+"""The files that an input's path stands for, and what their names say about their rows."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import PurePath
+from typing import Literal
+from urllib.parse import unquote
+
+from tieout.places import Place
+from tieout.project.input_table import names_its_month
+from tieout.reading.cells.dates import periods_of
+from tieout.reading.errors import UnfinishedFile, UnreadableFile
+from tieout.reading.sources.folders import Folders
+from tieout.reading.spec import InputSpec
+from tieout.reading.tables.header import header_from
+from tieout.reading.text import cleaned
+
+FileKind = Literal["parquet", "text", "workbook"]
+
+_FORMATS: dict[str, FileKind] = {
+    ".parquet": "parquet",
+    ".parq": "parquet",
+    ".pq": "parquet",
+    ".csv": "text",
+    ".tsv": "text",
+    ".tab": "text",
+    ".txt": "text",
+    ".xlsx": "workbook",
+    ".xlsm": "workbook",
+}
+_OTHER_TABLES = {".xls", ".xlsb", ".ods", ".gz", ".zip"}
+"""Not read, but likely to hold rows, so never passed over in silence."""
+
+
+@dataclass(frozen=True)
+class InputFile:
+    place: Place
+    label: str
+    """Its path from the project file, or its address without any credential."""
+    given: dict[str, str | None] = field(default_factory=dict)
+    """What its path or the settings say of all its rows."""
+    fault: UnreadableFile | None = None
+
+    @property
+    def period(self) -> str | None:
+        return self.given.get("period")
+
+    @property
+    def format(self) -> FileKind:
+        return _FORMATS[PurePath(self.label).suffix.lower()]
+
+
+def path_for(template: str, period: str) -> str:
+    path = template.replace("{period}", period)
+    return path.replace("{year}", period[:4]).replace("{month}", period[5:])
+
+
+def files_of(spec: InputSpec, folders: Folders, periods: list[str] | None) -> list[InputFile]:
+    """The input's files in name order: those that may hold `periods`, or all."""
+    template, fiscal = folders.template, spec.calendar.periods
+    if not names_its_month(template):
+        return list(_found(template, spec.options.period, spec, folders))
+    if periods is None:
+        # One listing tells a store's files for them all.
+        months = _months_named(folders)
+        periods = list(fiscal) or months
+    found = {
+        (period, file.label): file
+        for period in periods
+        for name in (period, *(fiscal[period].names if period in fiscal else ()))
+        for file in _found(path_for(template, name), period, spec, folders)
+    }
+    return list(found.values())
+
+
+def _months_named(folders: Folders) -> list[str]:
+    """Months that some path may name. One that none does simply has no files."""
+    pattern = re.sub(r"\{(period|year|month)\}", "*", folders.template)
+    years = {
+        name[i : i + 4]
+        for name in folders.matches(pattern)
+        for i in range(len(name))
+        if re.fullmatch(r"(19|2\d)\d\d", name[i : i + 4])
+    }
+    return [f"{year}-{month:02d}" for year in sorted(years) for month in range(1, 13)]
+
+
+def _found(
+    pattern: str, period: str | None, spec: InputSpec, folders: Folders
+) -> Iterator[InputFile]:
+    written = set(PurePath(pattern).parts)
+    names: dict[PurePath, None] = {}
+    for match in map(PurePath, folders.matches(pattern)):
+        names |= dict.fromkeys(folders.below(match) if folders.is_folder(match) else [match])
+    for name in names:
+        label, suffix, fault = folders.label(name), name.suffix.lower(), None
+        discovered = [part for part in name.parts if part not in written]
+        if name.name in ("_temporary", "_delta_log") and folders.is_folder(name):
+            fault = _not_plain_files(name.name, folders.label(name.parent))
+        elif any(map(_is_housekeeping, discovered)):
+            continue
+        elif folders.is_folder(name):
+            if folders.may_list(name):
+                continue
+            # glob passes over a folder that it may not list, and its rows would go unnoticed.
+            fault = UnreadableFile(f"{label} cannot be listed. Check that you may read it.")
+            label += "/"
+        elif discovered and name.name.startswith("part-") and _is_finished_and_empty(name, folders):
+            continue
+        elif suffix == ".txt" and not pattern.lower().endswith(".txt"):
+            continue  # in a folder, it is more likely a README than a table
+        elif suffix not in _FORMATS:
+            if discovered and suffix not in _OTHER_TABLES:
+                continue
+            remedy = "Save it as .parquet, .csv, .tsv or .xlsx."
+            fault = UnreadableFile(f"{label} is not a kind of file that is read. {remedy}")
+        yield _file(folders.at(name), label, period, spec, fault)
+
+
+def _is_finished_and_empty(part: PurePath, folders: Folders) -> bool:
+    """Spark writes an empty file for a part with no rows."""
+    found = folders.exists(part.with_name("_SUCCESS")) and folders.info(part)
+    return bool(found and not found.size)
+
+
+def _is_housekeeping(name: str) -> bool:
+    """Spark's markers and checksums, and Excel's lock files."""
+    return name.startswith(("_", ".", "~$")) and "=" not in name
+
+
+def _not_plain_files(marker: str, folder: str) -> UnreadableFile:
+    if marker == "_temporary":
+        return UnfinishedFile(
+            f"{folder} holds a _temporary folder, so the job that writes it has not finished. "
+            "Wait for it, or run it again."
+        )
+    return UnreadableFile(
+        f"{folder} is a Delta table, whose files include deleted rows. Export it as plain parquet."
+    )
+
+
+def _file(
+    place: Place, label: str, period: str | None, spec: InputSpec, fault: UnreadableFile | None
+) -> InputFile:
+    """A file with the values of the `column=value` folders above it."""
+    pairs = dict(unquote(part).split("=", 1) for part in label.split("/")[:-1] if "=" in part)
+    values = list(pairs.values())
+    given: dict[str, str | None] = {}
+    for column, positions in header_from(spec, pairs, ()).found.items():
+        is_split = spec.options.split and column in spec.dimensions
+        if is_split or isinstance(spec.options.columns.get(column), int):
+            continue
+        value = cleaned(values[positions[-1]])
+        if spec.types[column] == "text" or column == "period":
+            given[column] = value if value not in ("", "__HIVE_DEFAULT_PARTITION__") else None
+    if "period" in given:
+        (month,) = periods_of([given.pop("period")], spec)
+        if isinstance(month, str):
+            given["period"] = month
+        else:
+            reason = month.reason if month else "is empty. Name the month."
+            fault = UnreadableFile(f"{label}: the folder's period {reason}")
+    stated = spec.given | ({"period": period} if period and "period" in spec.types else {})
+    for name in (each for each in stated if given.get(each, stated[each]) != stated[each]):
+        fault = UnreadableFile(
+            f"{label} is in a folder for the {name} {given[name]}, but is set to be for "
+            f"{stated[name]}. Correct the path or `{name}` in {spec.table}."
+        )
+    return InputFile(place, label, given | stated, fault)

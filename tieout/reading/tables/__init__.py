@@ -1,0 +1,1 @@
+"""Turns a raw table into typed rows, and decides whether each is used, a total or skipped."""

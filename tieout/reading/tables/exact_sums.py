@@ -1,0 +1,29 @@
+"""Adds a column of amounts without losing a digit."""
+
+from decimal import Decimal
+
+import numpy as np
+import pandas as pd
+
+from tieout.reading.cells.columns import Positions
+from tieout.reading.cells.numbers import EXACT, FLOAT_BELOW, FLOAT_DIGITS, Number, narrowed
+from tieout_transforms.exact import integers, numbers
+
+
+def exact_sums(column: pd.Series, groups: Positions, count: int) -> pd.Series:
+    """Added as floats, a long extract would drift off its cents. An empty cell counts as zero."""
+    digits, powers = numbers.read_digits(column, np.full(len(column), 2))
+    lowest = min(int(powers.min(initial=0)), 0)
+    whole = integers.multiply(digits, integers.powers_of_ten(powers - lowest))
+    sums, unit = integers.sums_by(whole, groups, count), 10**-lowest
+    # Division gives the nearest float, which `narrowed` would give of so few digits.
+    if unit <= 10**FLOAT_DIGITS and integers.largest(sums) < min(
+        10**FLOAT_DIGITS, FLOAT_BELOW * unit
+    ):
+        return pd.Series(sums.astype(np.float64) / unit)
+    return number_column([narrowed(Decimal(each).scaleb(lowest, EXACT)) for each in sums.tolist()])
+
+
+def number_column(values: list[Number | None]) -> pd.Series:
+    exact = any(isinstance(number, Decimal) for number in values)
+    return pd.Series(values, dtype=object if exact else np.float64)
