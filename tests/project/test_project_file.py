@@ -149,3 +149,21 @@ def test_the_ledger_can_live_in_another_folder(tmp_path):
     assert len(list(tmp_path.glob("kept/books/receipts/*"))) == 1
     assert not (books.root / "ledger").exists()
     assert books.json("show", PERIOD)["lines"][0]["posted"] == "100.00"
+
+
+@pytest.mark.parametrize(
+    ("setting", "words"),
+    [
+        (
+            "columns = { total = 1.5 }",
+            "inputs.units.columns.total: write text in quotation marks, or a whole number",
+        ),
+        ('max_rows = "many"', "inputs.units.max_rows: write a whole number"),
+        ("ignore_rows = 5", "inputs.units.ignore_rows: write "),
+    ],
+)
+def test_a_wrong_type_is_told_in_a_sentence(books, setting, words):
+    books.configure(inputs=f'units = {{ path = "u.csv", {setting} }}')
+    result = books.run("preview", "2026-11")
+    assert result.exit_code == 2 and words in result.stderr
+    assert len(result.stderr.splitlines()) == 1 and "constrained" not in result.stderr

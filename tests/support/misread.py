@@ -71,5 +71,5 @@ def codes(books, **project):
 
 def offered(message, setting):
     """What a message offers for a setting, as settings."""
-    value = r"(\[.*?\](?=[ ,.;:]|$)|\{.*?\}|\"[^\"]*\"|[\w.]*\w)"
+    value = r"(\[.*?\](?=[ ,.;:]|$)|\{ .*? \}|\"[^\"]*\"|[\w.]*\w)"
     return tomllib.loads(re.search(rf"\b{setting} = {value}", message)[0])

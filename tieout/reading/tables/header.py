@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from tieout.month_names import MONTH_NAMES
 from tieout.reading.cells.columns import SPREADSHEET_ERRORS
 from tieout.reading.cells.currencies import is_currency
+from tieout.reading.cells.dates import DATE_IN_TEXT
 from tieout.reading.cells.numbers import is_number
 from tieout.reading.errors import UnreadableFile
 from tieout.reading.spec import InputSpec
@@ -195,10 +196,18 @@ def _missing_column(spec: InputSpec, header: Header) -> str:
     words = [*_HOLDERS.get(column, ()), folded(column)]
     near = [fold for word in words for fold in spare if word in fold]
     near += difflib.get_close_matches(folded(column), spare, cutoff=0.7)
-    likeliest = as_setting(spare[near[0]] if near else "its header")
+    # Beside columns of months, the one that is named like ours is their sum.
+    months = sum(
+        bool(DATE_IN_TEXT.fullmatch(name.lower().removesuffix(" 00:00:00")))
+        for name in spare.values()
+    )
+    by_month = column in spec.schema.may_be_by_period and months > 1
+    likeliest = as_setting("{period}" if by_month else spare[near[0]] if near else "its header")
     setting = f"columns = {{ {column} = {likeliest} }}"
     if spec.options.split and column in spec.dimensions:
         setting = "the `column` of split to its header"
+    elif by_month:
+        setting += " to read each month from its own column"
     elif not near and not all(header.names):
         setting += f", or its position, such as {header.names.index('') + 1}, if it has none"
     remedy = spec.remedy(setting, "add the column")
@@ -206,7 +215,11 @@ def _missing_column(spec: InputSpec, header: Header) -> str:
         remedy += " A query for one period at a time needs :period."
     elif column == "period":
         remedy += ' A file for one month needs {period} in its path, or period = "YYYY-MM".'
-    if column in spec.schema.may_be_by_period and re.search(r"\d\d", "".join(spare)):
+    if (
+        column in spec.schema.may_be_by_period
+        and not by_month
+        and re.search(r"\d\d", "".join(spare))
+    ):
         remedy += f' A column for each month is read by {column} = "{{period}}".'
     if column == "pool" and spec.options.split and spec.conventions.has_settings:
         remedy += ' A file for one pool needs pool = "NAME".'

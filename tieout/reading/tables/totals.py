@@ -42,6 +42,7 @@ def mark_totals(
         possible & (footed.closes_group | (is_total & ~footed.closes_period).any())
     )
     is_sum = ~is_total & footed.adds_up & (footed.rows > np.where(one_will_do, 0, 1))
+    is_sum &= figures.nonzero[at]
     failing = search.failing(is_total, footed)
     if failing.any() and is_sum.any():
         # An account that is itself a sum may be in no other total.
