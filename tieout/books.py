@@ -334,13 +334,23 @@ class Books:
         report.after_entry(self.project)
         return entry
 
+    def reject(self, period: str, id: str, *, reason: str = "") -> Entry | None:
+        """Turns down what a run left waiting, and withdraws any approval of it. Gives None if that
+        has been done."""
+        from tieout import report
+        from tieout.ledger.approvals import reject
+
+        entry = reject(self.project.ledger, calendar.checked(period), id, reason)
+        report.after_rejection(self.project, period)
+        return entry
+
     def lock(self, period: str, *, reason: str = "", incomplete: bool = False) -> overview.Locked:
         """Allows no more postings dated in or before a period."""
         from tieout import report
-        from tieout.ledger import controls
+        from tieout.close.locking import lock
 
         project = self.project
-        entry = controls.lock(project.ledger, period, reason, incomplete, project.calendar)
+        entry = lock(project, period, reason, incomplete)
         history, warnings = project.ledger.history(), passed_over(entry) if entry else []
         if entry and not any(each.period >= period for each in history.postings()):
             warnings.append(f"Nothing has been posted for {period} yet.")

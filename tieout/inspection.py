@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from tieout.close.gather import knowing_units, posted_rows, read_inputs
+from tieout.close.gather import knowing_units, period_inputs
 from tieout.project.file import Project
 from tieout.reading.cells.columns import Positions
 from tieout.reading.inputs.reader import Reader
@@ -57,8 +57,7 @@ def inspect(project: Project, period: str, name: str | None = None) -> Inspectio
     chosen = list(readers) if name is None else _named(name, list(readers))
     tables: Mapping[str, Table] = {}
     with suppress(UsageError):  # the files can be shown even if no stack fits their pools
-        posted = posted_rows(project.ledger)
-        tables = read_inputs(project.readers, project.settings, period, posted=posted).tables
+        tables = period_inputs(project, period).tables
     files, said = list[InspectedFile](), list[Table]()
     for reader in map(readers.__getitem__, chosen):
         periods = reader.periods_read(period)

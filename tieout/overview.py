@@ -12,6 +12,7 @@ from tieout.ledger.entries import Entry
 from tieout.ledger.record import Record, checks_of
 from tieout.project.file import Project
 from tieout_expectations.checks import Check, problems_of
+from tieout_transforms.config.calendar import Calendar
 from tieout_transforms.exact import keys
 from tieout_transforms.inputs.file_records import Skipped, skipped_in
 from tieout_transforms.journal.for_users import lines_frame, pools_frame
@@ -95,8 +96,18 @@ def period_states(project: Project) -> list[PeriodState]:
             corrections=history.corrections(period),
             due=[each for each in unexported if each.booked_in == period],
         )
-        for period in project.calendar.spanning(history.months())
+        for period in _with_adjustments(
+            project.calendar.spanning(history.months()), project.calendar
+        )
     ]
+
+
+def _with_adjustments(periods: list[str], calendar: Calendar) -> list[str]:
+    """Also the adjustment periods that share the days of these."""
+    adjustments = filter(calendar.is_adjustment, calendar.periods)
+    return sorted(
+        {*periods, *(p for p in adjustments if calendar.of_day(calendar.end(p)) in periods)}
+    )
 
 
 def posted_period(project: Project, period: str, pools: Sequence[str]) -> PostedPeriod:

@@ -29,12 +29,18 @@ ROW_WARNINGS = (
     "last_figure_short",
     "name_like_total",
     "pattern_matches_nothing",
+    "shares_borrowed",
     "source_without_rows",
     "sum_by_chance",
     "total_unchecked",
 )
 """The codes of the warnings that reading gives, which `all_rows_used` reports."""
-LEDGER_WARNINGS = ("accounts_moved", "next_period_stale", "pool_left_standing")
+LEDGER_WARNINGS = (
+    "account_joins_pool",
+    "accounts_moved",
+    "next_period_stale",
+    "pool_left_standing",
+)
 """The codes of those that come from setting a close against what stands posted."""
 
 _USUAL_LIMIT_PPB = 5 * 10**7

@@ -4,7 +4,7 @@ import pytest
 
 from tests.support.exported import TWO_UNITS, export, posted, restated, rows_of, totals, visible
 from tests.support.projects import PERIOD
-from tieout.ledger import controls
+from tieout.close.locking import lock
 from tieout.ledger.verify import verify
 
 
@@ -40,7 +40,7 @@ def test_a_restatement_goes_out_alone_as_a_reversal_and_a_correction(november):
 
 
 def test_a_correction_goes_out_with_the_period_that_it_is_booked_in(november):
-    controls.lock(november.project.ledger, PERIOD)
+    lock(november.project, PERIOD)
     entry = restated(november, book_in="2026-12")
     locked = november.json("export", PERIOD, "--to", "xero")
     rows = rows_of(*export(november, "xero", "2026-12"))

@@ -10,6 +10,7 @@ import pytest
 import tieout
 from tests.support import reference
 from tests.support.exported import rows_of, totals
+from tieout.close.locking import lock
 from tieout.export.due import due_to
 from tieout.export.period import export_period
 from tieout.ledger import controls
@@ -177,7 +178,7 @@ class Machine:
 
     def lock(self):
         if (period := self.dice.choice(PERIODS)) > self.model.locked_through:
-            controls.lock(self.ledger, period, "why")
+            lock(self.books.project, period, "why")
             self.model.locked_through = period
             self.model.entries += 1
 

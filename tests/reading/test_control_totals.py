@@ -171,3 +171,17 @@ def test_words_of_a_row_with_no_account_are_not_offered_if_an_entry_has_them(boo
     rows = [["account", "name", "total"], ["6100", "Adobe", 20.25], [None, "Adobe", 7.5]]
     told = refused(books, pools=("gl.csv", rows, EXTRACT))
     assert "account is empty" in told and "ignore_rows" not in told
+
+
+def test_a_profit_and_the_equal_sides_below_it_are_results(books):
+    rows = [
+        ["account", "Name", "Debit", "Credit"],
+        ["4000", "Sales", None, 100.5],
+        ["6100", "Rent", 20.25, None],
+    ]
+    rows += [
+        [None, "Totals", 20.25, 100.5],
+        [None, "Net profit", 80.25, None],
+        [None, None, 100.5, 100.5],
+    ]
+    assert total(books, pools=("tb.csv", rows, SIDES)) == 20.25

@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.support.misread import offered
 from tests.support.monthly import NOVEMBER, OCTOBER, charges, cost, monthly, problem, warnings
 
 
@@ -106,3 +107,65 @@ def test_so_can_a_warning_about_the_ledger(books):
     assert books.close(pools=("IT",)).warnings == ()
     books.configure('[warnings]\nblocking = ["pool_left_standing"]')
     assert [each.code for each in books.close(pools=("IT",)).problems] == ["pool_left_standing"]
+
+
+@pytest.mark.parametrize("name", ["Total IT", "Total", "Summe EDV"])
+def test_a_stale_total_with_a_code_of_its_own_is_in_doubt(books, name):
+    tb = f"account,Name,total\n6100,Software,4310.25\n6110,Hosting,5120.50\n6199,{name},9330.75\n"
+    assert problem(monthly(books, tb)).code == "named_like_total"
+    assert cost(monthly(books, tb + ",Grand total,18761.50\n")) == 18761.50
+
+
+def test_a_row_that_is_charged_is_no_total_that_vouches_for_another(books):
+    tb = "account,Name,total\n6100,Software,500.00\n6199,Total IT,500.00\n"
+    assert monthly(books, tb).preview().status == "refused"
+
+
+@pytest.mark.parametrize(
+    ("memo", "amount"), [("Total", 150), ("Account total", 150), ("Total for 6100", 145)]
+)
+def test_a_dated_total_is_in_doubt(books, memo, amount):
+    tb = "Date,account,Memo,total\n2026-11-03,6100,Licence,110\n2026-11-05,6200,Rent,900\n"
+    tb += f"2026-11-19,6100,Support,40\n2026-11-30,6100,{memo},{amount}\n"
+    assert "row 5" in problem(monthly(books, tb, pools={"columns": {"period": "Date"}})).message
+
+
+def test_a_second_table_of_the_same_accounts_is_not_added(books):
+    tb = "account,total\n6100,70.00\n6200,30.00\nTotal,100.00\n"
+    tb += ",\nPrior month,\n6100,55.00\n6200,9.00\nTotal,64.00\n"
+    found = problem(monthly(books, tb))
+    assert found.code == "below_total"
+    assert cost(monthly(books, tb, pools=offered(found.message, "ends_at"))) == 100
+
+
+@pytest.mark.parametrize("title", ["Date: 03 Nov 2026", "Tuesday, November 3, 2026 10:15 AM"])
+def test_the_day_on_which_a_file_was_run_does_not_name_its_period(books, title):
+    tb = f'"{title}"\naccount,total\n6100,70.10\n6200,30.00\n'
+    assert problem(monthly(books, {OCTOBER: tb, NOVEMBER: tb})).code == "file_copied"
+
+
+def test_a_date_with_a_time_of_day_is_when_the_file_was_made(books):
+    tb = 'account,total\n6100,70.10\n,\n"Accrual basis Tuesday, December 1, 2026 10:15 AM GMT",\n'
+    assert cost(monthly(books, tb)) == 70.10
+
+
+def test_last_periods_total_does_not_become_a_unit(books):
+    months = {
+        OCTOBER: heads(A=47, B=12, C=31, D=5, Total_FTE=95),
+        NOVEMBER: heads(A=47, B=12, D=5, Total_FTE=95),
+    }
+    assert "was a total in the period before" in problem(monthly(books, heads=months)).message
+
+
+def test_a_period_does_not_open_on_a_file_that_was_cut_short(books):
+    whole = "account,total\n6100,{}\n6200,{}\nTotal,{}\n"
+    tb = {
+        "2026-09": whole.format(5, 2, 7),
+        OCTOBER: "account,total\n6100,9\n",
+        NOVEMBER: whole.format(12, 8, 20),
+    }
+    monthly(books, tb, pools={"figures": "year_to_date"}, top="year_starts = 9")
+    assert (problem(books).code, "tb 2026-10.csv" in problem(books).message) == (
+        "file_cut_short",
+        True,
+    )

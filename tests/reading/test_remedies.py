@@ -50,6 +50,12 @@ EXTRACTS = [
         {"ignore_rows": 70, "ignore_columns": 100},
     ),
     ("account_empty", "account,total\n6100,70.00\n,30.00\n", {}, {"fill_down": 100}),
+    (
+        "account_empty",
+        f"{column('Name', 'Rent', 'Power')},9.00,Gross profit\n,4.00,Net profit\n",
+        {},
+        {"ignore_rows": 100},
+    ),
     ("total_mismatch", f"{PLAIN}Total,99.00\n", {}, {"ignore_rows": 100, "not_totals": 100}),
     (
         "sum_of_rows",
@@ -115,6 +121,7 @@ DRIVERS = [
         {},
         {"ignore_rows": 900, "not_totals": 360},
     ),
+    ("total_mismatch", "unit,value\nA,3\nB,1\nNorth,4\nC,2\nTotal,6\n", {}, {"ignore_rows": 600}),
     ("below_total", "unit,value\nA,3\nB,1\nTotal,4\nBudget,6\n", {}, {"ignore_rows": 900}),
     (
         "sum_of_rows",

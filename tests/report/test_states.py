@@ -8,7 +8,7 @@ import pytest
 
 from tests.support.report_files import Page, reported
 from tieout import report
-from tieout.ledger import controls
+from tieout.close.locking import lock
 
 IT = {"IT": ("100.00", {"A": 60, "B": 40})}
 HR = {"HR": ("50.00", {"A": 25, "B": 25})}
@@ -105,7 +105,7 @@ def test_a_restatement_gives_its_reason_and_retires_the_old_exception_and_warnin
 def test_a_correction_shows_in_the_month_that_it_is_dated_in(books):
     books.month(IT, "2026-10").close("2026-10")
     november = reported(books.month(IT))
-    controls.lock(books.project.ledger, "2026-10")
+    lock(books.project, "2026-10")
     books.month(MORE, "2026-10")
     october = reported(books, "2026-10", restate=True, reason="late bill", book_in="2026-11")
 

@@ -1,45 +1,71 @@
-"""The chain of year-to-date balances: each period opens on the balance that the one before closed
-on. Otherwise an invoice that was booked late is lost, or charged twice."""
+"""Sets a close's balances beside those that stand posted, so that an invoice which was booked late
+is not lost, and no account is charged twice."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
-from itertools import pairwise, product
-from typing import Self
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
+from itertools import pairwise
 
 import pandas as pd
 
+from tieout.close.prepare import Close
 from tieout.ledger.standing import Standing
+from tieout_expectations.on_ledger import Charged, Charges, Link
 from tieout_transforms.config.calendar import MONTHS, Calendar
-from tieout_transforms.exact import keys, money
-from tieout_transforms.inputs.book import BALANCES
-from tieout_transforms.problems import Problem
+from tieout_transforms.exact import keys
+from tieout_transforms.inputs.balances import Balances, as_they_stand, shown
+from tieout_transforms.journal.posted_to import Destinations, destinations
+from tieout_transforms.problems import Problem, Refused, listed
 
-_OPENING, _CLOSING = BALANCES
-
-
-@dataclass(frozen=True)
-class Balances:
-    """A period's pools, in one part for each posting, with the files that gave their totals."""
-
-    period: str
-    parts: list[tuple[pd.DataFrame, Mapping[str, str]]]
-
-    @classmethod
-    def standing(cls, standing: Standing) -> Self:
-        parts = [
-            (each.pools[keys.among(each.pools["pool"], names)], each.record.files.get("pools", {}))
-            for each, names in standing.sources()
-            if _OPENING in each.pools
-        ]
-        return cls(standing.period, parts)
+_DESTINATIONS: dict[tuple[str, int, tuple[str, ...]], Destinations] = {}
+"""By a posting's hash, how many of its pools stand, and the dimensions. A backfill asks often."""
 
 
-def _stood(own: Standing, calendar: Calendar) -> Balances:
-    """A period's balances or, from before the calendar, those of the month that ends with it."""
-    if not own.position.pools and calendar.is_fiscal and not calendar.is_adjustment(own.period):
-        month = own.at(MONTHS.of_day(end := calendar.end(own.period)))
-        own = month if MONTHS.end(month.period) == end and month.position.pools else own
-    return Balances.standing(own)
+def charges_of(
+    close: Close, standing: Standing, staying: Collection[str], calendar: Calendar
+) -> Charges | None:
+    """The period once `close` is booked beside the `staying` pools. None if the totals are not
+    worked out from a ledger's balances."""
+    inputs, settings = close.book.inputs, close.settings
+    pools, booked = inputs.tables.get("pools"), close.book.names.tolist()
+    if not (pools and booked) or (pools.accounts is None and "_closing" not in pools.rows):
+        return None
+    if not standing.history.postings():
+        return None
+    entity = settings.entities.dimension if settings.entities else None
+    latest = Balances.of(pools, inputs.period, settings.dimensions, entity)
+    exponents = _exponents(standing.pools[keys.among(standing.pools["pool"], staying)])
+    after = Charged(
+        inputs.period,
+        as_they_stand(latest, booked, _readings(standing, staying)),
+        exponents | _exponents(close.pools),
+        inputs.left_out.difference(staying),
+    )
+    centres = [name for name in settings.centres if f"source_{name}" in latest.sources]
+    used = destinations_in_year(standing, calendar, centres) if latest.by_account else frozenset()
+    if used and close.journal is not None:
+        used |= destinations(close.journal, centres)
+    link = _link_to(after, booked, standing, calendar) if latest.year_to_date else None
+    return Charges(after, booked, link, used, centres, inputs.settings.get("pools", [{}])[0])
+
+
+def warnings_of(charges: Charges, standing: Standing, calendar: Calendar) -> list[Problem]:
+    """What a sound close changes for the period before and the one after."""
+    after, link = charges.after, charges.link
+    found = list(_remapped(link)) if link and link.after is after and not link.breaks else []
+    following = charged(standing.at(calendar.numbered_after(after.period)))
+    if following and _follows(after, following, calendar):
+        remedy = f"{restate(following.period, standing)} next: no later period closes until then."
+        found += Link(after, following, following.exponents, remedy, "next_period_stale").breaks
+    return found
+
+
+def charged(standing: Standing) -> Charged | None:
+    """What stands for a period, if any of it was posted from the pools' totals."""
+    if not (readings := _readings(standing)):
+        return None
+    as_standing = as_they_stand(*readings[-1], readings[:-1])
+    exponents, waiting = _exponents(standing.pools), standing.position.outstanding
+    return Charged(standing.period, as_standing, exponents, waiting)
 
 
 def broken_at(standing: Standing, calendar: Calendar) -> list[Problem]:
@@ -47,82 +73,139 @@ def broken_at(standing: Standing, calendar: Calendar) -> list[Problem]:
     period = standing.period
     if not calendar.has(period) or (before := calendar.numbered_before(period)) is None:
         return []
-    earlier, own = (_stood(standing.at(each), calendar) for each in (before, period))
-    return list(_breaks(earlier, own, calendar, f"{_restate(period)}."))
+    remedy = f"{restate(period, standing)}."
+    link = _standing_link(_stood(standing.at(before), calendar), standing, calendar, remedy)
+    return link.breaks if link else []
 
 
-def broken_before(booked: Balances, standing: Standing, calendar: Calendar) -> list[Problem]:
-    """The breaks between the start of the last fiscal year and the pools about to be booked."""
-    if not any(_OPENING in pools and len(pools) for pools, _ in booked.parts):
-        return []
-    year = calendar.year_to(booked.period)
+def destinations_in_year(
+    standing: Standing, calendar: Calendar, centres: Sequence[str]
+) -> Destinations:
+    """Where the journals post that stand for the year up to a period, or are dated in it."""
+    year, found = set(calendar.year_to(standing.period)), set[tuple[str, ...]]()
+    periods = {
+        each.period for each in standing.history.postings() if {each.period, each.booked_in} & year
+    }
+    for period in sorted(periods):
+        with suppress(Refused):  # `verify` reports the damage, which is not this period's
+            for posting, pools in standing.at(period).sources():
+                key = posting.entry.hash, len(pools), tuple(centres)
+                if key not in _DESTINATIONS and (rows := posting.journal()) is not None:
+                    _DESTINATIONS[key] = destinations(
+                        rows[keys.among(rows["pool"], pools)], centres
+                    )
+                found |= _DESTINATIONS.get(key, frozenset())
+    return frozenset(found)
+
+
+def restate(period: str, standing: Standing) -> str:
+    """The start of a sentence that says how to restate a period, which may be locked."""
+    book_in = " --book-in PERIOD" if standing.history.is_locked(period) else ""
+    return f'Run `tieout close {period} --restate{book_in} --reason "why"`'
+
+
+def _readings(
+    standing: Standing, pools: Collection[str] | None = None
+) -> list[tuple[Balances, Collection[str]]]:
+    """The balances that each standing posting read, with the pools that it stands for."""
+    found: list[tuple[Balances, Collection[str]]] = []
+    for posting, names in standing.sources(pools):
+        if table := posting.inputs("pools").tables.get("pools"):
+            entity = (posting.record.settings.get("entities") or {}).get("dimension")
+            reading = Balances.of(table, standing.period, posting.record.dimensions, entity)
+            found.append((reading, names.tolist()))
+    return found
+
+
+def _exponents(pools: pd.DataFrame) -> dict[str, int]:
+    return dict(zip(pools["pool"], pools["exponent"], strict=True)) if len(pools) else {}
+
+
+def _stood(own: Standing, calendar: Calendar) -> Standing:
+    """A period or, from before the calendar, the month that ends with it."""
+    if not own.position.pools and calendar.is_fiscal and not calendar.is_adjustment(own.period):
+        month = own.at(MONTHS.of_day(end := calendar.end(own.period)))
+        return month if MONTHS.end(month.period) == end and month.position.pools else own
+    return own
+
+
+def _follows(before: Charged, after: Charged, calendar: Calendar) -> bool:
+    is_first = calendar.year_to(after.period) == [after.period]
+    return not is_first and all(each.year_to_date for each in (*before.readings, *after.readings))
+
+
+def _standing_link(
+    before: Standing, after: Standing, calendar: Calendar, remedy: str
+) -> Link | None:
+    then, now = charged(before), charged(after)
+    return (
+        Link(then, now, now.exponents, remedy)
+        if then and now and _follows(then, now, calendar)
+        else None
+    )
+
+
+def _link_to(
+    after: Charged, booked: Collection[str], standing: Standing, calendar: Calendar
+) -> Link | None:
+    """The first broken link since the last fiscal year began, or else that to `after`."""
+    year = calendar.year_to(after.period)
     last = calendar.numbered_before(year[0])
     periods = [*(calendar.year_to(last) if last else []), *year[:-1]]
-    chain = [*(_stood(standing.at(each), calendar) for each in periods), booked]
-    for before, after in pairwise(chain):
-        remedy = f"{_restate(after.period)} before any later period."
-        if after is booked:
-            remedy = (
-                f"{_restate(before.period)} first, or put back the file that it was posted from."
-            )
-        if not calendar.has(after.period):
-            continue
-        if not calendar.has(before.period):
-            remedy = f"Reverse {before.period} and close its fiscal period, or put back its file."
-        if found := list(_breaks(before, after, calendar, remedy)):
-            return found
-    return []
-
-
-def broken_after(booked: Balances, standing: Standing, calendar: Calendar) -> list[Problem]:
-    """The breaks that booking these pools would leave between them and the next period."""
-    after = Balances.standing(standing.at(calendar.numbered_after(booked.period)))
-    remedy = f"{_restate(after.period)} next: no later period closes until then."
-    return list(_breaks(booked, after, calendar, remedy, "next_period_stale"))
-
-
-def remapped(booked: Balances, standing: Standing, calendar: Calendar) -> list[Problem]:
-    """The pools that open on another balance only because their accounts are now others."""
-    before = Balances.standing(standing.at(calendar.numbered_before(booked.period)))
-    words = (
-        f"The file is the same, so the settings have changed. They apply from {booked.period} on; "
-        "restate the earlier periods if they should apply there too."
+    chain = [_stood(standing.at(each), calendar) for each in periods]
+    for one, other in pairwise(chain):
+        # A period was judged when it was posted, so only a later posting before it can break it.
+        may_be_broken = (
+            one.postings
+            and other.postings
+            and one.postings[-1].sequence > other.postings[0].sequence
+        )
+        if may_be_broken and calendar.has(other.period):
+            remedy = f"{restate(other.period, standing)} before any later period."
+            link = _standing_link(one, other, calendar, _remedy(one, calendar, remedy))
+            if link and link.breaks:
+                return link
+    if not (chain and (before := charged(chain[-1])) and _follows(before, after, calendar)):
+        return None
+    remedy = (
+        f"{restate(before.period, standing)} first, or put back the file that it was posted from."
     )
-    return list(_breaks(before, booked, calendar, words, "accounts_moved", same_files=True))
+    return Link(before, after, booked, _remedy(chain[-1], calendar, remedy))
 
 
-def _breaks(
-    before: Balances,
-    after: Balances,
-    calendar: Calendar,
-    remedy: str,
-    code: str = "opening_balance_differs",
-    *,
-    same_files: bool = False,
-) -> Iterator[Problem]:
-    if not after.parts or calendar.year_to(after.period) == [after.period]:
-        return
-    for (earlier, then), (later, now) in product(before.parts, after.parts):
-        # Where both read the very same file, no invoice can have come between them.
-        shared = [then[path] and then[path] == now[path] for path in then.keys() & now.keys()]
-        if (
-            _CLOSING not in earlier
-            or _OPENING not in later
-            or same_files != (any(shared) and all(shared))
-        ):
-            continue
-        closed = earlier[["pool", _CLOSING]].astype({"pool": "str"}).dropna()
-        opened = later[["pool", "exponent", _OPENING]].astype({"pool": "str"}).dropna()
-        for pool, exponent, opening, closing in opened.merge(closed).itertuples(index=False):
-            if opening != closing:
-                yield Problem(
-                    f"Pool {pool}: {after.period} opens on a year-to-date balance of "
-                    f"{money.shown(opening, exponent)}, and {before.period} closes on "
-                    f"{money.shown(closing, exponent)}. {remedy}",
-                    pool,
-                    code=code,
-                )
+def _remedy(before: Standing, calendar: Calendar, usual: str) -> str:
+    if calendar.has(before.period):
+        return usual
+    return f"Reverse {before.period} and close its fiscal period, or put back its file."
 
 
-def _restate(period: str) -> str:
-    return f'Run `tieout close {period} --restate --reason "why"`'
+def _remapped(link: Link) -> Iterator[Problem]:
+    """The pools whose accounts are now others, and the accounts that first join a pool."""
+    before, after, rows = link.before, link.after, link.balances
+    words = (
+        f"They apply from {after.period} on; restate the earlier periods if they should apply "
+        "there too."
+    )
+    joining = rows[(rows["pool_then"] == "") & (rows["amount_now"] != 0)]
+    for pool, own in joining.groupby("pool"):
+        exponent = after.exponents[str(pool)]
+        pairs = zip(own["account"], own["amount_now"], strict=True)
+        accounts = listed([f"{name} ({shown(amount, exponent)})" for name, amount in pairs])
+        yield Problem(
+            f"Pool {pool!s}: no pool was charged with the opening balance of {accounts}, which it "
+            f"now takes in. The settings have changed. {words}",
+            str(pool),
+            code="account_joins_pool",
+        )
+    for pool in (
+        set(link.moved).intersection(link.pools, before.exponents).difference(joining["pool"])
+    ):
+        opening, closing = after.total(pool)[0], before.total(pool)[1]
+        yield Problem(
+            f"Pool {pool}: {after.period} opens on a year-to-date balance of "
+            f"{shown(opening, after.exponents[pool])}, and {before.period} closes on "
+            f"{shown(closing, after.exponents[pool])}, since the settings give it other accounts. "
+            f"{words}",
+            pool,
+            code="accounts_moved",
+        )

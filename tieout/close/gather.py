@@ -1,12 +1,15 @@
 """Gathers what one period's close reads: its own rows, its history and the month before."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import cache, partial
 from itertools import chain, islice
 
 import pandas as pd
 
+from tieout.close.adjustments import lender_of, with_shares_of
+from tieout.close.balances import destinations_in_year
 from tieout.close.choosing import chosen_inputs
 from tieout.close.questions import questioned, with_accepted
 from tieout.close.request import Request
@@ -16,9 +19,10 @@ from tieout.project.file import Project
 from tieout.reading.inputs.allocations import AllocationsReader
 from tieout.reading.inputs.driver import driver_table
 from tieout.reading.inputs.pools import Context, PoolsReader
-from tieout.reading.inputs.reader import PostedRows, Reader, nothing_posted
+from tieout.reading.inputs.reader import Reader
 from tieout.reading.inputs.year_to_date import with_idle_pools
 from tieout.reading.tables.total_labels import reading_as_total
+from tieout_transforms.config.calendar import Calendar
 from tieout_transforms.config.settings import Settings
 from tieout_transforms.exact import keys
 from tieout_transforms.inputs.actuals import without_a_line
@@ -28,11 +32,13 @@ from tieout_transforms.inputs.roles import INPUTS
 from tieout_transforms.inputs.sources import receivers_of, with_late_receivers, with_stated_sources
 from tieout_transforms.inputs.tables import Table
 from tieout_transforms.journal.accounts import accounts_posted_to
+from tieout_transforms.journal.posted_to import Destinations
 from tieout_transforms.problems import Refused, UsageError
 
 Readers = Mapping[str, Reader]
 Covers = Callable[[str], bool]
 """Whether a run is for a pool."""
+_NO_LEDGER = Context()
 
 
 def _all(pool: str) -> bool:
@@ -44,11 +50,18 @@ def gather(project: Project, request: Request, posted: Posted, ledger: Ledger | 
     readers, settings, calendar = project.readers, project.settings, project.calendar
     # In a cascade, any pool may turn out to be needed.
     covers = _all if settings.cascade else request.covers
-    kept, late = posted_rows(ledger), bool(request.excepted)
-    inputs = read_inputs(readers, settings, request.period, covers, kept, late=late)
+    late = bool(request.excepted)
+    context = context_of(ledger, request.period, calendar)
+    if lender := lender_of(project, request.period):
+        own = {name: each for name, each in readers.items() if name != "allocations"}
+        inputs = read_inputs(own, settings, request.period, covers, context)
+        read = partial(read_inputs, readers, settings, context=context)
+        inputs = with_shares_of(lender, inputs, project, ledger, read)
+    else:
+        inputs = read_inputs(readers, settings, request.period, covers, context, late=late)
     inputs = with_accepted(inputs, request.accept)
     before = calendar.before(request.period)
-    last = earlier_inputs(readers, settings, before)
+    last = earlier_inputs(readers, settings, before, context)
     if last is None and ledger and before:
         # They only inform warnings, and `verify` reports any damage.
         with suppress(Refused):
@@ -64,16 +77,28 @@ def gather(project: Project, request: Request, posted: Posted, ledger: Ledger | 
     return inputs
 
 
-def posted_rows(ledger: Ledger | None) -> PostedRows:
-    """Finds what stands posted from an input, as evidence for a doubt. Damage gives no evidence."""
+def context_of(ledger: Ledger | None, period: str, calendar: Calendar) -> Context:
+    """What the ledger knows that bears on reading a period. Damage gives no evidence."""
+    if ledger is None:
+        return Context()
 
     def rows(period: str, role: str) -> Table | None:
         with suppress(Refused):
-            kept = ledger.standing(period).inputs(role) if ledger else None
+            kept = ledger.standing(period).inputs(role)
             return kept.tables[role] if kept else None
         return None
 
-    return rows
+    @cache
+    def posted_to(*centres: str) -> Destinations:
+        return destinations_in_year(ledger.standing(period), calendar, centres)
+
+    return Context(lambda pools, centres: posted_to(*centres), rows)
+
+
+def period_inputs(project: Project, period: str) -> Inputs:
+    """All of a period's rows, with the ledger's evidence for any doubt."""
+    context = context_of(project.ledger, period, project.calendar)
+    return read_inputs(project.readers, project.settings, period, context=context)
 
 
 def read_inputs(
@@ -81,7 +106,7 @@ def read_inputs(
     settings: Settings,
     period: str,
     covers: Covers = _all,
-    posted: PostedRows = nothing_posted,
+    context: Context = _NO_LEDGER,
     *,
     late: bool = False,
 ) -> Inputs:
@@ -91,8 +116,8 @@ def read_inputs(
     if isinstance(lines := readers.get("allocations"), AllocationsReader):
         tables["allocations"] = lines.for_close(period, some_are_late=late)
     names = set(INPUTS) - {"actuals"}
-    tables = _tables(readers, settings, period, names, covers, tables, Context(posted=posted))
-    inputs = questioned(Inputs(period, tables), readers, settings, posted)
+    tables = _tables(readers, settings, period, names, covers, tables, context)
+    inputs = questioned(Inputs(period, tables), readers, settings, context.posted)
     if settings.cascade:
         inputs = replace(
             inputs, tables={**inputs.tables, "receivers": receivers_of(inputs, settings)}
@@ -119,13 +144,15 @@ def knowing_units(readers: Readers, period: str) -> tuple[Readers, dict[str, Tab
     return {**readers, **told}, {"units": units}
 
 
-def earlier_inputs(readers: Readers, settings: Settings, before: str | None) -> Inputs | None:
+def earlier_inputs(
+    readers: Readers, settings: Settings, before: str | None, context: Context = _NO_LEDGER
+) -> Inputs | None:
     """The lines and totals of the period before, if there is one and it can be read."""
     if before is None:
         return None
     with suppress(UsageError):  # two stacks that claim one of its pools are that month's fault
         readers, names = knowing_units(readers, before)[0], ["allocations", "pools"]
-        tables = _tables(readers, settings, before, names, _all, {}, Context(asks=False))
+        tables = _tables(readers, settings, before, names, _all, {}, replace(context, asks=False))
         lines = tables.get("allocations")
         return Inputs(before, tables) if lines and len(lines.rows) and not lines.problems else None
     return None
@@ -153,11 +180,12 @@ def _tables(
             drivers[name] = driver_table(readers[f"drivers.{name}"], name, period)
         return by_stack
 
-    def posted_to(pools: pd.DataFrame) -> set[str]:
+    def posted_to(pools: pd.DataFrame, centres: Sequence[str]) -> Destinations:
         by_stack = driven(keys.distinct(pools, "pool"))
         lines = with_driven_lines(tables.get("allocations"), drivers, by_stack, settings, period)
         sources = with_stated_sources(pools, settings)
-        return accounts_posted_to(lines.rows, sources, settings)
+        own = accounts_posted_to(lines.rows, sources, settings, centres)
+        return own | context.posted_to(pools, centres)
 
     for name in (name for name in INPUTS if name in names and name in readers):
         if isinstance(reader := readers[name], PoolsReader):

@@ -22,6 +22,7 @@ def run_of(result: CloseResult) -> Run:
             "status": result.status,
             "id": result.id,
             "restates": bool(result.changes),
+            "terms": result.plan.terms if result.plan else "",
             "outstanding": result.outstanding,
             "checks": result.checks,
             "problems": [each.message for each in problems],

@@ -13,7 +13,7 @@ from tieout.ledger.details import Position
 from tieout.ledger.entries import History
 from tieout.ledger.standing import Standing
 from tieout.project.file import Project
-from tieout_expectations.checks import MOST_PROBLEMS
+from tieout_expectations.checks import MOST_PROBLEMS, Gate, PlainGate
 from tieout_transforms.config.calendar import MONTHS, Calendar
 from tieout_transforms.exact import keys
 from tieout_transforms.problems import Problem, listed, problems_from
@@ -32,12 +32,15 @@ class Controls:
     """The keys of the units that have closed by the period that the plan is booked in."""
     approval: bool
     """Whether a posting needs a second person's."""
+    gate: Gate
 
     @classmethod
-    def of(cls, project: Project, request: Request) -> Self:
+    def of(cls, project: Project, request: Request, gate: Gate | None = None) -> Self:
         file = project.file
         closed = closed_units(project.readers, file.dimensions, request)
-        return cls(project.calendar, file.first_period, closed, file.controls.approval)
+        return cls(
+            project.calendar, file.first_period, closed, file.controls.approval, gate or PlainGate()
+        )
 
 
 def obstacles_to(
@@ -82,7 +85,10 @@ def obstacles_to(
             )
             for pool in pools[:MOST_PROBLEMS]
         ]
-        remedy = 'add --restate --reason "why"; to keep what is posted, put the inputs back.'
+        book_in = " --book-in PERIOD" * standing.history.is_locked(request.booked_in)
+        remedy = (
+            f'add --restate{book_in} --reason "why"; to keep what is posted, put the inputs back.'
+        )
         problems.append(
             Problem(f"To reverse and rebook {listed(pools)}, {remedy}", code="needs_restatement")
         )

@@ -4,6 +4,8 @@ It is made whole, against one state of the ledger. A preview shows it, and a clo
 """
 
 import hashlib
+import json
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from datetime import date
 
@@ -23,10 +25,11 @@ from tieout.ledger.entries import Draft, Entry
 from tieout.ledger.posting import booking_files, reversal_files
 from tieout.ledger.record import checks_of
 from tieout.ledger.standing import Standing
-from tieout_expectations.checks import Check
+from tieout.storage import sha256
+from tieout_expectations.checks import Check, judge, problems_of
+from tieout_expectations.on_ledger import ON_LEDGER
 from tieout_transforms.cascade.flows import Flows
 from tieout_transforms.exact import keys
-from tieout_transforms.inputs.book import BALANCES
 from tieout_transforms.journal.schema import negated
 from tieout_transforms.problems import Problem
 
@@ -51,6 +54,9 @@ class Plan:
     """The units that it would debit or credit, and that have closed by its date."""
     days: dict[str, tuple[date, date]]
     """The first and last day of its period, and of the one that it is booked in."""
+    terms: str
+    """A digest of what else it decides: `outstanding` and `days`. An approval must have the
+    same."""
     staying: pd.DataFrame | None = None
     """The journal of the pools asked for that stand posted, and stay so."""
     standing_checks: tuple[Check, ...] = ()
@@ -126,13 +132,13 @@ def plan_close(request: Request, close: Close, standing: Standing, controls: Con
         ]
     left = "it stands posted, and has gone from the inputs. This run leaves it standing."
     warnings = [Problem(f"Pool {pool}: {left}", pool, code="pool_left_standing") for pool in gone]
-    if BALANCES[0] in close.pools:
-        booked = balances.Balances(
-            request.period, [(close.pools, close.record.files.get("pools", {}))]
-        )
-        chain = booked, standing, controls.calendar
-        obstacles += balances.broken_before(*chain)
-        warnings += [*balances.remapped(*chain), *balances.broken_after(*chain)]
+    if charges := balances.charges_of(
+        close, standing, posted["pool"][~affected].tolist(), controls.calendar
+    ):
+        checks = judge(ON_LEDGER, charges, controls.gate)
+        plan = replace(plan, close=replace(close, checks=(*close.checks, *checks)))
+        obstacles += problems_of(checks)
+        warnings += balances.warnings_of(charges, standing, controls.calendar)
     options = close.settings.warnings
     obstacles += [each for each in warnings if each.code in options.blocking]
     known = options.in_force(request.period)
@@ -172,15 +178,28 @@ def _plan(
         changes = changes_between(taken_back, close.pools, stood, journal, close.book.dimensions)
     last = standing.postings[-1].id if standing.postings else ""
     closed, calendar, history = controls.closed_units, controls.calendar, standing.history
-    id = last if is_empty else _id(request, close, taken_back, standing)
-    approval = approval_for(history, request.period, id)
+    closed_units = [] if closed is None else booked_to(closed, (stood, journal))
+    days = {p: (calendar.start(p), calendar.end(p)) for p in (request.period, request.booked_in)}
+    exceptions = {
+        "given up": sorted(gives_up.difference(_names(close))),
+        "accepted": list(close.record.accepted) if close else [],
+        "closed units": closed_units,
+    }
+    id = last if is_empty else _id(request, close, taken_back, standing, exceptions)
+    terms = sha256(json.dumps([outstanding, days], default=str).encode())[:12]
+    runs = (
+        standing.ledger.runs.of([request.period])
+        if controls.approval or history.approvals(request.period)
+        else []
+    )
+    approval = approval_for(history, runs, request.period, id, terms)
     if approval:
         # What was approved includes its reason, and a restatement need not be asked for again.
         asked = ApprovalDetail.of(approval)
         restate = request.restate or asked.restates
         request = replace(request, restate=restate, reason=asked.asked_because)
     awaits = controls.approval and not (is_empty or approval)
-    if awaits and (reason := first_reason(standing.ledger.runs.of([request.period]), id)):
+    if awaits and (reason := first_reason(history, runs, id)):
         request = replace(request, reason=reason)
     return Plan(
         request,
@@ -192,10 +211,11 @@ def _plan(
         None if stood is None else negated(stood),
         changes,
         outstanding,
-        [] if closed is None else booked_to(closed, (stood, journal)),
-        {p: (calendar.start(p), calendar.end(p)) for p in (request.period, request.booked_in)},
+        closed_units,
+        days,
+        terms,
         approval=approval,
-        awaits=how_to_approve(history, request.period, id) if awaits else "",
+        awaits=how_to_approve(history, runs, request.period, id, terms) if awaits else "",
     )
 
 
@@ -221,7 +241,14 @@ def _outstanding(request: Request, close: Close, standing: Standing) -> list[str
     )
 
 
-def _id(request: Request, close: Close | None, taken_back: pd.DataFrame, standing: Standing) -> str:
+def _id(
+    request: Request,
+    close: Close | None,
+    taken_back: pd.DataFrame,
+    standing: Standing,
+    exceptions: Mapping[str, list[str]],
+) -> str:
+    """The `exceptions` are what it lets pass, which an ordinary close has none of."""
     digest = hashlib.sha256(f"{request.period} {request.booked_in}".encode())
     touched = keys.union([_names(close), pd.Index(taken_back["pool"])])
     columns = [touched, standing.latest.reindex(touched, fill_value="")]
@@ -231,6 +258,7 @@ def _id(request: Request, close: Close | None, taken_back: pd.DataFrame, standin
         digest.update(close.journal["posted_minor"].to_numpy().astype("<i8").tobytes())
     if not len(touched):
         columns.append(pd.Index([standing.postings[-1].id]))
+    columns += [pd.Index([kind, *names]) for kind, names in exceptions.items() if names]
     for column in columns:
         digest.update("\0".join(["", *column.tolist(), "\n"]).encode())
     return digest.hexdigest()[:12]

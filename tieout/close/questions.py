@@ -76,8 +76,14 @@ def with_accepted(inputs: Inputs, pools: Collection[str]) -> Inputs:
         past = [each for each in table.problems if each.code in _ACCEPTABLE and each.pool in pools]
         if past:
             others = tuple(each for each in table.problems if each not in past)
-            tables[role] = replace(table, problems=others, notes=(*table.notes, *past))
+            tables[role] = replace(
+                table, problems=others, notes=(*table.notes, *map(_let_through, past))
+            )
     return replace(inputs, tables=tables)
+
+
+def _let_through(problem: Problem) -> Problem:
+    return replace(problem, message=f"{problem.message} It was let through.")
 
 
 def _drivers_doubted(

@@ -56,7 +56,8 @@ class CloseResult:
     @property
     def checks(self) -> tuple[Check, ...]:
         """This run's checks, or those of what stands posted if it had no pool to work on."""
-        return (self.plan and self.plan.standing_checks) or self.close.checks
+        close = self.plan.close if self.plan and self.plan.close else self.close
+        return (self.plan and self.plan.standing_checks) or close.checks
 
     @property
     def problems(self) -> tuple[Problem, ...]:

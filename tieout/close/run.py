@@ -40,7 +40,7 @@ def close_period(
 
     def closed(request: Request) -> CloseResult:
         close = prepared or prepare_period(project, request, posted, gate, stage, ledger)
-        result = conclude(project, request, close, stage=stage, post=post)
+        result = conclude(project, request, close, gate=gate, stage=stage, post=post)
         more = _downstream(result, posted)
         return closed(replace(request, pools=(*request.pools, *more))) if more else result
 
@@ -83,18 +83,25 @@ def prepare_period(
     """The first half of a close, which a worker can do with the input files alone."""
     settings = project.settings
     inputs = stage("read", lambda: gather(project, request, posted, ledger))
+    settings = settings.by_shares() if inputs.shares_of else settings
     # A pool that has gone from the inputs is about to be reversed, and its charges with it.
     posted = replace(posted, flows=posted.flows.sent_by(inputs.pools() if posted.flows else ()))
     return prepare(inputs, settings, gate=gate, stage=stage, posted=posted, accepted=request.accept)
 
 
 def conclude(
-    project: Project, request: Request, close: Close, *, stage: Stage = call, post: bool = True
+    project: Project,
+    request: Request,
+    close: Close,
+    *,
+    gate: Gate | None = None,
+    stage: Stage = call,
+    post: bool = True,
 ) -> CloseResult:
     """The second half of a close: plan against the ledger, and post."""
     if close.problems:
         return CloseResult(request, "refused", close)
-    ledger, controls = project.ledger, Controls.of(project, request)
+    ledger, controls = project.ledger, Controls.of(project, request, gate)
 
     def planned(history: History) -> CloseResult:
         plan = plan_close(request, close, ledger.standing(request.period, history), controls)

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable
 
-from tieout.ledger.details import ApprovalDetail
+from tieout.ledger.controls import required
+from tieout.ledger.details import ApprovalDetail, RejectionDetail
 from tieout.ledger.entries import Draft, Entry, History
 from tieout.ledger.people import Person, who
 from tieout.ledger.runs import Run, awaited
@@ -15,18 +16,14 @@ def approve(ledger: Ledger, period: str, id: str, reason: str = "") -> Entry | N
     id, approver = id.strip().lower(), who()
 
     def decide(history: History) -> Draft | None:
-        if id in [entry.id for entry in history.postings(period)]:
-            raise Refused(
-                f"{id} is already posted for {period}, so there is nothing to approve.",
-                code="already_posted",
-            )
-        if any(
-            each.id == id and each.person.is_called(approver) for each in history.approvals(period)
-        ):
-            return None
+        _require_unposted(history, period, id, "approve")
         logged = ledger.runs.of([period])
-        waiting, runs = [run.id for run in awaited(logged)], _waited_as(logged, id)
-        if id not in waiting:
+        waiting, runs = [run.id for run in awaiting(history, logged)], _waited_as(logged, id)
+        asking = _asking_for(history, logged, id)
+        given = _in_force(history, logged, period, id, asking[-1].terms if asking else "")
+        if any(each.person.is_called(approver) for each in given):
+            return None
+        if id not in waiting or not asking:
             raise Refused(
                 _not_awaited(period, id, bool(runs), waiting[-1] if waiting else None),
                 code="not_awaiting_approval",
@@ -40,18 +37,80 @@ def approve(ledger: Ledger, period: str, id: str, reason: str = "") -> Entry | N
             )
         detail = ApprovalDetail(
             prepared_by=preparers,
-            prepared_at=runs[0].at,
-            restates=runs[-1].restates,
-            asked_because=first_reason(runs, id),
+            prepared_at=asking[0].at,
+            restates=asking[-1].restates,
+            asked_because=first_reason(history, logged, id),
+            terms=asking[-1].terms,
         )
         return Draft("approve", period, period, id, reason.strip(), detail.plain())
 
     return ledger.append(decide)
 
 
-def first_reason(runs: Iterable[Run], id: str) -> str:
-    """The one that every draft of `id` shows, so that none is approved unread."""
-    return next((run.reason for run in _waited_as(runs, id) if run.reason), "")
+def reject(ledger: Ledger, period: str, id: str, reason: str) -> Entry | None:
+    """Turns down what a run left waiting, and withdraws any approval of it. Gives None if that has
+    been done."""
+    id, reason = id.strip().lower(), required(reason)
+
+    def decide(history: History) -> Draft | None:
+        _require_unposted(history, period, id, "reject")
+        logged = ledger.runs.of([period])
+        runs, is_approved = _waited_as(logged, id), id in [e.id for e in history.approvals(period)]
+        if not (runs or is_approved):
+            latest = next((run.id for run in reversed(awaiting(history, logged))), None)
+            raise Refused(_not_awaited(period, id, False, latest), code="not_awaiting_approval")
+        if not is_approved and _is_rejected(history, runs[-1]):
+            return None
+        detail = RejectionDetail(last_run_at=runs[-1].at if runs else "")
+        return Draft("reject", period, period, id, reason, detail.plain())
+
+    return ledger.append(decide)
+
+
+def awaiting(history: History, runs: Iterable[Run]) -> list[Run]:
+    """Of a period's runs, those that still wait, and that nobody has rejected."""
+    return [run for run in awaited(runs) if not _is_rejected(history, run)]
+
+
+def first_reason(history: History, runs: Iterable[Run], id: str) -> str:
+    """The one that every draft of `id` shows, so that none is approved unread. A rejection lets
+    the next run give another."""
+    own = (run for run in _waited_as(runs, id) if not _is_rejected(history, run))
+    return next((run.reason for run in own if run.reason), "")
+
+
+def _require_unposted(history: History, period: str, id: str, verb: str) -> None:
+    if id in [entry.id for entry in history.postings(period)]:
+        raise Refused(
+            f"{id} is already posted for {period}, so there is nothing to {verb}.",
+            code="already_posted",
+        )
+
+
+def _is_rejected(history: History, run: Run) -> bool:
+    own = (each for each in history.rejections(run.period) if each.id == run.id)
+    return any(run.at <= RejectionDetail.of(each).last_run_at for each in own)
+
+
+def _asking_for(history: History, runs: Iterable[Run], id: str) -> list[Run]:
+    """The runs that have left `id` waiting since it was last rejected or superseded. A run of the
+    same pools that comes to anything else supersedes it."""
+    asking: list[Run] = []
+    for run in (each for each in runs if each.status != "refused"):
+        if (run.status, run.id) == ("awaiting_approval", id):
+            asking += [] if _is_rejected(history, run) else [run]
+        elif run.id != id and run.scope in [each.scope for each in asking]:
+            asking.clear()
+    return asking
+
+
+def _in_force(
+    history: History, runs: Iterable[Run], period: str, id: str, terms: str
+) -> list[Entry]:
+    """The approvals of `id` on these terms that nothing has superseded."""
+    times = [run.at for run in _asking_for(history, runs, id)]
+    given = ((each, ApprovalDetail.of(each)) for each in history.approvals(period) if each.id == id)
+    return [each for each, own in given if own.prepared_at in times and own.terms in ("", terms)]
 
 
 def _waited_as(runs: Iterable[Run], id: str) -> list[Run]:
@@ -67,20 +126,32 @@ def _not_awaited(period: str, id: str, once_was: bool, latest: str | None) -> st
         )
     remedy = f"It now awaits approval as {latest}: read that draft, and approve that id."
     return (
-        f"{id} is out of date: {period} has been run again or posted to since. "
+        f"{id} is out of date: {period} has been run again or posted to since, or it was rejected. "
         f"{remedy if latest else 'If it is still wanted, the preparer runs it again.'}"
     )
 
 
-def approval_for(history: History, period: str, id: str) -> Entry | None:
+def approval_for(
+    history: History, runs: Iterable[Run], period: str, id: str, terms: str
+) -> Entry | None:
     """The unused approval under which the present user may post `id`, if there is one."""
-    given = (each for each in history.approvals(period) if each.id == id)
+    given = _in_force(history, runs, period, id, terms)
     return next((each for each in given if not each.person.is_called(who())), None)
 
 
-def how_to_approve(history: History, period: str, id: str) -> str:
+def how_to_approve(history: History, runs: Iterable[Run], period: str, id: str, terms: str) -> str:
     """What a posting that has no usable approval needs next."""
-    if any(each.id == id for each in history.approvals(period)):
+    if _in_force(history, runs, period, id, terms):
         return f"{who()} approved it, so someone else must run it."
+    before = [
+        f"{e.who} rejected it before: {e.reason.rstrip('.')}."
+        for e in history.rejections(period)
+        if e.id == id
+    ]
     command = f"tieout approve {period} {id}"
-    return f"Someone other than {who()} runs `{command}`, and the next run then posts it."
+    return " ".join(
+        [
+            *before[-1:],
+            f"Someone other than {who()} runs `{command}`, and the next run then posts it.",
+        ]
+    )

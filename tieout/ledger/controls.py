@@ -1,61 +1,13 @@
-"""The ledger's verbs that post nothing: lock, unlock and claim."""
+"""The ledger's verbs that post nothing: unlock and claim."""
 
 from contextlib import suppress
 
-from tieout.close.balances import broken_at
 from tieout.ledger.binding import Binding, require_home, require_related
-from tieout.ledger.details import ClaimDetail, LockDetail, Position
+from tieout.ledger.details import ClaimDetail
 from tieout.ledger.entries import STILL_LOCKED, Draft, Entry, History
 from tieout.ledger.store import Ledger
 from tieout_transforms.config.calendar import MONTHS, Calendar
 from tieout_transforms.problems import Refused, UsageError, problems_from
-
-
-def lock(
-    ledger: Ledger,
-    period: str,
-    reason: str = "",
-    incomplete: bool = False,
-    calendar: Calendar = MONTHS,
-) -> Entry | None:
-    """Locks a period and all before it. Gives None if they already are. Months that still lack
-    something are locked only as `incomplete`, with a reason."""
-    reason = required(reason) if incomplete else reason.strip()
-    calendar.checked(period, ledger.history().months())
-
-    def decide(history: History) -> Draft | None:
-        if history.is_locked(period):
-            return None
-        lacks = _lacks(ledger, history, calendar, period)
-        if lacks.exceptions and not incomplete:
-            remedy = (
-                f'Post what is missing, or lock {period} as it is with --incomplete --reason "why".'
-            )
-            raise Refused(problems_from([*lacks.exceptions, remedy], "period_incomplete"))
-        return Draft("lock", period, period, reason=reason, detail=lacks.plain())
-
-    return ledger.append(decide)
-
-
-def _lacks(ledger: Ledger, history: History, calendar: Calendar, through: str) -> LockDetail:
-    """What the months that are still open lack, up to `through`."""
-    positions = {period: Position.after(history.postings(period)) for period in history.months()}
-    posted = [period for period, position in positions.items() if position.pools]
-    span = calendar.spanning(set(posted))
-    outstanding = {period: position.outstanding for period, position in positions.items()}
-
-    def to_lock(period: str) -> bool:
-        return period <= through and not history.is_locked(period)
-
-    return LockDetail(
-        lacking={p: late for p, late in sorted(outstanding.items()) if late and to_lock(p)},
-        unposted=[period for period in span if period not in posted and to_lock(period)],
-        broken_balances=[
-            problem.message
-            for period in sorted(filter(to_lock, posted))
-            for problem in broken_at(ledger.standing(period, history), calendar)
-        ],
-    )
 
 
 def unlock(ledger: Ledger, period: str, reason: str, calendar: Calendar = MONTHS) -> Entry | None:

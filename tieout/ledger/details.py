@@ -71,16 +71,30 @@ class LockDetail(Detail):
     lacking: dict[str, list[str]] = {}
     """By period, the outstanding pools."""
     unposted: list[str] = []
-    """Months with nothing posted, between two that stand posted."""
+    """Periods with nothing posted that have cost, or lie between two that stand posted."""
     broken_balances: list[str] = []
     """A sentence for each pool that opens on another balance than the period before closed on."""
+    changed: list[str] = []
+    """A sentence for each pool whose balances were no longer those that it was posted from."""
+    not_compared: list[str] = []
+    """Periods whose inputs were gone."""
 
     @property
     def exceptions(self) -> list[str]:
+        gone = listed(self.not_compared, 40)
+        return [
+            *self.faults,
+            *[f"The inputs of {gone} were gone, and were not compared."] * bool(gone),
+        ]
+
+    @property
+    def faults(self) -> list[str]:
+        """What only `--incomplete` lets through."""
         return [
             *(f"{period} lacks {listed(pools, 40)}." for period, pools in self.lacking.items()),
             *(f"Nothing stands posted for {period}." for period in self.unposted),
             *self.broken_balances,
+            *self.changed,
         ]
 
 
@@ -90,7 +104,14 @@ class ApprovalDetail(Detail):
     prepared_at: str
     restates: bool
     asked_because: str
-    """The reason that its latest run gave."""
+    """The reason that its first run gave."""
+    terms: str = ""
+    """As `Run.terms`. Ledger format 2 has none."""
+
+
+class RejectionDetail(Detail):
+    last_run_at: str
+    """The time of the latest run that had left it waiting. A later one asks anew."""
 
 
 class ClaimDetail(Detail):

@@ -12,7 +12,7 @@ from tieout_transforms.config.calendar import MONTHS
 from tieout_transforms.problems import Refused, listed
 
 FORMAT = 3
-"""Of new entries. Both formats have the same fields and hash; 2 says more in `detail`."""
+"""Of new entries. All have the same fields and hash, and the later ones say more in `detail`."""
 STORED = (
     *("sequence", "format", "version", "kind", "id", "period", "booked_in", "who", "at"),
     *("reason", "detail", "folder", "files", "previous", "hash"),
@@ -26,7 +26,7 @@ LOGIN, APPROVAL = "login", "approval"
 GENESIS = "0" * 64
 
 Kind = Literal[
-    "close", "restate", "reverse", "lock", "unlock", "export", "claim", "approve", "match"
+    "close", "restate", "reverse", "lock", "unlock", "export", "claim", "approve", "reject", "match"
 ]
 POSTINGS = ("close", "restate", "reverse")
 
@@ -40,7 +40,8 @@ class Draft:
     """Empty, like `booked_in`, for a claim, which is about the whole ledger."""
     booked_in: str
     id: str = ""
-    """A posting's id, which its preview showed, and its approval's. Others have none."""
+    """A posting's id, which its preview showed, and its approval's or rejection's. Others have
+    none."""
     reason: str = ""
     detail: Mapping[str, Any] = field(default_factory=dict)
     contents: Mapping[str, bytes] = field(default_factory=dict)
@@ -146,10 +147,17 @@ class History:
             )
 
     def approvals(self, period: str) -> list[Entry]:
-        """A period's approvals that no posting has used."""
-        posted = {e.id for e in self.postings(period)}
-        given = (e for e in self.entries if e.kind == "approve" and e.period == period)
-        return [e for e in given if e.id not in posted]
+        """A period's approvals that no posting has used, and no rejection has withdrawn."""
+        given: list[Entry] = []
+        for entry in (each for each in self.entries if each.period == period):
+            if entry.kind == "approve":
+                given.append(entry)
+            elif entry.kind in ("reject", *POSTINGS):
+                given = [each for each in given if each.id != entry.id]
+        return given
+
+    def rejections(self, period: str) -> list[Entry]:
+        return [e for e in self.entries if e.kind == "reject" and e.period == period]
 
     def approval_of(self, posting: Entry) -> Entry | None:
         sequence = posting.detail.get(APPROVAL)

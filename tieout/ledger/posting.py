@@ -124,7 +124,9 @@ class Posting:
                 files=hashes,
                 source_rows=self._table(_EXTRACT.format(role)),
                 accounts=self._table(_ACCOUNTS.format(role)),
-                records=tuple(each for each in self.record.files_read if each.input == role),
+                records=tuple(
+                    each for each in self.record.files_read if each.input.partition(".")[0] == role
+                ),
             )
             for role, hashes in self.record.files.items()
             if role in (only or [role]) and (rows := self._table(_INPUT.format(role))) is not None

@@ -31,6 +31,8 @@ class Run(BaseModel, frozen=True, defer_build=True):
     options: list[str] = []
     """As on the command line, but for the reason."""
     restates: bool = False
+    terms: str = ""
+    """As `Plan.terms`."""
     checks: tuple[Check, ...] = ()
     problems: list[str] = []
     """Why it was refused."""
@@ -42,6 +44,13 @@ class Run(BaseModel, frozen=True, defer_build=True):
     """The SHA-256 of each input file."""
     settings: dict[str, str] = {}
     """A digest of each table of the settings."""
+
+    @property
+    def scope(self) -> tuple[str, ...]:
+        """What it was asked to post, whatever it was allowed."""
+        return self.verb, *(
+            each for each in self.options if each.startswith(("--pool", "--except", "--book-in"))
+        )
 
 
 class RunLog:

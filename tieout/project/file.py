@@ -261,6 +261,8 @@ class Project:
             file.year_starts,
             file.minor_units,
             entities=EntityNames.of(file, file.export.entity_names),
+            sources={name: each.source for name, each in file.pools.items()},
+            centres=file.centres,
             calendar=MONTHS if key == "calendar" else self.calendar,
         )
 

@@ -14,6 +14,7 @@ from pydantic import (
 from tieout.project.addresses import shown
 from tieout.project.query_text import checked_query, for_evidence, takes_period
 from tieout_transforms.config.options import OR_ONE, Encoding, Key, Options, Period
+from tieout_transforms.config.settings import PLACEHOLDER
 
 DateOrder = Literal["DMY", "MDY", "YMD"]
 OneOrMany = Annotated[tuple[str, ...], OR_ONE]
@@ -86,6 +87,8 @@ class InputOptions(Options):
     """How the amount of an ordinary credit is written."""
     accounts: dict[str, OneOrMany] = Field(default={})
     """For a general-ledger extract: each pool's patterns on the account string."""
+    account_format: str | None = None
+    """Where one string holds the account and its dimensions, their places: `{unit}-{account}`."""
     ignore_accounts: OneOrMany = ()
     """Patterns of accounts that belong to no pool, and so need no warning."""
 
@@ -128,6 +131,19 @@ class InputOptions(Options):
             raise ValueError("two entries of `columns` have the same position; correct one")
         if self.ignore_accounts and not self.accounts:
             raise ValueError("`ignore_accounts` needs `accounts`, each pool's patterns")
+        if self.account_format is not None:
+            names = PLACEHOLDER.findall(self.account_format)
+            if not self.accounts:
+                raise ValueError("`account_format` needs `accounts`, each pool's patterns")
+            if "account" not in names or len(set(names)) < len(names):
+                raise ValueError(
+                    "write {account} and each dimension once in `account_format`, as in "
+                    '"{unit}-{account}"'
+                )
+            if "}{" in self.account_format:
+                raise ValueError(
+                    "write what stands between the parts of `account_format`, such as a hyphen"
+                )
         return self
 
     @property

@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo
 from tieout.project.input_table import InputOptions
 from tieout.reading.text import as_setting, cleaned, folded
 from tieout_transforms.config.calendar import MONTHS, Calendar
-from tieout_transforms.config.settings import Settings
+from tieout_transforms.config.settings import PLACEHOLDER, Settings
 from tieout_transforms.inputs.roles import Columns, roles
 from tieout_transforms.problems import UsageError, listed
 
@@ -24,8 +24,6 @@ _INTERNAL = re.compile(
 class EntityNames:
     dimension: str
     names: tuple[str, ...]
-    of_pools: Mapping[str, str]
-    """Where the project file gives a pool's source entity."""
     exported_as: Collection[tuple[str, str]]
     """Each entity with a name that a spec gives it."""
 
@@ -33,9 +31,7 @@ class EntityNames:
     def of(cls, settings: Settings, exported_as: Collection[tuple[str, str]] = ()) -> Self | None:
         if (entities := settings.entities) is None:
             return None
-        own = {name: each.source.get(entities.dimension) for name, each in settings.pools.items()}
-        stated = {pool: entity for pool, entity in own.items() if entity}
-        return cls(entities.dimension, tuple(entities.currencies), stated, exported_as)
+        return cls(entities.dimension, tuple(entities.currencies), exported_as)
 
 
 @dataclass(frozen=True)
@@ -54,6 +50,10 @@ class Conventions:
     entities: EntityNames | None = None
     """With these, a pool that names no currency is in its entity's, which is judged later."""
     calendar: Calendar = MONTHS
+    sources: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+    """By pool, the source that the project file gives it."""
+    centres: Sequence[str] = ()
+    """As `Settings.centres`."""
     listed_units: frozenset[str] = frozenset()
     """The keys in the units list that read like a total's label."""
 
@@ -147,6 +147,11 @@ class InputSpec:
         return [name for name in named if "{period}" in str(self.renamed.get(name))]
 
     @property
+    def in_format(self) -> list[str]:
+        """The dimensions that `account_format` gives."""
+        return [n for n in PLACEHOLDER.findall(self.options.account_format or "") if n != "account"]
+
+    @property
     def reads_fiscal_periods(self) -> bool:
         return self.calendar.is_fiscal or self.schema.defines_periods
 
@@ -202,6 +207,11 @@ class InputSpec:
             )
         if len(self.by_period) == 1 and {"debit", "credit"}.intersection(self.by_period):
             yield "has {period} in only one of `debit` and `credit`. Write it in both."
+        for name in (each for each in self.in_format if each not in self.dimensions):
+            known = listed(["account", *self.dimensions], 20)
+            yield f"has {{{name}}} in `account_format`, which takes {known}. Write * for any other."
+        for name in (each for each in self.in_format if f"source_{each}" in options.columns):
+            yield f"gives source_{name} by `account_format`. Take it out of `columns`."
         if options.split and not self.types.keys() >= set(self.dimensions):
             yield "has `split`, and has no dimensions. Take it out."
         for column in options.columns.keys() & self.dimensions if options.split else ():

@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 from tieout.close.plan import Plan
 from tieout.close.result import CloseResult
+from tieout.ledger.approvals import awaiting
 from tieout.ledger.entries import Entry, History
-from tieout.ledger.runs import awaited
 from tieout.places import LocalPlace, Place
 from tieout.project.file import Project
 from tieout.report import index, open_workbooks, workbook
@@ -129,6 +129,15 @@ def after_entry(project: Project, *months: str) -> None:
         )
 
 
+def after_rejection(project: Project, period: str) -> None:
+    """Removes the draft of what was rejected, and takes it off the index."""
+    with suppress(OSError, UsageError), turn_in(project, period) as folder:
+        _remove_drafts(project, folder, period)
+        waiting = awaiting(project.ledger.history(), project.ledger.runs.of([period]))
+        index.update(project, None, period, (waiting and waiting[-1].id) or "")
+    after_entry(project)
+
+
 def _save(
     project: Project, subject: Subject, page: Place, *, full: bool = False, superseded: bool = False
 ) -> Contents:
@@ -160,7 +169,10 @@ def _remove(folder: Place, stem: str) -> None:
 def _remove_drafts(project: Project, folder: Place, period: str) -> None:
     """All but those that still await approval."""
     with suppress(PermissionError, Refused):  # one that stays is marked as a draft
-        waiting = {f"draft-{run.id}" for run in awaited(project.ledger.runs.of([period]))}
+        waiting = {
+            f"draft-{run.id}"
+            for run in awaiting(project.ledger.history(), project.ledger.runs.of([period]))
+        }
         names = (re.fullmatch(_DRAFT, each.place.name) for each in folder.listing())
         for stem in {each[1] for each in names if each} - waiting:
             _remove(folder, stem)

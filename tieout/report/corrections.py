@@ -44,7 +44,7 @@ def entries_of(subject: Subject) -> list[Entry]:
     return [
         entry
         for entry in subject.history.entries
-        if entry.kind not in ("export", "match", "approve")
+        if entry.kind not in ("export", "match", "approve", "reject")
         and subject.period in (entry.period, entry.booked_in)
     ]
 

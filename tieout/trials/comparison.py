@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from tieout.close.gather import posted_rows, read_inputs, with_history
+from tieout.close.gather import period_inputs, with_history
 from tieout.close.prepare import Close, sound_book, tried
 from tieout.progress import counted_off
 from tieout.project.file import Project
@@ -56,9 +56,7 @@ def compare(
     parts, problems, refusals = [], list[Problem](), list[Problem]()
     for period in counted_off(months, "periods"):
         for model, project in models.items():
-            inputs = read_inputs(
-                project.readers, project.settings, period, posted=posted_rows(project.ledger)
-            )
+            inputs = period_inputs(project, period)
             unwanted = [p for p in (inputs.pools() if pools else ()) if not keys.matches(p, pools)]
             try:
                 own = sound_book(inputs.without(unwanted), project.settings)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tieout.close.gather import posted_rows, read_inputs
+from tieout.close.gather import period_inputs
 from tieout.close.prepare import Close, sound_book, tried
 from tieout.progress import counted_off
 from tieout.project.file import Project
@@ -39,9 +39,7 @@ class StackReview:
 
 
 def leave_each_out(project: Project, period: str) -> Iterator[LeftOut]:
-    inputs = read_inputs(
-        project.readers, project.settings, period, posted=posted_rows(project.ledger)
-    )
+    inputs = period_inputs(project, period)
     book, received = sound_book(inputs, project.settings), receipts(project, inputs)
     for name, stack in counted_off(project.settings.stacks.items(), "stacks"):
         own = inputs.without(book.names[book.pools["stack"] != name])

@@ -6,7 +6,8 @@ from datetime import datetime
 
 import pandas as pd
 
-from tieout.close.gather import earlier_inputs, posted_rows, read_inputs
+from tieout.close.gather import earlier_inputs, period_inputs
+from tieout.close.locking import has_cost, since_first_posting
 from tieout.close.request import Request
 from tieout.ledger.standing import Standing
 from tieout.project.file import Project
@@ -59,7 +60,8 @@ class Agenda:
         return self.deadline is None or self.deadline <= self.now
 
     def months(self) -> list[str]:
-        """Those that are due, and every earlier one that has postings and is not locked."""
+        """Those that are due, and every earlier one that is not locked, and has postings or is an
+        adjustment period."""
         timetable, history = Timetable.of(self.project), self.project.ledger.history()
         calendar = self.project.calendar
         if self.scheduled:
@@ -71,7 +73,14 @@ class Agenda:
         posted = {
             each for each in posted if calendar.has(each) and not calendar.is_adjustment(each)
         }
-        return sorted({*due, *(period for period in posted if not history.is_locked(period))})
+        adjustments = [
+            each
+            for each in since_first_posting(
+                self.project, history, max(calendar.periods, default="")
+            )
+            if calendar.is_adjustment(each) and calendar.of_day(calendar.end(each)) <= last
+        ]
+        return sorted({*due, *(p for p in (*posted, *adjustments) if not history.is_locked(p))})
 
     def steps(self, period: str) -> list[ScheduleStep]:
         """What the month's inputs call for now. Raises `OSError` if they cannot be reached."""
@@ -98,10 +107,19 @@ class Agenda:
         """Inputs that cannot be reached are awaited as late ones are, if the month needs any."""
         standing = self.project.ledger.standing(period)
         is_due = standing.position.state in ("open", "partial")
+        is_due &= not self.project.calendar.is_adjustment(period)
         return [self._lacks(standing, [str(fault)])] if is_due else []
 
     def _steps(self, standing: Standing) -> Iterator[ScheduleStep]:
         project, period = self.project, standing.period
+        if project.calendar.is_adjustment(period):
+            if standing.position.state == "open" and has_cost(project, period):
+                headline = (
+                    f"{period} has cost in its inputs, and the schedule closes no adjustment "
+                    f"period. Run `tieout close {period}` when it is final."
+                )
+                yield _told(period, Notice(period, "changed", headline))
+            return
         if standing.position.state == "reversed":
             return
         if missing := missing_files(project, period):
@@ -110,9 +128,7 @@ class Agenda:
             return
         readers, settings = project.readers, project.settings
         last = earlier_inputs(readers, settings, project.calendar.before(period))
-        inputs = replace(
-            read_inputs(readers, settings, period, posted=posted_rows(project.ledger)), last=last
-        )
+        inputs = replace(period_inputs(project, period), last=last)
         found = arrivals(project, inputs, standing)
         if request := self._request(standing, found):
             yield self._close(request, inputs, standing)

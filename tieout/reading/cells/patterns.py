@@ -78,7 +78,7 @@ def _token_regex(token: str) -> str:
     if token in ("*", "?"):
         return ".*" if token == "*" else "."
     if len(token) < 3:
-        return "".join(map(_literal, token))
+        return literally(token)
     negated = token[1] == "!"
     members = re.findall(r"(?s)(.)(?:-(.))?", token[1 + negated : -1])
     ranges = [f"{_literal(a)}-{_literal(b or a)}" for a, b in members if a <= (b or a)]
@@ -89,3 +89,8 @@ def _token_regex(token: str) -> str:
 
 def _literal(character: str) -> str:
     return character if character.isalnum() else f"\\x{{{ord(character):x}}}"
+
+
+def literally(text: str) -> str:
+    """A regular expression for just this text."""
+    return "".join(map(_literal, text))

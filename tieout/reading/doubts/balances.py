@@ -15,7 +15,13 @@ import pandas as pd
 from tieout.reading.doubts.evidence import Search, Suspect, labelled_sums, nearly_all
 from tieout.reading.doubts.sum_search import Run, SumSearch, is_parent
 from tieout.reading.spec import InputSpec
-from tieout.reading.tables.extract_rows import DATED_ENTRY, HEADING, WRITTEN_ACCOUNT, unread_texts
+from tieout.reading.tables.extract_rows import (
+    DATED_ENTRY,
+    HEADING,
+    NATURAL_ACCOUNT,
+    WRITTEN_ACCOUNT,
+    unread_texts,
+)
 from tieout.reading.tables.skipped_rows import rule_for
 from tieout.reading.tables.sums import Rounding, adds_up
 from tieout.reading.tables.total_labels import carried_words, reading_as_carried
@@ -24,7 +30,14 @@ from tieout_expectations.checks import MOST_PROBLEMS
 from tieout_transforms.causes import PLACES_NAMED, with_other_rows
 from tieout_transforms.exact import integers, keys, money, numbers
 from tieout_transforms.exact.integers import Floats, Index, Mask
-from tieout_transforms.inputs.tables import NAMED_TOTAL, SUM_OF_ROWS, VOUCHED, flagged, place
+from tieout_transforms.inputs.tables import (
+    IN_A_TOTAL,
+    NAMED_TOTAL,
+    SUM_OF_ROWS,
+    VOUCHED,
+    flagged,
+    place,
+)
 from tieout_transforms.problems import Problem, counted, listed
 
 _TELLING_DIGITS = 4
@@ -79,14 +92,22 @@ def _sums(entries: pd.DataFrame, minor_unit: float) -> list[Suspect]:
         flagged(entries, VOUCHED) | flagged(entries, "_unreadable") | flagged(entries, DATED_ENTRY)
     )
     found = {each.row: each for each in labelled_sums(entries)}
-    pools = keys.text(entries, "pool").codes.astype(np.int64)
-    stale = list(nearly_all(amounts, pools, flagged(entries, NAMED_TOTAL)))
+    # An entry is set against its account's others, and an account against its pool's.
+    is_entry, pools = (
+        flagged(entries, DATED_ENTRY),
+        keys.text(entries, "pool").codes.astype(np.int64),
+    )
+    named = flagged(entries, NAMED_TOTAL) & ~flagged(entries, IN_A_TOTAL)
+    stale = list(
+        nearly_all(amounts, np.where(is_entry, -1 - accounts.codes.astype(np.int64), pools), named)
+    )
     if real.all():
         return [*found.values(), *stale]
     once = np.bincount(accounts.codes, minlength=1)[accounts.codes] == 1
 
-    def searched(amounts: Floats, by: str) -> tuple[SumSearch, Index]:
+    def searched(amounts: Floats, by: str, *further: str) -> tuple[SumSearch, Index]:
         table = keys.text(entries, by).codes.astype(np.int64)
+        table = keys.packed([entries], [by, *further])[0] if further else table
         order = keys.sort_order(table)
         return SumSearch(amounts[order], table[order], real[order], minor_unit), order
 
@@ -109,13 +130,16 @@ def _sums(entries: pd.DataFrame, minor_unit: float) -> list[Suspect]:
         (row for row in order[search.throughout()].tolist() if once[row]),
         "is the sum of other rows",
     )
-    search, order = searched(amounts, "_source")
+    search, order = searched(
+        amounts, "_source", *(n for n in entries.columns if n.startswith("source_"))
+    )
+    natural = keys.text(entries, NATURAL_ACCOUNT) if NATURAL_ACCOUNT in entries else accounts
     moved, parents = np.flatnonzero(np.abs(amounts) > 0), set[int]()
     for run in search.runs(1):
         run = Run(int(order[run.total]), order[run.covered])
         if not once[run.total]:
             continue
-        is_parent_account = _is_parent(run, amounts, accounts, moved)
+        is_parent_account = _is_parent(run, amounts, natural, moved)
         if is_parent_account or _is_telling(run, amounts, minor_unit):
             add([run.total], f"is the sum of {counted(len(run.covered), 'row')} beside it")
         # Two accounts may have one round figure by chance, which an earlier period can show.
@@ -127,8 +151,8 @@ def _sums(entries: pd.DataFrame, minor_unit: float) -> list[Suspect]:
 def _needed_to_balance(
     rows: pd.DataFrame, entries: pd.DataFrame, suspects: list[Suspect], minor_unit: float
 ) -> list[Suspect]:
-    """Leaves out the sums of a trial balance that balances only with them. It could also balance
-    without them if the other side had sums of its own."""
+    """Leaves out the suspects of a trial balance that balances only with them. It could also
+    balance without them if the other side had sums of its own."""
     amounts, files = numbers.floats(rows["total"]), keys.text(rows, "_source")
 
     @cache
@@ -147,7 +171,7 @@ def _needed_to_balance(
     def is_needed(each: Suspect) -> bool:
         amount = float(entries["total"].iloc[each.row])
         offset = other_side(entries["_source"].iloc[each.row], -np.sign(amount))
-        return each.code == SUM_OF_ROWS and offset < abs(amount) - minor_unit / 2
+        return offset < abs(amount) - minor_unit / 2
 
     return [each for each in suspects if not is_needed(each)]
 

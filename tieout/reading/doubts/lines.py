@@ -45,18 +45,18 @@ class Lines:
     sifted: Callable[[pd.DataFrame, Index], Index] = lambda rows, sums: sums
     """Which of the sums that a search finds are worth a doubt."""
 
-    def doubted(self, table: Table, earlier: Callable[[], Iterable[pd.DataFrame]]) -> Table:
+    def doubted(self, table: Table, earlier: Callable[[], Iterable[Table]]) -> Table:
         """The table with a problem for the rows that stay in doubt, and a warning for the others.
         `earlier` gives the rows of the periods before, latest first."""
         rows, pool = table.rows, ["pool"] * self.by_pool
         search = Search(self._suspects, [*pool, *self.dimensions], pool, self._figure)
         suspects = self._suspects(rows)
-        verdict = search.weighed(rows, suspects, earlier())
+        verdict = search.weighed(rows, suspects, (each.rows for each in earlier()))
         alike = defaultdict[tuple[str, str | None], list[Suspect]](list)
         for each in verdict.in_doubt:
             alike[each.code, self._pool(rows, each.row)].append(each)
         problems = [self._refusal(rows, each, n) for n, each in enumerate(alike.values())]
-        problems += self._lines_before(table, earlier)
+        problems += self._changed_sides(table, earlier, {each.row for each in verdict.in_doubt})
         notes = [self._warning(rows, each, why) for each, why in verdict.let_through]
         notes += self._read_as_names(
             rows, {each.row for each in suspects if each.code == SUM_OF_ROWS}
@@ -233,28 +233,43 @@ class Lines:
             for name in reading_as_total(keys.used(names[named])):
                 row = int(np.argmax(named & keys.having(names, name)))
                 remedy = self.spec.remedy(
-                    f"not_totals = [{as_setting(name)}]", "delete it if it is one"
+                    f"not_totals = [{as_setting(name)}] if it is real, and otherwise "
+                    f"ignore_rows = [{as_table({dimension: name})}]",
+                    "give it another name",
                 )
                 words = f"{dimension} {quoted(name)} is read as a name, not as a total row."
                 yield Problem(f"{place(rows, row)}: {words} {remedy}", code="name_like_total")
 
-    def _lines_before(
-        self, table: Table, earlier: Callable[[], Iterable[pd.DataFrame]]
+    def _changed_sides(
+        self, table: Table, earlier: Callable[[], Iterable[Table]], told: set[int]
     ) -> Iterator[Problem]:
-        """Refuses a row that is taken for a total since it adds up, and was a line the period
-        before."""
+        """Refuses a name that is a total only if it adds up, and was a line the period before and
+        is a total now, or the other way round."""
         worded = {label: each.file for each in table.records for label in each.worded_totals}
-        if not worded or (before := next(iter(earlier()), None)) is None:
+        named = flagged(table.rows, NAMED_TOTAL) & ~np.isin(np.arange(len(table.rows)), list(told))
+        if not (worded or named.any()) or (before := next(iter(earlier()), None)) is None:
             return
-        for dimension, (label, file) in product(self.dimensions, worded.items()):
-            if keys.has(before, dimension, label).any():
-                yield Problem(
-                    f"{file}: {quoted(label)} is the sum of other rows, and was a line in the "
-                    f"period before. For a real line, set not_totals = [{as_setting(label)}] in "
-                    f"{self.spec.table}, and it will be charged. For a total, set ignore_rows = "
-                    f"[{as_table({dimension: label})}], and it will take nothing.",
-                    code=LIKE_A_TOTAL,
+        totals = {label for each in before.records for label in each.worded_totals}
+        for dimension, label in product(self.dimensions, sorted({*worded, *totals})):
+            now = named & keys.has(table.rows, dimension, label)
+            if label in worded and keys.has(before.rows, dimension, label).any():
+                fault = (
+                    f"{worded[label]}: {quoted(label)} is the sum of other rows, and was a line in "
+                    "the period before."
                 )
+            elif label in totals and now.any():
+                fault = (
+                    f"{place(table.rows, int(now.argmax()))}: {quoted(label)} was a total in the "
+                    "period before, and does not add up now. Check that no row is missing."
+                )
+            else:
+                continue
+            yield Problem(
+                f"{fault} For a real line, set not_totals = [{as_setting(label)}] in "
+                f"{self.spec.table}, and it will be charged. For a total, set ignore_rows = "
+                f"[{as_table({dimension: label})}], and it will take nothing.",
+                code=LIKE_A_TOTAL,
+            )
 
 
 def _has_parents(names: pd.Index) -> bool:

@@ -8,8 +8,10 @@ from tieout.reading.spec import InputSpec
 from tieout.reading.tables.file_rows import MISALIGNED, Fate, FileRows, RowFault
 from tieout.reading.tables.skipped_rows import rule_for
 from tieout.reading.tables.total_labels import other_words
-from tieout.reading.text import as_table, quoted
+from tieout.reading.text import as_setting, as_table, quoted
 from tieout_transforms.exact import keys
+from tieout_transforms.exact.integers import Mask
+from tieout_transforms.inputs.tables import VOUCHED, flagged
 
 
 def second_header_row(file: FileRows, spec: InputSpec) -> Iterator[RowFault]:
@@ -54,4 +56,36 @@ def rows_below_total(
             if rule and spec.conventions.has_settings:
                 remedy += f" If not, set ignore_rows = [{as_table(rule)}] in {spec.table}."
             text = f"{quoted(name)} stands below the total, which leaves it out. {remedy}"
+            yield RowFault(row, "below_total", text)
+
+
+def accounts_below_total(file: FileRows, spec: InputSpec, entries: Mask) -> Iterator[RowFault]:
+    """Refuses a balance below a total of all above it, if its account stands above too. There
+    stand last month's figures, a budget or a note."""
+    totals = np.flatnonzero(file.fates == Fate.TOTAL).tolist()
+    if not totals or entries.any():
+        return
+    periods, is_line = file.codes("period"), file.used & file.has_figure(spec)
+    sources = [name for name in file.rows.columns if name.startswith(("source_", "currency"))]
+    balances = keys.packed([file.rows], ["period", "account", *sources])[0]
+    bare = [
+        at
+        for at in totals
+        if not other_words(label := file.total_labels.get(at, "")) and "sub" not in label.lower()
+    ]
+    for at in {periods[at]: at for at in reversed(bare)}.values():
+        if any(periods[each] == periods[at] for each in file.grand_totals if each > at):
+            continue
+        again = (
+            is_line & np.isin(balances, balances[:at][is_line[:at]]) & ~flagged(file.rows, VOUCHED)
+        )
+        for row in (at + np.flatnonzero(again[at:])).tolist():
+            name, label = keys.text(file.rows, "account")[row], file.total_labels.get(at, "")
+            text = (
+                f"account {quoted(name)} stands above the total in row "
+                f"{file.rows['_row'].iloc[at]}, and again below it. If both count, set not_totals "
+                f"= [{as_setting(str(name))}] in {spec.table}, and they are added."
+            )
+            if label:
+                text += f" If the table ends there, set ends_at = {as_setting(label)}."
             yield RowFault(row, "below_total", text)

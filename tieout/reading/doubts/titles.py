@@ -12,7 +12,7 @@ import numpy as np
 
 from tieout.month_names import MONTH_NAMES
 from tieout.reading.cells.currencies import currencies_named
-from tieout.reading.cells.dates import DATE_IN_TEXT, ORDERS, days_in, possible_orders
+from tieout.reading.cells.dates import DATE_IN_TEXT, ORDERS, days_in, is_day, possible_orders
 from tieout.reading.cells.scales import scale_named
 from tieout.reading.spec import InputSpec
 from tieout.reading.tables.file_rows import CurrencyMark, Fate, FileRows, Finding
@@ -40,6 +40,7 @@ _STAMPED = re.compile(
     r"\b(?:print|run\b|generat|creat|export|extracted|issued|prepared|updated|download|saved|"
     r"erstellt|gedruckt|imprim|vs\b|versus|compared|year\W+(?:start|begin))\w*\W*(?:[^\W\d]+\W+){0,3}$"
 )
+_TIME_OF_DAY = re.compile(r"\W+(?:at )?(?!0?0:00|23:59|12:00(?::00)? ?am|11:59)\d\d?:\d\d")
 _ENDS_A_SPAN = re.compile(
     r"(?:\b(?:to|through|until|as at|as of|end\w*|for|period|bis|au|per)\b\W*|\w\W*-\s*)$"
 )
@@ -75,6 +76,7 @@ class Mention(NamedTuple):
     heading: Heading
     before: str
     readings: dict[str, date]
+    is_day: bool
 
 
 def question_titles(file: FileRows, spec: InputSpec, *, dated: bool) -> Iterator[Finding]:
@@ -204,7 +206,11 @@ def _other_periods(
 
 
 def _names(mention: Mention, period: str, spec: InputSpec) -> bool:
-    return any(_period_of(day, period, spec) == period for day in mention.readings.values())
+    """Of a period's days only the last counts, since the one before is often printed on another."""
+    days = (
+        d for d in mention.readings.values() if d == spec.calendar.end(period) or not mention.is_day
+    )
+    return any(_period_of(day, period, spec) == period for day in days)
 
 
 def _period_of(day: date, period: str, spec: InputSpec) -> str:
@@ -296,8 +302,8 @@ def _mentions(heading: Heading, months: Sequence[str], spec: InputSpec) -> Itera
         else:
             readings = days_in(found[0], spec)
         near = any(abs(day.year - last.year) < 6 for day in readings.values())
-        if near and not _STAMPED.search(before):
-            yield Mention(heading, before, readings)
+        if near and not (_STAMPED.search(before) or _TIME_OF_DAY.match(words, found.end())):
+            yield Mention(heading, before, readings, is_day(found[0], spec))
 
 
 def _other_period(

@@ -4,7 +4,6 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 
 from tieout.project.input_table import DriverOptions, InputOptions
 from tieout.reading.doubts.currencies import stated_currencies
@@ -67,15 +66,18 @@ class DriverReader(Reader):
         """One period's `driver_table`, with the doubts about rows that may be totals."""
         name, dimensions = self.spec.key.partition(".")[2], list(self.spec.dimensions)
 
-        def earlier() -> Iterator[pd.DataFrame]:
+        def earlier() -> Iterator[Table]:
             for as_of in keys.distinct(table.rows, "period")[:1]:
                 before = (each for each in self.source.periods_back(as_of) if each < as_of)
-                yield from (self.read([each]).rows for each in before)
+                yield from (self.read([each]) for each in before)
             # A file without periods is overwritten, and only the ledger knows what it had.
             for each in self.periods_before(period):
                 if (kept := posted(each, "drivers")) is None:
                     return
-                yield kept.rows[keys.has(kept.rows, "driver", name)].drop_duplicates(dimensions)
+                rows = kept.rows[keys.has(kept.rows, "driver", name)].drop_duplicates(dimensions)
+                yield Table(
+                    rows, records=tuple(r for r in kept.records if r.input == self.spec.key)
+                )
 
         every_row = Lines(self.spec, dimensions, searched=lambda rows: np.ones(len(rows), bool))
         return every_row.doubted(table, earlier)

@@ -6,7 +6,7 @@ import pandas as pd
 
 from tieout.reading.cells.columns import BadCell, recoded
 from tieout.reading.cells.dates import days_in, days_of, named_period, possible_orders
-from tieout.reading.inputs.trial_balance.entity_accounts import ENTITY_HEADER
+from tieout.reading.inputs.trial_balance.entities import ENTITY_HEADER
 from tieout.reading.spec import Conventions, EntityNames, InputSpec
 from tieout.reading.tables.file_rows import FileRows
 from tieout.reading.tables.header import spare_columns

@@ -33,17 +33,19 @@ from tieout.reading.tables.typed_columns import Given, typed_rows
 from tieout.reading.text import as_setting
 from tieout_transforms.inputs.file_records import FileRecord
 from tieout_transforms.inputs.tables import Table
+from tieout_transforms.journal.posted_to import Destinations
 from tieout_transforms.problems import Problem
 
-PostedTo = Callable[[pd.DataFrame], Collection[str]]
-"""The accounts that a period's journal uses, given its rows of the pools."""
+PostedTo = Callable[[pd.DataFrame, Sequence[str]], Destinations]
+"""Where a period's journal posts, and those that stand in its year, given its rows of the pools and
+the dimensions that are wanted."""
 
 
 @dataclass(frozen=True)
 class Context:
     """What a close knows that bears on the totals."""
 
-    posted_to: PostedTo = lambda pools: ()
+    posted_to: PostedTo = lambda pools, centres: frozenset()
     posted: PostedRows = nothing_posted
     asks: bool = True
     """Whether doubts are put. The period before, which only informs warnings, needs none."""
@@ -127,11 +129,9 @@ class PoolsReader(Reader):
         being closed."""
         if not context.asks:
             return written
-
-        def earlier() -> Iterator[pd.DataFrame]:
-            return self._rows_before(period, context.posted)
-
-        return Lines(self.spec, ["pool"]).doubted(written, earlier)
+        return Lines(self.spec, ["pool"]).doubted(
+            written, lambda: self._tables_before(period, context.posted)
+        )
 
     def _unusable(self, written: Table) -> Problem | None:
         """Why the figures cannot be taken as the settings say, if so."""
@@ -148,6 +148,13 @@ class PoolsReader(Reader):
         earlier = opening.written.records if opening else self._records_before(period, context)
         problems, notes = copied_files(period, files, earlier, closing.pools_in, self.spec)
         problems += self._cut_short(closing, earlier)
+        # An opening file that was never posted has not been through this yet.
+        if (
+            opening
+            and any(self._cut_short(opening, files))
+            and not context.posted(opening.period, "pools")
+        ):
+            problems += self._cut_short(opening, self._records_before(opening.period, context))
         if problems and (kept := context.posted(period, "pools")):
             same = (
                 digest and kept.files.get(file) == digest

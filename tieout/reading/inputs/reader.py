@@ -5,8 +5,6 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
 from typing import Self
 
-import pandas as pd
-
 from tieout.project.input_table import InputOptions
 from tieout.reading.doubts.currencies import stated_currencies
 from tieout.reading.doubts.periods import (
@@ -108,15 +106,13 @@ class Reader:
                 yield before
             before = self.calendar.numbered_before(before)
 
-    def _rows_before(self, period: str, posted: PostedRows) -> Iterator[pd.DataFrame]:
-        """The rows of each period before, from the files or else the ledger, as far as they go."""
+    def _tables_before(self, period: str, posted: PostedRows) -> Iterator[Table]:
+        """Those of each period before, from the files or else the ledger, as far as they go."""
         for before in self.periods_before(period):
-            if len(rows := self.source.rows([before]).rows):
-                yield rows
-            elif kept := posted(before, self.name):
-                yield kept.rows
-            else:
+            table = self.source.rows([before])
+            if not (found := table if len(table.rows) else posted(before, self.name)):
                 return
+            yield found
 
 
 def question_amounts(

@@ -85,9 +85,9 @@ class Footing:
             begins[1:] |= np.diff(file.codes(name)) != 0
         self._breaks = np.append(np.flatnonzero(begins), len(begins))
 
-    def foot(self, lines: Mask) -> Footed:
+    def foot(self, lines: Mask, enclosing: Mask) -> Footed:
         """Adds up the `lines` for each total. A total that is itself among them leaves itself
-        out."""
+        out. Only the `enclosing` totals count towards `Footed.enclosed`."""
         figures, count = self._figures, len(self._at)
         debits = figures.net if figures.debits is None else figures.debits
         parts = np.stack([figures.net, debits, np.ones_like(debits), figures.nonzero]) * lines
@@ -99,9 +99,9 @@ class Footing:
             none.copy(),
             np.zeros(len(lines), np.int64),
         )
-        self._by_keys(found, parts)
+        self._by_keys(found, parts, enclosing)
         before = np.concatenate([np.zeros_like(parts[:, :1]), np.cumsum(parts, axis=1)], axis=1)
-        self._by_runs(found, before)
+        self._by_runs(found, before, enclosing)
         return found
 
     def _take(self, found: Footed, which: Index, sums: Ints) -> Mask:
@@ -111,7 +111,7 @@ class Footing:
         found.adds_up[which[agree]], found.rows[which[agree]] = True, nonzero[agree]
         return np.asarray(agree, bool)
 
-    def _by_keys(self, found: Footed, parts: Ints) -> None:
+    def _by_keys(self, found: Footed, parts: Ints, enclosing: Mask) -> None:
         by_shared = defaultdict[tuple[str, ...], list[int]](list)
         periods = self._file.codes("period")
         for index, total in enumerate(self._totals):
@@ -129,6 +129,7 @@ class Footing:
             agree = self._take(found, which, own)
             found.closes_group[which[agree]] = True
             found.closes_period[which[agree]] = (own[2] >= self._in_period(parts[2], at))[agree]
+            agree = agree & enclosing[which]
             found.enclosed += np.bincount(group[at[agree]], minlength=size)[group]
             found.enclosed[at[agree]] -= 1
 
@@ -139,13 +140,15 @@ class Footing:
         counts[0] = is_line.sum()
         return np.asarray(counts[periods[at]] - is_line[at])
 
-    def _by_runs(self, found: Footed, before: Ints) -> None:
+    def _by_runs(self, found: Footed, before: Ints, enclosing: Mask) -> None:
         """`before` has the sums of the lines above each position."""
         at, breaks = self._at, self._breaks
         edges = np.zeros(before.shape[1], np.int64)
 
         def take(which: Index, starts: Index, stops: Index) -> None:
-            agree = self._take(found, which, before[:, stops] - before[:, starts])
+            agree = (
+                self._take(found, which, before[:, stops] - before[:, starts]) & enclosing[which]
+            )
             np.add.at(edges, starts[agree], 1)
             np.add.at(edges, stops[agree], -1)
 

@@ -94,7 +94,9 @@ def rule_for(
             break
         alike = others & (texts[name].codes == texts[name].codes[at])
         # A figure, a date or a voucher's number would not come again.
-        if name in first or (_WORD.search(cell) and (not rule or alike.sum() < others.sum())):
+        if name in first or (
+            (name == "account" or _WORD.search(cell)) and (not rule or alike.sum() < others.sum())
+        ):
             rule[name], others = cell, alike
     return rule if rule and not others.any() else None
 

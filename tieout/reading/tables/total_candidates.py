@@ -29,6 +29,8 @@ class Certainty(IntEnum):
     POSSIBLE = auto()
     """It may as well be a name, such as "Total Rewards". It is a total if it adds up, and either
     other totals bear it out, or it stands at one end of three rows or more and closes them all."""
+    DOUBTED = auto()
+    """It is used. If it adds up, or nearly does, that is a doubt."""
     NEVER = auto()
     """It is used. If it adds up, that is a doubt."""
 

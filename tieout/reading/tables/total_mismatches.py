@@ -43,15 +43,36 @@ def tell_mismatches(
         is_detailed = len(told) <= _MOST_TOLD or len(mismatches) <= _MOST_TOLD
         text = f"{name} is {figures.shown(np.array([at]))}, and its rows "
         if is_detailed:
-            text += f"come to {figures.shown(expected())}. {_remedy(file, spec, at, candidate)}"
+            rows = expected()
+            remedy = _without_one(file, spec, figures, at, rows) or _remedy(
+                file, spec, at, candidate
+            )
+            text += f"come to {figures.shown(rows)}. {remedy}"
         else:
             text += "do not come to that. Export the file again, whole."
         cause = candidate.text if is_detailed else "further totals"
         file.fate_faults.append(RowFault(at, "total_mismatch", text, cause=cause))
 
 
+def _without_one(
+    file: FileRows, spec: InputSpec, figures: Figures, at: int, rows: Positions
+) -> str | None:
+    """The remedy if the total leaves out just one row, which may then be a subtotal."""
+    gap = figures.net[rows].sum() - figures.net[at]
+    extra = rows[figures.net[rows] == gap]
+    if not (gap and len(extra) == 1 and len(rows) > 2 and spec.conventions.has_settings):
+        return None
+    if not (rule := rule_for(file.all_texts(), extra[0], file.used)):
+        return None
+    return (
+        f"They add up without row {file.rows['_row'].iloc[extra[0]]}. If that is a subtotal or "
+        f"does not count, set ignore_rows = [{as_table(rule)}] in {spec.table}. Otherwise correct "
+        "the total."
+    )
+
+
 def _remedy(file: FileRows, spec: InputSpec, at: int, candidate: Candidate) -> str:
-    remedy = "A row is missing or wrong, so export the file again, whole."
+    remedy = "A row is missing, wrong or counted twice, so check them, and export the file again."
     rule = rule_for(file.all_texts(), at, file.used, [each.column for each in candidate.labels])
     if rule and spec.conventions.has_settings:
         remedy += (

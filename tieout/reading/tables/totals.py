@@ -14,11 +14,14 @@ from tieout.reading.tables.file_rows import Fate, FileRows
 from tieout.reading.tables.footing import Footed, Footing, Reach, TotalRow
 from tieout.reading.tables.sums import adds_up
 from tieout.reading.tables.total_candidates import Candidate, Certainty
+from tieout.reading.tables.total_labels import name_key
 from tieout.reading.tables.total_mismatches import tell_mismatches
 from tieout_transforms.exact.integers import Mask
 from tieout_transforms.inputs.tables import IN_A_TOTAL, LABELLED_SUM, NAMED_TOTAL
 
 _PASSES = 5
+_NEAR = 500
+"""How far above a total a message looks for the heading that it names."""
 
 
 def mark_totals(
@@ -54,11 +57,15 @@ def mark_totals(
     skipped = [p for p, each in candidates.items() if file.fates[p] > Fate.TOTAL and each.is_bare]
     whole = at[is_total & (footed.closes_period | search.is_grand)]
     file.grand_totals = sorted([*skipped, *whole.tolist()])
-    everywhere = np.arange(len(file.rows))
+    everywhere, named = (
+        np.arange(len(file.rows)),
+        possible | likely | search.having(Certainty.DOUBTED),
+    )
+    counting = footed if is_total.all() else search.foot(is_total, enclosing=is_total)
     for column, rows in (
-        (NAMED_TOTAL, np.isin(everywhere, at[~is_total & (possible | likely)])),
+        (NAMED_TOTAL, np.isin(everywhere, at[~is_total & named])),
         (LABELLED_SUM, np.isin(everywhere, at[is_sum])),
-        (IN_A_TOTAL, footed.enclosed > 0),
+        (IN_A_TOTAL, counting.enclosed > 0),
     ):
         if rows.any():
             file.rows[column] = rows
@@ -83,7 +90,7 @@ class _Search:
         is_open = file.used & ~file.misaligned()
         self.positions = np.array([at for at in sorted(candidates) if is_open[at]], np.int64)
         self._candidates = [candidates[at] for at in self.positions.tolist()]
-        self._figures = figures
+        self._file, self._figures = file, figures
         self._codes = {name: file.codes(name) for name in ("period", "currency", *key_columns)}
         self._periods = self._codes["period"][self.positions]
         self._lines = counted & file.used
@@ -93,8 +100,8 @@ class _Search:
         self._totals = self._total_rows()
         self._footing = Footing(file, figures, key_columns[:-1], self._totals)
 
-    def having(self, certainty: Certainty) -> Mask:
-        return np.array([each.certainty is certainty for each in self._candidates], bool)
+    def having(self, *certainties: Certainty) -> Mask:
+        return np.array([each.certainty in certainties for each in self._candidates], bool)
 
     @property
     def is_grand(self) -> Mask:
@@ -111,19 +118,22 @@ class _Search:
     def settled(self) -> tuple[Mask, Footed]:
         """Which candidates are totals, and what each closes. Whether one adds up depends on
         whether the others are lines, so both extremes are tried as a start."""
-        best = self._settled_from(~self.having(Certainty.NEVER))
+        best = self._settled_from(~self.having(Certainty.DOUBTED, Certainty.NEVER))
         if self.failing(*best).any():
             other = self._settled_from(self.having(Certainty.CERTAIN))
             best = min(best, other, key=lambda each: int(self.failing(*each).sum()))
         return best
 
-    def foot(self, is_total: Mask) -> Footed:
+    def foot(self, is_total: Mask, enclosing: Mask | None = None) -> Footed:
         """Adds up the other rows, without those that a rule skips or else with them."""
-        lines = self._lines.copy()
+        lines, enclosing = (
+            self._lines.copy(),
+            np.ones_like(is_total) if enclosing is None else enclosing,
+        )
         lines[self.positions[is_total]] = False
-        footed = self._footing.foot(lines)
+        footed = self._footing.foot(lines, enclosing)
         if self._skipped.any() and not footed.adds_up.all():
-            footed = footed.or_else(self._footing.foot(lines | self._skipped))
+            footed = footed.or_else(self._footing.foot(lines | self._skipped, enclosing))
         return footed
 
     def failing(self, is_total: Mask, footed: Footed) -> Mask:
@@ -146,11 +156,23 @@ class _Search:
                 code = self._codes[name][total.position]
                 lines &= (self._codes[name] == code) | (code < 0)
             if not (total.shared or total.reach is Reach.ALL or index in self._grand):
-                lines[: self.positions[index - 1] if index else 0] = False
+                lines[: self._start_of(index)] = False
                 lines[total.position :] = False
             return np.flatnonzero(lines)
 
         return rows
+
+    def _start_of(self, index: int) -> int:
+        """Where a total's rows seem to begin: at the row that it names, or after the total
+        before."""
+        labels, above = self._candidates[index].labels, np.arange(self.positions[index])
+        words = self._file.words_of(above[-_NEAR:]) if labels and labels[0].other_words else []
+        named = [
+            at
+            for at, own in zip(above[-_NEAR:], words, strict=False)
+            if own and name_key(own[0]) == labels[0].other_words
+        ]
+        return int(named[-1] if named else self.positions[index - 1] if index else 0)
 
     def _settled_from(self, is_total: Mask) -> tuple[Mask, Footed]:
         footed = self.foot(is_total)
@@ -166,7 +188,7 @@ class _Search:
         in_another = footed.enclosed[self.positions] > 0
         # A row that another total counts is a line. One that it leaves out is a subtotal.
         is_counted, is_left_out = in_another & ~is_total & ~self._is_zero, in_another & is_total
-        adds_up = footed.adds_up & ~is_counted & ~self.having(Certainty.NEVER)
+        adds_up = footed.adds_up & ~is_counted & ~self.having(Certainty.DOUBTED, Certainty.NEVER)
         adds_up &= ~possible | (self._always(adds_up) & (footed.rows > 0))
         subtotal = adds_up & ~footed.closes_period
         likely = (footed.rows > 1) | is_left_out | self._among_several(subtotal, footed)

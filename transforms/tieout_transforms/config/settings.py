@@ -16,6 +16,7 @@ from tieout_transforms.config.warning_options import Warnings
 from tieout_transforms.exact import keys, money
 from tieout_transforms.journal.schema import INTERCOMPANY
 from tieout_transforms.problems import UsageError
+from tieout_transforms.sites.shares import Shares
 
 PLACEHOLDER = re.compile(r"\{([^{}]*)\}")
 DEFAULT = "default"
@@ -144,6 +145,21 @@ class Settings(Options):
                 raise ValueError(f"charges between entities need `{kind}` under [accounts]")
         for name in sorted(_RESERVED_BY_ENTITIES.intersection(self.dimensions)):
             raise ValueError(f"lines between entities have `{name}`; rename that dimension")
+
+    @property
+    def centres(self) -> list[str]:
+        """The dimensions, but for the entity, in which some pool has a source."""
+        stated = {name for each in self.pools.values() for name in each.source}
+        stated -= {self.entities.dimension} if self.entities else set()
+        return [name for name in self.dimensions if name in stated]
+
+    def by_shares(self) -> Self:
+        """The settings for lines that are shares, whatever the stacks of the model read."""
+        as_shares = {"sites": (Shares(site="shares"),), "total": "known"}
+        stacks = {
+            n: s if s.driver else s.model_copy(update=as_shares) for n, s in self.stacks.items()
+        }
+        return self.model_copy(update={"stacks": stacks})
 
     def assign(self, pools: pd.Index, period: str) -> pd.Categorical:
         """The name of each pool's stack. The categories are the stacks, in their order here."""

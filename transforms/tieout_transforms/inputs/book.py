@@ -42,6 +42,8 @@ class Inputs:
     """For a run that chooses its pools, every pool that has a total, chosen or not."""
     needed: frozenset[str] = frozenset()
     """Pools that are not chosen, and charge those that are. They must stand posted as they are."""
+    shares_of: str | None = None
+    """For an adjustment period with no model rows, the period whose charges are its shares."""
     settings: InputSettings = field(default_factory=dict)
     """For the record. A close does not depend on them once its rows are read."""
 

@@ -94,7 +94,8 @@ class Table:
     accounts: pd.DataFrame | None = None
     """A whole extract, whichever pools are chosen, added up by `period`, `file`, `account` and
     `currency`. Each has its `outcome`, any `pool`, its exact `balance` as text, its first `row`,
-    and how many `rows` it has and how many of them are `unreadable`."""
+    and how many `rows` it has and how many of them are `unreadable`. Where balances are told apart
+    by their sources, it has those columns too, and the `written` and the `natural` account."""
     records: tuple[FileRecord, ...] = ()
     """How each file was read, whichever pools are chosen."""
 

@@ -10,25 +10,31 @@ import pandas as pd
 from tieout_transforms.config.settings import PLACEHOLDER, Settings
 from tieout_transforms.exact import keys
 from tieout_transforms.exact.integers import Ints
+from tieout_transforms.journal.posted_to import Destinations, destinations
 from tieout_transforms.journal.schema import INTERCOMPANY, KINDS
 
 
-def accounts_posted_to(lines: pd.DataFrame, pools: pd.DataFrame, settings: Settings) -> set[str]:
-    """Every account that a journal of these rows of the allocations and the pools could use."""
+def accounts_posted_to(
+    lines: pd.DataFrame, pools: pd.DataFrame, settings: Settings, centres: Sequence[str]
+) -> Destinations:
+    """Wherever a journal of these rows of the allocations and the pools could post."""
 
-    def of_kind(rows: pd.DataFrame, kind: str) -> pd.Categorical:
-        return templated(rows, np.zeros(len(rows), np.int64), [getattr(settings.accounts, kind)])
+    def of_kind(rows: pd.DataFrame, kind: str) -> Destinations:
+        accounts = templated(
+            rows, np.zeros(len(rows), np.int64), [getattr(settings.accounts, kind)]
+        )
+        own = keys.first_given(keys.text(rows, "account"), accounts)
+        return destinations(rows.assign(account=own), centres)
 
     dimensions = settings.dimensions
-    lines = lines[~keys.is_subtotal(lines, dimensions)]
-    found = [keys.first_given(keys.text(lines, "account"), of_kind(lines, "allocation"))]
+    found = [of_kind(lines[~keys.is_subtotal(lines, dimensions)], "allocation")]
     sources = pools.assign(**{name: keys.text(pools, f"source_{name}") for name in dimensions})
     found += [of_kind(sources, kind) for kind in KINDS[1:]]
     if entities := settings.entities:
         pairs = permutations(entities.currencies, 2)
         sides = pd.DataFrame(pairs, columns=[entities.dimension, "counterparty"], dtype="str")
         found += [of_kind(pools[["pool"]].merge(sides, "cross"), kind) for kind in INTERCOMPANY]
-    return {account for each in found for account in keys.used(each)}
+    return Destinations().union(*found)
 
 
 def templated(rows: pd.DataFrame, kind: Ints, templates: Sequence[str | None]) -> pd.Categorical:

@@ -81,12 +81,28 @@ def approve(
 
 
 @command
+def reject(
+    period: Period,
+    id: Annotated[
+        str, typer.Argument(metavar="ID", help="The id that awaits approval, or has it.")
+    ],
+    project: Folder = None,
+    reason: Reason = "",
+) -> None:
+    """Turn down a close, restatement or reversal, and withdraw any approval of it."""
+    entry = tieout.open(project).reject(period, id, reason=reason)
+    done = f"{entry.who} rejected {id}" if entry else f"{id} is already rejected"
+    terminal.result(f"{done} for {period}. It is posted only if it is run and approved again.")
+
+
+@command
 def lock(
     period: Period,
     project: Folder = None,
     reason: Reason = "",
     incomplete: Annotated[
-        bool, typer.Option("--incomplete", help="Lock although pools or months are missing.")
+        bool,
+        typer.Option("--incomplete", help="Lock although something is missing or has changed."),
     ] = False,
 ) -> None:
     """Allow no more postings dated in or before a month."""

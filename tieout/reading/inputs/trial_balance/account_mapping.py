@@ -2,10 +2,10 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from fnmatch import fnmatchcase
 from functools import cache, partial
-from itertools import pairwise
+from itertools import pairwise, product
 from typing import NamedTuple
 
 import numpy as np
@@ -13,13 +13,14 @@ import pandas as pd
 
 from tieout.reading.cells.columns import Positions
 from tieout.reading.cells.patterns import tokens_of
-from tieout.reading.inputs.trial_balance.entity_accounts import accounts_apart
+from tieout.reading.inputs.trial_balance.centres import Accounts, split_accounts
 from tieout.reading.inputs.trial_balance.pattern_matcher import PatternMatcher
 from tieout.reading.spec import InputSpec
 from tieout.reading.text import cleaned, quoted
 from tieout_transforms.exact import keys
 from tieout_transforms.exact.integers import Mask
 from tieout_transforms.exact.keys import nearly_matches
+from tieout_transforms.journal.posted_to import Destinations, PostedTo, is_named_in_full, posted_to
 from tieout_transforms.problems import listed
 
 Owned = tuple[str | None, str]
@@ -65,81 +66,130 @@ class AccountPatterns:
         ]
         self.all = [(owner, cleaned(pattern)) for owner, each in owners for pattern in each]
         """Each with its pool, or with None if it is of `ignore_accounts`."""
-        self._matcher = PatternMatcher([pattern for _, pattern in self.all])
+        self._owned = defaultdict[str, list[Owned]](list)
+        for each in self.all:
+            self._owned[each[1]].append(each)
+        self._distinct = list(self._owned)
+        self._matcher = PatternMatcher(self._distinct)
 
-    def mappings_of(self, rows: pd.DataFrame, posted_to: Collection[str] = ()) -> Mappings:
-        """For the distinct accounts of an extract's rows. `posted_to` are the accounts that the
-        period's own journal uses."""
-        return self._mappings(*accounts_apart(rows, self._spec), posted_to)
+    def mappings_of(self, rows: pd.DataFrame, used: Destinations = frozenset()) -> Mappings:
+        """For the distinct accounts of an extract's rows, given where the journals post."""
+        accounts, spec = Accounts.of(rows, self._spec), self._spec
+        if not used:
+            return self._mappings(accounts.natural, accounts.sources, {})
+        written, natural = (
+            each.categories.take(each.codes) for each in (accounts.written, accounts.natural)
+        )
+        centres = [accounts.sources[n] for n in spec.conventions.centres if n in accounts.sources]
+        posted = posted_to(written, natural if spec.options.account_format else None, centres, used)
+        return self._mappings(accounts.natural, accounts.sources, posted)
 
     def pooled(self, accounts: pd.Categorical) -> Mask:
-        """Which rows have an account, as its file writes it, that some pool takes."""
-        mappings = self._mappings(accounts.categories, None, ())
+        """Which rows have a natural account that some pool's pattern takes."""
+        names = accounts.categories
+        mappings = self._mappings(keys.coded(np.arange(len(names)), names), {}, {})
         return mappings.where(lambda each: each.pools, accounts.codes)
 
-    def matches_a_pool(self, account: str) -> bool:
+    def matches_a_pool(self, written: str) -> bool:
+        account = str(split_accounts(keys.constant(written, 1), self._spec)["account"][0])
         return any(pool and fnmatchcase(account, pattern) for pool, pattern in self.all)
 
     def _mappings(
-        self, names: pd.Index, entities: pd.Categorical | None, posted_to: Collection[str]
+        self,
+        names: pd.Categorical,
+        sources: Mapping[str, pd.Categorical],
+        posted: Mapping[int, PostedTo],
     ) -> Mappings:
-        """Accounts that match the same patterns are judged together, unless a message must name
-        each, or a pattern nearly matches."""
-        matches, numbers = self._matcher.match(names)
-        entity = np.zeros(len(names), np.int64) if entities is None else entities.codes
-        order, offsets, _ = keys.grouped(numbers * (int(entity.max(initial=0)) + 1) + entity)
+        """Accounts of one source that match the same patterns are judged together, unless a message
+        must name each, or a pattern nearly matches."""
+        matches, numbers = self._matcher.match(names.categories)
+        numbers = numbers[names.codes]
+        source = keys.pack([[each] for each in sources.values()], [names])[0]
+        order, offsets, _ = keys.grouped(pd.factorize(source)[0] * len(matches) + numbers)
         distinct, codes = dict[AccountMapping, int](), np.zeros(len(names), np.int64)
-        is_posted, matched = keys.among(names, posted_to), set[Owned]()
+        is_posted, matched = np.isin(np.arange(len(names)), list(posted)), set[Owned]()
         for start, stop in pairwise(offsets.tolist() if len(names) else []):
-            alike, own = order[start:stop], None if entities is None else entities[order[start]]
-            exact, near = (self._of_entity(each, own) for each in matches[numbers[alike[0]]])
+            alike = order[start:stop]
+            cells = {name: each[alike[0]] for name, each in sources.items()}
+            own = {name: cell if isinstance(cell, str) else "" for name, cell in cells.items()}
+            exact, near = (self._of_source(each, own) for each in matches[numbers[alike[0]]])
             matched.update(exact)
-            judged = partial(self._mapping_on, entity=own, matched=exact, near=near)
-            usual = judged(names[alike[0]], ())
+            judged = partial(self._mapping_on, source=own, matched=exact, near=near)
+            usual = judged(names[alike[0]], None)
             codes[alike] = distinct.setdefault(usual, len(distinct))
             for at in (alike if usual.fault or near else alike[is_posted[alike]]).tolist():
-                codes[at] = distinct.setdefault(judged(names[at], posted_to), len(distinct))
+                codes[at] = distinct.setdefault(judged(names[at], posted.get(at)), len(distinct))
         return Mappings(list(distinct), codes, [each for each in self.all if each not in matched])
 
-    def _of_entity(self, positions: Sequence[int], entity: str | None) -> list[Owned]:
-        """The patterns at these positions, but for those of the pools of other entities."""
-        found, entities = [self.all[at] for at in positions], self._spec.conventions.entities
-        if entities and entity in entities.names:
-            return [
-                each for each in found if entities.of_pools.get(each[0] or "", entity) == entity
-            ]
-        return found
+    def _of_source(self, positions: Sequence[int], source: Mapping[str, str]) -> list[Owned]:
+        """The patterns at these positions, but for those of the pools of other sources."""
+        found = (each for at in positions for each in self._owned[self._distinct[at]])
+        return [each for each in found if self._may_take(each[0] or "", source)]
+
+    def _may_take(self, pool: str, source: Mapping[str, str]) -> bool:
+        """A source that is missing, or is no entity, rules out no pool, and is refused instead."""
+        stated, entities = (
+            self._spec.conventions.sources.get(pool, {}),
+            self._spec.conventions.entities,
+        )
+        return all(
+            not key or stated.get(name, key) == key
+            for name, key in source.items()
+            if not entities or name != entities.dimension or key in entities.names
+        )
 
     def _mapping_on(
         self,
         account: str,
-        posted_to: Collection[str],
-        entity: str | None,
+        posted: PostedTo | None,
+        source: Mapping[str, str],
         matched: list[Owned],
         near: list[Owned],
     ) -> AccountMapping:
-        mapping, entities = (
-            _mapping(account, matched, near, posted_to),
-            self._spec.conventions.entities,
-        )
-        if mapping.pools and entities and entity not in (None, *entities.names):
+        mapping, conventions = _mapping(account, matched, near, posted), self._spec.conventions
+        centres = [name for name in conventions.centres if name in source]
+        if not mapping.pools:
+            return AccountMapping((), True) if self._is_own_cost(source, centres) else mapping
+        entities = conventions.entities
+        if entities and (entity := source.get(entities.dimension)) not in (None, *entities.names):
             fault = (
                 f"account {quoted(account)} needs one of the entities "
                 f"{listed(entities.names, 20)}, and has {quoted(entity)}. Correct that, or add it "
                 "under [entities]."
             )
             return mapping._replace(fault=fault, code="unknown_entity")
+        for name, pool in product((each for each in centres if not source[each]), mapping.pools):
+            if name in conventions.sources.get(pool, {}):
+                fault = (
+                    f"account {quoted(account)} has no {name}, and may be a cost of "
+                    f"{listed(mapping.pools)}. Give it its {name} in the extract, or leave the row "
+                    "out with ignore_rows."
+                )
+                return mapping._replace(fault=fault, code="centre_empty")
         return mapping
+
+    def _is_own_cost(self, source: Mapping[str, str], centres: Sequence[str]) -> bool:
+        """Whether a balance is of a cost centre that is no pool's source."""
+        stated = self._spec.conventions.sources
+        return any(source[name] for name in centres) and not any(
+            self._may_take(pool, source)
+            for pool in self._spec.options.accounts
+            if stated.get(pool, {}).keys() & centres
+        )
 
 
 def _mapping(
-    account: str, matched: list[Owned], candidates: list[Owned], posted_to: Collection[str]
+    account: str, matched: list[Owned], candidates: list[Owned], posted: PostedTo | None
 ) -> AccountMapping:
     ignoring, by_pool = list[str](), defaultdict[str, list[str]](list)
     for pool, pattern in matched:
         (ignoring if pool is None else by_pool[pool]).append(pattern)
     patterns = [pattern for each in by_pool.values() for pattern in each]
-    if ignoring and (not patterns or _narrower(ignoring, patterns) or account in posted_to):
+    if posted and not posted.is_certain and is_named_in_full(account, patterns):
+        posted = None
+    # A wide pattern such as "*" does not answer a doubt about one segment.
+    is_settled = posted and ignoring and (posted.is_certain or not _narrower(patterns, ignoring))
+    if ignoring and (not patterns or _narrower(ignoring, patterns) or is_settled):
         near = _near_miss(account, candidates) if not patterns else None
         # `ignore_accounts = ["*"]` must not hide a pool's account, and its own name may.
         return (
@@ -152,7 +202,7 @@ def _mapping(
         return near[1] if near else AccountMapping(())
     pools = tuple(by_pool)
     nearly_ignored = [p for pool, p in candidates if pool is None and nearly_matches(account, p)]
-    if len(pools) == 1 and not (ignoring or nearly_ignored or account in posted_to):
+    if len(pools) == 1 and not (ignoring or nearly_ignored or posted):
         return AccountMapping(pools)
     name, fault, code = f"account {quoted(account)}", None, "pattern_nearly_matches"
     ignore = f"add {quoted(_escaped(account))} to ignore_accounts"
@@ -169,11 +219,14 @@ def _mapping(
             f"ignore_accounts, and neither lies inside the other. In [inputs.pools], {ignore}, "
             f"or to the patterns of {pools[0]}."
         )
-    elif account in posted_to:
-        code = "account_posted_to"
+    elif posted:
+        code, where = "account_posted_to", "it" if posted.account == account else posted.account
+        otherwise = "post to another account"
+        if not posted.is_certain:
+            otherwise = f"if it is another account, name it in full among those of {pools[0]}"
         fault = (
-            f"{name} is in {pools[0]}, and Tieout posts to it, so the pool would change once its "
-            f"journal is imported. In [inputs.pools], {ignore}; or post to another account."
+            f"{name} is in {pools[0]}, and Tieout posts to {where}, so the pool would change once "
+            f"its journal is imported. In [inputs.pools], {ignore}; or {otherwise}."
         )
     elif nearly_ignored and not _narrower(patterns, [p + "*" for p in nearly_ignored]):
         fault = (

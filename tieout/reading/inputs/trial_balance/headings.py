@@ -23,7 +23,9 @@ def name_headings(file: FileRows, spec: InputSpec, patterns: Sequence[str], entr
     balances that has an account twice, it also notes the headings of every row."""
     headed = [each for each in patterns if re.match(r"[^*?[:]+:", each)]
     accounts = keys.text(file.rows, "account")
-    repeats = not entries.any() and pd.Index(accounts.codes[file.used]).has_duplicates
+    sources = [name for name in file.rows.columns if name.startswith("source_")]
+    balances = keys.packed([file.rows], ["account", *sources])[0] if sources else accounts.codes
+    repeats = not entries.any() and pd.Index(balances[file.used]).has_duplicates
     if not (file.fates.any() and (headed or repeats)):
         return
     headings = headings_above(file, spec, "account")

@@ -1,7 +1,7 @@
 """The patterns of accounts that match nothing. A slip is refused, and any other warns."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from functools import cache
 from itertools import chain
@@ -11,11 +11,12 @@ import pandas as pd
 
 from tieout.reading.cells.patterns import MISSPELT, has_long_word, meant_by, misspelt
 from tieout.reading.inputs.trial_balance.account_mapping import Mappings, Owned
-from tieout.reading.inputs.trial_balance.entity_accounts import accounts_apart
+from tieout.reading.inputs.trial_balance.centres import Accounts
 from tieout.reading.spec import InputSpec
 from tieout.reading.text import as_setting, cleaned, quoted
 from tieout_transforms.exact import keys
 from tieout_transforms.exact.integers import Mask
+from tieout_transforms.journal.posted_to import Destinations
 from tieout_transforms.problems import Problem, listed
 
 
@@ -26,7 +27,8 @@ def misspelt_patterns(
     accounts, only those count that have `moved`, and that no pattern names in full."""
     if not mappings.unmatched:
         return
-    options, names = spec.options, accounts_apart(rows, spec)[0]
+    options, natural = spec.options, Accounts.of(rows, spec).natural
+    names = natural.categories.take(natural.codes)
     named = map(cleaned, chain(options.ignore_accounts, *options.accounts.values()))
     open_to_doubt, every = moved & ~keys.among(names, list(named)), np.arange(len(names))
     unmapped = names[moved & mappings.where(lambda each: not (each.pools or each.ignored), every)]
@@ -54,13 +56,15 @@ def misspelt_patterns(
 
 
 def idle_patterns(
-    rows: pd.DataFrame, unmatched: list[Owned], posted_to: Collection[str]
+    rows: pd.DataFrame, unmatched: list[Owned], used: Destinations
 ) -> Iterator[Problem]:
     """Warns of the patterns that match no account."""
     idle = defaultdict[str | None, list[str]](list)
     for owner, pattern in unmatched if len(keys.text(rows, "account").categories) else ():
         # An account that Tieout posts to has no balance until a journal has been imported.
-        awaited = owner is None and any(fnmatchcase(account, pattern) for account in posted_to)
+        awaited = owner is None and any(
+            fnmatchcase(account, pattern) or account in pattern for account, *_ in used
+        )
         if not awaited:
             idle[owner].append(quoted(pattern))
     for owner, each in idle.items():

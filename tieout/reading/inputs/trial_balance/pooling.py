@@ -1,7 +1,7 @@
 """A general-ledger extract as the pools file: its accounts, added into pools."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from decimal import Decimal
 from typing import Any, NamedTuple
@@ -19,10 +19,21 @@ from tieout.reading.inputs.trial_balance.account_mapping import (
     AccountPatterns,
     Mappings,
 )
+from tieout.reading.inputs.trial_balance.centres import (
+    Accounts,
+    misspelt_centres,
+    telling_dimensions,
+)
 from tieout.reading.inputs.trial_balance.idle_patterns import idle_patterns, misspelt_patterns
 from tieout.reading.spec import InputSpec
 from tieout.reading.tables.exact_sums import exact_sums, number_column
-from tieout.reading.tables.extract_rows import DATED_ENTRY, OTHER, unread_texts
+from tieout.reading.tables.extract_rows import (
+    DATED_ENTRY,
+    NATURAL_ACCOUNT,
+    OTHER,
+    WRITTEN_ACCOUNT,
+    unread_texts,
+)
 from tieout.reading.tables.file_rows import row_currencies
 from tieout.reading.tables.period_table import subset
 from tieout.reading.tables.skipped_rows import rule_for
@@ -30,7 +41,9 @@ from tieout.reading.text import as_table, cleaned, quoted
 from tieout_transforms.causes import PLACES_NAMED, RowsProblem, with_other_rows
 from tieout_transforms.exact import integers, keys, numbers
 from tieout_transforms.exact.integers import Index
+from tieout_transforms.inputs.balances import NATURAL, WRITTEN
 from tieout_transforms.inputs.tables import Outcome, Table, flagged, place
+from tieout_transforms.journal.posted_to import Destinations
 from tieout_transforms.problems import Problem, listed
 
 _UNMAPPED = AccountMapping(())
@@ -46,10 +59,10 @@ class Pooled(NamedTuple):
 
 
 def pooled(
-    table: Table, spec: InputSpec, patterns: AccountPatterns, posted_to: Collection[str]
+    table: Table, spec: InputSpec, patterns: AccountPatterns, posted_to: Destinations
 ) -> Pooled:
-    """Adds one period's rows of an extract into pools. `posted_to` are the accounts that the
-    period's journal uses."""
+    """Adds one period's rows of an extract into pools. `posted_to` is where the journals of its
+    year post."""
     rows = table.rows
     accounts, amounts = keys.text(rows, "account"), numbers.floats(rows["total"])
     mappings = patterns.mappings_of(rows, posted_to)
@@ -68,6 +81,7 @@ def pooled(
     problems += copies(entries, spec)
     problems += twin_entities(rows, entries, spec)
     problems += misspelt_patterns(rows, mappings, moved[:-1], spec)
+    problems += misspelt_centres(Accounts.of(rows, spec), spec) if spec.conventions.centres else ()
     unmapped = mappings.where(_UNMAPPED.__eq__, accounts.codes)
     notes = [
         *(replace(note, pool=None) for note in table.notes),
@@ -76,7 +90,7 @@ def pooled(
     ]
     totals = replace(
         table,
-        rows=_totals(entries, {problem.pool for problem in problems}),
+        rows=_totals(entries, spec, {problem.pool for problem in problems}),
         problems=tuple(dict.fromkeys(problems)),
         notes=tuple(notes),
         source_rows=_source_rows(entries),
@@ -102,7 +116,7 @@ def entries_of(rows: pd.DataFrame, mappings: Mappings) -> pd.DataFrame:
 
 def pools_of(rows: pd.DataFrame, spec: InputSpec, patterns: AccountPatterns) -> pd.DataFrame:
     """The extract's pools with their `source_` columns, before any account is judged."""
-    sources = [name for name in rows.columns if name.startswith("source_")]
+    sources = [name for name in _shared_columns(rows, spec) if name != "currency"]
     found = [pd.DataFrame({"pool": list(map(cleaned, spec.options.accounts))}, dtype="str")]
     if sources:
         entries = entries_of(rows[["account", *sources]], patterns.mappings_of(rows))
@@ -146,11 +160,15 @@ def _without_account(rows: pd.DataFrame) -> Iterator[Problem]:
     blank = keys.text(rows, "account").isna() & ~flagged(rows, "_unreadable")
     if not len(empty := np.flatnonzero(blank)):
         return
-    remedy = 'Write it in, or set fill_down = ["account"] if it is the one above'
-    if not flagged(rows, DATED_ENTRY)[empty[0]] and (
-        rule := rule_for(unread_texts(rows), empty[0], ~blank)
-    ):
-        remedy += f", or ignore_rows = [{as_table(rule)}] if it is worked out from other rows"
+    remedy, texts = (
+        'Write it in, or set fill_down = ["account"] if it is the one above',
+        unread_texts(rows),
+    )
+    # A row with words of its own and no date is more likely a result, such as a profit.
+    rules = [rule_for(texts, row, ~blank) for row in empty[: PLACES_NAMED + 1]]
+    if len(rules) == len(empty) and all(rules) and not flagged(rows, DATED_ENTRY)[empty].any():
+        tables = ", ".join(dict.fromkeys(as_table(rule) for rule in rules if rule))
+        remedy = f"Write it in, or set ignore_rows = [{tables}] if it is worked out from other rows"
     first = Problem(f"{place(rows, empty[0])}: account is empty. {remedy}.", code="account_empty")
     yield RowsProblem.of(first, "", rows["_row"].to_numpy()[empty].tolist())
 
@@ -196,7 +214,7 @@ def _unusable(entries: pd.DataFrame, spec: InputSpec) -> Iterator[Problem]:
 def _mixed(entries: pd.DataFrame, spec: InputSpec) -> Iterator[Problem]:
     """Refuses the pools whose rows are in several currencies, or from several sources."""
     amounts = numbers.floats(entries["total"])
-    for name in _shared_columns(entries):
+    for name in _shared_columns(entries, spec):
         values = entries[name].astype("str")
         if name == "currency":
             values = values.str.upper().fillna(spec.currency)[np.abs(amounts) > 0]
@@ -207,8 +225,9 @@ def _mixed(entries: pd.DataFrame, spec: InputSpec) -> Iterator[Problem]:
             fault = (
                 f"are in {where}, which cannot be added. Give each currency a pool of its own."
                 if name == "currency"
-                else f"have {where} as their {name}, and a pool has one. Split the pool, or set "
-                f'ignore_columns = ["{name}"] in [inputs.pools].'
+                else f"have {where} as their {name}, and a pool has one. To take one centre's, set "
+                f'source = {{ {name.removeprefix("source_")} = "{group["value"].iloc[0]}" }} under '
+                f"[pools.NAME]. To take all, leave that column unread, with ignore_columns."
             )
             if (entities := spec.conventions.entities) and name == f"source_{entities.dimension}":
                 fault = (
@@ -220,12 +239,17 @@ def _mixed(entries: pd.DataFrame, spec: InputSpec) -> Iterator[Problem]:
             yield Problem(f"{file}: the accounts of {pool!s} {fault}", str(pool), code="pool_mixed")
 
 
-def _shared_columns(entries: pd.DataFrame) -> list[str]:
-    """The columns in which all of a pool's rows must agree."""
-    return [name for name in entries.columns if name == "currency" or name.startswith("source_")]
+def _shared_columns(entries: pd.DataFrame, spec: InputSpec) -> list[str]:
+    """The columns in which all of a pool's rows must agree. A pool may take an account from every
+    centre that `account_format` gives."""
+    entity = spec.conventions.entities.dimension if spec.conventions.entities else None
+    free = {f"source_{name}" for name in spec.in_format if name != entity}
+    return [
+        n for n in entries.columns if n == "currency" or (n.startswith("source_") and n not in free)
+    ]
 
 
-def _totals(entries: pd.DataFrame, faulty: set[str | None]) -> pd.DataFrame:
+def _totals(entries: pd.DataFrame, spec: InputSpec, faulty: set[str | None]) -> pd.DataFrame:
     pools = entries["pool"].array
     firsts = entries.drop_duplicates("pool").reset_index(drop=True)
     sums = exact_sums(entries["total"], pools.codes, len(pools.categories)).tolist()
@@ -235,7 +259,7 @@ def _totals(entries: pd.DataFrame, faulty: set[str | None]) -> pd.DataFrame:
     # A row with a balance says best which currency the pool is in.
     idle = ~(np.abs(numbers.floats(entries["total"])) > 0)
     telling = entries.iloc[np.argsort(idle, kind="stable")]
-    for name in _shared_columns(entries):
+    for name in _shared_columns(entries, spec):
         given = telling.groupby("pool", observed=True)[name].first()
         rows[name] = _coded(given.reindex(pools.categories))
     if None in totals:
@@ -293,6 +317,11 @@ def _accounts(rows: pd.DataFrame, mappings: Mappings, spec: InputSpec) -> pd.Dat
         "rows": np.bincount(groups),
         "unreadable": np.bincount(groups[unreadable], minlength=len(firsts)),
     }
+    if sources := [f"source_{name}" for name in telling_dimensions(rows, spec)]:
+        own_columns = {WRITTEN: WRITTEN_ACCOUNT, NATURAL: NATURAL_ACCOUNT} | {n: n for n in sources}
+        columns |= {
+            n: _texts(keys.taken(keys.text(rows, c), firsts)) for n, c in own_columns.items()
+        }
     return pd.DataFrame(columns, copy=False).rename(columns={"_source": "file"})
 
 

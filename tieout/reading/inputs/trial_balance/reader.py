@@ -9,16 +9,17 @@ import pandas as pd
 from tieout.project.input_table import InputOptions
 from tieout.reading.doubts.balances import question_balances
 from tieout.reading.doubts.period_before import files_cut_short
-from tieout.reading.doubts.rows import second_header_row
+from tieout.reading.doubts.rows import accounts_below_total, second_header_row
 from tieout.reading.doubts.unread_columns import any_header, status_columns, unread_in
 from tieout.reading.inputs.pools import Context, PoolsReader, question_totals, with_pool_totals
 from tieout.reading.inputs.reader import PostedRows
 from tieout.reading.inputs.trial_balance.account_mapping import AccountPatterns
-from tieout.reading.inputs.trial_balance.entity_accounts import (
-    add_entity_from_path,
-    entity_columns,
-    name_entities,
+from tieout.reading.inputs.trial_balance.centres import (
+    name_balances,
+    split_accounts,
+    telling_dimensions,
 )
+from tieout.reading.inputs.trial_balance.entities import add_entity_from_path, entity_columns
 from tieout.reading.inputs.trial_balance.headings import name_headings
 from tieout.reading.inputs.trial_balance.pooling import Pooled, entries_of, pooled, pools_of
 from tieout.reading.inputs.trial_balance.totals import mark_extract_totals
@@ -43,6 +44,7 @@ from tieout.reading.text import folded
 from tieout_transforms.exact import keys
 from tieout_transforms.inputs.file_records import FileRecord
 from tieout_transforms.inputs.tables import Table
+from tieout_transforms.journal.posted_to import Destinations
 from tieout_transforms.problems import Problem
 
 _POOLED_KEPT = 2
@@ -74,14 +76,19 @@ class ExtractReader(PoolsReader):
     def parse(self, raw: RawTable, spec: InputSpec, given: Given) -> FileRows:
         raw = under_headings(periods_as_rows(raw, spec, given), spec, self.patterns.matches_a_pool)
         file = typed_rows(raw, spec, given)
+        accounts = keys.text(file.rows, "account")
+        parts = split_accounts(accounts, spec)
+        for name in spec.in_format:
+            file.rows[f"source_{name}"] = parts[name]
         add_entity_from_path(file, spec)
-        accounts, entries = keys.text(file.rows, "account"), dated_entries(file, spec)
-        pooled = cache(lambda: self.patterns.pooled(accounts))
+        entries = dated_entries(file, spec)
+        pooled = cache(lambda: self.patterns.pooled(parts["account"]))
         has_rules = bool(spec.options.ignore_rows and entries.any())
         skip_rows(file, spec, entries & pooled() if has_rules else None)
         file.add(second_header_row(file, spec))
         apply_signs(file, spec)
         mark_extract_totals(file, spec, entries, pooled)
+        file.add(accounts_below_total(file, spec, entries))
         unread = unread_in(file, spec)
         file.add(entity_columns(file, spec, unread))
         file.add(status_columns(spec, unread))
@@ -92,12 +99,15 @@ class ExtractReader(PoolsReader):
         if file.days is not None:
             file.rows[DAY] = days_of_month(file.days)
         file.rows[WRITTEN_ACCOUNT], file.rows[DATED_ENTRY] = accounts, entries
+        file.rows["account"] = parts["account"]
         name_headings(file, spec, [pattern for _, pattern in self.patterns.all], entries)
-        name_entities(file, spec)
+        name_balances(file, spec)
         return file
 
     def _by_pool(self, written: Table, period: str, closing: Table, context: Context) -> Table:
-        posted_to = frozenset(context.posted_to(pools_of(closing.rows, self.spec, self.patterns)))
+        telling = telling_dimensions(written.rows, self.spec)
+        centres = [name for name in self.spec.conventions.centres if name in telling]
+        posted_to = context.posted_to(pools_of(closing.rows, self.spec, self.patterns), centres)
         table, entries = self._pooled(written, period, posted_to)
         is_doubled = any(problem.code == "rows_duplicated" for problem in table.problems)
         if not context.asks or is_doubled:
@@ -106,7 +116,7 @@ class ExtractReader(PoolsReader):
         problems, notes = question_balances(written.rows, entries, self.spec, earlier)
         return replace(table, problems=(*table.problems, *problems), notes=(*table.notes, *notes))
 
-    def _pooled(self, written: Table, period: str, posted_to: frozenset[str]) -> Pooled:
+    def _pooled(self, written: Table, period: str, posted_to: Destinations) -> Pooled:
         """Adds a period's rows into pools, unless it has just done so from the same files."""
         key = period, posted_to, tuple(written.files.items()), written.problems
         if (known := self._known.pop(key, None)) is None or not all(written.files.values()):

@@ -6,6 +6,7 @@ from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
+import pandas as pd
 
 from tieout.reading.spec import InputSpec
 from tieout.reading.tables.file_rows import Fate, FileRows
@@ -18,7 +19,7 @@ from tieout.reading.tables.total_candidates import (
     with_figures,
     without_keys,
 )
-from tieout.reading.tables.total_labels import Label, labels_in
+from tieout.reading.tables.total_labels import Label, labels_in, reads_as_total
 from tieout.reading.tables.totals import mark_totals
 from tieout_transforms.exact import keys
 from tieout_transforms.exact.integers import Index, Mask
@@ -32,7 +33,8 @@ def mark_extract_totals(
 ) -> None:
     """Marks the rows that are no entry, and the totals. `entries` are the dated ones, and `pooled`
     finds the rows whose account is in a pool."""
-    labels = labels_in(file, spec, ["account", *file.others], ["account"])
+    key_columns = [*(name for name in file.header.found if name.startswith("source_")), "account"]
+    labels = labels_in(file, spec, [*key_columns[::-1], *file.others], key_columns)
     keyless, has_figure = without_keys(file, ["account"]), file.has_figure(spec)
     if not labels and not keyless.any() and has_figure.all():
         return
@@ -49,10 +51,12 @@ def mark_extract_totals(
     for last in np.flatnonzero(has_figure & file.used)[-1:].tolist():
         is_blank = last in candidates and candidates[last].certainty is Certainty.IF_IT_ADDS_UP
         is_stated = file.debits is None or not file.is_zero(spec)[last]
-        if is_blank and is_stated and file.rows["total"].iloc[last] == 0:
+        # Under a profit that makes the two sides agree, it is only their result.
+        is_result = last - 1 in candidates and candidates[last - 1].certainty is Certainty.LIKELY
+        if is_blank and is_stated and not is_result and file.rows["total"].iloc[last] == 0:
             candidates[last] = Candidate(Certainty.CERTAIN)
 
-    texts = {at: each.text for at, each in candidates.items() if each.certainty < Certainty.NEVER}
+    texts = {at: each.text for at, each in candidates.items() if each.certainty < Certainty.DOUBTED}
     blank = np.flatnonzero(~has_figure)
     headings = {at: w[0] for at, w in zip(blank.tolist(), file.words_of(blank), strict=True) if w}
     sections = named_sections(file, "account", headings, texts)
@@ -63,7 +67,7 @@ def mark_extract_totals(
         mark_headings(file, spec, may_be_heading)
     if candidates := with_figures(file, spec, candidates):
         starts = {end: start for start, (end, _) in sections.items()}
-        mark_totals(file, spec, _checked(file, candidates, pooled(), starts), ["account"])
+        mark_totals(file, spec, _checked(file, candidates, pooled(), starts), key_columns)
 
 
 def _checked(
@@ -89,7 +93,7 @@ class _Accounts:
     """What an extract's accounts say of a row that has a total's label."""
 
     def __init__(self, file: FileRows, spec: InputSpec) -> None:
-        self._spec, self._accounts = spec, keys.text(file.rows, "account")
+        self._file, self._spec, self._accounts = file, spec, keys.text(file.rows, "account")
 
     def certainty(self, at: int, labels: Sequence[Label], *, is_entry: bool) -> Certainty | None:
         """None for a row that is neither a total nor in any doubt."""
@@ -105,11 +109,13 @@ class _Accounts:
             return Certainty.CERTAIN
         if is_entry:
             # A supplier may be called Total, and hardly "Total 6100".
-            return Certainty.NEVER if label.is_certain and not label.is_bare else None
+            if not label.is_certain:
+                return None
+            return Certainty.NEVER if label.is_bare else Certainty.DOUBTED
         if own:
             return self._by_name(account)
-        if self._rows[self._accounts.codes[at]] == 1:
-            return Certainty.NEVER
+        if self._rows[at] == 1:
+            return _of_coded(label.text, is_certain=label.is_certain)
         return Certainty.CERTAIN if label.is_certain else Certainty.POSSIBLE
 
     def _by_name(self, account: str) -> Certainty:
@@ -118,21 +124,29 @@ class _Accounts:
             names = self._accounts.categories
             alike = names[names.str.contains(code, regex=False)]
             is_shared = sum(_code_of(name) == code for name in alike) > 1
-            return Certainty.LIKELY if is_shared else Certainty.NEVER
+            return Certainty.LIKELY if is_shared else _of_coded(account.replace(code, ""))
         is_ignored = keys.matches(account, self._spec.options.ignore_accounts)
         return Certainty.CERTAIN if self._have_codes and not is_ignored else Certainty.LIKELY
 
     @cached_property
     def _rows(self) -> Index:
-        """How many rows each account has."""
-        codes = self._accounts.codes
-        return np.bincount(codes[codes >= 0], minlength=len(self._accounts.categories))
+        """For each row, how many have its account and its source."""
+        sources = [name for name in self._file.header.found if name.startswith("source_")]
+        balances = pd.factorize(keys.packed([self._file.rows], ["account", *sources])[0])[0]
+        return np.asarray(np.bincount(balances)[balances])
 
     @cached_property
     def _have_codes(self) -> bool:
         """Whether most accounts begin with a code, so that a label without one is no account."""
         names = self._accounts.categories
         return bool(2 * names.str.match(r"\d").sum() > len(names))
+
+
+def _of_coded(name: str, *, is_certain: bool = False) -> Certainty:
+    """For an account with a code of its own. A name may well end as "lump sum" does."""
+    words = name.strip(" -:·()").split()
+    begins = bool(words) and reads_as_total(words[0])
+    return Certainty.DOUBTED if is_certain or begins else Certainty.NEVER
 
 
 def _code_of(account: str) -> str | None:

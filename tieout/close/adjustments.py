@@ -1,0 +1,73 @@
+"""An adjustment period with no model rows of its own takes the shares of the last ordinary one."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from tieout.close.prepare import tried
+from tieout.ledger.store import Ledger
+from tieout.project.file import Project
+from tieout_transforms.exact import keys
+from tieout_transforms.inputs.book import Inputs
+from tieout_transforms.inputs.drivers import pools_by_stack
+from tieout_transforms.inputs.tables import Table
+from tieout_transforms.problems import Problem, Refused, listed
+
+
+def lender_of(project: Project, period: str) -> str | None:
+    """The ordinary period whose shares a period takes, if it takes any."""
+    reader = project.readers.get("allocations")
+    if not (reader and project.calendar.is_adjustment(period)):
+        return None
+    own = reader.read([period])
+    has_none = not len(own.rows) and all(each.code == "file_missing" for each in own.problems)
+    return next(reader.periods_before(period), None) if has_none else None
+
+
+def with_shares_of(
+    lender: str,
+    inputs: Inputs,
+    project: Project,
+    ledger: Ledger | None,
+    read: Callable[[str], Inputs],
+) -> Inputs:
+    """The inputs, with lines for each pool that has a total and no driver: its charges in the
+    period `lender`, as they stand posted or else as its inputs give them."""
+    settings, period = project.settings, inputs.period
+    driven = keys.union(
+        [*pools_by_stack(inputs.pools(), settings, period).values(), inputs.pools()[:0]]
+    )
+    pools, journal = inputs.pools().difference(driven), None
+    with suppress(Refused):
+        journal = ledger.standing(lender).journal(pools) if ledger else None
+    if journal is None or len(keys.distinct(journal, "pool")) < len(pools):
+        journal = _joined(journal, tried(read(lender), settings).journal)
+    if journal is None:
+        return inputs
+    lines = journal[keys.has(journal, "kind", "allocation") & keys.among(journal["pool"], pools)]
+    # A pool that was a credit has the same shares as if it had been a cost.
+    signs = np.sign(lines.groupby("pool", observed=True)["posted_minor"].transform("sum"))
+    rows = lines[["pool", *settings.dimensions, "account"]].assign(
+        period=keys.constant(period, len(lines)),
+        amount=(lines["posted_minor"] * signs).astype(float),
+        _source=keys.constant(f"the charges of {lender}", len(lines)),
+        _row=np.arange(1, len(lines) + 1),
+    )
+    names = listed(keys.distinct(lines, "pool").tolist())
+    message = f"{period} has no model rows, so {names} took the shares of {lender}."
+    lent = Table(
+        rows.reset_index(drop=True),
+        notes=(Problem(message, code="shares_borrowed"),) * bool(len(rows)),
+    )
+    both = Table.stacked([*filter(None, [inputs.tables.get("allocations")]), lent])
+    return replace(inputs, tables={**inputs.tables, "allocations": both}, shares_of=lender)
+
+
+def _joined(posted: pd.DataFrame | None, worked_out: pd.DataFrame | None) -> pd.DataFrame | None:
+    if posted is None or worked_out is None:
+        return worked_out if posted is None else posted
+    others = worked_out[~keys.among(worked_out["pool"], keys.distinct(posted, "pool"))]
+    return keys.concatenated([posted, others])

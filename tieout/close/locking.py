@@ -1,0 +1,142 @@
+"""Locks periods, once it has looked that each is finished."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from tieout.close.balances import broken_at, charged, restate
+from tieout.close.gather import period_inputs
+from tieout.ledger.controls import required
+from tieout.ledger.details import LockDetail, Position
+from tieout.ledger.entries import Draft, Entry, History
+from tieout.ledger.standing import Standing
+from tieout.project.file import Project
+from tieout_expectations.on_ledger import Charged
+from tieout_transforms.exact import numbers
+from tieout_transforms.inputs.balances import Balances, Side, shown, side_by_side
+from tieout_transforms.inputs.tables import Table
+from tieout_transforms.problems import Refused, UsageError, listed, problems_from
+
+_GONE = ("file_missing", "opening_balance_missing")
+
+
+def lock(project: Project, period: str, reason: str = "", incomplete: bool = False) -> Entry | None:
+    """Locks a period and all before it. Gives None if they already are. Periods that still lack
+    something are locked only as `incomplete`, with a reason."""
+    reason, ledger = required(reason) if incomplete else reason.strip(), project.ledger
+    project.calendar.checked(period, ledger.history().months())
+
+    def decide(history: History) -> Draft | None:
+        if history.is_locked(period):
+            return None
+        lacks = _lacks(project, history, period)
+        if lacks.faults and not incomplete:
+            remedy = (
+                f'Post what is missing, or lock {period} as it is with --incomplete --reason "why".'
+            )
+            raise Refused(problems_from([*lacks.faults, remedy], "period_incomplete"))
+        return Draft("lock", period, period, reason=reason, detail=lacks.plain())
+
+    return ledger.append(decide)
+
+
+def has_cost(project: Project, period: str) -> bool:
+    """Whether the inputs have anything to charge in a period, or a file for it that is at fault."""
+    if (table := _current(project, period)) is None:
+        return False
+    figures = numbers.floats(table.rows["total" if "total" in table.rows else "amount"])
+    return bool((np.abs(figures) > 0).any() or np.isnan(figures).any() or not len(figures))
+
+
+def since_first_posting(project: Project, history: History, through: str) -> list[str]:
+    """The periods that could be closed, from the first that ever was, adjustment periods too."""
+    calendar, posted = project.calendar, {each.period for each in history.postings()}
+    if not posted:
+        return []
+    first = max(min(posted), project.file.first_period or "")
+    # Months that were posted before the calendar have the costs of their days.
+    ends = [
+        each.days_of(each.period)[1] for each in history.postings() if not calendar.has(each.period)
+    ]
+    periods = filter(calendar.has, calendar.between(first, through, adjustments=True))
+    return [each for each in periods if not ends or calendar.end(each) > max(ends)]
+
+
+def _lacks(project: Project, history: History, through: str) -> LockDetail:
+    """What the periods that are still open lack, up to `through`."""
+    calendar = project.calendar
+    positions = {period: Position.after(history.postings(period)) for period in history.months()}
+    posted = {period for period, position in positions.items() if position.pools}
+
+    def to_lock(period: str) -> bool:
+        return period <= through and not history.is_locked(period)
+
+    gaps = set(filter(to_lock, calendar.spanning(posted))) - posted
+    idle = set(filter(to_lock, since_first_posting(project, history, through))) - posted - gaps
+    standing = [project.ledger.standing(each, history) for each in sorted(filter(to_lock, posted))]
+    changes = {each.period: _changes(project, each) for each in standing}
+    return LockDetail(
+        lacking={
+            p: own.outstanding
+            for p, own in sorted(positions.items())
+            if own.outstanding and to_lock(p)
+        },
+        unposted=sorted([*gaps, *(each for each in idle if has_cost(project, each))]),
+        broken_balances=[p.message for each in standing for p in broken_at(each, calendar)],
+        changed=[sentence for found in changes.values() for sentence in found or ()],
+        not_compared=[period for period, found in changes.items() if found is None],
+    )
+
+
+def _current(project: Project, period: str) -> Table | None:
+    """The pools' totals as the inputs have them now, or the lines if there are none. None if they
+    are gone."""
+    if not project.calendar.has(period):
+        return None
+    try:
+        tables = period_inputs(project, period).tables
+    except UsageError:  # the settings no longer fit, or this user has no way to the inputs
+        return None
+    if (table := tables.get("pools") or tables.get("allocations")) is None:
+        return None
+    is_faulty = any(each.code not in _GONE for each in table.problems)
+    return table if len(table.rows) or table.accounts is not None or is_faulty else None
+
+
+def _changes(project: Project, standing: Standing) -> list[str] | None:
+    """A sentence for each pool whose balances are no longer those that it was posted from. None if
+    they cannot be compared."""
+    period, settings = standing.period, project.settings
+    if (then := charged(standing)) is None:
+        return []
+    if "pools" not in project.readers or (table := _current(project, period)) is None:
+        return None
+    read = [each.files.get("pools") for each in standing.records()]
+    if table.files and all(table.files.values()) and all(each == table.files for each in read):
+        return []
+    if not len(table.rows) and table.accounts is None:
+        return [f"{period} cannot be compared with its inputs. {table.problems[0].message}"]
+    entity = settings.entities.dimension if settings.entities else None
+    now = Balances.of(table, period, settings.dimensions, entity)
+    return list(_differences(then, now, f"{restate(period, standing)}, or put the inputs back."))
+
+
+def _differences(then: Charged, now: Balances, remedy: str) -> Iterator[str]:
+    to_date = now.year_to_date and all(each.year_to_date for each in then.readings)
+    told = set[str](then.waiting)
+    sides: list[tuple[Side, str]] = [("movement", "cost"), ("closing", "year-to-date balance")]
+    for side, what in sides[: 1 + to_date]:
+        rows = side_by_side(then.readings, side, [now], side)
+        rows["pool"] = rows["pool_then"].where(rows["pool_then"].fillna("") != "", rows["pool_now"])
+        for pool, own in rows[rows["pool"].fillna("") != ""].groupby("pool"):
+            was, is_now = own["amount_then"].sum(), own["amount_now"].sum()
+            if was != is_now and pool not in told:
+                told.add(str(pool))
+                exponent = then.exponents.get(str(pool), 2)
+                accounts = own["account"][own["amount_then"] != own["amount_now"]].tolist()
+                where = f" The difference is in {listed(accounts)}." * now.by_account
+                yield (
+                    f"Pool {pool!s}: {then.period} was posted with a {what} of "
+                    f"{shown(was, exponent)}, and the inputs now have "
+                    f"{shown(is_now, exponent)}.{where} {remedy}"
+                )
