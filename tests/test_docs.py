@@ -21,6 +21,7 @@ from tieout_expectations.on_cascade import ON_FLOWS, ON_ROUTES
 from tieout_expectations.on_entities import ON_GROUP, ON_INTERCOMPANY
 from tieout_expectations.on_inputs import ON_INPUTS
 from tieout_expectations.on_journal import ON_JOURNAL, ON_SITES
+from tieout_expectations.on_ledger import ON_LEDGER
 from tieout_expectations.warnings import WARNINGS
 from tieout_flows.cli import app
 
@@ -161,6 +162,7 @@ def test_every_expectation_is_listed_with_its_rule():
         *ON_FLOWS,
         *ON_GROUP,
         *ON_INTERCOMPANY,
+        *ON_LEDGER,
         *WARNINGS,
     ]:
         assert f"| `{each.name}` | {each.rule} |" in page

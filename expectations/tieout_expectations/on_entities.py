@@ -8,6 +8,8 @@ import pandas as pd
 
 from tieout_expectations.checks import Expectations, TieOut
 from tieout_expectations.evidence import Evidence
+from tieout_expectations.rate_moves import rate_moves
+from tieout_transforms.causes import about_pools
 from tieout_transforms.config.options import unknown
 from tieout_transforms.exact import integers, keys, money
 from tieout_transforms.exact.integers import Index, Ints
@@ -99,9 +101,7 @@ def rates_present(book: Book) -> TieOut:
 
     def problems() -> Iterator[Problem]:
         keyless = keys.text(rates.rows, "from").isna() | keys.text(rates.rows, "to").isna()
-        unusable = (keyless | ~(np.isfinite(rates.floats) & (rates.floats > 0))) & ~flagged(
-            rates.rows, "_unreadable"
-        )
+        unusable = (keyless | ~rates.usable) & ~flagged(rates.rows, "_unreadable")
         for row in np.flatnonzero(unusable).tolist():
             fault = "a rate needs `from`, `to` and a `rate` above zero. Correct or remove the row."
             yield Problem(f"{place(rates.rows, row)}: {fault}")
@@ -122,6 +122,17 @@ def rates_present(book: Book) -> TieOut:
                     f"{about} is charged in {other}, and {period} has different rates from {one} "
                     f"to that: {both}. Keep one, or add a direct row, which wins.",
                 )
+            for used in found[0].rows if found else ():
+                for opposite in rates.contradicting(used):
+                    first, second = (
+                        f"{rates.written(each):f} ({place(rates.rows, each)})"
+                        for each in sorted([used, opposite])
+                    )
+                    yield Problem(
+                        f"The rate {first} and its opposite, {second}, disagree by more than 1%. "
+                        "Correct or remove the one that is wrong.",
+                        code="rates_contradict",
+                    )
 
     return TieOut.none_of(list(problems()))
 
@@ -137,6 +148,22 @@ def _sides(evidence: Evidence) -> tuple[Index, Index, Index, Index]:
         evidence.pool[rows] * len(group.entities) + entity[rows], return_inverse=True
     )
     return entity, rows, run, runs
+
+
+@ON_INTERCOMPANY.expect
+def rates_plausible(evidence: Evidence) -> TieOut | None:
+    """No rate has moved tenfold since the last period, unless its pools were accepted."""
+    if (moves := rate_moves(evidence.book)) is None:
+        return None
+    remedy = (
+        "Check that it is not the wrong way round, or for 100 units. If it is right, let each pool "
+        'through with --accept POOL --reason "why".'
+    )
+    return TieOut.none_of(
+        about_pools(pools, f"{each.words} {remedy}")
+        for each in moves
+        if each.factor >= 10 and (pools := [p for p in each.pools if p not in evidence.accepted])
+    )
 
 
 @ON_INTERCOMPANY.expect

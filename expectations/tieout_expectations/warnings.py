@@ -6,7 +6,9 @@ import pandas as pd
 from tieout_expectations.checks import Expectations, TieOut
 from tieout_expectations.evidence import Evidence
 from tieout_expectations.materiality import lines_matter
+from tieout_expectations.rate_moves import rate_moves
 from tieout_expectations.since_last import SINCE_LAST
+from tieout_transforms.causes import about_pools
 from tieout_transforms.exact import integers, keys
 from tieout_transforms.exact.integers import Index
 from tieout_transforms.exact.money import NO_BOUND
@@ -89,12 +91,22 @@ def miss_small_against_net(evidence: Evidence) -> TieOut:
 
 
 @WARNINGS.expect
+def rates_steady(evidence: Evidence) -> TieOut | None:
+    """No rate has moved by 10% since the last period."""
+    if (moves := rate_moves(evidence.book)) is None:
+        return None
+    return TieOut.none_of(
+        about_pools(each.pools, each.words) for each in moves if 10 * each.factor >= 11
+    )
+
+
+@WARNINGS.expect
 def no_exception_accepted(evidence: Evidence) -> TieOut | None:
     """No pool was let past a limit or a doubt with --accept."""
     book = evidence.book
     if not evidence.accepted:
         return None
-    words = "it was let past its limit on adjustments, and any doubt about its file, with --accept."
+    words = "it was let past its limit on adjustments, and some doubts, with --accept."
     accepted = keys.among(book.names, evidence.accepted)
     return TieOut.no_faults((accepted, book.saying(words)))
 

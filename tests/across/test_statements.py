@@ -185,3 +185,23 @@ def test_units_with_one_key_stay_apart_though_no_month_has_both(books):
         ("East", -700, 700),
         ("West", 50, 50),
     ]
+
+
+def test_a_renamed_dimension_is_followed_and_another_is_refused(books):
+    posted(books, {"2026-10": {"IT": {"North": 250, "South": 750}}})
+    books.configure(top='dimensions = ["department"]')
+
+    def november(*names):
+        lines = [{"pool": "IT", "department": name, "amount": 400.0} for name in names]
+        books.rows(lines, [{"pool": "IT", "total": 800}]).close(restate=True, reason="Renamed")
+        return tieout.open(books.root)
+
+    rows = november("North", "South").statement("2026-10", PERIOD, write=False).rows
+    north = rows[rows["department"] == "North"]
+    assert north[["posted_minor", "year_minor"]].to_numpy().tolist() == [
+        [25000, 25000],
+        [40000, 65000],
+    ]
+    assert tieout.open(books.root).statement(PERIOD).pages
+    with pytest.raises(tieout.Refused, match="2026-10 was posted without the dimension department"):
+        november("Hardware", "Software").statement(PERIOD, write=False)

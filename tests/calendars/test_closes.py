@@ -222,7 +222,12 @@ def test_the_schedule_follows_a_year_of_53_weeks(project):
     assert timetable.period(datetime(2024, 2, 4, 3, tzinfo=UTC)) == "2023-P11"
     timetable.served(now)
     books.close("2023-P13")
-    assert Agenda(books.project, runs[2], runs[2]).months() == ["2023-P11", "2023-P12", "2024-P01"]
+    assert Agenda(books.project, runs[2], runs[2]).months() == [
+        "2023-P11",
+        "2023-P12",
+        "2023-P13",
+        "2024-P01",
+    ]
     with pytest.raises(tieout.UsageError, match="Extend it"):
         timetable.runs(datetime(2028, 6, 1, tzinfo=UTC), 1)
 

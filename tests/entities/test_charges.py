@@ -106,7 +106,7 @@ def test_random_groups_balance_agree_and_mirror_and_reverse_to_nothing(books, se
 @pytest.mark.parametrize(
     ("rates", "pence"),
     [
-        ([("USD", "GBP", 0.8), ("GBP", "USD", 2), *RATES], 8400),
+        ([("USD", "GBP", 0.8), ("GBP", "USD", 1.26), *RATES], 8400),
         ([("gbp", "usd", 3), *RATES], 3500),
         ([("GBP", "EUR", 2), ("USD", "EUR", 1)], 5250),
         ([("USD", "GBP", "0.8"), ("USD", "GBP", "0.80")], 8400),

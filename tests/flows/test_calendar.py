@@ -7,7 +7,7 @@ import pytest
 from dateutil.rrule import rrulestr
 
 from tests.flows.conftest import SOUND
-from tieout.ledger.controls import lock
+from tieout.close.locking import lock
 from tieout.project.file import Project
 from tieout.project.operations import period_closed
 from tieout_flows.notify import notices
@@ -144,7 +144,7 @@ def test_locked_posted_and_reversed_months_are_not_due_but_a_partial_one_is(book
         books.month(SOUND, period).close(period)
     books.month(SOUND | {"HR": (5, {"A": 5})}, "2026-04").close("2026-04", excepted=("HR",))
     books.reverse("2026-03", "wrong model")
-    lock(books.project.ledger, "2026-01")
+    lock(books.project, "2026-01")
     assert months_due(books.project, utc("2026-06-03T05:00")) == ["2026-04", "2026-05"]
 
 

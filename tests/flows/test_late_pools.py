@@ -18,8 +18,8 @@ from tests.flows.conftest import (
     follow_up,
     posted,
 )
+from tieout.close.locking import lock
 from tieout.close.request import Request
-from tieout.ledger.controls import lock
 from tieout_flows.schedule import deployments
 from tieout_flows.schedule.agenda import Agenda
 from tieout_flows.scheduled import run_schedule, scheduled_flow
@@ -52,7 +52,7 @@ def only_last_months_inputs(books):
 
 def only_last_months_ledger(books):
     books.month(SOUND | HR, MAY).close(MAY)
-    lock(books.project.ledger, MAY)
+    lock(books.project, MAY)
     books.month(SOUND, MAY).month(SOUND, JUNE)
 
 
@@ -130,7 +130,7 @@ def test_locked_reversed_put_away_and_later_months_are_left_alone(served):
     for period in months:
         served.month(SOUND, period).close(period)
         served.month(SOUND | HR, period)
-    lock(served.project.ledger, "2025-02")
+    lock(served.project, "2025-02")
     served.reverse("2025-03", "wrong model")
     for path in served.root.glob("*/2025-04.*"):
         path.unlink()

@@ -177,3 +177,68 @@ def test_the_reason_of_an_id_is_the_one_that_its_first_draft_gave(books, as_):
         assert "Late invoice" in Page(result.report).text("verdict")
     as_("reviewer").approve(PERIOD, result.id)
     assert as_("preparer").close(PERIOD).entry.reason == "Late invoice"
+
+
+def test_an_approval_to_give_up_one_pool_does_not_cover_another(books, as_):
+    three = POOL | {"HR": (5, {"A": 5}), "FAC": (7, {"A": 7})}
+    books.month(three)
+    first = waiting(as_("preparer").close, PERIOD, pool="IT").id
+    as_("reviewer").approve(PERIOD, first)
+    as_("preparer").close(PERIOD, pool="IT")
+    books.month(POOL)
+    giving_up = {"restate": True, "reason": "HR was wound up"}
+    for_hr = waiting(as_("preparer").close, PERIOD, pool="HR", **giving_up).id
+    as_("reviewer").approve(PERIOD, for_hr)
+    assert waiting(as_("preparer").close, PERIOD, pool="FAC", **giving_up).id != for_hr
+    assert as_("preparer").close(PERIOD, pool="HR", **giving_up).outstanding == ["FAC"]
+
+
+def test_an_approval_does_not_cover_an_exception_that_it_did_not_show(as_):
+    id = waiting(as_("preparer").close, PERIOD).id
+    as_("reviewer").approve(PERIOD, id)
+    assert waiting(as_("preparer").close, PERIOD, accept="IT", reason="Just in case").id != id
+
+
+def test_an_approval_of_a_part_does_not_post_it_as_the_whole(books, as_):
+    books.month(POOL | {"HR": (5, {"A": 5})})
+    id = waiting(as_("preparer").close, PERIOD, pool="IT").id
+    as_("reviewer").approve(PERIOD, id)
+    books.month(POOL)
+    assert waiting(as_("preparer").close, PERIOD).id == id
+    assert as_("reviewer").approve(PERIOD, id)
+    assert as_("preparer").close(PERIOD).outstanding == []
+
+
+def test_an_approval_that_a_later_run_superseded_is_needed_again(books, as_):
+    id = waiting(as_("preparer").close, PERIOD).id
+    as_("reviewer").approve(PERIOD, id)
+    books.month(CHANGED)
+    waiting(as_("preparer").close, PERIOD)
+    books.month(POOL)
+    for _ in range(2):
+        assert waiting(as_("preparer").close, PERIOD).id == id
+    assert as_("reviewer").approve(PERIOD, id)
+    assert as_("preparer").close(PERIOD).id == id
+
+
+@pytest.mark.parametrize("was_approved", [False, True])
+def test_a_rejection_withdraws_an_id_until_it_is_run_and_approved_again(books, as_, was_approved):
+    result = waiting(as_("preparer").close, PERIOD)
+    if was_approved:
+        as_("reviewer").approve(PERIOD, result.id)
+    as_("reviewer")
+    assert books.run("reject", PERIOD, result.id).exit_code == 2, "it needs a reason"
+    assert books.run("reject", PERIOD, result.id, "--reason", "Wrong headcount").exit_code == 0
+    assert (books.entries[-1].kind, result.report.exists()) == ("reject", False)
+    assert as_("reviewer").reject(PERIOD, result.id, reason="Again") is None
+    with pytest.raises(tieout.Refused, match="rejected"):
+        as_("other").approve(PERIOD, result.id)
+    assert (
+        "reviewer rejected it before: Wrong headcount"
+        in waiting(as_("preparer").close, PERIOD).verdict
+    )
+    as_("reviewer").approve(PERIOD, result.id)
+    assert as_("preparer").close(PERIOD).status == "posted"
+    assert as_("auditor").verify().intact
+    with pytest.raises(tieout.Refused, match="nothing to reject"):
+        as_("reviewer").reject(PERIOD, result.id, reason="Too late")

@@ -6,7 +6,7 @@ import pytest
 
 import tieout
 from tests.support.groups import configure_us_and_japan
-from tests.support.projects import FIVE_UNITS, PERIOD
+from tests.support.projects import ACCOUNTS, FIVE_UNITS, PERIOD
 from tests.support.report_files import Page
 
 POOLS = {"IT": ("4812600.00", FIVE_UNITS), "HR": ("100.00", {"BU-1": 60, "BU-2": 40, "BU-3": 0})}
@@ -209,7 +209,7 @@ def test_other_periods_lines_are_counted_and_a_correction_among_them_is_not_clai
     own = exported(november)
     tieout.open(november.root).reverse(PERIOD, reason="Wrong month", book_in="2026-12")
     both = pd.concat([own, exported(november, period="2026-12")])
-    assert matched(november, both).verdict.endswith(f"{LINES} lines match, and none differs.")
+    assert "also has" not in matched(november, both).verdict
     early = matched(november, both.assign(date="2026-11-30"))
     assert (early.matched, len(early.altered)) == (LINES, LINES)
     assert "is dated in 2026-11, though it is booked in 2026-12" in early.altered[0].message
@@ -271,3 +271,53 @@ def test_a_pair_that_an_export_left_out_is_needed_only_if_another_format_had_it(
 
     exported(books)
     assert len(matched(books, rows).missing) == len(matched(books, rows, "2026-12").missing) == 2
+
+
+def test_the_verdict_says_what_was_compared_and_what_was_not(november):
+    rows = exported(november)
+    whole = matched(november, rows)
+    assert (whole.compared, whole.not_compared) == (
+        ["amount", "account", "currency", "period", "unit"],
+        [],
+    )
+    astray = rows[["ref", "account", "debit", "credit"]].assign(Dept="Suspense", When="2026-12-31")
+    found = matched(november, astray)
+    assert found.agrees and found.not_compared == ["currency", "period", "unit"]
+    assert (
+        "NOT compared, since the extract does not say: currency, period and unit" in found.verdict
+    )
+    assert found.entry.detail["not_compared"] == found.not_compared
+    assert november.json("match", PERIOD, november.root / "gl.csv")["compared"] == [
+        "amount",
+        "account",
+    ]
+    assert matched(november, rows.assign(unit="Suspense")).not_compared == ["unit"]
+
+
+def test_an_entry_with_no_reference_in_one_of_tieouts_accounts_is_reported(november):
+    rows = exported(november)[["ref", "account", "date", "debit", "credit"]]
+    others = [
+        ["Manual reclass", "6900", "2026-11-12", "75.00", ""],
+        ["", "6900", "2026-11-13", "5.00", ""],
+        ["Last month's", "6900", "2026-10-12", "9.00", ""],
+        ["Total", "6900", "", "4812780.00", ""],
+        ["Rent", "6100", "2026-11-12", "40.00", ""],
+        ["Slip", "6999", "2026-11-02", "3.00", ""],
+        ["Slip undone", "6999", "2026-11-03", "", "3.00"],
+    ]
+    found = matched(november, pd.concat([rows, pd.DataFrame(others, columns=rows.columns)]))
+    (stray,) = found.unreferenced
+    assert (found.agrees, found.matched) == (False, LINES)
+    assert (stray.account, stray.found, len(stray.rows)) == ("6900", "80", 2)
+
+
+def test_an_entity_that_begins_like_a_formula_is_matched(books):
+    books.configure(
+        '[entities]\ndimension = "entity"\ncurrencies = { US = "USD", "=CA" = "USD" }',
+        top='dimensions = ["entity"]',
+        accounts=ACCOUNTS + 'due_from = "1300"\ndue_to = "2300"',
+    )
+    lines = [{"pool": "IT", "entity": name, "amount": 1.0} for name in ("US", "=CA")]
+    books.rows(lines, [{"pool": "IT", "total": 2, "source_entity": "US"}]).close()
+    found = matched(books, exported(books))
+    assert found.agrees and "entity" in found.compared

@@ -29,10 +29,8 @@ class Charges:
     """A row for each pool: `pool`, `pool_currency`, `pool_exponent` and `total_minor`."""
 
 
-def charges_of(standing: Standing, unit: Sequence[str]) -> Charges | None:
-    """`unit` are the dimensions that tell units apart. None if nothing stands posted."""
-    if (journal := standing.journal()) is None:
-        return None
+def charges_of(journal: pd.DataFrame, unit: Sequence[str]) -> Charges:
+    """Of a period's journal. `unit` are the dimensions that tell units apart."""
     credits = journal[schema.credits(journal)]
     totals = credits[["pool", "currency", "exponent"]].set_axis(
         ["pool", "pool_currency", "pool_exponent"], axis=1

@@ -12,6 +12,7 @@ import pandas as pd
 
 from tieout.across import statement_files
 from tieout.across.charges import bases, charges_of, explained
+from tieout.across.renames import former_names, journal_by
 from tieout.ledger.entries import History
 from tieout.progress import counted_off
 from tieout.project.file import Project
@@ -94,17 +95,23 @@ def _charges(
         raise Refused(
             f"Nothing stands posted from {periods[0]} to {periods[-1]}.", code="nothing_posted"
         )
-    dimensions = list(dict.fromkeys(name for each in records_ for name in each.dimensions))
+    dimensions = records_[-1].dimensions
+    renamed = {
+        old: new
+        for each in records_
+        for new, old in former_names(each.dimensions, dimensions).items()
+    }
     entity = (records_[-1].settings.get("entities") or {}).get("dimension", "entity")
     usual = unit_among(dimensions, entity)
-    if (by := by or usual) not in dimensions:
+    if (by := renamed.get(by or usual, by or usual)) not in dimensions:
         raise UsageError(f"--by: {unknown('dimension', by, dimensions)}")
     # Two entities or divisions may each have a unit 100, with a manager each.
     outer = outer_dimensions(dimensions, entity) if by == usual and not together else []
+    latest = next(standing[each] for each in periods[::-1] if standing[each].position.pools)
     found = {
-        each: charges
+        each: charges_of(journal, [*outer, by])
         for each in counted_off(standing, "periods")
-        if (charges := charges_of(standing[each], [*outer, by]))
+        if (journal := journal_by(standing[each], latest, by)) is not None
     }
     tables = [each.rows for each in found.values()]
     unit = [*(name for name in outer if is_reused(tables, by, name)), by]

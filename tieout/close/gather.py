@@ -59,7 +59,7 @@ def gather(project: Project, request: Request, posted: Posted, ledger: Ledger | 
         inputs = with_shares_of(lender, inputs, project, ledger, read)
     else:
         inputs = read_inputs(readers, settings, request.period, covers, context, late=late)
-    inputs = with_accepted(inputs, request.accept)
+    inputs = _with_past_rates(with_accepted(inputs, request.accept), readers, context)
     before = calendar.before(request.period)
     last = earlier_inputs(readers, settings, before, context)
     if last is None and ledger and before:
@@ -75,6 +75,18 @@ def gather(project: Project, request: Request, posted: Posted, ledger: Ledger | 
     if request.is_partial or request.accept:
         return chosen_inputs(inputs, settings, request, posted, ledger, before)
     return inputs
+
+
+def _with_past_rates(inputs: Inputs, readers: Readers, context: Context) -> Inputs:
+    """Adds the rates of the period before, if they can be read, for this period's to be set
+    against."""
+    reader = readers.get("rates")
+    past = next(reader.tables_before(inputs.period, context.posted), None) if reader else None
+    if past is None or past.problems or not len(past.rows):
+        return inputs
+    return replace(
+        inputs, tables={**inputs.tables, "past_rates": Table(past.rows, files=past.files)}
+    )
 
 
 def context_of(ledger: Ledger | None, period: str, calendar: Calendar) -> Context:

@@ -59,7 +59,10 @@ class ExportAttempt:
         self.warnings: list[str] = []
         self._project, self._order, self._undelivered = project, order, undelivered
         self._register = Register.of(history, order.format)
-        self._today = project.file.export.layout(order.format, bool(project.file.entities))
+        adjustments = list(filter(project.calendar.is_adjustment, [order.period]))
+        self._today = project.file.export.layout(
+            order.format, bool(project.file.entities), adjustments
+        )
         self._went_with: dict[tuple[str, int], Layout | None] = {}
 
     def add(self, entry: Entry, links: Links) -> None:

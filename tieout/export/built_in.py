@@ -9,6 +9,9 @@ ENTITY_COLUMNS = {"netsuite": "Subsidiary"}
 """By vendor, the column that says whose books a journal is for. The others take the company from
 where a file is imported."""
 
+PERIOD_COLUMNS = {"netsuite": "Posting Period"}
+"""By vendor, the column without which a journal goes into the ordinary period of its date."""
+
 VENDORS: dict[str, dict[str, Any]] = {
     "dynamics365": {
         "columns": {

@@ -2,6 +2,7 @@
 
 import codecs
 import re
+from collections.abc import Collection
 from contextlib import suppress
 from datetime import date
 from typing import Annotated, Any, Literal, Self
@@ -15,9 +16,9 @@ from pydantic import (
     model_validator,
 )
 
-from tieout.export.built_in import ENTITY_COLUMNS, VENDORS
+from tieout.export.built_in import ENTITY_COLUMNS, PERIOD_COLUMNS, VENDORS
 from tieout.month_names import ENGLISH_MONTHS
-from tieout_transforms.config.options import Encoding, Options, unknown
+from tieout_transforms.config.options import Encoding, Options, Period, unknown
 from tieout_transforms.config.settings import PLACEHOLDER, Account
 from tieout_transforms.exact import keys
 
@@ -28,8 +29,11 @@ NUMBERING = ("journal", "narration", "row", "line")
 
 # A reversal has values of its own for these, whatever its original had.
 _OWN = {*AMOUNTS, *NUMBERING, "ref", "description", "date", "posting", "pool_amount"}
-_CONTEXT = {"period", "booked_in", "corrects", "currency", "pool_currency"}
+_CONTEXT = {"period", "booked_in", "posting_period", "corrects", "currency", "pool_currency"}
 
+_CURRENCY = re.compile(
+    r"(?i)^\W*(transaction\W?)?(currency|curr?|ccy|währung|devise|waers)(\W?(code|id|name))?\W*$"
+)
 _DATE_PART = re.compile("yyyy|yy|mmm|mm|dd")
 
 
@@ -62,6 +66,12 @@ class Layout(Options):
     """Their account for one of ours, or for all that fit a pattern."""
     entities: dict[str, str] = Field(default={})
     """Their name for a legal entity."""
+    currencies: dict[str, str] = Field(default={})
+    """Their name for a currency."""
+    periods: dict[Period, str] = Field(default={})
+    """Their name for a period, which `{posting_period}` gives."""
+    by_date: StrictBool = False
+    """Whether an adjustment period may go out by its date, into the period whose days it shares."""
     formerly: dict[str, str] = Field(default={})
     """By dimension, its name in postings made before it was renamed."""
     defaults: dict[str, str] = Field(default={})
@@ -98,6 +108,8 @@ class Layout(Options):
         for key in ("max_length", "journal_columns", "file_columns"):
             for header in set(getattr(self, key)) - self.columns.keys():
                 raise ValueError(f"{key}: {unknown('column', header, self.columns)}")
+        if len(set(self.currencies.values())) < len(self.currencies):
+            raise ValueError("currencies: two have the same name; give each its own")
         if self.first_row_only and not self.journal_columns:
             raise ValueError("first_row_only needs the journal's own headers in journal_columns")
         return self
@@ -141,6 +153,18 @@ class Layout(Options):
         return self.header_of("currency")
 
     @property
+    def fixed_currency(self) -> tuple[str, str] | None:
+        """The header and the text of a column of currencies that says the same for every line."""
+        named = ((h, text) for h, text in self.columns.items() if _CURRENCY.search(h))
+        found = next((each for each in named if each[1] and "{" not in each[1]), None)
+        return None if self.currency_header else found
+
+    @property
+    def carries_period(self) -> bool:
+        """Whether a column tells the general ledger which period a journal is for."""
+        return bool(self.headers_with("posting_period") or self.header_of("booked_in"))
+
+    @property
     def mixes_entities(self) -> bool:
         """Whether its columns tell the general ledger whose books each journal of a file is for."""
         return bool(self.currency_header and self.header_of("legal_entity"))
@@ -156,6 +180,9 @@ class Layout(Options):
 
     def entity(self, ours: str) -> str:
         return self.entities.get(ours, ours)
+
+    def currency(self, code: str) -> str:
+        return self.currencies.get(code, code)
 
     def lacks(self, text: str) -> list[str]:
         """The characters that the encoding has not, or would write as others."""
@@ -206,15 +233,33 @@ class ExportOptions(Options):
         """Each entity with a name that a layout gives it."""
         return {pair for each in self.layouts.values() for pair in each.entities.items()}
 
-    def layout(self, name: str, has_entities: bool = False) -> Layout | None:
-        """None for a format that has none."""
+    @property
+    def currency_codes(self) -> dict[str, str]:
+        """By each name that a layout gives a currency, its code."""
+        return {n: code for each in self.layouts.values() for code, n in each.currencies.items()}
+
+    def layout(
+        self, name: str, has_entities: bool = False, adjustments: Collection[str] = ()
+    ) -> Layout | None:
+        """None for a format that has none. A vendor's columns for the entity and the period are
+        filled in if the project has entities, or if it is for `adjustments` periods."""
         if name in GENERIC:
             return None
         layout = self.layouts.get(name) or Layout.model_validate(VENDORS[name])
-        if has_entities and (header := ENTITY_COLUMNS.get(name)) and not layout.columns[header]:
-            columns = layout.columns | {header: "{legal_entity}"}
-            return layout.model_copy(update={"columns": columns})
-        return layout
+        columns, shared = dict(layout.columns), layout.journal_columns
+        if has_entities and (header := ENTITY_COLUMNS.get(name)) and not columns[header]:
+            columns[header] = "{legal_entity}"
+        header = PERIOD_COLUMNS.get(name)
+        if (
+            header
+            and header not in columns
+            and (layout.periods or (adjustments and not layout.by_date))
+        ):
+            columns[header], shared = "{posting_period}", [*shared, header]
+        periods = {each: each for each in adjustments} | layout.periods
+        return layout.model_copy(
+            update={"columns": columns, "journal_columns": shared, "periods": periods}
+        )
 
 
 def _built_in(name: str, own: Any) -> Any:

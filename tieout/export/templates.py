@@ -1,5 +1,6 @@
 """Fills a layout's templates from a posting's lines."""
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -17,6 +18,7 @@ from tieout.export.limits import Limits
 from tieout.export.outgoing import Outgoing, field_of
 from tieout_transforms.config.options import unknown
 from tieout_transforms.config.settings import PLACEHOLDER
+from tieout_transforms.exact import keys
 from tieout_transforms.exact.integers import Index, Ints, Mask
 from tieout_transforms.journal import schema
 from tieout_transforms.problems import UsageError, counted, listed
@@ -44,6 +46,7 @@ class Templates:
             "posting": entry.id,
             "period": entry.period,
             "booked_in": entry.booked_in,
+            "posting_period": self.layout.periods.get(entry.booked_in, ""),
             "corrects": posting.corrects or "",
             "date": self.layout.written(entry.dated),
             **dict.fromkeys([*AMOUNTS, *NUMBERING], ""),
@@ -56,7 +59,8 @@ class Templates:
             "ref": lambda: posting.refs,
             "description": lambda: posting.descriptions,
             "account": partial(posting.text, "account", self.layout.account),
-            **{name: partial(posting.text, name) for name in ("pool", "currency", "kind")},
+            "currency": partial(posting.text, "currency", self.layout.currency),
+            **{name: partial(posting.text, name) for name in ("pool", "kind")},
             **{name: partial(posting.constant, value) for name, value in constants.items()},
         }
 
@@ -102,6 +106,28 @@ class Templates:
                     "never leaves that empty. If the dimension was renamed, put its new name in "
                     "the columns and its old one in `formerly`. Or give a value in `defaults`",
                 )
+
+    def check_labels(self, usual_currency: str, *, is_adjustment: bool) -> None:
+        """Refuses the lines that the general ledger would take for another currency's or
+        period's."""
+        layout, posting = self.layout, self.posting
+        if is_adjustment and not (layout.carries_period or layout.by_date):
+            self._refuse(
+                posting.minor != 0,
+                f"is booked in the adjustment period {posting.entry.booked_in}",
+                "has no column for that, so its date would put it in an ordinary one. Give "
+                "{posting_period} a column, or set by_date = true",
+            )
+        if fixed := layout.fixed_currency:
+            header, text = fixed
+            named = [code for code, name in layout.currencies.items() if name == text]
+            meant = named or [text if re.fullmatch("[A-Z]{3}", text) else usual_currency]
+            self._refuse(
+                (posting.minor != 0) & ~keys.has(posting.rows, "currency", *meant),
+                f"is not in {meant[0]}",
+                f"has {text!r} as every line's {header!r}. Put {{currency}} there, and give each "
+                "currency's name in `currencies`",
+            )
 
     def warnings(self) -> list[str]:
         return [*self._empty_cells(), *self._entities_alike()]

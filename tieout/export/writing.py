@@ -56,6 +56,10 @@ class Writer:
                 continue  # a layout leaves out lines of zero
             if layout:
                 format = vendor = Vendor(self._format, layout, dimensions, *numbers)
+                is_adjustment = self._project.calendar.is_adjustment(posting.entry.booked_in)
+                vendor.templates(posting).check_labels(
+                    self._project.file.currency, is_adjustment=is_adjustment
+                )
                 warnings += vendor.templates(posting).warnings()
             else:
                 format = self._generic(posting.entry, links)

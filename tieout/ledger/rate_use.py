@@ -14,7 +14,7 @@ _SHOWN = Context(prec=12)
 
 @dataclass(frozen=True)
 class Quote:
-    """A row of the rates: one of `base` buys `rate` of `quoted`."""
+    """A row of the rates: `per` of `base` buy `rate` of `quoted`."""
 
     base: str
     quoted: str
@@ -22,6 +22,7 @@ class Quote:
     file: str
     row: int
     sha256: str | None
+    per: str = "1"
 
     @property
     def place(self) -> str:
@@ -29,7 +30,7 @@ class Quote:
 
     @property
     def words(self) -> str:
-        return f"1 {self.base} = {self.rate} {self.quoted}"
+        return f"{self.per} {self.base} = {self.rate} {self.quoted}"
 
 
 @dataclass(frozen=True)
@@ -77,8 +78,11 @@ class PeriodRates:
                 row["_source"],
                 row["_row"],
                 digest_of(row["_source"], self._files),
+                f"{self._rates.per(at):f}",
             )
-            for row in self._rates.rows.iloc[list(rate.rows)].to_dict("records")
+            for at, row in zip(
+                rate.rows, self._rates.rows.iloc[list(rate.rows)].to_dict("records"), strict=True
+            )
         )
         if rate.through:
             return RateUse(rate.value, "cross", rate.through, quotes)

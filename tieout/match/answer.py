@@ -1,28 +1,42 @@
 """The general ledger's rows that carry a reference of Tieout's."""
 
+from collections.abc import Mapping
+from typing import NamedTuple
+
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from tieout.export import csv_text
-from tieout.reading.inputs.general_ledger import NAMED, NEGATIVE_CREDIT, REFERENCE
+from tieout.reading.cells.columns import recoded
+from tieout.reading.inputs.general_ledger import NAMED, NEGATIVE_CREDIT, REFERENCE, UNREFERENCED
 from tieout.reading.inputs.gl_bookings import BOOKS, DATED, LIKELY_KEY, NAMED_KEY
 from tieout.reading.inputs.reader import Reader
 from tieout.storage import sha256
 from tieout_transforms.exact import integers, keys, numbers
 from tieout_transforms.exact.integers import Ints
+from tieout_transforms.inputs.tables import flagged
 from tieout_transforms.problems import Refused
 
 DECIMALS = 8
 """Amounts are compared to this many, so that a fraction of a minor unit is a difference."""
 
 
-def read_answer(reader: Reader, period: str) -> tuple[pd.DataFrame, dict[str, str]]:
-    """Its rows that do not come to nothing, and each file's SHA-256. A row has its `posting`,
-    `line`, `account`, `currency`, `named` (as `NAMED`), `books` (as `BOOKS`), `dated` (as
-    `DATED`), any keys, `_row`, an `amount` by each way in which the file gives one, and `apart`:
-    whether its reference stands apart from other hex digits."""
+class Answer(NamedTuple):
+    rows: pd.DataFrame
+    """Those with a reference that do not come to nothing. Each has its `posting`, `line`,
+    `account`, `currency`, `named` (as `NAMED`), `books` (as `BOOKS`), `dated` (as `DATED`), any
+    keys, `_row`, an `amount` by each way in which the file gives one, and `apart`: whether its
+    reference stands apart from other hex digits."""
+    unreferenced: pd.DataFrame
+    """The other entries, with the same columns."""
+    files: dict[str, str]
+    """Each one's SHA-256."""
+
+
+def read_answer(reader: Reader, period: str, currency_codes: Mapping[str, str]) -> Answer:
+    """`currency_codes` are by the general ledger's own names for them."""
     if reader.source.absent([period]):
         raise Refused(
             f"{reader.spec.where} does not exist, or holds no data file. Give the path of the "
@@ -36,7 +50,8 @@ def read_answer(reader: Reader, period: str) -> tuple[pd.DataFrame, dict[str, st
     texts = pa.array(cells.categories, pa.string())
     apart = pc.extract_regex(texts, f"(?:^|[^0-9a-fA-F]){REFERENCE}")
     found = pc.coalesce(apart, pc.extract_regex(texts, REFERENCE)) if apart.null_count else apart
-    found = found.take(cells.codes)
+    found = found.take(pa.array(cells.codes, mask=cells.codes < 0))
+    currency = keys.text(rows, "currency")
 
     def read(column: str) -> Ints:
         return numbers.read_money(rows[column], np.full(len(rows), DECIMALS - 6))
@@ -55,21 +70,24 @@ def read_answer(reader: Reader, period: str) -> tuple[pd.DataFrame, dict[str, st
     answer = pd.DataFrame(
         {
             "posting": pd.Categorical(pc.utf8_lower(pc.struct_field(found, "posting")).to_pandas()),
-            "line": pc.struct_field(found, "line").cast(pa.int64()).to_numpy(),
+            "line": pc.struct_field(found, "line").cast(pa.int64()).fill_null(0).to_numpy(),
             "account": keys.text(rows, "account"),
-            "currency": keys.text(rows, "currency"),
+            "currency": recoded(
+                currency.codes, [currency_codes.get(n, n) for n in currency.categories]
+            ),
             "named": keys.text(rows, NAMED),
             "books": keys.text(rows, BOOKS),
             "dated": keys.text(rows, DATED),
             **{name: keys.text(rows, name) for name in _keys_of(rows)},
-            "apart": np.asarray(apart.is_valid())[cells.codes],
+            "apart": np.append(apart.is_valid(), False)[cells.codes],
             "_row": rows["_row"].to_numpy(),
             "amount": ways[0],
             "other_amount": ways[-1],
         }
     )
     files = {name: digest or _digest(answer) for name, digest in table.files.items()}
-    return _uncancelled(answer[(ways[0] != 0) | (ways[-1] != 0)]), files
+    moved, unreferenced = (ways[0] != 0) | (ways[-1] != 0), flagged(rows, UNREFERENCED)
+    return Answer(_uncancelled(answer[moved & ~unreferenced]), answer[moved & unreferenced], files)
 
 
 def _keys_of(rows: pd.DataFrame) -> list[str]:

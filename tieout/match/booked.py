@@ -16,7 +16,6 @@ from tieout.export.templates import Templates
 from tieout.ledger.entries import History
 from tieout.project.file import Project
 from tieout.spreadsheet_text import as_text
-from tieout_transforms.exact import keys
 from tieout_transforms.exact.integers import Mask
 
 
@@ -45,10 +44,10 @@ def booked_in(project: Project, history: History, period: str) -> Iterator[Booke
         for format, register in registers.items():
             coded = lines.constant(None)
             for runs, sent in _by_export(lines, own, register):
-                rows = np.repeat(runs, np.diff(lines.pool_offsets))
-                omitted = keys.among(lines.rows["pool"], sent.left_out)
                 went = _accounts(project, format, sent, lines.only(runs))
-                coded = pc.replace_with_mask(coded, rows, pc.if_else(omitted[rows], None, went))
+                coded = pc.replace_with_mask(
+                    coded, np.repeat(runs, np.diff(lines.pool_offsets)), went
+                )
             accounts.append(coded)
             gone |= np.asarray(coded.is_valid())
         accounts.append(pc.if_else(gone, None, lines.text("account")))
@@ -58,14 +57,16 @@ def booked_in(project: Project, history: History, period: str) -> Iterator[Booke
 def _by_export(lines: Outgoing, links: Links, register: Register) -> Iterator[tuple[Mask, Sent]]:
     """The runs of lines that have gone, with the batch whose layout coded them. A reversal's is
     that of the lines which it takes back."""
-    found: dict[int, tuple[list[int], Sent]] = {}
+    found: dict[tuple[object, ...], tuple[list[int], Sent]] = {}
     runs = zip(lines.pools["pool"].tolist(), lines.pools["reversal"], lines.books, strict=True)
     for at, (pool, reversal, books) in enumerate(runs):
         sent = register.last(lines.entry.id, books)
         if sent and reversal:
             sent = register.last(links.reverses[pool].id, books)
-        if sent:
-            found.setdefault(id(sent), ([], sent))[0].append(at)
+        if sent and pool not in sent.left_out:
+            # The entities that went out together have one layout.
+            batch = sent.export and sent.export.sequence, sent.batch.posting, sent.batch.number
+            found.setdefault(batch, ([], sent))[0].append(at)
     for positions, sent in found.values():
         yield np.isin(np.arange(len(lines.pools)), positions), sent
 

@@ -16,15 +16,17 @@ from tieout.report.by_currency import records
 from tieout_transforms.config.calendar import Calendar
 from tieout_transforms.exact import integers, keys, money
 from tieout_transforms.exact.integers import Index, Mask
-from tieout_transforms.journal.schema import dimensions_of, line_name
+from tieout_transforms.journal.schema import INTERCOMPANY, dimensions_of, line_name, of_kind
 from tieout_transforms.problems import listed
 
 
 class Compared:
     """The arrays have a value for each of the posting's lines."""
 
-    def __init__(self, booked: Booked, rows: pd.DataFrame, calendar: Calendar) -> None:
-        """`rows` are the general ledger's for this posting."""
+    def __init__(
+        self, booked: Booked, rows: pd.DataFrame, calendar: Calendar, entity: str | None
+    ) -> None:
+        """`rows` are the general ledger's for this posting. `entity` is the entities' dimension."""
         self.booked, lines = booked, booked.lines
         at = pd.Index(lines.rows["line"]).get_indexer(pd.Index(rows["line"]))
         self.strangers = rows[at < 0]
@@ -44,7 +46,7 @@ class Compared:
         times, rest = integers.divide(np.abs(self._found), np.where(expected, np.abs(expected), 1))
         same_side = (expected != 0) & ((self._found > 0) == (expected > 0))
         self._times = np.where(same_side & (rest == 0), times, 0)
-        self._misplaced = misplacements(self._rows, lines, at, calendar)
+        self._misplaced = misplacements(self._rows, lines, at, calendar, entity)
         wrong = ~self._coded_alike(at)
         for each in self._misplaced:
             wrong |= each.rows
@@ -61,6 +63,21 @@ class Compared:
         currency = pc.utf8_upper(given("currency"))
         same = pc.equal(self.booked.lines.text("currency").take(at), currency).fill_null(True)
         return np.asarray(alike & np.asarray(same))
+
+    def aspects(self, asked: Mask) -> Iterator[tuple[str, bool]]:
+        """Each thing that may be compared, and whether it was on every row of the `asked` lines."""
+        rows = np.repeat(asked, np.diff(self._offsets))
+        if rows.any():
+            yield from (("amount", True), ("account", True))
+            yield from ((each.aspect, bool(each.known[rows].all())) for each in self._misplaced)
+
+    def own_accounts(self, asked: Mask) -> set[str]:
+        """Those of the `asked` lines as they went out, but for the accounts between entities, which
+        other journals use too."""
+        lines = asked & ~of_kind(self.booked.lines.rows, *INTERCOMPANY)
+        return {
+            n for each in self.booked.accounts for n in each.filter(lines).unique().to_pylist()
+        } - {None}
 
     def found_in(self, entity: str) -> Mask:
         """The lines that have a row which the extract itself puts in this entity's books."""
@@ -124,6 +141,30 @@ def intruders(
 ) -> Iterator[tuple[Fault, Difference]]:
     """For rows that are dated in the period, and whose lines are booked in another."""
     return _unasked("altered", rows, f"is dated in {period}, though it is booked in {booked_in}")
+
+
+def unreferenced(rows: pd.DataFrame) -> Iterator[tuple[Fault, Difference]]:
+    """For entries of others in Tieout's accounts: one for each account whose entries do not
+    cancel."""
+    for account, own in rows.groupby("account", observed=True):
+        if amount := sum(own["amount"].tolist()):
+            found, numbers = in_units(major(amount, DECIMALS), 0), own["_row"].tolist()
+            message = (
+                f"The account {account!s} has {money.shown(*found)} with no reference of Tieout's "
+                f"({_places(numbers)}). Only Tieout should post there: take it out of the account, "
+                "or leave such rows out with ignore_rows."
+            )
+            yield (
+                "unreferenced",
+                Difference(
+                    ref="",
+                    account=str(account),
+                    found=money.plain(*found),
+                    found_accounts=[str(account)],
+                    rows=numbers,
+                    message=message,
+                ),
+            )
 
 
 def _unasked(fault: Fault, rows: pd.DataFrame, words: str) -> Iterator[tuple[Fault, Difference]]:

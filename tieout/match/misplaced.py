@@ -19,6 +19,10 @@ from tieout_transforms.journal.schema import ENTITY, credits, dimensions_of
 
 @dataclass(frozen=True)
 class Misplaced:
+    aspect: str
+    """`currency`, `period`, `entity` or a dimension."""
+    known: Mask
+    """The rows that it could be judged on, or that need not be."""
     rows: Mask
     words: Callable[[int], str]
     """Where such a row is."""
@@ -30,9 +34,9 @@ class Misplaced:
 
 
 def misplacements(
-    rows: pd.DataFrame, lines: Outgoing, at: Index, calendar: Calendar
+    rows: pd.DataFrame, lines: Outgoing, at: Index, calendar: Calendar, entity: str | None
 ) -> list[Misplaced]:
-    """`at` has each row's position among the `lines`."""
+    """`at` has each row's position among the `lines`, and `entity` is the entities' dimension."""
     dated, books = keys.text(rows, "dated"), keys.text(rows, "books")
     ours = keys.text(lines.rows, ENTITY).take(at)
     abroad = ~books.isna() & ~ours.isna() & (keys.codes_in(books, ours.categories) != ours.codes)
@@ -42,10 +46,13 @@ def misplacements(
         return f"dated in {dated[row]}" if known else "dated in another period"
 
     return [
-        _in_another_currency(keys.text(rows, "named"), keys.text(lines.rows, "currency").take(at)),
-        Misplaced(dated_outside(rows, calendar.of_day(lines.entry.dated)), when),
-        Misplaced(abroad, lambda row: f"in the books of {books[row]}"),
-        *_in_other_units(rows, lines, at),
+        _in_another_currency(rows, keys.text(lines.rows, "currency").take(at)),
+        Misplaced(
+            "period", ~dated.isna(), dated_outside(rows, calendar.of_day(lines.entry.dated)), when
+        ),
+        *[Misplaced("entity", ~books.isna(), abroad, lambda row: f"in the books of {books[row]}")]
+        * lines.has_entities,
+        *_in_other_units(rows, lines, at, entity),
     ]
 
 
@@ -56,30 +63,38 @@ def dated_outside(rows: pd.DataFrame, period: str) -> Mask:
     return np.asarray(np.array([*outside, False])[dated.codes])
 
 
-def _in_another_currency(named: pd.Categorical, ours: pd.Categorical) -> Misplaced:
+def _in_another_currency(rows: pd.DataFrame, ours: pd.Categorical) -> Misplaced:
+    named = keys.text(rows, "named")
     fitting = [each.partition(":")[0].split() for each in named.categories]
     misfits = [[code not in codes for code in ours.categories] for codes in fitting]
     table = np.array([*misfits, [False] * len(ours.categories)], bool)
     return Misplaced(
+        "currency",
+        ~(named.isna() & keys.text(rows, "currency").isna()),
         table[named.codes, ours.codes],
         lambda row: f"but not in {ours[row]}: {str(named[row]).partition(':')[2]}",
     )
 
 
-def _in_other_units(rows: pd.DataFrame, lines: Outgoing, at: Index) -> Iterator[Misplaced]:
+def _in_other_units(
+    rows: pd.DataFrame, lines: Outgoing, at: Index, entity: str | None
+) -> Iterator[Misplaced]:
     """A column that is only called like a dimension counts if it has any of the lines' keys.
     A pool's credit is left out: a layout may share it among the journals of its units."""
-    for dimension in dimensions_of(lines.rows):
+    for dimension in (each for each in dimensions_of(lines.rows) if each != entity):
         named = NAMED_KEY + dimension in rows
         theirs = keys.text(rows, (NAMED_KEY if named else LIKELY_KEY) + dimension)
-        if not (named or len(theirs.categories)):
-            continue
         ours = keys.text(lines.rows, dimension)
-        given, own = _plain(theirs), _plain(ours)
-        if named or pc.any(pc.is_in(given, own, skip_nulls=True)).as_py():
-            differ = np.asarray(pc.not_equal(given, own.take(at)).fill_null(named))
-            wrong = differ & ~(ours.isna() | credits(lines.rows))[at]
-            yield Misplaced(wrong, partial(_with_key, dimension, theirs))
+        asked, known = ~(ours.isna() | credits(lines.rows))[at], np.zeros(len(at), bool)
+        differ = known
+        if named or len(theirs.categories):
+            given, own = _plain(theirs), _plain(ours)
+            if named or pc.any(pc.is_in(given, own, skip_nulls=True)).as_py():
+                differ = np.asarray(pc.not_equal(given, own.take(at)).fill_null(named))
+                known = ~theirs.isna() | named
+        yield Misplaced(
+            dimension, known | ~asked, differ & asked, partial(_with_key, dimension, theirs)
+        )
 
 
 def _with_key(dimension: str, theirs: pd.Categorical, row: int) -> str:

@@ -10,7 +10,7 @@ from tieout.ledger.entries import Entry, History
 from tieout.ledger.store import Ledger
 from tieout_transforms.problems import counted, listed
 
-Fault = Literal["missing", "duplicated", "altered", "unknown"]
+Fault = Literal["missing", "duplicated", "altered", "unknown", "unreferenced"]
 FAULTS: tuple[Fault, ...] = get_args(Fault)
 DIFFERENCES = "differences.json"
 
@@ -37,6 +37,7 @@ class Differences(BaseModel, frozen=True, defer_build=True):
     duplicated: list[Difference] = []
     altered: list[Difference] = []
     unknown: list[Difference] = []
+    unreferenced: list[Difference] = []
 
     @classmethod
     def of(cls, ledger: Ledger, entry: Entry) -> "Differences":
@@ -56,6 +57,10 @@ class MatchDetail(Detail):
     """With an `entity`, how many rows of the others' lines were passed over."""
     of_other_periods: int = 0
     """How many rows of other periods' lines were passed over, and may be dated in this one."""
+    compared: tuple[str, ...] = ()
+    """What was compared on every row, such as `amount`, `period` or a dimension."""
+    not_compared: tuple[str, ...] = ()
+    """What the extract did not say, or not on every row. Ledger format 2 has neither list."""
 
     @property
     def agrees(self) -> bool:
@@ -64,9 +69,16 @@ class MatchDetail(Detail):
     @property
     def words(self) -> str:
         """As in "222 lines match, with 1 missing and 2 altered"."""
-        faults = [f"{count:,} {fault}" for fault in FAULTS if (count := self.differences[fault])]
+        faults = [
+            f"{count:,} {fault}" for fault in FAULTS if (count := self.differences.get(fault))
+        ]
         lines = f"{counted(self.matched, 'line')} match{'es' * (self.matched == 1)}"
         words = f"{lines}, with {listed(faults)}" if faults else f"{lines}, and none differs"
+        if self.compared:
+            words += f". Compared: {listed(self.compared, 20)}"
+        if self.not_compared:
+            unsaid = listed(self.not_compared, 20)
+            words += f". NOT compared, since the extract does not say: {unsaid}"
         others = [
             (self.of_other_entities, "entities", f"{self.entity}'s books did not get them"),
             (self.of_other_periods, "periods", "they are not dated in this one"),

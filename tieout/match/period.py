@@ -6,9 +6,9 @@ from itertools import chain
 import pandas as pd
 
 from tieout.ledger.entries import Draft, Entry, History
-from tieout.match.answer import read_answer
+from tieout.match.answer import Answer, read_answer
 from tieout.match.booked import booked_in
-from tieout.match.differences import Compared, intruders, unknown
+from tieout.match.differences import Compared, intruders, unknown, unreferenced
 from tieout.match.misplaced import dated_outside
 from tieout.match.outcomes import DIFFERENCES, FAULTS, Difference, Differences, Fault, MatchDetail
 from tieout.project.file import Project
@@ -29,11 +29,20 @@ class MatchResult:
     duplicated: list[Difference]
     altered: list[Difference]
     unknown: list[Difference]
+    unreferenced: list[Difference]
     entry: Entry
 
     @property
     def agrees(self) -> bool:
         return MatchDetail.of(self.entry).agrees
+
+    @property
+    def compared(self) -> list[str]:
+        return list(MatchDetail.of(self.entry).compared)
+
+    @property
+    def not_compared(self) -> list[str]:
+        return list(MatchDetail.of(self.entry).not_compared)
 
     @property
     def verdict(self) -> str:
@@ -57,22 +66,27 @@ def match_period(project: Project, period: str, reader: Reader, entity: str | No
     (history := project.ledger.writable_history()).require_booked(period, "match")
     # An adjustment period's postings are dated in the ordinary period whose days it shares.
     own = project.calendar.of_day(history.booked_in(period)[0].dated)
-    rows, files = read_answer(reader, period)
+    answer = read_answer(reader, period, project.file.export.currency_codes)
+    rows = answer.rows
     found: dict[Fault, list[Difference]] = {}
 
     def decide(history: History) -> Draft:
-        matched, elsewhere, differences = _compare(project, history, period, own, rows, entity)
+        matched, elsewhere, differences, aspects = _compare(
+            project, history, period, own, answer, entity
+        )
         found.update(differences)
         others = [each.id for each in history.postings() if each.booked_in != period]
         undecided = ~dated_outside(rows, own) & ~keys.has(rows, "dated", own)
         doubtful = keys.among(rows["posting"], others) & undecided
         detail = MatchDetail(
-            files=files,
+            files=answer.files,
             entity=entity,
             postings=[each.id for each in history.booked_in(period)],
             matched=matched,
             of_other_entities=elsewhere,
             of_other_periods=int(doubtful.sum()),
+            compared=tuple(name for name, was in aspects.items() if was),
+            not_compared=tuple(name for name, was in aspects.items() if not was),
             differences={fault: len(each) for fault, each in found.items()},
         )
         kept = (
@@ -90,13 +104,20 @@ def _compare(
     history: History,
     period: str,
     own: str,
-    rows: pd.DataFrame,
+    answer: Answer,
     entity: str | None,
-) -> tuple[int, int, dict[Fault, list[Difference]]]:
-    """How many lines match, how many rows are other entities', and the differences. `own` is the
-    ordinary period that the postings are dated in."""
+) -> tuple[int, int, dict[Fault, list[Difference]], dict[str, bool]]:
+    """How many lines match, how many rows are other entities', the differences, and whether each
+    aspect was compared. `own` is the ordinary period that the postings are dated in."""
+    rows, others = answer.rows, answer.unreferenced
+    dimension = project.file.entities.dimension if project.file.entities else None
     postings = [
-        Compared(each, rows[keys.among(rows["posting"], [each.lines.entry.id])], project.calendar)
+        Compared(
+            each,
+            rows[keys.among(rows["posting"], [each.lines.entry.id])],
+            project.calendar,
+            dimension,
+        )
         for each in booked_in(project, history, period)
     ]
     entities = {n for each in postings for n in keys.distinct(each.booked.lines.rows, ENTITY)}
@@ -107,6 +128,7 @@ def _compare(
     # Once the general ledger has any line of a pool and its reversal, it needs them all.
     begun = {key for each in postings for key in each.booked.undone_by[each.present]}
     matched, elsewhere, found = 0, 0, []
+    aspects, accounts = dict[str, bool](), set[str]()
     for each in postings:
         undone, lines = each.booked.undone_by, each.booked.lines.rows
         asked = pd.isna(undone) | pd.Series(undone).isin(begun).to_numpy()
@@ -114,6 +136,9 @@ def _compare(
             theirs = keys.has(lines, ENTITY, entity) | each.found_in(entity)
             asked, elsewhere = asked & theirs, elsewhere + each.rows_of(~theirs)
         matched += int((asked & each.matches).sum())
+        accounts |= each.own_accounts(asked)
+        for name, was in each.aspects(asked):
+            aspects[name] = aspects.get(name, True) and was
         found += [each.differences(asked), unknown(each.strangers)]
     dated_here = rows[keys.has(rows, "dated", own)]
     here = keys.distinct(dated_here, "posting")
@@ -126,7 +151,12 @@ def _compare(
     strange = keys.among(rows["posting"], ids[~ids.str.isdigit()])
     # The end of a longer run of hex digits is more likely somebody's hash.
     found.append(unknown(rows[strange & rows["apart"]]))
+    ours = keys.among(others["account"], accounts) & ~dated_outside(others, own)
+    ours &= (
+        keys.has(others, "books", entity) | others["books"].isna().to_numpy() if entity else True
+    )
+    found.append(unreferenced(others[ours]))
     by_fault: dict[Fault, list[Difference]] = {fault: [] for fault in FAULTS}
     for fault, difference in chain(*found):
         by_fault[fault].append(difference)
-    return matched, elsewhere, by_fault
+    return matched, elsewhere, by_fault, aspects

@@ -46,6 +46,8 @@ class InputOptions(Options):
         default={}
     )
     """For each of our columns that the file calls something else, its header or its position."""
+    constants: dict[str, Key] = Field(default={})
+    """For each of our columns that the file lacks, what every row has."""
     split: Split | None = None
     keep_columns: OneOrMany = ()
     """Headers of further columns, for the project's own suites and sites."""

@@ -10,6 +10,7 @@ from tieout.reading.inputs.calendar import CalendarReader
 from tieout.reading.inputs.driver import DriverReader
 from tieout.reading.inputs.general_ledger import GeneralLedgerReader
 from tieout.reading.inputs.pools import PoolsReader
+from tieout.reading.inputs.rates import RatesReader
 from tieout.reading.inputs.reader import Reader
 from tieout.reading.inputs.trial_balance.reader import ExtractReader
 from tieout.reading.sources.files import FileSource
@@ -24,6 +25,7 @@ _READERS: dict[str, type[Reader]] = {
     "actuals": ActualsReader,
     "pools": PoolsReader,
     "drivers": DriverReader,
+    "rates": RatesReader,
     "calendar": CalendarReader,
     "general_ledger": GeneralLedgerReader,
 }

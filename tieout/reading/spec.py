@@ -167,7 +167,8 @@ class InputSpec:
     @property
     def given(self) -> dict[str, str | None]:
         """What the settings say of every row, besides its period."""
-        return {"pool": cleaned(self.options.pool)} if self.options.pool else {}
+        stated = self.options.constants | ({"pool": self.options.pool} if self.options.pool else {})
+        return {name: cleaned(value) for name, value in stated.items()}
 
     def of_periods_alone(self) -> "InputSpec":
         """A spec for finding which periods a file holds, though it lacks other columns."""
@@ -205,6 +206,14 @@ class InputSpec:
                 f"names {column!r} in `columns`, but this input's columns are {known}. Put our "
                 'name first and the file\'s header second, as in columns = { pool = "Cost pool" }.'
             )
+        for name, value in options.constants.items():
+            plain = [n for n, kind in self.types.items() if kind in ("text", "number")]
+            if name in options.columns:
+                yield f"has {name!r} in both `constants` and `columns`. Take it out of one."
+            elif name not in plain:
+                yield f"has {name!r} in `constants`, which takes {listed(plain, 20)}."
+            elif self.types[name] == "number" and not re.fullmatch(r"-?\d+(\.\d+)?", value):
+                yield f"has {value!r} for {name} in `constants`. Write a plain number."
         if len(self.by_period) == 1 and {"debit", "credit"}.intersection(self.by_period):
             yield "has {period} in only one of `debit` and `credit`. Write it in both."
         for name in (each for each in self.in_format if each not in self.dimensions):

@@ -6,7 +6,11 @@ from typing import Any
 
 from tieout.report.subject import ReportedClose
 
-_ROLES = {"past_allocations": "earlier allocations", "past_actuals": "earlier actuals"}
+_ROLES = {
+    "past_allocations": "earlier allocations",
+    "past_actuals": "earlier actuals",
+    "past_rates": "earlier rates",
+}
 
 
 def input_name(role: str) -> str:

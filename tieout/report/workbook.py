@@ -52,7 +52,7 @@ def write(contents: Contents, file: BinaryIO | Path, most_rows: int = SHEET_ROWS
         # A run that posted nothing has no journal: a sheet by that name could be keyed in.
         if contents.booked is not None:
             _journal(sheets, subject, contents.booked)
-        if contents.files.records:
+        if contents.files.are_worth_showing:
             _files(sheets, contents.files)
         _checks(sheets, subject)
         _evidence(sheets, contents)

@@ -71,7 +71,7 @@ class AllocationsReader(Reader):
         rows."""
         scope = _Scope(settings, period, totals)
         lines = Lines(self.spec, self.spec.dimensions, True, scope.searched, scope.sifted)
-        return lines.doubted(table, lambda: self._tables_before(period, posted))
+        return lines.doubted(table, lambda: self.tables_before(period, posted))
 
 
 class ActualsReader(Reader):

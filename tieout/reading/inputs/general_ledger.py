@@ -1,4 +1,4 @@
-"""A general ledger's extract, of which only the rows that carry a line's reference count."""
+"""A general ledger's extract. Only a row that carries a line's reference can refuse it."""
 
 from dataclasses import replace
 
@@ -7,7 +7,7 @@ import pandas as pd
 
 from tieout.project.input_table import InputOptions
 from tieout.reading.cells.columns import recoded
-from tieout.reading.doubts.statuses import says_status
+from tieout.reading.doubts.statuses import says_status, unbooked
 from tieout.reading.doubts.titles import currencies_stated, headings_of, scales_stated
 from tieout.reading.doubts.unread_columns import (
     currency_columns,
@@ -30,15 +30,19 @@ from tieout.reading.tables.file_rows import Fate, FileRows
 from tieout.reading.tables.raw_table import RawTable
 from tieout.reading.tables.signs import apply_signs
 from tieout.reading.tables.skipped_rows import skip_rows
+from tieout.reading.tables.total_labels import reading_as_carried, reading_as_total
 from tieout.reading.tables.typed_columns import Given, typed_rows
 from tieout.reading.text import folded
 from tieout_transforms.exact import keys
+from tieout_transforms.exact.integers import Mask
 from tieout_transforms.exact.numbers import floats
 
 REFERENCE = r"(?P<posting>[0-9a-fA-F]{12})[-‐‑‒–—−](?P<line>[0-9]{1,15})(?:[^0-9]|$)"
 """`Entry.reference`, anywhere in a cell. Some ledgers put text into capitals, or change a dash."""
 NEGATIVE_CREDIT = "_negative_credit"
 """A column: whether the row's `credit` is written with a minus or in brackets if it is one."""
+UNREFERENCED = "_unreferenced"
+"""A column: the row is an entry that has no reference."""
 NAMED = "_named_currency"
 """A column: where a sign, a heading or a further column names a currency, the codes that fit
 them all, then a colon, and what said so."""
@@ -75,7 +79,8 @@ class GeneralLedgerReader(Reader):
             raise UnreadableFile(message, "column_missing")
         cells = keys.text(file.rows, "ref")
         has_one = np.append(cells.categories.str.count(REFERENCE) > 0, False)
-        file.leave_out(~has_one[cells.codes], Fate.NO_ENTRY)
+        unreferenced = file.used & ~has_one[cells.codes]
+        file.leave_out(unreferenced, Fate.NO_ENTRY)
         if "amount" not in file.rows:
             file.rows = file.rows.drop(columns="side", errors="ignore")
         apply_signs(file, spec)
@@ -88,7 +93,20 @@ class GeneralLedgerReader(Reader):
         file.add(currencies_stated(file, spec, headings))
         _note_currencies(file)
         note_bookings(file, spec)
+        file.rows[UNREFERENCED] = unreferenced
+        file.fates[unreferenced & _are_entries(file)] = Fate.USED
         return file
+
+
+def _are_entries(file: FileRows) -> Mask:
+    """The rows that have an account and can be read, and are no totals, balances or drafts."""
+    found = (file.codes("account") >= 0) & ~file.faulty()
+    for name, cells in file.texts().items():
+        texts = keys.used(cells[found & ~file.used])
+        labels = [*reading_as_total(texts), *reading_as_carried(texts)]
+        labels += unbooked(name, cells.categories.tolist()) if says_status(name) else []
+        found &= ~keys.having(cells, *labels) if labels and name != "account" else True
+    return np.asarray(found)
 
 
 def _any(file: FileRows, column: str, sign: int) -> bool:

@@ -130,7 +130,7 @@ class PoolsReader(Reader):
         if not context.asks:
             return written
         return Lines(self.spec, ["pool"]).doubted(
-            written, lambda: self._tables_before(period, context.posted)
+            written, lambda: self.tables_before(period, context.posted)
         )
 
     def _unusable(self, written: Table) -> Problem | None:

@@ -42,7 +42,7 @@ def nothing_posted(period: str, name: str) -> None:
 
 
 class Reader:
-    """Reads a table that has no totals, such as the units or the rates. Each other input has a
+    """Reads a table that has no totals, such as the units. Each other input has a
     subclass, with its own columns and steps. Faults in the data are returned, and never raised."""
 
     def __init__(
@@ -106,7 +106,7 @@ class Reader:
                 yield before
             before = self.calendar.numbered_before(before)
 
-    def _tables_before(self, period: str, posted: PostedRows) -> Iterator[Table]:
+    def tables_before(self, period: str, posted: PostedRows) -> Iterator[Table]:
         """Those of each period before, from the files or else the ledger, as far as they go."""
         for before in self.periods_before(period):
             table = self.source.rows([before])

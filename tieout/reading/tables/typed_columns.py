@@ -186,11 +186,15 @@ def _add_given(file: FileRows, given: Given, spec: InputSpec) -> None:
     remedies = {"period": "Select only that period's rows." if spec.options.query else _OTHER_FILE}
     if spec.options.pool:
         remedies["pool"] = f"Correct `pool` in {spec.table}, or take it out."
-    for name, value in given.items():
+    remedies |= dict.fromkeys(spec.options.constants, f"Correct `constants` in {spec.table}.")
+    for name, text in given.items():
+        is_number = spec.types.get(name) == "number"
+        value = float(str(text)) if is_number else text
         if name in remedies and name in file.rows:
             stated = file.rows[name]
+            code = f"other_{name}" if name in ("period", "pool") else "other_constant"
             for position in np.flatnonzero(stated.notna() & (stated != value)).tolist():
-                text = f"{name} is {stated.iloc[position]}, but the {source} is for {value}."
-                file.refuse(position, f"other_{name}", f"{text} {remedies[name]}", name)
-        if name == "period" or name not in file.rows:
-            file.rows[name] = keys.constant(value, len(file.rows))
+                fault = f"{name} is {stated.iloc[position]}, but the {source} is for {text}."
+                file.refuse(position, code, f"{fault} {remedies[name]}", name)
+        if name == "period" or name not in file.rows or name in spec.options.constants:
+            file.rows[name] = value if is_number else keys.constant(text, len(file.rows))

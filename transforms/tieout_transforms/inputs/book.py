@@ -30,8 +30,9 @@ class Inputs:
     period: str
     tables: Mapping[str, Table]
     """By role. Besides the inputs' own names, `past_allocations` and `past_actuals` are the
-    history that estimated weights use, and `receivers` the pools of a cascade that have a source.
-    The lines that `drivers` give are among the allocations."""
+    history that estimated weights use, `past_rates` those of the period before, and `receivers`
+    the pools of a cascade that have a source. The lines that `drivers` give are among the
+    allocations."""
     last: "Inputs | None" = None
     """The month before, where it is known. It informs warnings only."""
     length_to_last: float = 1

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from decimal import Decimal
+from decimal import Context, Decimal
 from fractions import Fraction
 from functools import cached_property
 from itertools import product
@@ -11,7 +11,11 @@ import numpy as np
 import pandas as pd
 
 from tieout_transforms.exact import keys, numbers
+from tieout_transforms.exact.integers import Mask
 from tieout_transforms.inputs.tables import place
+
+_AGREEING = Fraction(101, 100)
+_EXACT = Context(prec=100)
 
 
 @dataclass(frozen=True)
@@ -45,6 +49,31 @@ class Rates:
     def places(self, rate: Rate) -> str:
         return " with ".join(place(self.rows, row) for row in rate.rows)
 
+    def written(self, row: int) -> Decimal:
+        return Decimal(str(self.rows["rate"].iloc[row])).normalize(_EXACT)
+
+    def per(self, row: int) -> Decimal:
+        """How many of `from` buy the row's rate."""
+        given = self.rows["per"].iloc[row] if "per" in self.rows else None
+        return Decimal(1) if pd.isna(given) else Decimal(str(given)).normalize(_EXACT)
+
+    def contradicting(self, row: int) -> list[int]:
+        """The opposite rows that miss this one by more than 1%, beyond the rounding of both."""
+        one, other = (str(self.rows[side].iloc[row]).upper() for side in ("from", "to"))
+        opposite = (each.rows[0] for each in self._by_pair.get((other, one), []))
+        return [
+            each
+            for each in opposite
+            if self._bound(row, -1) * self._bound(each, -1) > _AGREEING
+            or self._bound(row, 1) * self._bound(each, 1) < 1 / _AGREEING
+        ]
+
+    def _bound(self, row: int, side: int) -> Fraction:
+        """The least or the most that a row's rate may have been before it was rounded."""
+        written = self.written(row)
+        last_digit = Fraction(10) ** min(int(written.as_tuple().exponent), 0)
+        return (Fraction(written) + side * last_digit / 2) / Fraction(self.per(row))
+
     def _quoted(self, one: str, other: str) -> list[Rate]:
         inverses = self._by_pair.get((other, one), [])
         return self._by_pair.get((one, other)) or [Rate(1 / r.value, r.rows) for r in inverses]
@@ -53,13 +82,16 @@ class Rates:
     def _by_pair(self) -> Mapping[tuple[str, str], list[Rate]]:
         found: dict[tuple[str, str], list[Rate]] = {}
         codes = (pd.Series(keys.text(self.rows, side)).astype("str") for side in ("from", "to"))
-        pairs, floats = list(zip(*(each.str.upper() for each in codes), strict=True)), self.floats
-        for row in np.flatnonzero(np.isfinite(floats) & (floats > 0)).tolist():
+        pairs = list(zip(*(each.str.upper() for each in codes), strict=True))
+        for row in np.flatnonzero(self.usable).tolist():
             if all(isinstance(code, str) for code in pairs[row]):
-                value = Fraction(Decimal(str(self.rows["rate"].iloc[row])))
+                value = Fraction(self.written(row)) / Fraction(self.per(row))
                 found.setdefault(pairs[row], []).append(Rate(value, (row,)))
         return found
 
     @property
-    def floats(self) -> np.ndarray:
-        return numbers.floats(self.rows["rate"])
+    def usable(self) -> Mask:
+        """The rows with a rate above zero, and no `per` that is not."""
+        rates = numbers.floats(self.rows["rate"])
+        per = numbers.floats(self.rows["per"]) if "per" in self.rows else np.ones(len(rates))
+        return np.asarray(np.isfinite(rates) & (rates > 0) & ~(per <= 0) & ~np.isinf(per))

@@ -75,7 +75,7 @@ def roles(dimensions: Sequence[str]) -> dict[str, Role]:
         ),
         "rates": Role(
             {"period": "period", "from": "text", "to": "text", "rate": "number"},
-            {},
+            {"per": "number"},
             keys=("from", "to"),
         ),
         "calendar": Role(

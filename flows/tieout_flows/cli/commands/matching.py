@@ -27,7 +27,8 @@ def match(
     found = tieout.open(project).match(period, file, entity=entity)
     lists = {fault: [each.model_dump() for each in getattr(found, fault)] for fault in FAULTS}
     if format == Format.json:
-        about = {"period": period, "entity": entity, "agrees": found.agrees}
+        about: dict[str, object] = {"period": period, "entity": entity, "agrees": found.agrees}
+        about |= {"compared": found.compared, "not_compared": found.not_compared}
         files = MatchDetail.of(found.entry).files
         output.write_json(about | {"files": files, "matched": found.matched} | lists)
     elif format == Format.csv:

@@ -69,6 +69,7 @@ def document(found: Abroad) -> dict[str, Any]:
             "through": rate.through,
             "rows": [
                 {"from": each.base, "to": each.quoted, "rate": each.rate}
+                | ({} if each.per == "1" else {"per": each.per})
                 | {"file": each.file, "row": each.row, "sha256": each.sha256}
                 for each in rate.quotes
             ],

@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tieout.reading.cells.columns import categorical
-from tieout.reading.cells.patterns import as_regex, literally, meant_by
+from tieout.reading.cells.patterns import literally, meant_by
 from tieout.reading.spec import InputSpec
 from tieout.reading.tables.extract_rows import NATURAL_ACCOUNT, WRITTEN_ACCOUNT
 from tieout.reading.tables.file_rows import FileRows
@@ -60,9 +60,11 @@ def split_accounts(accounts: pd.Categorical, spec: InputSpec) -> dict[str, pd.Ca
         return {"account": accounts}
     parts = PLACEHOLDER.split(spec.options.account_format)
     names = keys.as_arrow(accounts.categories)
-    regex = as_regex(parts[0]) + "".join(
-        f"(?P<part{at}>{_part(name, spec)}){as_regex(after).replace('.*', '.*?')}"
-        for at, (name, after) in enumerate(zip(parts[1::2], parts[2::2], strict=True))
+    regex = "".join(
+        f"(?P<part{at}>{_part(text, spec)})"
+        if at % 2
+        else ".*?".join(map(literally, text.split("*")))
+        for at, text in enumerate(parts)
     )
     found = pc.extract_regex(names, f"(?s)^{regex}$").flatten()
     columns = dict(zip(parts[1::2], map(pc.utf8_trim_whitespace, found), strict=True))
