@@ -120,7 +120,9 @@ def rates_present(book: Book) -> TieOut:
                 yield book.problem(
                     lines.pool[row],
                     f"{about} is charged in {other}, and {period} has different rates from {one} "
-                    f"to that: {both}. Keep one, or add a direct row, which wins.",
+                    f"to that: {both}. Keep one, or add a direct row, which wins. For rates by "
+                    "day, set "
+                    'aggregate = "mean" or "last" in [inputs.rates].',
                 )
             for used in found[0].rows if found else ():
                 for opposite in rates.contradicting(used):

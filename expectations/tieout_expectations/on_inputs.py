@@ -159,7 +159,9 @@ def keys_unique(book: Book) -> TieOut:
             total = f"the total of the pool {rows['pool'].iloc[row]}"
             return (
                 f"{total if part is book.totals else _name(rows, row, columns)} is already given "
-                f"at {place(rows, row - 1)}. Remove one of the rows, or add them into one."
+                f"at {place(rows, row - 1)}. Remove one of the rows, or have those of a file "
+                "added, with "
+                'aggregate = "sum" on its input.'
             )
 
         return _at(rows, same, fault)
@@ -390,6 +392,8 @@ def whole_minor_units(book: Book) -> TieOut:
                 f"`{column}` is {book.shown_micro(pool[row], micro[row])}, but "
                 f"{book.pools['currency'].iloc[pool[row]]} has {exponents[row]} decimals. Round it "
                 "to the figure that the ledger holds."
+                + " Or set round_totals = true in [inputs.pools]."
+                * (column == "total")
             ),
         )
         if f"_float32_{column}" in rows:

@@ -4,29 +4,9 @@ import pytest
 
 import tieout
 from tests.support.exported import rows_of
-from tests.support.groups import write
-from tests.support.misread import offered, toml
-from tests.support.projects import PERIOD, said
-from tests.support.saved_files import save
-
-TO_JAPAN = {"IT": (1000, "US", {"JP1": 1})}
-STACK = '[stacks.default]\nsites = [{ site = "shares" }]\n'
-
-
-def with_rates(books, text, tables="", **settings):
-    file = write(books, TO_JAPAN, tables=STACK + tables).root / "tieout.toml"
-    save(books.root / "own rates.csv", text)
-    lines = [each for each in file.read_text().splitlines() if not each.startswith("rates =")]
-    lines.insert(
-        lines.index("[inputs]") + 1, f"rates = {toml({'path': 'own rates.csv'} | settings)}"
-    )
-    save(file, "\n".join(lines))
-    return books
-
-
-def yen(outcome):
-    assert not outcome.problems, said(outcome.problems)
-    return outcome.lines["local_minor"][0]
+from tests.support.misread import offered
+from tests.support.projects import PERIOD
+from tests.support.rates import with_rates, yen
 
 
 def test_a_rate_may_be_for_a_hundred(books):

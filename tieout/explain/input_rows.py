@@ -8,6 +8,7 @@ import pandas as pd
 from tieout.explain.posted_pool import PostedPool
 from tieout.ledger.driver_use import sums_of
 from tieout.ledger.trial_balance import digest_of
+from tieout_transforms.inputs.tables import MERGED
 
 _READINGS = {
     "money": "amount",
@@ -25,6 +26,12 @@ class InputRow:
     sha256: str | None
     values: dict[str, str]
     """The row's cells that are not keys or empty, by column."""
+    aggregated: str | None = None
+    """If `aggregate` made it of several rows, which ones and how."""
+
+    @property
+    def place(self) -> str:
+        return f"{self.file}, {self.aggregated or f'row {self.row}'}"
 
 
 def reading(pool: PostedPool) -> str:
@@ -56,7 +63,8 @@ def _source(pool: PostedPool, role: str, rows: pd.DataFrame, columns: list[str])
     given = [name for name in columns if not pd.isna(row.get(name)) and row[name] is not False]
     digest = digest_of(row["_source"], pool.record.files[role])
     values = {name: _written(row[name]) for name in given}
-    return InputRow(row["_source"], row["_row"], digest, values)
+    merged = row[MERGED] if isinstance(row.get(MERGED), str) else None
+    return InputRow(row["_source"], row["_row"], digest, values, merged)
 
 
 def _written(cell: object) -> str:

@@ -8,6 +8,7 @@ from typing import Literal
 from tieout.ledger.trial_balance import digest_of
 from tieout_transforms.inputs.book import Inputs
 from tieout_transforms.inputs.rates import Rates
+from tieout_transforms.inputs.tables import MERGED
 
 _SHOWN = Context(prec=12)
 
@@ -23,10 +24,12 @@ class Quote:
     row: int
     sha256: str | None
     per: str = "1"
+    merged: str | None = None
+    """As `MERGED`."""
 
     @property
     def place(self) -> str:
-        return f"{self.file}, row {self.row}"
+        return f"{self.file}, {self.merged or f'row {self.row}'}"
 
     @property
     def words(self) -> str:
@@ -79,6 +82,7 @@ class PeriodRates:
                 row["_row"],
                 digest_of(row["_source"], self._files),
                 f"{self._rates.per(at):f}",
+                row[MERGED] if isinstance(row.get(MERGED), str) else None,
             )
             for at, row in zip(
                 rate.rows, self._rates.rows.iloc[list(rate.rows)].to_dict("records"), strict=True

@@ -46,6 +46,10 @@ class InputOptions(Options):
         default={}
     )
     """For each of our columns that the file calls something else, its header or its position."""
+    header_rows: int = Field(default=1, ge=1, le=5, strict=True)
+    """How many rows the header has. An upper cell also heads the empty ones to its right."""
+    aggregate: Literal["sum", "count", "mean", "last"] | None = None
+    """How a file's rows with one key and period become one."""
     constants: dict[str, Key] = Field(default={})
     """For each of our columns that the file lacks, what every row has."""
     split: Split | None = None
@@ -83,6 +87,8 @@ class InputOptions(Options):
     """The files of an extract are parts of one table, though rows in them look alike."""
     dormant: OneOrMany = ()
     """Patterns of files whose figures may be just those of the period before."""
+    round_totals: bool = False
+    """A pool that comes to fractions of a minor unit is rounded, with halves away from zero."""
     reverse_sign: bool = False
     """The file shows costs as negative."""
     credits: Literal["positive", "negative"] | None = None

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Self
 from zoneinfo import ZoneInfo
 
@@ -14,7 +15,7 @@ from tieout_transforms.inputs.roles import Columns, roles
 from tieout_transforms.problems import UsageError, listed
 
 _MONEY = ("amount", "total", "debit", "credit", "min", "max")
-_FOR_POOLS = ("accounts", "reverse_sign", "figures", "dormant")
+_FOR_POOLS = ("accounts", "reverse_sign", "figures", "dormant", "round_totals")
 _INTERNAL = re.compile(
     r"(_|source_).*|name|kind|exponent|amount|total|variance|fixed|.*_(minor|micro)|"
 )
@@ -23,7 +24,8 @@ _INTERNAL = re.compile(
 @dataclass(frozen=True)
 class EntityNames:
     dimension: str
-    names: tuple[str, ...]
+    currencies: Mapping[str, str]
+    """By each entity's name."""
     exported_as: Collection[tuple[str, str]]
     """Each entity with a name that a spec gives it."""
 
@@ -31,7 +33,11 @@ class EntityNames:
     def of(cls, settings: Settings, exported_as: Collection[tuple[str, str]] = ()) -> Self | None:
         if (entities := settings.entities) is None:
             return None
-        return cls(entities.dimension, tuple(entities.currencies), exported_as)
+        return cls(entities.dimension, entities.currencies, exported_as)
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        return tuple(self.currencies)
 
 
 @dataclass(frozen=True)
@@ -74,6 +80,10 @@ class Schema:
     """The column that a total row adds up."""
     share: str | None = None
     """The column that may hold shares or percentages."""
+    aggregated: str | None = None
+    """The column that `aggregate` works on."""
+    aggregates: tuple[str, ...] = ()
+    """The ways in which it may."""
     may_be_by_period: tuple[str, ...] = ()
     """The columns that a file may have once for each period."""
     empty_period_is_zero: bool = False
@@ -147,6 +157,13 @@ class InputSpec:
         return [name for name in named if "{period}" in str(self.renamed.get(name))]
 
     @property
+    def by_currency(self) -> str | None:
+        """`from` or `to`, if the file has a column of rates for each such currency."""
+        return next(
+            (n for n in ("from", "to") if f"{{{n}}}" in str(self.renamed.get("rate"))), None
+        )
+
+    @property
     def in_format(self) -> list[str]:
         """The dimensions that `account_format` gives."""
         return [n for n in PLACEHOLDER.findall(self.options.account_format or "") if n != "account"]
@@ -168,12 +185,22 @@ class InputSpec:
     def given(self) -> dict[str, str | None]:
         """What the settings say of every row, besides its period."""
         stated = self.options.constants | ({"pool": self.options.pool} if self.options.pool else {})
+        stated |= {str(self.schema.aggregated): "1"} if self.options.aggregate == "count" else {}
         return {name: cleaned(value) for name, value in stated.items()}
 
     def of_periods_alone(self) -> "InputSpec":
         """A spec for finding which periods a file holds, though it lacks other columns."""
         columns = {name: at for name, at in self.options.columns.items() if name == "period"}
-        spelling = ("path", "sheet", "encoding", "quoted", "date_order", "period", "max_rows")
+        spelling = (
+            "path",
+            "sheet",
+            "header_rows",
+            "encoding",
+            "quoted",
+            "date_order",
+            "period",
+            "max_rows",
+        )
         options = InputOptions.model_construct(
             columns=columns,
             fill_down=tuple({"period"}.intersection(self.options.fill_down)),
@@ -190,6 +217,10 @@ class InputSpec:
         for setting in () if self.schema.has_pool_totals else _FOR_POOLS:
             if getattr(options, setting):
                 yield f"has `{setting}`, which is for the pools' totals. Move it to [inputs.pools]."
+        if options.aggregate and options.aggregate not in self.schema.aggregates:
+            ways = " or ".join(map(as_setting, self.schema.aggregates))
+            remedy = f"Write {ways}." if ways else "Take it out."
+            yield f"has aggregate = {as_setting(options.aggregate)}, which it cannot take. {remedy}"
         if options.scale and not self.money:
             yield "has `scale`, and holds no amounts of money. Take it out."
         has_year = self.conventions.year_starts or self.calendar.is_fiscal

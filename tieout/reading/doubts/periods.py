@@ -115,6 +115,8 @@ def one_period_of_several(file: FileRows, spec: InputSpec) -> Iterator[Problem]:
     """Refuses a table without periods that reads one month's column when the file has others.
     Otherwise that month would be used for every period."""
     figure = str(spec.schema.figure)
+    if figure not in file.header.found:
+        return
     own = file.header.name(file.header.found[figure][0])
     pattern = _MONTH.sub("{period}", own, count=1)
     if pattern == own or file.has_periods or spec.options.period:

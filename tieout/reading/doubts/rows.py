@@ -29,7 +29,11 @@ def second_header_row(file: FileRows, spec: InputSpec) -> Iterator[RowFault]:
         return
     name, cell = next(iter(words.items()))
     rule = as_table({file.header.name(file.header.found[name][0]): cell})
-    remedy = spec.remedy(f"ignore_rows = [{rule}] if it is part of the header", "delete it")
+    setting = (
+        f"ignore_rows = [{rule}] if it is part of the header, or header_rows = 2 with each "
+        "column's two headers in `columns`"
+    )
+    remedy = spec.remedy(setting, "delete it")
     yield RowFault(first, MISALIGNED, f"the row has no keys and no figure. {remedy}")
 
 

@@ -43,7 +43,14 @@ class AllocationsReader(Reader):
     @classmethod
     def schema(cls, name: str, options: InputOptions, conventions: Conventions) -> Schema:
         schema = Schema.of(name, conventions, side=True)
-        return replace(schema, figure="amount", share="amount", keeps_columns=True)
+        return replace(
+            schema,
+            figure="amount",
+            share="amount",
+            aggregated="amount",
+            aggregates=("sum", "count"),
+            keeps_columns=True,
+        )
 
     def parse(self, raw: RawTable, spec: InputSpec, given: Given) -> FileRows:
         return _parse_lines(raw, spec, given, Certainty.POSSIBLE)
@@ -77,7 +84,12 @@ class AllocationsReader(Reader):
 class ActualsReader(Reader):
     @classmethod
     def schema(cls, name: str, options: InputOptions, conventions: Conventions) -> Schema:
-        return replace(Schema.of(name, conventions, side=True), figure="amount")
+        return replace(
+            Schema.of(name, conventions, side=True),
+            figure="amount",
+            aggregated="amount",
+            aggregates=("sum",),
+        )
 
     def parse(self, raw: RawTable, spec: InputSpec, given: Given) -> FileRows:
         file = _parse_lines(raw, spec, given, Certainty.LIKELY)

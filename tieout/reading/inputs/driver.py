@@ -36,6 +36,9 @@ class DriverReader(Reader):
             Schema.of(name, conventions),
             figure="value",
             share="value",
+            aggregated="value",
+            aggregates=("sum", "count", "mean", "last"),
+            keeps_days=options.aggregate == "last",
             may_be_by_period=("value",),
             loads_column=any_header,
         )
@@ -64,6 +67,8 @@ class DriverReader(Reader):
 
     def doubted(self, table: Table, period: str, posted: PostedRows) -> Table:
         """One period's `driver_table`, with the doubts about rows that may be totals."""
+        if self.spec.options.aggregate == "count":
+            return table  # a count is the sum of others only by chance
         name, dimensions = self.spec.key.partition(".")[2], list(self.spec.dimensions)
 
         def earlier() -> Iterator[Table]:

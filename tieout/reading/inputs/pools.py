@@ -15,6 +15,7 @@ from tieout.reading.doubts.titles import titles_name_period
 from tieout.reading.doubts.unread_columns import UnreadColumn, scenario_columns, unread_in
 from tieout.reading.inputs.allocations import name_subtotals
 from tieout.reading.inputs.reader import PostedRows, Reader, nothing_posted, question_amounts
+from tieout.reading.inputs.rounded_totals import with_rounded_totals
 from tieout.reading.inputs.year_to_date import YearSoFar, lacking_parts, movement
 from tieout.reading.spec import Conventions, InputSpec, Schema
 from tieout.reading.tables.file_rows import FileRows
@@ -54,7 +55,12 @@ class Context:
 class PoolsReader(Reader):
     @classmethod
     def schema(cls, name: str, options: InputOptions, conventions: Conventions) -> Schema:
-        schema = replace(Schema.of(name, conventions), keeps_columns=True)
+        schema = replace(
+            Schema.of(name, conventions),
+            keeps_columns=True,
+            aggregated="total",
+            aggregates=("sum",),
+        )
         return with_pool_totals(schema, options, conventions)
 
     def parse(self, raw: RawTable, spec: InputSpec, given: Given) -> FileRows:
@@ -74,7 +80,7 @@ class PoolsReader(Reader):
         return file
 
     def read(self, periods: Collection[str]) -> Table:
-        if not (periods and self._is_from_ledger):
+        if not (periods and (self._is_from_ledger or self.spec.options.round_totals)):
             return super().read(periods)
         return Table.stacked([self.totals(period, Context()) for period in sorted(set(periods))])
 
@@ -83,14 +89,12 @@ class PoolsReader(Reader):
         written, before = self._written(period), self._opening_period(period)
         if not written.files:
             return written
-        closing = YearSoFar(period, written, self._by_pool(written, period, written, context))
+        closing = self._so_far(period, written, written, context)
         figures, fault = self.spec.options.figures, self._unusable(written)
         opening = None
         if before and not fault:
             if (earlier := self._written(before)).files:
-                opening = YearSoFar(
-                    before, earlier, self._by_pool(earlier, before, written, context)
-                )
+                opening = self._so_far(before, earlier, written, context)
             else:
                 fault = Problem(self._lacks_opening(period, before), code="opening_balance_missing")
         if fault:
@@ -123,6 +127,10 @@ class PoolsReader(Reader):
         """Whether the totals are worked out from a ledger's balances. Such figures change from
         one period to the next, where a pool's stated total may well stay the same."""
         return bool(self.spec.options.accounts) or self.spec.options.figures == "year_to_date"
+
+    def _so_far(self, period: str, written: Table, closing: Table, context: Context) -> YearSoFar:
+        pools = self._by_pool(written, period, closing, context)
+        return YearSoFar(period, written, with_rounded_totals(pools, self.spec))
 
     def _by_pool(self, written: Table, period: str, closing: Table, context: Context) -> Table:
         """The rows of `period`, as one for each pool. `closing` are those of the period that is

@@ -4,6 +4,8 @@ import difflib
 import re
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import reduce
+from itertools import zip_longest
 
 from tieout.month_names import MONTH_NAMES
 from tieout.reading.cells.columns import SPREADSHEET_ERRORS
@@ -94,6 +96,8 @@ def header_from(
     for column in spec.by_period:
         if months := period_columns(spec, texts, column):
             found[column] = [min(months)]
+    if spec.by_currency and (codes := currency_columns(spec, texts)):
+        found["rate"], given = [min(codes)], [*given, spec.by_currency]
     needed = {**spec.required, **renamed}
     given = [*given, "period"] if spec.by_period else given
     return Header(index, texts, found, [c for c in needed if c not in found and c not in given])
@@ -112,6 +116,21 @@ def period_columns(spec: InputSpec, names: Sequence[str], column: str) -> dict[i
     }
 
 
+def currency_columns(spec: InputSpec, names: Sequence[str]) -> dict[int, str]:
+    """By position, the currency in each header that fits the rate's, such as "EUR/{to}"."""
+    start, _, end = str(spec.renamed["rate"]).partition(f"{{{spec.by_currency}}}")
+    fits = re.compile(f"{re.escape(start)}(\\w+){re.escape(end)}", re.IGNORECASE).fullmatch
+    found = {
+        at: fits(name) for at, name in enumerate(names) if folded(name) not in spec.ignored_headers
+    }
+    codes = {at: each[1].upper() for at, each in found.items() if each}
+    return {
+        at: code
+        for at, code in codes.items()
+        if is_currency(code) or code in spec.conventions.minor_units
+    }
+
+
 def find_header(
     spec: InputSpec, rows: Iterable[Sequence[object]], given: Collection[str]
 ) -> Header:
@@ -119,12 +138,25 @@ def find_header(
     headers = [header_from(spec, [], given)]
     if not headers[0].lacking and headers[0].found:
         return _header_by_position(spec, list(map(_texts, rows)), given)
+    seen, above = list[list[str]](), spec.options.header_rows - 1
     for index, row in enumerate(rows):
-        header = header_from(spec, row, given, index)
+        seen.append(_texts(row))
+        if above and (index < above or not any(seen[index - above])):
+            continue
+        header = header_from(spec, reduce(_joined, seen[index - above :]), given, index)
         if not header.lacking:
-            return replace(header, titles=[above.names for above in headers[1:]])
+            return replace(header, titles=seen[: index - above])
         headers.append(header)
     return max(headers, key=lambda header: (header.rank, sum(map(bool, header.names))))
+
+
+def _joined(upper: list[str], lower: list[str]) -> list[str]:
+    """Two rows of a header as one. An upper cell also heads the empty ones to its right."""
+    names, heading = [], ""
+    for over, under in zip_longest(upper, lower, fillvalue=""):
+        heading = over or heading
+        names.append(f"{heading} {under}".strip() if over or under else "")
+    return names
 
 
 def _header_by_position(spec: InputSpec, rows: list[list[str]], given: Collection[str]) -> Header:
@@ -221,6 +253,8 @@ def _missing_column(spec: InputSpec, header: Header) -> str:
         and re.search(r"\d\d", "".join(spare))
     ):
         remedy += f' A column for each month is read by {column} = "{{period}}".'
+    if column == spec.schema.aggregated and "count" in spec.schema.aggregates and not near:
+        remedy += ' For a row for each person or thing, set aggregate = "count".'
     if column == "pool" and spec.options.split and spec.conventions.has_settings:
         remedy += ' A file for one pool needs pool = "NAME".'
     if spec.conventions.has_settings:

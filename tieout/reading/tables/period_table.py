@@ -9,6 +9,7 @@ import pandas as pd
 
 from tieout.reading.cells.columns import categorical
 from tieout.reading.spec import InputSpec
+from tieout.reading.tables.aggregates import aggregated
 from tieout.reading.tables.file_rows import MISALIGNED, CurrencyMark, FileRows, RowFault
 from tieout.reading.tables.record import record_of
 from tieout_transforms.causes import RowsProblem
@@ -35,8 +36,11 @@ def table_of(file: FileRows, spec: InputSpec, periods: Collection[str]) -> Table
     problems = _problems(file, faults, owners)
     problems += _problems(file, [f for f in file.fate_faults if wanted[f.position]], owners, True)
     notes = _problems(file, [each for each in file.warnings if wanted[each.position]], owners)
+    rows = rows if kept.all() else subset(rows, kept)
+    if spec.options.aggregate and len(rows):
+        rows = aggregated(rows, None if file.days is None else file.days[kept], spec)
     return Table(
-        rows if kept.all() else subset(rows, kept),
+        rows,
         tuple(problems),
         (*notes, *(file.notes if kept.any() else ())),
         currencies=tuple(_named_currency(file, mark, kept) for mark in file.marks),

@@ -59,6 +59,7 @@ def candidates_among_lines(
     """The candidates in a table with a row for each line or pool. A row that has all of its keys,
     and a label with other words, is as certain as `worded` says."""
     incomplete, keyless = lacking_a_key(file, spec, key_columns), without_keys(file, key_columns)
+    keyless &= spec.options.aggregate != "count"
     candidates = dict.fromkeys(np.flatnonzero(keyless).tolist(), Candidate(Certainty.IF_IT_ADDS_UP))
     for at, labels in labels_in(file, spec, [*key_columns, *file.others], key_columns).items():
         if not incomplete[at]:

@@ -154,6 +154,9 @@ def _mark_empty_rows(file: FileRows, names: list[str], spec: InputSpec) -> None:
         empty &= ~np.asarray(column) if spec.types[name] == "flag" else pd.isna(column)
         if not empty.any():
             return
+    if spec.options.aggregate == "count":  # a person with no team is still a row
+        for cells in file.others.values():
+            empty &= cells.isna()
     strays = file.stray_text.get("period", {})
     for fault in file.faults:
         # Text that begins with a digit is more likely a row that has run together.
@@ -196,5 +199,5 @@ def _add_given(file: FileRows, given: Given, spec: InputSpec) -> None:
             for position in np.flatnonzero(stated.notna() & (stated != value)).tolist():
                 fault = f"{name} is {stated.iloc[position]}, but the {source} is for {text}."
                 file.refuse(position, code, f"{fault} {remedies[name]}", name)
-        if name == "period" or name not in file.rows or name in spec.options.constants:
+        if name == "period" or name not in file.rows or name in spec.options.constants or is_number:
             file.rows[name] = value if is_number else keys.constant(text, len(file.rows))

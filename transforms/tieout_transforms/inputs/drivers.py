@@ -11,7 +11,7 @@ from tieout_transforms.config.stack import Stack
 from tieout_transforms.exact import keys
 from tieout_transforms.exact.integers import Mask
 from tieout_transforms.inputs.roles import roles
-from tieout_transforms.inputs.tables import DRIVER, PERCENT, VOUCHED, Table, place
+from tieout_transforms.inputs.tables import DRIVER, MERGED, PERCENT, VOUCHED, Table, place
 from tieout_transforms.problems import Problem, problems_from
 
 
@@ -36,7 +36,16 @@ def with_driven_lines(
         table = drivers[str(stack.driver)]
         taken = rows_taken(table.rows, stack)
         rows = table.rows.filter(
-            [*settings.dimensions, "value", "_source", "_row", "_unreadable", PERCENT, VOUCHED]
+            [
+                *settings.dimensions,
+                "value",
+                "_source",
+                "_row",
+                "_unreadable",
+                PERCENT,
+                VOUCHED,
+                MERGED,
+            ]
         )
         rows = rows[taken].rename(columns={"value": "amount"})
         count = len(rows) * len(own)

@@ -56,7 +56,7 @@ def print_line(found: Explanation, format: Format) -> None:
             if found.driver and source is found.source:
                 cells = {found.driver.driver: source.values["amount"]}
             given = ", ".join(f"{name} {value}" for name, value in cells.items())
-            facts += [(label, f"{source.file}, row {source.row}: {given}")]
+            facts += [(label, f"{source.place}: {given}")]
             facts += [("", f"SHA-256 {source.sha256}")] if source.sha256 else []
     quotes = found.abroad.rate.quotes if found.abroad and found.abroad.rate else ()
     facts += [("Rate", f"{each.place}: {each.words}") for each in quotes]
