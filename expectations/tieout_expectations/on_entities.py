@@ -103,7 +103,10 @@ def rates_present(book: Book) -> TieOut:
         keyless = keys.text(rates.rows, "from").isna() | keys.text(rates.rows, "to").isna()
         unusable = (keyless | ~rates.usable) & ~flagged(rates.rows, "_unreadable")
         for row in np.flatnonzero(unusable).tolist():
-            fault = "a rate needs `from`, `to` and a `rate` above zero. Correct or remove the row."
+            fault = (
+                "a rate needs `from`, `to` and a `rate` above zero, as any `per` must be. "
+                "Correct or remove the row."
+            )
             yield Problem(f"{place(rates.rows, row)}: {fault}")
         for row, one, other in zip(pairs.index, pairs["one"], pairs["other"], strict=True):
             found = rates.between(one, other)

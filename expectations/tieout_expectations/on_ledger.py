@@ -1,5 +1,6 @@
 """Every account is charged once: what a close would book, beside what stands in the ledger."""
 
+import shlex
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -98,6 +99,10 @@ class Charges:
 
     after: Charged
     booked: Collection[str]
+    mapped: Balances
+    """The close's own reading, with every pool that the settings now give."""
+    earlier: Sequence[Balances]
+    """The readings of the postings that stood, likewise."""
     link: Link | None = None
     """The first broken one of those that lead up to it, or else the last."""
     destinations: Destinations = frozenset()
@@ -113,39 +118,54 @@ ON_LEDGER = Expectations[Charges](blocking=True)
 
 @ON_LEDGER.expect
 def balances_charged_once(charges: Charges) -> TieOut | None:
-    """No balance of an extract stands charged in two pools of a period."""
-    readings = [each.pooled for each in charges.after.readings if each.by_account]
-    if (
-        len(charges.after.exponents) == len(charges.booked)
-        or not charges.after.readings[-1].by_account
-    ):
+    """No balance of an extract stands charged in two pools of a period, or is lost between two."""
+    after, mapped = charges.after, charges.mapped
+    if len(after.exponents) == len(charges.booked) or not mapped.by_account:
         return None
-    rows = pd.concat(
-        each.assign(reading=at, moved=each["closing"] - each["opening"])
-        for at, each in enumerate(keyed(readings))
+    standing, earlier = (
+        [each.pooled for each in own if each.by_account]
+        for own in (after.readings, charges.earlier)
     )
-    rows = rows.groupby(["key", "reading", "pool"], as_index=False).agg(
-        account=("account", "first"), moved=("moved", "sum")
-    )
-    rows = rows[rows["moved"] != 0]
-    rows = rows[rows["key"].isin(rows["key"][rows["pool"].isin(list(charges.booked))])]
+    frames = [_moved(rows) for rows in keyed([*standing, mapped.pooled, *earlier])]
+    rows = pd.concat(each.assign(reading=at) for at, each in enumerate(frames[: len(standing)]))
     # At the detail of an earlier reading, one balance may be several pools' of the same close.
     counts = rows.groupby("key")["reading"].nunique()
+    counts = counts[counts.index.isin(rows["key"][rows["pool"].isin(list(charges.booked))])]
+    now, then = frames[len(standing)], pd.concat([frames[0][:0], *frames[len(standing) + 1 :]])
+    staying = set(after.exponents).difference(charges.booked)
+    lost = now[now["pool"].isin(list(staying)) & ~now["key"].isin(rows["key"])]
+    lost = lost.merge(then[["key", "pool"]], on="key", suffixes=("", "_then")).drop_duplicates(
+        "key"
+    )
+    lost = lost[(lost["pool"] != lost["pool_then"]) & ~lost["pool_then"].isin(list(after.waiting))]
 
     def explain(at: int) -> Problem:
-        own = rows[rows["key"] == counts.index[at - 1]]
-        pools = own["pool"].tolist()
-        both = " ".join(f"--pool {pool}" for pool in pools)
-        return Problem(
-            f'Account "{own["account"].iloc[-1]}" stands charged in {pools[0]} for '
-            f"{charges.after.period}, and would be charged again in {listed(pools[1:])}. Close "
-            "them "
-            f'together, with {both} --restate --reason "why".',
-            pools=tuple(pools),
-        )
+        if at > len(counts):
+            account, *pools = lost[["account", "pool", "pool_then"]].iloc[at - len(counts) - 1]
+            now, then = pools
+            fault = (
+                f"has moved from {then} to {now}, which stands posted without it for {after.period}"
+            )
+        else:
+            own = rows[rows["key"] == counts.index[at - 1]]
+            account, pools = own["account"].iloc[-1], own["pool"].tolist()
+            again = listed(pools[1:])
+            fault = f"stands charged in {pools[0]} for {after.period}, and would be charged again in {again}"
+        both = " ".join(f"--pool {shlex.quote(pool)}" for pool in pools)
+        remedy = f'Close them together, with {both} --restate --reason "why".'
+        return Problem(f'Account "{account}" {fault}. {remedy}', pools=tuple(pools))
 
-    actual = np.append(1, counts.to_numpy(np.int64))
+    actual = np.concatenate([[1], counts.to_numpy(), np.zeros(len(lost))]).astype(np.int64)
     return TieOut(np.ones_like(actual), actual, explain)
+
+
+def _moved(rows: pd.DataFrame) -> pd.DataFrame:
+    """The `key`, `pool` and `account` of each balance that has a cost in the period."""
+    groups = rows.assign(moved=rows["closing"] - rows["opening"]).groupby(
+        ["key", "pool"], as_index=False
+    )
+    sums = groups.agg(account=("account", "first"), moved=("moved", "sum"))
+    return sums[sums["moved"] != 0]
 
 
 @ON_LEDGER.expect

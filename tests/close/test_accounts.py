@@ -67,7 +67,7 @@ def test_a_balance_with_no_centre_is_refused_only_if_a_pattern_matches_it(books,
 
 @pytest.mark.parametrize("written", ["0110", "110 IT services", "IT services (110)"])
 def test_a_centre_that_is_nearly_a_pools_source_is_not_taken_for_another_units(books, written):
-    rows = [(written, "6100", 700), ("120", "6100", 30)]
+    rows = [(written, "6100", 700), ("110", "6200", 5), ("120", "6100", 30)]
     outcome = monthly(books, in_columns(rows), pools=BY_COLUMN, tables=SOURCES).preview()
     assert codes(outcome) == ["pattern_nearly_matches"]
 
@@ -243,3 +243,34 @@ def test_nor_does_a_pool_take_in_what_an_earlier_journal_posted_to(books):
     project, request = books.project, Request(NOVEMBER)
     close = prepare_period(project, request, Posted(), PlainGate())
     assert outcomes(conclude(project, request, close).checks)["no_pool_takes_a_journal"] == "failed"
+
+
+def test_an_account_is_not_lost_when_it_moves_into_a_pool_that_stands_posted(books):
+    monthly(books, TB, pools={"accounts": {"IT": "6100", "HR": ["6110", "6200"]}}).close(
+        pools=("IT",)
+    )
+    monthly(books, TB, pools={"accounts": {"IT": "61*", "HR": "6200"}})
+    (problem,) = books.close(pools=("HR",)).problems
+    assert (problem.code, '"6110" has moved from HR to IT' in problem.message) == (
+        "balances_charged_once",
+        True,
+    )
+    assert totals(books.close(pools=("IT", "HR"), **RESTATE)) == {"IT": 1830, "HR": 40}
+
+
+def test_a_pool_does_not_take_in_the_account_that_a_layout_sends_ours_to(books):
+    mapped = '[export.layouts.xero.accounts]\n8900 = "6190"'
+    assert codes(monthly(books, TB + "6190,16.00\n", tables=mapped).preview()) == [
+        "account_posted_to"
+    ]
+
+
+def test_nor_a_reversal_that_is_dated_in_a_later_period(books):
+    tb = {OCTOBER: "account,total\n6100,100\n", NOVEMBER: "account,total\n6100,110\n6950,-100\n"}
+    file = monthly(books, tb, HEADS).root / "tieout.toml"
+    today = file.read_text()
+    file.write_text(today.replace("8900", "6950"))
+    books.close(OCTOBER)
+    file.write_text(today)
+    assert books.close(OCTOBER, book_in=NOVEMBER, **RESTATE).status == "posted"
+    assert codes(books.close()) == ["account_posted_to"]

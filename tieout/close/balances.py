@@ -34,9 +34,11 @@ def charges_of(
     entity = settings.entities.dimension if settings.entities else None
     latest = Balances.of(pools, inputs.period, settings.dimensions, entity)
     exponents = _exponents(standing.pools[keys.among(standing.pools["pool"], staying)])
+    earlier = _readings(standing) if len(staying) else []
+    own = [(reading, set(pools).intersection(staying)) for reading, pools in earlier]
     after = Charged(
         inputs.period,
-        as_they_stand(latest, booked, _readings(standing, staying)),
+        as_they_stand(latest, booked, own),
         exponents | _exponents(close.pools),
         inputs.left_out.difference(staying),
     )
@@ -45,7 +47,16 @@ def charges_of(
     if used and close.journal is not None:
         used |= destinations(close.journal, centres)
     link = _link_to(after, booked, standing, calendar) if latest.year_to_date else None
-    return Charges(after, booked, link, used, centres, inputs.settings.get("pools", [{}])[0])
+    return Charges(
+        after,
+        booked,
+        latest,
+        [reading for reading, _ in earlier],
+        link,
+        used,
+        centres,
+        inputs.settings.get("pools", [{}])[0],
+    )
 
 
 def warnings_of(charges: Charges, standing: Standing, calendar: Calendar) -> list[Problem]:
@@ -95,6 +106,12 @@ def destinations_in_year(
                         rows[keys.among(rows["pool"], pools)], centres
                     )
                 found |= _DESTINATIONS.get(key, frozenset())
+    # A reversal that is dated in a later period than its original leaves a balance in both.
+    for entry in standing.history.postings():
+        if entry.booked_in in year and entry.booked_in != entry.period:
+            with suppress(Refused):
+                rows = standing.ledger.posting(entry).reversal()
+                found |= frozenset() if rows is None else destinations(rows, centres)
     return frozenset(found)
 
 
@@ -104,12 +121,10 @@ def restate(period: str, standing: Standing) -> str:
     return f'Run `tieout close {period} --restate{book_in} --reason "why"`'
 
 
-def _readings(
-    standing: Standing, pools: Collection[str] | None = None
-) -> list[tuple[Balances, Collection[str]]]:
+def _readings(standing: Standing) -> list[tuple[Balances, Collection[str]]]:
     """The balances that each standing posting read, with the pools that it stands for."""
     found: list[tuple[Balances, Collection[str]]] = []
-    for posting, names in standing.sources(pools):
+    for posting, names in standing.sources():
         if table := posting.inputs("pools").tables.get("pools"):
             entity = (posting.record.settings.get("entities") or {}).get("dimension")
             reading = Balances.of(table, standing.period, posting.record.dimensions, entity)
@@ -192,8 +207,8 @@ def _remapped(link: Link) -> Iterator[Problem]:
         pairs = zip(own["account"], own["amount_now"], strict=True)
         accounts = listed([f"{name} ({shown(amount, exponent)})" for name, amount in pairs])
         yield Problem(
-            f"Pool {pool!s}: no pool was charged with the opening balance of {accounts}, which it "
-            f"now takes in. The settings have changed. {words}",
+            f"Pool {pool!s}: it now takes in {accounts}, which {before.period} had in no pool, "
+            f"and is not charged with that opening balance. The settings have changed. {words}",
             str(pool),
             code="account_joins_pool",
         )

@@ -22,7 +22,6 @@ from tieout.reading.inputs.pools import Context, PoolsReader
 from tieout.reading.inputs.reader import Reader
 from tieout.reading.inputs.year_to_date import with_idle_pools
 from tieout.reading.tables.total_labels import reading_as_total
-from tieout_transforms.config.calendar import Calendar
 from tieout_transforms.config.settings import Settings
 from tieout_transforms.exact import keys
 from tieout_transforms.inputs.actuals import without_a_line
@@ -51,7 +50,7 @@ def gather(project: Project, request: Request, posted: Posted, ledger: Ledger | 
     # In a cascade, any pool may turn out to be needed.
     covers = _all if settings.cascade else request.covers
     late = bool(request.excepted)
-    context = context_of(ledger, request.period, calendar)
+    context = context_of(project, request.period, ledger)
     if lender := lender_of(project, request.period):
         own = {name: each for name, each in readers.items() if name != "allocations"}
         inputs = read_inputs(own, settings, request.period, covers, context)
@@ -89,10 +88,12 @@ def _with_past_rates(inputs: Inputs, readers: Readers, context: Context) -> Inpu
     )
 
 
-def context_of(ledger: Ledger | None, period: str, calendar: Calendar) -> Context:
-    """What the ledger knows that bears on reading a period. Damage gives no evidence."""
+def context_of(project: Project, period: str, ledger: Ledger | None) -> Context:
+    """What the project and its ledger know that bears on reading a period. Damage gives no
+    evidence."""
+    exported_as = [each.account for each in project.file.export.layouts.values() if each.accounts]
     if ledger is None:
-        return Context()
+        return Context(exported_as=exported_as)
 
     def rows(period: str, role: str) -> Table | None:
         with suppress(Refused):
@@ -102,14 +103,14 @@ def context_of(ledger: Ledger | None, period: str, calendar: Calendar) -> Contex
 
     @cache
     def posted_to(*centres: str) -> Destinations:
-        return destinations_in_year(ledger.standing(period), calendar, centres)
+        return destinations_in_year(ledger.standing(period), project.calendar, centres)
 
-    return Context(lambda pools, centres: posted_to(*centres), rows)
+    return Context(lambda pools, centres: posted_to(*centres), rows, exported_as)
 
 
 def period_inputs(project: Project, period: str) -> Inputs:
     """All of a period's rows, with the ledger's evidence for any doubt."""
-    context = context_of(project.ledger, period, project.calendar)
+    context = context_of(project, period, project.ledger)
     return read_inputs(project.readers, project.settings, period, context=context)
 
 
@@ -197,7 +198,8 @@ def _tables(
         lines = with_driven_lines(tables.get("allocations"), drivers, by_stack, settings, period)
         sources = with_stated_sources(pools, settings)
         own = accounts_posted_to(lines.rows, sources, settings, centres)
-        return own | context.posted_to(pools, centres)
+        own |= context.posted_to(pools, centres)
+        return own | {(theirs(ours), *at) for theirs in context.exported_as for ours, *at in own}
 
     for name in (name for name in INPUTS if name in names and name in readers):
         if isinstance(reader := readers[name], PoolsReader):

@@ -12,7 +12,7 @@ from tieout_transforms.exact import keys
 from tieout_transforms.problems import Problem
 
 _ONE = re.compile(r"1(?:[.,]0{1,2})?|0")
-_UNITS = re.compile(r"1(?:[,.' ]?0)+")
+_UNITS = re.compile(r"(?:[^\W\d]{1,3} |/)?1(?:[,.' ]?0)+(?: \w+)?")
 _IN_WORDS = re.compile(r"(?<![\d.,/-])1(?:00|[,.' ]?000|0[,.' ]?000)(?![\d/-]|[.,]\d)")
 
 

@@ -48,6 +48,8 @@ class Context:
 
     posted_to: PostedTo = lambda pools, centres: frozenset()
     posted: PostedRows = nothing_posted
+    exported_as: Sequence[Callable[[str], str]] = ()
+    """For each layout that has a map of accounts, its account for one of ours."""
     asks: bool = True
     """Whether doubts are put. The period before, which only informs warnings, needs none."""
 

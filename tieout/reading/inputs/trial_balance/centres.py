@@ -88,19 +88,23 @@ def name_balances(file: FileRows, spec: InputSpec) -> None:
 
 
 def misspelt_centres(accounts: Accounts, spec: InputSpec) -> Iterator[Problem]:
-    """Refuses a pool whose source has no balance, while a centre that is nearly it has."""
+    """Refuses a pool whose source is another spelling of a centre that is no pool's. A source that
+    has no balance may also miss it by a letter."""
     stated = spec.conventions.sources
     for name in set(spec.conventions.centres).intersection(accounts.sources):
         centres = keys.used(accounts.sources[name])
         spare = centres.difference([each[name] for each in stated.values() if name in each])
+        by_code = {_bare(code): each for each in spare for code in keys.codes_of(each)}
         for pool in (each for each in spec.options.accounts if name in stated.get(each, {})):
-            if (centre := stated[pool][name]) in centres:
-                continue
-            near = (each for each in spare if _bare(centre) in map(_bare, keys.codes_of(each)))
-            if meant := next(near, None) or meant_by(centre, spare):
+            centre = stated[pool][name]
+            meant = by_code.get(_bare(centre)) if centre[0].isdigit() else None
+            if centre not in centres:
+                meant = by_code.get(_bare(centre)) or meant_by(centre, spare)
+            if meant:
                 yield Problem(
-                    f"Pool {pool}: no balance is of its source, {quoted(centre)}, and some are of "
-                    f"{quoted(meant)}. Write the {name} in [pools.{pool}] as the extract does.",
+                    f"Pool {pool}: its source is {quoted(centre)}, and some balances are of "
+                    f"{quoted(meant)}. Spell the {name} alike in [pools.{pool}] and in the "
+                    "extract. If that is another one, leave its rows out with ignore_rows.",
                     pool,
                     code="pattern_nearly_matches",
                 )
