@@ -150,7 +150,10 @@ def balances_charged_once(charges: Charges) -> TieOut | None:
             own = rows[rows["key"] == counts.index[at - 1]]
             account, pools = own["account"].iloc[-1], own["pool"].tolist()
             again = listed(pools[1:])
-            fault = f"stands charged in {pools[0]} for {after.period}, and would be charged again in {again}"
+            fault = (
+                f"stands charged in {pools[0]} for {after.period}, "
+                f"and would be charged again in {again}"
+            )
         both = " ".join(f"--pool {shlex.quote(pool)}" for pool in pools)
         remedy = f'Close them together, with {both} --restate --reason "why".'
         return Problem(f'Account "{account}" {fault}. {remedy}', pools=tuple(pools))
