@@ -1,9 +1,11 @@
 import io
 import os
 import pickle
+import re
 import signal
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
@@ -14,6 +16,7 @@ import pytest
 
 from tests.support.s3_server import KEY, SECRET
 from tieout.places import expanded, place, without_credentials
+from tieout.places.clients import Bucket, region_of
 from tieout_transforms.problems import UsageError
 
 ACTIONS = [
@@ -59,7 +62,7 @@ def test_only_the_columns_that_are_read_are_fetched(s3, s3_server, tmp_path):
     file.replace(content.getvalue())
     with file.open() as opened:
         assert pq.read_table(opened, columns=["wanted"]).num_rows == len(noise)
-    ranges = [each.range.ranges[0] for each in s3_server.requests if each.method == "GET"]
+    ranges = [each.range.ranges[0] for each in s3_server.requests if each.range]
     assert 0 < sum(end - start for start, end in ranges) < content.tell() / 5
 
 
@@ -82,7 +85,7 @@ def test_an_address_may_hold_the_endpoint_and_keys_and_never_shows_them(
 def test_a_missing_bucket_is_not_an_empty_one(s3, tmp_path, action):
     with pytest.raises(OSError, match=r"The bucket of s3://missing/a.* does not exist") as raised:
         action(place("s3://missing/a/b", tmp_path))
-    assert type(raised.value) is OSError
+    assert not isinstance(raised.value, FileNotFoundError | ConnectionError)
 
 
 @pytest.mark.parametrize("action", ACTIONS)
@@ -111,7 +114,7 @@ def test_a_lasting_fault_is_one_that_the_flows_try_again(s3, s3_server, tmp_path
 
 
 def test_ctrl_c_during_an_upload_leaves_no_part_of_a_file(s3, s3_server, tmp_path):
-    s3_server.before = lambda request: "uploads" in request.args and os.kill(*interrupt)
+    s3_server.before = lambda request: request.method == "PUT" and os.kill(*interrupt)
     interrupt = os.getpid(), signal.SIGINT
     with pytest.raises(KeyboardInterrupt):
         place(f"{s3}/a", tmp_path).replace(b"whole")
@@ -162,5 +165,78 @@ def test_credentials_are_taken_out_of_any_text(text, shown):
 
 
 def test_a_local_project_never_loads_the_stores_clients():
-    code = "import sys, tieout.places; sys.exit('pyarrow.fs' in sys.modules)"
+    code = "import sys, tieout.places; sys.exit(bool({'obstore', 'boto3'} & set(sys.modules)))"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+def test_only_one_of_several_writers_creates_a_file(folder):
+    file = folder / "a/b"
+    with ThreadPoolExecutor(8) as threads:
+        won = list(threads.map(lambda n: file.create(b"%d" % n), range(8)))
+    assert sum(won) == 1 and file.read_bytes() == b"%d" % won.index(True)
+
+
+@pytest.mark.parametrize("fault", [(500, "InternalError"), (400, "Lost")])
+def test_a_writer_whose_reply_was_lost_knows_its_own_object(s3, s3_server, tmp_path, fault):
+    faults = [fault]
+    s3_server.after = lambda request: faults and faults.pop()
+    assert place(f"{s3}/a", tmp_path).create(b"ours") and not faults
+
+
+@pytest.mark.parametrize(
+    ("name", "kind"), [("a.html", "text/html; charset=utf-8"), ("a.csv", "text/csv")]
+)
+def test_a_file_goes_in_one_put_with_its_content_type(s3, s3_server, tmp_path, name, kind):
+    place(f"{s3}/{name}", tmp_path).replace(b"1" * 6_000_000)
+    assert [each.method for each in s3_server.requests] == ["PUT"]
+    assert s3_server.client.head_object(Bucket=s3[5:], Key=name)["ContentType"] == kind
+
+
+def test_folders_are_listed_with_or_without_a_marker(s3, s3_server, tmp_path):
+    for key in ("t/", "t/marked/", "t/marked/a", "t/bare/deep/b", "t/empty/", "t/_SUCCESS"):
+        s3_server.client.put_object(Bucket=s3[5:], Key=key, Body=b"")
+    top = place(f"{s3}/t", tmp_path)
+    found = {each.place.key: each.is_folder for each in top.listing(recursive=True)}
+    folders = dict.fromkeys(["t/marked", "t/bare", "t/bare/deep", "t/empty"], True)
+    assert found == folders | dict.fromkeys(["t/marked/a", "t/bare/deep/b", "t/_SUCCESS"], False)
+    assert {key: top.at(key).info().is_folder for key in found} == found
+
+
+def test_an_aws_profile_gives_the_keys_and_the_region(s3, s3_server, tmp_path, monkeypatch):
+    keys = "aws_access_key_id = of-profile\naws_secret_access_key = s\nregion = eu-west-2"
+    (tmp_path / "config").write_text(f"[profile books]\n{keys}\n")
+    for name in ("ACCESS_KEY_ID", "SECRET_ACCESS_KEY", "REGION", "DEFAULT_REGION"):
+        monkeypatch.delenv(f"AWS_{name}")
+    monkeypatch.setenv("AWS_CONFIG_FILE", str(tmp_path / "config"))
+    monkeypatch.setenv("AWS_PROFILE", "books")
+    place(f"{s3}/a", tmp_path).replace(b"1")
+    assert re.search(r"of-profile/\d+/eu-west-2/", s3_server.requests[0].headers["Authorization"])
+
+    monkeypatch.setenv("AWS_PROFILE", "other")
+    with pytest.raises(PermissionError, match="other"):
+        place(f"{s3}/a", tmp_path).exists()
+
+
+def test_a_bucket_is_asked_for_its_region(s3_server):
+    import boto3
+
+    where = {"LocationConstraint": "eu-west-2"}
+    s3_server.new_bucket()
+    s3_server.client.create_bucket(Bucket="london", CreateBucketConfiguration=where)
+    assert region_of(Bucket("s3", "london"), boto3.Session()) == "eu-west-2"
+
+
+@pytest.mark.parametrize(
+    ("address", "settings"),
+    [
+        ("abfs://c@a.dfs.core.windows.net/k", {"endpoint": "https://a.blob.core.windows.net"}),
+        ("abfss://:a2V5@a.blob.core.windows.net/c/k", {"account_key": "a2V5"}),
+        ("abfs://a:a2V5@c/k", {"account_key": "a2V5"}),
+        ("abfs://a@host:1/c/k?enable_tls=false", {"endpoint": "http://host:1/a"}),
+        ("abfs://c@a.dfs.core.windows.net/k?sv=1&sig=x+y%3D", {"sas_key": "sv=1&sig=x%2By%3D"}),
+    ],
+)
+def test_each_form_of_azures_addresses_names_its_account_and_container(address, settings, tmp_path):
+    with place(address, tmp_path)._client() as (client, path):
+        wanted = {"account_name": "a", "container_name": "c", **settings}
+        assert (path, {name: client.config[name] for name in wanted}) == ("k", wanted)

@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from tieout.explain.posted_pool import PostedPool
     from tieout.export.period import Exported
     from tieout.inspection import Inspection
+    from tieout.ledger.backup import Backup
     from tieout.ledger.verify import Verification
     from tieout.match.period import MatchResult
     from tieout.reading.sources.frames import Frame
@@ -262,6 +263,8 @@ class Books:
         currency: str | None = None,
         again: bool = False,
         replace: bool = False,
+        received: bool = False,
+        take_over: bool = False,
         reason: str = "",
     ) -> Exported:
         """Writes what is booked in a period for a general ledger, each posting once. Raises
@@ -279,6 +282,8 @@ class Books:
             currency=currency,
             again=again,
             replace=replace,
+            received=received,
+            take_over=take_over,
             reason=reason,
         )
         if done.deliveries:
@@ -379,6 +384,14 @@ class Books:
         from tieout.ledger.verify import verify
 
         return verify(self.project, head)
+
+    def backup(self, destination: Path | str) -> Backup:
+        """Copies the ledger, whole and consistently, to a folder or an object store that is empty
+        or holds an earlier backup of it. The copy is itself a ledger."""
+        from tieout.ledger.backup import back_up
+        from tieout.places import place
+
+        return back_up(self.project.ledger, place(destination, Path.cwd()))
 
     def stack(self, period: str | None = None) -> StackReview:
         """Which site holds each stack's tie-out and, with a period, what ties without each step."""

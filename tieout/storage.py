@@ -21,14 +21,13 @@ def sha256(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()
 
 
-def write_new(path: Path, content: bytes) -> str:
-    """Writes a file that must not exist yet, and gives its SHA-256. The caller syncs the folder."""
+def write_new(path: Path, content: bytes) -> None:
+    """Writes a file that must not exist yet. The caller syncs the folder."""
     with path.open("xb") as file:
         share(path, to_write=False)
         file.write(content)
         file.flush()
         sync(file.fileno())
-    return sha256(content)
 
 
 @contextmanager

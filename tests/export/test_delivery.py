@@ -8,8 +8,9 @@ import pytest
 from tests.support.exported import export, posted, restated, stopped_after_recording
 from tests.support.projects import PERIOD
 from tieout.export.batching import Order
-from tieout.export.destinations import delivery_to, destination, undelivered
+from tieout.export.destinations import delivery_to, destination
 from tieout.export.period import record_export
+from tieout.export.undelivered import undelivered
 from tieout.ledger.verify import verify
 from tieout.places import place
 from tieout_transforms.problems import Refused
@@ -23,7 +24,7 @@ def out(request, november):
 
 def in_sight(out):
     found = out.listing(recursive=True)
-    return [e.place.name for e in found if not e.is_folder and "/.tieout-" not in str(e.place)]
+    return [e.place.name for e in found if not e.is_folder and "/." not in str(e.place)]
 
 
 def hidden_in(books):
@@ -87,6 +88,7 @@ def test_a_run_stopped_after_its_commit_is_finished_by_the_next(november, out):
     assert export(november, "csv", out=out) == [] and len(november.entries) == 2
 
 
+@pytest.mark.parametrize("out", ["folder"], indirect=True)
 def test_a_file_that_was_collected_before_the_stop_is_not_delivered_twice(november, out):
     restated(november)
     collected, *waiting = sorted(stopped_after_recording(november, "xero", out).iterdir())

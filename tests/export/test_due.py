@@ -97,7 +97,7 @@ def test_a_restatement_cures_a_line_that_the_layout_refuses(books, book_in):
         0
     ]
     export(books, "xero", book_in)
-    paths = sorted((books.root / "out").iterdir())
+    paths = sorted((books.root / "out").glob("[!.]*"))
 
     assert f"IT in the posting {first.id} never went to xero" in warning["message"]
     assert ("only in 2026-12" in warning["message"]) == (book_in != PERIOD)
@@ -165,7 +165,7 @@ def test_a_currency_that_is_refused_holds_up_no_other(books):
     assert [name[-7:] for name in visible(books)] == ["EUR.csv", "USD.csv"]
 
     export(books.configure("[export.layouts.netsuite]\ndecimals = 3"), "netsuite")
-    paths = sorted((books.root / "out").iterdir())
+    paths = sorted((books.root / "out").glob("[!.]*"))
     journals = {(row["External ID"], row["Currency"]) for row in rows_of(*paths)}
     assert len(paths) == len(dict(journals)) == 3 and owed(books) == []
     assert sorted(export(books, "netsuite", again=True)) == paths

@@ -130,7 +130,7 @@ def test_locked_reversed_put_away_and_later_months_are_left_alone(served):
     for period in months:
         served.month(SOUND, period).close(period)
         served.month(SOUND | HR, period)
-    lock(served.project, "2025-02")
+    lock(served.project, "2025-02", "HR is immaterial", incomplete=True)
     served.reverse("2025-03", "wrong model")
     for path in served.root.glob("*/2025-04.*"):
         path.unlink()

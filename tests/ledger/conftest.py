@@ -51,9 +51,11 @@ def postgres():
     shutil.rmtree(folder)
 
 
-@pytest.fixture(params=["sqlite", "postgresql"])
+@pytest.fixture(params=["sqlite", "postgresql", "store"])
 def either(request, books, monkeypatch):
-    """A project whose catalog is in each of the two databases in turn."""
+    """A project whose catalog is in each of the two databases, and in an object store, in turn."""
+    if request.param == "store":
+        return books.with_ledger_in(request.getfixturevalue("s3"))
     if request.param == "sqlite":
         return books.configure()
     import psycopg

@@ -86,6 +86,7 @@ def test_after_a_fault_at_any_write_step_a_period_is_whole_or_absent(books, tmp_
 
 def close_at_once(root, period, environment, barrier, statuses):
     """Every process has planned and written its files before any of them commits."""
+    os.environ.clear()
     os.environ.update(environment)
     write, waits = Ledger._write, [barrier]
 
@@ -115,10 +116,12 @@ def race(books, periods):
     return sorted(statuses.get() for _ in periods)
 
 
-def test_four_processes_closing_one_period_post_once(either):
-    assert race(either.month(BEFORE), [PERIOD] * 4) == ["posted", *["unchanged"] * 3]
+def test_eight_processes_closing_one_period_post_once(either):
+    assert race(either.month(BEFORE), [PERIOD] * 8) == ["posted", *["unchanged"] * 7]
     assert (credited(either), len(either.entries)) == (10000, 1)
-    assert len(list(either.root.glob("ledger/postings/*/*"))) == 1
+    assert verify(either.project).faults == []
+    if either.project.ledger.folder.place.is_local:
+        assert len(list(either.root.glob("ledger/postings/*/*"))) == 1
 
 
 def test_closing_different_periods_at_once_leaves_one_chain(either):

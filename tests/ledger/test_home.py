@@ -131,7 +131,7 @@ def of_format_one(either, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr("tieout.ledger.store.FORMAT", 1)
         project = either.month(MONTH, NEXT).month(MONTH).project
-        project.ledger.is_bound = False
+        project.ledger.bound_folder = None
         patch.setattr(ScratchProject, "project", project)
         either.close()
     assert [(each.format, "home" in each.detail) for each in either.entries] == [(1, False)]

@@ -16,6 +16,7 @@ from tieout_transforms.exact import money
 from tieout_transforms.rounding import plain
 
 MONTH = {"IT": (100, {"a": 1, "b": 1, "c": 1})}
+in_a_database = pytest.mark.parametrize("either", ["sqlite", "postgresql"], indirect=True)
 
 
 def three_entries(books):
@@ -50,6 +51,7 @@ def assert_caught(books, words):
         tieout.read_journal(books.root)
 
 
+@in_a_database
 def test_the_database_allows_only_appending(either):
     before = three_entries(either).entries
     own = (
@@ -74,6 +76,7 @@ def test_the_database_allows_only_appending(either):
         ("DELETE FROM tieout_entries WHERE sequence = 3", "the catalog lacks them: 3."),
     ],
 )
+@in_a_database
 def test_an_edited_or_removed_row_is_caught(either, statement, words):
     unguarded(three_entries(either), statement)
     assert_caught(either, words)

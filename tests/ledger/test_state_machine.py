@@ -104,8 +104,8 @@ class Machine:
             Model(),
             Counter(),
         )
-        url = books.project.file.ledger.url
-        self.catalog = f'[ledger]\nurl = "{url}"' if url else ""
+        text = (books.root / "tieout.toml").read_text()
+        self.catalog = "".join(text.partition("[ledger]")[1:])
         self.pool, self.dimensions, self.chart = "IT", DIMENSIONS, 1
         self.posted, self.read = [], 0
         self.imported, self.references = {format: [] for format in READERS}, set()

@@ -6,8 +6,9 @@ from tests.support.correct_books import CorrectBooks
 from tests.support.projects import ScratchProject
 
 
-def runs_of(seeds, folder):
-    return [run for n in seeds for run in CorrectBooks(n).runs(ScratchProject(folder / str(n)))]
+def runs_of(seeds, folder, answering=False):
+    projects = ((CorrectBooks(n), ScratchProject(folder / str(n))) for n in seeds)
+    return [run for books, project in projects for run in books.runs(project, answering)]
 
 
 def test_no_figure_is_wrong(tmp_path):
@@ -18,7 +19,7 @@ def test_no_figure_is_wrong(tmp_path):
 
 @pytest.mark.slow
 def test_few_runs_are_refused_and_hardly_any_after_a_close(tmp_path):
-    runs = runs_of(range(1000, 1400), tmp_path)
+    runs = runs_of(range(1000, 1400), tmp_path, answering=True)
     following = [run for run in runs if run.after_a_close]
     refused, stopped = (sum(bool(run.refusals) for run in some) for some in (runs, following))
     print(f"Refused: {refused} of {len(runs)}, and {stopped} of {len(following)} after a close")

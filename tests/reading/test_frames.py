@@ -63,7 +63,7 @@ def test_objects_of_mixed_types_keep_their_values():
 def test_an_empty_frame_and_a_missing_column():
     assert clean(lines(FRAME[:0]), *LINES) == []
     table = lines(FRAME.drop(columns="amount"))
-    assert refusal(table).endswith('it has "pool" and "unit". Add the column.')
+    assert 'it has "pool" and "unit". Add the column.' in refusal(table)
     assert list(table.rows) == [*LINES, "_source", "_row"]
 
 

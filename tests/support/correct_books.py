@@ -2,7 +2,9 @@
 months."""
 
 import calendar
-from collections import Counter
+import json
+import re
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 from decimal import Decimal
 from random import Random
@@ -53,16 +55,42 @@ class CorrectBooks:
         self.heads = {unit: dice.randint(1, dice.choice([9, 20, 60])) for unit in self.units}
         self.has_total, self.is_whole, self.in_one_file = (dice.random() < 0.6 for _ in range(3))
         self.so_far, self.rows_so_far = Counter(), []
+        self.inputs, self.real = {}, defaultdict(list)
 
-    def runs(self, books):
-        """Closes each month in turn, with only the files that have come by then."""
+    def runs(self, books, answering=False):
+        """Closes each month in turn, with only the files that have come by then. A user who is
+        `answering` says that a doubted row is real, as the refusal offers, and closes again."""
         closed = False
         for period in PERIODS:
             totals, weights = self._write_month(books.root, period)
             outcome = books.close(period)
             codes = [each.code for each in outcome.problems]
-            yield Run(period, closed, codes, not codes and _is_wrong(outcome, totals, weights))
-            closed = not codes
+            if codes and answering:
+                self._answer(books.root, outcome.problems)
+                outcome = books.close(period)
+                assert not outcome.problems, outcome.problems
+            is_wrong = not outcome.problems and _is_wrong(outcome, totals, weights)
+            yield Run(period, closed, codes, is_wrong)
+            closed = not outcome.problems
+
+    def _answer(self, root, problems):
+        for each in problems:
+            names, table = re.search(r"not_totals = (\[.*?\]) in \[(\S+?)\]", each.message).groups()
+            self.real[table] += json.loads(names)
+        self._write_project_file(root)
+
+    def _write_project_file(self, root):
+        top = 'currency = "USD"\nyear_starts = 9\n'
+        accounts = ACCOUNTS.replace("69", "89")
+        if self.kind == "entities":
+            top += 'dimensions = ["entity", "unit"]\n'
+            accounts += _ENTITIES
+        inputs = "\n".join(
+            f"{table} = {toml(settings | {'not_totals': self.real[table]})}"
+            for table, settings in self.inputs.items()
+        )
+        stack = 'sites = [{ site = "shares" }]' if self.by_model else 'driver = "heads"'
+        save(root / "tieout.toml", f"{top}{inputs}\n[stacks.default]\n{stack}\n{accounts}")
 
     def _amount(self):
         whole = Decimal(self.dice.randint(1, 5000 // self.step) * self.step)
@@ -84,12 +112,8 @@ class CorrectBooks:
         self.so_far.update(costs)
         pools = self._write_pools(root, period, costs, entries, totals)
         lines, weights = self._write_lines(root, period)
-        top = 'currency = "USD"\nyear_starts = 9\n'
-        accounts = ACCOUNTS.replace("69", "89")
-        if self.kind == "entities":
-            top += 'dimensions = ["entity", "unit"]\n'
-            accounts += _ENTITIES
-        save(root / "tieout.toml", f"{top}[inputs]\npools = {toml(pools)}\n{lines}\n{accounts}")
+        self.inputs = {"inputs.pools": pools, **lines}
+        self._write_project_file(root)
         return totals, weights
 
     def _write_pools(self, root, period, costs, entries, totals):
@@ -149,8 +173,7 @@ class CorrectBooks:
             }
             rows = [[pool, *line] for pool, own in weights.items() for line in own.items()]
             save(root / f"model-{period}.csv", [["pool", "unit", "amount"], *rows])
-            stack = '[stacks.default]\nsites = [{ site = "shares" }]'
-            return f'allocations = "model-{{period}}.csv"\n{stack}', weights
+            return {"inputs.allocations": {"path": "model-{period}.csv"}}, weights
         for unit in self.heads:
             self.heads[unit] = max(self.heads[unit] + dice.choice([-1, 0, 0, 0, 1, 2]), 1)
         entity = ["US"] * (self.kind == "entities")
@@ -161,8 +184,8 @@ class CorrectBooks:
             self.rows_so_far += [[period, *row] for row in rows]
             header, rows = ["period", *header], self.rows_so_far
         save(root / "heads.csv", [header, *rows])
-        tables = '[drivers]\nheads = "heads.csv"\n[stacks.default]\ndriver = "heads"'
-        return tables, {pool: dict(self.heads) for pool in [*POOLS, "IDLE"]}
+        weights = {pool: dict(self.heads) for pool in [*POOLS, "IDLE"]}
+        return {"drivers.heads": {"path": "heads.csv"}}, weights
 
 
 _ENTITIES = """due_from = "1800"

@@ -26,7 +26,8 @@ def stopped_after_recording(books, format="csv", out="out"):
     """Leaves things as a run does that is killed straight after its commit, and gives the folder
     where its files wait."""
     order = Order(PERIOD, format, destination(place(str(out), books.root)))
-    return record_export(books.project, order)[1].writer.delivery.hidden
+    staging = record_export(books.project, order)[1].writer.delivery.staging
+    return staging.path if staging.is_local else staging
 
 
 def posted(books, pools=TWO_UNITS, period=PERIOD, **options):

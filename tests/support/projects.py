@@ -43,6 +43,12 @@ def shared_data(name):
     return folder
 
 
+def no_disk(bucket):
+    return (
+        f'[ledger]\npath = "{bucket}/ledger"\nname = "books"\n[reports]\npath = "{bucket}/reports"'
+    )
+
+
 class ScratchProject:
     def __init__(self, root):
         self.root = Path(root)
@@ -55,6 +61,10 @@ class ScratchProject:
         text = f"{currency}\n{top}\n[inputs]\n{files}\n{inputs}\n{accounts}\n{tables}\n"
         (self.root / "tieout.toml").write_text(text, encoding="utf-8")
         return self
+
+    def with_ledger_in(self, bucket, tables=""):
+        """Writes a project file whose ledger and reports are in an object store."""
+        return self.configure(f"{no_disk(bucket)}\n{tables}")
 
     def with_units(self, names, **settings):
         """Writes a units list, and a project file that names it."""

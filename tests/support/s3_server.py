@@ -10,6 +10,11 @@ import pytest
 KEY, SECRET, REGION = "test-key", "test/Secret+qxzw", "us-east-1"
 
 
+def is_upload(request):
+    """Whether a request puts a file that an importer would take."""
+    return request.method == "PUT" and "/." not in request.path and "/ledger/" not in request.path
+
+
 class S3Server:
     def __init__(self):
         import boto3
@@ -28,7 +33,7 @@ class S3Server:
         )
         self.requests = []
         """Every request of this test, as werkzeug's `Request`."""
-        self.before = self.after = lambda request: None
+        self.importer = self.before = self.after = lambda request: None
         """Called around each request. Either may answer in its place, with a status and an S3
         error code, such as `(403, "AccessDenied")`. By `after` the request has had its effect."""
 
@@ -46,6 +51,26 @@ class S3Server:
         keys = [each["Key"] for each in found if not each["Key"].endswith("/")]
         return {key: self.client.get_object(Bucket=bucket, Key=key)["Body"].read() for key in keys}
 
+    @contextmanager
+    def collecting(self, folder):
+        """Gives the names that an importer gets, which takes each file from a folder, such as
+        s3://b-0f3a/out, as soon as it is there."""
+        from moto.s3.models import s3_backends
+
+        names, store = [], s3_backends["123456789012"]["aws"]
+
+        def collect(request):
+            _, bucket, key = request.path.split("/", 2)
+            if request.path.startswith(f"{folder[4:]}/") and is_upload(request):
+                names.append(key.rpartition("/")[2])
+                store.delete_object(bucket, key)
+
+        self.importer = lambda request: request.method == "PUT" and collect(request)
+        try:
+            yield names
+        finally:
+            self.importer = lambda request: None
+
     def _serve(self, environ, start_response):
         from werkzeug import Request, Response
 
@@ -56,6 +81,7 @@ class S3Server:
         else:
             with self._lock:  # moto's objects are not safe to read from two threads
                 response = Response.from_app(self._moto, environ, buffered=True)
+                self.importer(request)
             fault = self.after(request)
         if fault:
             body = f"<Error><Code>{fault[1]}</Code><Message>{fault[1]}</Message></Error>"

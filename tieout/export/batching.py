@@ -37,6 +37,8 @@ class Order:
     usual_currency: str | None = None
     """For files that cannot name a currency, the one that goes if none is asked for. An entity's
     files are for its own books, so they go whatever theirs is."""
+    received: bool = False
+    """The general ledger has the period's files that are in doubt."""
 
     def takes(self, books: OwnBooks) -> bool:
         wanted = self.currency or (None if books.entity else self.usual_currency)

@@ -1,78 +1,76 @@
-"""Gets an export's files into their folder exactly once.
+"""Gets an export's files to their destination at most once.
 
-They are written to a hidden folder inside it, the ledger records the export, and only then is each
-renamed into sight. So a file that can be seen is always on record, and a recorded file that is
-still hidden has never been seen: whatever stops a run, the next can tell what is left to do.
+The files are first written out of sight, the ledger then records the export, and only then is each
+handed over. So a file that can be seen is always on record.
 """
 
 import os
 import shutil
-from collections.abc import Mapping
-from dataclasses import dataclass
+from abc import ABC, abstractmethod
+from collections.abc import Collection
+from contextlib import suppress
 from pathlib import Path
+from typing import Literal
 
 from tieout import storage
+from tieout.places import LocalPlace, Place
 from tieout.storage import sha256
 from tieout_transforms.problems import Refused, UsageError
 
+FileState = Literal["waiting", "in_doubt"]
+"""A waiting file has never been seen. One in doubt may have arrived and been collected."""
 
-@dataclass(frozen=True)
-class Delivery:
-    folder: Path
-    token: str
 
+class Delivery(ABC):
+    """One export's way to `target`. Its files wait in `staging`."""
+
+    def __init__(self, target: Place, token: str, staging: Place) -> None:
+        self.target, self.token, self.staging = target, token, staging
+
+    @abstractmethod
     def start(self) -> None:
-        try:
-            storage.make_folder(self.hidden)
-        except (FileExistsError, NotADirectoryError):
-            raise UsageError(
-                f"--out {self.folder} is not a folder. Name one, new or old."
-            ) from None
-
-    @property
-    def hidden(self) -> Path:
-        return self.folder / f".tieout-{self.token}"
+        """Makes ready to write the files."""
 
     def write(self, name: str, content: bytes) -> str:
-        """Writes a file durably and out of sight, and gives its SHA-256."""
+        """Writes a file durably and out of sight, and returns its SHA-256."""
         digest = sha256(content)
-        self._is_there(name, digest, "Nothing was exported. Move it, or name another --out.")
-        storage.write_new(self._part(name), content)
-        storage.sync_folder(self.hidden)
+        self._require_free(name, digest, "Nothing was exported. Move it, or name another --out.")
+        self._stage(name, content)
         return digest
 
     def read(self, name: str) -> bytes:
         return self._part(name).read_bytes()
 
-    def waiting(self) -> set[str] | None:
-        """The files that are still hidden, or None if there is no hidden folder. Raises `OSError`
-        if that cannot be seen."""
-        try:
-            return {path.stem for path in self.hidden.iterdir()}
-        except (FileNotFoundError, NotADirectoryError):
-            return None
+    def can_send(self, name: str, digest: str) -> bool:
+        """Returns whether the file is still in `staging`, as it was recorded."""
+        return _digest(self._part(name)) == digest
 
-    def finish(self, hashes: Mapping[str, str]) -> list[str]:
-        """Brings the files that are still hidden into sight, and names them."""
-        hidden = self.waiting() or set()
-        waiting = [name for name in hashes if name in hidden]
-        for name in waiting:
-            self._hand_over(name, hashes[name])
-        if waiting:
-            storage.sync_folder(self.folder)
-        self.discard()
-        return waiting
+    def has_arrived(self, name: str, digest: str) -> bool:
+        """Returns whether this very file can be seen at its destination."""
+        return _digest(self.target / name) == digest
 
+    @abstractmethod
+    def unfinished(self, names: Collection[str]) -> dict[str, FileState]:
+        """Returns the state of each file that is not known to be delivered. It does not ask an
+        object store that is the target. Raises `OSError` if `staging` cannot be seen."""
+
+    @abstractmethod
+    def require_reachable(self) -> None:
+        """Refuses if this run has not been told how to reach the target."""
+
+    @abstractmethod
+    def hand_over(self, name: str, digest: str) -> bool:
+        """Brings a file into sight, and returns True, unless another run is doing so."""
+
+    @abstractmethod
     def discard(self) -> None:
-        shutil.rmtree(self.hidden, ignore_errors=True)
+        """Gives up whatever is still in `staging`."""
 
-    def _part(self, name: str) -> Path:
-        return self.hidden / f"{name}.part"
+    @abstractmethod
+    def _stage(self, name: str, content: bytes) -> None: ...
 
-    def _hand_over(self, name: str, digest: str) -> None:
-        self._unchanged(name, digest)
-        self._is_there(name, digest, "Move it, and export again to finish.")
-        self._part(name).replace(self.folder / name)
+    def _part(self, name: str) -> Place:
+        return self.staging / f"{name}.part"
 
     def _unchanged(self, name: str, digest: str) -> bytes:
         if sha256(content := self.read(name)) != digest:
@@ -83,16 +81,63 @@ class Delivery:
             )
         return content
 
-    def _is_there(self, name: str, digest: str, remedy: str) -> bool:
-        """Whether the very file is in sight already. Refuses if another has its name."""
-        path = self.folder / name
-        same = path.is_file() and sha256(path.read_bytes()) == digest
-        if os.path.lexists(path) and not same:
-            raise self._in_the_way(path, remedy)
-        return same
+    def _require_free(self, name: str, digest: str, remedy: str) -> bool:
+        """Refuses if another file has the name. Returns whether this very file has it."""
+        found = _digest(file := self.target / name)
+        is_taken = os.path.lexists(file.path) if isinstance(file, LocalPlace) else found
+        if is_taken and found != digest:
+            raise Refused(
+                f"{file} exists with other content, and is never overwritten. {remedy}",
+                code="export_file_exists",
+            )
+        return found == digest
 
-    def _in_the_way(self, file: object, remedy: str) -> Refused:
-        return Refused(
-            f"{file} exists with other content, and is never overwritten. {remedy}",
-            code="export_file_exists",
-        )
+
+class FolderDelivery(Delivery):
+    """The files wait in a hidden folder inside the target, and each is renamed out of it. Whatever
+    stops a run, the next can tell from that folder what is left to do."""
+
+    def __init__(self, folder: Path, token: str) -> None:
+        self._folder, self._hidden = folder, folder / f".tieout-{token}"
+        super().__init__(LocalPlace(folder), token, LocalPlace(self._hidden))
+
+    def start(self) -> None:
+        try:
+            storage.make_folder(self._hidden)
+        except (FileExistsError, NotADirectoryError):
+            raise UsageError(
+                f"--out {self.target} is not a folder. Name one, new or old."
+            ) from None
+
+    def unfinished(self, names: Collection[str]) -> dict[str, FileState]:
+        try:
+            hidden = {path.stem for path in self._hidden.iterdir()}
+        except (FileNotFoundError, NotADirectoryError):
+            return dict.fromkeys(names, "in_doubt")
+        return {name: "waiting" for name in names if name in hidden}
+
+    def require_reachable(self) -> None:
+        pass
+
+    def hand_over(self, name: str, digest: str) -> bool:
+        try:
+            self._unchanged(name, digest)
+            self._require_free(name, digest, "Move it, and export again to finish.")
+            (self._hidden / f"{name}.part").replace(self._folder / name)
+        except FileNotFoundError:
+            return False
+        storage.sync_folder(self._folder)
+        return True
+
+    def discard(self) -> None:
+        shutil.rmtree(self._hidden, ignore_errors=True)
+
+    def _stage(self, name: str, content: bytes) -> None:
+        storage.write_new(self._hidden / f"{name}.part", content)
+        storage.sync_folder(self._hidden)
+
+
+def _digest(file: Place) -> str | None:
+    with suppress(FileNotFoundError, NotADirectoryError, IsADirectoryError):
+        return sha256(file.read_bytes())
+    return None

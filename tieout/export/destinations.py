@@ -1,13 +1,11 @@
-"""Where an export goes: as `--out` names it, as the ledger records it, and whether it got there."""
+"""Where an export goes: as `--out` names it, and as the ledger records it."""
 
 import re
 from pathlib import Path
 
-from tieout.export.delivery import Delivery
-from tieout.export.register import ExportDetail, exports
+from tieout.export.delivery import Delivery, FolderDelivery
 from tieout.export.upload import Upload
-from tieout.ledger.entries import Entry, History
-from tieout.places import Place, StorePlace, place
+from tieout.places import LocalPlace, Place, StorePlace, place
 from tieout.project.file import Project
 from tieout_transforms.problems import UsageError
 
@@ -31,9 +29,16 @@ def usual_destination(project: Project, format: str, *, repeats: bool) -> Place:
     """Where the schedule sends the format, since whatever collects those files must get them all,
     and none twice."""
     scheduled = project.file.schedule.export if project.file.schedule and not repeats else ()
-    return place(
-        next((each.out for each in scheduled if each.to == format), "exports"), project.root
-    )
+    stated = [
+        each.out for each in scheduled if each.to == format and "out" in each.model_fields_set
+    ]
+    if not (stated or project.ledger.folder.place.is_local):
+        raise UsageError(
+            f"The ledger is in an object store, and exports to {format} in the project's folder "
+            "would vanish with the machine. Say where they go, with --out, or with `out` in the "
+            "schedule's `export`."
+        )
+    return place(stated[0] if stated else "exports", project.root)
 
 
 def for_the_record(project: Project, out: Destination) -> str:
@@ -52,38 +57,15 @@ def from_the_record(project: Project, folder: str) -> Destination:
     return destination(folder) if is_address(folder) else project.root / folder
 
 
-def delivery_to(project: Project, to: Destination, token: str, out: Destination) -> Delivery:
+def as_place(out: Destination) -> Place:
+    return LocalPlace(out) if isinstance(out, Path) else out
+
+
+def delivery_to(project: Project, to: Destination, token: str, out: Destination | None) -> Delivery:
     """A store is reached only as this run's `out` says, so never at an endpoint that nobody
     meant, and with no credential on record."""
     if isinstance(to, Path):
-        return Delivery(to, token)
-    folder = project.ledger.folder / "outgoing"
+        return FolderDelivery(to, token)
     if isinstance(out, StorePlace) and (out.scheme, out.bucket) == (to.scheme, to.bucket):
-        return Upload(folder, token, out.at(to.key))
-    return Upload(folder, token, to, reachable=False)
-
-
-def undelivered(project: Project, history: History, format: str) -> list[Entry]:
-    """The exports to a format that were stopped with files to deliver. No store is contacted."""
-
-    def stopped(entry: Entry) -> bool:
-        detail = ExportDetail.of(entry)
-        if not marks_delivery(entry) or delivery_mark(project, detail).exists():
-            return False
-        to = from_the_record(project, detail.folder)
-        try:
-            return delivery_to(project, to, detail.token, to).waiting() is not None
-        except OSError:
-            return True
-
-    return list(filter(stopped, exports(history, format)))
-
-
-def delivery_mark(project: Project, detail: ExportDetail) -> Path:
-    """Once this is there nobody needs to look in the folder, which may be another user's."""
-    return project.ledger.folder / "delivered" / detail.token
-
-
-def marks_delivery(entry: Entry) -> bool:
-    """Whether a missing mark is a sign of a stopped run. Ledger format 1 left no marks."""
-    return entry.format > 1
+        return Upload(out.at(to.key), token, project.ledger.folder)
+    return Upload(to, token, project.ledger.folder, reachable=False)

@@ -1,11 +1,11 @@
-"""The postings that a format in use has yet to get. No store is contacted."""
+"""The postings that a format in use has yet to get. No store is contacted but the ledger's."""
 
 from dataclasses import dataclass
 
-from tieout.export.destinations import undelivered
 from tieout.export.register import ExportDetail, OwnBooks, Register, exports
+from tieout.export.undelivered import how_to_settle, is_in_doubt, undelivered
 from tieout.ledger.details import PostingDetail
-from tieout.ledger.entries import History
+from tieout.ledger.entries import Entry, History
 from tieout.project.file import Project
 from tieout_transforms.problems import listed
 
@@ -63,6 +63,21 @@ class Undelivered(Due):
         )
 
 
+@dataclass(frozen=True)
+class InDoubt(Due):
+    """Postings whose export is on record, and whose files may or may not have arrived."""
+
+    remedy: str
+    in_doubt: bool = True
+
+    @property
+    def sentence(self) -> str:
+        return (
+            f"The export of {listed(self.postings)} to {self.format} is in doubt: nothing shows "
+            f"that it was delivered. {self.remedy}"
+        )
+
+
 def due(project: Project, history: History, through: str | None = None) -> list[Due]:
     """What is due for each format in use, of all that is booked or up to the period `through`.
 
@@ -75,9 +90,17 @@ def due(project: Project, history: History, through: str | None = None) -> list[
     found = list[Due]()
     for format in filter(used.__contains__, project.file.export.formats):
         for entry in undelivered(project, history, format):
-            found.append(Undelivered(format, entry.period, ExportDetail.of(entry).postings, []))
+            found.append(_undelivered(project, entry))
         found += due_to(history, format)
     return [each for each in found if each.booked_in <= (through or each.booked_in)]
+
+
+def _undelivered(project: Project, entry: Entry) -> Due:
+    detail = ExportDetail.of(entry)
+    if is_in_doubt(project, entry):
+        remedy = how_to_settle(project, entry)
+        return InDoubt(detail.format, entry.period, detail.postings, [], remedy)
+    return Undelivered(detail.format, entry.period, detail.postings, [])
 
 
 def due_to(history: History, format: str) -> list[Due]:

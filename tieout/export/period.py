@@ -1,38 +1,24 @@
 """Exports the postings booked in a period: write, read back, record, deliver."""
 
 from collections.abc import Collection
-from contextlib import suppress
 from dataclasses import dataclass
+from dataclasses import replace as changed
 from pathlib import Path
 
 from tieout.export.batching import ExportAttempt, Order
-from tieout.export.destinations import (
-    Destination,
-    delivery_mark,
-    delivery_to,
-    destination,
-    for_the_record,
-    from_the_record,
-    is_address,
-    marks_delivery,
-)
+from tieout.export.destinations import as_place, destination, for_the_record
 from tieout.export.due import Due, due_to
-from tieout.export.register import MANIFEST, ExportDetail, ExportedFile, Manifest, Register, exports
+from tieout.export.marker import Marker
+from tieout.export.register import MANIFEST, ExportDetail, Register, exports
 from tieout.export.reversals import links_of
+from tieout.export.undelivered import Delivered, Earlier, RecordedExport, finish_earlier
+from tieout.ledger.controls import required
 from tieout.ledger.entries import Draft, Entry, History
 from tieout.places import Place
 from tieout.project.file import Project
-from tieout.storage import make_folder, turn
 from tieout_transforms.config import calendar
 from tieout_transforms.config.options import unknown
 from tieout_transforms.problems import Problem, Refused, UsageError, problems_from
-
-
-@dataclass(frozen=True)
-class Delivered:
-    entry: Entry
-    folder: Destination
-    files: list[ExportedFile]
 
 
 @dataclass(frozen=True)
@@ -61,12 +47,17 @@ def export_period(
     currency: str | None = None,
     again: bool = False,
     replace: bool = False,
+    received: bool = False,
+    take_over: bool = False,
     reason: str = "",
 ) -> Exported:
     """Delivers what can go. Raises `Refused` if something is held back and nothing goes."""
     ledger, settings = project.ledger, project.file.export
     if format not in settings.formats:
         raise UsageError(f"--to: {unknown('format', format, settings.formats)}")
+    if received and (again or replace):
+        raise UsageError("Give --received if the general ledger has the files, or else --again.")
+    reason = required(reason) if received else reason.strip()
     folder, history = destination(out), ledger.writable_history()
     history.require_booked(calendar.checked(period), "export")
     links = links_of(ledger, history, period)
@@ -78,36 +69,18 @@ def export_period(
     one_currency = (layout := settings.layout(format)) and not layout.currency_header
     usual = project.file.currency if one_currency else None
     order = Order(
-        period, format, folder, currency, again or replace, replace, reason.strip(), usual
+        period, format, folder, currency, again or replace, replace, reason, usual, received
     )
+    marker = Marker.of(project, as_place(folder))
+    if take_over:
+        marker.take_over(ledger, reason, for_the_record(project, folder))
+    marker.require_own(ledger)
 
     # The ledger's commit decides who delivers. The lock only keeps a second run from taking the
-    # first one's hidden files for those of a run that was stopped.
-    with turn(ledger.folder / "export.lock"):
-        resumed, held, warnings, stopped = [], list[Problem](), [], []
-        for earlier in exports(ledger.history(), format):
-            try:
-                resumed.append(deliver(project, earlier, folder))
-                continue
-            except Refused as refusal:
-                held += refusal.problems
-            except OSError as error:
-                if not is_address(ExportDetail.of(earlier).folder):
-                    warnings.append(
-                        f"Whether {earlier} delivered all its files cannot be seen from here: "
-                        f"{error}. If it was stopped, an export by someone who can use that folder "
-                        "finishes it."
-                    )
-                    if not marks_delivery(earlier):
-                        continue
-                elif isinstance(error, ConnectionError):
-                    raise  # it is this run's own store, and trying again may succeed
-                else:
-                    held.append(Problem(str(error), code="export_unfinished"))
-            stopped.append(earlier)
-        entry, batches = record_export(project, order, stopped)
-        new = deliver(project, entry, folder) if entry else None
-    resumed, held = [each for each in resumed if each.files], [*held, *batches.held]
+    # first one's files for those of a run that was stopped.
+    with ledger.folder.lock("export.lock"):
+        earlier, new, batches = _carry_out(project, order)
+    resumed, held, warnings = earlier.resumed, [*earlier.held, *batches.held], earlier.warnings
     if held and not (new or resumed):
         outcome = Problem("Nothing was exported.", code="nothing_exported")
         raise Refused([*held, *problems_from(warnings, "export_warning"), outcome])
@@ -127,6 +100,19 @@ def export_period(
         for code in sorted(left if one_currency else ())
     ]
     return Exported(new, resumed, held, warnings, due_to(history, format))
+
+
+def _carry_out(project: Project, order: Order) -> tuple[Earlier, Delivered | None, ExportAttempt]:
+    """Finishes the earlier exports, and then records and delivers what is new."""
+    earlier, plain = finish_earlier(project, order), changed(order, again=False, replace=False)
+    if any(each.answer == "resent" for each in earlier.resumed):
+        order = plain
+    entry, batches = record_export(project, order, earlier.stopped)
+    new = RecordedExport(project, entry, order.out).deliver() if entry else None
+    if new and order.again and earlier.stopped:  # the repeat may have settled them
+        rest = finish_earlier(project, plain)
+        earlier = changed(rest, resumed=[*earlier.resumed, *rest.resumed])
+    return earlier, new, batches
 
 
 def record_export(
@@ -155,24 +141,6 @@ def record_export(
 
     # If this fails the hidden files stay, because the commit may have gone through all the same.
     return project.ledger.append(decide), attempts[-1][1]
-
-
-def deliver(project: Project, entry: Entry, out: Destination) -> Delivered:
-    """Delivers whichever of a recorded export's files are still hidden."""
-    detail = ExportDetail.of(entry)
-    to = from_the_record(project, detail.folder)
-    delivery = delivery_to(project, to, detail.token, out)
-    if (mark := delivery_mark(project, detail)).exists():
-        return Delivered(entry, to, [])
-    # A folder that is missing now, such as a drive that is not mounted, is looked at next time.
-    if delivery.waiting() is None and (marks_delivery(entry) or not delivery.folder.is_dir()):
-        return Delivered(entry, to, [])
-    files = {each.name: each for each in Manifest.of(project.ledger, entry).files}
-    names = delivery.finish({name: each.sha256 for name, each in files.items()})
-    with suppress(OSError):  # the files are delivered, and the run must not now say otherwise
-        make_folder(mark.parent)
-        mark.touch()
-    return Delivered(entry, to, [files[name] for name in names])
 
 
 def _draft(project: Project, order: Order, batches: ExportAttempt) -> Draft | None:

@@ -71,6 +71,15 @@ class ExportDetail(Detail):
         whole = [{"posting": each} for each in entry.detail["postings"]]
         return cls.model_validate({"batches": whole, **entry.detail})
 
+    def covers(self, other: "ExportDetail") -> bool:
+        """Returns whether it has all the lines that another export had."""
+        return self._parts >= other._parts
+
+    @property
+    def _parts(self) -> set[tuple[str, str, str]]:
+        batches = self.batches
+        return {(b.posting, b.entity, code) for b in batches for code in b.currencies or [""]}
+
 
 class ExportedFile(BaseModel, frozen=True, defer_build=True):
     name: str
@@ -90,7 +99,7 @@ class Manifest(BaseModel, frozen=True, defer_build=True):
 
     @classmethod
     def of(cls, ledger: Ledger, entry: Entry) -> Self:
-        return cls.model_validate_json(ledger.content(entry, MANIFEST))
+        return cls.model_validate_json(ledger.files.read(entry, MANIFEST))
 
 
 @dataclass(frozen=True)

@@ -1,79 +1,111 @@
 """Gets an export's files into an object store at most once.
 
-A store has no rename, so nothing is hidden there. The files wait in the ledger's folder, and each
-is renamed there before its upload and removed after it. One that is found renamed may have been
-uploaded and collected, so only a person can have it sent again.
+A store has no rename, so the files wait in the ledger's folder, beside a record of each step:
+
+    NAME.part        the file
+    NAME.sending-1   a run is about to upload it. Only one run can create this
+    NAME.unsent-1    that upload certainly had no effect, so another may follow
+    NAME.sent        it arrived
+
+An upload is one request, which is never repeated: an importer may have collected the first copy.
 """
 
-from dataclasses import dataclass
-from functools import partial
-from pathlib import Path
+import uuid
+from collections.abc import Collection
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from functools import cached_property
 
-from tieout import storage
-from tieout.export.delivery import Delivery
-from tieout.places import StorePlace, uninterrupted
-from tieout.storage import sha256
+from tieout.export.delivery import Delivery, FileState
+from tieout.ledger.delivery_marks import is_delivered, staging_folder
+from tieout.ledger.folder import LedgerFolder
+from tieout.places import StorePlace
+from tieout.places.faults import WITHOUT_EFFECT, UnsupportedRequest
 from tieout_transforms.problems import Refused
 
+_FINISH = "Move it, and export again to finish."
 
-@dataclass(frozen=True)
+
 class Upload(Delivery):
-    """Its `folder` is where the files wait."""
-
     target: StorePlace
-    reachable: bool = True
-    """False if this run was not told how to reach the target's store, which is not recorded."""
 
-    def _hand_over(self, name: str, digest: str) -> None:
-        if not self.reachable:
+    def __init__(
+        self, target: StorePlace, token: str, ledger: LedgerFolder, *, reachable: bool = True
+    ) -> None:
+        """A run that was not told how to reach the target's store is not `reachable`."""
+        self._ledger, self._reachable = ledger, reachable
+        self._folder = staging_folder(token)
+        super().__init__(target, token, ledger / self._folder)
+
+    def start(self) -> None:
+        self._ledger.require_writable()
+
+    def has_arrived(self, name: str, digest: str) -> bool:
+        return self._reachable and super().has_arrived(name, digest)
+
+    def unfinished(self, names: Collection[str]) -> dict[str, FileState]:
+        unsent = (name for name in names if f"{name}.sent" not in self._records)
+        return {name: "waiting" if self._is_waiting(name) else "in_doubt" for name in unsent}
+
+    def require_reachable(self) -> None:
+        if not self._reachable:
             raise Refused(
-                f"An export to {self.target} was stopped, and its files wait in {self.hidden}. To "
+                f"An export to {self.target} was stopped, and its files wait in {self.staging}. To "
                 f"finish it, export to this format with --out {self.target}, and with the options "
-                "and credentials that the store needs. To give it up, delete that folder.",
+                "and credentials that the store needs.",
                 code="export_unfinished",
             )
+
+    def hand_over(self, name: str, digest: str) -> bool:
         try:
-            self._upload(name, digest)
+            # Signals reach only the main thread, so Ctrl-C leaves no upload in doubt.
+            with ThreadPoolExecutor(1) as thread:
+                return thread.submit(self._upload, name, digest).result()
         except OSError as error:
             raise type(error)(
-                f"{error} The export is on record, and its files wait in {self.hidden}. Export "
+                f"{error} The export is on record, and its files wait in {self.staging}. Export "
                 "again to finish it."
             ) from None
 
-    def _upload(self, name: str, digest: str) -> None:
-        part, sending = self._part(name), self.hidden / f"{name}.sending"
-        in_doubt = sending.exists()
-        content = b"" if in_doubt else self._unchanged(name, digest)
-        if self._is_there(name, digest, "Move it, and export again to finish."):
-            (sending if in_doubt else part).unlink()
-            storage.sync_folder(self.hidden)
-            return
-        if in_doubt:
-            raise Refused(
-                f"{self.target / name} was being uploaded when its export was stopped, and is not "
-                "there now. It never arrived, or it has been collected: see whether the general "
-                f"ledger has it. If so, delete {sending}. If not, rename that file to end in "
-                ".part. Then export again.",
-                code="export_in_doubt",
-            )
+    def discard(self) -> None:
+        self._ledger.discard(self._folder)
 
-        def move(source: Path, to: Path) -> None:
-            source.rename(to)
-            storage.sync_folder(self.hidden)
+    def _stage(self, name: str, content: bytes) -> None:
+        self._ledger.add(f"{self._folder}/{name}.part", content)
 
-        def send() -> None:
-            move(part, sending)  # which only one of several runs can do
-            (self.target / name).replace(content, if_unsent=partial(move, sending, part))
-            sending.unlink(missing_ok=True)
-            storage.sync_folder(self.hidden)
+    @cached_property
+    def _records(self) -> set[str]:
+        """As they were when this run first looked, so that it loses to any upload since."""
+        return set(self._ledger.names_in(self._folder))
 
-        uninterrupted(send)
+    def _tries(self, name: str) -> int:
+        return sum(each.startswith(f"{name}.sending-") for each in self._records)
 
-    def _is_there(self, name: str, digest: str, remedy: str) -> bool:
-        file = self.target / name
-        try:
-            if sha256(file.read_bytes()) == digest:
-                return True
-        except FileNotFoundError:
-            return False
-        raise self._in_the_way(file, remedy)
+    def _is_waiting(self, name: str) -> bool:
+        tries = self._tries(name)
+        is_unsent = not tries or f"{name}.unsent-{tries}" in self._records
+        return is_unsent and f"{name}.part" in self._records
+
+    def _upload(self, name: str, digest: str) -> bool:
+        content, number = self._unchanged(name, digest), self._tries(name) + 1
+        record = f"{self._folder}/{name}"
+        if not self._require_free(name, digest, _FINISH):
+            is_ours = self._ledger.create(f"{record}.sending-{number}", uuid.uuid4().hex.encode())
+            # On a disk, a run that has finished the export meanwhile has removed its records.
+            if not is_ours or is_delivered(self._ledger, self.token):
+                return False
+            try:
+                self._put(name, content)
+            except WITHOUT_EFFECT:
+                self._ledger.create(f"{record}.unsent-{number}")
+                raise
+            except OSError:
+                if not self._require_free(name, digest, _FINISH):
+                    raise
+        self._ledger.create(f"{record}.sent")
+        return True
+
+    def _put(self, name: str, content: bytes) -> None:
+        with suppress(UnsupportedRequest):  # some stores have no conditional write
+            return (self.target / name).put(content, "create", retries=False)
+        return (self.target / name).put(content, "overwrite", retries=False)

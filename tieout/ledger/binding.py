@@ -14,6 +14,7 @@ from typing import Self
 
 from tieout.ledger.details import Detail
 from tieout.ledger.entries import Entry, History
+from tieout.places import Place
 from tieout_transforms.problems import Refused
 
 _OWN_DATABASE = "give it a database of its own in [ledger] url"
@@ -132,7 +133,7 @@ class Poster:
     names_ledger: bool
     """Whether it says where its ledger is, and so means this one."""
 
-    def require_own(self, folder: Path, history: History) -> None:
+    def require_own(self, folder: Place, history: History) -> None:
         """A file for development must not post into production's ledger by default."""
         last = history.entries[-1].detail.get("project", "tieout.toml") if history.entries else None
         other = self.file.with_name(last or self.file.name)

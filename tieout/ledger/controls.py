@@ -23,15 +23,15 @@ def claim(ledger: Ledger, reason: str, without_files: bool = False) -> Entry | N
     reason = required(reason)
 
     def decide(history: History) -> Draft | None:
-        if not (ledger.is_bound and history.entries):
+        if not (ledger.bound_folder and history.entries):
             return None
-        require_related(ledger.folder, history)
+        require_related(ledger.bound_folder, history)
         home = Binding.last(history)
         with suppress(Refused):
-            require_home(ledger.folder, history)
+            require_home(ledger.bound_folder, history)
             if home:
                 return None
-        damage = {e.sequence: faults for e in history.entries if (faults := ledger.damage(e))}
+        damage = {e.sequence: faults for e in history.entries if (faults := ledger.files.damage(e))}
         if damage and not without_files:
             remedy = (
                 "This folder is not the whole ledger. Copy ledger/postings/ from the folder that "

@@ -126,6 +126,36 @@ class ClaimDetail(Detail):
         return [f"The files of these entries were lost: {lost}."] if lost else []
 
 
+Answer = Literal["received", "resent"]
+
+
+class DeliveryDetail(Detail):
+    """What a person said of an export's files that were in doubt."""
+
+    export: int
+    """The number of the export's entry."""
+    files: list[str]
+    answer: Answer
+
+    @property
+    def exceptions(self) -> list[str]:
+        done = "counted as received" if self.answer == "received" else "sent again"
+        return [f"In doubt since entry {self.export}, and {done}: {listed(self.files)}."]
+
+
+class TakeoverDetail(Detail):
+    """An export's destination that had the marker of another ledger."""
+
+    folder: str
+    entry: int
+    hash: str
+    """With `entry`, what that marker said."""
+
+    @property
+    def exceptions(self) -> list[str]:
+        return [f"{self.folder} had had exports from another ledger, up to its entry {self.entry}."]
+
+
 def posting_detail(entry: Entry) -> PostingDetail | None:
     """None for an entry of another kind."""
     return PostingDetail.of(entry) if entry.kind in POSTINGS else None
@@ -137,4 +167,8 @@ def passed_over(entry: Entry) -> list[str]:
         return PostingDetail.of(entry).exceptions
     if entry.kind == "lock":
         return LockDetail.of(entry).exceptions
+    if entry.kind == "delivery":
+        return DeliveryDetail.of(entry).exceptions
+    if entry.kind == "takeover":
+        return TakeoverDetail.of(entry).exceptions
     return ClaimDetail.of(entry).exceptions if entry.kind == "claim" else []

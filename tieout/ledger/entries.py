@@ -26,7 +26,18 @@ LOGIN, APPROVAL = "login", "approval"
 GENESIS = "0" * 64
 
 Kind = Literal[
-    "close", "restate", "reverse", "lock", "unlock", "export", "claim", "approve", "reject", "match"
+    "close",
+    "restate",
+    "reverse",
+    "lock",
+    "unlock",
+    "export",
+    "claim",
+    "approve",
+    "reject",
+    "match",
+    "delivery",
+    "takeover",
 ]
 POSTINGS = ("close", "restate", "reverse")
 
@@ -37,7 +48,7 @@ class Draft:
 
     kind: Kind
     period: str
-    """Empty, like `booked_in`, for a claim, which is about the whole ledger."""
+    """Empty, like `booked_in`, for a claim or a takeover, which is about the whole ledger."""
     booked_in: str
     id: str = ""
     """A posting's id, which its preview showed, and its approval's or rejection's. Others have

@@ -23,6 +23,8 @@ _JOURNAL, _POOLS, _RECORD = "journal.parquet", "pools.parquet", "record.json"
 _REVERSAL, _REVERSED = "reversal.parquet", "reversed.parquet"
 _FLOWS, _ACCOUNTS = "flows.parquet", "accounts_{}.parquet"
 _INPUT, _EXTRACT = "input_{}.parquet", "extract_{}.parquet"
+JOURNAL_FILES = _JOURNAL, _REVERSAL, _POOLS
+"""Those from which its lines are read."""
 
 
 def booking_files(
@@ -82,7 +84,7 @@ class Posting:
                 f"The ledger's {self.entry} has no record. Run `tieout verify`.",
                 code="ledger_damaged",
             )
-        return Record.from_json(self.ledger.content(self.entry, _RECORD))
+        return Record.from_json(self.ledger.files.read(self.entry, _RECORD))
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -96,9 +98,8 @@ class Posting:
     @property
     def journal_bytes(self) -> int:
         """How much there is to read of its lines."""
-        folder = self.ledger.folder / self.entry.folder
-        paths = [folder / name for name in (_JOURNAL, _REVERSAL, _POOLS)]
-        return sum(path.stat().st_size for path in paths if path.exists())
+        sizes = self.ledger.files.sizes(self.entry)
+        return sum(sizes.get(name, 0) for name in JOURNAL_FILES)
 
     def journal(self) -> pd.DataFrame | None:
         return self._table(_JOURNAL)
@@ -136,4 +137,6 @@ class Posting:
         return Inputs(self.entry.period, tables, left_out=others)
 
     def _table(self, name: str) -> pd.DataFrame | None:
-        return decoded(self.ledger.content(self.entry, name)) if name in self.entry.files else None
+        return (
+            decoded(self.ledger.files.read(self.entry, name)) if name in self.entry.files else None
+        )

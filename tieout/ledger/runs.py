@@ -3,15 +3,16 @@
 import uuid
 from collections.abc import Iterable
 from datetime import UTC, datetime
-from pathlib import Path
 from typing import Literal
 
 from pydantic import BaseModel, Field
 
-from tieout import storage
+from tieout.ledger.folder import LedgerFolder
 from tieout.ledger.people import login, who
 from tieout_expectations.checks import Check
 from tieout_transforms.problems import Refused
+
+RUNS = "runs"
 
 RunStatus = Literal["posted", "unchanged", "refused", "awaiting_approval", "reversed"]
 
@@ -54,26 +55,41 @@ class Run(BaseModel, frozen=True, defer_build=True):
 
 
 class RunLog:
-    def __init__(self, ledger: Path) -> None:
-        self._folder = ledger / "runs"
+    def __init__(self, folder: LedgerFolder) -> None:
+        self._folder = folder
 
     def add(self, run: Run) -> None:
         stamp = f"{datetime.fromisoformat(run.at):%Y%m%dT%H%M%S}"
-        path = self._folder / run.period / f"{stamp}-{uuid.uuid4().hex[:12]}.json"
+        name = f"{RUNS}/{run.period}/{stamp}-{uuid.uuid4().hex[:12]}.json"
         try:
-            storage.replace(path, run.model_dump_json())
+            self._folder.add(name, run.model_dump_json().encode())
         except OSError:
             # A posting is on the record already, and the run must not now say otherwise.
             if run.status not in ("posted", "reversed"):
                 raise
 
+    def files(self, period: str = "") -> list[str]:
+        """Returns the names, in the ledger's folder, of a period's runs or of all."""
+        names = self._folder.files_below(f"{RUNS}/{period}")
+        return [name for name in names if name.endswith(".json") and name.count("/") == 2]
+
     def periods(self) -> set[str]:
-        return {path.parent.name for path in self._folder.glob("*/*.json")}
+        return {name.split("/")[1] for name in self.files()}
 
     def of(self, periods: Iterable[str]) -> list[Run]:
         """Oldest first."""
-        paths = [path for period in periods for path in (self._folder / period).glob("*.json")]
-        return sorted(map(_read, paths), key=lambda run: run.at)
+        names = [name for period in periods for name in self.files(period)]
+        return sorted(self._folder.each(self._read, names), key=lambda run: run.at)
+
+    def _read(self, name: str) -> Run:
+        try:
+            return Run.model_validate_json(self._folder.read(name))
+        except ValueError:
+            raise Refused(
+                f"{self._folder / name} is not a run that Tieout logged. Restore it from a backup, "
+                "or move it away.",
+                code="ledger_damaged",
+            ) from None
 
 
 def awaited(runs: Iterable[Run]) -> list[Run]:
@@ -87,13 +103,3 @@ def awaited(runs: Iterable[Run]) -> list[Run]:
             latest.pop(asked := (run.verb, *run.options), None)
             latest[asked] = run
     return [run for run in latest.values() if run.status == "awaiting_approval"]
-
-
-def _read(path: Path) -> Run:
-    try:
-        return Run.model_validate_json(path.read_bytes())
-    except ValueError:
-        raise Refused(
-            f"{path} is not a run that Tieout logged. Restore it from a backup, or move it away.",
-            code="ledger_damaged",
-        ) from None

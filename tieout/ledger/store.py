@@ -1,33 +1,41 @@
 """The ledger of one project: reading its catalog and its files, and the one way to write."""
 
-import shutil
 import uuid
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
 from importlib.metadata import version
-from pathlib import Path
 
 from tieout import storage
 from tieout.ledger.binding import Binding, Poster, require_home
 from tieout.ledger.catalog import Catalog
 from tieout.ledger.entries import FORMAT, LOGIN, Draft, Entry, History
+from tieout.ledger.entry_files import EntryFiles
+from tieout.ledger.folder import DiskFolder, ledger_folder
+from tieout.ledger.notes import notes_in
 from tieout.ledger.people import login, who
 from tieout.ledger.posting import Posting
 from tieout.ledger.runs import RunLog
+from tieout.ledger.sql_catalog import SqlCatalog
 from tieout.ledger.standing import Standing
+from tieout.ledger.store_catalog import StoreCatalog
+from tieout.places import Place
 from tieout.storage import sha256
 from tieout_transforms.problems import Refused, listed, problems_from
 
+RECEIPTS = "receipts"
+
 
 class Ledger:
-    def __init__(self, folder: Path, url: str | None = None, poster: Poster | None = None) -> None:
-        self.folder, self._poster = folder, poster
-        self.catalog = Catalog(folder, url)
-        self.runs = RunLog(folder)
-        self.is_bound = url is not None
-        """Whether the catalog is elsewhere, and so has to name the one folder that may write."""
+    def __init__(self, where: Place, url: str | None = None, poster: Poster | None = None) -> None:
+        self.folder, self._poster = ledger_folder(where), poster
+        disk = self.folder.path if isinstance(self.folder, DiskFolder) else None
+        self.catalog: Catalog = SqlCatalog(disk, url) if disk else StoreCatalog(self.folder)
+        self.files, self.notes = EntryFiles(self.folder), notes_in(self.folder)
+        self.runs = RunLog(self.folder)
+        self.bound_folder = disk if url else None
+        """Its folder, if the catalog is elsewhere and so has to name the one that may write."""
 
     def history(self) -> History:
         """The catalog now. One that has been tampered with is neither served nor added to."""
@@ -40,16 +48,17 @@ class Ledger:
     def writable_history(self) -> History:
         """The catalog now, for a run that means to add to it. A copy of the project is refused."""
         history = self.history()
-        if self.is_bound:
-            require_home(self.folder, history)
+        self.folder.require_writable()
+        if self.bound_folder:
+            require_home(self.bound_folder, history)
         if self._poster:
-            self._poster.require_own(self.folder, history)
+            self._poster.require_own(self.folder.place, history)
         return history
 
     def audit(self) -> tuple[History, list[str]]:
         """The catalog now, and whatever is wrong with its chain."""
         # A receipt follows its commit, so those listed first must all be in the catalog.
-        receipts = sorted(path.name for path in self.folder.glob("receipts/[0-9]*-*"))
+        receipts = self.receipts()
         history = History(self.catalog.entries())
         known = {entry.receipt for entry in history.entries}
         lost = [name.partition("-")[0].lstrip("0") for name in receipts if name not in known]
@@ -57,10 +66,16 @@ class Ledger:
         if lost:
             state = "lacks them" if history.entries else "is missing or empty"
             faults.append(
-                f"The receipts in {self.folder / 'receipts'} show that these entries were "
+                f"The receipts in {self.folder / RECEIPTS} show that these entries were "
                 f"committed, and the catalog {state}: {listed(lost, 20)}."
             )
         return history, faults
+
+    def receipts(self) -> list[str]:
+        """Returns the names of the files that show which entries were committed."""
+        return [
+            name for name in self.folder.names_in(RECEIPTS) if name[0].isdigit() and "-" in name
+        ]
 
     def standing(self, period: str, history: History | None = None) -> Standing:
         return Standing(self, period, history or self.history())
@@ -94,47 +109,24 @@ class Ledger:
         self._discard(written[1])
         return None
 
-    def content(self, entry: Entry, name: str) -> bytes:
-        """One of an entry's files, if it still matches its hash."""
-        path, fault = self.folder / entry.folder / name, "is missing"
-        with suppress(FileNotFoundError):
-            content, fault = path.read_bytes(), "was changed: it does not match its hash"
-            if sha256(content) == entry.files[name]:
-                return content
-        raise Refused(
-            f"The ledger's file {path} {fault}. Restore it from a backup.", code="ledger_damaged"
-        )
-
-    def damage(self, entry: Entry) -> list[str]:
-        """A sentence for each of an entry's files that is missing or was changed."""
-        found = []
-        for name in entry.files:
-            try:
-                self.content(entry, name)
-            except Refused as refusal:
-                found.append(f"In {entry}: {refusal}")
-        return found
-
     def posting(self, entry: Entry) -> Posting:
         return Posting(self, entry)
 
     def _write(self, draft: Draft) -> tuple[str, dict[str, str]]:
-        storage.make_folder(self.folder / "receipts")
+        if isinstance(self.folder, DiskFolder):
+            storage.make_folder(self.folder.path / RECEIPTS)  # a binding records it
         if not draft.contents:
             return "", {}
         folder = f"postings/{draft.period}/{uuid.uuid4().hex}"
-        try:
-            storage.make_folder(path := self.folder / folder)
-            hashes = {n: storage.write_new(path / n, data) for n, data in draft.contents.items()}
-            storage.sync_folder(path)
-            return folder, hashes
-        except OSError:
-            self._discard(folder)
-            raise
+        self.folder.add_folder(folder, draft.contents)
+        hashes = {name: sha256(content) for name, content in draft.contents.items()}
+        for name, digest in hashes.items():
+            self.files.remember(digest, draft.contents[name])
+        return folder, hashes
 
     def _entry(self, draft: Draft, history: History, folder: str, files: dict[str, str]) -> Entry:
         detail = {**draft.detail, LOGIN: login()}
-        detail |= {"home": Binding.at(self.folder).plain()} if self.is_bound else {}
+        detail |= {"home": Binding.at(self.bound_folder).plain()} if self.bound_folder else {}
         detail |= {"project": self._poster.file.name} if self._poster else {}
         entry = Entry(
             sequence=len(history.entries) + 1,
@@ -157,11 +149,10 @@ class Ledger:
 
     def _discard(self, folder: str) -> None:
         if folder:
-            shutil.rmtree(self.folder / folder, ignore_errors=True)
+            self.folder.discard(folder)
 
     def _leave_receipt(self, entry: Entry) -> None:
         """Lets a later run notice a catalog that lost its tail, before it posts the tail again."""
         # The entry is committed, and a full disk must not now make the run say otherwise.
         with suppress(OSError):
-            (self.folder / "receipts" / entry.receipt).touch()
-            storage.sync_folder(self.folder / "receipts")
+            self.folder.create(f"{RECEIPTS}/{entry.receipt}")

@@ -8,6 +8,8 @@ from typing import Literal
 import pandas as pd
 
 from tieout.close.prepare import tried
+from tieout.export.due import InDoubt, due
+from tieout.export.undelivered import IN_DOUBT
 from tieout.ledger.entries import Entry, History
 from tieout.ledger.posting import Posting
 from tieout.ledger.record import versions
@@ -20,7 +22,7 @@ from tieout_transforms.exact import integers, keys
 from tieout_transforms.exact.numbers import MICRO
 from tieout_transforms.journal import schema
 from tieout_transforms.journal.sums import summary
-from tieout_transforms.problems import Refused, listed
+from tieout_transforms.problems import Problem, Refused, listed, problems_from
 
 Result = Literal["same", "differs", "unavailable"]
 _NOT_INTACT: tuple[Result, str] = "unavailable", "it is not intact"
@@ -40,6 +42,8 @@ class Verification:
     faults: list[str]
     """Empty if the ledger is intact."""
     reperformed: list[Reperformance]
+    warnings: list[Problem]
+    """The exports that are in doubt."""
 
     @property
     def intact(self) -> bool:
@@ -68,7 +72,9 @@ def verify(project: Project, head: str | None = None) -> Verification:
             reperformed.append(Reperformance(entry, *result, versions()["tieout"]))
     if not faults:
         faults += _unreceived(project, history)
-    return Verification(history, list(dict.fromkeys(faults)), reperformed)
+    unsure = [] if faults else [e for e in due(project, history) if isinstance(e, InDoubt)]
+    warnings = problems_from((each.sentence for each in unsure), IN_DOUBT)
+    return Verification(history, list(dict.fromkeys(faults)), reperformed, list(warnings))
 
 
 def _unreceived(project: Project, history: History) -> Iterator[str]:
@@ -81,7 +87,7 @@ def _unreceived(project: Project, history: History) -> Iterator[str]:
 
 def _damage(project: Project, history: History, entry: Entry) -> Iterator[str]:
     ledger = project.ledger
-    if damage := ledger.damage(entry):
+    if damage := ledger.files.damage(entry):
         yield from damage
         return
     posting = ledger.posting(entry)

@@ -42,7 +42,7 @@ class Differences(BaseModel, frozen=True, defer_build=True):
     @classmethod
     def of(cls, ledger: Ledger, entry: Entry) -> "Differences":
         kept = DIFFERENCES in entry.files
-        return cls.model_validate_json(ledger.content(entry, DIFFERENCES)) if kept else cls()
+        return cls.model_validate_json(ledger.files.read(entry, DIFFERENCES)) if kept else cls()
 
 
 class MatchDetail(Detail):

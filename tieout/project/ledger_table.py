@@ -6,31 +6,23 @@ from pathlib import Path
 
 from pydantic import Field, field_validator
 
-from tieout.places import expanded
+from tieout.places import Place, expanded, place
 from tieout.project.addresses import VARIABLE, database_url
 from tieout_transforms.config.options import Options
 from tieout_transforms.problems import UsageError
 
 _POSTGRESQL = re.compile(r"postgres(ql)?(\+\w+)?://", re.IGNORECASE)
 _NO_OTHER_DATABASE = "write a PostgreSQL address, as in postgresql://user@host/database"
-_NO_STORE = (
-    "the ledger needs locks and renames, which an object store lacks; name a folder on a local or "
-    "mounted disk"
-)
+_NO_DATABASE = "a ledger in an object store needs no database; remove `url`"
 
 
 class LedgerOptions(Options):
-    path: str = Field(default="ledger", min_length=1)
-    """The folder of the ledger's files."""
+    path: str = Field(default="ledger", min_length=1, repr=False)
+    """The folder of the ledger's files, or an address in an object store."""
     url: str | None = None
-    """A PostgreSQL database for its catalog."""
-
-    @field_validator("path")
-    @classmethod
-    def _on_disk(cls, path: str) -> str:
-        if "://" in path:
-            raise ValueError(_NO_STORE)
-        return path
+    """A PostgreSQL database for the catalog of a ledger on disk."""
+    name: str | None = Field(default=None, pattern=r"\S")
+    """What the project is called where its exports go. By default, its folder's name."""
 
     @field_validator("url")
     @classmethod
@@ -44,11 +36,13 @@ class LedgerOptions(Options):
             )
         return url
 
-    def located(self, root: Path) -> tuple[Path, str | None]:
+    def located(self, root: Path) -> tuple[Place, str | None]:
         """The folder and any database, as the environment has them now."""
-        path, url = expanded(self.path), self.url and database_url(self.url, "[ledger] url")
-        if "://" in path:
-            raise UsageError(f"[ledger] path: {_NO_STORE}.")
+        # Path.expanduser raises on unknown users.
+        folder = place(os.path.expanduser(expanded(self.path)), root)  # noqa: PTH111
+        url = self.url and database_url(self.url, "[ledger] url")
+        if url and not folder.is_local:
+            raise UsageError(f"[ledger]: {_NO_DATABASE}. `tieout backup` moves a ledger there.")
         if url and not _POSTGRESQL.match(url):
             raise UsageError(f"[ledger] url: {_NO_OTHER_DATABASE}.")
-        return root / os.path.expanduser(path), url  # noqa: PTH111 (it raises on unknown users)
+        return folder, url

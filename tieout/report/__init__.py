@@ -17,7 +17,7 @@ from tieout.project.file import Project
 from tieout.report import index, open_workbooks, workbook
 from tieout.report.contents import Contents, contents_of
 from tieout.report.earlier import Allowance
-from tieout.report.folder import Written, reports_of, turn_in, written
+from tieout.report.folder import Written, reports_of, takes_turns, turn_in, written
 from tieout.report.pages import report_page
 from tieout.report.subject import Subject, of_ledger, of_reversal, of_run
 from tieout_transforms.config import calendar
@@ -57,6 +57,8 @@ def write_for(project: Project, outcome: CloseResult) -> Written:
         index.update(
             project, contents if name == "report" else None, period, outcome.id if waits else ""
         )
+    if _is_overtaken(project, standing.history):
+        refresh(project, period)
     # A correction also shows in the report of the period that it is dated in.
     if outcome.entry and outcome.entry.booked_in != period:
         refresh(project, outcome.entry.booked_in)
@@ -105,7 +107,8 @@ def stale_workbooks(page: Written) -> list[str]:
 
 def refresh(project: Project, *months: str) -> None:
     """Brings the index up to date, and the reports of those `months` that have postings."""
-    periods = sorted(project.ledger.history().months().intersection(months)) if months else []
+    history = project.ledger.history()
+    periods = sorted(history.months().intersection(months))
     for period in periods:
         with turn_in(project, period) as folder:
             subject = of_ledger(project.ledger.standing(period))
@@ -115,6 +118,13 @@ def refresh(project: Project, *months: str) -> None:
             index.update(project, contents, period)
     if not periods:
         index.update(project)
+    if _is_overtaken(project, history):
+        refresh(project, *months)
+
+
+def _is_overtaken(project: Project, history: History) -> bool:
+    """Returns whether pages that were written from `history` may have replaced newer ones."""
+    return not takes_turns(project) and project.ledger.history().head != history.head
 
 
 def after_entry(project: Project, *months: str) -> None:

@@ -44,7 +44,7 @@ def entries_of(subject: Subject) -> list[Entry]:
     return [
         entry
         for entry in subject.history.entries
-        if entry.kind not in ("export", "match", "approve", "reject")
+        if entry.kind in (*POSTINGS, "lock", "unlock")
         and subject.period in (entry.period, entry.booked_in)
     ]
 

@@ -1,11 +1,11 @@
 """Where a project's reports go: a folder, or an object store."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 
 from tieout import storage
-from tieout.places import LocalPlace, Place, StorePlace, place
+from tieout.places import LocalPlace, Place, StorePlace, place, without_credentials
 from tieout.project.file import Project
 from tieout_transforms.problems import UsageError
 
@@ -21,6 +21,12 @@ def reports_of(project: Project) -> Place:
     options, own = project.file.reports, _owner(project)
     folder = place(options.path, project.root)
     if "path" not in options.model_fields_set:
+        if not project.ledger.folder.place.is_local:
+            raise UsageError(
+                f"{project.path}: the ledger is in an object store, and reports in the project's "
+                "folder would vanish with the machine. Say where they go, as with "
+                f'path = "{project.ledger.folder.place.parent / "reports"}" under [reports].'
+            )
         with suppress(FileNotFoundError, NotADirectoryError):
             file, _, ledger = (folder / _OWNER).read_bytes().decode().partition("\n")
             if file != own[0] and ledger != own[1] and (project.root / file).is_file():
@@ -37,7 +43,7 @@ def note_owner(project: Project, folder: Place) -> None:
 
 
 def _owner(project: Project) -> tuple[str, str]:
-    return project.path.name, project.file.ledger.path
+    return project.path.name, without_credentials(project.file.ledger.path)
 
 
 def written(file: Place) -> Written:
@@ -49,8 +55,15 @@ def turn_in(project: Project, name: str = "") -> Iterator[Place]:
     """The reports, or a folder among them. Runs take turns, and read the ledger in their turn, so
     the last to write knows the most. A store has no locks, so the ledger's folder holds them."""
     folder = reports_of(project) / name if name else reports_of(project)
-    local = (
-        folder.path if isinstance(folder, LocalPlace) else project.ledger.folder / "turns" / name
-    )
-    with storage.turn(local / ".lock"):
+    lock: AbstractContextManager[None]
+    if isinstance(folder, LocalPlace):
+        lock = storage.turn(folder.path / ".lock")
+    else:
+        lock = project.ledger.folder.lock(f"turns/{name}/.lock")
+    with lock:
         yield folder
+
+
+def takes_turns(project: Project) -> bool:
+    """Returns whether `turn_in` has a disk on which to keep runs apart."""
+    return reports_of(project).is_local or project.ledger.folder.place.is_local

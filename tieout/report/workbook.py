@@ -4,6 +4,7 @@ import zipfile
 from collections.abc import Mapping, Sequence
 from datetime import datetime
 from decimal import Decimal
+from io import BytesIO
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -63,7 +64,7 @@ def is_current(file: Place, subject: Subject) -> bool:
     if subject.unposted or subject.plan:
         return False
     try:
-        with file.open() as content, zipfile.ZipFile(content) as book:
+        with zipfile.ZipFile(BytesIO(file.read_bytes())) as book:
             return _stamp(subject).encode() in book.read("docProps/custom.xml")
     except (OSError, KeyError, zipfile.BadZipFile):
         return False

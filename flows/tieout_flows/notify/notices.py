@@ -13,7 +13,6 @@ from typing import Any
 import httpx
 from prefect.blocks.core import Block
 
-from tieout import storage
 from tieout.close.result import CloseResult
 from tieout.places import StorePlace
 from tieout.project.file import FILE_NAME, Project
@@ -65,7 +64,7 @@ def ask_once(project: Project, notice: Notice, lacks_draft: bool = False) -> Non
     name = f"{notice.id}-without-draft" if lacks_draft else notice.id
     if is_unasked(project, notice.id) and is_unasked(project, name) and send(project.path, notice):
         try:
-            storage.replace(_asked(project, name), b"")
+            project.ledger.notes.write(f"asked/{name}")
         except OSError as error:
             warn(f"The request for approval may be sent again: it could not be noted ({error}).")
 
@@ -73,11 +72,8 @@ def ask_once(project: Project, notice: Notice, lacks_draft: bool = False) -> Non
 def is_unasked(project: Project, id: str | None) -> bool:
     """Whether the project wants a request for this approval, and has not had it."""
     notify = project.file.notify
-    return bool(notify and "awaiting_approval" in notify.on and not _asked(project, id).exists())
-
-
-def _asked(project: Project, id: str | None) -> Path:
-    return project.ledger.folder / "asked" / str(id)
+    is_wanted = notify is not None and "awaiting_approval" in notify.on
+    return is_wanted and project.ledger.notes.read(f"asked/{id}") is None
 
 
 def send(project: Path | str, notice: Notice) -> bool:

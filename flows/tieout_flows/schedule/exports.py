@@ -6,17 +6,20 @@ from datetime import datetime
 
 from tieout import storage
 from tieout.books import Books
-from tieout.export.destinations import undelivered
+from tieout.export.destinations import usual_destination
 from tieout.export.due import due_to
 from tieout.export.period import Exported
 from tieout.export.register import ExportDetail, exports
-from tieout.places import place
+from tieout.export.undelivered import undelivered
 from tieout.project.file import Project
 from tieout.project.operations import ScheduledExport
+from tieout.report.folder import reports_of
 from tieout_flows.runtime.current_run import warn
 from tieout_flows.schedule.timetable import Timetable
 from tieout_transforms.config.options import unknown
 from tieout_transforms.problems import Refused, UsageError
+
+_LEFT_ALONE = "schedule-exports.json"
 
 
 @dataclass(frozen=True)
@@ -32,13 +35,14 @@ class Sent:
 
 
 def check(project: Project) -> None:
-    """Raises for a slip in `export` that no run could get past."""
+    """Raises for a slip in `export`, or in where the reports go, that no run could get past."""
     formats = project.file.export.formats
     for each in Timetable.of(project).schedule.export:
         if each.to not in formats:
             fault = unknown("format", each.to, formats)
             raise UsageError(f"{project.path}: schedule.export: {fault}")
-        place(each.out, project.root)
+        usual_destination(project, each.to, repeats=False)
+    reports_of(project)
 
 
 def owed(project: Project, now: datetime) -> dict[tuple[str, ScheduledExport], list[str]]:
@@ -58,19 +62,19 @@ def left_alone(project: Project, now: datetime) -> dict[str, list[str]]:
     """By format, the postings from before the schedule first had it, which the general ledger may
     have got in another way. The month being closed then is not among them, if it had gone nowhere.
     """
-    timetable, path = Timetable.of(project), project.ledger.folder / "schedule-exports.json"
+    timetable, ledger = Timetable.of(project), project.ledger
     formats = [each.to for each in timetable.schedule.export]
-    if not (formats or path.exists()):
-        return {}
-    with storage.turn(path.with_suffix(".lock")):
-        kept = storage.noted(path.read_bytes, list[str])
-        if kept.keys() != set(formats):
-            history, closing = project.ledger.history(), timetable.period(now)
-            gone = {id for entry in exports(history) for id in ExportDetail.of(entry).postings}
-            earlier = [e.id for e in history.postings() if e.booked_in < closing or e.id in gone]
-            kept = {to: kept.get(to, earlier) for to in formats}
-            storage.replace(path, json.dumps(kept))
-    return kept
+
+    def with_formats(content: bytes | None) -> bytes:
+        kept = storage.noted(lambda: content or b"", list[str])
+        history, closing = ledger.history(), timetable.period(now)
+        gone = {id for entry in exports(history) for id in ExportDetail.of(entry).postings}
+        earlier = [e.id for e in history.postings() if e.booked_in < closing or e.id in gone]
+        return json.dumps({to: kept.get(to, earlier) for to in formats}).encode()
+
+    if (left := ledger.notes.mapping(_LEFT_ALONE, list[str])).keys() != set(formats):
+        left = json.loads(ledger.notes.update(_LEFT_ALONE, with_formats))
+    return left
 
 
 def send(books: Books, period: str, export: ScheduledExport) -> Sent:

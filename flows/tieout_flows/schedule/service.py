@@ -16,7 +16,6 @@ from filelock import Timeout
 from prefect.runner import Runner
 from prefect.settings import get_current_settings
 
-from tieout import storage
 from tieout.project.file import Project
 from tieout.project.operations import without_password
 from tieout_flows import terminal
@@ -156,7 +155,7 @@ def _alone(project: Project) -> Iterator[None]:
     """A second `serve` would take the first one's runs for abandoned."""
     with ExitStack() as stack:
         try:
-            stack.enter_context(storage.turn(project.ledger.folder / "serve.lock", timeout=0))
+            stack.enter_context(project.ledger.folder.lock("serve.lock", timeout=0))
         except Timeout:
             raise UsageError(
                 f"The ledger in {project.ledger.folder} is already being served. Stop that first."

@@ -3,15 +3,14 @@
 import json
 from collections.abc import Iterable
 from dataclasses import dataclass
-from pathlib import Path
 
-from tieout import storage
 from tieout.close.request import Request
 from tieout.project.file import Project
 from tieout.project.operations import ScheduledExport
 from tieout.storage import sha256
 from tieout_flows.notify.notices import Notice
 
+_RECORD = "schedule-done.json"
 FAILED = "failed"
 """In place of the digest of a step that was tried, and is tried again at every check."""
 OUTAGE = "outage"
@@ -59,13 +58,9 @@ def digests(steps: Iterable[ScheduleStep]) -> dict[str, str]:
 def read_done(project: Project) -> dict[str, str]:
     """The digests of the steps that have been done and still apply. Without the record, a close
     is tried and a notice is given once more."""
-    return storage.noted(_record(project).read_bytes, str)
+    return project.ledger.notes.mapping(_RECORD, str)
 
 
 def write_done(project: Project, done: dict[str, str]) -> None:
     if done != read_done(project):
-        storage.replace(_record(project), json.dumps(done, indent=1, sort_keys=True))
-
-
-def _record(project: Project) -> Path:
-    return project.ledger.folder / "schedule-done.json"
+        project.ledger.notes.write(_RECORD, json.dumps(done, indent=1, sort_keys=True).encode())

@@ -11,12 +11,12 @@ from zoneinfo import ZoneInfo
 from croniter import croniter
 from prefect import schedules
 
-from tieout import storage
 from tieout.project.file import Project
 from tieout.project.operations import Schedule, period_closed
 from tieout_transforms.config.calendar import Calendar, checked
 from tieout_transforms.problems import UsageError
 
+_SERVED = "schedule.json"
 _MONTHS_AHEAD = 240
 """No rule of Prefect's knows holidays, so it is given dates. They are renewed at every start."""
 
@@ -112,17 +112,17 @@ class Timetable:
 
     def served(self, now: datetime) -> Served:
         """When it was first served, which is `now` if it never has been."""
-        path = self.project.ledger.folder / "schedule.json"
-        if not path.exists():
+        ledger = self.project.ledger
+        if (content := ledger.notes.read(_SERVED)) is None:
             first = self.period(self.runs(now, 1)[0])
-            about = {"first_served": now.isoformat(), "first_month": first}
-            storage.replace(path, json.dumps(about))
+            about = json.dumps({"first_served": now.isoformat(), "first_month": first}).encode()
+            content = ledger.notes.update(_SERVED, lambda before: before or about)
         try:
-            kept = json.loads(path.read_text(encoding="utf-8"))
+            kept = json.loads(content)
             at = datetime.fromisoformat(kept["first_served"]).astimezone(UTC)
             return Served(at, checked(kept["first_month"]))
         except (ValueError, KeyError, TypeError):
             raise UsageError(
-                f"{path} cannot be read. Restore it from a backup, or delete it and close any "
-                "missed months with `tieout backfill`."
+                f"{_SERVED} in {ledger.folder} cannot be read. Restore it from a backup, or delete "
+                "it and close any missed months with `tieout backfill`."
             ) from None

@@ -1,23 +1,21 @@
 """The posted months whose reports could not be written, which the schedule makes up."""
 
-from pathlib import Path
-
-from tieout import report, storage
+from tieout import report
 from tieout.project.file import Project
+
+_NOTES = "unwritten-reports"
+_OWED, _WRITTEN = b"", b"written"
 
 
 def note(project: Project, period: str) -> None:
-    storage.replace(_folder(project) / period, b"")
+    project.ledger.notes.write(f"{_NOTES}/{period}", _OWED)
 
 
 def owed(project: Project) -> list[str]:
-    return sorted(each.name for each in _folder(project).glob("[0-9]*"))
+    notes = project.ledger.notes
+    return [name.partition("/")[2] for name in notes.names(_NOTES) if notes.read(name) == _OWED]
 
 
 def make_up(project: Project, period: str) -> None:
     report.refresh(project, period)
-    (_folder(project) / period).unlink(missing_ok=True)
-
-
-def _folder(project: Project) -> Path:
-    return project.ledger.folder / "unwritten-reports"
+    project.ledger.notes.write(f"{_NOTES}/{period}", _WRITTEN)

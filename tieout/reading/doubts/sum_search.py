@@ -252,7 +252,7 @@ class SumSearch:
         if len(near):
             size, shown = np.abs(amounts[near]), self._last_places[self._table[rows[near]]]
             # A model's output may be in 32-bit floats, which hold seven digits.
-            unit = np.maximum(shown, 10.0 ** (np.floor(np.log10(size)) - 6))
+            unit = np.maximum(shown, 10.0 ** (np.floor(np.log10(np.maximum(size, 1e-300))) - 6))
             is_exact = (shown > 0) & (shown <= self._exact_in) & (size < shown * 2**53)
             unit = np.where(is_exact, shown, unit)
             total, added = (np.rint(each[near] / unit).astype(np.int64) for each in (amounts, sums))

@@ -1,25 +1,21 @@
 """Opens one version of an input's file. A file that is written to meanwhile is refused."""
 
-import io
 import os
 import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, BinaryIO, cast
+from typing import BinaryIO, cast
 
 from tieout.places import LocalPlace, StorePlace
+from tieout.places.faults import ObjectChanged
 from tieout.reading.errors import UnfinishedFile, UnreadableFile
 from tieout.reading.sources.paths import InputFile
 from tieout.storage import sha256
 
 _CLOCK_TICK_NS = 2_000_000_000
 """The coarsest file-system clock: two writes this close may leave the same timestamps."""
-_LEAST_BYTES = 2048
-"""pyarrow takes a store's error that is longer than the range asked for as a passing fault."""
-_VERSIONS = ("etag", "versionid", "generation")
-"""What stores call the marks that they give each version of an object."""
 
 
 @dataclass(frozen=True)
@@ -75,77 +71,15 @@ def _on_disk(path: Path, file: InputFile) -> Iterator[OpenFile]:
 
 @contextmanager
 def _in_store(where: StorePlace, file: InputFile) -> Iterator[OpenFile]:
-    """Each range is fetched by a request of its own, and so may be of another version."""
-
-    def is_replaced() -> bool:
-        if not (watched and watched.was_read):
-            return False
-        try:
-            with where.open() as again:
-                return _stamp(again) != stamp
-        except FileNotFoundError:
-            return True
-
-    watched = None
     try:
         with where.open() as handle:
-            watched, stamp = _Watched(handle, file.label), _stamp(handle)
-            marks = [f"{k} {v}" for k, v in stamp[1:] if k.lower() in _VERSIONS and v != "null"]
+            marks = {"ETag": handle.version["e_tag"], "version": handle.version["version"]}
+            version = ", ".join(f"{k} {v}" for k, v in marks.items() if v and v != "null")
+            stamp = handle.size, handle.version["last_modified"], version
             try:
-                yield OpenFile(
-                    cast(BinaryIO, watched), watched.size, stamp, bool(marks), ", ".join(marks)
-                )
+                yield OpenFile(cast(BinaryIO, handle), handle.size, stamp, bool(version), version)
             finally:
-                # A parser takes any fault for damage to the file.
-                if watched.fault:
-                    raise watched.fault
-    except (ConnectionError, PermissionError):
-        raise
-    except Exception as error:
-        if isinstance(error, FileNotFoundError) or is_replaced():
-            raise changed(file) from None
-        raise
-    if is_replaced():
-        raise changed(file)
-
-
-def _stamp(handle: Any) -> tuple[tuple[str, str], ...]:
-    marks = sorted(handle.metadata().items())
-    telling = [
-        (k, v.decode()) for k, v in marks if v and k.lower() in (*_VERSIONS, "last-modified")
-    ]
-    return ("size", str(handle.size())), *telling
-
-
-class _Watched(io.RawIOBase):
-    """A store's file that remembers whether it was read, and any fault of the store."""
-
-    def __init__(self, handle: Any, label: str) -> None:
-        self._handle, self._label, self.was_read = handle, label, False
-        self.size: int = handle.size()
-        self.fault: OSError | None = None
-
-    def readable(self) -> bool:
-        return True
-
-    def seek(self, offset: int, whence: int = 0) -> int:
-        return int(self._handle.seek(offset, whence))
-
-    def tell(self) -> int:
-        return int(self._handle.tell())
-
-    def read(self, size: int = -1) -> bytes:
-        self.was_read, end = True, self.size
-        start = self.tell()
-        stop = end if size < 0 else min(start + size, end)
-        first = max(min(start, stop - _LEAST_BYTES), 0)
-        last = min(max(stop, _LEAST_BYTES), end)
-        try:
-            data = self._handle.read_at(last - first, first)
-            if len(data) < last - first:
-                raise ConnectionError(f"The store cut {self._label} short.")
-        except OSError as error:
-            self.fault = error
-            raise
-        self.seek(stop)
-        return bytes(data[start - first : stop - first])
+                if handle.fault:
+                    raise handle.fault
+    except (FileNotFoundError, ObjectChanged):
+        raise changed(file) from None

@@ -11,7 +11,7 @@ from tieout_flows.cli.app import Folder, Format, Formatted, Period, Reason, comm
 from tieout_transforms.problems import Refused, listed, problems_from
 
 if TYPE_CHECKING:
-    from tieout.export.period import Delivered
+    from tieout.export.undelivered import Delivered
 
 _FORMATS = "csv, parquet, beancount, dynamics365, intacct, netsuite, quickbooks, xero, or your own."
 
@@ -66,6 +66,12 @@ def export(
     replace: Annotated[
         bool, typer.Option("--replace", help="As --again, with today's accounts and columns.")
     ] = False,
+    received: Annotated[
+        bool, typer.Option("--received", help="The general ledger has the files that are in doubt.")
+    ] = False,
+    take_over: Annotated[
+        bool, typer.Option("--take-over", help="Export where another ledger has exported.")
+    ] = False,
     reason: Reason = "",
     project: Folder = None,
     format: Formatted = Format.table,
@@ -78,7 +84,15 @@ def export(
     books = tieout.open(project)
     try:
         done = books.export(
-            period, to, out, currency=currency, again=again, replace=replace, reason=reason
+            period,
+            to,
+            out,
+            currency=currency,
+            again=again,
+            replace=replace,
+            received=received,
+            take_over=take_over,
+            reason=reason,
         )
     except Refused as refusal:
         if (done := refusal.result) is None:
@@ -110,8 +124,13 @@ def export(
         output.write_rows([{k: v for k, v in row.items() if k != "sha256"} for row in rows], format)
     terminal.tell("Warning", warnings, "yellow")
     for each in done.resumed:
+        doubts = {
+            "received": " The files that were in doubt count as received.",
+            "resent": " The files that were in doubt were sent again, and no others.",
+        }
         format.say(
             f"Finished the export of {each.entry.period} that was stopped at {each.entry.at}."
+            f"{doubts[each.answer] if each.answer else ''}"
         )
     if done.new and detail:
         if repeated := listed(detail.repeated):

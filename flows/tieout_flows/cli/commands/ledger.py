@@ -140,6 +140,22 @@ def claim(
 
 
 @command
+def backup(
+    destination: Annotated[
+        str, typer.Argument(metavar="DEST", help="A folder, or an address such as s3://bucket/key.")
+    ],
+    project: Folder = None,
+) -> None:
+    """Copy the ledger, whole, to a place that is empty or holds an earlier backup of it."""
+    done = tieout.open(project).backup(destination)
+    terminal.tell("Warning", problems_from(done.warnings, "backup_warning"), "yellow")
+    terminal.result(
+        f"{done.folder} holds the ledger. Entries: {done.entries}, of which {done.new} are new. "
+        f"Head: {done.head}"
+    )
+
+
+@command
 def verify(
     project: Folder = None,
     format: Formatted = Format.table,
@@ -168,10 +184,16 @@ def verify(
         len(found.history.entries),
     )
     if format == Format.json:
-        about = {"intact": not problems, "entries": count, "head": found.history.head}
-        output.write_json(about | {"closes": closes, "problems": output.problems_json(problems)})
+        about: dict[str, object] = {
+            "intact": not problems,
+            "entries": count,
+            "head": found.history.head,
+        }
+        about |= {"closes": closes, "problems": output.problems_json(problems)}
+        output.write_json(about | {"warnings": output.problems_json(found.warnings)})
     else:
         output.write_rows(closes, format)
+    terminal.tell("Warning", found.warnings, "yellow")
     terminal.tell("Fault", problems, "bold red")
     if problems:
         format.say("The ledger is NOT intact.", "bold red")

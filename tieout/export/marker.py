@@ -1,0 +1,89 @@
+"""The dot-file in an export's destination that says which ledger exports there.
+
+A ledger that was lost, or restored from an older backup, has forgotten what it exported. The
+destination remembers the last export's entry, so such a ledger cannot send a journal again.
+"""
+
+import json
+from dataclasses import dataclass
+from typing import Self
+from urllib.parse import quote
+
+from tieout.ledger.controls import required
+from tieout.ledger.details import TakeoverDetail
+from tieout.ledger.entries import Draft, Entry, History
+from tieout.ledger.store import Ledger
+from tieout.places import Place
+from tieout.places.faults import UnsupportedRequest
+from tieout.project.file import Project
+from tieout_transforms.problems import Refused
+
+
+@dataclass(frozen=True)
+class Marker:
+    file: Place
+
+    @classmethod
+    def of(cls, project: Project, destination: Place) -> Self:
+        name = project.file.ledger.name or project.root.name
+        return cls(destination / f".{quote(name, safe=' ')}.tieout")
+
+    def require_own(self, ledger: Ledger) -> int | None:
+        """Refuses a ledger whose chain lacks the marked entry. Returns that entry's number, or
+        None if there is no marker."""
+        if (marked := self._read()) is None:
+            return None
+        # The chain is read second, so that it has any entry that this ledger has marked.
+        if not _has(ledger.history(), marked):
+            raise Refused(
+                f"{self.file.parent} has had exports that this ledger does not know of: "
+                f"{self.file.name} names entry {marked[0]} of another chain. Exporting there could "
+                "send a journal twice. If the ledger was lost or is an older copy, restore the "
+                "newest. If this is another project, give it its own name under [ledger]. "
+                "Otherwise see what the general ledger has, and export with --take-over "
+                '--reason "why".',
+                code="export_destination_taken",
+            )
+        return marked[0]
+
+    def advance(self, ledger: Ledger, entry: Entry) -> None:
+        """Marks an export, before any of its files is delivered."""
+        while (marked := self.require_own(ledger)) is None:
+            try:
+                if self.file.create(_content(entry)):
+                    return
+            except UnsupportedRequest:  # some stores have no conditional write
+                self.file.replace(_content(entry))
+        if marked < entry.sequence:
+            self.file.replace(_content(entry))
+
+    def take_over(self, ledger: Ledger, reason: str, destination: str) -> Entry | None:
+        """Gives the destination to this ledger, on the record, unless it has it already."""
+        reason, marked = required(reason), self._read()
+
+        def decide(history: History) -> Draft | None:
+            if marked is None or _has(history, marked):
+                return None
+            detail = TakeoverDetail(folder=destination, entry=marked[0], hash=marked[1])
+            return Draft("takeover", "", "", reason=reason, detail=detail.plain())
+
+        if entry := ledger.append(decide):
+            self.file.replace(_content(entry))
+        return entry
+
+    def _read(self) -> tuple[int, str] | None:
+        try:
+            marked = json.loads(self.file.read_bytes())
+            return int(marked["entry"]), str(marked["hash"])
+        except (FileNotFoundError, NotADirectoryError):
+            return None
+        except (ValueError, KeyError, TypeError):
+            return 0, ""
+
+
+def _has(history: History, marked: tuple[int, str]) -> bool:
+    return any((each.sequence, each.hash) == marked for each in history.entries)
+
+
+def _content(entry: Entry) -> bytes:
+    return json.dumps({"entry": entry.sequence, "hash": entry.hash}).encode()
