@@ -73,6 +73,11 @@ def test_a_run_closes_the_month_before_its_time_where_the_business_is(zone, mome
         # Saudi Arabia works on Sundays.
         ("Asia/Riyadh", 'working_day = 1\nholidays = "SA"', "2026-01-15", ["2026-02-01T03:00"]),
         (AUCKLAND, 'cron = "30 1 1 * *"', "2025-06-15", ["2025-06-30T13:30"]),
+        # Prefect runs this on each first Monday, and other parsers only if that is the third.
+        (LONDON, 'cron = "0 6 3 * 1#1"', "2027-01-02", ["2027-01-04T06:00", "2027-02-01T06:00"]),
+        (LONDON, 'cron = "0 6 * mar fri"', "2027-01-02", ["2027-03-05T06:00"]),
+        # Half past one never comes that night.
+        (LONDON, 'cron = "30 1 28 * *"', "2027-03-28T01:10", ["2027-03-28T01:30"]),
         # Half past two comes twice that night.
         (AUCKLAND, 'cron = "30 2 1 * *"', "2029-03-15", ["2029-03-31T13:30", "2029-04-30T14:30"]),
     ],
@@ -112,6 +117,10 @@ def test_the_zone_is_the_projects_only_if_that_was_stated(books):
         (f'{MONTHLY}\ncheck_every = "0s"', "schedule.check_every"),
         (MONTHLY.replace(LONDON, "London"), "not a time zone"),
         (MONTHLY.replace("0 6 3 * *", "monthly"), "not a cron line"),
+        (MONTHLY.replace("0 6 3 * *", ""), "not a cron line that Prefect can run"),
+        (MONTHLY.replace("3 * *", "3W * *"), "'0 6 3W * *' is not a cron line that Prefect can"),
+        (MONTHLY.replace("0 6", "R(0-30) 6"), "has a random field"),
+        (MONTHLY.replace("3 * *", "3 * * 0 2020"), "its runs come to an end"),
         (MONTHLY.replace("3 * *", "31 2 *"), "not a cron line that ever runs"),
         ('[schedule]\nworking_day = 3\nat = "25:00"', "not a time of day"),
         ('[schedule]\nworking_day = 3\ntimezone = "UTC"\nholidays = "GB-EN"', "mean 'GB-ENG'"),

@@ -31,10 +31,13 @@ from tieout_flows.schedule.timetable import Timetable
 from tieout_flows.scheduled import scheduled_flow
 from tieout_transforms.problems import UsageError
 
+_RUNS_SHOWN = 3
+
 
 def serve(project: Project, port: int) -> None:
     timetable = Timetable.of(project)
-    timetable.runs(datetime.now(UTC), 1)  # a slip in the schedule is told before a server starts
+    # A slip in the schedule is told before a server starts.
+    timetable.runs(datetime.now(UTC), _RUNS_SHOWN)
     exports.check(project)
     with ExitStack() as stack:
         stack.enter_context(_alone(project))
@@ -70,7 +73,7 @@ def serve(project: Project, port: int) -> None:
 def deploy(project: Project, pool: str) -> None:
     """Leaves the running to a work pool's workers."""
     timetable, now = Timetable.of(project), datetime.now(UTC)
-    timetable.runs(now, 1)
+    timetable.runs(now, _RUNS_SHOWN)
     exports.check(project)
     if not named_server(project):
         raise UsageError(
@@ -102,7 +105,7 @@ def _announce(project: Project, now: datetime, server: OwnServer | None) -> None
     terminal.table(
         [
             {"Next runs": _local(each, timetable), "Closes": timetable.period(each)}
-            for each in timetable.runs(now, 3)
+            for each in timetable.runs(now, _RUNS_SHOWN)
         ]
     )
 

@@ -1,18 +1,17 @@
 """When a project's schedule runs, and from which month it answers for the books."""
 
 import json
-from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from itertools import islice, takewhile
 from typing import Self
 from zoneinfo import ZoneInfo
 
-from croniter import croniter
 from prefect import schedules
 
 from tieout.project.file import Project
 from tieout.project.operations import Schedule, period_closed
+from tieout_flows.schedule.cron import cron_runs
 from tieout_transforms.config.calendar import Calendar, checked
 from tieout_transforms.problems import UsageError
 
@@ -54,31 +53,21 @@ class Timetable:
 
     def runs(self, start: datetime, most: int, end: datetime | None = None) -> list[datetime]:
         """The scheduled times from `start` on, in UTC."""
-        cron = self.schedule.cron
-        times = (
-            self._cron(cron, start)
-            if cron
-            else self.schedule.working_day_runs(start, self.zone, self.calendar)
-        )
+        if (line := self.schedule.cron) is not None:
+            try:
+                return cron_runs(line, self.zone, start, most, end)
+            except ValueError as fault:
+                raise UsageError(
+                    f"{self.project.path}: schedule.cron: {line!r} {fault}. Write minute, hour, "
+                    'day, month and weekday, as in "0 6 3 * *", or use working_day = 3 instead.'
+                ) from None
+        times = self.schedule.working_day_runs(start, self.zone, self.calendar)
         found = list(islice(takewhile(lambda each: not end or each <= end, times), most))
         if not (found or end):
             raise UsageError(
                 f"The calendar has no period left to close after {start:%F}. Extend it."
             )
         return found
-
-    def _cron(self, line: str, start: datetime) -> Iterator[datetime]:
-        # By the wall clock, as in Prefect: an hour that comes twice has its runs once.
-        wall = start.astimezone(self.zone).replace(tzinfo=None) - timedelta(seconds=1)
-        try:
-            for each in croniter(line, wall).all_next(datetime):
-                if (run := each.replace(tzinfo=self.zone).astimezone(UTC)) >= start:
-                    yield run
-        except ValueError:
-            raise UsageError(
-                f"{self.project.path}: schedule.cron: {line!r} is not a cron line that ever "
-                'runs. Write minute, hour, day, month and weekday: "0 6 3 * *".'
-            ) from None
 
     def latest(self, since: datetime, now: datetime) -> datetime | None:
         """The last scheduled time between the two."""
