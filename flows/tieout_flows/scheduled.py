@@ -87,7 +87,7 @@ class _ScheduledRun:
             if follow_up or key.endswith("changed")
         }
         self._unfinished: set[str] = set()
-        """The keys of steps that crashed or were not delivered, which a later run does again."""
+        """The keys of steps that crashed or lost their notices, and are to be done again."""
         self._undrafted: set[str] = set()
         """The keys of closes that await approval, and whose drafts could not be written."""
         self._failures: dict[str, _Failure] = {}
@@ -106,6 +106,7 @@ class _ScheduledRun:
                 # Read again each time: days can pass, in which people post, reverse and edit.
                 timetable = self._tried(Timetable.of, Project.load(self._project.path))
                 self._project = timetable.project
+            notices.send_unsent(self._project)
             agenda = Agenda(self._project, scheduled, now)
             steps = self._check(agenda, period)
             awaited = {kind for kind, _ in self._failures.values()} - {Unfinished}
@@ -254,7 +255,11 @@ class _ScheduledRun:
 
     def _tell(self, step: ScheduleStep) -> None:
         action = step.action
-        if not isinstance(action, notices.Notice | str) or not self._begin(step):
+        if not isinstance(action, notices.Notice | str):
+            return
+        if step.key in self._unfinished:  # it was neither sent nor kept for another try
+            self._done.pop(step.key, None)
+        if not self._begin(step):
             return
         if isinstance(action, str):
             current_run.warn(action)

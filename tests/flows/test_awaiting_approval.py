@@ -96,10 +96,10 @@ def test_a_follow_up_asks_again_if_the_request_was_lost_and_posts_once_it_is_app
 ):
     served.configure(SCHEDULE + APPROVAL + webhook.table).month(SOUND, JUNE)
     webhook.statuses = [403]
-    for run in (lambda: run_schedule(str(served.root), RUN), lambda: follow_up(served)):
-        with pytest.raises(tieout.AwaitingApproval):
-            run()
-    follow_up(served)
+    with pytest.raises(tieout.AwaitingApproval):
+        run_schedule(str(served.root), RUN)
+    for _ in range(2):
+        follow_up(served)
     assert webhook.verdicts == [(JUNE, "awaiting_approval")] * 2
     approve(webhook.received[-1])
     follow_up(served)

@@ -19,13 +19,14 @@ def ask_from_command(
         return
     own_home().enter()
 
-    from tieout_flows.notify import notices
+    from tieout_flows.notify import notices, unsent
     from tieout_flows.runtime.connection import connected
 
-    if not notices.is_unasked(project, id):
-        return
     notice = notices.Notice(period, "awaiting_approval", words, report=report, id=id)
     try:
+        is_unsent = any(each.message.document["id"] == id for each in unsent.kept(project))
+        if not (is_unsent or notices.is_unasked(project, id)):
+            return
         with variables(loopback_unproxied()), connected(project) if notify.block else nullcontext():
             notices.ask_once(project, notice)
     except (OSError, UsageError) as error:

@@ -1,29 +1,23 @@
 """Tells the controller how a run ended. A notice that cannot be sent changes no outcome."""
 
-import logging
-import os
 import shlex
 import tomllib
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
-
-import httpx
-from prefect.blocks.core import Block
 
 from tieout.close.result import CloseResult
 from tieout.places import StorePlace
 from tieout.project.file import FILE_NAME, Project
-from tieout.project.operations import Notify, Verdict, is_web_address
+from tieout.project.operations import Notify, Verdict
+from tieout_flows.notify import channels, unsent
+from tieout_flows.notify.channels import Channel, Message
 from tieout_flows.runtime.current_run import link, warn
 from tieout_flows.runtime.naming import ProjectName
-from tieout_flows.runtime.retries import retrying
-from tieout_transforms.problems import listed
+from tieout_transforms.problems import Refused, UsageError, listed
 
 _MOST_DETAILS = 10
-_DELAYS_SECONDS = (1, 3)
 
 
 @dataclass(frozen=True)
@@ -61,6 +55,7 @@ def of_result(result: CloseResult, files: Sequence[str] = (), faults: Sequence[s
 def ask_once(project: Project, notice: Notice, lacks_draft: bool = False) -> None:
     """Sends a request for approval, unless one for its id has got through before. One that lacks
     its draft is followed by one that has it."""
+    send_unsent(project, notice.id)
     name = f"{notice.id}-without-draft" if lacks_draft else notice.id
     if is_unasked(project, notice.id) and is_unasked(project, name) and send(project.path, notice):
         try:
@@ -70,7 +65,8 @@ def ask_once(project: Project, notice: Notice, lacks_draft: bool = False) -> Non
 
 
 def is_unasked(project: Project, id: str | None) -> bool:
-    """Whether the project wants a request for this approval, and has not had it."""
+    """Whether the project wants a request for this approval, and has neither had it nor left
+    it for the schedule to send."""
     notify = project.file.notify
     is_wanted = notify is not None and "awaiting_approval" in notify.on
     return is_wanted and project.ledger.notes.read(f"asked/{id}") is None
@@ -79,26 +75,73 @@ def is_unasked(project: Project, id: str | None) -> bool:
 def send(project: Path | str, notice: Notice) -> bool:
     """Sends it wherever the project, named by its folder or file, asks. By default that is nowhere.
 
-    Gives whether it reached all of those places.
+    Gives whether it reached all of those places, or was left for the schedule to send again.
     """
     name = ProjectName.of(project)
     notify = _configured(name.file)
     if notify is None or notice.verdict not in notify.on:
         return True
-    notice, sent = replace(notice, run=notice.run or link()), True
-    if name.file.name != FILE_NAME and "`tieout " in notice.body:
-        option = f"`--project {shlex.quote(name.path)}`"
-        notice = replace(notice, headline=f"{notice.headline} Commands need {option}.")
-    if notify.webhook_env and not is_web_address(os.environ.get(notify.webhook_env, "")):
-        warn("No notice went to the webhook: the variable in notify.webhook_env holds no address.")
-        sent = False
-    elif notify.webhook_env:
-        sent &= _deliver("webhook", _post, os.environ[notify.webhook_env], name, notice)
-    if notify.webhook:
-        sent &= _deliver("webhook", _post, notify.webhook.get_secret_value(), name, notice)
-    if notify.block:
-        sent &= _deliver("block", _through_block, notify.block.get_secret_value(), name, notice)
-    return sent
+    at, message, wanted = datetime.now(UTC), _message(name, notice), channels.configured(notify)
+    reached = tuple(
+        each
+        for each in wanted
+        if channels.deliver(notify, each, message, retry=True) == "delivered"
+    )
+    if len(reached) == len(wanted):
+        return True
+    key = storage.sha256(replace(notice, run=None).body.encode(errors="replace"))[:16]
+    return _left_for_schedule(name, unsent.Unsent(key=key, at=at, message=message, reached=reached))
+
+
+def send_unsent(project: Project, id: str | None = None) -> None:
+    """Tries each unsent notice once more, oldest first, on the channels that it has not reached.
+    With `id`, it tries only those about that close."""
+    notify = project.file.notify
+    unreachable: set[Channel] = set()  # each try at one of these could take a whole timeout
+    try:
+        for each in unsent.kept(project):
+            if id not in (None, each.message.document["id"]):
+                continue
+            if notify and each.message.document["verdict"] in notify.on:
+                _send_again(project, notify, each, unreachable)
+            else:
+                unsent.forget(project, each)
+    except OSError as error:
+        warn(f"The record of unsent notices is out of reach: {error}")
+
+
+def _send_again(
+    project: Project, notify: Notify, notice: unsent.Unsent, unreachable: set[Channel]
+) -> None:
+    late = f"This notice is from {notice.at:%Y-%m-%d %H:%M} UTC, when it could not be sent."
+    owed = [each for each in channels.configured(notify) if each not in notice.reached]
+    reached = []
+    for channel in [each for each in owed if each not in unreachable]:
+        delivery = channels.deliver(notify, channel, notice.message.with_line(late), retry=False)
+        if delivery == "delivered":
+            reached.append(channel)
+        elif delivery == "unreachable":
+            unreachable.add(channel)
+    if reached == owed:
+        unsent.forget(project, notice)
+    elif reached:
+        unsent.keep(project, notice.model_copy(update={"reached": (*notice.reached, *reached)}))
+
+
+def _left_for_schedule(name: ProjectName, notice: unsent.Unsent) -> bool:
+    """Records an unsent notice if the project has a schedule, and gives whether it did."""
+    try:
+        project = Project.load(name.file)
+    except (OSError, UsageError):
+        return False
+    if project.file.schedule is None:
+        return False
+    try:
+        unsent.keep(project, notice)
+    except (OSError, ValueError, Refused, UsageError) as error:
+        warn(f"The notice could not be kept for another try: {error}")
+        return False
+    return True
 
 
 def _configured(file: Path) -> Notify | None:
@@ -110,36 +153,11 @@ def _configured(file: Path) -> Notify | None:
         return None
 
 
-def _deliver(
-    kind: str,
-    way: Callable[[str, ProjectName, Notice], None],
-    to: str,
-    name: ProjectName,
-    notice: Notice,
-) -> bool:
-    try:
-        with _unlogged():
-            retrying(_may_pass, _DELAYS_SECONDS)(way, to, name, notice)
-    except Exception as error:
-        # The error's own words would repeat the address.
-        cause = f"HTTP status {status}" if (status := _status(error)) else type(error).__name__
-        warn(
-            f"The notice could not be sent to the {kind} ({cause}). Check [notify]. "
-            "The outcome of the run is not affected."
-        )
-        return False
-    return True
-
-
-def _status(error: BaseException) -> int:
-    return error.response.status_code if isinstance(error, httpx.HTTPStatusError) else 0
-
-
-def _may_pass(error: BaseException) -> bool:
-    return isinstance(error, httpx.TransportError) or _status(error) == 429 or _status(error) >= 500
-
-
-def _post(address: str, name: ProjectName, notice: Notice) -> None:
+def _message(name: ProjectName, notice: Notice) -> Message:
+    notice = replace(notice, run=notice.run or link())
+    if name.file.name != FILE_NAME and "`tieout " in notice.body:
+        option = f"`--project {shlex.quote(name.path)}`"
+        notice = replace(notice, headline=f"{notice.headline} Commands need {option}.")
     # Chat services show `text`, and take what is in angle brackets for a link or a mention.
     text = f"{name}: {notice.body}".replace("<", "‹").replace(">", "›")
     document = {
@@ -153,22 +171,5 @@ def _post(address: str, name: ProjectName, notice: Notice) -> None:
         "details": list(notice.details[:_MOST_DETAILS]),
         "text": text,
     }
-    httpx.post(address, json=document, timeout=10).raise_for_status()
-
-
-def _through_block(block_name: str, name: ProjectName, notice: Notice) -> None:
-    block: Any = Block.load(block_name)
     subject = " ".join(filter(None, [notice.period, notice.verdict.replace("_", " ")]))
-    with block.raise_on_failure():
-        block.notify(notice.body, subject=f"Tieout, {name}: {subject}")
-
-
-@contextmanager
-def _unlogged() -> Iterator[None]:
-    """The HTTP libraries log the addresses that they call."""
-    before = logging.root.manager.disable
-    logging.disable(logging.CRITICAL)
-    try:
-        yield
-    finally:
-        logging.disable(before)
+    return Message(f"Tieout, {name}: {subject}", notice.body, document)

@@ -17,6 +17,7 @@ from tieout.project.file import Project
 from tieout_flows import TELEMETRY_OFF
 from tieout_flows.backfill import backfill_flow
 from tieout_flows.close import close_flow
+from tieout_flows.notify import notices
 from tieout_flows.runtime.naming import ProjectName
 from tieout_flows.runtime.parameters import DEPLOYED_PROJECT
 from tieout_flows.schedule.agenda import Agenda, months_due
@@ -99,10 +100,13 @@ class FollowUps:
         """A run that crashes leaves its work undone, and must not be started at every check."""
 
     def check(self, now: datetime) -> bool:
-        """Gives whether it started one."""
+        """Sends the notices that are still unsent, and gives whether it started a run."""
         project = Project.load(self._path)
-        busy = _has_run(self._deployment, ["SCHEDULED", "PENDING", "RUNNING"], before_=now)
-        if busy or is_paused(project):
+        if _has_run(self._deployment, ["SCHEDULED", "PENDING", "RUNNING"], before_=now):
+            return False
+        # A run for this alone would also try a crashed close again, and tell of it at every check.
+        notices.send_unsent(project)
+        if is_paused(project):
             return False
         outage, steps, done = Outage(), [], read_done(project)
         with outage.noted():
