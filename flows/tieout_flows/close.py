@@ -103,18 +103,19 @@ def _closed(
             return failure
 
     with crashes.notifying_of_errors(books.path, request.period):
+        project = books.project
         ended = (tries := passing_faults())(attempt)
     result = ended.result if isinstance(ended, ReportFailed) else ended
     current_run.log(logging.WARNING, [each.message for each in result.warnings])
     faults = [_unreported(books, ended)] if isinstance(ended, ReportFailed) else []
     if result.status == "awaiting_approval":
-        notices.ask_once(books.project, notices.of_result(result, faults=faults), bool(faults))
+        notices.ask_once(project, notices.of_result(project, result, faults=faults), bool(faults))
     else:
         current_run.log(logging.ERROR if result.problems else logging.INFO, [result.verdict])
         # A try that lost its connection may have committed, which leaves the next one "unchanged".
         if result.status != "unchanged" or tries.statistics["attempt_number"] > 1:
             files, failed = export(result, stage) if export and not result.problems else ([], [])
-            notices.send(books.path, notices.of_result(result, files, [*faults, *failed]))
+            notices.send(books.path, notices.of_result(project, result, files, [*faults, *failed]))
     for words in stale_workbooks(result.report) if result.report else ():
         current_run.warn(words)
     publish_summary(name, result)

@@ -21,7 +21,7 @@ from tieout.ledger.store import Ledger
 from tieout.project.addresses import VARIABLE, shown
 from tieout.project.input_table import AnswerOptions, DriverOptions, InputOptions
 from tieout.project.ledger_table import LedgerOptions
-from tieout.project.operations import Notify, PrefectOptions, Schedule
+from tieout.project.operations import Notify, PrefectOptions, ReportsAddress, Schedule
 from tieout.project.validation import validated
 from tieout_expectations.on_inputs import ON_INPUTS
 from tieout_expectations.on_journal import ON_JOURNAL
@@ -65,6 +65,8 @@ class ControlsTable(Options):
 class ReportsTable(Options):
     path: str = Field(default="reports", min_length=1)
     """A folder or an object-store address."""
+    url: ReportsAddress | None = None
+    """The web address at which people open that folder, for the links in notices."""
 
 
 class ProjectFile(Settings):

@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 from zoneinfo import ZoneInfo
 
 from pydantic import (
+    AfterValidator,
     BeforeValidator,
     Field,
     SecretStr,
@@ -200,6 +201,19 @@ def is_web_address(text: str) -> bool:
     except ValueError:
         return False
     return parts.scheme in ("http", "https") and bool(parts.hostname)
+
+
+def _reports_address(url: str) -> str:
+    if not is_web_address(url) or re.search(r"\s", url):
+        raise ValueError('write a web address, as in "https://reports.example.com/books"')
+    if "@" in urlsplit(url).netloc:
+        raise ValueError("take the login out, since everyone who gets a notice would see it")
+    if re.search(r"[?#]", url):
+        raise ValueError("take out all from the ? or # on, since a report's path is added to it")
+    return url
+
+
+ReportsAddress = Annotated[str, AfterValidator(_reports_address)]
 
 
 def without_password(url: str) -> str:

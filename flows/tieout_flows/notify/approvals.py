@@ -22,7 +22,8 @@ def ask_from_command(
     from tieout_flows.notify import notices, unsent
     from tieout_flows.runtime.connection import connected
 
-    notice = notices.Notice(period, "awaiting_approval", words, report=report, id=id)
+    link = notices.report_link(project, report)
+    notice = notices.Notice(period, "awaiting_approval", words, report=link, id=id)
     try:
         is_unsent = any(each.message.document["id"] == id for each in unsent.kept(project))
         if not (is_unsent or notices.is_unasked(project, id)):

@@ -5,10 +5,11 @@ import tomllib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
-from pathlib import Path
+from pathlib import Path, PurePath
+from urllib.parse import quote
 
 from tieout.close.result import CloseResult
-from tieout.places import StorePlace
+from tieout.places import StorePlace, place
 from tieout.project.file import FILE_NAME, Project
 from tieout.project.operations import Notify, Verdict
 from tieout_flows.notify import channels, unsent
@@ -26,7 +27,8 @@ class Notice:
     verdict: Verdict
     headline: str
     details: Sequence[str] = ()
-    report: Path | StorePlace | None = None
+    report: str | None = None
+    """A link to it, or else where it is."""
     id: str | None = None
     files: Sequence[str] = ()
     """Those that were exported."""
@@ -43,13 +45,26 @@ class Notice:
         return "\n".join([*lines, *(f"{what}: {where}" for what, where in places.items() if where)])
 
 
-def of_result(result: CloseResult, files: Sequence[str] = (), faults: Sequence[str] = ()) -> Notice:
+def of_result(
+    project: Project, result: CloseResult, files: Sequence[str] = (), faults: Sequence[str] = ()
+) -> Notice:
     """`faults` say what failed after the close itself."""
     verdict: Verdict = "posted_with_warnings" if result.warnings else "posted"
     if result.status == "refused" or result.status == "awaiting_approval":
         verdict = result.status
     details = [*faults, *(problem.message for problem in result.problems or result.warnings)]
-    return Notice(result.period, verdict, result.verdict, details, result.report, result.id, files)
+    report = report_link(project, result.report)
+    return Notice(result.period, verdict, result.verdict, details, report, result.id, files)
+
+
+def report_link(project: Project, report: Path | StorePlace | None) -> str | None:
+    """Gives the report's address under `[reports] url`, or its path if there is no such setting."""
+    if report is None:
+        return None
+    options, path = project.file.reports, PurePath(str(report))
+    if options.url and path.is_relative_to(folder := str(place(options.path, project.root))):
+        return f"{options.url.rstrip('/')}/{quote(path.relative_to(folder).as_posix())}"
+    return str(report)
 
 
 def ask_once(project: Project, notice: Notice, lacks_draft: bool = False) -> None:
@@ -165,7 +180,7 @@ def _message(name: ProjectName, notice: Notice) -> Message:
         "period": notice.period,
         "verdict": notice.verdict,
         "id": notice.id,
-        "report": notice.report and str(notice.report),
+        "report": notice.report,
         "files": list(notice.files),
         "run": notice.run,
         "details": list(notice.details[:_MOST_DETAILS]),
