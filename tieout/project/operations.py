@@ -11,6 +11,7 @@ from pydantic import (
     AfterValidator,
     BeforeValidator,
     Field,
+    JsonValue,
     SecretStr,
     WithJsonSchema,
     field_validator,
@@ -181,9 +182,19 @@ class Notify(Options):
 
 
 class PrefectOptions(Options):
-    """`[prefect]`: which Prefect server the project's runs go to."""
+    """`[prefect]`: which Prefect server the project's runs go to, and how a work pool runs them."""
 
     api_url: str | None = None
+    job_variables: dict[str, JsonValue] = Field(default={}, repr=False)
+    """For `tieout serve --work-pool`: the pool's settings for each run, such as its `image`."""
+
+    @field_validator("job_variables")
+    @classmethod
+    def _env_of_texts(cls, given: dict[str, JsonValue]) -> dict[str, JsonValue]:
+        env = given.get("env", {})
+        if not (isinstance(env, dict) and all(isinstance(each, str) for each in env.values())):
+            raise ValueError('write env as a table of texts, as in env = { TIEOUT_USER = "close" }')
+        return given
 
     @field_validator("api_url")
     @classmethod

@@ -9,23 +9,22 @@ from uuid import UUID
 from prefect import Flow
 from prefect.client.orchestration import get_client
 from prefect.client.schemas.filters import FlowRunFilter
+from prefect.client.schemas.objects import DeploymentSchedule
+from prefect.client.schemas.responses import DeploymentResponse
 from prefect.exceptions import ObjectNotFound
 from prefect.states import Scheduled
 from prefect.types.entrypoint import EntrypointType
 
 from tieout.project.file import Project
-from tieout_flows import TELEMETRY_OFF
 from tieout_flows.backfill import backfill_flow
 from tieout_flows.close import close_flow
 from tieout_flows.notify import notices
 from tieout_flows.runtime.naming import ProjectName
-from tieout_flows.runtime.parameters import DEPLOYED_PROJECT
 from tieout_flows.schedule.agenda import Agenda, months_due
 from tieout_flows.schedule.outage import Outage
 from tieout_flows.schedule.steps import FAILED, digests, read_done
-from tieout_flows.schedule.timetable import Timetable
+from tieout_flows.schedule.timetable import SCHEDULE_SLUG, Timetable
 from tieout_flows.scheduled import scheduled_flow
-from tieout_transforms.problems import UsageError
 
 FLOWS: tuple[Flow[..., Any], ...] = (scheduled_flow, close_flow, backfill_flow)
 
@@ -34,20 +33,32 @@ def name_of(project: Project) -> str:
     return ProjectName(project.path).unique
 
 
+def registered(project: Project, flow: Flow[..., Any]) -> DeploymentResponse | None:
+    """Gives the flow's deployment for this project, if the server has one."""
+    with get_client(sync_client=True) as client, suppress(ObjectNotFound):
+        return client.read_deployment_by_name(f"{flow.name}/{name_of(project)}")
+    return None
+
+
+def own_schedule(deployment: DeploymentResponse) -> DeploymentSchedule | None:
+    """Finds Tieout's schedule among those that people may have added. Earlier versions gave it no
+    slug, and made it before any other."""
+    marked = [each for each in deployment.schedules if each.slug == SCHEDULE_SLUG]
+    plain = [each for each in deployment.schedules if not (each.slug or each.parameters)]
+    return min(marked or plain, key=lambda each: str(each.created), default=None)
+
+
 def options(project: Project, flow: Flow[..., Any], now: datetime) -> dict[str, Any]:
     """Registering a deployment again would resume it, so what is paused is said to be."""
-    name = name_of(project)
-    paused, active = False, True
-    with get_client(sync_client=True) as client, suppress(ObjectNotFound):
-        before = client.read_deployment_by_name(f"{flow.name}/{name}")
-        paused, active = before.paused, all(each.active for each in before.schedules)
+    before = registered(project, flow)
+    active = own.active if before and (own := own_schedule(before)) else True
     timed = flow is scheduled_flow
     return {
-        "name": name,
+        "name": name_of(project),
         "parameters": {"project": ProjectName(project.path).path},
         "tags": [str(ProjectName(project.path))],
         "schedule": Timetable.of(project).for_prefect(now, active) if timed else None,
-        "paused": paused,
+        "paused": bool(before and before.paused),
         "entrypoint_type": EntrypointType.MODULE_PATH,
     }
 
@@ -56,24 +67,8 @@ def is_paused(project: Project) -> bool:
     """Prefect has a switch for the deployment, and another for its schedule."""
     with get_client(sync_client=True) as client:
         found = client.read_deployment_by_name(f"{scheduled_flow.name}/{name_of(project)}")
-    return found.paused or not all(each.active for each in found.schedules)
-
-
-def deploy_to_pool(project: Project, pool: str, now: datetime) -> None:
-    with get_client(sync_client=True) as client:
-        try:
-            client.read_work_pool(pool)
-        except ObjectNotFound:
-            raise UsageError(
-                f"Prefect has no work pool {pool!r}. Make it with `prefect work-pool create`."
-            ) from None
-    # A worker's process imports Prefect before Tieout can switch its telemetry off.
-    variables = {"env": TELEMETRY_OFF | {DEPLOYED_PROJECT: ProjectName(project.path).path}}
-    for flow in FLOWS:
-        deployment: Any = flow.to_deployment(
-            **options(project, flow, now), work_pool_name=pool, job_variables=variables
-        )
-        deployment.apply()
+    own = own_schedule(found)
+    return found.paused or not (own is None or own.active)
 
 
 def make_up(project: Project, deployment: UUID, now: datetime) -> datetime | None:

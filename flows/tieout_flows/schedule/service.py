@@ -26,7 +26,7 @@ from tieout_flows.runtime.naming import ProjectName
 from tieout_flows.runtime.own_server import OwnServer
 from tieout_flows.runtime.parameters import DEPLOYED_PROJECT
 from tieout_flows.runtime.prefect_home import PASSWORD_VARIABLE, own_home
-from tieout_flows.schedule import deployments, exports
+from tieout_flows.schedule import deployments, exports, work_pool
 from tieout_flows.schedule.timetable import Timetable
 from tieout_flows.scheduled import scheduled_flow
 from tieout_transforms.problems import UsageError
@@ -81,7 +81,7 @@ def deploy(project: Project, pool: str) -> None:
             "[prefect]."
         )
     with connected(project):
-        deployments.deploy_to_pool(project, pool, now)
+        work_pool.deploy_to_pool(project, pool, now)
         timetable.served(now)
         exports.left_alone(project, now)
         _announce(project, now, None)

@@ -16,6 +16,8 @@ from tieout_transforms.config.calendar import Calendar, checked
 from tieout_transforms.problems import UsageError
 
 _SERVED = "schedule.json"
+SCHEDULE_SLUG = "tieout"
+"""The name in Prefect that tells this schedule from any that people add to its deployment."""
 _MONTHS_AHEAD = 240
 """No rule of Prefect's knows holidays, so it is given dates. They are renewed at every start."""
 
@@ -95,9 +97,11 @@ class Timetable:
 
     def for_prefect(self, now: datetime, active: bool = True) -> schedules.Schedule:
         if self.schedule.cron is not None:
-            return schedules.Cron(self.schedule.cron, timezone=self.zone.key, active=active)
+            return schedules.Cron(
+                self.schedule.cron, timezone=self.zone.key, active=active, slug=SCHEDULE_SLUG
+            )
         dates = ",".join(f"{each:%Y%m%dT%H%M%SZ}" for each in self.runs(now, _MONTHS_AHEAD))
-        return schedules.RRule(f"RDATE:{dates}", timezone="UTC", active=active)
+        return schedules.RRule(f"RDATE:{dates}", timezone="UTC", active=active, slug=SCHEDULE_SLUG)
 
     def served(self, now: datetime) -> Served:
         """When it was first served, which is `now` if it never has been."""
