@@ -34,10 +34,19 @@ from tieout_flows.runtime.engine import (
 )
 from tieout_flows.runtime.naming import ProjectName
 from tieout_flows.runtime.retries import passing_faults
-from tieout_flows.schedule import exports, unwritten_reports
+from tieout_flows.schedule import after, exports, unwritten_reports
 from tieout_flows.schedule.agenda import Agenda
 from tieout_flows.schedule.outage import Outage
-from tieout_flows.schedule.steps import FAILED, OUTAGE, ScheduleStep, digests, read_done, write_done
+from tieout_flows.schedule.steps import (
+    FAILED,
+    OUTAGE,
+    AfterStep,
+    ScheduleStep,
+    digests,
+    is_done_once,
+    read_done,
+    write_done,
+)
 from tieout_flows.schedule.timetable import Timetable
 from tieout_transforms.problems import AwaitingApproval, Problem, Refused
 
@@ -80,11 +89,10 @@ class _ScheduledRun:
 
     def __init__(self, project: Project, follow_up: bool) -> None:
         self._project, self._follow_up = project, follow_up
-        # Each scheduled run tries a refused month again, and reminds of missing inputs.
         self._done = {
             key: digest
             for key, digest in read_done(project).items()
-            if follow_up or key.endswith("changed")
+            if follow_up or is_done_once(key)
         }
         self._unfinished: set[str] = set()
         """The keys of steps that crashed or lost their notices, and are to be done again."""
@@ -135,6 +143,7 @@ class _ScheduledRun:
                     self._tell(step)
                 steps += self._export_due(agenda)
                 steps += filter(None, map(self._write_report, agenda.reports()))
+                steps += self._run_after()
         unreached = outage.steps(own)
         for month, fault in list(outage.faults.items()):
             if month and agenda.is_overdue and not self._follow_up:
@@ -230,6 +239,28 @@ class _ScheduledRun:
             return replace(step, digest=FAILED)
         current_run.tell(f"The report of {step.period} has now been written.")
         return None
+
+    def _run_after(self) -> list[ScheduleStep]:
+        """Runs what is due of `[schedule] after`, and gives all of its steps."""
+        steps = self._tried(after.steps, self._project)
+        if any(self._done.get(step.key) != step.digest for step in steps):
+            # They can take long, and a run that is killed in one must not repeat its notices.
+            write_done(self._project, self._finished())
+        return [self._try_after(step) for step in steps]
+
+    def _try_after(self, step: ScheduleStep) -> ScheduleStep:
+        """A step that fails is tried at every check, and told once for each kind of failure."""
+        told = self._finished().get(step.key)
+        if not isinstance(action := step.action, AfterStep) or not self._begin(step):
+            return step
+        if (failure := after.attempt(self._project, step.period, action)) is None:
+            return step
+        notice, digest = failure
+        self._done[step.key] = digest
+        self._failures[step.key] = Unfinished, notice.body.replace("\n", " ")
+        if digest != told and not self._give(notice):
+            self._unfinished.add(step.key)
+        return replace(step, digest=digest)
 
     def _make_up(self, step: ScheduleStep) -> ScheduleStep:
         """An export that fails is tried at every check, and told once."""

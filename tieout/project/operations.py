@@ -31,8 +31,10 @@ Verdict = Literal[
     "changed",
     "exported",
     "export_failed",
+    "step_failed",
     "crashed",
 ]
+After = Literal["quality", "statement", "tables", "verify"]
 
 _DURATION = r"([0-9]{1,5}) ?([smhd])"
 _TIME_OF_DAY = r"([01]?[0-9]|2[0-3]):([0-5][0-9])(:00)?"
@@ -81,6 +83,13 @@ class Schedule(Options):
     check_every: Annotated[Duration, Field(gt=timedelta(0))] = timedelta(minutes=10)
     export: tuple[ScheduledExport, ...] = ()
     """Where each posting goes once it is made."""
+    after: tuple[After, ...] = ()
+    """What is run once a period is posted with nothing outstanding, and again if that changes."""
+
+    @field_validator("after")
+    @classmethod
+    def _each_step_once(cls, given: tuple[After, ...]) -> tuple[After, ...]:
+        return tuple(dict.fromkeys(given))
 
     @field_validator("export")
     @classmethod

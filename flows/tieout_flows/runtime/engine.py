@@ -33,7 +33,7 @@ class Unreachable(Refused):
 
 
 class Unfinished(Refused):
-    """A scheduled run went on past a close that crashed, or an export that failed."""
+    """A scheduled run went on past a close that crashed, or an export or other step that failed."""
 
 
 _STATES: dict[type[Exception], str] = {

@@ -2,6 +2,7 @@
 
 import re
 from datetime import UTC, datetime
+from typing import Any
 from zoneinfo import ZoneInfo
 
 from prefect.server.schemas.schedules import CronSchedule
@@ -22,7 +23,7 @@ def cron_runs(
     except ValueError:
         raise ValueError("is not a cron line that Prefect can run") from None
     try:
-        found = run_coro_as_sync(schedule.get_dates(most, start, end)) or []
+        found: Any = run_coro_as_sync(schedule.get_dates(most, start, end))
     except ValueError:
         raise ValueError("is not a cron line that ever runs, or its runs come to an end") from None
     # Prefect's own kind of datetime loses its zone in sums with the standard library's.

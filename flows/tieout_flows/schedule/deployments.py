@@ -20,9 +20,10 @@ from tieout_flows.backfill import backfill_flow
 from tieout_flows.close import close_flow
 from tieout_flows.notify import notices
 from tieout_flows.runtime.naming import ProjectName
+from tieout_flows.schedule import after
 from tieout_flows.schedule.agenda import Agenda, months_due
 from tieout_flows.schedule.outage import Outage
-from tieout_flows.schedule.steps import FAILED, digests, read_done
+from tieout_flows.schedule.steps import any_failed, digests, read_done
 from tieout_flows.schedule.timetable import SCHEDULE_SLUG, Timetable
 from tieout_flows.scheduled import scheduled_flow
 
@@ -109,12 +110,12 @@ class FollowUps:
             for period in agenda.months():
                 with outage.noted(period):
                     steps += agenda.steps(period)
-            steps += [*agenda.exports(), *agenda.reports()]
+            steps += [*agenda.exports(), *agenda.reports(), *after.steps(project)]
         steps = [step for step in [*steps, *outage.steps(None)] if not step.set_aside]
         if (found := outage.hidden(done) | digests(steps)) == done:
             self._started_for = None
             return False
-        if found == self._started_for and (outage.is_total or FAILED not in done.values()):
+        if found == self._started_for and (outage.is_total or not any_failed(done)):
             return False
         with get_client(sync_client=True) as client:
             client.create_flow_run_from_deployment(self._deployment, parameters={"follow_up": True})

@@ -6,13 +6,14 @@ from dataclasses import dataclass
 
 from tieout.close.request import Request
 from tieout.project.file import Project
-from tieout.project.operations import ScheduledExport
+from tieout.project.operations import After, ScheduledExport
 from tieout.storage import sha256
 from tieout_flows.notify.notices import Notice
 
 _RECORD = "schedule-done.json"
 FAILED = "failed"
-"""In place of the digest of a step that was tried, and is tried again at every check."""
+"""In place of the digest of a step that was tried, and is tried again at every check. A digest of
+the failure may follow it."""
 OUTAGE = "outage"
 """In place of the period of the one step that tells of all that cannot be reached."""
 
@@ -22,9 +23,16 @@ class UnwrittenReport:
 
 
 @dataclass(frozen=True)
+class AfterStep:
+    """The action of running one of `[schedule] after`."""
+
+    verb: After
+
+
+@dataclass(frozen=True)
 class ScheduleStep:
     period: str
-    action: Request | ScheduledExport | UnwrittenReport | Notice | str
+    action: Request | ScheduledExport | UnwrittenReport | AfterStep | Notice | str
     """Work to try, a notice to give, or the words for what is still awaited."""
     digest: str
     """Of all that the step depends on. It is worth doing again only when this changes."""
@@ -39,12 +47,24 @@ class ScheduleStep:
             return f"{self.period} export {self.action.to} due"
         if isinstance(self.action, UnwrittenReport):
             return f"{self.period} report due"
+        if isinstance(self.action, AfterStep):
+            return f"{self.period} after {self.action.verb} due"
         return f"{self.period} {'close' if isinstance(self.action, Request) else 'wait'}"
 
 
 def needs_inputs(key: str, period: str | None) -> bool:
     """Whether the step is found by reading that month's inputs, and not the ledger alone."""
     return key.startswith(f"{period} ") and not key.endswith(" due")
+
+
+def is_done_once(key: str) -> bool:
+    """Whether a scheduled run passes over the step if it is done. Any other it does again, to try
+    a refused month once more and to remind of missing inputs."""
+    return key.endswith("changed") or key.split()[1:2] == ["after"]
+
+
+def any_failed(done: dict[str, str]) -> bool:
+    return any(digest.startswith(FAILED) for digest in done.values())
 
 
 def digest_of(*parts: object) -> str:

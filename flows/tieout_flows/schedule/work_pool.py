@@ -95,14 +95,14 @@ def _update(
 def _schedules(new: Schedule, before: DeploymentResponse) -> list[DeploymentScheduleUpdate]:
     """Gives Tieout's schedule as it is now, and those that people have added as they were."""
     own = deployments.own_schedule(before)
-    added = [each for each in before.schedules if each is not own]
     renewed = DeploymentScheduleCreate.from_schedule(new)
     renewed.parameters = own.parameters if own else {}
+    kept: list[Any] = [renewed, *(each for each in before.schedules if each is not own)]
     return [
         DeploymentScheduleUpdate(
             schedule=each.schedule, active=each.active, parameters=each.parameters, slug=each.slug
         )
-        for each in (renewed, *added)
+        for each in kept
     ]
 
 
