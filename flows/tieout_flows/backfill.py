@@ -60,6 +60,7 @@ def _notifying(books: Books, backfill: Backfill) -> AbstractContextManager[None]
     flow_run_name=current_run.named("backfill {first} to {last}"),
     persist_result=False,
     on_crashed=[crashes.on_crashed],
+    on_cancellation=[crashes.on_cancellation],
 )
 @error_as_state
 def backfill_flow(

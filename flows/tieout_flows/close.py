@@ -38,6 +38,7 @@ Export = Callable[[CloseResult, Stage], tuple[list[str], list[str]]]
     flow_run_name=current_run.named("close {period}"),
     persist_result=False,
     on_crashed=[crashes.on_crashed],
+    on_cancellation=[crashes.on_cancellation],
 )
 @error_as_state
 def close_flow(

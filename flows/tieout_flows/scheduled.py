@@ -59,6 +59,7 @@ _GRAVEST_FIRST = (Unfinished, Unreachable, Refused, AwaitingInputs, AwaitingAppr
     flow_run_name=current_run.named("schedule"),
     persist_result=False,
     on_crashed=[crashes.on_crashed],
+    on_cancellation=[crashes.on_cancellation],
 )
 @error_as_state
 def scheduled_flow(project: form.ProjectPath, follow_up: form.FollowUp = False) -> None:

@@ -32,6 +32,7 @@ Verdict = Literal[
     "exported",
     "export_failed",
     "step_failed",
+    "cancelled",
     "crashed",
 ]
 After = Literal["quality", "statement", "tables", "verify"]

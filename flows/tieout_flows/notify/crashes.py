@@ -20,7 +20,8 @@ from tieout_flows.schedule import timetable
 from tieout_transforms.problems import Refused, UsageError
 
 _UNFINISHED = {"type": {"any_": ["PENDING", "RUNNING", "CANCELLING"]}}
-_SAFE = "A posting is made whole or not at all. `tieout show` says what stands; run it again."
+_WHOLE = "A posting is made whole or not at all."
+_SAFE = f"{_WHOLE} `tieout show` says what stands; run it again."
 
 
 @contextmanager
@@ -46,6 +47,19 @@ def on_crashed(flow: Any, flow_run: FlowRun, state: State[Any]) -> None:
     terminal.say(" ".join([notice.headline, *notice.details]), "red")
     notices.send(_project_of(flow_run), replace(notice, run=current_run.link(flow_run)))
     _abandon(parent_flow_run_id={"any_": [flow_run.id]})
+
+
+def on_cancellation(flow: Any, flow_run: FlowRun, state: State[Any]) -> None:
+    """Prefect's hook for a run that a person cancelled, or whose `serve` or worker was stopped."""
+    period = _period_of(flow_run)
+    headline = f"The run for {period} was cancelled." if period else "A scheduled run was cancelled."
+    remedy = _SAFE
+    if not flow_run.parameters.keys() & {"period", "first"}:
+        remedy = f"{_WHOLE} The schedule's next run does what is left."
+    details = [*filter(None, [state.message]), remedy]
+    terminal.say(" ".join([headline, *details]), "yellow")
+    notice = notices.Notice(period, "cancelled", headline, details, run=current_run.link(flow_run))
+    notices.send(_project_of(flow_run), notice)
 
 
 def end_abandoned_runs(deployments: list[Any]) -> None:

@@ -12,6 +12,7 @@ from typing import Any, ParamSpec, TypeVar
 
 from prefect import Flow, State, allow_failure, get_run_logger, task
 from prefect.cache_policies import NO_CACHE
+from prefect.context import FlowRunContext
 from prefect.logging.handlers import PrefectConsoleHandler
 from prefect.states import Failed
 
@@ -154,6 +155,9 @@ def as_run_of(
         flow_run_name=flow.flow_run_name,
         persist_result=False,
         on_crashed=flow.on_crashed_hooks,
+        # A close is cancelled with the backfill or the scheduled run that it is part of, and one
+        # notice is enough.
+        on_cancellation=None if FlowRunContext.get() else flow.on_cancellation_hooks,
     )
     try:
         tracked(**parameters)
