@@ -1,10 +1,12 @@
 """Results go to standard output, progress and problems to standard error. Text stays text."""
 
+import os
 import re
 import sys
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
+from datetime import datetime
 from itertools import takewhile
 from typing import TYPE_CHECKING, Literal
 
@@ -22,6 +24,10 @@ if TYPE_CHECKING:
 
 debugging = False
 """Set by --debug: show tracebacks and Prefect's own logs."""
+SERVICE_VARIABLE = "TIEOUT_SERVICE"
+"""Set for the process of each run that `serve` or a work pool starts."""
+is_service = bool(os.environ.get(SERVICE_VARIABLE))
+"""Whether lines that do not go to a terminal are a log, each with a time and a level."""
 _bars: "Bars | None" = None
 """What a command shows on a terminal while it works."""
 
@@ -49,18 +55,31 @@ def console(*, errors: bool = False) -> Console:
 
 
 def result(words: str, style: str = "") -> None:
-    console().print(literal(words, style), soft_wrap=True)
+    _print(console(), literal(words, style), style)
 
 
 def say(words: str, style: str = "") -> None:
-    console(errors=True).print(literal(words, style), soft_wrap=True)
+    _print(console(errors=True), literal(words, style), style)
+
+
+def _print(screen: Console, line: Text, style: str) -> None:
+    """Prints one line. In a log, its colour gives its level: red is an error, yellow a warning."""
+    if _is_log(screen):
+        level = "ERROR" if "red" in style else "WARNING" if "yellow" in style else "INFO"
+        now = datetime.now().astimezone().isoformat(timespec="seconds")
+        line = Text.assemble(f"{now} {level:<7} ", line)
+    screen.print(line, soft_wrap=True)
+
+
+def _is_log(screen: Console) -> bool:
+    return is_service and not screen.file.isatty()
 
 
 def tell(label: str, problems: Iterable[Problem], style: str, most: int | None = None) -> None:
     problems = list(problems)
     for problem in problems[:most]:
         line = Text.assemble((f"{label}: ", style), literal(problem.message))
-        console(errors=True).print(line, soft_wrap=True)
+        _print(console(errors=True), line, style)
     if most is not None and len(problems) > most:
         say(f"{len(problems) - most:,} more are not shown.", style)
 
@@ -69,8 +88,12 @@ def table(rows: Sequence[Mapping[str, str]], *, spaced: bool = False) -> None:
     """Prints rows under their keys, with figures to the right and never cut or wrapped.
 
     A table too wide for the terminal goes on below, after the leading text that names its rows.
-    One that is `spaced` ends in an empty line.
+    One that is `spaced` ends in an empty line. In a log, each row is a line of its own.
     """
+    if _is_log(console()):
+        for row in rows:
+            result(", ".join(f"{name}: {cell}" for name, cell in row.items()))
+        return
     if rows:
         _draw(rows)
     if rows and spaced:

@@ -138,7 +138,7 @@ def test_serve_makes_up_downtime_reports_a_killed_run_fires_and_stops(books, sta
     serve = start(books, "serve", "--port", 0, home=home)
     serve.reaches(lambda: f"{late} waits for its inputs" in serve.said)
     assert "Making up the run" in serve.said
-    assert re.search(rf"{zone} +{late}", serve.said)
+    assert re.search(rf"{zone}, Closes: {late}", serve.said)
     assert posted(books) == [("close", missed)]
     assert webhook.verdicts == [(missed, "posted"), (broken, "refused")]
     assert_on_loopback([serve, *serve.offspring()])

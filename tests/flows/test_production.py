@@ -81,7 +81,8 @@ def test_a_scheduled_close_on_a_store_and_a_warehouse_gives_the_local_lines_and_
     assert crashed.wait(PATIENCE) == 3, crashed.said
 
     verdicts = ["posted", "export_failed", "exported", "crashed"]
-    assert [verdict for _, verdict in webhook.verdicts] == verdicts
+    # `serve` may have been stopped just before its last follow-up ended.
+    assert [verdict for _, verdict in webhook.verdicts if verdict != "cancelled"] == verdicts
     assert posted(books) == [("close", period), ("export", period)]
     assert not (books.root / "ledger" / "catalog.sqlite").exists()
     assert books.entries[0].id == expected.id

@@ -88,7 +88,7 @@ def command(function: Command) -> Command:
 
     @functools.wraps(function)
     def guarded(*, debug: bool, **options: Any) -> None:
-        terminal.debugging = debug
+        terminal.debugging, terminal.is_service = debug, False
         try:
             with terminal.busy(function.__name__):
                 function(**options)
@@ -98,6 +98,8 @@ def command(function: Command) -> Command:
             if debug:
                 terminal.console(errors=True).print_exception(width=100)
             raise typer.Exit(_reported(error)) from None
+        finally:
+            terminal.is_service = False
 
     signature = inspect.signature(function)
     debug = inspect.Parameter(

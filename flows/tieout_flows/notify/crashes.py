@@ -52,7 +52,9 @@ def on_crashed(flow: Any, flow_run: FlowRun, state: State[Any]) -> None:
 def on_cancellation(flow: Any, flow_run: FlowRun, state: State[Any]) -> None:
     """Prefect's hook for a run that a person cancelled, or whose `serve` or worker was stopped."""
     period = _period_of(flow_run)
-    headline = f"The run for {period} was cancelled." if period else "A scheduled run was cancelled."
+    headline = (
+        f"The run for {period} was cancelled." if period else "A scheduled run was cancelled."
+    )
     remedy = _SAFE
     if not flow_run.parameters.keys() & {"period", "first"}:
         remedy = f"{_WHOLE} The schedule's next run does what is left."

@@ -16,10 +16,12 @@ from prefect.states import Scheduled
 from prefect.types.entrypoint import EntrypointType
 
 from tieout.project.file import Project
+from tieout_flows import terminal
 from tieout_flows.backfill import backfill_flow
 from tieout_flows.close import close_flow
 from tieout_flows.notify import notices
 from tieout_flows.runtime.naming import ProjectName
+from tieout_flows.runtime.parameters import DEPLOYED_PROJECT
 from tieout_flows.schedule import after
 from tieout_flows.schedule.agenda import Agenda, months_due
 from tieout_flows.schedule.outage import Outage
@@ -32,6 +34,11 @@ FLOWS: tuple[Flow[..., Any], ...] = (scheduled_flow, close_flow, backfill_flow)
 
 def name_of(project: Project) -> str:
     return ProjectName(project.path).unique
+
+
+def run_variables(project: Project) -> dict[str, str]:
+    """Gives the environment variables that tell a run's process whose it is."""
+    return {DEPLOYED_PROJECT: ProjectName(project.path).path, terminal.SERVICE_VARIABLE: "1"}
 
 
 def registered(project: Project, flow: Flow[..., Any]) -> DeploymentResponse | None:

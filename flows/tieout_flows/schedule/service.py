@@ -22,9 +22,7 @@ from tieout_flows import terminal
 from tieout_flows.notify import crashes
 from tieout_flows.runtime.connection import connected, named_server
 from tieout_flows.runtime.environment import variables
-from tieout_flows.runtime.naming import ProjectName
 from tieout_flows.runtime.own_server import OwnServer
-from tieout_flows.runtime.parameters import DEPLOYED_PROJECT
 from tieout_flows.runtime.prefect_home import PASSWORD_VARIABLE, own_home
 from tieout_flows.schedule import deployments, exports, work_pool
 from tieout_flows.schedule.timetable import Timetable
@@ -45,7 +43,7 @@ def serve(project: Project, port: int) -> None:
         server = stack.enter_context(connected(project, port=port, full=True))
         # For the runs' processes.
         quiet = {} if terminal.debugging else {"PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": "CRITICAL"}
-        stack.enter_context(variables({DEPLOYED_PROJECT: ProjectName(project.path).path, **quiet}))
+        stack.enter_context(variables(deployments.run_variables(project) | quiet))
 
         # A runner each, so that a scheduled run that waits for inputs holds up none from the UI.
         scheduled, asked = (Runner(limit=1, pause_on_shutdown=False) for _ in range(2))

@@ -18,8 +18,6 @@ from prefect.schedules import Schedule
 
 from tieout.project.file import Project
 from tieout_flows import TELEMETRY_OFF, terminal
-from tieout_flows.runtime.naming import ProjectName
-from tieout_flows.runtime.parameters import DEPLOYED_PROJECT
 from tieout_flows.schedule import deployments
 from tieout_transforms.config.options import unknown
 from tieout_transforms.problems import UsageError
@@ -109,7 +107,7 @@ def _schedules(new: Schedule, before: DeploymentResponse) -> list[DeploymentSche
 def _job_variables(project: Project, before: Mapping[str, Any]) -> dict[str, Any]:
     """Gives the deployment's own, under the project file's, under Tieout's environment."""
     # A worker's process imports Prefect before Tieout can switch its telemetry off.
-    own = TELEMETRY_OFF | {DEPLOYED_PROJECT: ProjectName(project.path).path}
+    own = TELEMETRY_OFF | deployments.run_variables(project)
     stated: dict[str, Any] = project.file.prefect.job_variables
     variables = _merged(before, stated)
     if isinstance(listed := before.get("env"), list):

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 import tieout
+from tieout_flows import terminal
 from tieout_flows.cli.app import Folder, Format, Formatted, Period, Reason, command
 from tieout_flows.cli.commands.closes import Restate
 
@@ -77,6 +78,7 @@ def serve(
     """Run the monthly schedule, and take closes and backfills from Prefect's UI."""
     from tieout_flows.runtime.prefect_home import own_home
 
+    terminal.is_service = not work_pool
     loaded = tieout.open(project).project
     own_home().enter()
 
