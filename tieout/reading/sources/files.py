@@ -87,7 +87,8 @@ class FileSource(Source):
                 if file.period or not self._is_for_other_periods(file, periods):
                     problems += error.problems
         table = Table.stacked(tables)
-        return replace(table, problems=(*problems, *table.problems))
+        # A fault of a whole folder comes with each of its files.
+        return replace(table, problems=(*dict.fromkeys(problems), *table.problems))
 
     def absent(self, periods: list[str]) -> str | None:
         return None if self._files(periods) else self._absence(periods)

@@ -37,6 +37,17 @@ class Folders(ABC):
         """Every file and folder, at any depth, in order."""
 
     @abstractmethod
+    def ancestors(self, name: PurePath) -> list[PurePath]:
+        """The folders that a file lies in, nearest first, up to the top of its disk or bucket."""
+
+    @abstractmethod
+    def names_in(self, folder: PurePath) -> list[str]:
+        """What a folder itself holds. Nothing, if it may not be listed."""
+
+    def has_folder(self, folder: PurePath, name: str) -> bool:
+        return self.is_folder(folder / name)
+
+    @abstractmethod
     def _glob(self, pattern: str) -> list[str]: ...
 
     def info(self, name: PurePath | str) -> Listed | None:
@@ -88,6 +99,19 @@ class _Disk(Folders):
         inside = glob.glob("**", root_dir=self._root / folder, recursive=True)  # noqa: PTH207
         return [folder / part for part in sorted(inside)]
 
+    def ancestors(self, name: PurePath) -> list[PurePath]:
+        """Those of its path and, since any part may be a link, those of where it really is."""
+        root, path = self._root.absolute(), (self._root / name).absolute()
+        ways = (PurePath(os.path.normpath(path)), PurePath(os.path.realpath(path)))
+        found = dict.fromkeys(folder for way in ways for folder in way.parents)
+        return [each.relative_to(root) if each.is_relative_to(root) else each for each in found]
+
+    def names_in(self, folder: PurePath) -> list[str]:
+        try:
+            return [each.name for each in (self._root / folder).iterdir()]
+        except (PermissionError, FileNotFoundError):
+            return []
+
     def may_list(self, folder: PurePath) -> bool:
         return os.access(self._root / folder, os.R_OK | os.X_OK)
 
@@ -105,6 +129,7 @@ class _Bucket(Folders):
         self._top = replace(where, key="")
         self._known: dict[PurePath, Listed | None] = {}
         self._listed: dict[tuple[PurePath, bool], list[PurePath]] = {}
+        self._denied = set[PurePath]()
 
     def at(self, name: PurePath | str) -> Place:
         return self._top / "/".join(PurePath(name).parts)
@@ -121,6 +146,20 @@ class _Bucket(Folders):
 
     def below(self, folder: PurePath) -> list[PurePath]:
         return self._listing(folder, recursive=True)
+
+    def ancestors(self, name: PurePath) -> list[PurePath]:
+        return list(PurePosixPath(name).parents)
+
+    def names_in(self, folder: PurePath) -> list[str]:
+        try:
+            return [] if folder in self._denied else [each.name for each in self._listing(folder)]
+        except PermissionError:
+            self._denied.add(folder)
+            return []
+
+    def has_folder(self, folder: PurePath, name: str) -> bool:
+        """One listing, which the search has often made already, answers for every name."""
+        return name in self.names_in(folder) and self.is_folder(folder / name)
 
     def _glob(self, pattern: str) -> list[str]:
         return [each.as_posix() for each in self._walk(PurePosixPath(), pattern.split("/"))]

@@ -12,6 +12,7 @@ from tieout.project.input_table import names_its_month
 from tieout.reading.cells.dates import periods_of
 from tieout.reading.errors import UnfinishedFile, UnreadableFile
 from tieout.reading.sources.folders import Folders
+from tieout.reading.sources.lakehouse import DELTA_LOG, LakehouseTables
 from tieout.reading.spec import InputSpec
 from tieout.reading.tables.header import header_from
 from tieout.reading.text import cleaned
@@ -59,8 +60,9 @@ def path_for(template: str, period: str) -> str:
 def files_of(spec: InputSpec, folders: Folders, periods: list[str] | None) -> list[InputFile]:
     """The input's files in name order: those that may hold `periods`, or all."""
     template, fiscal = folders.template, spec.calendar.periods
+    tables = LakehouseTables(folders, spec)
     if not names_its_month(template):
-        return list(_found(template, spec.options.period, spec, folders))
+        return list(_found(template, spec.options.period, spec, folders, tables))
     if periods is None:
         # One listing tells a store's files for them all.
         months = _months_named(folders)
@@ -69,7 +71,7 @@ def files_of(spec: InputSpec, folders: Folders, periods: list[str] | None) -> li
         (period, file.label): file
         for period in periods
         for name in (period, *(fiscal[period].names if period in fiscal else ()))
-        for file in _found(path_for(template, name), period, spec, folders)
+        for file in _found(path_for(template, name), period, spec, folders, tables)
     }
     return list(found.values())
 
@@ -87,7 +89,7 @@ def _months_named(folders: Folders) -> list[str]:
 
 
 def _found(
-    pattern: str, period: str | None, spec: InputSpec, folders: Folders
+    pattern: str, period: str | None, spec: InputSpec, folders: Folders, tables: LakehouseTables
 ) -> Iterator[InputFile]:
     written = set(PurePath(pattern).parts)
     names: dict[PurePath, None] = {}
@@ -96,8 +98,8 @@ def _found(
     for name in names:
         label, suffix, fault = folders.label(name), name.suffix.lower(), None
         discovered = [part for part in name.parts if part not in written]
-        if name.name in ("_temporary", "_delta_log") and folders.is_folder(name):
-            fault = _not_plain_files(name.name, folders.label(name.parent))
+        if name.name in ("_temporary", DELTA_LOG) and folders.is_folder(name):
+            fault = tables.refusal(name) or _still_writing(folders.label(name.parent))
         elif any(map(_is_housekeeping, discovered)):
             continue
         elif folders.is_folder(name):
@@ -106,6 +108,8 @@ def _found(
             # glob passes over a folder that it may not list, and its rows would go unnoticed.
             fault = UnreadableFile(f"{label} cannot be listed. Check that you may read it.")
             label += "/"
+        elif refusal := tables.refusal(name):
+            fault = refusal
         elif discovered and name.name.startswith("part-") and _is_finished_and_empty(name, folders):
             continue
         elif suffix == ".txt" and not pattern.lower().endswith(".txt"):
@@ -129,14 +133,10 @@ def _is_housekeeping(name: str) -> bool:
     return name.startswith(("_", ".", "~$")) and "=" not in name
 
 
-def _not_plain_files(marker: str, folder: str) -> UnreadableFile:
-    if marker == "_temporary":
-        return UnfinishedFile(
-            f"{folder} holds a _temporary folder, so the job that writes it has not finished. "
-            "Wait for it, or run it again."
-        )
-    return UnreadableFile(
-        f"{folder} is a Delta table, whose files include deleted rows. Export it as plain parquet."
+def _still_writing(folder: str) -> UnfinishedFile:
+    return UnfinishedFile(
+        f"{folder} holds a _temporary folder, so the job that writes it has not finished. "
+        "Wait for it, or run it again."
     )
 
 
@@ -160,10 +160,10 @@ def _file(
             given["period"] = month
         else:
             reason = month.reason if month else "is empty. Name the month."
-            fault = UnreadableFile(f"{label}: the folder's period {reason}")
+            fault = fault or UnreadableFile(f"{label}: the folder's period {reason}")
     stated = spec.given | ({"period": period} if period and "period" in spec.types else {})
     for name in (each for each in stated if given.get(each, stated[each]) != stated[each]):
-        fault = UnreadableFile(
+        fault = fault or UnreadableFile(
             f"{label} is in a folder for the {name} {given[name]}, but is set to be for "
             f"{stated[name]}. Correct the path or `{name}` in {spec.table}."
         )
