@@ -1,13 +1,16 @@
-"""Inputs that are queries, on SQLite and on a real PostgreSQL server."""
+"""Inputs that are queries, on SQLite, on DuckDB and on a real PostgreSQL server."""
 
 import re
 import sqlite3
+import subprocess
+import sys
 import traceback
 import uuid
 from contextlib import closing
 from datetime import UTC, datetime
 from decimal import Decimal
 
+import duckdb
 import pandas as pd
 import pytest
 import sqlalchemy as sql
@@ -17,6 +20,10 @@ from tests.ledger.conftest import PASSWORD
 from tests.support import s3_server as moto
 from tests.support.projects import ACCOUNTS, PERIOD, said
 from tests.support.saved_files import clean, refusal
+from tieout.ledger.databases import CatalogUnavailable, PostgreSQL
+from tieout.reading.sources import warehouse
+from tieout.reading.sources.column_types import is_cut_to_six_digits, is_float32
+from tieout.reading.sources.database_errors import is_denied, is_passing
 from tieout_flows.runtime.retries import may_pass
 from tieout_flows.schedule.agenda import Agenda
 
@@ -269,6 +276,160 @@ def test_a_locked_sqlite_file_is_retried(books, database, monkeypatch):
         writer.execute("begin exclusive")
         with pytest.raises(ConnectionError, match="locked"):
             totals(books, TOTALS)
+
+
+@on_postgresql
+@pytest.mark.parametrize("limit", ["ours", "the user's"])
+def test_a_locked_postgresql_table_is_given_up_on_and_retried(books, database, monkeypatch, limit):
+    database.month()
+    if limit == "ours":
+        monkeypatch.setattr(warehouse, "LOCK_WAIT_SECONDS", 0.05)
+    else:
+        monkeypatch.setenv("WAREHOUSE", f"{database.url}?options=-c%20lock_timeout%3D70")
+    setting = "select current_setting('lock_timeout') as pool, 1 as total where :period > ''"
+    assert clean(totals(books, setting), "pool") == ["50ms" if limit == "ours" else "70ms"]
+    with database.engine.begin() as writer:
+        writer.exec_driver_sql("lock table totals")
+        with pytest.raises(ConnectionError) as raised:
+            totals(books, TOTALS)
+    assert may_pass(raised.value)
+
+
+@on_postgresql
+def test_a_query_takes_a_read_only_host_of_several_and_the_ledger_does_not(
+    books, database, monkeypatch
+):
+    database.month()
+    name = database.url.rpartition("/")[2]
+    database.run(f"alter database {name} set default_transaction_read_only = on")
+    monkeypatch.setenv("WAREHOUSE", url := re.sub(r"@([^/]+)", r"@\1,\1", database.url))
+    assert clean(totals(books, TOTALS), "total") == [100]
+    with pytest.raises(CatalogUnavailable), PostgreSQL(url).connection():
+        pass
+
+
+@on_postgresql
+@pytest.mark.parametrize(
+    ("options", "text"),
+    [
+        ("?sslmode=require", TOTALS),
+        ("?sslmode=yes", TOTALS),
+        ("?ssl=true", TOTALS),
+        ("_mistyped", TOTALS),
+        ("", "select currval('counter')"),
+        ("", "select repeat('ab', 2000000000)"),
+    ],
+)
+def test_a_lasting_error_is_no_outage(books, database, monkeypatch, options, text):
+    database.run("create sequence counter")
+    monkeypatch.setenv("WAREHOUSE", database.url + options)
+    with pytest.raises(tieout.UsageError):
+        totals(books, text)
+
+
+@pytest.mark.parametrize(
+    ("code", "words", "denied", "passing"),
+    [
+        (1142, "SELECT command denied to user 'r'@'localhost' for table `w`.`t`", True, False),
+        (1305, "FUNCTION w.nope does not exist", False, False),
+        (2026, "SSL is required but the server doesn't support it", False, False),
+        (2003, "Can't connect to MySQL server ([SSL: CERTIFICATE_VERIFY_FAILED])", False, False),
+        (2003, "Can't connect to MySQL server ([Errno 111] Connection refused)", False, True),
+        (1205, "Lock wait timeout exceeded; try restarting transaction", False, True),
+    ],
+)
+def test_mysqls_errors_are_sorted_by_their_codes(code, words, denied, passing):
+    error = sql.exc.OperationalError(None, None, Exception(code, words))
+    assert (is_denied(error, "mysql", words), is_passing(error, "mysql", words)) == (
+        denied,
+        passing,
+    )
+
+
+@on_postgresql
+def test_a_server_that_shortens_floats_is_told_not_to(books, database):
+    database.run(f"alter database {database.url.rpartition('/')[2]} set extra_float_digits = 0")
+    text = "select 'IT' as pool, 12345.67::real as total where :period > ''"
+    assert clean(totals(books, text), "total") == [12345.67]
+
+
+@pytest.mark.parametrize(
+    ("dialect", "kind", "precision", "scale", "narrow", "shortened"),
+    [
+        ("mysql", 4, 12, 31, True, True),
+        ("mariadb", 4, 12, 2, True, False),
+        ("mysql", 5, 22, 31, False, False),
+        ("mssql", float, 24, 0, True, False),
+        ("mssql", float, 53, 0, False, False),
+        ("oracle", "<DbType DB_TYPE_BINARY_FLOAT>", None, None, True, False),
+        ("clickhouse", "Nullable(Float32)", None, None, True, False),
+        ("trino", "real", None, None, True, False),
+        ("databricks", "float", None, None, True, False),
+        ("bigquery", "FLOAT", None, None, False, False),
+        ("snowflake", 4, None, None, False, False),
+    ],
+)
+def test_how_drivers_describe_floats(dialect, kind, precision, scale, narrow, shortened):
+    column = ("total", kind, None, None, precision, scale, True)
+    assert is_float32(dialect, column) == narrow
+    assert is_cut_to_six_digits(dialect, column) == shortened
+
+
+@pytest.fixture
+def duck(books, monkeypatch, tmp_path_factory):
+    """A DuckDB file beside the project file, while the current folder is another."""
+    monkeypatch.chdir(tmp_path_factory.mktemp("elsewhere"))
+    monkeypatch.setenv("WAREHOUSE", "duckdb:///ware house.duckdb")
+    with duckdb.connect(file := books.root / "ware house.duckdb") as connection:
+        connection.execute(f"create table totals as select '{PERIOD}' as month, 'IT' as pool")
+    (books.root / "a.csv").write_text(f"period,pool,unit,amount\n{PERIOD},IT,a,1\n")
+    return file
+
+
+@pytest.mark.parametrize(
+    ("total", "cents"),
+    [
+        ("1234567.99::float", None),
+        ("1234567.99::real", None),
+        ("12345.67::float", 1234567),
+        ("1234568::double", 123456800),
+        ("1234567.99::double", 123456799),
+        ("1234567.99::decimal(18, 2)", 123456799),
+    ],
+)
+def test_a_duckdb_total_is_posted_to_the_cent_or_refused(books, duck, total, cents):
+    stack = '[stacks.default]\nsites = [{ site = "shares" }]'
+    pools = query(TOTALS.replace("total from", f"{total} as total from"))
+    result = project(books, stack, allocations='"a.csv"', pools=pools).close()
+    if cents:
+        assert posted(result) == [cents]
+    else:
+        assert [each.code for each in result.problems] == ["whole_minor_units"]
+
+
+def test_a_duckdb_file_is_not_written_to_or_made(books, duck, monkeypatch):
+    before = duck.read_bytes()
+    for text in ("select 1; commit; drop table totals", "select * from 'none.csv'"):
+        with pytest.raises(tieout.UsageError):
+            totals(books, text)
+    assert duck.read_bytes() == before
+    monkeypatch.setenv("WAREHOUSE", "duckdb:///none.duckdb")
+    assert [each.code for each in totals(books, TOTALS).problems] == ["file_missing"]
+    assert [*books.root.glob("none*"), *duck.cwd().iterdir()] == []
+    monkeypatch.setenv("WAREHOUSE", "duckdb:///:memory:")
+    assert clean(totals(books, "select :period as period, 'IT' as pool, 5 as total"), "total") == [
+        5
+    ]
+
+
+def test_a_duckdb_file_that_is_being_written_is_retried(books, duck):
+    script = "import duckdb, sys; held = duckdb.connect(sys.argv[1]); print(flush=True); input()"
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, "-c", script, duck], **pipes) as writer:
+        writer.stdout.readline()
+        with pytest.raises(ConnectionError):
+            totals(books, TOTALS)
+        writer.communicate(b"\n")
 
 
 def assert_untold(books, *secrets, fails=None):

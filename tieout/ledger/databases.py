@@ -88,8 +88,9 @@ class PostgreSQL:
                 ) from None
             raise _explained(error) from None
 
-    def engine(self, setting: str = "[ledger] url") -> sql.Engine:
-        """`setting` is where the address is from, for messages."""
+    def engine(self, setting: str = "[ledger] url", *, read_only: bool = False) -> sql.Engine:
+        """`setting` is where the address is from, for messages. Of several hosts, it takes the one
+        that can be written to, or with `read_only` the first that answers."""
         try:
             from psycopg import ProgrammingError
             from psycopg.conninfo import conninfo_to_dict
@@ -105,7 +106,7 @@ class PostgreSQL:
                 # SQLAlchemy cannot read PostgreSQL's own way to list hosts.
                 url = sql.URL.create("postgresql+psycopg")
                 given = conninfo_to_dict(f"postgresql://{self.url.partition('://')[2]}")
-                options |= {"target_session_attrs": "read-write", **given}
+                options |= {"target_session_attrs": "any" if read_only else "read-write", **given}
             else:
                 url = sql.make_url(self.url).set(drivername="postgresql+psycopg")
                 options = {name: value for name, value in options.items() if name not in url.query}

@@ -42,7 +42,7 @@ class QuerySource(Source):
         if not self._by_period:
             return super().having(periods)
         try:
-            found = {period for period in periods if self._warehouse.rows(period, 1)[1]}
+            found = {period for period in periods if self._warehouse.rows(period, 1).rows}
         except UnreadableFile:
             return set()
         self._found = self._found.difference(periods) | found
@@ -99,7 +99,7 @@ class QuerySource(Source):
     def _fetched(self, period: str | None) -> tuple[FileRows, str]:
         """The rows, and what a posting keeps in place of a file's hash."""
         label, most = self._label(period), self.options.max_rows
-        names, rows = self._warehouse.rows(period, most + 1)
+        names, rows, shortened = self._warehouse.rows(period, most + 1)
         if len(rows) > most:
             raise UnreadableFile(
                 f"{label} gives more than {most:,} rows. Check it, or raise max_rows in "
@@ -113,4 +113,10 @@ class QuerySource(Source):
         digest = hashlib.sha256("\n".join([repr(names), *sorted(map(repr, rows))]).encode())
         evidence = f"{digest.hexdigest()} (of the rows from {self._warehouse})"
         raw, stated = load_frame(frame, self.spec, label, {**given, **self.spec.given})
+        if cut := [at for found in raw.header.found.values() for at in found if at in shortened]:
+            raise UnreadableFile(
+                f"{label}: {names[cut[0]]} is a FLOAT, of which the database sends only six "
+                "digits. Store it as DECIMAL or DOUBLE.",
+                "float32_amounts",
+            )
         return self._parse(raw, self.spec, stated), evidence
