@@ -18,6 +18,7 @@ from tieout_transforms.config.settings import PLACEHOLDER
 
 DateOrder = Literal["DMY", "MDY", "YMD"]
 OneOrMany = Annotated[tuple[str, ...], OR_ONE]
+PERIOD_PLACEHOLDER = re.compile(r"(?<!\$)\{(period|year|month)\}")
 
 
 ByHeader = Annotated[dict[str, str], Field(min_length=1)]
@@ -41,6 +42,10 @@ class InputOptions(Options):
     url: str | None = Field(default=None, repr=False)
     """In place of a path, the database that `query` is run on."""
     query: Annotated[str, AfterValidator(checked_query)] | None = None
+    delta: str | None = Field(default=None, repr=False)
+    """In place of a path, a Delta table, on disk or in an object store."""
+    ready: str | None = None
+    """The name of a file, such as "_SUCCESS", without which the path's files have not arrived."""
     sheet: str | None = None
     columns: dict[str, str | Annotated[int, Field(ge=1, le=16_384, strict=True)]] = Field(
         default={}
@@ -108,10 +113,24 @@ class InputOptions(Options):
     @field_validator("path")
     @classmethod
     def _placeholders_name_a_month(cls, path: str) -> str:
-        names = set(re.findall(r"(?<!\$)\{(period|year|month)\}", path))
+        names = set(PERIOD_PLACEHOLDER.findall(path))
         if names and "period" not in names and names != {"year", "month"}:
             raise ValueError("use {year} and {month} together, or {period}")
         return path
+
+    @field_validator("delta")
+    @classmethod
+    def _one_table(cls, delta: str | None) -> str | None:
+        if delta and ("*" in delta or PERIOD_PLACEHOLDER.search(delta)):
+            raise ValueError("name the table's own folder, with no * or {period}")
+        return delta
+
+    @field_validator("ready")
+    @classmethod
+    def _one_name(cls, ready: str | None) -> str | None:
+        if ready is not None and (not ready.strip(". ") or re.search(r"[/\\*?]|\$\{", ready)):
+            raise ValueError('write one file\'s name, such as "_SUCCESS", with no folder or *')
+        return ready
 
     @field_validator("scale")
     @classmethod
@@ -122,8 +141,18 @@ class InputOptions(Options):
 
     @model_validator(mode="after")
     def _settings_agree(self) -> Self:
-        if bool(self.url) != bool(self.query) or bool(self.path) == bool(self.query):
-            raise ValueError("give either `path`, or `url` and `query`")
+        ways = sum(map(bool, (self.path, self.delta, self.query)))
+        if bool(self.url) != bool(self.query) or ways != 1:
+            raise ValueError("give either `path`, or `url` and `query`, or `delta`")
+        if self.ready and not self.path:
+            raise ValueError("`ready` is for the files of a `path`; remove it")
+        if PERIOD_PLACEHOLDER.search(self.ready or "") and not names_its_month(self.path):
+            raise ValueError("`ready` can name the period only if `path` does")
+        if self.delta and (self.fill_down or self.ends_at or self.header_rows > 1):
+            raise ValueError(
+                "a Delta table's rows have no order; remove `fill_down`, `ends_at` and "
+                "`header_rows`"
+            )
         if self.period and self.takes_period:
             raise ValueError("the query already has :period; remove `period`")
         if self.period and names_its_month(self.path):
@@ -160,20 +189,21 @@ class InputOptions(Options):
 
     def named(self, key: str) -> str:
         """For messages, without any credential. `key` is the input's, such as "pools"."""
-        return f"the query of {key}" if self.query else shown(self.path)
+        return f"the query of {key}" if self.query else shown(self.delta or self.path)
 
     def for_record(self) -> dict[str, Any]:
         """The settings that differ from the defaults, as plain data, without any credential."""
         stated = self.model_dump(
-            mode="json", exclude_defaults=True, exclude={"path", "url", "query"}
+            mode="json", exclude_defaults=True, exclude={"path", "url", "query", "delta"}
         )
         if self.url and self.query:
             return {"url": shown(self.url), "query": for_evidence(self.query), **stated}
-        return {"path": shown(self.path), **stated}
+        return {"delta" if self.delta else "path": shown(self.delta or self.path), **stated}
 
     def at(self, path: str) -> Self:
         """The same settings, for other files."""
-        return self.model_copy(update={"path": path, "url": None, "query": None})
+        replaced = dict.fromkeys(("url", "query", "delta", "ready"))
+        return self.model_copy(update={"path": path, **replaced})
 
 
 def names_its_month(path: str) -> bool:

@@ -13,6 +13,7 @@ from tieout.reading.inputs.pools import PoolsReader
 from tieout.reading.inputs.rates import RatesReader
 from tieout.reading.inputs.reader import Reader
 from tieout.reading.inputs.trial_balance.reader import ExtractReader
+from tieout.reading.sources.delta import DeltaSource
 from tieout.reading.sources.files import FileSource
 from tieout.reading.sources.frames import Frame, FrameSource
 from tieout.reading.sources.multi_source import MultiSource
@@ -34,8 +35,8 @@ _READERS: dict[str, type[Reader]] = {
 def stored_reader(
     key: str, sources: Sequence[InputOptions], conventions: Conventions, root: Path
 ) -> Reader:
-    """Reads files or queries. `key` is an input's name, or `drivers.NAME`, and relative paths
-    start at `root`."""
+    """Reads files, queries or Delta tables. `key` is an input's name, or `drivers.NAME`, and
+    relative paths start at `root`."""
     return _kind(key, sources[0])(key, sources, conventions, partial(_stored, root))
 
 
@@ -61,5 +62,11 @@ def _kind(key: str, options: InputOptions) -> type[Reader]:
 
 
 def _stored(root: Path, specs: Sequence[InputSpec], parse: Parse) -> Source:
-    sources = [(QuerySource if s.options.query else FileSource)(s, parse, root) for s in specs]
+    sources = [_source(spec, parse, root) for spec in specs]
     return sources[0] if len(sources) == 1 else MultiSource(sources, parse)
+
+
+def _source(spec: InputSpec, parse: Parse, root: Path) -> Source:
+    if spec.options.delta:
+        return DeltaSource(spec, parse, root)
+    return (QuerySource if spec.options.query else FileSource)(spec, parse, root)

@@ -3,7 +3,7 @@
 import hashlib
 import io
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -16,6 +16,7 @@ from tieout.reading.sources.folders import Folders, folders_of
 from tieout.reading.sources.opening import OpenFile, changed, opened
 from tieout.reading.sources.parquet import ParquetInput, RowGroups
 from tieout.reading.sources.paths import InputFile, files_of, path_for
+from tieout.reading.sources.ready import NotReady
 from tieout.reading.sources.source import Parse, Source, accepted
 from tieout.reading.spec import InputSpec
 from tieout.reading.tables.file_rows import FileRows
@@ -86,12 +87,17 @@ class FileSource(Source):
             except UnreadableFile as error:
                 if file.period or not self._is_for_other_periods(file, periods):
                     problems += error.problems
+        if self.options.ready and not problems:
+            problems += self._rewritten(files, periods)
         table = Table.stacked(tables)
         # A fault of a whole folder comes with each of its files.
         return replace(table, problems=(*dict.fromkeys(problems), *table.problems))
 
     def absent(self, periods: list[str]) -> str | None:
-        return None if self._files(periods) else self._absence(periods)
+        if not (files := self._files(periods)):
+            return self._absence(periods)
+        waiting = all(isinstance(file.fault, NotReady) for file in files)
+        return str(files[0].fault) if waiting else None
 
     def periods(self) -> list[str]:
         counts, _ = self._survey(self._files(None))
@@ -103,7 +109,7 @@ class FileSource(Source):
             return self._absence([period])
         counts, faults = self._survey([file for file in files if file.period in (None, period)])
         for fault in faults:
-            if isinstance(fault, UnfinishedFile):
+            if isinstance(fault, UnfinishedFile | NotReady):
                 return str(fault)
         if counts[period] or (counts[None] and "period" not in self.spec.required):
             return None
@@ -115,6 +121,18 @@ class FileSource(Source):
         if self.options.period not in (None, period):
             return f"{sentence} {self.spec.table} says that it is for {self.options.period}."
         return sentence
+
+    def _rewritten(self, files: list[InputFile], periods: list[str]) -> Sequence[Problem]:
+        """A problem if the files' writer took its marker away or wrote others while they were
+        being read, so that they may be of two of its runs."""
+
+        def state(found: list[InputFile]) -> dict[tuple[str, bool], InputFile]:
+            own = (file for file in found if file.period in (None, *periods))
+            return {(file.label, isinstance(file.fault, NotReady)): file for file in own}
+
+        before, after = state(files), state(self._files(periods))
+        differing = sorted(before.keys() ^ after.keys())
+        return changed((before | after)[differing[0]]).problems if differing else []
 
     def _is_for_other_periods(self, file: InputFile, periods: list[str]) -> bool:
         """Whether a faulty file, such as one from before a dimension was added, is not ours."""

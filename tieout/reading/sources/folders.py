@@ -73,6 +73,11 @@ class Folders(ABC):
         return []
 
 
+def is_housekeeping(name: str) -> bool:
+    """Spark's markers and checksums, and Excel's lock files."""
+    return name.startswith(("_", ".", "~$")) and "=" not in name
+
+
 def folders_of(path: str, root: Path) -> Folders:
     where = place(path, root)
     return _Disk(expanded(path), root) if isinstance(where, LocalPlace) else _Bucket(where)

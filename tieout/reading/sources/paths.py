@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import PurePath
 from typing import Literal
 from urllib.parse import unquote
@@ -11,8 +11,9 @@ from tieout.places import Place
 from tieout.project.input_table import names_its_month
 from tieout.reading.cells.dates import periods_of
 from tieout.reading.errors import UnfinishedFile, UnreadableFile
-from tieout.reading.sources.folders import Folders
+from tieout.reading.sources.folders import Folders, is_housekeeping
 from tieout.reading.sources.lakehouse import DELTA_LOG, LakehouseTables
+from tieout.reading.sources.ready import not_ready
 from tieout.reading.spec import InputSpec
 from tieout.reading.tables.header import header_from
 from tieout.reading.text import cleaned
@@ -62,7 +63,7 @@ def files_of(spec: InputSpec, folders: Folders, periods: list[str] | None) -> li
     template, fiscal = folders.template, spec.calendar.periods
     tables = LakehouseTables(folders, spec)
     if not names_its_month(template):
-        return list(_found(template, spec.options.period, spec, folders, tables))
+        return _arrived("", spec.options.period, spec, folders, tables)
     if periods is None:
         # One listing tells a store's files for them all.
         months = _months_named(folders)
@@ -71,7 +72,7 @@ def files_of(spec: InputSpec, folders: Folders, periods: list[str] | None) -> li
         (period, file.label): file
         for period in periods
         for name in (period, *(fiscal[period].names if period in fiscal else ()))
-        for file in _found(path_for(template, name), period, spec, folders, tables)
+        for file in _arrived(name, period, spec, folders, tables)
     }
     return list(found.values())
 
@@ -88,6 +89,21 @@ def _months_named(folders: Folders) -> list[str]:
     return [f"{year}-{month:02d}" for year in sorted(years) for month in range(1, 13)]
 
 
+def _arrived(
+    written: str, period: str | None, spec: InputSpec, folders: Folders, tables: LakehouseTables
+) -> list[InputFile]:
+    """A period's files, each with a fault if they are not ready. `written` is the period as the
+    path has it, and is empty for a path that names none."""
+    pattern = path_for(folders.template, written) if written else folders.template
+    marker = path_for(spec.options.ready or "", written)
+    # The marker is looked for first, since the files that were there before it may not be all.
+    waiting = not_ready(spec, folders, period, pattern, marker) if marker else None
+    files = _found(pattern, period, spec, folders, tables)
+    return [
+        replace(file, fault=waiting or file.fault) for file in files if file.place.name != marker
+    ]
+
+
 def _found(
     pattern: str, period: str | None, spec: InputSpec, folders: Folders, tables: LakehouseTables
 ) -> Iterator[InputFile]:
@@ -100,7 +116,7 @@ def _found(
         discovered = [part for part in name.parts if part not in written]
         if name.name in ("_temporary", DELTA_LOG) and folders.is_folder(name):
             fault = tables.refusal(name) or _still_writing(folders.label(name.parent))
-        elif any(map(_is_housekeeping, discovered)):
+        elif any(map(is_housekeeping, discovered)):
             continue
         elif folders.is_folder(name):
             if folders.may_list(name):
@@ -126,11 +142,6 @@ def _is_finished_and_empty(part: PurePath, folders: Folders) -> bool:
     """Spark writes an empty file for a part with no rows."""
     found = folders.exists(part.with_name("_SUCCESS")) and folders.info(part)
     return bool(found and not found.size)
-
-
-def _is_housekeeping(name: str) -> bool:
-    """Spark's markers and checksums, and Excel's lock files."""
-    return name.startswith(("_", ".", "~$")) and "=" not in name
 
 
 def _still_writing(folder: str) -> UnfinishedFile:
