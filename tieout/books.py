@@ -34,6 +34,7 @@ if TYPE_CHECKING:
     from tieout.ledger.backup import Backup
     from tieout.ledger.verify import Verification
     from tieout.match.period import MatchResult
+    from tieout.places import Place
     from tieout.reading.sources.frames import Frame
     from tieout.report import ReportFiles
     from tieout.trials.comparison import Comparison
@@ -247,7 +248,7 @@ class Books:
 
         return quality(self.project, first, last or first)
 
-    def tables(self, out: Path | str) -> TableFiles:
+    def tables(self, out: Place | Path | str) -> TableFiles:
         """Writes what stands posted as three parquet files."""
         from tieout.across.tables import write_tables
         from tieout.places import place

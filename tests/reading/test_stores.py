@@ -235,3 +235,11 @@ def test_dask_workers_fetch_their_own_inputs(books, s3, put, monkeypatch, prefec
         tieout.read_journal(books.root, PERIOD).query("kind != 'pool'")["posted_minor"].tolist()
         == expected
     )
+
+
+def test_an_odd_key_beside_an_input_does_not_stop_it(tmp_path, s3, put):
+    put("in//stray", b"")
+    put("in/m/a.csv", csv(1))
+    assert len(reader(f"{s3}/in/m/*.csv", tmp_path).read([PERIOD]).rows) == 40
+    with pytest.raises(OSError, match="Rename that object"):
+        reader(f"{s3}/in", tmp_path).read([PERIOD])

@@ -14,7 +14,7 @@ Destination = Path | StorePlace
 
 def destination(out: Place | Path | str) -> Destination:
     """A faulty address must not be taken for a folder called `s3:`."""
-    found = out if isinstance(out, Place) else place(out, Path())
+    found = place(out, Path())
     if isinstance(found, StorePlace):
         return found
     if not found.path.drive and (scheme := re.match(r"[A-Za-z][\w+.-]*:", str(found))):

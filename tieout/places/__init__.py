@@ -36,8 +36,10 @@ _ADDRESS = re.compile(
 )
 
 
-def place(address: str | Path, root: Path) -> Place:
+def place(address: Place | str | Path, root: Path) -> Place:
     """What an address or a path from `root` names. Nothing is contacted yet."""
+    if isinstance(address, Place):
+        return address
     text = expanded(str(address))
     if not re.match(r"\s*[A-Za-z][\w+.-]+:/", text):
         return LocalPlace(root / text)

@@ -24,6 +24,10 @@ class UnsupportedRequest(OSError):
     """The store does not implement something that the request asked for."""
 
 
+class UnlistableFolder(OSError):
+    """A folder holds a key that cannot be a path, such as one with two slashes together."""
+
+
 class ObjectChanged(OSError):
     """The object is no longer the version that was opened."""
 
@@ -48,6 +52,8 @@ def translated(error: Exception, address: str) -> OSError:
         return FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), address)
     if isinstance(error, exceptions.AlreadyExistsError):
         return FileExistsError(errno.EEXIST, os.strerror(errno.EEXIST), address)
+    if isinstance(error, exceptions.InvalidPathError):
+        return UnlistableFolder(f"{address} cannot be listed: {cause}. Rename that object.")
     if status in (412, 416):
         return ObjectChanged(f"{address} changed while it was being read.")
     if status in (401, 403) or _EXPIRED.search(text):

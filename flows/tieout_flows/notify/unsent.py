@@ -1,14 +1,15 @@
 """The record of notices that have not reached every channel, which the schedule sends again."""
 
-from contextlib import suppress
 from datetime import datetime
-from pathlib import Path
 
 from pydantic import BaseModel
+from pydantic_core import to_json
 
 from tieout import storage
 from tieout.project.file import Project
 from tieout_flows.notify.channels import Channel, Message
+
+_NOTE = "schedule-notices.json"
 
 
 class Unsent(BaseModel, frozen=True):
@@ -22,21 +23,21 @@ class Unsent(BaseModel, frozen=True):
 
 
 def keep(project: Project, notice: Unsent) -> None:
-    storage.replace(_folder(project) / f"{notice.key}.json", notice.model_dump_json())
+    _update(project, notice.key, notice)
 
 
 def kept(project: Project) -> list[Unsent]:
-    """Gives them oldest first, without any that is damaged or that another run has just sent."""
-    found = []
-    for path in _folder(project).glob("*.json"):
-        with suppress(FileNotFoundError, ValueError):
-            found.append(Unsent.model_validate_json(path.read_bytes()))
-    return sorted(found, key=lambda each: each.at)
+    """Returns the unsent notices, oldest first."""
+    return sorted(project.ledger.notes.mapping(_NOTE, Unsent).values(), key=lambda each: each.at)
 
 
 def forget(project: Project, notice: Unsent) -> None:
-    (_folder(project) / f"{notice.key}.json").unlink(missing_ok=True)
+    _update(project, notice.key, None)
 
 
-def _folder(project: Project) -> Path:
-    return project.ledger.folder / "unsent-notices"
+def _update(project: Project, key: str, notice: Unsent | None) -> None:
+    def change(content: bytes | None) -> bytes:
+        notices = storage.noted(lambda: content or b"", Unsent) | {key: notice}
+        return to_json({name: each for name, each in notices.items() if each})
+
+    project.ledger.notes.update(_NOTE, change)

@@ -1,11 +1,8 @@
 """The steps of `[schedule] after`, which follow once a period is posted whole."""
 
-from pathlib import Path
-
 from tieout.books import Books
 from tieout.ledger.details import Position
 from tieout.ledger.entries import History
-from tieout.places import StorePlace, expanded
 from tieout.project.file import Project
 from tieout.report.folder import reports_of
 from tieout_flows.notify.notices import Notice
@@ -78,7 +75,7 @@ def _run(books: Books, period: str, step: AfterStep) -> list[str]:
             index = books.statement(period).index
             current_run.tell(f"The statements of {period} are listed in {index}")
         case "tables":
-            folder = books.tables(_tables_folder(books.project)).journal.parent
+            folder = books.tables(reports_of(books.project) / "tables").journal.parent
             current_run.tell(f"The tables are in {folder}")
         case "verify":
             return _verify(books)
@@ -90,17 +87,11 @@ def _verify(books: Books) -> list[str]:
     if found.intact:
         count = len(found.history.entries)
         current_run.tell(f"The ledger is intact. Entries: {count}. Head: {found.head}")
+        for each in found.warnings:
+            current_run.warn(each.message)
         if unlike := sum(each.result != "same" for each in found.reperformed):
             current_run.warn(
                 f"{unlike} of {len(found.reperformed)} closes could not be re-performed to the "
                 "same cents. `tieout verify` says which."
             )
     return found.faults
-
-
-def _tables_folder(project: Project) -> Path | str:
-    """Gives `tables` among the reports. A store's address keeps its login and its options."""
-    if not isinstance(reports := reports_of(project), StorePlace):
-        return reports.path / "tables"
-    address = expanded(project.file.reports.path).strip().removesuffix(reports.options)
-    return f"{address}/tables{reports.options}"

@@ -5,11 +5,13 @@ import os
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from fnmatch import fnmatchcase
 from pathlib import Path, PurePath, PurePosixPath
 
 from tieout.places import Listed, LocalPlace, Place, StorePlace, expanded, place
+from tieout.places.faults import UnlistableFolder
 
 
 class Folders(ABC):
@@ -164,7 +166,10 @@ class _Bucket(Folders):
 
     def has_folder(self, folder: PurePath, name: str) -> bool:
         """One listing, which the search has often made already, answers for every name."""
-        return name in self.names_in(folder) and self.is_folder(folder / name)
+        with suppress(UnlistableFolder):
+            if name not in self.names_in(folder):
+                return False
+        return self.is_folder(folder / name)
 
     def _glob(self, pattern: str) -> list[str]:
         return [each.as_posix() for each in self._walk(PurePosixPath(), pattern.split("/"))]
