@@ -6,7 +6,7 @@ import tempfile
 import time
 
 import tieout_flows  # noqa: F401  Switches telemetry off for every process started here.
-from benchmarks.speed import cascades, commands, library
+from benchmarks.speed import cascades, commands, library, stores
 from benchmarks.speed.processes import apart
 
 SECTIONS = {
@@ -27,6 +27,7 @@ SECTIONS = {
     "afterwards": commands.afterwards,
     "workbook": commands.workbook,
     "months": commands.months,
+    "long-ledger": stores.long_ledger,
     "starts": commands.starts,
     "backfill": commands.backfill,
 }

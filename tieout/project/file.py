@@ -234,7 +234,7 @@ class Project:
                 raise UsageError(f"drivers: {unknown('driver', name, drivers)}")
             options, conventions = self.file.only_source(key), self._conventions(key)
             readers[key] = frame_reader(key, options, conventions, frame, period, readers.get(key))
-        vars(project)["readers"] = readers
+        vars(project).update(readers=readers, ledger=self.ledger)
         return project
 
     def answer_reader(self, given: "str | Path | Frame") -> "Reader":

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from tieout.ledger.entries import Entry
+from tieout.ledger.posting import JOURNAL_FILES
 from tieout.ledger.store import Ledger
 from tieout.report.subject import Subject
 from tieout.report.tie_out import limits, miss_and_moved
@@ -56,7 +57,9 @@ def look_back(
     compared = calendar.latest(subject.period, MONTHS)[:-1]
     year = calendar.year_to(subject.period)[:-1] if is_fiscal(subject.period) else []
     ledger, found = subject.standing.ledger, Earlier(journal["rounding_micro"].to_numpy())
-    for period in sorted({*compared, *year}, reverse=True):
+    periods, history = sorted({*compared, *year}, reverse=True), subject.standing.history
+    ledger.files.prefetch((e for each in periods for e in history.postings(each)), JOURNAL_FILES)
+    for period in periods:
         standing, rows = subject.standing.at(period), None
         if not standing.postings:
             continue

@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 from pathlib import Path, PurePath
 from urllib.parse import quote
 
+from tieout import storage
 from tieout.close.result import CloseResult
 from tieout.places import StorePlace, place
 from tieout.project.file import FILE_NAME, Project
