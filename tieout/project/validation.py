@@ -3,7 +3,7 @@
 import json
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
@@ -13,6 +13,9 @@ from tieout_transforms.problems import UsageError
 
 Model = TypeVar("Model", bound=BaseModel)
 Key = tuple[str | int, ...]
+
+FILL_IN = "FILL IN:"
+"""How a value begins that `init --from` has left for the user to give."""
 
 _KINDS = {
     "string": "text in quotation marks",
@@ -42,6 +45,8 @@ _LIMITS = {
 
 def validated(model: type[Model], given: Any, place: str) -> Model:
     """Settings from plain data. Raises `UsageError`, with a line for each key that is at fault."""
+    if marks := [f"{place}: {_written(key)}: {text}" for key, text in left_to_fill_in(given)]:
+        raise UsageError("\n".join(marks))
     try:
         return model.model_validate(given)
     except ValidationError as error:
@@ -57,6 +62,15 @@ def validated(model: type[Model], given: Any, place: str) -> Model:
     ]
     lines = (filter(None, [place, _written(key), _sentence(by_key[key])]) for key in deepest)
     raise UsageError("\n".join(map(": ".join, lines)))
+
+
+def left_to_fill_in(given: Any, key: Key = ()) -> Iterator[tuple[Key, str]]:
+    """The key and the text of each value that is still marked with `FILL_IN`."""
+    if isinstance(given, str) and given.startswith(FILL_IN):
+        yield key, given
+    elif isinstance(given, dict | list):
+        for part, value in given.items() if isinstance(given, dict) else enumerate(given):
+            yield from left_to_fill_in(value, (*key, part))
 
 
 def _key_of(error: ErrorDetails, given: Any) -> Key:

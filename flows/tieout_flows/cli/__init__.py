@@ -10,7 +10,7 @@ from tieout_flows.cli.app import app
 
 # Importing a module registers its commands, and help lists them in this order.
 for _name in (
-    *("closes", "unattended", "ledger", "lookups", "handover", "matching", "across"),
+    *("init", "closes", "unattended", "ledger", "lookups", "handover", "matching", "across"),
     *("stacks", "year_ends"),
 ):
     import_module(f"{__name__}.commands.{_name}")

@@ -105,6 +105,16 @@ def titles_name_period(file: FileRows, spec: InputSpec) -> bool:
     )
 
 
+def dates_stated(title: str) -> list[str]:
+    """The dates and months in a title, but for those that say when the file was made."""
+    words = lowered(title)
+    return [
+        found[0]
+        for found in DATE_IN_TEXT.finditer(words)
+        if not (_STAMPED.search(words[: found.start()]) or _TIME_OF_DAY.match(words, found.end()))
+    ]
+
+
 def scales_stated(
     file: FileRows, spec: InputSpec, headings: Iterable[Heading]
 ) -> Iterator[Problem]:

@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+from collections import Counter
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from itertools import chain, islice
@@ -71,6 +72,31 @@ def load_delimited(data: bytes, label: str, spec: InputSpec, given: Collection[s
     return raw
 
 
+def first_rows(data: bytes, label: str, spec: InputSpec, count: int) -> list[Row]:
+    """The first rows of a file whose columns are not yet known. The separator is the one that
+    cuts the most rows into the same number of cells."""
+    stream = io.StringIO(_decoded(data, label, spec), newline="")
+
+    def rows_by(separator: str, most: int) -> list[Row]:
+        rows = list[Row]()
+        stream.seek(0)
+        with suppress(csv.Error):  # reading the table reports it
+            rows.extend(islice(_cell_reader(stream, separator, spec), most))
+        return rows
+
+    def evenness(separator: str) -> tuple[int, int]:
+        widths = Counter(len(row) for row in rows_by(separator, HEADER_ROWS) if len(row) > 1)
+        return max(((rows, width) for width, rows in widths.items()), default=(0, 0))
+
+    return rows_by(max(_SEPARATORS, key=evenness), count)
+
+
+def _cell_reader(stream: TextIO, separator: str, spec: InputSpec, *, strict: bool = False) -> Any:
+    quoting: Any = csv.QUOTE_NONE if spec.options.quoted is False else csv.QUOTE_MINIMAL
+    dialect: dict[str, Any] = {"delimiter": separator, "skipinitialspace": True}
+    return csv.reader(stream, quoting=quoting, strict=strict, **dialect)
+
+
 def _decoded(data: bytes, label: str, spec: InputSpec) -> str:
     encoding = spec.options.encoding
     try:
@@ -100,9 +126,7 @@ class _Delimited:
         self._width = max(len(header.names), self._named)
 
     def _reader(self, *, strict: bool = False) -> Any:
-        quoting: Any = csv.QUOTE_NONE if self._spec.options.quoted is False else csv.QUOTE_MINIMAL
-        dialect: dict[str, Any] = {"delimiter": self.separator, "skipinitialspace": True}
-        return csv.reader(self._stream, quoting=quoting, strict=strict, **dialect)
+        return _cell_reader(self._stream, self.separator, self._spec, strict=strict)
 
     def _top(self) -> Iterator[list[str]]:
         self._stream.seek(0)

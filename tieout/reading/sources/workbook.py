@@ -6,8 +6,9 @@ import warnings
 import zipfile
 import zlib
 from collections.abc import Collection, Iterator
-from contextlib import closing
+from contextlib import closing, contextmanager
 from datetime import date, time, timedelta
+from itertools import islice
 from typing import Any, NamedTuple
 from xml.etree.ElementTree import ParseError
 
@@ -70,6 +71,26 @@ Grid = dict[int, list[object]]
 def load_workbook_table(
     data: bytes, label: str, spec: InputSpec, given: Collection[str]
 ) -> RawTable:
+    with _workbook(data, label) as (book, usual):
+        return _raw_table(book, usual, label, spec, given)
+
+
+def first_rows_by_sheet(data: bytes, label: str, count: int) -> dict[str, list[list[object]]]:
+    """The first rows of each visible sheet, for a workbook whose columns are not yet known."""
+    with _workbook(data, label) as (book, _):
+        return {
+            sheet.title: [
+                [unescape(cell) if isinstance(cell, str) else cell for cell in row]
+                for row in islice(sheet.iter_rows(values_only=True), count)
+            ]
+            for sheet in book.worksheets
+            if sheet.sheet_state == "visible"
+        }
+
+
+@contextmanager
+def _workbook(data: bytes, label: str) -> Iterator[tuple[Any, bytes]]:
+    """The open workbook, and its bytes in the usual form. Raises `UnreadableFile` for damage."""
     if data.startswith(_OLE_SIGNATURE):
         raise UnreadableFile(
             f"{label} has a password, or is in the old .xls format. Save it as .xlsx without one."
@@ -94,7 +115,7 @@ def load_workbook_table(
             # openpyxl warns of styles and extensions that it would drop if it saved the file.
             warnings.filterwarnings("ignore", module="openpyxl")
             with _opened(data, formulas=False) as book:
-                return _raw_table(book, data, label, spec, given)
+                yield book, data
     except _DAMAGE as error:
         raise UnreadableFile(
             f"{label} is whole, but is damaged or no xlsx workbook ({quoted(error)}). Open it in a "

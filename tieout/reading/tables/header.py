@@ -143,14 +143,14 @@ def find_header(
         seen.append(_texts(row))
         if above and (index < above or not any(seen[index - above])):
             continue
-        header = header_from(spec, reduce(_joined, seen[index - above :]), given, index)
+        header = header_from(spec, reduce(joined_rows, seen[index - above :]), given, index)
         if not header.lacking:
             return replace(header, titles=seen[: index - above])
         headers.append(header)
     return max(headers, key=lambda header: (header.rank, sum(map(bool, header.names))))
 
 
-def _joined(upper: list[str], lower: list[str]) -> list[str]:
+def joined_rows(upper: list[str], lower: list[str]) -> list[str]:
     """Two rows of a header as one. An upper cell also heads the empty ones to its right."""
     names, heading = [], ""
     for over, under in zip_longest(upper, lower, fillvalue=""):

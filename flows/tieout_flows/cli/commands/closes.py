@@ -1,12 +1,10 @@
-"""`init`, `preview` and `close`."""
+"""`preview` and `close`."""
 
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
 import tieout
-from tieout.example import Example, write_example
 from tieout_flows import terminal
 from tieout_flows.cli.app import BookIn, Folder, Format, Formatted, Period, Reason, command
 
@@ -30,27 +28,6 @@ AllowClosed = Annotated[
     bool,
     typer.Option("--allow-closed", help="With --book-in: post to units that have closed by then."),
 ]
-
-
-@command
-def init(
-    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A new or empty folder.")],
-    example: Annotated[
-        Example,
-        typer.Option(
-            help="A company with a model; a group with a trial balance, drivers and a cascade; "
-            "or a blank project for your own figures."
-        ),
-    ] = Example.company,
-    seed: Annotated[int, typer.Option(help="Another seed gives other figures.")] = 1,
-) -> None:
-    """Write a synthetic example project, or a blank one."""
-    to_try = write_example(folder, seed, example)
-    what = "a blank" if example is Example.blank else "a synthetic example"
-    terminal.result(f"Wrote {what} project to {folder}. In that folder, try:")
-    width = max(map(len, to_try))
-    for words, purpose in to_try.items():
-        terminal.result(f"  {words:<{width}}    {purpose}")
 
 
 @command

@@ -1,0 +1,169 @@
+"""Lays out the file that has the costs: a ledger's extract, a cloud bill or the pools' totals."""
+
+from collections.abc import Sequence
+
+from tieout.reading.cells.dates import days_in, is_day
+from tieout.reading.tables.total_labels import reads_as_total
+from tieout.setup import header_words as words
+from tieout.setup.amounts import choose_amounts
+from tieout.setup.layout import (
+    Layout,
+    choose_column,
+    choose_period_column,
+    choose_rows,
+    ignore_namesakes,
+)
+from tieout.setup.marks import Mark
+from tieout.setup.questions import Ask, Question, choice
+from tieout.setup.sheets import ANY_FILE, Column, Sheet, is_figure
+
+
+def lay_out_ledger(layout: Layout, ask: Ask) -> None:
+    sheet = layout.sheet
+    choose_period_column(layout, sheet.dates, ask)
+    dates = layout.column("period")
+    has_entries = dates is not None and _has_several_days_a_month(dates)
+    _choose_account(layout, ask)
+    not_amounts = sheet.called(*words.ACCOUNT_CODE, *words.UNIT[:2])
+    candidates = [
+        each
+        for each in layout.unread
+        if each in sheet.figures or (each.header and not each.values)
+        if each not in not_amounts or each.is_called(words.MONEY)
+    ]
+    # Among entries, a balance is a running one.
+    moved = [each for each in candidates if not each.is_called(".*(balance|saldo|solde).*")]
+    choose_amounts(
+        layout, moved if has_entries and any(c.values for c in moved) else candidates, ask
+    )
+    _read_further_columns(layout, ask)
+    layout.what = "a list of entries" if has_entries else "a trial balance"
+    if "{period}" in str(layout.columns):
+        layout.what = "accounts with amounts for each month"
+    layout.add(figures="movement" if has_entries else _ask_figures(layout, ask))
+
+
+def lay_out_bill(layout: Layout, ask: Ask) -> None:
+    sheet = layout.sheet
+    services = sheet.called(*words.SERVICE)[:1] or sheet.texts
+    choose_column(
+        layout, "account", f"Which column of {layout.file} names the service?", services, ask
+    )
+    costs = [c for c in sheet.figures if c.is_called(words.COST) and not c.is_called(words.PRICE)]
+    choose_amounts(layout, costs or sheet.figures, ask)
+    choose_period_column(layout, sheet.dates, ask)
+    _read_further_columns(layout, ask)
+    layout.what = "a cloud bill"
+    layout.add(figures="movement", round_totals=True)
+
+
+def lay_out_totals(layout: Layout, ask: Ask) -> None:
+    sheet = layout.sheet
+    pools = sheet.called(*words.POOL) or sheet.texts
+    choose_column(layout, "pool", f"Which column of {layout.file} names the pool?", pools, ask)
+    read_by_name = sheet.called("min|max|account")
+    choose_amounts(
+        layout, [c for c in layout.unread if c in sheet.figures and c not in read_by_name], ask
+    )
+    choose_period_column(layout, sheet.dates, ask)
+    _read_further_columns(layout, ask)
+    layout.what = "the pools' totals"
+
+
+def _choose_account(layout: Layout, ask: Ask) -> None:
+    """Reads the accounts by their codes, or by their names if some balance has no code."""
+    sheet, dates = layout.sheet, layout.column("period")
+    undated = [each for each in sheet.columns if not each.has_dates]
+    codes = sheet.called(*words.ACCOUNT_CODE, among=undated)
+    names = sheet.called(*words.ACCOUNT_NAME, among=undated)
+    unheaded = [each for each in sheet.texts[:1] if not each.header]
+    if not (codes or names or unheaded) and dates and _has_headings(dates, sheet):
+        layout.read("account", dates)
+        return
+    described = sheet.called(*words.DESCRIPTION, among=sheet.texts)
+    known = [*codes, *names] or unheaded
+    spare = described if known and not dates else []
+    complete = [each for each in [*known, *spare] if not _lacking(each, sheet)]
+    others = [each for each in undated if each.values and each not in sheet.figures]
+    prompt = f"Which column of {layout.file} has the accounts?"
+    choose_column(layout, "account", prompt, (complete or known)[:1] or others or undated, ask)
+    account = layout.column("account")
+    beside = [*codes, *names, *(() if dates else described)]
+    layout.account_names = next((c for c in beside if c is not account and c.has_text), None)
+    if account and dates and _stands_above_entries(account, dates):
+        layout.add(fill_down=["account"])
+
+
+def _lacking(column: Column, sheet: Sheet) -> int:
+    """How many rows have a figure and some words, are no total, and are empty in this column."""
+    texts, figures = sheet.texts, [each for each in sheet.figures if each is not column]
+    return sum(
+        any(is_figure(each.cells[row]) for each in figures)
+        and any(each.cells[row] for each in [*texts, *sheet.dates])
+        and not any(reads_as_total(each.cells[row]) for each in texts)
+        for row, cell in enumerate(column.cells)
+        if not cell
+    )
+
+
+def _stands_above_entries(accounts: Column, dates: Column) -> bool:
+    """Whether a report prints each account on a row of its own, and never beside a date."""
+    days = set(dates.values)
+    return not any(
+        own and day in days for own, day in zip(accounts.cells, dates.cells, strict=True)
+    )
+
+
+def _has_headings(column: Column, sheet: Sheet) -> bool:
+    """Whether a column has words that stand alone on their row, as an account over its entries."""
+    others = [each for each in sheet.columns if each is not column]
+    return any(
+        cell and not days_in(cell, ANY_FILE) and not any(each.cells[row] for each in others)
+        for row, cell in enumerate(column.cells[:-1])
+    )
+
+
+def _has_several_days_a_month(dates: Column) -> bool:
+    days = [days_in(cell, ANY_FILE) for cell in dates.values[:400] if is_day(cell, ANY_FILE)]
+    # Under any order that fits them all, since 01/10 and 01/11 may be two months.
+    orders = set.intersection(*map(set, days)) if days else set()
+    return bool(orders) and all(
+        len({each[order] for each in days}) > len({each[order].replace(day=1) for each in days})
+        for order in orders
+    )
+
+
+def _read_further_columns(layout: Layout, ask: Ask) -> None:
+    """Reads the side and the currency, and asks about rows that may not belong together."""
+    sides = [each for each in layout.unread if each.has_sides]
+    if "total" in layout.columns and len(sides) == 1 and sides[0].is_called(words.SIDE):
+        layout.read("side", sides[0])
+    _read_currency(layout, [each for each in layout.unread if each.has_currencies], ask)
+    is_dated = "period" in layout.columns or "{period}" in str(layout.columns)
+    dividing = [words.VERSION, words.COMPANY, *([] if is_dated else [words.TIME])]
+    for column in layout.sheet.called(*dividing, among=layout.unread):
+        if column not in layout.sheet.figures:
+            choose_rows(layout, column, ask)
+    ignore_namesakes(layout, ["period", "currency"])
+    layout.ignore(layout.sheet.called(*words.PERIOD, among=layout.unread) if is_dated else ())
+
+
+def _read_currency(layout: Layout, columns: Sequence[Column], ask: Ask) -> None:
+    if columns:
+        alike = len({tuple(each.cells) for each in columns}) == 1
+        prompt = f"Which column of {layout.file} gives the currency of those amounts?"
+        choose_column(layout, "currency", prompt, columns[:1] if alike else columns, ask)
+        layout.ignore(each for each in layout.unread if each in columns and not alike)
+
+
+def _ask_figures(layout: Layout, ask: Ask) -> str | Mark:
+    options = [
+        ("the month's own amounts", "movement"),
+        ("balances for the year to date", "year_to_date"),
+    ]
+    chosen = choice(ask, Question("figures", f"What are the amounts in {layout.file}?"), options)
+    wanted = (
+        '"movement" if the amounts are the month\'s own, or "year_to_date" if they are balances '
+        "since the year began. Those also need year_starts at the top of this file"
+    )
+    return chosen or Mark(wanted, {"figures": "movement"})

@@ -1,0 +1,86 @@
+"""The project while it is being worked out, in a scratch folder where the real readers try it."""
+
+import shutil
+from dataclasses import dataclass, field
+from decimal import Decimal
+from pathlib import Path
+
+from tieout.project.file import FILE_NAME, Project, ProjectFile
+from tieout.project.input_table import DriverOptions, InputOptions
+from tieout.project.validation import validated
+from tieout.reading.inputs.reader import Reader
+from tieout.reading.readers import stored_reader
+from tieout.reading.spec import Conventions
+from tieout.setup.kinds import Kind
+from tieout.setup.layout import Layout
+from tieout.setup.marks import Settings, for_trial
+from tieout_transforms.config.calendar import Calendar
+
+
+@dataclass(frozen=True)
+class Balance:
+    """One account of an extract, to choose pools from."""
+
+    account: str
+    name: str
+    amount: Decimal | None
+    """None if a figure of it cannot be read."""
+
+
+@dataclass
+class Draft:
+    root: Path
+    top: Settings = field(default_factory=dict)
+    """The settings at the top of the project file."""
+    layouts: list[Layout] = field(default_factory=list)
+    stated_period: str | None = None
+    periods: list[str] = field(default_factory=list)
+    """The months that the costs have, and the model too if there are any such."""
+    balances: list[Balance] = field(default_factory=list)
+    lacking: Settings = field(default_factory=dict)
+    """A mark for each entry of `[inputs]` that is needed, and that no file gives."""
+    stacks: Settings = field(default_factory=dict)
+    accounts: Settings = field(default_factory=dict)
+    """The journal's."""
+    has_units: bool = False
+
+    @property
+    def period(self) -> str | None:
+        """The month to preview, once it is known."""
+        return self.stated_period or max(self.periods, default=None)
+
+    def of_kind(self, *kinds: Kind) -> list[Layout]:
+        return [each for each in self.layouts if each.kind in kinds]
+
+    def input(self, key: str) -> Layout | None:
+        return next((each for each in self.layouts if each.key == key), None)
+
+    def copy_in(self, layout: Layout) -> None:
+        for name, source in layout.copies.items():
+            (self.root / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(source, self.root / name)
+
+    def reader(self, layout: Layout) -> Reader:
+        """The input's reader, with the settings so far."""
+        top = for_trial(self.top)
+        conventions = Conventions(
+            top.get("dimensions", ["unit"]),
+            top["currency"],
+            top.get("timezone"),
+            top.get("year_starts"),
+            calendar=Calendar(year_starts=top.get("year_starts", 1)),
+        )
+        model = DriverOptions if layout.kind is Kind.DRIVER else InputOptions
+        options = validated(model, for_trial(layout.settings), layout.file)
+        return stored_reader(layout.key, [options], conventions, self.root)
+
+    def settings(self) -> Settings:
+        """The whole project file, with its marks."""
+        inputs = {each.key: each.settings for each in self.layouts if each.kind is not Kind.DRIVER}
+        drivers = {e.key.partition(".")[2]: e.settings for e in self.of_kind(Kind.DRIVER)}
+        tables = {"inputs": self.lacking | inputs, "drivers": drivers, "stacks": self.stacks}
+        return self.top | tables | {"accounts": self.accounts}
+
+    def project(self) -> Project:
+        """The project as it stands, without its units list, which would end every doubt."""
+        return Project(self.root, validated(ProjectFile, for_trial(self.settings()), FILE_NAME))

@@ -1,0 +1,125 @@
+"""The steps of `init --from`, from the user's files to a project on disk."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from tieout.project.file import FILE_NAME
+from tieout.reading.errors import UnreadableFile
+from tieout.setup.cost_files import lay_out_bill, lay_out_ledger, lay_out_totals
+from tieout.setup.currencies import project_currency
+from tieout.setup.draft import Draft
+from tieout.setup.grouping import grouped
+from tieout.setup.journal_accounts import choose_journal_accounts
+from tieout.setup.kinds import Kind, identified, kind_and_path
+from tieout.setup.layout import Layout
+from tieout.setup.line_files import lay_out_driver, lay_out_model
+from tieout.setup.marks import Mark, has_marks
+from tieout.setup.placing import place
+from tieout.setup.pools import UNCHOSEN, balances_of, choose_pools
+from tieout.setup.project_text import project_text, summary
+from tieout.setup.publishing import publish, require_room
+from tieout.setup.questions import Ask, nobody
+from tieout.setup.rate_files import lay_out_rates
+from tieout.setup.remedies import ask_year_start, settle
+from tieout.setup.sharing import choose_stacks
+from tieout.setup.trials import faults_in_close, faults_in_file, periods_of, rows_of
+from tieout.setup.units import write_units
+from tieout_transforms.config.calendar import is_fiscal
+from tieout_transforms.exact import keys
+from tieout_transforms.problems import Refused, UsageError
+
+_NO_COSTS = Mark(
+    "the path of a file with each pool's total, under the headers period, pool and total"
+)
+
+
+@dataclass(frozen=True)
+class NewProject:
+    period: str | None
+    """The month to preview. None if no file and no answer gave one."""
+    inputs: list[str]
+    """For each input, what its files were found to be, and where the next one goes."""
+    is_complete: bool
+    """Whether nothing is left to fill in."""
+
+
+def set_up(
+    folder: Path, files: Sequence[str], ask: Ask = nobody, period: str | None = None
+) -> NewProject:
+    """Writes a project from some files. `period` is the month to preview, and that of any file that
+    names none. Raises `Refused` for a file that cannot be read, and then writes nothing."""
+    if period and is_fiscal(period):
+        raise UsageError("Give a month, as in 2026-11. A calendar can be added afterwards.")
+    require_room(folder, [kind_and_path(each)[1] for each in files])
+    with TemporaryDirectory() as scratch:
+        draft = Draft(Path(scratch), stated_period=period)
+        try:
+            draft.layouts = grouped([identified(each, ask) for each in files])
+            for layout in draft.layouts:
+                _add_input(draft, layout, ask)
+        except UnreadableFile as fault:
+            raise Refused(fault.problems) from None
+        _add_pools(draft, ask)
+        choose_journal_accounts(draft, ask)
+        if draft.period and not has_marks(draft.settings()):
+            settle(draft, partial(faults_in_close, draft, draft.period), ask)
+        write_units(draft)
+        (draft.root / FILE_NAME).write_text(project_text(draft), encoding="utf-8")
+        publish(draft.root, folder)
+    return NewProject(
+        draft.period, list(map(summary, draft.layouts)), not has_marks(draft.settings())
+    )
+
+
+def _add_input(draft: Draft, layout: Layout, ask: Ask) -> None:
+    """Works out one input's settings, copies its files, and has its reader try them."""
+    _lay_out(draft, layout, ask)
+    if "currency" not in draft.top:
+        draft.top = {"currency": project_currency(draft.input("pools"), ask)} | draft.top
+    if layout.settings.get("figures") == "year_to_date":
+        ask_year_start(draft, ask)
+    place(layout, draft.period, ask)
+    draft.copy_in(layout)
+    settle(draft, partial(faults_in_file, draft, layout), ask)
+    if layout.key in ("pools", "allocations") and not isinstance(
+        layout.settings.get("period"), Mark
+    ):
+        own = periods_of(draft, layout)
+        draft.periods = [each for each in draft.periods if each in own] or draft.periods or own
+
+
+def _lay_out(draft: Draft, layout: Layout, ask: Ask) -> None:
+    match layout.kind:
+        case Kind.LEDGER:
+            lay_out_ledger(layout, ask)
+            layout.add(accounts=UNCHOSEN)
+        case Kind.BILL:
+            lay_out_bill(layout, ask)
+            layout.add(accounts=UNCHOSEN)
+        case Kind.TOTALS:
+            lay_out_totals(layout, ask)
+        case Kind.MODEL:
+            draft.top["dimensions"] = lay_out_model(layout, ask)
+        case Kind.DRIVER:
+            lay_out_driver(layout, draft.top.get("dimensions", ["unit"]), ask)
+        case Kind.RATES:
+            lay_out_rates(layout, ask)
+
+
+def _add_pools(draft: Draft, ask: Ask) -> None:
+    """Settles which pools there are, and how each is shared."""
+    costs, model = draft.input("pools"), draft.input("allocations")
+    of_model = keys.distinct(rows_of(draft, model).rows, "pool").tolist() if model else []
+    pools = []
+    if costs is None:
+        draft.lacking["pools"] = _NO_COSTS
+    elif costs.kind is Kind.TOTALS:
+        pools = keys.distinct(rows_of(draft, costs).rows, "pool").tolist()
+    else:
+        draft.balances = balances_of(draft, costs)
+        choose_pools(draft, costs, of_model, ask)
+        pools = [] if isinstance(chosen := costs.settings["accounts"], Mark) else list(chosen)
+    choose_stacks(draft, pools, of_model, ask)
