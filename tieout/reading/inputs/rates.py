@@ -1,5 +1,6 @@
 """The exchange rates: so many of one currency buy so much of another."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
@@ -13,6 +14,8 @@ from tieout.reading.tables.currency_columns import currencies_as_rows
 from tieout.reading.tables.file_rows import FileRows
 from tieout.reading.tables.raw_table import RawTable
 from tieout.reading.tables.typed_columns import Given
+
+_PAIR = re.compile(r"([A-Z]{3})(\W?)([A-Z]{3})")
 
 
 class RatesReader(Reader):
@@ -34,8 +37,20 @@ class RatesReader(Reader):
 
 
 def _advice(lacking: Sequence[str], headers: Mapping[str, str]) -> Iterator[str]:
+    pairs = filter(None, map(_PAIR.fullmatch, headers.values()))
+    pair = next((each for each in pairs if is_currency(each[1]) and is_currency(each[3])), None)
     if "rate" in lacking and any(is_currency(each.upper()) for each in headers.values()):
         yield (
             'For a column for each currency, write rate = "{to}" in `columns`, and the currency '
             'that they are quoted for in constants = { from = "EUR" }.'
+        )
+    elif "rate" in lacking and pair:
+        yield (
+            f"If {pair[0]} is what one {pair[1]} buys, write rate = "
+            f'"{pair[1]}{pair[2]}{{to}}" in `columns`, and constants = {{ from = "{pair[1]}" }}.'
+        )
+    elif sides := [each for each in ("from", "to") if each in lacking]:
+        yield (
+            "One `from` buys `rate` of `to`. A currency that every rate has needs no column, as in "
+            f'constants = {{ {sides[0]} = "EUR" }}.'
         )

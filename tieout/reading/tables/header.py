@@ -10,10 +10,10 @@ from itertools import zip_longest
 from tieout.month_names import MONTH_NAMES
 from tieout.reading.cells.columns import SPREADSHEET_ERRORS
 from tieout.reading.cells.currencies import is_currency
-from tieout.reading.cells.dates import DATE_IN_TEXT
 from tieout.reading.cells.numbers import is_number
 from tieout.reading.errors import UnreadableFile
 from tieout.reading.spec import InputSpec
+from tieout.reading.tables.month_headers import setting_for_months
 from tieout.reading.text import as_setting, cleaned, folded, quoted
 from tieout_transforms.problems import listed
 
@@ -24,7 +24,11 @@ _QUALIFIERS = re.compile(
     r"amount|amt|value|charge|allocation|limit|bound|code|iso|id|key|no|nr|num|number|string|gl|"
     r"in|is|flag|valid|active|effective|start|end|fiscal|accounting|posting"
 )
-_HOLDERS = {"ref": ("memo", "text", "description"), "account": ("account", "acct")}
+_HOLDERS = {
+    "ref": ("memo", "text", "description"),
+    "account": ("account", "acct"),
+    "period": ("period", "month", "date"),
+}
 """Words in the headers that usually hold a column. A "reference" is more often a journal's."""
 _ALIASES = {
     "currency": {"ccy", "cur", "curr", "cy"},
@@ -49,6 +53,8 @@ class Header:
     lacking: list[str]
     titles: Sequence[Sequence[str]] = ()
     """The rows above it."""
+    below: Sequence[str] = ()
+    """Where it lacks a column, the row below it, which may be its second."""
 
     def key(self, position: int) -> str:
         """A name for a column that no other has."""
@@ -147,10 +153,12 @@ def find_header(
         if not header.lacking:
             return replace(header, titles=seen[: index - above])
         headers.append(header)
-    return max(headers, key=lambda header: (header.rank, sum(map(bool, header.names))))
+    nearest = max(headers, key=lambda header: (header.rank, sum(map(bool, header.names))))
+    below = seen[nearest.index + 1] if nearest.index + 1 < len(seen) else []
+    return replace(nearest, titles=seen[: max(nearest.index - above, 0)], below=below)
 
 
-def joined_rows(upper: list[str], lower: list[str]) -> list[str]:
+def joined_rows(upper: Sequence[str], lower: Sequence[str]) -> list[str]:
     """Two rows of a header as one. An upper cell also heads the empty ones to its right."""
     names, heading = [], ""
     for over, under in zip_longest(upper, lower, fillvalue=""):
@@ -191,6 +199,8 @@ def column_positions(spec: InputSpec, header: Header, place: str) -> dict[str, i
         if len(positions) > 1:
             both = listed([f"{i + 1} ({quoted(header.names[i])})" for i in positions])
             setting = f"columns = {{ {column} = {positions[0] + 1} }} to read the first"
+            if column in spec.schema.may_be_by_period:
+                setting = _for_months(spec, header) or setting
             remedy = spec.remedy(setting, "rename all but one")
             raise UnreadableFile(
                 f"{place}: columns {both} could each be {column}. {remedy}", "column_repeated"
@@ -228,18 +238,14 @@ def _missing_column(spec: InputSpec, header: Header) -> str:
     words = [*_HOLDERS.get(column, ()), folded(column)]
     near = [fold for word in words for fold in spare if word in fold]
     near += difflib.get_close_matches(folded(column), spare, cutoff=0.7)
+    figures = spec.schema.may_be_by_period
     # Beside columns of months, the one that is named like ours is their sum.
-    months = sum(
-        bool(DATE_IN_TEXT.fullmatch(name.lower().removesuffix(" 00:00:00")))
-        for name in spare.values()
-    )
-    by_month = column in spec.schema.may_be_by_period and months > 1
-    likeliest = as_setting("{period}" if by_month else spare[near[0]] if near else "its header")
-    setting = f"columns = {{ {column} = {likeliest} }}"
+    by_month = _for_months(spec, header) if column in ("period", *figures) else None
+    setting = f"columns = {{ {column} = {as_setting(spare[near[0]] if near else 'its header')} }}"
     if spec.options.split and column in spec.dimensions:
         setting = "the `column` of split to its header"
     elif by_month:
-        setting += " to read each month from its own column"
+        setting = by_month
     elif not near and not all(header.names):
         setting += f", or its position, such as {header.names.index('') + 1}, if it has none"
     remedy = spec.remedy(setting, "add the column")
@@ -247,13 +253,11 @@ def _missing_column(spec: InputSpec, header: Header) -> str:
         remedy += " A query for one period at a time needs :period."
     elif column == "period":
         remedy += ' A file for one month needs {period} in its path, or period = "YYYY-MM".'
-    if (
-        column in spec.schema.may_be_by_period
-        and not by_month
-        and re.search(r"\d\d", "".join(spare))
-    ):
+    if column in figures and not by_month and re.search(r"\d\d", "".join(spare)):
         remedy += f' A column for each month is read by {column} = "{{period}}".'
-    if column == spec.schema.aggregated and "count" in spec.schema.aggregates and not near:
+    can_count = spec.schema.aggregated in header.lacking and "count" in spec.schema.aggregates
+    is_misnamed = near and column == spec.schema.aggregated
+    if can_count and spec.conventions.has_settings and not (by_month or is_misnamed):
         remedy += ' For a row for each person or thing, set aggregate = "count".'
     if column == "pool" and spec.options.split and spec.conventions.has_settings:
         remedy += ' A file for one pool needs pool = "NAME".'
@@ -261,6 +265,13 @@ def _missing_column(spec: InputSpec, header: Header) -> str:
         headers = {folded(name): name for name in header.names}
         remedy += "".join(f" {each}" for each in spec.schema.advice(header.lacking, headers))
     return f"no column is called {' or '.join(wanted)}; it has {has}. {remedy}"
+
+
+def _for_months(spec: InputSpec, header: Header) -> str | None:
+    """The setting for a header that has months in it, or in the row above or below."""
+    pairs = [(above, header.names) for above in header.titles[-1:]] + [(header.names, header.below)]
+    joined = [joined_rows(*each) for each in pairs] if spec.options.header_rows == 1 else []
+    return setting_for_months(spec, header.names, joined)
 
 
 def unread_columns(spec: InputSpec, header: Header) -> dict[int, str]:
