@@ -20,7 +20,12 @@ Account,Account name,Debit,Credit
 6200,Recruiting,400.50,
 Total,,"2,400.50","2,400.50"
 """
-STAFF = "Employee ID,Department,Hire date\n1,A,2020-01-15\n2,B,2021-03-01\n3,A,2024-06-30\n4,A,2025-02-01\n"
+STAFF = """Employee ID,Department,Hire date
+1,A,2020-01-15
+2,B,2021-03-01
+3,A,2024-06-30
+4,A,2025-02-01
+"""
 HEADS = "Department,Headcount\nA,3\nB,1\n"
 USUAL = {
     "figures": "own amounts",

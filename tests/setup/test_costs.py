@@ -67,6 +67,15 @@ def test_a_list_of_entries_is_movement_and_its_running_balance_is_not_read(user,
     assert (user.asked, user.settings["currency"], cost(books)) == ([], "GBP", 1200)
 
 
+def test_every_months_accounts_are_shown_and_a_stray_row_does_not_pick_the_month(user):
+    entries = "Date,Account,Amount\n2026-10-30,6120,7\n2026-12-01,6130,9\n"
+    entries += "".join(f"2026-{m}-{d},6100,{m + 89}\n" for m in (10, 11) for d in range(10, 22))
+    books = user.answers({"gl.csv": entries} | WITH_HEADS)
+    shown = next(each.table for each in user.questions if each.code == "pool")
+    assert [row["Amount"] for row in shown] == ["0.00", "0.00", "1,200.00"]
+    assert (user.written.period, cost(books)) == ("2026-11", 1200)
+
+
 REPORTS = {
     "in a column of its own": ",Date,Memo,Debit,Credit\n6100 Rent,,,,\n,2026-11-02,a,1000.00,\n"
     ",2026-11-20,b,200.00,\nTotal for 6100 Rent,,,1200.00,0.00\n6200 Fees,,,,\n"

@@ -25,6 +25,8 @@ class Balance:
     name: str
     amount: Decimal | None
     """None if a figure of it cannot be read."""
+    is_present: bool
+    """Whether the month has a row for it. If not, only other months of the files have."""
 
 
 @dataclass

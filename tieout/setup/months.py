@@ -5,8 +5,9 @@ from calendar import monthrange
 from collections import defaultdict
 from collections.abc import Iterable
 
-from tieout.reading.cells.dates import DATE_IN_TEXT, days_in, is_day, is_plausible
+from tieout.reading.cells.dates import DATE_IN_TEXT, days_in, is_day
 from tieout.reading.doubts.titles import dates_stated
+from tieout.reading.tables.month_headers import with_placeholder
 from tieout.setup.questions import Ask, BadAnswer, Question, answer
 from tieout.setup.sheets import ANY_FILE, Column, Sheet
 from tieout_transforms.config.calendar import MONTHS
@@ -34,10 +35,8 @@ def month_columns(columns: Iterable[Column]) -> dict[str, list[Column]]:
     """The columns whose header names a month, by that header with `{period}` in its place."""
     found = defaultdict[str, list[Column]](list)
     for column in columns:
-        dates = [m for m in _DATE.finditer(column.header) if is_plausible(days_in(m[0], ANY_FILE))]
-        if len(dates) == 1:
-            start, end = dates[0].span()
-            found[f"{column.header[:start]}{{period}}{column.header[end:]}"].append(column)
+        if form := with_placeholder(column.header, ANY_FILE):
+            found[form].append(column)
     return found
 
 

@@ -25,7 +25,7 @@ from tieout.setup.questions import Ask, nobody
 from tieout.setup.rate_files import lay_out_rates
 from tieout.setup.remedies import ask_year_start, settle
 from tieout.setup.sharing import choose_stacks
-from tieout.setup.trials import faults_in_close, faults_in_file, periods_of, rows_of
+from tieout.setup.trials import faults_in_close, faults_in_file, full_periods, rows_of
 from tieout.setup.units import write_units
 from tieout_transforms.config.calendar import is_fiscal
 from tieout_transforms.exact import keys
@@ -87,7 +87,7 @@ def _add_input(draft: Draft, layout: Layout, ask: Ask) -> None:
     if layout.key in ("pools", "allocations") and not isinstance(
         layout.settings.get("period"), Mark
     ):
-        own = periods_of(draft, layout)
+        own = full_periods(draft, layout)
         draft.periods = [each for each in draft.periods if each in own] or draft.periods or own
 
 

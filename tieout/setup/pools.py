@@ -18,7 +18,7 @@ from tieout.setup.draft import Balance, Draft
 from tieout.setup.layout import Layout
 from tieout.setup.marks import Mark
 from tieout.setup.questions import Ask, BadAnswer, Question, answer, choice, position
-from tieout.setup.trials import rows_of
+from tieout.setup.trials import periods_of
 from tieout_transforms.exact import keys
 from tieout_transforms.inputs.tables import flagged
 from tieout_transforms.problems import counted, listed
@@ -38,14 +38,15 @@ _HOW = (
 
 
 def balances_of(draft: Draft, extract: Layout) -> list[Balance]:
-    """Each account with its amount in the month that is being set up, in the file's order."""
-    rows = rows_of(draft, extract).rows
-    if not len(rows):
+    """Each account of the files, in their order, with its amount in the month to preview."""
+    periods = periods_of(draft, extract)
+    if not len(rows := draft.reader(extract).source.rows(periods).rows):
         return []
     rows = rows[keys.text(rows, "account").notna() & keys.text(rows, "period").notna()]
     groups, accounts = pd.factorize(rows["account"])
-    sums = exact_sums(rows["total"], groups, len(accounts)).tolist()
-    unreadable = set(groups[flagged(rows, "_unreadable")].tolist())
+    own = keys.has(rows, "period", draft.period or periods[-1])
+    sums = exact_sums(rows["total"][own], groups[own], len(accounts)).tolist()
+    present, unreadable = set(groups[own]), set(groups[own & flagged(rows, "_unreadable")])
     column = OTHER + extract.account_names.name if extract.account_names else ""
     names = keys.text(rows, column)[np.unique(groups, return_index=True)[1]].tolist()
     return [
@@ -53,6 +54,7 @@ def balances_of(draft: Draft, extract: Layout) -> list[Balance]:
             account,
             name if isinstance(name := names[at], str) else "",
             None if at in unreadable else decimal_of(sums[at]),
+            at in present,
         )
         for at, account in enumerate(accounts)
     ]
@@ -88,7 +90,9 @@ def choose_pools(draft: Draft, extract: Layout, of_model: Sequence[str], ask: As
         return
     pooled = set(_taken(balances, *pools.values()))
     extract.settings["accounts"] = pools
-    extract.add(ignore_accounts=[glob.escape(b.account) for b in balances if b not in pooled])
+    # A pattern that matches nothing gets a warning, so other months' accounts wait their turn.
+    others = [each for each in balances if each.is_present and each not in pooled]
+    extract.add(ignore_accounts=[glob.escape(each.account) for each in others])
     if all((_sum(_taken(balances, patterns)) or 0) < 0 for patterns in pools.values()):
         _choose_sign(extract, ask)
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import tomlkit
-from tomlkit.items import InlineTable, Item, Table
+from tomlkit.items import Item, Table
 
 from tieout.project.validation import FILL_IN
 from tieout.setup.draft import Balance, Draft
@@ -122,7 +122,7 @@ def _item(value: Any) -> Item:
         is_literal = "''" not in text and not text.endswith("'")
         return tomlkit.string(text, literal=is_literal, multiline=is_literal and "'" in text)
     if isinstance(value, dict):
-        inline: InlineTable = tomlkit.inline_table()
+        inline = tomlkit.inline_table()
         inline.update({key: _item(each) for key, each in value.items()})
         return inline
     if isinstance(value, list):

@@ -1,6 +1,7 @@
 """Tries the draft with the real readers and the real close, to find what they would refuse."""
 
 from collections.abc import Iterator
+from statistics import median_high
 
 from tieout.close.request import Request
 from tieout.close.run import close_period
@@ -11,6 +12,7 @@ from tieout.reading.tables.typed_columns import typed_rows
 from tieout.setup.draft import Draft
 from tieout.setup.layout import Layout
 from tieout_expectations.checks import PlainGate
+from tieout_transforms.exact import keys
 from tieout_transforms.inputs.tables import Table
 from tieout_transforms.problems import Problem
 
@@ -28,6 +30,17 @@ def periods_of(draft: Draft, layout: Layout) -> list[str]:
     if found := reader.periods() or layout.months:
         return sorted(found)
     return FileSource(reader.spec.of_periods_alone(), typed_rows, draft.root).periods()
+
+
+def full_periods(draft: Draft, layout: Layout) -> list[str]:
+    """The same, without those that have only a few stray rows, such as a bill's late charges."""
+    periods = periods_of(draft, layout)
+    if layout.key != "pools" or len(periods) < 2:
+        return periods
+    rows = draft.reader(layout).source.rows(periods).rows
+    sizes = [int(keys.has(rows, "period", each).sum()) for each in periods]
+    least = median_high(sizes) / 10
+    return [each for each, size in zip(periods, sizes, strict=True) if size >= least]
 
 
 def rows_of(draft: Draft, layout: Layout) -> Table:
