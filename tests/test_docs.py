@@ -1,5 +1,6 @@
 """The manual's commands, output, settings and code are run as they are written."""
 
+import io
 import os
 import re
 import shlex
@@ -9,6 +10,7 @@ from contextlib import chdir
 from pathlib import Path
 
 import pandas as pd
+import pexpect
 import pytest
 from typer.testing import CliRunner
 
@@ -65,6 +67,22 @@ def run(command, folder):
     return done.stdout
 
 
+def run_on_terminal(command, answers, folder):
+    """What a command prints on a pseudo-terminal, where it is given an answer at each prompt."""
+    environment = os.environ | {"TERM": "dumb"}
+    child = pexpect.spawn(
+        TIEOUT, shlex.split(command)[1:], 300, cwd=folder, env=environment, encoding="utf-8"
+    )
+    child.logfile_read = output = io.StringIO()
+    for answer in answers:
+        child.expect_exact("\n> ")
+        child.sendline(answer)
+    child.expect(pexpect.EOF)
+    child.close()
+    assert child.exitstatus == 0, output.getvalue()
+    return output.getvalue()
+
+
 @pytest.fixture
 def blank(books):
     write_example(books.root, example=Example.blank)
@@ -84,15 +102,18 @@ def test_commands_run_and_print_what_is_shown(page, request, prefect_server):
             if language == "sh" or line.startswith("$ "):
                 if line.endswith(" ID"):
                     line = line.removesuffix("ID") + re.findall(r"\b[0-9a-f]{12}\b", output)[-1]
-                output = run(line.removeprefix("$ "), example.root)
+                command, answers = line.removeprefix("$ "), re.findall(r"(?m)^> ?(.*)", text)
+                if answers:
+                    output = run_on_terminal(command, answers, example.root)
+                else:
+                    output = run(command, example.root)
                 printed = [" ".join(each.split()) for each in output.splitlines()]
             else:
                 pattern = ".*".join(map(re.escape, " ".join(line.split()).split("…")))
                 assert any(re.fullmatch(pattern, each) for each in printed), (line, printed)
 
 
-# That page shows one table in two parts, and is compared with the blank project below.
-@pages_with("toml", but=["trial-balance.md"])
+@pages_with("toml")
 def test_settings_are_valid(page):
     base = """
         currency = "USD"
@@ -113,14 +134,6 @@ def test_code_runs_and_its_assertions_hold(page, example, prefect_server):
     for _, text in blocks(page, "python"):
         with chdir(folder):
             exec(compile(text, page.name, "exec"), {"__name__": __name__})
-
-
-def test_the_blank_project_has_the_settings_that_its_page_shows(blank):
-    template = (blank.root / "tieout.toml").read_text(encoding="utf-8")
-    lines = {line.split("#")[0].strip() for line in template.splitlines()}
-    shown = blocks(ROOT / "docs" / "trial-balance.md", "toml")
-    assert len(shown) == 4
-    assert {line for _, text in shown for line in text.splitlines()} <= lines
 
 
 def figures(row):
