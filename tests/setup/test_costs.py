@@ -76,6 +76,12 @@ def test_every_months_accounts_are_shown_and_a_stray_row_does_not_pick_the_month
     assert (user.written.period, cost(books)) == ("2026-11", 1200)
 
 
+def test_dates_that_cannot_be_read_are_not_passed_over(user):
+    entries = "Date,Account,Amount\n46325,6100,7\n46328,6100,1200\n"
+    books = user.answers({"gl.csv": entries} | WITH_HEADS, period_given="2026-11")
+    assert "not_a_period" in [each.code for each in books.preview().problems]
+
+
 REPORTS = {
     "in a column of its own": ",Date,Memo,Debit,Credit\n6100 Rent,,,,\n,2026-11-02,a,1000.00,\n"
     ",2026-11-20,b,200.00,\nTotal for 6100 Rent,,,1200.00,0.00\n6200 Fees,,,,\n"
@@ -157,8 +163,10 @@ BILL = (
 )
 
 
-def test_a_cloud_bill_is_rounded_once_and_only_its_cost_is_asked(user):
-    books = user.answers({"bill.csv": BILL} | WITH_HEADS, amounts="BilledCost", pool="Cloud = *")
+@pytest.mark.parametrize("case", [str, str.upper])
+def test_a_cloud_bill_is_rounded_once_and_only_its_cost_is_asked(user, case):
+    files = {"bill.csv": case(BILL)} | WITH_HEADS
+    books = user.answers(files, amounts=case("BilledCost"), pool="Cloud = *")
     assert (user.asked, cost(books)) == (["amounts"], 16.40)
 
 

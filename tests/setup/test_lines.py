@@ -33,6 +33,7 @@ def test_a_plain_driver_needs_no_question(user, content):
     [
         ("Name,Dept,FTE\np,A,1\nq,A,0.5\nr,B,0.5\n", {"value_column": "FTE"}),
         ("Name,Dept,Pay\np,A,1\nq,A,1\nr,A,1\ns,B,9\n", {"value_column": "number of rows"}),
+        ("Site,Dept,FTE\nN,A,\nS,A,\nE,A,\nN,B,\n", {"value_column": "number of rows"}),
         ("Dept,Heads,Desks\nA,3,1\nB,1,1\n", {"value_column": "Heads"}),
         ("Division,Team,Heads\nX,A,3\nX,B,1\n", {"unit_column": "Team"}),
         ("Dept,Year,Heads\nA,2025,9\nA,2026,3\nB,2026,1\n", {"rows": "2026"}),

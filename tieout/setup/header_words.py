@@ -6,6 +6,9 @@ Where there is a list of patterns, the surest comes first.
 import re
 import unicodedata
 
+_RUN_TOGETHER = re.compile(r"(?<=[a-z]{4})(cost|name|code|amount|currency|start)\b")
+"""The last word of a header such as BILLEDCOST."""
+
 
 def words_of(header: str) -> str:
     """A header as lower-case words without accents: "GLAccount_No." is "gl account no"."""
@@ -13,7 +16,8 @@ def words_of(header: str) -> str:
         c for c in unicodedata.normalize("NFKD", header) if not unicodedata.combining(c)
     )
     parted = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})", " ", plain)
-    return " ".join(re.findall(r"[^\W_]+", parted.replace("#", " no ").lower()))
+    words = " ".join(re.findall(r"[^\W_]+", parted.replace("#", " no ").lower()))
+    return _RUN_TOGETHER.sub(r" \g<0>", words).replace("periodend", "period end")
 
 
 def _anywhere(words: str) -> str:
@@ -51,6 +55,7 @@ SHARE = _anywhere("share|shares|weight|percent|percentage|pct|proportion|fractio
 OF_A_LINE = r"variance|min|max|fixed|account|model version|currency"
 """The further columns that the allocations read under these names."""
 
+DATE = r"(?!.* to date)(.* )?(date|datum|fecha)"
 PERIOD = [
     r"((accounting|fiscal|posting|gl|billing|report|reporting) )?(period|month)( start| name)?"
     r"( date)?|year ?month|time period|ds",

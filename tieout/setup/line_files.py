@@ -123,9 +123,14 @@ def _choose_value(layout: Layout, of_people: bool, ask: Ask) -> None:
         *((str(each), {"value": each.where}) for each in dict.fromkeys(single)),
     ]
     question = Question("value_column", f"What in {layout.file} are costs to be shared by?")
-    if not options:
+    # Such a column may be empty or in words, as when its formulas were never calculated.
+    is_meant = any(
+        c.is_called(words.STAFF, words.MEASURE) and not c.is_called(words.PERSON)
+        for c in layout.unread
+    )
+    if of_people and not options and not is_meant:
         layout.add(aggregate="count")
-    elif of_people:
+    elif of_people or not options:
         chosen = choice(ask, question, [("the number of rows, as a headcount", {}), *options])
         if chosen is None:
             remedy = 'To share by a column, name it as `value` in `columns`, and write "sum"'

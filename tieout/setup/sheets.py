@@ -60,7 +60,9 @@ class Column:
 
     @cached_property
     def has_dates(self) -> bool:
-        if self.is_called(*header_words.PERIOD, ".*date"):  # then 202611 is a month
+        if self.is_called(header_words.DATE):
+            return bool(self.values)  # dates that cannot be read must be refused, and not skipped
+        if self.is_called(*header_words.PERIOD):  # then 202611 is a month
             return self._mostly(lambda cell: is_plausible(days_in(cell, ANY_FILE)), 0.3)
         return self._mostly(lambda cell: is_date(cell, ANY_FILE))
 
