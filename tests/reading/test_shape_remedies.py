@@ -89,3 +89,11 @@ def test_rates_that_do_not_name_their_base(books):
     rates = "period,to,rate\n2026-11,USD,1.25\n2026-11,JPY,200\n"
     told = with_rates(books, rates).preview().problems[0].message
     assert yen(with_rates(books, rates, **offered(told, "constants")).preview()) == 160_000
+
+
+@pytest.mark.parametrize("unquoted", ["", ".", "N/A"])
+def test_a_day_without_a_rate_counts_only_where_days_are_joined(books, unquoted):
+    rates = f"period,rate\n2026-11-25,140\n2026-11-26,{unquoted}\n2026-11-27,160\n"
+    pair = {"from": "USD", "to": "JPY"}
+    assert yen(with_rates(books, rates, constants=pair, aggregate="mean").preview()) == 150_000
+    assert with_rates(books, rates, constants=pair).preview().status == "refused"

@@ -1,5 +1,6 @@
 """Each kind of file of costs, in several spellings, gives the figure that its rows come to."""
 
+import re
 from datetime import date, datetime
 
 import pytest
@@ -79,6 +80,8 @@ def test_every_months_accounts_are_shown_and_a_stray_row_does_not_pick_the_month
 def test_dates_that_cannot_be_read_are_not_passed_over(user):
     entries = "Date,Account,Amount\n46325,6100,7\n46328,6100,1200\n"
     books = user.answers({"gl.csv": entries} | WITH_HEADS, period_given="2026-11")
+    assert (user.marked, user.written.unread[0].code) == ({"inputs.pools.accounts"}, "not_a_period")
+    save(books.root / "tieout.toml", re.sub("'FILL IN.*", '{ IT = "61*" }', user.text))
     assert "not_a_period" in [each.code for each in books.preview().problems]
 
 
@@ -86,13 +89,15 @@ REPORTS = {
     "in a column of its own": ",Date,Memo,Debit,Credit\n6100 Rent,,,,\n,2026-11-02,a,1000.00,\n"
     ",2026-11-20,b,200.00,\nTotal for 6100 Rent,,,1200.00,0.00\n6200 Fees,,,,\n"
     ",2026-11-03,c,5.00,\n",
+    "below its date": ",,Account,Debit,Credit\n2026-10-30,J1,,,\n,,6100 Rent,7.00,\n2026-11-02,J2,,,\n"
+    ",,6100 Rent,1000.00,\n2026-11-20,J3,,,\n,,6100 Rent,200.00,\n",
     "among the dates": "Date,Description,Debit,Credit\n6100 Rent,,,\n2 Nov 2026,a,1000.00,\n"
     "20 Nov 2026,b,200.00,\nTotal 6100 Rent,,1200.00,0.00\n6200 Fees,,,\n3 Nov 2026,c,5.00,\n",
 }
 
 
 @pytest.mark.parametrize("content", REPORTS.values(), ids=REPORTS)
-def test_a_report_with_each_account_above_its_entries(user, content):
+def test_a_report_that_prints_an_account_or_a_date_once(user, content):
     assert cost(user.answers({"gl.csv": content} | WITH_HEADS, pool="IT = 6100")) == 1200
     assert user.asked == ["currency"]
 
@@ -177,6 +182,7 @@ def test_a_cloud_bill_is_rounded_once_and_only_its_cost_is_asked(user, case):
         ("Account,Budget\n6100,1200\n", {"amounts": "Budget"}),
         ("Account,Company,Amount\n6100,UK,7\n6100,US,1200\n", {"rows": "US"}),
         ("Account,Year,Amount\n6100,2025,7\n6100,2026,1200\n", {"rows": "2026"}),
+        ("Account,Period,Amount\n6100,2,7\n6100,1,1200\n6100,0,9\n", {"rows": "1"}),
         ("Account,Amount\n6100,-1200\n", {"reverse_sign": "shows costs"}),
         ("In thousands\nAccount,Amount\n6100,1.2\n", {"scale_stated": "scale"}),
         ("In thousands\nDate,Account,Amount\n2026-11-30,6100,1.2\n", {"scale_stated": "scale"}),
@@ -221,3 +227,13 @@ def test_the_sheet_is_asked_if_several_have_figures(user):
 def test_a_file_without_a_header_is_read_by_position(user):
     files = {"tb.csv": "Rent,1000.00\nPower,200.00\nSales,-5.00\n"} | WITH_HEADS
     assert cost(user.answers(files, kind="trial balance", pool="IT = Rent, Power")) == 1200
+
+
+def test_a_title_is_not_taken_for_the_header(user):
+    rows = "Acme,\nProfit and loss for November 2026 in EUR,\nRent,1200.00\nSales,-5.00\n"
+    assert cost(user.answers({"pl.csv": rows} | WITH_HEADS, pool="IT = Rent")) == 1200
+    assert user.asked == ["figures"]
+
+
+def test_a_pattern_may_be_for_the_accounts_names(user):
+    assert cost(user.answers({"tb.csv": TB} | WITH_HEADS, pool="IT = Host*, *ware")) == 1200

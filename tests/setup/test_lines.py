@@ -43,6 +43,11 @@ def test_a_plain_driver_needs_no_question(user, content):
             "Name,Dept,Exit date\np,A,\nq,A,n/a\nr,A,\ns,B,\nt,B,30/04/2025\n",
             {"leavers": "Leave them out"},
         ),
+        (
+            "Name,Dept,Active,Status,Exit date\np,A,1,In,\nq,A,1,In,\nr,A,1,In,\ns,B,1,In,\n"
+            "t,B,0,Gone,30/04/2025\n",
+            {"rows": "In"},
+        ),
         ("Dept,Heads\nA,333\nB,111\nNorth,444\n", {"sum_of_rows": "ignore_rows"}),
     ],
     ids=lambda each: next(iter(each)) if isinstance(each, dict) else "",

@@ -90,8 +90,8 @@ def _choose_account(layout: Layout, ask: Ask) -> None:
     account = layout.column("account")
     beside = [*codes, *names, *(() if dates else described)]
     layout.account_names = next((c for c in beside if c is not account and c.has_text), None)
-    if account and dates and _stands_above_entries(account, dates):
-        layout.add(fill_down=["account"])
+    if account and dates and (heading := _above_entries(account, dates, sheet)):
+        layout.add(fill_down=[heading])
 
 
 def _lacking(column: Column, sheet: Sheet) -> int:
@@ -106,12 +106,16 @@ def _lacking(column: Column, sheet: Sheet) -> int:
     )
 
 
-def _stands_above_entries(accounts: Column, dates: Column) -> bool:
-    """Whether a report prints each account on a row of its own, and never beside a date."""
-    days = set(dates.values)
-    return not any(
-        own and day in days for own, day in zip(accounts.cells, dates.cells, strict=True)
-    )
+def _above_entries(accounts: Column, dates: Column, sheet: Sheet) -> str | None:
+    """`account` or `period`, if a report prints that once, on a row above its entries."""
+    days = {cell for cell in dates.values if days_in(cell, ANY_FILE)}
+    rows = list(zip(accounts.cells, dates.cells, strict=True))
+    if not days or any(account and day in days for account, day in rows):
+        return None
+    amounts = [each for each in sheet.figures if each is not accounts and each.header]
+    dated = (row for row, (_, day) in enumerate(rows) if day in days)
+    has_amounts = any(is_figure(each.cells[row]) for row in dated for each in amounts)
+    return "account" if has_amounts else "period"
 
 
 def _has_headings(column: Column, sheet: Sheet) -> bool:
@@ -150,9 +154,10 @@ def _read_further_columns(layout: Layout, ask: Ask) -> None:
 
 def _read_currency(layout: Layout, columns: Sequence[Column], ask: Ask) -> None:
     if columns:
-        alike = len({tuple(each.cells) for each in columns}) == 1
+        alike = len(columns) == 1 or len({cell for each in columns for cell in each.values}) == 1
         prompt = f"Which column of {layout.file} gives the currency of those amounts?"
-        choose_column(layout, "currency", prompt, columns[:1] if alike else columns, ask)
+        fullest = max(columns, key=lambda each: sum(map(bool, each.cells)))
+        choose_column(layout, "currency", prompt, [fullest] if alike else columns, ask)
         layout.ignore(each for each in layout.unread if each in columns and not alike)
 
 

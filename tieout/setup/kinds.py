@@ -118,7 +118,7 @@ def _chosen_sheet(path: Path, stated: Kind | None, ask: Ask) -> Sheet:
     chosen: Sheet | None = likely[0]
     if len([each for each in tables if each.figures or each in fitting]) > 1 or not fitting:
         question = Question("sheet", "Which sheet is to be read?", f"{path} has several sheets.")
-        chosen = choice(ask, question, [(each.name, each) for each in tables])
+        chosen = choice(ask, question, [(quoted(each.name), each) for each in tables])
     names = " or ".join(as_setting(each.name) for each in tables)
     mark = Mark(f"the sheet to read: {names}", {"sheet": likely[0].name})
     sheet = chosen or likely[0]

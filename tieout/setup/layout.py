@@ -14,6 +14,7 @@ from tieout.setup.marks import Mark, Settings, add_question, for_trial, merged
 from tieout.setup.questions import Ask, BadAnswer, Question, answer, choice, position
 from tieout.setup.sheets import ANY_FILE, Column, Sheet
 from tieout_transforms.exact import keys
+from tieout_transforms.problems import listed
 
 ColumnsOption = tuple[str, Mapping[str, str | int]]
 """One way to read a file: its label, and its entries of `columns`."""
@@ -66,6 +67,17 @@ class Layout:
     def column(self, name: str) -> Column | None:
         """The file's column that is read as one of ours."""
         return next((c for c in self.sheet.columns if c.where == self.columns.get(name)), None)
+
+    def values_left(self, column: Column) -> list[str]:
+        """A column's values in the rows that `ignore_rows` does not take so far."""
+        cells = {each.header: each.cells for each in self.sheet.columns}
+        rules = [pair for rule in self.settings.get("ignore_rows", []) for pair in rule.items()]
+        left = {
+            cell
+            for row, cell in enumerate(column.cells)
+            if not any(keys.matches(cells[header][row], [pattern]) for header, pattern in rules)
+        }
+        return [each for each in column.values if each in left]
 
     def add(self, **settings: Any) -> None:
         self.settings = merged(self.settings, settings)
@@ -125,23 +137,30 @@ def choose_period_column(layout: Layout, dates: Sequence[Column], ask: Ask) -> N
 
 def choose_rows(layout: Layout, column: Column, ask: Ask) -> None:
     """Asks which values of a column count, where adding up all of its rows may be wrong."""
-    values = sorted(column.values)
+    values = sorted(layout.values_left(column))
     if len(values) < 2 or not isinstance(column.where, str):
         return
+    # Among numbered choices, 1 could mean the first or the value 1.
+    are_numbers = any(map(str.isdecimal, values))
+
+    def value(typed: str) -> str:
+        if are_numbers and typed not in values:
+            raise BadAnswer(f"No row has {typed}.")
+        return typed if are_numbers else values[position(typed, values)]
 
     def left_out(typed: str) -> list[str]:
         if typed.lower() == "all":
             return []
-        kept = [values[position(each, values)] for each in typed.replace(",", " ").split()]
+        kept = list(map(value, typed.replace(",", " ").split()))
         others = [each for each in values if each not in kept]
         if not kept or any(keys.matches(each, others) for each in kept):
             raise BadAnswer("No pattern of ignore_rows takes just the others. Type all, or Enter.")
         return others
 
-    prompt = "Which rows count? Type their numbers, or all"
-    about = f"The rows of {layout.file} differ in {column.name}."
-    question = Question("rows", prompt, about, choices=values)
-    others = answer(ask, question, left_out) if len(values) <= _MOST_VALUES else None
+    about = f"The rows of {layout.file} differ in {column.name}: {listed(values, _MOST_VALUES)}."
+    prompt = f"Which rows count? Type their {'values' if are_numbers else 'numbers'}, or all"
+    question = Question("rows", prompt, about, choices=() if are_numbers else values)
+    others = answer(ask, question, left_out)
     if others is None:
         rule = as_table({column.header: values[0]})
         remedy = f"Delete this line if all count, or leave some out, as in ignore_rows = [{rule}]"

@@ -150,6 +150,8 @@ def _choose_rows(layout: Layout, of_people: bool, ask: Ask) -> list[Column]:
     sheet = layout.sheet
     unread = [c for c in layout.unread if c not in sheet.figures or len(c.values) == 2]
     statuses = [c for c in sheet.called(words.STATUS, among=unread) if "marital" not in c.words]
+    # A status in words comes first, and its answer may settle its code and the leavers too.
+    statuses.sort(key=lambda each: each.has_figures)
     asked = [each for each in statuses if len(each.values) <= _FEW_STATUSES]
     asked += sheet.called(words.VERSION, among=unread)
     asked += [] if "period" in layout.columns else sheet.called(words.TIME, among=unread)
@@ -157,7 +159,8 @@ def _choose_rows(layout: Layout, of_people: bool, ask: Ask) -> list[Column]:
         choose_rows(layout, column, ask)
     if of_people or "value" not in layout.columns:
         for column in sheet.called(words.LEAVING, among=sheet.dates):
-            _choose_leavers(layout, column, ask)
+            if layout.values_left(column):
+                _choose_leavers(layout, column, ask)
     return asked
 
 

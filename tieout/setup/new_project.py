@@ -29,7 +29,7 @@ from tieout.setup.trials import faults_in_close, faults_in_file, full_periods, r
 from tieout.setup.units import write_units
 from tieout_transforms.config.calendar import is_fiscal
 from tieout_transforms.exact import keys
-from tieout_transforms.problems import Refused, UsageError
+from tieout_transforms.problems import Problem, Refused, UsageError
 
 _NO_COSTS = Mark(
     "the path of a file with each pool's total, under the headers period, pool and total"
@@ -42,8 +42,8 @@ class NewProject:
     """The month to preview. None if no file and no answer gave one."""
     inputs: list[str]
     """For each input, what its files were found to be, and where the next one goes."""
-    is_complete: bool
-    """Whether nothing is left to fill in."""
+    unread: list[Problem]
+    """Why no account could be listed, if so. A preview tells that only once there are pools."""
 
 
 def set_up(
@@ -68,10 +68,11 @@ def set_up(
             settle(draft, partial(faults_in_close, draft, draft.period), ask)
         write_units(draft)
         (draft.root / FILE_NAME).write_text(project_text(draft), encoding="utf-8")
+        costs = draft.input("pools")
+        is_unread = costs and "accounts" in costs.settings and not draft.balances
+        unread = list(rows_of(draft, costs).problems) if costs and is_unread else []
         publish(draft.root, folder)
-    return NewProject(
-        draft.period, list(map(summary, draft.layouts)), not has_marks(draft.settings())
-    )
+    return NewProject(draft.period, list(map(summary, draft.layouts)), unread)
 
 
 def _add_input(draft: Draft, layout: Layout, ask: Ask) -> None:

@@ -124,7 +124,7 @@ def _pool(balances: Sequence[Balance], others: Pools, typed: str) -> tuple[str, 
 
 
 def _patterns(balances: Sequence[Balance], typed: str) -> list[str]:
-    """The patterns for an account, some rows of the list, a pattern, or an account's code."""
+    """The patterns for an account, some rows of the list, a pattern, a code or a name."""
     if any(typed == each.account for each in balances):
         return [glob.escape(typed)]
     if rows := re.fullmatch(r"#(\d+)(?: ?- ?#?(\d+))?", typed):
@@ -132,6 +132,10 @@ def _patterns(balances: Sequence[Balance], typed: str) -> list[str]:
         return [glob.escape(each.account) for each in balances[first : last + 1]]
     if _taken(balances, [typed]):
         return [typed]
+    if re.search(r"[*?]", typed) and (
+        fitting := [b for b in balances if fnmatchcase(b.name, typed)]
+    ):
+        return [glob.escape(each.account) for each in fitting]
     named = [b for b in balances if typed.lower() in (*keys.codes_of(b.account), b.name.lower())]
     if len(named) != 1:
         fault = "could be several accounts" if named else "is no account of the list"

@@ -176,9 +176,17 @@ def _header_rows(rows: Rows) -> tuple[int, int]:
     widest = max((sum(map(bool, row)) for row in rows), default=0)
     full = (at for at, row in enumerate(rows) if 2 * sum(map(bool, row)) > widest)
     first_figures = next((at for at in full if not is_worded(at)), len(rows))
-    worded = [at for at in range(first_figures) if is_worded(at)]
-    best = max(worded, key=score, default=None)
-    if best is None or (sum(map(bool, rows[best])) < 2 < widest):
+    # A lone cell is a title, unless it stands over the figures.
+    under = rows[first_figures] if first_figures < len(rows) else []
+    worded = [
+        at
+        for at in filter(is_worded, range(first_figures))
+        if sum(map(bool, rows[at])) >= min(2, widest)
+        or any(
+            cell and is_figure(below) for cell, below in zip(rows[at][1:], under[1:], strict=False)
+        )
+    ]
+    if (best := max(worded, key=score, default=None)) is None:
         return first_figures, first_figures
     if is_lower(best):
         return best - 1, best + 1

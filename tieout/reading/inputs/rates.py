@@ -10,7 +10,7 @@ from tieout.reading.doubts.rate_units import units_unread
 from tieout.reading.doubts.unread_columns import any_header, unread_in
 from tieout.reading.inputs.reader import Reader
 from tieout.reading.spec import Conventions, InputSpec, Schema
-from tieout.reading.tables.currency_columns import currencies_as_rows
+from tieout.reading.tables.currency_columns import currencies_as_rows, without_unquoted_days
 from tieout.reading.tables.file_rows import FileRows
 from tieout.reading.tables.raw_table import RawTable
 from tieout.reading.tables.typed_columns import Given
@@ -31,7 +31,9 @@ class RatesReader(Reader):
         )
 
     def parse(self, raw: RawTable, spec: InputSpec, given: Given) -> FileRows:
-        file = super().parse(currencies_as_rows(raw, spec), spec, given)
+        file = super().parse(
+            currencies_as_rows(without_unquoted_days(raw, spec), spec), spec, given
+        )
         file.add(units_unread(file, spec, unread_in(file, spec)))
         return file
 

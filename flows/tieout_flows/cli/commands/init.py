@@ -88,6 +88,7 @@ def _from_files(folder: Path, files: list[str], month: str | None) -> None:
     for line in written.inputs:
         terminal.result(f"  {line}")
     terminal.result("")
+    terminal.tell("No accounts were read", written.unread, "bold red", most=5)
     where = f"{written.period or 'YYYY-MM'} --project {shlex.quote(str(folder))}"
     try:
         books = tieout.open(folder)
