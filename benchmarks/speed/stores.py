@@ -4,6 +4,7 @@ import multiprocessing
 import os
 import time
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 import tieout
@@ -19,28 +20,31 @@ _DELAY_SECONDS, _FIRST = 0.03, "2016-01"
 
 
 def long_ledger():
-    """Each month is closed, exported and locked, by verbs that start with nothing fetched."""
-    with _server() as (buckets, delay):
+    """Each month is closed, exported and locked, by verbs that start with nothing fetched. Both
+    ledgers are in one bucket, because moto takes longer over any listing in a fuller one."""
+    with _server() as (bucket, delay):
+        ledgers = {months: _filled(f"{bucket}/after-{months}", months) for months in (2, 120)}
+        delay.value = _DELAY_SECONDS
         seconds = []
-        for bucket, months in zip(buckets, (2, 120), strict=True):
-            books = ScratchProject(Path(f"after-{months}").absolute()).with_ledger_in(bucket)
-            delay.value = 0
-            _fill(books, bucket, months)
-            delay.value = _DELAY_SECONDS
-            period = calendar.shifted(_FIRST, months)
-            _with_inputs(books, period)
-            seconds.append(best(lambda b=books, p=period, o=bucket: _month(b.root, p, o), 1)[0])
+        for months, books in ledgers.items():
+            root = _with_inputs(books, period := calendar.shifted(_FIRST, months)).root
+            month = partial(_month, root, period, f"{bucket}/after-{months}")
+            seconds.append(best(month, 1)[0])
     at_most(1.5, "one more month after 120 in a store, to the third", seconds[1], seconds[0])
 
 
-def _fill(books, bucket, months):
-    """The last month goes through the verbs, so that its reports and the index are there."""
+def _filled(address, months):
+    """The ledger is filled on a disk and copied. Its last month goes through the verbs in the
+    store, so that its reports and their index are there."""
+    books = ScratchProject(Path(f"after-{months}").absolute()).configure()
     periods = [calendar.shifted(_FIRST, month) for month in range(months)]
     for period in periods[:-1]:
         _with_inputs(books, period).close(period)
-        export_period(project := books.project, period, "csv", f"{bucket}/out")
+        export_period(project := books.project, period, "csv", None)
         lock(project, period)
-    _month(_with_inputs(books, periods[-1]).root, periods[-1], bucket)
+    tieout.open(books.root).backup(f"{address}/ledger")
+    _month(_with_inputs(books.with_ledger_in(address), periods[-1]).root, periods[-1], address)
+    return books
 
 
 def _with_inputs(books, period):
@@ -50,9 +54,9 @@ def _with_inputs(books, period):
     return books.month(dict.fromkeys(("IT", "HR", "FAC"), (50 * amount, lines)), period)
 
 
-def _month(root, period, bucket):
+def _month(root, period, address):
     tieout.open(root).close(period)
-    tieout.open(root).export(period, "csv", f"{bucket}/out")
+    tieout.open(root).export(period, "csv", f"{address}/out")
     tieout.open(root).lock(period)
 
 
@@ -63,19 +67,19 @@ def _server():
     (ours, theirs), delay = context.Pipe(), context.Value("d", 0)
     process = context.Process(target=_serve, args=(theirs, delay))
     process.start()
-    buckets, environment = ours.recv()
+    bucket, environment = ours.recv()
     for name in [name for name in os.environ if name.startswith("AWS_")]:
         del os.environ[name]
     os.environ.update(environment)
     try:
-        yield buckets, delay
+        yield bucket, delay
     finally:
         process.kill()
 
 
 def _serve(pipe, delay):
     with s3_server.running() as server:
-        buckets = [server.new_bucket() for _ in range(2)]
+        bucket = server.new_bucket()
         server.before = lambda request: server.requests.clear() or time.sleep(delay.value)
-        pipe.send((buckets, {k: v for k, v in os.environ.items() if k.startswith("AWS_")}))
+        pipe.send((bucket, {k: v for k, v in os.environ.items() if k.startswith("AWS_")}))
         pipe.recv()

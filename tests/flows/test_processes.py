@@ -121,6 +121,16 @@ def test_a_backfill_gives_the_serial_lines_although_a_worker_and_then_itself_is_
     backfill.leaves_nothing()
 
 
+def test_a_backfill_on_dask_gives_the_serial_lines_in_a_store(
+    books, serial, s3, s3_server, prefect_server
+):
+    result = books.with_ledger_in(s3).run("backfill", MONTHS[0], MONTHS[-1], "--workers", 2)
+    assert result.exit_code == 0, result.stderr
+    assert_same_lines(books, serial)
+    assert {f"reports/{each}/report.html" for each in MONTHS} <= set(s3_server.objects(s3))
+    assert not (books.root / "ledger").exists()
+
+
 def test_serve_makes_up_downtime_reports_a_killed_run_fires_and_stops(books, start, home, webhook):
     now = datetime.now(UTC)
     # In one of these the month is not about to turn.

@@ -10,10 +10,10 @@ from datetime import UTC, datetime
 import pytest
 from prefect.client.orchestration import get_client
 from prefect.client.schemas.actions import WorkPoolCreate
-from prefect.states import Cancelling
+from prefect.states import Cancelling, Scheduled
 from prefect.workers.process import ProcessWorker
 
-from tests.flows.conftest import BROKEN, JUNE, PATIENCE, SOUND, until
+from tests.flows.conftest import BROKEN, JUNE, PATIENCE, RUN, SOUND, until
 from tieout.report.folder import turn_in
 from tieout_flows.backfill import backfill_flow
 from tieout_flows.schedule import deployments
@@ -105,6 +105,30 @@ def test_a_run_on_a_work_pool_does_the_steps_after_a_close(books, client, pool, 
     written = ["quality.html", f"statements/{JUNE}/by-unit/index.html", "tables/journal.parquet"]
     assert [name for name in written if not (books.root / "reports" / name).exists()] == []
     assert re.search(f"{STAMP}he ledger is intact", said)
+
+
+def test_a_scheduled_run_on_a_work_pool_keeps_nothing_on_a_disk(
+    books, client, pool, s3, s3_server, tmp_path
+):
+    exported = f'export = [{{ to = "csv", out = "{s3}/out" }}]'
+    books.with_ledger_in(s3, f'{FAR_OFF}after = ["quality", "verify"]\n{exported}')
+    assert books.month(SOUND, JUNE).run("serve", "--work-pool", pool).exit_code == 0
+    deployment = deployments.registered(books.project, scheduled_flow)
+    for machine in ("first", "second"):
+        due = Scheduled(scheduled_time=RUN)
+        run = client.create_flow_run_from_deployment(deployment.id, state=due)
+        with worker(pool, tmp_path / machine):
+            pass
+        said = (tmp_path / machine / "worker.log").read_text()
+        assert client.read_flow_run(run.id).state.is_completed(), said
+        assert [(each.kind, each.period) for each in books.entries] == [
+            ("close", JUNE),
+            ("export", JUNE),
+        ]
+    stored = s3_server.objects(s3)
+    assert {"reports/quality.html", f"reports/{JUNE}/report.html"} <= set(stored)
+    assert len([key for key in stored if key.startswith(f"out/{JUNE}")]) == 1
+    assert not {"ledger", "reports", "exports"} & {path.name for path in books.root.iterdir()}
 
 
 def test_each_line_of_serve_and_its_runs_has_a_time_and_a_level(books, client, start):

@@ -88,8 +88,8 @@ def test_a_follow_up_sends_what_a_person_and_an_export_left_unsent_in_order(serv
     webhook.statuses = [403] * 3
     close_flow(str(served.root), JUNE)
     follow_up(served)
-    kept = [path.read_text() for path in served.root.glob("ledger/unsent-notices/*")]
-    assert [webhook.SECRET in text for text in kept] == [False, False]
+    kept = (served.root / "ledger" / "schedule-notices.json").read_text()
+    assert (len(unsent.kept(served.project)), webhook.SECRET in kept) == (2, False)
     webhook.received.clear()
     for _ in range(2):
         follow_up(served)
@@ -128,7 +128,7 @@ def test_a_notice_that_cannot_be_kept_is_still_tried_at_the_runs_next_check(
 ):
     served.configure(SCHEDULE + PATIENT + webhook.table).month(SOUND, MAY).close(MAY)
     served.month({"IT": (101, SOUND["IT"][1])}, MAY)
-    (served.root / "ledger" / "unsent-notices").write_text("in the way")
+    (served.root / "ledger" / "schedule-notices.json").mkdir()
     webhook.statuses = [403]
     events = [lambda: None, lambda: served.month(SOUND, JUNE)]
     monkeypatch.setattr("tieout_flows.scheduled._pause", lambda _: events.pop(0)())

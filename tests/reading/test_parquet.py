@@ -154,3 +154,24 @@ def test_a_column_of_lists_is_refused(tmp_path):
     FRAME.to_parquet(tmp_path / "a.parquet")
     table = read(tmp_path / "a.parquet", columns={"amount": "features"})
     assert "not single values" in table.problems[0].message
+
+
+@pytest.mark.parametrize(
+    ("path", "is_refused"),
+    [
+        ("job/*/*.parquet", True),
+        ("job/**/*.parquet", True),
+        ("job/day=1/*.parquet", False),
+        ("job/day=1/part-0.parquet", False),
+    ],
+)
+def test_a_pattern_notices_an_unfinished_job_in_the_folders_that_it_searches(
+    books, path, is_refused
+):
+    books.configure().month({"IT": (100, {"A": 100})})
+    (books.root / "job" / "_temporary").mkdir(parents=True)
+    (books.root / "job" / "day=1").mkdir()
+    next(books.root.glob("allocations/*")).rename(books.root / "job/day=1/part-0.parquet")
+    file = books.root / "tieout.toml"
+    file.write_text(file.read_text().replace("allocations/*.parquet", path))
+    assert [each.code for each in books.preview().problems] == ["file_unfinished"] * is_refused

@@ -89,7 +89,8 @@ REPORTS = {
     "in a column of its own": ",Date,Memo,Debit,Credit\n6100 Rent,,,,\n,2026-11-02,a,1000.00,\n"
     ",2026-11-20,b,200.00,\nTotal for 6100 Rent,,,1200.00,0.00\n6200 Fees,,,,\n"
     ",2026-11-03,c,5.00,\n",
-    "below its date": ",,Account,Debit,Credit\n2026-10-30,J1,,,\n,,6100 Rent,7.00,\n2026-11-02,J2,,,\n"
+    "below its date": ",,Account,Debit,Credit\n2026-10-30,J1,,,\n"
+    ",,6100 Rent,7.00,\n2026-11-02,J2,,,\n"
     ",,6100 Rent,1000.00,\n2026-11-20,J3,,,\n,,6100 Rent,200.00,\n",
     "among the dates": "Date,Description,Debit,Credit\n6100 Rent,,,\n2 Nov 2026,a,1000.00,\n"
     "20 Nov 2026,b,200.00,\nTotal 6100 Rent,,1200.00,0.00\n6200 Fees,,,\n3 Nov 2026,c,5.00,\n",

@@ -142,6 +142,8 @@ def _gcs(bucket: Bucket, options: Options) -> tuple[MakeClient, dict[str, Any]]:
     user, _, name = bucket.host.rpartition("@")
     arguments: dict[str, Any] = {"bucket": name}
     if user == "anonymous":
+        # obstore signs any write, and would ask the machine's metadata server for a token.
+        arguments["credential_provider"] = lambda: {"token": "", "expires_at": None}
         arguments["skip_signature"] = True
     if endpoint := _endpoint(options):
         arguments["base_url"] = endpoint

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from itertools import takewhile
 from pathlib import PurePath
 from typing import Literal
 from urllib.parse import unquote
@@ -20,6 +21,7 @@ from tieout.reading.text import cleaned
 
 FileKind = Literal["parquet", "text", "workbook"]
 
+_SPARK_WORK = "_temporary"
 _FORMATS: dict[str, FileKind] = {
     ".parquet": "parquet",
     ".parq": "parquet",
@@ -111,10 +113,11 @@ def _found(
     names: dict[PurePath, None] = {}
     for match in map(PurePath, folders.matches(pattern)):
         names |= dict.fromkeys(folders.below(match) if folders.is_folder(match) else [match])
+    names |= dict.fromkeys(_spark_work_folders(pattern, list(names), folders))
     for name in names:
         label, suffix, fault = folders.label(name), name.suffix.lower(), None
         discovered = [part for part in name.parts if part not in written]
-        if name.name in ("_temporary", DELTA_LOG) and folders.is_folder(name):
+        if name.name in (_SPARK_WORK, DELTA_LOG) and folders.is_folder(name):
             fault = tables.refusal(name) or _still_writing(folders.label(name.parent))
         elif any(map(is_housekeeping, discovered)):
             continue
@@ -136,6 +139,14 @@ def _found(
             remedy = "Save it as .parquet, .csv, .tsv or .xlsx."
             fault = UnreadableFile(f"{label} is not a kind of file that is read. {remedy}")
         yield _file(folders.at(name), label, period, spec, fault)
+
+
+def _spark_work_folders(pattern: str, names: list[PurePath], folders: Folders) -> list[PurePath]:
+    """Returns the `_temporary` folders beside or above the files that wildcards have matched, up
+    to the folder in which the search began. A pattern such as `*.parquet` would pass over them."""
+    fixed = len(list(takewhile(lambda part: not re.search(r"[*?]", part), PurePath(pattern).parts)))
+    searched = {each for name in names for each in name.parents if len(each.parts) >= fixed}
+    return [e / _SPARK_WORK for e in sorted(searched) if folders.has_folder(e, _SPARK_WORK)]
 
 
 def _is_finished_and_empty(part: PurePath, folders: Folders) -> bool:
