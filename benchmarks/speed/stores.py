@@ -48,9 +48,11 @@ def _filled(address, months):
 
 
 def _with_inputs(books, period):
-    """No two months have the same figures, which a cache would know by their hash."""
+    """Each month has files of its own, and figures that no cache knows by their hash."""
     amount = int(period.replace("-", ""))
     lines = {f"BU-{n}": amount for n in range(50)}
+    file = books.root / "tieout.toml"
+    file.write_text(file.read_text().replace("/*.", "/{period}."))
     return books.month(dict.fromkeys(("IT", "HR", "FAC"), (50 * amount, lines)), period)
 
 

@@ -273,3 +273,52 @@ def test_the_requests_of_a_close_wait_for_one_another_no_more_in_a_long_ledger(
     books.with_ledger_in(s3)
     counts = [one_at_a_time(f"2026-{month:02d}") for month in range(1, 9)]
     assert counts[-1] <= counts[2]
+
+
+@pytest.fixture
+def packed(books, s3, s3_server, monkeypatch):
+    """A ledger of seven entries, of which the first six are in two packs."""
+    monkeypatch.setattr("tieout.ledger.store_catalog.PACK_SIZE", 3)
+    books.with_ledger_in(s3)
+    for month in range(1, 8):
+        books.month(BEFORE, f"2026-{month:02d}").close(f"2026-{month:02d}")
+    return books
+
+
+def rewrite(server, bucket, key, change):
+    content = change(server.objects(bucket)[key])
+    server.client.put_object(Bucket=bucket[5:], Key=key, Body=content)
+
+
+def test_an_empty_machine_reads_packs_and_verify_reads_every_entry(packed, s3_server):
+    def fetched(verb):
+        s3_server.requests.clear()
+        verb(packed.project)
+        paths = [each.path.split("/ledger/")[-1] for each in s3_server.requests]
+        return sorted(each for each in paths if each.startswith(("packs/", "entries/")))
+
+    packs = ["packs/00000003.json", "packs/00000006.json"]
+    assert fetched(lambda project: project.ledger.history()) == ["entries/00000007.json", *packs]
+    assert fetched(verify) == [f"entries/{number:08d}.json" for number in range(1, 8)]
+
+
+@pytest.mark.parametrize(
+    "damage", [lambda text: text[:-9], lambda text: text.replace(b"2026-02", b"2026-09")]
+)
+def test_a_damaged_pack_is_passed_over(packed, s3, s3_server, damage):
+    entries = packed.entries
+    rewrite(s3_server, s3, "ledger/packs/00000003.json", damage)
+    assert packed.entries == entries
+
+
+def test_a_pack_does_not_hide_an_entry_that_was_edited(packed, s3, s3_server):
+    rewrite(s3_server, s3, "ledger/entries/00000002.json", edited)
+    with pytest.raises(tieout.Refused, match="was changed"):
+        packed.project.ledger.history()
+
+
+def test_an_open_ledger_notices_that_its_last_entry_is_gone(packed, s3, s3_server):
+    (ledger := packed.project.ledger).history()
+    s3_server.client.delete_object(Bucket=s3[5:], Key="ledger/entries/00000007.json")
+    with pytest.raises(tieout.Refused, match="the catalog lacks them: 7"):
+        ledger.history()

@@ -86,6 +86,7 @@ class GcsServer:
             f"<LastModified>{each['updated']}</LastModified>"
             f'<ETag>"{each["md5Hash"]}"</ETag></Contents>'
             for each in found["items"]
+            if each["name"] > request.args.get("start-after", "")
         )
         folders = (
             f"<CommonPrefixes><Prefix>{escape(each)}</Prefix></CommonPrefixes>"

@@ -8,8 +8,9 @@ from tieout_transforms.problems import Refused
 
 
 class Catalog(Protocol):
-    def entries(self) -> tuple[Entry, ...]:
-        """Returns every entry, oldest first. Reading never creates a catalog."""
+    def entries(self, *, thorough: bool = False) -> tuple[Entry, ...]:
+        """Returns every entry, oldest first. Reading never creates a catalog. A `thorough` read
+        uses no cache."""
 
     def insert(self, entry: Entry) -> bool:
         """Commits the entry and returns True, unless another writer has taken its number."""

@@ -45,6 +45,10 @@ class LedgerFolder(ABC):
     def names_in(self, subfolder: str) -> list[str]:
         """Returns the names of a subfolder's own files and folders, in order."""
 
+    def files_after(self, subfolder: str, name: str) -> list[str]:
+        """Returns the names of a subfolder's own files that sort after `name`, in order."""
+        return [each for each in self.names_in(subfolder) if each > name]
+
     @abstractmethod
     def require_writable(self) -> None:
         """Refuses a place that cannot keep two writers apart."""
@@ -75,7 +79,7 @@ class LedgerFolder(ABC):
         """Reads or writes for each item: in turn on a disk, and many at a time in a store."""
 
 
-def ledger_folder(where: Place) -> LedgerFolder:
+def ledger_folder(where: Place) -> "DiskFolder | StoreFolder":
     return DiskFolder(where) if isinstance(where, LocalPlace) else StoreFolder(where)
 
 
@@ -124,6 +128,9 @@ class StoreFolder(LedgerFolder):
 
     def names_in(self, subfolder: str) -> list[str]:
         return [each.place.name for each in (self.place / subfolder).listing()]
+
+    def files_after(self, subfolder: str, name: str) -> list[str]:
+        return [each.place.name for each in (self.place / subfolder).files_after(name)]
 
     def require_writable(self) -> None:
         _require_conditional_writes(self.place, os.getpid())

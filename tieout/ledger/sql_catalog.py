@@ -53,7 +53,7 @@ class SqlCatalog:
     def __init__(self, folder: Path, url: str | None) -> None:
         self.database = PostgreSQL(url) if url else SQLite(folder / "catalog.sqlite")
 
-    def entries(self) -> tuple[Entry, ...]:
+    def entries(self, *, thorough: bool = False) -> tuple[Entry, ...]:
         if not self.database.exists():
             return ()
         with self.database.connection() as connection:

@@ -12,7 +12,7 @@ from tieout.ledger.binding import Binding, Poster, require_home
 from tieout.ledger.catalog import Catalog
 from tieout.ledger.entries import FORMAT, LOGIN, Draft, Entry, History
 from tieout.ledger.entry_files import EntryFiles
-from tieout.ledger.folder import DiskFolder, ledger_folder
+from tieout.ledger.folder import DiskFolder, LedgerFolder, ledger_folder
 from tieout.ledger.notes import notes_in
 from tieout.ledger.people import login, who
 from tieout.ledger.posting import Posting
@@ -29,12 +29,17 @@ RECEIPTS = "receipts"
 
 class Ledger:
     def __init__(self, where: Place, url: str | None = None, poster: Poster | None = None) -> None:
-        self.folder, self._poster = ledger_folder(where), poster
-        disk = self.folder.path if isinstance(self.folder, DiskFolder) else None
-        self.catalog: Catalog = SqlCatalog(disk, url) if disk else StoreCatalog(self.folder)
+        folder, self._poster = ledger_folder(where), poster
+        self.folder: LedgerFolder = folder
+        self.catalog: Catalog = (
+            SqlCatalog(folder.path, url) if isinstance(folder, DiskFolder) else StoreCatalog(folder)
+        )
+        self._audited = 0
+        """The length of the chain at the last audit."""
+        self._was_damaged = False
         self.files, self.notes = EntryFiles(self.folder), notes_in(self.folder)
         self.runs = RunLog(self.folder)
-        self.bound_folder = disk if url else None
+        self.bound_folder = folder.path if url and isinstance(folder, DiskFolder) else None
         """Its folder, if the catalog is elsewhere and so has to name the one that may write."""
 
     def history(self) -> History:
@@ -55,11 +60,13 @@ class Ledger:
             self._poster.require_own(self.folder.place, history)
         return history
 
-    def audit(self) -> tuple[History, list[str]]:
-        """The catalog now, and whatever is wrong with its chain."""
+    def audit(self, *, thorough: bool = False) -> tuple[History, list[str]]:
+        """Returns the catalog now, and whatever is wrong with its chain. A `thorough` audit also
+        reads again what an earlier one found to be sound."""
+        thorough = thorough or self._was_damaged  # it may have been restored since
         # A receipt follows its commit, so those listed first must all be in the catalog.
-        receipts = self.receipts()
-        history = History(self.catalog.entries())
+        receipts = self.receipts(0 if thorough else self._audited)
+        history = History(self.catalog.entries(thorough=thorough))
         known = {entry.receipt for entry in history.entries}
         lost = [name.partition("-")[0].lstrip("0") for name in receipts if name not in known]
         faults = history.breaks()
@@ -69,13 +76,14 @@ class Ledger:
                 f"The receipts in {self.folder / RECEIPTS} show that these entries were "
                 f"committed, and the catalog {state}: {listed(lost, 20)}."
             )
+        self._audited, self._was_damaged = len(history.entries), bool(faults)
         return history, faults
 
-    def receipts(self) -> list[str]:
-        """Returns the names of the files that show which entries were committed."""
-        return [
-            name for name in self.folder.names_in(RECEIPTS) if name[0].isdigit() and "-" in name
-        ]
+    def receipts(self, first: int = 0) -> list[str]:
+        """Returns the names of the files that show which entries were committed, from the entry
+        with the number `first`."""
+        names = self.folder.files_after(RECEIPTS, f"{first:08d}" if first else "")
+        return [name for name in names if name[0].isdigit() and "-" in name]
 
     def standing(self, period: str, history: History | None = None) -> Standing:
         return Standing(self, period, history or self.history())

@@ -57,7 +57,7 @@ class Verification:
 def verify(project: Project, head: str | None = None) -> Verification:
     """`head` is a head hash from an earlier day, which must still be in the chain."""
     ledger = project.ledger
-    history, faults = ledger.audit()
+    history, faults = ledger.audit(thorough=True)
     if head is not None and head not in [History(()).head, *(e.hash for e in history.entries)]:
         faults.append(
             f"No entry has the hash {head}: the ledger has lost its tail, or is another ledger."

@@ -86,6 +86,15 @@ class StorePlace:
         found = self._all_below() if recursive else self._just_below()
         return sorted(found, key=lambda each: str(each.place).split("/"))
 
+    def files_after(self, name: str) -> list[Listed]:
+        """Lists the folder's own files whose names sort after `name`, in order."""
+        with self._client() as (client, path):
+            offset = f"{path}/{name}" if name else None
+            found = client.list(path, offset=offset, chunk_size=1000).collect()
+        files = {each["path"][len(path) + 1 :]: each for each in found}
+        own = (each for each in sorted(files) if each > name and "/" not in each)
+        return [(self / each)._listed(files[each]) for each in own]
+
     def read_bytes(self) -> bytes:
         with self._client() as (client, path):
             return bytes(client.get(path).bytes())
