@@ -5,7 +5,7 @@ import pandas as pd
 
 import tieout
 from benchmarks import public_data
-from tieout_transforms.config import calendar
+from tieout_transforms import calendar
 
 WEIGHTS = ["proportional", "equal", "structural", "variance", "history", "mint"]
 CASES = {

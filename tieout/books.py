@@ -17,7 +17,7 @@ from tieout.export.due import due
 from tieout.ledger.details import passed_over
 from tieout.ledger.entries import Entry
 from tieout.project.file import Project
-from tieout_transforms.config import calendar
+from tieout_transforms import calendar
 from tieout_transforms.problems import AwaitingApproval, Refused, UsageError
 
 if TYPE_CHECKING:
@@ -185,7 +185,7 @@ class Books:
         self, period: str | None = None, *, pool: Names = None, history: bool = False
     ) -> overview.PostedPeriod | list[overview.PeriodState] | list[Entry]:
         """What stands posted for a period, every period's state, or the ledger's entries."""
-        project, period = self.project, period and calendar.checked(period)
+        project, period = self.project, period and calendar.checked_period(period)
         if history:
             entries = project.ledger.history().entries
             found = [each for each in entries if period in (None, each.period, each.booked_in)]
@@ -210,7 +210,7 @@ class Books:
                 "Give a period, a pool and a line's keys, as in `tieout explain 2026-11 IT BU-3`, "
                 "or else --ref alone."
             )
-        found = posted_pool.find_pool(ledger, calendar.checked(period), pool)
+        found = posted_pool.find_pool(ledger, calendar.checked_period(period), pool)
         return explanation.explain(found, picking.pick(found, keys)) if keys else found
 
     def inspect(self, period: str, input: str | None = None) -> Inspection:
@@ -302,7 +302,9 @@ class Books:
         from tieout.match.period import match_period
 
         project = self.project
-        found = match_period(project, calendar.checked(period), project.answer_reader(file), entity)
+        found = match_period(
+            project, calendar.checked_period(period), project.answer_reader(file), entity
+        )
         report.after_entry(project, period)
         return found
 
@@ -336,7 +338,7 @@ class Books:
         from tieout import report
         from tieout.ledger.approvals import approve
 
-        entry = approve(self.project.ledger, calendar.checked(period), id, reason)
+        entry = approve(self.project.ledger, calendar.checked_period(period), id, reason)
         report.after_entry(self.project)
         return entry
 
@@ -346,7 +348,7 @@ class Books:
         from tieout import report
         from tieout.ledger.approvals import reject
 
-        entry = reject(self.project.ledger, calendar.checked(period), id, reason)
+        entry = reject(self.project.ledger, calendar.checked_period(period), id, reason)
         report.after_rejection(self.project, period)
         return entry
 
@@ -397,10 +399,10 @@ class Books:
     def stack(self, period: str | None = None) -> StackReview:
         """Which site holds each stack's tie-out and, with a period, what ties without each step."""
         from tieout.trials.left_out import StackReview, leave_each_out
-        from tieout_transforms.config.holding import holding
+        from tieout_transforms.config.guarantees import guarantee_of
 
         project = self.project
-        holdings = {name: holding(each) for name, each in project.settings.stacks.items()}
+        holdings = {name: guarantee_of(each) for name, each in project.settings.stacks.items()}
         tried = leave_each_out(project, project.calendar.checked(period)) if period else ()
         return StackReview(holdings, list(tried))
 

@@ -8,7 +8,7 @@ import pandas as pd
 import scipy
 
 from tieout.dataframes import frame_settings, pool_identities, prepare_frames
-from tieout_transforms.journal.sums import summary
+from tieout_transforms.journal.pool_summary import pool_summary
 from tieout_transforms.problems import Refused
 from tieout_transforms.sites import site_from
 from tieout_transforms.sites.site import Site
@@ -44,7 +44,7 @@ def check_site(options: Site | Mapping[str, Any], seed: int = 0) -> list[str]:
 
 
 def _against_guarantee(site: Site, frames: Frames, rows: pd.DataFrame) -> Mapping[str, object]:
-    pools, lines = summary(rows), rows[rows["kind"] == "allocation"]
+    pools, lines = pool_summary(rows), rows[rows["kind"] == "allocation"]
     left = pools["miss_micro"] + pools["adjustment_micro"]
     if site.guarantee == "statistical":
         return {
@@ -82,7 +82,7 @@ def _run(site: Site, frames: Frames) -> pd.DataFrame:
     close = prepare_frames(
         frames, frame_settings("USD", _DIMENSIONS, {"default": stack}), _PERIODS[-1]
     )
-    if close.journal is None or len(close.answered) < len(close.book.pools):
+    if close.journal is None or len(close.answered) < len(close.data.pools):
         raise Refused(close.problems)
     return close.journal.astype(dict.fromkeys(close.journal.select_dtypes("category"), "str"))
 

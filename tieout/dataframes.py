@@ -19,17 +19,16 @@ from tieout.reading.sources.frames import Frame, as_pandas, by_key, headers_of
 from tieout.reading.spec import Conventions, EntityNames
 from tieout.reading.text import folded
 from tieout.subtotals import with_subtotals
-from tieout_transforms.config import calendar
-from tieout_transforms.config.options import checked_zone
+from tieout_transforms import calendar, journal_schema
 from tieout_transforms.config.settings import DEFAULT, Settings
 from tieout_transforms.constraints.structure import structure_of
 from tieout_transforms.exact import keys, money
 from tieout_transforms.exact.integers import Floats
 from tieout_transforms.exact.numbers import MICRO
-from tieout_transforms.inputs.book import Inputs
-from tieout_transforms.journal import schema
-from tieout_transforms.journal.for_users import lines_frame, with_plain_text
-from tieout_transforms.problems import Refused, UsageError, listed
+from tieout_transforms.inputs.period_data import Inputs
+from tieout_transforms.journal.frames import lines_frame, with_plain_text
+from tieout_transforms.options import checked_zone
+from tieout_transforms.problems import Refused, UsageError, join_names
 
 _UNDATED = "this period"
 
@@ -87,10 +86,10 @@ def reconcile(
     )
     if close.problems or close.journal is None:
         raise Refused(close.problems)
-    journal, book = close.journal, close.book if subtotals else None
+    journal, data = close.journal, close.data if subtotals else None
     del close  # its inputs take as much memory as the result
     lines = lines_frame(journal, dimensions)
-    return with_subtotals(lines, book) if book else lines
+    return with_subtotals(lines, data) if data else lines
 
 
 def prepare_frames(
@@ -121,13 +120,13 @@ def pool_identities(
     named = as_pandas(allocations, "allocations")
     named = named if "amount" in named else named.assign(amount=0.0)
     frames = {"allocations": named, "pools": pools, "identities": identities}
-    book = sound_book(_inputs(frames, settings, period), settings)
-    if len(book.pools) != 1:
-        raise UsageError(f"Give the rows of one pool, not of {listed(book.names.tolist())}.")
-    rules = structure_of(book, 0).known
+    data = sound_book(_inputs(frames, settings, period), settings)
+    if len(data.pools) != 1:
+        raise UsageError(f"Give the rows of one pool, not of {join_names(data.names.tolist())}.")
+    rules = structure_of(data, 0).known
     rules = rules.only(rules.equal)
-    lines = with_plain_text(book.lines.rows[["pool", *settings.dimensions]])
-    totals = rules.low_micro.astype(np.float64) / (MICRO * 10.0 ** book.terms.exponent[0])
+    lines = with_plain_text(data.lines.rows[["pool", *settings.dimensions]])
+    totals = rules.low_micro.astype(np.float64) / (MICRO * 10.0 ** data.terms.exponent[0])
     return lines, rules.matrix().toarray(), totals
 
 
@@ -141,27 +140,34 @@ def read_journal(
     """
     ledger = Project.load(project).ledger
     history, parts = ledger.history(), []
-    postings = history.postings(period and calendar.checked(period))
+    postings = history.postings(period and calendar.checked_period(period))
     standing = {each: ledger.standing(each, history) for each in {e.period for e in postings}}
     for entry in postings:
         rows = ledger.posting(entry).lines()
         if net:
             latest = standing[entry.period].latest
             rows = rows[
-                ~rows["reversal"] & keys.among(rows["pool"], latest.index[latest == entry.id])
+                ~rows["reversal"] & keys.is_in(rows["pool"], latest.index[latest == entry.id])
             ]
         about = {"period": entry.period, "booked_in": entry.booked_in, "posting": entry.id}
         parts.append(rows.assign(**{k: keys.constant(v, len(rows)) for k, v in about.items()}))
     if not parts:
         names = ["period", "booked_in", "posting", "pool", "currency", "kind", "account", "ref"]
         return pd.DataFrame(columns=names, dtype="str").assign(posted_minor=np.int64(0))
-    rows = with_plain_text(schema.in_own_books(keys.concatenated(parts)))
-    if schema.CHARGE in rows:
+    rows = with_plain_text(journal_schema.in_local_currency(keys.concat_frames(parts)))
+    if journal_schema.has_entities(rows):
         amounts = zip(
-            rows[schema.CHARGE].tolist(), rows[schema.POOL_EXPONENT].tolist(), strict=True
+            rows[journal_schema.CHARGE].tolist(),
+            rows[journal_schema.POOL_EXPONENT].tolist(),
+            strict=True,
         )
-        rows["pool_amount"] = np.array([Decimal(money.plain(*each)) for each in amounts])
-    shown = (schema.RECEIVED_BY, schema.RECEIVED, schema.COUNTERPARTY, schema.POOL_CURRENCY)
+        rows["pool_amount"] = np.array([Decimal(money.decimal_text(*each)) for each in amounts])
+    shown = (
+        journal_schema.RECEIVED_BY,
+        journal_schema.RECEIVED,
+        journal_schema.COUNTERPARTY,
+        journal_schema.POOL_CURRENCY,
+    )
     rows = rows.rename(columns={name: name.lstrip("_") for name in shown})
     rows = rows.drop(columns=[name for name in rows.columns if name.startswith("_")])
     return rows.assign(ref=rows["posting"] + "-" + rows["line"].astype("str"))
@@ -173,7 +179,7 @@ def frame_settings(
     given = {
         "currency": currency,
         "dimensions": dimensions,
-        "accounts": {kind: kind for kind in schema.LABELS},
+        "accounts": {kind: kind for kind in journal_schema.LABELS},
         "stacks": {name: dict(stack) for name, stack in stacks.items()},
     }
     return validated(Settings, given | more, "tieout")
@@ -208,14 +214,14 @@ def _inputs(
         return frame_reader(key, options, conventions, frame, period)
 
     if period is not None:
-        calendar.checked(period)
+        calendar.checked_period(period)
     readers = {key: reader(key, frame) for key, frame in by_key(frames).items()}
     if period is None:
         dates = (readers[name].periods() for name in ("allocations", "pools") if name in readers)
         found = next(filter(None, dates), [_UNDATED])
         if len(found) > 1:
             raise UsageError(
-                f"The frames hold {listed(found)}. Say which to reconcile with period=."
+                f"The frames hold {join_names(found)}. Say which to reconcile with period=."
             )
         period = found[0]
     dated = [key for key, r in readers.items() if r.name in ("drivers", "rates") and r.periods()]

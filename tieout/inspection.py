@@ -15,10 +15,10 @@ from tieout.reading.inputs.reader import Reader
 from tieout.reading.spec import InputSpec
 from tieout.reading.tables.file_rows import Fate, FileRows
 from tieout.reading.tables.record import RowFigures, columns_read, titles_of
-from tieout_transforms.causes import told_once
-from tieout_transforms.config.options import unknown
+from tieout_transforms.causes import merge_by_cause
 from tieout_transforms.exact import keys
-from tieout_transforms.inputs.tables import Table
+from tieout_transforms.inputs.tables import ROW_NUMBER, SOURCE_FILE, Table
+from tieout_transforms.options import unknown_name
 from tieout_transforms.problems import Problem, UsageError
 
 _FATES = [fate.name.lower() for fate in Fate]
@@ -66,8 +66,8 @@ def inspect(project: Project, period: str, name: str | None = None) -> Inspectio
         is_read = table and (reader.name != "drivers" or _has_read(table, reader))
         said.append(table if table and is_read else reader.source.rows(periods))
         files += _files_of(reader, periods, said[-1].accounts)
-    problems = told_once(dict.fromkeys(each for table in said for each in table.problems))
-    warnings = told_once(dict.fromkeys(each for table in said for each in table.notes))
+    problems = merge_by_cause(dict.fromkeys(each for table in said for each in table.problems))
+    warnings = merge_by_cause(dict.fromkeys(each for table in said for each in table.notes))
     return Inspection(period, files, list(problems), list(warnings))
 
 
@@ -75,7 +75,7 @@ def _named(name: str, known: Sequence[str]) -> list[str]:
     """A driver may be named with or without `drivers.`, and `drivers` names them all."""
     found = [key for key in known if name in (key, key.partition(".")[0])]
     if not (found := found or [key for key in known if key == f"drivers.{name}"]):
-        raise UsageError(unknown("input", name, known))
+        raise UsageError(unknown_name("input", name, known))
     return found
 
 
@@ -113,9 +113,9 @@ def _rows_of(
     problems[list(codes)] = [", ".join(sorted(each)) for each in codes.values()]
     return pd.DataFrame(
         {
-            "row": file.rows["_row"].to_numpy()[wanted],
+            "row": ROW_NUMBER.of(file.rows)[wanted],
             "period": keys.text(file.rows, "period")[wanted],
-            "fate": keys.coded(file.fates[wanted], _FATES),
+            "fate": keys.from_codes(file.fates[wanted], _FATES),
             "text": pd.array(list(map(" | ".join, file.words_of(wanted))), "str"),
             "amount": pd.array(RowFigures(file, spec).each(wanted), "str"),
             "outcome": pd.array(outcomes[wanted], "str"),
@@ -128,5 +128,5 @@ def _outcomes(file: FileRows, accounts: pd.DataFrame) -> np.ndarray:
     """For each used row of an extract, the pool that takes its account, or why none does."""
     words = accounts["outcome"].where(accounts["pool"] == "", "in " + accounts["pool"])
     named = accounts[_ACCOUNT].astype("category")
-    at = keys.lookup(file.rows.assign(file=file.rows["_source"]), named, _ACCOUNT)
+    at = keys.lookup(file.rows.assign(file=file.rows[SOURCE_FILE]), named, _ACCOUNT)
     return np.append(words.to_numpy(object), np.full(1, None))[np.where(file.used, at, -1)]

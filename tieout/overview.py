@@ -12,10 +12,10 @@ from tieout.ledger.entries import Entry
 from tieout.ledger.record import Record, checks_of
 from tieout.project.file import Project
 from tieout_expectations.checks import Check, problems_of
-from tieout_transforms.config.calendar import Calendar
+from tieout_transforms.calendar import Calendar
 from tieout_transforms.exact import keys
 from tieout_transforms.inputs.file_records import Skipped, skipped_in
-from tieout_transforms.journal.for_users import lines_frame, pools_frame
+from tieout_transforms.journal.frames import lines_frame, pools_frame
 from tieout_transforms.problems import Problem, Refused, problems_from
 
 

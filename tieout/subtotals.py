@@ -2,26 +2,26 @@
 
 import pandas as pd
 
+from tieout_transforms import journal_schema
 from tieout_transforms.exact import integers, keys
-from tieout_transforms.inputs.book import Book
-from tieout_transforms.journal import schema
+from tieout_transforms.inputs.period_data import PeriodData
 
 
-def with_subtotals(lines: pd.DataFrame, book: Book) -> pd.DataFrame:
+def with_subtotals(lines: pd.DataFrame, data: PeriodData) -> pd.DataFrame:
     """After each pool's `lines`, a row for each of its `*` rows in the allocations and each of its
     subtotals in the pools. Every figure is the sum of the allocation lines under it."""
-    named = ["pool", *book.dimensions]
-    rows = keys.concatenated([book.predictions.rows[named], book.subtotals.rows[named]])
-    rows = rows.take(keys.alike(rows, named)[0])
+    named = ["pool", *data.dimensions]
+    rows = keys.concat_frames([data.predictions.rows[named], data.subtotals.rows[named]])
+    rows = rows.take(keys.group_rows(rows, named)[0])
     own = lines[lines["kind"] == "allocation"]
     members = keys.membership(rows, own, named).tocoo()
     # The lines under one subtotal may be in several entities' currencies, which cannot be added.
     sums = {
         name: integers.sums_by(own[name].to_numpy()[members.col], members.row, len(rows))
         * (name != "local_minor")
-        for name in schema.amount_columns(lines)
+        for name in journal_schema.amount_columns(lines)
     }
-    pool = keys.codes_in(keys.text(rows, "pool"), book.names)
-    rows = rows.assign(currency=keys.text(book.pools, "currency")[pool], kind="subtotal")
+    pool = keys.codes_in(keys.text(rows, "pool"), data.names)
+    rows = rows.assign(currency=keys.text(data.pools, "currency")[pool], kind="subtotal")
     both = pd.concat([lines, rows.astype("str").assign(**sums)])
     return both.sort_values("pool", kind="stable", ignore_index=True)

@@ -13,7 +13,7 @@ from benchmarks.speed import peers, workloads
 from benchmarks.speed.processes import TIEOUT, apart, best, in_turns, timed
 from benchmarks.speed.results import agree, at_most, beside
 from benchmarks.speed.workloads import PERIOD
-from tieout_transforms.config import calendar
+from tieout_transforms import calendar
 
 _SHAPES = {
     "tiny": (1, 5),
@@ -98,7 +98,7 @@ def workbook():
 
 def months():
     """Each run posts the month after the last, so the ledgers grow by a few months."""
-    periods = calendar.MONTHS.between(calendar.shifted(PERIOD, -126), PERIOD)
+    periods = calendar.MONTHS.between(calendar.add_months(PERIOD, -126), PERIOD)
     to_come = {}
     for count in (120, 2):
         folder = workloads.write_months(Path(f"after-{count}").absolute(), periods, 50, 20)

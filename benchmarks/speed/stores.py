@@ -14,7 +14,7 @@ from tests.support import s3_server
 from tests.support.projects import ScratchProject
 from tieout.close.locking import lock
 from tieout.export.period import export_period
-from tieout_transforms.config import calendar
+from tieout_transforms import calendar
 
 _DELAY_SECONDS, _FIRST = 0.03, "2016-01"
 
@@ -27,7 +27,7 @@ def long_ledger():
         delay.value = _DELAY_SECONDS
         seconds = []
         for months, books in ledgers.items():
-            root = _with_inputs(books, period := calendar.shifted(_FIRST, months)).root
+            root = _with_inputs(books, period := calendar.add_months(_FIRST, months)).root
             month = partial(_month, root, period, f"{bucket}/after-{months}")
             seconds.append(best(month, 1)[0])
     at_most(1.5, "one more month after 120 in a store, to the third", seconds[1], seconds[0])
@@ -37,7 +37,7 @@ def _filled(address, months):
     """The ledger is filled on a disk and copied. Its last month goes through the verbs in the
     store, so that its reports and their index are there."""
     books = ScratchProject(Path(f"after-{months}").absolute()).configure()
-    periods = [calendar.shifted(_FIRST, month) for month in range(months)]
+    periods = [calendar.add_months(_FIRST, month) for month in range(months)]
     for period in periods[:-1]:
         _with_inputs(books, period).close(period)
         export_period(project := books.project, period, "csv", None)

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from tieout_transforms.config import calendar
+from tieout_transforms import calendar
 
 PERIOD = "2026-11"
 
@@ -71,7 +71,7 @@ def hierarchy(groups, leaves, months=36):
     errors += dice.normal(0, 0.002, errors.shape) * actual
     errors[:-1] -= errors[:-1].mean(axis=0)
     dated = pd.DataFrame(
-        {"period": calendar.MONTHS.between(calendar.shifted(PERIOD, -months), PERIOD)}
+        {"period": calendar.MONTHS.between(calendar.add_months(PERIOD, -months), PERIOD)}
     ).merge(keys, "cross")
     actuals = dated.assign(amount=actual.ravel())
     arguments = {
@@ -191,7 +191,7 @@ def write_extract(folder, suffix, pools, centres, by_centre=False):
     pool, centre = np.divmod(np.arange(pools * centres), centres)
     accounts = [f"{6000 + p}-{c:05d}" for p, c in zip(pool, centre, strict=True)]
     minor, paths = np.zeros(len(pool), np.int64), []
-    for period in (calendar.shifted(PERIOD, -1), PERIOD):
+    for period in (calendar.add_months(PERIOD, -1), PERIOD):
         minor += dice.integers(-(10**6), 10**7, len(pool))
         sides = {"Debit": np.maximum(minor, 0) / 100, "Credit": np.maximum(-minor, 0) / 100}
         rows = pd.DataFrame({"Account": accounts, "Description": "Costs", **sides})

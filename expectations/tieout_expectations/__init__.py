@@ -1,1 +1,1 @@
-"""Tie-outs recomputed as integer tables, and the gate that judges them."""
+"""The checks of a close. Each is recomputed as a table of integers, which a gate then judges."""

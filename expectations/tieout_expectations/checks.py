@@ -1,4 +1,4 @@
-"""An expectation measures a tie-out, a gate judges it, and the outcome is a check."""
+"""The framework of checks: an expectation measures a tie-out, and a gate judges it."""
 
 from bisect import bisect_right
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
@@ -10,8 +10,8 @@ from typing import Any, Generic, Literal, NamedTuple, Protocol, TypeVar
 import numpy as np
 import pandas as pd
 
-from tieout_transforms.causes import cause_of, merged
-from tieout_transforms.config.own_suite import Suite
+from tieout_transforms.causes import cause_of, merge_problems
+from tieout_transforms.config.custom_suite import Suite
 from tieout_transforms.config.warning_options import Acknowledgement
 from tieout_transforms.exact import integers
 from tieout_transforms.exact.integers import Index, Ints, Mask
@@ -23,20 +23,23 @@ MOST_PROBLEMS = 50
 Outcome = Literal["passed", "acknowledged", "warned", "failed", "not_run"]
 Subject = TypeVar("Subject")
 Faults = tuple[Mask, Callable[[int], Problem]]
-"""Which rows are at fault, and the words for one of them."""
+"""Which rows are at fault, and a function that gives the problem for one of them."""
 
 
-class LikeFaults(NamedTuple):
-    """Faults that have one cause, and are told together."""
+class GroupedFaults(NamedTuple):
+    """Faults that have one cause, and are reported in one message."""
 
     faulty: Mask
-    together: Callable[[Index], Problem]
-    """The words for some of the rows."""
+    explain_group: Callable[[Index], Problem]
+    """Gives the one problem for some of the rows."""
 
 
 @dataclass(frozen=True)
 class TieOut:
-    """Whole numbers side by side: each `actual` must equal its `expected`, or be `at_most` that."""
+    """Two columns of whole numbers.
+
+    Each `actual` must equal its `expected`, or be `at_most` that.
+    """
 
     expected: Ints
     actual: Ints
@@ -44,8 +47,8 @@ class TieOut:
     at_most: bool = False
     causes: Callable[[Index], Index] | None = None
     """Given failing rows, a number for each. Those with the same number have one cause."""
-    together: Callable[[Index], Problem] | None = None
-    """The words for the rows of one cause."""
+    explain_group: Callable[[Index], Problem] | None = None
+    """Gives the one problem for the rows of one cause."""
     codes: Sequence[str] = ()
     """Where its faults are of several kinds, each row's code."""
 
@@ -53,33 +56,45 @@ class TieOut:
     def by_cause(
         cls, count: int, causes: Callable[[Index], Index], words: Callable[[Index], Problem]
     ) -> "TieOut":
-        """`count` faults, numbered from 0, of which those with one cause are told as one."""
+        """Builds a failing tie-out of `count` faults.
+
+        Those with one cause are reported together.
+        """
         faults = cls.no_faults((np.ones(count, bool), lambda row: words(np.array([row]))))
         return replace(
-            faults, causes=lambda rows: causes(rows - 1), together=lambda rows: words(rows - 1)
+            faults, causes=lambda rows: causes(rows - 1), explain_group=lambda rows: words(rows - 1)
         )
 
-    def told(self, rows: Index) -> tuple[int, Iterator[Problem]]:
-        """How many things some failing rows come to, and the words for each."""
-        if not (self.causes and self.together and len(rows)):
+    def problems_for(self, rows: Index) -> tuple[int, Iterator[Problem]]:
+        """Returns the number of distinct problems in some failing rows, and the problems."""
+        if not (self.causes and self.explain_group and len(rows)):
             return len(rows), map(self.explain, map(int, rows))
         distinct, cause = np.unique(self.causes(rows), return_inverse=True)
-        return len(distinct), map(self.together, (rows[cause == n] for n in range(len(distinct))))
+        return len(distinct), map(
+            self.explain_group, (rows[cause == n] for n in range(len(distinct)))
+        )
 
     @classmethod
-    def no_faults(cls, *groups: Faults | LikeFaults) -> "TieOut":
-        """A row for each fault found, after one row that shows that the search was made."""
+    def no_faults(cls, *groups: Faults | GroupedFaults) -> "TieOut":
+        """Builds a tie-out that holds only if no group has a fault.
+
+        Its first row always passes, so that it is never empty.
+        """
         found = [(np.flatnonzero(group[0]), group) for group in groups if group[0].any()]
         starts = list(accumulate((len(rows) for rows, _ in found), initial=1))
 
         def together(positions: Index) -> Problem:
             at = bisect_right(starts, positions[0]) - 1
             rows, group = found[at][0][positions - starts[at]], found[at][1]
-            return group.together(rows) if isinstance(group, LikeFaults) else group[1](int(rows[0]))
+            return (
+                group.explain_group(rows)
+                if isinstance(group, GroupedFaults)
+                else group[1](int(rows[0]))
+            )
 
         def causes(positions: Index) -> Index:
             at = np.searchsorted(starts, positions, "right") - 1
-            alike = np.array([isinstance(group, LikeFaults) for _, group in found])
+            alike = np.array([isinstance(group, GroupedFaults) for _, group in found])
             return np.where(alike[at], np.array(starts)[at], positions)
 
         def explain(position: int) -> Problem:
@@ -87,21 +102,26 @@ class TieOut:
 
         actual = (np.arange(starts[-1]) > 0).astype(np.int64)
         faults = cls(np.zeros(len(actual), np.int64), actual, explain)
-        has_like = any(isinstance(group, LikeFaults) for _, group in found)
-        return replace(faults, causes=causes, together=together) if has_like else faults
+        has_like = any(isinstance(group, GroupedFaults) for _, group in found)
+        return replace(faults, causes=causes, explain_group=together) if has_like else faults
 
     @classmethod
     def none_of(cls, problems: Iterable[Problem]) -> "TieOut":
-        """A row for each problem. Those with one cause are told as one."""
+        """Builds a tie-out that holds only if there are no problems."""
         found, numbers = list(dict.fromkeys(problems)), dict[Hashable, int]()
         causes = np.array([numbers.setdefault(cause_of(each), len(numbers)) for each in found])
         faults = cls.by_cause(
-            len(found), causes.__getitem__, lambda rows: merged([found[row] for row in rows])
+            len(found),
+            causes.__getitem__,
+            lambda rows: merge_problems([found[row] for row in rows]),
         )
         return replace(faults, codes=["", *(each.code for each in found)])
 
     def columns(self) -> tuple[Ints, Ints]:
-        """Both sides as int64, which compares exactly. Larger figures become their difference."""
+        """Returns both sides as int64.
+
+        Figures too large for that are replaced by their difference.
+        """
         for side in (self.expected, self.actual):
             if side.dtype not in (np.int64, object):
                 raise TypeError(f"a tie-out must be whole numbers, not {side.dtype}")
@@ -122,6 +142,8 @@ class TieOut:
 
 @dataclass(frozen=True)
 class Expectation(Generic[Subject]):
+    """One named rule, with the function that measures it."""
+
     name: str
     rule: str
     """What must be true, in a controller's words."""
@@ -131,26 +153,29 @@ class Expectation(Generic[Subject]):
 
 
 class Expectations(list[Expectation[Subject]]):
-    """A list that a decorator adds to. A function's name and docstring are its name and rule."""
+    """A list of expectations, which the decorator `expect` adds to."""
 
     def __init__(self, *, blocking: bool) -> None:
         self.blocking = blocking
 
     def expect(self, measure: Callable[[Subject], TieOut | None]) -> None:
+        """Registers a function. Its name is the expectation's name, and its docstring the rule."""
         rule = " ".join((measure.__doc__ or measure.__name__).split())
         self.append(Expectation(measure.__name__, rule, measure, self.blocking))
 
 
 @dataclass(frozen=True)
 class Check:
+    """The outcome of one expectation in one close."""
+
     name: str
     rule: str
     outcome: Outcome
     failures: int = 0
     problems: tuple[Problem, ...] = ()
-    """The first failures in words, and then how many more there are."""
+    """The first failures, followed by a count of any others."""
     acknowledged: tuple[Problem, ...] = ()
-    """What it found and the project has acknowledged, each with the reason."""
+    """The warnings that the project has acknowledged, each with the reason."""
 
     @classmethod
     def of(
@@ -159,7 +184,7 @@ class Check:
         if not failures:
             return cls(name, rule, "passed")
         code = name.partition(":")[0]
-        told = [each.or_coded(code) for each in islice(problems, MOST_PROBLEMS)]
+        told = [each.with_default_code(code) for each in islice(problems, MOST_PROBLEMS)]
         if (rest := failures - len(told)) > 0:
             told.append(
                 Problem(f"{rest:,} more rows break the rule: {rule}", code=code, count=rest)
@@ -169,7 +194,7 @@ class Check:
 
 @dataclass(frozen=True)
 class SuiteFailure:
-    """An expectation of a user's own suite that did not pass, or the suite if it did not run."""
+    """An expectation of a user's suite that failed, or the whole suite if it could not run."""
 
     subject: str
     fault: str
@@ -181,11 +206,13 @@ class SuiteFailure:
 
 
 class Gate(Protocol):
+    """The judge of tie-outs and of users' suites."""
+
     def verdicts(self, tie_outs: Mapping[str, TieOut]) -> Mapping[str, bool]:
-        """Whether each tie-out holds."""
+        """Returns whether each tie-out holds."""
 
     def run_suite(self, suite: Suite, rows: pd.DataFrame) -> list[SuiteFailure]:
-        """What a user's own suite finds wrong with `rows`."""
+        """Returns what a user's own suite finds wrong with `rows`."""
 
 
 class PlainGate:
@@ -198,15 +225,18 @@ class PlainGate:
         return [SuiteFailure("it", "can only be run by Great Expectations")]
 
 
-def judge(
+def run_checks(
     expectations: Sequence[Expectation[Subject]],
     subject: Subject,
     gate: Gate,
     made_blocking: Collection[str] = (),
     acknowledged: Sequence[Acknowledgement] = (),
 ) -> list[Check]:
-    """Runs the expectations. A check passes only if it could be measured, has rows, and the gate
-    says that it holds. Warnings are `made_blocking` or `acknowledged` by name or by code."""
+    """Runs the expectations on a subject, and returns their checks.
+
+    A check passes only if it could be measured, has rows, and the gate confirms it. Warnings can be
+    `made_blocking` or `acknowledged`, by name or by code.
+    """
     tie_outs, errors = dict[str, TieOut](), dict[str, str]()
     for expectation in expectations:
         try:
@@ -228,9 +258,11 @@ def judge(
                 failing = np.flatnonzero(tie_outs[name].failing)
                 if len(failing) or verdicts.get(name) is True:
                     if blocking:
-                        yield check(*tie_outs[name].told(failing))
+                        yield check(*tie_outs[name].problems_for(failing))
                     else:
-                        yield from _warned(expectation, tie_outs[name], made_blocking, acknowledged)
+                        yield from _warning_checks(
+                            expectation, tie_outs[name], made_blocking, acknowledged
+                        )
                     continue
                 errors[name] = "the gate did not confirm it"
             if name in errors:
@@ -240,27 +272,28 @@ def judge(
     return list(checks())
 
 
-def _warned(
+def _warning_checks(
     expectation: Expectation[Any],
     tie_out: TieOut,
     made_blocking: Collection[str],
     acknowledged: Sequence[Acknowledgement],
 ) -> Iterator[Check]:
-    """A warning's check, after a failed one for each of its codes that is made blocking."""
+    """Yields a failed check for each code that is made blocking, and then the warning's own
+    check."""
     name, rule, rows = expectation.name, expectation.rule, np.flatnonzero(tie_out.failing)
     codes = np.array(tie_out.codes)
     for code in sorted(set(tie_out.codes).intersection(made_blocking)):
-        yield Check.of(code, rule, *tie_out.told(rows[codes[rows] == code]), blocking=True)
+        yield Check.of(code, rule, *tie_out.problems_for(rows[codes[rows] == code]), blocking=True)
         rows = rows[codes[rows] != code]
     known: list[Problem] = []
     for each in (each for each in acknowledged if each.warning in (name, *tie_out.codes)):
         # Each row is judged alone, so that a known one hides none that shares its message.
         problems = map(tie_out.explain, rows.tolist())
         covered = np.array([each.covers(problem, name) for problem in problems], bool)
-        told = islice(tie_out.told(rows[covered])[1], MOST_PROBLEMS)
-        known += [each.applied_to(problem.or_coded(name)) for problem in told]
+        told = islice(tie_out.problems_for(rows[covered])[1], MOST_PROBLEMS)
+        known += [each.applied_to(problem.with_default_code(name)) for problem in told]
         rows = rows[~covered]
-    found = Check.of(name, rule, *tie_out.told(rows), blocking=False)
+    found = Check.of(name, rule, *tie_out.problems_for(rows), blocking=False)
     outcome = "acknowledged" if known and not found.failures else found.outcome
     yield replace(found, outcome=outcome, acknowledged=tuple(known))
 

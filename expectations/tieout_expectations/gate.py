@@ -12,8 +12,8 @@ import numpy as np
 import pandas as pd
 
 from tieout_expectations.checks import SuiteFailure, TieOut
-from tieout_transforms.config.own_suite import Suite
-from tieout_transforms.problems import counted
+from tieout_transforms.config.custom_suite import Suite
+from tieout_transforms.problems import pluralise
 
 os.environ["GX_ANALYTICS_ENABLED"] = "false"
 
@@ -32,11 +32,14 @@ _SHORT = 50_000
 
 class GreatExpectationsGate:
     def verdicts(self, tie_outs: Mapping[str, TieOut]) -> Mapping[str, bool]:
-        """Each expectation costs more than thousands of rows do, so short tie-outs are first judged
-        as one table. If that fails, each is judged alone."""
+        """Returns whether each tie-out holds.
+
+        One expectation costs more time than thousands of rows, so short tie-outs are first judged
+        as one table. If that fails, each is judged alone.
+        """
         sides = {name: tie_out.columns() for name, tie_out in tie_outs.items()}
         verdicts: dict[str, bool] = {}
-        with _fresh_table() as batch_of:
+        with _batch_factory() as batch_of:
 
             def hold(names: list[str], at_most: bool) -> bool:
                 expected, actual = (
@@ -63,7 +66,7 @@ class GreatExpectationsGate:
             return [SuiteFailure("it", f"has no list of `expectations`. {remedy}")]
         try:
             values = (suite.content.get("suite_parameters") or {}) | (suite.parameters or {})
-            with _fresh_table() as batch_of:
+            with _batch_factory() as batch_of:
                 own = gx.ExpectationSuite(
                     "own", [{k: v for k, v in each.items() if k != "id"} for each in given]
                 )
@@ -96,8 +99,8 @@ def _comparison(*, at_most: bool) -> Any:
 
 
 @contextmanager
-def _fresh_table() -> Iterator[Callable[[pd.DataFrame], Any]]:
-    """A way to make a batch of any rows, in a context of its own."""
+def _batch_factory() -> Iterator[Callable[[pd.DataFrame], Any]]:
+    """Yields a function that makes a batch from a frame, in a context of its own."""
     with _ONE_AT_A_TIME:
         context: Any = gx.get_context(mode="ephemeral")
         context.variables.progress_bars = {"globally": False}
@@ -126,7 +129,7 @@ def _failure(result: Any, batch: Any) -> SuiteFailure | None:
     if rows := found.get("unexpected_index_list"):
         return failure("fails", rows=rows)
     if "unexpected_count" in found:
-        return failure(f"fails on {counted(found['unexpected_count'], 'row')}")
+        return failure(f"fails on {pluralise(found['unexpected_count'], 'row')}")
     if "observed_value" in found:
         return failure(f"fails, with the value {found['observed_value']}")
     details = [each for each in (result.exception_info or {}).values() if isinstance(each, dict)]
@@ -141,7 +144,10 @@ def _condition(condition: Any) -> str:
 
 
 def _matches_nothing(config: Any, batch: Any) -> bool:
-    """Most expectations pass on no rows. Only to one that counts them is none an answer."""
+    """Returns whether an expectation's `row_condition` matches no row, unless it counts rows.
+
+    Most expectations would pass in that case without judging anything.
+    """
     if not config.kwargs.get("row_condition") or config.type.startswith("expect_table_row_count"):
         return False
     condition = {key: config.kwargs.get(key) for key in ("row_condition", "condition_parser")}

@@ -1,4 +1,4 @@
-"""What pools that feed other pools must satisfy, in the inputs and in the journal."""
+"""The checks on pools that charge other pools, in the inputs and in the journal."""
 
 from collections.abc import Iterator
 
@@ -9,13 +9,18 @@ from tieout_expectations.checks import Expectations, Faults, TieOut
 from tieout_expectations.evidence import Evidence
 from tieout_transforms.exact import integers, keys, money
 from tieout_transforms.exact.integers import Mask
-from tieout_transforms.inputs.book import LEFT_OUT, RIVAL, Book
-from tieout_transforms.inputs.roles import ALL
-from tieout_transforms.inputs.tables import flagged
-from tieout_transforms.journal.schema import KINDS, LOCAL_EXPONENT, RECEIVED, RECEIVED_BY, credits
-from tieout_transforms.problems import Problem, listed
+from tieout_transforms.exact.keys import ALL
+from tieout_transforms.inputs.period_data import LEFT_OUT, SECOND_RECEIVER, PeriodData
+from tieout_transforms.journal_schema import (
+    KINDS,
+    LOCAL_EXPONENT,
+    RECEIVED,
+    RECEIVED_BY,
+    is_pool_credit,
+)
+from tieout_transforms.problems import Problem, join_names
 
-ON_ROUTES = Expectations[Book](blocking=True)
+ON_ROUTES = Expectations[PeriodData](blocking=True)
 ON_FLOWS = Expectations[Evidence](blocking=True)
 
 _FAULT = "This is a fault in Tieout: please report it."
@@ -29,15 +34,15 @@ def _first_of_each(faulty: Mask, group: np.ndarray) -> Mask:
 
 
 @ON_ROUTES.expect
-def one_receiver_a_line(book: Book) -> TieOut:
+def one_receiver_a_line(data: PeriodData) -> TieOut:
     """No line matches the sources of two pools."""
-    first, second = (keys.text(book.lines.rows, name) for name in (RECEIVED_BY, RIVAL))
+    first, second = (keys.text(data.lines.rows, name) for name in (RECEIVED_BY, SECOND_RECEIVER))
     return TieOut.no_faults(
         (
             _first_of_each(second.codes >= 0, second.codes),
-            lambda row: book.problem(
-                int(book.lines.pool[row]),
-                f"{book.line_at(row)} would be received by both {first[row]} and "
+            lambda row: data.problem(
+                int(data.lines.pool[row]),
+                f"{data.describe_line(row)} would be received by both {first[row]} and "
                 f"{second[row]}. Narrow the source of one, or set receives = false for it "
                 "under [pools].",
             ),
@@ -46,30 +51,31 @@ def one_receiver_a_line(book: Book) -> TieOut:
 
 
 @ON_ROUTES.expect
-def receivers_fit(book: Book) -> TieOut:
+def receivers_fit(data: PeriodData) -> TieOut:
     """Every pool that is charged has a known total and, without entities, its senders' currency.
     Every pool with a source has its place in a step-down."""
-    lines, receivers = book.lines, book.inputs.tables["receivers"].rows
-    names = keys.text(lines.rows, RECEIVED_BY)
-    charged = (names.codes >= 0) & ~flagged(lines.rows, LEFT_OUT)
-    receiver = keys.codes_in(names, book.names)
-    awaited = keys.among(pd.Series(names), book.inputs.left_out)
-    currency = book.pools["currency"].array
+    lines, receivers = data.lines, data.inputs.tables["receivers"].rows
+    names = RECEIVED_BY.of(lines.rows)
+    charged = (names.codes >= 0) & ~LEFT_OUT.of(lines.rows)
+    receiver = keys.codes_in(names, data.names)
+    awaited = keys.is_in(pd.Series(names), data.inputs.left_out)
+    currency = data.pools["currency"].array
 
     def fault(faulty: Mask, words: str) -> Faults:
         return _first_of_each(charged & faulty, names.codes), lambda row: Problem(
-            f"Pool {names[row]}: it receives {book.line_at(row)} of {book.names[lines.pool[row]]}, "
-            f"and {words}, or set receives = false for it under [pools].",
+            f"Pool {names[row]}: it receives {data.describe_line(row)} of "
+            f"{data.names[lines.pool[row]]}, and {words}, or set receives = false for it under "
+            "[pools].",
             str(names[row]),
         )
 
     present = receiver >= 0
-    unordered = (receivers["rank"] < 0).to_numpy() & book.steps_down
+    unordered = (receivers["rank"] < 0).to_numpy() & data.steps_down
     return TieOut.no_faults(
         fault(~present & ~awaited, "has no total. Give it one, which may be 0"),
-        fault(present & book.terms.predicted[receiver], "its total is predicted. Make it known"),
+        fault(present & data.terms.predicted[receiver], "its total is predicted. Make it known"),
         fault(
-            present & (currency.codes[receiver] != currency.codes[lines.pool]) & (not book.group),
+            present & (currency.codes[receiver] != currency.codes[lines.pool]) & (not data.group),
             "is in another currency. Give both pools the same",
         ),
         (
@@ -83,20 +89,20 @@ def receivers_fit(book: Book) -> TieOut:
 
 
 @ON_ROUTES.expect
-def lines_can_be_left_out(book: Book) -> TieOut:
+def lines_can_be_left_out(data: PeriodData) -> TieOut:
     """The method leaves every pool a line, and leaves out none that something else depends on."""
-    lines = book.lines
-    left_out = flagged(lines.rows, LEFT_OUT)
-    rows, columns = np.flatnonzero(left_out), ["pool", *book.dimensions]
+    lines = data.lines
+    left_out = LEFT_OUT.of(lines.rows)
+    rows, columns = np.flatnonzero(left_out), ["pool", *data.dimensions]
     remedy = "Change that, or the method or the order under [cascade]."
 
     def under_a_rule() -> Iterator[pd.DataFrame]:
         whole = np.logical_and.reduce(
-            [keys.has(book.predictions.rows, d, ALL) for d in columns[1:]]
+            [keys.has(data.predictions.rows, d, ALL) for d in columns[1:]]
         )
-        yield book.predictions.rows[~whole | book.terms.predicted[book.predictions.pool]]
-        yield book.subtotals.rows
-        yield from (book.related[role].rows for role in ("identities", "basis"))
+        yield data.predictions.rows[~whole | data.terms.predicted[data.predictions.pool]]
+        yield data.subtotals.rows
+        yield from (data.related[role].rows for role in ("identities", "basis"))
 
     ruled = np.zeros(len(left_out), bool)
     for patterns in under_a_rule() if len(rows) else ():
@@ -106,32 +112,32 @@ def lines_can_be_left_out(book: Book) -> TieOut:
     reasons = {
         "is fixed, or has bounds that zero is outside": (low == high) | (low > 0) | (high < 0),
         "is in a subtotal or an identity": ruled,
-        "its stack has a plug, which would take its amount": book.terms.has_plug[lines.pool],
+        "its stack has a plug, which would take its amount": data.terms.has_plug[lines.pool],
     }
 
     def fault(faulty: Mask, words: str) -> Faults:
-        return _first_of_each(left_out & faulty, lines.pool), lambda row: book.problem(
+        return _first_of_each(left_out & faulty, lines.pool), lambda row: data.problem(
             lines.pool[row],
-            f"the cascade would leave out {book.line_at(row)}, and {words}. {remedy}",
+            f"the cascade would leave out {data.describe_line(row)}, and {words}. {remedy}",
         )
 
     emptied = (integers.sums(left_out, lines.offsets) == lines.sizes) & (lines.sizes > 0)
     words = "all of its lines go to pools that the cascade does not let it charge. Give it a line "
     words += "to another unit, or change the method or the order under [cascade]."
     return TieOut.no_faults(
-        (emptied, lambda pool: book.problem(pool, words)),
+        (emptied, lambda pool: data.problem(pool, words)),
         *(fault(faulty, words) for words, faulty in reasons.items()),
     )
 
 
 @ON_ROUTES.expect
-def senders_closed(book: Book) -> TieOut | None:
+def senders_closed(data: PeriodData) -> TieOut | None:
     """Every pool that charges a chosen one is chosen too, or stands posted."""
-    if not book.inputs.needed:
+    if not data.inputs.needed:
         return None
-    lacking = sorted(book.inputs.needed.difference(book.names))
+    lacking = sorted(data.inputs.needed.difference(data.names))
     words = (
-        f"The chosen pools need what {listed(lacking)} would charge them, and that is neither "
+        f"The chosen pools need what {join_names(lacking)} would charge them, and that is neither "
         "chosen nor posted as it now is. Choose it too, or leave out the pools that it charges."
     )
     return TieOut.none_of([Problem(words)] if lacking else [])
@@ -140,17 +146,18 @@ def senders_closed(book: Book) -> TieOut | None:
 @ON_FLOWS.expect
 def pool_clears(evidence: Evidence) -> TieOut:
     """Each pool's own cost and what it received add up to what it allocated."""
-    book = evidence.book
+    data = evidence.data
     allocated = evidence.by_pool(evidence["posted_minor"], *KINDS[:-1])
     own, received = evidence.own, evidence.charged_to_pools
     return TieOut(
         integers.add(own, received),
         allocated,
-        lambda pool: book.problem(
+        lambda pool: data.problem(
             pool,
-            f"its cost centre would not clear: its own cost is {book.shown(pool, own[pool])}, it "
-            f"received {book.shown(pool, received[pool])}, and it allocated "
-            f"{book.shown(pool, allocated[pool])}.",
+            "its cost centre would not clear: its own cost is "
+            f"{data.format_minor(pool, own[pool])}, it received "
+            f"{data.format_minor(pool, received[pool])}, and it allocated "
+            f"{data.format_minor(pool, allocated[pool])}.",
         ),
     )
 
@@ -158,20 +165,20 @@ def pool_clears(evidence: Evidence) -> TieOut:
 @ON_FLOWS.expect
 def receipts_match_charges(evidence: Evidence) -> TieOut:
     """What each pool received is what the others charged it, line by line."""
-    book, journal = evidence.book, evidence.journal
+    data, journal = evidence.data, evidence.journal
     stated, charged = evidence.by_pool(evidence[RECEIVED], "pool"), evidence.charged_to_pools
-    names = keys.text(book.inputs.tables["receivers"].rows, "receiver")
+    names = keys.text(data.inputs.tables["receivers"].rows, "receiver")
     found = names.take(evidence.receiver, allow_fill=True)
-    astray = keys.codes_in(keys.text(journal, RECEIVED_BY), names.categories) != found.codes
+    astray = keys.codes_in(RECEIVED_BY.of(journal), names.categories) != found.codes
     rows = np.flatnonzero(astray)
 
     def explain(at: int) -> Problem:
         if at >= len(stated):
             return evidence.about(rows[at - len(stated)], f"names the wrong receiver. {_FAULT}")
-        return book.problem(
+        return data.problem(
             at,
-            f"it is said to have received {book.shown(at, stated[at])}, and was charged "
-            f"{book.shown(at, charged[at])}. {_FAULT}",
+            f"it is said to have received {data.format_minor(at, stated[at])}, and was charged "
+            f"{data.format_minor(at, charged[at])}. {_FAULT}",
         )
 
     wrong = np.ones(len(rows), np.int64)
@@ -182,14 +189,14 @@ def receipts_match_charges(evidence: Evidence) -> TieOut:
 def final_charges_tie(evidence: Evidence) -> TieOut:
     """In each currency, the final charges add up to the pools' own costs. In each entity, final
     charges and due-from add up to own costs, due-to and mark-up income."""
-    book, journal, group = evidence.book, evidence.journal, evidence.book.group
-    of_pools = group.entity_of(book.pools, source=True) if group else book.pools["currency"].array
+    data, journal, group = evidence.data, evidence.journal, evidence.data.group
+    of_pools = group.entity_of(data.pools, source=True) if group else data.pools["currency"].array
     of_rows = keys.codes_in(
         keys.text(journal, group.dimension if group else "currency"), of_pools.categories
     )
     count = len(of_pools.categories)
     # To a run that closes some pools, what the others charged is a cost, and what they get final.
-    final = np.where((evidence.receiving_pool < 0) & ~credits(journal), evidence.local, 0)
+    final = np.where((evidence.receiving_pool < 0) & ~is_pool_credit(journal), evidence.local, 0)
     charges = integers.sums_by(final, of_rows, count)
     costs = integers.sums_by(
         integers.add(evidence.own, evidence.charged_earlier), of_pools.codes, count
@@ -200,9 +207,9 @@ def final_charges_tie(evidence: Evidence) -> TieOut:
         exponent = journal[LOCAL_EXPONENT if group else "exponent"].iloc[row]
         net = ", with what is due between entities and less mark-up," if group else ""
         return Problem(
-            f"In {name}, the final charges{net} are {money.shown(charges[at], exponent)} and the "
-            f"pools' own costs {money.shown(costs[at], exponent)}. Mend the pools that do not "
-            "clear."
+            f"In {name}, the final charges{net} are {money.format_minor(charges[at], exponent)} "
+            f"and the pools' own costs {money.format_minor(costs[at], exponent)}. Mend the pools "
+            "that do not clear."
         )
 
     return TieOut(costs, charges, explain)

@@ -1,4 +1,4 @@
-"""What a close across legal entities must satisfy, in the inputs and in the journal."""
+"""The checks on a close across legal entities, in the inputs and in the journal."""
 
 from collections.abc import Iterator
 from fractions import Fraction
@@ -9,71 +9,71 @@ import pandas as pd
 from tieout_expectations.checks import Expectations, TieOut
 from tieout_expectations.evidence import Evidence
 from tieout_expectations.rate_moves import rate_moves
+from tieout_transforms import journal_schema
 from tieout_transforms.causes import about_pools
-from tieout_transforms.config.options import unknown
 from tieout_transforms.exact import integers, keys, money
 from tieout_transforms.exact.integers import Index, Ints
 from tieout_transforms.exact.money import POOL_LIMIT_MINOR
-from tieout_transforms.inputs.book import LEFT_OUT, Book
-from tieout_transforms.inputs.group import Group
-from tieout_transforms.inputs.tables import flagged, place
-from tieout_transforms.journal import schema
-from tieout_transforms.problems import Problem, listed
+from tieout_transforms.inputs.entities import EntityGroup
+from tieout_transforms.inputs.period_data import LEFT_OUT, PeriodData
+from tieout_transforms.inputs.tables import UNREADABLE, row_location
+from tieout_transforms.options import unknown_name
+from tieout_transforms.problems import Problem, join_names
 
-ON_GROUP = Expectations[Book](blocking=True)
+ON_GROUP = Expectations[PeriodData](blocking=True)
 ON_INTERCOMPANY = Expectations[Evidence](blocking=True)
 
 _FAULT = "This is a fault in Tieout: please report it."
 
 
-def _group(book: Book) -> Group:
-    if book.group is None:
+def _group(data: PeriodData) -> EntityGroup:
+    if data.group is None:
         raise ValueError("the project has no entities")
-    return book.group
+    return data.group
 
 
 @ON_GROUP.expect
-def entities_known(book: Book) -> TieOut:
+def entities_known(data: PeriodData) -> TieOut:
     """Every pool has a source entity and is in its currency, and every entity has a currency."""
-    group, lines = _group(book), book.lines
-    home, column = group.entity_of(book.pools, source=True), f"source_{group.dimension}"
-    stated, named = keys.text(book.pools, column), keys.text(lines.rows, group.dimension)
-    strangers = group.entity_of(lines.rows).isna() & ~named.isna() & ~flagged(lines.rows, LEFT_OUT)
+    group, lines = _group(data), data.lines
+    home, column = group.entity_of(data.pools, source=True), f"source_{group.dimension}"
+    stated, named = keys.text(data.pools, column), keys.text(lines.rows, group.dimension)
+    strangers = group.entity_of(lines.rows).isna() & ~named.isna() & ~LEFT_OUT.of(lines.rows)
     strangers[strangers] = ~pd.Index(named.codes[strangers]).duplicated()
-    own, currency = group.currency_of(home), book.pools["currency"].array
+    own, currency = group.currency_of(home), data.pools["currency"].array
 
     def without_currency(entity: object) -> str:
-        words = unknown("entity", str(entity), group.entities)
+        words = unknown_name("entity", str(entity), group.entities)
         return f"{words.rstrip('?')}. Correct it, or add its currency under [entities]."
 
     def where(pool: int) -> str:
-        totals = book.totals
-        return f" ({place(totals.rows, totals.offsets[pool])})" if totals.sizes[pool] else ""
+        totals = data.totals
+        return f" ({row_location(totals.rows, totals.offsets[pool])})" if totals.sizes[pool] else ""
 
     return TieOut.no_faults(
         (
             stated.isna(),
-            lambda p: book.problem(
+            lambda p: data.problem(
                 p,
                 f"it has no source entity{where(p)}. Give it `{column}` in the pools file, or "
                 f'source = {{ {group.dimension} = "{group.entities[0]}" }} under '
-                f"[pools.{book.names[p]}].",
+                f"[pools.{data.names[p]}].",
             ),
         ),
         (
             home.isna() & ~stated.isna(),
-            lambda p: book.problem(p, f"its source{where(p)} has an {without_currency(stated[p])}"),
+            lambda p: data.problem(p, f"its source{where(p)} has an {without_currency(stated[p])}"),
         ),
         (
             strangers,
-            lambda row: book.problem(
+            lambda row: data.problem(
                 int(lines.pool[row]),
-                f"{place(lines.rows, row)} has an {without_currency(named[row])}",
+                f"{row_location(lines.rows, row)} has an {without_currency(named[row])}",
             ),
         ),
         (
             ~home.isna() & (own.to_numpy(object) != currency.to_numpy(object)),
-            lambda p: book.problem(
+            lambda p: data.problem(
                 p,
                 f"it is in {currency[p]}{where(p)}, and the books of {home[p]} are in "
                 f"{own[p]}. Give its total as those books hold it, or correct its source.",
@@ -83,15 +83,15 @@ def entities_known(book: Book) -> TieOut:
 
 
 @ON_GROUP.expect
-def rates_present(book: Book) -> TieOut:
+def rates_present(data: PeriodData) -> TieOut:
     """Every rate is above zero, and every line in another currency than its pool has one rate."""
-    group, lines = _group(book), book.lines
-    rates, period = group.rates, book.inputs.period
-    charged = ~flagged(lines.rows, LEFT_OUT)
+    group, lines = _group(data), data.lines
+    rates, period = group.rates, data.inputs.period
+    charged = ~LEFT_OUT.of(lines.rows)
     pairs = (
         pd.DataFrame(
             {
-                "one": group.currency_of(group.entity_of(book.pools, source=True))[lines.pool],
+                "one": group.currency_of(group.entity_of(data.pools, source=True))[lines.pool],
                 "other": group.currency_of(group.entity_of(lines.rows)),
             }
         )[charged]
@@ -101,26 +101,26 @@ def rates_present(book: Book) -> TieOut:
 
     def problems() -> Iterator[Problem]:
         keyless = keys.text(rates.rows, "from").isna() | keys.text(rates.rows, "to").isna()
-        unusable = (keyless | ~rates.usable) & ~flagged(rates.rows, "_unreadable")
+        unusable = (keyless | ~rates.usable) & ~UNREADABLE.of(rates.rows)
         for row in np.flatnonzero(unusable).tolist():
             fault = (
                 "a rate needs `from`, `to` and a `rate` above zero, as any `per` must be. "
                 "Correct or remove the row."
             )
-            yield Problem(f"{place(rates.rows, row)}: {fault}")
+            yield Problem(f"{row_location(rates.rows, row)}: {fault}")
         for row, one, other in zip(pairs.index, pairs["one"], pairs["other"], strict=True):
             found = rates.between(one, other)
-            about = book.line_at(row)
+            about = data.describe_line(row)
             if not found:
-                yield book.problem(
+                yield data.problem(
                     lines.pool[row],
                     f"{about} is charged in {other}, and {period} has no rate from {one} to that. "
                     "Add it, its inverse, or both against a third currency, to `rates` under "
                     "[inputs].",
                 )
             elif len(found) > 1:
-                both = listed([f"{float(r.value):.10g} ({rates.places(r)})" for r in found])
-                yield book.problem(
+                both = join_names([f"{float(r.value):.10g} ({rates.places(r)})" for r in found])
+                yield data.problem(
                     lines.pool[row],
                     f"{about} is charged in {other}, and {period} has different rates from {one} "
                     f"to that: {both}. Keep one, or add a direct row, which wins. For rates by "
@@ -130,7 +130,7 @@ def rates_present(book: Book) -> TieOut:
             for used in found[0].rows if found else ():
                 for opposite in rates.contradicting(used):
                     first, second = (
-                        f"{rates.written(each):f} ({place(rates.rows, each)})"
+                        f"{rates.written(each):f} ({row_location(rates.rows, each)})"
                         for each in sorted([used, opposite])
                     )
                     yield Problem(
@@ -142,13 +142,16 @@ def rates_present(book: Book) -> TieOut:
     return TieOut.none_of(list(problems()))
 
 
-def _sides(evidence: Evidence) -> tuple[Index, Index, Index, Index]:
-    """By the journal's own keys: each row's entity, and for the lines that leave their pool's
-    entity their rows, their runs by pool and entity, and those runs' keys."""
-    group = _group(evidence.book)
+def _intercompany_rows(evidence: Evidence) -> tuple[Index, Index, Index, Index]:
+    """Returns each row's entity, the rows that leave their pool's entity, their runs and the runs'
+    keys.
+
+    There is a run for each pool and receiving entity.
+    """
+    group = _group(evidence.data)
     entity = group.entity_of(evidence.journal).codes.astype(np.int64)
-    home = group.entity_of(evidence.book.pools, source=True).codes[evidence.pool]
-    rows = np.flatnonzero(evidence.of_kind(*schema.KINDS) & (entity != home))
+    home = group.entity_of(evidence.data.pools, source=True).codes[evidence.pool]
+    rows = np.flatnonzero(evidence.of_kind(*journal_schema.KINDS) & (entity != home))
     runs, run = np.unique(
         evidence.pool[rows] * len(group.entities) + entity[rows], return_inverse=True
     )
@@ -158,7 +161,7 @@ def _sides(evidence: Evidence) -> tuple[Index, Index, Index, Index]:
 @ON_INTERCOMPANY.expect
 def rates_plausible(evidence: Evidence) -> TieOut | None:
     """No rate has moved tenfold since the last period, unless its pools were accepted."""
-    if (moves := rate_moves(evidence.book)) is None:
+    if (moves := rate_moves(evidence.data)) is None:
         return None
     remedy = (
         "Check that it is not the wrong way round, or for 100 units. If it is right, let each pool "
@@ -174,27 +177,27 @@ def rates_plausible(evidence: Evidence) -> TieOut | None:
 @ON_INTERCOMPANY.expect
 def entities_balance(evidence: Evidence) -> TieOut:
     """In each entity's own books and currency, each pool's debits equal its credits."""
-    book, group, journal = evidence.book, _group(evidence.book), evidence.journal
+    data, group, journal = evidence.data, _group(evidence.data), evidence.journal
     entity, width = group.entity_of(journal), len(group.entities)
-    wrong = keys.codes_in(keys.text(journal, schema.ENTITY), group.entities) != entity.codes
+    wrong = keys.codes_in(journal_schema.ENTITY.of(journal), group.entities) != entity.codes
     currency = group.currency_of(entity)
     wrong |= (
-        keys.codes_in(keys.text(journal, schema.LOCAL_CURRENCY), currency.categories)
+        keys.codes_in(journal_schema.LOCAL_CURRENCY.of(journal), currency.categories)
         != currency.codes
     )
     books, which = np.unique(evidence.pool * width + entity.codes, return_inverse=True)
-    net = integers.sums_by(evidence[schema.LOCAL], which, len(books))
+    net = integers.sums_by(evidence[journal_schema.LOCAL], which, len(books))
 
     def unbalanced(at: int) -> Problem:
         pool, name = books[at] // width, group.entities[int(books[at] % width)]
-        amount = money.shown(net[at], group.exponents[group.currencies[name]])
-        return book.problem(pool, f"it leaves the books of {name} out of balance by {amount}.")
+        amount = money.format_minor(net[at], group.exponents[group.currencies[name]])
+        return data.problem(pool, f"it leaves the books of {name} out of balance by {amount}.")
 
     return TieOut.no_faults(
         (net != 0, unbalanced),
         (wrong, lambda row: evidence.about(row, f"is in the wrong books. {_FAULT}")),
         (
-            np.abs(evidence[schema.LOCAL]) > POOL_LIMIT_MINOR * 10,
+            np.abs(evidence[journal_schema.LOCAL]) > POOL_LIMIT_MINOR * 10,
             lambda row: evidence.about(row, "converts to over 10^18 minor units. Check the rate."),
         ),
     )
@@ -203,11 +206,11 @@ def entities_balance(evidence: Evidence) -> TieOut:
 @ON_INTERCOMPANY.expect
 def intercompany_agrees(evidence: Evidence) -> TieOut | None:
     """In the pool's currency, each due-from equals its due-to, and both the lines' charge."""
-    book, group = evidence.book, _group(evidence.book)
-    entity, rows, run, runs = _sides(evidence)
-    other = keys.codes_in(keys.text(evidence.journal, schema.COUNTERPARTY), group.entities)
-    charge, width = evidence[schema.CHARGE], len(group.entities)
-    if not (len(runs) or evidence.of_kind(*schema.INTERCOMPANY).any()):
+    data, group = evidence.data, _group(evidence.data)
+    entity, rows, run, runs = _intercompany_rows(evidence)
+    other = keys.codes_in(journal_schema.COUNTERPARTY.of(evidence.journal), group.entities)
+    charge, width = evidence[journal_schema.CHARGE], len(group.entities)
+    if not (len(runs) or evidence.of_kind(*journal_schema.INTERCOMPANY).any()):
         return None
 
     def of_kind(kind: str, receiver: Index, amounts: Ints) -> Ints:
@@ -220,7 +223,7 @@ def intercompany_agrees(evidence: Evidence) -> TieOut | None:
     # The first place holds any intercompany line that has no lines behind it.
     lines = integers.sums_by(charge[rows], run + 1, len(runs) + 1)
     due_from, due_to = (
-        of_kind("due_from", other, evidence[schema.LOCAL]),
+        of_kind("due_from", other, evidence[journal_schema.LOCAL]),
         -of_kind("due_to", entity, charge),
     )
 
@@ -229,11 +232,11 @@ def intercompany_agrees(evidence: Evidence) -> TieOut | None:
         if not at:
             return Problem(f"An intercompany line has no charge behind it. {_FAULT}")
         pool, name = runs[at - 1] // width, group.entities[int(runs[at - 1] % width)]
-        return book.problem(
+        return data.problem(
             pool,
-            f"its lines charge {name} {book.shown(pool, lines[at])}, with a due-from of "
-            f"{book.shown(pool, due_from[at])} and a due-to of {book.shown(pool, due_to[at])}. "
-            + _FAULT,
+            f"its lines charge {name} {data.format_minor(pool, lines[at])}, with a due-from of "
+            f"{data.format_minor(pool, due_from[at])} and a due-to of "
+            f"{data.format_minor(pool, due_to[at])}. " + _FAULT,
         )
 
     return TieOut(np.tile(lines, 2), np.concatenate([due_from, due_to]), explain)
@@ -243,11 +246,13 @@ def intercompany_agrees(evidence: Evidence) -> TieOut | None:
 def markups_and_rates_applied(evidence: Evidence) -> TieOut:
     """Each entity's mark-up and converted charge are rounded once, each line's are within a minor
     unit, and a line in its pool's own entity has neither."""
-    book, group = evidence.book, _group(evidence.book)
-    _, rows, run, runs = _sides(evidence)
-    cost, charge, local = (evidence[name] for name in ("posted_minor", schema.CHARGE, schema.LOCAL))
+    data, group = evidence.data, _group(evidence.data)
+    _, rows, run, runs = _intercompany_rows(evidence)
+    cost, charge, local = (
+        evidence[name] for name in ("posted_minor", journal_schema.CHARGE, journal_schema.LOCAL)
+    )
     pools, entities = np.divmod(runs, len(group.entities))
-    currencies = book.pools["currency"].to_numpy(object)[pools].tolist()
+    currencies = data.pools["currency"].to_numpy(object)[pools].tolist()
     pairs = list(
         zip(currencies, (group.currencies[e] for e in group.entities[entities]), strict=True)
     )
@@ -260,13 +265,13 @@ def markups_and_rates_applied(evidence: Evidence) -> TieOut:
         integers.narrow(np.array([getattr(factor[pair], side) for pair in pairs], object))
         for side in ("numerator", "denominator")
     )
-    wrong = evidence.of_kind(*schema.KINDS) & ((charge != cost) | (local != cost))
+    wrong = evidence.of_kind(*journal_schema.KINDS) & ((charge != cost) | (local != cost))
     wrong[rows] = False
     for base, result, top, bottom in (
         (
             cost,
             integers.subtract(charge, cost),
-            book.terms.markup_ppb[pools],
+            data.terms.markup_ppb[pools],
             np.full(len(runs), 10**9),
         ),
         (charge, local, over, under),
@@ -275,7 +280,7 @@ def markups_and_rates_applied(evidence: Evidence) -> TieOut:
         wrong[rows] |= (integers.divide_rounding(integers.multiply(whole, top), bottom) != given)[
             run
         ]
-        floor, rest = integers.scale(base[rows], top[run], bottom[run])
+        floor, rest = integers.multiply_divide(base[rows], top[run], bottom[run])
         wrong[rows] |= (result[rows] != floor) & ((result[rows] != floor + 1) | (rest == 0))
     return TieOut.no_faults(
         (wrong, lambda row: evidence.about(row, f"has the wrong mark-up or conversion. {_FAULT}"))

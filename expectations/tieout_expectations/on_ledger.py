@@ -1,4 +1,4 @@
-"""Every account is charged once: what a close would book, beside what stands in the ledger."""
+"""The checks that every account is charged once, which compare a close with the ledger."""
 
 import shlex
 from collections.abc import Collection, Mapping, Sequence
@@ -12,51 +12,60 @@ import pandas as pd
 from tieout_expectations.checks import Expectations, TieOut
 from tieout_transforms.exact import integers
 from tieout_transforms.inputs.balances import (
-    NATURAL,
-    WRITTEN,
+    NATURAL_ACCOUNT_COLUMN,
+    WRITTEN_ACCOUNT_COLUMN,
     Balances,
-    keyed,
-    shown,
-    side_by_side,
+    compare_balances,
+    format_balance,
+    with_balance_keys,
 )
-from tieout_transforms.journal.posted_to import Destinations, is_named_in_full, posted_to
-from tieout_transforms.problems import Problem, listed
+from tieout_transforms.journal.posted_to import (
+    JournalAccounts,
+    balances_posted_to,
+    is_named_in_full,
+)
+from tieout_transforms.problems import Problem, join_names
 
 
 @dataclass(frozen=True)
-class Charged:
+class PeriodBalances:
     """One period's balances, each with the pool that it is charged in."""
 
     period: str
     readings: Sequence[Balances]
-    """As `as_they_stand` gives them."""
+    """The readings that its pools are posted from, as `standing_balances` returns them."""
     exponents: Mapping[str, int]
-    """By each of the pools that are charged."""
+    """The currency's decimals, for each pool that is charged."""
     waiting: Collection[str] = ()
     """The period's other pools, which are still to come."""
 
     def total(self, pool: str) -> tuple[int, int]:
-        """Its opening and closing balance."""
+        """Returns a pool's opening and closing balance."""
         return next((each.totals[pool] for each in self.readings if pool in each.totals), (0, 0))
 
 
 @dataclass(frozen=True)
-class Link:
-    """Two periods of year-to-date balances, of which one follows the other."""
+class Rollforward:
+    """Two consecutive periods of year-to-date balances.
 
-    before: Charged
-    after: Charged
+    The second must open where the first closed.
+    """
+
+    before: PeriodBalances
+    after: PeriodBalances
     pools: Collection[str]
-    """Those of `after` that are judged."""
+    """The pools of `after` that are checked."""
     remedy: str
     code: str = "opening_balance_differs"
 
     @cached_property
     def balances(self) -> pd.DataFrame:
-        """As `side_by_side`, with the `pool` that each is judged in. One that has gone from the
-        extract is judged in the pool that had it."""
+        """The rows of `compare_balances`, each with the `pool` that it is checked in.
+
+        A balance that has left the extract is checked in the pool that had it.
+        """
         before, after = self.before, self.after
-        rows = side_by_side(before.readings, "closing", after.readings, "opening")
+        rows = compare_balances(before.readings, "closing", after.readings, "opening")
         rows["pool"] = rows["pool_now"].fillna(rows["pool_then"])
         gone = set(before.exponents).difference(after.exponents, after.waiting)
         return rows[rows["pool"].isin(list({*self.pools, *gone}.difference(before.waiting)))]
@@ -70,7 +79,10 @@ class Link:
 
     @cached_property
     def sums(self) -> pd.DataFrame:
-        """Differences that cancel within a pool lose no cost, and no close would restate them."""
+        """Each pool's closing and opening balance.
+
+        Differences that cancel within a pool lose no cost, so they are netted.
+        """
         sums = self.balances.groupby("pool")[["amount_then", "amount_now"]].sum()
         return sums if self.moved else sums[:0]
 
@@ -78,11 +90,11 @@ class Link:
         own = self.balances[self.balances["pool"] == pool]
         exponent = self.after.exponents.get(pool, self.before.exponents.get(pool, 2))
         differing = own["account"][own["amount_then"] != own["amount_now"]].tolist()
-        where = f" The difference is in {listed(differing)}." if differing != [pool] else ""
+        where = f" The difference is in {join_names(differing)}." if differing != [pool] else ""
         return Problem(
             f"Pool {pool}: {self.after.period} opens on a year-to-date balance of "
-            f"{shown(own['amount_now'].sum(), exponent)}, and {self.before.period} closes on "
-            f"{shown(own['amount_then'].sum(), exponent)}.{where} {self.remedy}",
+            f"{format_balance(own['amount_now'].sum(), exponent)}, and {self.before.period} closes "
+            f"on {format_balance(own['amount_then'].sum(), exponent)}.{where} {self.remedy}",
             pool,
             code=self.code,
         )
@@ -94,30 +106,34 @@ class Link:
 
 
 @dataclass(frozen=True)
-class Charges:
-    """A period as it would stand after a close."""
+class LedgerEvidence:
+    """A period's balances as they would be after a close, with what the ledger checks compare them
+    to."""
 
-    after: Charged
+    after: PeriodBalances
     booked: Collection[str]
     mapped: Balances
     """The close's own reading, with every pool that the settings now give."""
     earlier: Sequence[Balances]
-    """The readings of the postings that stood, likewise."""
-    link: Link | None = None
-    """The first broken one of those that lead up to it, or else the last."""
-    destinations: Destinations = frozenset()
-    """Of its own journal and those that stand in its year. Empty if no other stands."""
+    """The readings of the postings that were in force before, with all of their pools."""
+    rollforward: Rollforward | None = None
+    """The first broken rollforward that leads up to the period, or else the last one."""
+    destinations: JournalAccounts = frozenset()
+    """The accounts that this journal and the year's other journals post to.
+
+    It is empty if there is no other.
+    """
     centres: Sequence[str] = ()
     """The dimensions that `destinations` have."""
     extract: Mapping[str, Any] = field(default_factory=dict)
     """The settings of the pools' input."""
 
 
-ON_LEDGER = Expectations[Charges](blocking=True)
+ON_LEDGER = Expectations[LedgerEvidence](blocking=True)
 
 
 @ON_LEDGER.expect
-def balances_charged_once(charges: Charges) -> TieOut | None:
+def balances_charged_once(charges: LedgerEvidence) -> TieOut | None:
     """No balance of an extract stands charged in two pools of a period, or is lost between two."""
     after, mapped = charges.after, charges.mapped
     if len(after.exponents) == len(charges.booked) or not mapped.by_account:
@@ -126,7 +142,9 @@ def balances_charged_once(charges: Charges) -> TieOut | None:
         [each.pooled for each in own if each.by_account]
         for own in (after.readings, charges.earlier)
     )
-    frames = [_moved(rows) for rows in keyed([*standing, mapped.pooled, *earlier])]
+    frames = [
+        _with_movement(rows) for rows in with_balance_keys([*standing, mapped.pooled, *earlier])
+    ]
     rows = pd.concat(each.assign(reading=at) for at, each in enumerate(frames[: len(standing)]))
     # At the detail of an earlier reading, one balance may be several pools' of the same close.
     counts = rows.groupby("key")["reading"].nunique()
@@ -149,7 +167,7 @@ def balances_charged_once(charges: Charges) -> TieOut | None:
         else:
             own = rows[rows["key"] == counts.index[at - 1]]
             account, pools = own["account"].iloc[-1], own["pool"].tolist()
-            again = listed(pools[1:])
+            again = join_names(pools[1:])
             fault = (
                 f"stands charged in {pools[0]} for {after.period}, "
                 f"and would be charged again in {again}"
@@ -162,8 +180,8 @@ def balances_charged_once(charges: Charges) -> TieOut | None:
     return TieOut(np.ones_like(actual), actual, explain)
 
 
-def _moved(rows: pd.DataFrame) -> pd.DataFrame:
-    """The `key`, `pool` and `account` of each balance that has a cost in the period."""
+def _with_movement(rows: pd.DataFrame) -> pd.DataFrame:
+    """Returns the `key`, `pool` and `account` of each balance that has a cost in the period."""
     groups = rows.assign(moved=rows["closing"] - rows["opening"]).groupby(
         ["key", "pool"], as_index=False
     )
@@ -172,9 +190,9 @@ def _moved(rows: pd.DataFrame) -> pd.DataFrame:
 
 
 @ON_LEDGER.expect
-def balances_follow_on(charges: Charges) -> TieOut | None:
+def balances_follow_on(charges: LedgerEvidence) -> TieOut | None:
     """Each pool's year-to-date balances open on what the period before was posted with."""
-    if (link := charges.link) is None:
+    if (link := charges.rollforward) is None:
         return None
     then, now = (
         integers.narrow([0, *link.sums[side].tolist()]) for side in ("amount_then", "amount_now")
@@ -183,16 +201,20 @@ def balances_follow_on(charges: Charges) -> TieOut | None:
 
 
 @ON_LEDGER.expect
-def no_pool_takes_a_journal(charges: Charges) -> TieOut | None:
+def no_pool_takes_a_journal(charges: LedgerEvidence) -> TieOut | None:
     """No pool takes in a balance that a journal of the year posts to."""
     extract = charges.after.readings[-1]
     if not (extract.by_account and charges.destinations):
         return None
     rows = extract.charged_in(charges.booked).pooled.rows
     rows = rows[(rows["opening"] != 0) | (rows["closing"] != 0)]
-    natural = pd.Index(rows[NATURAL]) if "account_format" in charges.extract else None
+    natural = (
+        pd.Index(rows[NATURAL_ACCOUNT_COLUMN]) if "account_format" in charges.extract else None
+    )
     centres = [pd.Categorical(rows[f"source_{name}"]) for name in charges.centres]
-    found = posted_to(pd.Index(rows[WRITTEN]), natural, centres, charges.destinations)
+    found = balances_posted_to(
+        pd.Index(rows[WRITTEN_ACCOUNT_COLUMN]), natural, centres, charges.destinations
+    )
     patterns = charges.extract.get("accounts", {})
     return TieOut.none_of(
         Problem(
@@ -202,5 +224,6 @@ def no_pool_takes_a_journal(charges: Charges) -> TieOut | None:
             code="account_posted_to",
         )
         for row, hit in ((rows.iloc[at], hit) for at, hit in found.items())
-        if hit.is_certain or not is_named_in_full(row[NATURAL], patterns.get(row["pool"], ()))
+        if hit.is_certain
+        or not is_named_in_full(row[NATURAL_ACCOUNT_COLUMN], patterns.get(row["pool"], ()))
     )

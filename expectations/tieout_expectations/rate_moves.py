@@ -1,4 +1,4 @@
-"""The rates that a close uses, beside those of the period before."""
+"""Compares the rates that a close uses with those of the previous period."""
 
 from collections.abc import Iterator
 from fractions import Fraction
@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from tieout_transforms.inputs.book import Book
-from tieout_transforms.inputs.group import Group
+from tieout_transforms.inputs.entities import EntityGroup
+from tieout_transforms.inputs.period_data import PeriodData
 from tieout_transforms.inputs.rates import Rates
 
 
@@ -20,15 +20,15 @@ class RateMove(NamedTuple):
     words: str
 
 
-def rate_moves(book: Book) -> Iterator[RateMove] | None:
-    """One for each pair of currencies that has a rate in both periods. None if none could have."""
-    past = book.inputs.tables.get("past_rates")
-    return _moves(book, book.group, Rates(past.rows)) if book.group and past else None
+def rate_moves(data: PeriodData) -> Iterator[RateMove] | None:
+    """Returns the move of each rate that both periods have, or None without earlier rates."""
+    past = data.inputs.tables.get("past_rates")
+    return _moves(data, data.group, Rates(past.rows)) if data.group and past else None
 
 
-def _moves(book: Book, group: Group, past: Rates) -> Iterator[RateMove]:
-    lines = book.lines
-    home = group.currency_of(group.entity_of(book.pools, source=True))
+def _moves(data: PeriodData, group: EntityGroup, past: Rates) -> Iterator[RateMove]:
+    lines = data.lines
+    home = group.currency_of(group.entity_of(data.pools, source=True))
     pairs = pd.DataFrame(
         {
             "pool": lines.pool,
@@ -46,4 +46,4 @@ def _moves(book: Book, group: Group, past: Rates) -> Iterator[RateMove]:
                 f"one {one} buys {float(now[0].value):.6g} {other} ({group.rates.places(now[0])}), "
                 f"and bought {float(then[0].value):.6g} in {past.rows['period'].iloc[0]}."
             )
-            yield RateMove(book.names[np.asarray(pools)].tolist(), max(ratio, 1 / ratio), words)
+            yield RateMove(data.names[np.asarray(pools)].tolist(), max(ratio, 1 / ratio), words)

@@ -5,26 +5,27 @@ import pandas as pd
 
 from tieout_transforms.exact import keys, numbers
 from tieout_transforms.exact.integers import Floats, Index
-from tieout_transforms.inputs.book import Book
+from tieout_transforms.inputs.period_data import PeriodData
 
 
-def same_lines_in(book: Book, other: Book) -> Index:
-    """For each line of `book`, the one of `other` with its keys, or −1."""
-    return keys.lookup(book.lines.rows, other.lines.rows, ["pool", *book.dimensions])
+def same_lines_in(data: PeriodData, other: PeriodData) -> Index:
+    """Returns, for each line, the position of the line of `other` with the same keys, or −1."""
+    return keys.lookup(data.lines.rows, other.lines.rows, ["pool", *data.dimensions])
 
 
-def shares_of(book: Book) -> Floats:
-    """Each line's share of its pool's gross in the model's output, or NaN where it has none."""
-    pool, amounts = book.lines.pool, numbers.floats(book.lines.rows["amount"])
+def shares_of(data: PeriodData) -> Floats:
+    """Returns each line's share of its pool's gross in the model's output, or NaN where it has
+    none."""
+    pool, amounts = data.lines.pool, numbers.floats(data.lines.rows["amount"])
     with np.errstate(all="ignore"):
-        if (logits := book.terms.reads == "logits").any():
+        if (logits := data.terms.reads == "logits").any():
             highest = pd.Series(amounts).groupby(pool).transform("max").to_numpy()
             amounts = np.where(logits[pool], np.exp(amounts - highest), amounts)
-        gross = np.bincount(pool, np.abs(amounts), len(book.pools))
-        return np.asarray(amounts / np.where(book.terms.reads == "particular", np.nan, gross)[pool])
+        gross = np.bincount(pool, np.abs(amounts), len(data.pools))
+        return np.asarray(amounts / np.where(data.terms.reads == "particular", np.nan, gross)[pool])
 
 
-def told_apart(one: float, other: float) -> tuple[str, str]:
-    """Two shares as percentages, with as many decimals as it takes to show that they differ."""
+def distinct_percentages(one: float, other: float) -> tuple[str, str]:
+    """Formats two shares as percentages, with enough decimals to show that they differ."""
     decimals = next((n for n in range(2, 12) if round(one * 100, n) != round(other * 100, n)), 12)
     return f"{one:z.{decimals}%}", f"{other:z.{decimals}%}"

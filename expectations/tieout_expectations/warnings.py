@@ -1,20 +1,20 @@
-"""What deserves a second look. These warn, unless the project makes them blocking."""
+"""The checks that only warn, unless the project makes them blocking."""
 
 import numpy as np
 import pandas as pd
 
 from tieout_expectations.checks import Expectations, TieOut
 from tieout_expectations.evidence import Evidence
-from tieout_expectations.materiality import lines_matter
+from tieout_expectations.materiality import material_lines
 from tieout_expectations.rate_moves import rate_moves
-from tieout_expectations.since_last import SINCE_LAST
+from tieout_expectations.since_last_period import SINCE_LAST
 from tieout_transforms.causes import about_pools
 from tieout_transforms.exact import integers, keys
 from tieout_transforms.exact.integers import Index
 from tieout_transforms.exact.money import NO_BOUND
 from tieout_transforms.exact.numbers import MICRO
-from tieout_transforms.inputs.tables import place
-from tieout_transforms.problems import Problem, counted, listed
+from tieout_transforms.inputs.tables import row_location
+from tieout_transforms.problems import Problem, join_names, pluralise
 
 WARNINGS = Expectations[Evidence](blocking=False)
 WARNINGS.extend(SINCE_LAST)
@@ -43,7 +43,7 @@ LEDGER_WARNINGS = (
     "next_period_stale",
     "pool_left_standing",
 )
-"""The codes of those that come from setting a close against what stands posted."""
+"""The codes of the warnings that come from comparing a close with the ledger."""
 
 _USUAL_LIMIT_PPB = 5 * 10**7
 
@@ -51,21 +51,21 @@ _USUAL_LIMIT_PPB = 5 * 10**7
 @WARNINGS.expect
 def line_keeps_sign(evidence: Evidence) -> TieOut:
     """Reconciliation turned no charge into a credit, and no credit into a charge."""
-    book, model, posted = evidence.book, evidence["model_micro"], evidence["posted_minor"]
+    data, model, posted = evidence.data, evidence["model_micro"], evidence["posted_minor"]
     found = np.flatnonzero(((model > 0) & (posted < 0)) | ((model < 0) & (posted > 0)))
     worth = np.abs(posted[found] - model[found] / MICRO).astype(float)
     if len(found):
-        told = lines_matter(evidence, "line_keeps_sign", evidence.pool[found], worth)
+        told = material_lines(evidence, "line_keeps_sign", evidence.pool[found], worth)
         found, worth = found[told], worth[told]
 
     def words(rows: Index) -> Problem:
         row = found[rows[np.argmax(worth[rows])]]
         pool = evidence.pool[row]
-        more = f" {counted(len(rows) - 1, 'more line')} changed sign." if len(rows) > 1 else ""
+        more = f" {pluralise(len(rows) - 1, 'more line')} changed sign." if len(rows) > 1 else ""
         return evidence.about(
             row,
-            f"is {book.shown_micro(pool, model[row])} in the model, and "
-            f"{book.shown(pool, posted[row])} once reconciled.{more}",
+            f"is {data.format_micro(pool, model[row])} in the model, and "
+            f"{data.format_minor(pool, posted[row])} once reconciled.{more}",
         )
 
     return TieOut.by_cause(len(found), lambda rows: evidence.pool[found[rows]], words)
@@ -74,26 +74,28 @@ def line_keeps_sign(evidence: Evidence) -> TieOut:
 @WARNINGS.expect
 def miss_small_against_net(evidence: Evidence) -> TieOut:
     """No pool's charges and credits hide a miss that is large against its net total."""
-    book, model = evidence.book, evidence["model_micro"]
+    data, model = evidence.data, evidence["model_micro"]
     net = evidence.by_pool(model, "allocation")
     gross = evidence.by_pool(model, "allocation", signs=False)
     totals = integers.multiply(evidence.totals, MICRO)
     misses = np.abs(integers.subtract(net, totals))
-    limits = book.terms.adjustment_limit_ppb
+    limits = data.terms.adjustment_limit_ppb
     limits = np.where(limits == NO_BOUND, _USUAL_LIMIT_PPB, limits) / 10**9
     hidden = (misses > limits * np.abs(totals)) & (misses <= limits * gross)
-    hidden &= (gross > np.abs(net)) & (misses > book.lines.sizes * (MICRO // 2))
+    hidden &= (gross > np.abs(net)) & (misses > data.lines.sizes * (MICRO // 2))
     words = (
         "the model misses by {}, which is small against the gross of {} and large against the net "
         "total of {}."
     )
-    return TieOut.no_faults((hidden, book.saying(words, misses, gross, totals, micro=True)))
+    return TieOut.no_faults(
+        (hidden, data.problem_template(words, misses, gross, totals, micro=True))
+    )
 
 
 @WARNINGS.expect
 def rates_steady(evidence: Evidence) -> TieOut | None:
     """No rate has moved by 10% since the last period."""
-    if (moves := rate_moves(evidence.book)) is None:
+    if (moves := rate_moves(evidence.data)) is None:
         return None
     return TieOut.none_of(
         about_pools(each.pools, each.words) for each in moves if 10 * each.factor >= 11
@@ -103,27 +105,27 @@ def rates_steady(evidence: Evidence) -> TieOut | None:
 @WARNINGS.expect
 def no_exception_accepted(evidence: Evidence) -> TieOut | None:
     """No pool was let past a limit or a doubt with --accept."""
-    book = evidence.book
+    data = evidence.data
     if not evidence.accepted:
         return None
     words = "it was let past its limit on adjustments, and some doubts, with --accept."
-    accepted = keys.among(book.names, evidence.accepted)
-    return TieOut.no_faults((accepted, book.saying(words)))
+    accepted = keys.is_in(data.names, evidence.accepted)
+    return TieOut.no_faults((accepted, data.problem_template(words)))
 
 
 @WARNINGS.expect
 def stacks_used(evidence: Evidence) -> TieOut | None:
     """Every pattern of a stack that is in force matches a pool."""
-    book = evidence.book
-    if not book.patterns:
+    data = evidence.data
+    if not data.patterns:
         return None
-    pools = [*book.names.tolist(), *book.inputs.left_out]
+    pools = [*data.names.tolist(), *data.inputs.left_out]
     return TieOut.none_of(
         Problem(
-            f"No pool of {book.inputs.period} matches {pattern!r} of the stack {stack}. "
+            f"No pool of {data.inputs.period} matches {pattern!r} of the stack {stack}. "
             "Correct the pattern, or end the stack with `until`."
         )
-        for stack, pattern in book.patterns
+        for stack, pattern in data.patterns
         if not any(keys.matches(pool, [pattern]) for pool in pools)
     )
 
@@ -131,11 +133,11 @@ def stacks_used(evidence: Evidence) -> TieOut | None:
 @WARNINGS.expect
 def keys_differ_by_more_than_case(evidence: Evidence) -> TieOut:
     """No two pools or keys differ only in capitals."""
-    book = evidence.book
-    parts = (book.lines, book.predictions, book.subtotals, book.related["past_actuals"])
-    spellings = {"pool": book.names} | {
+    data = evidence.data
+    parts = (data.lines, data.predictions, data.subtotals, data.related["past_actuals"])
+    spellings = {"pool": data.names} | {
         dimension: keys.union([keys.distinct(part.rows, dimension) for part in parts])
-        for dimension in book.dimensions
+        for dimension in data.dimensions
     }
     problems = []
     for column, values in spellings.items():
@@ -144,8 +146,8 @@ def keys_differ_by_more_than_case(evidence: Evidence) -> TieOut:
         for _, same in pd.Series(values[twins]).groupby(folded[twins]):
             problems.append(
                 Problem(
-                    f"In `{column}`, {listed(list(map(repr, same)))} differ only in capitals, and "
-                    "are kept apart. If they are one and the same, spell them alike."
+                    f"In `{column}`, {join_names(list(map(repr, same)))} differ only in capitals, "
+                    "and are kept apart. If they are one and the same, spell them alike."
                 )
             )
     return TieOut.none_of(problems)
@@ -154,31 +156,31 @@ def keys_differ_by_more_than_case(evidence: Evidence) -> TieOut:
 @WARNINGS.expect
 def all_rows_used(evidence: Evidence) -> TieOut:
     """Reading left no doubt about a row of the inputs, and no pattern or setting is idle."""
-    book, inputs = evidence.book, evidence.book.inputs
+    data, inputs = evidence.data, evidence.data.inputs
     problems = [note for table in inputs.tables.values() for note in table.notes]
     problems += [
-        book.problem(
+        data.problem(
             pool,
-            f"its total ({place(book.totals.rows, book.totals.offsets[pool])}) is not used, "
+            f"its total ({row_location(data.totals.rows, data.totals.offsets[pool])}) is not used, "
             'because its stack has total = "predicted".',
         )
-        for pool in np.flatnonzero(book.terms.predicted & book.terms.has_total).tolist()
+        for pool in np.flatnonzero(data.terms.predicted & data.terms.has_total).tolist()
     ]
-    unused = (book.predictions.sizes > 0) & ~book.terms.reconciles
-    alone = book.terms.predicted & (book.predictions.sizes + book.subtotals.sizes == 0)
+    unused = (data.predictions.sizes > 0) & ~data.terms.reconciles
+    alone = data.terms.predicted & (data.predictions.sizes + data.subtotals.sizes == 0)
     for pools, fault in (
         (unused, "its `*` rows in the allocations are not used, as no site reconciles with them."),
         (alone, "its total is predicted, and the allocations have no `*` row to predict it."),
     ):
-        problems += [book.problem(pool, fault) for pool in np.flatnonzero(pools).tolist()]
+        problems += [data.problem(pool, fault) for pool in np.flatnonzero(pools).tolist()]
     problems += [
         Problem(f"[pools.{name}] names a pool that {inputs.period} does not have.")
-        for name in sorted(set(book.stated_pools).difference(book.names, inputs.left_out))
+        for name in sorted(set(data.stated_pools).difference(data.names, inputs.left_out))
     ]
-    named = keys.distinct(inputs.rows("identities", book.dimensions), "pool")
+    named = keys.distinct(inputs.rows("identities", data.dimensions), "pool")
     problems += [
         Problem(f"The identities name the pool {name}, which {inputs.period} does not have.")
-        for name in named[~keys.among(named, book.names)]
+        for name in named[~keys.is_in(named, data.names)]
     ]
     return TieOut.none_of(problems)
 
@@ -193,7 +195,7 @@ def history_long_enough(evidence: Evidence) -> TieOut | None:
 @WARNINGS.expect
 def rounding_adjacent(evidence: Evidence) -> TieOut | None:
     """Every line and subtotal lands on the minor unit just below or above its exact amount."""
-    return _no_notes(evidence, "wider_rounding") if len(evidence.book.structured) else None
+    return _no_notes(evidence, "wider_rounding") if len(evidence.data.structured) else None
 
 
 def _no_notes(evidence: Evidence, kind: str) -> TieOut:

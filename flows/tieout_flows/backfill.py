@@ -87,7 +87,8 @@ def backfill_flow(
 def tracked_backfill(
     books: Books, backfill: Backfill, each: Callable[[CloseSummary], CloseSummary]
 ) -> list[CloseSummary]:
-    """A run of the backfill flow for a caller in this process, who sees `each` month as it ends."""
+    """Returns a run of the backfill flow for a caller in this process, who sees `each` month as it
+    ends."""
     return as_run_of(
         backfill_flow,
         {"project": ProjectName(books.path).path, **asdict(backfill)},

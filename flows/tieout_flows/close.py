@@ -74,8 +74,11 @@ def tracked_close(
     export: Export | None = None,
     shown: bool = False,
 ) -> CloseResult:
-    """A run of the close flow for a caller in this process, who gets the whole result, and a
-    refused one too. Its stages are `shown` on the terminal."""
+    """Returns a run of the close flow for a caller in this process, who gets the whole result, and
+    a refused one too.
+
+    Its stages are `shown` on the terminal.
+    """
     return as_run_of(
         close_flow,
         {"project": ProjectName(books.path).path, **asdict(request)},
@@ -140,7 +143,8 @@ def _unreported(books: Books, failure: ReportFailed) -> str:
 
 
 def _refusals_in(outcome: Any) -> Sequence[Problem]:
-    """What a stage has against posting: a gate gives its checks, with or without the book."""
+    """Returns what a stage has against posting: a gate gives its checks, with or without the
+    book."""
     match outcome:
         case Close() | CloseResult():
             return outcome.problems

@@ -8,7 +8,7 @@ from tieout.books import Books
 from tieout.close.ranges import requests_for
 from tieout.close.request import Request
 from tieout.close.summary import CloseSummary
-from tieout_transforms.problems import AwaitingApproval, Problem, Refused, UsageError, listed
+from tieout_transforms.problems import AwaitingApproval, Problem, Refused, UsageError, join_names
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,8 @@ def left_unposted(months: Sequence[CloseSummary]) -> Refused | None:
     waiting = [month.period for month in months if month.status == "awaiting_approval"]
     problems = [
         Problem(
-            f"The backfill went on past {listed(periods)}, which {why}.", code="period_not_posted"
+            f"The backfill went on past {join_names(periods)}, which {why}.",
+            code="period_not_posted",
         )
         for periods, why in ((refused, "it could not post"), (waiting, "must be approved first"))
         if periods

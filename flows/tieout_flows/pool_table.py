@@ -8,7 +8,7 @@ import pandas as pd
 from tieout.close.result import CloseResult
 from tieout_transforms.exact import integers, keys, money
 from tieout_transforms.exact.numbers import MICRO
-from tieout_transforms.journal.sums import summary
+from tieout_transforms.journal.pool_summary import pool_summary
 
 MOST_POOLS = 40
 
@@ -22,11 +22,14 @@ def of_result(result: CloseResult) -> list[dict[str, str]]:
 
 
 def by_pool(rows: pd.DataFrame, verdicts: Mapping[str, str]) -> list[dict[str, str]]:
-    """A row of text for each pool. Of many, those with a verdict of their own and the largest."""
-    pools = summary(rows)
+    """Returns a row of text for each pool.
+
+    Of many, those with a verdict of their own and the largest.
+    """
+    pools = pool_summary(rows)
     for name in ("miss", "adjustment"):
         pools[f"{name}_minor"] = integers.divide_rounding(pools[f"{name}_micro"].to_numpy(), MICRO)
-    order = np.lexsort((-pools["total_minor"].abs(), ~keys.among(pools["pool"], verdicts)))
+    order = np.lexsort((-pools["total_minor"].abs(), ~keys.is_in(pools["pool"], verdicts)))
     amounts = {"Own": "own", "Received": "received"} if pools["received_minor"].any() else {}
     amounts |= {"Total": "total", "Model's miss": "miss", "Adjustment": "adjustment"}
     amounts |= {"Plug": "plug"} if pools["plug_minor"].any() else {}
@@ -36,7 +39,10 @@ def by_pool(rows: pd.DataFrame, verdicts: Mapping[str, str]) -> list[dict[str, s
         {
             "Pool": pool["pool"],
             "": pool["currency"],
-            **{k: money.shown(pool[f"{v}_minor"], pool["exponent"]) for k, v in amounts.items()},
+            **{
+                k: money.format_minor(pool[f"{v}_minor"], pool["exponent"])
+                for k, v in amounts.items()
+            },
             "Verdict": verdicts.get(
                 pool["pool"], "DOES NOT TIE" if pool["difference_minor"] else "ties"
             ),

@@ -208,7 +208,10 @@ class _ScheduledRun:
                 self._unfinished.add(key)
 
     def _export_posted(self, result: CloseResult, stage: Stage) -> tuple[list[str], list[str]]:
-        """The last stages of a close. What fails here stays due, and is made up or told at once."""
+        """Returns the last stages of a close.
+
+        What fails here stays due, and is made up or told at once.
+        """
         files: list[str] = []
         faults: list[str] = []
         for each in Timetable.of(self._project).schedule.export:
@@ -250,7 +253,8 @@ class _ScheduledRun:
         return [self._try_after(step) for step in steps]
 
     def _try_after(self, step: ScheduleStep) -> ScheduleStep:
-        """A step that fails is tried at every check, and told once for each kind of failure."""
+        """Returns a step that fails is tried at every check, and told once for each kind of
+        failure."""
         told = self._finished().get(step.key)
         if not isinstance(action := step.action, AfterStep) or not self._begin(step):
             return step
@@ -264,7 +268,7 @@ class _ScheduledRun:
         return replace(step, digest=digest)
 
     def _make_up(self, step: ScheduleStep) -> ScheduleStep:
-        """An export that fails is tried at every check, and told once."""
+        """Returns an export that fails is tried at every check, and told once."""
         was_told = self._done.get(step.key) == FAILED and step.key not in self._unfinished
         if not isinstance(export := step.action, ScheduledExport) or not self._begin(step):
             return step

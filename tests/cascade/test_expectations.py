@@ -6,7 +6,7 @@ import tieout.close.prepare
 from tests.support.networks import TEXTBOOK, write
 from tests.support.projects import outcomes
 from tieout_expectations.on_cascade import ON_FLOWS, ON_ROUTES
-from tieout_transforms.journal.schema import RECEIVED, RECEIVED_BY
+from tieout_transforms.journal_schema import RECEIVED, RECEIVED_BY
 
 # DP's rows come first: Assembly, HR, Machining, RM, its rounding differences and its credit.
 TO_ASSEMBLY, TO_HR, CREDIT = 0, 1, 5
@@ -39,7 +39,7 @@ def test_a_sound_cascade_passes_them_all_through_great_expectations(books):
     ],
 )
 def test_a_corrupted_cascade_is_refused(books, monkeypatch, spoil, failing):
-    sound = tieout.close.prepare.journalise
+    sound = tieout.close.prepare.build_journal
 
     def corrupted(*given):
         spoil(journal := sound(*given).copy())

@@ -12,7 +12,7 @@ import tieout.close.prepare
 from tests.support.groups import CURRENCIES, RATES, SERVICES, SHARES, STACK, frames, write
 from tests.support.projects import PERIOD, outcomes, said
 from tests.support.saved_files import save
-from tieout_transforms.journal.schema import CHARGE, ENTITY, LOCAL
+from tieout_transforms.journal_schema import CHARGE, ENTITY, LOCAL
 
 RESTATE = {"restate": True, "reason": "corrected"}
 CASCADE = f'{STACK}[cascade]\nmethod = "reciprocal"'
@@ -244,7 +244,7 @@ def test_a_plug_on_a_line_abroad_is_marked_up_converted_and_received(books):
 )
 def test_a_corrupted_journal_is_refused(books, monkeypatch, changes, failing):
     """Rows 0 and 1 are Japan's lines, and 8 to 10 their due-from, due-to and mark-up."""
-    sound = tieout.close.prepare.journalise
+    sound = tieout.close.prepare.build_journal
 
     def corrupted(*given):
         journal = sound(*given).copy()

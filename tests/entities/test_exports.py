@@ -23,7 +23,7 @@ from tieout.export.outgoing import Outgoing
 from tieout.export.register import exports_of
 from tieout.export.tying import tie
 from tieout.export.vendor import Vendor
-from tieout_transforms.journal.schema import ENTITY
+from tieout_transforms.journal_schema import ENTITY
 from tieout_transforms.problems import Refused
 
 DECIMALS = {"USD": 2, "GBP": 2, "JPY": 0, "KWD": 3}

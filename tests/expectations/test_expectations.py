@@ -8,7 +8,7 @@ import pytest
 
 import tieout.close.prepare
 from tests.support.projects import PERIOD, outcomes, said
-from tieout_expectations.checks import Expectations, PlainGate, TieOut, judge
+from tieout_expectations.checks import Expectations, PlainGate, TieOut, run_checks
 from tieout_expectations.on_inputs import ON_INPUTS
 from tieout_expectations.on_journal import ON_JOURNAL, ON_SITES
 from tieout_transforms.problems import Problem
@@ -229,7 +229,7 @@ def test_a_faulty_input_is_refused(name, spoil, message, books, prefect_server):
     ("name", "spoil", "message"), JOURNAL_FAULTS, ids=[f[0] for f in JOURNAL_FAULTS]
 )
 def test_a_corrupted_journal_is_refused(name, spoil, message, books, prefect_server, monkeypatch):
-    sound = tieout.close.prepare.journalise
+    sound = tieout.close.prepare.build_journal
     monkeypatch.setattr(
         tieout.close.prepare, "journalise", lambda *given: spoil(sound(*given).copy())
     )
@@ -302,7 +302,7 @@ def test_a_check_that_errors_or_sees_no_rows_has_failed():
         return tie_out([np.nan], [np.nan])
 
     for gate in gates():
-        assert [check.outcome for check in judge(expectations, None, gate)] == ["failed"] * 3
+        assert [check.outcome for check in run_checks(expectations, None, gate)] == ["failed"] * 3
 
 
 def own_suite(books, on, expectation, blocking="true"):

@@ -18,7 +18,7 @@ SHARES = '[stacks.default]\nsites = [{ site = "shares" }]\n'
 
 def cents(books, pool="IT"):
     found = find_pool(books.project.ledger, PERIOD, pool)
-    return [spare_cent(found, position) for position in range(len(found.book.lines.rows))]
+    return [spare_cent(found, position) for position in range(len(found.data.lines.rows))]
 
 
 def differences(books):

@@ -22,7 +22,7 @@ from tieout.ledger.store import Ledger
 from tieout.project.operations import period_closed
 from tieout_flows.runtime.cluster import preparing
 from tieout_flows.schedule.timetable import Timetable
-from tieout_transforms.config import calendar
+from tieout_transforms import calendar
 
 pytestmark = pytest.mark.slow
 MONTHS = calendar.MONTHS.between("2026-01", "2026-07")
@@ -139,7 +139,7 @@ def test_serve_makes_up_downtime_reports_a_killed_run_fires_and_stops(books, sta
         for zone in map(ZoneInfo, ("Pacific/Auckland", "America/Lima"))
         if len({period_closed(now + timedelta(hours=h), zone) for h in (-1, 1)}) == 1
     )
-    missed, broken, late = (calendar.shifted(period_closed(now, zone), k) for k in (-2, -1, 0))
+    missed, broken, late = (calendar.add_months(period_closed(now, zone), k) for k in (-2, -1, 0))
     rule = 'cron = "* * * * * */5"\ncheck_every = "1s"'
     books.configure(f'[schedule]\ntimezone = "{zone}"\n{rule}\n{webhook.table}')
     books.month(SOUND, missed).month(BROKEN, broken)

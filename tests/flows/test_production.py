@@ -16,7 +16,7 @@ from tests.ledger.conftest import PASSWORD, postgres  # noqa: F401
 from tests.support.projects import ACCOUNTS, ScratchProject
 from tests.support.s3_server import KEY, SECRET
 from tieout_flows.schedule.timetable import Timetable
-from tieout_transforms.config import calendar
+from tieout_transforms import calendar
 
 pytestmark = pytest.mark.slow
 

@@ -13,7 +13,7 @@ from tests.support.projects import PERIOD, ROOT, ScratchProject
 from tests.support.report_files import Page
 from tieout.ledger.encoding import encoded
 from tieout_transforms.exact import money
-from tieout_transforms.rounding import plain
+from tieout_transforms.rounding import one_total
 
 MONTH = {"IT": (100, {"a": 1, "b": 1, "c": 1})}
 in_a_database = pytest.mark.parametrize("either", ["sqlite", "postgresql"], indirect=True)
@@ -145,8 +145,8 @@ def test_closes_are_reperformed_with_the_inputs_gone(example):
 
 def test_a_close_that_now_comes_out_otherwise_does_not_fail_an_intact_ledger(books, monkeypatch):
     books.configure('[stacks.default]\nsites = [{ site = "shares" }]').month(MONTH).close()
-    sound = plain.largest_remainders
-    monkeypatch.setattr(plain, "largest_remainders", lambda *given: sound(*given)[::-1])
+    sound = one_total.largest_remainders
+    monkeypatch.setattr(one_total, "largest_remainders", lambda *given: sound(*given)[::-1])
     result = books.run("verify", "--format", "json")
     assert (result.exit_code, json.loads(result.stdout)["closes"][0]["reperformed"]) == (
         0,

@@ -10,7 +10,7 @@ from tests.support.saved_files import LINES, NOVEMBER, cells, clean, refusal
 from tieout.project.input_table import InputOptions
 from tieout.reading.readers import frame_reader
 from tieout.reading.spec import Conventions
-from tieout_transforms.inputs.tables import place
+from tieout_transforms.inputs.tables import row_location
 
 FOR_FRAMES = Conventions(["unit"], "USD", has_settings=False)
 FRAME = pd.DataFrame({"pool": "IT", "unit": [" A", "B"], "amount": [1.5, 2.5]}, index=[9, 4])
@@ -39,7 +39,7 @@ def test_any_dtype_or_index_gives_the_same_table_and_is_left_alone(frame):
     before = frame.copy(deep=True)
     table = lines(frame)
     assert clean(table, *LINES) == [(NOVEMBER, "IT", "A", 1.5), (NOVEMBER, "IT", "B", 2.5)]
-    assert place(table.rows, 1) == "allocations, row 2"
+    assert row_location(table.rows, 1) == "allocations, row 2"
     assert table.rows.index.equals(pd.RangeIndex(2))
     table.rows.loc[0, "amount"] = 0
     pd.testing.assert_frame_equal(frame, before)

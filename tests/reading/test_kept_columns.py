@@ -12,7 +12,7 @@ from tests.support.saved_files import FORMATS, LINES, cells, read, refusal, save
 from tieout.close.request import Request
 from tieout.close.run import close_period
 from tieout_expectations.gate import GreatExpectationsGate
-from tieout_transforms.inputs.kept import with_kept
+from tieout_transforms.inputs.kept_columns import with_kept_columns
 from tieout_transforms.inputs.tables import Table
 from tieout_transforms.sites.site import Site
 
@@ -58,13 +58,13 @@ def test_numbers_come_as_floats_and_all_else_as_text(tmp_path, suffix, written, 
     rows = [[*LINES, "x"], *([PERIOD, "IT", f"u{i}", 5, x] for i, x in enumerate(written))]
     table = read(save(tmp_path / f"a.{suffix}", rows), keep_columns="x")
     assert (table.problems, table.unread) == ((), ())
-    assert cells(Table(with_kept(table.rows)), "x") == given
+    assert cells(Table(with_kept_columns(table.rows)), "x") == given
 
 
 def test_they_have_the_files_decimal_mark(tmp_path):
     text = f"period;pool;unit;amount;x\n{PERIOD};IT;a;5,25;0,9\n{PERIOD};IT;b;5;1.234\n"
     table = read(save(tmp_path / "a.csv", text), keep_columns="x")
-    assert cells(Table(with_kept(table.rows)), "x") == [0.9, 1234]
+    assert cells(Table(with_kept_columns(table.rows)), "x") == [0.9, 1234]
 
 
 def test_a_column_that_cannot_be_kept_is_a_fault(tmp_path):

@@ -20,7 +20,7 @@ from tests.support.saved_files import (
     save,
     warning,
 )
-from tieout_transforms.inputs.tables import place
+from tieout_transforms.inputs.tables import row_location
 
 PLAIN = "period,pool,unit,amount\n2026-11,IT,Zürich,1380.25\n2026-11,IT,0070,-17.31\n"
 EXPECTED = [("IT", "Zürich", 1380.25), ("IT", "0070", -17.31)]
@@ -69,7 +69,7 @@ def test_rows_are_numbered_as_a_spreadsheet_shows_them(tmp_path, suffix):
     rows = [["Two\nlines"], [], [None, *LINES], [None, *ROWS[1]], [], [None, *ROWS[2]]]
     table = read(save(tmp_path / f"a.{suffix}", rows))
     assert clean(table, "_row") == [4, 6]
-    assert place(table.rows, 1) == f"a.{suffix}, row 6"
+    assert row_location(table.rows, 1) == f"a.{suffix}, row 6"
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,7 @@ from tieout.project.input_table import InputOptions
 from tieout.reading.inputs.reader import Reader
 from tieout.reading.readers import stored_reader
 from tieout.reading.spec import Conventions
-from tieout_transforms.config.calendar import Calendar
+from tieout_transforms.calendar import Calendar
 from tieout_transforms.inputs.tables import Table
 
 NOVEMBER = "2026-11"

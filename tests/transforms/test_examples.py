@@ -20,7 +20,7 @@ def posted(amounts, total, currency="USD", columns=None, **stack):
     pools = pd.DataFrame({"pool": ["P"], "total": [total]})
     lines = tieout.reconcile(allocations, pools, currency=currency, stack=stack)
     exponent = money.exponent_of(currency, {})
-    return " ".join(money.plain(minor, exponent) for minor in lines["posted_minor"])
+    return " ".join(money.decimal_text(minor, exponent) for minor in lines["posted_minor"])
 
 
 def five_units(**stack):

@@ -19,7 +19,7 @@ def test_scaling_is_exact_at_any_size(bits):
     dice = random.Random(sum(bits))
     a, b = ([dice.randrange(-(2**n), 2**n) for _ in range(3000)] for n in bits[:2])
     c = [dice.randrange(2 ** (bits[2] - 3), 2 ** bits[2]) for _ in a]
-    quotient, rest = integers.scale(*map(integers.narrow, (a, b, c)))
+    quotient, rest = integers.multiply_divide(*map(integers.narrow, (a, b, c)))
     expected = [divmod(x * y, z) for x, y, z in zip(a, b, c, strict=True)]
     assert list(zip(quotient.tolist(), rest.tolist(), strict=True)) == expected
 
@@ -58,7 +58,7 @@ def test_a_float_is_read_to_fifteen_digits():
 )
 def test_money_keeps_its_minor_units(value, exponent, expected):
     (micro,) = numbers.read_money(pd.Series([value]), np.array([exponent]))
-    assert money.plain_micro(micro, exponent) == expected
+    assert money.decimal_text_micro(micro, exponent) == expected
 
 
 def test_minor_units_come_from_iso_4217_or_the_project():

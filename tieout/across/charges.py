@@ -11,9 +11,9 @@ from tieout.ledger.standing import Standing
 from tieout.report.basis import standing_basis
 from tieout.report.by_currency import summed_by
 from tieout.report.by_unit import unit_names
+from tieout_transforms import journal_schema
 from tieout_transforms.exact import integers, keys
 from tieout_transforms.exact.integers import Ints
-from tieout_transforms.journal import schema
 
 CHANGES = ("from_pool_minor", "from_share_minor", "from_rates_minor")
 _SUMMED = ("posted_minor", "cost_minor", "passed_on_minor", "plug_minor")
@@ -31,20 +31,20 @@ class Charges:
 
 def charges_of(journal: pd.DataFrame, unit: Sequence[str]) -> Charges:
     """Of a period's journal. `unit` are the dimensions that tell units apart."""
-    credits = journal[schema.credits(journal)]
+    credits = journal[journal_schema.is_pool_credit(journal)]
     totals = credits[["pool", "currency", "exponent"]].set_axis(
         ["pool", "pool_currency", "pool_exponent"], axis=1
     )
-    lines = schema.lines_of(journal)
-    real = schema.of_kind(lines, "allocation") | (lines["posted_minor"].to_numpy() != 0)
+    lines = journal_schema.lines_of(journal)
+    real = journal_schema.of_kind(lines, "allocation") | (lines["posted_minor"].to_numpy() != 0)
     lines = lines[real & ~keys.text(lines, unit[-1]).isna()].reset_index(drop=True)
-    own = schema.in_own_books(lines)
+    own = journal_schema.in_local_currency(lines)
     posted, about = own["posted_minor"].to_numpy(), [*unit, "pool", "currency"]
     amounts = (
         posted,
         lines["posted_minor"].to_numpy(),
-        np.where(keys.text(lines, schema.RECEIVED_BY).isna(), 0, posted),
-        np.where(schema.of_kind(lines, "plug"), posted, 0),
+        np.where(journal_schema.RECEIVED_BY.of(lines).isna(), 0, posted),
+        np.where(journal_schema.of_kind(lines, "plug"), posted, 0),
     )
     named = pd.DataFrame({name: keys.text(own, name) for name in about})
     rows = summed_by(
@@ -69,8 +69,8 @@ def explained(
     parts += [
         each.rows[[*about, "name"]].assign(year_minor=each.rows["posted_minor"]) for each in year
     ]
-    stacked = keys.concatenated(parts)
-    sums = {name: stacked[name].to_numpy() for name in schema.amount_columns(stacked)}
+    stacked = keys.concat_frames(parts)
+    sums = {name: stacked[name].to_numpy() for name in journal_schema.amount_columns(stacked)}
     rows = summed_by(stacked[about], sums)
     rows = rows.assign(name=stacked["name"].array[rows.index]).reset_index(drop=True)
 

@@ -16,8 +16,8 @@ from tieout.report.basis import standing_basis
 from tieout.report.by_currency import records
 from tieout_transforms.exact import keys
 from tieout_transforms.exact.numbers import MICRO
-from tieout_transforms.journal.schema import dimensions_of
-from tieout_transforms.journal.sums import summary
+from tieout_transforms.journal.pool_summary import pool_summary
+from tieout_transforms.journal_schema import dimensions_of
 
 Trend = Literal["rising", "falling", "steady", "too few periods"]
 _FEWEST, _LATEST, _NOTICEABLE = 6, 3, 0.001
@@ -62,7 +62,7 @@ def measured(project: Project, standing: Standing) -> tuple[pd.DataFrame, str]:
         project, standing.period, journal, dimensions_of(journal), lambda: basis, len(names)
     )
     errors = {each["pool"]: each["before"] for each in (found.pools if found else [])}
-    sums = summary(journal)
+    sums = pool_summary(journal)
     size = np.abs(sums["total_minor"].to_numpy(float)) * MICRO
     miss = sums["miss_micro"].to_numpy(float) / np.where(size, size, np.nan)
     rows = pd.DataFrame(
@@ -70,7 +70,7 @@ def measured(project: Project, standing: Standing) -> tuple[pd.DataFrame, str]:
             "period": standing.period,
             "pool": names,
             "version": _versions(standing).reindex(names).fillna("").to_numpy(),
-            "miss": np.where(keys.among(names, basis.drivers), np.nan, miss),
+            "miss": np.where(keys.is_in(names, basis.drivers), np.nan, miss),
             "error": pd.Series(errors, dtype=float).reindex(names).to_numpy(),
         }
     )

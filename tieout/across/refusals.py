@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from tieout.ledger.entries import History
 from tieout.ledger.runs import Run
-from tieout_transforms.problems import listed
+from tieout_transforms.problems import join_names
 
 
 @dataclass(frozen=True)
@@ -42,10 +42,10 @@ def _differences(refused: Run, cure: Run, history: History) -> list[str]:
             ("changed", [path for path in now if then.get(path, now[path]) != now[path]]),
             ("arrived", [path for path in now if path not in then]),
         ):
-            found += [f"{listed(paths)} {words}."] if paths else []
+            found += [f"{join_names(paths)} {words}."] if paths else []
         tables = dict.fromkeys([*refused.settings, *cure.settings])
         changed = [name for name in tables if refused.settings.get(name) != cure.settings.get(name)]
-        found += [f"The settings changed: {listed(changed)}."] if changed else []
+        found += [f"The settings changed: {join_names(changed)}."] if changed else []
     if added := [each for each in cure.options if each not in refused.options]:
         found.append(f"It was run with {' '.join(added)}.")
     if dropped := [each for each in refused.options if each not in cure.options]:
@@ -57,5 +57,5 @@ def _differences(refused: Run, cure: Run, history: History) -> list[str]:
         and entry.kind in ("unlock", "restate", "reverse", "claim")
         and not (entry.id and entry.id == cure.id)
     ]
-    found += [f"In between, the ledger had: {listed(between)}."] if between else []
+    found += [f"In between, the ledger had: {join_names(between)}."] if between else []
     return found or ["No file that it read, setting or option differs."]

@@ -36,7 +36,7 @@ def journal_by(standing: Standing, latest: Standing, needed: str) -> pd.DataFram
                 code="dimension_missing",
             )
         merged = {
-            new: keys.first_given(keys.text(journal, new), keys.text(journal, old))
+            new: keys.coalesce(keys.text(journal, new), keys.text(journal, old))
             for new, old in followed.items()
         }
         journal = journal.assign(**merged)

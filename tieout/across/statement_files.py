@@ -57,12 +57,12 @@ def for_pages(rows: pd.DataFrame, unit: list[str]) -> pd.DataFrame:
     rows["change_minor"] = reduce(integers.add, (rows[name].to_numpy() for name in CHANGES))
     size = rows[["posted_minor", "before_minor"]].astype(float).abs().sum(axis=1)
     about = [*unit, "period", "currency"]
-    ranks = size.groupby(keys.packed([rows], about)[0]).rank("first", ascending=False)
+    ranks = size.groupby(keys.row_keys([rows], about)[0]).rank("first", ascending=False)
     small = rows[ranks > _MOST_POOLS].assign(count=1)
     sums = {name: small[name].to_numpy() for name in (*_AMOUNTS, "count")}
     others = summed_by(small[[*about, "exponent"]], sums)
-    rows = keys.concatenated([rows[ranks <= _MOST_POOLS], others])
-    return rows.take(keys.sort_order(keys.packed([rows], [*unit, "period"])[0]))
+    rows = keys.concat_frames([rows[ranks <= _MOST_POOLS], others])
+    return rows.take(keys.sort_order(keys.row_keys([rows], [*unit, "period"])[0]))
 
 
 def page(about: About, label: str, rows: list[Row]) -> tuple[bytes, Row]:
@@ -139,7 +139,7 @@ def workbook(about: About, rows: pd.DataFrame, file: BinaryIO) -> None:
     )
     units = units.assign(**{name: rows[name].array[units.index] for name in ("name", "compared")})
     total, has_pool = rows["total_minor"], rows["pool_currency"].notna()
-    basis = keys.first_given(keys.text(rows, "basis"), keys.constant("Calculated use", len(rows)))
+    basis = keys.coalesce(keys.text(rows, "basis"), keys.constant("Calculated use", len(rows)))
     of_pools = [
         Column("Pool currency", 11, rows["pool_currency"]),
         amounts("Pool total", total, rows["pool_exponent"], given=has_pool, currency=""),

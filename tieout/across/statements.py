@@ -21,9 +21,9 @@ from tieout.report.folder import Written, turn_in, written
 from tieout.report.stationery import Stationery
 from tieout.report.unit_keys import is_reused, outer_dimensions, unit_among
 from tieout.storage import sha256
-from tieout_transforms.config.options import unknown
 from tieout_transforms.exact import keys
-from tieout_transforms.journal.for_users import with_plain_text
+from tieout_transforms.journal.frames import with_plain_text
+from tieout_transforms.options import unknown_name
 from tieout_transforms.problems import Refused, UsageError
 
 _NOT_FILE_NAMES = re.compile(r"(?i)index|con|prn|aux|nul|(com|lpt)\d")
@@ -68,8 +68,8 @@ def statements(
             (folder / names[label]).replace(content)
             listing.append(line | {"file": names[label]})
             pages[label] = written(folder / names[label])
-        statement_files.workbook(about, rows, book := BytesIO())
-        (folder / "statements.xlsx").replace(book.getvalue())
+        statement_files.workbook(about, rows, data := BytesIO())
+        (folder / "statements.xlsx").replace(data.getvalue())
         (folder / "index.html").replace(statement_files.index(about, listing))
         current = {*names.values(), "index.html"}
         for each in folder.listing():
@@ -104,7 +104,7 @@ def _charges(
     entity = (records_[-1].settings.get("entities") or {}).get("dimension", "entity")
     usual = unit_among(dimensions, entity)
     if (by := renamed.get(by or usual, by or usual)) not in dimensions:
-        raise UsageError(f"--by: {unknown('dimension', by, dimensions)}")
+        raise UsageError(f"--by: {unknown_name('dimension', by, dimensions)}")
     # Two entities or divisions may each have a unit 100, with a manager each.
     outer = outer_dimensions(dimensions, entity) if by == usual and not together else []
     latest = next(standing[each] for each in periods[::-1] if standing[each].position.pools)
@@ -124,7 +124,7 @@ def _charges(
         )
         # A pool that is yet to come is no saving.
         before = before and replace(
-            before, rows=before.rows[~keys.among(before.rows["pool"], late)]
+            before, rows=before.rows[~keys.is_in(before.rows["pool"], late)]
         )
         rows = explained(found[period], before, year, unit)
         parts.append(
@@ -132,19 +132,19 @@ def _charges(
                 period=keys.constant(period, len(rows)),
                 compared="before_minor" in rows,
                 is_charged=keys.lookup(rows, found[period].rows, [*unit, "pool", "currency"]) >= 0,
-                is_late=keys.among(rows["pool"], late),
+                is_late=keys.is_in(rows["pool"], late),
                 basis=bases(standing[period], rows, unit),
             )
         )
-    rows = keys.concatenated(parts).drop(columns="cost_before_minor", errors="ignore")
-    rows = rows.take(keys.sort_order(keys.packed([rows], [*unit, "period", "pool"])[0]))
+    rows = keys.concat_frames(parts).drop(columns="cost_before_minor", errors="ignore")
+    rows = rows.take(keys.sort_order(keys.row_keys([rows], [*unit, "period", "pool"])[0]))
     leading = [*unit, "name", "period", "pool", "currency", "exponent", "posted_minor"]
     return unit, rows[[*leading, *rows.columns.difference(leading, sort=False)]]
 
 
 def _by_unit(rows: pd.DataFrame, unit: list[str]) -> Iterator[tuple[str, int]]:
     """Each unit's label, and how many of the rows are its."""
-    starts = np.flatnonzero(np.diff(keys.packed([rows], unit)[0], prepend=-1)).tolist()
+    starts = np.flatnonzero(np.diff(keys.row_keys([rows], unit)[0], prepend=-1)).tolist()
     firsts = records(rows[unit].iloc[starts])
     for row, start, end in zip(firsts, starts, [*starts[1:], len(rows)], strict=True):
         yield " / ".join(filter(None, row.values())), end - start

@@ -18,8 +18,8 @@ from tieout.project.file import Project
 from tieout.report.folder import Written, written
 from tieout_transforms.exact import integers, keys
 from tieout_transforms.exact.numbers import MICRO
-from tieout_transforms.journal.for_users import with_plain_text
-from tieout_transforms.journal.sums import summary
+from tieout_transforms.journal.frames import with_plain_text
+from tieout_transforms.journal.pool_summary import pool_summary
 from tieout_transforms.problems import Refused
 
 _OF_POOLS = ["own", "received", "total", "allocated", "plug", "rounding_differences"]
@@ -42,7 +42,7 @@ def write_tables(project: Project, out: Place) -> TableFiles:
         standing = project.ledger.standing(period, history)
         if (journal := standing.journal()) is None:
             continue
-        sums = summary(journal)
+        sums = pool_summary(journal)
         terms = standing.pools.iloc[keys.lookup(sums, standing.pools, ["pool"])]
         about = {name: keys.text(terms, name) for name in ("stack", "posting")}
         pools.append(sums.assign(period=keys.constant(period, len(sums)), **about))
@@ -60,7 +60,7 @@ def write_tables(project: Project, out: Place) -> TableFiles:
         return write_tables(project, out)  # something was posted meanwhile
     tables = {
         "journal": _journal(lines, history),
-        "pools": _pools(keys.concatenated([each.astype({"pool": "category"}) for each in pools])),
+        "pools": _pools(keys.concat_frames([each.astype({"pool": "category"}) for each in pools])),
         "checks": pa.Table.from_pylist(checks, _CHECKS),
     }
     for name, table in tables.items():

@@ -10,11 +10,11 @@ import pandas as pd
 from tieout.close.prepare import tried
 from tieout.ledger.store import Ledger
 from tieout.project.file import Project
+from tieout_transforms.assembly.driver_lines import pools_by_stack
 from tieout_transforms.exact import keys
-from tieout_transforms.inputs.book import Inputs
-from tieout_transforms.inputs.drivers import pools_by_stack
+from tieout_transforms.inputs.period_data import Inputs
 from tieout_transforms.inputs.tables import Table
-from tieout_transforms.problems import Problem, Refused, listed
+from tieout_transforms.problems import Problem, Refused, join_names
 
 
 def lender_of(project: Project, period: str) -> str | None:
@@ -47,7 +47,7 @@ def with_shares_of(
         journal = _joined(journal, tried(read(lender), settings).journal)
     if journal is None:
         return inputs
-    lines = journal[keys.has(journal, "kind", "allocation") & keys.among(journal["pool"], pools)]
+    lines = journal[keys.has(journal, "kind", "allocation") & keys.is_in(journal["pool"], pools)]
     # A pool that was a credit has the same shares as if it had been a cost.
     signs = np.sign(lines.groupby("pool", observed=True)["posted_minor"].transform("sum"))
     rows = lines[["pool", *settings.dimensions, "account"]].assign(
@@ -56,7 +56,7 @@ def with_shares_of(
         _source=keys.constant(f"the charges of {lender}", len(lines)),
         _row=np.arange(1, len(lines) + 1),
     )
-    names = listed(keys.distinct(lines, "pool").tolist())
+    names = join_names(keys.distinct(lines, "pool").tolist())
     message = f"{period} has no model rows, so {names} took the shares of {lender}."
     lent = Table(
         rows.reset_index(drop=True),
@@ -69,5 +69,5 @@ def with_shares_of(
 def _joined(posted: pd.DataFrame | None, worked_out: pd.DataFrame | None) -> pd.DataFrame | None:
     if posted is None or worked_out is None:
         return worked_out if posted is None else posted
-    others = worked_out[~keys.among(worked_out["pool"], keys.distinct(posted, "pool"))]
-    return keys.concatenated([posted, others])
+    others = worked_out[~keys.is_in(worked_out["pool"], keys.distinct(posted, "pool"))]
+    return keys.concat_frames([posted, others])

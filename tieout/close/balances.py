@@ -9,45 +9,45 @@ import pandas as pd
 
 from tieout.close.prepare import Close
 from tieout.ledger.standing import Standing
-from tieout_expectations.on_ledger import Charged, Charges, Link
-from tieout_transforms.config.calendar import MONTHS, Calendar
+from tieout_expectations.on_ledger import LedgerEvidence, PeriodBalances, Rollforward
+from tieout_transforms.calendar import MONTHS, Calendar
 from tieout_transforms.exact import keys
-from tieout_transforms.inputs.balances import Balances, as_they_stand, shown
-from tieout_transforms.journal.posted_to import Destinations, destinations
-from tieout_transforms.problems import Problem, Refused, listed
+from tieout_transforms.inputs.balances import Balances, format_balance, standing_balances
+from tieout_transforms.journal.posted_to import JournalAccounts, journal_accounts
+from tieout_transforms.problems import Problem, Refused, join_names
 
-_DESTINATIONS: dict[tuple[str, int, tuple[str, ...]], Destinations] = {}
+_DESTINATIONS: dict[tuple[str, int, tuple[str, ...]], JournalAccounts] = {}
 """By a posting's hash, how many of its pools stand, and the dimensions. A backfill asks often."""
 
 
 def charges_of(
     close: Close, standing: Standing, staying: Collection[str], calendar: Calendar
-) -> Charges | None:
+) -> LedgerEvidence | None:
     """The period once `close` is booked beside the `staying` pools. None if the totals are not
     worked out from a ledger's balances."""
-    inputs, settings = close.book.inputs, close.settings
-    pools, booked = inputs.tables.get("pools"), close.book.names.tolist()
-    if not (pools and booked) or (pools.accounts is None and "_closing" not in pools.rows):
+    inputs, settings = close.data.inputs, close.settings
+    pools, booked = inputs.tables.get("pools"), close.data.names.tolist()
+    if not (pools and booked) or (pools.accounts is None and not pools.is_year_to_date):
         return None
     if not standing.history.postings():
         return None
     entity = settings.entities.dimension if settings.entities else None
     latest = Balances.of(pools, inputs.period, settings.dimensions, entity)
-    exponents = _exponents(standing.pools[keys.among(standing.pools["pool"], staying)])
+    exponents = _exponents(standing.pools[keys.is_in(standing.pools["pool"], staying)])
     earlier = _readings(standing) if len(staying) else []
     own = [(reading, set(pools).intersection(staying)) for reading, pools in earlier]
-    after = Charged(
+    after = PeriodBalances(
         inputs.period,
-        as_they_stand(latest, booked, own),
+        standing_balances(latest, booked, own),
         exponents | _exponents(close.pools),
         inputs.left_out.difference(staying),
     )
     centres = [name for name in settings.centres if f"source_{name}" in latest.sources]
     used = destinations_in_year(standing, calendar, centres) if latest.by_account else frozenset()
     if used and close.journal is not None:
-        used |= destinations(close.journal, centres)
+        used |= journal_accounts(close.journal, centres)
     link = _link_to(after, booked, standing, calendar) if latest.year_to_date else None
-    return Charges(
+    return LedgerEvidence(
         after,
         booked,
         latest,
@@ -59,24 +59,26 @@ def charges_of(
     )
 
 
-def warnings_of(charges: Charges, standing: Standing, calendar: Calendar) -> list[Problem]:
+def warnings_of(charges: LedgerEvidence, standing: Standing, calendar: Calendar) -> list[Problem]:
     """What a sound close changes for the period before and the one after."""
-    after, link = charges.after, charges.link
+    after, link = charges.after, charges.rollforward
     found = list(_remapped(link)) if link and link.after is after and not link.breaks else []
     following = charged(standing.at(calendar.numbered_after(after.period)))
     if following and _follows(after, following, calendar):
         remedy = f"{restate(following.period, standing)} next: no later period closes until then."
-        found += Link(after, following, following.exponents, remedy, "next_period_stale").breaks
+        found += Rollforward(
+            after, following, following.exponents, remedy, "next_period_stale"
+        ).breaks
     return found
 
 
-def charged(standing: Standing) -> Charged | None:
+def charged(standing: Standing) -> PeriodBalances | None:
     """What stands for a period, if any of it was posted from the pools' totals."""
     if not (readings := _readings(standing)):
         return None
-    as_standing = as_they_stand(*readings[-1], readings[:-1])
+    as_standing = standing_balances(*readings[-1], readings[:-1])
     exponents, waiting = _exponents(standing.pools), standing.position.outstanding
-    return Charged(standing.period, as_standing, exponents, waiting)
+    return PeriodBalances(standing.period, as_standing, exponents, waiting)
 
 
 def broken_at(standing: Standing, calendar: Calendar) -> list[Problem]:
@@ -91,7 +93,7 @@ def broken_at(standing: Standing, calendar: Calendar) -> list[Problem]:
 
 def destinations_in_year(
     standing: Standing, calendar: Calendar, centres: Sequence[str]
-) -> Destinations:
+) -> JournalAccounts:
     """Where the journals post that stand for the year up to a period, or are dated in it."""
     year, found = set(calendar.year_to(standing.period)), set[tuple[str, ...]]()
     periods = {
@@ -102,8 +104,8 @@ def destinations_in_year(
             for posting, pools in standing.at(period).sources():
                 key = posting.entry.hash, len(pools), tuple(centres)
                 if key not in _DESTINATIONS and (rows := posting.journal()) is not None:
-                    _DESTINATIONS[key] = destinations(
-                        rows[keys.among(rows["pool"], pools)], centres
+                    _DESTINATIONS[key] = journal_accounts(
+                        rows[keys.is_in(rows["pool"], pools)], centres
                     )
                 found |= _DESTINATIONS.get(key, frozenset())
     # A reversal that is dated in a later period than its original leaves a balance in both.
@@ -111,7 +113,7 @@ def destinations_in_year(
         if entry.booked_in in year and entry.booked_in != entry.period:
             with suppress(Refused):
                 rows = standing.ledger.posting(entry).reversal()
-                found |= frozenset() if rows is None else destinations(rows, centres)
+                found |= frozenset() if rows is None else journal_accounts(rows, centres)
     return frozenset(found)
 
 
@@ -144,25 +146,25 @@ def _stood(own: Standing, calendar: Calendar) -> Standing:
     return own
 
 
-def _follows(before: Charged, after: Charged, calendar: Calendar) -> bool:
+def _follows(before: PeriodBalances, after: PeriodBalances, calendar: Calendar) -> bool:
     is_first = calendar.year_to(after.period) == [after.period]
     return not is_first and all(each.year_to_date for each in (*before.readings, *after.readings))
 
 
 def _standing_link(
     before: Standing, after: Standing, calendar: Calendar, remedy: str
-) -> Link | None:
+) -> Rollforward | None:
     then, now = charged(before), charged(after)
     return (
-        Link(then, now, now.exponents, remedy)
+        Rollforward(then, now, now.exponents, remedy)
         if then and now and _follows(then, now, calendar)
         else None
     )
 
 
 def _link_to(
-    after: Charged, booked: Collection[str], standing: Standing, calendar: Calendar
-) -> Link | None:
+    after: PeriodBalances, booked: Collection[str], standing: Standing, calendar: Calendar
+) -> Rollforward | None:
     """The first broken link since the last fiscal year began, or else that to `after`."""
     year = calendar.year_to(after.period)
     last = calendar.numbered_before(year[0])
@@ -185,7 +187,7 @@ def _link_to(
     remedy = (
         f"{restate(before.period, standing)} first, or put back the file that it was posted from."
     )
-    return Link(before, after, booked, _remedy(chain[-1], calendar, remedy))
+    return Rollforward(before, after, booked, _remedy(chain[-1], calendar, remedy))
 
 
 def _remedy(before: Standing, calendar: Calendar, usual: str) -> str:
@@ -194,7 +196,7 @@ def _remedy(before: Standing, calendar: Calendar, usual: str) -> str:
     return f"Reverse {before.period} and close its fiscal period, or put back its file."
 
 
-def _remapped(link: Link) -> Iterator[Problem]:
+def _remapped(link: Rollforward) -> Iterator[Problem]:
     """The pools whose accounts are now others, and the accounts that first join a pool."""
     before, after, rows = link.before, link.after, link.balances
     words = (
@@ -205,7 +207,9 @@ def _remapped(link: Link) -> Iterator[Problem]:
     for pool, own in joining.groupby("pool"):
         exponent = after.exponents[str(pool)]
         pairs = zip(own["account"], own["amount_now"], strict=True)
-        accounts = listed([f"{name} ({shown(amount, exponent)})" for name, amount in pairs])
+        accounts = join_names(
+            [f"{name} ({format_balance(amount, exponent)})" for name, amount in pairs]
+        )
         yield Problem(
             f"Pool {pool!s}: it now takes in {accounts}, which {before.period} had in no pool, "
             f"and is not charged with that opening balance. The settings have changed. {words}",
@@ -218,9 +222,9 @@ def _remapped(link: Link) -> Iterator[Problem]:
         opening, closing = after.total(pool)[0], before.total(pool)[1]
         yield Problem(
             f"Pool {pool}: {after.period} opens on a year-to-date balance of "
-            f"{shown(opening, after.exponents[pool])}, and {before.period} closes on "
-            f"{shown(closing, after.exponents[pool])}, since the settings give it other accounts. "
-            f"{words}",
+            f"{format_balance(opening, after.exponents[pool])}, and {before.period} closes on "
+            f"{format_balance(closing, after.exponents[pool])}, since the settings give it other "
+            f"accounts. {words}",
             pool,
             code="accounts_moved",
         )

@@ -9,11 +9,12 @@ import pandas as pd
 from tieout.close.fingerprints import FURTHER_PARTS, PARTS, all_parts
 from tieout_transforms.exact import integers, keys, money
 from tieout_transforms.exact.integers import Ints
-from tieout_transforms.journal.schema import (
+from tieout_transforms.journal_schema import (
     COUNTERPARTY,
     INTERCOMPANY,
-    credits,
-    in_own_books,
+    has_entities,
+    in_local_currency,
+    is_pool_credit,
     line_name,
     of_kind,
 )
@@ -36,8 +37,8 @@ class Changes:
         told = []
         for move in moves.iloc[by_size(moves)[:most]].to_dict("records"):
             name = line_name(move, self.dimensions)
-            amount = money.shown(move["move_minor"], move["exponent"])
-            amount += f" {move['currency']}" if move["rebooked"] or COUNTERPARTY in move else ""
+            amount = money.format_minor(move["move_minor"], move["exponent"])
+            amount += f" {move['currency']}" if move["rebooked"] or has_entities(move) else ""
             amount += f" in {move['account']}" if move["rebooked"] else ""
             told.append(f"{name} by {amount}{f' ({AGAINST_POOL})' if move['against_pool'] else ''}")
         more = f", and {len(moves) - most:,} more" if len(moves) > most else ""
@@ -69,10 +70,12 @@ def changes_between(
         for i, pool in enumerate(old_pools["pool"])
     }
 
-    parts = list(map(in_own_books, (before, after[keys.among(after["pool"], old_pools["pool"])])))
-    rows = keys.concatenated(parts)
+    parts = list(
+        map(in_local_currency, (before, after[keys.is_in(after["pool"], old_pools["pool"])]))
+    )
+    rows = keys.concat_frames(parts)
     columns = ["pool", "currency", "kind", *dimensions, "account", COUNTERPARTY]
-    first, line = keys.alike(rows, columns)
+    first, line = keys.group_rows(rows, columns)
     is_new = np.arange(len(rows)) >= len(parts[0])
 
     def per_line(values: Ints) -> Ints:
@@ -83,15 +86,15 @@ def changes_between(
     old, now = per_line(np.where(is_new, 0, posted)), per_line(np.where(is_new, posted, 0))
     moves = rows.iloc[first].filter([*columns, "name", "exponent"])
     moves = moves.assign(before_minor=old, after_minor=now, move_minor=now - old)
-    credit = credits(moves)
+    credit = is_pool_credit(moves)
     charged = pd.Series(np.where(credit | of_kind(moves, *INTERCOMPANY), 0, now - old))
     pool_move = np.sign(charged.groupby(moves["pool"].array.codes).transform("sum").to_numpy())
     exact_move = np.sign(per_line(np.where(is_new, exact, -exact))).astype(np.int64)
     kept = per_line(np.ones(len(rows), np.int64)) == 2
     against = kept & (np.sign(now - old) * pool_move < 0) & (exact_move * pool_move >= 0)
     # In another entity's books, a rate moves a line too.
-    crossing = keys.used(keys.text(moves, "pool")[~keys.text(moves, COUNTERPARTY).isna()])
-    against &= of_kind(moves, "allocation") & ~keys.among(moves["pool"], crossing)
+    crossing = keys.used_values(keys.text(moves, "pool")[~COUNTERPARTY.of(moves).isna()])
+    against &= of_kind(moves, "allocation") & ~keys.is_in(moves["pool"], crossing)
     moves = moves.assign(against_pool=against, rebooked=~kept)
     # The credit follows the lines, and is worth showing only if it goes to another account.
     shown = (now != old) & ~(credit & kept)

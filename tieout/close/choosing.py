@@ -7,13 +7,13 @@ from dataclasses import replace
 from tieout.close.request import Request
 from tieout.ledger.standing import Posted
 from tieout.ledger.store import Ledger
-from tieout_transforms.cascade.order import named_arcs, reached
-from tieout_transforms.config.options import unknown
+from tieout_transforms.assembly.assemble import assemble
+from tieout_transforms.cascade.order import named_arcs, reachable_from
 from tieout_transforms.config.settings import Settings
 from tieout_transforms.exact import keys
-from tieout_transforms.inputs.assemble import assemble
-from tieout_transforms.inputs.book import Inputs
-from tieout_transforms.journal.schema import RECEIVED_BY
+from tieout_transforms.inputs.period_data import Inputs
+from tieout_transforms.journal_schema import RECEIVED_BY
+from tieout_transforms.options import unknown_name
 from tieout_transforms.problems import Refused, UsageError
 
 
@@ -31,15 +31,17 @@ def chosen_inputs(
         return inputs
     arcs, charged = [*posted.flows], list[str]()
     if settings.cascade:
-        book = assemble(inputs, settings)
-        arcs += named_arcs(book)
-        charged = keys.distinct(book.lines.rows, RECEIVED_BY).tolist()
+        data = assemble(inputs, settings)
+        arcs += named_arcs(data)
+        charged = keys.distinct(data.lines.rows, RECEIVED_BY).tolist()
     known = sorted({*present, *standing, *charged, *_awaited(inputs, request, ledger, before)})
     _refuse_slips(request, known)
     chosen = set(filter(request.covers, known))
     needed = set[str]()
     if settings.cascade:
-        needed = reached([(to, by) for by, to in arcs], chosen.intersection(present)) - chosen
+        needed = (
+            reachable_from([(to, by) for by, to in arcs], chosen.intersection(present)) - chosen
+        )
     staying = needed.intersection(standing, present)
     inputs = replace(inputs, totalled=_totalled(inputs, settings), needed=frozenset(needed))
     return inputs.without(set(known) - chosen - staying)
@@ -73,6 +75,6 @@ def _refuse_slips(request: Request, known: Sequence[str]) -> None:
     named = (*request.pools, *request.excepted)
     strangers = [name for name in named if not any(keys.matches(pool, [name]) for pool in known)]
     for name in [*strangers, *(name for name in request.accept if name not in known)]:
-        raise UsageError(f"{request.period}: {unknown('pool', name, known)}")
+        raise UsageError(f"{request.period}: {unknown_name('pool', name, known)}")
     if not any(map(request.covers, known)):
         raise UsageError(f"--pool and --except leave no pool of {request.period} to close.")

@@ -18,11 +18,17 @@ from tieout_transforms.config.settings import Settings
 from tieout_transforms.exact import integers, keys, numbers
 from tieout_transforms.exact.integers import Ints
 from tieout_transforms.exact.money import NO_BOUND
-from tieout_transforms.inputs.book import BALANCES, LEFT_OUT, Book, ByPool, Terms
-from tieout_transforms.inputs.group import Group
-from tieout_transforms.inputs.kept import kept_columns
+from tieout_transforms.inputs.entities import EntityGroup
+from tieout_transforms.inputs.kept_columns import kept_columns
+from tieout_transforms.inputs.period_data import (
+    BALANCE_COLUMNS,
+    LEFT_OUT,
+    ByPool,
+    PeriodData,
+    PoolTerms,
+)
 from tieout_transforms.inputs.roles import BOUNDS, Columns, roles, source_columns
-from tieout_transforms.journal.schema import RECEIVED_BY
+from tieout_transforms.journal_schema import RECEIVED_BY
 
 _VERSION = b"tieout pool 1\n"
 _TEXT = pa.large_string()
@@ -38,12 +44,12 @@ FURTHER_PARTS = {
 """Those of entities and cascades. Each is empty for a pool that has nothing of the kind."""
 
 
-def fingerprints(book: Book, settings: Settings) -> pd.DataFrame:
+def fingerprints(data: PeriodData, settings: Settings) -> pd.DataFrame:
     """A row for each pool of the book, with the columns of `PARTS`."""
-    table, terms = roles(book.dimensions), book.terms
+    table, terms = roles(data.dimensions), data.terms
 
     def section(role: str, part: ByPool | None = None) -> tuple[ByPool, list[pa.Array]]:
-        part = part or book.related[role]
+        part = part or data.related[role]
         types = table[role].optional | table[role].required
         return part, [
             array for name in table[role].hashed for array in _field(part, name, types, terms)
@@ -52,32 +58,32 @@ def fingerprints(book: Book, settings: Settings) -> pd.DataFrame:
     own = [
         _whole(np.where(terms.predicted, 0, terms.own_minor)),
         _whole(terms.exponent),
-        *(_text(book.pools, n) for n in ["currency", "account", *source_columns(book.dimensions)]),
-        *(_whole(book.pools[side].to_numpy()) for side in BALANCES if side in book.pools),
+        *(_text(data.pools, n) for n in ["currency", "account", *source_columns(data.dimensions)]),
+        *(_whole(data.pools[side].to_numpy()) for side in BALANCE_COLUMNS if side in data.pools),
     ]
     total = _hashes(
-        (ByPool(book.pools, np.arange(len(book.pools) + 1)), own),
-        section("pools", book.subtotals),
+        (ByPool(data.pools, np.arange(len(data.pools) + 1)), own),
+        section("pools", data.subtotals),
         section("identities"),
-        *_kept(book.dimensions, book.totals, book.subtotals),
+        *_kept(data.dimensions, data.totals, data.subtotals),
     )
     model = _hashes(
-        section("allocations", book.as_given.lines),
-        section("allocations", book.predictions),
+        section("allocations", data.as_given.lines),
+        section("allocations", data.predictions),
         section("basis"),
         section("coordinates"),
-        *_kept(book.dimensions, book.as_given.lines, book.predictions),
+        *_kept(data.dimensions, data.as_given.lines, data.predictions),
     )
-    stacks = book.pools["stack"].array
+    stacks = data.pools["stack"].array
     by_stack = np.array([_settings_hash(settings, name) for name in stacks.categories], object)
     hashes = dict(zip(PARTS, (total, model, by_stack[stacks.codes]), strict=True))
-    if book.given is not None:
-        routed = book.given.where(~keys.text(book.given.rows, RECEIVED_BY).isna())
-        fields = [_text(routed.rows, name) for name in (*book.dimensions, RECEIVED_BY)]
+    if data.given is not None:
+        routed = data.given.where(~RECEIVED_BY.of(data.given.rows).isna())
+        fields = [_text(routed.rows, name) for name in (*data.dimensions, RECEIVED_BY)]
         routes = _hashes((routed, [*fields, _whole(routed.rows[LEFT_OUT].to_numpy(np.int64))]))
         hashes |= {"routes_hash": np.where(routed.sizes > 0, routes, ""), "received_hash": ""}
-    if book.group:
-        hashes["entities_hash"] = _entities_hashes(book, book.group, settings)
+    if data.group:
+        hashes["entities_hash"] = _entities_hashes(data, data.group, settings)
     return pd.DataFrame(hashes, dtype="str")
 
 
@@ -97,12 +103,12 @@ def _kept(dimensions: Sequence[str], *parts: ByPool) -> Iterator[tuple[ByPool, l
             yield own, [*(_text(own.rows, name) for name in dimensions), values]
 
 
-def _entities_hashes(book: Book, group: Group, settings: Settings) -> list[str]:
+def _entities_hashes(data: PeriodData, group: EntityGroup, settings: Settings) -> list[str]:
     """Only what a pool uses: the rates of its own lines, and a mark-up if one of them leaves."""
-    width, home = len(group.entities), group.entity_of(book.pools, source=True).tolist()
+    width, home = len(group.entities), group.entity_of(data.pools, source=True).tolist()
     charged: list[list[str]] = [[] for _ in home]
     for each in np.unique(
-        book.lines.pool * width + group.entity_of(book.lines.rows).codes
+        data.lines.pool * width + group.entity_of(data.lines.rows).codes
     ).tolist():
         charged[each // width].append(group.entities[each % width])
 
@@ -121,7 +127,7 @@ def _entities_hashes(book: Book, group: Group, settings: Settings) -> list[str]:
             used += [accounts.due_from, accounts.due_to, markup, markup and accounts.markup]
         return _digest(json.dumps(used).encode())
 
-    terms = zip(home, book.terms.markup_ppb.tolist(), charged, strict=True)
+    terms = zip(home, data.terms.markup_ppb.tolist(), charged, strict=True)
     return [digest(own, markup, *entities) for own, markup, entities in terms]
 
 
@@ -129,9 +135,9 @@ class CascadeHashes:
     """Completes the hashes of a cascade's pools as its waves reach them, and so finds those that
     stand posted as they are."""
 
-    def __init__(self, book: Book, hashes: pd.DataFrame, standing: pd.DataFrame) -> None:
+    def __init__(self, data: PeriodData, hashes: pd.DataFrame, standing: pd.DataFrame) -> None:
         self._hashes = hashes
-        self._rows = all_parts(hashes.assign(pool=book.names)).to_numpy().tolist()
+        self._rows = all_parts(hashes.assign(pool=data.names)).to_numpy().tolist()
         self._standing = set(map(tuple, all_parts(standing).to_numpy().tolist()))
         self.settled = np.zeros(len(hashes), bool)
 
@@ -206,7 +212,7 @@ def _scalar(text: str | None) -> pa.Scalar:
     return pa.scalar(text, _TEXT)
 
 
-def _field(part: ByPool, name: str, types: Columns, terms: Terms) -> list[pa.Array]:
+def _field(part: ByPool, name: str, types: Columns, terms: PoolTerms) -> list[pa.Array]:
     if name == BOUNDS:
         return [
             _whole(side, (side == NO_BOUND) | (side == -NO_BOUND)) for side in part.bounds_minor

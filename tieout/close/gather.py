@@ -22,16 +22,20 @@ from tieout.reading.inputs.pools import Context, PoolsReader
 from tieout.reading.inputs.reader import Reader
 from tieout.reading.inputs.year_to_date import with_idle_pools
 from tieout.reading.tables.total_labels import reading_as_total
+from tieout_transforms.assembly.driver_lines import pools_by_stack, with_driver_lines
+from tieout_transforms.assembly.receivers import (
+    receivers_of,
+    with_late_receivers,
+    with_stated_sources,
+)
 from tieout_transforms.config.settings import Settings
 from tieout_transforms.exact import keys
-from tieout_transforms.inputs.actuals import without_a_line
-from tieout_transforms.inputs.book import Inputs
-from tieout_transforms.inputs.drivers import pools_by_stack, with_driven_lines
+from tieout_transforms.inputs.actuals import unmatched_actuals
+from tieout_transforms.inputs.period_data import Inputs
 from tieout_transforms.inputs.roles import INPUTS
-from tieout_transforms.inputs.sources import receivers_of, with_late_receivers, with_stated_sources
 from tieout_transforms.inputs.tables import Table
 from tieout_transforms.journal.accounts import accounts_posted_to
-from tieout_transforms.journal.posted_to import Destinations
+from tieout_transforms.journal.posted_to import JournalAccounts
 from tieout_transforms.problems import Refused, UsageError
 
 Readers = Mapping[str, Reader]
@@ -68,7 +72,7 @@ def gather(project: Project, request: Request, posted: Posted, ledger: Ledger | 
     inputs = replace(inputs, last=last, settings=project.input_settings)
     if before and calendar.is_fiscal:
         days = [(calendar.end(p) - calendar.start(p)).days + 1 for p in (inputs.period, before)]
-        inputs = replace(inputs, length_to_last=days[0] / days[1])
+        inputs = replace(inputs, length_ratio=days[0] / days[1])
     if settings.cascade and last and request.excepted:
         inputs = with_late_receivers(inputs, last, settings, request.excepted)
     if request.is_partial or request.accept:
@@ -102,7 +106,7 @@ def context_of(project: Project, period: str, ledger: Ledger | None) -> Context:
         return None
 
     @cache
-    def posted_to(*centres: str) -> Destinations:
+    def posted_to(*centres: str) -> JournalAccounts:
         return destinations_in_year(ledger.standing(period), project.calendar, centres)
 
     return Context(lambda pools, centres: posted_to(*centres), rows, exported_as)
@@ -193,9 +197,9 @@ def _tables(
             drivers[name] = driver_table(readers[f"drivers.{name}"], name, period)
         return by_stack
 
-    def posted_to(pools: pd.DataFrame, centres: Sequence[str]) -> Destinations:
+    def posted_to(pools: pd.DataFrame, centres: Sequence[str]) -> JournalAccounts:
         by_stack = driven(keys.distinct(pools, "pool"))
-        lines = with_driven_lines(tables.get("allocations"), drivers, by_stack, settings, period)
+        lines = with_driver_lines(tables.get("allocations"), drivers, by_stack, settings, period)
         sources = with_stated_sources(pools, settings)
         own = accounts_posted_to(lines.rows, sources, settings, centres)
         own |= context.posted_to(pools, centres)
@@ -212,7 +216,7 @@ def _tables(
     chosen = list(filter(covers, Inputs(period, tables).pools())) if has_drivers else []
     if by_stack := driven(pd.Index(chosen, dtype="str")):
         given = tables.get("allocations")
-        tables["allocations"] = with_driven_lines(given, drivers, by_stack, settings, period)
+        tables["allocations"] = with_driver_lines(given, drivers, by_stack, settings, period)
         used = sorted({str(settings.stacks[stack].driver) for stack in by_stack})
         tables["drivers"] = Table.stacked([drivers[name] for name in used])
     return tables
@@ -241,7 +245,7 @@ def with_history(
     # No pool can get more than it wants from this many periods.
     while len(wanted) and (window := sorted(islice(earlier, int(wanted.min())))):
         actuals, modelled = (readers[name].read(window) for name in ("actuals", "allocations"))
-        strays = without_a_line(actuals, modelled.rows, settings.dimensions)
+        strays = unmatched_actuals(actuals, modelled.rows, settings.dimensions)
         actuals = replace(actuals, notes=(*actuals.notes, *strays)).of_pools(wanted.index)
         dates = actuals.rows[["pool", "period"]].drop_duplicates()
         rows = modelled.rows.drop(columns=["variance", "min", "max", "fixed"], errors="ignore")

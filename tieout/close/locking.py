@@ -11,11 +11,11 @@ from tieout.ledger.details import LockDetail, Position
 from tieout.ledger.entries import Draft, Entry, History
 from tieout.ledger.standing import Standing
 from tieout.project.file import Project
-from tieout_expectations.on_ledger import Charged
+from tieout_expectations.on_ledger import PeriodBalances
 from tieout_transforms.exact import numbers
-from tieout_transforms.inputs.balances import Balances, Side, shown, side_by_side
+from tieout_transforms.inputs.balances import Balances, Side, compare_balances, format_balance
 from tieout_transforms.inputs.tables import Table
-from tieout_transforms.problems import Refused, UsageError, listed, problems_from
+from tieout_transforms.problems import Refused, UsageError, join_names, problems_from
 
 _GONE = ("file_missing", "opening_balance_missing")
 
@@ -121,12 +121,12 @@ def _changes(project: Project, standing: Standing) -> list[str] | None:
     return list(_differences(then, now, f"{restate(period, standing)}, or put the inputs back."))
 
 
-def _differences(then: Charged, now: Balances, remedy: str) -> Iterator[str]:
+def _differences(then: PeriodBalances, now: Balances, remedy: str) -> Iterator[str]:
     to_date = now.year_to_date and all(each.year_to_date for each in then.readings)
     told = set[str](then.waiting)
     sides: list[tuple[Side, str]] = [("movement", "cost"), ("closing", "year-to-date balance")]
     for side, what in sides[: 1 + to_date]:
-        rows = side_by_side(then.readings, side, [now], side)
+        rows = compare_balances(then.readings, side, [now], side)
         rows["pool"] = rows["pool_then"].where(rows["pool_then"].fillna("") != "", rows["pool_now"])
         for pool, own in rows[rows["pool"].fillna("") != ""].groupby("pool"):
             was, is_now = own["amount_then"].sum(), own["amount_now"].sum()
@@ -134,9 +134,9 @@ def _differences(then: Charged, now: Balances, remedy: str) -> Iterator[str]:
                 told.add(str(pool))
                 exponent = then.exponents.get(str(pool), 2)
                 accounts = own["account"][own["amount_then"] != own["amount_now"]].tolist()
-                where = f" The difference is in {listed(accounts)}." * now.by_account
+                where = f" The difference is in {join_names(accounts)}." * now.by_account
                 yield (
                     f"Pool {pool!s}: {then.period} was posted with a {what} of "
-                    f"{shown(was, exponent)}, and the inputs now have "
-                    f"{shown(is_now, exponent)}.{where} {remedy}"
+                    f"{format_balance(was, exponent)}, and the inputs now have "
+                    f"{format_balance(is_now, exponent)}.{where} {remedy}"
                 )

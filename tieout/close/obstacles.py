@@ -14,9 +14,9 @@ from tieout.ledger.entries import History
 from tieout.ledger.standing import Standing
 from tieout.project.file import Project
 from tieout_expectations.checks import MOST_PROBLEMS, Gate, PlainGate
-from tieout_transforms.config.calendar import MONTHS, Calendar
+from tieout_transforms.calendar import MONTHS, Calendar
 from tieout_transforms.exact import keys
-from tieout_transforms.problems import Problem, listed, problems_from
+from tieout_transforms.problems import Problem, join_names, problems_from
 
 if TYPE_CHECKING:
     from tieout.close.plan import Plan
@@ -63,15 +63,16 @@ def obstacles_to(
     problems += _against_date(plan, standing, controls)
     if gone and (new := plan.booked.difference(pd.Index(standing.pools["pool"])).tolist()):
         message = (
-            f"{listed(new)} would be new in {request.period}, beside {listed(gone)}, posted and no "
-            "longer in the inputs. If a pool was renamed, its cost would be charged twice. Cover "
+            f"{join_names(new)} would be new in {request.period}, beside {join_names(gone)}, "
+            "posted and no longer in the inputs. If a pool was renamed, its cost would be charged "
+            "twice. Cover "
             'both with --pool, or leave out --pool and --except, and add --restate --reason "why"; '
             "or put the rows back."
         )
         problems.append(Problem(message, code="pool_may_be_renamed"))
     if plan.downstream:
         message = (
-            f"This changes what {listed(plan.downstream)} received, and would not restate it. "
+            f"This changes what {join_names(plan.downstream)} received, and would not restate it. "
             "Leave it out of --except, and run again."
         )
         problems.append(Problem(message, code="receiver_not_restated"))
@@ -90,7 +91,9 @@ def obstacles_to(
             f'add --restate{book_in} --reason "why"; to keep what is posted, put the inputs back.'
         )
         problems.append(
-            Problem(f"To reverse and rebook {listed(pools)}, {remedy}", code="needs_restatement")
+            Problem(
+                f"To reverse and rebook {join_names(pools)}, {remedy}", code="needs_restatement"
+            )
         )
     return problems
 
@@ -129,7 +132,7 @@ def _against_date(plan: "Plan", standing: Standing, controls: Controls) -> Itera
             code="period_locked",
         )
     touched = keys.union([plan.booked, pd.Index(plan.taken_back["pool"])])
-    follows = set(latest[keys.among(latest.index, touched)].unique())
+    follows = set(latest[keys.is_in(latest.index, touched)].unique())
     last = max((each.booked_in for each in standing.postings if each.id in follows), default="")
     calendar = controls.calendar
     known = filter(calendar.has, filter(None, [period, history.locked_through, last]))
@@ -147,8 +150,9 @@ def _against_date(plan: "Plan", standing: Standing, controls: Controls) -> Itera
         yield Problem(message, code="booked_too_late")
     if plan.closed_units and not plan.request.allow_closed:
         yield Problem(
-            f"This would be booked to {listed(plan.closed_units)}, closed by {booked_in} according "
-            "to the units list. Book it in an earlier open period, or correct `until`, or add "
+            f"This would be booked to {join_names(plan.closed_units)}, closed by {booked_in} "
+            "according to the units list. Book it in an earlier open period, or correct `until`, "
+            "or add "
             '--allow-closed --reason "why".',
             code="unit_closed",
         )

@@ -26,11 +26,11 @@ from tieout.ledger.posting import booking_files, reversal_files
 from tieout.ledger.record import checks_of
 from tieout.ledger.standing import Standing
 from tieout.storage import sha256
-from tieout_expectations.checks import Check, judge, problems_of
+from tieout_expectations.checks import Check, problems_of, run_checks
 from tieout_expectations.on_ledger import ON_LEDGER
 from tieout_transforms.cascade.flows import Flows
 from tieout_transforms.exact import keys
-from tieout_transforms.journal.schema import negated
+from tieout_transforms.journal_schema import negated
 from tieout_transforms.problems import Problem
 
 
@@ -81,7 +81,7 @@ class Plan:
         if close and close.journal is not None:
             flows = close.flows or Flows()
             contents |= booking_files(
-                close.journal, close.pools, close.record, close.book.inputs, flows
+                close.journal, close.pools, close.record, close.data.inputs, flows
             )
         detail = PostingDetail(
             booked=len(self.booked),
@@ -111,16 +111,16 @@ def plan_close(request: Request, close: Close, standing: Standing, controls: Con
     stale = close.settled is not None and not same_as(close.settled, posted).all()
     if len(posted):
         # Another run may have posted the same pools in the meantime.
-        overtaken = close.book.names[same_as(close.pools, posted)].tolist()
+        overtaken = close.data.names[same_as(close.pools, posted)].tolist()
         close, settled = close.without(overtaken), settled + overtaken
     asked = np.ones(len(posted), bool)
     if request.is_partial:
         asked = np.array([request.covers(pool) for pool in posted["pool"]], bool)
-    affected = asked & ~keys.among(posted["pool"], settled)
+    affected = asked & ~keys.is_in(posted["pool"], settled)
     plan = _plan(request, close, posted[affected], standing, controls)
 
     plan = replace(plan, downstream=_left_behind(close, plan.taken_back, standing))
-    totalled = close.book.inputs.totalled
+    totalled = close.data.inputs.totalled
     gone = [] if totalled is None else sorted(set(posted["pool"][~affected]) - totalled)
     obstacles = obstacles_to(plan, standing, controls, gone)
     if stale:
@@ -135,7 +135,7 @@ def plan_close(request: Request, close: Close, standing: Standing, controls: Con
     if charges := balances.charges_of(
         close, standing, posted["pool"][~affected].tolist(), controls.calendar
     ):
-        checks = judge(ON_LEDGER, charges, controls.gate)
+        checks = run_checks(ON_LEDGER, charges, controls.gate)
         plan = replace(plan, close=replace(close, checks=(*close.checks, *checks)))
         obstacles += problems_of(checks)
         warnings += balances.warnings_of(charges, standing, controls.calendar)
@@ -175,7 +175,7 @@ def _plan(
     is_empty = not (len(taken_back) or len(_names(close)) or gives_up)
     changes = None
     if close and stood is not None and journal is not None:
-        changes = changes_between(taken_back, close.pools, stood, journal, close.book.dimensions)
+        changes = changes_between(taken_back, close.pools, stood, journal, close.data.dimensions)
     last = standing.postings[-1].id if standing.postings else ""
     closed, calendar, history = controls.closed_units, controls.calendar, standing.history
     closed_units = [] if closed is None else booked_to(closed, (stood, journal))
@@ -224,7 +224,7 @@ def _left_behind(close: Close, taken_back: pd.DataFrame, standing: Standing) -> 
     if not (close.flows or standing.posted.flows):
         return ()
     staying = set(standing.pools["pool"]).difference(taken_back["pool"])
-    own, booked = close.flows or Flows(), close.book.names.tolist()
+    own, booked = close.flows or Flows(), close.data.names.tolist()
     charged = Flows.joined([standing.posted.flows.sent_by(staying), own.sent_by(booked)])
     received = Flows.joined([standing.receipts.received_by(staying), own.received_by(booked)])
     return tuple(charged.received_by([*staying, *booked]).differing_receivers(received))
@@ -232,11 +232,11 @@ def _left_behind(close: Close, taken_back: pd.DataFrame, standing: Standing) -> 
 
 def _outstanding(request: Request, close: Close, standing: Standing) -> list[str]:
     """A late pool stays outstanding until it arrives, or is given up by name and on the record."""
-    waiting = close.book.inputs.left_out.union(standing.position.outstanding)
+    waiting = close.data.inputs.left_out.union(standing.position.outstanding)
     given_up = request.pools if request.restate else ()
     return sorted(
         pool
-        for pool in waiting.difference(standing.pools["pool"].tolist(), close.book.names.tolist())
+        for pool in waiting.difference(standing.pools["pool"].tolist(), close.data.names.tolist())
         if not (keys.matches(pool, given_up) and request.covers(pool))
     )
 
@@ -254,7 +254,7 @@ def _id(
     columns = [touched, standing.latest.reindex(touched, fill_value="")]
     if close and close.journal is not None:
         parts = [part for part in PARTS | FURTHER_PARTS if part in close.pools]
-        columns += [close.book.names, *(close.pools[part] for part in parts)]
+        columns += [close.data.names, *(close.pools[part] for part in parts)]
         digest.update(close.journal["posted_minor"].to_numpy().astype("<i8").tobytes())
     if not len(touched):
         columns.append(pd.Index([standing.postings[-1].id]))
@@ -265,4 +265,4 @@ def _id(
 
 
 def _names(close: Close | None) -> pd.Index:
-    return close.book.names if close else pd.Index([], dtype="str")
+    return close.data.names if close else pd.Index([], dtype="str")

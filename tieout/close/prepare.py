@@ -11,25 +11,25 @@ import pandas as pd
 from tieout.close.fingerprints import CascadeHashes, fingerprints, same_as
 from tieout.ledger.record import FirstSite, Record, versions
 from tieout.ledger.standing import Posted
-from tieout_expectations.checks import Check, Gate, PlainGate, judge, not_run, problems_of
+from tieout_expectations.checks import Check, Gate, PlainGate, not_run, problems_of, run_checks
 from tieout_expectations.evidence import Evidence
 from tieout_expectations.on_cascade import ON_FLOWS, ON_ROUTES
 from tieout_expectations.on_entities import ON_GROUP, ON_INTERCOMPANY
-from tieout_expectations.on_inputs import ON_INPUTS, without_echoes
+from tieout_expectations.on_inputs import ON_INPUTS, without_consequences
 from tieout_expectations.on_journal import ON_JOURNAL, ON_SITES
 from tieout_expectations.suites import run_suite
 from tieout_expectations.warnings import WARNINGS
+from tieout_transforms.assembly.assemble import assemble
 from tieout_transforms.cascade.flows import Flows
 from tieout_transforms.cascade.waves import run_cascade, with_receipts
-from tieout_transforms.config.holding import holding
+from tieout_transforms.config.guarantees import guarantee_of
 from tieout_transforms.config.settings import Settings
 from tieout_transforms.exact import keys
 from tieout_transforms.exact.integers import Mask
-from tieout_transforms.inputs.assemble import assemble
-from tieout_transforms.inputs.book import BALANCES, Book, Inputs
-from tieout_transforms.journal.build import journalise
+from tieout_transforms.inputs.period_data import BALANCE_COLUMNS, Inputs, PeriodData
+from tieout_transforms.journal.build import build_journal
 from tieout_transforms.problems import Note, Problem, Refused, UsageError
-from tieout_transforms.reconcile import Results, run_rounding, run_sites
+from tieout_transforms.reconcile import RoundedBatches, run_rounding, run_sites
 
 T = TypeVar("T")
 
@@ -46,7 +46,7 @@ def call(name: str, step: Callable[[], T]) -> T:
 
 @dataclass(frozen=True)
 class Close:
-    book: Book
+    data: PeriodData
     """The pools that were worked on."""
     settings: Settings
     checks: tuple[Check, ...] = ()
@@ -68,18 +68,18 @@ class Close:
     def answered(self) -> pd.Index:
         """The pools that the journal has."""
         journal = self.journal
-        return self.book.names[:0] if journal is None else keys.distinct(journal, "pool")
+        return self.data.names[:0] if journal is None else keys.distinct(journal, "pool")
 
     @cached_property
     def pools(self) -> pd.DataFrame:
         """What the ledger keeps about each pool, its identity included."""
-        book, terms = self.book, self.book.terms
-        hashes = fingerprints(book, self.settings) if self.hashes is None else self.hashes
-        return book.pools.filter(["pool", "currency", "stack", *BALANCES]).assign(
+        data, terms = self.data, self.data.terms
+        hashes = fingerprints(data, self.settings) if self.hashes is None else self.hashes
+        return data.pools.filter(["pool", "currency", "stack", *BALANCE_COLUMNS]).assign(
             exponent=terms.exponent,
             step_minor=terms.step_minor,
             adjustment_limit_ppb=terms.adjustment_limit_ppb,
-            **({"in_loop": terms.in_loop} if book.cascades else {}),
+            **({"in_loop": terms.in_loop} if data.cascades else {}),
             **hashes,
         )
 
@@ -87,20 +87,20 @@ class Close:
     def record(self) -> Record:
         settings = self.settings.model_dump(mode="json")
         # So that it is re-performed with these decimals, whatever ISO 4217 says by then.
-        settings["minor_units"] |= self.book.group.exponents if self.book.group else {}
+        settings["minor_units"] |= self.data.group.exponents if self.data.group else {}
         return Record(
-            self.book.inputs.period,
+            self.data.inputs.period,
             settings,
-            {name: holding(stack) for name, stack in self.settings.stacks.items()},
+            {name: guarantee_of(stack) for name, stack in self.settings.stacks.items()},
             self.checks,
             self.notes,
-            tuple(sorted(self.accepted.intersection(self.book.names))),
-            {role: dict(table.files) for role, table in self.book.inputs.tables.items()},
+            tuple(sorted(self.accepted.intersection(self.data.names))),
+            {role: dict(table.files) for role, table in self.data.inputs.tables.items()},
             versions(),
             {name: FirstSite.of(stack) for name, stack in self.settings.stacks.items()},
-            {role: table.unread for role, table in self.book.inputs.tables.items() if table.unread},
-            self.book.inputs.settings,
-            self.book.inputs.records,
+            {role: table.unread for role, table in self.data.inputs.tables.items() if table.unread},
+            self.data.inputs.settings,
+            self.data.inputs.records,
         )
 
     def without(self, pools: Collection[str]) -> Self:
@@ -108,19 +108,19 @@ class Close:
         if not len(pools):
             return self
         gone = frozenset(pools)
-        book, journal, hashes = self.book.without(gone), self.journal, self.hashes
+        data, journal, hashes = self.data.without(gone), self.journal, self.hashes
         if journal is not None:
-            journal = journal[~keys.among(journal["pool"], gone)].reset_index(drop=True)
+            journal = journal[~keys.is_in(journal["pool"], gone)].reset_index(drop=True)
         if hashes is not None:
-            hashes = hashes[~keys.among(self.book.names, gone)].reset_index(drop=True)
+            hashes = hashes[~keys.is_in(self.data.names, gone)].reset_index(drop=True)
         notes = tuple(note for note in self.notes if note.pool not in gone)
-        flows = self.flows and self.flows.touching(book.names)
-        return replace(self, book=book, journal=journal, notes=notes, hashes=hashes, flows=flows)
+        flows = self.flows and self.flows.touching(data.names)
+        return replace(self, data=data, journal=journal, notes=notes, hashes=hashes, flows=flows)
 
     def settling(self, hashes: pd.DataFrame, stand: Mask) -> Self:
         """With its pools' hashes, and without those that `stand` posted already."""
-        settled = hashes.assign(pool=self.book.names)[stand] if stand.any() else None
-        return replace(self, hashes=hashes, settled=settled).without(self.book.names[stand])
+        settled = hashes.assign(pool=self.data.names)[stand] if stand.any() else None
+        return replace(self, hashes=hashes, settled=settled).without(self.data.names[stand])
 
 
 def prepare(
@@ -138,21 +138,21 @@ def prepare(
 
     To try a cascade's pools each by itself, give what they `received`.
     """
-    book, checks = stage("check inputs", lambda: _check_inputs(inputs, settings, gate))
+    data, checks = stage("check inputs", lambda: _check_inputs(inputs, settings, gate))
     if problems_of(checks):
-        return Close(book, settings, (*checks, *not_run(ON_SITES, ON_JOURNAL)))
+        return Close(data, settings, (*checks, *not_run(ON_SITES, ON_JOURNAL)))
     posted = posted or Posted()
-    if book.cascades and received is None:
-        close, results = _in_waves(book, settings, posted, stage)
+    if data.cascades and received is None:
+        close, results = _in_waves(data, settings, posted, stage)
     else:
-        book = with_receipts(book, received) if received else book
-        close, results = _at_once(book, settings, posted, stage)
+        data = with_receipts(data, received) if received else data
+        close, results = _at_once(data, settings, posted, stage)
 
     notes = tuple(note for pair in results.done for part in pair for note in part.notes)
     close = replace(close, notes=notes, accepted=frozenset(accepted))
     checks += stage("check journal", lambda: _check_journal(close, results, gate, warn))
     if close.journal is None or any(each.kind == "f" for each in close.journal.dtypes):
-        return Close(close.book, settings, tuple(checks))  # refused, with no figures fit to show
+        return Close(close.data, settings, tuple(checks))  # refused, with no figures fit to show
     return replace(close, checks=tuple(checks))
 
 
@@ -172,78 +172,80 @@ def _without_suites(settings: Settings) -> Settings:
     return settings.model_copy(update={"expectations": ()})
 
 
-def _at_once(book: Book, settings: Settings, posted: Posted, stage: Stage) -> tuple[Close, Results]:
-    close = Close(book, settings)
+def _at_once(
+    data: PeriodData, settings: Settings, posted: Posted, stage: Stage
+) -> tuple[Close, RoundedBatches]:
+    close = Close(data, settings)
     if len(posted.pools):
-        hashes = fingerprints(book, settings)
-        close = close.settling(hashes, same_as(hashes.assign(pool=book.names), posted.pools))
-    reconciled = stage("site stack", lambda: run_sites(close.book, settings))
+        hashes = fingerprints(data, settings)
+        close = close.settling(hashes, same_as(hashes.assign(pool=data.names), posted.pools))
+    reconciled = stage("site stack", lambda: run_sites(close.data, settings))
     results = stage("round", lambda: run_rounding(reconciled))
-    journal = stage("journal", lambda: journalise(close.book, results, settings.accounts))
+    journal = stage("journal", lambda: build_journal(close.data, results, settings.accounts))
     return replace(close, journal=journal), results
 
 
 def _in_waves(
-    book: Book, settings: Settings, posted: Posted, stage: Stage
-) -> tuple[Close, Results]:
-    identity = CascadeHashes(book, fingerprints(book, settings), posted.pools)
-    done = stage("cascade", lambda: run_cascade(book, settings, posted.flows, identity.settles))
-    journal = stage("journal", lambda: journalise(done.book, done.results, settings.accounts))
-    close = Close(done.book, settings, journal=journal, flows=done.flows)
+    data: PeriodData, settings: Settings, posted: Posted, stage: Stage
+) -> tuple[Close, RoundedBatches]:
+    identity = CascadeHashes(data, fingerprints(data, settings), posted.pools)
+    done = stage("cascade", lambda: run_cascade(data, settings, posted.flows, identity.settles))
+    journal = stage("journal", lambda: build_journal(done.data, done.results, settings.accounts))
+    close = Close(done.data, settings, journal=journal, flows=done.flows)
     return close.settling(identity.hashes, identity.settled), done.results
 
 
-def sound_book(inputs: Inputs, settings: Settings) -> Book:
+def sound_book(inputs: Inputs, settings: Settings) -> PeriodData:
     """The book of inputs that pass their expectations, or `Refused`."""
-    book, checks = _check_inputs(inputs, _without_suites(settings), PlainGate())
+    data, checks = _check_inputs(inputs, _without_suites(settings), PlainGate())
     if problems := problems_of(checks):
         raise Refused(problems)
-    return book
+    return data
 
 
-def _check_inputs(inputs: Inputs, settings: Settings, gate: Gate) -> tuple[Book, list[Check]]:
-    book = assemble(inputs, settings)
+def _check_inputs(inputs: Inputs, settings: Settings, gate: Gate) -> tuple[PeriodData, list[Check]]:
+    data = assemble(inputs, settings)
     expectations = [
         *ON_INPUTS,
-        *(ON_ROUTES if book.cascades else []),
-        *(ON_GROUP if book.group else []),
+        *(ON_ROUTES if data.cascades else []),
+        *(ON_GROUP if data.group else []),
     ]
-    checks = without_echoes(judge(expectations, book.as_given, gate))
-    if len(book.pools) and not problems_of(checks):
+    checks = without_consequences(run_checks(expectations, data.as_given, gate))
+    if len(data.pools) and not problems_of(checks):
         for role in ("allocations", "pools"):
-            checks += _own_suites(settings, role, inputs.rows(role, book.dimensions), book, gate)
-    return book, checks
+            checks += _own_suites(settings, role, inputs.rows(role, data.dimensions), data, gate)
+    return data, checks
 
 
-def _check_journal(close: Close, results: Results, gate: Gate, warn: bool) -> list[Check]:
-    book, settings, journal = close.book, close.settings, close.journal
-    if journal is None or not len(book.pools):
+def _check_journal(close: Close, results: RoundedBatches, gate: Gate, warn: bool) -> list[Check]:
+    data, settings, journal = close.data, close.settings, close.journal
+    if journal is None or not len(data.pools):
         return []
-    checks = judge(ON_SITES, results.problems, gate)
+    checks = run_checks(ON_SITES, results.problems, gate)
     if not results.done:
         return checks + not_run(ON_JOURNAL)
-    done = book.without({problem.pool for problem in results.problems if problem.pool})
+    done = data.without({problem.pool for problem in results.problems if problem.pool})
     evidence = Evidence(done, journal, close.notes, close.accepted, earlier=close.flows)
     options = settings.warnings
     if warn:
         evidence = replace(
             evidence,
-            last=_month_before(book.inputs, settings),
+            last=_month_before(data.inputs, settings),
             options=options,
             floors=options.floors(settings.currency),
         )
     expectations = [
         *ON_JOURNAL,
         *([] if close.flows is None else ON_FLOWS),
-        *(ON_INTERCOMPANY if book.group else []),
+        *(ON_INTERCOMPANY if data.group else []),
         *(WARNINGS if warn else []),
     ]
-    known = options.in_force(book.inputs.period)
-    checks += judge(expectations, evidence, gate, options.blocking, known)
+    known = options.in_force(data.inputs.period)
+    checks += run_checks(expectations, evidence, gate, options.blocking, known)
     return checks + _own_suites(settings, "journal", journal, done, gate)
 
 
-def _month_before(inputs: Inputs, settings: Settings) -> Book | None:
+def _month_before(inputs: Inputs, settings: Settings) -> PeriodData | None:
     # Two stacks that claim one of its pools are that month's fault, not this one's.
     with suppress(UsageError):
         return assemble(inputs.last, settings).as_given if inputs.last else None
@@ -251,7 +253,7 @@ def _month_before(inputs: Inputs, settings: Settings) -> Book | None:
 
 
 def _own_suites(
-    settings: Settings, on: str, rows: pd.DataFrame, book: Book, gate: Gate
+    settings: Settings, on: str, rows: pd.DataFrame, data: PeriodData, gate: Gate
 ) -> list[Check]:
     chosen = [suite for suite in settings.expectations if suite.on == on]
-    return [check for suite in chosen for check in run_suite(suite, rows, book, gate)]
+    return [check for suite in chosen for check in run_suite(suite, rows, data, gate)]

@@ -18,10 +18,10 @@ from tieout.reading.doubts.period_before import CUT_SHORT
 from tieout.reading.inputs.allocations import AllocationsReader
 from tieout.reading.inputs.driver import DriverReader
 from tieout.reading.inputs.reader import PostedRows, Reader
+from tieout_transforms.assembly.driver_lines import pools_by_stack, rows_taken
 from tieout_transforms.config.settings import Settings
 from tieout_transforms.exact import keys
-from tieout_transforms.inputs.book import Inputs
-from tieout_transforms.inputs.drivers import pools_by_stack, rows_taken
+from tieout_transforms.inputs.period_data import Inputs
 from tieout_transforms.inputs.tables import Table
 from tieout_transforms.problems import Problem
 

@@ -8,7 +8,7 @@ from tieout.close.result import CloseResult, ReportFailed
 from tieout.close.summary import CloseSummary
 from tieout.ledger.store import Ledger
 from tieout.progress import counted_off
-from tieout_transforms.config.calendar import Calendar
+from tieout_transforms.calendar import Calendar
 from tieout_transforms.problems import Refused
 
 

@@ -3,7 +3,7 @@
 import shlex
 from dataclasses import dataclass
 
-from tieout_transforms.config import calendar
+from tieout_transforms import calendar
 from tieout_transforms.exact import keys
 from tieout_transforms.problems import UsageError
 
@@ -25,8 +25,8 @@ class Request:
     """Whether to post to units that have closed by `book_in`."""
 
     def __post_init__(self) -> None:
-        calendar.checked(self.period)
-        calendar.checked(self.booked_in)
+        calendar.checked_period(self.period)
+        calendar.checked_period(self.booked_in)
         if self.booked_in < self.period:
             raise UsageError(
                 f"--book-in {self.book_in} is before {self.period}. Name a later period."

@@ -15,9 +15,9 @@ from tieout.ledger.entries import Entry
 from tieout.places import StorePlace
 from tieout_expectations.checks import Check, problems_of
 from tieout_transforms.inputs.file_records import Skipped, skipped_in
-from tieout_transforms.journal.for_users import lines_frame, pools_frame
-from tieout_transforms.journal.schema import in_pool_order
-from tieout_transforms.problems import Problem, counted, listed
+from tieout_transforms.journal.frames import lines_frame, pools_frame
+from tieout_transforms.journal_schema import in_pool_order
+from tieout_transforms.problems import Problem, join_names, pluralise
 
 Status = Literal["previewed", "posted", "unchanged", "refused", "awaiting_approval"]
 
@@ -46,7 +46,7 @@ class CloseResult:
     def lines(self) -> pd.DataFrame:
         """The lines of the pools asked for. A refused run has none."""
         journal = None if self.status == "refused" else self.journal
-        return lines_frame(journal, self.close.book.dimensions, ["account", "name"])
+        return lines_frame(journal, self.close.data.dimensions, ["account", "name"])
 
     @cached_property
     def pools(self) -> pd.DataFrame:
@@ -79,7 +79,7 @@ class CloseResult:
     @property
     def skipped(self) -> list[Skipped]:
         """The rows of the input files that were totals, or that a rule left out."""
-        return skipped_in(self.close.book.inputs.records)
+        return skipped_in(self.close.data.inputs.records)
 
     @property
     def changes(self) -> Changes | None:
@@ -103,11 +103,11 @@ class CloseResult:
         period, plan, booked_in = self.period, self.plan, self.request.booked_in
         if self.status == "refused" or plan is None:
             return f"{period} was refused. Nothing was posted."
-        waiting = f" Still outstanding: {listed(plan.outstanding)}." if plan.outstanding else ""
+        waiting = f" Still outstanding: {join_names(plan.outstanding)}." if plan.outstanding else ""
         if plan.is_empty:
             return f"{period} is unchanged: it already stands posted, as {self.id}.{waiting}"
         booked = f", booked in {booked_in}" if booked_in != period else ""
-        warned = f", with {counted(len(self.warnings), 'warning')}" if self.warnings else ""
+        warned = f", with {pluralise(len(self.warnings), 'warning')}" if self.warnings else ""
         if self.status == "previewed":
             return (
                 f"{period} ties{warned}. Nothing was posted. Its id is {self.id}{booked}.{waiting}"

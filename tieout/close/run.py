@@ -14,7 +14,7 @@ from tieout.ledger.standing import Posted
 from tieout.ledger.store import Ledger
 from tieout.project.file import Project
 from tieout_expectations.checks import Gate
-from tieout_transforms.cascade.order import reached
+from tieout_transforms.cascade.order import reachable_from
 from tieout_transforms.exact import keys
 from tieout_transforms.problems import Refused
 
@@ -64,10 +64,10 @@ def _downstream(result: CloseResult, posted: Posted) -> list[str]:
         touched = set(result.plan.downstream)
     else:
         # A pool that is needed and also charged is in a loop, which restates as one.
-        charged = reached(posted.flows, list(filter(request.covers, posted.pools["pool"])))
+        charged = reachable_from(posted.flows, list(filter(request.covers, posted.pools["pool"])))
         refused = (pool for each in close.problems for pool in each.concerns)
-        touched = charged.intersection(close.book.inputs.needed, refused)
-    found = (touched | reached(posted.flows, touched)).intersection(posted.pools["pool"])
+        touched = charged.intersection(close.data.inputs.needed, refused)
+    found = (touched | reachable_from(posted.flows, touched)).intersection(posted.pools["pool"])
     unchosen = (pool for pool in sorted(found) if not keys.matches(pool, request.pools))
     return [pool for pool in unchosen if not keys.matches(pool, request.excepted)]
 

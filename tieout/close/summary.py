@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Literal, Self
 
 from tieout.close.result import CloseResult, Status
-from tieout_transforms.problems import Refused, counted
+from tieout_transforms.problems import Refused, pluralise
 
 _MOST_POOLS = 3
 
@@ -41,7 +41,7 @@ class CloseSummary:
             verb, first = "moved" if result.entry else "would move", [*changed][:_MOST_POOLS]
             notes += [f"{pool}: {changes.sentence(pool, 3, verb)}" for pool in first]
         if len(changed) > _MOST_POOLS:
-            notes.append(f"And {counted(len(changed) - _MOST_POOLS, 'more pool')}.")
+            notes.append(f"And {pluralise(len(changed) - _MOST_POOLS, 'more pool')}.")
         return cls(
             period,
             "unchanged" if plan.is_empty else result.status,

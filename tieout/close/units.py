@@ -7,7 +7,7 @@ import pandas as pd
 from tieout.close.gather import Readers
 from tieout.close.request import Request
 from tieout_transforms.exact import keys
-from tieout_transforms.inputs.book import Inputs
+from tieout_transforms.inputs.period_data import Inputs
 from tieout_transforms.problems import Refused
 
 
@@ -25,7 +25,7 @@ def closed_units(
         raise Refused(latest.problems)
     if not len(latest.rows):
         return None
-    listed = keys.concatenated(
+    listed = keys.concat_frames(
         [each.rows[list(dimensions)] for each in (then, now) if len(each.rows)]
     )
     still_open = Inputs(request.booked_in, {"units": latest}).units()

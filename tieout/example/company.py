@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from tieout.example.table_files import Row, write_csv, write_parquet
-from tieout_transforms.config import calendar
+from tieout_transforms import calendar
 from tieout_transforms.exact import money
-from tieout_transforms.inputs.roles import ALL
+from tieout_transforms.exact.keys import ALL
 
 MONTHS = calendar.MONTHS.between("2024-01", "2026-12")
 FIVE_UNIT_MONTH, BROKEN_MONTH = MONTHS[-2:]
@@ -134,4 +134,6 @@ def _totals(pool: _Pool, minor: Mapping[Key, int]) -> Iterator[Row]:
         patterns += sorted({(division, unit, ALL) for division, unit, _ in minor})
         patterns += sorted({(ALL, ALL, activity) for _, _, activity in minor})
     for pattern in patterns:
-        yield _row(pattern, currency=pool.currency, total=money.plain(_under(pattern, minor), 2))
+        yield _row(
+            pattern, currency=pool.currency, total=money.decimal_text(_under(pattern, minor), 2)
+        )

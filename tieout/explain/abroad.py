@@ -10,11 +10,11 @@ import numpy as np
 from tieout.explain.posted_pool import PostedPool
 from tieout.explain.running_amount import Step
 from tieout.ledger.rate_use import PeriodRates, RateUse
-from tieout_transforms.config.options import billionths
-from tieout_transforms.exact import keys, money
+from tieout_transforms import journal_schema
+from tieout_transforms.exact import money
 from tieout_transforms.exact.numbers import MICRO
-from tieout_transforms.journal import schema
-from tieout_transforms.problems import counted
+from tieout_transforms.options import parts_per_billion
+from tieout_transforms.problems import pluralise
 
 
 @dataclass(frozen=True)
@@ -64,8 +64,8 @@ class Abroad:
             name = f"{self.percentage} of {self._pool(sign * part.cost_minor)}"
             return [Step(name, None, exact), Step("Rounding", markup - exact, markup)]
         steps = []
-        if self.kind in schema.INTERCOMPANY:
-            steps.append(Step(f"Cost of {counted(part.lines, 'line')}", None, cost))
+        if self.kind in journal_schema.INTERCOMPANY:
+            steps.append(Step(f"Cost of {pluralise(part.lines, 'line')}", None, cost))
         if self.markup:
             steps.append(Step(f"Mark-up ({self.percentage})", markup, cost + markup))
         if self.rate and self.kind != "due_from":
@@ -77,10 +77,10 @@ class Abroad:
 
     def reasons(self) -> list[str]:
         whole, part = self.whole, self.part
-        shared = whole.lines > 1 and self.kind not in schema.INTERCOMPANY
+        shared = whole.lines > 1 and self.kind not in journal_schema.INTERCOMPANY
         found = [
             f"The pool belongs to {self.provider}, and charges {self.receiver} a cost of "
-            f"{self._pool(whole.cost_minor)} in {counted(whole.lines, 'line')}."
+            f"{self._pool(whole.cost_minor)} in {pluralise(whole.lines, 'line')}."
         ]
         if self.markup:
             found[0] += (
@@ -88,7 +88,7 @@ class Abroad:
                 f"{self._pool(whole.markup_minor)}, and is income of {self.provider}."
             )
         if self.markup and shared:
-            exact = money.shown_micro(round(part.cost_minor * MICRO * self.markup), self.exponent)
+            exact = money.format_micro(round(part.cost_minor * MICRO * self.markup), self.exponent)
             found[0] += (
                 f" The lines get it by largest remainder: this one's {exact} becomes "
                 f"{self._pool(part.markup_minor)}."
@@ -98,11 +98,11 @@ class Abroad:
             how = {"direct": "directly from", "inverse": "the inverse of"}.get(
                 rate.kind, f"the cross through {rate.through} of"
             )
-            exact = money.shown_micro(self._converted_micro(whole), self.local_exponent)
+            exact = money.format_micro(self._converted_micro(whole), self.local_exponent)
             found.append(
-                f"1 {self.currency} buys {rate.shown} {self.local_currency}, {how} {quotes}. The "
-                f"charge of {self._pool(whole.charge_minor)} is converted once, to {exact}, and "
-                f"rounded to {self._local(whole.local_minor)}."
+                f"1 {self.currency} buys {rate.display} {self.local_currency}, {how} "
+                f"{quotes}. The charge of {self._pool(whole.charge_minor)} is converted once, to "
+                f"{exact}, and rounded to {self._local(whole.local_minor)}."
             )
             if shared:
                 found[-1] += (
@@ -120,30 +120,30 @@ class Abroad:
         return round(charged.charge_minor * MICRO * shift * (self.rate.value if self.rate else 1))
 
     def _pool(self, minor: int) -> str:
-        return f"{money.shown(minor, self.exponent)} {self.currency}"
+        return f"{money.format_minor(minor, self.exponent)} {self.currency}"
 
     def _local(self, minor: int) -> str:
-        return f"{money.shown(minor, self.local_exponent)} {self.local_currency}"
+        return f"{money.format_minor(minor, self.local_exponent)} {self.local_currency}"
 
 
 def abroad(pool: PostedPool, position: int) -> Abroad | None:
     """None for a row that stays within the pool's entity."""
     line = pool.line(position)
-    if not line.get(schema.COUNTERPARTY):
+    if not line.get(journal_schema.COUNTERPARTY):
         return None
     provider, receiver = parties(line)
-    own = np.asarray(keys.text(pool.rows, schema.ENTITY) == receiver)
-    rows = np.flatnonzero(own & ~schema.of_kind(pool.rows, *schema.INTERCOMPANY))
+    own = np.asarray(journal_schema.ENTITY.of(pool.rows) == receiver)
+    rows = np.flatnonzero(own & ~journal_schema.of_kind(pool.rows, *journal_schema.INTERCOMPANY))
     first = pool.line(int(rows[0]))
 
     def charged(chosen: list[int]) -> Charged:
         cost, charge, local = (
             sum(pool.rows[name].iloc[chosen].tolist())
-            for name in ("posted_minor", schema.CHARGE, schema.LOCAL)
+            for name in ("posted_minor", journal_schema.CHARGE, journal_schema.LOCAL)
         )
         return Charged(len(chosen), cost, charge - cost, local)
 
-    whole, local = charged(rows.tolist()), first[schema.LOCAL_CURRENCY]
+    whole, local = charged(rows.tolist()), first[journal_schema.LOCAL_CURRENCY]
     return Abroad(
         line["kind"],
         provider,
@@ -151,15 +151,17 @@ def abroad(pool: PostedPool, position: int) -> Abroad | None:
         line["currency"],
         pool.exponent,
         local,
-        first[schema.LOCAL_EXPONENT],
-        Fraction(billionths(pool.record.settings["stacks"][pool.stack_name]["markup"]) or 0, 10**9),
+        first[journal_schema.LOCAL_EXPONENT],
+        Fraction(
+            parts_per_billion(pool.record.settings["stacks"][pool.stack_name]["markup"]) or 0, 10**9
+        ),
         PeriodRates(pool.posting.inputs("rates")).used(line["currency"], local),
         whole,
-        whole if line["kind"] in schema.INTERCOMPANY else charged([position]),
+        whole if line["kind"] in journal_schema.INTERCOMPANY else charged([position]),
     )
 
 
 def parties(line: dict[str, Any]) -> tuple[str, str]:
     """The provider and the receiver of the charge that a row is about."""
-    books, other = line[schema.ENTITY], line[schema.COUNTERPARTY]
+    books, other = line[journal_schema.ENTITY], line[journal_schema.COUNTERPARTY]
     return (books, other) if line["kind"] in ("due_from", "markup") else (other, books)

@@ -12,12 +12,12 @@ import numpy as np
 import pandas as pd
 
 from tieout.explain.posted_pool import PostedPool
+from tieout_transforms import journal_schema
 from tieout_transforms.exact import integers, keys, money
 from tieout_transforms.exact.integers import Index, Ints, Mask
+from tieout_transforms.exact.keys import ALL
 from tieout_transforms.exact.numbers import MICRO
-from tieout_transforms.inputs.roles import ALL
-from tieout_transforms.journal import schema
-from tieout_transforms.problems import listed
+from tieout_transforms.problems import join_names
 from tieout_transforms.rounding.remainders import ranking
 
 Rule = Literal[
@@ -47,12 +47,16 @@ def spare_cent(pool: PostedPool, position: int) -> Cent:
     exact, remainder = int(lines.exact[position]), int(lines.remainders[position])
     posted, up = int(lines.posted[position]), bool(lines.up[position])
     figures = exact, lines.step, remainder, up
-    unit, now, then = lines.shown(lines.step), lines.shown(posted), lines.shown_micro(exact)
+    unit, now, then = (
+        lines.format_minor(lines.step),
+        lines.format_minor(posted),
+        lines.format_micro(exact),
+    )
     if posted * MICRO == exact and not remainder:
         return Cent("whole", f"{now} is a multiple of {unit}, so nothing was rounded.", *figures)
 
-    below = lines.shown((exact - remainder) // MICRO)
-    start = f"{then} is {below} plus a remainder of {lines.shown_micro(remainder)}."
+    below = lines.format_minor((exact - remainder) // MICRO)
+    start = f"{then} is {below} plus a remainder of {lines.format_micro(remainder)}."
     if lines.step > 1:
         start = f"Lines are charged in steps of {unit} (round_to). {start}"
     if lines.bound[position]:
@@ -86,7 +90,7 @@ def spare_cent(pool: PostedPool, position: int) -> Cent:
             rank, ranked = None, f"This one was {'' if up else 'not '}among them"
         words = (
             f"{start} Rounding {'those' if pool.loop else 'all'} lines down leaves "
-            f"{lines.shown(spare * lines.step)} to hand out, {unit} each, largest remainder "
+            f"{lines.format_minor(spare * lines.step)} to hand out, {unit} each, largest remainder "
             f"first. {tie}{ranked}, so the line "
             f"{'got' if up else 'did not get'} a spare {unit}: {now}."
         )
@@ -96,15 +100,15 @@ def spare_cent(pool: PostedPool, position: int) -> Cent:
 def _in_loop(lines: "_Lines", position: int) -> str:
     """How a loop came to the sum that this line is part of."""
     pool, count = lines.pool, len(lines.order)
-    receiver = pool.line(position)[schema.RECEIVED_BY]
+    receiver = pool.line(position)[journal_schema.RECEIVED_BY]
     where = f"to {receiver}" if receiver in pool.loop else "out of the loop"
     words = (
-        f"The pool is in a loop with {listed(pool.loop)}. What each charges another, and the sum "
-        "of its other lines, are rounded together so that every pool clears."
+        f"The pool is in a loop with {join_names(pool.loop)}. What each charges another, and the "
+        "sum of its other lines, are rounded together so that every pool clears."
     )
     if count == 1:
         return f"{words} This is the pool's only line {where}."
-    total = lines.shown(sum(lines.posted[lines.order].tolist()))
+    total = lines.format_minor(sum(lines.posted[lines.order].tolist()))
     return f"{words} That gives {total} for the pool's {count:,} lines {where}."
 
 
@@ -139,7 +143,7 @@ class _Lines:
     """A pool's allocations as rounding saw them."""
 
     def __init__(self, pool: PostedPool, position: int) -> None:
-        rows = pool.rows[schema.of_kind(pool.rows, "allocation")]
+        rows = pool.rows[journal_schema.of_kind(pool.rows, "allocation")]
         self.pool, self.step = pool, pool.step_minor
         self.posted: Ints = rows["posted_minor"].to_numpy()
         model, moved = (rows[name].to_numpy() for name in ("model_micro", "reconciliation_micro"))
@@ -147,7 +151,7 @@ class _Lines:
         floors, self.remainders = integers.divide(self.exact, self.step * MICRO)
         self.below = integers.multiply(floors, self.step)
         self.up: Mask = np.asarray(self.posted > self.below)
-        arc = keys.codes_in(keys.text(rows, schema.RECEIVED_BY), pd.Index(pool.loop, dtype="str"))
+        arc = keys.codes_in(journal_schema.RECEIVED_BY.of(rows), pd.Index(pool.loop, dtype="str"))
         self.rivals: Mask = arc == arc[position]
         """The lines that share one sum with the one at `position`: outside a loop, all of them."""
 
@@ -156,7 +160,7 @@ class _Lines:
         """The lines whose bounds left them no choice of step."""
         if self.step == 1:
             return np.zeros(len(self.exact), bool)
-        low, high = self.pool.book.lines.bounds_minor
+        low, high = self.pool.data.lines.bounds_minor
         if any(site.non_negative for site in self.pool.stack.sites):
             low = np.maximum(low, 0)
         alone = integers.divide_rounding(self.exact, MICRO)
@@ -179,14 +183,14 @@ class _Lines:
     @property
     def have_rules(self) -> bool:
         """Whether the pool has more to keep than its one total."""
-        book = self.pool.book
+        data = self.pool.data
         if self.step > 1:
             return False
-        whole = all(keys.has(book.predictions.rows, name, ALL).all() for name in book.dimensions)
-        return not whole or bool(len(book.subtotals.rows) or len(book.related["identities"].rows))
+        whole = all(keys.has(data.predictions.rows, name, ALL).all() for name in data.dimensions)
+        return not whole or bool(len(data.subtotals.rows) or len(data.related["identities"].rows))
 
-    def shown(self, minor: int) -> str:
-        return money.shown(minor, self.pool.exponent)
+    def format_minor(self, minor: int) -> str:
+        return money.format_minor(minor, self.pool.exponent)
 
-    def shown_micro(self, micro: int) -> str:
-        return money.shown_micro(micro, self.pool.exponent)
+    def format_micro(self, micro: int) -> str:
+        return money.format_micro(micro, self.pool.exponent)

@@ -15,11 +15,11 @@ from tieout.export.register import exports_of
 from tieout.ledger.driver_use import DriverUse, quantity
 from tieout.ledger.entries import Entry
 from tieout.ledger.trial_balance import TrialBalance
+from tieout_transforms import journal_schema
 from tieout_transforms.exact import integers, keys, money
 from tieout_transforms.exact.numbers import MICRO
-from tieout_transforms.journal import schema
-from tieout_transforms.journal.sums import summary
-from tieout_transforms.problems import counted
+from tieout_transforms.journal.pool_summary import pool_summary
+from tieout_transforms.problems import pluralise
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ def explain(pool: PostedPool, position: int) -> Explanation:
     if line["kind"] == "allocation":
         cent, source = spare_cent(original, position), input_rows.of_line(original, position)
         reasons = [*_allocation(original, position, source), cent.words]
-    elif line["kind"] in schema.INTERCOMPANY:
+    elif line["kind"] in journal_schema.INTERCOMPANY:
         reasons = []
     else:
         reasons = [_other(original, position)]
@@ -66,7 +66,7 @@ def explain(pool: PostedPool, position: int) -> Explanation:
     reasons += [_sentence(note.message) for note in pool.record.notes if note.pool == pool.name]
     if pool.name in pool.record.accepted:
         reasons.append(f"The pool was accepted past max_adjustment: {original.entry.reason}")
-    currency, entity = own_amount(line)[1], line.get(schema.ENTITY) or ""
+    currency, entity = own_amount(line)[1], line.get(journal_schema.ENTITY) or ""
     return Explanation(
         pool,
         pool.ref(position),
@@ -89,18 +89,18 @@ def explain(pool: PostedPool, position: int) -> Explanation:
 
 def own_amount(line: dict[str, Any]) -> tuple[str, str]:
     """What a row's own books got, for a person, and its currency."""
-    if line.get(schema.LOCAL_CURRENCY):
-        amount = money.shown(line[schema.LOCAL], line[schema.LOCAL_EXPONENT])
-        return amount, line[schema.LOCAL_CURRENCY]
-    return money.shown(line["posted_minor"], line["exponent"]), line["currency"]
+    if line.get(journal_schema.LOCAL_CURRENCY):
+        amount = money.format_minor(line[journal_schema.LOCAL], line[journal_schema.LOCAL_EXPONENT])
+        return amount, line[journal_schema.LOCAL_CURRENCY]
+    return money.format_minor(line["posted_minor"], line["exponent"]), line["currency"]
 
 
 def _steps(pool: PostedPool, line: dict[str, Any]) -> list[Step]:
     posted = line["posted_minor"] * MICRO
-    if line["kind"] in schema.INTERCOMPANY:
+    if line["kind"] in journal_schema.INTERCOMPANY:
         return []
     if line["kind"] != "allocation":
-        return [Step(schema.LABELS[line["kind"]], posted, posted)]
+        return [Step(journal_schema.LABELS[line["kind"]], posted, posted)]
     sites = list(enumerate(pool.holding.sites, 1))
     # What a structural site gives is the model's figure.
     first = "Driver" if pool.original.driver else "Model"
@@ -114,12 +114,16 @@ def _steps(pool: PostedPool, line: dict[str, Any]) -> list[Step]:
 
 def _allocation(pool: PostedPool, position: int, source: InputRow) -> list[str]:
     line, found, given = pool.line(position), [], source.values["amount"]
-    total = money.shown(pool.total_minor, pool.exponent)
-    model = money.shown_micro(line["model_micro"], pool.exponent)
+    total = money.format_minor(pool.total_minor, pool.exponent)
+    model = money.format_micro(line["model_micro"], pool.exponent)
     if pool.loop:
         # A loop's lines are shares of a total that has yet to be rounded.
-        fine = integers.divide_rounding(summary(pool.rows)["model_micro"].to_numpy(), MICRO // 100)
-        total = f"the total before rounding, about {money.shown(fine[0], pool.exponent + 2)},"
+        fine = integers.divide_rounding(
+            pool_summary(pool.rows)["model_micro"].to_numpy(), MICRO // 100
+        )
+        total = (
+            f"the total before rounding, about {money.format_minor(fine[0], pool.exponent + 2)},"
+        )
     if use := pool.driver:
         found.append(f"Its driver is {quantity(Decimal(given))} of {use.words}.")
     found += _not_counted(pool)
@@ -136,44 +140,46 @@ def _allocation(pool: PostedPool, position: int, source: InputRow) -> list[str]:
         case str(site):
             made = f"from which {site} builds {model} of the pool's {total}"
             found.append(f"Its {input_rows.reading(pool)} is {given}, {made}.")
-    bounds = pool.book.lines.rows.iloc[position]
+    bounds = pool.data.lines.rows.iloc[position]
     exact = line["model_micro"] + line["reconciliation_micro"]
     sides = {"min": bounds["low_minor"], "max": bounds["high_minor"]}
     if "fixed" in source.values:
         found.append("Its amount is fixed.")
     elif held := [side for side, bound in sides.items() if int(bound) * MICRO == exact]:
-        found.append(f"It is at its {held[0]} of {money.shown(sides[held[0]], pool.exponent)}.")
+        found.append(
+            f"It is at its {held[0]} of {money.format_minor(sides[held[0]], pool.exponent)}."
+        )
     dimensions = pool.record.dimensions
-    for plug in schema.of_kind(pool.rows, "plug").nonzero()[0].tolist():
+    for plug in journal_schema.of_kind(pool.rows, "plug").nonzero()[0].tolist():
         other = pool.line(plug)
         if all(other[name] == line[name] for name in dimensions):
-            amount = money.shown(other["posted_minor"], pool.exponent)
+            amount = money.format_minor(other["posted_minor"], pool.exponent)
             found.append(f"The pool's plug of {amount} is booked here too, as {pool.ref(plug)}.")
     return found
 
 
 def _not_counted(pool: PostedPool) -> list[str]:
     """What the inputs had besides the lines that the pool was divided among."""
-    left_out = len(pool.book.as_given.lines.rows) - len(pool.book.lines.rows)
+    left_out = len(pool.data.as_given.lines.rows) - len(pool.data.lines.rows)
     causes = []
     if (use := pool.driver) and (filtered := use.table_rows - use.rows - left_out):
-        causes.append(f"the stack's filters leave out {counted(filtered, 'row')}")
+        causes.append(f"the stack's filters leave out {pluralise(filtered, 'row')}")
     if left_out:
         method = pool.record.settings["cascade"]["method"]
-        causes.append(f"the {method} method leaves out {counted(left_out, 'line')}")
+        causes.append(f"the {method} method leaves out {pluralise(left_out, 'line')}")
     if not causes:
         return []
     if use is None:
         return [f"Before the pool is divided, {causes[0]} of its input."]
-    whole = f"{quantity(use.table_sum)} {use.label} in {counted(use.table_rows, 'row')}"
+    whole = f"{quantity(use.table_sum)} {use.label} in {pluralise(use.table_rows, 'row')}"
     return [f"The whole table has {whole}: {', and '.join(causes)}."]
 
 
 def _other(pool: PostedPool, position: int) -> str:
     """Why the plug, the rounding differences or the credit is what it is."""
-    sums, line = summary(pool.rows).iloc[0], pool.line(position)
+    sums, line = pool_summary(pool.rows).iloc[0], pool.line(position)
     total, charged, plug, differences = (
-        money.shown(sums[f"{name}_minor"], pool.exponent)
+        money.format_minor(sums[f"{name}_minor"], pool.exponent)
         for name in ("total", "allocated", "plug", "rounding_differences")
     )
     parts = [f"the lines {charged}", *([f"the plug {plug}"] if sums["plug_minor"] else [])]
@@ -189,12 +195,12 @@ def _other(pool: PostedPool, position: int) -> str:
     exact = int(sums["model_micro"]) + int(sums["adjustment_micro"])
     causes = []
     if pool.step_minor > 1:
-        causes.append(f"charging in steps of {money.shown(pool.step_minor, pool.exponent)}")
+        causes.append(f"charging in steps of {money.format_minor(pool.step_minor, pool.exponent)}")
     if pool.stack.rounding != "largest_remainder":
         causes.append(f"rounding each line alone ({pool.stack.rounding})")
     gap = int(sums["total_minor"] - sums["plug_minor"]) * MICRO - exact
     if 2 * abs(gap) > MICRO or not causes:
-        missed = money.shown_micro(abs(gap), pool.exponent)
+        missed = money.format_micro(abs(gap), pool.exponent)
         causes.append(f"a miss of {missed} that no site took, within the stack's tolerance")
     return f"It is what is left by {' and by '.join(causes)}. {tie}"
 
@@ -217,8 +223,8 @@ def _standing(pool: PostedPool, position: int) -> str:
         return f"{words} Nothing stands for the pool now."
     allocation = pool.line(position)["kind"] == "allocation"
     columns = ["kind", *(pool.record.dimensions if allocation else [])]
-    if pool.line(position)["kind"] in schema.INTERCOMPANY:
-        columns += [schema.ENTITY, schema.COUNTERPARTY]
+    if pool.line(position)["kind"] in journal_schema.INTERCOMPANY:
+        columns += [journal_schema.ENTITY, journal_schema.COUNTERPARTY]
     same = int(keys.lookup(pool.rows.iloc[[position]], now.rows, columns)[0])
     if same < 0 or (allocation and now.record.dimensions != pool.record.dimensions):
         return f"{words} The pool now stands as {now.entry.id}, without this line."

@@ -8,7 +8,7 @@ import pandas as pd
 from tieout.explain.posted_pool import PostedPool
 from tieout.ledger.driver_use import sums_of
 from tieout.ledger.trial_balance import digest_of
-from tieout_transforms.inputs.tables import MERGED
+from tieout_transforms.inputs.tables import CLOSING, MERGED, OPENING, ROW_NUMBER, SOURCE_FILE
 
 _READINGS = {
     "money": "amount",
@@ -41,30 +41,30 @@ def reading(pool: PostedPool) -> str:
 
 def of_line(pool: PostedPool, position: int) -> InputRow:
     columns = ["amount", "variance", "min", "max", "fixed", "model_version"]
-    return _source(pool, "allocations", pool.book.lines.rows.iloc[[position]], columns)
+    return _source(pool, "allocations", pool.data.lines.rows.iloc[[position]], columns)
 
 
 def of_total(pool: PostedPool) -> InputRow | None:
     """A pool whose total is predicted has none. For a sum of accounts, it is their first row."""
-    rows = pool.book.totals.rows
+    rows = pool.data.totals.rows
     if not len(rows) or pool.stack.total != "known":
         return None
-    row = rows.iloc[:1].rename(columns={"_closing": "closing", "_opening": "opening"})
+    row = rows.iloc[:1].rename(columns={CLOSING: "closing", OPENING: "opening"})
     return _source(pool, "pools", row, ["total", "closing", "opening"])
 
 
 def sum_of_drivers(pool: PostedPool) -> str:
-    total = f"{sums_of(pool.book.lines.rows, 'pool', 'amount')[pool.name][0]:f}"
+    total = f"{sums_of(pool.data.lines.rows, 'pool', 'amount')[pool.name][0]:f}"
     return total.rstrip("0").removesuffix(".") if "." in total else total
 
 
 def _source(pool: PostedPool, role: str, rows: pd.DataFrame, columns: list[str]) -> InputRow:
     row = rows.to_dict("records")[0]
     given = [name for name in columns if not pd.isna(row.get(name)) and row[name] is not False]
-    digest = digest_of(row["_source"], pool.record.files[role])
+    digest = digest_of(row[SOURCE_FILE], pool.record.files[role])
     values = {name: _written(row[name]) for name in given}
     merged = row[MERGED] if isinstance(row.get(MERGED), str) else None
-    return InputRow(row["_source"], row["_row"], digest, values, merged)
+    return InputRow(row[SOURCE_FILE], row[ROW_NUMBER], digest, values, merged)
 
 
 def _written(cell: object) -> str:

@@ -16,7 +16,7 @@ import scipy
 from tieout_transforms.cascade.flows import Flows
 from tieout_transforms.exact import integers
 from tieout_transforms.exact.integers import Index, Ints, Mask
-from tieout_transforms.exact.linear import FINE, refined
+from tieout_transforms.exact.linear import FINE, solve_refined
 
 _KEPT = 2**30
 """Amounts are ranked in these parts of a minor unit, so that the last digits decide no tie."""
@@ -137,7 +137,7 @@ class _Receipts:
             back = passed[self.receiver] * self.minor // self.totals[self.receiver]
             return integers.sums_by(back, by, len(start))
 
-        passed = refined(self._system(), lambda at: start + handed_back(at, self.sender) - at)
+        passed = solve_refined(self._system(), lambda at: start + handed_back(at, self.sender) - at)
         return None if passed is None else passed - handed_back(passed, self.receiver)
 
 

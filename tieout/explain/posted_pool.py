@@ -14,12 +14,12 @@ from tieout.ledger.record import FirstSite, KeptStack, Record
 from tieout.ledger.standing import Standing
 from tieout.ledger.store import Ledger
 from tieout.ledger.trial_balance import TrialBalance, accounts_of_pool
-from tieout_transforms.config.holding import Holding
-from tieout_transforms.config.options import unknown
+from tieout_transforms.assembly.assemble import assemble
+from tieout_transforms.config.guarantees import StackGuarantee
 from tieout_transforms.config.settings import Settings
-from tieout_transforms.inputs.assemble import assemble
-from tieout_transforms.inputs.book import Book
-from tieout_transforms.journal.schema import credits
+from tieout_transforms.inputs.period_data import PeriodData
+from tieout_transforms.journal_schema import is_pool_credit
+from tieout_transforms.options import unknown_name
 from tieout_transforms.problems import Refused, UsageError
 
 _REFERENCE = re.compile(r"([0-9a-f]{12})-([0-9]{1,18})(\s.*)?", re.DOTALL | re.IGNORECASE)
@@ -83,7 +83,7 @@ class PostedPool:
 
     @property
     def total_minor(self) -> int:
-        return -int(self.rows["posted_minor"][credits(self.rows)].sum())
+        return -int(self.rows["posted_minor"][is_pool_credit(self.rows)].sum())
 
     @cached_property
     def posting(self) -> Posting:
@@ -107,7 +107,7 @@ class PostedPool:
         return self.record.stack(self.stack_name)
 
     @property
-    def holding(self) -> Holding:
+    def holding(self) -> StackGuarantee:
         return self.record.holdings[self.stack_name]
 
     @property
@@ -115,7 +115,7 @@ class PostedPool:
         return self.record.first_site(self.stack_name)
 
     @cached_property
-    def book(self) -> Book:
+    def data(self) -> PeriodData:
         """The rows that it was made from. The book's lines are in the order of its own."""
         inputs, posted_with = self.posting.inputs(), self.posting.settings
         kept = ("currency", "dimensions", "minor_units", "accounts", "cascade", "pools", "entities")
@@ -148,8 +148,8 @@ class PostedPool:
 
     @cached_property
     def driver(self) -> DriverUse | None:
-        drivers = self.book.inputs.rows("drivers", self.book.dimensions)
-        return driver_uses(self.book.lines.rows, drivers).get(self.name)
+        drivers = self.data.inputs.rows("drivers", self.data.dimensions)
+        return driver_uses(self.data.lines.rows, drivers).get(self.name)
 
     @cached_property
     def trial_balance(self) -> TrialBalance | None:
@@ -177,7 +177,7 @@ def find_pool(ledger: Ledger, period: str, pool: str) -> PostedPool:
         raise Refused(
             f"Nothing stands posted for {period} {pool}. Close it first.", code="nothing_posted"
         )
-    raise UsageError(f"{period}: {unknown('pool', pool, standing.pools['pool'])}")
+    raise UsageError(f"{period}: {unknown_name('pool', pool, standing.pools['pool'])}")
 
 
 def find_reference(ledger: Ledger, ref: str) -> tuple[PostedPool, int]:

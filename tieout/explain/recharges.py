@@ -7,9 +7,9 @@ import pandas as pd
 
 from tieout.explain.origins import Origin, origins
 from tieout.explain.posted_pool import PostedPool
-from tieout_transforms.exact import keys, money
-from tieout_transforms.journal import schema
-from tieout_transforms.problems import counted
+from tieout_transforms import journal_schema
+from tieout_transforms.exact import money
+from tieout_transforms.problems import pluralise
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class Recharge:
 
 def recharge(pool: PostedPool, position: int) -> Recharge | None:
     original, line = pool.original, pool.line(position)
-    if not original.cascades or line["kind"] in schema.INTERCOMPANY:
+    if not original.cascades or line["kind"] in journal_schema.INTERCOMPANY:
         return None
     # A sender may be restated while this pool stands, if what it charges this pool stays the same.
     later = original.reversed_by
@@ -32,12 +32,12 @@ def recharge(pool: PostedPool, position: int) -> Recharge | None:
     totals, flows = {pool.name: original.total_minor}, standing.receipts
     markups = {}
     if original.received and (journal := standing.journal({by for by, _ in flows})) is not None:
-        credits = journal[schema.credits(journal)]
+        credits = journal[journal_schema.is_pool_credit(journal)]
         totals |= zip(credits["pool"].tolist(), (-credits["posted_minor"]).tolist(), strict=True)
         markups = _markups(journal)
     found = origins(pool.name, line["posted_minor"], flows, totals, markups)
 
-    receiver, reasons = line.get(schema.RECEIVED_BY), [made_up(original)]
+    receiver, reasons = line.get(journal_schema.RECEIVED_BY), [made_up(original)]
     if receiver:
         waits = "" if receiver in standing.pools["pool"].tolist() else ", once it is posted"
         reasons.append(f"The pool {receiver} receives this line, and passes it on{waits}.")
@@ -48,13 +48,13 @@ def recharge(pool: PostedPool, position: int) -> Recharge | None:
 
 def _markups(journal: pd.DataFrame) -> dict[tuple[str, str], Fraction]:
     """By sender and receiver, the share of the charge that is mark-up."""
-    crosses = ~keys.text(journal, schema.COUNTERPARTY).isna()
-    lines = journal[crosses & ~keys.text(journal, schema.RECEIVED_BY).isna()]
+    crosses = ~journal_schema.COUNTERPARTY.of(journal).isna()
+    lines = journal[crosses & ~journal_schema.RECEIVED_BY.of(journal).isna()]
     if not len(lines):
         return {}
-    amounts = ["posted_minor", schema.CHARGE]
+    amounts = ["posted_minor", journal_schema.CHARGE]
     exact = lines.astype(dict.fromkeys(amounts, object))
-    sums = exact.groupby(["pool", schema.RECEIVED_BY], observed=True)[amounts].sum()
+    sums = exact.groupby(["pool", journal_schema.RECEIVED_BY], observed=True)[amounts].sum()
     return {
         pair: Fraction(charge - cost, charge)
         for pair, (cost, charge) in zip(sums.index, sums.to_numpy().tolist(), strict=True)
@@ -64,9 +64,11 @@ def _markups(journal: pd.DataFrame) -> dict[tuple[str, str], Fraction]:
 
 def made_up(pool: PostedPool) -> str:
     """The pool's total as own + received, in words."""
-    own, total = (money.shown(each, pool.exponent) for each in (pool.own_minor, pool.total_minor))
+    own, total = (
+        money.format_minor(each, pool.exponent) for each in (pool.own_minor, pool.total_minor)
+    )
     if not pool.received:
         return f"The pool received nothing, so its total of {total} is its own cost."
-    received = money.shown(sum(pool.received.values()), pool.exponent)
-    senders = counted(len(pool.received), "pool")
+    received = money.format_minor(sum(pool.received.values()), pool.exponent)
+    senders = pluralise(len(pool.received), "pool")
     return f"The pool's own cost of {own} + {received} received from {senders} = {total}."

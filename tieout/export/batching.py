@@ -17,7 +17,7 @@ from tieout.ledger.entries import Entry, History
 from tieout.project.file import Project
 from tieout_transforms.exact import keys
 from tieout_transforms.exact.integers import Mask
-from tieout_transforms.problems import Problem, listed
+from tieout_transforms.problems import Problem, join_names
 
 
 @dataclass(frozen=True)
@@ -94,7 +94,7 @@ class ExportAttempt:
             try:
                 layout = self._write(posting.only(asked & ~omitted), links, before)
             except Unfit as unfit:
-                cured = ~reversal.to_numpy() & keys.among(names, self._cured(entry, links, unfit))
+                cured = ~reversal.to_numpy() & keys.is_in(names, self._cured(entry, links, unfit))
                 if cured.any():
                     omitted |= cured
                     cures.append((unfit, cured))
@@ -155,10 +155,12 @@ class ExportAttempt:
     def _tell_of_cure(self, cured: Outgoing, links: Links, refusal: Unfit) -> None:
         entry, pools = cured.entry, cured.pools["pool"].unique().tolist()
         later = sorted({links.reversed_by[pool].booked_in for pool in pools} - {entry.booked_in})
-        shift = f" So the general ledger gets the cost only in {listed(later)}." if later else ""
+        shift = (
+            f" So the general ledger gets the cost only in {join_names(later)}." if later else ""
+        )
         if pools:
             self.warnings.append(
-                f"{listed(pools)} in the posting {entry.id} never went to {self._order.format}"
+                f"{join_names(pools)} in the posting {entry.id} never went to {self._order.format}"
                 f"{_in_words(cured.books)} and has been reversed, so it is left out, and so is its "
                 f"reversal.{shift} What stood in its way: {refusal}"
             )
@@ -253,4 +255,4 @@ def _in_books(posting: Outgoing, books: Collection[OwnBooks]) -> Mask:
 
 def _in_words(books: Collection[OwnBooks]) -> str:
     entities = sorted({each.entity for each in books if each.entity})
-    return f" for {listed(entities)}" if entities else ""
+    return f" for {join_names(entities)}" if entities else ""

@@ -18,7 +18,7 @@ from tieout.export.tying import ReadBack
 from tieout.storage import sha256
 from tieout_transforms.exact import keys
 from tieout_transforms.exact.integers import Index
-from tieout_transforms.journal.schema import COUNTERPARTY, ENTITY, POOL_CURRENCY
+from tieout_transforms.journal_schema import COUNTERPARTY, ENTITY, POOL_CURRENCY
 
 _ROOTS = ("Assets", "Liabilities", "Equity", "Income", "Expenses")
 _OURS = "Expenses:Tieout:"
@@ -90,7 +90,7 @@ class Beancount:
                 raise Unfit(
                     f"The posting {posting.entry.id} has the currency {code!r}, which Beancount "
                     "cannot hold. Export it to csv or parquet.",
-                    posting.rows[keys.among(posting.rows["currency"], [code])],
+                    posting.rows[keys.is_in(posting.rows["currency"], [code])],
                 )
         return {
             "account": account_names(posting),

@@ -7,7 +7,7 @@ from tieout.export.undelivered import how_to_settle, is_in_doubt, undelivered
 from tieout.ledger.details import PostingDetail
 from tieout.ledger.entries import Entry, History
 from tieout.project.file import Project
-from tieout_transforms.problems import listed
+from tieout_transforms.problems import join_names
 
 
 @dataclass(frozen=True)
@@ -23,13 +23,15 @@ class Due:
     @property
     def sentence(self) -> str:
         several = len(self.postings) > 1
-        postings = f"posting{'s' * several} {listed(self.postings)}, booked in {self.booked_in},"
+        postings = (
+            f"posting{'s' * several} {join_names(self.postings)}, booked in {self.booked_in},"
+        )
         command = f"tieout export {self.booked_in} --to {self.format}"
         if not self.currencies:
             verb = "are" if several else "is"
             return f"The {postings} {verb} due for export to {self.format}: run `{command}`."
         return (
-            f"The {listed(self.currencies)} lines of the {postings} are due for export to "
+            f"The {join_names(self.currencies)} lines of the {postings} are due for export to "
             f"{self.format}: run `{command} --currency {self.currencies[0]}`."
         )
 
@@ -42,10 +44,10 @@ class DueOfEntities(Due):
 
     @property
     def sentence(self) -> str:
-        postings = f"posting{'s' * (len(self.postings) > 1)} {listed(self.postings)}"
+        postings = f"posting{'s' * (len(self.postings) > 1)} {join_names(self.postings)}"
         return (
-            f"The lines of {listed(self.entities)} in the {postings}, booked in {self.booked_in}, "
-            f"are due for export to {self.format}: run "
+            f"The lines of {join_names(self.entities)} in the {postings}, booked in "
+            f"{self.booked_in}, are due for export to {self.format}: run "
             f"`tieout export {self.booked_in} --to {self.format}`."
         )
 
@@ -57,9 +59,9 @@ class Undelivered(Due):
     @property
     def sentence(self) -> str:
         return (
-            f"The export of {listed(self.postings)} to {self.format} was stopped before its files "
-            f"were delivered: run `tieout export {self.booked_in} --to {self.format}` again, with "
-            "the same --out."
+            f"The export of {join_names(self.postings)} to {self.format} was stopped before its "
+            f"files were delivered: run `tieout export {self.booked_in} --to {self.format}` again, "
+            "with the same --out."
         )
 
 
@@ -73,8 +75,8 @@ class InDoubt(Due):
     @property
     def sentence(self) -> str:
         return (
-            f"The export of {listed(self.postings)} to {self.format} is in doubt: nothing shows "
-            f"that it was delivered. {self.remedy}"
+            f"The export of {join_names(self.postings)} to {self.format} is in doubt: nothing "
+            f"shows that it was delivered. {self.remedy}"
         )
 
 

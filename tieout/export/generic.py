@@ -12,9 +12,8 @@ from tieout.export import csv_text, figures
 from tieout.export.outgoing import Outgoing, field_of
 from tieout.export.tying import ReadBack
 from tieout.spreadsheet_text import as_text
-from tieout_transforms.exact import keys
 from tieout_transforms.exact.integers import Ints
-from tieout_transforms.journal.schema import COUNTERPARTY, ENTITY, POOL_CURRENCY
+from tieout_transforms.journal_schema import COUNTERPARTY, ENTITY, POOL_CURRENCY
 
 _AMOUNTS = ["debit", "credit", "amount"]
 _Writing = Callable[[Ints, Ints], pa.Array]
@@ -112,7 +111,7 @@ def _read_back(posting: Outgoing, columns: dict[str, pa.Array]) -> ReadBack:
     if not posting.has_entities:
         return rows
     # The entity is one of the dimensions, which are tied line by line.
-    entities = pa.array(keys.text(posting.rows, ENTITY).codes).cast(pa.string())
+    entities = pa.array(ENTITY.of(posting.rows).codes).cast(pa.string())
     entities = entities.take(pc.index_in(columns["ref"], posting.refs)).fill_null("")
     journals, in_pool = csv_text.joined(entities, " ", journals), _header(posting, "pool_amount")
     return replace(rows, journals=journals, pool_amounts=columns[in_pool])

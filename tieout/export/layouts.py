@@ -18,9 +18,9 @@ from pydantic import (
 
 from tieout.export.built_in import ENTITY_COLUMNS, PERIOD_COLUMNS, VENDORS
 from tieout.month_names import ENGLISH_MONTHS
-from tieout_transforms.config.options import Encoding, Options, Period, unknown
 from tieout_transforms.config.settings import PLACEHOLDER, Account
 from tieout_transforms.exact import keys
+from tieout_transforms.options import Encoding, Options, Period, unknown_name
 
 GENERIC = ("csv", "parquet", "beancount")
 AMOUNTS = ("amount", "debit", "credit")
@@ -107,7 +107,7 @@ class Layout(Options):
             raise ValueError("give a column to {amount}, or one each to {debit} and {credit}")
         for key in ("max_length", "journal_columns", "file_columns"):
             for header in set(getattr(self, key)) - self.columns.keys():
-                raise ValueError(f"{key}: {unknown('column', header, self.columns)}")
+                raise ValueError(f"{key}: {unknown_name('column', header, self.columns)}")
         if len(set(self.currencies.values())) < len(self.currencies):
             raise ValueError("currencies: two have the same name; give each its own")
         if self.first_row_only and not self.journal_columns:

@@ -28,7 +28,7 @@ class Limits:
         layout, exponents = self.layout, self.posting.exponents[self.lines]
 
         def fault(row: int) -> str:
-            return f"is {money.shown(minor[row], exponents[row])}"
+            return f"is {money.format_minor(minor[row], exponents[row])}"
 
         decimals = np.minimum(exponents, 4 if layout.decimals is None else layout.decimals)
         units, lost = np.divmod(minor, 10 ** (exponents - decimals))

@@ -14,9 +14,9 @@ from tieout.export.csv_text import joined
 from tieout.export.register import OwnBooks
 from tieout.ledger.entries import Entry
 from tieout.ledger.posting import Posting
+from tieout_transforms import journal_schema
 from tieout_transforms.exact import keys
 from tieout_transforms.exact.integers import Index, Ints, Mask
-from tieout_transforms.journal import schema
 from tieout_transforms.problems import Refused
 
 # The exports' own fields that the project file does not stop a dimension from being called.
@@ -29,7 +29,7 @@ def field_of(dimension: str) -> str:
 
 
 def books_of(lines: pd.DataFrame) -> list[OwnBooks]:
-    entities = keys.text(lines, schema.ENTITY)
+    entities = journal_schema.ENTITY.of(lines)
     names = np.array([*entities.categories, ""], object)[entities.codes]
     return list(map(cache(OwnBooks), lines["currency"].tolist(), names))
 
@@ -55,7 +55,7 @@ class Outgoing:
     @classmethod
     def of(cls, posting: Posting) -> Self:
         """All its lines. Within a pool, each entity's stand together."""
-        whole = cls(posting.entry, schema.in_own_books(posting.lines()))
+        whole = cls(posting.entry, journal_schema.in_local_currency(posting.lines()))
         if not whole.has_entities:
             return whole
         return replace(whole, rows=whole.rows.take(keys.sort_order(whole._runs)))
@@ -79,7 +79,7 @@ class Outgoing:
     @property
     def dimensions(self) -> list[str]:
         """A reversal keeps those of the posting that it takes back, whatever they are today."""
-        return schema.dimensions_of(self.rows)
+        return journal_schema.dimensions_of(self.rows)
 
     @property
     def minor(self) -> Ints:
@@ -92,26 +92,30 @@ class Outgoing:
     @property
     def has_entities(self) -> bool:
         """Whether any line of the whole posting has one."""
-        return schema.ENTITY in self.rows
+        return journal_schema.has_entities(self.rows)
 
     @property
     def pool_minor(self) -> Ints:
         """Each line's cost and mark-up, in its pool's currency."""
-        return np.asarray(self.rows[schema.CHARGE], np.int64) if self.has_entities else self.minor
+        return (
+            np.asarray(self.rows[journal_schema.CHARGE], np.int64)
+            if self.has_entities
+            else self.minor
+        )
 
     @property
     def pool_exponents(self) -> Ints:
-        column = schema.POOL_EXPONENT if self.has_entities else "exponent"
+        column = journal_schema.POOL_EXPONENT if self.has_entities else "exponent"
         return np.asarray(self.rows[column], np.int64)
 
     @property
     def pool_currencies(self) -> pa.Array:
-        return self.text(schema.POOL_CURRENCY if self.has_entities else "currency")
+        return self.text(journal_schema.POOL_CURRENCY if self.has_entities else "currency")
 
     @property
     def credits(self) -> Mask:
         """The line that balances each run: the pool's credit or, in another entity, the due-to."""
-        return schema.of_kind(self.rows, "pool", "due_to")
+        return journal_schema.of_kind(self.rows, "pool", "due_to")
 
     @property
     def reversal(self) -> Mask:
@@ -133,7 +137,7 @@ class Outgoing:
     def _runs(self) -> Index:
         """For each line, a number that is its run's, and rises with the pool and the entity."""
         pool = keys.text(self.rows, "pool").codes.astype(np.int64) * 2 + self.reversal
-        entity = keys.text(self.rows, schema.ENTITY)
+        entity = journal_schema.ENTITY.of(self.rows)
         order = np.cumsum(np.diff(pool, prepend=-1) != 0)
         return np.asarray(order * (len(entity.categories) + 1) + entity.codes + 1)
 
@@ -163,11 +167,13 @@ class Outgoing:
         """As in "Allocation, IT 2026-11: North / BU-3 (Retail)". None starts with a user's text."""
         parts = [joined(" / ", self.text(name)).fill_null("") for name in self.dimensions]
         line = pc.replace_substring_regex(joined(*parts), "^ / ", ": ", max_replacements=1)
-        labels = self.text("kind", schema.LABELS.__getitem__)
+        labels = self.text("kind", journal_schema.LABELS.__getitem__)
         if self.has_entities:
-            on = pc.if_else(schema.of_kind(self.rows, "markup"), " on charges to ", " ")
-            named = joined(labels, on, self.text(schema.COUNTERPARTY))
-            labels = pc.if_else(schema.of_kind(self.rows, *schema.INTERCOMPANY), named, labels)
+            on = pc.if_else(journal_schema.of_kind(self.rows, "markup"), " on charges to ", " ")
+            named = joined(labels, on, self.text(journal_schema.COUNTERPARTY))
+            labels = pc.if_else(
+                journal_schema.of_kind(self.rows, *journal_schema.INTERCOMPANY), named, labels
+            )
         return joined(
             pc.if_else(self.reversal, "Reversal: ", "Correction: " if self.corrects else ""),
             labels,
@@ -184,7 +190,7 @@ class Outgoing:
 
     def text(self, column: str, spelling: Callable[[str], str] = str) -> pa.Array:
         """A text column, null where a line has none."""
-        return keys.spelled(keys.text(self.rows, column), spelling)
+        return keys.to_arrow_text(keys.text(self.rows, column), spelling)
 
     def constant(self, value: str | None) -> pa.Array:
         return pa.repeat(pa.scalar(value, pa.string()), len(self))
@@ -192,5 +198,5 @@ class Outgoing:
     def place(self, position: int) -> str:
         """A line for a message."""
         line = self.rows.iloc[position].to_dict()
-        name = schema.line_name(line, self.dimensions)
+        name = journal_schema.line_name(line, self.dimensions)
         return f"Line {self.entry.reference(line['line'])} (pool {line['pool']}, {name})"

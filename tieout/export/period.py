@@ -16,8 +16,8 @@ from tieout.ledger.controls import required
 from tieout.ledger.entries import Draft, Entry, History
 from tieout.places import Place
 from tieout.project.file import Project
-from tieout_transforms.config import calendar
-from tieout_transforms.config.options import unknown
+from tieout_transforms import calendar
+from tieout_transforms.options import unknown_name
 from tieout_transforms.problems import Problem, Refused, UsageError, problems_from
 
 
@@ -54,17 +54,17 @@ def export_period(
     """Delivers what can go. Raises `Refused` if something is held back and nothing goes."""
     ledger, settings = project.ledger, project.file.export
     if format not in settings.formats:
-        raise UsageError(f"--to: {unknown('format', format, settings.formats)}")
+        raise UsageError(f"--to: {unknown_name('format', format, settings.formats)}")
     if received and (again or replace):
         raise UsageError("Give --received if the general ledger has the files, or else --again.")
     reason = required(reason) if received else reason.strip()
     folder, history = destination(out), ledger.writable_history()
-    history.require_booked(calendar.checked(period), "export")
+    history.require_booked(calendar.checked_period(period), "export")
     links = links_of(ledger, history, period)
     booked = {books.currency for each in links.values() for books in each.books}
     if currency is not None and currency not in booked:
         raise UsageError(
-            f"--currency, in {period}: {unknown('currency', currency, sorted(booked))}"
+            f"--currency, in {period}: {unknown_name('currency', currency, sorted(booked))}"
         )
     one_currency = (layout := settings.layout(format)) and not layout.currency_header
     usual = project.file.currency if one_currency else None

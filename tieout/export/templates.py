@@ -16,17 +16,17 @@ from tieout.export.csv_text import joined
 from tieout.export.layouts import AMOUNTS, NUMBERING, Layout
 from tieout.export.limits import Limits
 from tieout.export.outgoing import Outgoing, field_of
-from tieout_transforms.config.options import unknown
+from tieout_transforms import journal_schema
 from tieout_transforms.config.settings import PLACEHOLDER
 from tieout_transforms.exact import keys
 from tieout_transforms.exact.integers import Index, Ints, Mask
-from tieout_transforms.journal import schema
-from tieout_transforms.problems import UsageError, counted, listed
+from tieout_transforms.options import unknown_name
+from tieout_transforms.problems import UsageError, join_names, pluralise
 
 Fields = dict[str, Callable[[], pa.Array]]
 
 _OF_A_LINE = (*AMOUNTS, "account", "ref", "row", "line", "description", "pool_amount")
-_ENTITIES = {"legal_entity": schema.ENTITY, "counterparty": schema.COUNTERPARTY}
+_ENTITIES = {"legal_entity": journal_schema.ENTITY, "counterparty": journal_schema.COUNTERPARTY}
 """The placeholders that name an entity, each with its column."""
 
 
@@ -90,14 +90,14 @@ class Templates:
                 )
             for name in PLACEHOLDER.findall(template):
                 if name not in self.fields:
-                    raise UsageError(f"{place}: {unknown('placeholder', name, self.fields)}")
+                    raise UsageError(f"{place}: {unknown_name('placeholder', name, self.fields)}")
                 if name in _OF_A_LINE and header in self.layout.shared_headers:
                     whole = "file" if header in self.layout.file_columns else "journal"
                     raise UsageError(
                         f"{place}: it is the same on every row of a {whole}, so it cannot hold "
                         f"{{{name}}}; move that to another column, or change `{whole}_columns`"
                     )
-        allocations = schema.of_kind(self.posting.rows, "allocation")
+        allocations = journal_schema.of_kind(self.posting.rows, "allocation")
         for name, lacking in self._lacking(list(self.layout.columns)).items():
             if name != "name":
                 self._refuse(
@@ -138,12 +138,14 @@ class Templates:
         if not (posting.has_entities and header in self.layout.columns):
             return
         self.check()
-        pairs = pa.table({"cell": self.filled(header), "entity": posting.text(schema.ENTITY)})
+        pairs = pa.table(
+            {"cell": self.filled(header), "entity": posting.text(journal_schema.ENTITY)}
+        )
         pairs = pairs.filter(self.fills([header]) & ~posting.reversal).drop_null()
         for cell, names in pairs.to_pandas().groupby("cell")["entity"].unique().items():
             if len(names) > 1:
                 yield (
-                    f"{listed(sorted(names))} have the same {header!r}, {cell!r}. If each has "
+                    f"{join_names(sorted(names))} have the same {header!r}, {cell!r}. If each has "
                     "books of its own, put {legal_entity} there under "
                     f"[export.layouts.{self.name}], and export with --replace before you import."
                 )
@@ -152,12 +154,14 @@ class Templates:
         """Names the other new lines that leave a placeholder empty. A pool's credit always does,
         as does a line between entities."""
         own = [each for each in self.layout.columns if each not in self.layout.shared_headers]
-        excused = self.posting.reversal | schema.of_kind(self.posting.rows, *schema.INTERCOMPANY)
+        excused = self.posting.reversal | journal_schema.of_kind(
+            self.posting.rows, *journal_schema.INTERCOMPANY
+        )
         new = {name: rows & ~excused for name, rows in self._lacking(own).items()}
         return [
             f"{self.posting.place(int(lacking.argmax()))} has no {name!r}, so {{{field_of(name)}}} "
-            f"is empty on {counted(int(lacking.sum()), 'line')}. To fill it, or to say that empty "
-            f"is right, give a value in `defaults` under [export.layouts.{self.name}]."
+            f"is empty on {pluralise(int(lacking.sum()), 'line')}. To fill it, or to say that "
+            f"empty is right, give a value in `defaults` under [export.layouts.{self.name}]."
             for name, lacking in new.items()
             if lacking.any()
         ]

@@ -13,7 +13,7 @@ from tieout.export import figures
 from tieout.export.outgoing import Outgoing
 from tieout_transforms.exact import integers, keys, money
 from tieout_transforms.exact.integers import Index, Ints
-from tieout_transforms.journal.schema import ENTITY
+from tieout_transforms.journal_schema import ENTITY
 from tieout_transforms.problems import Refused
 
 
@@ -57,7 +57,7 @@ def tie(
     account and dimensions."""
     cells = format.cells(posting)
     currency, exponents = keys.text(posting.rows, "currency").codes, posting.exponents
-    entity = keys.text(posting.rows, ENTITY).codes
+    entity = ENTITY.of(posting.rows).codes
     found: dict[str, tuple[Index, Ints]] = {}
     in_pool: list[tuple[Index, Ints]] = []
     for name, content in files:
@@ -90,7 +90,7 @@ def tie(
             _refuse(f"{name} mixes currencies")
         sums = integers.sums_by(minor, journals, len(first))
         for each in np.flatnonzero(sums):
-            gap = money.shown(sums[each], exponents[lines[first[each]]])
+            gap = money.format_minor(sums[each], exponents[lines[first[each]]])
             _refuse(f"a journal in {name} is out of balance by {gap}")
         found[name] = lines, minor
 
@@ -98,7 +98,9 @@ def tie(
     lines, minor = map(np.concatenate, zip((nothing, nothing), *found.values(), strict=True))
     exported, posted = integers.sums_by(minor, lines, len(posting)), posting.minor
     for line in np.flatnonzero(exported != posted).tolist():
-        theirs, ours = (money.shown(each[line], exponents[line]) for each in (exported, posted))
+        theirs, ours = (
+            money.format_minor(each[line], exponents[line]) for each in (exported, posted)
+        )
         _refuse(f"{posting.place(line)} is {ours} in the ledger and {theirs} in the files")
     if in_pool:
         lines, minor = map(np.concatenate, zip(*in_pool, strict=True))

@@ -20,7 +20,7 @@ from tieout.ledger import delivery_marks as marks
 from tieout.ledger.details import Answer, DeliveryDetail
 from tieout.ledger.entries import Draft, Entry, History
 from tieout.project.file import Project
-from tieout_transforms.problems import Problem, Refused, listed
+from tieout_transforms.problems import Problem, Refused, join_names
 
 IN_DOUBT = "export_in_doubt"
 
@@ -148,7 +148,7 @@ class RecordedExport:
             several = len(doubted) > 1
             raise Refused(
                 f"The export of {entry.period} to {self._detail.format} at {entry.at} is in doubt: "
-                f"{listed(doubted)} {'are' if several else 'is'} not in {self._to}, and never "
+                f"{join_names(doubted)} {'are' if several else 'is'} not in {self._to}, and never "
                 "arrived there or was collected, unless another run is sending it now. "
                 f"{how_to_settle(self._project, entry)}",
                 code=IN_DOUBT,

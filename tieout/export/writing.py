@@ -18,7 +18,7 @@ from tieout.export.vendor import Vendor
 from tieout.ledger.entries import Entry, History
 from tieout.project.file import Project
 from tieout_transforms.exact import keys
-from tieout_transforms.journal.schema import ENTITY
+from tieout_transforms.journal_schema import ENTITY
 
 
 class Writer:
@@ -80,9 +80,9 @@ class Writer:
                 name=name,
                 posting=posting.entry.id,
                 lines=len(lines),
-                currencies=sorted(keys.used(currencies[lines])),
+                currencies=sorted(keys.used_values(currencies[lines])),
                 sha256=hashes[name],
-                entities=sorted(keys.used(entities[lines])),
+                entities=sorted(keys.used_values(entities[lines])),
             )
             for name, lines in tied.items()
         ]

@@ -8,7 +8,7 @@ from tieout.ledger.entries import Draft, Entry, History
 from tieout.ledger.people import Person, who
 from tieout.ledger.runs import Run, awaited
 from tieout.ledger.store import Ledger
-from tieout_transforms.problems import Refused, listed
+from tieout_transforms.problems import Refused, join_names
 
 
 def approve(ledger: Ledger, period: str, id: str, reason: str = "") -> Entry | None:
@@ -32,7 +32,7 @@ def approve(ledger: Ledger, period: str, id: str, reason: str = "") -> Entry | N
         if any(each.is_called(approver) for each in preparers):
             raise Refused(
                 f"{approver} prepared {id}, and cannot also approve it. Ask someone other than "
-                f"{listed([each.who for each in preparers])}.",
+                f"{join_names([each.who for each in preparers])}.",
                 code="approver_is_preparer",
             )
         detail = ApprovalDetail(

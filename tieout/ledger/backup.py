@@ -10,7 +10,7 @@ from tieout.ledger.entries import Entry, History
 from tieout.ledger.store import RECEIPTS, Ledger
 from tieout.places import LocalPlace, Place
 from tieout.progress import counted_off
-from tieout_transforms.problems import Refused, UsageError, listed, problems_from
+from tieout_transforms.problems import Refused, UsageError, join_names, problems_from
 
 
 @dataclass(frozen=True)
@@ -58,8 +58,8 @@ def back_up(source: Ledger, destination: Place) -> Backup:
     if history.head not in [each.hash for each in copy.history().entries]:
         raise _other_ledger(copy)
     warnings = [
-        f"In the copy, {listed(list(map(str, undelivered)))} may or may not have been delivered. "
-        "Take the backup again once that export has finished."
+        f"In the copy, {join_names(list(map(str, undelivered)))} may or may not have been "
+        "delivered. Take the backup again once that export has finished."
     ] * bool(undelivered)
     return Backup(destination, len(history.entries), len(new), history.head, warnings)
 
@@ -85,7 +85,7 @@ def _entries_held(copy: Ledger, source: Ledger) -> int:
     others = [name for name in copy.folder.names_in("") if name[0] != "."]
     if set(others) - {RECEIPTS, "lost+found"} and not (receipts or held):
         raise Refused(
-            f"{copy.folder} holds {listed(others)}, and no ledger. Name a place that is empty.",
+            f"{copy.folder} holds {join_names(others)}, and no ledger. Name a place that is empty.",
             code="backup_destination_taken",
         )
     return len(held)

@@ -6,7 +6,7 @@ from tieout.ledger.binding import Binding, require_home, require_related
 from tieout.ledger.details import ClaimDetail
 from tieout.ledger.entries import STILL_LOCKED, Draft, Entry, History
 from tieout.ledger.store import Ledger
-from tieout_transforms.config.calendar import MONTHS, Calendar
+from tieout_transforms.calendar import MONTHS, Calendar
 from tieout_transforms.problems import Refused, UsageError, problems_from
 
 

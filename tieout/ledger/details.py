@@ -9,7 +9,7 @@ from pydantic import BaseModel
 
 from tieout.ledger.entries import POSTINGS, Entry
 from tieout.ledger.people import Person
-from tieout_transforms.problems import listed
+from tieout_transforms.problems import join_names
 
 
 class Detail(BaseModel, frozen=True, defer_build=True):
@@ -43,7 +43,7 @@ class PostingDetail(Detail):
     @property
     def exceptions(self) -> list[str]:
         closed = self.closed_units
-        return [f"Booked to units that had closed: {listed(closed, 40)}."] if closed else []
+        return [f"Booked to units that had closed: {join_names(closed, 40)}."] if closed else []
 
 
 @dataclass(frozen=True)
@@ -81,7 +81,7 @@ class LockDetail(Detail):
 
     @property
     def exceptions(self) -> list[str]:
-        gone = listed(self.not_compared, 40)
+        gone = join_names(self.not_compared, 40)
         return [
             *self.faults,
             *[f"The inputs of {gone} were gone, and were not compared."] * bool(gone),
@@ -91,7 +91,7 @@ class LockDetail(Detail):
     def faults(self) -> list[str]:
         """What only `--incomplete` lets through."""
         return [
-            *(f"{period} lacks {listed(pools, 40)}." for period, pools in self.lacking.items()),
+            *(f"{period} lacks {join_names(pools, 40)}." for period, pools in self.lacking.items()),
             *(f"Nothing stands posted for {period}." for period in self.unposted),
             *self.broken_balances,
             *self.changed,
@@ -122,7 +122,7 @@ class ClaimDetail(Detail):
 
     @property
     def exceptions(self) -> list[str]:
-        lost = listed([str(sequence) for sequence in self.lost], 40)
+        lost = join_names([str(sequence) for sequence in self.lost], 40)
         return [f"The files of these entries were lost: {lost}."] if lost else []
 
 
@@ -140,7 +140,7 @@ class DeliveryDetail(Detail):
     @property
     def exceptions(self) -> list[str]:
         done = "counted as received" if self.answer == "received" else "sent again"
-        return [f"In doubt since entry {self.export}, and {done}: {listed(self.files)}."]
+        return [f"In doubt since entry {self.export}, and {done}: {join_names(self.files)}."]
 
 
 class TakeoverDetail(Detail):

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from tieout.ledger.trial_balance import in_units, major
-from tieout_transforms.exact import integers, keys, money, numbers
+from tieout_transforms.exact import integers, money, numbers
 from tieout_transforms.inputs.tables import DRIVER
 
 
@@ -32,7 +32,7 @@ class DriverUse:
 
 def driver_uses(lines: pd.DataFrame, drivers: pd.DataFrame) -> dict[str, DriverUse]:
     """By pool. `lines` are rows of the allocations, without those that a cascade left out."""
-    lines = lines[~keys.text(lines, DRIVER).isna()]
+    lines = lines[~DRIVER.of(lines).isna()]
     if not len(lines):
         return {}
     tables, taken = sums_of(drivers, "driver", "value"), sums_of(lines, "pool", "amount")
@@ -57,4 +57,4 @@ def sums_of(rows: pd.DataFrame, by: str, column: str) -> dict[str, tuple[Decimal
 
 
 def quantity(number: Decimal) -> str:
-    return money.shown(*in_units(number, 0))
+    return money.format_minor(*in_units(number, 0))

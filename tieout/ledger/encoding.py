@@ -36,7 +36,7 @@ _remembered = lru_cache(maxsize=128)(_decoded)
 def _column(field: pa.Field, column: pa.Array) -> object:
     if pa.types.is_dictionary(field.type):
         values = pd.Index(column.dictionary.to_pandas(), dtype="str")
-        return keys.coded(column.indices.fill_null(-1).to_numpy(), values)
+        return keys.from_codes(column.indices.fill_null(-1).to_numpy(), values)
     if pa.types.is_decimal(field.type):
         return integers.narrow([int(value) for value in column.to_pylist()])
     if field.metadata == _MIXED:

@@ -8,8 +8,8 @@ from typing import Any, Literal
 
 from tieout.ledger.people import Person
 from tieout.storage import sha256
-from tieout_transforms.config.calendar import MONTHS
-from tieout_transforms.problems import Refused, listed
+from tieout_transforms.calendar import MONTHS
+from tieout_transforms.problems import Refused, join_names
 
 FORMAT = 3
 """Of new entries. All have the same fields and hash, and the later ones say more in `detail`."""
@@ -149,7 +149,7 @@ class History:
     def require_booked(self, period: str, verb: str) -> None:
         """Refuses a period that has nothing to export or to match."""
         if not self.booked_in(period):
-            later = listed(sorted({each.booked_in for each in self.postings(period)}))
+            later = join_names(sorted({each.booked_in for each in self.postings(period)}))
             remedy = f"Its postings are booked in {later}: {verb} that." if later else ""
             raise Refused(
                 f"Nothing is booked in {period}, so there is nothing to {verb}. "

@@ -12,7 +12,7 @@ from tieout.ledger.entries import Entry
 from tieout.ledger.record import Record
 from tieout_transforms.cascade.flows import Flows
 from tieout_transforms.exact import keys
-from tieout_transforms.inputs.book import BALANCES, Inputs
+from tieout_transforms.inputs.period_data import BALANCE_COLUMNS, Inputs
 from tieout_transforms.inputs.tables import Table
 from tieout_transforms.problems import Refused
 
@@ -65,7 +65,9 @@ class Posting:
         if rows is None:
             return pd.DataFrame({"pool": [], "currency": []}, dtype="str")
         # Beside pools that have none, plain integers would turn into floats.
-        return rows.astype({"pool": "str"} | {name: "Int64" for name in BALANCES if name in rows})
+        return rows.astype(
+            {"pool": "str"} | {name: "Int64" for name in BALANCE_COLUMNS if name in rows}
+        )
 
     @cached_property
     def flows(self) -> Flows:
@@ -112,7 +114,7 @@ class Posting:
         """Everything that it books: its reversals, and then its new lines. `line` numbers them
         from 1, as `Entry.reference` takes it."""
         parts = ((self.reversal(), True), (self.journal(), False))
-        rows = keys.concatenated(
+        rows = keys.concat_frames(
             [each.assign(reversal=is_) for each, is_ in parts if each is not None]
         )
         return rows.assign(line=np.arange(1, len(rows) + 1))

@@ -6,9 +6,9 @@ from fractions import Fraction
 from typing import Literal
 
 from tieout.ledger.trial_balance import digest_of
-from tieout_transforms.inputs.book import Inputs
+from tieout_transforms.inputs.period_data import Inputs
 from tieout_transforms.inputs.rates import Rates
-from tieout_transforms.inputs.tables import MERGED
+from tieout_transforms.inputs.tables import MERGED, ROW_NUMBER, SOURCE_FILE
 
 _SHOWN = Context(prec=12)
 
@@ -49,7 +49,7 @@ class RateUse:
         return f"{_SHOWN.divide(*self.value.as_integer_ratio()):f}"
 
     @property
-    def shown(self) -> str:
+    def display(self) -> str:
         return self.figure if Fraction(self.figure) == self.value else f"about {self.figure}"
 
     @property
@@ -78,9 +78,9 @@ class PeriodRates:
                 row["from"].upper(),
                 row["to"].upper(),
                 f"{Decimal(str(row['rate'])):f}".removesuffix(".0"),
-                row["_source"],
-                row["_row"],
-                digest_of(row["_source"], self._files),
+                row[SOURCE_FILE],
+                row[ROW_NUMBER],
+                digest_of(row[SOURCE_FILE], self._files),
                 f"{self._rates.per(at):f}",
                 row[MERGED] if isinstance(row.get(MERGED), str) else None,
             )

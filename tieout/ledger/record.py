@@ -10,7 +10,7 @@ from typing import Any, Literal, Self
 from pydantic import BaseModel, TypeAdapter
 
 from tieout_expectations.checks import Check
-from tieout_transforms.config.holding import Holding
+from tieout_transforms.config.guarantees import StackGuarantee
 from tieout_transforms.config.stack import Stack
 from tieout_transforms.inputs.file_records import FileRecord, InputSettings
 from tieout_transforms.problems import Note, Problem
@@ -33,7 +33,7 @@ class FirstSite:
         return cls(any(site.guarantee == "structural" for site in stack.sites), stack.reads)
 
     @classmethod
-    def of_format_one(cls, holding: Holding) -> Self:
+    def of_format_one(cls, holding: StackGuarantee) -> Self:
         if (
             holding.guarantee != "structural"
             and "first builds the lines" not in holding.explanation
@@ -62,7 +62,7 @@ class Record:
     period: str
     settings: Mapping[str, Any]
     """As plain data, so that reading a posting never needs a site's code."""
-    holdings: Mapping[str, Holding]
+    holdings: Mapping[str, StackGuarantee]
     """By stack."""
     checks: tuple[Check, ...]
     notes: tuple[Note, ...]
@@ -125,8 +125,8 @@ def _with_codes(check: Check) -> Check:
     code = check.name.partition(":")[0]
     return replace(
         check,
-        problems=tuple(each.or_coded(code) for each in check.problems),
-        acknowledged=tuple(each.or_coded(code) for each in check.acknowledged),
+        problems=tuple(each.with_default_code(code) for each in check.problems),
+        acknowledged=tuple(each.with_default_code(code) for each in check.acknowledged),
     )
 
 

@@ -13,9 +13,9 @@ from tieout.ledger.posting import Posting
 from tieout.ledger.record import Record
 from tieout_transforms.cascade.flows import Flows
 from tieout_transforms.exact import keys
-from tieout_transforms.inputs.book import Inputs
+from tieout_transforms.inputs.period_data import Inputs
 from tieout_transforms.inputs.tables import Table
-from tieout_transforms.journal.schema import in_pool_order
+from tieout_transforms.journal_schema import in_pool_order
 
 if TYPE_CHECKING:
     from tieout.ledger.store import Ledger
@@ -90,7 +90,7 @@ class Standing:
         for each in reversed(self._opened):
             rows = each.pools
             if each.books:
-                stand = rows[~keys.among(rows["pool"], keys.union(later))] if later else rows
+                stand = rows[~keys.is_in(rows["pool"], keys.union(later))] if later else rows
                 found.insert(0, (each, stand))
             later += [pd.Index(rows["pool"]), pd.Index(each.taken_back, dtype="str")]
         return found
@@ -99,7 +99,7 @@ class Standing:
         """The postings that stand, each with those of its `pools` that it stands for."""
         named = [(each, rows["pool"]) for each, rows in self._live]
         if pools is not None:
-            named = [(each, names[keys.among(names, pools)]) for each, names in named]
+            named = [(each, names[keys.is_in(names, pools)]) for each, names in named]
         return [(each, names) for each, names in named if len(names)]
 
     def records(self, pools: Collection[str] | None = None) -> list[Record]:
@@ -119,7 +119,7 @@ class Standing:
         parts = []
         for posting, names in self.sources(pools):
             if (rows := posting.journal()) is not None:
-                standing = keys.among(rows["pool"], names)
+                standing = keys.is_in(rows["pool"], names)
                 parts.append(rows if standing.all() else rows[standing])
         return in_pool_order(parts) if parts else None
 
@@ -127,7 +127,7 @@ class Standing:
         """Each of `sources`, with those of its `Posting.lines` that stand."""
         for posting, names in self.sources(pools):
             rows = posting.lines()
-            stand = keys.among(rows["pool"], names) & ~rows["reversal"].to_numpy()
+            stand = keys.is_in(rows["pool"], names) & ~rows["reversal"].to_numpy()
             yield posting.entry, rows if stand.all() else rows[stand]
 
     def inputs(self, *roles: str) -> Inputs | None:

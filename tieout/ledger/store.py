@@ -22,7 +22,7 @@ from tieout.ledger.standing import Standing
 from tieout.ledger.store_catalog import StoreCatalog
 from tieout.places import Place
 from tieout.storage import sha256
-from tieout_transforms.problems import Refused, listed, problems_from
+from tieout_transforms.problems import Refused, join_names, problems_from
 
 RECEIPTS = "receipts"
 
@@ -74,7 +74,7 @@ class Ledger:
             state = "lacks them" if history.entries else "is missing or empty"
             faults.append(
                 f"The receipts in {self.folder / RECEIPTS} show that these entries were "
-                f"committed, and the catalog {state}: {listed(lost, 20)}."
+                f"committed, and the catalog {state}: {join_names(lost, 20)}."
             )
         self._audited, self._was_damaged = len(history.entries), bool(faults)
         return history, faults

@@ -104,7 +104,7 @@ def _read(rows: pd.DataFrame, pools: Table, period: str) -> TrialBalance:
         )
         for (account, currency, outcome, pool), parts in sorted(found.items())
     ]
-    return TrialBalance(accounts, "_closing" in pools.rows)
+    return TrialBalance(accounts, pools.is_year_to_date)
 
 
 def digest_of(source: str, files: Mapping[str, str]) -> str | None:

@@ -17,12 +17,12 @@ from tieout.ledger.standing import Posted, Standing
 from tieout.progress import counted_off
 from tieout.project.file import Project, importable
 from tieout.project.validation import validated
+from tieout_transforms import journal_schema
 from tieout_transforms.config.settings import Settings
 from tieout_transforms.exact import integers, keys
 from tieout_transforms.exact.numbers import MICRO
-from tieout_transforms.journal import schema
-from tieout_transforms.journal.sums import summary
-from tieout_transforms.problems import Problem, Refused, listed, problems_from
+from tieout_transforms.journal.pool_summary import pool_summary
+from tieout_transforms.problems import Problem, Refused, join_names, problems_from
 
 Result = Literal["same", "differs", "unavailable"]
 _NOT_INTACT: tuple[Result, str] = "unavailable", "it is not intact"
@@ -82,7 +82,9 @@ def _unreceived(project: Project, history: History) -> Iterator[str]:
         standing = project.ledger.standing(period, history)
         charged = standing.posted.flows.received_by(standing.pools["pool"])
         if pools := charged.differing_receivers(standing.receipts):
-            yield f"In {period}, what {listed(pools)} received is not what stands charged to it."
+            yield (
+                f"In {period}, what {join_names(pools)} received is not what stands charged to it."
+            )
 
 
 def _damage(project: Project, history: History, entry: Entry) -> Iterator[str]:
@@ -95,7 +97,7 @@ def _damage(project: Project, history: History, entry: Entry) -> Iterator[str]:
         yield f"In {entry}: it cites {given} as its approval."
     for name, rows in (("reversal", posting.reversal()), ("journal", posting.journal())):
         if rows is not None and (pools := _untied(rows)):
-            yield f"In {entry}: its {name} does not add up for {listed(pools)}."
+            yield f"In {entry}: its {name} does not add up for {join_names(pools)}."
     # An earlier entry that is damaged is reported itself.
     with suppress(Refused, KeyError):
         yield from _against_standing(posting, ledger.standing(entry.period, history.before(entry)))
@@ -104,22 +106,25 @@ def _damage(project: Project, history: History, entry: Entry) -> Iterator[str]:
 def _against_standing(posting: Posting, before: Standing) -> Iterator[str]:
     if (reversal := posting.reversal()) is not None:
         stood = before.journal(posting.taken_back)
-        if stood is None or _differing(schema.negated(reversal), stood):
+        if stood is None or _differing(journal_schema.negated(reversal), stood):
             yield f"In {posting.entry}: the reversal is not the mirror of what stood posted."
     stays = set(before.pools["pool"]).difference(posting.taken_back)
     if twice := sorted(stays.intersection(posting.pools["pool"])):
-        yield f"In {posting.entry}: {listed(twice)} stood posted already, and so are posted twice."
+        yield (
+            f"In {posting.entry}: {join_names(twice)} stood posted already, and so are posted "
+            "twice."
+        )
 
 
 def _untied(rows: pd.DataFrame) -> list[str]:
-    pools = summary(rows)
+    pools = pool_summary(rows)
     bridge = integers.multiply(-rows["posted_minor"].to_numpy(), MICRO)
     for column in ("model_micro", "reconciliation_micro", "rounding_micro"):
         bridge = integers.add(bridge, rows[column].to_numpy())
-    broken = rows["pool"][(bridge != 0) & ~schema.credits(rows)]
-    if schema.LOCAL in rows:
-        own = schema.in_own_books(rows).astype({"posted_minor": object})
-        net = own.groupby(["pool", schema.ENTITY], observed=True)["posted_minor"].sum()
+    broken = rows["pool"][(bridge != 0) & ~journal_schema.is_pool_credit(rows)]
+    if journal_schema.has_local_amounts(rows):
+        own = journal_schema.in_local_currency(rows).astype({"posted_minor": object})
+        net = own.groupby(["pool", journal_schema.ENTITY], observed=True)["posted_minor"].sum()
         broken = pd.concat([broken, pd.Series(net[net != 0].index.get_level_values("pool"))])
     return sorted({*pools["pool"][pools["difference_minor"] != 0], *broken})
 
@@ -140,14 +145,16 @@ def _reperform(project: Project, posting: Posting) -> tuple[Result, str]:
     if (posted := posting.journal()) is None:
         return "differs", "it has no journal"
     if pools := _differing(close.journal, posted):
-        return "differs", f"other amounts or accounts for {listed(pools)}"
+        return "differs", f"other amounts or accounts for {join_names(pools)}"
     return "same", ""
 
 
 def _differing(one: pd.DataFrame, other: pd.DataFrame) -> list[str]:
     """The pools for which two journals post different amounts to any line or account."""
-    rows = schema.in_own_books(keys.concatenated([one, schema.negated(other)]))
-    columns = ["pool", "currency", "kind", "account", schema.COUNTERPARTY]
-    first, line = keys.alike(rows, columns + schema.dimensions_of(rows))
+    rows = journal_schema.in_local_currency(
+        keys.concat_frames([one, journal_schema.negated(other)])
+    )
+    columns = ["pool", "currency", "kind", "account", journal_schema.COUNTERPARTY]
+    first, line = keys.group_rows(rows, columns + journal_schema.dimensions_of(rows))
     net = integers.sums_by(rows["posted_minor"].to_numpy(), line, len(first))
     return sorted(set(rows["pool"].iloc[first[net != 0]]))

@@ -16,7 +16,7 @@ from tieout.reading.inputs.reader import Reader
 from tieout.storage import sha256
 from tieout_transforms.exact import integers, keys, numbers
 from tieout_transforms.exact.integers import Ints
-from tieout_transforms.inputs.tables import flagged
+from tieout_transforms.inputs.tables import ROW_NUMBER
 from tieout_transforms.problems import Refused
 
 DECIMALS = 8
@@ -80,13 +80,13 @@ def read_answer(reader: Reader, period: str, currency_codes: Mapping[str, str]) 
             "dated": keys.text(rows, DATED),
             **{name: keys.text(rows, name) for name in _keys_of(rows)},
             "apart": np.append(apart.is_valid(), False)[cells.codes],
-            "_row": rows["_row"].to_numpy(),
+            ROW_NUMBER: ROW_NUMBER.of(rows),
             "amount": ways[0],
             "other_amount": ways[-1],
         }
     )
     files = {name: digest or _digest(answer) for name, digest in table.files.items()}
-    moved, unreferenced = (ways[0] != 0) | (ways[-1] != 0), flagged(rows, UNREFERENCED)
+    moved, unreferenced = (ways[0] != 0) | (ways[-1] != 0), UNREFERENCED.of(rows)
     return Answer(_uncancelled(answer[moved & ~unreferenced]), answer[moved & unreferenced], files)
 
 

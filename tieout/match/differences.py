@@ -13,11 +13,12 @@ from tieout.match.booked import Booked
 from tieout.match.misplaced import misplacements
 from tieout.match.outcomes import Difference, Fault
 from tieout.report.by_currency import records
-from tieout_transforms.config.calendar import Calendar
+from tieout_transforms.calendar import Calendar
 from tieout_transforms.exact import integers, keys, money
 from tieout_transforms.exact.integers import Index, Mask
-from tieout_transforms.journal.schema import INTERCOMPANY, dimensions_of, line_name, of_kind
-from tieout_transforms.problems import listed
+from tieout_transforms.inputs.tables import ROW_NUMBER
+from tieout_transforms.journal_schema import INTERCOMPANY, dimensions_of, line_name, of_kind
+from tieout_transforms.problems import join_names
 
 
 class Compared:
@@ -98,15 +99,18 @@ class Compared:
             ref, exponent = lines.entry.reference(line["line"]), line["exponent"]
             name = line_name(line, dimensions)
             about = {"ref": ref, "pool": line["pool"], "line": name, "currency": line["currency"]}
-            about |= {"account": account, "booked": money.plain(line["posted_minor"], exponent)}
+            about |= {
+                "account": account,
+                "booked": money.decimal_text(line["posted_minor"], exponent),
+            }
             told = (
                 f"{ref} (pool {line['pool']}, {name}) is booked as {line['currency']} "
-                f"{money.shown(line['posted_minor'], exponent)} in {account}"
+                f"{money.format_minor(line['posted_minor'], exponent)} in {account}"
             )
             if not self.present[at]:
                 yield "missing", Difference(**about, message=f"{told}, and the extract lacks it.")
                 continue
-            cells = cells or records(self._rows[["account", "currency", "_row"]])
+            cells = cells or records(self._rows[["account", "currency", ROW_NUMBER]])
             rows = cells[own := slice(*self._offsets[at : at + 2])]
             found = in_units(major(self._found[at], DECIMALS), exponent)
             accounts = list(dict.fromkeys(row["account"] or "no account" for row in rows))
@@ -115,16 +119,16 @@ class Compared:
             has = (
                 f"it {self._times[at]} times"
                 if repeated
-                else (f"{' '.join([*codes, money.shown(*found)])} in {listed(accounts)}")
+                else (f"{' '.join([*codes, money.format_minor(*found)])} in {join_names(accounts)}")
             )
             has += "".join(each.said(own) for each in self._misplaced)
             yield (
                 "duplicated" if repeated else "altered",
                 Difference(
                     **about,
-                    found=money.plain(*found),
+                    found=money.decimal_text(*found),
                     found_accounts=accounts,
-                    rows=(numbers := [row["_row"] for row in rows]),
+                    rows=(numbers := [row[ROW_NUMBER] for row in rows]),
                     message=f"{told}, and the extract has {has} ({_places(numbers)}).",
                 ),
             )
@@ -148,18 +152,18 @@ def unreferenced(rows: pd.DataFrame) -> Iterator[tuple[Fault, Difference]]:
     cancel."""
     for account, own in rows.groupby("account", observed=True):
         if amount := sum(own["amount"].tolist()):
-            found, numbers = in_units(major(amount, DECIMALS), 0), own["_row"].tolist()
+            found, numbers = in_units(major(amount, DECIMALS), 0), own[ROW_NUMBER].tolist()
             message = (
-                f"The account {account!s} has {money.shown(*found)} with no reference of Tieout's "
-                f"({_places(numbers)}). Only Tieout should post there: take it out of the account, "
-                "or leave such rows out with ignore_rows."
+                f"The account {account!s} has {money.format_minor(*found)} with no reference of "
+                f"Tieout's ({_places(numbers)}). Only Tieout should post there: take it out of the "
+                "account, or leave such rows out with ignore_rows."
             )
             yield (
                 "unreferenced",
                 Difference(
                     ref="",
                     account=str(account),
-                    found=money.plain(*found),
+                    found=money.decimal_text(*found),
                     found_accounts=[str(account)],
                     rows=numbers,
                     message=message,
@@ -173,18 +177,20 @@ def _unasked(fault: Fault, rows: pd.DataFrame, words: str) -> Iterator[tuple[Fau
         by_ref.setdefault(f"{row['posting']}-{row['line']}", []).append(row)
     for ref, own in by_ref.items():
         found = in_units(major(sum(int(str(row["amount"])) for row in own), DECIMALS), 0)
-        numbers = [int(str(row["_row"])) for row in own]
+        numbers = [int(str(row[ROW_NUMBER])) for row in own]
         yield (
             fault,
             Difference(
                 ref=ref,
-                found=money.plain(*found),
+                found=money.decimal_text(*found),
                 found_accounts=list(dict.fromkeys(str(row["account"] or "") for row in own)),
                 rows=numbers,
-                message=f"{ref} ({_places(numbers)}) has {money.shown(*found)}, and {words}.",
+                message=(
+                    f"{ref} ({_places(numbers)}) has {money.format_minor(*found)}, and {words}."
+                ),
             ),
         )
 
 
 def _places(rows: list[int]) -> str:
-    return f"row{'s' * (len(rows) > 1)} {listed(list(map(str, rows)))}"
+    return f"row{'s' * (len(rows) > 1)} {join_names(list(map(str, rows)))}"

@@ -11,10 +11,10 @@ import pyarrow.compute as pc
 
 from tieout.export.outgoing import Outgoing
 from tieout.reading.inputs.gl_bookings import LIKELY_KEY, NAMED_KEY
-from tieout_transforms.config.calendar import Calendar
+from tieout_transforms.calendar import Calendar
 from tieout_transforms.exact import keys
 from tieout_transforms.exact.integers import Index, Mask
-from tieout_transforms.journal.schema import ENTITY, credits, dimensions_of
+from tieout_transforms.journal_schema import ENTITY, dimensions_of, is_pool_credit
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ def misplacements(
 ) -> list[Misplaced]:
     """`at` has each row's position among the `lines`, and `entity` is the entities' dimension."""
     dated, books = keys.text(rows, "dated"), keys.text(rows, "books")
-    ours = keys.text(lines.rows, ENTITY).take(at)
+    ours = ENTITY.of(lines.rows).take(at)
     abroad = ~books.isna() & ~ours.isna() & (keys.codes_in(books, ours.categories) != ours.codes)
 
     def when(row: int) -> str:
@@ -85,7 +85,7 @@ def _in_other_units(
         named = NAMED_KEY + dimension in rows
         theirs = keys.text(rows, (NAMED_KEY if named else LIKELY_KEY) + dimension)
         ours = keys.text(lines.rows, dimension)
-        asked, known = ~(ours.isna() | credits(lines.rows))[at], np.zeros(len(at), bool)
+        asked, known = ~(ours.isna() | is_pool_credit(lines.rows))[at], np.zeros(len(at), bool)
         differ = known
         if named or len(theirs.categories):
             given, own = _plain(theirs), _plain(ours)

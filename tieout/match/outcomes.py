@@ -8,7 +8,7 @@ from pydantic import BaseModel
 from tieout.ledger.details import Detail
 from tieout.ledger.entries import Entry, History
 from tieout.ledger.store import Ledger
-from tieout_transforms.problems import counted, listed
+from tieout_transforms.problems import join_names, pluralise
 
 Fault = Literal["missing", "duplicated", "altered", "unknown", "unreferenced"]
 FAULTS: tuple[Fault, ...] = get_args(Fault)
@@ -72,20 +72,20 @@ class MatchDetail(Detail):
         faults = [
             f"{count:,} {fault}" for fault in FAULTS if (count := self.differences.get(fault))
         ]
-        lines = f"{counted(self.matched, 'line')} match{'es' * (self.matched == 1)}"
-        words = f"{lines}, with {listed(faults)}" if faults else f"{lines}, and none differs"
+        lines = f"{pluralise(self.matched, 'line')} match{'es' * (self.matched == 1)}"
+        words = f"{lines}, with {join_names(faults)}" if faults else f"{lines}, and none differs"
         if self.compared:
-            words += f". Compared: {listed(self.compared, 20)}"
+            words += f". Compared: {join_names(self.compared, 20)}"
         if self.not_compared:
-            unsaid = listed(self.not_compared, 20)
+            unsaid = join_names(self.not_compared, 20)
             words += f". NOT compared, since the extract does not say: {unsaid}"
         others = [
             (self.of_other_entities, "entities", f"{self.entity}'s books did not get them"),
             (self.of_other_periods, "periods", "they are not dated in this one"),
         ]
         return words + "".join(
-            f". The extract also has {counted(count, 'row')} of other {whose}' lines, passed over "
-            f"here: check that {what}"
+            f". The extract also has {pluralise(count, 'row')} of other {whose}' lines, passed "
+            f"over here: check that {what}"
             for count, whose, what in others
             if count
         )

@@ -13,9 +13,9 @@ from tieout.match.misplaced import dated_outside
 from tieout.match.outcomes import DIFFERENCES, FAULTS, Difference, Differences, Fault, MatchDetail
 from tieout.project.file import Project
 from tieout.reading.inputs.reader import Reader
-from tieout_transforms.config import options
+from tieout_transforms import options
 from tieout_transforms.exact import keys
-from tieout_transforms.journal.schema import ENTITY
+from tieout_transforms.journal_schema import ENTITY
 from tieout_transforms.problems import UsageError
 
 
@@ -77,7 +77,7 @@ def match_period(project: Project, period: str, reader: Reader, entity: str | No
         found.update(differences)
         others = [each.id for each in history.postings() if each.booked_in != period]
         undecided = ~dated_outside(rows, own) & ~keys.has(rows, "dated", own)
-        doubtful = keys.among(rows["posting"], others) & undecided
+        doubtful = keys.is_in(rows["posting"], others) & undecided
         detail = MatchDetail(
             files=answer.files,
             entity=entity,
@@ -114,7 +114,7 @@ def _compare(
     postings = [
         Compared(
             each,
-            rows[keys.among(rows["posting"], [each.lines.entry.id])],
+            rows[keys.is_in(rows["posting"], [each.lines.entry.id])],
             project.calendar,
             dimension,
         )
@@ -123,7 +123,7 @@ def _compare(
     entities = {n for each in postings for n in keys.distinct(each.booked.lines.rows, ENTITY)}
     if entity is not None and entity not in entities:
         raise UsageError(
-            f"--entity, in {period}: {options.unknown('entity', entity, sorted(entities))}"
+            f"--entity, in {period}: {options.unknown_name('entity', entity, sorted(entities))}"
         )
     # Once the general ledger has any line of a pool and its reversal, it needs them all.
     begun = {key for each in postings for key in each.booked.undone_by[each.present]}
@@ -144,14 +144,14 @@ def _compare(
     here = keys.distinct(dated_here, "posting")
     for entry in history.postings():
         if entry.id in here and project.calendar.of_day(entry.dated) != own:
-            its = dated_here[keys.among(dated_here["posting"], [entry.id])]
+            its = dated_here[keys.is_in(dated_here["posting"], [entry.id])]
             found.append(intruders(its, entry.booked_in, own))
     # Twelve digits and a number are more likely somebody's invoice than an id with no letter.
     ids = keys.distinct(rows, "posting").difference([e.id for e in history.postings()])
-    strange = keys.among(rows["posting"], ids[~ids.str.isdigit()])
+    strange = keys.is_in(rows["posting"], ids[~ids.str.isdigit()])
     # The end of a longer run of hex digits is more likely somebody's hash.
     found.append(unknown(rows[strange & rows["apart"]]))
-    ours = keys.among(others["account"], accounts) & ~dated_outside(others, own)
+    ours = keys.is_in(others["account"], accounts) & ~dated_outside(others, own)
     ours &= (
         keys.has(others, "books", entity) | others["books"].isna().to_numpy() if entity else True
     )

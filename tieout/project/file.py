@@ -26,11 +26,11 @@ from tieout.project.validation import validated
 from tieout_expectations.on_inputs import ON_INPUTS
 from tieout_expectations.on_journal import ON_JOURNAL
 from tieout_expectations.warnings import LEDGER_WARNINGS, ROW_WARNINGS, WARNINGS
-from tieout_transforms.config.calendar import MONTHS, Calendar, is_fiscal
-from tieout_transforms.config.options import Options, Period, Zone, unknown
+from tieout_transforms.calendar import MONTHS, Calendar, is_fiscal
 from tieout_transforms.config.settings import Settings
 from tieout_transforms.inputs.file_records import InputSettings
-from tieout_transforms.problems import Refused, UsageError, listed
+from tieout_transforms.options import Options, Period, Zone, unknown_name
+from tieout_transforms.problems import Refused, UsageError, join_names
 
 if TYPE_CHECKING:
     from tieout.reading.inputs.reader import Reader
@@ -159,12 +159,16 @@ class Project:
         always_blocking = [each.name for each in ON_INPUTS] + [each.name for each in ON_JOURNAL]
         for name in file.warnings.blocking:
             if name not in warnings and name not in always_blocking:
-                raise UsageError(f"{path}: warnings.blocking: {unknown('warning', name, warnings)}")
+                raise UsageError(
+                    f"{path}: warnings.blocking: {unknown_name('warning', name, warnings)}"
+                )
         for name in {each.warning for each in file.warnings.acknowledged}.difference(warnings):
-            raise UsageError(f"{path}: warnings.acknowledged: {unknown('warning', name, warnings)}")
+            raise UsageError(
+                f"{path}: warnings.acknowledged: {unknown_name('warning', name, warnings)}"
+            )
         for name, stack in file.stacks.items():
             if stack.driver and file.drivers and stack.driver not in file.drivers:
-                fault = unknown("driver", stack.driver, file.drivers)
+                fault = unknown_name("driver", stack.driver, file.drivers)
                 raise UsageError(f"{path}: stacks.{name}.driver: {fault}")
         return cls(path.parent, file, path.name, tuple(map(os.getenv, VARIABLE.findall(text))))
 
@@ -231,7 +235,7 @@ class Project:
         drivers = [*self.file.drivers, *(s.driver for s in self.file.stacks.values() if s.driver)]
         for key, frame in by_key(frames).items():
             if (name := key.removeprefix("drivers.")) not in (key, *drivers):
-                raise UsageError(f"drivers: {unknown('driver', name, drivers)}")
+                raise UsageError(f"drivers: {unknown_name('driver', name, drivers)}")
             options, conventions = self.file.only_source(key), self._conventions(key)
             readers[key] = frame_reader(key, options, conventions, frame, period, readers.get(key))
         vars(project).update(readers=readers, ledger=self.ledger)
@@ -293,7 +297,7 @@ def _find(named: Path | str | None) -> Path:
     lacking = f"{start.name} in {start.parent}" if is_file else f"{FILE_NAME} in {start}"
     whose = " or above it" if not given else "" if named else f", which {_NAMED_BY} names"
     others = sorted(each.name for each in start.glob("*.toml") if each.name != "pyproject.toml")
-    whose += f". That folder has {listed(others)}" if others else ""
+    whose += f". That folder has {join_names(others)}" if others else ""
     raise UsageError(
         f"There is no {lacking}{whose}. Name the project's folder or file with --project, or "
         "start one with `tieout init DIR`."

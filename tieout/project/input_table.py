@@ -13,11 +13,11 @@ from pydantic import (
 
 from tieout.project.addresses import shown
 from tieout.project.query_text import checked_query, for_evidence, takes_period
-from tieout_transforms.config.options import OR_ONE, Encoding, Key, Options, Period
 from tieout_transforms.config.settings import PLACEHOLDER
+from tieout_transforms.options import ONE_OR_MANY, Encoding, Key, Options, Period
 
 DateOrder = Literal["DMY", "MDY", "YMD"]
-OneOrMany = Annotated[tuple[str, ...], OR_ONE]
+OneOrMany = Annotated[tuple[str, ...], ONE_OR_MANY]
 PERIOD_PLACEHOLDER = re.compile(r"(?<!\$)\{(period|year|month)\}")
 
 
@@ -64,7 +64,7 @@ class InputOptions(Options):
     """Headers of columns that look as if they bear on the figures, and do not."""
     ignore_titles: OneOrMany = ()
     """Patterns of titles and headers whose period, currency or scale is not the figures'."""
-    ignore_rows: Annotated[tuple[str | ByHeader, ...], OR_ONE] = ()
+    ignore_rows: Annotated[tuple[str | ByHeader, ...], ONE_OR_MANY] = ()
     """Patterns of text cells whose rows are left out. A table gives each pattern's column."""
     ends_at: str | None = Field(default=None, min_length=1)
     """The table ends with the first row that has this cell."""

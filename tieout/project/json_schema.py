@@ -13,7 +13,7 @@ from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from tieout.export.layouts import Layout
 from tieout.project.file import ProjectFile
 from tieout.project.input_table import InputOptions
-from tieout_transforms.config.own_suite import Suite
+from tieout_transforms.config.custom_suite import Suite
 from tieout_transforms.sites import BUILT_IN
 from tieout_transforms.sites.site import Site
 

@@ -8,7 +8,7 @@ from pydantic import Field, field_validator
 
 from tieout.places import Place, expanded, place
 from tieout.project.addresses import VARIABLE, database_url
-from tieout_transforms.config.options import Options
+from tieout_transforms.options import Options
 from tieout_transforms.problems import UsageError
 
 _POSTGRESQL = re.compile(r"postgres(ql)?(\+\w+)?://", re.IGNORECASE)

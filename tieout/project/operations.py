@@ -18,8 +18,8 @@ from pydantic import (
     model_validator,
 )
 
-from tieout_transforms.config.calendar import MONTHS, Calendar
-from tieout_transforms.config.options import Options, Zone, unknown
+from tieout_transforms.calendar import MONTHS, Calendar
+from tieout_transforms.options import Options, Zone, unknown_name
 from tieout_transforms.problems import UsageError
 
 Verdict = Literal[
@@ -150,7 +150,7 @@ class Schedule(Options):
             parts = holidays.list_supported_countries(include_aliases=False)
             known = [f"{country}-{each}" for each in parts.get(country, [])] or parts
             raise UsageError(
-                f"schedule.holidays: {unknown('calendar', self.holidays, known)}"
+                f"schedule.holidays: {unknown_name('calendar', self.holidays, known)}"
             ) from None
 
 

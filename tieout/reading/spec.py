@@ -9,10 +9,10 @@ from zoneinfo import ZoneInfo
 
 from tieout.project.input_table import InputOptions
 from tieout.reading.text import as_setting, cleaned, folded
-from tieout_transforms.config.calendar import MONTHS, Calendar
+from tieout_transforms.calendar import MONTHS, Calendar
 from tieout_transforms.config.settings import PLACEHOLDER, Settings
 from tieout_transforms.inputs.roles import Columns, roles
-from tieout_transforms.problems import UsageError, listed
+from tieout_transforms.problems import UsageError, join_names
 
 _MONEY = ("amount", "total", "debit", "credit", "min", "max")
 _FOR_POOLS = ("accounts", "reverse_sign", "figures", "dormant", "round_totals")
@@ -230,9 +230,9 @@ class InputSpec:
                 "at the top of the project file, as in year_starts = 1."
             )
         for column in set(options.fill_down).difference(keyed):
-            yield f"has {column!r} in `fill_down`, which takes {listed(keyed, 20)}."
+            yield f"has {column!r} in `fill_down`, which takes {join_names(keyed, 20)}."
         for column in (each for each in options.columns if each not in self.types):
-            known = listed(list(dict.fromkeys([*self.types, *self.schema.further_columns])), 20)
+            known = join_names(list(dict.fromkeys([*self.types, *self.schema.further_columns])), 20)
             yield (
                 f"names {column!r} in `columns`, but this input's columns are {known}. Put our "
                 'name first and the file\'s header second, as in columns = { pool = "Cost pool" }.'
@@ -242,13 +242,13 @@ class InputSpec:
             if name in options.columns:
                 yield f"has {name!r} in both `constants` and `columns`. Take it out of one."
             elif name not in plain:
-                yield f"has {name!r} in `constants`, which takes {listed(plain, 20)}."
+                yield f"has {name!r} in `constants`, which takes {join_names(plain, 20)}."
             elif self.types[name] == "number" and not re.fullmatch(r"-?\d+(\.\d+)?", value):
                 yield f"has {value!r} for {name} in `constants`. Write a plain number."
         if len(self.by_period) == 1 and {"debit", "credit"}.intersection(self.by_period):
             yield "has {period} in only one of `debit` and `credit`. Write it in both."
         for name in (each for each in self.in_format if each not in self.dimensions):
-            known = listed(["account", *self.dimensions], 20)
+            known = join_names(["account", *self.dimensions], 20)
             yield f"has {{{name}}} in `account_format`, which takes {known}. Write * for any other."
         for name in (each for each in self.in_format if f"source_{each}" in options.columns):
             yield f"gives source_{name} by `account_format`. Take it out of `columns`."

@@ -20,8 +20,8 @@ from tieout.report.earlier import Allowance
 from tieout.report.folder import Written, reports_of, takes_turns, turn_in, written
 from tieout.report.pages import report_page
 from tieout.report.subject import Subject, of_ledger, of_reversal, of_run
-from tieout_transforms.config import calendar
-from tieout_transforms.problems import Refused, UsageError, listed
+from tieout_transforms import calendar
+from tieout_transforms.problems import Refused, UsageError, join_names
 
 WORKBOOK_ROWS = 5_000
 """A close with more journal lines or accounts than this leaves the workbook to `tieout report`."""
@@ -84,19 +84,19 @@ def write_reversal_draft(project: Project, plan: Plan) -> Written:
 def write(project: Project, period: str, posting: str | None = None) -> ReportFiles:
     """The full report of what stands posted, or of what stood just after an earlier `posting`."""
     ledger = project.ledger
-    chosen = _posting(project, ledger.history(), calendar.checked(period), posting)
+    chosen = _posting(project, ledger.history(), calendar.checked_period(period), posting)
     with turn_in(project, period) as folder:
         history = ledger.history()
         superseded = chosen is not None and chosen != history.postings(period)[-1]
         history = history.until(chosen) if chosen else history
         stem = f"report-{chosen.id}" if chosen else "report"
-        page, book = folder / f"{stem}.html", folder / f"{stem}.xlsx"
+        page, data = folder / f"{stem}.html", folder / f"{stem}.xlsx"
         subject = of_ledger(ledger.standing(period, history))
         contents = _save(project, subject, page, full=True, superseded=superseded)
         index.update(project, None if chosen else contents, period)
-    if open_workbooks.is_marked_stale(book):
-        raise PermissionError(f"{page} was written. {open_workbooks.stale_words(book)}")
-    return ReportFiles(written(page), written(book))
+    if open_workbooks.is_marked_stale(data):
+        raise PermissionError(f"{page} was written. {open_workbooks.stale_words(data)}")
+    return ReportFiles(written(page), written(data))
 
 
 def stale_workbooks(page: Written) -> list[str]:
@@ -152,19 +152,19 @@ def _save(
     project: Project, subject: Subject, page: Place, *, full: bool = False, superseded: bool = False
 ) -> Contents:
     contents = contents_of(project, subject, Allowance(math.inf if full else EARLIER_BYTES))
-    book = page.parent / f"{page.name.removesuffix('.html')}.xlsx"
+    data = page.parent / f"{page.name.removesuffix('.html')}.xlsx"
     wanted = full or contents.fits(WORKBOOK_ROWS)
-    kept = workbook.is_current(book, subject) and not open_workbooks.is_marked_stale(book)
+    kept = workbook.is_current(data, subject) and not open_workbooks.is_marked_stale(data)
     # First, so that a run that dies part-way leaves no old workbook beside a new page.
-    if not (kept or open_workbooks.remove(book)):
+    if not (kept or open_workbooks.remove(data)):
         wanted = False
     page.replace(
-        report_page(contents, book.name if wanted or kept else None, superseded=superseded)
+        report_page(contents, data.name if wanted or kept else None, superseded=superseded)
     )
     if wanted:
         workbook.write(contents, content := BytesIO())
         try:
-            book.replace(content.getvalue())
+            data.replace(content.getvalue())
         except PermissionError:
             if not kept:  # one that is open, and up to date, can stay
                 raise
@@ -200,8 +200,8 @@ def _posting(project: Project, history: History, period: str, wanted: str | None
         )
     if wanted is not None and wanted not in postings:
         raise Refused(
-            f"{period} has no posting {wanted!r}. It has {listed(list(postings)) or 'none'}: see "
-            f"`tieout show {period} --history`.",
+            f"{period} has no posting {wanted!r}. It has {join_names(list(postings)) or 'none'}: "
+            f"see `tieout show {period} --history`.",
             code="unknown_reference",
         )
     return None if wanted is None else postings[wanted]

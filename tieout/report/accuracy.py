@@ -12,7 +12,7 @@ from tieout.report.by_currency import Row, largest, weights
 from tieout_transforms.exact import keys
 from tieout_transforms.exact.numbers import MICRO
 from tieout_transforms.inputs.actuals import Scores
-from tieout_transforms.journal.schema import of_kind
+from tieout_transforms.journal_schema import of_kind
 from tieout_transforms.problems import Refused, UsageError
 
 _MOST_POOLS = 20

@@ -16,7 +16,12 @@ from tieout.report.unit_keys import UnitKeys
 from tieout_transforms.exact import integers, keys
 from tieout_transforms.exact.integers import Index, Ints, Mask
 from tieout_transforms.exact.numbers import MICRO
-from tieout_transforms.journal.schema import RECEIVED, in_own_books, line_name, of_kind
+from tieout_transforms.journal_schema import (
+    has_cascade,
+    in_local_currency,
+    line_name,
+    of_kind,
+)
 
 MOST_CURRENCIES = 4
 _MOST_MOVES, _MOST_UNITS = 8, 15
@@ -74,7 +79,7 @@ def moved_most(subject: Subject, journal: pd.DataFrame) -> list[Bars]:
 
 def charges(subject: Subject, journal: pd.DataFrame, last: pd.DataFrame | None) -> list[Bars]:
     """The units whose charge changed most, or the largest if the month before is not known."""
-    journal, last = in_own_books(journal), None if last is None else in_own_books(last)
+    journal, last = in_local_currency(journal), None if last is None else in_local_currency(last)
     if last is not None and subject.state != "posted":
         # Pools that are yet to come would look like a fall in every unit's charge.
         pools = keys.distinct(journal, "pool")
@@ -115,7 +120,7 @@ def charges(subject: Subject, journal: pd.DataFrame, last: pd.DataFrame | None) 
 
 
 def counts_as_charge(journal: pd.DataFrame) -> Mask:
-    if RECEIVED not in journal:
+    if not has_cascade(journal):
         return final_charges(journal)
     # A cost centre that has passed everything on is not among the units that are charged.
     real = of_kind(journal, "allocation") | (journal["posted_minor"].to_numpy() != 0)

@@ -9,11 +9,10 @@ import pandas as pd
 from tieout.ledger.driver_use import DriverUse, driver_uses
 from tieout.ledger.record import Record
 from tieout.ledger.standing import Standing
-from tieout_transforms.cascade.routes import routed
+from tieout_transforms.assembly.routing import route_lines
 from tieout_transforms.config.cascade import Cascade
 from tieout_transforms.exact import keys
-from tieout_transforms.inputs.book import LEFT_OUT, ByPool, Inputs
-from tieout_transforms.inputs.tables import flagged
+from tieout_transforms.inputs.period_data import LEFT_OUT, ByPool, Inputs
 
 Part = tuple[Record, Callable[..., Inputs], pd.DataFrame]
 """A close's record, a way to read some of its inputs, and the `pool` and `stack` of those that
@@ -45,24 +44,24 @@ def basis_of(parts: Iterable[Part]) -> Basis:
         inputs, dimensions = read("allocations", "drivers", "receivers"), record.dimensions
         lines = inputs.rows("allocations", dimensions)
         lines = lines[
-            keys.among(lines["pool"], pools["pool"]) & ~keys.is_subtotal(lines, dimensions)
+            keys.is_in(lines["pool"], pools["pool"]) & ~keys.is_subtotal(lines, dimensions)
         ]
         if "receivers" in inputs.tables and len(lines):
             cascade = Cascade.model_validate(record.settings["cascade"])
             unsorted = ByPool(lines, np.array([0, len(lines)]))
-            lines = routed(unsorted, inputs.tables["receivers"].rows, cascade, dimensions).rows
-            out = flagged(lines, LEFT_OUT)
+            lines = route_lines(unsorted, inputs.tables["receivers"].rows, cascade, dimensions).rows
+            out = LEFT_OUT.of(lines)
             left_out.append(lines[out].assign(method=keys.constant(cascade.method, out.sum())))
             lines = lines[~out]
         # To a stack that reads money, a driver's values are amounts, which can miss the total.
         shared = pools["pool"][[record.first_site(s).structural for s in pools["stack"]]]
-        lines = lines[keys.among(lines["pool"], shared)]
+        lines = lines[keys.is_in(lines["pool"], shared)]
         drivers |= driver_uses(lines, inputs.rows("drivers", dimensions))
-        driven.append(lines[keys.among(lines["pool"], drivers)])
+        driven.append(lines[keys.is_in(lines["pool"], drivers)])
 
     def stacked(parts: list[pd.DataFrame]) -> pd.DataFrame:
         if not parts:
             return pd.DataFrame()
-        return keys.concatenated(parts).sort_values("pool", kind="stable", ignore_index=True)
+        return keys.concat_frames(parts).sort_values("pool", kind="stable", ignore_index=True)
 
     return Basis(drivers, stacked(left_out), stacked(driven))

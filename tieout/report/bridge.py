@@ -8,8 +8,8 @@ from tieout.report.tie_out import TieOutTable
 from tieout_transforms.exact import integers, keys
 from tieout_transforms.exact.integers import Ints
 from tieout_transforms.exact.numbers import MICRO
-from tieout_transforms.journal.for_users import named_for_users
-from tieout_transforms.journal.schema import COUNTERPARTY, KINDS, line_name, of_kind
+from tieout_transforms.journal.frames import with_public_names
+from tieout_transforms.journal_schema import COUNTERPARTY, KINDS, line_name, of_kind
 
 MOST_LINES = 1000
 FINER = 2
@@ -21,7 +21,7 @@ _FIGURES = ("model_fine", "reconciliation_fine", "rounding_fine", "posted_minor"
 
 def bridge(journal: pd.DataFrame, tie_outs: TieOutTable, year_micro: Ints | None) -> list[Row]:
     """Each pool shown with its largest `lines`, their `total`, and the sum of the `others`."""
-    pools = tie_outs.pools.iloc[tie_outs.shown]
+    pools = tie_outs.pools.iloc[tie_outs.listed_pools]
     pool = keys.codes_in(keys.text(journal, "pool"), pd.Index(pools["pool"]))
     rows = np.flatnonzero((pool >= 0) & of_kind(journal, *KINDS[:-1]))
     lines, pool = journal.iloc[rows], pool[rows]
@@ -41,7 +41,7 @@ def bridge(journal: pd.DataFrame, tie_outs: TieOutTable, year_micro: Ints | None
         for about, total in zip(records(pools), whole, strict=True)
     ]
     dimensions = tie_outs.subject.dimensions
-    shown = records(named_for_users(lines.iloc[chosen]))
+    shown = records(with_public_names(lines.iloc[chosen]))
     for at, line, own in zip(pool[chosen], shown, figures, strict=True):
         groups[at]["count"] -= line["kind"] == "allocation"
         named = {"label": line_name(line, dimensions), "kind": line["kind"]}

@@ -49,14 +49,14 @@ def with_others(total: Row, shown: list[Row], columns: Sequence[str]) -> Row:
 def summed_by(about: pd.DataFrame, amounts: Mapping[str, Ints]) -> pd.DataFrame:
     """The distinct rows of `about` in order, each with the sum of its `amounts`."""
     numbers = {name: _as_text(about[name]) for name in about.select_dtypes("number").columns}
-    first, group = keys.alike(about.assign(**numbers), list(about.columns))
+    first, group = keys.group_rows(about.assign(**numbers), list(about.columns))
     sums = {name: integers.sums_by(each, group, len(first)) for name, each in amounts.items()}
     return about.iloc[first].assign(**sums)
 
 
 def _as_text(numbers: pd.Series) -> pd.Categorical:
     codes, values = pd.factorize(numbers)
-    return keys.coded(codes, list(map(str, values)))
+    return keys.from_codes(codes, list(map(str, values)))
 
 
 def weights(rows: pd.DataFrame, amounts: Ints) -> Floats:

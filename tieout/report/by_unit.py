@@ -7,9 +7,9 @@ from tieout.report.bars import counts_as_charge
 from tieout.report.by_currency import summed_by
 from tieout.report.subject import Subject
 from tieout.report.unit_keys import UnitKeys, outer_dimensions, unit_dimension
-from tieout_transforms.config.calendar import Calendar
+from tieout_transforms.calendar import Calendar
 from tieout_transforms.exact import keys
-from tieout_transforms.journal.schema import in_own_books
+from tieout_transforms.journal_schema import in_local_currency
 
 
 def by_unit(
@@ -31,12 +31,12 @@ def by_unit(
         if rows is None:
             continue
         compared |= each == before
-        rows = in_own_books(rows)
+        rows = in_local_currency(rows)
         charged = rows["posted_minor"].to_numpy()
         rows = rows[counts_as_charge(rows) & ((charged != 0) | (each == period))]
         posted = rows["posted_minor"].to_numpy()
         # Pools that are yet to come would look like a fall in every unit's charge.
-        then = (each == before) & ~keys.among(rows["pool"], subject.standing.position.outstanding)
+        then = (each == before) & ~keys.is_in(rows["pool"], subject.standing.position.outstanding)
         counts = {"now": each == period, "before": then, "year": each in year}
         parts.append(
             pd.DataFrame(
@@ -46,7 +46,7 @@ def by_unit(
                 **{f"{name}_minor": posted * counted for name, counted in counts.items()},
             )
         )
-    rows = keys.concatenated(parts)
+    rows = keys.concat_frames(parts)
     sums = {name: rows[name].to_numpy() for name in rows.columns if name.endswith("_minor")}
     columns = UnitKeys.of(subject, [rows]).columns
     found = summed_by(rows[[*columns, "currency", "exponent"]], sums)
@@ -61,6 +61,6 @@ def unit_names(rows: pd.DataFrame, columns: list[str]) -> pd.Categorical:
     """For each row its unit's name, if all of the unit's named lines have the same one."""
     names = keys.text(rows, "name")
     codes = pd.Series(np.where(names.codes < 0, np.nan, names.codes))
-    groups = codes.groupby(keys.packed([rows], columns)[0])
+    groups = codes.groupby(keys.row_keys([rows], columns)[0])
     least, most = groups.transform("min"), groups.transform("max")
-    return keys.coded(np.where(least == most, least, -1).astype(np.int64), names.categories)
+    return keys.from_codes(np.where(least == most, least, -1).astype(np.int64), names.categories)

@@ -22,7 +22,7 @@ from tieout.report.sign_off import SignOff
 from tieout.report.stationery import Stationery
 from tieout.report.subject import Subject
 from tieout.report.tie_out import TieOutTable, tie_outs
-from tieout_transforms.config.calendar import Calendar
+from tieout_transforms.calendar import Calendar
 from tieout_transforms.exact import keys
 
 
@@ -70,7 +70,7 @@ class Contents:
         postings = map(self.subject.standing.ledger.posting, self.subject.booked_here)
         parts = [(each.lines(), each.entry.id) for each in postings if each.entry.files]
         named = [rows.assign(posting=keys.constant(id, len(rows))) for rows, id in parts]
-        return keys.concatenated(named) if named else None
+        return keys.concat_frames(named) if named else None
 
     @property
     def sign_offs(self) -> list[SignOff]:

@@ -11,16 +11,18 @@ from tieout.report.by_currency import Row, largest, records, totals, weights
 from tieout.report.earlier import Allowance
 from tieout.report.subject import Subject
 from tieout_transforms.exact import integers, keys
-from tieout_transforms.journal.schema import (
+from tieout_transforms.journal_schema import (
     LOCAL,
     RECEIVED,
-    credits,
+    has_cascade,
+    has_local_amounts,
+    is_pool_credit,
     line_name,
     lines_of,
     negated,
     of_kind,
 )
-from tieout_transforms.problems import Refused, listed
+from tieout_transforms.problems import Refused, join_names
 
 _MOST_MOVES, _MOST_DETAILED = 15, 24
 
@@ -74,19 +76,19 @@ def proposed(subject: Subject) -> Effect | None:
     if subject.changes is None:
         return None
     parts = [each for each in (subject.reversal, subject.journal) if each is not None]
-    if not any(RECEIVED in each or LOCAL in each for each in parts):
+    if not any(has_cascade(each) or has_local_amounts(each) for each in parts):
         return _effect_of(subject.changes)
-    rows = keys.concatenated(parts)
-    return _effect_of(subject.changes, _net(rows[keys.among(rows["pool"], subject.changes.causes)]))
+    rows = keys.concat_frames(parts)
+    return _effect_of(subject.changes, _net(rows[keys.is_in(rows["pool"], subject.changes.causes)]))
 
 
 def _net(rows: pd.DataFrame) -> list[Row]:
     """What a pool received is already in the figures of its senders."""
-    moves = np.where(credits(rows), 0, rows["posted_minor"])
-    if RECEIVED in rows:
+    moves = np.where(is_pool_credit(rows), 0, rows["posted_minor"])
+    if has_cascade(rows):
         moves = integers.subtract(moves, rows[RECEIVED].to_numpy())
     sums = {"move_minor": moves}
-    if LOCAL in rows:
+    if has_local_amounts(rows):
         sums["markup_minor"] = np.where(of_kind(rows, "markup"), -rows[LOCAL].to_numpy(), 0)
     return totals(rows.assign(**sums), list(sums))
 
@@ -94,12 +96,12 @@ def _net(rows: pd.DataFrame) -> list[Row]:
 def _effect_of(changes: Changes, net: list[Row] | None = None) -> Effect:
     by_cause: dict[str, list[str]] = {}
     for pool, causes in changes.causes.items():
-        by_cause.setdefault(listed(causes), []).append(pool)
+        by_cause.setdefault(join_names(causes), []).append(pool)
     moves = changes.moves
     top = moves.iloc[np.sort(largest(weights(moves, moves["move_minor"].to_numpy()), _MOST_MOVES))]
     return Effect(
         totals(lines_of(moves), ["move_minor"]) if net is None else net,
-        [f"{listed(pools)}: {cause}" for cause, pools in by_cause.items()],
+        [f"{join_names(pools)}: {cause}" for cause, pools in by_cause.items()],
         [move | {"label": line_name(move, changes.dimensions)} for move in records(top)],
         len(moves),
     )
@@ -115,7 +117,7 @@ def _booked(subject: Subject, entry: Entry) -> Effect:
         return Effect(net)
     stood = posting.ledger.standing(entry.period, subject.history.before(entry)).pools
     changes = changes_between(
-        stood[keys.among(stood["pool"], posting.taken_back)],
+        stood[keys.is_in(stood["pool"], posting.taken_back)],
         posting.pools,
         negated(rows[rows["reversal"]]),
         rows[~rows["reversal"]],

@@ -10,7 +10,7 @@ from tieout.ledger.posting import JOURNAL_FILES
 from tieout.ledger.store import Ledger
 from tieout.report.subject import Subject
 from tieout.report.tie_out import limits, miss_and_moved
-from tieout_transforms.config.calendar import Calendar, is_fiscal
+from tieout_transforms.calendar import Calendar, is_fiscal
 from tieout_transforms.exact import integers, keys
 from tieout_transforms.exact.integers import Floats, Ints
 from tieout_transforms.problems import Refused

@@ -9,7 +9,7 @@ import pandas as pd
 from tieout.ledger.trial_balance import ExtractAccount, TrialBalance, added, in_units, less, major
 from tieout.report.by_currency import records
 from tieout.report.subject import Subject
-from tieout_transforms.config.companies import Entities
+from tieout_transforms.config.entities import Entities
 from tieout_transforms.exact import money
 
 MOST_ACCOUNTS = 20

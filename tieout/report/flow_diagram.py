@@ -17,8 +17,8 @@ from tieout.report.by_currency import records
 from tieout.report.passed_on import PassedOn, charged, final_charges
 from tieout.report.unit_keys import UnitKeys
 from tieout_transforms.exact import integers, keys
-from tieout_transforms.journal.schema import RECEIVED_BY
-from tieout_transforms.problems import counted
+from tieout_transforms.journal_schema import RECEIVED_BY
+from tieout_transforms.problems import pluralise
 
 WIDTH, BOX_WIDTH, LINE_HEIGHT = 1000, 215, 13
 POOLS_AT, UNITS_AT = 235, 785
@@ -76,11 +76,11 @@ def flow_diagrams(journal: pd.DataFrame, passed: PassedOn) -> list[FlowDiagram]:
     for currency, exponent, rows in bars.busiest_currencies(journal):
         lines = journal.iloc[rows]
         names = keys.distinct(lines, "pool")
-        boxes, place = _pool_boxes(passed.pools[keys.among(passed.pools["pool"], names)])
+        boxes, place = _pool_boxes(passed.pools[keys.is_in(passed.pools["pool"], names)])
         units, bands = _unit_boxes(lines[final_charges(lines)], told, place)
         between = Counter[tuple[int, int]]()
         elsewhere: dict[str, Counter[int]] = {}
-        for flow in records(passed.flows[keys.among(passed.flows["pool"], names)]):
+        for flow in records(passed.flows[keys.is_in(passed.flows["pool"], names)]):
             sender, receiver = place[flow["pool"]], flow[RECEIVED_BY]
             minor = flow["posted_minor"] + flow["markup_minor"]
             if receiver in place:
@@ -106,7 +106,7 @@ def _pool_boxes(pools: pd.DataFrame) -> tuple[list[Box], dict[str, int]]:
         rows[:count], key=lambda p: abs(p["received_minor"]) - abs(p["to_pools_minor"])
     )
     groups = [(pool["pool"], [pool]) for pool in ordered]
-    groups += [(counted(len(rows) - count, "other pool"), rows[count:])] if rows[count:] else []
+    groups += [(pluralise(len(rows) - count, "other pool"), rows[count:])] if rows[count:] else []
     boxes = [
         Box(label, 0, *(sum(p[f"{n}_minor"] for p in own) for n in ("own", "received", "markup")))
         for label, own in groups

@@ -23,8 +23,8 @@ from tieout.report.sign_off import SignOff, formats_exported
 from tieout.report.stationery import Stationery
 from tieout.storage import noted
 from tieout_expectations.checks import Check
-from tieout_transforms.config.calendar import PATTERN
-from tieout_transforms.journal.sums import summary
+from tieout_transforms.calendar import PATTERN
+from tieout_transforms.journal.pool_summary import pool_summary
 from tieout_transforms.problems import Refused
 
 _NOTES = ".index.json"
@@ -102,7 +102,7 @@ def _complete(note: PeriodNote, folder: Place, standing: Standing) -> None:
         note.totals, note.warnings = [], 0
         with suppress(Refused):  # `verify` reports the damage
             journal = standing.journal()
-            sums = [] if journal is None else totals(summary(journal), ["own_minor"])
+            sums = [] if journal is None else totals(pool_summary(journal), ["own_minor"])
             note.count(standing, sums, checks_of(standing.records()))
 
 

@@ -8,9 +8,9 @@ import pandas as pd
 from tieout.report.by_currency import Row, records, summed_by
 from tieout.report.passed_on import final_charges
 from tieout.report.subject import Subject
+from tieout_transforms import journal_schema
 from tieout_transforms.exact import integers, keys
 from tieout_transforms.exact.integers import Ints, Mask
-from tieout_transforms.journal import schema
 
 MOST_ROWS = 200
 _PAIR = ["provider", "receiver", "currency", "exponent", "local_currency", "local_exponent"]
@@ -37,62 +37,68 @@ class Intercompany:
 
 
 def intercompany(subject: Subject, journal: pd.DataFrame) -> Intercompany | None:
-    if schema.LOCAL not in journal:
+    if not journal_schema.has_local_amounts(journal):
         return None
-    return Intercompany(_entities(schema.in_own_books(journal)), _pairs(subject, journal))
+    return Intercompany(
+        _entities(journal_schema.in_local_currency(journal)), _pairs(subject, journal)
+    )
 
 
 def _entities(rows: pd.DataFrame) -> list[Row]:
     posted = rows["posted_minor"].to_numpy()
-    received = rows[schema.RECEIVED].to_numpy() if schema.RECEIVED in rows else 0
+    received = rows[journal_schema.RECEIVED].to_numpy() if journal_schema.has_cascade(rows) else 0
 
     def where(chosen: Mask) -> Ints:
         return np.where(chosen, posted, 0)
 
     amounts = {
-        "own_minor": integers.subtract(-where(schema.credits(rows)), received),
-        "due_to_minor": -where(schema.of_kind(rows, "due_to")),
-        "markup_minor": -where(schema.of_kind(rows, "markup")),
+        "own_minor": integers.subtract(-where(journal_schema.is_pool_credit(rows)), received),
+        "due_to_minor": -where(journal_schema.of_kind(rows, "due_to")),
+        "markup_minor": -where(journal_schema.of_kind(rows, "markup")),
         "final_minor": where(final_charges(rows)),
-        "due_from_minor": where(schema.of_kind(rows, "due_from")),
+        "due_from_minor": where(journal_schema.of_kind(rows, "due_from")),
         "awaited_minor": integers.subtract(
-            where(~keys.text(rows, schema.RECEIVED_BY).isna()), received
+            where(~journal_schema.RECEIVED_BY.of(rows).isna()), received
         ),
         "difference_minor": -posted,
     }
-    about = rows[[schema.ENTITY, "currency", "exponent"]].rename(columns={schema.ENTITY: "entity"})
+    about = rows[[journal_schema.ENTITY, "currency", "exponent"]].rename(
+        columns={journal_schema.ENTITY: "entity"}
+    )
     return records(summed_by(about, amounts))
 
 
 def _pairs(subject: Subject, journal: pd.DataFrame) -> list[Row]:
     """Each side's amount is from its own rows. Two postings can have used two rates."""
-    rows = journal[~keys.text(journal, schema.COUNTERPARTY).isna()]
+    rows = journal[~journal_schema.COUNTERPARTY.of(journal).isna()]
     if not len(rows) or subject.terms is None:
         return []
-    provides = schema.of_kind(rows, "due_from", "markup")
-    lines = ~schema.of_kind(rows, *schema.INTERCOMPANY)
-    books, other = (keys.text(rows, name) for name in (schema.ENTITY, schema.COUNTERPARTY))
+    provides = journal_schema.of_kind(rows, "due_from", "markup")
+    lines = ~journal_schema.of_kind(rows, *journal_schema.INTERCOMPANY)
+    books, other = (
+        keys.text(rows, name) for name in (journal_schema.ENTITY, journal_schema.COUNTERPARTY)
+    )
     names = keys.union([books.categories, other.categories])
     books_at, other_at = (keys.codes_in(each, names) for each in (books, other))
     pool = keys.codes_in(keys.text(rows, "pool"), pd.Index(subject.terms["pool"]))
     about = pd.DataFrame(
         {
-            "provider": keys.coded(np.where(provides, books_at, other_at), names),
-            "receiver": keys.coded(np.where(provides, other_at, books_at), names),
+            "provider": keys.from_codes(np.where(provides, books_at, other_at), names),
+            "receiver": keys.from_codes(np.where(provides, other_at, books_at), names),
             "source": subject.terms["source"].to_numpy()[pool],
         }
     )
-    local = rows[schema.LOCAL].to_numpy()
+    local = rows[journal_schema.LOCAL].to_numpy()
     amounts = {"cost_minor": rows["posted_minor"].to_numpy()} | {
-        f"{kind}_minor": np.where(schema.of_kind(rows, kind), sign * local, 0)
+        f"{kind}_minor": np.where(journal_schema.of_kind(rows, kind), sign * local, 0)
         for kind, sign in (("markup", -1), ("due_from", 1), ("due_to", -1))
     }
     # Within one posting a pair has one currency on each side, which any of its lines gives.
     sides = about.assign(
         currency=rows["currency"].array,
         exponent=rows["exponent"].to_numpy(),
-        local_currency=rows[schema.LOCAL_CURRENCY].array,
-        local_exponent=rows[schema.LOCAL_EXPONENT].to_numpy(),
+        local_currency=rows[journal_schema.LOCAL_CURRENCY].array,
+        local_exponent=rows[journal_schema.LOCAL_EXPONENT].to_numpy(),
     )[lines].drop_duplicates(list(about.columns))
     currencies = {(p["provider"], p["receiver"], p["source"]): p for p in records(sides)}
 

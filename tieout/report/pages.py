@@ -25,8 +25,8 @@ from tieout.report import (
 )
 from tieout.report.contents import Contents
 from tieout.report.stationery import Stationery
-from tieout_transforms.journal.schema import RECEIVED_BY
-from tieout_transforms.problems import counted, listed
+from tieout_transforms.journal_schema import RECEIVED_BY
+from tieout_transforms.problems import join_names, pluralise
 
 # Control characters are invisible, and those that turn the text's direction can disguise figures.
 _UNSEEN = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -71,7 +71,7 @@ def _environment() -> Environment:
     )
     words = ("month", "short_month", "amount", "signed", "percent", "limit")
     environment.filters |= {name: getattr(wording, name) for name in words}
-    environment.filters |= {"counted": counted, "listed": listed, "css": _in_css}
+    environment.filters |= {"counted": pluralise, "listed": join_names, "css": _in_css}
     environment.globals |= {
         "wording": wording,
         "provenance": provenance,

@@ -12,13 +12,15 @@ from tieout.report.by_currency import Row, records, summed_by, totals, with_othe
 from tieout.report.tie_out import TieOutTable
 from tieout_transforms.exact import integers, keys
 from tieout_transforms.exact.integers import Ints, Mask
-from tieout_transforms.journal.schema import (
+from tieout_transforms.inputs.tables import ROW_NUMBER, SOURCE_FILE
+from tieout_transforms.journal_schema import (
     CHARGE,
     COUNTERPARTY,
     KINDS,
-    RECEIVED,
     RECEIVED_BY,
-    in_own_books,
+    has_cascade,
+    has_entities,
+    in_local_currency,
     line_name,
     of_kind,
 )
@@ -41,7 +43,7 @@ class PassedOn:
         return records(self.flows[self.flows["crosses"] > 0])
 
     def by_currency(self) -> list[Row]:
-        shown = records(self.pools.iloc[self.ties.shown])
+        shown = records(self.pools.iloc[self.ties.listed_pools])
         return [with_others(total, shown, SUMMED) for total in totals(self.pools, SUMMED)]
 
     @cached_property
@@ -57,15 +59,15 @@ class PassedOn:
             line
             | {"label": line_name(line | {"kind": "allocation"}, subject.dimensions)}
             | {"receiver": line[RECEIVED_BY], "value": quantity(Decimal(str(line["amount"])))}
-            | {"place": f"{line['_source']}, row {line['_row']}"}
+            | {"place": f"{line[SOURCE_FILE]}, row {line[ROW_NUMBER]}"}
             for line in records(subject.basis.left_out.iloc[:most])
         ]
 
 
 def passed_on(journal: pd.DataFrame, ties: TieOutTable) -> PassedOn | None:
-    if RECEIVED not in journal:
+    if not has_cascade(journal):
         return None
-    pools, received = ties.pools, ~keys.text(journal, RECEIVED_BY).isna()
+    pools, received = ties.pools, ~RECEIVED_BY.of(journal).isna()
     pool = keys.codes_in(keys.text(journal, "pool"), pd.Index(pools["pool"]))
     posted = journal["posted_minor"].to_numpy()
     to_pools, final = (
@@ -81,14 +83,14 @@ def passed_on(journal: pd.DataFrame, ties: TieOutTable) -> PassedOn | None:
 
 
 def final_charges(journal: pd.DataFrame) -> Mask:
-    return np.asarray(of_kind(journal, *KINDS[:-1]) & keys.text(journal, RECEIVED_BY).isna())
+    return np.asarray(of_kind(journal, *KINDS[:-1]) & RECEIVED_BY.of(journal).isna())
 
 
 def _flows(lines: pd.DataFrame) -> pd.DataFrame:
     """Those of nothing are left out."""
-    own, cost = in_own_books(lines), lines["posted_minor"].to_numpy()
+    own, cost = in_local_currency(lines), lines["posted_minor"].to_numpy()
     about = lines[["pool", "currency", "exponent"]].assign(
-        **{RECEIVED_BY: keys.text(lines, RECEIVED_BY)},
+        **{RECEIVED_BY: RECEIVED_BY.of(lines)},
         local_currency=own["currency"],
         local_exponent=own["exponent"],
     )
@@ -98,7 +100,7 @@ def _flows(lines: pd.DataFrame) -> pd.DataFrame:
             "posted_minor": cost,
             "markup_minor": integers.subtract(charged(lines), cost),
             "local_minor": own["posted_minor"].to_numpy(),
-            "crosses": (~keys.text(lines, COUNTERPARTY).isna()).astype(np.int64),
+            "crosses": (~COUNTERPARTY.of(lines).isna()).astype(np.int64),
         },
     )
     return flows[(flows["posted_minor"] != 0) | (flows["local_minor"] != 0)]
@@ -106,5 +108,5 @@ def _flows(lines: pd.DataFrame) -> pd.DataFrame:
 
 def charged(journal: pd.DataFrame) -> Ints:
     """Each line's cost with any mark-up, in its pool's currency."""
-    own = in_own_books(journal)
-    return np.asarray(own[CHARGE if CHARGE in own else "posted_minor"])
+    own = in_local_currency(journal)
+    return np.asarray(own[CHARGE if has_entities(own) else "posted_minor"])

@@ -5,7 +5,7 @@ from datetime import date
 
 from tieout.ledger.entries import History
 from tieout.project.file import Project
-from tieout_transforms.config.calendar import Calendar, FiscalPeriod, is_fiscal
+from tieout_transforms.calendar import Calendar, FiscalPeriod, is_fiscal
 from tieout_transforms.problems import Refused, UsageError
 
 

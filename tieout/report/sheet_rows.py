@@ -37,7 +37,7 @@ def texts(values: "list[str | None] | pd.Series[Any]", style: int) -> pa.Array:
     if isinstance(values, list):
         return pa.array([text(each, style) if each else EMPTY for each in values])
     used = pd.Categorical(values).remove_unused_categories()
-    return keys.spelled(used, lambda each: text(each, style) if each else EMPTY, EMPTY)
+    return keys.to_arrow_text(used, lambda each: text(each, style) if each else EMPTY, EMPTY)
 
 
 def numbers(values: Floats, style: Ints | int, formula: str = "") -> pa.Array:

@@ -6,7 +6,7 @@ from typing import Self
 from tieout.ledger.entries import History
 from tieout.project.file import Project
 from tieout.report.periods import calendar_for
-from tieout_transforms.config.calendar import Calendar
+from tieout_transforms.calendar import Calendar
 
 
 @dataclass(frozen=True)

@@ -20,9 +20,9 @@ from tieout.ledger.trial_balance import TrialBalance, whole_extract
 from tieout.report.basis import Basis, basis_of, standing_basis
 from tieout_expectations.checks import Check
 from tieout_transforms.exact import keys
-from tieout_transforms.inputs.book import Inputs
+from tieout_transforms.inputs.period_data import Inputs
 from tieout_transforms.inputs.tables import Table
-from tieout_transforms.journal.schema import in_pool_order
+from tieout_transforms.journal_schema import in_pool_order
 from tieout_transforms.problems import Note, Problem
 
 State = Literal["open", "posted", "partial", "reversed", "refused", "draft"]
@@ -160,9 +160,9 @@ def of_ledger(standing: Standing) -> Subject:
 
 def of_run(outcome: CloseResult, standing: Standing, previewed: bool = False) -> Subject:
     """The pools that the run worked on, and so not those that it found posted and unchanged."""
-    close, book = outcome.close, outcome.close.book
+    close, data = outcome.close, outcome.close.data
     journal = close.journal if close.journal is not None and len(close.journal) else None
-    terms = book.pools.assign(adjustment_limit_ppb=book.terms.adjustment_limit_ppb, source=0)
+    terms = data.pools.assign(adjustment_limit_ppb=data.terms.adjustment_limit_ppb, source=0)
     return Subject(
         "refused" if outcome.status == "refused" else "draft",
         standing,
@@ -173,11 +173,11 @@ def of_run(outcome: CloseResult, standing: Standing, previewed: bool = False) ->
         terms[[*_TERMS, "source"]].astype({"pool": "str"}),
         outcome.problems or outcome.obstacles,
         outcome.changes,
-        book.inputs,
+        data.inputs,
         outcome.plan.reversal if outcome.plan else None,
         None if outcome.status == "refused" else outcome.plan,
         previewed,
-        [] if journal is None else book.names.difference(close.answered).tolist(),
+        [] if journal is None else data.names.difference(close.answered).tolist(),
     )
 
 

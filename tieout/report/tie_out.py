@@ -8,13 +8,13 @@ import pandas as pd
 
 from tieout.report.by_currency import Row, largest, records, totals, weights, with_others
 from tieout.report.subject import Subject
-from tieout_transforms.config.holding import Holding
+from tieout_transforms.config.guarantees import StackGuarantee
 from tieout_transforms.exact import integers, keys
 from tieout_transforms.exact.integers import Floats, Index
 from tieout_transforms.exact.money import NO_BOUND
 from tieout_transforms.exact.numbers import MICRO
-from tieout_transforms.journal.schema import credits, site_columns
-from tieout_transforms.journal.sums import summary
+from tieout_transforms.journal.pool_summary import pool_summary
+from tieout_transforms.journal_schema import is_pool_credit, site_columns
 
 MOST_POOLS = 200
 
@@ -47,11 +47,11 @@ class TieOutTable:
         return self.pools[~self.pools["driven"]]
 
     @cached_property
-    def shown(self) -> Index:
+    def listed_pools(self) -> Index:
         """The pools that a page has room for: those with trouble, then the largest."""
         pools = self.pools
         size = weights(pools, pools["total_minor"].to_numpy())
-        size = size + 2 * keys.among(pools["pool"], self.subject.troubled)
+        size = size + 2 * keys.is_in(pools["pool"], self.subject.troubled)
         return np.sort(largest(size, MOST_POOLS))
 
     @cached_property
@@ -60,24 +60,24 @@ class TieOutTable:
         return sorted(totals(self.pools, _SUMMED), key=lambda total: -total["lines"])
 
     def by_currency(self) -> list[Row]:
-        shown = records(self.pools.iloc[self.shown])
+        shown = records(self.pools.iloc[self.listed_pools])
         return [with_others(total, shown, _SUMMED) for total in self.totals]
 
     def by_site(self) -> list[tuple[Row, list[tuple[str, int]]]]:
         """The pools shown that have more than one site, with each site's adjustment."""
         found = []
-        for pool in records(self.pools.iloc[self.shown]):
+        for pool in records(self.pools.iloc[self.listed_pools]):
             names = [site.partition(" (")[0] for site in self.holding(pool).sites]
             sites = [(s, pool[f"site_{n}_minor"]) for n, s in enumerate(names, 1) if s != "plug"]
             found += [(pool, sites)] if len(sites) > 1 else []
         return found
 
-    def holding(self, pool: Row) -> Holding:
+    def holding(self, pool: Row) -> StackGuarantee:
         return self.subject.sources[pool["source"]].record.holdings[pool["stack"]]
 
-    def holdings(self) -> list[tuple[str, Holding, list[str]]]:
+    def holdings(self) -> list[tuple[str, StackGuarantee, list[str]]]:
         """Each stack in use with its pools. One that changed between postings comes twice."""
-        found: dict[tuple[str, Holding], list[str]] = {}
+        found: dict[tuple[str, StackGuarantee], list[str]] = {}
         groups = self.pools.groupby(["source", "stack"], observed=True, sort=False)
         for (source, stack), names in groups["pool"]:
             holding = self.holding({"source": source, "stack": stack})
@@ -86,7 +86,7 @@ class TieOutTable:
 
 
 def tie_outs(subject: Subject, journal: pd.DataFrame, terms: pd.DataFrame) -> TieOutTable:
-    pools = summary(journal)
+    pools = pool_summary(journal)
     names = pd.Index(pools["pool"])
     if len(terms) != len(pools):
         terms = terms.iloc[pd.Index(terms["pool"]).get_indexer(names)]
@@ -99,7 +99,7 @@ def tie_outs(subject: Subject, journal: pd.DataFrame, terms: pd.DataFrame) -> Ti
         before, reached = reached, integers.divide_rounding(exact, MICRO)
         columns[site.replace("_micro", "_minor")] = integers.subtract(reached, before)
     miss, moved = miss_and_moved(journal, names)
-    total, driven = pools["total_minor"].to_numpy(), keys.among(names, subject.basis.drivers)
+    total, driven = pools["total_minor"].to_numpy(), keys.is_in(names, subject.basis.drivers)
     # In a loop, shares are of the total before it is rounded. That is rounding, and no miss.
     start = np.where(driven, total, model)
     adjustment = integers.subtract(reached, model)
@@ -135,7 +135,7 @@ def miss_and_moved(journal: pd.DataFrame, names: pd.Index) -> tuple[Floats, Floa
         journal[name].to_numpy().astype(np.float64)
         for name in ("model_micro", "reconciliation_micro", "posted_minor")
     )
-    credit = credits(journal)
+    credit = is_pool_credit(journal)
     size = np.maximum(np.maximum(total(np.abs(model)), total(np.abs(model + moved))), 1)
     size[np.bincount(pool[credit], minlength=len(names) + 1)[1:] == 0] = np.nan
     return total(model + posted * credit * MICRO) / size, total(np.abs(moved)) / size

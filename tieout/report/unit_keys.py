@@ -44,10 +44,10 @@ class UnitKeys:
 
     def numbered(self, journals: list[pd.DataFrame]) -> tuple[list[Index], pd.DataFrame]:
         """For each journal its rows' units, numbered in key order, and each unit's keys."""
-        rows = keys.concatenated(
+        rows = keys.concat_frames(
             [pd.DataFrame({n: keys.text(each, n) for n in self.columns}) for each in journals]
         )
-        first, unit = keys.alike(rows, self.columns)
+        first, unit = keys.group_rows(rows, self.columns)
         return np.split(unit, np.cumsum(list(map(len, journals)))[:-1]), rows.iloc[first]
 
     def label(self, unit: pd.Series, journal: pd.DataFrame, rows: Index) -> str:
@@ -55,12 +55,14 @@ class UnitKeys:
         given = unit.dropna().tolist()
         if pd.isna(unit.iloc[-1]):
             return " / ".join([*given, f"No {self.columns[-1]}"])
-        names = keys.used(keys.text(journal, "name")[rows])
+        names = keys.used_values(keys.text(journal, "name")[rows])
         return " / ".join(given) + (f" ({names[0]})" if len(names) == 1 else "")
 
 
 def is_reused(journals: list[pd.DataFrame], unit: str, outer: str) -> bool:
-    key, under = (keys.joined([keys.text(j, n) for j in journals]).codes for n in (unit, outer))
+    key, under = (
+        keys.concat_text([keys.text(j, n) for j in journals]).codes for n in (unit, outer)
+    )
     both = (key >= 0) & (under >= 0)
     key, under = key[both], under[both]
     seen = np.zeros(int(key.max(initial=0)) + 1, np.int64)

@@ -12,9 +12,9 @@ from tieout.ledger.entries import Entry, History
 from tieout.month_names import ENGLISH_MONTHS
 from tieout.report.by_currency import Row
 from tieout.report.subject import Subject
-from tieout_transforms.config.calendar import Calendar, is_fiscal
+from tieout_transforms.calendar import Calendar, is_fiscal
 from tieout_transforms.exact import money
-from tieout_transforms.problems import counted, listed
+from tieout_transforms.problems import join_names, pluralise
 
 OUTCOMES = {
     "failed": "Failed",
@@ -64,7 +64,7 @@ def day(at: str, timezone: str) -> str:
 
 
 def amount(minor: int, exponent: int) -> str:
-    return money.shown(minor, exponent).replace("-", "−")
+    return money.format_minor(minor, exponent).replace("-", "−")
 
 
 def signed(minor: int, exponent: int) -> str:
@@ -101,7 +101,7 @@ def action(entry: Entry, period: str) -> str:
     if entry.kind in ("lock", "unlock"):
         return _with_exceptions(f"{entry.kind.capitalize()}ed", entry)
     detail = PostingDetail.of(entry)
-    booked, back = counted(detail.booked, "pool"), counted(detail.reversed, "pool")
+    booked, back = pluralise(detail.booked, "pool"), pluralise(detail.reversed, "pool")
     did = {
         "close": f"Posted {booked}" if detail.booked else "Marked complete",
         "restate": f"Restated: {back} reversed, {booked} booked",
@@ -123,12 +123,12 @@ def verdict(subject: Subject, totals: list[Row], timezone: str) -> str:
     name, postings = month(subject.period), subject.standing.postings
     if subject.state == "open":
         count = len(subject.history.corrections(subject.period))
-        held = f"{counted(count, 'correction')} of other {noun(subject.period)}s"
+        held = f"{pluralise(count, 'correction')} of other {noun(subject.period)}s"
         dated = f", and it holds {held}" if count else ""
         return f"Nothing has been posted for {name}{dated}."
     by = f"by {subject.who} on {moment(subject.at, timezone)}"
-    sums = listed([f"{t['currency']} {amount(t['own_minor'], t['exponent'])}" for t in totals])
-    pools = f"{sums} in {counted(sum(total['count'] for total in totals), 'pool')}"
+    sums = join_names([f"{t['currency']} {amount(t['own_minor'], t['exponent'])}" for t in totals])
+    pools = f"{sums} in {pluralise(sum(total['count'] for total in totals), 'pool')}"
     if subject.state == "refused":
         # The totals of some of its pools would be taken for the whole.
         of = f"{pools}, " if totals and not subject.unanswered else "it was "
@@ -146,7 +146,7 @@ def verdict(subject: Subject, totals: list[Row], timezone: str) -> str:
     verb = "posted" if len(postings) == 1 else "last posted"
     verb = "restated" if postings[-1].kind == "restate" else verb
     if subject.state == "partial":
-        waiting = listed(subject.standing.position.outstanding)
+        waiting = join_names(subject.standing.position.outstanding)
         return f"{name} is partly posted, with {waiting} still to come: {pools}, {verb} {by}."
     return f"{name} ties: {pools}, {verb} {by}."
 
@@ -160,9 +160,9 @@ def gaps(history: History, calendar: Calendar, periods: list[str]) -> list[str]:
         if not position.pools:
             words = "Not posted" * (period in counted_in and not calendar.is_adjustment(period))
         elif position.outstanding:
-            words = f"Partly posted, so the figures lack {listed(position.outstanding)}"
+            words = f"Partly posted, so the figures lack {join_names(position.outstanding)}"
             words += ", which the change leaves out too" * (period in periods)
         else:
             words = "Shown as restated" * any(each.kind == "restate" for each in postings)
         found.setdefault(words, []).append(short_month(period))
-    return [f"{words}: {listed(each, 12)}." for words, each in found.items() if words]
+    return [f"{words}: {join_names(each, 12)}." for words, each in found.items() if words]

@@ -27,10 +27,10 @@ from tieout.report.sheets import SHEET_ROWS, Column, Sheets, amounts, new_workbo
 from tieout.report.sign_off import SignOff
 from tieout.report.subject import Subject
 from tieout.storage import sha256
+from tieout_transforms import journal_schema
 from tieout_transforms.inputs.file_records import ROWS_KEPT
-from tieout_transforms.journal import schema
-from tieout_transforms.journal.for_users import named_for_users
-from tieout_transforms.journal.schema import LABELS, RECEIVED_BY, site_columns
+from tieout_transforms.journal.frames import with_public_names
+from tieout_transforms.journal_schema import LABELS, RECEIVED_BY, has_cascade, site_columns
 from tieout_transforms.problems import Refused
 
 
@@ -201,20 +201,23 @@ def _bridge(sheets: Sheets, subject: Subject, figures: Figures) -> None:
     before |= {name: name[:-6].replace("_", " ").capitalize() for name in site_columns(journal)}
     before |= {"reconciliation_micro": "Reconciliation", "rounding_micro": "Rounding"}
     after = {} if year is None else {"year_micro": f"Rounding in {subject.period[:4]}"}
-    lines = schema.lines_of(journal if year is None else journal.assign(year_micro=year))
+    lines = journal_schema.lines_of(journal if year is None else journal.assign(year_micro=year))
     exponents = lines["exponent"]
 
     def micro(titles: Mapping[str, str]) -> list[Column]:
         return [amounts(t, lines[n], exponents + FINER, exponents + 6) for n, t in titles.items()]
 
     posted = _minor(lines, {"posted_minor": "Would be posted" if subject.unposted else "Posted"})
-    local = _marked_up(named_for_users(lines)) if figures.intercompany else []
+    local = _marked_up(with_public_names(lines)) if figures.intercompany else []
     columns = [*_descriptions(lines, journal), *micro(before), *posted, *micro(after), *local]
     sheets.table("Bridge", columns)
 
 
 def _journal(sheets: Sheets, subject: Subject, journal: pd.DataFrame) -> None:
-    by_id, rows = {entry.id: entry for entry in subject.booked_here}, schema.in_own_books(journal)
+    by_id, rows = (
+        {entry.id: entry for entry in subject.booked_here},
+        journal_schema.in_local_currency(journal),
+    )
     entries, posted = [by_id[each] for each in rows["posting"].tolist()], rows["posted_minor"]
     dates = {name: entry.dated.isoformat() for name, entry in by_id.items()}
     columns = [
@@ -226,10 +229,10 @@ def _journal(sheets: Sheets, subject: Subject, journal: pd.DataFrame) -> None:
         Column("For period", 12, [entry.period for entry in entries]),
         Column("Reversal", 11, rows["reversal"].map({True: "Reversal"})),
     ]
-    if schema.LOCAL in journal:
-        units, shown = rows[schema.CHARGE], rows[schema.POOL_EXPONENT]
-        columns.append(Column("Counterparty", 14, rows[schema.COUNTERPARTY]))
-        columns.append(Column("Pool currency", 11, rows[schema.POOL_CURRENCY]))
+    if journal_schema.has_local_amounts(journal):
+        units, shown = rows[journal_schema.CHARGE], rows[journal_schema.POOL_EXPONENT]
+        columns.append(Column("Counterparty", 14, rows[journal_schema.COUNTERPARTY]))
+        columns.append(Column("Pool currency", 11, rows[journal_schema.POOL_CURRENCY]))
         columns.append(amounts("Pool amount", units, shown, currency="Pool currency"))
     sheets.table("Journal", columns)
 
@@ -314,9 +317,9 @@ def _evidence(sheets: Sheets, contents: Contents) -> None:
 
 def _descriptions(rows: pd.DataFrame, journal: pd.DataFrame) -> list[Column]:
     """The columns that say which line of the journal each of the rows is."""
-    own = [*schema.dimensions_of(journal), *(["name"] if "name" in journal else [])]
+    own = [*journal_schema.dimensions_of(journal), *(["name"] if "name" in journal else [])]
     columns = _texts(rows, pool=18, currency=11, **dict.fromkeys(own, 14), account=18)
-    columns += [Column("Received by", 18, rows[RECEIVED_BY])] if RECEIVED_BY in journal else []
+    columns += [Column("Received by", 18, rows[RECEIVED_BY])] if has_cascade(journal) else []
     return [*columns, Column("Kind", 21, rows["kind"].map(LABELS))]
 
 

@@ -14,7 +14,7 @@ from tieout.reading.spec import Conventions
 from tieout.setup.kinds import Kind
 from tieout.setup.layout import Layout
 from tieout.setup.marks import Settings, for_trial
-from tieout_transforms.config.calendar import Calendar
+from tieout_transforms.calendar import Calendar
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from tieout.setup.marks import Mark
 from tieout.setup.pools import is_pooled
 from tieout.setup.questions import Ask, BadAnswer, Question, answer
 from tieout_transforms.config.settings import PLACEHOLDER
-from tieout_transforms.problems import listed
+from tieout_transforms.problems import join_names
 
 _ACCOUNTS = {
     "allocation": ("debited with each unit's charge", "6900-{unit}"),
@@ -36,7 +36,7 @@ def choose_journal_accounts(draft: Draft, ask: Ask) -> None:
 def _checked(draft: Draft, typed: str) -> str:
     known = ["pool", *draft.top.get("dimensions", ["unit"])]
     if not set(PLACEHOLDER.findall(typed)) <= set(known):
-        raise BadAnswer(f"Between braces, only {listed(known)} can stand.")
+        raise BadAnswer(f"Between braces, only {join_names(known)} can stand.")
     if is_pooled(typed, draft):
         raise BadAnswer(f"{typed} is in a pool, which the journal would change. Give another.")
     return typed

@@ -14,7 +14,7 @@ from tieout.setup.months import month_columns
 from tieout.setup.questions import Ask, Question, choice
 from tieout.setup.samples import sample
 from tieout.setup.sheets import Column, Sheet, sheet_of
-from tieout_transforms.problems import UsageError, listed
+from tieout_transforms.problems import UsageError, join_names
 
 
 class Kind(StrEnum):
@@ -50,14 +50,14 @@ def identified(given: str, ask: Ask) -> tuple[Kind, Sheet]:
     """What a file is, and its table."""
     stated, path = kind_and_path(given)
     sheet = _chosen_sheet(path, stated, ask)
-    headers = listed([quoted(each.name) for each in sheet.columns], 12)
+    headers = join_names([quoted(each.name) for each in sheet.columns], 12)
     about = f"The columns of {path} do not show what it is. It has {headers}."
     options = [(text, kind) for kind, text in DESCRIPTIONS.items()]
     if kind := stated or kind_of(sheet) or choice(ask, Question("kind", "It is", about), options):
         return kind, sheet
     raise UsageError(
         f"{about} Put its kind before it, as in --from driver={path}. The kinds are "
-        f"{listed(list(Kind))}."
+        f"{join_names(list(Kind))}."
     )
 
 

@@ -14,7 +14,7 @@ from tieout.setup.marks import Mark, Settings, add_question, for_trial, merged
 from tieout.setup.questions import Ask, BadAnswer, Question, answer, choice, position
 from tieout.setup.sheets import ANY_FILE, Column, Sheet
 from tieout_transforms.exact import keys
-from tieout_transforms.problems import listed
+from tieout_transforms.problems import join_names
 
 ColumnsOption = tuple[str, Mapping[str, str | int]]
 """One way to read a file: its label, and its entries of `columns`."""
@@ -157,7 +157,9 @@ def choose_rows(layout: Layout, column: Column, ask: Ask) -> None:
             raise BadAnswer("No pattern of ignore_rows takes just the others. Type all, or Enter.")
         return others
 
-    about = f"The rows of {layout.file} differ in {column.name}: {listed(values, _MOST_VALUES)}."
+    about = (
+        f"The rows of {layout.file} differ in {column.name}: {join_names(values, _MOST_VALUES)}."
+    )
     prompt = f"Which rows count? Type their {'values' if are_numbers else 'numbers'}, or all"
     question = Question("rows", prompt, about, choices=() if are_numbers else values)
     others = answer(ask, question, left_out)

@@ -23,7 +23,7 @@ from tieout.setup.marks import Mark, add_question
 from tieout.setup.months import month_columns
 from tieout.setup.questions import Ask, Question, choice
 from tieout.setup.sheets import Column
-from tieout_transforms.problems import listed
+from tieout_transforms.problems import join_names
 
 _FEW_STATUSES = 12
 
@@ -194,7 +194,7 @@ def _choose_aggregate(
         if not c.has_figures and _distinct(*line, c) > _distinct(*line)
     ]
     about = f"{layout.file} has several rows for a unit"
-    about += f", which differ in {listed(differing)}." if differing else "."
+    about += f", which differ in {join_names(differing)}." if differing else "."
     options = [("their sum", "sum"), ("their mean", "mean")]
     options += [("the latest", "last")] if "period" in layout.columns else []
     chosen = choice(ask, Question("aggregate", "What is the unit's figure?", about), options)

@@ -10,7 +10,7 @@ from tieout.reading.doubts.titles import dates_stated
 from tieout.reading.tables.month_headers import with_placeholder
 from tieout.setup.questions import Ask, BadAnswer, Question, answer
 from tieout.setup.sheets import ANY_FILE, Column, Sheet
-from tieout_transforms.config.calendar import MONTHS
+from tieout_transforms.calendar import MONTHS
 
 _DATE = re.compile(DATE_IN_TEXT.pattern, re.IGNORECASE)
 

@@ -27,7 +27,7 @@ from tieout.setup.remedies import ask_year_start, settle
 from tieout.setup.sharing import choose_stacks
 from tieout.setup.trials import faults_in_close, faults_in_file, full_periods, rows_of
 from tieout.setup.units import write_units
-from tieout_transforms.config.calendar import is_fiscal
+from tieout_transforms.calendar import is_fiscal
 from tieout_transforms.exact import keys
 from tieout_transforms.problems import Problem, Refused, UsageError
 

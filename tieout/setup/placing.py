@@ -10,7 +10,7 @@ from tieout.setup.marks import Mark
 from tieout.setup.months import ask_month, month_columns, month_of
 from tieout.setup.questions import Ask
 from tieout.setup.sheets import Sheet
-from tieout_transforms.config.calendar import MONTHS, shifted
+from tieout_transforms.calendar import MONTHS, add_months
 from tieout_transforms.problems import UsageError
 
 
@@ -57,7 +57,7 @@ def _by_month(layout: Layout, folder: str, months: list[str]) -> None:
             )
         layout.copies[f"{folder}/{month}{sheet.path.suffix.lower()}"] = sheet.path
     layout.settings = {"path": f"{folder}/{{period}}{suffix}"} | layout.settings
-    following = f"{folder}/{shifted(max(months), 1)}{layout.sheets[-1].path.suffix.lower()}"
+    following = f"{folder}/{add_months(max(months), 1)}{layout.sheets[-1].path.suffix.lower()}"
     layout.next_month = f"Save next month's file as {following}."
     if layout.kind is Kind.DRIVER:
         layout.next_month = f"It serves until you add a later month's, such as {following}."

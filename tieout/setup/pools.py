@@ -20,8 +20,8 @@ from tieout.setup.marks import Mark
 from tieout.setup.questions import Ask, BadAnswer, Question, answer, choice, position
 from tieout.setup.trials import periods_of
 from tieout_transforms.exact import keys
-from tieout_transforms.inputs.tables import flagged
-from tieout_transforms.problems import counted, listed
+from tieout_transforms.inputs.tables import UNREADABLE
+from tieout_transforms.problems import join_names, pluralise
 
 Pools = dict[str, list[str]]
 """Each pool's patterns."""
@@ -46,7 +46,7 @@ def balances_of(draft: Draft, extract: Layout) -> list[Balance]:
     groups, accounts = pd.factorize(rows["account"])
     own = keys.has(rows, "period", draft.period or periods[-1])
     sums = exact_sums(rows["total"][own], groups[own], len(accounts)).tolist()
-    present, unreadable = set(groups[own]), set(groups[own & flagged(rows, "_unreadable")])
+    present, unreadable = set(groups[own]), set(groups[own & UNREADABLE.of(rows)])
     column = OTHER + extract.account_names.name if extract.account_names else ""
     names = keys.text(rows, column)[np.unique(groups, return_index=True)[1]].tolist()
     return [
@@ -77,12 +77,12 @@ def choose_pools(draft: Draft, extract: Layout, of_model: Sequence[str], ask: As
         | {"Amount": shown(each.amount)}
         for row, each in enumerate(balances, 1)
     ]
-    about = _HOW + (f" The model has {listed(of_model, 20)}." if of_model else "")
+    about = _HOW + (f" The model has {join_names(of_model, 20)}." if of_model else "")
     question = Question("pool", "A pool", about, table)
     while balances and (found := answer(ask, question, partial(_pool, balances, pools))):
         name, pools[found[0]] = found
         own = _taken(balances, pools[name])
-        about = f"{name} has {counted(len(own), 'account')}, which come to {shown(_sum(own))}."
+        about = f"{name} has {pluralise(len(own), 'account')}, which come to {shown(_sum(own))}."
         question = Question("pool", "Another pool, or Enter if that is all", about)
         if len(_taken(balances, *pools.values())) == len(balances):
             break

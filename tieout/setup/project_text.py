@@ -14,7 +14,7 @@ from tieout.setup.layout import Layout
 from tieout.setup.marks import Mark, has_marks
 from tieout.setup.pools import shown
 from tieout.setup.units import UNITS_FILE
-from tieout_transforms.problems import listed
+from tieout_transforms.problems import join_names
 
 _WIDTH = 100
 _REMARKS = {
@@ -59,7 +59,7 @@ def project_text(draft: Draft) -> str:
 
 def summary(layout: Layout) -> str:
     """What an input's files were found to be, and where the next one goes."""
-    files = listed([each.path.name for each in layout.sheets])
+    files = join_names([each.path.name for each in layout.sheets])
     rates = f" {_RATES}" if layout.kind is Kind.RATES else ""
     return f"{files}: {layout.what}.{rates} {layout.next_month}"
 

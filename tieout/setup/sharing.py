@@ -8,7 +8,7 @@ from tieout.setup.kinds import Kind
 from tieout.setup.line_files import gives_shares
 from tieout.setup.marks import Mark, Settings
 from tieout.setup.questions import Ask, Question, choice
-from tieout_transforms.problems import listed
+from tieout_transforms.problems import join_names
 
 
 def choose_stacks(draft: Draft, pools: Sequence[str], of_model: Sequence[str], ask: Ask) -> None:
@@ -44,7 +44,7 @@ def _ask_driver(pool: str, drivers: Sequence[str], ask: Ask) -> str | None:
 
 def _unchosen(drivers: Sequence[str], *, has_model: bool) -> Settings:
     """A stack for each driver, whose pools are left to fill in."""
-    others = listed([*drivers, *(["the model"] if has_model else [])])
+    others = join_names([*drivers, *(["the model"] if has_model else [])])
     return {
         f"by_{each}": {
             "pools": Mark(f'the pools to share by {each}, as in ["IT"]. There are {others}'),

@@ -18,7 +18,7 @@ from tieout.setup import header_words
 from tieout.setup.header_words import words_of
 from tieout.setup.marks import Settings
 from tieout.setup.samples import MOST_ROWS, Rows, bare_spec
-from tieout_transforms.problems import listed
+from tieout_transforms.problems import join_names
 
 ANY_FILE = bare_spec()
 """For reading a date where no setting is known yet."""
@@ -92,7 +92,7 @@ class Column:
 
     def __str__(self) -> str:
         """Its name and its first cells, to choose it by."""
-        return f"{self.name}, with {listed([*map(quoted, self.values[:3])]) or 'no cells'}"
+        return f"{self.name}, with {join_names([*map(quoted, self.values[:3])]) or 'no cells'}"
 
     def _mostly(self, test: Callable[[str], bool], share: float = 0.5) -> bool:
         judged = [cell for cell in self.values[:_JUDGED] if not reads_as_total(cell)]

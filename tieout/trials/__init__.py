@@ -5,7 +5,7 @@ from tieout.project.file import Project
 from tieout_transforms.cascade.flows import Flows
 from tieout_transforms.config.settings import DEFAULT, Settings
 from tieout_transforms.config.stack import Stack
-from tieout_transforms.inputs.book import Inputs
+from tieout_transforms.inputs.period_data import Inputs
 from tieout_transforms.problems import Refused
 
 
@@ -20,6 +20,6 @@ def receipts(project: Project, inputs: Inputs) -> Flows:
     if not project.settings.cascade:
         return Flows()
     close = tried(inputs, project.settings)
-    if close.flows is None or len(close.answered) < len(close.book.pools):
+    if close.flows is None or len(close.answered) < len(close.data.pools):
         raise Refused(close.problems)
     return close.flows

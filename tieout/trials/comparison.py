@@ -16,14 +16,14 @@ from tieout.project.file import Project
 from tieout.trials import receipts, with_only
 from tieout_expectations.evidence import Evidence
 from tieout_transforms.cascade.flows import Flows
-from tieout_transforms.config.options import unknown
 from tieout_transforms.config.settings import Settings
 from tieout_transforms.config.stack import Stack
 from tieout_transforms.exact import integers, keys
 from tieout_transforms.exact.integers import Ints
 from tieout_transforms.exact.numbers import MICRO
 from tieout_transforms.inputs.actuals import Scores
-from tieout_transforms.inputs.book import Book, Inputs
+from tieout_transforms.inputs.period_data import Inputs, PeriodData
+from tieout_transforms.options import unknown_name
 from tieout_transforms.problems import Problem, Refused, UsageError
 
 ONE_A_SITE: dict[str, list[dict[str, Any]]] = {
@@ -81,7 +81,7 @@ def compare(
                 close, lost = _fitting(fitting, settings, received)
                 refusals += [replace(p, message=f"{period}, {name}: {p.message}") for p in lost]
                 if close.journal is not None and len(close.journal):
-                    measured = _measured(close.book, close.journal, own, scores)
+                    measured = _measured(close.data, close.journal, own, scores)
                     parts.append(measured.assign(model=model, stack=name))
     return Comparison(_over_periods(parts), tuple(problems), tuple(dict.fromkeys(refusals)))
 
@@ -94,7 +94,7 @@ def chosen_stacks(project: Project, names: Sequence[str], built_in: bool) -> dic
     stacks = dict(standard if built_in else {} if names else own if len(own) > 1 else own | known)
     for name in names:
         if name not in known:
-            raise UsageError(unknown("stack", name, known))
+            raise UsageError(unknown_name("stack", name, known))
         stacks[name] = known[name]
     return stacks
 
@@ -129,19 +129,21 @@ def _fitting(inputs: Inputs, settings: Settings, received: Flows) -> tuple[Close
         refusals |= lost
 
 
-def _scores(project: Project, book: Book) -> Scores | None:
-    reader, period = project.readers.get("actuals"), book.inputs.period
+def _scores(project: Project, data: PeriodData) -> Scores | None:
+    reader, period = project.readers.get("actuals"), data.inputs.period
     if reader is None or reader.missing(period):
         return None
-    pool = book.lines.pool
-    about = {"currency": book.pools["currency"].array[pool], "exponent": book.terms.exponent[pool]}
-    return Scores(reader.read([period]), book.lines.rows.assign(**about), book.dimensions)
+    pool = data.lines.pool
+    about = {"currency": data.pools["currency"].array[pool], "exponent": data.terms.exponent[pool]}
+    return Scores(reader.read([period]), data.lines.rows.assign(**about), data.dimensions)
 
 
-def _measured(book: Book, rows: pd.DataFrame, own: Book, scores: Scores | None) -> pd.DataFrame:
+def _measured(
+    data: PeriodData, rows: pd.DataFrame, own: PeriodData, scores: Scores | None
+) -> pd.DataFrame:
     """Each pool's figures, with every line rounded alone so that only the sites are compared."""
-    evidence, columns = Evidence(book, rows), ["pool", *book.dimensions]
-    offsets, totals = book.lines.offsets, evidence.totals
+    evidence, columns = Evidence(data, rows), ["pool", *data.dimensions]
+    offsets, totals = data.lines.offsets, evidence.totals
 
     def alone(micro: Ints) -> Ints:
         return integers.in_blocks(partial(integers.divide_rounding, b=MICRO), micro)
@@ -151,14 +153,14 @@ def _measured(book: Book, rows: pd.DataFrame, own: Book, scores: Scores | None) 
     rounded = evidence.by_pool(each_alone, "allocation", "plug")
     after = evidence.by_line(each_alone)
     # Shares may be tried on amounts of money, and the model's figure is then that money.
-    same = keys.lookup(book.lines.rows, own.lines.rows, columns)
+    same = keys.lookup(data.lines.rows, own.lines.rows, columns)
     is_money = np.repeat(own.terms.reads == "money", own.lines.sizes)[same]
     built = evidence.by_line(evidence["model_micro"])
     given = np.where(is_money, own.lines.amount_micro[same], built)
     before = alone(given)
-    pools = book.pools[["pool", "currency"]].astype("str")
+    pools = data.pools[["pool", "currency"]].astype("str")
     measured = pools.assign(
-        exponent=book.terms.exponent,
+        exponent=data.terms.exponent,
         periods=1,
         miss_minor=integers.subtract(alone(exact), totals),
         miss_rounded_minor=integers.subtract(rounded, totals),
@@ -178,7 +180,7 @@ def _measured(book: Book, rows: pd.DataFrame, own: Book, scores: Scores | None) 
             minor = np.zeros(len(own.lines.rows))
             minor[same] = amounts / unit
             errors = np.append(scores.error(minor, power), np.nan)
-            measured[name] = errors[keys.codes_in(keys.text(book.pools, "pool"), scores.pools)]
+            measured[name] = errors[keys.codes_in(keys.text(data.pools, "pool"), scores.pools)]
     return measured.assign(periods_with_actuals=measured["absolute_error_after"].notna() * 1)
 
 

@@ -11,10 +11,10 @@ from tieout.progress import counted_off
 from tieout.project.file import Project
 from tieout.trials import receipts, with_only
 from tieout_expectations.evidence import Evidence
-from tieout_transforms.config.holding import Holding
+from tieout_transforms import journal_schema
+from tieout_transforms.config.guarantees import StackGuarantee
 from tieout_transforms.exact import integers, keys
 from tieout_transforms.exact.numbers import MICRO
-from tieout_transforms.journal import schema
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class LeftOut:
 
 @dataclass(frozen=True)
 class StackReview:
-    holdings: dict[str, Holding]
+    holdings: dict[str, StackGuarantee]
     """By stack, which site holds its tie-out."""
     left_out: list[LeftOut]
     """Empty unless a period was given."""
@@ -40,9 +40,9 @@ class StackReview:
 
 def leave_each_out(project: Project, period: str) -> Iterator[LeftOut]:
     inputs = period_inputs(project, period)
-    book, received = sound_book(inputs, project.settings), receipts(project, inputs)
+    data, received = sound_book(inputs, project.settings), receipts(project, inputs)
     for name, stack in counted_off(project.settings.stacks.items(), "stacks"):
-        own = inputs.without(book.names[book.pools["stack"] != name])
+        own = inputs.without(data.names[data.pools["stack"] != name])
         if not (count := len(own.pools())):
             continue
         whole = tried(own, with_only(project, stack), received=received)
@@ -56,21 +56,21 @@ def leave_each_out(project: Project, period: str) -> Iterator[LeftOut]:
 
 def _fared(stack: str, step: str, close: Close) -> LeftOut:
     failed = [check.name for check in close.checks if check.outcome == "failed"]
-    return LeftOut(stack, step, len(close.book.pools), *_tying(close), failed)
+    return LeftOut(stack, step, len(close.data.pools), *_tying(close), failed)
 
 
 def _tying(close: Close, *, each_line_alone: bool = False) -> tuple[int, int]:
     """How many pools meet their total before rounding, and how many after it."""
     if close.journal is None:
         return 0, 0
-    book, evidence = close.book, Evidence(close.book, close.journal)
-    done = keys.among(book.names, close.answered)
+    data, evidence = close.data, Evidence(close.data, close.journal)
+    done = keys.is_in(data.names, close.answered)
     exact = evidence.by_pool(evidence.reconciled, "allocation", "plug")
     misses = np.abs(integers.subtract(exact, integers.multiply(evidence.totals, MICRO)))
     # A plug is whole cents, so it meets the reals to half of one.
     plugged = evidence.by_pool(evidence["posted_minor"], "plug") != 0
-    reals = (misses <= book.lines.sizes + plugged * (MICRO // 2)) | book.terms.predicted
+    reals = (misses <= data.lines.sizes + plugged * (MICRO // 2)) | data.terms.predicted
     alone = integers.divide_rounding(evidence.reconciled, MICRO)
     lines = alone if each_line_alone else evidence["posted_minor"]
-    cents = evidence.by_pool(lines, *schema.KINDS[:-1])
+    cents = evidence.by_pool(lines, *journal_schema.KINDS[:-1])
     return int((done & reals).sum()), int((done & (cents == evidence.totals)).sum())

@@ -4,7 +4,7 @@ from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
-from tieout_transforms.problems import Problem, counted, listed
+from tieout_transforms.problems import Problem, join_names, pluralise
 
 PLACES_NAMED = 6
 """How many further rows of one cause a message names. The rest are only counted."""
@@ -23,36 +23,36 @@ class RowsProblem(Problem):
 
     @classmethod
     def of(cls, first: Problem, cause: str, rows: Sequence[int], count: int | None = None) -> Self:
-        """The problem of the `first` of these rows, as that of them all."""
+        """Returns one problem for all of `rows`, worded from the problem of the `first`."""
         count, named = count or len(rows), tuple(rows[: PLACES_NAMED + 1])
         message = with_other_rows(first.message, list(map(str, named[1:])), count - 1)
         return cls(message, first.pool, first.pools, first.code, count, cause, first.message, named)
 
 
 def with_other_rows(message: str, places: Sequence[str], count: int) -> str:
-    """Adds to a message about one row that `count` more, the first at `places`, are like it."""
+    """Adds a sentence to a message that counts the other rows with the same fault."""
     if not count:
         return message
-    others = f"{', '.join(places)} and others" if count > len(places) else listed(places, count)
-    return f"{message} The same goes for {counted(count, 'more row')}: {others}."
+    others = f"{', '.join(places)} and others" if count > len(places) else join_names(places, count)
+    return f"{message} The same goes for {pluralise(count, 'more row')}: {others}."
 
 
 def about_pools(pools: Sequence[str], fault: str, code: str = "") -> Problem:
-    """One problem that names all the pools which it concerns."""
+    """Returns one problem that names all the pools which it concerns."""
     if len(pools) == 1:
         return Problem(f"Pool {pools[0]}: {fault}", pools[0], code=code)
-    return Problem(f"Pools {listed(pools)}: {fault}", None, tuple(pools), code, len(pools))
+    return Problem(f"Pools {join_names(pools)}: {fault}", None, tuple(pools), code, len(pools))
 
 
 def cause_of(problem: Problem) -> Hashable:
-    """A value that is equal for problems which differ only in their rows or their pool."""
+    """Returns a value that is equal for problems which differ only in their rows or their pool."""
     if isinstance(problem, RowsProblem):
         return problem.code, problem.cause
-    return problem.code, _fault(problem)
+    return problem.code, _without_pool_prefix(problem)
 
 
-def merged(problems: Sequence[Problem]) -> Problem:
-    """Problems with one cause, as a single one."""
+def merge_problems(problems: Sequence[Problem]) -> Problem:
+    """Combines problems that have one cause into a single problem."""
     first = problems[0]
     pools = list(dict.fromkeys(pool for each in problems for pool in each.concerns))
     if not all(each.concerns for each in problems):
@@ -65,18 +65,18 @@ def merged(problems: Sequence[Problem]) -> Problem:
         count = sum({each.rows: each.count for each in in_rows}.values())
         whole = RowsProblem.of(Problem(in_rows[0].about_first), "", rows, count)
         return Problem(whole.message, one, several, first.code, count)
-    if len(pools) > 1 and _fault(first) != first.message:
-        return about_pools(pools, _fault(first), first.code)
+    if len(pools) > 1 and _without_pool_prefix(first) != first.message:
+        return about_pools(pools, _without_pool_prefix(first), first.code)
     return first if len(problems) == 1 else replace(first, pool=one, pools=several)
 
 
-def told_once(problems: Iterable[Problem]) -> list[Problem]:
-    """The problems in their order, with those of one cause merged."""
+def merge_by_cause(problems: Iterable[Problem]) -> list[Problem]:
+    """Returns the problems in their order, with those of one cause merged."""
     by_cause: dict[Hashable, list[Problem]] = {}
     for problem in dict.fromkeys(problems):
         by_cause.setdefault(cause_of(problem), []).append(problem)
-    return list(map(merged, by_cause.values()))
+    return list(map(merge_problems, by_cause.values()))
 
 
-def _fault(problem: Problem) -> str:
+def _without_pool_prefix(problem: Problem) -> str:
     return problem.message.removeprefix(f"Pool {problem.pool}: ")

@@ -1,4 +1,7 @@
-"""What went wrong, as a value: a close collects problems and reports them together."""
+"""Problems as values, and the exceptions that carry them.
+
+A close reports all of its problems together.
+"""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -7,42 +10,52 @@ from typing import Any
 
 @dataclass(frozen=True)
 class Problem:
-    """One fault, in words that give its place, its figures and the remedy."""
+    """One fault or warning, with a message that gives its place, its figures and the remedy.
+
+    Attributes:
+        message: The text for people. Its wording may change between releases.
+        pool: The only pool that it concerns. A run that leaves that pool out is not stopped by it.
+        pools: All the pools that it concerns, if there are several.
+        code: A name for its kind, which stays the same between releases.
+        count: How many rows or pools have this cause.
+    """
 
     message: str
     pool: str | None = None
-    """The only pool that it concerns. A run that leaves the pool out is not stopped by it."""
     pools: tuple[str, ...] = ()
-    """For one cause in several pools, all of them."""
     code: str = ""
-    """A name for its kind, which stays the same when the wording changes. A check gives its own
-    name to the problems that have none."""
     count: int = 1
-    """How many rows or pools it stands for."""
 
     @property
     def concerns(self) -> tuple[str, ...]:
+        """The pools that it is about, which is none if it is about the whole run."""
         return (self.pool,) if self.pool else self.pools
 
-    def or_coded(self, code: str) -> "Problem":
-        """The same problem, with this code if it has none."""
+    def with_default_code(self, code: str) -> "Problem":
+        """Returns the same problem, with this code if it has none."""
         return self if self.code else replace(self, code=code)
 
 
 def problems_from(messages: Iterable[str], code: str) -> list[Problem]:
-    """A problem for each message, all of one kind."""
+    """Returns a problem for each message, all of one kind."""
     return [Problem(message, code=code) for message in messages]
 
 
 class Refused(Exception):
-    """The data or a control forbids the work. The command line exits with status 1."""
+    """Raised when the data or a control forbids the work.
+
+    The command line exits with status 1.
+
+    Attributes:
+        problems: Every problem that was found, each with its `message` and `code`.
+        result: The outcome of the refused close or export, if it got that far, or else None.
+    """
 
     def __init__(
         self, problems: str | Iterable[Problem], result: Any = None, *, code: str = ""
     ) -> None:
-        """`code` is that of a problem which is given as its message alone."""
+        """Takes some problems, or one message with its `code`."""
         self.result = result
-        """What the refused close or export came to, if it got that far."""
         self.problems: tuple[Problem, ...] = (
             (Problem(problems, code=code),) if isinstance(problems, str) else tuple(problems)
         )
@@ -57,27 +70,31 @@ class Refused(Exception):
 
 
 class AwaitingApproval(Refused):
-    """Nothing is wrong, and nothing is posted until a second person has approved it."""
+    """Raised when a posting passes every check and needs a second person's approval."""
 
     def __init__(self, problems: str | Iterable[Problem], result: Any = None) -> None:
         super().__init__(problems, result, code="awaiting_approval")
 
     @property
     def id(self) -> str:
-        """What is to be approved."""
+        """The id to approve."""
         return str(self.result.id)
 
 
 class UsageError(ValueError):
-    """The command or the project file is wrong. The command line exits with status 2."""
+    """Raised when an argument or the project file is wrong.
+
+    The command line exits with status 2.
+    """
 
 
-def counted(count: int, noun: str) -> str:
+def pluralise(count: int, noun: str) -> str:
+    """Returns a count with its noun, as in "1 row" or "2,000 rows"."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def listed(names: Sequence[str], most: int = 6) -> str:
-    """Names for a sentence: "A, B and C", or the first few and how many more."""
+def join_names(names: Sequence[str], most: int = 6) -> str:
+    """Joins names for a sentence, as in "A, B and C". Beyond `most`, the rest are only counted."""
     if len(names) > most:
         return f"{', '.join(names[:most])} and {len(names) - most:,} more"
     return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
@@ -85,7 +102,7 @@ def listed(names: Sequence[str], most: int = 6) -> str:
 
 @dataclass(frozen=True)
 class Note:
-    """How the arithmetic treated a pool. A note whose `kind` names a warning raises it."""
+    """A remark on how the arithmetic treated a pool. Some kinds of note become warnings."""
 
     kind: str
     pool: str

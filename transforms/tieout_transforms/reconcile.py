@@ -1,4 +1,4 @@
-"""Runs each pool of a book through its stack's sites, and then through rounding."""
+"""Runs each pool through its stack's sites, and then through rounding."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -12,13 +12,13 @@ from tieout_transforms.config.stack import Stack
 from tieout_transforms.exact import integers, keys
 from tieout_transforms.exact.amounts import Amounts
 from tieout_transforms.exact.integers import Index, Ints, Mask
+from tieout_transforms.exact.keys import ALL
 from tieout_transforms.exact.money import NO_BOUND, POOL_LIMIT_MINOR
 from tieout_transforms.exact.numbers import MICRO
-from tieout_transforms.inputs.book import Book
-from tieout_transforms.inputs.roles import ALL
-from tieout_transforms.problems import Note, Problem, Refused, listed
+from tieout_transforms.inputs.period_data import PeriodData
+from tieout_transforms.pool_batch import PoolBatch
+from tieout_transforms.problems import Note, Problem, Refused, join_names
 from tieout_transforms.rounding import Rounded, round_lines
-from tieout_transforms.sites.pools import Pools
 from tieout_transforms.sites.site import Site
 
 # Arrays of this many rows stay in the processor's cache, and one huge pool slows only its batch.
@@ -29,9 +29,9 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class Reconciled:
-    """Some pools after their sites."""
+    """A batch of pools after their sites have run, and before rounding."""
 
-    pools: Pools
+    pools: PoolBatch
     stack: Stack
     amounts: Amounts
     model_micro: Ints
@@ -44,58 +44,64 @@ class Reconciled:
 
 
 @dataclass(frozen=True)
-class Staged(Generic[T]):
-    """What a stage did, and the pools that it refused."""
+class StageResult(Generic[T]):
+    """The batches that a stage completed, and the problems of the pools that it refused."""
 
     done: tuple[T, ...]
     problems: tuple[Problem, ...]
 
 
-Results = Staged[tuple[Reconciled, Rounded]]
+RoundedBatches = StageResult[tuple[Reconciled, Rounded]]
 
 
-def run_sites(book: Book, settings: Settings, only: Index | None = None) -> Staged[Reconciled]:
-    """For all of the book's pools, or `only` for some."""
+def run_sites(
+    data: PeriodData, settings: Settings, only: Index | None = None
+) -> StageResult[Reconciled]:
+    """Runs the sites on every pool, or `only` on those at some positions."""
     problems = list[Problem]()
-    chosen = np.arange(len(book.pools)) if only is None else only
-    stacks, codes = list(settings.stacks.values()), book.pools["stack"].array.codes[chosen]
+    chosen = np.arange(len(data.pools)) if only is None else only
+    stacks, codes = list(settings.stacks.values()), data.pools["stack"].array.codes[chosen]
     done = (
-        _for_those_not_refused(partial(_through_sites, stack=stacks[code]), pools, problems)
+        _skipping_refused(partial(_run_stack, stack=stacks[code]), pools, problems)
         for code in np.unique(codes).tolist()
-        for pools in reversed(list(_batches(book, stacks[code], chosen[codes == code])))
+        for pools in reversed(list(_batches(data, stacks[code], chosen[codes == code])))
     )
-    return Staged(tuple(filter(None, done)), tuple(problems))
+    return StageResult(tuple(filter(None, done)), tuple(problems))
 
 
-def run_rounding(reconciled: Staged[Reconciled]) -> Results:
+def run_rounding(reconciled: StageResult[Reconciled]) -> RoundedBatches:
+    """Rounds each reconciled batch to whole minor units."""
     problems = list(reconciled.problems)
     done = (
-        _for_those_not_refused(partial(_rounded, batch), batch.pools, problems)
+        _skipping_refused(partial(_round_batch, batch), batch.pools, problems)
         for batch in reconciled.done
     )
-    return Staged(tuple(filter(None, done)), tuple(problems))
+    return StageResult(tuple(filter(None, done)), tuple(problems))
 
 
-def _for_those_not_refused(
-    work: Callable[[Pools], T], pools: Pools, problems: list[Problem]
+def _skipping_refused(
+    work: Callable[[PoolBatch], T], pools: PoolBatch, problems: list[Problem]
 ) -> T | None:
-    """Does the work again without the pools that it refuses, whose `problems` it adds."""
+    """Calls `work`, and again without any pools that it refuses.
+
+    Their problems are added to `problems`.
+    """
     while True:
         try:
             return work(pools)
         except Refused as refusal:
             problems += refusal.problems
             named = {problem.pool for problem in refusal.problems if problem.pool}
-            rest = ~keys.among(pools.book.names[pools.chosen], named)
+            rest = ~keys.is_in(pools.data.names[pools.chosen], named)
             if rest.all() or not rest.any():
                 return None
             pools = pools.only(rest)
 
 
-def _rounded(batch: Reconciled, pools: Pools) -> tuple[Reconciled, Rounded]:
-    """For all of a batch's pools, or some."""
+def _round_batch(batch: Reconciled, pools: PoolBatch) -> tuple[Reconciled, Rounded]:
+    """Rounds `pools`, which are all or some of a batch's."""
     stack = batch.stack
-    batch = batch if pools is batch.pools else _through_sites(pools, stack)
+    batch = batch if pools is batch.pools else _run_stack(pools, stack)
     return batch, round_lines(
         pools,
         batch.amounts,
@@ -105,34 +111,38 @@ def _rounded(batch: Reconciled, pools: Pools) -> tuple[Reconciled, Rounded]:
     )
 
 
-def _batches(book: Book, stack: Stack, chosen: Index) -> Iterator[Pools]:
+def _batches(data: PeriodData, stack: Stack, chosen: Index) -> Iterator[PoolBatch]:
+    """Yields the chosen pools in batches, keeping apart those that need a structure."""
     if any(site.needs_structure for site in stack.sites):
-        yield from (Pools.structured(book, pool) for pool in chosen[:, None])
+        yield from (PoolBatch.structured(data, pool) for pool in chosen[:, None])
         return
     structured = np.full(len(chosen), stack.total == "predicted")
-    if len(book.structured):
-        structured |= _beyond_one_total(book, stack, chosen)
-    for make, pools in ((Pools.structured, chosen[structured]), (Pools.flat, chosen[~structured])):
-        parts = integers.split(pools, book.lines.sizes[pools], _BATCH_ROWS)
-        yield from (make(book, part) for part in parts)
+    if len(data.structured):
+        structured |= _needs_structure(data, stack, chosen)
+    for make, pools in (
+        (PoolBatch.structured, chosen[structured]),
+        (PoolBatch.flat, chosen[~structured]),
+    ):
+        parts = integers.split(pools, data.lines.sizes[pools], _BATCH_ROWS)
+        yield from (make(data, part) for part in parts)
 
 
-def _beyond_one_total(book: Book, stack: Stack, chosen: Index) -> Mask:
-    """Which pools have subtotals or identities that matter.
+def _needs_structure(data: PeriodData, stack: Stack, chosen: Index) -> Mask:
+    """Returns which pools have subtotals or identities that affect the result.
 
-    A site that ties has no use for a `*` row that only predicts a total that is known anyway.
+    A `*` row that only predicts a known total does not, unless the stack has a penalty.
     """
-    predictions = book.predictions.among(chosen)
+    predictions = data.predictions.among(chosen)
     low, high = predictions.bounds_minor
     matters = (np.abs(low) != NO_BOUND) | (np.abs(high) != NO_BOUND)
     matters |= any(site.guarantee == "statistical" for site in stack.sites)
-    for dimension in book.dimensions:
+    for dimension in data.dimensions:
         matters |= ~keys.has(predictions.rows, dimension, ALL)
-    rules = book.subtotals.sizes[chosen] + book.related["identities"].sizes[chosen]
+    rules = data.subtotals.sizes[chosen] + data.related["identities"].sizes[chosen]
     return np.asarray(rules + integers.sums(matters, predictions.offsets) > 0)
 
 
-def _applied(site: Site, pools: Pools, amounts: Amounts) -> Amounts:
+def _apply_site(site: Site, pools: PoolBatch, amounts: Amounts) -> Amounts:
     try:
         result = site.apply(pools, amounts)
         if len(result.micro) != len(pools.rows):
@@ -140,15 +150,15 @@ def _applied(site: Site, pools: Pools, amounts: Amounts) -> Amounts:
     except Refused:
         raise
     except Exception as error:
-        names = listed(pools.book.names[pools.chosen].tolist(), 3)
-        stack = pools.book.pools["stack"].iloc[pools.chosen[0]]
+        names = join_names(pools.data.names[pools.chosen].tolist(), 3)
+        stack = pools.data.pools["stack"].iloc[pools.chosen[0]]
         raise RuntimeError(
             f"The site {site.site} of the stack {stack} failed on {names}: {error!r}"
         ) from error
     return result
 
 
-def _through_sites(pools: Pools, stack: Stack) -> Reconciled:
+def _run_stack(pools: PoolBatch, stack: Stack) -> Reconciled:
     if pools.structure and (reason := stack.cannot_hold_identities()):
         further = pools.structure.further
         pools.refuse(
@@ -159,14 +169,14 @@ def _through_sites(pools: Pools, stack: Stack) -> Reconciled:
         pools.terms.step_minor == 0,
         lambda p: (
             f"its stack's `round_to` of {stack.round_to} is not a whole number of its minor "
-            f"unit, {pools.shown(p, 1)}. Choose a step that is."
+            f"unit, {pools.format_minor(p, 1)}. Choose a step that is."
         ),
     )
     amounts = Amounts.of(integers.narrow(pools.rows["amount_micro"].values), pools.offsets)
     model = before = pools.of_lines(amounts.micro)
     effects, notes = [], list[Note]()
     for site in stack.sites:
-        amounts = _applied(site, pools, replace(amounts, notes=()))
+        amounts = _apply_site(site, pools, replace(amounts, notes=()))
         notes += amounts.notes
         after = pools.of_lines(amounts.recorded())
         if site.guarantee == "structural":

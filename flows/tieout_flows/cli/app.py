@@ -11,7 +11,7 @@ import typer
 
 import tieout
 from tieout_flows import terminal
-from tieout_transforms.config import calendar
+from tieout_transforms import calendar
 from tieout_transforms.problems import Refused, UsageError
 
 app = typer.Typer(
@@ -50,7 +50,7 @@ class Format(StrEnum):
 
 def period(given: str | None) -> str | None:
     try:
-        return None if given is None else calendar.checked(given)
+        return None if given is None else calendar.checked_period(given)
     except UsageError as error:
         raise typer.BadParameter(str(error)) from None
 

@@ -17,7 +17,7 @@ from tieout_flows.notify import channels, unsent
 from tieout_flows.notify.channels import Channel, Message
 from tieout_flows.runtime.current_run import link, warn
 from tieout_flows.runtime.naming import ProjectName
-from tieout_transforms.problems import Refused, UsageError, listed
+from tieout_transforms.problems import Refused, UsageError, join_names
 
 _MOST_DETAILS = 10
 
@@ -41,7 +41,7 @@ class Notice:
         lines = [self.headline, *self.details[:_MOST_DETAILS]]
         if len(self.details) > _MOST_DETAILS:
             lines.append(f"And {len(self.details) - _MOST_DETAILS:,} more.")
-        places = {"Exported": listed(self.files, _MOST_DETAILS), "Report": self.report}
+        places = {"Exported": join_names(self.files, _MOST_DETAILS), "Report": self.report}
         places["Run"] = self.run
         return "\n".join([*lines, *(f"{what}: {where}" for what, where in places.items() if where)])
 
@@ -81,8 +81,8 @@ def ask_once(project: Project, notice: Notice, lacks_draft: bool = False) -> Non
 
 
 def is_unasked(project: Project, id: str | None) -> bool:
-    """Whether the project wants a request for this approval, and has neither had it nor left
-    it for the schedule to send."""
+    """Returns whether the project wants a request for this approval, and has neither had it nor
+    left it for the schedule to send."""
     notify = project.file.notify
     is_wanted = notify is not None and "awaiting_approval" in notify.on
     return is_wanted and project.ledger.notes.read(f"asked/{id}") is None

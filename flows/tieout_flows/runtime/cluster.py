@@ -36,7 +36,7 @@ class Ahead:
         self._job = (str(project.path), uuid.uuid4().hex, worker.terms(project))
 
     def take(self, request: Request) -> Close | None:
-        """The period as a worker prepared it, or None if the parent must do that itself."""
+        """Returns the period as a worker prepared it, or None if the parent must do that itself."""
         self._submit(request.period)
         if (future := self._futures.pop(request.period, None)) is None:
             return None
@@ -44,7 +44,7 @@ class Ahead:
         # Where the files lack the month before, the warnings compare with the ledger's copy of it.
         before = self._project.calendar.before(request.period)
         if (
-            close.book.inputs.last is None
+            close.data.inputs.last is None
             and before
             and self._project.ledger.history().postings(before)
         ):

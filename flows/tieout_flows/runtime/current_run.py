@@ -24,7 +24,8 @@ _MOST_LINES = 50
 
 
 def named(words: str) -> Callable[[], str]:
-    """A flow's `flow_run_name`: the project, and `words` with the run's parameters put in."""
+    """Returns a flow's `flow_run_name`: the project, and `words` with the run's parameters put
+    in."""
 
     def name() -> str:
         parameters = flow_run.get_parameters()
@@ -54,7 +55,7 @@ def show_as(state: str, message: str) -> None:
 
 
 def link(run: FlowRun | None = None) -> str | None:
-    """The page of `run`, or else of this one, if its server has a UI."""
+    """Returns the page of `run`, or else of this one, if its server has a UI."""
     if run is None and (context := FlowRunContext.get()):
         run = context.flow_run
     address = (

@@ -7,7 +7,7 @@ from typing import Annotated
 
 from pydantic import Field, PositiveInt
 
-from tieout_transforms.config import calendar
+from tieout_transforms import calendar
 from tieout_transforms.problems import UsageError
 
 _Period = Annotated[str, Field(pattern=f"^{calendar.PATTERN}$")]
@@ -53,7 +53,7 @@ DEPLOYED_PROJECT = "TIEOUT_DEPLOYED_PROJECT"
 
 
 def own_project(given: str) -> str:
-    """The project that a run belongs to, whichever it was given."""
+    """Returns the project that a run belongs to, whichever it was given."""
     return os.environ.get(DEPLOYED_PROJECT, given)
 
 

@@ -20,7 +20,7 @@ _PASSING = (errno.EAGAIN, errno.EBUSY, errno.EIO, errno.ESTALE, errno.EHOSTUNREA
 
 
 def may_pass(error: BaseException) -> bool:
-    """A full disk or a lack of permission needs a person, and is not worth waiting for."""
+    """Returns a full disk or a lack of permission needs a person, and is not worth waiting for."""
     lost_contact = isinstance(error, CatalogUnavailable | ConnectionError | TimeoutError)
     return lost_contact or (isinstance(error, OSError) and error.errno in _PASSING)
 

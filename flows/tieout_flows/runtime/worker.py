@@ -17,7 +17,7 @@ _kept = threading.local()
 
 
 def terms(project: Project) -> tuple[str, str]:
-    """What a worker and its parent must agree on to give the same lines."""
+    """Returns what a worker and its parent must agree on to give the same lines."""
     settings = project.file.model_dump_json(exclude={"schedule", "notify"})
     # Only a hash travels, since the file may hold a login.
     whole = f"{settings} {project.calendar} {project.addresses}"

@@ -16,12 +16,13 @@ from tieout_flows.schedule import exports, unwritten_reports
 from tieout_flows.schedule.arrivals import Arrivals, arrivals, missing_files
 from tieout_flows.schedule.steps import ScheduleStep, UnwrittenReport, digest_of
 from tieout_flows.schedule.timetable import Timetable
-from tieout_transforms.inputs.book import Inputs
-from tieout_transforms.problems import Refused, UsageError, listed
+from tieout_transforms.inputs.period_data import Inputs
+from tieout_transforms.inputs.tables import ROW_NUMBER, SOURCE_FILE
+from tieout_transforms.problems import Refused, UsageError, join_names
 
 
 def months_due(project: Project, scheduled: datetime) -> list[str]:
-    """The run's own month and those missed before it, if they are open or partly posted."""
+    """Returns the run's own month and those missed before it, if they are open or partly posted."""
     timetable = Timetable.of(project)
     own = timetable.period(scheduled)
     served = timetable.served(scheduled).period
@@ -60,8 +61,8 @@ class Agenda:
         return self.deadline is None or self.deadline <= self.now
 
     def months(self) -> list[str]:
-        """Those that are due, and every earlier one that is not locked, and has postings or is an
-        adjustment period."""
+        """Returns those that are due, and every earlier one that is not locked, and has postings or
+        is an adjustment period."""
         timetable, history = Timetable.of(self.project), self.project.ledger.history()
         calendar = self.project.calendar
         if self.scheduled:
@@ -83,7 +84,10 @@ class Agenda:
         return sorted({*due, *(p for p in (*posted, *adjustments) if not history.is_locked(p))})
 
     def steps(self, period: str) -> list[ScheduleStep]:
-        """What the month's inputs call for now. Raises `OSError` if they cannot be reached."""
+        """Returns what the month's inputs call for now.
+
+        Raises `OSError` if they cannot be reached.
+        """
         try:
             return list(self._steps(self.project.ledger.standing(period)))
         except (Refused, UsageError) as error:
@@ -91,7 +95,8 @@ class Agenda:
             return [_told(period, Notice(period, "refused", headline, str(error).splitlines()))]
 
     def exports(self) -> list[ScheduleStep]:
-        """Those that are due, whoever posted them and whether or not their month is locked."""
+        """Returns those that are due, whoever posted them and whether or not their month is
+        locked."""
         return [
             ScheduleStep(period, export, digest_of(export.out, *what))
             for (period, export), what in exports.owed(self.project, self.now).items()
@@ -161,8 +166,8 @@ class Agenda:
     def _late(self, standing: Standing, found: Arrivals) -> list[str]:
         period, what = standing.period, {"allocations": "rows", "pools": "total"}
         sentences = [
-            f"{listed([each.named(name) for each in self.project.file.sources[name]])} has no "
-            f"{what[name]} for {listed(pools)} in {period}."
+            f"{join_names([each.named(name) for each in self.project.file.sources[name]])} has no "
+            f"{what[name]} for {join_names(pools)} in {period}."
             for name, pools in found.late.items()
             if pools
         ]
@@ -184,7 +189,11 @@ class Agenda:
 
 
 def _changed(period: str, found: Arrivals) -> ScheduleStep:
-    held = f" {listed(found.new)} will not be posted meanwhile." if found.gone and found.new else ""
+    held = (
+        f" {join_names(found.new)} will not be posted meanwhile."
+        if found.gone and found.new
+        else ""
+    )
     headline = (
         f"{period} has changed since it was posted, and what was posted stands. Put the inputs "
         f'back, or run `tieout close {period} --restate --reason "why"`.{held}'
@@ -209,7 +218,7 @@ def _same_files(inputs: Inputs, standing: Standing) -> bool:
 def _contents(inputs: Inputs) -> Iterator[object]:
     """Stands for the month's own rows, so that another month's in the same file change nothing."""
     for role, table in inputs.tables.items():
-        rows = table.rows.drop(columns=["_source", "_row"], errors="ignore")
+        rows = table.rows.drop(columns=[SOURCE_FILE, ROW_NUMBER], errors="ignore")
         yield role, int(pd.util.hash_pandas_object(rows, index=False).sum()), table.problems
     if inputs.last:
         yield from _contents(inputs.last)

@@ -11,13 +11,13 @@ from tieout.ledger.details import PostingDetail
 from tieout.ledger.standing import Standing
 from tieout.project.file import Project
 from tieout.reading.sources.multi_source import SOURCE_LATE
-from tieout_transforms.cascade.order import named_arcs, reached
-from tieout_transforms.cascade.routes import routed
+from tieout_transforms.assembly.assemble import assemble
+from tieout_transforms.assembly.receivers import receivers_of
+from tieout_transforms.assembly.routing import route_lines
+from tieout_transforms.cascade.order import named_arcs, reachable_from
 from tieout_transforms.config.settings import Settings
-from tieout_transforms.inputs.assemble import assemble
-from tieout_transforms.inputs.book import Book, Inputs
-from tieout_transforms.inputs.sources import receivers_of
-from tieout_transforms.journal.schema import RECEIVED_BY
+from tieout_transforms.inputs.period_data import Inputs, PeriodData
+from tieout_transforms.journal_schema import RECEIVED_BY
 from tieout_transforms.problems import Refused
 
 
@@ -42,7 +42,7 @@ class Arrivals:
 
 
 def missing_files(project: Project, period: str) -> list[str]:
-    """A sentence for each input that has not arrived at all."""
+    """Returns a sentence for each input that has not arrived at all."""
     needs_totals = any(stack.total != "predicted" for stack in project.settings.stacks.values())
     needed = ["allocations", "rates", *["pools"] * needs_totals]
     return [
@@ -60,8 +60,8 @@ def arrivals(project: Project, inputs: Inputs, standing: Standing) -> Arrivals:
     present, posted = set(inputs.pools()), set(standing.pools["pool"])
     before = standing.at(project.calendar.before(inputs.period))
     absent = _expected(inputs, standing, before) - present - posted
-    book = assemble(inputs, project.settings)
-    lacking = _lacking(project, book.as_given, absent)
+    data = assemble(inputs, project.settings)
+    lacking = _lacking(project, data.as_given, absent)
     late = {name: sorted(pools - posted) for name, pools in lacking.items()}
     gone = sorted(posted - (present - lacking.get("pools", set())))
     changes = {f"Pool {pool} is no longer in the inputs.": "" for pool in sorted(posted - present)}
@@ -69,28 +69,31 @@ def arrivals(project: Project, inputs: Inputs, standing: Standing) -> Arrivals:
         others = (present | project.settings.pools.keys()) - posted
         changes |= _changes(project, inputs.without(others), standing)
     waiting = set[str]().union(*late.values())
-    held_up = _held_up(project.settings, book, before, waiting) & present - posted
+    held_up = _held_up(project.settings, data, before, waiting) & present - posted
     new = sorted(present - posted - waiting - held_up)
     return Arrivals(late, new, gone, changes, sorted(held_up - waiting))
 
 
-def _held_up(settings: Settings, book: Book, before: Standing, late: set[str]) -> set[str]:
-    """The pools that late ones charge, now or in the month before, and those that charge a late
-    one whose source is late too. Until it comes, their lines to it would pass for final charges."""
+def _held_up(settings: Settings, data: PeriodData, before: Standing, late: set[str]) -> set[str]:
+    """Returns the pools that late ones charge, now or in the month before, and those that charge a
+    late one whose source is late too.
+
+    Until it comes, their lines to it would pass for final charges.
+    """
     if not late or settings.cascade is None:
         return set()
     charging = set[str]()
-    if last := book.inputs.last or before.inputs("allocations", "pools"):
+    if last := data.inputs.last or before.inputs("allocations", "pools"):
         sources = receivers_of(last, settings).rows
-        unknown = late.difference(book.inputs.tables["receivers"].rows["receiver"])
+        unknown = late.difference(data.inputs.tables["receivers"].rows["receiver"])
         sources = sources[sources["receiver"].isin(unknown)]
-        lines = routed(book.as_given.lines, sources, settings.cascade, book.dimensions).rows
+        lines = route_lines(data.as_given.lines, sources, settings.cascade, data.dimensions).rows
         charging = set(lines.loc[lines[RECEIVED_BY].notna(), "pool"])
-    return charging | reached([*named_arcs(book), *before.posted.flows], late | charging)
+    return charging | reachable_from([*named_arcs(data), *before.posted.flows], late | charging)
 
 
 def _expected(inputs: Inputs, standing: Standing, before: Standing) -> set[str]:
-    """The pools that the month should have, whether or not its inputs name them."""
+    """Returns the pools that the month should have, whether or not its inputs name them."""
     if standing.position.state == "posted":
         return set()
     had = {*before.pools["pool"], *(inputs.last.pools() if inputs.last else [])}
@@ -99,20 +102,20 @@ def _expected(inputs: Inputs, standing: Standing, before: Standing) -> set[str]:
     return had.difference(decided, standing.latest.index).union(standing.position.outstanding)
 
 
-def _lacking(project: Project, book: Book, absent: set[str]) -> dict[str, set[str]]:
+def _lacking(project: Project, data: PeriodData, absent: set[str]) -> dict[str, set[str]]:
     """By input, the pools that it lacks. Rows that cannot be read are faulty, and not late."""
-    inputs = book.inputs
-    totalled = np.zeros(len(book.names), bool)
-    totalled[book.totals.pool[book.totals.rows["total"].notna().to_numpy()]] = True
-    no_total = ~totalled & ~book.terms.predicted
+    inputs = data.inputs
+    totalled = np.zeros(len(data.names), bool)
+    totalled[data.totals.pool[data.totals.rows["total"].notna().to_numpy()]] = True
+    no_total = ~totalled & ~data.terms.predicted
     # A total of zero needs no lines to take it.
-    no_lines = (book.lines.sizes == 0) & ~(totalled & (book.terms.total_minor == 0))
+    no_lines = (data.lines.sizes == 0) & ~(totalled & (data.terms.total_minor == 0))
     names = pd.Index(sorted(absent), dtype="str")
     stacks = project.settings.assign(names, inputs.period)
     given = [project.settings.stacks[stack].total != "predicted" for stack in stacks]
     lacking = {
-        "allocations": {*book.names[no_lines], *absent},
-        "pools": {*book.names[no_total], *names[np.array(given, bool)]},
+        "allocations": {*data.names[no_lines], *absent},
+        "pools": {*data.names[no_total], *names[np.array(given, bool)]},
     }
     problems = [problem for table in inputs.tables.values() for problem in table.problems]
     lacking["allocations"] |= {each.pool for each in problems if each.code == SOURCE_LATE}
@@ -124,17 +127,17 @@ def _lacking(project: Project, book: Book, absent: set[str]) -> dict[str, set[st
 
 def _changes(project: Project, inputs: Inputs, standing: Standing) -> dict[str, str]:
     try:
-        book = sound_book(inputs, project.settings)
+        data = sound_book(inputs, project.settings)
     except Refused as refusal:
         return {problem.message: "" for problem in refusal.problems}
     # What a pool received changes only with another pool, which is then named itself.
     parts = PARTS | {
         name: words for name, words in FURTHER_PARTS.items() if name != "received_hash"
     }
-    now = all_parts(fingerprints(book, project.settings))[list(parts)].to_numpy()
-    then = all_parts(standing.pools).set_index("pool").loc[book.names, list(parts)].to_numpy()
+    now = all_parts(fingerprints(data, project.settings))[list(parts)].to_numpy()
+    then = all_parts(standing.pools).set_index("pool").loc[data.names, list(parts)].to_numpy()
     differs, causes = now != then, np.array(list(parts.values()))
     return {
-        f"Pool {book.names[row]} has changed: {', '.join(causes[differs[row]])}.": "".join(now[row])
+        f"Pool {data.names[row]} has changed: {', '.join(causes[differs[row]])}.": "".join(now[row])
         for row in np.flatnonzero(differs.any(axis=1)).tolist()
     }

@@ -16,7 +16,7 @@ from tieout.project.operations import ScheduledExport
 from tieout.report.folder import reports_of
 from tieout_flows.runtime.current_run import warn
 from tieout_flows.schedule.timetable import Timetable
-from tieout_transforms.config.options import unknown
+from tieout_transforms.options import unknown_name
 from tieout_transforms.problems import Refused, UsageError
 
 _LEFT_ALONE = "schedule-exports.json"
@@ -39,7 +39,7 @@ def check(project: Project) -> None:
     formats = project.file.export.formats
     for each in Timetable.of(project).schedule.export:
         if each.to not in formats:
-            fault = unknown("format", each.to, formats)
+            fault = unknown_name("format", each.to, formats)
             raise UsageError(f"{project.path}: schedule.export: {fault}")
         usual_destination(project, each.to, repeats=False)
     reports_of(project)
@@ -78,7 +78,7 @@ def left_alone(project: Project, now: datetime) -> dict[str, list[str]]:
 
 
 def send(books: Books, period: str, export: ScheduledExport) -> Sent:
-    """The ledger lets each posting go to a format once, however often this is called."""
+    """Returns the ledger lets each posting go to a format once, however often this is called."""
     try:
         done: Exported = books.export(period, export.to)
     except Refused as refusal:

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 from tieout_flows.notify.notices import Notice
 from tieout_flows.schedule.steps import OUTAGE, ScheduleStep, digest_of, needs_inputs
-from tieout_transforms.problems import listed
+from tieout_transforms.problems import join_names
 
 
 class Outage:
@@ -25,7 +25,8 @@ class Outage:
         return None in self.faults
 
     def hidden(self, done: dict[str, str]) -> dict[str, str]:
-        """The steps in `done` that could not be looked at, and must not count as new afterwards."""
+        """Returns the steps in `done` that could not be looked at, and must not count as new
+        afterwards."""
         return {
             key: digest
             for key, digest in done.items()
@@ -33,11 +34,11 @@ class Outage:
         }
 
     def steps(self, own: str | None) -> list[ScheduleStep]:
-        """One notice, however many months it hides. `own` is the month of the run."""
+        """Returns one notice, however many months it hides. `own` is the month of the run."""
         if not self.faults:
             return []
         months = sorted(filter(None, self.faults))
-        what = "look at the books" if self.is_total else f"reach the inputs of {listed(months)}"
+        what = "look at the books" if self.is_total else f"reach the inputs of {join_names(months)}"
         # One outage has other words for each request that it fails, but they begin alike.
         causes = {
             (type(error).__name__, str(error).partition(":")[0]): str(error)

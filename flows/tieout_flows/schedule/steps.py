@@ -53,13 +53,16 @@ class ScheduleStep:
 
 
 def needs_inputs(key: str, period: str | None) -> bool:
-    """Whether the step is found by reading that month's inputs, and not the ledger alone."""
+    """Returns whether the step is found by reading that month's inputs, and not the ledger
+    alone."""
     return key.startswith(f"{period} ") and not key.endswith(" due")
 
 
 def is_done_once(key: str) -> bool:
-    """Whether a scheduled run passes over the step if it is done. Any other it does again, to try
-    a refused month once more and to remind of missing inputs."""
+    """Returns whether a scheduled run passes over the step if it is done.
+
+    Any other it does again, to try a refused month once more and to remind of missing inputs.
+    """
     return key.endswith("changed") or key.split()[1:2] == ["after"]
 
 
@@ -76,8 +79,10 @@ def digests(steps: Iterable[ScheduleStep]) -> dict[str, str]:
 
 
 def read_done(project: Project) -> dict[str, str]:
-    """The digests of the steps that have been done and still apply. Without the record, a close
-    is tried and a notice is given once more."""
+    """Returns the digests of the steps that have been done and still apply.
+
+    Without the record, a close is tried and a notice is given once more.
+    """
     return project.ledger.notes.mapping(_RECORD, str)
 
 

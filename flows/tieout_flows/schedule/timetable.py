@@ -12,7 +12,7 @@ from prefect import schedules
 from tieout.project.file import Project
 from tieout.project.operations import Schedule, period_closed
 from tieout_flows.schedule.cron import cron_runs
-from tieout_transforms.config.calendar import Calendar, checked
+from tieout_transforms.calendar import Calendar, checked_period
 from tieout_transforms.problems import UsageError
 
 _SERVED = "schedule.json"
@@ -54,7 +54,7 @@ class Timetable:
         return period_closed(scheduled, self.zone, self.calendar)
 
     def runs(self, start: datetime, most: int, end: datetime | None = None) -> list[datetime]:
-        """The scheduled times from `start` on, in UTC."""
+        """Returns the scheduled times from `start` on, in UTC."""
         if (line := self.schedule.cron) is not None:
             try:
                 return cron_runs(line, self.zone, start, most, end)
@@ -72,7 +72,7 @@ class Timetable:
         return found
 
     def latest(self, since: datetime, now: datetime) -> datetime | None:
-        """The last scheduled time between the two."""
+        """Returns the last scheduled time between the two."""
         # Looking back by ever longer steps is quick for a frequent rule and a rare one alike.
         for power in range(2, 10):
             start = max(since, now - timedelta(seconds=10**power))
@@ -81,11 +81,12 @@ class Timetable:
         return None
 
     def last_run(self, now: datetime) -> datetime | None:
-        """The last scheduled time since the schedule was first served."""
+        """Returns the last scheduled time since the schedule was first served."""
         return self.latest(self.served(now).at, now)
 
     def left_before(self, now: datetime) -> str | None:
-        """The period before the schedule's first, if it is over and could still be closed."""
+        """Returns the period before the schedule's first, if it is over and could still be
+        closed."""
         period = self.calendar.before(self.served(now).period) or ""
         if not period or self.calendar.end(period) >= now.astimezone(self.zone).date():
             return None
@@ -113,7 +114,7 @@ class Timetable:
         try:
             kept = json.loads(content)
             at = datetime.fromisoformat(kept["first_served"]).astimezone(UTC)
-            return Served(at, checked(kept["first_month"]))
+            return Served(at, checked_period(kept["first_month"]))
         except (ValueError, KeyError, TypeError):
             raise UsageError(
                 f"{_SERVED} in {ledger.folder} cannot be read. Restore it from a backup, or delete "

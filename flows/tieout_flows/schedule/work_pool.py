@@ -19,7 +19,7 @@ from prefect.schedules import Schedule
 from tieout.project.file import Project
 from tieout_flows import TELEMETRY_OFF, terminal
 from tieout_flows.schedule import deployments
-from tieout_transforms.config.options import unknown
+from tieout_transforms.options import unknown_name
 from tieout_transforms.problems import UsageError
 
 
@@ -60,7 +60,7 @@ def _check_pool(project: Project, pool: str) -> None:
     known = template.get("variables", {}).get("properties", {})
     for name in project.file.prefect.job_variables:
         if name not in known:
-            fault = unknown("job variable", name, known)
+            fault = unknown_name("job variable", name, known)
             terminal.say(
                 f"Work pool {pool!r} ignores one of prefect.job_variables: {fault}", "yellow"
             )

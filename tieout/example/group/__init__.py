@@ -8,7 +8,7 @@ from pathlib import Path
 from tieout.example.group import general_ledger, model
 from tieout.example.group.centres import CENTRES, COMPANIES, IT, JP, STAFFED, UK, US, Centre
 from tieout.example.table_files import Row, write_csv, write_parquet
-from tieout_transforms.config.fiscal_years import FiscalYears
+from tieout_transforms.fiscal_years import FiscalYears
 
 _YEARS = FiscalYears("4-4-5", 12, SATURDAY, nearest=True, named_by_start=False, adjustment=True)
 CALENDAR = dict([*_YEARS.periods(2026), *_YEARS.periods(2027)])

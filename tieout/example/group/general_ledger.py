@@ -10,7 +10,7 @@ from typing import NamedTuple
 import xlsxwriter
 
 from tieout.example.group.centres import CENTRES, EXPENSES, Centre, Company
-from tieout_transforms.config.calendar import FiscalPeriod
+from tieout_transforms.calendar import FiscalPeriod
 
 _ACCRUED_DAYS = 3
 """An adjustment period accrues about so many days' costs, and has no sales."""

@@ -86,10 +86,10 @@ def rows_with(codes: Positions, wanted: list[int]) -> list[int]:
 def categorical(codes: Positions, names: Iterable[str]) -> pd.Categorical:
     """Codes and their distinct names as a column, without the names that no row has."""
     categories = names if isinstance(names, pd.Index) else pd.Index(list(names), dtype="str")
-    values = keys.coded(codes, categories)
-    if len(used := keys.used(values)) == len(categories):
+    values = keys.from_codes(codes, categories)
+    if len(used := keys.used_values(values)) == len(categories):
         return values
-    return keys.coded(keys.short_codes_in(values, used), used)
+    return keys.from_codes(keys.short_codes_in(values, used), used)
 
 
 def recoded(codes: Positions, values: Sequence[object]) -> pd.Categorical:

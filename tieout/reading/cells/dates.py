@@ -14,7 +14,7 @@ from tieout.reading.cells.columns import BadCell
 from tieout.reading.cells.keys import key_of
 from tieout.reading.spec import InputSpec
 from tieout.reading.text import quoted
-from tieout_transforms.config.calendar import MONTHS
+from tieout_transforms.calendar import MONTHS
 
 Readings = dict[str, date]
 """The day that a cell means under each order of day, month and year that makes it a date. A month

@@ -46,7 +46,7 @@ def plain_keys(column: Column) -> pd.Categorical | None:
         return None
     codes, distinct = column.indices.to_numpy(), pd.Index(pd.array(names, "str"), copy=False)
     # A column that came coded may have names that no row uses, and its codes are the caller's.
-    return categorical(codes.copy(), distinct) if is_coded else keys.coded(codes, distinct)
+    return categorical(codes.copy(), distinct) if is_coded else keys.from_codes(codes, distinct)
 
 
 def key_of(cell: object) -> str | BadCell | None:

@@ -67,7 +67,7 @@ def as_shown(value: float, number_format: str, name: str, spec: InputSpec) -> ob
     if symbol == "%" and not section.percent:
         number = scaled(number, Decimal("0.01"))
     number = -number if side and value < 0 else number
-    return Spelling(number, number, symbol, side=side, shown=shown)
+    return Spelling(number, number, symbol, side=side, display=shown)
 
 
 @cache

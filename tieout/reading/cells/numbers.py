@@ -26,7 +26,7 @@ class Spelling(NamedTuple):
     dash: bool = False
     side: int = 0
     """1 with Dr beside it, and −1 with Cr. The value is then without a sign."""
-    shown: str = ""
+    display: str = ""
     """What a workbook's cell shows, roughly, where its format adds to its value."""
 
 

@@ -33,12 +33,14 @@ from tieout_transforms.exact.integers import Floats, Index, Mask
 from tieout_transforms.inputs.tables import (
     IN_A_TOTAL,
     NAMED_TOTAL,
+    ROW_NUMBER,
+    SOURCE_FILE,
     SUM_OF_ROWS,
+    UNREADABLE,
     VOUCHED,
-    flagged,
-    place,
+    row_location,
 )
-from tieout_transforms.problems import Problem, counted, listed
+from tieout_transforms.problems import Problem, join_names, pluralise
 
 _TELLING_DIGITS = 4
 _CHANCE = 0.02
@@ -56,7 +58,7 @@ def question_balances(
     minor_unit = 10.0**-exponent
     find = partial(_sums, minor_unit=minor_unit)
     suspects = _needed_to_balance(rows, entries, find(entries), minor_unit)
-    verdict = Search(find, ["account"], ["_source"], "total").weighed(entries, suspects, earlier)
+    verdict = Search(find, ["account"], [SOURCE_FILE], "total").weighed(entries, suspects, earlier)
     by_row = {each.row: each for each in [*verdict.in_doubt, *_carried_forward(entries)]}
     in_doubt = sorted(by_row.values())
     spared = np.abs(numbers.floats(entries["total"])) > 0
@@ -88,16 +90,14 @@ def question_balances(
 def _sums(entries: pd.DataFrame, minor_unit: float) -> list[Suspect]:
     """The rows that are sums of others. A dated entry is none."""
     amounts, accounts = numbers.floats(entries["total"]), keys.text(entries, "account")
-    real = (
-        flagged(entries, VOUCHED) | flagged(entries, "_unreadable") | flagged(entries, DATED_ENTRY)
-    )
+    real = VOUCHED.of(entries) | UNREADABLE.of(entries) | DATED_ENTRY.of(entries)
     found = {each.row: each for each in labelled_sums(entries)}
     # An entry is set against its account's others, and an account against its pool's.
     is_entry, pools = (
-        flagged(entries, DATED_ENTRY),
+        DATED_ENTRY.of(entries),
         keys.text(entries, "pool").codes.astype(np.int64),
     )
-    named = flagged(entries, NAMED_TOTAL) & ~flagged(entries, IN_A_TOTAL)
+    named = NAMED_TOTAL.of(entries) & ~IN_A_TOTAL.of(entries)
     stale = list(
         nearly_all(amounts, np.where(is_entry, -1 - accounts.codes.astype(np.int64), pools), named)
     )
@@ -107,7 +107,7 @@ def _sums(entries: pd.DataFrame, minor_unit: float) -> list[Suspect]:
 
     def searched(amounts: Floats, by: str, *further: str) -> tuple[SumSearch, Index]:
         table = keys.text(entries, by).codes.astype(np.int64)
-        table = keys.packed([entries], [by, *further])[0] if further else table
+        table = keys.row_keys([entries], [by, *further])[0] if further else table
         order = keys.sort_order(table)
         return SumSearch(amounts[order], table[order], real[order], minor_unit), order
 
@@ -131,7 +131,7 @@ def _sums(entries: pd.DataFrame, minor_unit: float) -> list[Suspect]:
         "is the sum of other rows",
     )
     search, order = searched(
-        amounts, "_source", *(n for n in entries.columns if n.startswith("source_"))
+        amounts, SOURCE_FILE, *(n for n in entries.columns if n.startswith("source_"))
     )
     natural = keys.text(entries, NATURAL_ACCOUNT) if NATURAL_ACCOUNT in entries else accounts
     moved, parents = np.flatnonzero(np.abs(amounts) > 0), set[int]()
@@ -141,7 +141,7 @@ def _sums(entries: pd.DataFrame, minor_unit: float) -> list[Suspect]:
             continue
         is_parent_account = _is_parent(run, amounts, natural, moved)
         if is_parent_account or _is_telling(run, amounts, minor_unit):
-            add([run.total], f"is the sum of {counted(len(run.covered), 'row')} beside it")
+            add([run.total], f"is the sum of {pluralise(len(run.covered), 'row')} beside it")
         # Two accounts may have one round figure by chance, which an earlier period can show.
         if is_parent_account and (len(run.covered) > 1 or _has_digits(amounts[run.total])):
             parents.add(run.total)
@@ -153,12 +153,12 @@ def _needed_to_balance(
 ) -> list[Suspect]:
     """Leaves out the suspects of a trial balance that balances only with them. It could also
     balance without them if the other side had sums of its own."""
-    amounts, files = numbers.floats(rows["total"]), keys.text(rows, "_source")
+    amounts, files = numbers.floats(rows["total"]), SOURCE_FILE.of(rows)
 
     @cache
     def other_side(file: str, sign: float) -> float:
         """The size of the sums with that sign, or infinity if the file does not balance."""
-        own = keys.having(files, file)
+        own = keys.equals_any(files, file)
         if not comes_to_nothing(rows["total"][own]):
             return np.inf
         nothing = np.zeros(np.count_nonzero(own), np.int64)
@@ -170,7 +170,7 @@ def _needed_to_balance(
 
     def is_needed(each: Suspect) -> bool:
         amount = float(entries["total"].iloc[each.row])
-        offset = other_side(entries["_source"].iloc[each.row], -np.sign(amount))
+        offset = other_side(entries[SOURCE_FILE].iloc[each.row], -np.sign(amount))
         return offset < abs(amount) - minor_unit / 2
 
     return [each for each in suspects if not is_needed(each)]
@@ -191,7 +191,7 @@ def _carried_forward(entries: pd.DataFrame) -> Iterator[Suspect]:
         if named := reading_as_carried(column.categories):
             moved = np.abs(numbers.floats(entries["total"])) > 0
             for row in np.flatnonzero(
-                keys.having(column, *named) & moved & ~flagged(entries, VOUCHED)
+                keys.equals_any(column, *named) & moved & ~VOUCHED.of(entries)
             ):
                 yield Suspect(
                     int(row), "balance_among_entries", "is called a balance, and no entry"
@@ -203,8 +203,8 @@ def _under_two_headings(entries: pd.DataFrame, spec: InputSpec) -> Iterator[Prob
     Expenses, since those are different accounts with one name."""
     if HEADING not in entries:
         return
-    rows = entries[~flagged(entries, VOUCHED) & entries["account"].duplicated(keep=False)]
-    for _, own in rows.groupby(["_source", "account"], observed=True):
+    rows = entries[~VOUCHED.of(entries) & entries["account"].duplicated(keep=False)]
+    for _, own in rows.groupby([SOURCE_FILE, "account"], observed=True):
         paths = [path.split(":") if isinstance(path, str) else [] for path in own[HEADING]]
         if len(own) < 2 or own[HEADING].duplicated().any() or not all(paths):
             continue
@@ -216,12 +216,12 @@ def _under_two_headings(entries: pd.DataFrame, spec: InputSpec) -> Iterator[Prob
         choices = [
             f"{as_setting(f'{head}:{name}')} for the {amount:,.2f} of row {row}"
             for head, amount, row in zip(
-                heads, numbers.floats(own["total"]), own["_row"], strict=True
+                heads, numbers.floats(own["total"]), own[ROW_NUMBER], strict=True
             )
         ]
         yield Problem(
-            f"{place(own, 0)}: account {quoted(name)} stands under "
-            f"{listed(list(map(quoted, heads)))}. If all are costs of {pool}, set not_totals = "
+            f"{row_location(own, 0)}: account {quoted(name)} stands under "
+            f"{join_names(list(map(quoted, heads)))}. If all are costs of {pool}, set not_totals = "
             f"[{as_setting(name)}] in {spec.table}, and it gets "
             f"{numbers.floats(own['total']).sum():,.2f}. Otherwise name the heading in its "
             f"pattern: {' or '.join(choices[:6])}.",
@@ -237,7 +237,7 @@ def _bare_twins(entries: pd.DataFrame, real: Mask) -> list[int]:
     rows = np.flatnonzero((np.abs(amounts) > 0) & (codes >= 0))
     rows = rows[np.bincount(codes[rows], minlength=1)[codes[rows]] == 2]
     one, other = rows[np.argsort(codes[rows], kind="stable")].reshape(-1, 2).T
-    told = flagged(entries, DATED_ENTRY)
+    told = DATED_ENTRY.of(entries)
     if not told.any():
         told = np.logical_or.reduce([told, *(c.codes >= 0 for c in unread_texts(entries).values())])
     are_twins = (amounts[one] == amounts[other]) & (told[one] != told[other])
@@ -295,7 +295,8 @@ def _is_telling(run: Run, amounts: Floats, minor_unit: float) -> bool:
 def _told(entries: pd.DataFrame, suspect: Suspect) -> str:
     amount, account = entries["total"].iloc[suspect.row], entries["account"].iloc[suspect.row]
     return (
-        f"{place(entries, suspect.row)}: {amount:,.2f} on account {quoted(account)} {suspect.why}"
+        f"{row_location(entries, suspect.row)}: {amount:,.2f} on account {quoted(account)} "
+        f"{suspect.why}"
     )
 
 
@@ -314,7 +315,7 @@ def _refusal(
         f"not_totals = [{as_setting(name)}] in {spec.table}: with every row, the pool's accounts "
         f"come to {whole:,.2f}. If not, {dropping}: without the rows in doubt, to {rest:,.2f}."
     )
-    places = [str(entries["_row"].iloc[each.row]) for each in more[:PLACES_NAMED]]
+    places = [str(entries[ROW_NUMBER].iloc[each.row]) for each in more[:PLACES_NAMED]]
     message = with_other_rows(message, places, len(more))
     return Problem(message, pool, code=suspect.code, count=1 + len(more))
 

@@ -13,7 +13,7 @@ from tieout.reading.tables.extract_rows import DAY, OTHER, WRITTEN_ACCOUNT, unre
 from tieout.reading.text import quoted
 from tieout_transforms.causes import about_pools
 from tieout_transforms.exact import keys, numbers
-from tieout_transforms.inputs.tables import place
+from tieout_transforms.inputs.tables import SOURCE_FILE, row_location
 from tieout_transforms.problems import Problem
 
 # How Spark, Hadoop, DuckDB, Dask and warehouses name the parts of one table.
@@ -34,25 +34,27 @@ def copies(entries: pd.DataFrame, spec: InputSpec) -> list[Problem]:
     """
     amounts = numbers.floats(entries["total"])
     others = [OTHER + name for name in unread_texts(entries)]
-    rows = entries[["pool", "account", "_source"]].assign(
+    rows = entries[["pool", "account", SOURCE_FILE]].assign(
         day=entries.get(DAY, 0), amount=np.round(amounts, 6), row=np.arange(len(entries))
     )[np.abs(amounts) > 0]
-    files = keys.distinct(rows, "_source")
+    files = keys.distinct(rows, SOURCE_FILE)
     if len(files) < 2:
         return _pasted_twice(entries, rows, others)
     # Only words that every file has can tell entries apart: figures are spelt by the format.
     words = [
         name
         for name in others
-        if entries[name].notna().groupby(entries["_source"], observed=True).any().all()
+        if entries[name].notna().groupby(entries[SOURCE_FILE], observed=True).any().all()
         and not entries[name].cat.categories.str.contains(_FIGURE_OR_TIME).any()
     ]
     rows = rows.assign(**{name: entries[name] for name in words})
     parts = spec.options.one_table or all(map(is_part, files))
     pairs = _repeated(rows, ["account", "day", "amount", *(words if parts else [])])
-    sizes = rows["_source"].value_counts()
-    smaller = np.minimum(*(sizes[pairs[side]].to_numpy() for side in ("_source", "_source_first")))
-    shared = pairs.groupby(["_source", "_source_first"], observed=True)["row"].transform("size")
+    sizes = rows[SOURCE_FILE].value_counts()
+    smaller = np.minimum(
+        *(sizes[pairs[side]].to_numpy() for side in (SOURCE_FILE, "_source_first"))
+    )
+    shared = pairs.groupby([SOURCE_FILE, "_source_first"], observed=True)["row"].transform("size")
     pairs = pairs[2 * shared.to_numpy() > smaller]
     if not parts and not len(pairs):
         pairs = _repeated(rows, ["account", "day", *words])
@@ -85,9 +87,9 @@ def twin_entities(rows: pd.DataFrame, entries: pd.DataFrame, spec: InputSpec) ->
     for one, other in (pair for each in alike.values() for pair in combinations(each, 2)):
         names = [str(each["entity"].iloc[0]) for each in (one, other)]
         fault = (
-            f"{names[1]} ({place(other, 0)}) has just the accounts and balances of {names[0]} "
-            f"({place(one, 0)}). Export each again, or set one_table = true in {spec.table} if "
-            "both are right."
+            f"{names[1]} ({row_location(other, 0)}) has just the accounts and balances of "
+            f"{names[0]} ({row_location(one, 0)}). Export each again, or set one_table = true in "
+            f"{spec.table} if both are right."
         )
         pools = keys.distinct(charged[keys.has(charged, column, *names)], "pool")
         if len(pools) and balances(one) == balances(other):
@@ -97,9 +99,9 @@ def twin_entities(rows: pd.DataFrame, entries: pd.DataFrame, spec: InputSpec) ->
 
 def _repeated(rows: pd.DataFrame, alike: list[str]) -> pd.DataFrame:
     """Each row that an earlier file has too, beside the first such."""
-    firsts = rows.drop_duplicates(alike)[[*alike, "_source", "row"]]
+    firsts = rows.drop_duplicates(alike)[[*alike, SOURCE_FILE, "row"]]
     pairs = rows.merge(firsts, on=alike, suffixes=("", "_first"))
-    return pairs[pairs["_source"] != pairs["_source_first"]]
+    return pairs[pairs[SOURCE_FILE] != pairs["_source_first"]]
 
 
 def _pasted_twice(
@@ -121,8 +123,8 @@ def _pasted_twice(
 def _twice(entries: pd.DataFrame, row: int, first: int, remedy: str) -> Problem:
     entry = entries.iloc[row]
     return Problem(
-        f"{place(entries, row)}: account {quoted(entry['account'])} for {entry['period']} is also "
-        f"in {place(entries, first)}, and would be counted twice. {remedy}",
+        f"{row_location(entries, row)}: account {quoted(entry['account'])} for {entry['period']} "
+        f"is also in {row_location(entries, first)}, and would be counted twice. {remedy}",
         entry["pool"],
         code="rows_duplicated",
     )

@@ -15,7 +15,6 @@ from tieout_transforms.inputs.tables import (
     LABELLED_SUM,
     LIKE_A_TOTAL,
     SUM_OF_ROWS,
-    flagged,
 )
 
 _NEARLY_ALL = 0.2
@@ -64,9 +63,9 @@ class Search:
         """
         if not suspects:
             return Verdict([], [])
-        table = keys.packed([rows], self.table_columns)[0]
+        table = keys.row_keys([rows], self.table_columns)[0]
         sums = Counter(table[row] for row in {s.row for s in suspects if s.code == SUM_OF_ROWS})
-        counted = flagged(rows, IN_A_TOTAL)
+        counted = IN_A_TOTAL.of(rows)
         in_doubt, let_through, waiting = [], [], []
         for each in suspects:
             if each.code == SUM_OF_ROWS and (each.is_parent or sums[table[each.row]] > 1):
@@ -96,7 +95,7 @@ class Search:
             suspects = before.take([each.row for each in self.find(before)])
             again = keys.lookup(own, suspects, self.key_columns) >= 0
             moved = before[np.abs(numbers.floats(before[self.figure])) > 0]
-            table = pd.Series(keys.packed([moved], self.table_columns)[0])
+            table = pd.Series(keys.row_keys([moved], self.table_columns)[0])
             telling = moved[table.map(table.value_counts()).to_numpy() > 2]
             cleared.update(
                 waiting[~again & (keys.lookup(own, telling, self.key_columns) >= 0)].tolist()
@@ -122,5 +121,5 @@ def nearly_all(amounts: Floats, table: Index, named: Mask) -> Iterator[Suspect]:
 
 def labelled_sums(rows: pd.DataFrame) -> Iterator[Suspect]:
     """The rows that have a total's label and add up, and that nothing showed to be totals."""
-    for row in np.flatnonzero(flagged(rows, LABELLED_SUM)).tolist():
+    for row in np.flatnonzero(LABELLED_SUM.of(rows)).tolist():
         yield Suspect(row, SUM_OF_ROWS, "is named as a total is, and is the sum of rows beside it")

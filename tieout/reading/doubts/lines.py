@@ -23,10 +23,9 @@ from tieout_transforms.inputs.tables import (
     SUM_OF_ROWS,
     VOUCHED,
     Table,
-    flagged,
-    place,
+    row_location,
 )
-from tieout_transforms.problems import Problem, listed
+from tieout_transforms.problems import Problem, join_names
 
 _MOST_NAMED = 20
 
@@ -79,7 +78,7 @@ class Lines:
         suspects = list(labelled_sums(rows))
         searched = self.searched(rows) if self.searched else None
         if searched is None:
-            named = flagged(rows, NAMED_TOTAL)
+            named = NAMED_TOTAL.of(rows)
             amounts = numbers.floats(rows[self._figure])
             return [*suspects, *nearly_all(amounts, self._tables(rows), named)]
         if not searched.any():
@@ -96,7 +95,7 @@ class Lines:
 
     def _sums(self, rows: pd.DataFrame, table: Index, chosen: Index) -> Index:
         """Which of the `chosen` rows are sums. They are in order of table, and then as written."""
-        amounts, real = numbers.floats(rows[self._figure]), flagged(rows, VOUCHED)
+        amounts, real = numbers.floats(rows[self._figure]), VOUCHED.of(rows)
         search = SumSearch(amounts[chosen], table[chosen], real[chosen])
         found = [chosen[search.throughout()]]
         for dimension in self.dimensions:
@@ -115,19 +114,19 @@ class Lines:
     def _others(self, rows: pd.DataFrame, dimension: str) -> Index:
         """A number for the rows of a table that differ only in one dimension."""
         shared = [*["pool"] * self.by_pool, *(d for d in self.dimensions if d != dimension)]
-        return keys.packed([rows], shared)[0]
+        return keys.row_keys([rows], shared)[0]
 
     def _across(self, rows: pd.DataFrame, chosen: Index, dimension: str) -> Index:
         """Lines whose key in one dimension means "all": wherever it occurs, twice or more, it is
         the sum of the lines that share its other keys."""
-        amounts, real = numbers.floats(rows[self._figure]), flagged(rows, VOUCHED)
+        amounts, real = numbers.floats(rows[self._figure]), VOUCHED.of(rows)
         group = self._others(rows, dimension)[chosen]
         order = keys.sort_order(group)
         lines = chosen[order]
         halves = lines[SumSearch(amounts[lines], group[order], real[lines]).halves()]
         if not len(halves):
             return halves
-        (key,) = keys.packed([rows], [*["pool"] * self.by_pool, dimension])
+        (key,) = keys.row_keys([rows], [*["pool"] * self.by_pool, dimension])
         sums = pd.Series(key[halves]).value_counts()
         # Where the key is all but alone, it cannot be seen to be a sum.
         crowded = pd.Series(amounts[chosen] != 0).groupby(group).transform("sum").to_numpy() > 2
@@ -139,11 +138,11 @@ class Lines:
         other keys."""
         for dimension in self.dimensions:
             names = keys.text(rows, dimension)
-            named = keys.having(names, *reading_as_everyone(names.categories))
+            named = keys.equals_any(names, *reading_as_everyone(names.categories))
             if NAMED_TOTAL in rows:
-                labelled = keys.having(names, *reading_as_total(names.categories))
-                named |= labelled & flagged(rows, NAMED_TOTAL)
-            if not (named := (named & ~flagged(rows, VOUCHED))[chosen]).any():
+                labelled = keys.equals_any(names, *reading_as_total(names.categories))
+                named |= labelled & NAMED_TOTAL.of(rows)
+            if not (named := (named & ~VOUCHED.of(rows))[chosen]).any():
                 continue
             amounts = numbers.floats(rows[self._figure])[chosen]
             for table in (self._tables(rows), self._others(rows, dimension)):
@@ -160,13 +159,13 @@ class Lines:
             ):
                 name = names.categories[code]
                 longer = names.categories[names.categories.str.startswith(name)]
-                children = keys.having(names, *(n for n in longer if is_parent(name, [n])))
+                children = keys.equals_any(names, *(n for n in longer if is_parent(name, [n])))
                 own = np.isin(table, table[children]) & (names.codes == code)
                 found |= {row for row in suspects if own[row]}
         return found
 
     def _named(self, rows: pd.DataFrame, row: int) -> str:
-        return f"{keys.label(rows, row, self.dimensions)} ({place(rows, row)})"
+        return f"{keys.label(rows, row, self.dimensions)} ({row_location(rows, row)})"
 
     def _about(
         self, rows: pd.DataFrame, row: int, words: str, code: str, count: int = 1
@@ -178,7 +177,7 @@ class Lines:
         """One problem for one table's suspects of one kind. Only the first tables get a remedy
         worked out, since only they are shown."""
         found, first = [each.row for each in suspects], suspects[0]
-        names = listed([self._named(rows, row) for row in found[:_MOST_NAMED]])
+        names = join_names([self._named(rows, row) for row in found[:_MOST_NAMED]])
         why = first.why if len(found) == 1 else "are sums of other lines, or named as totals are"
         why = "are sums of other lines" if len(found) > 1 and first.code == SUM_OF_ROWS else why
         words = f"{names} {why}, and would be charged as well."
@@ -226,19 +225,21 @@ class Lines:
         """Warns once of each name with a total word in it."""
         if NAMED_TOTAL not in rows:
             return
-        named = flagged(rows, NAMED_TOTAL).copy()
+        named = NAMED_TOTAL.of(rows).copy()
         named[list(told)] = False
         for dimension in self.dimensions:
             names = keys.text(rows, dimension)
-            for name in reading_as_total(keys.used(names[named])):
-                row = int(np.argmax(named & keys.having(names, name)))
+            for name in reading_as_total(keys.used_values(names[named])):
+                row = int(np.argmax(named & keys.equals_any(names, name)))
                 remedy = self.spec.remedy(
                     f"not_totals = [{as_setting(name)}] if it is real, and otherwise "
                     f"ignore_rows = [{as_table({dimension: name})}]",
                     "give it another name",
                 )
                 words = f"{dimension} {quoted(name)} is read as a name, not as a total row."
-                yield Problem(f"{place(rows, row)}: {words} {remedy}", code="name_like_total")
+                yield Problem(
+                    f"{row_location(rows, row)}: {words} {remedy}", code="name_like_total"
+                )
 
     def _changed_sides(
         self, table: Table, earlier: Callable[[], Iterable[Table]], told: set[int]
@@ -246,7 +247,7 @@ class Lines:
         """Refuses a name that is a total only if it adds up, and was a line the period before and
         is a total now, or the other way round."""
         worded = {label: each.file for each in table.records for label in each.worded_totals}
-        named = flagged(table.rows, NAMED_TOTAL) & ~np.isin(np.arange(len(table.rows)), list(told))
+        named = NAMED_TOTAL.of(table.rows) & ~np.isin(np.arange(len(table.rows)), list(told))
         if not (worded or named.any()) or (before := next(iter(earlier()), None)) is None:
             return
         totals = {label for each in before.records for label in each.worded_totals}
@@ -259,8 +260,8 @@ class Lines:
                 )
             elif label in totals and now.any():
                 fault = (
-                    f"{place(table.rows, int(now.argmax()))}: {quoted(label)} was a total in the "
-                    "period before, and does not add up now. Check that no row is missing."
+                    f"{row_location(table.rows, int(now.argmax()))}: {quoted(label)} was a total "
+                    "in the period before, and does not add up now. Check that no row is missing."
                 )
             else:
                 continue
@@ -277,4 +278,4 @@ def _has_parents(names: pd.Index) -> bool:
     # Unicode's classes take longer to compile than a small close takes to run.
     word = "0-9A-Za-z" if names.str.isascii().all() else r"\pL\pN"
     starts = names.str.replace(f"[^{word}]+[{word}]+$", "", regex=True)
-    return bool(keys.among(starts[starts != names], names).any())
+    return bool(keys.is_in(starts[starts != names], names).any())

@@ -13,8 +13,8 @@ from tieout.reading.text import quoted
 from tieout_transforms.config.settings import Settings
 from tieout_transforms.config.stack import Stack
 from tieout_transforms.exact import keys
-from tieout_transforms.inputs.tables import VOUCHED, flagged, place
-from tieout_transforms.problems import Problem, listed
+from tieout_transforms.inputs.tables import VOUCHED, row_location
+from tieout_transforms.problems import Problem, join_names
 
 
 def misspelt_pools(
@@ -28,7 +28,7 @@ def misspelt_pools(
     groups = [named, {"[pools]": tuple(settings.pools)}]
     for group in (each for each in groups if any(each.values())):
         patterns = list(chain(*group.values()))
-        unnamed = pools[~keys.matching(keys.coded(np.arange(len(pools)), pools), patterns)]
+        unnamed = pools[~keys.matching(keys.from_codes(np.arange(len(pools)), pools), patterns)]
         for where, own in group.items():
             for pattern in own:
                 is_idle = not any(keys.matches(pool, [pattern]) for pool in pools)
@@ -62,7 +62,7 @@ def misspelt_sources(settings: Settings, lines: pd.DataFrame) -> Iterator[Proble
             if dimension in each.source
         }
         values = keys.distinct(lines, dimension)
-        unnamed = values[~keys.among(values, stated.values())]
+        unnamed = values[~keys.is_in(values, stated.values())]
         for pool, key in stated.items():
             if key not in values and (meant := meant_by(key, unnamed)):
                 yield Problem(misspelt(key, f"`source` in [pools.{pool}]", meant), code=MISSPELT)
@@ -79,17 +79,17 @@ def keys_alike(
     spellings = pd.Series(names).groupby(lower.to_pandas()).agg(list)
     for same in (each for each in spellings if len(each) > 1):
         own = [keys.has(rows, column, name) for name in same]
-        vouched = flagged(rows, VOUCHED)
+        vouched = VOUCHED.of(rows)
         if all(name in real for name in same) or sum(not vouched[each].all() for each in own) < 2:
             continue
         places = [
-            f"{quoted(n)} ({place(rows, int(each.argmax()))})"
+            f"{quoted(n)} ({row_location(rows, int(each.argmax()))})"
             for n, each in zip(same, own, strict=True)
         ]
         pools = keys.distinct(rows[keys.has(rows, column, *same)], "pool")
         yield Problem(
-            f"In `{column}`, {listed(places)} differ only in capitals, and would each be charged. "
-            f"If they are one and the same, give it one spelling and one row. {remedy}",
+            f"In `{column}`, {join_names(places)} differ only in capitals, and would each be "
+            f"charged. If they are one and the same, give it one spelling and one row. {remedy}",
             pools[0] if len(pools) == 1 else None,
             code="keys_differ_by_case",
         )

@@ -9,14 +9,14 @@ import pandas as pd
 from tieout.reading.tables.sums import Rounding, adds_up
 from tieout_transforms.exact import integers, numbers
 from tieout_transforms.exact.integers import Mask
-from tieout_transforms.inputs.tables import PERCENT, flagged
+from tieout_transforms.inputs.tables import PERCENT, SOURCE_FILE
 from tieout_transforms.problems import Problem
 
 
 def percentages_short(name: str, rows: pd.DataFrame, taken: Mask) -> Iterator[Problem]:
     """Refuses the driver unless all its rows come to 100%, or those that a stack has `taken` do."""
     values = numbers.floats(rows["value"])
-    if not flagged(rows, PERCENT).any() or not np.isfinite(values).all():
+    if not PERCENT.of(rows).any() or not np.isfinite(values).all():
         return
     whole, (one,) = numbers.read_ratios(rows["value"], np.array([0, len(rows)]))
     # In whole percents or finer, and no finer than floats can be trusted.
@@ -26,7 +26,7 @@ def percentages_short(name: str, rows: pd.DataFrame, taken: Mask) -> Iterator[Pr
     sums, hundred = (whole * chosen).sum(axis=1), np.full(2, 10**digits)
     if not adds_up(hundred, sums, chosen.sum(axis=1), Rounding(1)).any():
         yield Problem(
-            f"{rows['_source'].iloc[0]}: the percentages of the driver {name} come to "
+            f"{rows[SOURCE_FILE].iloc[0]}: the percentages of the driver {name} come to "
             f"{Decimal(int(sums[0])).scaleb(2 - digits).normalize():f}%, so a row may be missing "
             f'or wrong. Correct them; or set sum_to = "off" in [drivers.{name}], and the whole '
             "pool is shared in proportion to them.",

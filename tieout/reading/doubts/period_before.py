@@ -15,7 +15,7 @@ from tieout.storage import sha256
 from tieout_transforms.causes import about_pools
 from tieout_transforms.exact import keys, numbers
 from tieout_transforms.inputs.file_records import FileRecord
-from tieout_transforms.inputs.tables import Table, flagged
+from tieout_transforms.inputs.tables import SOURCE_FILE, Table
 from tieout_transforms.problems import Problem
 
 CUT_SHORT = "file_cut_short"
@@ -23,12 +23,12 @@ CUT_SHORT = "file_cut_short"
 
 def with_signatures(table: Table, *, is_extract: bool) -> Table:
     """The table, with each file's record saying what the next period's file is compared with."""
-    amounts, files = numbers.floats(table.rows["total"]), keys.text(table.rows, "_source")
+    amounts, files = numbers.floats(table.rows["total"]), SOURCE_FILE.of(table.rows)
     records = []
     for record in table.records:
-        own = keys.having(files, record.file)
+        own = keys.equals_any(files, record.file)
         moved = np.sort(amounts[own & (np.abs(amounts) > 0)])
-        is_list = flagged(table.rows, DATED_ENTRY)[own].any() or is_part(record.file)
+        is_list = DATED_ENTRY.of(table.rows)[own].any() or is_part(record.file)
         balances = (
             is_extract and not is_list and len(moved) > 1 and Decimal(record.used_amount or 0) == 0
         )

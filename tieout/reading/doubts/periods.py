@@ -26,7 +26,7 @@ from tieout.reading.tables.total_labels import reads_as_total
 from tieout.reading.text import as_setting, folded, quoted
 from tieout_transforms.exact import keys
 from tieout_transforms.exact.integers import Mask
-from tieout_transforms.problems import Problem, counted
+from tieout_transforms.problems import Problem, pluralise
 
 _MONTH = re.compile(rf"\b\d{{4}}-p\d\d\b|{DATE_IN_TEXT.pattern}", re.IGNORECASE)
 
@@ -75,7 +75,7 @@ def other_periods(
     for column, is_period, elsewhen in dates:
         remedy = spec.read_or_ignore("period", column.name, column.where)
         for row in np.flatnonzero(elsewhen).tolist() if is_period or not confirmed else ():
-            said = f"{column.told} says {quoted(column.cells[row])}"
+            said = f"{column.label} says {quoted(column.cells[row])}"
             text = f"{said}, but the file is for {file.rows['period'].iloc[0]}. {remedy}"
             yield RowFault(row, "other_period", text, cause=column.key)
 
@@ -105,8 +105,8 @@ def dates_without_periods(
                 remedy = "They are not the periods of a whole table. "
                 remedy += spec.remedy(column.ignoring, "drop it")
             yield Problem(
-                f"{file.label}: {column.told} is not read, and has dates such as {quoted(first)}. "
-                f"{remedy}",
+                f"{file.label}: {column.label} is not read, and has dates such as "
+                f"{quoted(first)}. {remedy}",
                 code="column_unread",
             )
 
@@ -151,8 +151,8 @@ def total_beside_months(file: FileRows, spec: InputSpec) -> Iterator[Problem]:
     ):
         setting = f"`{figure}` in `columns` to the header of the month that is meant"
     yield Problem(
-        f"{file.label}: the column {quoted(own)} stands beside {counted(len(months), 'column')} of "
-        f"months, such as {quoted(meant)}, and may be their sum. "
+        f"{file.label}: the column {quoted(own)} stands beside {pluralise(len(months), 'column')} "
+        f"of months, such as {quoted(meant)}, and may be their sum. "
         + spec.remedy(setting, "keep only the month's own column")
         + f" If {quoted(own)} is the period's own figure, list the months in `ignore_columns`."
         * spec.conventions.has_settings,
@@ -164,7 +164,7 @@ def _could_be_periods(file: FileRows, spec: InputSpec, dates: pd.Categorical) ->
     """Whether dates divide a table into periods: each has a key once, and the latest most keys.
     The days on which people joined do not."""
     periods = recoded(dates.codes, periods_of(dates.categories.tolist(), spec))
-    rows = pd.DataFrame({"key": keys.packed([file.rows], spec.dimensions)[0], "period": periods})
+    rows = pd.DataFrame({"key": keys.row_keys([file.rows], spec.dimensions)[0], "period": periods})
     rows = rows[file.used].dropna().astype({"period": "str"})
     latest = rows["period"] == rows["period"].max()
     return not len(rows) or (

@@ -27,8 +27,8 @@ def units_unread(
             if "per" in file.rows:
                 remedy = spec.remedy(column.ignoring, "multiply the rates by it")
             yield Problem(
-                f"{file.label}: {column.told} is not read, and has {quoted(units[0])}, which may "
-                f"be how many of `from` a rate is for. {remedy}",
+                f"{file.label}: {column.label} is not read, and has {quoted(units[0])}, "
+                f"which may be how many of `from` a rate is for. {remedy}",
                 code="column_unread",
             )
     header = file.header

@@ -11,7 +11,7 @@ from tieout.reading.tables.total_labels import other_words
 from tieout.reading.text import as_setting, as_table, quoted
 from tieout_transforms.exact import keys
 from tieout_transforms.exact.integers import Mask
-from tieout_transforms.inputs.tables import VOUCHED, flagged
+from tieout_transforms.inputs.tables import ROW_NUMBER, VOUCHED
 
 
 def second_header_row(file: FileRows, spec: InputSpec) -> Iterator[RowFault]:
@@ -71,7 +71,7 @@ def accounts_below_total(file: FileRows, spec: InputSpec, entries: Mask) -> Iter
         return
     periods, is_line = file.codes("period"), file.used & file.has_figure(spec)
     sources = [name for name in file.rows.columns if name.startswith(("source_", "currency"))]
-    balances = keys.packed([file.rows], ["period", "account", *sources])[0]
+    balances = keys.row_keys([file.rows], ["period", "account", *sources])[0]
     bare = [
         at
         for at in totals
@@ -80,15 +80,13 @@ def accounts_below_total(file: FileRows, spec: InputSpec, entries: Mask) -> Iter
     for at in {periods[at]: at for at in reversed(bare)}.values():
         if any(periods[each] == periods[at] for each in file.grand_totals if each > at):
             continue
-        again = (
-            is_line & np.isin(balances, balances[:at][is_line[:at]]) & ~flagged(file.rows, VOUCHED)
-        )
+        again = is_line & np.isin(balances, balances[:at][is_line[:at]]) & ~VOUCHED.of(file.rows)
         for row in (at + np.flatnonzero(again[at:])).tolist():
             name, label = keys.text(file.rows, "account")[row], file.total_labels.get(at, "")
             text = (
                 f"account {quoted(name)} stands above the total in row "
-                f"{file.rows['_row'].iloc[at]}, and again below it. If both count, set not_totals "
-                f"= [{as_setting(str(name))}] in {spec.table}, and they are added."
+                f"{file.rows[ROW_NUMBER].iloc[at]}, and again below it. If both count, set "
+                f"not_totals = [{as_setting(str(name))}] in {spec.table}, and they are added."
             )
             if label:
                 text += f" If the table ends there, set ends_at = {as_setting(label)}."

@@ -20,6 +20,7 @@ from tieout.reading.tables.header import Header, unread_columns
 from tieout.reading.tables.total_labels import reads_as_whole
 from tieout.reading.text import as_setting, evened, lowered, name_going_on, quoted
 from tieout_transforms.exact import keys
+from tieout_transforms.inputs.tables import ROW_NUMBER
 from tieout_transforms.problems import Problem
 
 _CUMULATIVE = re.compile(
@@ -265,7 +266,7 @@ def _further_down(file: FileRows, spec: InputSpec) -> Iterator[list[Heading]]:
         return
     texts, rows = file.texts().values(), np.flatnonzero(~has_figure)
     worded = np.logical_or.reduce([each.codes[rows] >= 0 for each in texts] or [rows < 0])
-    parted = ~worded | (np.append(np.diff(file.rows["_row"].to_numpy()), 0)[rows] != 1)
+    parted = ~worded | (np.append(np.diff(ROW_NUMBER.of(file.rows)), 0)[rows] != 1)
     gap = np.cumsum(has_figure)[rows]
     last_parted = np.full(len(has_figure) + 1, -1)
     last_parted[gap[parted]] = rows[parted]

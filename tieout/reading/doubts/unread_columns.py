@@ -17,7 +17,7 @@ from tieout.reading.tables.file_rows import CurrencyMark, FileRows, RowFault
 from tieout.reading.tables.header import nearly_named, spare_columns
 from tieout.reading.text import as_setting, as_table, folded, quoted
 from tieout_transforms.exact import keys
-from tieout_transforms.problems import Problem, listed
+from tieout_transforms.problems import Problem, join_names
 
 SAMPLE = 50
 """How many of a column's first cells show whether it needs a closer look."""
@@ -44,7 +44,7 @@ class UnreadColumn(NamedTuple):
     """The distinct cells of the used rows."""
     where: str
     """How `columns` would point at it."""
-    told: str
+    label: str
     """How a message names it."""
 
     @property
@@ -80,7 +80,7 @@ def unread_in(file: FileRows, spec: InputSpec) -> list[UnreadColumn]:
     header, found = file.header, []
     for position, name in spare_columns(spec, header).items() if file.others else ():
         if (cells := file.others.get(key := header.key(position))) is not None:
-            values = keys.used(cells[file.used]).tolist()
+            values = keys.used_values(cells[file.used]).tolist()
             where = as_setting(name) if header.names.count(name) == 1 else str(position + 1)
             told = f"the column {quoted(name)}" if name in header.names else name
             found.append(UnreadColumn(position, name, key, cells, values, where, told))
@@ -94,8 +94,8 @@ def side_columns(
     for column in columns if spec.reads_sides and "side" not in file.header.found else ():
         if are_side_marks(column.values):
             yield Problem(
-                f"{file.label}: {column.told} is not read, and holds only "
-                f"{listed(list(map(quoted, column.values)))}, which may be debit and credit. "
+                f"{file.label}: {column.label} is not read, and holds only "
+                f"{join_names(list(map(quoted, column.values)))}, which may be debit and credit. "
                 + spec.read_or_ignore("side", column.name, column.where),
                 code="column_unread",
             )
@@ -112,7 +112,7 @@ def currency_columns(
             remedy = spec.remedy(column.ignoring, "correct the amounts or the pool's currency")
             if could_be_read:
                 remedy = spec.read_or_ignore("currency", column.name, column.where)
-            yield from currency_marks(column.cells, column.told, remedy)
+            yield from currency_marks(column.cells, column.label, remedy)
 
 
 def scenario_columns(spec: InputSpec, columns: Iterable[UnreadColumn]) -> Iterator[RowFault]:
@@ -150,7 +150,8 @@ def split_amounts(
             )
             for row in np.flatnonzero(split).tolist():
                 fault = (
-                    f"{column.told} has {cells[row]}, which may be the end of the amount before it."
+                    f"{column.label} has {cells[row]}, which may be the end of the amount "
+                    "before it."
                 )
                 yield RowFault(row, "amount_split", f"{fault} {remedy}")
 
@@ -165,8 +166,8 @@ def bound_columns(
         if is_bound and any(map(is_number, column.values)):
             remedy = spec.remedy(f"{column.ignoring}", "drop it")
             yield Problem(
-                f"{file.label}: {column.told} is not read, and may hold a {is_bound} for each "
-                "charge. Only the allocations take one, so give those pools' lines there. "
+                f"{file.label}: {column.label} is not read, and may hold a {is_bound} for "
+                "each charge. Only the allocations take one, so give those pools' lines there. "
                 f"{remedy}",
                 code="column_unread",
             )
@@ -178,6 +179,6 @@ def _marked(
     for text in texts:
         leaving = f"ignore_rows = [{as_table({column.key: text})}] to leave such rows out"
         remedy = spec.remedy(f"{leaving}, or {column.ignoring}", "export the actual figures alone")
-        fault = f"{column.told} says {quoted(text)}. {remedy}"
-        for row in np.flatnonzero(keys.having(column.cells, text)).tolist():
+        fault = f"{column.label} says {quoted(text)}. {remedy}"
+        for row in np.flatnonzero(keys.equals_any(column.cells, text)).tolist():
             yield RowFault(row, code, fault, cause=f"{column.key} {text}")

@@ -32,7 +32,7 @@ from tieout_transforms.config.settings import Settings
 from tieout_transforms.config.stack import Stack
 from tieout_transforms.exact import keys, money, numbers
 from tieout_transforms.exact.integers import Index, Mask
-from tieout_transforms.inputs.roles import ALL
+from tieout_transforms.exact.keys import ALL
 from tieout_transforms.inputs.tables import DRIVER, Table
 
 _SKTIME_SUBTOTAL = "__total"
@@ -136,7 +136,7 @@ class _Scope:
     def searched(self, rows: pd.DataFrame) -> Mask:
         """A driver's lines are left out: its own rows are searched, once."""
         found = self._of_stacks(rows, lambda stack: _is_unseen(stack) or _is_unlimited(stack))
-        return found & keys.text(rows, DRIVER).isna() if found.any() else found
+        return found & DRIVER.of(rows).isna() if found.any() else found
 
     def sifted(self, rows: pd.DataFrame, sums: Index) -> Index:
         """Amounts of money have the pool's total as a witness: without their sums, they come near
@@ -166,7 +166,7 @@ class _Scope:
             return np.full(len(rows), passes[0])
         pools = keys.text(rows, "pool")
         stacks = self.settings.assign(pools.categories, self.period)
-        return keys.at(np.append(passes[stacks.codes], False), pools.codes)
+        return keys.take(np.append(passes[stacks.codes], False), pools.codes)
 
 
 def _is_unseen(stack: Stack) -> bool:

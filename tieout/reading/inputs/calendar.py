@@ -10,9 +10,10 @@ import pandas as pd
 from tieout.project.input_table import InputOptions
 from tieout.reading.inputs.reader import Reader
 from tieout.reading.spec import Conventions, Schema
-from tieout_transforms.config.calendar import MONTHS, Calendar, FiscalPeriod, is_fiscal
+from tieout_transforms.calendar import MONTHS, Calendar, FiscalPeriod, is_fiscal
 from tieout_transforms.exact import keys
-from tieout_transforms.inputs.tables import flagged, place
+from tieout_transforms.exact.columns import FlagColumn
+from tieout_transforms.inputs.tables import row_location
 from tieout_transforms.problems import Refused, problems_from
 
 
@@ -29,9 +30,9 @@ def read_calendar(reader: Reader) -> Calendar:
         raise Refused(table.problems)
     rows, periods, places, faults = table.rows, dict[str, FiscalPeriod](), dict[str, str](), []
     columns = (keys.text(rows, name).tolist() for name in ("period", "start", "end", "names"))
-    adjustments = flagged(rows, "adjustment").tolist()
+    adjustments = FlagColumn("adjustment").of(rows).tolist()
     for row, (period, start, end, names) in enumerate(zip(*columns, strict=True)):
-        at = place(rows, row)
+        at = row_location(rows, row)
         if not is_fiscal(period):
             faults.append(f"{at}: write the period as its fiscal year and number, as in 2026-P11.")
         elif period in periods:

@@ -25,7 +25,7 @@ from tieout.reading.tables.total_candidates import Certainty, candidates_among_l
 from tieout.reading.tables.totals import mark_totals
 from tieout.reading.tables.typed_columns import Given, typed_rows
 from tieout_transforms.exact import keys
-from tieout_transforms.inputs.tables import Table, place
+from tieout_transforms.inputs.tables import Table, row_location
 from tieout_transforms.problems import Problem
 
 
@@ -104,8 +104,9 @@ def driver_table(reader: Reader, name: str, period: str) -> Table:
     if dated and undated.any() and not table.problems:
         faults.append(
             Problem(
-                f"{place(rows, int(undated.argmax()))}: period is empty, and other rows of the "
-                f"driver {name} have one. Write the row's month, as in 2026-11, or delete the row.",
+                f"{row_location(rows, int(undated.argmax()))}: period is empty, and other rows of "
+                f"the driver {name} have one. Write the row's month, as in 2026-11, or delete the "
+                "row.",
                 code="period_empty",
             )
         )

@@ -34,16 +34,17 @@ from tieout.reading.tables.total_labels import reading_as_carried, reading_as_to
 from tieout.reading.tables.typed_columns import Given, typed_rows
 from tieout.reading.text import folded
 from tieout_transforms.exact import keys
+from tieout_transforms.exact.columns import FlagColumn, TextColumn
 from tieout_transforms.exact.integers import Mask
 from tieout_transforms.exact.numbers import floats
 
 REFERENCE = r"(?P<posting>[0-9a-fA-F]{12})[-‐‑‒–—−](?P<line>[0-9]{1,15})(?:[^0-9]|$)"
 """`Entry.reference`, anywhere in a cell. Some ledgers put text into capitals, or change a dash."""
-NEGATIVE_CREDIT = "_negative_credit"
+NEGATIVE_CREDIT = FlagColumn("_negative_credit")
 """A column: whether the row's `credit` is written with a minus or in brackets if it is one."""
-UNREFERENCED = "_unreferenced"
+UNREFERENCED = FlagColumn("_unreferenced")
 """A column: the row is an entry that has no reference."""
-NAMED = "_named_currency"
+NAMED = TextColumn("_named_currency")
 """A column: where a sign, a heading or a further column names a currency, the codes that fit
 them all, then a colon, and what said so."""
 
@@ -102,10 +103,10 @@ def _are_entries(file: FileRows) -> Mask:
     """The rows that have an account and can be read, and are no totals, balances or drafts."""
     found = (file.codes("account") >= 0) & ~file.faulty()
     for name, cells in file.texts().items():
-        texts = keys.used(cells[found & ~file.used])
+        texts = keys.used_values(cells[found & ~file.used])
         labels = [*reading_as_total(texts), *reading_as_carried(texts)]
         labels += unbooked(name, cells.categories.tolist()) if says_status(name) else []
-        found &= ~keys.having(cells, *labels) if labels and name != "account" else True
+        found &= ~keys.equals_any(cells, *labels) if labels and name != "account" else True
     return np.asarray(found)
 
 

@@ -13,10 +13,11 @@ from tieout.reading.tables.header import spare_columns
 from tieout.reading.text import folded
 from tieout.spreadsheet_text import as_text
 from tieout_transforms.exact import keys
+from tieout_transforms.exact.columns import TextColumn
 
-DATED = "_dated"
+DATED = TextColumn("_dated")
 """A column: the periods that the row's date may be in, joined by " or "."""
-BOOKS = "_books"
+BOOKS = TextColumn("_books")
 """A column: the entity that a further column puts the row in."""
 NAMED_KEY = "_named_key_"
 """Before a dimension's name, a column: the row's key, from a column that the settings name."""
@@ -53,7 +54,7 @@ def note_bookings(file: FileRows, spec: InputSpec) -> None:
         _note_periods(file, named["date"] if "date" in named else dates[0], spec)
     if periods := [by_fold[fold] for fold in BOOKING_PERIODS if fold in by_fold]:
         stated = recoded(periods[0].codes, [_period(cell, spec) for cell in periods[0].categories])
-        file.rows[DATED] = keys.first_given(stated, keys.text(file.rows, DATED))
+        file.rows[DATED] = keys.coalesce(stated, keys.text(file.rows, DATED))
     entities = spec.conventions.entities
     for dimension in spec.schema.further_columns[1:]:
         if entities and dimension == entities.dimension:
@@ -62,7 +63,7 @@ def note_bookings(file: FileRows, spec: InputSpec) -> None:
             ]
             for column in [named[dimension]] if dimension in named else columns:
                 books = _books(column, entities, sure=dimension in named)
-                file.rows[BOOKS] = keys.first_given(keys.text(file.rows, BOOKS), books)
+                file.rows[BOOKS] = keys.coalesce(keys.text(file.rows, BOOKS), books)
         elif dimension in named:
             file.rows[NAMED_KEY + dimension] = named[dimension]
         elif folded(dimension) in by_fold:

@@ -34,10 +34,10 @@ from tieout.reading.tables.typed_columns import Given, typed_rows
 from tieout.reading.text import as_setting
 from tieout_transforms.inputs.file_records import FileRecord
 from tieout_transforms.inputs.tables import Table
-from tieout_transforms.journal.posted_to import Destinations
+from tieout_transforms.journal.posted_to import JournalAccounts
 from tieout_transforms.problems import Problem
 
-PostedTo = Callable[[pd.DataFrame, Sequence[str]], Destinations]
+PostedTo = Callable[[pd.DataFrame, Sequence[str]], JournalAccounts]
 """Where a period's journal posts, and those that stand in its year, given its rows of the pools and
 the dimensions that are wanted."""
 

@@ -28,7 +28,7 @@ from tieout.reading.tables.file_rows import FileRows
 from tieout.reading.tables.raw_table import RawTable
 from tieout.reading.tables.skipped_rows import skip_rows
 from tieout.reading.tables.typed_columns import Given, typed_rows
-from tieout_transforms.config.calendar import PATTERN
+from tieout_transforms.calendar import PATTERN
 from tieout_transforms.inputs.tables import Table
 
 Opener = Callable[[Sequence[InputSpec], Parse], Source]

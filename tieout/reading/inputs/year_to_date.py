@@ -20,8 +20,8 @@ from tieout.reading.text import cleaned
 from tieout_transforms.causes import about_pools
 from tieout_transforms.exact import keys
 from tieout_transforms.exact.integers import Index, Mask
-from tieout_transforms.inputs.roles import ALL
-from tieout_transforms.inputs.tables import Table, flagged, place
+from tieout_transforms.exact.keys import ALL
+from tieout_transforms.inputs.tables import ROW_NUMBER, SOURCE_FILE, UNREADABLE, Table, row_location
 from tieout_transforms.problems import Problem
 
 
@@ -38,7 +38,7 @@ def movement(period: str, closing: Table, opening: Table | None, spec: InputSpec
     is_closing = np.arange(len(rows)) < count
     is_opening = ~is_closing & (np.arange(len(rows)) < count + len(opening.rows if opening else ()))
     columns, every = ["pool", *spec.dimensions], keys.constant(ALL, len(rows))
-    named = rows.assign(**{d: keys.first_given(keys.text(rows, d), every) for d in columns[1:]})
+    named = rows.assign(**{d: keys.coalesce(keys.text(rows, d), every) for d in columns[1:]})
     before = keys.lookup(named, named[is_opening], columns)
     totals: list[Number | None] = [None if pd.isna(t) else t for t in rows["total"].tolist()]
     openings = [totals[count + at] or 0.0 if at >= 0 else 0.0 for at in before.tolist()]
@@ -74,7 +74,7 @@ class YearSoFar(NamedTuple):
         """The `pool`, `file` and `balance` of each row that a pool's total is made of."""
         if self.pools.source_rows is not None:
             return self.pools.source_rows
-        return self.pools.rows.rename(columns={"_source": "file", "total": "balance"})
+        return self.pools.rows.rename(columns={SOURCE_FILE: "file", "total": "balance"})
 
     def pools_in(self, file: str) -> list[str]:
         """The pools that have a balance in a file."""
@@ -131,7 +131,7 @@ def of_several_days(table: Table) -> str | None:
     """Why an extract cannot be balances, if a file's rows are of several days."""
     if DAY not in (rows := table.rows):
         return None
-    days = rows.groupby("_source", observed=True)[DAY].nunique()
+    days = rows.groupby(SOURCE_FILE, observed=True)[DAY].nunique()
     for label in days.index[days > 1]:
         return (
             f"{label} has rows of several days in {rows['period'].iloc[0]}, so they are entries, "
@@ -153,10 +153,10 @@ def _zeros(closing: Table, pools: Iterable[str]) -> list[Table]:
     if not names or not closing.files:
         return []
     rows = {
-        "pool": keys.coded(np.arange(len(names)), names),
+        "pool": keys.from_codes(np.arange(len(names)), names),
         "total": np.zeros(len(names)),
-        "_source": keys.constant(next(iter(closing.files)), len(names)),
-        "_row": np.ones(len(names), np.int64),
+        SOURCE_FILE: keys.constant(next(iter(closing.files)), len(names)),
+        ROW_NUMBER: np.ones(len(names), np.int64),
     }
     return [Table(pd.DataFrame(rows))]
 
@@ -168,12 +168,12 @@ def _openings_in_doubt(
     code, empty = row_currencies(rows, spec.currency).codes, rows["total"].isna().to_numpy()
     faults = {
         "is given twice. Remove one of the rows.": repeated,
-        "is empty. Write the amount, or 0.": empty & ~empty[first] & ~flagged(rows, "_unreadable"),
+        "is empty. Write the amount, or 0.": empty & ~empty[first] & ~UNREADABLE.of(rows),
         "is in another currency than this period's. Correct one of the two.": code != code[first],
     }
     return [
         Problem(
-            f"{place(rows, row)}: the opening balance of {pool} {fault}",
+            f"{row_location(rows, row)}: the opening balance of {pool} {fault}",
             pool,
             code="opening_balance_unusable",
         )

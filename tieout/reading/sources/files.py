@@ -25,7 +25,7 @@ from tieout.reading.tables.typed_columns import typed_rows
 from tieout.storage import sha256
 from tieout_transforms.exact import keys
 from tieout_transforms.inputs.tables import Table
-from tieout_transforms.problems import Problem, listed
+from tieout_transforms.problems import Problem, join_names
 
 _SMALL = 10_000
 """A file for one month with more rows than this is not kept once it has been read."""
@@ -144,7 +144,7 @@ class FileSource(Source):
         folders = self._folders()
         names = list(dict.fromkeys(path_for(folders.template, period) for period in periods))
         names = names or [folders.template]
-        path = listed(list(map(folders.label, names)), 3)
+        path = join_names(list(map(folders.label, names)), 3)
         if any(wildcard in path for wildcard in "*?"):
             state = "matches no file"
         else:

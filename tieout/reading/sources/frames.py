@@ -20,9 +20,9 @@ from tieout.reading.tables.header import column_positions, header_from, unread_c
 from tieout.reading.tables.period_table import table_of
 from tieout.reading.tables.raw_table import RawTable
 from tieout.reading.tables.typed_columns import Given
-from tieout_transforms.config.options import unknown
 from tieout_transforms.inputs.roles import INPUTS
 from tieout_transforms.inputs.tables import Table
+from tieout_transforms.options import unknown_name
 from tieout_transforms.problems import Problem, UsageError
 
 Frame: TypeAlias = Any
@@ -89,7 +89,7 @@ def by_key(frames: Mapping[str, Frame]) -> dict[str, Frame]:
     """The frames that a caller gave, by their readers' keys."""
     for name in frames:
         if name not in (known := [*INPUTS, "drivers"]):
-            raise UsageError(unknown("input or option", name, known))
+            raise UsageError(unknown_name("input or option", name, known))
     drivers = {} if frames.get("drivers") is None else frames["drivers"]
     if not isinstance(drivers, Mapping):
         raise UsageError('Give the drivers by name, as in drivers={"headcount": frame}.')

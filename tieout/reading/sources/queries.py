@@ -16,7 +16,7 @@ from tieout.reading.spec import InputSpec
 from tieout.reading.tables.file_rows import FileRows
 from tieout.reading.tables.period_table import table_of
 from tieout_transforms.inputs.tables import Table
-from tieout_transforms.problems import listed
+from tieout_transforms.problems import join_names
 
 _LONGEST_GAP, _FURTHEST = 24, 600
 """Looking back, a query with `:period` is given up after so many empty periods, or periods."""
@@ -65,7 +65,7 @@ class QuerySource(Source):
 
     def absent(self, periods: list[str]) -> str | None:
         if self._by_period and not self.having(periods):
-            return f"{self._label(None)} has no rows for {listed(periods, 3)}."
+            return f"{self._label(None)} has no rows for {join_names(periods, 3)}."
         return None
 
     def rows(self, periods: list[str]) -> Table:

@@ -34,7 +34,7 @@ from tieout.reading.tables.header import (
 from tieout.reading.tables.raw_table import RawTable
 from tieout.reading.text import folded, quoted
 from tieout_transforms.inputs.roles import INPUTS
-from tieout_transforms.problems import Problem, listed, problems_from
+from tieout_transforms.problems import Problem, join_names, problems_from
 
 MAX_UNPACKED_BYTES = 2**30
 _OLE_SIGNATURE = b"\xd0\xcf\x11\xe0"
@@ -209,7 +209,7 @@ def _sheet(
         sheets = [sheet for sheet in book.worksheets if sheet.title == named]
         sheets = sheets or [s for s in book.worksheets if folded(s.title) == folded(named)]
         if not sheets:
-            titles = listed([quoted(sheet.title) for sheet in book.worksheets], 20)
+            titles = join_names([quoted(sheet.title) for sheet in book.worksheets], 20)
             raise UnreadableFile(
                 f"{label} has no sheet {quoted(named)}; it has {titles}. "
                 f"Correct the sheet in {spec.table}.",
@@ -226,7 +226,7 @@ def _sheet(
     shown = [pair for pair in found if named or pair[0].sheet_state == "visible"] or found
     fitting = [pair for pair in shown if not pair[1].lacking and pair[1].names]
     if len(fitting) > 1:
-        titles = listed([quoted(sheet.title) for sheet, _ in fitting])
+        titles = join_names([quoted(sheet.title) for sheet, _ in fitting])
         setting = f"sheet = {quoted(fitting[0][0].title)}"
         remedy = spec.remedy(setting, "put all the rows that count on one of them")
         raise UnreadableFile(

@@ -10,8 +10,9 @@ from tieout.reading.cells.numbers import FLOAT_DIGITS, decimal_of, narrowed
 from tieout.reading.spec import InputSpec
 from tieout.reading.tables.exact_sums import exact_sums, number_column
 from tieout_transforms.exact import integers, keys, numbers
+from tieout_transforms.exact.columns import FlagColumn
 from tieout_transforms.exact.integers import Index
-from tieout_transforms.inputs.tables import MERGED, flagged
+from tieout_transforms.inputs.tables import MERGED, ROW_NUMBER, UNREADABLE
 
 _ROWS_NAMED = 20
 _MEAN = Context(prec=FLOAT_DIGITS)
@@ -33,7 +34,7 @@ def aggregated(rows: pd.DataFrame, days: Positions | None, spec: InputSpec) -> p
     if how == "mean":
         pairs = zip(figures.tolist(), sizes.tolist(), strict=True)
         figures = number_column([narrowed(_MEAN.divide(decimal_of(x), n)) for x, n in pairs])
-    row_numbers, words = rows["_row"].to_numpy()[order], np.full(len(sizes), None)
+    row_numbers, words = ROW_NUMBER.of(rows)[order], np.full(len(sizes), None)
     for at in np.flatnonzero(sizes > 1).tolist():
         first = row_numbers[offsets[at] : offsets[at + 1]][:_ROWS_NAMED].tolist()
         more = f" and {sizes[at] - len(first):,} more" if sizes[at] > len(first) else ""
@@ -51,14 +52,16 @@ def _groups(rows: pd.DataFrame, name: str, spec: InputSpec) -> Index:
     texts = [
         column for column, kind in read.items() if kind in ("text", "period") and column != "side"
     ]
-    alike = {"keys": keys.packed([rows], texts)[0]}
-    apart = flagged(rows, "_unreadable") | ~np.isfinite(numbers.floats(rows[name]))
+    alike = {"keys": keys.row_keys([rows], texts)[0]}
+    apart = UNREADABLE.of(rows) | ~np.isfinite(numbers.floats(rows[name]))
     for column in (each for each in read if each not in texts and each != "side"):
         if column == "per":
             alike[column] = pd.factorize(rows[column])[0]
         else:
             apart |= (
-                flagged(rows, column) if read[column] == "flag" else rows[column].notna().to_numpy()
+                FlagColumn(column).of(rows)
+                if read[column] == "flag"
+                else rows[column].notna().to_numpy()
             )
     alike["apart"] = np.where(apart, np.arange(len(rows)), -1)
     return np.asarray(pd.DataFrame(alike).groupby(list(alike), sort=False).ngroup(), np.int64)

@@ -17,7 +17,7 @@ def exact_sums(column: pd.Series, groups: Positions, count: int) -> pd.Series:
     whole = integers.multiply(digits, integers.powers_of_ten(powers - lowest))
     sums, unit = integers.sums_by(whole, groups, count), 10**-lowest
     # Division gives the nearest float, which `narrowed` would give of so few digits.
-    if unit <= 10**FLOAT_DIGITS and integers.largest(sums) < min(
+    if unit <= 10**FLOAT_DIGITS and integers.max_abs(sums) < min(
         10**FLOAT_DIGITS, FLOAT_BELOW * unit
     ):
         return pd.Series(sums.astype(np.float64) / unit)

@@ -11,19 +11,20 @@ from tieout.reading.spec import InputSpec
 from tieout.reading.tables.file_rows import Fate, FileRows
 from tieout.reading.tables.total_labels import reading_as_total
 from tieout_transforms.exact import keys
+from tieout_transforms.exact.columns import FlagColumn, NumberColumn, TextColumn
 from tieout_transforms.exact.integers import Mask
 
 OTHER = "_other_"
 """Before its header, an unread column."""
-WRITTEN_ACCOUNT = "_written_account"
+WRITTEN_ACCOUNT = TextColumn("_written_account")
 """The account as its file has it, before an entity or a heading is added to its name."""
-NATURAL_ACCOUNT = "_natural_account"
+NATURAL_ACCOUNT = TextColumn("_natural_account")
 """The account without its entity or its cost centre, and with any heading that a pattern names."""
-HEADING = "_heading"
+HEADING = TextColumn("_heading")
 """In a list of balances, the headings that a row is under."""
-DATED_ENTRY = "_dated_entry"
+DATED_ENTRY = FlagColumn("_dated_entry")
 """A flag: the row has a day, and its file is a list of entries."""
-DAY = "_day"
+DAY = NumberColumn("_day")
 """The day of the month in the period column, or 0 for its first and last, which may stand for all
 of it."""
 
@@ -42,11 +43,11 @@ def dated_entries(file: FileRows, spec: InputSpec) -> Mask:
         return np.zeros(len(file.rows), bool)
     accounts = keys.text(file.rows, "account")
     is_dated = (days > 0) & (file.fates != Fate.NO_ENTRY)
-    own = ~accounts.isna() & ~keys.having(accounts, *reading_as_total(accounts.categories))
+    own = ~accounts.isna() & ~keys.equals_any(accounts, *reading_as_total(accounts.categories))
     own &= (file.fates != Fate.NO_ENTRY) & (is_dated | file.has_figure(spec))
     by_period = pd.Series(days[own & is_dated]).groupby(file.codes("period")[own & is_dated])
     sources = [name for name in file.rows.columns if name.startswith(("source_", "currency"))]
-    (balances,) = keys.packed([file.rows], ["period", "account", *sources])
+    (balances,) = keys.row_keys([file.rows], ["period", "account", *sources])
     is_list = (by_period.nunique() > 1).any() or pd.Index(balances[own]).has_duplicates
     return np.asarray(is_dated & is_list)
 

@@ -16,7 +16,7 @@ from tieout.reading.tables.sums import Rounding, adds_up
 from tieout_transforms.exact import integers, keys, money, numbers
 from tieout_transforms.exact.integers import Ints, Mask
 from tieout_transforms.exact.numbers import floats
-from tieout_transforms.inputs.tables import PERCENT
+from tieout_transforms.inputs.tables import PERCENT, stored_as_float32
 
 _FLOAT_DIGITS, _FLOAT32_DIGITS = 13, 6
 """How many digits of a sum of floats can be trusted."""
@@ -50,7 +50,7 @@ class Figures:
         power, minor = shown, max(exponents)
         if shown < min(exponents):
             # Finer than a minor unit, the last digits may be the noise of floats.
-            trusted = _FLOAT32_DIGITS if f"_float32_{name}" in file.rows else _FLOAT_DIGITS
+            trusted = _FLOAT32_DIGITS if stored_as_float32(name) in file.rows else _FLOAT_DIGITS
             gross = max(float(np.abs(values[known]).clip(max=1e100).sum()), 1e-9)
             power = max(shown, math.floor(math.log10(gross)) - trusted)
             power = power if trusted == _FLOAT32_DIGITS else min(power, min(exponents) - 1)
@@ -84,7 +84,7 @@ class Figures:
         found = self.net != 0
         return np.asarray(found if self.debits is None else found | (self.debits != 0), bool)
 
-    def shown(self, rows: Positions) -> str:
+    def format_sum(self, rows: Positions) -> str:
         """The sum of some rows, for a message."""
 
         def figure(units: int) -> str:
@@ -109,4 +109,4 @@ def _in_units(digits: Ints, powers: Ints) -> Ints:
     whole = integers.multiply(digits, integers.powers_of_ten(np.maximum(powers, 0)))
     if (powers < 0).any():
         whole = integers.divide_rounding(whole, integers.powers_of_ten(np.maximum(-powers, 0)))
-    return whole if integers.largest(whole) * len(whole) < 2**60 else whole.astype(object)
+    return whole if integers.max_abs(whole) * len(whole) < 2**60 else whole.astype(object)

@@ -15,6 +15,7 @@ from tieout.reading.tables.header import Header
 from tieout_transforms.exact import keys
 from tieout_transforms.exact.integers import Floats, Mask
 from tieout_transforms.exact.numbers import floats
+from tieout_transforms.inputs.tables import ROW_NUMBER
 from tieout_transforms.problems import Problem
 
 MISALIGNED = "row_misaligned"
@@ -171,7 +172,7 @@ class FileRows:
 
     def after_gap(self) -> Mask:
         """The rows that a line which was not loaded, such as an empty one, stands above."""
-        numbers = self.rows["_row"].to_numpy()
+        numbers = ROW_NUMBER.of(self.rows)
         return np.asarray(np.diff(numbers, prepend=numbers[:1] - 1) != 1)
 
     def texts(self) -> dict[str, pd.Categorical]:
@@ -218,11 +219,11 @@ class FileRows:
         chosen = [each in periods for each in keys.text(self.rows, "period").categories]
         if all(chosen):
             return np.ones(len(self.rows), dtype=bool)
-        return keys.at(np.append(chosen, True), self.codes("period"))
+        return keys.take(np.append(chosen, True), self.codes("period"))
 
 
 def row_currencies(rows: pd.DataFrame, default: str) -> pd.Categorical:
     """Each row's currency in capitals: its own, or else `default`."""
     own = keys.text(rows, "currency")
     codes, names = pd.factorize(own.categories.str.upper().append(pd.Index([default])))
-    return keys.coded(codes[own.codes], names)
+    return keys.from_codes(codes[own.codes], names)

@@ -122,7 +122,7 @@ class Footing:
             which = np.array(by_shared[shared])
             if not len(which := which[~found.adds_up[which]]):
                 continue
-            group = pd.factorize(keys.packed([self._file.rows], shared)[0])[0]
+            group = pd.factorize(keys.row_keys([self._file.rows], shared)[0])[0]
             size, at = int(group.max()) + 1, self._at[which]
             sums = np.stack([integers.sums_by(part, group, size) for part in parts])
             own = sums[:, group[at]] - parts[:, at]

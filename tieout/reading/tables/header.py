@@ -15,7 +15,7 @@ from tieout.reading.errors import UnreadableFile
 from tieout.reading.spec import InputSpec
 from tieout.reading.tables.month_headers import setting_for_months
 from tieout.reading.text import as_setting, cleaned, folded, quoted
-from tieout_transforms.problems import listed
+from tieout_transforms.problems import join_names
 
 HEADER_ROWS = 100
 """How far down a file its header may be."""
@@ -197,7 +197,7 @@ def column_positions(spec: InputSpec, header: Header, place: str) -> dict[str, i
         raise UnreadableFile(f"{place}: {_missing_column(spec, header)}", "column_missing")
     for column, positions in header.found.items():
         if len(positions) > 1:
-            both = listed([f"{i + 1} ({quoted(header.names[i])})" for i in positions])
+            both = join_names([f"{i + 1} ({quoted(header.names[i])})" for i in positions])
             setting = f"columns = {{ {column} = {positions[0] + 1} }} to read the first"
             if column in spec.schema.may_be_by_period:
                 setting = _for_months(spec, header) or setting
@@ -230,7 +230,7 @@ def column_positions(spec: InputSpec, header: Header, place: str) -> dict[str, i
 
 def _missing_column(spec: InputSpec, header: Header) -> str:
     wanted = dict.fromkeys(quoted(spec.renamed.get(each, each)) for each in header.lacking)
-    has = listed([quoted(name) for name in header.names if name], 12) or "no header"
+    has = join_names([quoted(name) for name in header.names if name], 12) or "no header"
     column = header.lacking[0]
     spare = {
         folded(name): name for i, name in spare_columns(spec, header).items() if header.names[i]

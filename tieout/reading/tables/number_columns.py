@@ -29,7 +29,7 @@ from tieout.reading.tables.file_rows import CurrencyMark, FileRows, row_currenci
 from tieout.reading.text import cleaned, quoted
 from tieout_transforms.exact import money
 from tieout_transforms.exact.integers import Mask
-from tieout_transforms.inputs.tables import PERCENT
+from tieout_transforms.inputs.tables import PERCENT, ROW_NUMBER, stored_as_float32
 
 _MARKS = {".": "point", ",": "comma"}
 _SAMPLE = 50
@@ -55,7 +55,7 @@ class Numbers:
         cell = self.cells[position]
         if isinstance(cell, BadCell):
             return ""
-        return cell.shown if isinstance(cell, Spelling) else cleaned(str(cell))
+        return cell.display if isinstance(cell, Spelling) else cleaned(str(cell))
 
     def text(self, position: int) -> str:
         return quoted(self.written(position))
@@ -107,7 +107,7 @@ def add_numbers(
         file.decimals_written = max(file.decimals_written, _decimals(numbers, file.decimal_comma))
         file.rows[name] = pd.Series(numbers.values(), file.rows.index, copy=False)
         if numbers.float32:
-            file.rows[f"_float32_{name}"] = True
+            file.rows[stored_as_float32(name)] = True
 
 
 def _decimals(numbers: Numbers, decimal_comma: bool) -> int:
@@ -293,7 +293,7 @@ def _check_percentages(file: FileRows, name: str, numbers: Numbers, spec: InputS
         other = example[group[position]]
         reason = (
             f"{numbers.text(position)} is not in the same unit as {numbers.text(other)} in row "
-            f"{file.rows['_row'].iloc[other]}. Write both in one unit."
+            f"{file.rows[ROW_NUMBER].iloc[other]}. Write both in one unit."
         )
         numbers.put(position, BadCell(reason, "percentage"))
 

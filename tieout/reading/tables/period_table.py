@@ -15,7 +15,7 @@ from tieout.reading.tables.record import record_of
 from tieout_transforms.causes import RowsProblem
 from tieout_transforms.exact import keys
 from tieout_transforms.exact.integers import Mask
-from tieout_transforms.inputs.tables import NamedCurrency, Table
+from tieout_transforms.inputs.tables import ROW_NUMBER, SOURCE_FILE, CurrencyMention, Table
 from tieout_transforms.problems import Problem
 
 
@@ -76,7 +76,7 @@ def _problems(
     for fault in sorted(faults, key=lambda fault: fault.position):
         owner = -1 if fault.code == MISALIGNED else codes[fault.position]
         alike[fault.code, fault.column, fault.cause, owner].append(fault)
-    numbers, names, problems = file.rows["_row"].to_numpy(), owners.categories.tolist(), []
+    numbers, names, problems = ROW_NUMBER.of(file.rows), owners.categories.tolist(), []
     for (code, column, cause, owner), own in alike.items():
         rows = list(dict.fromkeys(numbers[[fault.position for fault in own]].tolist()))
         cell = f" (cell {letter}{rows[0]})" if (letter := file.letters.get(column or "")) else ""
@@ -86,12 +86,12 @@ def _problems(
     return list(problems)
 
 
-def _named_currency(file: FileRows, mark: CurrencyMark, kept: Mask) -> NamedCurrency:
+def _named_currency(file: FileRows, mark: CurrencyMark, kept: Mask) -> CurrencyMention:
     # An extract has accounts in place of pools. A driver has neither, and its marks must agree.
-    name = next(each for each in ("pool", "account", "_source") if each in file.rows)
-    pools, rows = keys.text(file.rows, name), file.rows["_row"].to_numpy()
+    name = next(each for each in ("pool", "account", SOURCE_FILE) if each in file.rows)
+    pools, rows = keys.text(file.rows, name), ROW_NUMBER.of(file.rows)
     chosen = np.flatnonzero(mark.rows & kept & (pools.codes >= 0))[::-1]
     first = np.full(len(pools.categories), -1)
     first[pools.codes[chosen]] = rows[chosen]
     first_rows = pd.Series(first, pools.categories)[first >= 0]
-    return NamedCurrency(mark.codes, file.label, first_rows, mark.what, mark.remedy)
+    return CurrencyMention(mark.codes, file.label, first_rows, mark.what, mark.remedy)

@@ -11,7 +11,8 @@ from tieout_transforms.exact import integers, money, numbers
 from tieout_transforms.exact.integers import Ints, Mask
 from tieout_transforms.exact.numbers import floats
 from tieout_transforms.inputs.file_records import ROWS_KEPT, FileRecord, SkippedRow, SkippedRows
-from tieout_transforms.problems import listed
+from tieout_transforms.inputs.tables import ROW_NUMBER
+from tieout_transforms.problems import join_names
 
 _TITLES_KEPT = 50
 
@@ -26,7 +27,7 @@ def record_of(
         if len(rows := np.flatnonzero(fates == fate)):
             first = rows[:ROWS_KEPT]
             cells = zip(
-                file.rows["_row"].to_numpy()[first].tolist(),
+                ROW_NUMBER.of(file.rows)[first].tolist(),
                 map(" | ".join, file.words_of(first)),
                 figures.each(first),
                 strict=True,
@@ -64,7 +65,7 @@ def columns_read(file: FileRows) -> dict[str, str]:
     """By each of our columns that the file has, its header there."""
     header = file.header
     in_order = sorted(header.found.items(), key=lambda each: each[1])
-    return {name: listed([header.name(at) for at in found], 3) for name, found in in_order}
+    return {name: join_names([header.name(at) for at in found], 3) for name, found in in_order}
 
 
 class RowFigures:
@@ -81,7 +82,9 @@ class RowFigures:
         if self._column is None:
             return None
         micro = self._micro(self._column[rows])
-        return money.plain_micro(integers.sums(micro, np.array([0, len(micro)]))[0], self._exponent)
+        return money.decimal_text_micro(
+            integers.sums(micro, np.array([0, len(micro)]))[0], self._exponent
+        )
 
     def each(self, rows: Positions) -> list[str | None]:
         if self._column is None:
@@ -89,7 +92,8 @@ class RowFigures:
         cells = self._column[rows]
         pairs = zip(self._micro(cells).tolist(), np.isfinite(floats(cells)), strict=True)
         return [
-            money.plain_micro(micro, self._exponent) if known else None for micro, known in pairs
+            money.decimal_text_micro(micro, self._exponent) if known else None
+            for micro, known in pairs
         ]
 
     def _micro(self, cells: Ints) -> Ints:

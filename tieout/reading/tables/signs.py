@@ -13,6 +13,7 @@ from tieout.reading.tables.file_rows import FileRows
 from tieout.reading.text import quoted
 from tieout_transforms.exact.integers import Mask
 from tieout_transforms.exact.numbers import floats
+from tieout_transforms.inputs.tables import stored_as_float32
 
 
 def apply_signs(file: FileRows, spec: InputSpec) -> None:
@@ -107,5 +108,9 @@ def _add_debits_and_credits(file: FileRows) -> None:
     if totals.dtype == object:
         totals[pd.isna(totals)] = None
     rows["total"] = pd.Series(totals, dtype=totals.dtype)
-    if [rows.pop(name) for name in ("_float32_debit", "_float32_credit") if name in rows]:
-        rows["_float32_total"] = True
+    if [
+        rows.pop(name)
+        for name in (stored_as_float32("debit"), stored_as_float32("credit"))
+        if name in rows
+    ]:
+        rows[stored_as_float32("total")] = True

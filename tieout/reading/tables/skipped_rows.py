@@ -12,7 +12,7 @@ from tieout.reading.tables.file_rows import Fate, FileRows, RowFault
 from tieout.reading.text import as_table, cleaned, folded, quoted
 from tieout_transforms.exact import keys
 from tieout_transforms.exact.integers import Mask
-from tieout_transforms.inputs.tables import VOUCHED
+from tieout_transforms.inputs.tables import ROW_NUMBER, VOUCHED
 from tieout_transforms.problems import Problem
 
 _WORD = re.compile(r"[^\W\d]{2}")
@@ -138,7 +138,7 @@ class _Cells:
 def _end_table(file: FileRows, spec: InputSpec, ends: Mask) -> None:
     """Leaves out what stands below the first of the rows that `ends_at` matches."""
     if ends.any():
-        numbers = file.rows["_row"].to_numpy()
+        numbers = ROW_NUMBER.of(file.rows)
         file.leave_out(numbers > numbers[ends].min(), Fate.ENDS_AT)
         return
     message = (
@@ -203,5 +203,5 @@ def _misspelt(
     for column in columns.values():
         if meant := meant_by(cleaned(pattern), column.categories):
             text = misspelt(pattern, f"`{setting}` in {spec.table}", meant)
-            for at in np.flatnonzero(keys.having(column, meant)).tolist():
+            for at in np.flatnonzero(keys.equals_any(column, meant)).tolist():
                 yield RowFault(at, MISSPELT, text, cause=pattern)

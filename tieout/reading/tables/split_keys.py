@@ -8,8 +8,8 @@ from tieout.project.input_table import Split
 from tieout.reading.cells.columns import BadCell
 from tieout.reading.cells.keys import key_of
 from tieout.reading.text import cleaned, quoted
-from tieout_transforms.inputs.roles import ALL
-from tieout_transforms.problems import counted, listed
+from tieout_transforms.exact.keys import ALL
+from tieout_transforms.problems import join_names, pluralise
 
 Keys = list[str] | BadCell | None
 Levels = tuple[int, ...]
@@ -35,8 +35,8 @@ def split_keys(cells: Sequence[object], split: Split, dimensions: Sequence[str])
             fault = f"does not begin with {quoted(split.root)}. Correct it, or the `root` of split."
         elif len(own) > len(dimensions):
             fault = (
-                f"has {counted(len(own), 'level')}, and the dimensions are only "
-                f"{listed(dimensions, 20)}. Give each level a dimension, name the top as the "
+                f"has {pluralise(len(own), 'level')}, and the dimensions are only "
+                f"{join_names(dimensions, 20)}. Give each level a dimension, name the top as the "
                 f"`root` of split, or take {quoted(split.separator)} out of the key."
             )
         elif not all(own):

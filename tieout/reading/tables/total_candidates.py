@@ -13,8 +13,8 @@ from tieout.reading.tables.skipped_rows import mark_headings
 from tieout.reading.tables.total_labels import Label, labels_in, name_keys
 from tieout_transforms.exact import keys
 from tieout_transforms.exact.integers import Mask
-from tieout_transforms.inputs.roles import ALL
-from tieout_transforms.inputs.tables import VOUCHED, flagged
+from tieout_transforms.exact.keys import ALL
+from tieout_transforms.inputs.tables import VOUCHED
 
 
 class Certainty(IntEnum):
@@ -105,7 +105,7 @@ def lacking_a_key(file: FileRows, spec: InputSpec, key_columns: Sequence[str]) -
 
 def without_keys(file: FileRows, key_columns: Sequence[str]) -> Mask:
     """The used rows in which all of the file's own key columns are empty."""
-    keyless = file.used & ~file.faulty(*key_columns) & ~flagged(file.rows, VOUCHED)
+    keyless = file.used & ~file.faulty(*key_columns) & ~VOUCHED.of(file.rows)
     for name in key_columns:
         if name in file.header.found:
             keyless &= file.codes(name) < 0

@@ -15,7 +15,7 @@ from tieout.reading.cells.columns import rows_with
 from tieout.reading.spec import InputSpec
 from tieout.reading.tables.file_rows import FileRows
 from tieout_transforms.exact import keys
-from tieout_transforms.inputs.tables import VOUCHED, flagged
+from tieout_transforms.inputs.tables import VOUCHED
 
 _WORD = (
     r"(?:(?:grand|sub|sous|del)[- ]?)?total[set]?(?: g[eé]n[eé]ral| geral)?|tot\.|overall"
@@ -111,7 +111,7 @@ def labels_in(
     if not any(worded.values()):
         return {}
     known = _KnownNames(file, spec, key_columns)
-    labels, vouched = defaultdict[int, list[Label]](list), flagged(file.rows, VOUCHED)
+    labels, vouched = defaultdict[int, list[Label]](list), VOUCHED.of(file.rows)
     for name, column in texts.items():
         codes = column.categories.get_indexer(pd.Index(worded[name], dtype="str")).tolist()
         by_code = {code: _label(name, column.categories[code], known) for code in codes}

@@ -11,7 +11,8 @@ from tieout.reading.tables.file_rows import FileRows, RowFault
 from tieout.reading.tables.skipped_rows import rule_for
 from tieout.reading.tables.total_candidates import Candidate
 from tieout.reading.text import as_setting, as_table, quoted
-from tieout_transforms.inputs.roles import ALL
+from tieout_transforms.exact.keys import ALL
+from tieout_transforms.inputs.tables import ROW_NUMBER
 
 _MOST_TOLD = 50
 
@@ -41,13 +42,13 @@ def tell_mismatches(
         told.add((candidate.text, periods[at]))
         # Finding the rows of each takes a pass over the file.
         is_detailed = len(told) <= _MOST_TOLD or len(mismatches) <= _MOST_TOLD
-        text = f"{name} is {figures.shown(np.array([at]))}, and its rows "
+        text = f"{name} is {figures.format_sum(np.array([at]))}, and its rows "
         if is_detailed:
             rows = expected()
             remedy = _without_one(file, spec, figures, at, rows) or _remedy(
                 file, spec, at, candidate
             )
-            text += f"come to {figures.shown(rows)}. {remedy}"
+            text += f"come to {figures.format_sum(rows)}. {remedy}"
         else:
             text += "do not come to that. Export the file again, whole."
         cause = candidate.text if is_detailed else "further totals"
@@ -65,7 +66,7 @@ def _without_one(
     if not (rule := rule_for(file.all_texts(), extra[0], file.used)):
         return None
     return (
-        f"They add up without row {file.rows['_row'].iloc[extra[0]]}. If that is a subtotal or "
+        f"They add up without row {file.rows[ROW_NUMBER].iloc[extra[0]]}. If that is a subtotal or "
         f"does not count, set ignore_rows = [{as_table(rule)}] in {spec.table}. Otherwise correct "
         "the total."
     )

@@ -20,7 +20,8 @@ from tieout.reading.tables.split_keys import split_keys
 from tieout.reading.text import cleaned, folded
 from tieout_transforms.exact import keys
 from tieout_transforms.exact.integers import Mask
-from tieout_transforms.inputs.kept import KEPT
+from tieout_transforms.inputs.kept_columns import KEPT
+from tieout_transforms.inputs.tables import ROW_NUMBER, SOURCE_FILE
 
 _OTHER_FILE = (
     "Check that it is the right file; one with several months needs a path without {period}, and "
@@ -42,7 +43,7 @@ def typed_rows(raw: RawTable, spec: InputSpec, given: Given) -> FileRows:
         if spec.types[name] == "text" and not (spec.options.split and name in spec.dimensions)
         if (own := plain_keys(column)) is not None
     }
-    places = {"_source": keys.constant(raw.label, length), "_row": raw.rows}
+    places = {SOURCE_FILE: keys.constant(raw.label, length), ROW_NUMBER: raw.rows}
     rows, fates = pd.DataFrame(places | plain, copy=False), np.zeros(length, np.int8)
     file = FileRows(raw.label, raw.header, rows, fates, raw.letters, "period" in raw.columns)
     file.notes += raw.notes

@@ -1,2 +1,5 @@
-"""Pools that feed other pools: `routes` says which pool receives each line, `order` which must
-close before which, `waves` closes them in that order, and `loops` those that feed each other."""
+"""Closes pools that charge other pools.
+
+`order` works out which pools must close first, `waves` closes them in that order, and `loops`
+solves the pools that charge each other.
+"""

@@ -1,4 +1,4 @@
-"""What pools charged each other."""
+"""The amounts that pools charged each other."""
 
 from collections.abc import Collection, Iterable, Mapping
 from typing import Self
@@ -9,7 +9,7 @@ from tieout_transforms.exact import integers
 
 
 class Flows(dict[tuple[str, str], int]):
-    """Minor units by sender and receiver. No flow is zero."""
+    """The charges between pools in minor units, by sender and receiver. None of them is zero."""
 
     @classmethod
     def of_table(cls, rows: pd.DataFrame | None) -> Self:
@@ -28,7 +28,7 @@ class Flows(dict[tuple[str, str], int]):
         return rows.assign(amount_minor=integers.narrow([self[pair] for pair in pairs]))
 
     def sent_by(self, pools: Collection[str], *, kept: bool = True) -> Self:
-        """Those of some senders or, if they are not `kept`, of all the others."""
+        """Returns the charges sent by `pools`, or by all other pools if `kept` is false."""
         names = frozenset(pools)
         return type(self)(each for each in self.items() if (each[0][0] in names) == kept)
 
@@ -37,8 +37,9 @@ class Flows(dict[tuple[str, str], int]):
         return type(self)(each for each in self.items() if each[0][1] in names)
 
     def touching(self, pools: Collection[str]) -> Self:
+        """Returns the charges that `pools` sent or received."""
         return self.joined([self.sent_by(pools), self.received_by(pools)])
 
     def differing_receivers(self, other: Self) -> list[str]:
-        """The pools that receive something else in the one than in the other."""
+        """Returns the pools whose receipts differ between this and `other`."""
         return sorted({receiver for (_, receiver), _ in self.items() ^ other.items()})

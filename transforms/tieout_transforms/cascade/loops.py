@@ -16,22 +16,22 @@ from tieout_transforms.constraints.rules import Rules
 from tieout_transforms.exact import integers, keys, numbers
 from tieout_transforms.exact.amounts import Amounts
 from tieout_transforms.exact.integers import Index, Ints, Mask
-from tieout_transforms.exact.linear import FINE, refined
+from tieout_transforms.exact.linear import FINE, solve_refined
 from tieout_transforms.exact.money import NO_BOUND, POOL_LIMIT_MINOR
 from tieout_transforms.exact.numbers import MICRO
-from tieout_transforms.inputs.book import Book
-from tieout_transforms.journal.schema import RECEIVED_BY
-from tieout_transforms.problems import Note, Refused, listed
+from tieout_transforms.inputs.period_data import PeriodData
+from tieout_transforms.journal_schema import RECEIVED_BY
+from tieout_transforms.pool_batch import PoolBatch
+from tieout_transforms.problems import Note, Refused, join_names
 from tieout_transforms.reconcile import Reconciled
 from tieout_transforms.rounding import Rounded
 from tieout_transforms.rounding.remainders import largest_remainders
 from tieout_transforms.rounding.solver import OutOfTime, round_by_solver
-from tieout_transforms.sites.pools import Pools
 
 
 @dataclass(frozen=True)
 class _Arcs:
-    """A loop's lines in groups: each pool's to each other pool, and then all its other lines."""
+    """A loop's lines, grouped by the pool that sends them and the pool that receives them."""
 
     order: Index
     """The lines' positions, arc after arc."""
@@ -45,38 +45,43 @@ class _Arcs:
 
 
 def close_loop(
-    book: Book, settings: Settings, members: Index
+    data: PeriodData, settings: Settings, members: Index
 ) -> tuple[tuple[Reconciled, Rounded], ...]:
-    """Each of the `members` comes with its own cost and what earlier waves charged it as total."""
-    loop, stacks = Pools.flat(book, members), list(settings.stacks.values())
-    codes = book.pools["stack"].array.codes[members]
+    """Reconciles and rounds the pools of one loop.
+
+    The total of each of the `members` must already hold its own cost and what earlier waves charged
+    it.
+    """
+    loop, stacks = PoolBatch.flat(data, members), list(settings.stacks.values())
+    codes = data.pools["stack"].array.codes[members]
     parts = [(np.flatnonzero(codes == code), stacks[code]) for code in np.unique(codes)]
-    _refuse_unfit(loop, [stacks[code] for code in codes])
-    starts, weights, notes = _shape(loop, parts)
-    arcs = _arcs(loop)
-    _refuse_closed(loop, arcs, weights)
+    _refuse_unsupported(loop, [stacks[code] for code in codes])
+    starts, weights, notes = _starts_and_weights(loop, parts)
+    arcs = _group_into_arcs(loop)
+    _refuse_without_exit(loop, arcs, weights)
 
     # Always solving for the same sign makes a refund mirror its charge.
     figures = np.concatenate([np.sign(loop.totals_minor), np.sign(starts)]).astype(np.int64)
     sign = int(figures[np.argmax(figures != 0)]) or 1
     given = loop.totals_minor * sign
-    gaps = _gaps(loop, arcs, given, starts * sign, weights)
+    gaps = _solve_gaps(loop, arcs, given, starts * sign, weights)
     amounts = Amounts.of(starts * sign, loop.offsets).shifted(gaps, weights, loop.sums(weights))
     loop.refuse(
         loop.sums(np.abs(amounts.micro)) > POOL_LIMIT_MINOR * MICRO,
         "with what it receives, it comes to more than 10^17 minor units.",
     )
     seconds = max(stack.solver_seconds for _, stack in parts)
-    minor = _rounded(loop, arcs, given, amounts, seconds) * sign
+    minor = _round_loop(loop, arcs, given, amounts, seconds) * sign
     exact = amounts.recorded() * sign
     return tuple(_results(loop, parts, starts, exact, minor, notes))
 
 
-def _refuse_unfit(loop: Pools, stacks: list[Stack]) -> None:
+def _refuse_unsupported(loop: PoolBatch, stacks: list[Stack]) -> None:
+    """Refuses the pools whose stack, bounds or subtotals cannot be used in a loop."""
     low, high = loop.bounds_minor()
     bounded = loop.sums((low > -NO_BOUND) | (high < NO_BOUND)) > 0
-    structured = np.isin(loop.chosen, loop.book.structured)
-    altered = loop.sums(_altered(loop)) > 0
+    structured = np.isin(loop.chosen, loop.data.structured)
+    altered = loop.sums(_marked_up_or_converted(loop)) > 0
     reasons = [
         stack.cannot_loop()
         or ("it has a line that is fixed, or has a `min` or a `max`" if bounded[pool] else None)
@@ -87,18 +92,20 @@ def _refuse_unfit(loop: Pools, stacks: list[Stack]) -> None:
     loop.refuse(
         np.array([reason is not None for reason in reasons]),
         lambda pool: (
-            f"it is in a loop with {_others(loop, pool)}, where lines must follow the total in "
+            f"it is in a loop with {_other_pools(loop, pool)}, where lines must follow the total "
+            "in "
             f'proportion, and {reasons[pool]}. Change that, or use method = "step_down".'
         ),
     )
 
 
-def _altered(loop: Pools) -> Mask:
-    """The lines that a pool of the loop would receive with a mark-up, or in another currency."""
-    if (group := loop.book.group) is None:
+def _marked_up_or_converted(loop: PoolBatch) -> Mask:
+    """Returns the lines that a pool of the loop would receive with a mark-up, or in another
+    currency."""
+    if (group := loop.data.group) is None:
         return np.zeros(len(loop.rows), bool)
-    receiver = keys.codes_in(keys.text(loop.rows, RECEIVED_BY), loop.book.names[loop.chosen])
-    own, home = group.entity_of(loop.rows), group.entity_of(loop.book.pools, source=True)
+    receiver = keys.codes_in(RECEIVED_BY.of(loop.rows), loop.data.names[loop.chosen])
+    own, home = group.entity_of(loop.rows), group.entity_of(loop.data.pools, source=True)
     home = home[loop.spread(loop.chosen)]
     marked_up = (own.codes != home.codes) & (loop.spread(loop.terms.markup_ppb) > 0)
     converted = group.currency_of(own).codes != group.currency_of(home).codes
@@ -106,40 +113,50 @@ def _altered(loop: Pools) -> Mask:
     return np.asarray((receiver >= 0) & (marked_up | converted) & ~idle)
 
 
-def _others(loop: Pools, pool: int) -> str:
-    return listed(loop.book.names[np.delete(loop.chosen, pool)].tolist())
+def _other_pools(loop: PoolBatch, pool: int) -> str:
+    return join_names(loop.data.names[np.delete(loop.chosen, pool)].tolist())
 
 
-def _shape(loop: Pools, parts: list[tuple[Index, Stack]]) -> tuple[Ints, Ints, list[Note]]:
-    """Each line's start and weight. Sites after the first find the pool tied, and move nothing."""
+def _starts_and_weights(
+    loop: PoolBatch, parts: list[tuple[Index, Stack]]
+) -> tuple[Ints, Ints, list[Note]]:
+    """Returns each line's start and weight.
+
+    Sites after the first find the pool tied, and move nothing.
+    """
     starts, weights = integers.narrow(loop.rows["amount_micro"].to_numpy()), list[Ints]()
     rows, notes = [], list[Note]()
     for pools, stack in parts:
-        rows.append(integers.runs(loop.offsets[pools], loop.sizes[pools]))
-        own = Pools.flat(loop.book, loop.chosen[pools])
+        rows.append(integers.run_positions(loop.offsets[pools], loop.sizes[pools]))
+        own = PoolBatch.flat(loop.data, loop.chosen[pools])
         found, noted = stack.sites[0].weights_of(own, Amounts.of(starts[rows[-1]], own.offsets))
         weights.append(found)
         notes += noted
     blank = np.zeros(len(starts), np.int64)
-    return starts, integers.placed(blank, np.concatenate(rows), np.concatenate(weights)), notes
+    return (
+        starts,
+        integers.with_values_at(blank, np.concatenate(rows), np.concatenate(weights)),
+        notes,
+    )
 
 
-def _arcs(loop: Pools) -> _Arcs:
+def _group_into_arcs(loop: PoolBatch) -> _Arcs:
     count = len(loop)
-    receiver = keys.codes_in(keys.text(loop.rows, RECEIVED_BY), loop.book.names[loop.chosen])
+    receiver = keys.codes_in(RECEIVED_BY.of(loop.rows), loop.data.names[loop.chosen])
     arc = loop.spread(np.arange(count)) * (count + 1) + np.where(receiver < 0, count, receiver)
-    order, offsets, arcs = keys.grouped(arc)
+    order, offsets, arcs = keys.group_keys(arc)
     return _Arcs(order, offsets, *np.divmod(arcs, count + 1))
 
 
-def _refuse_closed(loop: Pools, arcs: _Arcs, weights: Ints) -> None:
+def _refuse_without_exit(loop: PoolBatch, arcs: _Arcs, weights: Ints) -> None:
+    """Refuses the pools from which no cost can ever leave the loop."""
     count, open_ = len(loop), arcs.sums(weights) > 0
     backwards = scipy.sparse.csr_array(
         (np.ones(open_.sum()), (arcs.receiver[open_], arcs.sender[open_])), (count + 1, count + 1)
     )
     reached = scipy.sparse.csgraph.breadth_first_order(backwards, count, return_predecessors=False)
     shut: Mask = ~np.isin(np.arange(count), reached)
-    names = listed(loop.book.names[loop.chosen[shut]].tolist(), 20)
+    names = join_names(loop.data.names[loop.chosen[shut]].tolist(), 20)
     loop.refuse(
         shut,
         f"its cost has no way out of the pools {names}, which charge only each other. Give "
@@ -147,8 +164,10 @@ def _refuse_closed(loop: Pools, arcs: _Arcs, weights: Ints) -> None:
     )
 
 
-def _gaps(loop: Pools, arcs: _Arcs, given_minor: Ints, starts: Ints, weights: Ints) -> Ints:
-    """Each pool's total less its starts, in millionths."""
+def _solve_gaps(
+    loop: PoolBatch, arcs: _Arcs, given_minor: Ints, starts: Ints, weights: Ints
+) -> Ints:
+    """Returns each pool's total less its starts, in millionths."""
     count, inner = len(loop), arcs.receiver < len(loop)
     sender, receiver = arcs.sender[inner], arcs.receiver[inner]
     part, whole = (
@@ -165,7 +184,7 @@ def _gaps(loop: Pools, arcs: _Arcs, given_minor: Ints, starts: Ints, weights: In
         ((part / whole).astype(float), (receiver, sender)), (count, count)
     )
     system = scipy.sparse.eye_array(count, format="csc") - shares
-    gaps = refined(system, lambda at: known * FINE + inflow(at[sender] * part // whole) - at)
+    gaps = solve_refined(system, lambda at: known * FINE + inflow(at[sender] * part // whole) - at)
     if gaps is None:
         fault = (
             "so little leaves its loop that the totals cannot be found. Check the lines that do."
@@ -175,7 +194,9 @@ def _gaps(loop: Pools, arcs: _Arcs, given_minor: Ints, starts: Ints, weights: In
     return integers.divide_rounding(integers.divide_rounding(gaps, FINE >> 20), 2**20)
 
 
-def _rounded(loop: Pools, arcs: _Arcs, given_minor: Ints, amounts: Amounts, seconds: float) -> Ints:
+def _round_loop(
+    loop: PoolBatch, arcs: _Arcs, given_minor: Ints, amounts: Amounts, seconds: float
+) -> Ints:
     """Rounds the arcs and the totals so that every pool clears, and then each arc's lines."""
     count, width = len(loop), len(arcs.sender)
     lines = Amounts(
@@ -208,20 +229,21 @@ def _rounded(loop: Pools, arcs: _Arcs, given_minor: Ints, amounts: Amounts, seco
     floors, remainders = integers.divide(lines.micro, MICRO)
     spare = integers.subtract(minor[:width], integers.sums(floors, arcs.offsets))
     up = largest_remainders(lines, remainders, (remainders != 0) | (lines.rest != 0), spare)
-    return integers.placed(floors, arcs.order, floors + up)
+    return integers.with_values_at(floors, arcs.order, floors + up)
 
 
 def _results(
-    loop: Pools,
+    loop: PoolBatch,
     parts: list[tuple[Index, Stack]],
     starts: Ints,
     exact: Ints,
     minor: Ints,
     notes: list[Note],
 ) -> Iterator[tuple[Reconciled, Rounded]]:
+    """Yields the loop's pools in the form that pools outside loops have, a batch for each stack."""
     for pools, stack in parts:
-        own = Pools.flat(loop.book, loop.chosen[pools])
-        rows = integers.runs(loop.offsets[pools], loop.sizes[pools])
+        own = PoolBatch.flat(loop.data, loop.chosen[pools])
+        rows = integers.run_positions(loop.offsets[pools], loop.sizes[pools])
         model = (exact if stack.sites[0].guarantee == "structural" else starts)[rows]
         effects = [np.zeros(len(rows), np.int64)] * len(stack.sites)
         effects[0] = integers.subtract(exact[rows], model)

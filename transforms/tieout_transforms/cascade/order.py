@@ -1,4 +1,4 @@
-"""Which of a book's pools charge which, and so the order in which they can close."""
+"""The graph of which pools charge which, and the order in which they can close."""
 
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
@@ -11,28 +11,30 @@ import scipy
 
 from tieout_transforms.exact import keys, numbers
 from tieout_transforms.exact.integers import Index
-from tieout_transforms.inputs.book import Book
-from tieout_transforms.journal.schema import RECEIVED_BY
+from tieout_transforms.inputs.period_data import PeriodData
+from tieout_transforms.journal_schema import RECEIVED_BY
 
 
 @dataclass(frozen=True)
 class Network:
+    """The directed graph of charges between pools, which are numbered by position."""
+
     count: int
     senders: Index
     receivers: Index
     """With `senders`, an arc for each pair of pools of which one may charge the other."""
 
     @classmethod
-    def of(cls, book: Book) -> Self:
-        lines, count = book.lines, len(book.pools)
-        receiver = keys.codes_in(keys.text(lines.rows, RECEIVED_BY), book.names)
+    def of(cls, data: PeriodData) -> Self:
+        lines, count = data.lines, len(data.pools)
+        receiver = keys.codes_in(RECEIVED_BY.of(lines.rows), data.names)
         rows = np.flatnonzero(receiver >= 0)
         sender, (low, high) = lines.pool[rows], lines.bounds_minor
         # A driver or a prediction of zero makes no loop, where no site could move it.
-        idle = (numbers.floats(lines.rows["amount"].iloc[rows]) == 0) & book.terms.keeps_zeros[
+        idle = (numbers.floats(lines.rows["amount"].iloc[rows]) == 0) & data.terms.keeps_zeros[
             sender
         ]
-        idle &= (low[rows] <= 0) & (high[rows] >= 0) & ~np.isin(sender, book.structured)
+        idle &= (low[rows] <= 0) & (high[rows] >= 0) & ~np.isin(sender, data.structured)
         return cls(count, *np.divmod(np.unique((sender * count + receiver[rows])[~idle]), count))
 
     @cached_property
@@ -43,7 +45,10 @@ class Network:
         return np.asarray(scipy.sparse.csgraph.connected_components(matrix, connection="strong")[1])
 
     def waves(self) -> Iterable[list[list[int]]]:
-        """Each wave has single pools and whole loops, and is charged by earlier waves alone."""
+        """Yields the pools in waves, each of which is charged only by earlier ones.
+
+        A wave is a list of groups, and a group is one pool or one whole loop.
+        """
         members: dict[int, list[int]] = {}
         for pool, group in enumerate(self.group.tolist()):
             members.setdefault(group, []).append(pool)
@@ -60,8 +65,8 @@ class Network:
             sorter.done(*ready)
 
 
-def reached(arcs: Iterable[tuple[str, str]], start: Collection[str]) -> set[str]:
-    """The pools that one or more arcs lead to from those of `start`."""
+def reachable_from(arcs: Iterable[tuple[str, str]], start: Collection[str]) -> set[str]:
+    """Returns the pools that can be reached from `start` along one or more arcs."""
     following: dict[str, list[str]] = {}
     for tail, head in arcs:
         following.setdefault(tail, []).append(head)
@@ -73,7 +78,7 @@ def reached(arcs: Iterable[tuple[str, str]], start: Collection[str]) -> set[str]
     return found
 
 
-def named_arcs(book: Book) -> list[tuple[str, str]]:
-    """Each sender of a book with each of its receivers."""
-    network = Network.of(book)
-    return list(zip(book.names[network.senders], book.names[network.receivers], strict=True))
+def named_arcs(data: PeriodData) -> list[tuple[str, str]]:
+    """Returns each pair of a sender and one of its receivers, by name."""
+    network = Network.of(data)
+    return list(zip(data.names[network.senders], data.names[network.receivers], strict=True))

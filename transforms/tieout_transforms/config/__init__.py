@@ -1,1 +1,1 @@
-"""The settings that a close depends on, and its periods."""
+"""The settings that a close depends on."""

@@ -4,7 +4,7 @@ from typing import Literal, Self
 
 from pydantic import Field, StrictBool, model_validator
 
-from tieout_transforms.config.options import Key, Options, Patterns
+from tieout_transforms.options import Key, Options, Patterns
 
 
 class Cascade(Options):

@@ -1,4 +1,4 @@
-"""The settings that a close depends on. Where files and the ledger live is not among them."""
+"""The settings that decide a close's journal. File locations are not among them."""
 
 import re
 from typing import Annotated, Self
@@ -8,13 +8,13 @@ import pandas as pd
 from pydantic import Field, field_validator, model_validator
 
 from tieout_transforms.config.cascade import Cascade, PoolOptions
-from tieout_transforms.config.companies import Entities
-from tieout_transforms.config.options import Options, unknown
-from tieout_transforms.config.own_suite import Suite
+from tieout_transforms.config.custom_suite import Suite
+from tieout_transforms.config.entities import Entities
 from tieout_transforms.config.stack import Stack
 from tieout_transforms.config.warning_options import Warnings
 from tieout_transforms.exact import keys, money
-from tieout_transforms.journal.schema import INTERCOMPANY
+from tieout_transforms.journal_schema import INTERCOMPANY
+from tieout_transforms.options import Options, unknown_name
 from tieout_transforms.problems import UsageError
 from tieout_transforms.sites.shares import Shares
 
@@ -36,8 +36,10 @@ Account = Annotated[str, Field(min_length=1, coerce_numbers_to_str=True)]
 
 
 class Accounts(Options):
-    """Templates, which may use `{pool}` and the dimensions. The three for charges between entities
-    may use `{pool}`, the entity and `{counterparty}`."""
+    """The templates of the journal's accounts, which may use `{pool}` and the dimensions.
+
+    The three intercompany accounts may use `{pool}`, the entity and `{counterparty}`.
+    """
 
     allocation: Account
     pool: Account
@@ -72,7 +74,7 @@ class Settings(Options):
 
     @field_validator("dimensions")
     @classmethod
-    def _own_names(cls, dimensions: tuple[str, ...]) -> tuple[str, ...]:
+    def _refuse_reserved_names(cls, dimensions: tuple[str, ...]) -> tuple[str, ...]:
         for name in dimensions:
             if _RESERVED.fullmatch(name.lower()) or dimensions.count(name) > 1:
                 raise ValueError(
@@ -105,7 +107,9 @@ class Settings(Options):
             known = between if kind in INTERCOMPANY else ["pool", *self.dimensions]
             for field in PLACEHOLDER.findall(template):
                 if field not in known:
-                    raise ValueError(f"accounts.{kind}: {unknown('placeholder', field, known)}")
+                    raise ValueError(
+                        f"accounts.{kind}: {unknown_name('placeholder', field, known)}"
+                    )
         for name, stack in self.stacks.items():
             to = stack.plug.to if stack.plug else None
             if to == "account" and self.accounts.plug is None:
@@ -119,7 +123,7 @@ class Settings(Options):
         named |= {f"stacks.{name}": {*s.only, *s.exclude} for name, s in self.stacks.items()}
         for place, dimensions in named.items():
             for name in sorted(dimensions.difference(self.dimensions)):
-                raise ValueError(f"{place}: {unknown('dimension', name, self.dimensions)}")
+                raise ValueError(f"{place}: {unknown_name('dimension', name, self.dimensions)}")
         if self.cascade and "received_by" in self.dimensions:
             raise ValueError("a cascade's lines have `received_by`; rename that dimension")
         return self
@@ -132,7 +136,7 @@ class Settings(Options):
             return
         if entities.dimension not in self.dimensions:
             raise ValueError(
-                f"entities: {unknown('dimension', entities.dimension, self.dimensions)}"
+                f"entities: {unknown_name('dimension', entities.dimension, self.dimensions)}"
             )
         for entity, code in entities.currencies.items():
             if money.exponent_of(code, self.minor_units) is None:
@@ -148,13 +152,16 @@ class Settings(Options):
 
     @property
     def centres(self) -> list[str]:
-        """The dimensions, but for the entity, in which some pool has a source."""
+        """The dimensions in which some pool names its cost centre.
+
+        The entity is not one of them.
+        """
         stated = {name for each in self.pools.values() for name in each.source}
         stated -= {self.entities.dimension} if self.entities else set()
         return [name for name in self.dimensions if name in stated]
 
     def by_shares(self) -> Self:
-        """The settings for lines that are shares, whatever the stacks of the model read."""
+        """Returns a copy in which every stack without a driver reads its amounts as shares."""
         as_shares = {"sites": (Shares(site="shares"),), "total": "known"}
         stacks = {
             n: s if s.driver else s.model_copy(update=as_shares) for n, s in self.stacks.items()
@@ -162,7 +169,7 @@ class Settings(Options):
         return self.model_copy(update={"stacks": stacks})
 
     def assign(self, pools: pd.Index, period: str) -> pd.Categorical:
-        """The name of each pool's stack. The categories are the stacks, in their order here."""
+        """Returns the name of each pool's stack, as a categorical over all the stacks in order."""
         names = list(self.stacks)
         chosen = np.zeros(len(pools), np.int64)
         for position, stack in enumerate(self.stacks.values()):
@@ -175,4 +182,4 @@ class Settings(Options):
                     f"pool {pools[twice[0]]} in {period}. Narrow `pools`, `from` or `until` in one."
                 )
             chosen[claimed] = position
-        return keys.coded(chosen, names)
+        return keys.from_codes(chosen, names)

@@ -6,20 +6,20 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, SerializeAsAny, field_validator, model_validator
 
-from tieout_transforms.config.options import (
+from tieout_transforms.exact.money import NO_BOUND
+from tieout_transforms.options import (
     Number,
     Options,
     Patterns,
     Percentage,
     Period,
     Positive,
-    billionths,
+    parts_per_billion,
 )
-from tieout_transforms.exact.money import NO_BOUND
-from tieout_transforms.rounding.plain import Method
+from tieout_transforms.rounding.one_total import Method
 from tieout_transforms.sites import site_from
-from tieout_transforms.sites.nearest import Projection
 from tieout_transforms.sites.plug import Plug
+from tieout_transforms.sites.projection import Projection
 from tieout_transforms.sites.shares import Shares
 from tieout_transforms.sites.site import Site
 
@@ -50,13 +50,13 @@ class Stack(Options):
 
     @model_validator(mode="before")
     @classmethod
-    def _shares_of_a_driver(cls, given: Any) -> Any:
+    def _default_to_shares_with_driver(cls, given: Any) -> Any:
         driven = isinstance(given, dict) and given.get("driver")
         return {"sites": [{"site": "shares"}], **given} if driven else given
 
     @field_validator("tolerance", mode="before")
     @classmethod
-    def _unambiguous(cls, given: Any) -> Any:
+    def _refuse_bare_integer(cls, given: Any) -> Any:
         if isinstance(given, int) and given != 0:
             raise ValueError(
                 f'{given} could be major or minor units; write an amount in quotes, as in "0.05"'
@@ -64,7 +64,7 @@ class Stack(Options):
         return given
 
     @model_validator(mode="after")
-    def _makes_sense(self) -> Self:
+    def _check_consistency(self) -> Self:
         for position, site in enumerate(self.sites):
             if site.guarantee == "structural" and position > 0:
                 raise ValueError(f"{site.site} reads the model's own output, so it must come first")
@@ -108,7 +108,7 @@ class Stack(Options):
 
     @property
     def states_sum(self) -> bool:
-        """Whether it says what its shares add up to, or that they need not."""
+        """Whether `sum_to` is set, either to a figure or to "off"."""
         return any(isinstance(site, Shares) and site.sum_to for site in self.sites)
 
     @property
@@ -127,15 +127,16 @@ class Stack(Options):
 
     @property
     def adjustment_limit_ppb(self) -> int:
-        limit = billionths(self.max_adjustment)
+        limit = parts_per_billion(self.max_adjustment)
         return NO_BOUND if limit is None else limit
 
     @property
     def markup_ppb(self) -> int:
-        return billionths(self.markup) or 0
+        return parts_per_billion(self.markup) or 0
 
     def step_minor(self, exponent: int) -> int:
-        """Zero for a step that is neither whole minor units nor a whole part of one."""
+        """Returns `round_to` in minor units, or zero if it does not fit the currency's minor
+        unit."""
         step = Fraction(self.round_to) * 10**exponent if self.round_to else Fraction(1)
         return min(step.numerator, NO_BOUND) if 1 in step.as_integer_ratio() else 0
 
@@ -146,7 +147,7 @@ class Stack(Options):
         return _minor(self.plug.limit, exponent, NO_BOUND) if self.plug else 0
 
     def affecting_amounts(self) -> dict[str, Any]:
-        """The settings that decide a pool's amounts, where they differ from the built-in values."""
+        """Returns the settings that decide a pool's amounts and differ from their defaults."""
         chosen = self.model_dump(
             mode="json", include={"total", "rounding", "round_to"}, exclude_defaults=True
         )
@@ -157,7 +158,8 @@ class Stack(Options):
         return chosen if sites == [{"site": "project"}] else {**chosen, "sites": sites}
 
     def cannot_hold_identities(self) -> str | None:
-        """Why this stack cannot take a pool with known subtotals or identities, if it cannot."""
+        """Returns why this stack cannot take a pool with subtotals or identities, or None if it
+        can."""
         if self.rounding != "largest_remainder":
             return f'rounding = "{self.rounding}" rounds each line alone. Use "largest_remainder".'
         if self.round_to is not None:
@@ -168,7 +170,7 @@ class Stack(Options):
         return None
 
     def cannot_loop(self) -> str | None:
-        """Why this stack cannot take a pool that is in a loop, if it cannot."""
+        """Returns why this stack cannot take a pool that is in a loop, or None if it can."""
         for site in self.sites:
             if site.site not in ("shares", "softmax", "project") or site.needs_structure:
                 return f"its stack has the site {site}"

@@ -6,24 +6,24 @@ from typing import Self
 
 from pydantic import Field, field_validator, model_validator
 
-from tieout_transforms.config.options import Key, Number, Options, Patterns, Percentage, Period
 from tieout_transforms.exact import keys
+from tieout_transforms.options import Key, Number, Options, Patterns, Percentage, Period
 from tieout_transforms.problems import Problem
 
 
 class Acknowledgement(Options):
-    """A warning that recurs for a known reason. It stays on the record, and warns no more."""
+    """A warning that recurs for a known reason. It is still recorded, but no longer warns."""
 
     warning: str
     """The name of a check, or the code of one of its warnings."""
     reason: str = Field(pattern=r"\S")
     pools: Patterns = ()
     about: Key | None = None
-    """A key, or other whole words, that the message has."""
+    """Whole words that the message must contain, such as a unit's key."""
     until: Period | None = None
 
     def covers(self, problem: Problem, check: str | None = None) -> bool:
-        """Whether it is about this problem, which the named `check` found."""
+        """Returns whether this acknowledges a problem that the named `check` found."""
         if self.warning not in (check, problem.code):
             return False
         if self.pools and not (problem.pool and keys.matches(problem.pool, self.pools)):
@@ -34,7 +34,7 @@ class Acknowledgement(Options):
         return self.about is None or bool(re.search(whole, words))
 
     def applied_to(self, problem: Problem) -> Problem:
-        """The problem with the reason added to its message."""
+        """Returns the problem with the reason added to its message."""
         return replace(problem, message=f"{problem.message} Acknowledged: {self.reason.strip()}")
 
 
@@ -43,7 +43,8 @@ class Warnings(Options):
     pool_move: Percentage = "25%"
     share_move: Percentage = "25%"
     materiality: Number | dict[str, Number] | None = None
-    """In the project's currency, or by currency. A change worth no more than this is not told."""
+    """The amount up to which a change gives no warning: in the project's currency, or by
+    currency."""
     acknowledged: tuple[Acknowledgement, ...] = ()
 
     @field_validator("materiality")
@@ -58,7 +59,7 @@ class Warnings(Options):
         return self
 
     def floors(self, currency: str) -> dict[str, float]:
-        """`materiality` by currency, given the project's."""
+        """Returns `materiality` by currency. `currency` is the project's."""
         given = self.materiality
         table = given if isinstance(given, dict) else {} if given is None else {currency: given}
         return {code: float(amount) for code, amount in table.items()}

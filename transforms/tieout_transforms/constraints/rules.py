@@ -20,7 +20,10 @@ _PER_RULE = ("scales", "low_micro", "high_micro", "has_low", "has_high", "pool")
 
 @dataclass(frozen=True)
 class Rules(Runs):
-    """Rule `r` has the coefficients `digits[offsets[r]:offsets[r + 1]] / scales[r]`."""
+    """A sparse set of linear constraints.
+
+    Rule `r` has the coefficients `digits[offsets[r]:offsets[r + 1]] / scales[r]`.
+    """
 
     offsets: Index
     columns: Index
@@ -36,7 +39,7 @@ class Rules(Runs):
     pool_offsets: Index
     """Pool `p` has the columns from `pool_offsets[p]` up to `pool_offsets[p + 1]`."""
     name: Callable[[int], str]
-    """A rule's name for a sentence."""
+    """Gives a rule's name, for a message."""
 
     @classmethod
     def of(
@@ -47,7 +50,10 @@ class Rules(Runs):
         pool_offsets: Index,
         name: Callable[[int], str],
     ) -> Self:
-        """Rules from a sparse matrix of whole coefficients. A missing side is ±`NO_BOUND`."""
+        """Builds rules from a sparse matrix of whole coefficients.
+
+        A missing side is ±`NO_BOUND`.
+        """
         low, high = sides_minor
         has_low, has_high = low != -NO_BOUND, high != NO_BOUND
         return cls(
@@ -66,7 +72,7 @@ class Rules(Runs):
 
     @classmethod
     def totals(cls, minor: Ints, pool_offsets: Index) -> Self:
-        """A rule for each pool: that all of its columns add up to its figure."""
+        """Returns a rule for each pool: that all of its columns add up to its figure."""
         columns = np.arange(pool_offsets[-1])
         matrix = scipy.sparse.csr_array(
             (np.ones_like(columns), columns, pool_offsets), (len(minor), len(columns))
@@ -76,7 +82,7 @@ class Rules(Runs):
 
     @classmethod
     def stacked(cls, parts: Sequence["Rules"]) -> Self:
-        """Rules on the same columns, one part after another."""
+        """Concatenates sets of rules that are on the same columns."""
         starts = np.cumsum([0, *map(len, parts)]).tolist()
 
         def name(rule: int) -> str:
@@ -94,7 +100,7 @@ class Rules(Runs):
         return len(self.scales)
 
     def between(self, low: Ints, high: Ints) -> Self:
-        """The same left sides, each with both of its bounds, in millionths."""
+        """Returns the same left sides with new lower and upper bounds, in millionths."""
         both = np.ones(len(self), bool)
         return replace(self, low_micro=low, high_micro=high, has_low=both, has_high=both)
 
@@ -102,7 +108,7 @@ class Rules(Runs):
         if chosen.all():
             return self
         kept = np.flatnonzero(chosen)
-        entries = integers.runs(self.offsets[kept], self.sizes[kept])
+        entries = integers.run_positions(self.offsets[kept], self.sizes[kept])
         return replace(
             self,
             offsets=integers.offsets_from(self.sizes[kept]),
@@ -113,8 +119,10 @@ class Rules(Runs):
         )
 
     def of_pools(self, pools: Index) -> tuple[Self, Index]:
-        """The rules of some pools, given in ascending order, as if there were no other pools; and
-        the columns that those pools have here."""
+        """Returns the rules of some pools, renumbered from zero, and those pools' present columns.
+
+        `pools` must be ascending.
+        """
         position = np.full(self.pool_count, -1)
         position[pools] = np.arange(len(pools))
         starts = self.pool_offsets[pools]
@@ -123,14 +131,14 @@ class Rules(Runs):
         pool = position[rules.pool]
         columns = rules.columns - np.repeat((starts - offsets[:-1])[pool], rules.sizes)
         rules = replace(rules, columns=columns, pool=pool, pool_offsets=offsets)
-        return rules, integers.runs(starts, widths)
+        return rules, integers.run_positions(starts, widths)
 
     @property
     def pool_count(self) -> int:
         return len(self.pool_offsets) - 1
 
     def pools_with(self, rules: Mask | Index) -> Mask:
-        """Which pools have any of these rules."""
+        """Returns which pools have any of these rules."""
         return np.bincount(self.pool[rules], minlength=self.pool_count) > 0
 
     @cached_property
@@ -150,28 +158,28 @@ class Rules(Runs):
         return _ratio(integers.sums(np.abs(self.digits), self.offsets), self.scales) / 2 + 1
 
     def matrix(self) -> Sparse:
-        """The coefficients as floats."""
+        """Returns the coefficients as floats."""
         data = _ratio(self.digits, np.repeat(self.scales, self.sizes))
         shape = (len(self), self.pool_offsets[-1])
         return scipy.sparse.csr_array((data, self.columns, self.offsets), shape)
 
     def values(self, amounts: Ints) -> Ints:
-        """Each rule's left side, to the nearest unit of `amounts`."""
+        """Returns each rule's left side, to the nearest unit of `amounts`."""
         return integers.divide_rounding(self._scaled(amounts), self.scales)
 
     def inside(self, values_micro: Ints) -> Ints:
-        """For each rule, the nearest left side that it allows."""
+        """Returns each value clipped to its rule's bounds."""
         low = np.where(self.has_low, self.low_micro, values_micro)
         raised = np.maximum(values_micro, low)
         return np.asarray(np.minimum(raised, np.where(self.has_high, self.high_micro, raised)))
 
     def met_by(self, minor: Ints) -> Mask:
-        """For each pool, whether its rounded lines meet every rule, in integers."""
+        """Returns, for each pool, whether its rounded lines meet every rule exactly."""
         values = self.values(integers.multiply(minor, MICRO))
         return ~self.pools_with(values != self.inside(values))
 
     def room(self, micro: Ints) -> tuple[Floats, Floats]:
-        """The least and the most that each left side may move by, found exactly."""
+        """Returns the least and the most that each left side may move by, found exactly."""
         scaled = self._scaled(micro)
         low, high = (
             _ratio(integers.subtract(integers.multiply(side, self.scales), scaled), self.scales)
@@ -180,7 +188,7 @@ class Rules(Runs):
         return np.where(self.has_low, low, -np.inf), np.where(self.has_high, high, np.inf)
 
     def breaches(self, micro: Ints) -> Floats:
-        """How far each rule is from holding."""
+        """Returns how far each rule is from holding."""
         low, high = self.room(micro)
         return np.asarray(np.maximum(np.maximum(low, -high), 0))
 
@@ -189,9 +197,9 @@ class Rules(Runs):
 
 
 def _ratio(numerators: Ints, denominators: Ints) -> Floats:
-    """The nearest float to each quotient, however large the numbers beside it are."""
+    """Returns the nearest float to each quotient, however large the numbers beside it are."""
     if (denominators == 1).all():
         return numerators.astype(np.float64)
-    if max(integers.largest(numerators), integers.largest(denominators)) > 2**53:
+    if max(integers.max_abs(numerators), integers.max_abs(denominators)) > 2**53:
         numerators = numerators.astype(object)
     return np.asarray(numerators / denominators, np.float64)

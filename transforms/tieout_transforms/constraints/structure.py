@@ -9,13 +9,16 @@ from tieout_transforms.constraints.rules import Rules
 from tieout_transforms.exact import integers, keys, numbers
 from tieout_transforms.exact.integers import Index, Ints, Mask
 from tieout_transforms.exact.money import NO_BOUND
-from tieout_transforms.inputs.book import Book, ByPool
+from tieout_transforms.inputs.period_data import ByPool, PeriodData
 
 
 @dataclass(frozen=True)
 class Structure:
-    """What ties the rows of some pools together. A pool's rows are its lines, and then its
-    predicted subtotals. The rules are on the lines alone, but for `on_rows`."""
+    """The subtotals, identities and totals that constrain some pools.
+
+    A pool's rows are its lines followed by its predicted subtotals. Only `on_rows` has columns for
+    both; the other rules are on the lines alone.
+    """
 
     predicted: Rules
     """A rule for each predicted subtotal, which has the lines that it adds up. Its bounds count
@@ -43,14 +46,14 @@ class Structure:
 
     @cached_property
     def is_line(self) -> Mask:
-        """For each row."""
+        """Which rows are lines, as opposed to predicted subtotals."""
         pool, lines = self.predicted.pool, np.ones(self.offsets[-1], bool)
         lines[self.total.pool_offsets[pool + 1] + np.arange(len(pool))] = False
         return lines
 
     @property
     def on_rows(self) -> Rules:
-        """That each predicted subtotal's lines, less the subtotal, are zero; and what is known."""
+        """The known rules, and a rule that each predicted subtotal equals the sum of its lines."""
         lines, predicted = np.flatnonzero(self.is_line), self.predicted
         ends, zero = predicted.offsets[1:], np.zeros(len(predicted), np.int64)
         definitions = replace(
@@ -64,9 +67,9 @@ class Structure:
         return Rules.stacked([definitions, replace(known, columns=lines[known.columns])])
 
 
-def structure_of(book: Book, pools: Index | int) -> Structure:
-    chosen, dimensions = np.atleast_1d(pools), book.dimensions
-    parts = (book.lines, book.predictions, book.subtotals, book.related["identities"])
+def structure_of(data: PeriodData, pools: Index | int) -> Structure:
+    chosen, dimensions = np.atleast_1d(pools), data.dimensions
+    parts = (data.lines, data.predictions, data.subtotals, data.related["identities"])
     lines, predictions, subtotals, identities = (part.among(chosen) for part in parts)
 
     def sums(part: ByPool, noun: str) -> Rules:
@@ -80,17 +83,20 @@ def structure_of(book: Book, pools: Index | int) -> Structure:
 
     low, high = predictions.bounds_minor
     limited = predictions.where((low > -NO_BOUND) | (high < NO_BOUND))
-    totals = Rules.totals(book.terms.total_minor[chosen], lines.offsets)
+    totals = Rules.totals(data.terms.total_minor[chosen], lines.offsets)
     return Structure(
         sums(predictions, "the model's subtotal"),
-        totals.only(~book.terms.predicted[chosen]),
+        totals.only(~data.terms.predicted[chosen]),
         Rules.stacked([sums(subtotals, "subtotal"), sums(limited, "subtotal")]),
-        _identities(identities, lines, dimensions, book.terms.exponent[chosen]),
+        _identities(identities, lines, dimensions, data.terms.exponent[chosen]),
     )
 
 
 def _identities(part: ByPool, lines: ByPool, dimensions: tuple[str, ...], exponents: Ints) -> Rules:
-    """Rows are sorted by identity. A line that several rows name takes their coefficients' sum."""
+    """Builds a rule for each identity.
+
+    A line that several rows name gets the sum of their coefficients.
+    """
     rows = part.rows
     names, offsets = keys.text(rows, "identity"), keys.runs_of(rows, ["pool", "identity"])
     starts, width = offsets[:-1], max(len(lines.rows), 1)

@@ -21,7 +21,8 @@ _SHORT, _BLOCK = 1 << 12, 1 << 15
 
 
 class Runs:
-    """For what has its rows in runs: run `r` is from `offsets[r]` up to `offsets[r + 1]`."""
+    """A mixin for rows in consecutive groups: run `r` is from `offsets[r]` up to `offsets[r +
+    1]`."""
 
     offsets: Index
 
@@ -31,7 +32,7 @@ class Runs:
 
 
 class PoolRuns(Runs):
-    """Where each run is a pool's rows."""
+    """`Runs` in which each run is one pool's rows."""
 
     @cached_property
     def pool(self) -> Index:
@@ -39,8 +40,8 @@ class PoolRuns(Runs):
         return run_of(self.offsets)
 
 
-def largest(values: Ints | int) -> int:
-    """The largest absolute value."""
+def max_abs(values: Ints | int) -> int:
+    """Returns the largest absolute value."""
     if isinstance(values, int):
         return abs(values)
     array = np.asarray(values)
@@ -53,54 +54,59 @@ def largest(values: Ints | int) -> int:
 
 
 def narrow(values: Any) -> Ints:
-    """The same numbers, as int64 if they all fit."""
+    """Returns the same numbers, as int64 if they all fit."""
     array = values if isinstance(values, np.ndarray) else np.array(values, dtype=object)
-    return array.astype(np.int64, copy=False) if largest(array) < _SAFE else _wide(array)
+    return array.astype(np.int64, copy=False) if max_abs(array) < _SAFE else _as_python_ints(array)
 
 
 def add(a: Ints, b: Ints | int) -> Ints:
-    if _fast(a, b) and largest(a) + largest(b) < _SAFE:
+    if _all_int64(a, b) and max_abs(a) + max_abs(b) < _SAFE:
         return a + b
-    return narrow(_wide(a) + _wide(b))
+    return narrow(_as_python_ints(a) + _as_python_ints(b))
 
 
 def subtract(a: Ints, b: Ints | int) -> Ints:
-    if _fast(a, b) and largest(a) + largest(b) < _SAFE:
+    if _all_int64(a, b) and max_abs(a) + max_abs(b) < _SAFE:
         return a - b
     return add(a, -b)
 
 
 def multiply(a: Ints, b: Ints | int) -> Ints:
-    if _fast(a, b) and largest(a) * largest(b) < _SAFE:
+    if _all_int64(a, b) and max_abs(a) * max_abs(b) < _SAFE:
         return a * b
-    return narrow(_wide(a) * _wide(b))
+    return narrow(_as_python_ints(a) * _as_python_ints(b))
 
 
 def divide(a: Ints, b: Ints | int) -> tuple[Ints, Ints]:
-    """The floor of `a / b` and what is left, for positive `b`."""
-    if _fast(a, b):
+    """Returns the floor of `a / b` and the remainder, for positive `b`."""
+    if _all_int64(a, b):
         quotient = a // b
         return quotient, a - quotient * b
-    a, b = _wide(a), _wide(b)
+    a, b = _as_python_ints(a), _as_python_ints(b)
     quotient = a // b
     return narrow(quotient), narrow(a - quotient * b)
 
 
 def divide_rounding(a: Ints, b: Ints | int) -> Ints:
-    """`a / b` to the nearest whole number, with halves away from zero."""
+    """Returns `a / b` to the nearest whole number, with halves away from zero."""
     divisor = narrow(b) if isinstance(b, int) else b
     shifted = add(a, (divisor - (a < 0)) >> 1)
-    return shifted // b if _fast(shifted, b) else narrow(_wide(shifted) // _wide(b))
+    return (
+        shifted // b
+        if _all_int64(shifted, b)
+        else narrow(_as_python_ints(shifted) // _as_python_ints(b))
+    )
 
 
 def rounds_up(floor: Ints, rest: Ints, denominator: Ints | int) -> Mask:
-    """Whether `floor + rest / denominator` goes to `floor + 1`, with halves away from zero."""
+    """Returns whether `floor + rest / denominator` goes to `floor + 1`, with halves away from
+    zero."""
     return np.asarray(rest + (floor >= 0) > denominator - rest)
 
 
-def scale(a: Ints, b: Ints, c: Ints) -> tuple[Ints, Ints]:
-    """The floor of `a·b / c` and what is left, for positive `c`."""
-    if _fast(a, b, c) and largest(c) < 2**60 and largest(a) * largest(b) < 2**110:
+def multiply_divide(a: Ints, b: Ints, c: Ints) -> tuple[Ints, Ints]:
+    """Returns the floor of `a·b / c` and the remainder, for positive `c`."""
+    if _all_int64(a, b, c) and max_abs(c) < 2**60 and max_abs(a) * max_abs(b) < 2**110:
         # The float quotient is so near that the true remainder fits in int64, and arithmetic
         # that wraps around therefore finds it although the two products overflow.
         guess = np.floor(a.astype(np.float64) * b / c)
@@ -112,12 +118,14 @@ def scale(a: Ints, b: Ints, c: Ints) -> tuple[Ints, Ints]:
 
 
 def sums(values: Ints, offsets: Index, *, signs: bool = True) -> Ints:
-    """The sum of each run `values[offsets[i]:offsets[i + 1]]`, with or without the values' signs.
-    A run may be empty."""
+    """Returns the sum of each run `values[offsets[i]:offsets[i + 1]]`, which may be empty.
+
+    Without `signs`, it sums the absolute values.
+    """
     if not signs and values.min(initial=0) < 0:
         values = np.abs(values)
     sizes, kind = offsets[1:] - offsets[:-1], object if values.dtype == object else np.int64
-    if values.dtype.kind in "iu" and largest(values) * largest(sizes) >= _SAFE:
+    if values.dtype.kind in "iu" and max_abs(values) * max_abs(sizes) >= _SAFE:
         high, low = sums(values >> 32, offsets), sums(values & 0xFFFFFFFF, offsets)
         return add(multiply(high, 2**32), low)
     totals, filled = np.zeros(len(sizes), kind), sizes > 0
@@ -126,7 +134,10 @@ def sums(values: Ints, offsets: Index, *, signs: bool = True) -> Ints:
 
 
 def sums_by(values: Ints, groups: Ints, count: int) -> Ints:
-    """The sum of `values` for each of the groups numbered 0 to `count - 1`. Group −1 is in none."""
+    """Returns the sum of `values` for each of the groups numbered 0 to `count - 1`.
+
+    Group −1 is in none.
+    """
     if (groups[1:] < groups[:-1]).any():
         order = np.argsort(groups, kind="stable")
         values, groups = values[order], groups[order]
@@ -134,7 +145,7 @@ def sums_by(values: Ints, groups: Ints, count: int) -> Ints:
 
 
 def offsets_of(groups: Ints, count: int) -> Index:
-    """Where each group starts in sorted `groups`, which may begin with −1, and the last ends."""
+    """Returns the offsets of the groups 0 to `count - 1` in sorted `groups`, skipping any −1."""
     if count * 16 < len(groups):
         # In a narrow type of theirs, the groups need not be copied to be searched.
         kind = np.result_type(groups, np.min_scalar_type(-count - 1))
@@ -143,44 +154,46 @@ def offsets_of(groups: Ints, count: int) -> Index:
 
 
 def offsets_from(sizes: Ints) -> Index:
-    """Where each of several runs of these sizes starts, and the last ends."""
+    """Returns the offsets of consecutive runs that have these sizes."""
     return np.concatenate([[0], np.cumsum(sizes)]).astype(np.int64, copy=False)
 
 
 def run_of(offsets: Index) -> Index:
-    """For each row, the run that it is in."""
+    """Returns the number of the run that each row is in."""
     return np.repeat(np.arange(len(offsets) - 1), offsets[1:] - offsets[:-1])
 
 
 def offsets_of_runs(values: Ints) -> Index:
-    """Where each run of equal values starts, and the last ends."""
+    """Returns the offsets of the runs of equal values."""
     starts = np.ones(len(values) + 1, bool)
     starts[1:-1] = values[1:] != values[:-1]
     return np.flatnonzero(starts)
 
 
-def runs(starts: Index, sizes: Index) -> Index:
-    """The positions of several runs, one run after another."""
+def run_positions(starts: Index, sizes: Index) -> Index:
+    """Returns the concatenated ranges that begin at `starts` and have these `sizes`."""
     shifts: Index = np.repeat(starts - (np.cumsum(sizes) - sizes), sizes)
     return shifts + np.arange(len(shifts))
 
 
 def split(items: Index, sizes: Index, size: int) -> list[Index]:
-    """The items, which have these `sizes`, in parts that each come to about `size`."""
+    """Splits items into consecutive parts whose `sizes` each add up to about `size`."""
     cuts = np.flatnonzero(np.diff(np.cumsum(sizes) // size)) + 1
     return np.split(items, cuts) if len(items) else []
 
 
-def placed(into: Ints, positions: Index | Mask, values: Ints) -> Ints:
-    """A copy of `into` with `values` at `positions`, wide enough to hold them."""
+def with_values_at(into: Ints, positions: Index | Mask, values: Ints) -> Ints:
+    """Returns a copy of `into` with `values` at `positions`, wide enough to hold them."""
     result = into.astype(np.result_type(into, values))
     result[positions] = values
     return result
 
 
 def in_blocks(work: Callable[..., Ints], *columns: Any) -> Ints:
-    """What `work` gives for each row of the columns. It gets a block of rows at a time, so that
-    the figures on its way stay in the processor's cache."""
+    """Applies an elementwise function to columns, a block of rows at a time.
+
+    That keeps its intermediate arrays in the processor's cache.
+    """
     if (count := len(columns[0])) <= _BLOCK:
         return work(*columns)
     result = None
@@ -193,11 +206,11 @@ def in_blocks(work: Callable[..., Ints], *columns: Any) -> Ints:
 
 
 def powers_of_ten(exponents: Ints) -> Ints:
-    return narrow([10**power for power in range(largest(exponents) + 1)])[exponents]
+    return narrow([10**power for power in range(max_abs(exponents) + 1)])[exponents]
 
 
 def nearest(values: Floats) -> Ints:
-    """Floats snapped to whole numbers."""
+    """Rounds floats to the nearest whole numbers."""
     whole = np.rint(values)
     if not np.isfinite(whole).all():
         raise ValueError("an amount is not a finite number")
@@ -206,12 +219,12 @@ def nearest(values: Floats) -> Ints:
     return narrow([int(value) for value in whole])
 
 
-def _fast(*operands: Ints | int) -> bool:
+def _all_int64(*operands: Ints | int) -> bool:
     for each in operands:
         if abs(each) >= _SAFE if isinstance(each, int) else each.dtype != np.int64:
             return False
     return True
 
 
-def _wide(values: Ints | int) -> Ints:
+def _as_python_ints(values: Ints | int) -> Ints:
     return np.asarray(values).astype(object, copy=False)

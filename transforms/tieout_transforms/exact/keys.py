@@ -14,142 +14,151 @@ import scipy
 
 from tieout_transforms.exact import integers
 from tieout_transforms.exact.integers import Index, Ints, Mask
-from tieout_transforms.inputs.roles import ALL
+
+ALL = "*"
+"""The key that stands for every value of a dimension, and so makes a row a subtotal."""
 
 Sparse = Any
-"""A scipy CSR array. It goes unnamed so that importing this package does not load scipy.sparse."""
+"""A scipy CSR array. It is typed as `Any` so that importing this does not load scipy.sparse."""
 
-_GLANCE = 1 << 16  # rows that are searched at a time for a value that has not been seen
+_SEARCH_BLOCK = 1 << 16  # rows that are searched at a time for a value that has not been seen
 _BEFORE_WORDS = re.compile(r"\s|(?<=\d)[-:·_/]+(?=[^\W\d_]{3})")
 
 
-def coded(codes: Ints, values: Sequence[str] | pd.Index) -> pd.Categorical:
-    """Text from its codes, where −1 is missing and `values` are distinct."""
+def from_codes(codes: Ints, values: Sequence[str] | pd.Index) -> pd.Categorical:
+    """Builds a categorical from codes into distinct `values`. The code −1 is missing."""
     # An index remembers that it is distinct, which is slow to find out again.
     index = values if isinstance(values, pd.Index) else pd.Index(list(values), dtype="str")
     return pd.Categorical.from_codes(codes, index, validate=False)
 
 
-def recoded(codes: Ints, like: pd.Categorical) -> pd.Categorical:
-    """Other codes into the same values."""
+def with_codes(codes: Ints, like: pd.Categorical) -> pd.Categorical:
+    """Builds a categorical from new codes into the categories of `like`."""
     return pd.Categorical.from_codes(codes, dtype=like.dtype, validate=False)
 
 
 def constant(value: str | None, count: int) -> pd.Categorical:
-    return recoded(np.full(count, -1 if value is None else 0, np.int8), _only(value))
+    return with_codes(np.full(count, -1 if value is None else 0, np.int8), _only(value))
 
 
 @lru_cache(maxsize=256)
 def _only(value: str | None) -> pd.Categorical:
-    return coded(np.zeros(0, np.int8), [value] if value else [])
+    return from_codes(np.zeros(0, np.int8), [value] if value else [])
 
 
-def at(table: Ints, codes: Ints) -> Ints:
-    """`table[codes]`, which is slow where the codes are many and of a narrow type."""
+def take(table: Ints, codes: Ints) -> Ints:
+    """Returns `table[codes]`, faster than indexing does for many codes of a narrow type."""
     return integers.in_blocks(table.take, codes)
 
 
 def text(frame: pd.DataFrame, column: str) -> pd.Categorical:
-    """A text column, which is all missing if the frame lacks it."""
+    """Returns a text column, which is all missing if the frame lacks it."""
     if column not in frame:
         return constant(None, len(frame))
     values = frame[column].values
     return values if isinstance(values, pd.Categorical) else pd.Categorical(values)
 
 
-def used(values: pd.Categorical) -> pd.Index:
-    """The distinct values that occur."""
+def used_values(values: pd.Categorical) -> pd.Index:
+    """Returns the distinct values that occur."""
     occurs = np.zeros(len(values.categories) + 1, bool)
-    for start in range(0, len(values), _GLANCE):
-        occurs[values.codes[start : start + _GLANCE]] = True
+    for start in range(0, len(values), _SEARCH_BLOCK):
+        occurs[values.codes[start : start + _SEARCH_BLOCK]] = True
         if occurs[:-1].all():
             break
     return values.categories if occurs[:-1].all() else values.categories[occurs[:-1]]
 
 
 def distinct(rows: pd.DataFrame, column: str) -> pd.Index:
-    return used(text(rows, column))
+    """Returns the distinct values of a text column."""
+    return used_values(text(rows, column))
 
 
 def union(indexes: Sequence[pd.Index]) -> pd.Index:
-    """The distinct values of them all, in code point order."""
+    """Returns the distinct values of several indexes, in code point order."""
     every = pa.concat_arrays([as_arrow(index) for index in indexes])
     return pd.Index(pd.array(pc.unique(every).sort(), "str"))
 
 
 def codes_in(values: pd.Categorical, categories: pd.Index) -> Index:
-    """Each value's position among `categories`, or −1."""
+    """Returns each value's position among `categories`, or −1."""
     return np.asarray(short_codes_in(values, categories), np.int64)
 
 
 def short_codes_in(values: pd.Categorical, categories: pd.Index) -> Ints:
-    """The same, in a narrow type, which has room to add 1 and no more."""
+    """Returns `codes_in` in the narrowest integer type that leaves room to add 1."""
     if not len(values.categories) or _same(values.categories, categories):
         return values.codes
     found = pc.index_in(as_arrow(values.categories), as_arrow(categories)).fill_null(-1)
     table = np.append(found.to_numpy(), -1).astype(np.min_scalar_type(-len(categories) - 2))
-    return at(table, values.codes)
+    return take(table, values.codes)
 
 
-def among(values: pd.Series | pd.Index, names: Collection[str]) -> Mask:
-    """Which values are one of `names`. pandas takes a Python call for each name to say so."""
+def is_in(values: pd.Series | pd.Index, names: Collection[str]) -> Mask:
+    """Returns which values are one of `names`. It is faster than pandas' `isin` for many names."""
     if not len(names):
         return np.zeros(len(values), bool)
     if isinstance(values.dtype, pd.CategoricalDtype):
-        found = np.append(among(values.array.categories, names), False)
-        return at(found, values.array.codes)
+        found = np.append(is_in(values.array.categories, names), False)
+        return take(found, values.array.codes)
     return np.array(pc.is_in(as_arrow(values), as_arrow(names)), bool)
 
 
-def joined(parts: Sequence[pd.Categorical]) -> pd.Categorical:
-    """Several text columns, one after another."""
+def concat_text(parts: Sequence[pd.Categorical]) -> pd.Categorical:
+    """Concatenates text columns."""
     categories = _categories(parts)
-    return coded(np.concatenate([short_codes_in(part, categories) for part in parts]), categories)
+    return from_codes(
+        np.concatenate([short_codes_in(part, categories) for part in parts]), categories
+    )
 
 
-def in_order(values: pd.Categorical) -> pd.Categorical:
-    """The same text, with codes that compare as it does."""
+def with_sorted_categories(values: pd.Categorical) -> pd.Categorical:
+    """Returns the same text with sorted categories, so that its codes compare as it does."""
     categories = _categories([values])
     if categories is values.categories:
         return values
-    return coded(short_codes_in(values, categories), categories)
+    return from_codes(short_codes_in(values, categories), categories)
 
 
-def taken(values: pd.Categorical, rows: Ints) -> pd.Categorical:
-    """The values at some positions, where −1 is missing."""
+def take_text(values: pd.Categorical, rows: Ints) -> pd.Categorical:
+    """Returns the values at some positions, where −1 is missing."""
     if not (len(values.categories) and len(rows)):
-        return recoded(np.full(len(rows), -1, np.int8), values)
-    return recoded(at(np.append(values.codes, np.int8(-1)), rows), values)
+        return with_codes(np.full(len(rows), -1, np.int8), values)
+    return with_codes(take(np.append(values.codes, np.int8(-1)), rows), values)
 
 
-def spelled(
+def to_arrow_text(
     values: pd.Categorical, spelling: Callable[[str], str] = str, missing: str | None = None
 ) -> pa.Array:
-    """As Arrow's text. Each distinct value is spelled only once."""
+    """Converts a categorical to Arrow text, calling `spelling` once for each distinct value."""
     spellings = pa.array([missing, *map(spelling, values.categories.tolist())], pa.string())
     return spellings.take(values.codes.astype(np.int32) + 1)
 
 
-def first_given(preferred: pd.Categorical, otherwise: pd.Categorical) -> pd.Categorical:
+def coalesce(preferred: pd.Categorical, otherwise: pd.Categorical) -> pd.Categorical:
+    """Returns `preferred`, with its missing values taken from `otherwise`."""
     if not len(preferred.categories):
         return otherwise
     if not len(otherwise.categories):
         return preferred
     categories = _categories([preferred, otherwise])
     codes, others = (short_codes_in(each, categories) for each in (preferred, otherwise))
-    return coded(np.where(codes >= 0, codes, others), categories)
+    return from_codes(np.where(codes >= 0, codes, others), categories)
 
 
-def concatenated(frames: Sequence[pd.DataFrame]) -> pd.DataFrame:
-    """Frames one under another, keeping text coded. Where one lacks a column, its whole numbers
-    are zero and its other values are missing."""
+def concat_frames(frames: Sequence[pd.DataFrame]) -> pd.DataFrame:
+    """Concatenates frames, keeping text categorical.
+
+    A column that a frame lacks is zero in its rows if it holds whole numbers, and otherwise
+    missing.
+    """
     if len(frames) == 1:
         return frames[0].reset_index(drop=True)
     columns: dict[str, Any] = {}
     for name in dict.fromkeys(name for frame in frames for name in frame.columns):
         sample = next(frame[name] for frame in frames if name in frame)
         if isinstance(sample.dtype, pd.CategoricalDtype):
-            columns[name] = joined([text(frame, name) for frame in frames])
+            columns[name] = concat_text([text(frame, name) for frame in frames])
         else:
             whole = sample.dtype.kind in "ib" or name.endswith(("_micro", "_minor"))
             filler = np.zeros(1, sample.to_numpy().dtype) if whole else np.full(1, np.nan)
@@ -162,13 +171,14 @@ def concatenated(frames: Sequence[pd.DataFrame]) -> pd.DataFrame:
     return pd.DataFrame(columns, copy=False)
 
 
-def packed(frames: Sequence[pd.DataFrame], columns: Sequence[str]) -> list[Index]:
-    """One integer for each row of each frame, which compares as the row's keys do."""
-    return pack([[text(frame, column) for frame in frames] for column in columns], frames)
+def row_keys(frames: Sequence[pd.DataFrame], columns: Sequence[str]) -> list[Index]:
+    """Returns an integer for each row of each frame, which sorts and compares as its `columns`
+    do."""
+    return pack_keys([[text(frame, column) for frame in frames] for column in columns], frames)
 
 
-def pack(columns: Sequence[Sequence[pd.Categorical]], frames: Sequence[Sized]) -> list[Index]:
-    """The same from each key's values in each frame."""
+def pack_keys(columns: Sequence[Sequence[pd.Categorical]], frames: Sequence[Sized]) -> list[Index]:
+    """Does what `row_keys` does, given each column's values in each frame."""
     keys, span = [np.zeros(len(frame), np.int64) for frame in frames], 1
     for parts in columns:
         categories = _categories(parts)
@@ -185,9 +195,9 @@ def pack(columns: Sequence[Sequence[pd.Categorical]], frames: Sequence[Sized]) -
 
 
 def sort_order(keys: Index) -> Index:
-    """A stable sorting order of non-negative integers."""
+    """Returns a stable sorting order of non-negative integers."""
     bits = len(keys).bit_length()
-    if integers.largest(keys).bit_length() + bits > 62:
+    if integers.max_abs(keys).bit_length() + bits > 62:
         return np.argsort(keys, kind="stable")
     # Sorting values that carry their position is several times faster than argsort.
     order = keys << bits
@@ -197,35 +207,41 @@ def sort_order(keys: Index) -> Index:
     return order
 
 
-def grouped(keys: Index) -> tuple[Index, Index, Index]:
-    """The order that sorts non-negative integers, the offsets of the runs of equal ones in that
-    order, and each run's integer."""
+def group_keys(keys: Index) -> tuple[Index, Index, Index]:
+    """Sorts non-negative integers into groups.
+
+    Returns the sorting order, the offsets of the groups in that order, and each group's integer.
+    """
     order = sort_order(keys)
     offsets = integers.offsets_of_runs(keys[order])
     return order, offsets, keys[order[offsets[:-1]]]
 
 
-def alike(rows: pd.DataFrame, columns: Sequence[str]) -> tuple[Index, Index]:
-    """The first row with each set of keys, in key order, and each row's place among those."""
-    order, offsets, _ = grouped(packed([rows], columns)[0])
+def group_rows(rows: pd.DataFrame, columns: Sequence[str]) -> tuple[Index, Index]:
+    """Groups rows by `columns`.
+
+    Returns each group's first row, in key order, and each row's group.
+    """
+    order, offsets, _ = group_keys(row_keys([rows], columns)[0])
     places = np.empty(len(order), np.int64)
     places[order] = integers.run_of(offsets)
     return order[offsets[:-1]], places
 
 
 def runs_of(rows: pd.DataFrame, columns: Sequence[str]) -> Index:
-    """The offsets of the runs of rows that have the same keys."""
-    return integers.offsets_of_runs(packed([rows], columns)[0])
+    """Returns the offsets of the runs of rows that have the same keys."""
+    return integers.offsets_of_runs(row_keys([rows], columns)[0])
 
 
 def lookup(rows: pd.DataFrame, among: pd.DataFrame, columns: Sequence[str]) -> Index:
-    """For each of `rows`, the position of the first row of `among` with its keys, or −1."""
-    wanted, known = packed([rows, among], columns)
+    """Returns, for each of `rows`, the position of the first row of `among` with its keys, or
+    −1."""
+    wanted, known = row_keys([rows, among], columns)
     if not len(known):
         return np.full(len(wanted), -1)
     if np.array_equal(wanted, known) and (known[1:] > known[:-1]).all():
         return np.arange(len(known))
-    span = max(integers.largest(wanted), integers.largest(known)) + 1
+    span = max(integers.max_abs(wanted), integers.max_abs(known)) + 1
     if span <= 4 * (len(wanted) + len(known)):
         # Few keys are possible, so a table of them all is quicker than a search.
         table = np.full(span, len(known))
@@ -238,8 +254,8 @@ def lookup(rows: pd.DataFrame, among: pd.DataFrame, columns: Sequence[str]) -> I
     return np.where(known[found] == wanted, order[found], -1)
 
 
-def having(values: pd.Categorical, *names: str) -> Mask:
-    """Which values are one of a few names."""
+def equals_any(values: pd.Categorical, *names: str) -> Mask:
+    """Returns which values are one of a few names."""
     found, categories = np.zeros(len(values), bool), values.categories
     for name in names:
         if name in categories:
@@ -248,7 +264,8 @@ def having(values: pd.Categorical, *names: str) -> Mask:
 
 
 def has(rows: pd.DataFrame, column: str, *names: str) -> Mask:
-    return having(text(rows, column), *names)
+    """Returns which rows have one of a few names in a text column."""
+    return equals_any(text(rows, column), *names)
 
 
 def is_subtotal(rows: pd.DataFrame, dimensions: Sequence[str]) -> Mask:
@@ -256,8 +273,10 @@ def is_subtotal(rows: pd.DataFrame, dimensions: Sequence[str]) -> Mask:
 
 
 def membership(patterns: pd.DataFrame, lines: pd.DataFrame, columns: Sequence[str]) -> Sparse:
-    """A 0/1 matrix of which lines fall under each pattern, where `*` matches any value of a
-    dimension. A pool may be called "*", and has only its own lines."""
+    """Returns a 0/1 matrix of the lines that each pattern row covers.
+
+    In a dimension, `*` matches any value. A pool that is called "*" covers only its own lines.
+    """
     if not len(patterns):
         return scipy.sparse.csr_array((0, len(lines)), dtype=np.int64)
     shapes = np.zeros(len(patterns), np.int64)
@@ -267,20 +286,20 @@ def membership(patterns: pd.DataFrame, lines: pd.DataFrame, columns: Sequence[st
     for shape in np.unique(shapes):
         chosen = np.flatnonzero(shapes == shape)
         named = [column for i, column in enumerate(columns) if not shape >> i & 1]
-        wanted, known = packed([patterns.iloc[chosen], lines], named)
+        wanted, known = row_keys([patterns.iloc[chosen], lines], named)
         order = sort_order(known)
         known = known[order]
         starts = np.searchsorted(known, wanted, "left")
         sizes = np.searchsorted(known, wanted, "right") - starts
         rows.append(np.repeat(chosen, sizes))
-        members.append(order[integers.runs(starts, sizes)])
+        members.append(order[integers.run_positions(starts, sizes)])
     entries = np.concatenate(rows), np.concatenate(members)
     ones = np.ones(len(entries[0]), np.int64)
     return scipy.sparse.csr_array((ones, entries), shape=(len(patterns), len(lines)))
 
 
 def label(rows: pd.DataFrame, position: int, dimensions: Sequence[str]) -> str:
-    """A row's keys for a sentence, as in "North / BU-3 (Retail)"."""
+    """Returns a row's keys for a sentence, as in "North / BU-3 (Retail)"."""
     values = [text(rows, dimension)[position] for dimension in dimensions]
     keys = " / ".join(value if isinstance(value, str) else "(empty)" for value in values)
     name = rows["name"].iloc[position] if "name" in rows else None
@@ -288,25 +307,25 @@ def label(rows: pd.DataFrame, position: int, dimensions: Sequence[str]) -> str:
 
 
 def matches(name: str, patterns: Sequence[str]) -> bool:
-    """Whether a pool is one of `patterns`, in which `*` and `?` are wildcards."""
+    """Returns whether a name fits one of `patterns`, in which `*` and `?` are wildcards."""
     return any(fnmatchcase(name, pattern.replace("[", "[[]")) for pattern in patterns)
 
 
 def matching(values: pd.Categorical, patterns: Sequence[str]) -> Mask:
-    """The same for each of a column's values. A missing one matches nothing."""
+    """Returns which values of a column fit one of `patterns`. A missing value fits none."""
     found = [matches(value, patterns) for value in values.categories]
     return np.asarray(np.array([*found, False])[values.codes])
 
 
 def nearly_matches(name: str, pattern: str) -> bool:
-    """Whether a name misses a shell pattern only by its capitals, or by words beside its code:
-    "6110" nearly matches "6110 Cloud", "6110 - Cloud" and "Cloud (6110)"."""
+    """Returns whether a name misses a shell pattern only by its capitals, or by words beside its
+    code: "6110" nearly matches "6110 Cloud", "6110 - Cloud" and "Cloud (6110)"."""
     near = any(fnmatchcase(code, pattern.lower()) for code in codes_of(name))
     return near and not fnmatchcase(name, pattern)
 
 
 def codes_of(name: str) -> list[str]:
-    """A name in lower case, and each part of it that may be its code."""
+    """Returns a name in lower case, and each part of it that may be its code."""
     lower = name.lower()
     codes = [lower[: gap.start()] for gap in _BEFORE_WORDS.finditer(lower)]
     codes += [lower, *re.findall(r"\(([^()]+)\)$", lower)]

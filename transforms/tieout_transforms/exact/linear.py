@@ -16,8 +16,11 @@ NOISE = FINE >> 40
 _REFINEMENTS = 60
 
 
-def refined(system: Sparse, residual: Callable[[Ints], Ints]) -> Ints | None:
-    """The answer whose exact `residual` is nothing. None if, in floats, the system has none."""
+def solve_refined(system: Sparse, residual: Callable[[Ints], Ints]) -> Ints | None:
+    """Solves a system in floats, and refines the answer until the exact `residual` vanishes.
+
+    Returns None if the system is singular in floats.
+    """
     answer = np.zeros(system.shape[0], object)
     try:
         solve = scipy.sparse.linalg.splu(system).solve

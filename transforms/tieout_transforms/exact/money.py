@@ -10,7 +10,8 @@ NO_BOUND = 2 * 10**18
 
 
 def exponent_of(code: str, overrides: Mapping[str, int]) -> int | None:
-    """How many decimals a currency has, or None where neither ISO 4217 nor the project says."""
+    """Returns a currency's number of decimals, or None if neither ISO 4217 nor the project has
+    it."""
     if code in overrides:
         return overrides[code]
     try:
@@ -20,27 +21,27 @@ def exponent_of(code: str, overrides: Mapping[str, int]) -> int | None:
     return exponent
 
 
-def plain(minor: int, exponent: int) -> str:
-    """Minor units for a program to read: `-1234.50`."""
-    return _written(int(minor), int(exponent), int(exponent), "")
+def decimal_text(minor: int, exponent: int) -> str:
+    """Formats minor units for a program to read, as in `-1234.50`."""
+    return _format(int(minor), int(exponent), int(exponent), "")
 
 
-def plain_micro(micro: int, exponent: int) -> str:
-    """Millionths of a minor unit for a program to read: `-3.462`."""
-    return _written(int(micro), int(exponent) + 6, int(exponent), "")
+def decimal_text_micro(micro: int, exponent: int) -> str:
+    """Formats millionths of a minor unit for a program to read, as in `-3.462`."""
+    return _format(int(micro), int(exponent) + 6, int(exponent), "")
 
 
-def shown(minor: int, exponent: int) -> str:
-    """Minor units for a person to read: `-1,234.50`."""
-    return _written(int(minor), int(exponent), int(exponent), ",")
+def format_minor(minor: int, exponent: int) -> str:
+    """Formats minor units for a person to read, as in `-1,234.50`."""
+    return _format(int(minor), int(exponent), int(exponent), ",")
 
 
-def shown_micro(micro: int, exponent: int) -> str:
-    """Millionths of a minor unit for a person to read: `1,234.4617`."""
-    return _written(int(micro), int(exponent) + 6, int(exponent), ",")
+def format_micro(micro: int, exponent: int) -> str:
+    """Formats millionths of a minor unit for a person to read, as in `1,234.4617`."""
+    return _format(int(micro), int(exponent) + 6, int(exponent), ",")
 
 
-def _written(units: int, decimals: int, at_least: int, grouping: str) -> str:
+def _format(units: int, decimals: int, at_least: int, grouping: str) -> str:
     whole, fraction = divmod(abs(units), 10**decimals)
     tail = f"{fraction:0{decimals}d}".rstrip("0").ljust(at_least, "0")
     return f"{'-' if units < 0 else ''}{whole:{grouping}}{'.' if tail else ''}{tail}"

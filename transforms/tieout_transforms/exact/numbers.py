@@ -22,7 +22,7 @@ _ONE = 9  # where 10⁰ stands in _TENS
 
 
 def floats(column: Column) -> Floats:
-    """A number column as float64, with NaN where it is empty."""
+    """Returns a number column as float64, with NaN where it is empty."""
     if column.dtype == np.float64:
         return _cells(column)
     return np.asarray(pd.Series(column).to_numpy(dtype=np.float64, na_value=np.nan))
@@ -33,14 +33,17 @@ def _cells(column: Column) -> Ints:
 
 
 def read_money(column: Column, exponents: Ints) -> Ints:
-    """Major units as millionths of a minor unit. Whatever is not a finite number reads as zero."""
+    """Converts major units to millionths of a minor unit.
+
+    A value that is not finite becomes zero.
+    """
     if not len(column):
         return np.zeros(0, np.int64)
     return integers.in_blocks(_money, floats(column), _cells(column), exponents)
 
 
 def _money(values: Floats, cells: Ints, exponents: Ints) -> Ints:
-    digits, powers = _decimal(values, cells, exponents)
+    digits, powers = _digits_and_powers(values, cells, exponents)
     shifts = powers + exponents + 6
     if (shifts > 0).any():
         digits = integers.multiply(digits, integers.powers_of_ten(np.maximum(shifts, 0)))
@@ -48,20 +51,23 @@ def _money(values: Floats, cells: Ints, exponents: Ints) -> Ints:
         return digits
     # Fifteen digits vanish in any larger division, and this keeps the divisor in int64.
     places = np.maximum(-shifts, 0)
-    if integers.largest(places) > 18 and integers.largest(digits[shifts < 0]) < 10**16:
+    if integers.max_abs(places) > 18 and integers.max_abs(digits[shifts < 0]) < 10**16:
         places = np.minimum(places, 18)
     return integers.divide_rounding(digits, integers.powers_of_ten(places))
 
 
 def read_digits(column: pd.Series, exponents: Ints | None = None) -> tuple[Ints, Index]:
-    """Numbers as `digits × 10^power`, with no trailing zeros. Only money has `exponents`."""
+    """Returns each number as `digits` and a `power` of ten, with no trailing zeros.
+
+    `exponents` are given only for money.
+    """
     exponents = np.full(len(column), -400) if exponents is None else exponents
     digits, powers = integers.in_blocks(_shortest, floats(column), _cells(column), exponents)
     return integers.narrow(digits), powers.astype(np.int64, copy=False)
 
 
 def _shortest(values: Floats, cells: Ints, exponents: Ints) -> Ints:
-    digits, powers = _decimal(values, cells, exponents)
+    digits, powers = _digits_and_powers(values, cells, exponents)
     for step in (8, 4, 2, 1):
         shorter, rest = integers.divide(digits, 10**step)
         if (whole := rest == 0).any():
@@ -70,7 +76,7 @@ def _shortest(values: Floats, cells: Ints, exponents: Ints) -> Ints:
 
 
 def read_ratios(column: pd.Series, offsets: Index) -> tuple[Ints, Ints]:
-    """Numbers that are not money as a numerator a row over one power of ten for each run."""
+    """Returns a numerator for each number, and for each run the power of ten that divides them."""
     digits, powers = read_digits(column)
     sizes = offsets[1:] - offsets[:-1]
     lowest = np.zeros(len(sizes), np.int64)
@@ -81,9 +87,11 @@ def read_ratios(column: pd.Series, offsets: Index) -> tuple[Ints, Ints]:
     return numerators, integers.powers_of_ten(-lowest)
 
 
-def _decimal(values: Floats, cells: Ints, exponents: Ints) -> tuple[Ints, Index]:
-    """Each number as digits and a power of ten; a float to 15 digits, or to its minor unit.
-    `values` are the `cells` as floats."""
+def _digits_and_powers(values: Floats, cells: Ints, exponents: Ints) -> tuple[Ints, Index]:
+    """Returns each number's digits and power of ten.
+
+    A float keeps 15 digits, or more to reach its minor unit. `values` are the `cells` as floats.
+    """
     size = np.abs(values)
     usable = (size > 0) & (size < np.inf)
     plain = (size >= 1e-8) & (size < 1e15) & (cells.dtype != object)
@@ -98,13 +106,15 @@ def _decimal(values: Floats, cells: Ints, exponents: Ints) -> tuple[Ints, Index]
     others = np.flatnonzero(usable & ~plain)
     if len(others):
         rest = zip(cells[others].tolist(), exponents[others].tolist(), strict=True)
-        other_digits, powers[others] = zip(*(_one(*cell) for cell in rest), strict=True)
-        digits = integers.placed(digits, others, integers.narrow(list(other_digits)))
+        other_digits, powers[others] = zip(
+            *(_digits_and_power(*cell) for cell in rest), strict=True
+        )
+        digits = integers.with_values_at(digits, others, integers.narrow(list(other_digits)))
     return digits, powers
 
 
 def _rounded_product(a: Floats, b: Floats) -> Index:
-    """The exact product of positive floats, to the nearest whole number with halves up."""
+    """Returns the exact product of positive floats, to the nearest whole number with halves up."""
     product = a * b
     whole = np.floor(product + 0.5)
     # Only a product that was itself rounded to a half can be on the wrong side of one.
@@ -122,7 +132,7 @@ def _split(values: Floats) -> tuple[Floats, Floats]:
     return high, values - high
 
 
-def _one(value: Any, exponent: int) -> tuple[int, int]:
+def _digits_and_power(value: Any, exponent: int) -> tuple[int, int]:
     if isinstance(value, float):
         number = _FIFTEEN_DIGITS.create_decimal(Decimal(value))
         if number.adjusted() - 14 > -exponent:

@@ -1,1 +1,1 @@
-"""A period's rows, from typed tables to the book that the arithmetic works on."""
+"""The types that hold a period's inputs, from parsed tables to data that is ready to reconcile."""

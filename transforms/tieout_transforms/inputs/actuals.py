@@ -1,4 +1,4 @@
-"""What each line really used, beside the model's figure for it."""
+"""Scores a journal's lines against the actuals, which are what each line really used."""
 
 from collections.abc import Sequence
 
@@ -7,15 +7,19 @@ import pandas as pd
 
 from tieout_transforms.exact import keys, numbers
 from tieout_transforms.exact.integers import Floats
-from tieout_transforms.inputs.tables import Table, place
-from tieout_transforms.problems import Problem, listed
+from tieout_transforms.inputs.tables import Table, row_location
+from tieout_transforms.problems import Problem, join_names
 
 _MOST_FAULTS = 50
 
 
-def without_a_line(actuals: Table, lines: pd.DataFrame, dimensions: Sequence[str]) -> list[Problem]:
-    """A warning for each pool with actuals that the model has no line for, in a period that the
-    model has. A misspelt key would otherwise pass for a month without an actual."""
+def unmatched_actuals(
+    actuals: Table, lines: pd.DataFrame, dimensions: Sequence[str]
+) -> list[Problem]:
+    """Returns a warning for each pool with actuals that match no line of the model.
+
+    Otherwise a misspelt key would look like a month without an actual.
+    """
     rows, dated = actuals.rows, ["period"] if "period" in lines else []
     stray = keys.lookup(rows, lines, [*dated, "pool", *dimensions]) < 0
     if not stray.any():
@@ -27,11 +31,13 @@ def without_a_line(actuals: Table, lines: pd.DataFrame, dimensions: Sequence[str
     problems = []
     for pool, group in distinct.groupby("pool", observed=True)["at"]:
         names = [
-            f"{keys.label(rows, at, dimensions)} ({place(actuals.rows, at)})" for at in group[:7]
+            f"{keys.label(rows, at, dimensions)} ({row_location(actuals.rows, at)})"
+            for at in group[:7]
         ]
         message = (
             f"Pool {pool}: it has no line for the actuals of "
-            f"{listed(names + [''] * (len(group) - 7))}. Correct their keys, if they are misspelt."
+            f"{join_names(names + [''] * (len(group) - 7))}. Correct their keys, if they are "
+            "misspelt."
         )
         problems.append(
             Problem(message, str(pool) if pool in known else None, code="actual_without_line")
@@ -40,12 +46,13 @@ def without_a_line(actuals: Table, lines: pd.DataFrame, dimensions: Sequence[str
 
 
 def _faults(actuals: Table, dimensions: Sequence[str]) -> list[Problem]:
-    """Why one period's actuals cannot be scored against, if so."""
+    """Returns the problems that make one period's actuals unfit for scoring."""
     rows = actuals.rows
     twice = keys.lookup(rows, rows, ["pool", *dimensions]) != np.arange(len(rows))
     return list(actuals.problems) or [
         Problem(
-            f"{place(rows, row)} repeats an earlier row's keys. Remove it, or add them into one.",
+            f"{row_location(rows, row)} repeats an earlier row's keys. Remove it, or add them into "
+            "one.",
             code="keys_unique",
         )
         for row in np.flatnonzero(twice)[:_MOST_FAULTS].tolist()
@@ -53,18 +60,21 @@ def _faults(actuals: Table, dimensions: Sequence[str]) -> list[Problem]:
 
 
 class Scores:
-    """One period's actuals beside the allocations of a journal. An actual that has no line counts
-    in full, as if its line were zero."""
+    """One period's actuals, matched to a journal's allocations.
+
+    An actual that has no line counts in full, as if its line were zero.
+    """
 
     def __init__(self, actuals: Table, lines: pd.DataFrame, dimensions: Sequence[str]) -> None:
-        """`lines` have a `pool`, a `currency`, an `exponent` and the dimensions."""
+        """Matches the actuals to `lines`, which have `pool`, `currency`, `exponent` and the
+        dimensions."""
         pools = lines.drop_duplicates("pool")
         self.pools = pd.Index(pools["pool"], dtype="str")
         rows, self.faults = actuals.rows, _faults(actuals, dimensions)
         for named in actuals.currencies:
-            misfits, words = named.misfits(self.pools, keys.text(pools, "currency"))
+            misfits, words = named.mismatches(self.pools, keys.text(pools, "currency"))
             self.faults += map(words, np.flatnonzero(misfits).tolist())
-        self.warnings = without_a_line(actuals.of_pools(self.pools), lines, dimensions)
+        self.warnings = unmatched_actuals(actuals.of_pools(self.pools), lines, dimensions)
         pool = keys.codes_in(keys.text(rows, "pool"), self.pools)
         truth = numbers.floats(rows["amount"])
         used = (pool >= 0) & np.isfinite(truth) & ~keys.is_subtotal(rows, dimensions)
@@ -77,7 +87,7 @@ class Scores:
         """How many actuals each pool has."""
 
     def error(self, minor: Floats, power: int = 1) -> Floats:
-        """Each pool's sum of its lines' distances from their actuals, in major units."""
+        """Returns each pool's sum of absolute errors in major units, each raised to `power`."""
         distances = np.append(minor, 0.0).astype(np.float64, copy=False).take(self._line)
         distances /= self._unit
         distances -= self._truth

@@ -15,11 +15,11 @@ import pandas as pd
 
 from tieout_transforms.exact import integers, keys, numbers
 from tieout_transforms.exact.integers import Ints
-from tieout_transforms.inputs.roles import ALL
-from tieout_transforms.inputs.tables import Table
+from tieout_transforms.exact.keys import ALL
+from tieout_transforms.inputs.tables import CLOSING, OPENING, Table
 
 Side = Literal["opening", "closing", "movement"]
-WRITTEN, NATURAL = "written", "natural"
+WRITTEN_ACCOUNT_COLUMN, NATURAL_ACCOUNT_COLUMN = "written", "natural"
 """Columns of `Table.accounts`: an account's whole string, and its natural account."""
 DECIMALS = 8
 """Amounts are whole numbers with so many decimals."""
@@ -28,29 +28,38 @@ _FLOAT_HOLDS = 15
 
 @dataclass(frozen=True)
 class Balances:
+    """One reading of a period's balances, each with the pool that it is charged in."""
+
     rows: pd.DataFrame
-    """Each has its `account` as messages name it, `WRITTEN`, `NATURAL`, `currency`, any `source_`
-    columns, its `pool` or "", and its `opening` and `closing`. A movement opens on zero. One
-    balance may have several rows, which add up."""
+    """The columns are `account` as messages name it, the written and the natural account,
+    `currency`, any `source_` columns, `pool` (or ""), `opening` and `closing`.
+
+    A movement opens on zero. Several rows of one balance add up.
+    """
     year_to_date: bool
     by_account: bool
     is_whole: bool
-    """Whether a balance that it lacks is zero. Ledger format 1 kept only the pools' accounts."""
+    """Whether it covers the whole extract, so that a balance that it lacks is zero."""
 
     @classmethod
     def of(
         cls, pools: Table, period: str, dimensions: Sequence[str], entity: str | None = None
     ) -> Self:
-        """From a close's table of the pools. `entity` is the dimension of the entities."""
-        to_date = "_closing" in pools.rows
+        """Builds the balances from a close's pools table.
+
+        `entity` names the entities' dimension.
+        """
+        to_date = pools.is_year_to_date
         kept = pools.source_rows if pools.accounts is None else pools.accounts
         if kept is None:
-            return cls(_of_pools(pools.rows, dimensions), to_date, False, True)
+            return cls(_pools_as_balances(pools, dimensions), to_date, False, True)
         texts = kept.drop(columns=["row", "rows", "unreadable"], errors="ignore").astype("str")
-        rows = texts.filter(regex=f"^(account|pool|currency|{WRITTEN}|{NATURAL}|source_.*)$")
-        if WRITTEN not in rows:
-            rows = _with_entities(rows[["account", "pool"]], entity)
-        amounts, opens = _exact(texts["balance"]), (texts["period"] < period).to_numpy()
+        rows = texts.filter(
+            regex=f"^(account|pool|currency|{WRITTEN_ACCOUNT_COLUMN}|{NATURAL_ACCOUNT_COLUMN}|source_.*)$"
+        )
+        if WRITTEN_ACCOUNT_COLUMN not in rows:
+            rows = _split_account_names(rows[["account", "pool"]], entity)
+        amounts, opens = _parse_amounts(texts["balance"]), (texts["period"] < period).to_numpy()
         rows = rows.assign(
             currency=texts["currency"] if pools.accounts is not None else "",
             opening=np.where(opens, amounts, 0),
@@ -73,18 +82,19 @@ class Balances:
         return replace(self, rows=self.rows[self.rows["pool"] != ""])
 
     def charged_in(self, pools: Collection[str]) -> Self:
-        """The same, with the balances of any other pool in none."""
+        """Returns a copy in which only the balances of `pools` keep their pool."""
         own = self.rows["pool"].where(self.rows["pool"].isin(list(pools)), "")
         return replace(self, rows=self.rows.assign(pool=own))
 
 
-def as_they_stand(
+def standing_balances(
     latest: Balances, own: Collection[str], earlier: Sequence[tuple[Balances, Collection[str]]]
 ) -> list[Balances]:
-    """A period's balances, from its `latest` reading with its `own` pools, and from the `earlier`
-    readings that other pools stand posted from. The latest comes last.
+    """Returns the readings that a period's pools are posted from, with the `latest` last.
 
-    A pool that comes to the same in the latest is taken from that, since no close would restate it.
+    `own` are the pools of the latest reading, and `earlier` has each older reading with its pools.
+    A pool whose totals are the same in the latest is taken from that, because no close would
+    restate it.
     """
     stale, current = [], set(own)
     for reading, pools in earlier:
@@ -95,30 +105,37 @@ def as_they_stand(
     return [*stale, latest.charged_in(current)]
 
 
-def keyed(readings: Sequence[Balances]) -> list[pd.DataFrame]:
-    """Each one's rows with a `key` for their balance, at the detail that all of them have."""
+def with_balance_keys(readings: Sequence[Balances]) -> list[pd.DataFrame]:
+    """Returns each reading's rows with a `key` for each balance, at the detail that all share."""
     if not all(each.by_account for each in readings):
         frames, columns = [each.pooled.rows for each in readings], ["pool"]
     else:
         frames, sources = [each.rows for each in readings], [set(each.sources) for each in readings]
         shared = set.intersection(*sources)
-        columns = [NATURAL if shared == set.union(*sources) else WRITTEN, *sorted(shared)]
+        columns = [
+            NATURAL_ACCOUNT_COLUMN if shared == set.union(*sources) else WRITTEN_ACCOUNT_COLUMN,
+            *sorted(shared),
+        ]
         columns += ["currency"] * all(each.is_whole for each in readings)
-    packed = keys.packed([each[columns].astype("category") for each in frames], columns)
+    packed = keys.row_keys([each[columns].astype("category") for each in frames], columns)
     return [rows.assign(key=key) for rows, key in zip(frames, packed, strict=True)]
 
 
-def side_by_side(
+def compare_balances(
     then: Sequence[Balances], then_side: Side, now: Sequence[Balances], now_side: Side
 ) -> pd.DataFrame:
-    """A row for each balance that both readings know, with its `account`, and its `pool` and
-    `amount` with the suffixes `_then` and `_now`. The pool is missing where a reading lacks it.
+    """Returns a row for each balance that both sides know, to compare its amounts.
 
-    Each reading is as `as_they_stand` gives it. Without accounts, the pools that only one of them
-    has are one balance, since a pool may have been renamed.
+    The columns are `account`, `pool_then`, `amount_then`, `pool_now` and `amount_now`. A pool is
+    missing where a side lacks the balance. Each side is as `standing_balances` returns it. Without
+    accounts, the pools that only one side has count as one balance, because a pool may have been
+    renamed.
     """
-    frames = keyed([*then, *now])
-    sides = [_added(frames[: len(then)], then_side), _added(frames[len(then) :], now_side)]
+    frames = with_balance_keys([*then, *now])
+    sides = [
+        _sum_readings(frames[: len(then)], then_side),
+        _sum_readings(frames[len(then) :], now_side),
+    ]
     if not all(each.by_account for each in (*then, *now)):
         shared = sides[0].index.intersection(sides[1].index)
         sides = [_by_key(each, each.index.where(each.index.isin(shared), -1)) for each in sides]
@@ -132,14 +149,14 @@ def side_by_side(
     return pd.DataFrame(rows)
 
 
-def shown(amount: int, exponent: int = 2) -> str:
-    """An amount with its currency's decimals, or more if it has them."""
+def format_balance(amount: int, exponent: int = 2) -> str:
+    """Formats an amount with its currency's decimals, or with more if it has them."""
     whole, _, fraction = f"{Decimal(f'{amount}e-{DECIMALS}'):,f}".partition(".")
     return f"{whole}.{fraction.rstrip('0').ljust(exponent, '0')}".removesuffix(".")
 
 
-def _added(frames: Sequence[pd.DataFrame], side: Side) -> pd.DataFrame:
-    """By key. A balance that several readings have is taken from the first."""
+def _sum_readings(frames: Sequence[pd.DataFrame], side: Side) -> pd.DataFrame:
+    """Sums the readings by key. A balance that several have is taken from the first."""
     frames = [each.assign(movement=each["closing"] - each["opening"]) for each in frames]
     parts = (_by_key(each.rename(columns={side: "amount"}), each["key"]) for each in frames)
     rows = pd.concat(parts)
@@ -156,35 +173,41 @@ def _by_key(rows: pd.DataFrame, key: pd.Series | pd.Index) -> pd.DataFrame:
     return rows[["account", "pool"]].take(named).assign(amount=sums).set_index(pd.Index(distinct))
 
 
-def _of_pools(rows: pd.DataFrame, dimensions: Sequence[str]) -> pd.DataFrame:
+def _pools_as_balances(pools: Table, dimensions: Sequence[str]) -> pd.DataFrame:
+    rows = pools.rows
     for name in dimensions:
         rows = rows[keys.has(rows, name, ALL) | keys.text(rows, name).isna()]
-    names, to_date = rows["pool"].astype("str"), "_closing" in rows
-    closing = _whole(rows["_closing" if to_date else "total"].to_numpy())
-    opening = _whole(rows["_opening"].to_numpy()) if to_date else np.zeros_like(closing)
-    texts = dict.fromkeys(["account", WRITTEN, NATURAL, "pool"], names)
+    names, to_date = rows["pool"].astype("str"), pools.is_year_to_date
+    closing = _scaled_integers(rows[CLOSING if to_date else "total"].to_numpy())
+    opening = _scaled_integers(rows[OPENING].to_numpy()) if to_date else np.zeros_like(closing)
+    texts = dict.fromkeys(
+        ["account", WRITTEN_ACCOUNT_COLUMN, NATURAL_ACCOUNT_COLUMN, "pool"], names
+    )
     return pd.DataFrame({**texts, "currency": "", "opening": opening, "closing": closing})
 
 
-def _with_entities(rows: pd.DataFrame, entity: str | None) -> pd.DataFrame:
-    """For an extract that has only its accounts' names. In ledger format 2, a name ends with any
-    entity, in brackets."""
+def _split_account_names(rows: pd.DataFrame, entity: str | None) -> pd.DataFrame:
+    """Adds the written and the natural account to an extract that has only its accounts' names.
+
+    Ledger format 2 put any entity in brackets at the end of the name.
+    """
     names = rows["account"]
     if entity and len(names) and names.str.endswith(")").all():
         parts = names.str.extract(r"(?s)^(.*) \((.*)\)$")
         names, rows = parts[0].fillna(names), rows.assign(**{f"source_{entity}": parts[1]})
-    return rows.assign(**{WRITTEN: names, NATURAL: names})
+    return rows.assign(**{WRITTEN_ACCOUNT_COLUMN: names, NATURAL_ACCOUNT_COLUMN: names})
 
 
-def _exact(texts: pd.Series) -> Ints:
+def _parse_amounts(texts: pd.Series) -> Ints:
     values = keys.as_arrow(texts).cast("float64").to_numpy()
     if len(long := np.flatnonzero(texts.str.len() > _FLOAT_HOLDS)):
         values = values.astype(object)
         values[long] = list(map(Decimal, texts.iloc[long]))
-    return _whole(values)
+    return _scaled_integers(values)
 
 
-def _whole(values: np.ndarray) -> Ints:
-    """In a type that can hold any sum of them."""
+def _scaled_integers(values: np.ndarray) -> Ints:
+    """Converts amounts to whole numbers with `DECIMALS` places, in a type that can hold their
+    sum."""
     whole = numbers.read_money(values, np.full(len(values), DECIMALS - 6, np.int8))
-    return whole if integers.largest(whole) * len(whole) < 2**61 else whole.astype(object)
+    return whole if integers.max_abs(whole) * len(whole) < 2**61 else whole.astype(object)

@@ -40,7 +40,7 @@ class SkippedRows:
 
 @dataclass(frozen=True)
 class FileRecord:
-    """One file's rows of some periods, with those that name no period."""
+    """How one file was read for some periods. Rows that name no period are counted too."""
 
     input: str
     """An input's name, `drivers.NAME`, or `past_allocations` or `past_actuals` for history."""
@@ -49,7 +49,7 @@ class FileRecord:
     titles: tuple[str, ...]
     """The text above its header and below its last figure."""
     columns: Mapping[str, str]
-    """By each of our columns, the header that it was read from."""
+    """The header that each of Tieout's columns was read from."""
     used_rows: int
     used_amount: str | None
     rows_without_entry: int
@@ -74,7 +74,7 @@ class FileRecord:
     @property
     def amount(self) -> str | None:
         """The sum of all its figures, whatever became of them."""
-        return _added([self.used_amount, *(each.amount for each in self.skipped)])
+        return _sum_texts([self.used_amount, *(each.amount for each in self.skipped)])
 
 
 @dataclass(frozen=True)
@@ -89,7 +89,7 @@ class Skipped:
 
 
 def latest_readings(records: Iterable[FileRecord]) -> list[FileRecord]:
-    """One record of each file and its periods, where several postings read it."""
+    """Returns one record of each file and its periods, where several postings read it."""
     return list({(each.input, each.file, each.periods): each for each in records}.values())
 
 
@@ -99,11 +99,11 @@ def skipped_in(records: Iterable[FileRecord]) -> list[Skipped]:
         for each in record.skipped:
             by_rule[record.input, record.file, each.rule].append(each)
     return [
-        Skipped(*key, sum(each.rows for each in own), _added([each.amount for each in own]))
+        Skipped(*key, sum(each.rows for each in own), _sum_texts([each.amount for each in own]))
         for key, own in by_rule.items()
     ]
 
 
-def _added(amounts: list[str | None]) -> str | None:
+def _sum_texts(amounts: list[str | None]) -> str | None:
     known = [Decimal(each) for each in amounts if each is not None]
     return f"{reduce(_EXACT.add, known):f}" if known else None

@@ -12,7 +12,7 @@ import pandas as pd
 
 from tieout_transforms.exact import keys, numbers
 from tieout_transforms.exact.integers import Mask
-from tieout_transforms.inputs.tables import place
+from tieout_transforms.inputs.tables import row_location
 
 _AGREEING = Fraction(101, 100)
 _EXACT = Context(prec=100)
@@ -25,7 +25,7 @@ class Rate:
     rows: tuple[int, ...] = ()
     """The positions of the rows that give it: one, or two for a cross."""
     through: str | None = None
-    """For a cross, the common currency."""
+    """The common currency of a cross rate."""
 
 
 @dataclass(frozen=True)
@@ -33,9 +33,11 @@ class Rates:
     rows: pd.DataFrame
 
     def between(self, one: str, other: str) -> list[Rate]:
-        """The rates of the best rank, one for each value. Anything but one is a fault.
+        """Returns the distinct rates from one currency to another.
 
-        A direct row wins, then an inverse, and then a cross through one common currency.
+        There should be exactly one.
+
+        Direct rows are preferred, then inverses, and then cross rates through one common currency.
         """
         if one == other:
             return [Rate(Fraction(1))]
@@ -47,18 +49,20 @@ class Rates:
         return list({rate.value: rate for rate in reversed(found)}.values())[::-1]
 
     def places(self, rate: Rate) -> str:
-        return " with ".join(place(self.rows, row) for row in rate.rows)
+        """Returns the files and rows that a rate comes from, for a message."""
+        return " with ".join(row_location(self.rows, row) for row in rate.rows)
 
     def written(self, row: int) -> Decimal:
         return Decimal(str(self.rows["rate"].iloc[row])).normalize(_EXACT)
 
     def per(self, row: int) -> Decimal:
-        """How many of `from` buy the row's rate."""
+        """Returns how many of `from` buy the row's rate."""
         given = self.rows["per"].iloc[row] if "per" in self.rows else None
         return Decimal(1) if pd.isna(given) else Decimal(str(given)).normalize(_EXACT)
 
     def contradicting(self, row: int) -> list[int]:
-        """The opposite rows that miss this one by more than 1%, beyond the rounding of both."""
+        """Returns the rows for the opposite pair that disagree with this one by over 1%, beyond
+        rounding."""
         one, other = (str(self.rows[side].iloc[row]).upper() for side in ("from", "to"))
         opposite = (each.rows[0] for each in self._by_pair.get((other, one), []))
         return [
@@ -69,7 +73,7 @@ class Rates:
         ]
 
     def _bound(self, row: int, side: int) -> Fraction:
-        """The least or the most that a row's rate may have been before it was rounded."""
+        """Returns the least or the most that a row's rate may have been before it was rounded."""
         written = self.written(row)
         last_digit = Fraction(10) ** min(int(written.as_tuple().exponent), 0)
         return (Fraction(written) + side * last_digit / 2) / Fraction(self.per(row))
@@ -91,7 +95,7 @@ class Rates:
 
     @property
     def usable(self) -> Mask:
-        """The rows with a rate above zero, and no `per` that is not."""
+        """Which rows have a positive rate, and a positive `per` if they have one."""
         rates = numbers.floats(self.rows["rate"])
         per = numbers.floats(self.rows["per"]) if "per" in self.rows else np.ones(len(rates))
         return np.asarray(np.isfinite(rates) & (rates > 0) & ~(per <= 0) & ~np.isinf(per))

@@ -1,11 +1,8 @@
-"""The one table of each input's columns, the keys of its rows, and the fields that are hashed."""
+"""Declares each input's columns, the keys of its rows, and the fields that are hashed."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
-
-ALL = "*"
-"""In a dimension, every value: the row is a subtotal."""
 
 ColumnType = Literal["text", "number", "flag", "period", "day"]
 Columns = dict[str, ColumnType]
@@ -16,17 +13,19 @@ BOUNDS = "bounds"
 
 @dataclass(frozen=True)
 class Role:
+    """The columns of one kind of input table."""
+
     required: Columns
     optional: Columns
     keys: tuple[str, ...]
-    """What names a row within its pool, and orders the pool's rows."""
+    """The columns that identify a row within its pool, and order the pool's rows."""
     hashed: tuple[str, ...] = ()
     """The fields that are part of a pool's identity, in order. A new one must go last, where it
     changes the identity of no row that lacks it."""
 
 
 def roles(dimensions: Sequence[str]) -> dict[str, Role]:
-    """By the input's name. The `past_` roles are earlier periods' rows, for estimated weights."""
+    """Returns each input's role by name. The `past_` roles hold history for estimated weights."""
     line: Columns = dict.fromkeys(dimensions, "text")
     sources: Columns = dict.fromkeys(source_columns(dimensions), "text")
     dated: Columns = {"period": "period", "pool": "text"}
@@ -96,12 +95,12 @@ def roles(dimensions: Sequence[str]) -> dict[str, Role]:
     }
 
 
-RELATED = ("identities", "basis", "coordinates", "past_allocations", "past_actuals")
+RELATED_ROLES = ("identities", "basis", "coordinates", "past_allocations", "past_actuals")
 """The roles whose rows belong to pools, and are neither lines nor totals."""
 
 
 def source_columns(dimensions: Sequence[str]) -> list[str]:
-    """The columns that say which line a pool's cost is taken from."""
+    """Returns the columns that say which line a pool's cost is taken from."""
     return [f"source_{dimension}" for dimension in dimensions]
 
 

@@ -1,1 +1,1 @@
-"""The journal: its columns, and how rounded pools are laid out in it."""
+"""Builds the journal from rounded pools, and adds it up."""

@@ -10,21 +10,21 @@ import pandas as pd
 from tieout_transforms.config.settings import PLACEHOLDER, Settings
 from tieout_transforms.exact import keys
 from tieout_transforms.exact.integers import Ints
-from tieout_transforms.journal.posted_to import Destinations, destinations
-from tieout_transforms.journal.schema import INTERCOMPANY, KINDS
+from tieout_transforms.journal.posted_to import JournalAccounts, journal_accounts
+from tieout_transforms.journal_schema import INTERCOMPANY, KINDS
 
 
 def accounts_posted_to(
     lines: pd.DataFrame, pools: pd.DataFrame, settings: Settings, centres: Sequence[str]
-) -> Destinations:
-    """Wherever a journal of these rows of the allocations and the pools could post."""
+) -> JournalAccounts:
+    """Returns every account that a journal of these allocations and pools could post to."""
 
-    def of_kind(rows: pd.DataFrame, kind: str) -> Destinations:
-        accounts = templated(
+    def of_kind(rows: pd.DataFrame, kind: str) -> JournalAccounts:
+        accounts = fill_account_templates(
             rows, np.zeros(len(rows), np.int64), [getattr(settings.accounts, kind)]
         )
-        own = keys.first_given(keys.text(rows, "account"), accounts)
-        return destinations(rows.assign(account=own), centres)
+        own = keys.coalesce(keys.text(rows, "account"), accounts)
+        return journal_accounts(rows.assign(account=own), centres)
 
     dimensions = settings.dimensions
     found = [of_kind(lines[~keys.is_subtotal(lines, dimensions)], "allocation")]
@@ -34,11 +34,16 @@ def accounts_posted_to(
         pairs = permutations(entities.currencies, 2)
         sides = pd.DataFrame(pairs, columns=[entities.dimension, "counterparty"], dtype="str")
         found += [of_kind(pools[["pool"]].merge(sides, "cross"), kind) for kind in INTERCOMPANY]
-    return Destinations().union(*found)
+    return JournalAccounts().union(*found)
 
 
-def templated(rows: pd.DataFrame, kind: Ints, templates: Sequence[str | None]) -> pd.Categorical:
-    """Each row's account from its kind's template, or none where a placeholder has no value."""
+def fill_account_templates(
+    rows: pd.DataFrame, kind: Ints, templates: Sequence[str | None]
+) -> pd.Categorical:
+    """Returns each row's account from the template of its kind.
+
+    It is missing where a placeholder has no value.
+    """
     codes, texts = np.full(len(rows), -1, np.int32), list[str | None]()
     for position, template in enumerate(templates):
         if template is None or not (chosen := kind == position).any():
@@ -49,18 +54,18 @@ def templated(rows: pd.DataFrame, kind: Ints, templates: Sequence[str | None]) -
             texts.append(template)
             continue
         fields = {name: keys.text(rows, name)[chosen] for name in parts[1::2]}
-        (packed,) = keys.pack([[values] for values in fields.values()], [fields[parts[1]]])
+        (packed,) = keys.pack_keys([[values] for values in fields.values()], [fields[parts[1]]])
         which, distinct = pd.factorize(packed)
         samples = np.zeros(len(distinct), np.int64)
         samples[which] = np.arange(len(which))
         codes[chosen] = which + len(texts)
-        texts += _filled(parts, {name: values[samples] for name, values in fields.items()})
+        texts += _fill_template(parts, {name: values[samples] for name, values in fields.items()})
     positions, names = pd.factorize(pd.Index(texts, dtype="str"))
-    return keys.coded(keys.at(np.append(positions, -1).astype(np.int32), codes), names)
+    return keys.from_codes(keys.take(np.append(positions, -1).astype(np.int32), codes), names)
 
 
-def _filled(parts: Sequence[str], fields: Mapping[str, pd.Categorical]) -> list[str | None]:
-    """A template, split into text and placeholders by turns, filled in for each row."""
+def _fill_template(parts: Sequence[str], fields: Mapping[str, pd.Categorical]) -> list[str | None]:
+    """Fills one template for each row. `parts` alternate between text and placeholders."""
     text: Any = parts[0]
     for field, literal in zip(parts[1::2], parts[2::2], strict=True):
         text = text + pd.Series(fields[field]).astype("str") + literal

@@ -1,8 +1,9 @@
 """Lays rounded pools out as a journal, with their accounts."""
 
 from collections.abc import Callable
-from functools import reduce
-from typing import Any
+from dataclasses import dataclass
+from functools import cached_property, reduce
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -11,32 +12,65 @@ from tieout_transforms.config.settings import Accounts
 from tieout_transforms.exact import integers, keys
 from tieout_transforms.exact.integers import Index, Ints, Mask
 from tieout_transforms.exact.numbers import MICRO
-from tieout_transforms.inputs.book import Book
-from tieout_transforms.journal.accounts import templated
-from tieout_transforms.journal.entities import with_entities
-from tieout_transforms.journal.schema import KINDS, RECEIVED, RECEIVED_BY
-from tieout_transforms.reconcile import Reconciled, Results
+from tieout_transforms.inputs.period_data import PeriodData
+from tieout_transforms.journal.accounts import fill_account_templates
+from tieout_transforms.journal.intercompany import with_intercompany_lines
+from tieout_transforms.journal_schema import KINDS, RECEIVED, RECEIVED_BY
+from tieout_transforms.reconcile import Reconciled, RoundedBatches
 from tieout_transforms.rounding import Rounded
 
-_ALLOCATION, _PLUG, _DIFFERENCES, _POOL = range(len(KINDS))
-_KINDS = keys.coded(np.zeros(0, np.int8), KINDS)
+_KINDS = keys.from_codes(np.zeros(0, np.int8), KINDS)
 
 
-def journalise(book: Book, results: Results, accounts: Accounts) -> pd.DataFrame:
-    """The journal of the pools that were not refused."""
-    done, plugged = np.zeros((2, len(book.pools)), bool)
+@dataclass(frozen=True)
+class _RowPlan:
+    """Where a journal's rows go: pool by pool, and within a pool in the order of `KINDS`."""
+
+    counts: Index
+    """How many rows there are, with a row for each pool and a column for each kind."""
+
+    @classmethod
+    def of(cls, **counts_by_kind: Ints) -> Self:
+        return cls(np.column_stack([counts_by_kind[kind] for kind in KINDS]).astype(np.int64))
+
+    @cached_property
+    def sizes(self) -> Index:
+        """How many rows each pool has."""
+        return np.asarray(self.counts.sum(axis=1))
+
+    @cached_property
+    def kinds(self) -> Ints:
+        """Each row's kind, as a position in `KINDS`."""
+        each_kind = np.arange(len(KINDS), dtype=np.int8)
+        return np.repeat(np.tile(each_kind, len(self.counts)), self.counts.ravel())
+
+    def rows(self, kind: str, pools: Index) -> Index:
+        """Returns the positions of some pools' rows of one kind."""
+        cells = pools * len(KINDS) + KINDS.index(kind)
+        return integers.run_positions(self._starts[cells], self.counts.ravel()[cells])
+
+    def pool_of(self, rows: Index) -> Index:
+        return np.searchsorted(np.cumsum(self.sizes), rows, "right")
+
+    @cached_property
+    def _starts(self) -> Index:
+        return integers.offsets_from(self.counts.ravel())
+
+
+def build_journal(data: PeriodData, results: RoundedBatches, accounts: Accounts) -> pd.DataFrame:
+    """Returns the journal of the pools that were not refused."""
+    done, plugged = np.zeros((2, len(data.pools)), bool)
     for batch, rounded in results.done:
         done[batch.pools.chosen], plugged[batch.pools.chosen] = True, rounded.plugs_minor != 0
-    sizes = np.where(done, book.lines.sizes + plugged + 2, 0)
-    ends = np.cumsum(sizes)
-    count = int(sizes.sum())
-    # The pools and the places of the rows that are no allocations: plugs, differences, credits.
-    own = np.append(np.flatnonzero(plugged), np.tile(np.flatnonzero(done), 2))
-    own_kinds = np.repeat([_PLUG, _DIFFERENCES, _POOL], [plugged.sum(), done.sum(), done.sum()])
-    own_rows = ends[own] - len(KINDS) + own_kinds
+    plan = _RowPlan.of(
+        allocation=data.lines.sizes * done, plug=plugged, rounding_differences=done, pool=done
+    )
+    kind, sizes, count = plan.kinds, plan.sizes, len(plan.kinds)
+    allocations = kind == KINDS.index("allocation")
+    # The rows that belong to a pool as a whole, and their pools and kinds.
+    own_rows = np.flatnonzero(~allocations)
+    own, own_kinds = plan.pool_of(own_rows), keys.with_codes(kind[own_rows], _KINDS)
 
-    kind = np.zeros(count, np.int8)
-    kind[own_rows] = own_kinds
     depth = max((len(batch.effects_micro) for batch, _ in results.done), default=0)
     names = ["model_micro", *(f"site_{n + 1}_micro" for n in range(depth))]
     names += ["reconciliation_micro", "rounding_micro", "posted_minor"]
@@ -52,66 +86,67 @@ def journalise(book: Book, results: Results, accounts: Accounts) -> pd.DataFrame
         chosen = batch.pools.chosen
         to_line = plugged[chosen] & (batch.plug_rows >= 0)
         plug_lines[chosen[to_line]] = (
-            book.lines.offsets[chosen] - batch.pools.lines.offsets[:-1] + batch.plug_rows
+            data.lines.offsets[chosen] - batch.pools.lines.offsets[:-1] + batch.plug_rows
         )[to_line]
-        rows = integers.runs(ends[chosen] - sizes[chosen], book.lines.sizes[chosen])
-        _put_amounts(put, batch, rounded, rows, ends[chosen])
+        _put_amounts(put, batch, rounded, plan)
 
-    allocations, kept = kind == _ALLOCATION, np.repeat(done, book.lines.sizes)
-    own_lines = np.where(own_kinds == _PLUG, plug_lines[own], -1)
+    kept = np.repeat(done, data.lines.sizes)
+    own_lines = np.where(keys.equals_any(own_kinds, "plug"), plug_lines[own], -1)
 
-    def woven(column: str, otherwise: pd.Categorical | None = None) -> pd.Categorical:
-        """A column of the lines, which a plug on a line has too; on other rows, `otherwise`."""
-        values = keys.text(book.lines.rows, column)
-        others = keys.taken(values, own_lines)
-        others = others if otherwise is None else keys.first_given(others, otherwise)
+    def line_column(column: str, otherwise: pd.Categorical | None = None) -> pd.Categorical:
+        """Returns a column of the lines, on their allocations and on any plug that goes to one.
+        The other rows take `otherwise`."""
+        values = keys.text(data.lines.rows, column)
+        others = keys.take_text(values, own_lines)
+        others = others if otherwise is None else keys.coalesce(others, otherwise)
         if not (len(values.categories) or len(others.categories)):
             return keys.constant(None, count)
-        both = keys.joined([values, others])
+        both = keys.concat_text([values, others])
         codes = np.empty(count, both.codes.dtype)
         codes[allocations], codes[own_rows] = both.codes[: len(kept)][kept], both.codes[len(kept) :]
-        return keys.recoded(codes, both)
+        return keys.with_codes(codes, both)
 
     def from_pool(column: str, rows: Mask) -> pd.Categorical:
-        return keys.taken(keys.text(book.pools, column), np.where(rows, own, -1))
+        return keys.take_text(keys.text(data.pools, column), np.where(rows, own, -1))
 
     def of_pool(column: str) -> pd.Categorical:
-        values = keys.text(book.pools, column)
-        return keys.recoded(np.repeat(values.codes, sizes), values)
+        values = keys.text(data.pools, column)
+        return keys.with_codes(np.repeat(values.codes, sizes), values)
 
     columns: dict[str, Any] = {"pool": of_pool("pool"), "currency": of_pool("currency")}
-    columns["exponent"] = np.repeat(book.terms.exponent.astype(np.int8), sizes)
-    sources = {name: from_pool(f"source_{name}", own_lines < 0) for name in book.dimensions}
-    columns |= {name: woven(name, source) for name, source in sources.items()}
-    if "name" in book.lines.rows:
-        units = book.inputs.units()
-        listed = keys.lookup(pd.DataFrame(sources), units, book.dimensions)
-        columns["name"] = woven(
-            "name", keys.taken(keys.text(units, "name"), np.where(own_lines < 0, listed, -1))
+    columns["exponent"] = np.repeat(data.terms.exponent.astype(np.int8), sizes)
+    sources = {name: from_pool(f"source_{name}", own_lines < 0) for name in data.dimensions}
+    columns |= {name: line_column(name, source) for name, source in sources.items()}
+    if "name" in data.lines.rows:
+        units = data.inputs.units()
+        listed = keys.lookup(pd.DataFrame(sources), units, data.dimensions)
+        columns["name"] = line_column(
+            "name", keys.take_text(keys.text(units, "name"), np.where(own_lines < 0, listed, -1))
         )
-    columns["kind"] = keys.recoded(kind, _KINDS)
-    stated = woven("account", from_pool("account", own_kinds == _POOL))
+    columns["kind"] = keys.with_codes(kind, _KINDS)
+    stated = line_column("account", from_pool("account", keys.equals_any(own_kinds, "pool")))
     # A plug that goes to a line is booked to that line's account.
     booked_as = kind.copy()
-    booked_as[own_rows[own_lines >= 0]] = _ALLOCATION
+    booked_as[own_rows[own_lines >= 0]] = KINDS.index("allocation")
     templates = [getattr(accounts, each) for each in KINDS]
-    filled = templated(pd.DataFrame(columns, copy=False), booked_as, templates)
-    columns["account"] = keys.first_given(stated, filled)
-    if book.cascades:
-        columns[RECEIVED_BY] = woven(RECEIVED_BY)
+    filled = fill_account_templates(pd.DataFrame(columns, copy=False), booked_as, templates)
+    columns["account"] = keys.coalesce(stated, filled)
+    if data.cascades:
+        columns[RECEIVED_BY] = line_column(RECEIVED_BY)
         amounts[RECEIVED] = np.zeros(count, np.int64)
-        amounts[RECEIVED][ends[done] - 1] = (book.terms.total_minor - book.terms.own_minor)[done]
+        amounts[RECEIVED][plan.rows("pool", np.flatnonzero(done))] = (
+            data.terms.total_minor - data.terms.own_minor
+        )[done]
     journal = pd.DataFrame({**columns, **amounts}, copy=False)
-    return with_entities(journal, book, book.group, accounts) if book.group else journal
+    return with_intercompany_lines(journal, data, data.group, accounts) if data.group else journal
 
 
 def _put_amounts(
-    put: Callable[[str, Index, Ints], None],
-    batch: Reconciled,
-    rounded: Rounded,
-    rows: Index,
-    ends: Index,
+    put: Callable[[str, Index, Ints], None], batch: Reconciled, rounded: Rounded, plan: _RowPlan
 ) -> None:
+    """Calls `put` with each amount column, rows and values of one batch."""
+    pools = batch.pools.chosen
+    rows = plan.rows("allocation", pools)
     reconciliation = reduce(integers.add, batch.effects_micro or [np.zeros(len(rows), np.int64)])
     for n, effect in enumerate(batch.effects_micro):
         put(f"site_{n + 1}_micro", rows, effect)
@@ -122,11 +157,13 @@ def _put_amounts(
     put("rounding_micro", rows, integers.subtract(integers.multiply(posted, MICRO), exact))
     put("posted_minor", rows, posted)
 
-    if (plugged := rounded.plugs_minor != 0).any():
-        plugs = rounded.plugs_minor[plugged]
+    if len(rows := plan.rows("plug", pools)):
+        plugs = rounded.plugs_minor[rounded.plugs_minor != 0]
         for name in ("reconciliation_micro", f"site_{len(batch.effects_micro)}_micro"):
-            put(name, ends[plugged] - 3, integers.multiply(plugs, MICRO))
-        put("posted_minor", ends[plugged] - 3, plugs)
-    put("rounding_micro", ends - 2, integers.multiply(rounded.differences_minor, MICRO))
-    put("posted_minor", ends - 2, rounded.differences_minor)
-    put("posted_minor", ends - 1, -rounded.totals_minor)
+            put(name, rows, integers.multiply(plugs, MICRO))
+        put("posted_minor", rows, plugs)
+
+    rows = plan.rows("rounding_differences", pools)
+    put("rounding_micro", rows, integers.multiply(rounded.differences_minor, MICRO))
+    put("posted_minor", rows, rounded.differences_minor)
+    put("posted_minor", plan.rows("pool", pools), -rounded.totals_minor)

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 
 from tieout_transforms.exact import keys
 
-Destinations = frozenset[tuple[str, ...]]
+JournalAccounts = frozenset[tuple[str, ...]]
 """Each account that a journal uses, followed by its key in each of some dimensions, or ""."""
 
 _SEGMENT = re.compile(r"[^\W_]+")
@@ -21,28 +21,34 @@ _FEW = 200
 
 
 class PostedTo(NamedTuple):
+    """The journal's account that a balance of an extract was matched to."""
+
     account: str
     """As the journal has it."""
     is_certain: bool
     """False if it is only one segment of the balance's account, as 8900 is of 110-8900."""
 
 
-def destinations(rows: pd.DataFrame, centres: Sequence[str]) -> Destinations:
-    """Of rows with an `account`, and with their keys in the dimensions of the cost `centres`."""
+def journal_accounts(rows: pd.DataFrame, centres: Sequence[str]) -> JournalAccounts:
+    """Returns the distinct accounts of some rows, each with its keys in the dimensions
+    `centres`."""
     columns = ["account", *centres]
-    first = np.unique(keys.packed([rows], columns)[0], return_index=True)[1]
+    first = np.unique(keys.row_keys([rows], columns)[0], return_index=True)[1]
     cells = (pd.Series(keys.text(rows, name)[first]).astype("str").fillna("") for name in columns)
     return frozenset(each for each in zip(*cells, strict=True) if each[0])
 
 
-def posted_to(
+def balances_posted_to(
     written: pd.Index,
     natural: pd.Index | None,
     centres: Sequence[pd.Categorical],
-    used: Destinations,
+    used: JournalAccounts,
 ) -> dict[int, PostedTo]:
-    """By position, the balances that are `used`. Each has its whole account string, its `natural`
-    account if an `account_format` gives one, and its key in each dimension of the `centres`."""
+    """Finds the balances whose account a journal has `used`, by their position.
+
+    Each balance has its `written` account string, its `natural` account if `account_format` gives
+    one, and its key in each dimension of the `centres`.
+    """
     by_account = defaultdict[str, list[list[str]]](list)
     for account, *own in used:
         by_account[account].append(own)
@@ -50,23 +56,26 @@ def posted_to(
     for at in _candidates(written, list(by_account)):
         name, place = written[at], [each[at] for each in centres]
         for spelling in _segments(name) if natural is None else _codes(name, natural[at]):
-            if any(all(map(_may_be, place, own)) for own in by_account.get(spelling, ())):
+            if any(all(map(_centres_agree, place, own)) for own in by_account.get(spelling, ())):
                 found[at] = PostedTo(spelling, natural is not None or spelling == name)
                 break
     return found
 
 
 def is_named_in_full(account: str, patterns: Iterable[str]) -> bool:
-    """Whether one of a pool's patterns is just this account, and so vouches for it."""
+    """Returns whether one of a pool's patterns names exactly this account, with no wildcard."""
     return account in (re.sub(r"\[(.)\]", r"\1", each) for each in patterns)
 
 
-def _may_be(centre: object, journals: str) -> bool:
+def _centres_agree(centre: object, journals: str) -> bool:
     return not (isinstance(centre, str) and centre and journals) or centre == journals
 
 
 def _candidates(names: pd.Index, accounts: list[str]) -> list[int]:
-    """The positions of at least the names that have one of the accounts in them."""
+    """Returns the positions of the names that may contain one of the accounts.
+
+    It is a quick filter.
+    """
     segments = [_SEGMENT.findall(each) or [each] for each in accounts]
     parts = min(({each[end] for each in segments} for end in (0, -1)), key=len)
     if len(parts) > _FEW:
@@ -78,7 +87,7 @@ def _candidates(names: pd.Index, accounts: list[str]) -> list[int]:
 
 
 def _segments(name: str) -> Iterator[str]:
-    """The name, and each run of its whole segments."""
+    """Yields the name, and each run of its whole segments."""
     yield name
     found = list(_SEGMENT.finditer(name))
     for first, end in combinations(range(len(found) + 1), 2):
@@ -86,6 +95,6 @@ def _segments(name: str) -> Iterator[str]:
 
 
 def _codes(*names: str) -> Iterator[str]:
-    """The names, and each without any words after its code."""
+    """Yields the names, and each without any words after its code."""
     for name in names:
         yield from (name, name.partition(" ")[0])

@@ -14,25 +14,26 @@ from tieout_transforms.exact.integers import Floats, Index, Ints, Mask
 from tieout_transforms.exact.keys import Sparse
 from tieout_transforms.projection.equalities import Equalities, Metric
 
-_HASTY_ATTEMPTS, _MOST_ATTEMPTS = 12, 300
+_QUICK_ATTEMPTS, _MOST_ATTEMPTS = 12, 300
 _NOISE_MICRO = 2
 
 
-def nearest(rules: Rules, micro: Ints, metric: Metric) -> tuple[Ints, Mask]:
-    """The rows nearest to `micro` that meet the rules, and the pools for which they were found.
+def nearest_feasible(rules: Rules, micro: Ints, metric: Metric) -> tuple[Ints, Mask]:
+    """Returns the rows nearest to `micro` that meet the rules, and which pools were solved.
 
-    Each attempt holds every rule that the last one broke, and releases every one that pulled. That
-    settles nearly every pool in a few attempts, but can cycle: the others are then taken slowly.
+    Each attempt activates every rule that the last one broke, and releases every rule whose
+    multiplier has the wrong sign. That solves nearly every pool in a few attempts, but it can
+    cycle, so the remaining pools are then solved one by one.
     """
     result, found = micro.copy(), np.zeros(rules.pool_count, bool)
     pools, rows, own = np.arange(rules.pool_count), np.arange(len(micro)), rules
     sides = rules.equal.astype(np.int64)
     delicate = np.zeros(rules.pool_count, bool)
-    for attempt in range(_HASTY_ATTEMPTS):
+    for attempt in range(_QUICK_ATTEMPTS):
         tried = _attempt(own, micro[rows], metric.only(rows), sides)
-        result, found[pools] = integers.placed(result, rows, tried.micro), tried.optimal
+        result, found[pools] = integers.with_values_at(result, rows, tried.micro), tried.optimal
         if attempt:
-            delicate[pools] = _delicate(own, tried, metric.diagonal[rows])
+            delicate[pools] = _sensitive_to_float_error(own, tried, metric.diagonal[rows])
         going = own.pools_with(tried.pulling | (tried.broken != 0))
         if not going.any():
             break
@@ -41,32 +42,35 @@ def nearest(rules: Rules, micro: Ints, metric: Metric) -> tuple[Ints, Mask]:
         pools, rows = pools[going], rows[kept]
     for pool in np.flatnonzero((~found | delicate) & rules.pools_with(~rules.equal)):
         own, rows = rules.of_pools(np.array([pool]))
-        tried = _from_a_guess(own, micro[rows], metric.only(rows))
+        tried = _solve_one_pool(own, micro[rows], metric.only(rows))
         if tried.optimal[0]:
-            result, found[pool] = integers.placed(result, rows, tried.micro), True
+            result, found[pool] = integers.with_values_at(result, rows, tried.micro), True
     return integers.narrow(result), found
 
 
 @dataclass(frozen=True)
 class _Attempt:
-    """What comes of holding some rules."""
+    """The result of treating one set of rules as active."""
 
     micro: Ints
     adjustment: Floats
     multipliers: Floats
     pulling: Mask
-    """Rules that are held, and would rather be slack."""
+    """The active rules whose multiplier has the wrong sign, so that they should be released."""
     broken: Index
-    """For a slack rule that does not hold, the side to hold it at."""
+    """For each inactive rule that is violated, the side at which to activate it."""
     optimal: Mask
-    """For each pool."""
+    """Whether each pool meets the optimality conditions."""
 
 
 def _attempt(
     rules: Rules, micro: Ints, metric: Metric, sides: Index, start: Floats | None = None
 ) -> _Attempt:
-    """With multipliers to `start` from, rules are judged on exact amounts alone: where caps add up
-    to just a subtotal, a float's error in one of them would look like a contradiction."""
+    """Solves with the rules of `sides` active, and tests the answer for optimality.
+
+    Given multipliers to `start` from, it judges the rules on exact amounts alone. Where caps add up
+    to exactly a subtotal, a float's error in one of them would look like a contradiction.
+    """
     held, (low, high) = sides != 0, rules.room(micro)
     system = Equalities(rules.only(held), metric)
     gap = np.where(sides > 0, low, high)[held]
@@ -85,17 +89,20 @@ def _attempt(
         moved = rules.matrix() @ adjustment
         broken = outside(low - moved, high - moved)
     likely = ~rules.pools_with(pulling | (broken != 0))
-    micro, consistent = _refined(system, sides[held], micro, adjustment, likely)
+    micro, consistent = _refine(system, sides[held], micro, adjustment, likely)
     if likely.any() and not held.all():
         broken = np.where(likely[rules.pool], outside(*rules.room(micro)), broken)
     optimal = consistent & ~rules.pools_with(broken != 0)
     return _Attempt(micro, adjustment, multipliers, pulling, broken, optimal)
 
 
-def _delicate(rules: Rules, tried: _Attempt, weights: Floats) -> Mask:
-    """The pools whose cents could depend on the way to the answer, and which therefore always go
-    the slow way, as posted ones did. A float's error could move one of their rows by a millionth,
-    and rows of equal weight make roundings that are tied to within that."""
+def _sensitive_to_float_error(rules: Rules, tried: _Attempt, weights: Floats) -> Mask:
+    """Returns the pools whose cents could depend on the solver's path, which are always solved one
+    by one.
+
+    A float's error could move one of their rows by a millionth, and rows of equal weight have
+    roundings that are tied to within that.
+    """
     pool = integers.run_of(rules.pool_offsets)
     error = 2e-15 * np.bincount(pool, np.abs(tried.adjustment), rules.pool_count)[pool]
     near = np.abs(tried.adjustment % 1 - 0.5) <= error
@@ -106,10 +113,10 @@ def _delicate(rules: Rules, tried: _Attempt, weights: Floats) -> Mask:
     return np.bincount(pool[rows[1:][alike]], minlength=rules.pool_count) > 0
 
 
-def _refined(
+def _refine(
     system: Equalities, sides: Index, micro: Ints, adjustment: Floats, going: Mask
 ) -> tuple[Ints, Mask]:
-    """Closes what floats left of some pools' exact gaps, and says where the rules allow that."""
+    """Closes the exact gaps that floats left. Also returns the pools whose rules are consistent."""
     rules = system.rules
     consistent, widths = np.zeros(len(going), bool), np.diff(rules.pool_offsets)
     for _ in range(6):
@@ -125,14 +132,14 @@ def _refined(
     return micro, consistent
 
 
-def _from_a_guess(rules: Rules, micro: Ints, metric: Metric) -> _Attempt:
-    """For one pool, with steps that cannot cycle."""
-    start = _guess(rules.matrix(), metric, *rules.room(micro))
+def _solve_one_pool(rules: Rules, micro: Ints, metric: Metric) -> _Attempt:
+    """Solves one pool from OSQP's estimate, with steps that cannot cycle."""
+    start = _estimate_multipliers(rules.matrix(), metric, *rules.room(micro))
     sides = np.where(rules.equal, 1, np.sign(start)).astype(np.int64)
     for attempt in range(1, _MOST_ATTEMPTS):
         tried = _attempt(rules, micro, metric, sides, start)
         pulling, multipliers = tried.pulling, tried.multipliers
-        if pulling.any() and attempt < _HASTY_ATTEMPTS:
+        if pulling.any() and attempt < _QUICK_ATTEMPTS:
             sides[pulling] = 0
         elif pulling.any():
             # Going only as far as the first bound that lets go is Lawson and Hanson's (1974) step.
@@ -148,8 +155,8 @@ def _from_a_guess(rules: Rules, micro: Ints, metric: Metric) -> _Attempt:
     return tried
 
 
-def _guess(matrix: Sparse, metric: Metric, low: Floats, high: Floats) -> Floats:
-    """OSQP's estimate of the multipliers, from the problem scaled to unit size, or zeros."""
+def _estimate_multipliers(matrix: Sparse, metric: Metric, low: Floats, high: Floats) -> Floats:
+    """Returns OSQP's estimate of the multipliers, or zeros if it has none."""
     import osqp  # slow to import, and seldom needed
 
     roots = matrix @ scipy.sparse.diags_array(np.sqrt(metric.diagonal))

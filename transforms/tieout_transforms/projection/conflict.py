@@ -9,9 +9,9 @@ from tieout_transforms.constraints.rules import Rules
 from tieout_transforms.exact import integers
 from tieout_transforms.exact.integers import Ints, Mask
 from tieout_transforms.exact.numbers import MICRO
-from tieout_transforms.problems import listed
+from tieout_transforms.pool_batch import PoolBatch
+from tieout_transforms.problems import join_names
 from tieout_transforms.projection.equalities import Equalities, Metric
-from tieout_transforms.sites.pools import Pools
 
 _UNSOLVED = (
     "its rules can be met, but the solver could not prove a nearest answer: the weights span too "
@@ -19,9 +19,12 @@ _UNSOLVED = (
 )
 
 
-def conflict(pools: Pools, pool: int, rules: Rules, micro: Ints, movable: Mask) -> str:
-    """Bends the rules as little as possible. The duals of that linear programme are two sets of
-    rules that cover the same lines and demand different sums (Farkas's lemma)."""
+def describe_conflict(pools: PoolBatch, pool: int, rules: Rules, micro: Ints, movable: Mask) -> str:
+    """Returns a message that names the rules of a pool which contradict each other.
+
+    A linear programme relaxes the rules as little as possible. Its duals are two sets of rules that
+    cover the same lines and demand different sums (Farkas's lemma).
+    """
     matrix, first = rules.matrix(), int(pools.offsets[pool])
     # From the least-squares point the gaps are small, however large the pool.
     system = Equalities(rules.only(rules.equal), Metric.of(movable.astype(np.float64)))
@@ -58,18 +61,18 @@ def conflict(pools: Pools, pool: int, rules: Rules, micro: Ints, movable: Mask) 
         ]
         names = [name if times == 1 else f"{times:g} × {name}" for times, _, name in terms]
         total = sum(Fraction(str(times)) * int(amount) for times, amount, _ in terms)
-        return listed(names) or "no line at all", round(total)
+        return join_names(names) or "no line at all", round(total)
 
     (more, larger), (less, smaller) = side(1, rules.low_micro), side(-1, rules.high_micro)
     if larger - smaller <= rules.noise_micro.max():
         return _UNSOLVED  # the programme's own rounding, and no contradiction
     high_sum, low_sum, gap = (
-        pools.book.shown_micro(pools.chosen[pool], each)
+        pools.data.format_micro(pools.chosen[pool], each)
         for each in (larger, smaller, larger - smaller)
     )
     figures = f"Over the same lines, {less}: {low_sum} in all, against {more}: {high_sum} in all."
     if stuck.any():
-        still = listed([pools.label(first + row) for row in np.flatnonzero(stuck).tolist()])
+        still = join_names([pools.label(first + row) for row in np.flatnonzero(stuck).tolist()])
         return (
             f"its rules are missed by {gap}, and no weight lets {still} move. {figures} Correct "
             'the model\'s output or these figures, or use weights = "equal".'

@@ -20,11 +20,14 @@ _RIDGE = 1e-13
 
 @dataclass(frozen=True)
 class Metric:
-    """`W = diag(diagonal) + factor·factor'`. A row whose diagonal is zero cannot move."""
+    """The weights `W = diag(diagonal) + factor·factor'`.
+
+    A row whose diagonal is zero cannot move.
+    """
 
     diagonal: Floats
     factor: Floats
-    """It has columns only for a pool that is solved alone."""
+    """The low-rank part, which has columns only for a pool that is solved alone."""
 
     @classmethod
     def of(cls, diagonal: Floats) -> "Metric":
@@ -72,7 +75,8 @@ class Equalities:
         self._core = np.eye(metric.factor.shape[1]) + self._low_rank.T @ self._solved
 
     def solve(self, gap: Floats, start: Floats | None = None) -> tuple[Floats, Floats, Floats]:
-        """The adjustment δ, the multipliers λ (those nearest `start`), and the gap left open."""
+        """Returns the adjustment δ, the multipliers λ (those nearest `start`), and the gap left
+        open."""
         pool, count = self.rules.pool, self.rules.pool_count
         ordered_pool = pool[self._order]
         column_pool = integers.run_of(self.rules.pool_offsets)

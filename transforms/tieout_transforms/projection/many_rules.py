@@ -8,19 +8,19 @@ from tieout_transforms.constraints.structure import Structure
 from tieout_transforms.exact import integers
 from tieout_transforms.exact.integers import Index, Ints
 from tieout_transforms.exact.money import NO_BOUND
-from tieout_transforms.projection.active_set import nearest
-from tieout_transforms.projection.conflict import conflict
+from tieout_transforms.pool_batch import PoolBatch
+from tieout_transforms.projection.active_set import nearest_feasible
+from tieout_transforms.projection.conflict import describe_conflict
 from tieout_transforms.projection.equalities import Equalities, Metric
-from tieout_transforms.sites.pools import Pools
 
 
 def project(
-    pools: Pools, structure: Structure, micro: Ints, metric: Metric, low: Ints, high: Ints
+    pools: PoolBatch, structure: Structure, micro: Ints, metric: Metric, low: Ints, high: Ints
 ) -> Ints:
-    """The rows nearest to `micro` in the metric `W⁻¹` that meet every rule and bound.
+    """Returns the rows nearest to `micro` in the metric `W⁻¹` that meet every rule and bound.
 
-    Floats find the adjustment only, from gaps that are exact, so the size of the amounts
-    themselves costs no precision.
+    Floats find the adjustment only, from gaps that are exact, so the size of the amounts themselves
+    costs no precision.
     """
     limited = np.flatnonzero((low > -NO_BOUND) | (high < NO_BOUND))
     bounded = np.flatnonzero(structure.is_line)[limited]
@@ -34,7 +34,7 @@ def project(
 
     def clipped(micro: Ints, chosen: Index | slice) -> Ints:
         inside = integers.narrow(limits.inside(micro[bounded])[chosen])
-        return integers.placed(micro, bounded[chosen], inside)
+        return integers.with_values_at(micro, bounded[chosen], inside)
 
     micro = clipped(micro, np.flatnonzero(metric.diagonal[bounded] == 0))
     # A predicted subtotal over lines that cannot move has to follow them, whatever its weight.
@@ -43,11 +43,11 @@ def project(
     diagonal[np.flatnonzero(~is_line)[stuck]] = 1
 
     rules = Rules.stacked([structure.on_rows, limits])
-    result, found = nearest(rules, micro, Metric(diagonal, metric.factor))
+    result, found = nearest_feasible(rules, micro, Metric(diagonal, metric.factor))
 
     def reason(pool: int) -> str:
         own, rows = rules.of_pools(np.array([pool]))
-        return conflict(pools, pool, own, micro[rows], diagonal[rows] > 0)
+        return describe_conflict(pools, pool, own, micro[rows], diagonal[rows] > 0)
 
     pools.refuse(~found, reason)
     return clipped(result, slice(None))

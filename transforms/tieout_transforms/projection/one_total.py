@@ -7,18 +7,18 @@ from tieout_transforms.exact.amounts import Amounts
 from tieout_transforms.exact.integers import Ints, Mask
 from tieout_transforms.exact.money import NO_BOUND
 from tieout_transforms.exact.numbers import MICRO
-from tieout_transforms.sites.pools import Pools
+from tieout_transforms.pool_batch import PoolBatch
 
 
-def project(pools: Pools, amounts: Amounts, weights: Ints, low: Ints, high: Ints) -> Amounts:
-    """`xᵢ = clip(yᵢ + t·wᵢ, lowᵢ, highᵢ)`, with the `t` for each pool that makes it tie.
+def project(pools: PoolBatch, amounts: Amounts, weights: Ints, low: Ints, high: Ints) -> Amounts:
+    """Returns `xᵢ = clip(yᵢ + t·wᵢ, lowᵢ, highᵢ)`, with the `t` that makes each pool tie.
 
-    With bounds this is the variable-fixing method of Bitran and Hax (1981): share the gap, pin
-    the lines on whichever side overshoots more, and share it again among the rest.
+    With bounds this is the variable-fixing method of Bitran and Hax (1981): share the gap, pin the
+    lines on whichever side overshoots more, and share it again among the rest.
     """
     if (low == -NO_BOUND).all() and (high == NO_BOUND).all():
         _refuse_unreachable(pools, amounts, weights > 0, low, high)
-        return _shared(pools, amounts, weights)
+        return _share_gap(pools, amounts, weights)
 
     floors, caps = _micro(low), _micro(high)
     has_floor, has_cap = low > -NO_BOUND, high < NO_BOUND
@@ -28,14 +28,14 @@ def project(pools: Pools, amounts: Amounts, weights: Ints, low: Ints, high: Ints
         return has_floor & (amounts.micro < floors), has_cap & over
 
     def pinned(amounts: Amounts, under: Mask, over: Mask) -> Amounts:
-        return _pinned(amounts, under | over, np.where(under, floors, caps))
+        return _pin(amounts, under | over, np.where(under, floors, caps))
 
     weights = np.where(low == high, 0, weights)
     under, over = outside(amounts)
     amounts = pinned(amounts, under & (weights == 0), over & (weights == 0))
     _refuse_unreachable(pools, amounts, weights > 0, low, high)
     while True:
-        shared = _shared(pools, amounts, weights)
+        shared = _share_gap(pools, amounts, weights)
         under, over = outside(shared)
         if not (under.any() or over.any()):
             return shared
@@ -45,12 +45,12 @@ def project(pools: Pools, amounts: Amounts, weights: Ints, low: Ints, high: Ints
         amounts, weights = pinned(amounts, under, over), np.where(under | over, 0, weights)
 
 
-def _shared(pools: Pools, amounts: Amounts, weights: Ints) -> Amounts:
+def _share_gap(pools: PoolBatch, amounts: Amounts, weights: Ints) -> Amounts:
     divisors = np.maximum(pools.sums(weights), 1)
     return amounts.shifted(amounts.gaps(pools.totals_minor), weights, divisors)
 
 
-def _pinned(amounts: Amounts, rows: Mask, at: Ints) -> Amounts:
+def _pin(amounts: Amounts, rows: Mask, at: Ints) -> Amounts:
     micro, rest = np.where(rows, at, amounts.micro), np.where(rows, 0, amounts.rest)
     return Amounts(micro, rest, amounts.denominators, amounts.offsets)
 
@@ -59,21 +59,23 @@ def _micro(bounds: Ints) -> Ints:
     return integers.multiply(np.where(np.abs(bounds) == NO_BOUND, 0, bounds), MICRO)
 
 
-def _refuse_unreachable(pools: Pools, amounts: Amounts, free: Mask, low: Ints, high: Ints) -> None:
+def _refuse_unreachable(
+    pools: PoolBatch, amounts: Amounts, free: Mask, low: Ints, high: Ints
+) -> None:
     """Refuses pools whose total lies beyond what the lines that may move can reach."""
     for bounds, sign, word in ((high, 1, "caps"), (low, -1, "floors")):
         limited = pools.sums(free & (bounds == sign * NO_BOUND)) == 0
         if not limited.any():
             continue
-        furthest = _pinned(amounts, free, _micro(bounds))
+        furthest = _pin(amounts, free, _micro(bounds))
         reach = furthest.recorded_sums()
         at_bound = (bounds != sign * NO_BOUND) & (amounts.micro == _micro(bounds))
         held = pools.sums(~free & ~at_bound) > 0
 
         def message(p: int, word: str = word, reach: Ints = reach, held: Ints = held) -> str:
             figures = (
-                f"add up to {pools.book.shown_micro(pools.chosen[p], reach[p])}, "
-                f"the pool is {pools.shown(p, pools.totals_minor[p])}."
+                f"add up to {pools.data.format_micro(pools.chosen[p], reach[p])}, "
+                f"the pool is {pools.format_minor(p, pools.totals_minor[p])}."
             )
             if not free[pools.offsets[p] : pools.offsets[p + 1]].any():
                 return (

@@ -8,15 +8,15 @@ import pandas as pd
 
 from tieout_transforms.exact import integers, keys, numbers
 from tieout_transforms.exact.integers import Floats, Index
-from tieout_transforms.problems import Note, listed
-from tieout_transforms.sites.pools import Pools
+from tieout_transforms.pool_batch import PoolBatch
+from tieout_transforms.problems import Note, join_names
 
-_ENOUGH = 3
+_MIN_PERIODS = 3
 _LEAST_INTENSITY = 1e-6  # with none, fewer periods than rows give a singular covariance
 
 
 @dataclass(frozen=True)
-class Errors:
+class PastErrors:
     """The model's past errors for each row, in major units."""
 
     values: Floats
@@ -26,26 +26,27 @@ class Errors:
     notes: tuple[Note, ...]
 
 
-def errors_of(pools: Pools, most: int) -> Errors:
-    """Errors in each pool's latest `most` earlier periods with actuals."""
-    predictions, actuals = _past(pools, most)
+def errors_of(pools: PoolBatch, most: int) -> PastErrors:
+    """Returns the model's errors in up to `most` of each pool's earlier periods that have
+    actuals."""
+    predictions, actuals = _past_matrices(pools, most)
     values = predictions - actuals
     known = ~np.isnan(values)
     pool = pools.pool
     periods, filled = np.zeros(len(pools), np.int64), pools.sizes > 0
     periods[filled] = np.logical_or.reduceat(known, pools.offsets[:-1][filled]).sum(axis=1)
     pools.refuse(
-        (periods < _ENOUGH) & (pools.sizes > 0),
+        (periods < _MIN_PERIODS) & (pools.sizes > 0),
         lambda p: (
-            f"its weights need at least {_ENOUGH} earlier periods with both model output "
+            f"its weights need at least {_MIN_PERIODS} earlier periods with both model output "
             f"and actuals, and it has {periods[p]}. Add that history, or give it a stack with "
             'weights = "proportional" until it has one.'
         ),
     )
     counts = known.sum(axis=1)
-    short = counts < _ENOUGH
-    squares = _in_turn(np.where(known, values**2, 0)) / np.maximum(counts, 1)
-    sizes = _in_turn(np.where(known, np.abs(predictions), 0)) / np.maximum(counts, 1)
+    short = counts < _MIN_PERIODS
+    squares = _sequential_row_sums(np.where(known, values**2, 0)) / np.maximum(counts, 1)
+    sizes = _sequential_row_sums(np.where(known, np.abs(predictions), 0)) / np.maximum(counts, 1)
     telling = ~short & (sizes > 0) & (squares > 0)
     relative = pd.Series(np.sqrt(squares[telling]) / sizes[telling]).groupby(pool[telling]).median()
     typical = relative.reindex(range(len(pools)), fill_value=1.0).to_numpy()
@@ -61,31 +62,33 @@ def errors_of(pools: Pools, most: int) -> Errors:
         notes.append(Note("history", pools.name(p), treated))
         rows = pools.offsets[p] + np.flatnonzero(short[pools.offsets[p] : pools.offsets[p + 1]])
         if len(rows):
-            names = listed([pools.label(row) for row in rows[:7]] + [""] * (len(rows) - 7))
+            names = join_names([pools.label(row) for row in rows[:7]] + [""] * (len(rows) - 7))
             message = (
-                f"fewer than {_ENOUGH} earlier errors are known for {names}, so the pool's "
+                f"fewer than {_MIN_PERIODS} earlier errors are known for {names}, so the pool's "
                 f"typical relative error of {typical[p]:.2%} stands in."
             )
             notes.append(Note("short_history", pools.name(p), message))
     values[short] = np.nan
-    return Errors(values, np.where(short, stand_ins, squares), tuple(notes))
+    return PastErrors(values, np.where(short, stand_ins, squares), tuple(notes))
 
 
-def _in_turn(values: Floats) -> Floats:
-    """Each row's sum from left to right, which other pools' longer histories cannot regroup."""
+def _sequential_row_sums(values: Floats) -> Floats:
+    """Sums each row from left to right, so that padding for other pools cannot change the
+    result."""
     return np.asarray(reduce(np.add, values.T))
 
 
-def shrunk_covariance(errors: Errors) -> tuple[Floats, Floats, float]:
-    """MinT's covariance as `diag(d) + F·F'`, and its intensity λ (Schäfer and Strimmer, 2005).
+def shrunk_covariance(errors: PastErrors) -> tuple[Floats, Floats, float]:
+    """Estimates MinT's covariance as `diag(d) + F·F'`, with its intensity λ.
 
-    `W = λ·diag(R'R/T) + (1 − λ)·R'R/T`, with `λ = Σ var(rᵢⱼ) / Σ rᵢⱼ²` over the correlations off
-    the diagonal. Both sums need only T×T products. A missing error adds nothing to a covariance,
-    and each variance is the mean over the errors that exist.
+    This is the estimator of Schäfer and Strimmer (2005): `W = λ·diag(R'R/T) + (1 − λ)·R'R/T`, with
+    `λ = Σ var(rᵢⱼ) / Σ rᵢⱼ²` over the correlations off the diagonal. Both sums need only T×T
+    products. A missing error adds nothing to a covariance, and each variance is the mean over the
+    errors that exist.
     """
     values = errors.values[:, ~np.isnan(errors.values).all(axis=0)]
     periods = values.shape[1]
-    if periods < _ENOUGH:
+    if periods < _MIN_PERIODS:
         return errors.mean_squares, np.zeros((len(values), 0)), 1.0
     deviations = np.sqrt(errors.mean_squares)
     standard = np.nan_to_num(values) / np.where(deviations > 0, deviations, 1)[:, None]
@@ -100,26 +103,29 @@ def shrunk_covariance(errors: Errors) -> tuple[Floats, Floats, float]:
     return errors.mean_squares * own, factor, intensity
 
 
-def _past(pools: Pools, most: int) -> tuple[Floats, Floats]:
-    """Earlier predictions and actuals, as rows by each pool's periods."""
-    columns, dated = ["pool", *pools.book.dimensions], ["pool", "period"]
+def _past_matrices(pools: PoolBatch, most: int) -> tuple[Floats, Floats]:
+    """Returns the earlier predictions and actuals, each as a matrix of rows by periods."""
+    columns, dated = ["pool", *pools.data.dimensions], ["pool", "period"]
     predicted, actual = pools.related("past_allocations"), pools.related("past_actuals")
-    if (subtotals := keys.is_subtotal(actual, pools.book.dimensions)).any():
+    if (subtotals := keys.is_subtotal(actual, pools.data.dimensions)).any():
         actual = actual[~subtotals]
     calendar = actual.iloc[keys.runs_of(actual, dated)[:-1]]
     ages = calendar.groupby("pool", observed=True).cumcount(ascending=False).to_numpy()
     calendar, ages = calendar[ages < most], ages[ages < most]
 
     def laid_out(past: pd.DataFrame, row: Index, count: int) -> Floats:
-        """A last row and column take what has no place, and are dropped."""
+        """Pivots past rows into a matrix.
+
+        Rows with no place go to a spare row or column, which is dropped.
+        """
         months = keys.runs_of(past, dated)
         age = np.append(ages, -1)[keys.lookup(past.iloc[months[:-1]], calendar, dated)]
         table = np.full((count + 1, ages.max(initial=0) + 2), np.nan)
         table[row, np.repeat(age, np.diff(months))] = numbers.floats(past["amount"])
         return table[:-1, :-1]
 
-    line, distinct = pd.factorize(keys.packed([actual], columns)[0], sort=True)
-    then = actual.iloc[integers.placed(distinct, line, np.arange(len(line)))]
+    line, distinct = pd.factorize(keys.row_keys([actual], columns)[0], sort=True)
+    then = actual.iloc[integers.with_values_at(distinct, line, np.arange(len(line)))]
     by_line = laid_out(actual, line, len(then))
     none = np.full((1, by_line.shape[1]), np.nan)
     actuals = np.vstack([by_line, none])[keys.lookup(pools.rows, then, columns)]

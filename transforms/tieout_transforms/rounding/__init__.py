@@ -1,4 +1,4 @@
-"""From exact amounts to whole minor units."""
+"""Rounds exact amounts to whole minor units."""
 
 from dataclasses import dataclass
 
@@ -7,15 +7,15 @@ import numpy as np
 from tieout_transforms.exact import integers
 from tieout_transforms.exact.amounts import Amounts
 from tieout_transforms.exact.integers import Ints
+from tieout_transforms.pool_batch import PoolBatch
 from tieout_transforms.problems import Note
-from tieout_transforms.rounding.plain import Method, own_sums, round_flat
-from tieout_transforms.rounding.together import round_structured
-from tieout_transforms.sites.pools import Pools
+from tieout_transforms.rounding.one_total import Method, round_flat, rounded_sums
+from tieout_transforms.rounding.structured import round_structured
 
 
 @dataclass(frozen=True)
 class Rounded:
-    """Pools in whole minor units."""
+    """A batch of pools in whole minor units."""
 
     lines_minor: Ints
     totals_minor: Ints
@@ -28,11 +28,12 @@ class Rounded:
 
 
 def round_lines(
-    pools: Pools, amounts: Amounts, *, method: Method, plug: bool, solver_seconds: float
+    pools: PoolBatch, amounts: Amounts, *, method: Method, plug: bool, solver_seconds: float
 ) -> Rounded:
+    """Rounds a batch's lines, and works out each pool's plug and Rounding differences."""
     micro, rest = pools.of_lines(amounts.micro), pools.of_lines(amounts.rest)
     lines = Amounts(micro, rest, amounts.denominators, pools.lines.offsets)
-    own, totals = own_sums(lines), pools.totals_minor
+    own, totals = rounded_sums(lines), pools.totals_minor
     predicted, tolerance = pools.terms.predicted, pools.terms.tolerance_minor
     steps, structure = pools.terms.step_minor, pools.structure
     notes: tuple[Note, ...] = ()

@@ -1,4 +1,4 @@
-"""Largest remainder, for all pools at once."""
+"""The largest remainder method, for all pools at once."""
 
 import numpy as np
 
@@ -8,7 +8,8 @@ from tieout_transforms.exact.integers import Index, Ints, Mask
 
 
 def largest_remainders(amounts: Amounts, remainders: Ints, eligible: Mask, spare: Ints) -> Mask:
-    """Which rows go up: in each pool, the `spare` eligible ones with the largest remainders.
+    """Returns which rows go up: in each pool, the `spare` eligible ones with the largest
+    remainders.
 
     `remainders` are whole millionths, and `amounts.rest` holds their further digits.
     """
@@ -22,8 +23,8 @@ def largest_remainders(amounts: Amounts, remainders: Ints, eligible: Mask, spare
 
     # One sort of plain integers finds each pool's cut. Only rows on the cut need more.
     scores = (_ranks(remainders, 2**62 // (count + 1) - 2) + 1) * eligible
-    scores += pool * (integers.largest(scores) + 1)
-    if integers.largest(scores) < 2**31 - 1:
+    scores += pool * (integers.max_abs(scores) + 1)
+    if integers.max_abs(scores) < 2**31 - 1:
         scores = scores.astype(np.int32)  # which sort twice as fast
     cuts = np.sort(scores)[np.where(spare > 0, offsets[1:] - spare, 0)]
     cut = np.repeat(np.where(spare > 0, cuts, np.iinfo(cuts.dtype).max), sizes)
@@ -33,12 +34,12 @@ def largest_remainders(amounts: Amounts, remainders: Ints, eligible: Mask, spare
     if len(tied):
         order = ranking(amounts.micro[tied], amounts.rest[tied], pool[tied])
         ends, excess = integers.offsets_of(pool[tied], count)[1:], np.maximum(excess, 0)
-        up[tied[order[integers.runs(ends - excess, excess)]]] = False
+        up[tied[order[integers.run_positions(ends - excess, excess)]]] = False
     return up
 
 
 def ranking(micro: Ints, remainders: Ints, pool: Index) -> Index:
-    """The order in which each pool's rows go up: the largest remainder first.
+    """Returns the order in which each pool's rows go up: the largest remainder first.
 
     Among equal remainders the larger signed amount goes first; among equal amounts, positive ones
     in row order and negative ones in reverse, so that a refund mirrors its charge.
@@ -50,6 +51,6 @@ def ranking(micro: Ints, remainders: Ints, pool: Index) -> Index:
 
 def _ranks(values: Ints, most: int = 2**62) -> Index:
     """Integers no larger than `most` that compare as `values` do."""
-    if values.dtype != object and integers.largest(values) <= most:
+    if values.dtype != object and integers.max_abs(values) <= most:
         return values
     return np.unique(values, return_inverse=True)[1].astype(np.int64)

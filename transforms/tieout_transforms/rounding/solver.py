@@ -18,10 +18,10 @@ class OutOfTime(Exception):
 def round_by_solver(
     micro: Ints, rules: Rules, seconds: float, further: tuple[Mask, Mask] | None = None
 ) -> Ints | None:
-    """One pool's lines in minor units, or None if no rounding meets the rules.
+    """Returns one pool's lines in minor units, or None if no rounding meets the rules.
 
-    Each line goes to the unit below or above it. `further` says which may go one unit lower
-    still, and which one higher.
+    Each line goes to the unit below or above it. `further` says which may go one unit lower still,
+    and which one higher.
     """
     programmes = _Programmes(micro, rules, seconds, further)
     # A grid's linear programme has whole solutions, so branching is tried only if it is needed.
@@ -35,7 +35,10 @@ def round_by_solver(
 
 
 def round_without_branching(micro: Ints, rules: Rules, seconds: float) -> tuple[Ints, Mask]:
-    """The same for many pools, and those of them that this settles."""
+    """Rounds many pools by linear programming alone.
+
+    Returns the lines, and which pools that solved.
+    """
     programmes = _Programmes(micro, rules, seconds)
     for pool in range(rules.pool_count):
         with suppress(OutOfTime):
@@ -44,7 +47,7 @@ def round_without_branching(micro: Ints, rules: Rules, seconds: float) -> tuple[
 
 
 class _Programmes:
-    """From every line rounded down, which steps of one unit to take.
+    """The linear programmes that choose which lines to round up, one for each pool.
 
     They are set up together and solved apart. Among equally good answers the solver's choice is
     arbitrary, and in a shared programme it would depend on the other pools.
@@ -83,7 +86,7 @@ class _Programmes:
         self._highs.setOptionValue("mip_rel_gap", 0.0)
 
     def solve(self, pool: int, *, whole: bool = False) -> bool:
-        """Whether the pool's rules can be met."""
+        """Solves one pool's programme, and returns whether its rules can be met."""
         start, end = self._step_offsets[pool : pool + 2].tolist()
         top, bottom = self._rule_offsets[pool : pool + 2].tolist()
         low, high = self._sides[:, top:bottom]
@@ -112,7 +115,8 @@ class _Programmes:
         return bool(status == "kOptimal")
 
     def answers(self) -> tuple[Ints, Mask]:
-        """The lines in minor units, and the pools for which they are whole and meet the rules."""
+        """Returns the lines in minor units, and the pools for which they are whole and meet the
+        rules."""
         taken = np.rint(self._taken)
         moves = np.bincount(self._lines, taken * self._steps, len(self._floors))
         minor = integers.add(self._floors, moves.astype(np.int64)) * self._signs

@@ -11,11 +11,12 @@ from tieout_transforms.rounding.remainders import largest_remainders
 
 
 def round_trees(micro: Ints, groups: Rules) -> tuple[Ints, Mask]:
-    """The lines in minor units, and the pools that this holds for. Where groups overlap, a pool is
-    no tree.
+    """Rounds each pool whose groups nest.
 
-    The first groups are the whole pools. Each group's rounded amount goes to its children by
-    largest remainder on their own exact amounts, which keeps every node within a unit of its own.
+    Returns the lines in minor units, and which pools nest.
+
+    The first groups are the whole pools. Each group's rounded amount is shared among its children
+    by largest remainder, which keeps every node within a unit of its exact amount.
     """
     parents, is_tree = _parents(groups, len(micro))
     exact = integers.narrow(np.concatenate([groups.inside(groups.values(micro)), micro]))
@@ -39,8 +40,10 @@ def round_trees(micro: Ints, groups: Rules) -> tuple[Ints, Mask]:
 
 
 def _parents(groups: Rules, lines: int) -> tuple[Index, Mask]:
-    """The smallest group above each group and then each line, with a whole pool as its own; and
-    which pools are trees."""
+    """Returns the smallest group above each group and each line, and which pools are trees.
+
+    A whole pool is its own parent.
+    """
     group = integers.run_of(groups.offsets)
     weighted = group[groups.digits != 1]
     # Each line's groups, from the largest to the smallest, must always follow one another alike.

@@ -1,13 +1,13 @@
-"""The sites at which a tie-out can be enforced, one a file."""
+"""The built-in sites, which are the steps that make a pool's lines add up. Each has a module."""
 
 import pkgutil
 from typing import Any
 
-from tieout_transforms.config.options import unknown
-from tieout_transforms.sites.nearest import Projection
+from tieout_transforms.options import unknown_name
 from tieout_transforms.sites.null_space import NullSpaceHead
 from tieout_transforms.sites.penalty import Penalty
 from tieout_transforms.sites.plug import Plug
+from tieout_transforms.sites.projection import Projection
 from tieout_transforms.sites.shares import Shares
 from tieout_transforms.sites.site import Site
 from tieout_transforms.sites.softmax import Softmax
@@ -23,7 +23,7 @@ BUILT_IN: dict[str, type[Site]] = {
 
 
 def site_from(options: Any) -> Site:
-    """The site that a table of the project file names, built in or by import path."""
+    """Returns the site that a table of the project file names, built in or by import path."""
     if isinstance(options, Site):
         return options
     if not isinstance(options, dict) or not isinstance(name := options.get("site"), str):
@@ -31,7 +31,7 @@ def site_from(options: Any) -> Site:
     if name in BUILT_IN:
         return BUILT_IN[name].model_validate(options)
     if "." not in name and ":" not in name:
-        raise ValueError(unknown("site", name, BUILT_IN))
+        raise ValueError(unknown_name("site", name, BUILT_IN))
     try:
         kind = pkgutil.resolve_name(name)
     except (ImportError, AttributeError) as error:

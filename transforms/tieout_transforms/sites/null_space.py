@@ -1,4 +1,4 @@
-"""Architecture: the model gives coordinates in the null space of the pool's identities."""
+"""The `null_space` site, for a model that gives coordinates in the null space of the identities."""
 
 from typing import ClassVar, Literal, NoReturn
 
@@ -11,14 +11,18 @@ from tieout_transforms.exact import integers, keys, numbers
 from tieout_transforms.exact.amounts import Amounts
 from tieout_transforms.exact.integers import Index
 from tieout_transforms.exact.numbers import MICRO
-from tieout_transforms.inputs.tables import place
+from tieout_transforms.inputs.tables import row_location
+from tieout_transforms.pool_batch import PoolBatch
 from tieout_transforms.problems import Refused
-from tieout_transforms.sites.pools import Pools
 from tieout_transforms.sites.site import Guarantee, Site
 
 
 class NullSpaceHead(Site):
-    """`x = x_p + N·u`: allocations give `x_p`, the basis `N` and the coordinates `u`."""
+    """Builds the lines as `x = x_p + N·u`, so that every identity holds by construction.
+
+    The allocations give the particular solution `x_p`, the `basis` input gives `N`, and the
+    `coordinates` input gives `u`.
+    """
 
     guarantee: ClassVar[Guarantee] = "structural"
     holds_identities: ClassVar[bool] = True
@@ -28,7 +32,7 @@ class NullSpaceHead(Site):
     def needs_structure(self) -> bool:
         return True
 
-    def apply(self, pools: Pools, amounts: Amounts) -> Amounts:
+    def apply(self, pools: PoolBatch, amounts: Amounts) -> Amounts:
         pools.refuse_rows(
             ~pools.is_line,
             "is a subtotal, which a particular solution does not have. Remove the row.",
@@ -48,13 +52,13 @@ class NullSpaceHead(Site):
         return amounts.shifted(in_micro, moves, integers.multiply(entry_scale, step_scale))
 
 
-def _refuse(pools: Pools, message: str) -> NoReturn:
+def _refuse(pools: PoolBatch, message: str) -> NoReturn:
     raise Refused([pools.problem(0, message)])
 
 
-def _match(pools: Pools, basis: pd.DataFrame, coordinates: pd.DataFrame) -> tuple[Index, Index]:
-    """Each entry of the basis's line and coordinate."""
-    line = keys.lookup(basis, pools.rows, pools.book.dimensions)
+def _match(pools: PoolBatch, basis: pd.DataFrame, coordinates: pd.DataFrame) -> tuple[Index, Index]:
+    """Returns the line and the coordinate that each row of the basis refers to."""
+    line = keys.lookup(basis, pools.rows, pools.data.dimensions)
     coordinate = keys.lookup(basis, coordinates, ["coordinate"])
     unused = keys.lookup(coordinates, basis, ["coordinate"]) < 0
     for rows, faulty, fault in (
@@ -65,14 +69,14 @@ def _match(pools: Pools, basis: pd.DataFrame, coordinates: pd.DataFrame) -> tupl
         if faulty.any():
             _refuse(
                 pools,
-                f"{place(rows, int(faulty.argmax()))} {fault}. Write the basis, the coordinates "
-                "and the particular solution from the same model.",
+                f"{row_location(rows, int(faulty.argmax()))} {fault}. Write the basis, the "
+                "coordinates and the particular solution from the same model.",
             )
     return line, coordinate
 
 
 def _check_fit(
-    pools: Pools,
+    pools: PoolBatch,
     amounts: Amounts,
     basis: pd.DataFrame,
     coordinates: pd.DataFrame,
@@ -80,7 +84,7 @@ def _check_fit(
     coordinate: Index,
 ) -> None:
     """Checks `A·x_p = b` and `A·N = 0`, to the accuracy of 15 digits."""
-    rules = (pools.structure or structure_of(pools.book, pools.chosen)).known
+    rules = (pools.structure or structure_of(pools.data, pools.chosen)).known
     rules = rules.only(rules.equal)
     matrix = rules.matrix()
     remedy = "Build the head again from this period's identities, in float64."
@@ -91,7 +95,7 @@ def _check_fit(
     )
     if (misses > allowed).any():
         rule = int((misses - allowed).argmax())
-        miss = pools.book.shown_micro(pools.chosen[0], round(misses[rule]))
+        miss = pools.data.format_micro(pools.chosen[0], round(misses[rule]))
         _refuse(pools, f"the particular solution misses {rules.name(rule)} by {miss}. {remedy}")
 
     if not len(coordinates):

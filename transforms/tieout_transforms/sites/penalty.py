@@ -1,25 +1,31 @@
-"""The objective: a penalty that shrinks the miss and never removes it."""
+"""The `penalty` site, which shrinks a pool's miss and never removes it."""
 
 from typing import ClassVar
 
 import numpy as np
 
-from tieout_transforms.config.options import Positive
 from tieout_transforms.exact import integers
 from tieout_transforms.exact.amounts import Amounts
+from tieout_transforms.options import Positive
+from tieout_transforms.pool_batch import PoolBatch
 from tieout_transforms.projection import many_rules
-from tieout_transforms.sites.pools import Pools
 from tieout_transforms.sites.site import Guarantee, Site
 
 
 class Penalty(Site):
-    """Minimises `‖x − y‖² + strength·‖Ax − b‖²`. One total keeps `(Σy − b) / (1 + n·strength)`."""
+    """Minimises `‖x − y‖² + strength·‖Ax − b‖²`.
+
+    A pool with one total and `n` lines is left with the miss `(Σy − b) / (1 + n·strength)`.
+
+    Attributes:
+        strength: How much the miss counts against moving the lines.
+    """
 
     strength: Positive
 
     guarantee: ClassVar[Guarantee] = "statistical"
 
-    def apply(self, pools: Pools, amounts: Amounts) -> Amounts:
+    def apply(self, pools: PoolBatch, amounts: Amounts) -> Amounts:
         if pools.structure:
             micro = many_rules.penalise(pools.structure, amounts.recorded(), float(self.strength))
             return Amounts.of(micro, pools.offsets)

@@ -1,20 +1,26 @@
-"""Repair: what the lines miss is posted as a line of its own, labelled a plug."""
+"""The `plug` site, which posts what the lines miss as a labelled line of its own."""
 
 from typing import ClassVar, Literal
 
 import numpy as np
 import pandas as pd
 
-from tieout_transforms.config.options import Number
 from tieout_transforms.exact import keys
 from tieout_transforms.exact.amounts import Amounts
 from tieout_transforms.exact.integers import Index, Ints
-from tieout_transforms.sites.pools import Pools
+from tieout_transforms.options import Number
+from tieout_transforms.pool_batch import PoolBatch
 from tieout_transforms.sites.site import Guarantee, Site
 
 
 class Plug(Site):
-    """Leaves the lines as they are. Its amount is known only once they are rounded."""
+    """Leaves the lines as they are, and posts the difference as a plug after rounding.
+
+    Attributes:
+        to: Who bears the plug: the plug `account`, the `largest` line, or the line with the given
+            keys.
+        limit: The largest plug that is allowed, in major units.
+    """
 
     to: Literal["account", "largest"] | dict[str, str] = "account"
     limit: Number | None = None
@@ -22,11 +28,11 @@ class Plug(Site):
     guarantee: ClassVar[Guarantee] = "procedural"
     limits: ClassVar[frozenset[str]] = frozenset({"limit"})
 
-    def apply(self, pools: Pools, amounts: Amounts) -> Amounts:
+    def apply(self, pools: PoolBatch, amounts: Amounts) -> Amounts:
         return amounts
 
-    def targets(self, pools: Pools, micro: Ints) -> Index:
-        """The line that takes each pool's plug, or −1 for the plug account."""
+    def targets(self, pools: PoolBatch, micro: Ints) -> Index:
+        """Returns the line that takes each pool's plug, or −1 for the plug account."""
         rows = np.full(len(pools), -1)
         if self.to == "account":
             return rows

@@ -1,4 +1,4 @@
-"""Architecture: the model gives shares or drivers, and the total is divided by them."""
+"""The `shares` site, which divides the total by the model's shares or a driver's values."""
 
 from decimal import Decimal
 from fractions import Fraction
@@ -6,13 +6,13 @@ from typing import ClassVar, Literal
 
 import numpy as np
 
-from tieout_transforms.config.options import Positive
 from tieout_transforms.exact import integers, numbers
 from tieout_transforms.exact.amounts import Amounts
 from tieout_transforms.exact.integers import Ints
 from tieout_transforms.inputs.tables import PERCENT
+from tieout_transforms.options import Positive
+from tieout_transforms.pool_batch import PoolBatch
 from tieout_transforms.problems import Note
-from tieout_transforms.sites.pools import Pools
 from tieout_transforms.sites.site import Guarantee, Site
 
 # Thirds written as floats or to six places must still count as adding up.
@@ -20,10 +20,14 @@ _SUM_TOLERANCE = Fraction(1, 10**5)
 
 
 class Shares(Site):
-    """`x = b·y / Σy`."""
+    """Divides the total in proportion to the amounts: `x = b·y / Σy`.
+
+    Attributes:
+        sum_to: What the shares must add up to. With "off", a driver's percentages need not come to
+            100.
+    """
 
     sum_to: Positive | Literal["off"] | None = None
-    """What the shares must add up to. With "off", a driver's percentages need not come to 100."""
 
     guarantee: ClassVar[Guarantee] = "structural"
     reads: ClassVar[Literal["shares"]] = "shares"
@@ -33,18 +37,18 @@ class Shares(Site):
     def required_sum(self) -> Decimal | None:
         return None if self.sum_to == "off" else self.sum_to
 
-    def apply(self, pools: Pools, amounts: Amounts) -> Amounts:
+    def apply(self, pools: PoolBatch, amounts: Amounts) -> Amounts:
         shares, _ = self.weights_of(pools, amounts)
         pools.refuse(
             (pools.sums(shares) == 0) & (pools.totals_minor != 0),
             lambda p: (
                 f"nothing to go by: its shares are all zero, and the pool is "
-                f"{pools.shown(p, pools.totals_minor[p])}. Give at least one line a share."
+                f"{pools.format_minor(p, pools.totals_minor[p])}. Give at least one line a share."
             ),
         )
-        return divided(pools, shares)
+        return divide_total(pools, shares)
 
-    def weights_of(self, pools: Pools, amounts: Amounts) -> tuple[Ints, tuple[Note, ...]]:
+    def weights_of(self, pools: PoolBatch, amounts: Amounts) -> tuple[Ints, tuple[Note, ...]]:
         shares, _ = numbers.read_ratios(pools.rows["amount"], pools.offsets)
         pools.refuse_rows(
             shares < 0,
@@ -54,17 +58,17 @@ class Shares(Site):
             ),
         )
         if self.required_sum is not None:
-            _check_sums(Pools.flat(pools.book.as_given, pools.chosen), self.required_sum)
+            _check_sums(PoolBatch.flat(pools.data.as_given, pools.chosen), self.required_sum)
         return shares, ()
 
 
-def _check_sums(pools: Pools, sum_to: Decimal) -> None:
+def _check_sums(pools: PoolBatch, sum_to: Decimal) -> None:
     shares, scales = numbers.read_ratios(pools.rows["amount"], pools.offsets)
     wanted = Fraction(sum_to)
     found = [Fraction(int(a), int(b)) for a, b in zip(pools.sums(shares), scales, strict=True)]
-    if PERCENT in pools.rows and wanted > 1:
+    if wanted > 1:
         # 60% is read as 0.6, and sum_to = 100 speaks of the figures as they are written.
-        written = pools.sums(pools.rows[PERCENT].to_numpy(bool)) > 0
+        written = pools.sums(PERCENT.of(pools.rows)) > 0
         found = [each * 100 if hit else each for each, hit in zip(found, written, strict=True)]
     off = np.array([abs(each - wanted) > wanted * _SUM_TOLERANCE for each in found], bool)
     pools.refuse(
@@ -76,8 +80,8 @@ def _check_sums(pools: Pools, sum_to: Decimal) -> None:
     )
 
 
-def divided(pools: Pools, weights: Ints) -> Amounts:
-    """Each pool's total, divided among its lines in proportion to `weights`."""
+def divide_total(pools: PoolBatch, weights: Ints) -> Amounts:
+    """Returns each pool's total, divided among its lines in proportion to `weights`."""
     nothing = Amounts.of(np.zeros(len(weights), np.int64), pools.offsets)
     totals = integers.multiply(pools.totals_minor, numbers.MICRO)
     return nothing.shifted(totals, weights, np.maximum(pools.sums(weights), 1))

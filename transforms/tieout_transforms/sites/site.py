@@ -1,19 +1,24 @@
-"""What every site is: typed options, the guarantee it claims, and its arithmetic."""
+"""The base class of every site."""
 
 from abc import abstractmethod
 from typing import ClassVar, Literal
 
-from tieout_transforms.config.options import Options
 from tieout_transforms.exact.amounts import Amounts
 from tieout_transforms.exact.integers import Ints
+from tieout_transforms.options import Options
+from tieout_transforms.pool_batch import PoolBatch
 from tieout_transforms.problems import Note
-from tieout_transforms.sites.pools import Pools
 
 Guarantee = Literal["statistical", "algebraic", "procedural", "structural"]
 
 
 class Site(Options):
-    """One step of a stack. Its fields are its options in the project file."""
+    """One step of a stack.
+
+    Subclass it to write a site of your own.
+
+    Its fields are its options in the project file. Set `guarantee`, and implement `apply`.
+    """
 
     site: str
 
@@ -28,11 +33,25 @@ class Site(Options):
     """Options that can refuse a pool but never change its amounts."""
 
     @abstractmethod
-    def apply(self, pools: Pools, amounts: Amounts) -> Amounts:
-        """The rows' new amounts. `pools.refuse` turns down pools that cannot be done."""
+    def apply(self, pools: PoolBatch, amounts: Amounts) -> Amounts:
+        """Adjusts the amounts of a batch of pools.
 
-    def weights_of(self, pools: Pools, amounts: Amounts) -> tuple[Ints, tuple[Note, ...]]:
-        """For a built-in site that a loop may use: the weights by which lines follow the total."""
+        Args:
+            pools: The pools, with their allocation `rows` and their `totals_minor`.
+            amounts: Each row's amount after the sites before this one.
+
+        Returns:
+            The new amounts, one for each row.
+
+        Raises:
+            Refused: From `pools.refuse`, for the pools that the site cannot handle.
+        """
+
+    def weights_of(self, pools: PoolBatch, amounts: Amounts) -> tuple[Ints, tuple[Note, ...]]:
+        """Returns the weights by which lines follow the total.
+
+        Only sites that loops allow have them.
+        """
         raise NotImplementedError(f"{self.site} cannot be used in a loop")
 
     @property

@@ -7,7 +7,7 @@ import typer
 import tieout
 from tieout_flows import terminal
 from tieout_flows.cli.app import Folder, Format, Formatted, OptionalPeriod, Period, command
-from tieout_transforms.problems import counted
+from tieout_transforms.problems import pluralise
 
 
 @command
@@ -34,13 +34,15 @@ def statement(
     )
     if format == Format.table:
         terminal.say(
-            f"Wrote {counted(len(found.pages), 'statement')}, a list of them and a workbook."
+            f"Wrote {pluralise(len(found.pages), 'statement')}, a list of them and a workbook."
         )
         terminal.result(str(found.index))
         terminal.result(str(found.workbook))
         return
     rows = found.rows[[*found.unit, "period", "pool", "currency"]]
-    posted = map(money.plain, found.rows["posted_minor"].tolist(), found.rows["exponent"].tolist())
+    posted = map(
+        money.decimal_text, found.rows["posted_minor"].tolist(), found.rows["exponent"].tolist()
+    )
     output.write_frame(rows.assign(posted=list(posted)), format, ["posted"])
 
 

@@ -8,7 +8,7 @@ import typer
 import tieout
 from tieout_flows import terminal
 from tieout_flows.cli.app import Folder, Format, Formatted, Period, Reason, command
-from tieout_transforms.problems import Refused, listed, problems_from
+from tieout_transforms.problems import Refused, join_names, problems_from
 
 if TYPE_CHECKING:
     from tieout.export.undelivered import Delivered
@@ -133,10 +133,10 @@ def export(
             f"{doubts[each.answer] if each.answer else ''}"
         )
     if done.new and detail:
-        if repeated := listed(detail.repeated):
+        if repeated := join_names(detail.repeated):
             terminal.say(f"Warning: {to} has had {repeated} before. Import it once.", "yellow")
         format.say(
-            f"Exported {listed(detail.postings)} to {to}, tied to the ledger and recorded as "
+            f"Exported {join_names(detail.postings)} to {to}, tied to the ledger and recorded as "
             f"entry {done.new.entry.sequence}.{'' if done.new.files else ' It needs no file.'}",
             "bold green",
         )

@@ -10,7 +10,7 @@ import typer
 import tieout
 from tieout_flows import terminal
 from tieout_flows.cli.app import Folder, Format, Formatted, OptionalPeriod, Period, command
-from tieout_transforms.problems import Refused, listed
+from tieout_transforms.problems import Refused, join_names
 
 _ERRORS = [
     f"{kind}_error_{when}" for kind in ("absolute", "squared") for when in ("before", "after")
@@ -39,7 +39,7 @@ def stack(
             days = {"from": stacks[name].since, "until": stacks[name].until}
             dates = "".join(f" {word} {day}" for word, day in days.items() if day)
             others = "all other pools" if name == "default" else "no pools"
-            terminal.result(f"{name}: {listed(stacks[name].pools) or others}{dates}", "bold")
+            terminal.result(f"{name}: {join_names(stacks[name].pools) or others}{dates}", "bold")
             holder = f"Held by {each.site}: {each.guarantee}, {each.arithmetic}. "
             paragraph = holder + each.explanation if each.site else each.explanation
             width = min(terminal.console().width, 90) - 2
@@ -88,7 +88,7 @@ def _compared(row: dict[Any, Any], format: Format, two_models: bool) -> dict[str
     from tieout_transforms.exact import money
 
     exponent, for_people = row["exponent"], format == Format.table
-    minor = money.shown if for_people else money.plain
+    minor = money.format_minor if for_people else money.decimal_text
     errors = {
         name: None
         if math.isnan(row[name])

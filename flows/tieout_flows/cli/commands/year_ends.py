@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from tieout_flows.cli.app import command
-from tieout_transforms.config.fiscal_years import WEEKS, FiscalYears
+from tieout_transforms.fiscal_years import WEEKS, FiscalYears
 from tieout_transforms.problems import UsageError
 
 Pattern = StrEnum("Pattern", {name: name for name in ("months", *WEEKS)})  # type: ignore[misc]

@@ -7,27 +7,31 @@ import pandas as pd
 
 from tieout.explain.abroad import Abroad, Charged
 from tieout_flows import terminal
+from tieout_transforms import journal_schema
 from tieout_transforms.exact import keys, money
-from tieout_transforms.journal import schema
 
 
 def crosses(journal: pd.DataFrame) -> bool:
-    return bool(len(keys.distinct(journal, schema.COUNTERPARTY)))
+    return bool(len(keys.distinct(journal, journal_schema.COUNTERPARTY)))
 
 
 def shown_local(line: Mapping[Any, Any]) -> dict[str, str]:
-    """A line's further columns, which are empty if it stays in its pool's entity."""
-    if not isinstance(line.get(schema.COUNTERPARTY), str):
+    """Returns a line's further columns, which are empty if it stays in its pool's entity."""
+    if not isinstance(line.get(journal_schema.COUNTERPARTY), str):
         return dict.fromkeys(["Mark-up", "Local", "In"], "")
     return {
-        "Mark-up": money.shown(line[schema.CHARGE] - line["posted_minor"], line["exponent"]),
-        "Local": money.shown(line[schema.LOCAL], line[schema.LOCAL_EXPONENT]),
-        "In": line[schema.LOCAL_CURRENCY],
+        "Mark-up": money.format_minor(
+            line[journal_schema.CHARGE] - line["posted_minor"], line["exponent"]
+        ),
+        "Local": money.format_minor(
+            line[journal_schema.LOCAL], line[journal_schema.LOCAL_EXPONENT]
+        ),
+        "In": line[journal_schema.LOCAL_CURRENCY],
     }
 
 
 def intercompany_rows(journal: pd.DataFrame) -> pd.DataFrame:
-    return journal[schema.of_kind(journal, *schema.INTERCOMPANY)]
+    return journal[journal_schema.of_kind(journal, *journal_schema.INTERCOMPANY)]
 
 
 def print_intercompany(
@@ -36,9 +40,15 @@ def print_intercompany(
     """The due-from, due-to and mark-up lines as their own books have them, debits positive."""
     rows = [
         leading(line)
-        | {"Between entities": schema.line_name(line, dimensions), "Account": line["account"]}
-        | {"Amount": money.shown(line["posted_minor"], line["exponent"]), "In": line["currency"]}
-        for line in schema.in_own_books(intercompany_rows(journal)).to_dict("records")
+        | {
+            "Between entities": journal_schema.line_name(line, dimensions),
+            "Account": line["account"],
+        }
+        | {
+            "Amount": money.format_minor(line["posted_minor"], line["exponent"]),
+            "In": line["currency"],
+        }
+        for line in journal_schema.in_local_currency(intercompany_rows(journal)).to_dict("records")
     ]
     terminal.table(rows, spaced=True)
 
@@ -46,10 +56,10 @@ def print_intercompany(
 def document(found: Abroad) -> dict[str, Any]:
     def amounts(charged: Charged) -> dict[str, str]:
         return {
-            "cost": money.plain(charged.cost_minor, found.exponent),
-            "markup": money.plain(charged.markup_minor, found.exponent),
-            "charge": money.plain(charged.charge_minor, found.exponent),
-            "local": money.plain(charged.local_minor, found.local_exponent),
+            "cost": money.decimal_text(charged.cost_minor, found.exponent),
+            "markup": money.decimal_text(charged.markup_minor, found.exponent),
+            "charge": money.decimal_text(charged.charge_minor, found.exponent),
+            "local": money.decimal_text(charged.local_minor, found.local_exponent),
         }
 
     rate = found.rate

@@ -12,7 +12,7 @@ from tieout_flows.cli.app import Format
 from tieout_flows.cli.views import long_tables, output
 from tieout_flows.cli.views.long_tables import as_json
 from tieout_transforms.exact import keys
-from tieout_transforms.problems import counted
+from tieout_transforms.problems import pluralise
 
 _MOST_ROWS = 200
 """Of a file's rows that are simply used, and of its others, how many a table shows."""
@@ -67,5 +67,5 @@ def _print_file(file: InspectedFile) -> None:
     fates = rows["fate"].value_counts(sort=False)
     tally = ", ".join(f"{count:,} {fate}" for fate, count in fates[fates > 0].items())
     more = f" {len(shown):,} are shown, and --format csv has all." * (len(shown) < len(rows))
-    terminal.result(f"{counted(len(rows), 'row')}{tally and ': '}{tally}.{more}")
+    terminal.result(f"{pluralise(len(rows), 'row')}{tally and ': '}{tally}.{more}")
     terminal.result("")

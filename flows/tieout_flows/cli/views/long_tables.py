@@ -47,7 +47,7 @@ def write_json(columns: Mapping[str, Cells]) -> None:
 
 def _spelled(cells: Cells, spelling: Callable[[str], str], missing: str) -> pa.Array:
     if isinstance(cells, pd.Categorical):
-        return keys.spelled(cells, spelling, missing)
+        return keys.to_arrow_text(cells, spelling, missing)
     return cells.cast(pa.string()) if cells.type == pa.int64() else cells
 
 

@@ -13,9 +13,9 @@ from tieout.ledger.trial_balance import Balance, ExtractAccount, added, in_units
 from tieout_flows import terminal
 from tieout_flows.cli.app import Format
 from tieout_flows.cli.views import between_entities, output, trail_data
+from tieout_transforms import journal_schema
 from tieout_transforms.exact import money
-from tieout_transforms.journal import schema
-from tieout_transforms.problems import counted, listed
+from tieout_transforms.problems import join_names, pluralise
 
 _MOST_LINES, _MOST_POOLS, _MOST_HOPS = 200, 20, 5
 _LOCAL_AMOUNTS = ("markup", "local", "pool_amount")
@@ -27,15 +27,15 @@ def print_line(found: Explanation, format: Format) -> None:
         output.write_json(trail_data.document_of(found))
         return
     if format == Format.csv:
-        steps = trail_data.steps_of(found, money.plain_micro)
+        steps = trail_data.steps_of(found, money.decimal_text_micro)
         output.write_rows([{"ref": found.ref, **s} for s in steps], format, ["effect", "amount"])
         return
-    name = schema.line_name(line, pool.record.dimensions)
+    name = journal_schema.line_name(line, pool.record.dimensions)
     amount = " ".join(own_amount(line))
     terminal.result(f"{pool.entry.period}, pool {pool.name}, {name}: {amount}", "bold")
     terminal.result(found.standing, "" if found.status == "stands" else "yellow")
     terminal.result("")
-    output.write_rows(trail_data.steps_of(found, money.shown_micro), format)
+    output.write_rows(trail_data.steps_of(found, money.format_micro), format)
     terminal.result("")
     for reason in found.reasons:
         terminal.result(reason)
@@ -68,7 +68,7 @@ def print_line(found: Explanation, format: Format) -> None:
 
 
 def print_pool(pool: PostedPool, format: Format) -> None:
-    lines, dimensions = schema.lines_of(pool.rows), pool.record.dimensions
+    lines, dimensions = journal_schema.lines_of(pool.rows), pool.record.dimensions
     total = pool.total_minor
     if format != Format.table:
         rows = trail_data.rows_of(pool, lines)
@@ -76,27 +76,32 @@ def print_pool(pool: PostedPool, format: Format) -> None:
         if format == Format.csv:
             output.write_rows(rows + between, format, [*output.AMOUNTS, *_LOCAL_AMOUNTS])
         else:
-            about = {"total": money.plain(total, pool.exponent), "lines": rows}
+            about = {"total": money.decimal_text(total, pool.exponent), "lines": rows}
             about |= {"intercompany": between} if between else {}
             output.write_json(trail_data.about_pool(pool) | trail_data.behind_pool(pool) | about)
         return
-    others = ~schema.of_kind(lines, "allocation")
+    others = ~journal_schema.of_kind(lines, "allocation")
     chosen = lines[others | (lines.index < _MOST_LINES)]
     crosses = between_entities.crosses(lines)
     table = [
         {"Reference": pool.entry.reference(line["line"])}
-        | {"Line": schema.line_name(line, dimensions) + _receiver(line.get(schema.RECEIVED_BY))}
+        | {
+            "Line": journal_schema.line_name(line, dimensions)
+            + _receiver(line.get(journal_schema.RECEIVED_BY))
+        }
         | output.shown_bridge(line, pool.exponent)
         | (between_entities.shown_local(line) if crosses else {})
         for line in chosen.to_dict("records")
     ]
-    sums = {name: sum(lines[name].tolist()) for name in schema.amount_columns(lines)}
+    sums = {name: sum(lines[name].tolist()) for name in journal_schema.amount_columns(lines)}
     currency = pool.rows["currency"].iloc[0]
     terminal.result(f"{pool.entry.period}, pool {pool.name}, in {currency}", "bold")
     terminal.result("")
     table.append({"Reference": "", "Line": "Total"} | output.shown_bridge(sums, pool.exponent))
     if crosses:
-        markup = money.shown(sums[schema.CHARGE] - sums["posted_minor"], pool.exponent)
+        markup = money.format_minor(
+            sums[journal_schema.CHARGE] - sums["posted_minor"], pool.exponent
+        )
         table[-1] |= between_entities.shown_local({}) | {"Mark-up": markup}
     headers = {"Model": "By driver"} if pool.driver else {}
     terminal.table([{headers.get(name, name): row[name] for name in row} for row in table])
@@ -126,7 +131,9 @@ def _print_receipts(pool: PostedPool) -> None:
         senders = [(f"Received from {by}", minor) for by, minor in pool.received.items()]
         parts = [("Own cost", pool.own_minor), *_with_others(senders), ("Total", pool.total_minor)]
         title, exponent = f"The total of {pool.name}", pool.exponent
-        rows = [{title: name, "Amount": money.shown(minor, exponent)} for name, minor in parts]
+        rows = [
+            {title: name, "Amount": money.format_minor(minor, exponent)} for name, minor in parts
+        ]
         terminal.table(rows, spaced=True)
 
 
@@ -148,19 +155,21 @@ def _print_origins(origins: list[Origin], exponent: int, whole: str) -> None:
     terminal.table(
         [
             {"Whose own cost it was": name, "Shortest way here": way}
-            | {"Amount": money.shown(minor, exponent)}
+            | {"Amount": money.format_minor(minor, exponent)}
             for (name, minor), way in zip(parts, [*routes, "", ""], strict=False)
         ]
     )
     if stopped := [each.pool for each in origins if not each.traced]:
-        terminal.result(f"Credits cancel the cost in {listed(stopped)}, so the trail stops there.")
+        terminal.result(
+            f"Credits cancel the cost in {join_names(stopped)}, so the trail stops there."
+        )
     terminal.result("")
 
 
 def _with_others(parts: list[tuple[str, int]]) -> list[tuple[str, int]]:
-    """The first of some pools' amounts, and one row for the rest."""
+    """Returns the first of some pools' amounts, and one row for the rest."""
     rest = parts[_MOST_POOLS:]
-    others = counted(len(rest), "other pool"), sum(minor for _, minor in rest)
+    others = pluralise(len(rest), "other pool"), sum(minor for _, minor in rest)
     return [*parts[:_MOST_POOLS], *([others] if rest else [])]
 
 
@@ -174,7 +183,9 @@ def _print_accounts(pool: PostedPool) -> None:
             amounts = {"Closing": closing, "Opening": opening, "Movement": less(closing, opening)}
         where = ["Closing row", "Opening row"] if found.year_to_date else ["Row"]
         cells = {"Account": name} | dict(zip(where, [*places, "", ""], strict=False))
-        return cells | {key: money.shown(*in_units(x, pool.exponent)) for key, x in amounts.items()}
+        return cells | {
+            key: money.format_minor(*in_units(x, pool.exponent)) for key, x in amounts.items()
+        }
 
     def summed(name: str, accounts: list[ExtractAccount]) -> dict[str, str]:
         closing = added(each.closing_amount for each in accounts)
@@ -194,7 +205,9 @@ def _print_accounts(pool: PostedPool) -> None:
         rows.append(summed(f"{len(rest):,} more, in --format json", rest))
     terminal.table([*rows, summed("Own cost" if pool.cascades else "Pool total", found.accounts)])
     if found.movement != major(pool.own_minor, pool.exponent):
-        terminal.result(f"To the minor unit, that is {money.shown(pool.own_minor, pool.exponent)}.")
+        terminal.result(
+            f"To the minor unit, that is {money.format_minor(pool.own_minor, pool.exponent)}."
+        )
     files = {b.file: b.sha256 for each in found.accounts for b in (*each.closing, *each.opening)}
     for file, digest in files.items():
         if digest:

@@ -11,7 +11,7 @@ from tieout_flows import pool_table, terminal
 from tieout_flows.cli.app import Format
 from tieout_flows.cli.views import output
 from tieout_transforms.exact import money
-from tieout_transforms.journal.schema import line_name
+from tieout_transforms.journal_schema import line_name
 
 _MOST_MOVES = 100
 _AMOUNTS = ("before", "after", "move")
@@ -42,7 +42,7 @@ def print_result(result: CloseResult, format: Format) -> None:
         }
         # The lines of a refused run must not be taken for a journal.
         lines = None if refused else result.journal
-        output.write_lines(lines, result.close.book.dimensions, format, about)
+        output.write_lines(lines, result.close.data.dimensions, format, about)
     terminal.tell("Warning", result.warnings, "yellow", most=10)
     terminal.tell("Refused", result.problems, "bold red")
     if not refused:
@@ -61,7 +61,7 @@ def _print_moves(changes: Changes) -> None:
             "line": line_name(move, changes.dimensions),
             "account": move["account"],
             **({"currency": move["currency"]} if in_several else {}),
-            **output.amounts_of(move, _AMOUNTS, money.shown),
+            **output.amounts_of(move, _AMOUNTS, money.format_minor),
             "": AGAINST_POOL if move["against_pool"] else "",
         }
         for move in records(moves)
@@ -75,7 +75,7 @@ def _print_moves(changes: Changes) -> None:
 def _moves_json(changes: Changes) -> list[dict[str, Any]]:
     return [
         {name: move[name] for name in ("pool", "currency", *changes.dimensions, "kind", "account")}
-        | output.amounts_of(move, _AMOUNTS, money.plain)
+        | output.amounts_of(move, _AMOUNTS, money.decimal_text)
         | {"against_pool": move["against_pool"]}
         for move in records(changes.moves)
     ]

@@ -15,14 +15,14 @@ from tieout_flows import terminal
 from tieout_flows.cli.app import Format
 from tieout_flows.cli.views import long_tables
 from tieout_flows.cli.views.long_tables import as_json
+from tieout_transforms import journal_schema
 from tieout_transforms.exact import keys, money
 from tieout_transforms.inputs.file_records import Skipped
-from tieout_transforms.journal import schema
-from tieout_transforms.journal.for_users import named_for_users
-from tieout_transforms.journal.sums import summary
-from tieout_transforms.problems import Problem, counted
+from tieout_transforms.journal.frames import with_public_names
+from tieout_transforms.journal.pool_summary import pool_summary
+from tieout_transforms.problems import Problem, pluralise
 
-AMOUNTS = (*schema.BRIDGE, "posted")
+AMOUNTS = (*journal_schema.BRIDGE, "posted")
 _MOST_SKIPPED = 10
 
 
@@ -65,19 +65,19 @@ def write_lines(
     """A period's lines as CSV, or inside a JSON document."""
     columns = ["pool", "currency", *dimensions, "kind", *AMOUNTS, "account"]
     columns += ["name"] if rows is not None and "name" in rows else []
-    if format == Format.json or (rows is not None and schema.RECEIVED_BY in rows):
+    if format == Format.json or (rows is not None and journal_schema.has_cascade(rows)):
         columns.append("received_by")
-    if rows is not None and schema.LOCAL in rows:
+    if rows is not None and journal_schema.has_local_amounts(rows):
         columns += ["markup", "local_currency", "local"]
     lines = dict.fromkeys(columns, pa.array([], pa.string()))
-    lines = lines if rows is None else _plain_columns(schema.lines_of(rows), columns)
+    lines = lines if rows is None else _plain_columns(journal_schema.lines_of(rows), columns)
     if format == Format.csv:
         long_tables.write_csv(lines, [*AMOUNTS, "markup", "local"])
         return
     pools = [
         {"pool": pool["pool"], "currency": pool["currency"]}
-        | amounts_of(pool, ["own", "received", "total"], money.plain)
-        for pool in ([] if rows is None else summary(rows).to_dict("records"))
+        | amounts_of(pool, ["own", "received", "total"], money.decimal_text)
+        for pool in ([] if rows is None else pool_summary(rows).to_dict("records"))
     ]
     sys.stdout.write(as_json({**about, "pools": pools, "lines": []}).removesuffix("[]}"))
     long_tables.write_json(lines)
@@ -87,7 +87,7 @@ def write_lines(
 def amounts_of(
     row: Mapping[Any, Any], names: Sequence[str], written: Callable[[int, int], str]
 ) -> dict[str, str]:
-    """A row's `NAME_minor` columns as text, by their bare names."""
+    """Returns a row's `NAME_minor` columns as text, by their bare names."""
     return {name: written(row[f"{name}_minor"], row["exponent"]) for name in names}
 
 
@@ -116,15 +116,18 @@ def say_skipped(skipped: Sequence[Skipped]) -> None:
     by_rules = [each for each in skipped if each.rule != "total"]
     for each in by_rules[:_MOST_SKIPPED]:
         amount = "" if each.amount is None else f", of {Decimal(each.amount):,f}"
-        terminal.say(f"{each.file}: {each.rule} left out {counted(each.rows, 'row')}{amount}.")
+        terminal.say(f"{each.file}: {each.rule} left out {pluralise(each.rows, 'row')}{amount}.")
     if len(by_rules) > _MOST_SKIPPED:
         terminal.say("Rules left out rows of more files: `tieout inspect` shows them all.")
 
 
 def shown_bridge(line: Mapping[Any, Any], exponent: int) -> dict[str, str]:
-    """A line's way from the model's figure to the posted one, as columns of a table."""
-    parts = {n.capitalize(): money.shown_micro(line[f"{n}_micro"], exponent) for n in schema.BRIDGE}
-    return parts | {"Posted": money.shown(line["posted_minor"], exponent)}
+    """Returns a line's way from the model's figure to the posted one, as columns of a table."""
+    parts = {
+        n.capitalize(): money.format_micro(line[f"{n}_micro"], exponent)
+        for n in journal_schema.BRIDGE
+    }
+    return parts | {"Posted": money.format_minor(line["posted_minor"], exponent)}
 
 
 def plain_lines(rows: pd.DataFrame, columns: Sequence[str]) -> Any:
@@ -133,17 +136,17 @@ def plain_lines(rows: pd.DataFrame, columns: Sequence[str]) -> Any:
 
 
 def _plain_columns(rows: pd.DataFrame, columns: Sequence[str]) -> dict[str, long_tables.Cells]:
-    rows = named_for_users(rows)
+    rows = with_public_names(rows)
 
     def written(column: str, exponent: str = "exponent") -> pa.Array:
         units, exponents = rows[column].to_numpy(), rows[exponent].to_numpy(np.int64)
         micro = column.endswith("_micro")
         if units.dtype == object:  # beyond int64
-            plain = money.plain_micro if micro else money.plain
+            plain = money.decimal_text_micro if micro else money.decimal_text
             return pa.array(map(plain, units, exponents), pa.string())
         return (as_plain_micro if micro else as_plain)(units, exponents)
 
-    amounts = {name: written(f"{name}_micro") for name in schema.BRIDGE}
+    amounts = {name: written(f"{name}_micro") for name in journal_schema.BRIDGE}
     amounts["posted"] = written("posted_minor")
     if "local_minor" in rows:
         amounts["markup"] = written("markup_minor")

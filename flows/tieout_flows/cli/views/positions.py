@@ -13,8 +13,8 @@ from tieout_flows import terminal
 from tieout_flows.cli.app import Format
 from tieout_flows.cli.views import between_entities, output
 from tieout_flows.pool_table import by_pool
-from tieout_transforms.journal import schema
-from tieout_transforms.problems import Problem, listed
+from tieout_transforms import journal_schema
+from tieout_transforms.problems import Problem, join_names
 
 _MOST_LINES = 200
 
@@ -64,7 +64,7 @@ def _entry(entry: Entry) -> dict[str, Any]:
 
 
 def _exported(detail: ExportDetail) -> str:
-    again = f" (again: {listed(detail.repeated)})" if detail.repeated else ""
+    again = f" (again: {join_names(detail.repeated)})" if detail.repeated else ""
     return f"{', '.join(detail.postings)} to {detail.format}{again}"
 
 
@@ -95,17 +95,19 @@ def print_standing(posted: PostedPeriod, format: Format, *, every_line: bool) ->
         rows = [
             {
                 "Pool": line["pool"],
-                "Line": schema.line_name(line, names),
+                "Line": journal_schema.line_name(line, names),
                 "Account": line["account"],
                 **output.shown_bridge(line, line["exponent"]),
                 **(between_entities.shown_local(line) if crosses else {}),
             }
-            for line in schema.lines_of(journal).to_dict("records")
+            for line in journal_schema.lines_of(journal).to_dict("records")
         ]
         terminal.table(rows, spaced=True)
         between_entities.print_intercompany(journal, names, lambda line: {"Pool": line["pool"]})
     terminal.table(by_pool(journal, {}))
-    waiting = posted.outstanding and f" It is partial: {listed(posted.outstanding)} outstanding."
+    waiting = (
+        posted.outstanding and f" It is partial: {join_names(posted.outstanding)} outstanding."
+    )
     terminal.result(
         f"{posted.period} stands posted{' and locked' if posted.locked else ''}. Its last posting "
         f"is {last.id}, by {last.who} at {last.at}.{waiting or ''}"

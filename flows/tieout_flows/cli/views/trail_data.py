@@ -13,8 +13,8 @@ from tieout.explain.posted_pool import PostedPool
 from tieout.export.register import ExportDetail
 from tieout.ledger.trial_balance import Balance, in_units
 from tieout_flows.cli.views import between_entities, output
+from tieout_transforms import journal_schema
 from tieout_transforms.exact import money
-from tieout_transforms.journal import schema
 
 
 def steps_of(found: Explanation, written: Callable[[int, int], str]) -> list[dict[str, str | None]]:
@@ -32,17 +32,20 @@ def steps_of(found: Explanation, written: Callable[[int, int], str]) -> list[dic
 def rows_of(pool: PostedPool, rows: pd.DataFrame) -> list[dict[str, Any]]:
     columns = ["pool", "currency", *pool.record.dimensions, "name", "kind", "account"]
     columns += output.AMOUNTS
-    grouped = bool(pool.line(0).get(schema.ENTITY))
+    grouped = bool(pool.line(0).get(journal_schema.ENTITY))
     columns += ["markup", "local_currency", "local"] if grouped else []
     plain = output.plain_lines(rows, columns)
-    beyond, found = rows.filter(["line", "kind", schema.COUNTERPARTY, schema.CHARGE]), []
+    beyond, found = (
+        rows.filter(["line", "kind", journal_schema.COUNTERPARTY, journal_schema.CHARGE]),
+        [],
+    )
     for line, row in zip(plain, beyond.to_dict("records"), strict=True):
         found.append({"ref": pool.entry.reference(row["line"]), **line})
         if grouped:
-            found[-1] |= {"markup": None} if row["kind"] in schema.INTERCOMPANY else {}
-            other = row[schema.COUNTERPARTY]
+            found[-1] |= {"markup": None} if row["kind"] in journal_schema.INTERCOMPANY else {}
+            other = row[journal_schema.COUNTERPARTY]
             found[-1]["counterparty"] = other if isinstance(other, str) else None
-            found[-1]["pool_amount"] = money.plain(row[schema.CHARGE], pool.exponent)
+            found[-1]["pool_amount"] = money.decimal_text(row[journal_schema.CHARGE], pool.exponent)
     return found
 
 
@@ -60,10 +63,10 @@ def about_pool(pool: PostedPool) -> dict[str, Any]:
 
 
 def behind_pool(pool: PostedPool) -> dict[str, Any]:
-    """A pool's driver, its accounts and its receipts: those of them that it has."""
+    """Returns a pool's driver, its accounts and its receipts: those of them that it has."""
 
     def amount(number: Decimal, exponent: int = pool.exponent) -> str:
-        return money.plain(*in_units(number, exponent))
+        return money.decimal_text(*in_units(number, exponent))
 
     def places(balances: list[Balance]) -> list[dict[str, Any]]:
         return [asdict(each) | {"amount": amount(each.amount)} for each in balances]
@@ -84,12 +87,12 @@ def behind_pool(pool: PostedPool) -> dict[str, Any]:
         ]
     if pool.cascades:
         found["cascade"] = {
-            "own": money.plain(pool.own_minor, pool.exponent),
+            "own": money.decimal_text(pool.own_minor, pool.exponent),
             "received": [
-                {"pool": by, "amount": money.plain(minor, pool.exponent)}
+                {"pool": by, "amount": money.decimal_text(minor, pool.exponent)}
                 for by, minor in pool.received.items()
             ],
-            "total": money.plain(pool.total_minor, pool.exponent),
+            "total": money.decimal_text(pool.total_minor, pool.exponent),
             "loop": pool.loop,
         }
     return found
@@ -102,7 +105,7 @@ def document_of(found: Explanation) -> dict[str, Any]:
         behind["cascade"] |= {
             "received_by": found.recharge.received_by,
             "origins": [
-                {"pool": each.pool, "amount": money.plain(each.amount_minor, exponent)}
+                {"pool": each.pool, "amount": money.decimal_text(each.amount_minor, exponent)}
                 | {"through": each.through, "traced": each.traced}
                 | ({"markup": True} if each.markup else {})
                 for each in found.recharge.origins
@@ -115,13 +118,13 @@ def document_of(found: Explanation) -> dict[str, Any]:
         "reverses": found.reverses,
         "superseded_by": pool.reversed_by and pool.reversed_by.id,
         "line": rows_of(pool, pd.DataFrame([found.line]))[0],
-        "steps": steps_of(found, money.plain_micro),
+        "steps": steps_of(found, money.decimal_text_micro),
         "rounding": cent
         and {
             "rule": cent.rule,
-            "exact": money.plain_micro(cent.exact_micro, exponent),
-            "step": money.plain(cent.step_minor, exponent),
-            "remainder": money.plain_micro(cent.remainder_micro, exponent),
+            "exact": money.decimal_text_micro(cent.exact_micro, exponent),
+            "step": money.decimal_text(cent.step_minor, exponent),
+            "remainder": money.decimal_text_micro(cent.remainder_micro, exponent),
             "went_up": cent.went_up,
             "rank": cent.rank,
             "spare": cent.spare,

@@ -20,8 +20,13 @@ from tieout.reading.text import cleaned, quoted
 from tieout_transforms.exact import keys
 from tieout_transforms.exact.integers import Mask
 from tieout_transforms.exact.keys import nearly_matches
-from tieout_transforms.journal.posted_to import Destinations, PostedTo, is_named_in_full, posted_to
-from tieout_transforms.problems import listed
+from tieout_transforms.journal.posted_to import (
+    JournalAccounts,
+    PostedTo,
+    balances_posted_to,
+    is_named_in_full,
+)
+from tieout_transforms.problems import join_names
 
 Owned = tuple[str | None, str]
 
@@ -72,7 +77,7 @@ class AccountPatterns:
         self._distinct = list(self._owned)
         self._matcher = PatternMatcher(self._distinct)
 
-    def mappings_of(self, rows: pd.DataFrame, used: Destinations = frozenset()) -> Mappings:
+    def mappings_of(self, rows: pd.DataFrame, used: JournalAccounts = frozenset()) -> Mappings:
         """For the distinct accounts of an extract's rows, given where the journals post."""
         accounts, spec = Accounts.of(rows, self._spec), self._spec
         if not used:
@@ -81,13 +86,15 @@ class AccountPatterns:
             each.categories.take(each.codes) for each in (accounts.written, accounts.natural)
         )
         centres = [accounts.sources[n] for n in spec.conventions.centres if n in accounts.sources]
-        posted = posted_to(written, natural if spec.options.account_format else None, centres, used)
+        posted = balances_posted_to(
+            written, natural if spec.options.account_format else None, centres, used
+        )
         return self._mappings(accounts.natural, accounts.sources, posted)
 
     def pooled(self, accounts: pd.Categorical) -> Mask:
         """Which rows have a natural account that some pool's pattern takes."""
         names = accounts.categories
-        mappings = self._mappings(keys.coded(np.arange(len(names)), names), {}, {})
+        mappings = self._mappings(keys.from_codes(np.arange(len(names)), names), {}, {})
         return mappings.where(lambda each: each.pools, accounts.codes)
 
     def matches_a_pool(self, written: str) -> bool:
@@ -104,8 +111,8 @@ class AccountPatterns:
         must name each, or a pattern nearly matches."""
         matches, numbers = self._matcher.match(names.categories)
         numbers = numbers[names.codes]
-        source = keys.pack([[each] for each in sources.values()], [names])[0]
-        order, offsets, _ = keys.grouped(pd.factorize(source)[0] * len(matches) + numbers)
+        source = keys.pack_keys([[each] for each in sources.values()], [names])[0]
+        order, offsets, _ = keys.group_keys(pd.factorize(source)[0] * len(matches) + numbers)
         distinct, codes = dict[AccountMapping, int](), np.zeros(len(names), np.int64)
         is_posted, matched = np.isin(np.arange(len(names)), list(posted)), set[Owned]()
         for start, stop in pairwise(offsets.tolist() if len(names) else []):
@@ -154,16 +161,16 @@ class AccountPatterns:
         if entities and (entity := source.get(entities.dimension)) not in (None, *entities.names):
             fault = (
                 f"account {quoted(account)} needs one of the entities "
-                f"{listed(entities.names, 20)}, and has {quoted(entity)}. Correct that, or add it "
-                "under [entities]."
+                f"{join_names(entities.names, 20)}, and has {quoted(entity)}. Correct that, or add "
+                "it under [entities]."
             )
             return mapping._replace(fault=fault, code="unknown_entity")
         for name, pool in product((each for each in centres if not source[each]), mapping.pools):
             if name in conventions.sources.get(pool, {}):
                 fault = (
                     f"account {quoted(account)} has no {name}, and may be a cost of "
-                    f"{listed(mapping.pools)}. Give it its {name} in the extract, or leave the row "
-                    "out with ignore_rows."
+                    f"{join_names(mapping.pools)}. Give it its {name} in the extract, or leave the "
+                    "row out with ignore_rows."
                 )
                 return mapping._replace(fault=fault, code="centre_empty")
         return mapping
@@ -209,7 +216,7 @@ def _mapping(
     if len(pools) > 1:
         code = "account_in_two_pools"
         fault = (
-            f"{name} matches the patterns of {listed(pools)}. Narrow them in "
+            f"{name} matches the patterns of {join_names(pools)}. Narrow them in "
             "[inputs.pools.accounts] so that one pool claims it."
         )
     elif ignoring and not _narrower(patterns, ignoring):

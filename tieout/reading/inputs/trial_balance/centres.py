@@ -39,7 +39,7 @@ class Accounts(NamedTuple):
         first[accounts.codes[::-1]] = np.arange(len(rows))[::-1]
 
         def each(column: str) -> pd.Categorical:
-            return keys.taken(keys.text(rows, column), first[:-1])
+            return keys.take_text(keys.text(rows, column), first[:-1])
 
         sources = {name: each(f"source_{name}") for name in telling_dimensions(rows, spec)}
         return cls(each(WRITTEN_ACCOUNT), each(NATURAL_ACCOUNT), sources)
@@ -92,7 +92,7 @@ def misspelt_centres(accounts: Accounts, spec: InputSpec) -> Iterator[Problem]:
     has no balance may also miss it by a letter."""
     stated = spec.conventions.sources
     for name in set(spec.conventions.centres).intersection(accounts.sources):
-        centres = keys.used(accounts.sources[name])
+        centres = keys.used_values(accounts.sources[name])
         spare = centres.difference([each[name] for each in stated.values() if name in each])
         by_code = {_bare(code): each for each in spare for code in keys.codes_of(each)}
         for pool in (each for each in spec.options.accounts if name in stated.get(each, {})):

@@ -8,7 +8,7 @@ from tieout.reading.spec import InputSpec
 from tieout.reading.tables.file_rows import FileRows
 from tieout.reading.text import folded
 from tieout_transforms.exact import keys
-from tieout_transforms.problems import Problem, listed
+from tieout_transforms.problems import Problem, join_names
 
 ENTITY_HEADER = re.compile(r"(legal)?(entity|company|subsidiary|bukrs)(code|id|no|name)?")
 
@@ -35,12 +35,12 @@ def entity_columns(
         return
     names = {each.casefold() for each in entities.names}
     for column in columns:
-        values = keys.used(column.cells[file.used & (file.codes("account") >= 0)])
+        values = keys.used_values(column.cells[file.used & (file.codes("account") >= 0)])
         named = len(values) and names.issuperset(values.str.casefold())
         if named or (len(values) > 1 and ENTITY_HEADER.fullmatch(folded(column.name))):
             yield Problem(
-                f"{file.label}: {column.told} is not read, and may say whose books a row is from: "
-                f"it has {listed(values.tolist())}. "
+                f"{file.label}: {column.label} is not read, and may say whose books a row "
+                f"is from: it has {join_names(values.tolist())}. "
                 + spec.read_or_ignore(ours, column.name, column.where),
                 code="column_unread",
             )

@@ -24,7 +24,7 @@ def name_headings(file: FileRows, spec: InputSpec, patterns: Sequence[str], entr
     headed = [each for each in patterns if re.match(r"[^*?[:]+:", each)]
     accounts = keys.text(file.rows, "account")
     sources = [name for name in file.rows.columns if name.startswith("source_")]
-    balances = keys.packed([file.rows], ["account", *sources])[0] if sources else accounts.codes
+    balances = keys.row_keys([file.rows], ["account", *sources])[0] if sources else accounts.codes
     repeats = not entries.any() and pd.Index(balances[file.used]).has_duplicates
     if not (file.fates.any() and (headed or repeats)):
         return
@@ -33,7 +33,7 @@ def name_headings(file: FileRows, spec: InputSpec, patterns: Sequence[str], entr
         file.rows[HEADING] = headings
     named = {pattern.partition(":")[0] for pattern in headed}
     paths = [path for path in headings.categories if named.intersection(path.split(":"))]
-    rows = np.flatnonzero(keys.having(headings, *paths) & file.used & ~accounts.isna())
+    rows = np.flatnonzero(keys.equals_any(headings, *paths) & file.used & ~accounts.isna())
     if len(rows):
         names = accounts.to_numpy(object)
         name = cache(partial(_with_heading, patterns=headed))

@@ -16,8 +16,9 @@ from tieout.reading.spec import InputSpec
 from tieout.reading.text import as_setting, cleaned, quoted
 from tieout_transforms.exact import keys
 from tieout_transforms.exact.integers import Mask
-from tieout_transforms.journal.posted_to import Destinations
-from tieout_transforms.problems import Problem, listed
+from tieout_transforms.inputs.tables import SOURCE_FILE
+from tieout_transforms.journal.posted_to import JournalAccounts
+from tieout_transforms.problems import Problem, join_names
 
 
 def misspelt_patterns(
@@ -30,7 +31,7 @@ def misspelt_patterns(
     options, natural = spec.options, Accounts.of(rows, spec).natural
     names = natural.categories.take(natural.codes)
     named = map(cleaned, chain(options.ignore_accounts, *options.accounts.values()))
-    open_to_doubt, every = moved & ~keys.among(names, list(named)), np.arange(len(names))
+    open_to_doubt, every = moved & ~keys.is_in(names, list(named)), np.arange(len(names))
     unmapped = names[moved & mappings.where(lambda each: not (each.pools or each.ignored), every)]
 
     @cache
@@ -40,7 +41,7 @@ def misspelt_patterns(
         return names[open_to_doubt & ~has]
 
     for owner, pattern in mappings.unmatched:
-        file, account = rows["_source"].iloc[0] if len(rows) else "", pattern.partition(":")[2]
+        file, account = rows[SOURCE_FILE].iloc[0] if len(rows) else "", pattern.partition(":")[2]
         if has_long_word(pattern) and (meant := meant_by(pattern, lacking(owner), sets=True)):
             if not keys.nearly_matches(meant, pattern):
                 text = misspelt(pattern, owner or "ignore_accounts", meant)
@@ -56,7 +57,7 @@ def misspelt_patterns(
 
 
 def idle_patterns(
-    rows: pd.DataFrame, unmatched: list[Owned], used: Destinations
+    rows: pd.DataFrame, unmatched: list[Owned], used: JournalAccounts
 ) -> Iterator[Problem]:
     """Warns of the patterns that match no account."""
     idle = defaultdict[str | None, list[str]](list)
@@ -69,8 +70,8 @@ def idle_patterns(
             idle[owner].append(quoted(pattern))
     for owner, each in idle.items():
         yield Problem(
-            f"{rows['_source'].iloc[0]}: no account of {rows['period'].iloc[0]} matches "
-            f"{listed(each, 20)} of {owner or 'ignore_accounts'}. Check the patterns in "
+            f"{rows[SOURCE_FILE].iloc[0]}: no account of {rows['period'].iloc[0]} matches "
+            f"{join_names(each, 20)} of {owner or 'ignore_accounts'}. Check the patterns in "
             "[inputs.pools].",
             owner,
             code="pattern_matches_nothing",

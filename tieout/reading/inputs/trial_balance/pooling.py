@@ -41,10 +41,18 @@ from tieout.reading.text import as_table, cleaned, quoted
 from tieout_transforms.causes import PLACES_NAMED, RowsProblem, with_other_rows
 from tieout_transforms.exact import integers, keys, numbers
 from tieout_transforms.exact.integers import Index
-from tieout_transforms.inputs.balances import NATURAL, WRITTEN
-from tieout_transforms.inputs.tables import Outcome, Table, flagged, place
-from tieout_transforms.journal.posted_to import Destinations
-from tieout_transforms.problems import Problem, listed
+from tieout_transforms.inputs.balances import NATURAL_ACCOUNT_COLUMN, WRITTEN_ACCOUNT_COLUMN
+from tieout_transforms.inputs.tables import (
+    ROW_NUMBER,
+    SOURCE_FILE,
+    UNREADABLE,
+    Outcome,
+    Table,
+    row_location,
+    stored_as_float32,
+)
+from tieout_transforms.journal.posted_to import JournalAccounts
+from tieout_transforms.problems import Problem, join_names
 
 _UNMAPPED = AccountMapping(())
 
@@ -59,7 +67,7 @@ class Pooled(NamedTuple):
 
 
 def pooled(
-    table: Table, spec: InputSpec, patterns: AccountPatterns, posted_to: Destinations
+    table: Table, spec: InputSpec, patterns: AccountPatterns, posted_to: JournalAccounts
 ) -> Pooled:
     """Adds one period's rows of an extract into pools. `posted_to` is where the journals of its
     year post."""
@@ -105,13 +113,15 @@ def entries_of(rows: pd.DataFrame, mappings: Mappings) -> pd.DataFrame:
     pools = _coded(pd.Series([pool for _, pool in pairs]))
     sizes = np.array([*(len(each.pools) for each in mappings.distinct), 0])
     own = np.append(mappings.codes, -1)[keys.text(rows, "account").codes]
-    chosen = integers.runs(integers.offsets_from(sizes)[own], sizes[own])
+    chosen = integers.run_positions(integers.offsets_from(sizes)[own], sizes[own])
     entries = (
         rows if (sizes[own] == 1).all() else rows.take(np.repeat(np.arange(len(rows)), sizes[own]))
     )
     # In the order in which the file first has them.
     codes, used = pd.factorize(pools.codes[chosen])
-    return entries.reset_index(drop=True).assign(pool=keys.coded(codes, pools.categories[used]))
+    return entries.reset_index(drop=True).assign(
+        pool=keys.from_codes(codes, pools.categories[used])
+    )
 
 
 def pools_of(rows: pd.DataFrame, spec: InputSpec, patterns: AccountPatterns) -> pd.DataFrame:
@@ -157,7 +167,7 @@ def _confined(table: Table, mappings: Mappings) -> list[Problem]:
 
 def _without_account(rows: pd.DataFrame) -> Iterator[Problem]:
     """Refuses the rows with a figure and no account, which are no totals either."""
-    blank = keys.text(rows, "account").isna() & ~flagged(rows, "_unreadable")
+    blank = keys.text(rows, "account").isna() & ~UNREADABLE.of(rows)
     if not len(empty := np.flatnonzero(blank)):
         return
     remedy, texts = (
@@ -166,11 +176,13 @@ def _without_account(rows: pd.DataFrame) -> Iterator[Problem]:
     )
     # A row with words of its own and no date is more likely a result, such as a profit.
     rules = [rule_for(texts, row, ~blank) for row in empty[: PLACES_NAMED + 1]]
-    if len(rules) == len(empty) and all(rules) and not flagged(rows, DATED_ENTRY)[empty].any():
+    if len(rules) == len(empty) and all(rules) and not DATED_ENTRY.of(rows)[empty].any():
         tables = ", ".join(dict.fromkeys(as_table(rule) for rule in rules if rule))
         remedy = f"Write it in, or set ignore_rows = [{tables}] if it is worked out from other rows"
-    first = Problem(f"{place(rows, empty[0])}: account is empty. {remedy}.", code="account_empty")
-    yield RowsProblem.of(first, "", rows["_row"].to_numpy()[empty].tolist())
+    first = Problem(
+        f"{row_location(rows, empty[0])}: account is empty. {remedy}.", code="account_empty"
+    )
+    yield RowsProblem.of(first, "", ROW_NUMBER.of(rows)[empty].tolist())
 
 
 def _mapping_faults(entries: pd.DataFrame, mappings: Mappings) -> Iterator[Problem]:
@@ -182,9 +194,9 @@ def _mapping_faults(entries: pd.DataFrame, mappings: Mappings) -> Iterator[Probl
     for row, pool in zip(rows.index.tolist(), rows["pool"], strict=True):
         alike[pool, mappings.of(codes[row]).code].append(row)
     for (pool, code), own in alike.items():
-        message = f"{place(entries, own[0])}: {mappings.of(codes[own[0]]).fault}"
+        message = f"{row_location(entries, own[0])}: {mappings.of(codes[own[0]]).fault}"
         others = [
-            f"{entries['_row'].iloc[row]} ({quoted(entries['account'].iloc[row])})"
+            f"{entries[ROW_NUMBER].iloc[row]} ({quoted(entries['account'].iloc[row])})"
             for row in own[1 : PLACES_NAMED + 1]
         ]
         yield Problem(
@@ -197,18 +209,20 @@ def _unusable(entries: pd.DataFrame, spec: InputSpec) -> Iterator[Problem]:
     amounts = numbers.floats(entries["total"])
     # With debit and credit columns, two empty cells are an account without movement.
     empty = np.isnan(amounts) & ("total" in spec.required and not spec.by_period)
-    unusable = np.flatnonzero((empty | np.isinf(amounts)) & ~flagged(entries, "_unreadable"))
+    unusable = np.flatnonzero((empty | np.isinf(amounts)) & ~UNREADABLE.of(entries))
     for name, own in pd.Series(unusable).groupby(entries["pool"].iloc[unusable].to_numpy()):
         row, pool = own.iloc[0], str(name)
         fault = f"account {quoted(entries['account'].iloc[row])} of {pool} has no usable balance."
-        message = f"{place(entries, row)}: {fault} Write the amount, or 0."
+        message = f"{row_location(entries, row)}: {fault} Write the amount, or 0."
         first = Problem(message, pool, code="balance_empty")
-        yield RowsProblem.of(first, "", entries["_row"].to_numpy()[own].tolist())
-    narrow = entries["pool"][flagged(entries, "_float32_total")].drop_duplicates()
+        yield RowsProblem.of(first, "", ROW_NUMBER.of(entries)[own].tolist())
+    narrow = entries["pool"][stored_as_float32("total").of(entries)].drop_duplicates()
     for row, pool in zip(narrow.index, narrow, strict=True):
         fault = f"the balances of {pool} are 32-bit floats, which lose cents."
         remedy = "Write the extract with decimals or 64-bit floats."
-        yield Problem(f"{place(entries, row)}: {fault} {remedy}", pool, code="float32_amounts")
+        yield Problem(
+            f"{row_location(entries, row)}: {fault} {remedy}", pool, code="float32_amounts"
+        )
 
 
 def _mixed(entries: pd.DataFrame, spec: InputSpec) -> Iterator[Problem]:
@@ -221,7 +235,9 @@ def _mixed(entries: pd.DataFrame, spec: InputSpec) -> Iterator[Problem]:
         distinct = entries.assign(value=values).dropna(subset="value")
         distinct = distinct.drop_duplicates(["pool", "value"])
         for pool, group in distinct[distinct.duplicated("pool", keep=False)].groupby("pool"):
-            where = listed([f"{v} (row {r})" for v, r in group[["value", "_row"]].to_numpy()])
+            where = join_names(
+                [f"{v} (row {r})" for v, r in group[["value", ROW_NUMBER]].to_numpy()]
+            )
             fault = (
                 f"are in {where}, which cannot be added. Give each currency a pool of its own."
                 if name == "currency"
@@ -235,7 +251,7 @@ def _mixed(entries: pd.DataFrame, spec: InputSpec) -> Iterator[Problem]:
                     f'source = {{ {entities.dimension} = "{group["value"].iloc[0]}" }} '
                     "under [pools.NAME]."
                 )
-            file = group["_source"].iloc[0]
+            file = group[SOURCE_FILE].iloc[0]
             yield Problem(f"{file}: the accounts of {pool!s} {fault}", str(pool), code="pool_mixed")
 
 
@@ -253,9 +269,9 @@ def _totals(entries: pd.DataFrame, spec: InputSpec, faulty: set[str | None]) -> 
     pools = entries["pool"].array
     firsts = entries.drop_duplicates("pool").reset_index(drop=True)
     sums = exact_sums(entries["total"], pools.codes, len(pools.categories)).tolist()
-    unread = faulty.union(keys.used(pools[flagged(entries, "_unreadable")]))
+    unread = faulty.union(keys.used_values(pools[UNREADABLE.of(entries)]))
     totals = [None if pool in unread else sums[at] for at, pool in enumerate(pools.categories)]
-    rows = firsts[["period", "pool", "_source", "_row"]].assign(total=number_column(totals))
+    rows = firsts[["period", "pool", SOURCE_FILE, ROW_NUMBER]].assign(total=number_column(totals))
     # A row with a balance says best which currency the pool is in.
     idle = ~(np.abs(numbers.floats(entries["total"])) > 0)
     telling = entries.iloc[np.argsort(idle, kind="stable")]
@@ -263,13 +279,13 @@ def _totals(entries: pd.DataFrame, spec: InputSpec, faulty: set[str | None]) -> 
         given = telling.groupby("pool", observed=True)[name].first()
         rows[name] = _coded(given.reindex(pools.categories))
     if None in totals:
-        rows["_unreadable"] = [total is None for total in totals]
+        rows[UNREADABLE] = [total is None for total in totals]
     return rows
 
 
 def _unmapped(rows: pd.DataFrame, spec: InputSpec) -> Iterator[Problem]:
     """One warning for each currency, with the largest balances named."""
-    rows = rows[~flagged(rows, "_unreadable")].assign(currency=lambda r: keys.text(r, "currency"))
+    rows = rows[~UNREADABLE.of(rows)].assign(currency=lambda r: keys.text(r, "currency"))
     for currency, group in rows.groupby("currency", dropna=False, observed=True):
         codes, _ = pd.factorize(group["account"])
         firsts = group.drop_duplicates("account")
@@ -279,7 +295,7 @@ def _unmapped(rows: pd.DataFrame, spec: InputSpec) -> Iterator[Problem]:
             accounts = firsts["account"].tolist()
             places = [
                 f"row {row} and {more:,} more" if more else f"row {row}"
-                for row, more in zip(firsts["_row"], np.bincount(codes) - 1, strict=True)
+                for row, more in zip(firsts[ROW_NUMBER], np.bincount(codes) - 1, strict=True)
             ]
             named = [f"{accounts[at]} ({places[at]}: {_figure(sums[at])})" for at in order]
             code, first = f"{currency} " if isinstance(currency, str) else "", firsts.iloc[order[0]]
@@ -288,8 +304,8 @@ def _unmapped(rows: pd.DataFrame, spec: InputSpec) -> Iterator[Problem]:
             what = f"{code}{_figure(sum(sums, Decimal(0)))}" if addable else "some"
             when = "for the year to" if spec.options.figures == "year_to_date" else "of"
             yield Problem(
-                f"{first['_source']}: {what} {when} {first['period']} "
-                f"is in no pool: {listed(named, 20)}. Add each account to a pool in "
+                f"{first[SOURCE_FILE]}: {what} {when} {first['period']} "
+                f"is in no pool: {join_names(named, 20)}. Add each account to a pool in "
                 "[inputs.pools.accounts], or to ignore_accounts.",
                 code="account_unmapped",
             )
@@ -301,28 +317,31 @@ def _figure(amount: Decimal) -> str:
 
 def _accounts(rows: pd.DataFrame, mappings: Mappings, spec: InputSpec) -> pd.DataFrame:
     """As `Table.accounts`. `mappings` are those on the categories of `account`."""
-    named = {name: keys.text(rows, name) for name in ("period", "_source", "account")}
+    named = {name: keys.text(rows, name) for name in ("period", SOURCE_FILE, "account")}
     named["currency"] = row_currencies(rows, spec.currency)
     groups, firsts = _alike(named.values())
     alike = [*mappings.distinct, _UNMAPPED]
     own = np.append(mappings.codes, -1)[named["account"].codes[firsts]]
     pools = [mapping.pools[0] if _outcome(mapping) == "in a pool" else "" for mapping in alike]
-    unreadable = flagged(rows, "_unreadable") | np.isinf(numbers.floats(rows["total"]))
+    unreadable = UNREADABLE.of(rows) | np.isinf(numbers.floats(rows["total"]))
     columns = {
-        **{name: _texts(keys.taken(cells, firsts)) for name, cells in named.items()},
+        **{name: _texts(keys.take_text(cells, firsts)) for name, cells in named.items()},
         "outcome": pd.array(list(map(_outcome, alike)), "str").take(own),
         "pool": pd.array(pools, "str").take(own),
         "balance": _plain_texts(exact_sums(rows["total"], groups, len(firsts))),
-        "row": rows["_row"].to_numpy()[firsts],
+        "row": ROW_NUMBER.of(rows)[firsts],
         "rows": np.bincount(groups),
         "unreadable": np.bincount(groups[unreadable], minlength=len(firsts)),
     }
     if sources := [f"source_{name}" for name in telling_dimensions(rows, spec)]:
-        own_columns = {WRITTEN: WRITTEN_ACCOUNT, NATURAL: NATURAL_ACCOUNT} | {n: n for n in sources}
+        own_columns = {
+            WRITTEN_ACCOUNT_COLUMN: WRITTEN_ACCOUNT,
+            NATURAL_ACCOUNT_COLUMN: NATURAL_ACCOUNT,
+        } | {n: n for n in sources}
         columns |= {
-            n: _texts(keys.taken(keys.text(rows, c), firsts)) for n, c in own_columns.items()
+            n: _texts(keys.take_text(keys.text(rows, c), firsts)) for n, c in own_columns.items()
         }
-    return pd.DataFrame(columns, copy=False).rename(columns={"_source": "file"})
+    return pd.DataFrame(columns, copy=False).rename(columns={SOURCE_FILE: "file"})
 
 
 def _alike(columns: Iterable[pd.Categorical]) -> tuple[Index, Index]:
@@ -345,8 +364,8 @@ def _source_rows(entries: pd.DataFrame) -> pd.DataFrame:
     kept: dict[str, Any] = {
         "period": _texts(keys.text(entries, "period")),
         "pool": _texts(keys.text(entries, "pool")),
-        "file": _texts(keys.text(entries, "_source")),
-        "row": pd.array(pa.array(entries["_row"]).cast(pa.large_string()), "str"),
+        "file": _texts(SOURCE_FILE.of(entries)),
+        "row": pd.array(pa.array(entries[ROW_NUMBER]).cast(pa.large_string()), "str"),
         "account": _texts(keys.text(entries, "account")),
         "balance": _plain_texts(entries["total"].fillna(0.0)),
     }

@@ -43,8 +43,8 @@ from tieout.reading.tables.typed_columns import Given, typed_rows
 from tieout.reading.text import folded
 from tieout_transforms.exact import keys
 from tieout_transforms.inputs.file_records import FileRecord
-from tieout_transforms.inputs.tables import Table
-from tieout_transforms.journal.posted_to import Destinations
+from tieout_transforms.inputs.tables import SOURCE_FILE, Table
+from tieout_transforms.journal.posted_to import JournalAccounts
 from tieout_transforms.problems import Problem
 
 _POOLED_KEPT = 2
@@ -116,7 +116,7 @@ class ExtractReader(PoolsReader):
         problems, notes = question_balances(written.rows, entries, self.spec, earlier)
         return replace(table, problems=(*table.problems, *problems), notes=(*table.notes, *notes))
 
-    def _pooled(self, written: Table, period: str, posted_to: Destinations) -> Pooled:
+    def _pooled(self, written: Table, period: str, posted_to: JournalAccounts) -> Pooled:
         """Adds a period's rows into pools, unless it has just done so from the same files."""
         key = period, posted_to, tuple(written.files.items()), written.problems
         if (known := self._known.pop(key, None)) is None or not all(written.files.values()):
@@ -138,7 +138,7 @@ class ExtractReader(PoolsReader):
             elif (kept := posted(before, "pools")) and kept.source_rows is not None:
                 own = kept.source_rows[kept.source_rows["period"] == before]
                 texts = own[["pool", "account", "file"]].astype("str").astype("category")
-                yield texts.rename(columns={"file": "_source"}).assign(
+                yield texts.rename(columns={"file": SOURCE_FILE}).assign(
                     total=own["balance"].astype(float)
                 )
             else:

@@ -132,7 +132,7 @@ class _Accounts:
     def _rows(self) -> Index:
         """For each row, how many have its account and its source."""
         sources = [name for name in self._file.header.found if name.startswith("source_")]
-        balances = pd.factorize(keys.packed([self._file.rows], ["account", *sources])[0])[0]
+        balances = pd.factorize(keys.row_keys([self._file.rows], ["account", *sources])[0])[0]
         return np.asarray(np.bincount(balances)[balances])
 
     @cached_property

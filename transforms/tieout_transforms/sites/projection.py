@@ -1,4 +1,4 @@
-"""Projection: the nearest amounts that tie."""
+"""The `project` site, which moves the lines to the nearest amounts that tie."""
 
 from dataclasses import replace
 from typing import ClassVar, Literal
@@ -11,17 +11,23 @@ from tieout_transforms.constraints.structure import Structure
 from tieout_transforms.exact import integers, numbers
 from tieout_transforms.exact.amounts import Amounts
 from tieout_transforms.exact.integers import Ints
+from tieout_transforms.pool_batch import PoolBatch
 from tieout_transforms.problems import Note
 from tieout_transforms.projection import many_rules, one_total, past_errors
 from tieout_transforms.projection.equalities import Metric
-from tieout_transforms.sites.pools import Pools
 from tieout_transforms.sites.site import Guarantee, Site
 
 
 class Projection(Site):
-    """`x = y − W·A'·(A·W·A')⁻¹·(Ay − b)`, or the nearest such `x` inside the bounds.
+    """Moves the lines as little as possible, in a weighted sense, until they tie.
 
+    The result is `x = y − W·A'·(A·W·A')⁻¹·(Ay − b)`, or the nearest such `x` inside the bounds.
     With `mint` weights this is the estimator of Wickramasuriya, Athanasopoulos and Hyndman (2019).
+
+    Attributes:
+        weights: What decides each line's part of the adjustment.
+        non_negative: Whether no line may end below zero.
+        history: How many earlier periods the `history` and `mint` weights use.
     """
 
     weights: Literal["proportional", "equal", "variance", "structural", "history", "mint"] = (
@@ -45,10 +51,10 @@ class Projection(Site):
     def floors_at_zero(self) -> bool:
         return self.non_negative
 
-    def apply(self, pools: Pools, amounts: Amounts) -> Amounts:
+    def apply(self, pools: PoolBatch, amounts: Amounts) -> Amounts:
         low, high = pools.bounds_minor(non_negative=self.non_negative)
         pools.refuse_rows(
-            integers.placed(np.zeros(len(pools.rows), bool), pools.is_line, low > high),
+            integers.with_values_at(np.zeros(len(pools.rows), bool), pools.is_line, low > high),
             "must be negative by its bounds, and the stack has non_negative = true. "
             "Change one of the two.",
         )
@@ -60,7 +66,7 @@ class Projection(Site):
         micro = many_rules.project(pools, pools.structure, micro, metric, low, high)
         return Amounts.of(micro, pools.offsets, notes)
 
-    def weights_of(self, pools: Pools, amounts: Amounts) -> tuple[Ints, tuple[Note, ...]]:
+    def weights_of(self, pools: PoolBatch, amounts: Amounts) -> tuple[Ints, tuple[Note, ...]]:
         if self.weights == "proportional":
             return np.abs(amounts.numerators()), ()
         if self.weights == "variance":
@@ -72,7 +78,7 @@ class Projection(Site):
         return np.ones(len(pools.rows), np.int64), ()
 
     def _metric(
-        self, pools: Pools, structure: Structure, micro: Ints
+        self, pools: PoolBatch, structure: Structure, micro: Ints
     ) -> tuple[Metric, tuple[Note, ...]]:
         if self.periods_of_history:
             errors = past_errors.errors_of(pools, self.history)
@@ -93,7 +99,7 @@ class Projection(Site):
         return Metric.of(own), ()
 
 
-def _variances(pools: Pools) -> pd.Series:
+def _variances(pools: PoolBatch) -> pd.Series:
     column = pools.rows.get("variance", pd.Series(np.full(len(pools.rows), np.nan)))
     pools.refuse_rows(
         ~(numbers.floats(column) >= 0),

@@ -1,4 +1,4 @@
-"""Builds the book from a period's tables and the settings."""
+"""Builds a `PeriodData` from a period's tables and the settings."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -7,46 +7,59 @@ from functools import reduce
 import numpy as np
 import pandas as pd
 
-from tieout_transforms.cascade.routes import routed
+from tieout_transforms.assembly.receivers import with_stated_sources
+from tieout_transforms.assembly.routing import route_lines
+from tieout_transforms.assembly.sorting import Arrays, SortedRows, arrays_of, filter_rows, text_of
 from tieout_transforms.config.settings import Settings
 from tieout_transforms.config.stack import Stack
 from tieout_transforms.exact import integers, keys, money, numbers
 from tieout_transforms.exact.integers import Ints, Mask
+from tieout_transforms.exact.keys import ALL
 from tieout_transforms.exact.money import NO_BOUND
 from tieout_transforms.exact.numbers import MICRO
-from tieout_transforms.inputs.book import BALANCES, LEFT_OUT, Book, ByPool, Inputs, Terms
-from tieout_transforms.inputs.group import Group
-from tieout_transforms.inputs.kept import with_kept
+from tieout_transforms.inputs.entities import EntityGroup
+from tieout_transforms.inputs.kept_columns import with_kept_columns
+from tieout_transforms.inputs.period_data import (
+    BALANCE_COLUMNS,
+    LEFT_OUT,
+    ByPool,
+    Inputs,
+    PeriodData,
+    PoolTerms,
+)
 from tieout_transforms.inputs.rates import Rates
-from tieout_transforms.inputs.roles import ALL, RELATED, roles, source_columns
-from tieout_transforms.inputs.sorting import Arrays, Sorted, arrays_of, text_of, where
-from tieout_transforms.inputs.sources import with_stated_sources
-from tieout_transforms.inputs.tables import flagged
+from tieout_transforms.inputs.roles import RELATED_ROLES, roles, source_columns
+from tieout_transforms.inputs.tables import CLOSING, OPENING
 
 
-def assemble(inputs: Inputs, settings: Settings) -> Book:
+def assemble(inputs: Inputs, settings: Settings) -> PeriodData:
+    """Sorts a period's rows by pool and key, and joins them to their pools and stacks."""
     dimensions, names = settings.dimensions, inputs.pools()
 
     def columns(role: str) -> Arrays:
-        return arrays_of(with_kept(inputs.rows(role, dimensions)))
+        return arrays_of(with_kept_columns(inputs.rows(role, dimensions)))
 
     totals, subtotals = (
-        Sorted.of(part, names, dimensions) for part in _totals_apart(columns("pools"), dimensions)
+        SortedRows.of(part, names, dimensions)
+        for part in _split_totals(columns("pools"), dimensions)
     )
-    group = _group(inputs, settings)
-    pools = _pools(totals, subtotals, names, inputs.period, settings, group)
+    group = _entity_group(inputs, settings)
+    pools = _pool_columns(totals, subtotals, names, inputs.period, settings, group)
     terms = _terms(pools, totals, settings)
     exponents = terms.exponent.astype(np.int8)
-    for column in BALANCES if "_closing" in totals.columns else ():
-        balances = totals.columns[f"_{column.removesuffix('_minor')}"]
-        pools[column] = _by_own_row(totals, _minor(balances, totals.spread(exponents)))
+    if "pools" in inputs.tables and inputs.tables["pools"].is_year_to_date:
+        for column, balance in zip(BALANCE_COLUMNS, (OPENING, CLOSING), strict=True):
+            pools[column] = _per_pool(
+                totals, _minor(totals.columns[balance], totals.spread(exponents))
+            )
 
     allocations = columns("allocations")
     predicted = reduce(
-        np.logical_or, [keys.having(text_of(allocations, d), ALL) for d in dimensions]
+        np.logical_or, [keys.equals_any(text_of(allocations, d), ALL) for d in dimensions]
     )
     lines, predictions = (
-        Sorted.of(where(allocations, kept), names, dimensions) for kept in (~predicted, predicted)
+        SortedRows.of(filter_rows(allocations, kept), names, dimensions)
+        for kept in (~predicted, predicted)
     )
     is_money = (terms.reads == "money") | (terms.reads == "particular")
     for part in (lines, predictions):
@@ -56,21 +69,21 @@ def assemble(inputs: Inputs, settings: Settings) -> Book:
         _add_bounds(part, exponents, "amount", part.columns.get("fixed", False))
     if "units" in inputs.tables:
         listed = keys.lookup(lines.by_pool().rows, units := inputs.units(), dimensions)
-        lines.columns["name"] = keys.taken(keys.text(units, "name"), listed)
+        lines.columns["name"] = keys.take_text(keys.text(units, "name"), listed)
     if (limited := _limits_predicted_total(totals, terms)).any():
         # To a pool whose total is predicted, `min` and `max` on its own row are a rule like any.
         own = totals.by_pool().rows[limited].assign(total=np.nan)
-        both = keys.concatenated([own, subtotals.by_pool().rows])
-        subtotals = Sorted.of(arrays_of(both), names, dimensions)
+        both = keys.concat_frames([own, subtotals.by_pool().rows])
+        subtotals = SortedRows.of(arrays_of(both), names, dimensions)
     for part in (totals, subtotals):
         _add_bounds(part, exponents, "total", ~np.isnan(numbers.floats(part.columns["total"])))
 
     table, nowhere = roles(dimensions), np.zeros(len(names) + 1, np.int64)
     related = {
-        role: Sorted.of(columns(role), names, table[role].keys).by_pool()
+        role: SortedRows.of(columns(role), names, table[role].keys).by_pool()
         if role in inputs.tables
         else ByPool(inputs.rows(role, dimensions), nowhere)
-        for role in RELATED
+        for role in RELATED_ROLES
     }
     patterns = tuple(
         (name, pattern)
@@ -78,7 +91,7 @@ def assemble(inputs: Inputs, settings: Settings) -> Book:
         for pattern in stack.pools
         if stack.in_force(inputs.period)
     )
-    book = Book(
+    data = PeriodData(
         inputs,
         dimensions,
         pd.DataFrame(pools, copy=False),
@@ -93,31 +106,33 @@ def assemble(inputs: Inputs, settings: Settings) -> Book:
         group=group,
     )
     if settings.cascade is None or "receivers" not in inputs.tables:
-        return book
-    given = routed(book.lines, inputs.tables["receivers"].rows, settings.cascade, dimensions)
+        return data
+    given = route_lines(data.lines, inputs.tables["receivers"].rows, settings.cascade, dimensions)
     return replace(
-        book,
-        lines=given.where(~flagged(given.rows, LEFT_OUT)),
+        data,
+        lines=given.where(~LEFT_OUT.of(given.rows)),
         given=given,
         steps_down=settings.cascade.method == "step_down",
     )
 
 
-def _totals_apart(rows: Arrays, dimensions: Sequence[str]) -> tuple[Arrays, Arrays]:
+def _split_totals(rows: Arrays, dimensions: Sequence[str]) -> tuple[Arrays, Arrays]:
     """Splits the pools file into pools' own totals and their subtotals."""
     whole = np.ones(len(rows["pool"]), bool)
     for dimension in dimensions:
-        whole &= keys.having(text_of(rows, dimension), ALL) | text_of(rows, dimension).isna()
+        whole &= keys.equals_any(text_of(rows, dimension), ALL) | text_of(rows, dimension).isna()
     everything = keys.constant(ALL, len(whole))
     absent = {dimension: everything for dimension in dimensions if dimension not in rows}
-    return where(rows | dict.fromkeys(dimensions, everything), whole), where(rows | absent, ~whole)
+    return filter_rows(rows | dict.fromkeys(dimensions, everything), whole), filter_rows(
+        rows | absent, ~whole
+    )
 
 
-def _group(inputs: Inputs, settings: Settings) -> Group | None:
+def _entity_group(inputs: Inputs, settings: Settings) -> EntityGroup | None:
     if settings.entities is None:
         return None
     currencies = settings.entities.currencies
-    return Group(
+    return EntityGroup(
         settings.entities.dimension,
         pd.Index(sorted(currencies), dtype="str"),
         currencies,
@@ -126,22 +141,22 @@ def _group(inputs: Inputs, settings: Settings) -> Group | None:
     )
 
 
-def _pools(
-    totals: Sorted,
-    subtotals: Sorted,
+def _pool_columns(
+    totals: SortedRows,
+    subtotals: SortedRows,
     names: pd.Index,
     period: str,
     settings: Settings,
-    group: Group | None,
+    group: EntityGroup | None,
 ) -> Arrays:
-    def first(part: Sorted, column: str) -> pd.Categorical:
+    def first(part: SortedRows, column: str) -> pd.Categorical:
         own_rows = np.where(part.sizes > 0, part.offsets[:-1], -1)
-        return keys.taken(text_of(part.columns, column), own_rows)
+        return keys.take_text(text_of(part.columns, column), own_rows)
 
     booking = ["account", *source_columns(settings.dimensions)]
-    stated = keys.first_given(first(totals, "currency"), first(subtotals, "currency"))
+    stated = keys.coalesce(first(totals, "currency"), first(subtotals, "currency"))
     pools = {
-        "pool": keys.coded(np.arange(len(names)), names),
+        "pool": keys.from_codes(np.arange(len(names)), names),
         "currency": stated,
         **{name: first(totals, name) for name in booking},
         "stack": settings.assign(names, period),
@@ -150,15 +165,15 @@ def _pools(
         pools = arrays_of(with_stated_sources(pd.DataFrame(pools), settings))
     if group:
         home = group.entity_of(pd.DataFrame(pools), source=True)
-        stated = keys.first_given(stated, group.currency_of(home))
-    stated = keys.first_given(stated, keys.constant(settings.currency, len(names)))
+        stated = keys.coalesce(stated, group.currency_of(home))
+    stated = keys.coalesce(stated, keys.constant(settings.currency, len(names)))
     if any(code != code.upper() for code in stated.categories.tolist()):
         positions, codes = pd.factorize(stated.categories.str.upper())
-        stated = keys.coded(positions[stated.codes], codes)
+        stated = keys.from_codes(positions[stated.codes], codes)
     return pools | {"currency": stated}
 
 
-def _terms(pools: Arrays, totals: Sorted, settings: Settings) -> Terms:
+def _terms(pools: Arrays, totals: SortedRows, settings: Settings) -> PoolTerms:
     currency, stack = pools["currency"], pools["stack"].codes.astype(np.int64)
     known = [money.exponent_of(code, settings.minor_units) for code in currency.categories]
     exponents = np.array([2 if each is None else each for each in known], np.int64)[currency.codes]
@@ -172,8 +187,8 @@ def _terms(pools: Arrays, totals: Sorted, settings: Settings) -> Terms:
         return np.asarray(np.array(table, np.int64)[stack, exponents])
 
     given = np.isfinite(numbers.floats(totals.columns["total"]))
-    own = _by_own_row(totals, _minor(totals.columns["total"], totals.spread(exponents)))
-    return Terms(
+    own = _per_pool(totals, _minor(totals.columns["total"], totals.spread(exponents)))
+    return PoolTerms(
         exponent=exponents,
         known_currency=np.array([each is not None for each in known], bool)[currency.codes],
         own_minor=own,
@@ -197,18 +212,20 @@ def _terms(pools: Arrays, totals: Sorted, settings: Settings) -> Terms:
     )
 
 
-def _by_own_row(totals: Sorted, minor: Ints) -> Ints:
-    """For each pool, the figure of its row of `totals`, or zero if it has none."""
+def _per_pool(totals: SortedRows, minor: Ints) -> Ints:
+    """Returns each pool's figure from its row of `totals`, or zero if it has no row."""
     count = len(totals.sizes)
-    return integers.placed(np.zeros(count, np.int64), totals.spread(np.arange(count)), minor)
+    return integers.with_values_at(
+        np.zeros(count, np.int64), totals.spread(np.arange(count)), minor
+    )
 
 
-def _limits_predicted_total(totals: Sorted, terms: Terms) -> Mask:
+def _limits_predicted_total(totals: SortedRows, terms: PoolTerms) -> Mask:
     bounded = [~pd.isna(totals.columns[side]) for side in ("min", "max") if side in totals.columns]
     return np.asarray(np.any(bounded, axis=0) & totals.spread(terms.predicted))
 
 
-def _add_bounds(part: Sorted, exponents: Ints, value: str, pinned: Mask | bool) -> None:
+def _add_bounds(part: SortedRows, exponents: Ints, value: str, pinned: Mask | bool) -> None:
     """Gives rows their tightest bounds: `min`, `max`, and their `value` where it is pinned."""
     rows, exponents = part.columns, part.spread(exponents)
     pins = np.flatnonzero(pinned)
@@ -221,9 +238,11 @@ def _add_bounds(part: Sorted, exponents: Ints, value: str, pinned: Mask | bool) 
         bound: Ints = np.broadcast_to(sign * NO_BOUND, len(exponents))
         if column in rows:
             given = np.flatnonzero(np.isfinite(numbers.floats(rows[column])))
-            bound = integers.placed(bound, given, _minor(rows[column][given], exponents[given]))
+            bound = integers.with_values_at(
+                bound, given, _minor(rows[column][given], exponents[given])
+            )
         if len(pins):
-            bound = integers.placed(bound, pins, tighter(bound[pins], at))
+            bound = integers.with_values_at(bound, pins, tighter(bound[pins], at))
         rows[f"{side}_minor"] = bound
 
 

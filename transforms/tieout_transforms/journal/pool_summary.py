@@ -1,4 +1,4 @@
-"""A journal added up by pool."""
+"""Adds a journal up by pool."""
 
 import numpy as np
 import pandas as pd
@@ -6,14 +6,15 @@ import pandas as pd
 from tieout_transforms.exact import integers, keys
 from tieout_transforms.exact.integers import Ints, Mask
 from tieout_transforms.exact.numbers import MICRO
-from tieout_transforms.journal.schema import LOCAL, RECEIVED, credits, of_kind, site_columns
+from tieout_transforms.journal_schema import LOCAL, RECEIVED, is_pool_credit, of_kind, site_columns
 
 
-def summary(journal: pd.DataFrame) -> pd.DataFrame:
-    """Each pool's tie-out, a row a pool.
+def pool_summary(journal: pd.DataFrame) -> pd.DataFrame:
+    """Returns each pool's tie-out, with a row for each pool.
 
-    `miss_micro` is the model's sum less the total, `adjustment_micro` what the sites added to the
-    lines, `moved_micro` the same ignoring signs, and `difference_minor` what is left untied.
+    `miss_micro` is the model's sum less the total, `adjustment_micro` is what the sites added to
+    the lines, `moved_micro` is the same ignoring signs, and `difference_minor` is what is left
+    untied.
     """
     names = keys.union([keys.distinct(journal, "pool")])
     pool = keys.codes_in(keys.text(journal, "pool"), names)
@@ -25,7 +26,7 @@ def summary(journal: pd.DataFrame) -> pd.DataFrame:
     posted, reconciliation = (
         journal[c].to_numpy() for c in ("posted_minor", "reconciliation_micro")
     )
-    totals = -total(posted, credits(journal))
+    totals = -total(posted, is_pool_credit(journal))
     model = total(journal["model_micro"].to_numpy(), allocation)
     received, markup = (
         total(journal[name].to_numpy(), of_kind(journal, kind)) if name in journal else totals * 0

@@ -1,4 +1,4 @@
-"""Says which site of a stack holds the tie-out, in a controller's words."""
+"""Explains which site of a stack makes its pools tie, for reports and `tieout stack`."""
 
 from dataclasses import dataclass
 
@@ -20,7 +20,9 @@ _NOTHING = (
 
 
 @dataclass(frozen=True)
-class Holding:
+class StackGuarantee:
+    """Which site of a stack makes its pools tie, and how strong that guarantee is."""
+
     steps: str
     """The whole stack on one line."""
     sites: tuple[str, ...]
@@ -32,7 +34,7 @@ class Holding:
     explanation: str
 
 
-def holding(stack: Stack) -> Holding:
+def guarantee_of(stack: Stack) -> StackGuarantee:
     holder = None
     for site in stack.sites:
         if site.guarantee == "statistical":
@@ -57,13 +59,13 @@ def holding(stack: Stack) -> Holding:
             "credited with whatever is posted."
         )
     elif holder:
-        sentences.append(_in_cents(stack))
+        sentences.append(_rounding_sentence(stack))
     if holder is None:
         guarantee, arithmetic = "statistical" if stack.sites else "none", "nowhere"
     else:
         guarantee = holder.guarantee
         arithmetic = "in cents" if guarantee == "procedural" else "over the reals"
-    return Holding(
+    return StackGuarantee(
         str(stack),
         tuple(map(str, stack.sites)),
         holder.site if holder else None,
@@ -73,7 +75,7 @@ def holding(stack: Stack) -> Holding:
     )
 
 
-def _in_cents(stack: Stack) -> str:
+def _rounding_sentence(stack: Stack) -> str:
     if stack.round_to:
         return (
             f"Lines are charged in steps of {stack.round_to}; Rounding differences takes the rest."

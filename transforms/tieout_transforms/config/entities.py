@@ -2,7 +2,7 @@
 
 from pydantic import Field, field_validator
 
-from tieout_transforms.config.options import Options
+from tieout_transforms.options import Options
 
 
 class Entities(Options):

@@ -1,4 +1,4 @@
-"""A book's legal entities: whose books each line is in, and at what rate."""
+"""The project's legal entities, with their currencies and the period's rates."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -10,10 +10,10 @@ from tieout_transforms.inputs.rates import Rates
 
 
 @dataclass(frozen=True)
-class Group:
+class EntityGroup:
     dimension: str
     entities: pd.Index
-    """Those that have a currency, in order."""
+    """The entities that have a currency, in order."""
     currencies: Mapping[str, str]
     """By entity."""
     exponents: Mapping[str, int]
@@ -21,11 +21,11 @@ class Group:
     rates: Rates
 
     def entity_of(self, rows: pd.DataFrame, *, source: bool = False) -> pd.Categorical:
-        """Each line's entity or, as its `source`, each pool's. Missing if it has no currency."""
+        """Returns each row's entity, or with `source` each pool's. An unknown entity is missing."""
         named = keys.text(rows, f"source_{self.dimension}" if source else self.dimension)
-        return keys.coded(keys.codes_in(named, self.entities), self.entities)
+        return keys.from_codes(keys.codes_in(named, self.entities), self.entities)
 
     def currency_of(self, entities: pd.Categorical) -> pd.Categorical:
-        """`entities` are as `entity_of` gives them."""
+        """Returns the currency of each entity that `entity_of` returned."""
         codes = pd.Categorical(pd.array([self.currencies[each] for each in self.entities], "str"))
         return codes.take(entities.codes, allow_fill=True)

@@ -1,11 +1,11 @@
-"""The periods of the usual fiscal years: months, or 52 and 53 weeks."""
+"""Generates the periods of the usual fiscal years: twelve months, or 52 and 53 weeks."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import date, timedelta
 from itertools import accumulate
 
-from tieout_transforms.config.calendar import MONTHS, FiscalPeriod, shifted
+from tieout_transforms.calendar import MONTHS, FiscalPeriod, add_months
 
 WEEKS = {"4-4-5": (4, 4, 5) * 4, "4-5-4": (4, 5, 4) * 4, "5-4-4": (5, 4, 4) * 4, "13": (4,) * 13}
 
@@ -16,20 +16,20 @@ class FiscalYears:
     """`months`, or one of `WEEKS`. A 53rd week goes to the year's last period."""
     last_month: int
     weekday: int
-    """That on which a year of weeks ends. Monday is 0."""
+    """The weekday on which a year of weeks ends. Monday is 0."""
     nearest: bool
-    """Whether it ends on the weekday nearest to the month's end, and not on its last."""
+    """Whether the year ends on that weekday nearest to the month's end, or else on the last one."""
     named_by_start: bool
-    """Whether a year has the number of the one that its first month is in, and not its last."""
+    """Whether a fiscal year is named for the calendar year in which it starts."""
     adjustment: bool
 
     def periods(self, year: int) -> Iterator[tuple[str, FiscalPeriod]]:
         month = f"{year + (self.named_by_start and self.last_month < 12)}-{self.last_month:02d}"
-        start = self._end(shifted(month, -12)) + timedelta(1)
+        start = self._end(add_months(month, -12)) + timedelta(1)
         if self.pattern in WEEKS:
             ends = [start + timedelta(7 * weeks - 1) for weeks in accumulate(WEEKS[self.pattern])]
         else:
-            ends = [MONTHS.end(shifted(month, step)) for step in range(-11, 1)]
+            ends = [MONTHS.end(add_months(month, step)) for step in range(-11, 1)]
         for number, end in enumerate([*ends[:-1], last := self._end(month)], 1):
             yield f"{year}-P{number:02d}", FiscalPeriod(start, end)
             start = end + timedelta(1)

@@ -1,5 +1,7 @@
-"""Periods. A month is written `2026-11` and a fiscal period `2026-P11`, so that text order is the
-order of year and number. All else that is known of a period, its `Calendar` knows."""
+"""Accounting periods, and the calendar that gives their days and their order.
+
+A month is written `2026-11` and a fiscal period `2026-P11`, so that periods sort as text.
+"""
 
 import re
 from calendar import monthrange
@@ -14,8 +16,9 @@ PATTERN = r"[1-9][0-9]{3}-(0[1-9]|1[0-2]|P0[1-9]|P1[0-6])"
 _TOO_EARLY, _TOO_LATE = "0001-P01", "9999-P16"
 
 
-def checked(text: str) -> str:
-    """A period of either kind, whether or not a calendar has it."""
+def checked_period(text: str) -> str:
+    """Returns `text` if it is written as a month or a fiscal period, and else raises
+    `UsageError`."""
     if not (isinstance(text, str) and re.fullmatch(PATTERN, text)):
         raise UsageError(
             f"{text!r} is not a period; write the year and month, as in 2026-11, or with a fiscal "
@@ -28,7 +31,7 @@ def is_fiscal(period: str) -> bool:
     return period[5:6] == "P"
 
 
-def shifted(month: str, months: int) -> str:
+def add_months(month: str, months: int) -> str:
     year, number = divmod(int(month[:4]) * 12 + int(month[5:]) - 1 + months, 12)
     return f"{year:04d}-{number + 1:02d}"
 
@@ -38,20 +41,23 @@ class FiscalPeriod:
     start: date
     end: date
     adjustment: bool = False
-    """It shares its days with another period, and is reached only by name."""
+    """Whether it is an adjustment period, which shares its days with an ordinary one."""
     names: tuple[str, ...] = ()
     """Its other spellings in files."""
 
 
 @dataclass(frozen=True)
 class Calendar:
-    """Months, unless it has fiscal `periods`. It still knows months then, since a ledger may hold
-    some from before."""
+    """The project's periods: calendar months, or the given fiscal `periods`.
+
+    A fiscal calendar also handles months, because the ledger may hold some from before it was
+    adopted.
+    """
 
     periods: Mapping[str, FiscalPeriod] = field(default_factory=dict)
     """In order."""
     year_starts: int = 1
-    """For months, the fiscal year's first."""
+    """The first month of the fiscal year, where the periods are months."""
 
     @property
     def is_fiscal(self) -> bool:
@@ -61,8 +67,9 @@ class Calendar:
         return period in self.periods if self.is_fiscal else not is_fiscal(period)
 
     def checked(self, text: str, posted: Collection[str] = ()) -> str:
-        """A period that can be closed, or one that was `posted` under an earlier calendar."""
-        if self.has(checked(text)) or text in posted:
+        """Returns `text` if it is a period of this calendar or among those `posted`, and else
+        raises `UsageError`."""
+        if self.has(checked_period(text)) or text in posted:
             return text
         if not self.is_fiscal:
             raise UsageError(f"{text} is a fiscal period. Name the `calendar` under [inputs].")
@@ -84,42 +91,46 @@ class Calendar:
         return (first := self.start(period)).replace(day=monthrange(first.year, first.month)[1])
 
     def of_day(self, day: date) -> str:
-        """The ordinary period of a day. One outside the calendar gets a period that it lacks."""
+        """Returns the ordinary period that a day falls in.
+
+        A day outside a fiscal calendar gets a placeholder that sorts before or after every period.
+        """
         if not self.is_fiscal:
             return f"{day.year}-{day.month:02d}"
         early = day < self.periods[self._ordinary[0]].start
         return self._by_day.get(day) or (_TOO_EARLY if early else _TOO_LATE)
 
     def named(self, text: str) -> str | None:
-        """The fiscal period that has this spelling."""
+        """Returns the fiscal period that has this spelling."""
         own = text.strip().upper()
         return own if is_fiscal(own) and re.fullmatch(PATTERN, own) else self.spellings.get(own)
 
     def before(self, period: str) -> str | None:
-        """The ordinary period before. An adjustment period is compared with none."""
-        return self._beside(period, -1)
+        """Returns the previous ordinary period, or None for an adjustment period or the first."""
+        return self._neighbour(period, -1)
 
     def after(self, period: str) -> str | None:
-        return self._beside(period, 1)
+        return self._neighbour(period, 1)
 
     def between(self, first: str, last: str, *, adjustments: bool = False) -> list[str]:
-        """The ordinary periods from one to the other, and those two whatever they are."""
+        """Returns `first`, `last` and the ordinary periods between them, in order."""
         if first > last:
             return []
         if is_fiscal(first) or is_fiscal(last):
             known = self.periods if adjustments else self._ordinary
             return sorted({first, last, *(each for each in known if first < each < last)})
         count = (int(last[:4]) - int(first[:4])) * 12 + int(last[5:]) - int(first[5:])
-        return [shifted(first, step) for step in range(count + 1)]
+        return [add_months(first, step) for step in range(count + 1)]
 
     def span(self, first: str, last: str, posted: Collection[str] = ()) -> list[str]:
-        """`between` two periods that a user gave, and any of the `posted` ones among them."""
+        """Checks a range that the user gave, and returns its periods with any `posted` ones inside
+        it."""
         if self.checked(last, posted) < self.checked(first, posted):
             raise UsageError(f"{first} is after {last}. Name the earlier period first.")
         return sorted({*self.between(first, last), *(p for p in posted if first <= p <= last)})
 
     def spanning(self, periods: set[str]) -> list[str]:
-        """These periods, and the ordinary ones between them."""
+        """Returns the given periods, with the ordinary periods that fill the gaps between them."""
         kinds = [[each for each in periods if is_fiscal(each) == kind] for kind in (False, True)]
         gaps = [self.between(min(kind), max(kind)) for kind in kinds if kind]
         if all(kinds):
@@ -128,33 +139,35 @@ class Calendar:
         return sorted(periods.union(*gaps))
 
     def latest(self, period: str, count: int) -> list[str]:
-        """A period and those before it, oldest first: `count` in all, if there are so many."""
+        """Returns up to `count` periods that end with `period`, oldest first."""
         found = [period]
         while len(found) < count and (earlier := self.before(found[-1])):
             found.append(earlier)
         return found[::-1]
 
     def year_to(self, period: str) -> list[str]:
-        """The periods of a fiscal year up to this one, by number, adjustment periods included."""
+        """Returns the fiscal year's periods up to `period`, adjustment periods included."""
         if is_fiscal(period):
             return [*(p for p in self.periods if p[:4] == period[:4] and p < period), period]
-        return self.between(shifted(period, -((int(period[5:]) - self.year_starts) % 12)), period)
+        return self.between(
+            add_months(period, -((int(period[5:]) - self.year_starts) % 12)), period
+        )
 
     def numbered_before(self, period: str) -> str | None:
-        """As `before`, with adjustment periods in their places."""
+        """Returns the previous period by number, which may be an adjustment period."""
         if is_fiscal(period):
             return max((each for each in self.periods if each < period), default=None)
-        return shifted(period, -1)
+        return add_months(period, -1)
 
     def numbered_after(self, period: str) -> str | None:
         if is_fiscal(period):
             return min((each for each in self.periods if each > period), default=None)
-        return shifted(period, 1)
+        return add_months(period, 1)
 
     def last_ended(self, day: date) -> str:
-        """The latest ordinary period that was over when this day began."""
+        """Returns the latest ordinary period that was over when this day began."""
         if not self.is_fiscal:
-            return shifted(self.of_day(day), -1)
+            return add_months(self.of_day(day), -1)
         ended = [each for each in self._ordinary if self.periods[each].end < day]
         if not ended or day - self.periods[ended[-1]].end > timedelta(weeks=6):
             raise UsageError(f"The calendar has no period that ends just before {day}. Extend it.")
@@ -162,12 +175,12 @@ class Calendar:
 
     @cached_property
     def spellings(self) -> dict[str, str]:
-        """By each of the `names` in capitals, its period."""
+        """The period that each alternative name stands for, with the names in capitals."""
         return {name.upper(): p for p, each in self.periods.items() for name in each.names}
 
-    def _beside(self, period: str, step: int) -> str | None:
+    def _neighbour(self, period: str, step: int) -> str | None:
         if not is_fiscal(period):
-            return shifted(period, step)
+            return add_months(period, step)
         at = self._ordinary.index(period) + step if period in self._ordinary else -1
         return self._ordinary[at] if 0 <= at < len(self._ordinary) else None
 

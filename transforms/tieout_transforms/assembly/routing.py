@@ -8,16 +8,17 @@ import pandas as pd
 from tieout_transforms.config.cascade import Cascade
 from tieout_transforms.exact import keys
 from tieout_transforms.exact.integers import Index, Mask
-from tieout_transforms.inputs.book import LEFT_OUT, RIVAL, ByPool
+from tieout_transforms.inputs.period_data import LEFT_OUT, SECOND_RECEIVER, ByPool
 from tieout_transforms.inputs.roles import source_columns
-from tieout_transforms.journal.schema import RECEIVED_BY
+from tieout_transforms.journal_schema import RECEIVED_BY
 
 
-def routed(
+def route_lines(
     lines: ByPool, receivers: pd.DataFrame, cascade: Cascade, dimensions: Sequence[str]
 ) -> ByPool:
-    """The lines, each with the pool that it is `RECEIVED_BY`, any `RIVAL`, and if `LEFT_OUT`."""
-    first, second = _claims(lines.rows, receivers, dimensions)
+    """Returns the lines with the columns `RECEIVED_BY`, `SECOND_RECEIVER` and `LEFT_OUT` filled
+    in."""
+    first, second = _matching_receivers(lines.rows, receivers, dimensions)
     names = keys.text(receivers, "receiver")
     sender = keys.lookup(
         pd.DataFrame({"receiver": lines.rows["pool"].array}), receivers, ["receiver"]
@@ -29,13 +30,13 @@ def routed(
         # A pool without a source is in no order. It can receive nothing, and so goes first.
         rank = np.append(receivers["rank"].to_numpy(), -1)
         left_out &= rank[first] <= rank[sender]
-    columns = {RECEIVED_BY: first, RIVAL: second}
+    columns = {RECEIVED_BY: first, SECOND_RECEIVER: second}
     found = {name: names.take(at, allow_fill=True) for name, at in columns.items()}
     return ByPool(lines.rows.assign(**found, **{LEFT_OUT: left_out}), lines.offsets)
 
 
-def ranks(names: Sequence[str], order: Sequence[str]) -> Index:
-    """Each pool's place in a step-down, or −1 if `order` lacks it. `names` are sorted."""
+def step_down_ranks(names: Sequence[str], order: Sequence[str]) -> Index:
+    """Returns each pool's place in a step-down, or −1 if `order` lacks it. `names` are sorted."""
     named = {name: at for at, name in reversed(list(enumerate(order)))}
     patterns = [(at, each) for at, each in enumerate(order) if "*" in each or "?" in each]
 
@@ -48,10 +49,10 @@ def ranks(names: Sequence[str], order: Sequence[str]) -> Index:
     return np.where(steps < 0, -1, steps * len(names) + np.arange(len(names)))
 
 
-def _claims(
+def _matching_receivers(
     lines: pd.DataFrame, receivers: pd.DataFrame, dimensions: Sequence[str]
 ) -> tuple[Index, Index]:
-    """For each line, a row of `receivers` whose source it matches, and another, or −1."""
+    """Returns the first and the second row of `receivers` that each line matches, or −1."""
     columns = source_columns(dimensions)
     sources = pd.DataFrame(
         {name: keys.text(receivers, each) for name, each in zip(dimensions, columns, strict=True)}

@@ -20,8 +20,8 @@ def kept_columns(rows: pd.DataFrame) -> list[str]:
     return sorted(name for name in rows.columns if name.startswith(KEPT))
 
 
-def with_kept(rows: pd.DataFrame) -> pd.DataFrame:
-    """With each kept column under its own name too: as floats if it holds only numbers."""
+def with_kept_columns(rows: pd.DataFrame) -> pd.DataFrame:
+    """Adds each kept column under its own name, as floats if it holds only numbers."""
     typed = {name.removeprefix(KEPT): _typed(keys.text(rows, name)) for name in kept_columns(rows)}
     return rows.assign(**typed) if typed else rows
 

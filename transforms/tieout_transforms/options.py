@@ -1,4 +1,4 @@
-"""The kinds of value that settings take, and the base of every table of settings."""
+"""The value types of settings, and the base class of every table in the project file."""
 
 import difflib
 import re
@@ -17,16 +17,18 @@ from pydantic import (
     model_validator,
 )
 
-from tieout_transforms.config import calendar
-from tieout_transforms.problems import UsageError, listed
+from tieout_transforms import calendar
+from tieout_transforms.problems import UsageError, join_names
 
 
-def unknown(kind: str, name: str, known: Iterable[str]) -> str:
-    """The message for a name that does not exist, with the nearest that does."""
+def unknown_name(kind: str, name: str, known: Iterable[str]) -> str:
+    """Returns the message for a name that does not exist, suggesting the nearest one that does."""
     spellings = {each.lower(): each for each in known}
     nearest = [spellings[each] for each in difflib.get_close_matches(name.lower(), spellings, 1)]
     choices = (
-        f"the choices are {listed(list(spellings.values()), 20)}" if spellings else "there are none"
+        f"the choices are {join_names(list(spellings.values()), 20)}"
+        if spellings
+        else "there are none"
     )
     advice = f"did you mean {nearest[0]!r}?" if nearest else choices
     return f"unknown {kind} {name!r}; {advice}"
@@ -44,7 +46,7 @@ class Options(BaseModel):
     def _suggest(cls, given: Any) -> Any:
         known = [field.alias or name for name, field in cls.model_fields.items()]
         if strangers := isinstance(given, dict) and [key for key in given if key not in known]:
-            raise ValueError("; ".join(unknown("key", str(key), known) for key in strangers))
+            raise ValueError("; ".join(unknown_name("key", str(key), known) for key in strangers))
         return given
 
 
@@ -57,8 +59,8 @@ def _percentage(given: Any) -> str:
     return f"{Decimal(found[1]).normalize():f}%"
 
 
-def billionths(percentage: str) -> int | None:
-    """A percentage in parts per billion, or None for "off"."""
+def parts_per_billion(percentage: str) -> int | None:
+    """Returns a percentage in parts per billion, or None for "off"."""
     return None if percentage == "off" else int(Decimal(percentage[:-1]) * 10**7)
 
 
@@ -81,7 +83,7 @@ def _encoding(name: str) -> str:
 
 Encoding = Annotated[str, AfterValidator(_encoding)]
 Zone = Annotated[str, AfterValidator(checked_zone)]
-Period = Annotated[str, AfterValidator(calendar.checked)]
+Period = Annotated[str, AfterValidator(calendar.checked_period)]
 Percentage = Annotated[str, BeforeValidator(_percentage)]
 Number = Annotated[
     Decimal,
@@ -91,6 +93,6 @@ Number = Annotated[
 ]
 Positive = Annotated[Number, Field(gt=0)]
 Key = Annotated[str, Field(min_length=1, coerce_numbers_to_str=True)]
-OR_ONE = BeforeValidator(lambda given: (given,) if isinstance(given, str | dict) else given)
-"""For a list, of which a single one needs no brackets."""
-Patterns = Annotated[tuple[Key, ...], OR_ONE]
+ONE_OR_MANY = BeforeValidator(lambda given: (given,) if isinstance(given, str | dict) else given)
+"""Lets a setting that takes a list be given a single value without brackets."""
+Patterns = Annotated[tuple[Key, ...], ONE_OR_MANY]

@@ -1,4 +1,4 @@
-"""Turns a driver, such as a headcount table, into the lines of each pool that goes by it."""
+"""Turns a driver, such as a headcount table, into the lines of each pool that is shared by it."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
@@ -11,25 +11,35 @@ from tieout_transforms.config.stack import Stack
 from tieout_transforms.exact import keys
 from tieout_transforms.exact.integers import Mask
 from tieout_transforms.inputs.roles import roles
-from tieout_transforms.inputs.tables import DRIVER, MERGED, PERCENT, VOUCHED, Table, place
+from tieout_transforms.inputs.tables import (
+    DRIVER,
+    MERGED,
+    PERCENT,
+    ROW_NUMBER,
+    SOURCE_FILE,
+    UNREADABLE,
+    VOUCHED,
+    Table,
+    row_location,
+)
 from tieout_transforms.problems import Problem, problems_from
 
 
 def pools_by_stack(pools: pd.Index, settings: Settings, period: str) -> dict[str, pd.Index]:
-    """Those of `pools` that go by a driver, by the name of their stack."""
+    """Returns the pools that are shared by a driver, grouped by the name of their stack."""
     driven = [name for name, stack in settings.stacks.items() if stack.driver]
     stacks = settings.assign(pools, period) if driven else None
     return {name: own for name in driven if len(own := pools[np.asarray(stacks == name)])}
 
 
-def with_driven_lines(
+def with_driver_lines(
     allocations: Table | None,
     drivers: Mapping[str, Table],
     pools: Mapping[str, pd.Index],
     settings: Settings,
     period: str,
 ) -> Table:
-    """The allocations, and for the `pools` of each stack the rows that it takes of its driver."""
+    """Returns the allocations, plus a line for each driver row that each pool's stack takes."""
     parts = [allocations or Table.empty(roles(settings.dimensions)["allocations"].required)]
     for name, own in pools.items():
         stack = settings.stacks[name]
@@ -39,9 +49,9 @@ def with_driven_lines(
             [
                 *settings.dimensions,
                 "value",
-                "_source",
-                "_row",
-                "_unreadable",
+                SOURCE_FILE,
+                ROW_NUMBER,
+                UNREADABLE,
                 PERCENT,
                 VOUCHED,
                 MERGED,
@@ -50,11 +60,13 @@ def with_driven_lines(
         rows = rows[taken].rename(columns={"value": "amount"})
         count = len(rows) * len(own)
         lines = rows.take(np.tile(np.arange(len(rows)), len(own))).assign(
-            pool=keys.coded(np.repeat(np.arange(len(own)), len(rows)), own),
+            pool=keys.from_codes(np.repeat(np.arange(len(own)), len(rows)), own),
             period=keys.constant(period, count),
             **{DRIVER: keys.constant(stack.driver, count)},
         )
-        faults, doubts = _misfits(table.rows, name, stack) if len(table.rows) else ([], [])
+        faults, doubts = (
+            _unmatched_patterns(table.rows, name, stack) if len(table.rows) else ([], [])
+        )
         problems = problems_from(faults, "pattern_nearly_matches")
         if len(table.rows) and not taken.any():
             message = f"The stack {name} takes no row of {stack.driver}. Check its filters."
@@ -70,7 +82,7 @@ def with_driven_lines(
 
 
 def rows_taken(rows: pd.DataFrame, stack: Stack) -> Mask:
-    """Which rows of its driver a stack takes, by its `only` and `exclude`."""
+    """Returns which rows of its driver a stack takes, by its `only` and `exclude`."""
     taken = np.ones(len(rows), bool)
     for dimension, patterns in stack.only.items():
         values = keys.text(rows, dimension)
@@ -80,8 +92,8 @@ def rows_taken(rows: pd.DataFrame, stack: Stack) -> Mask:
     return taken
 
 
-def _misfits(rows: pd.DataFrame, name: str, stack: Stack) -> tuple[list[str], list[str]]:
-    """The filters' patterns that nearly match a key, and those that match none at all."""
+def _unmatched_patterns(rows: pd.DataFrame, name: str, stack: Stack) -> tuple[list[str], list[str]]:
+    """Returns the filters' patterns that nearly match a key, and those that match none at all."""
     faults, doubts = [], []
     for setting, filters in (("only", stack.only), ("exclude", stack.exclude)):
         for dimension, patterns in filters.items():
@@ -104,11 +116,12 @@ def _given_twice(allocations: Table | None, pools: pd.Index, stack: Stack) -> It
     if allocations is None:
         return
     rows = allocations.rows
-    firsts = rows["pool"][keys.among(rows["pool"], pools)].drop_duplicates()
+    firsts = rows["pool"][keys.is_in(rows["pool"], pools)].drop_duplicates()
     for row, pool in zip(firsts.index, firsts, strict=True):
         yield Problem(
-            f"{place(rows, row)}: the pool {pool} has rows in the allocations, and its stack has "
-            f"the driver {stack.driver}. Remove the rows, or give the pool another stack.",
+            f"{row_location(rows, row)}: the pool {pool} has rows in the allocations, and its "
+            f"stack has the driver {stack.driver}. Remove the rows, or give the pool another "
+            "stack.",
             pool,
             code="lines_and_driver",
         )

@@ -10,19 +10,20 @@ from tieout_transforms.constraints.structure import Structure
 from tieout_transforms.exact import integers
 from tieout_transforms.exact.integers import Index, Ints, Mask
 from tieout_transforms.exact.numbers import MICRO
-from tieout_transforms.problems import Note, Problem, Refused, listed
+from tieout_transforms.pool_batch import PoolBatch
+from tieout_transforms.problems import Note, Problem, Refused, join_names
 from tieout_transforms.rounding.solver import OutOfTime, round_by_solver, round_without_branching
 from tieout_transforms.rounding.tree import round_trees
-from tieout_transforms.sites.pools import Pools
 
 
 def round_structured(
-    pools: Pools, structure: Structure, micro: Ints, plain: Ints, own_sums: Ints, seconds: float
+    pools: PoolBatch, structure: Structure, micro: Ints, plain: Ints, own_sums: Ints, seconds: float
 ) -> tuple[Ints, Mask, tuple[Note, ...]]:
-    """The lines in minor units, the pools whose rules that keeps, and notes on how they got there.
+    """Rounds the pools that have subtotals or identities, so that those still hold.
 
-    Those pools add up to their `own_sums`, unless their rules hold only once they are rounded, and
-    demand another sum. The other pools stay as in the `plain` rounding.
+    Returns the lines in minor units, which pools were rounded this way, and notes. Those pools add
+    up to their `own_sums`, unless their rules hold only after rounding and demand another sum. The
+    other pools keep the `plain` rounding.
     """
     further, identities = structure.further, structure.identities
     sizes = pools.lines.sizes
@@ -38,7 +39,9 @@ def round_structured(
     whole = Rules.totals(own_sums, pools.lines.offsets)
     required = Rules.stacked([whole, structure.subtotals, identities.only(identities.in_cents)])
     caps = structure.subtotals.only(~structure.subtotals.equal)
-    wanted = Rules.stacked([required, _adjacent(Rules.stacked([structure.predicted, caps]), micro)])
+    wanted = Rules.stacked(
+        [required, _adjacency_rules(Rules.stacked([structure.predicted, caps]), micro)]
+    )
 
     minor, waiting = plain.astype(np.result_type(plain, micro)), together.copy()
 
@@ -47,7 +50,7 @@ def round_structured(
         minor[lines], done = rounding(micro[lines], rules)
         waiting[chosen[done]] = False
 
-    settle(np.flatnonzero(waiting), _as_trees)
+    settle(np.flatnonzero(waiting), _round_as_trees)
     if waiting.any():
         settle(np.flatnonzero(waiting), partial(round_without_branching, seconds=seconds))
 
@@ -56,7 +59,7 @@ def round_structured(
         rules, lines = wanted.of_pools(np.array([pool]))
         needed = np.arange(len(rules)) < np.count_nonzero(required.pool == pool)
         try:
-            minor[lines], noted = _alone(
+            minor[lines], noted = _round_one_pool(
                 pools, pool, micro[lines], rules, needed, seconds, exact[pool]
             )
             notes += noted
@@ -72,16 +75,17 @@ def round_structured(
         raise Refused(problems)
     minor = integers.narrow(minor)
     weighted = identities.only(~identities.in_cents & together[identities.pool])
-    return minor, together, (*notes, *_left_over(pools, weighted, minor))
+    return minor, together, (*notes, *_rounding_residuals(pools, weighted, minor))
 
 
-def _as_trees(micro: Ints, rules: Rules) -> tuple[Ints, Mask]:
+def _round_as_trees(micro: Ints, rules: Rules) -> tuple[Ints, Mask]:
     minor, is_tree = round_trees(micro, rules.only(rules.sizes > 0))
     return minor, is_tree & rules.met_by(minor)
 
 
-def _adjacent(groups: Rules, micro: Ints) -> Rules:
-    """The rule that each group lands on the minor unit just below or above its exact amount."""
+def _adjacency_rules(groups: Rules, micro: Ints) -> Rules:
+    """Returns rules that keep each group's sum on the minor unit just below or above its exact
+    amount."""
     exact = groups.values(micro)
     # A sum that is whole but for the noise of recording its lines has only one such unit.
     noise = np.minimum(groups.noise_micro, MICRO / 100).astype(np.int64)
@@ -90,11 +94,20 @@ def _adjacent(groups: Rules, micro: Ints) -> Rules:
     return groups.between(integers.multiply(below, MICRO), integers.multiply(-above, MICRO))
 
 
-def _alone(
-    pools: Pools, pool: int, micro: Ints, wanted: Rules, needed: Mask, seconds: float, exact: bool
+def _round_one_pool(
+    pools: PoolBatch,
+    pool: int,
+    micro: Ints,
+    wanted: Rules,
+    needed: Mask,
+    seconds: float,
+    exact: bool,
 ) -> tuple[Ints, tuple[Note, ...]]:
-    """One pool by the solver, giving up first the rules that are not `needed`, and then adjacency.
-    The first rule is its own sum."""
+    """Rounds one pool with the solver, relaxing the rules as far as it must.
+
+    It first drops the rules that are not `needed`, and then lets lines move one unit further. The
+    first rule is the pool's own sum.
+    """
 
     def noted(message: str) -> tuple[Note, ...]:
         return (Note("wider_rounding", pools.name(pool), message),)
@@ -123,9 +136,9 @@ def _alone(
         ]
         return minor, noted(
             "no rounding to the nearest units ties every identity, so these lines went one unit "
-            f"further: {listed(moved)}."
+            f"further: {join_names(moved)}."
         )
-    names = listed([required.name(rule) for rule in range(len(required))], 12)
+    names = join_names([required.name(rule) for rule in range(len(required))], 12)
     message = (
         f"no rounding to whole minor units meets {names} together. Leave one of them out, or "
         "change one by a minor unit."
@@ -133,15 +146,15 @@ def _alone(
     raise Refused([pools.problem(pool, message)])
 
 
-def _left_over(pools: Pools, weighted: Rules, minor: Ints) -> tuple[Note, ...]:
-    """What rounding leaves of the identities that hold only before it."""
+def _rounding_residuals(pools: PoolBatch, weighted: Rules, minor: Ints) -> tuple[Note, ...]:
+    """Returns a note of how far rounding leaves each weighted identity from holding."""
     left = integers.subtract(weighted.values(integers.multiply(minor, MICRO)), weighted.low_micro)
     return tuple(
         Note(
             "identity_rounding",
             pools.name(pool),
             f"Rounding leaves {weighted.name(rule)} out by "
-            f"{pools.book.shown_micro(pools.chosen[pool], left[rule])}; it holds before rounding.",
+            f"{pools.data.format_micro(pools.chosen[pool], left[rule])}; it holds before rounding.",
         )
         for rule, pool in enumerate(weighted.pool.tolist())
     )

@@ -14,8 +14,8 @@ from tieout_transforms.rounding.remainders import largest_remainders
 Method = Literal["largest_remainder", "half_up", "half_even"]
 
 
-def own_sums(amounts: Amounts, steps_minor: Ints | int = 1) -> Ints:
-    """Each pool's sum, to the nearest whole number of steps."""
+def rounded_sums(amounts: Amounts, steps_minor: Ints | int = 1) -> Ints:
+    """Returns each pool's sum, to the nearest whole number of steps."""
     carried, rest = integers.divide(
         integers.sums(amounts.rest, amounts.offsets), amounts.denominators
     )
@@ -26,7 +26,7 @@ def own_sums(amounts: Amounts, steps_minor: Ints | int = 1) -> Ints:
 
 
 def round_flat(amounts: Amounts, method: Method, steps_minor: Ints, low: Ints, high: Ints) -> Ints:
-    """Each line in minor units: a whole number of its pool's steps, next to its exact amount."""
+    """Rounds each line up or down to a whole number of its pool's steps, in minor units."""
     sizes = np.diff(amounts.offsets)
     stepped = bool((steps_minor != 1).any())
     step: Ints | int = np.repeat(steps_minor, sizes) if stepped else 1
@@ -34,7 +34,7 @@ def round_flat(amounts: Amounts, method: Method, steps_minor: Ints, low: Ints, h
     floors, remainders = integers.divide(amounts.micro, step_micro)
     between = np.asarray((remainders != 0) | (amounts.rest != 0))
     below = integers.multiply(floors, step)
-    targets = own_sums(amounts, steps_minor)
+    targets = rounded_sums(amounts, steps_minor)
 
     if stepped:
         # Bounds need not be whole steps. A line takes the step that they allow, or else none.
@@ -48,7 +48,7 @@ def round_flat(amounts: Amounts, method: Method, steps_minor: Ints, low: Ints, h
         if odd.any():
             rest = np.where(odd, integers.multiply(alone, MICRO), 0)
             whole = replace(amounts, micro=integers.subtract(amounts.micro, rest))
-            targets = own_sums(whole, steps_minor)
+            targets = rounded_sums(whole, steps_minor)
         floors = np.where(odd, 0, integers.divide(below, step)[0])
 
     if method == "largest_remainder":

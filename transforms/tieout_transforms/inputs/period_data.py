@@ -1,4 +1,4 @@
-"""One period's inputs, and the book: the same rows in key order, joined to their pools."""
+"""One period's inputs, as they were read (`Inputs`) and sorted for reconciling (`PeriodData`)."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
@@ -9,17 +9,18 @@ import numpy as np
 import pandas as pd
 
 from tieout_transforms.exact import integers, keys, money
+from tieout_transforms.exact.columns import FlagColumn, TextColumn
 from tieout_transforms.exact.integers import Index, Ints, Mask, PoolRuns
+from tieout_transforms.inputs.entities import EntityGroup
 from tieout_transforms.inputs.file_records import FileRecord, InputSettings
-from tieout_transforms.inputs.group import Group
 from tieout_transforms.inputs.roles import roles
-from tieout_transforms.inputs.tables import Table, place
+from tieout_transforms.inputs.tables import Table, row_location
 from tieout_transforms.problems import Problem
 
-BALANCES = ("opening_minor", "closing_minor")
-LEFT_OUT = "_left_out"
+BALANCE_COLUMNS = ("opening_minor", "closing_minor")
+LEFT_OUT = FlagColumn("_left_out")
 """Among a cascade's lines: the method does not let the pool charge this one."""
-RIVAL = "_rival"
+SECOND_RECEIVER = TextColumn("_second_receiver")
 """Among a cascade's lines: a second pool whose source the line matches."""
 
 
@@ -29,27 +30,29 @@ class Inputs:
 
     period: str
     tables: Mapping[str, Table]
-    """By role. Besides the inputs' own names, `past_allocations` and `past_actuals` are the
-    history that estimated weights use, `past_rates` those of the period before, and `receivers`
-    the pools of a cascade that have a source. The lines that `drivers` give are among the
-    allocations."""
+    """The tables by role.
+
+    Besides the inputs' own names, `past_allocations` and `past_actuals` are the history for
+    estimated weights, `past_rates` are the previous period's rates, and `receivers` are a cascade's
+    pools that have a source. Lines from drivers are among the allocations.
+    """
     last: "Inputs | None" = None
-    """The month before, where it is known. It informs warnings only."""
-    length_to_last: float = 1
-    """For a fiscal period, its days over those of the one before."""
+    """The previous period's inputs, if they are known. They are used only for warnings."""
+    length_ratio: float = 1
+    """The days in this fiscal period, divided by the days in the previous one."""
     left_out: frozenset[str] = frozenset()
     """Pools that the period has and this run does not close."""
     totalled: frozenset[str] | None = None
     """For a run that chooses its pools, every pool that has a total, chosen or not."""
     needed: frozenset[str] = frozenset()
-    """Pools that are not chosen, and charge those that are. They must stand posted as they are."""
+    """Pools that are not chosen but charge the chosen ones. They must be posted and unchanged."""
     shares_of: str | None = None
     """For an adjustment period with no model rows, the period whose charges are its shares."""
     settings: InputSettings = field(default_factory=dict)
-    """For the record. A close does not depend on them once its rows are read."""
+    """Each input's settings, which are only recorded. The rows have already been read with them."""
 
     def pools(self) -> pd.Index:
-        """The names of the period's pools, in order."""
+        """Returns the names of the period's pools, in order."""
         named = [role for role in ("allocations", "pools") if role in self.tables]
         return keys.union([keys.distinct(self.tables[role].rows, "pool") for role in named])
 
@@ -71,7 +74,7 @@ class Inputs:
         return replace(self, tables=tables, left_out=self.left_out | gone)
 
     def units(self) -> pd.DataFrame:
-        """The rows of the units list whose dates include the period."""
+        """Returns the rows of the units list whose dates include the period."""
         rows = self.tables["units"].rows
         since, until = (
             pd.Series(keys.text(rows, side)).astype("str").fillna(self.period)
@@ -80,7 +83,7 @@ class Inputs:
         return rows[(since <= self.period) & (until >= self.period)]
 
     def rows(self, role: str, dimensions: Sequence[str]) -> pd.DataFrame:
-        """A role's rows. One that the project lacks has none, in a frame that is shared."""
+        """Returns a role's rows. A role that the project lacks gives a shared, empty frame."""
         return self.tables[role].rows if role in self.tables else _no_rows(role, *dimensions)
 
 
@@ -91,7 +94,7 @@ def _no_rows(role: str, *dimensions: str) -> pd.DataFrame:
 
 @dataclass(frozen=True)
 class ByPool(PoolRuns):
-    """Rows in key order. Those of the book's pool `p` are `rows[offsets[p]:offsets[p + 1]]`."""
+    """Rows sorted by pool and key. Pool `p` has `rows[offsets[p]:offsets[p + 1]]`."""
 
     rows: pd.DataFrame
     offsets: Index
@@ -108,27 +111,29 @@ class ByPool(PoolRuns):
         return np.asarray(self.rows["low_minor"].values), np.asarray(self.rows["high_minor"].values)
 
     def only(self, kept: Mask, names: pd.Index) -> Self:
-        """The rows of the pools that are `kept`, which have these `names`."""
+        """Returns the rows of the pools that are `kept`, which have these `names`."""
         rows = self.rows[kept[self.pool]].reset_index(drop=True)
         offsets = integers.offsets_from(self.sizes[kept])
-        return type(self)(rows.assign(pool=keys.coded(integers.run_of(offsets), names)), offsets)
+        return type(self)(
+            rows.assign(pool=keys.from_codes(integers.run_of(offsets), names)), offsets
+        )
 
     def where(self, kept: Mask) -> Self:
-        """Some of the rows, of the same pools."""
+        """Returns some of the rows, of the same pools."""
         if kept.all():
             return self
         offsets = integers.offsets_from(integers.sums(kept, self.offsets))
         return type(self)(self.rows[kept].reset_index(drop=True), offsets)
 
     def positions(self, pools: Index) -> Index:
-        return integers.runs(self.offsets[pools], self.sizes[pools])
+        return integers.run_positions(self.offsets[pools], self.sizes[pools])
 
     def among(self, pools: Index) -> Self:
-        """The rows of some pools, given in ascending order, with those pools counted from zero."""
+        """Returns the rows of some ascending `pools`, with those pools renumbered from zero."""
         return type(self)(self.of(pools), integers.offsets_from(self.sizes[pools]))
 
     def of(self, pools: Index) -> pd.DataFrame:
-        """The rows of some pools, given in ascending order."""
+        """Returns the rows of some pools, given in ascending order."""
         if len(pools) == len(self.sizes):
             return self.rows
         if len(pools) and pools[-1] - pools[0] == len(pools) - 1:
@@ -137,8 +142,8 @@ class ByPool(PoolRuns):
 
 
 @dataclass(frozen=True)
-class Terms:
-    """Each pool's figures, and what its stack promises and allows: one value a pool."""
+class PoolTerms:
+    """Each pool's total and the limits of its stack, as arrays with one value for each pool."""
 
     exponent: Ints
     """The decimals of its currency."""
@@ -146,21 +151,22 @@ class Terms:
     own_minor: Ints
     """The total in the inputs."""
     total_minor: Ints
-    """With what it received, once a cascade has run."""
+    """The total plus what the pool received, once a cascade has run."""
     in_loop: Mask
     has_total: Mask
     reads: Ints
     """What `amount` means to its stack, as in `Site.reads`."""
     predicted: Mask
-    """Its total is the model's own."""
+    """Whether its total is the model's own."""
     checks_sum: Mask
-    """Its shares must add up to a stated figure."""
+    """Whether its shares must add up to a stated figure."""
     reconciles: Mask
-    """Some site adjusts amounts of money."""
+    """Whether any of its sites adjusts amounts of money."""
     non_negative: Mask
     keeps_zeros: Mask
     step_minor: Ints
-    """What its lines are charged in. Zero if `round_to` does not fit the minor unit."""
+    """The multiple that its lines are rounded to, or zero if `round_to` does not fit its
+    currency."""
     rounds_alone: Mask
     tolerance_minor: Ints
     adjustment_limit_ppb: Ints
@@ -175,34 +181,43 @@ class Terms:
 
 
 @dataclass(frozen=True)
-class Book:
-    """A period, ready to be checked and reconciled. Faulty rows stay, for the checks to find."""
+class PeriodData:
+    """A period's rows, sorted and joined to their pools, ready to be checked and reconciled.
+
+    Faulty rows are kept, so that the checks can find them.
+    """
 
     inputs: Inputs
     dimensions: tuple[str, ...]
     pools: pd.DataFrame
-    """A row a pool, in name order: `pool`, `currency`, `account`, the `source_` dimensions and
-    `stack`. A total from year-to-date balances also has its `BALANCES`."""
-    terms: Terms
+    """A row for each pool in name order, with `pool`, `currency`, `account`, the `source_`
+    dimensions and `stack`.
+
+    Year-to-date totals also have the `BALANCE_COLUMNS`.
+    """
+    terms: PoolTerms
     lines: ByPool
-    """Allocation rows without `*`, with their `name` from the units list. In a cascade, each has
-    the pool that receives it, and those that are left out are only in `given`."""
+    """The allocation rows without `*`, with their `name` from the units list.
+
+    In a cascade each has the pool that receives it, and the lines that the method leaves out are
+    only in `given`.
+    """
     predictions: ByPool
     """Allocation rows with `*`."""
     totals: ByPool
     """Rows of the pools file that stand for a whole pool."""
     subtotals: ByPool
-    """Its other rows."""
+    """The other rows of the pools file."""
     related: Mapping[str, ByPool]
     """The identities, basis, coordinates and history, by role."""
     patterns: tuple[tuple[str, str], ...]
     """Each stack in force in the period, with each of its patterns of pools."""
     stated_pools: tuple[str, ...] = ()
-    """Those that `[pools.NAME]` names."""
+    """The pools that have a `[pools.NAME]` table."""
     given: ByPool | None = None
-    """In a cascade, all of the lines."""
+    """In a cascade, all of the lines, including those that the method leaves out."""
     steps_down: bool = False
-    group: Group | None = None
+    group: EntityGroup | None = None
     """The legal entities, if the project has them."""
 
     @property
@@ -211,7 +226,7 @@ class Book:
 
     @property
     def as_given(self) -> Self:
-        """The book before a cascade left any line out."""
+        """The same data with the lines that a cascade left out."""
         return self if self.given is None else replace(self, lines=self.given)
 
     @cached_property
@@ -225,7 +240,7 @@ class Book:
         return np.flatnonzero(sum(part.sizes for part in parts))
 
     def without(self, pools: Collection[str]) -> Self:
-        if not len(pools) or (kept := ~keys.among(self.names, pools)).all():
+        if not len(pools) or (kept := ~keys.is_in(self.names, pools)).all():
             return self
         names = self.names[kept]
         rows = self.pools[kept].reset_index(drop=True)
@@ -233,27 +248,30 @@ class Book:
         return replace(
             self,
             inputs=self.inputs.without(self.names[~kept].tolist()),
-            pools=rows.assign(pool=keys.coded(np.arange(len(names)), names)),
+            pools=rows.assign(pool=keys.from_codes(np.arange(len(names)), names)),
             terms=self.terms.of(kept),
             given=self.given and self.given.only(kept, names),
             related={role: part.only(kept, names) for role, part in self.related.items()},
             **{name: getattr(self, name).only(kept, names) for name in parts},
         )
 
-    def shown(self, pool: int, minor: int) -> str:
-        return money.shown(minor, self.terms.exponent[pool])
+    def format_minor(self, pool: int, minor: int) -> str:
+        return money.format_minor(minor, self.terms.exponent[pool])
 
-    def shown_micro(self, pool: int, micro: int) -> str:
-        return money.shown_micro(micro, self.terms.exponent[pool])
+    def format_micro(self, pool: int, micro: int) -> str:
+        return money.format_micro(micro, self.terms.exponent[pool])
 
-    def line_at(self, row: int) -> str:
-        """One of `lines` for a sentence, with its place in the inputs."""
+    def describe_line(self, row: int) -> str:
+        """Returns a line's keys and its place in the inputs, for a message."""
         rows = self.lines.rows
-        return f"{keys.label(rows, row, self.dimensions)} ({place(rows, row)})"
+        return f"{keys.label(rows, row, self.dimensions)} ({row_location(rows, row)})"
 
-    def saying(self, words: str, *amounts: Ints, micro: bool = False) -> Callable[[int], Problem]:
-        """A pool's problem, with its own of each of these amounts in place of a `{}`."""
-        shown = self.shown_micro if micro else self.shown
+    def problem_template(
+        self, words: str, *amounts: Ints, micro: bool = False
+    ) -> Callable[[int], Problem]:
+        """Returns a function that makes a pool's problem, filling each `{}` with its own of
+        `amounts`."""
+        shown = self.format_micro if micro else self.format_minor
         return lambda p: self.problem(p, words.format(*(shown(p, each[p]) for each in amounts)))
 
     def problem(self, pool: int, message: str) -> Problem:

@@ -1,10 +1,13 @@
-"""`[[expectations]]` in the project file. The gate reads it, and may not import the sites."""
+"""The `[[expectations]]` table.
+
+It is apart from `settings` so that the gate need not import sites.
+"""
 
 from typing import Any, Literal
 
 from pydantic import JsonValue, StrictBool
 
-from tieout_transforms.config.options import Options
+from tieout_transforms.options import Options
 
 
 class Suite(Options):

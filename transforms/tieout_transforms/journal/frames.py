@@ -1,4 +1,4 @@
-"""A journal as the DataFrames that Python callers get, with plain text in place of codes."""
+"""Converts a journal to the DataFrames that Python callers get, with plain text columns."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -8,16 +8,17 @@ import pandas as pd
 import pyarrow as pa
 
 from tieout_transforms.exact import keys
-from tieout_transforms.journal.schema import (
+from tieout_transforms.journal.pool_summary import pool_summary
+from tieout_transforms.journal_schema import (
     BRIDGE,
     CHARGE,
     KINDS,
-    LOCAL,
     RECEIVED_BY,
-    in_own_books,
+    has_cascade,
+    has_local_amounts,
+    in_local_currency,
     of_kind,
 )
-from tieout_transforms.journal.sums import summary
 
 _FIGURES = [*(f"{name}_micro" for name in BRIDGE), "posted_minor"]
 _OF_A_GROUP = ["received_by", "markup_minor", "local_currency", "local_minor"]
@@ -33,21 +34,22 @@ _POOL_FIGURES += [
 def lines_frame(
     journal: pd.DataFrame | None, dimensions: Sequence[str], further: Sequence[str] = ()
 ) -> pd.DataFrame:
-    """The lines that add up to each pool's total, with any of the `further` columns that exist."""
+    """Returns the lines that add up to each pool's total, with any of the `further` columns that
+    exist."""
     texts = ["pool", "currency", *dimensions, "kind"]
     if journal is None:
         return _empty(texts, _FIGURES)
-    rows, lines = named_for_users(journal), of_kind(journal, *KINDS[:-1])
+    rows, lines = with_public_names(journal), of_kind(journal, *KINDS[:-1])
     names = [name for name in (*texts, *_FIGURES, *further, *_OF_A_GROUP) if name in rows]
-    return pd.DataFrame({name: _plain(rows[name].values[lines]) for name in names}, copy=False)
+    return pd.DataFrame({name: _plain_text(rows[name].values[lines]) for name in names}, copy=False)
 
 
-def named_for_users(rows: pd.DataFrame) -> pd.DataFrame:
-    """Rows of a journal, with what a cascade and entities add under the names that users see."""
-    lines = rows.rename(columns={RECEIVED_BY: "received_by"}) if RECEIVED_BY in rows else rows
-    if LOCAL not in lines:
+def with_public_names(rows: pd.DataFrame) -> pd.DataFrame:
+    """Renames the columns that cascades and entities add to the names in the manual."""
+    lines = rows.rename(columns={RECEIVED_BY: "received_by"}) if has_cascade(rows) else rows
+    if not has_local_amounts(lines):
         return lines
-    own = in_own_books(lines)
+    own = in_local_currency(lines)
     return lines.assign(
         markup_minor=own[CHARGE] - lines["posted_minor"],
         local_currency=own["currency"],
@@ -59,15 +61,15 @@ def named_for_users(rows: pd.DataFrame) -> pd.DataFrame:
 def pools_frame(journal: pd.DataFrame | None) -> pd.DataFrame:
     if journal is None:
         return _empty(["pool", "currency"], _POOL_FIGURES)
-    return with_plain_text(summary(journal)[["pool", "currency", *_POOL_FIGURES]])
+    return with_plain_text(pool_summary(journal)[["pool", "currency", *_POOL_FIGURES]])
 
 
 def with_plain_text(rows: pd.DataFrame) -> pd.DataFrame:
     coded = rows.select_dtypes("category").columns
-    return rows.assign(**{name: _plain(rows[name].values) for name in coded})
+    return rows.assign(**{name: _plain_text(rows[name].values) for name in coded})
 
 
-def _plain(values: Any) -> Any:
+def _plain_text(values: Any) -> Any:
     if not isinstance(values, pd.Categorical):
         return values
     missing, names = values.codes < 0, keys.as_arrow(values.categories)
