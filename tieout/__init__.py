@@ -1,4 +1,8 @@
-"""Turns a model's cost allocations into journals that tie to the cent."""
+"""Turns a model's cost allocations into journals that tie to the cent.
+
+`open` gives the `Books` of a project, whose methods do what the commands do. `reconcile` does the
+arithmetic on DataFrames, with no project.
+"""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any

@@ -1,6 +1,6 @@
-"""`tieout.open`: every verb on a project, written once. The commands and the flows only call it.
+"""`tieout.open` and `Books`: the Python interface to a project, which the commands and flows call.
 
-Each method imports what it needs when it runs, so that `show` does not wait for the others'.
+Each method imports what it needs when it runs, so that a quick command does not load the others.
 """
 
 from __future__ import annotations
@@ -14,9 +14,9 @@ from typing import TYPE_CHECKING, Literal, overload
 from tieout import overview
 from tieout.close.request import Request
 from tieout.export.due import due
-from tieout.ledger.details import passed_over
+from tieout.ledger.details import exceptions_of
 from tieout.ledger.entries import Entry
-from tieout.project.file import Project
+from tieout.open_project import OpenProject
 from tieout_transforms import calendar
 from tieout_transforms.problems import AwaitingApproval, Refused, UsageError
 
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from tieout.across.quality import Quality
     from tieout.across.statements import Statements
     from tieout.across.tables import TableFiles
-    from tieout.close.prepare import Close, Stage
+    from tieout.close.prepare import PreparedClose, Stage
     from tieout.close.result import CloseResult
     from tieout.close.summary import CloseSummary
     from tieout.explain.explanation import Explanation
@@ -32,13 +32,13 @@ if TYPE_CHECKING:
     from tieout.export.period import Exported
     from tieout.inspection import Inspection
     from tieout.ledger.backup import Backup
-    from tieout.ledger.verify import Verification
     from tieout.match.period import MatchResult
-    from tieout.places import Place
     from tieout.reading.sources.frames import Frame
     from tieout.report import ReportFiles
+    from tieout.storage import StoragePath
+    from tieout.trials.ablation import StackReview
     from tieout.trials.comparison import Comparison
-    from tieout.trials.left_out import StackReview
+    from tieout.verification import Verification
     from tieout_expectations.checks import Gate
 
 Names = str | Iterable[str] | None
@@ -46,32 +46,56 @@ Names = str | Iterable[str] | None
 
 
 def open(path: Path | str | None = None) -> Books:
-    """The project in a folder or a project file, or else the nearest at or above this folder."""
-    return Books(Project.load(path))
+    """Opens a project.
+
+    Args:
+        path: The project's folder or its project file. By default it is the one in
+            `TIEOUT_PROJECT`, or else the nearest at or above the current folder.
+
+    Returns:
+        The project's books.
+
+    Raises:
+        UsageError: If there is no such project, or its file is wrong.
+    """
+    return Books(OpenProject.load(path))
 
 
-def gate() -> Gate:
-    """Great Expectations takes seconds to import, so only a run that needs it does."""
+def great_expectations_gate() -> Gate:
+    """Returns the Great Expectations gate, which is imported only now because that takes
+    seconds."""
     from tieout_expectations.gate import GreatExpectationsGate
 
     return GreatExpectationsGate()
 
 
 class Books:
-    def __init__(self, project: Project) -> None:
+    """A project's books, with a method for each command.
+
+    `tieout.open` returns one.
+
+    A period is written as "2026-11", or as "2026-P11" with a fiscal calendar. An option that takes
+    pools may be one name or several. The project file is read again at each call, and any method
+    raises `UsageError` if that file or an argument is wrong.
+    """
+
+    def __init__(self, project: OpenProject) -> None:
         self.root, self.path, self._project = project.root, project.path, project
 
     def __repr__(self) -> str:
         return f"tieout.open({str(self.path)!r})"
 
     def __fspath__(self) -> str:
-        """So that it serves wherever a project is named, as in `read_journal`."""
+        """Returns the project file's path, so that `read_journal` and others accept this object."""
         return str(self.path)
 
     @property
-    def project(self) -> Project:
-        """As its file is now. While that is the same, what was read of the inputs is kept."""
-        if not self._project.is_current(now := Project.load(self.path)):
+    def project(self) -> OpenProject:
+        """The project as its file is now.
+
+        Inputs that were read stay cached while the file is unchanged.
+        """
+        if not self._project.is_current(now := OpenProject.load(self.path)):
             self._project = now
         return self._project
 
@@ -89,8 +113,24 @@ class Books:
         report: bool = False,
         **frames: Frame,
     ) -> CloseResult:
-        """The whole close, posting nothing. A refusal is returned, and not raised. With `report`,
-        it writes a draft."""
+        """Runs a whole close without posting anything.
+
+        Args:
+            period: The period to preview.
+            pool: Close only these pools. `*` and `?` are wildcards.
+            excepted: Leave these pools for later.
+            accept: Let these pools past `max_adjustment`, and past some doubts.
+            restate: Show how posted pools that have changed would be reversed and rebooked.
+            reason: The reason that the close would record.
+            book_in: Date the posting in this later period.
+            allow_closed: With `book_in`, allow charges to units that have closed by then.
+            report: Also write a draft report.
+            **frames: DataFrames to use in place of input files, by the input's name, as in
+                `allocations=frame` or `drivers={"headcount": frame}`.
+
+        Returns:
+            The outcome. A refusal is returned with the status "refused", and is not raised.
+        """
         only, left, past = map(_names, (pool, excepted, accept))
         request = Request(period, restate, reason, only, left, past, book_in, None, allow_closed)
         return self.run(request, post=False, frames=frames, draft=report)
@@ -109,9 +149,31 @@ class Books:
         allow_closed: bool = False,
         **frames: Frame,
     ) -> CloseResult:
-        """Checks, posts and reports. Any input may be given as a frame, by its name. Raises
-        `Refused`, whose `result` is the refused run's, or `AwaitingApproval`, which is a kind of
-        it."""
+        """Checks a period, posts it to the ledger and writes its report.
+
+        Running it again with the same inputs posts nothing more.
+
+        Args:
+            period: The period to close.
+            pool: Close only these pools. `*` and `?` are wildcards.
+            excepted: Leave these pools for later.
+            accept: Let these pools past `max_adjustment`, and past some doubts. Needs `reason`.
+            restate: Reverse and rebook the posted pools that have changed. Needs `reason`.
+            reason: Why, for the record.
+            book_in: Date the posting in this later, open period.
+            approved: Post only if the posting has this id, which a preview gave.
+            allow_closed: With `book_in`, allow charges to units that have closed by then. Needs
+                `reason`.
+            **frames: DataFrames to use in place of input files, as for `preview`.
+
+        Returns:
+            The outcome, whose status is "posted" or "unchanged".
+
+        Raises:
+            Refused: If a check or a control forbids the posting. Its `result` is the outcome.
+            AwaitingApproval: If a second person must approve first. It is a kind of `Refused`.
+            OSError: If the ledger, an input's store or the report cannot be reached or written.
+        """
         only, left, past = map(_names, (pool, excepted, accept))
         request = Request(
             period, restate, reason, only, left, past, book_in, approved, allow_closed
@@ -130,22 +192,38 @@ class Books:
         post: bool = True,
         frames: Mapping[str, Frame] | None = None,
         stage: Stage | None = None,
-        prepared: Close | None = None,
+        prepared: PreparedClose | None = None,
         draft: bool = False,
     ) -> CloseResult:
-        """What `preview` and `close` share. A flow gives a `stage` that runs each step as a task,
-        and the first half of the close if a worker has `prepared` it."""
+        """Runs a close or a preview from a request.
+
+        `preview`, `close` and the flows all call this.
+
+        Args:
+            request: The period and the options.
+            post: Whether to post and report, or only to preview.
+            frames: DataFrames to use in place of input files.
+            stage: A function that runs each named step, which a flow uses to make it a task.
+            prepared: The checked journal, if a Dask worker has already made it.
+            draft: In a preview, whether to write a draft report.
+
+        Returns:
+            The outcome, which may be a refusal.
+
+        Raises:
+            ReportFailed: If the close ended and its report could not be written.
+        """
         from tieout import report
-        from tieout.close.prepare import call
+        from tieout.close.prepare import run_step
         from tieout.close.result import ReportFailed
         from tieout.close.run import close_period
         from tieout.report.folder import reports_of
         from tieout_expectations.checks import PlainGate
 
-        project, stage = self.project, stage or call
+        project, stage = self.project, stage or run_step
         if post:
             reports_of(project)  # a slip in their path is told before anything is posted
-        judge = PlainGate() if prepared else gate()
+        judge = PlainGate() if prepared else great_expectations_gate()
         given = project.with_frames(frames or {}, request.period)
         result = close_period(given, request, gate=judge, stage=stage, post=post, prepared=prepared)
         if not post:
@@ -168,8 +246,19 @@ class Books:
         reason: str = "",
         preview: bool = False,
     ) -> list[CloseSummary]:
-        """Closes every month in order. A refused month is returned as such, and the rest go on."""
-        from tieout.close.ranges import close_each, requests_for, stays_reversed
+        """Closes a range of periods in order, going on past any that is refused.
+
+        Args:
+            first: The first period.
+            last: The last period.
+            restate: Reverse and rebook the posted pools that have changed. Needs `reason`.
+            reason: Why, for the record.
+            preview: Post nothing, and only say what would happen.
+
+        Returns:
+            A summary for each period, refused ones included.
+        """
+        from tieout.close.backfill import close_each, requests_for, stays_reversed
 
         requests = requests_for(self.project.calendar, first, last, restate, reason, preview)
         is_skipped = partial(stays_reversed, self.project.ledger)
@@ -184,7 +273,19 @@ class Books:
     def show(
         self, period: str | None = None, *, pool: Names = None, history: bool = False
     ) -> overview.PostedPeriod | list[overview.PeriodState] | list[Entry]:
-        """What stands posted for a period, every period's state, or the ledger's entries."""
+        """Reads what is posted.
+
+        Args:
+            period: The period to show. Without one, every period's state is listed.
+            pool: Show only these pools of the period.
+            history: List the ledger's entries instead, for the period or for all.
+
+        Returns:
+            The period's posted lines, or a list of periods' states, or a list of entries.
+
+        Raises:
+            Refused: If nothing is posted for the period, or the ledger is damaged.
+        """
         project, period = self.project, period and calendar.checked_period(period)
         if history:
             entries = project.ledger.history().entries
@@ -199,7 +300,20 @@ class Books:
     def explain(
         self, period: str | None = None, pool: str | None = None, *keys: str, ref: str | None = None
     ) -> Explanation | PostedPool:
-        """One line's way to the ledger, by its keys or its reference. With no keys, the pool."""
+        """Traces a posted line from its input row, through each site, to its cent in the ledger.
+
+        Args:
+            period: The line's period.
+            pool: The line's pool.
+            *keys: Enough of the line's keys to pick it out. With none, the pool is returned.
+            ref: An exported line's reference, in place of the other arguments.
+
+        Returns:
+            The line's explanation, or the posted pool.
+
+        Raises:
+            Refused: If the ledger has no such period, pool or line.
+        """
         from tieout.explain import explanation, picking, posted_pool
 
         ledger = self.project.ledger
@@ -214,15 +328,33 @@ class Books:
         return explanation.explain(found, picking.pick(found, keys)) if keys else found
 
     def inspect(self, period: str, input: str | None = None) -> Inspection:
-        """How each file of a period is read, or those of one input, with each row's fate. Whatever
-        would refuse a close is returned, and not raised."""
+        """Shows how a period's input files are read, row by row.
+
+        Args:
+            period: The period.
+            input: An input's or a driver's name. By default, all of them.
+
+        Returns:
+            Each file's header, columns and rows, with any problems that would refuse a close.
+        """
         from tieout.inspection import inspect
 
         project = self.project
         return inspect(project, project.calendar.checked(period), input)
 
     def report(self, period: str, *, posting: str | None = None) -> ReportFiles:
-        """Writes a period's page and workbook from the ledger."""
+        """Writes a period's report and workbook from the ledger.
+
+        Args:
+            period: The period.
+            posting: Report the period as it was just after the posting with this id.
+
+        Returns:
+            The paths of the `page` and the `workbook`.
+
+        Raises:
+            Refused: If the ledger has nothing for the period.
+        """
         from tieout.report import write
 
         return write(self.project, period, posting)
@@ -236,24 +368,53 @@ class Books:
         together: bool = False,
         write: bool = True,
     ) -> Statements:
-        """What each value of a dimension was charged, and why. Unless told not to, it writes a
-        page for each, and a workbook."""
+        """Works out what each unit was charged and why, and writes a page for each and a workbook.
+
+        Args:
+            first: The first period.
+            last: The last period. By default it is `first`.
+            by: The dimension whose values get a statement. By default each unit gets one.
+            together: Treat units with the same key as one, whatever their other dimensions.
+            write: Whether to write the files, or only to return the rows.
+
+        Returns:
+            The charges as `rows`, and the paths of the `pages`, the `index` and the `workbook`.
+
+        Raises:
+            Refused: If nothing is posted in those periods, or one lacks the dimension.
+        """
         from tieout.across.statements import statements
 
         return statements(self.project, first, last or first, by, together=together, write=write)
 
     def quality(self, first: str, last: str | None = None) -> Quality:
-        """Checks, drift, refusals and exceptions over a span of periods, and their page."""
+        """Reports on checks, drift, refusals and exceptions over a range of periods.
+
+        Args:
+            first: The first period.
+            last: The last period. By default it is `first`.
+
+        Returns:
+            The `runs`, `periods`, `pools` and `exceptions`, and the path of the `page` that was
+            written.
+        """
         from tieout.across.quality import quality
 
         return quality(self.project, first, last or first)
 
-    def tables(self, out: Place | Path | str) -> TableFiles:
-        """Writes what stands posted as three parquet files."""
-        from tieout.across.tables import write_tables
-        from tieout.places import place
+    def tables(self, out: StoragePath | Path | str) -> TableFiles:
+        """Writes everything that is posted as three parquet files, for other tools.
 
-        return write_tables(self.project, place(out, Path.cwd()))
+        Args:
+            out: A folder, or an address in an object store.
+
+        Returns:
+            The paths of the `journal`, `pools` and `checks` files.
+        """
+        from tieout.across.tables import write_tables
+        from tieout.storage import storage_path
+
+        return write_tables(self.project, storage_path(out, Path.cwd()))
 
     def export(
         self,
@@ -268,8 +429,28 @@ class Books:
         take_over: bool = False,
         reason: str = "",
     ) -> Exported:
-        """Writes what is booked in a period for a general ledger, each posting once. Raises
-        `Refused` if anything is held back; its `result` then says what went all the same."""
+        """Writes the postings booked in a period as files for a general ledger, each of them once.
+
+        Args:
+            period: The period that the postings are dated in.
+            to: The format, such as "csv" or "netsuite", or the name of a layout of your own.
+            out: A folder or an address in an object store. By default it is the schedule's for this
+                format, or else `exports` in the project.
+            currency: Export only this currency.
+            again: Also write the postings that were exported before, as they were then.
+            replace: Like `again`, but with today's accounts and columns.
+            received: Record that the general ledger has the files that are in doubt. Needs
+                `reason`.
+            take_over: Export to a place that another ledger has exported to. Needs `reason`.
+            reason: Why, for the record.
+
+        Returns:
+            The `new` export with its files, or None there if nothing was new, and what is still
+            `due`.
+
+        Raises:
+            Refused: If anything was held back. Its `result` says what was exported all the same.
+        """
         from tieout import report
         from tieout.export.destinations import usual_destination
         from tieout.export.period import export_period
@@ -296,14 +477,30 @@ class Books:
     def match(
         self, period: str, file: Path | str | Frame, *, entity: str | None = None
     ) -> MatchResult:
-        """Compares a general ledger's extract with what is booked in a period, on the record.
-        Differences are returned, and not raised: see the result's `agrees`."""
+        """Compares an extract from the general ledger with a period's postings, and records the
+        result.
+
+        Args:
+            period: The period that the postings are dated in.
+            file: The extract's path or address, or a DataFrame.
+            entity: Compare only this legal entity's lines.
+
+        Returns:
+            Whether it `agrees`, and each difference. Differences are not raised.
+
+        Raises:
+            Refused: If the extract cannot be read, or nothing is booked in the period.
+        """
         from tieout import report
         from tieout.match.period import match_period
+        from tieout.reading.readers import gl_extract_reader
 
         project = self.project
         found = match_period(
-            project, calendar.checked_period(period), project.answer_reader(file), entity
+            project,
+            calendar.checked_period(period),
+            gl_extract_reader(project, project.calendar, file),
+            entity,
         )
         report.after_entry(project, period)
         return found
@@ -316,10 +513,23 @@ class Books:
         book_in: str | None = None,
         allow_closed: bool = False,
     ) -> Entry | None:
-        """Takes a whole period back. Gives None if it already has been. May raise
-        `AwaitingApproval`."""
+        """Reverses everything that is posted for a period.
+
+        Args:
+            period: The period.
+            reason: Why, for the record. It is required.
+            book_in: Date the reversal in this later, open period.
+            allow_closed: With `book_in`, allow credits to units that have closed by then.
+
+        Returns:
+            The ledger's new entry, or None if the period is already reversed.
+
+        Raises:
+            Refused: If nothing was posted, or the period is locked.
+            AwaitingApproval: If a second person must approve first.
+        """
         from tieout import report
-        from tieout.close.taking_back import reverse_period
+        from tieout.close.reversal import reverse_period
 
         project = self.project
         request = Request(period, reason=reason, book_in=book_in, allow_closed=allow_closed)
@@ -334,7 +544,21 @@ class Books:
         return entry
 
     def approve(self, period: str, id: str, *, reason: str = "") -> Entry | None:
-        """Approves what another person's run left waiting. Gives None if this person has."""
+        """Approves a posting that another person's run left waiting.
+
+        The next run posts it.
+
+        Args:
+            period: The posting's period.
+            id: The id that awaits approval.
+            reason: A remark for the record.
+
+        Returns:
+            The ledger's new entry, or None if this person has already approved it.
+
+        Raises:
+            Refused: If no run awaits approval under that id, or this person prepared it.
+        """
         from tieout import report
         from tieout.ledger.approvals import approve
 
@@ -343,8 +567,19 @@ class Books:
         return entry
 
     def reject(self, period: str, id: str, *, reason: str = "") -> Entry | None:
-        """Turns down what a run left waiting, and withdraws any approval of it. Gives None if that
-        has been done."""
+        """Rejects a posting that awaits approval, and withdraws any approval of it.
+
+        Args:
+            period: The posting's period.
+            id: The id that awaits approval, or has it.
+            reason: Why, for the record. It is required.
+
+        Returns:
+            The ledger's new entry, or None if it is already rejected.
+
+        Raises:
+            Refused: If no run awaited that id, or it is already posted.
+        """
         from tieout import report
         from tieout.ledger.approvals import reject
 
@@ -353,13 +588,26 @@ class Books:
         return entry
 
     def lock(self, period: str, *, reason: str = "", incomplete: bool = False) -> overview.Locked:
-        """Allows no more postings dated in or before a period."""
+        """Locks a period and all before it, so that nothing more can be dated in them.
+
+        Args:
+            period: The last period to lock.
+            reason: Why, for the record.
+            incomplete: Lock although something is missing or has changed. Needs `reason`.
+
+        Returns:
+            The new `entry`, the period that is locked `through`, any `warnings`, and the exports
+            that are `due`.
+
+        Raises:
+            Refused: If a period is unfinished, or its inputs have changed since it was posted.
+        """
         from tieout import report
         from tieout.close.locking import lock
 
         project = self.project
         entry = lock(project, period, reason, incomplete)
-        history, warnings = project.ledger.history(), passed_over(entry) if entry else []
+        history, warnings = project.ledger.history(), exceptions_of(entry) if entry else []
         if entry and not any(each.period >= period for each in history.postings()):
             warnings.append(f"Nothing has been posted for {period} yet.")
         report.after_entry(project)
@@ -367,7 +615,15 @@ class Books:
         return overview.Locked(entry, through, warnings, due(project, history, through))
 
     def unlock(self, period: str, *, reason: str = "") -> Entry | None:
-        """Opens a period and all after it. Gives None if they already are open."""
+        """Unlocks a period and all after it.
+
+        Args:
+            period: The first period to open.
+            reason: Why, for the record. It is required.
+
+        Returns:
+            The ledger's new entry, or None if the period is already open.
+        """
         from tieout import report
         from tieout.ledger import controls
 
@@ -377,28 +633,70 @@ class Books:
         return entry
 
     def claim(self, *, reason: str = "", without_files: bool = False) -> Entry | None:
-        """Makes this the one folder that writes to a PostgreSQL catalog. Gives None if it is."""
+        """Makes this the one folder that may write to a PostgreSQL catalog, as after a move.
+
+        Args:
+            reason: Why, for the record. It is required.
+            without_files: Go on although some postings' files are lost.
+
+        Returns:
+            The ledger's new entry, or None if this folder can already write.
+
+        Raises:
+            Refused: If the catalog is another project's, or postings' files are missing.
+        """
         from tieout.ledger import controls
 
         return controls.claim(self.project.ledger, reason, without_files)
 
     def verify(self, *, head: str | None = None) -> Verification:
-        """Checks that the ledger is intact, and re-performs its closes."""
-        from tieout.ledger.verify import verify
+        """Checks that the ledger is intact, and re-performs each close from what it stored.
+
+        Args:
+            head: A head hash from an earlier day, which must still be in the chain.
+
+        Returns:
+            Whether it is `intact`, any `faults` and `warnings`, the `head` hash, and each close as
+            it was `reperformed`. Faults are not raised.
+        """
+        from tieout.verification import verify
 
         return verify(self.project, head)
 
     def backup(self, destination: Path | str) -> Backup:
-        """Copies the ledger, whole and consistently, to a folder or an object store that is empty
-        or holds an earlier backup of it. The copy is itself a ledger."""
-        from tieout.ledger.backup import back_up
-        from tieout.places import place
+        """Copies the whole ledger, consistently even while others write to it.
 
-        return back_up(self.project.ledger, place(destination, Path.cwd()))
+        The copy is a ledger.
+
+        Args:
+            destination: A folder or an address in an object store. It must be empty, or hold an
+                earlier backup of this ledger.
+
+        Returns:
+            The copy's `folder`, its number of `entries`, how many are `new`, its `head` and any
+            `warnings`.
+
+        Raises:
+            Refused: If the destination holds something else, or the ledger is empty or damaged.
+        """
+        from tieout.ledger.backup import back_up
+        from tieout.storage import storage_path
+
+        return back_up(self.project.ledger, storage_path(destination, Path.cwd()))
 
     def stack(self, period: str | None = None) -> StackReview:
-        """Which site holds each stack's tie-out and, with a period, what ties without each step."""
-        from tieout.trials.left_out import StackReview, leave_each_out
+        """Says which site makes each stack's pools tie.
+
+        Args:
+            period: If given, this period is also tried with each step left out in turn.
+
+        Returns:
+            Each stack's guarantee in `holdings`, and the trials in `left_out`.
+
+        Raises:
+            Refused: If the period's inputs fail their checks.
+        """
+        from tieout.trials.ablation import StackReview, leave_each_out
         from tieout_transforms.config.guarantees import guarantee_of
 
         project = self.project
@@ -416,7 +714,22 @@ class Books:
         pool: Names = None,
         allocations: Path | str | None = None,
     ) -> Comparison:
-        """Runs several stacks side by side, posting nothing."""
+        """Runs several stacks on the same periods, to compare their misses and errors.
+
+        It posts nothing.
+
+        Args:
+            first: The first period.
+            last: The last period. By default it is `first`.
+            stack: The stacks to run, from the project or built in. By default, the project's.
+            built_in: Also run the built-in stacks, one for each kind of site.
+            pool: Compare only these pools.
+            allocations: The path of a second model's output, to compare with the first.
+
+        Returns:
+            A DataFrame of `rows` for each pool and stack, and the `problems` of periods that were
+            left out.
+        """
         from tieout.trials.comparison import chosen_stacks, compare, models_of
 
         project = self.project

@@ -1,4 +1,4 @@
-"""One suite that every site must pass for the guarantee that it claims."""
+"""A test suite that every site must pass for the guarantee that it claims."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -20,13 +20,20 @@ Frames = dict[str, pd.DataFrame]
 
 
 def check_site(options: Site | Mapping[str, Any], seed: int = 0) -> list[str]:
-    """What the site gets wrong on seeded pools. An empty list means that it conforms.
+    """Tests a site on seeded pools, and returns what it gets wrong.
 
     Every site must give the same amounts whatever the rows' order and whatever other pools are
-    present. Then it must keep its guarantee, on a grid too if it says that it holds identities.
+    present. It must also keep its guarantee, on a grid too if it says that it holds identities.
+
+    Args:
+        options: The site, or its table as in the project file.
+        seed: The seed of the generated pools, which have the dimensions `division` and `unit`.
+
+    Returns:
+        A sentence for each fault. The list is empty if the site conforms.
     """
     site = site_from(options)
-    frames = _pools(site, np.random.default_rng(seed))
+    frames = _sample_pools(site, np.random.default_rng(seed))
     try:
         rows = _run(site, frames)
         shuffled = {name: frame.sample(frac=1, random_state=seed) for name, frame in frames.items()}
@@ -82,7 +89,7 @@ def _run(site: Site, frames: Frames) -> pd.DataFrame:
     close = prepare_frames(
         frames, frame_settings("USD", _DIMENSIONS, {"default": stack}), _PERIODS[-1]
     )
-    if close.journal is None or len(close.answered) < len(close.data.pools):
+    if close.journal is None or len(close.journal_pools) < len(close.data.pools):
         raise Refused(close.problems)
     return close.journal.astype(dict.fromkeys(close.journal.select_dtypes("category"), "str"))
 
@@ -93,8 +100,9 @@ def _identities(lines: pd.DataFrame, totals: pd.DataFrame) -> tuple[pd.DataFrame
     )
 
 
-def _pools(site: Site, dice: np.random.Generator) -> Frames:
-    """Pools of several sizes that the model misses by a few percent, with their history."""
+def _sample_pools(site: Site, dice: np.random.Generator) -> Frames:
+    """Generates pools of several sizes that the model misses by a few percent, with their
+    history."""
     shapes = {f"P{size}": (size + 1, 1) for size in range(6)}
     shapes |= {"grid": (3, 4)} if site.holds_identities else {}
     made: list[Frames] = []

@@ -1,4 +1,4 @@
-"""The arithmetic on frames, with no project, and the ledger as a frame."""
+"""The functions that work on DataFrames: `reconcile`, `pool_identities` and `read_journal`."""
 
 from collections.abc import Collection, Mapping, Sequence
 from decimal import Decimal
@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 
 from tieout.close.gather import read_inputs
-from tieout.close.prepare import Close, sound_book, tried
-from tieout.project.file import Project
-from tieout.project.input_table import InputOptions, Split
+from tieout.close.prepare import PreparedClose, checked_data, trial_close
+from tieout.open_project import OpenProject
+from tieout.project.input_options import InputOptions, Split
 from tieout.project.validation import validated
 from tieout.reading.inputs.reader import Reader
 from tieout.reading.readers import frame_reader
@@ -56,14 +56,42 @@ def reconcile(
     split: Mapping[str, str] | None = None,
     subtotals: bool = False,
 ) -> pd.DataFrame:
-    """One period's lines, tied to the cent, or `Refused` with every problem found.
+    """Makes one period's lines add up to their pools, to the cent, without a project.
 
-    The frames have the columns of the input files, and `stack` the keys of a stack in the project
-    file. `stacks`, `cascade` and `entities` are as there too; `drivers` has a frame for each name.
-    `period` is needed only if `allocations` holds several; earlier ones are then history.
-    Each row of the result has `pool`, `currency`, the dimensions, `kind`, int64 `posted_minor`, and
-    its bridge in millionths of a minor unit. `subtotals` adds a row of that kind for each `*` row.
-    `split` is as under `[inputs]`, for `allocations` and any other frame that has its column.
+    Frames have the columns of the input files. They may be pandas' or anything with an Arrow
+    stream, such as Polars'.
+
+    Args:
+        allocations: The model's `amount` for each `pool` and line. It may be left out if every pool
+            has a driver.
+        pools: Each pool's `total`.
+        currency: The ISO 4217 code of the pools that name no currency.
+        dimensions: The columns that say who a line is charged to.
+        stack: The default stack, with the keys that it has in the project file.
+        actuals: Earlier periods' true amounts, for the `history` and `mint` weights.
+        identities: Further linear rules between lines.
+        basis: For the `null_space` site, the basis.
+        coordinates: For the `null_space` site, the model's coordinates.
+        period: The period to reconcile, if the frames hold several. Earlier ones are then history.
+        minor_units: The decimals of currencies that ISO 4217 lacks.
+        not_totals: Real keys that look like the label of a total row.
+        timezone: The zone in which timestamps are turned into periods.
+        stacks: Further stacks by name, as in the project file.
+        drivers: A frame for each driver, by name.
+        cascade: The `[cascade]` table of the project file.
+        entities: The `[entities]` table of the project file.
+        rates: The exchange rates, for entities in several currencies.
+        split: How one column of paths gives the dimensions, as under `[inputs]`.
+        subtotals: Add a row of the kind "subtotal" for each `*` row.
+
+    Returns:
+        A row for each line, with `pool`, `currency`, the dimensions, `kind` and int64
+        `posted_minor`. `model_micro`, `reconciliation_micro` and `rounding_micro` add up to that
+        amount, in millionths of a minor unit.
+
+    Raises:
+        Refused: If the inputs or the result fail a check. It has every problem that was found.
+        UsageError: If an argument is wrong.
     """
     frames = {"allocations": allocations, "pools": pools, "identities": identities}
     frames |= {"actuals": actuals, "basis": basis, "coordinates": coordinates}
@@ -99,11 +127,11 @@ def prepare_frames(
     not_totals: Collection[str] = (),
     timezone: str | None = None,
     split: Split | None = None,
-) -> Close:
-    """The close of frames named as the inputs are, whether or not it ties."""
+) -> PreparedClose:
+    """Prepares a close from frames that are named as the inputs are, whether or not it ties."""
     if not any(stack.periods_of_history for stack in settings.stacks.values()):
         frames = {**frames, "actuals": None}
-    return tried(_inputs(frames, settings, period, not_totals, timezone, split), settings)
+    return trial_close(_inputs(frames, settings, period, not_totals, timezone, split), settings)
 
 
 def pool_identities(
@@ -115,12 +143,28 @@ def pool_identities(
     identities: Frame | None = None,
     period: str | None = None,
 ) -> tuple[pd.DataFrame, Floats, Floats]:
-    """One pool's lines in key order, and `A` and `b` of its identities, in major units."""
+    """Returns one pool's total, subtotals and identities as the linear system `Ax = b`.
+
+    Args:
+        allocations: The pool's lines. They need no `amount`.
+        pools: Its total and any known subtotals.
+        currency: The ISO 4217 code of its currency.
+        dimensions: The columns that say who a line is charged to.
+        identities: Further linear rules between its lines.
+        period: The period to take, if the frames hold several.
+
+    Returns:
+        The lines' keys in the order of `A`'s columns, the matrix `A`, and `b` in major units.
+
+    Raises:
+        Refused: If the inputs fail a check.
+        UsageError: If the frames hold more than one pool.
+    """
     settings = frame_settings(currency, dimensions, {})
     named = as_pandas(allocations, "allocations")
     named = named if "amount" in named else named.assign(amount=0.0)
     frames = {"allocations": named, "pools": pools, "identities": identities}
-    data = sound_book(_inputs(frames, settings, period), settings)
+    data = checked_data(_inputs(frames, settings, period), settings)
     if len(data.pools) != 1:
         raise UsageError(f"Give the rows of one pool, not of {join_names(data.names.tolist())}.")
     rules = structure_of(data, 0).known
@@ -133,12 +177,21 @@ def pool_identities(
 def read_journal(
     project: Path | str | None = None, period: str | None = None, *, net: bool = False
 ) -> pd.DataFrame:
-    """Committed journal lines, of one period or of all, each file checked against its hash.
+    """Reads posted journal lines from a project's ledger, checking each file against its hash.
 
-    Debits are positive in `posted_minor`. Reversals are included, so sums are right; with `net`,
-    only the lines that stand are. Amounts are those of each line's own entity's books.
+    Args:
+        project: The project's folder or file, as for `tieout.open`.
+        period: Read only this period. By default, all are read.
+        net: Leave out reversals, and the lines that they reversed.
+
+    Returns:
+        A row for each line, with its `period`, `booked_in`, `posting`, `ref` and `account`. Debits
+        are positive in `posted_minor`, which is in the currency of the line's own entity.
+
+    Raises:
+        Refused: If the ledger is damaged.
     """
-    ledger = Project.load(project).ledger
+    ledger = OpenProject.load(project).ledger
     history, parts = ledger.history(), []
     postings = history.postings(period and calendar.checked_period(period))
     standing = {each: ledger.standing(each, history) for each in {e.period for e in postings}}

@@ -1,4 +1,4 @@
-"""How a period's files are read, row by row, whether or not it could be closed."""
+"""Shows how a period's files are read, row by row, whether or not it could be closed."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -8,8 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from tieout.close.gather import knowing_units, period_inputs
-from tieout.project.file import Project
+from tieout.close.gather import period_inputs, readers_with_units
+from tieout.open_project import OpenProject
 from tieout.reading.cells.columns import Positions
 from tieout.reading.inputs.reader import Reader
 from tieout.reading.spec import InputSpec
@@ -27,16 +27,19 @@ _ACCOUNT = ["period", "file", "account"]
 
 @dataclass(frozen=True)
 class InspectedFile:
+    """How one file was read."""
+
     input: str
     file: str
     titles: list[str]
     """The text above its header and below its last figure."""
     header_row: int | None
-    """None if the figures begin in its first row."""
+    """The number of the header's row, or None if the file has no header."""
     header: list[str]
     columns: dict[str, str]
-    """By each of our columns, the header that it is read from."""
+    """The header that each of Tieout's columns is read from."""
     unread: list[str]
+    """The headers of the columns that are not read."""
     rows: pd.DataFrame
     """Each has its `row` number, `period`, `fate`, `text` and `amount`, the `outcome` of an
     extract's account, and the codes of any `problems` with its cells or its place."""
@@ -44,17 +47,19 @@ class InspectedFile:
 
 @dataclass(frozen=True)
 class Inspection:
+    """How a period's files were read, and what reading found wrong."""
+
     period: str
     files: list[InspectedFile]
     problems: list[Problem]
-    """What reading finds that would refuse a close. A close has further checks."""
+    """The faults in reading that would refuse a close. A close makes further checks."""
     warnings: list[Problem]
 
 
-def inspect(project: Project, period: str, name: str | None = None) -> Inspection:
-    """The files of one input or driver, or else of all."""
-    readers = knowing_units(project.readers, period)[0]
-    chosen = list(readers) if name is None else _named(name, list(readers))
+def inspect(project: OpenProject, period: str, name: str | None = None) -> Inspection:
+    """Inspects the files of one input or driver, or else of all."""
+    readers = readers_with_units(project.readers, period)[0]
+    chosen = list(readers) if name is None else _matching_inputs(name, list(readers))
     tables: Mapping[str, Table] = {}
     with suppress(UsageError):  # the files can be shown even if no stack fits their pools
         tables = period_inputs(project, period).tables
@@ -71,8 +76,11 @@ def inspect(project: Project, period: str, name: str | None = None) -> Inspectio
     return Inspection(period, files, list(problems), list(warnings))
 
 
-def _named(name: str, known: Sequence[str]) -> list[str]:
-    """A driver may be named with or without `drivers.`, and `drivers` names them all."""
+def _matching_inputs(name: str, known: Sequence[str]) -> list[str]:
+    """Returns the inputs that a name means.
+
+    A driver needs no prefix, and `drivers` means them all.
+    """
     found = [key for key in known if name in (key, key.partition(".")[0])]
     if not (found := found or [key for key in known if key == f"drivers.{name}"]):
         raise UsageError(unknown_name("input", name, known))
@@ -125,7 +133,8 @@ def _rows_of(
 
 
 def _outcomes(file: FileRows, accounts: pd.DataFrame) -> np.ndarray:
-    """For each used row of an extract, the pool that takes its account, or why none does."""
+    """Returns, for each used row of an extract, the pool that takes its account or why none
+    does."""
     words = accounts["outcome"].where(accounts["pool"] == "", "in " + accounts["pool"])
     named = accounts[_ACCOUNT].astype("category")
     at = keys.lookup(file.rows.assign(file=file.rows[SOURCE_FILE]), named, _ACCOUNT)

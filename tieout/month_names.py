@@ -7,4 +7,4 @@ MONTH_NAMES = {
     for number, name in enumerate(ENGLISH_MONTHS, 1)
     for length in (3, 4, len(name))
 }
-"""Their numbers, by those names in lower case, in full or cut short."""
+"""The number of each month by its name in lower case, in full or abbreviated."""

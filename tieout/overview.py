@@ -1,4 +1,4 @@
-"""What the ledger holds, as `show` and `lock` tell it."""
+"""Summarises what the ledger holds, for `show` and `lock`."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ from tieout.export.due import Due, due
 from tieout.ledger.details import Position
 from tieout.ledger.entries import Entry
 from tieout.ledger.record import Record, checks_of
-from tieout.project.file import Project
+from tieout.open_project import OpenProject
 from tieout_expectations.checks import Check, problems_of
 from tieout_transforms.calendar import Calendar
 from tieout_transforms.exact import keys
@@ -21,18 +21,20 @@ from tieout_transforms.problems import Problem, Refused, problems_from
 
 @dataclass(frozen=True)
 class PeriodState(Position):
+    """One period's state in the ledger: "open", "posted", "partial" or "reversed"."""
+
     period: str
     locked: bool
     postings: list[Entry]
     corrections: list[Entry]
     """The postings for other periods that are dated in this one."""
     due: list[Due]
-    """What is booked in it, and has yet to go to a format in use."""
+    """The postings booked in it that have yet to be exported to a format in use."""
 
 
 @dataclass(frozen=True)
 class PostedPeriod:
-    """What stands posted for a period."""
+    """A period as it is now posted, net of any reversals."""
 
     period: str
     state: str
@@ -43,7 +45,7 @@ class PostedPeriod:
     journal: pd.DataFrame
     records: list[Record]
     due: list[Due]
-    """What has yet to be exported, of this period and those before."""
+    """The postings of this and earlier periods that have yet to be exported."""
 
     @property
     def id(self) -> str:
@@ -55,10 +57,12 @@ class PostedPeriod:
 
     @cached_property
     def lines(self) -> pd.DataFrame:
+        """The posted lines, with `posted_minor` in minor units."""
         return lines_frame(self.journal, self.dimensions, ["account", "name"])
 
     @cached_property
     def pools(self) -> pd.DataFrame:
+        """Each pool's tie-out."""
         return pools_frame(self.journal)
 
     @cached_property
@@ -77,14 +81,16 @@ class PostedPeriod:
 
 @dataclass(frozen=True)
 class Locked:
+    """The outcome of `lock`."""
+
     entry: Entry | None
-    """None if the period was locked already."""
+    """The ledger's new entry, or None if the period was already locked."""
     through: str | None
     warnings: list[str]
     due: list[Due]
 
 
-def period_states(project: Project) -> list[PeriodState]:
+def period_states(project: OpenProject) -> list[PeriodState]:
     history = project.ledger.history()
     unexported = due(project, history)
     return [
@@ -103,14 +109,14 @@ def period_states(project: Project) -> list[PeriodState]:
 
 
 def _with_adjustments(periods: list[str], calendar: Calendar) -> list[str]:
-    """Also the adjustment periods that share the days of these."""
+    """Adds the adjustment periods that share their days with these periods."""
     adjustments = filter(calendar.is_adjustment, calendar.periods)
     return sorted(
         {*periods, *(p for p in adjustments if calendar.of_day(calendar.end(p)) in periods)}
     )
 
 
-def posted_period(project: Project, period: str, pools: Sequence[str]) -> PostedPeriod:
+def posted_period(project: OpenProject, period: str, pools: Sequence[str]) -> PostedPeriod:
     standing = project.ledger.standing(period)
     history, position = standing.history, standing.position
     chosen = [n for n in standing.pools["pool"] if keys.matches(n, pools)] if pools else None

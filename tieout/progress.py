@@ -1,4 +1,4 @@
-"""Lets a long loop say how far it is. Nothing is drawn unless a command listens."""
+"""Lets a long loop report its progress. Nothing is drawn unless a command is listening."""
 
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
@@ -9,7 +9,7 @@ T = TypeVar("T")
 
 
 class Listener(Protocol):
-    """Gives the same items in the same order, and shows how many have been taken."""
+    """Yields the same items in the same order, and shows how many have been taken."""
 
     def __call__(self, items: Collection[T], label: str) -> Iterable[T]: ...
 
@@ -17,14 +17,14 @@ class Listener(Protocol):
 _listener: ContextVar[Listener | None] = ContextVar("listener", default=None)
 
 
-def counted_off(items: Collection[T], label: str) -> Iterable[T]:
-    """The items, for one loop. `label` says what they are, as in "periods"."""
+def track(items: Collection[T], label: str) -> Iterable[T]:
+    """Wraps items to report a loop's progress. `label` says what they are, as in "periods"."""
     listener = _listener.get()
     return listener(items, label) if listener else items
 
 
 @contextmanager
-def heard_by(listener: Listener) -> Iterator[None]:
+def listening(listener: Listener) -> Iterator[None]:
     before = _listener.set(listener)
     try:
         yield

@@ -3,6 +3,6 @@
 _STARTS_A_FORMULA = ("=", "+", "-", "@", "\t", "\r", "\n")
 
 
-def as_text(cell: str) -> str:
-    """The cell, after an apostrophe if a spreadsheet would otherwise calculate it."""
+def escape_formula(cell: str) -> str:
+    """Returns the cell, after an apostrophe if a spreadsheet would otherwise calculate it."""
     return f"'{cell}" if cell.startswith(_STARTS_A_FORMULA) else cell

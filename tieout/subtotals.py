@@ -1,4 +1,4 @@
-"""The reconciled subtotals of a close, which are never posted, as rows beside its lines."""
+"""Adds a close's reconciled subtotals to its lines, for `reconcile`. They are never posted."""
 
 import pandas as pd
 
@@ -8,8 +8,8 @@ from tieout_transforms.inputs.period_data import PeriodData
 
 
 def with_subtotals(lines: pd.DataFrame, data: PeriodData) -> pd.DataFrame:
-    """After each pool's `lines`, a row for each of its `*` rows in the allocations and each of its
-    subtotals in the pools. Every figure is the sum of the allocation lines under it."""
+    """Adds a row after each pool's lines for each of its subtotals, summed from the lines under
+    it."""
     named = ["pool", *data.dimensions]
     rows = keys.concat_frames([data.predictions.rows[named], data.subtotals.rows[named]])
     rows = rows.take(keys.group_rows(rows, named)[0])

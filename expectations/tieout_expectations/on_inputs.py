@@ -31,7 +31,7 @@ ON_INPUTS = Expectations[PeriodData](blocking=True)
 
 _MISSING = ("totals_present", "lines_present", "rules_name_lines", "receivers_fit")
 _OPTIONAL = ("min", "max", "variance")
-_TOTAL_DOUBTS = ("no_line_like_a_total", "no_driver_like_a_total")
+_TOTAL_DOUBTS = ("no_line_like_a_total",)
 _CONSEQUENCES = {
     "inputs_readable": (
         "period_has_rows",
@@ -379,20 +379,12 @@ def sources_agree(data: PeriodData) -> TieOut | None:
 @ON_INPUTS.expect
 def no_line_like_a_total(data: PeriodData) -> TieOut | None:
     """Where `max_adjustment` could not see it, no line is in doubt as a total of others."""
-    return _no_totals_in(data, "allocations")
-
-
-@ON_INPUTS.expect
-def no_driver_like_a_total(data: PeriodData) -> TieOut | None:
-    """No row of a driver is in doubt as a total of its other rows."""
-    return _no_totals_in(data, "drivers")
-
-
-def _no_totals_in(data: PeriodData, role: str) -> TieOut | None:
     tables = data.inputs.tables
-    if role not in tables or "units" in tables:
+    if "units" in tables or "allocations" not in tables:
         return None
-    return TieOut.none_of(each for each in tables[role].problems if _is_total_doubt(role, each))
+    return TieOut.none_of(
+        each for role in tables for each in tables[role].problems if _is_total_doubt(role, each)
+    )
 
 
 def _is_total_doubt(role: str, problem: Problem) -> bool:

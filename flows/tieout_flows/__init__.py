@@ -1,4 +1,7 @@
-"""What starts work: the Prefect flows and the command line."""
+"""The entry points: the Prefect flows and the command line.
+
+Importing this switches telemetry off.
+"""
 
 import os
 

@@ -9,26 +9,29 @@ from prefect import flow
 
 import tieout
 from tieout.books import Books
-from tieout.close.ranges import close_each, stays_reversed
+from tieout.close.backfill import close_each, stays_reversed
 from tieout.close.request import Request
 from tieout.close.result import CloseResult
 from tieout.close.summary import CloseSummary
+from tieout_flows import crashes
+from tieout_flows.backfill_options import BackfillOptions, backfill_refusal
 from tieout_flows.close import Prepared, tracked_close
-from tieout_flows.month_range import Backfill, left_unposted
-from tieout_flows.notify import crashes
 from tieout_flows.runtime import current_run
 from tieout_flows.runtime import parameters as form
 from tieout_flows.runtime.engine import as_run_of, error_as_state
 from tieout_flows.runtime.naming import ProjectName
-from tieout_flows.runtime.retries import passing_faults
+from tieout_flows.runtime.retries import transient_retrier
 
 
-def months_of(books: Books, backfill: Backfill) -> Iterator[CloseSummary]:
-    """Does the work, a period at a time. A preview needs no Prefect server."""
+def run_backfill(books: Books, backfill: BackfillOptions) -> Iterator[CloseSummary]:
+    """Closes or previews each period in turn, and yields its summary.
+
+    A preview needs no Prefect server.
+    """
 
     def is_skipped(request: Request) -> bool:
         with _notifying(books, backfill):
-            return passing_faults()(stays_reversed, books.project.ledger, request)
+            return transient_retrier()(stays_reversed, books.project.ledger, request)
 
     def close(request: Request) -> CloseResult:
         if not backfill.preview:
@@ -41,23 +44,28 @@ def months_of(books: Books, backfill: Backfill) -> Iterator[CloseSummary]:
         prepared: Prepared | None = None
         wanted = [r for r in requests if (backfill.workers or backfill.dask) and not is_skipped(r)]
         if wanted:
-            from tieout_flows.runtime.cluster import preparing
+            from tieout_flows.runtime.cluster import preparer_on_cluster
 
             with _notifying(books, backfill):
-                cluster = preparing(books.project, wanted, backfill.workers, backfill.dask)
+                cluster = preparer_on_cluster(
+                    books.project, wanted, backfill.workers, backfill.dask
+                )
                 prepared = stack.enter_context(cluster).take
         yield from close_each(requests, close, is_skipped)
 
 
-def _notifying(books: Books, backfill: Backfill) -> AbstractContextManager[None]:
-    """For faults outside a close, which gives notice of its own."""
+def _notifying(books: Books, backfill: BackfillOptions) -> AbstractContextManager[None]:
+    """Returns a context that gives notice of a fault outside a close.
+
+    A close gives its own notice.
+    """
     span = f"{backfill.first} to {backfill.last}"
     return nullcontext() if backfill.preview else crashes.notifying_of_errors(books.path, span)
 
 
 @flow(
     name="tieout-backfill",
-    flow_run_name=current_run.named("backfill {first} to {last}"),
+    flow_run_name=current_run.run_name("backfill {first} to {last}"),
     persist_result=False,
     on_crashed=[crashes.on_crashed],
     on_cancellation=[crashes.on_cancellation],
@@ -76,30 +84,30 @@ def backfill_flow(
     """Closes every month from the first to the last. It goes on past a refusal, and then fails."""
     form.check_deployed(project, dask)
     with crashes.notifying_of_errors(project, f"{first} to {last}"):
-        backfill = Backfill(first, last, restate, reason, preview, workers, dask)
+        backfill = BackfillOptions(first, last, restate, reason, preview, workers, dask)
         books = tieout.open(project)
-    months = list(_logged(books, backfill))
-    if refusal := left_unposted(months):
+    months = list(_run_and_log(books, backfill))
+    if refusal := backfill_refusal(months):
         raise refusal
     return months
 
 
 def tracked_backfill(
-    books: Books, backfill: Backfill, each: Callable[[CloseSummary], CloseSummary]
+    books: Books, backfill: BackfillOptions, each: Callable[[CloseSummary], CloseSummary]
 ) -> list[CloseSummary]:
-    """Returns a run of the backfill flow for a caller in this process, who sees `each` month as it
+    """Runs a backfill in this process as a Prefect flow run, and calls `each` as each period
     ends."""
     return as_run_of(
         backfill_flow,
         {"project": ProjectName(books.path).path, **asdict(backfill)},
-        lambda: list(map(each, _logged(books, backfill))),
-        left_unposted,
+        lambda: list(map(each, _run_and_log(books, backfill))),
+        backfill_refusal,
     )
 
 
-def _logged(books: Books, backfill: Backfill) -> Iterator[CloseSummary]:
+def _run_and_log(books: Books, backfill: BackfillOptions) -> Iterator[CloseSummary]:
     current_run.tag(ProjectName(books.path), backfill.first, backfill.last)
-    for month in months_of(books, backfill):
+    for month in run_backfill(books, backfill):
         status = month.status.replace("_", " ")
         current_run.log(logging.INFO, [f"{month.period}: {status}. {month.note}"])
         yield month

@@ -1,4 +1,4 @@
-"""The short tie-out table, a row a pool."""
+"""The short tie-out table that commands and Prefect's UI show, with a row for each pool."""
 
 from collections.abc import Mapping
 
@@ -24,7 +24,7 @@ def of_result(result: CloseResult) -> list[dict[str, str]]:
 def by_pool(rows: pd.DataFrame, verdicts: Mapping[str, str]) -> list[dict[str, str]]:
     """Returns a row of text for each pool.
 
-    Of many, those with a verdict of their own and the largest.
+    Of many, it keeps those with a verdict, and the largest.
     """
     pools = pool_summary(rows)
     for name in ("miss", "adjustment"):

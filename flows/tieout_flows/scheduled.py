@@ -1,4 +1,5 @@
-"""The scheduled flow: closes the month before its scheduled time, and keeps up the open ones."""
+"""The scheduled flow: closes the period before its scheduled time, and keeps the open ones up to
+date."""
 
 import logging
 import multiprocessing
@@ -18,11 +19,11 @@ from tieout.books import Books
 from tieout.close.prepare import Stage
 from tieout.close.request import Request
 from tieout.close.result import CloseResult, ReportFailed
-from tieout.project.file import Project
+from tieout.open_project import OpenProject
 from tieout.project.operations import ScheduledExport
-from tieout_flows import terminal
+from tieout_flows import crashes, terminal
 from tieout_flows.close import refusal_of, tracked_close
-from tieout_flows.notify import crashes, notices
+from tieout_flows.notify import notices
 from tieout_flows.runtime import current_run
 from tieout_flows.runtime import parameters as form
 from tieout_flows.runtime.engine import (
@@ -33,7 +34,7 @@ from tieout_flows.runtime.engine import (
     state_name,
 )
 from tieout_flows.runtime.naming import ProjectName
-from tieout_flows.runtime.retries import passing_faults
+from tieout_flows.runtime.retries import transient_retrier
 from tieout_flows.schedule import after, exports, unwritten_reports
 from tieout_flows.schedule.agenda import Agenda
 from tieout_flows.schedule.outage import Outage
@@ -56,7 +57,7 @@ _GRAVEST_FIRST = (Unfinished, Unreachable, Refused, AwaitingInputs, AwaitingAppr
 
 @flow(
     name="tieout-schedule",
-    flow_run_name=current_run.named("schedule"),
+    flow_run_name=current_run.run_name("schedule"),
     persist_result=False,
     on_crashed=[crashes.on_crashed],
     on_cancellation=[crashes.on_cancellation],
@@ -69,13 +70,14 @@ def scheduled_flow(project: form.ProjectPath, follow_up: form.FollowUp = False) 
 
 
 def run_schedule(path: str, scheduled: datetime, *, follow_up: bool = False) -> None:
+    """Does the work of one scheduled run, and raises if anything is still wrong at its end."""
     try:
         with crashes.notifying_of_errors(path, None):
             # Prefect's own kind of datetime loses its zone in sums with the standard library's.
             at = datetime.fromtimestamp(scheduled.timestamp(), UTC)
-            failures = _ScheduledRun(Project.load(path), follow_up).work(at)
+            failures = _ScheduledRun(OpenProject.load(path), follow_up).work(at)
     except Exception as error:
-        terminal.say(f"The scheduled run failed: {error}", "red")
+        terminal.print_err(f"The scheduled run failed: {error}", "red")
         raise
     if failures:
         kind = min((kind for kind, _ in failures), key=_GRAVEST_FIRST.index)
@@ -86,9 +88,12 @@ _Failure = tuple[type[Refused], str]
 
 
 class _ScheduledRun:
-    """Does each step once. A follow-up also passes over those that earlier runs did."""
+    """One scheduled run.
 
-    def __init__(self, project: Project, follow_up: bool) -> None:
+    It does each step once, and a follow-up also skips those of earlier runs.
+    """
+
+    def __init__(self, project: OpenProject, follow_up: bool) -> None:
         self._project, self._follow_up = project, follow_up
         self._done = {
             key: digest
@@ -104,7 +109,7 @@ class _ScheduledRun:
         self._outage = Outage()
 
     def work(self, at: datetime) -> list[_Failure]:
-        """Gives what is still wrong when there is no more to wait for."""
+        """Checks until nothing is awaited or the deadline passes, and returns the failures left."""
         name, timetable = ProjectName(self._project.path), Timetable.of(self._project)
         period, what = timetable.period(at), "follow-up" if self._follow_up else "schedule"
         current_run.tag(name, period, name=f"{what} {period}")
@@ -113,7 +118,7 @@ class _ScheduledRun:
             self._outage, now = Outage(), datetime.now(UTC)
             with self._outage.noted():
                 # Read again each time: days can pass, in which people post, reverse and edit.
-                timetable = self._tried(Timetable.of, Project.load(self._project.path))
+                timetable = self._with_retries(Timetable.of, OpenProject.load(self._project.path))
                 self._project = timetable.project
             notices.send_unsent(self._project)
             agenda = Agenda(self._project, scheduled, now)
@@ -123,7 +128,7 @@ class _ScheduledRun:
             if self._follow_up or not awaited or agenda.is_overdue or not agenda.deadline:
                 return [*self._errors.values(), *self._failures.values()]
             # A refused month waits for better inputs.
-            current_run.show_as(
+            current_run.rename_state(
                 state_name(AwaitingApproval if awaited == {AwaitingApproval} else AwaitingInputs),
                 f"It goes on looking until {agenda.until}.",
             )
@@ -131,17 +136,19 @@ class _ScheduledRun:
             _pause(max(min(left, timetable.schedule.check_every).total_seconds(), 0))
 
     def _check(self, agenda: Agenda, own: str) -> list[ScheduleStep]:
-        """Does all that can be done now, and gives the steps then left."""
+        """Does all that can be done now, and returns the steps that remain."""
         outage = self._outage
         steps: list[ScheduleStep] = []
         if not outage.is_total:
             with outage.noted():
-                self._tried(exports.left_alone, self._project, agenda.now)  # before it posts
-                for period in self._tried(agenda.months):
+                self._with_retries(
+                    exports.earlier_postings, self._project, agenda.now
+                )  # before it posts
+                for period in self._with_retries(agenda.months):
                     with outage.noted(period):
                         steps += self._close_arrived(agenda, period)
                 for step in steps:
-                    self._tell(step)
+                    self._announce_step(step)
                 steps += self._export_due(agenda)
                 steps += filter(None, map(self._write_report, agenda.reports()))
                 steps += self._run_after()
@@ -151,26 +158,26 @@ class _ScheduledRun:
                 with suppress(OSError):  # the ledger is out of reach too
                     unreached += agenda.unreached(month, fault)
         for step in unreached:
-            self._tell(step)
-        self._keep([*steps, *unreached])
+            self._announce_step(step)
+        self._save_progress([*steps, *unreached])
         return steps
 
-    def _tried(self, look: Callable[..., T], *given: object) -> T:
-        """Waits out a passing fault, unless an outage is known already."""
+    def _with_retries(self, look: Callable[..., T], *given: object) -> T:
+        """Calls `look`, retrying after a transient fault unless an outage is already known."""
         known = self._outage.faults or any(key.startswith(OUTAGE) for key in self._done)
-        return look(*given) if known else passing_faults()(look, *given)
+        return look(*given) if known else transient_retrier()(look, *given)
 
     def _close_arrived(self, agenda: Agenda, period: str) -> list[ScheduleStep]:
-        """Tries the month until its inputs call for nothing new, and gives the steps then left."""
-        steps = self._tried(agenda.steps, period)
+        """Closes whatever has arrived for a period, and returns the steps that remain."""
+        steps = self._with_retries(agenda.steps, period)
         steps = [step for step in steps if not (step.set_aside and self._follow_up)]
         while steps and isinstance(request := steps[0].action, Request) and self._begin(steps[0]):
             self._close(steps[0].key, request)
-            steps = self._tried(agenda.steps, period)
+            steps = self._with_retries(agenda.steps, period)
         return steps
 
     def _begin(self, step: ScheduleStep) -> bool:
-        """Notes the step as done, and gives whether it was still to do."""
+        """Marks a step as done, and returns whether it was still to do."""
         if self._done.get(step.key) == step.digest:
             return False
         self._done[step.key] = step.digest
@@ -186,7 +193,7 @@ class _ScheduledRun:
                 result = tracked_close(Books(self._project), request, export=self._export_posted)
             except ReportFailed as failure:
                 result = failure.result
-            terminal.say(result.verdict)
+            terminal.print_err(result.verdict)
             if refusal := refusal_of(result):
                 raise refusal
             current_run.log(logging.INFO, [result.verdict])
@@ -195,7 +202,7 @@ class _ScheduledRun:
             current_run.log(logging.WARNING, [str(waiting)])
             if result.report is None:
                 self._undrafted.add(key)
-            elif notices.is_unasked(self._project, result.id):
+            elif notices.needs_approval_request(self._project, result.id):
                 self._unfinished.add(key)
         except Exception as error:
             # Its own run has failed and given notice. The next month may well be sound.
@@ -208,9 +215,9 @@ class _ScheduledRun:
                 self._unfinished.add(key)
 
     def _export_posted(self, result: CloseResult, stage: Stage) -> tuple[list[str], list[str]]:
-        """Returns the last stages of a close.
+        """Exports a new posting as the last stages of its close.
 
-        What fails here stays due, and is made up or told at once.
+        Returns the files and the faults.
         """
         files: list[str] = []
         faults: list[str] = []
@@ -219,7 +226,7 @@ class _ScheduledRun:
             try:
                 sent = stage(f"export to {each.to}", send)
             except Exception as error:
-                sent = exports.Sent.stopped_by(error)
+                sent = exports.ExportOutcome.stopped_by(error)
             files += sent.files
             failed = f"Its export to {each.to} failed, and will be tried again."
             faults += [f"{failed} {cause}" for cause in sent.held[:1]]
@@ -228,33 +235,35 @@ class _ScheduledRun:
         return files, faults
 
     def _export_due(self, agenda: Agenda) -> list[ScheduleStep]:
-        """Tries each export that is due, and gives the steps then left."""
-        tried = {step.key: self._make_up(step) for step in self._tried(agenda.exports)}
-        return [tried[step.key] for step in self._tried(agenda.exports) if step.key in tried]
+        """Tries each export that is due, and returns the steps that remain."""
+        tried = {step.key: self._try_export(step) for step in self._with_retries(agenda.exports)}
+        return [tried[step.key] for step in self._with_retries(agenda.exports) if step.key in tried]
 
     def _write_report(self, step: ScheduleStep) -> ScheduleStep | None:
-        """Gives the step back if it failed again. The posting's notice has told of it."""
+        """Writes a report that failed earlier, and returns the step if it fails again."""
         try:
-            unwritten_reports.make_up(self._project, step.period)
+            unwritten_reports.write(self._project, step.period)
         except Exception as error:
             words = f"{step.period} stands posted, and its report could not be written: {error}"
             current_run.log(logging.WARNING, [words])
             self._failures[step.key] = Unfinished, words
             return replace(step, digest=FAILED)
-        current_run.tell(f"The report of {step.period} has now been written.")
+        current_run.info(f"The report of {step.period} has now been written.")
         return None
 
     def _run_after(self) -> list[ScheduleStep]:
-        """Runs what is due of `[schedule] after`, and gives all of its steps."""
-        steps = self._tried(after.steps, self._project)
+        """Runs what is due of `[schedule] after`, and returns all of its steps."""
+        steps = self._with_retries(after.steps, self._project)
         if any(self._done.get(step.key) != step.digest for step in steps):
             # They can take long, and a run that is killed in one must not repeat its notices.
             write_done(self._project, self._finished())
         return [self._try_after(step) for step in steps]
 
     def _try_after(self, step: ScheduleStep) -> ScheduleStep:
-        """Returns a step that fails is tried at every check, and told once for each kind of
-        failure."""
+        """Runs one step of `after`.
+
+        A failure is tried at every check, and each kind gets one notice.
+        """
         told = self._finished().get(step.key)
         if not isinstance(action := step.action, AfterStep) or not self._begin(step):
             return step
@@ -263,33 +272,34 @@ class _ScheduledRun:
         notice, digest = failure
         self._done[step.key] = digest
         self._failures[step.key] = Unfinished, notice.body.replace("\n", " ")
-        if digest != told and not self._give(notice):
+        if digest != told and not self._send_notice(notice):
             self._unfinished.add(step.key)
         return replace(step, digest=digest)
 
-    def _make_up(self, step: ScheduleStep) -> ScheduleStep:
-        """Returns an export that fails is tried at every check, and told once."""
+    def _try_export(self, step: ScheduleStep) -> ScheduleStep:
+        """Runs one export. A failure is tried at every check, and gets one notice."""
         was_told = self._done.get(step.key) == FAILED and step.key not in self._unfinished
         if not isinstance(export := step.action, ScheduledExport) or not self._begin(step):
             return step
         try:
-            sent = passing_faults()(exports.send, Books(self._project), step.period, export)
+            sent = transient_retrier()(exports.send, Books(self._project), step.period, export)
         except Exception as error:
-            sent = exports.Sent.stopped_by(error)
+            sent = exports.ExportOutcome.stopped_by(error)
         if sent.files:
             words = f"{step.period} was exported to {export.to}."
-            self._give(notices.Notice(step.period, "exported", words, files=sent.files))
+            self._send_notice(notices.Notice(step.period, "exported", words, files=sent.files))
         if not sent.held:
             return step
         words = f"{step.period} stands posted, and its export to {export.to} failed."
         self._failures[step.key] = Unfinished, f"{words} {sent.held[0]}"
         self._done[step.key] = FAILED  # now, in case the ledger is lost before the check ends
         notice = notices.Notice(step.period, "export_failed", words, sent.held)
-        if not (was_told or self._give(notice)):
+        if not (was_told or self._send_notice(notice)):
             self._unfinished.add(step.key)
         return replace(step, digest=FAILED)
 
-    def _tell(self, step: ScheduleStep) -> None:
+    def _announce_step(self, step: ScheduleStep) -> None:
+        """Gives a step's notice or logs its waiting message, if it has one that is new."""
         action = step.action
         if not isinstance(action, notices.Notice | str):
             return
@@ -303,16 +313,16 @@ class _ScheduledRun:
         if action.verdict != "changed":
             kind = {"refused": Refused, "crashed": Unreachable}.get(action.verdict, AwaitingInputs)
             self._failures[step.key] = kind, action.body.replace("\n", " ")
-        if not self._give(action):
+        if not self._send_notice(action):
             self._unfinished.add(step.key)
 
-    def _give(self, notice: notices.Notice) -> bool:
-        say = current_run.tell if notice.verdict == "exported" else current_run.warn
+    def _send_notice(self, notice: notices.Notice) -> bool:
+        say = current_run.info if notice.verdict == "exported" else current_run.warn
         say(notice.body.replace("\n", " "))
         return notices.send(self._project.path, notice)
 
-    def _keep(self, steps: list[ScheduleStep]) -> None:
-        """Forgets what no longer applies, so that it counts as new if it comes back."""
+    def _save_progress(self, steps: list[ScheduleStep]) -> None:
+        """Records the steps that are done, and forgets any that no longer apply."""
         # A close that an outage cut short is tried again once that is over.
         hidden = self._outage.hidden(self._finished())
         self._done = hidden | digests(steps)

@@ -1,4 +1,5 @@
-"""Results go to standard output, progress and problems to standard error. Text stays text."""
+"""Prints to the terminal: results to standard output, and progress and problems to standard
+error."""
 
 import os
 import re
@@ -16,11 +17,11 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from tieout.progress import heard_by
+from tieout.progress import listening
 from tieout_transforms.problems import Problem
 
 if TYPE_CHECKING:
-    from tieout_flows.bars import Bars
+    from tieout_flows.progress_bars import ProgressBars
 
 debugging = False
 """Set by --debug: show tracebacks and Prefect's own logs."""
@@ -28,7 +29,7 @@ SERVICE_VARIABLE = "TIEOUT_SERVICE"
 """Set for the process of each run that `serve` or a work pool starts."""
 is_service = bool(os.environ.get(SERVICE_VARIABLE))
 """Whether lines that do not go to a terminal are a log, each with a time and a level."""
-_bars: "Bars | None" = None
+_bars: "ProgressBars | None" = None
 """What a command shows on a terminal while it works."""
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
@@ -39,11 +40,11 @@ _WRAPPED = 28
 
 
 def literal(words: str, style: str = "") -> Text:
-    """Text that neither Rich nor the terminal will interpret."""
-    return Text(_visible(words), style)
+    """Returns text that neither Rich nor the terminal will interpret."""
+    return Text(_escape_controls(words), style)
 
 
-def _visible(words: str) -> str:
+def _escape_controls(words: str) -> str:
     return _CONTROL.sub(lambda found: repr(found[0])[1:-1], words)
 
 
@@ -54,11 +55,11 @@ def console(*, errors: bool = False) -> Console:
     return Console(file=stream, width=None if stream.isatty() else 10_000, highlight=False)
 
 
-def result(words: str, style: str = "") -> None:
+def print_out(words: str, style: str = "") -> None:
     _print(console(), literal(words, style), style)
 
 
-def say(words: str, style: str = "") -> None:
+def print_err(words: str, style: str = "") -> None:
     _print(console(errors=True), literal(words, style), style)
 
 
@@ -75,34 +76,36 @@ def _is_log(screen: Console) -> bool:
     return is_service and not screen.file.isatty()
 
 
-def tell(label: str, problems: Iterable[Problem], style: str, most: int | None = None) -> None:
+def print_problems(
+    label: str, problems: Iterable[Problem], style: str, most: int | None = None
+) -> None:
     problems = list(problems)
     for problem in problems[:most]:
         line = Text.assemble((f"{label}: ", style), literal(problem.message))
         _print(console(errors=True), line, style)
     if most is not None and len(problems) > most:
-        say(f"{len(problems) - most:,} more are not shown.", style)
+        print_err(f"{len(problems) - most:,} more are not shown.", style)
 
 
-def table(rows: Sequence[Mapping[str, str]], *, spaced: bool = False) -> None:
-    """Prints rows under their keys, with figures to the right and never cut or wrapped.
+def print_table(rows: Sequence[Mapping[str, str]], *, spaced: bool = False) -> None:
+    """Prints rows under their keys, with figures aligned right and never cut or wrapped.
 
-    A table too wide for the terminal goes on below, after the leading text that names its rows.
-    One that is `spaced` ends in an empty line. In a log, each row is a line of its own.
+    A table that is too wide for the terminal continues below, with its leading text repeated. One
+    that is `spaced` ends in an empty line. In a log, each row is a line of its own.
     """
     if _is_log(console()):
         for row in rows:
-            result(", ".join(f"{name}: {cell}" for name, cell in row.items()))
+            print_out(", ".join(f"{name}: {cell}" for name, cell in row.items()))
         return
     if rows:
         _draw(rows)
     if rows and spaced:
-        result("")
+        print_out("")
 
 
 def _draw(rows: Sequence[Mapping[str, str]]) -> None:
     screen = console()
-    cells = {name: [_visible(row[name]) for row in rows] for name in rows[0]}
+    cells = {name: [_escape_controls(row[name]) for row in rows] for name in rows[0]}
     figures = {name: all(_FIGURE.fullmatch(row[name]) for row in rows) for name in cells}
     widths = {name: max(map(cell_len, {name, *texts})) for name, texts in cells.items()}
     if len(rows) > _MANY:
@@ -146,16 +149,17 @@ def _draw(rows: Sequence[Mapping[str, str]]) -> None:
 
 @contextmanager
 def busy(name: str) -> Iterator[None]:
-    """On a terminal, a spinner until the first result is printed, and a bar for each long loop."""
+    """Shows a spinner on a terminal until the first result is printed, and a bar for each long
+    loop."""
     global _bars
     if not sys.stderr.isatty():
         yield
         return
-    from tieout_flows.bars import Bars
+    from tieout_flows.progress_bars import ProgressBars
 
-    _bars = Bars(console(errors=True))
+    _bars = ProgressBars(console(errors=True))
     try:
-        with _bars.until_first_result(), _bars.spinner(name), heard_by(_bars.counted):
+        with _bars.until_first_result(), _bars.spinner(name), listening(_bars.counted):
             yield
     finally:
         _bars = None
@@ -167,4 +171,4 @@ def progress(name: str) -> Iterator[None]:
     started = time.monotonic()
     with _bars.spinner(name) if _bars else nullcontext():
         yield
-    say(f"  {name:<14}{time.monotonic() - started:5.1f} s", "dim")
+    print_err(f"  {name:<14}{time.monotonic() - started:5.1f} s", "dim")

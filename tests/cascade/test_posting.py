@@ -9,7 +9,7 @@ import tieout
 from tests.support.networks import SHARES_TOML, TEXTBOOK, cascaded, frames, posted, write
 from tests.support.projects import PERIOD, said
 from tieout.close.request import Request
-from tieout.close.run import conclude, prepare_period
+from tieout.close.run import plan_and_post, prepare_period
 from tieout_expectations.checks import PlainGate
 
 CHAIN = {
@@ -145,7 +145,7 @@ def test_a_pool_is_not_posted_on_charges_that_another_run_has_restated(books):
         project, request, project.ledger.standing(PERIOD).posted, gate=PlainGate()
     )
     write(books, with_total("FAC", 1)).close(excepted=("PAY",), **RESTATE)
-    assert "Another run changed" in said(conclude(project, request, close).problems)
+    assert "Another run changed" in said(plan_and_post(project, request, close).problems)
 
 
 def test_a_cascade_changes_only_the_pools_that_it_touches(books):

@@ -7,7 +7,7 @@ from tests.support.monthly import NOVEMBER, OCTOBER, monthly
 from tests.support.projects import outcomes, said
 from tests.support.saved_files import save
 from tieout.close.request import Request
-from tieout.close.run import conclude, prepare_period
+from tieout.close.run import plan_and_post, prepare_period
 from tieout.ledger.standing import Posted
 from tieout_expectations.checks import PlainGate
 
@@ -242,7 +242,10 @@ def test_nor_does_a_pool_take_in_what_an_earlier_journal_posted_to(books):
     # A worker has no ledger, so the plan must see it too.
     project, request = books.project, Request(NOVEMBER)
     close = prepare_period(project, request, Posted(), PlainGate())
-    assert outcomes(conclude(project, request, close).checks)["no_pool_takes_a_journal"] == "failed"
+    assert (
+        outcomes(plan_and_post(project, request, close).checks)["no_pool_takes_a_journal"]
+        == "failed"
+    )
 
 
 def test_an_account_is_not_lost_when_it_moves_into_a_pool_that_stands_posted(books):

@@ -198,7 +198,7 @@ def assert_refused_by(name, message, books):
 
 def test_every_blocking_expectation_has_a_fault_below():
     names = {each.name for each in [*ON_INPUTS, *ON_SITES, *ON_JOURNAL]}
-    names -= {"sources_agree", "no_driver_like_a_total"}  # their faults are in tests/cascade
+    names -= {"sources_agree"}  # its faults are in tests/cascade
     assert names == {name for name, *_ in INPUT_FAULTS + JOURNAL_FAULTS + OTHER_FAULTS}
 
 

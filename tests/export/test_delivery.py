@@ -11,15 +11,15 @@ from tieout.export.batching import Order
 from tieout.export.destinations import delivery_to, destination
 from tieout.export.period import record_export
 from tieout.export.undelivered import undelivered
-from tieout.ledger.verify import verify
-from tieout.places import place
+from tieout.storage import storage_path
+from tieout.verification import verify
 from tieout_transforms.problems import Refused
 
 
 @pytest.fixture(params=["folder", "store"])
 def out(request, november):
     top = november.root if request.param == "folder" else request.getfixturevalue("s3")
-    return place(f"{top}/out", november.root)
+    return storage_path(f"{top}/out", november.root)
 
 
 def in_sight(out):

@@ -18,7 +18,7 @@ from tieout.export.batching import Order
 from tieout.export.due import Due, due
 from tieout.export.period import record_export
 from tieout.export.register import exports_of
-from tieout.places import place
+from tieout.storage import storage_path
 from tieout_transforms.problems import Refused
 
 BY_UNIT = ACCOUNTS.replace('"6900"', '"{unit}"')
@@ -183,4 +183,4 @@ def test_an_export_whose_files_were_never_delivered_is_still_due(books):
 
 
 def test_an_address_with_a_space_before_it_is_no_folder(tmp_path):
-    assert str(place(" s3://bucket/key ", tmp_path)) == "s3://bucket/key"
+    assert str(storage_path(" s3://bucket/key ", tmp_path)) == "s3://bucket/key"

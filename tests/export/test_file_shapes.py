@@ -6,10 +6,10 @@ import pytest
 
 from tests.export.test_vendors import OWN, signed
 from tests.support.exported import balances, export, posted, restated, rows_of, totals, visible
-from tieout.export.built_in import VENDORS
 from tieout.export.outgoing import Outgoing
 from tieout.export.tying import tie
 from tieout.export.vendor import Vendor
+from tieout.project.vendor_layouts import VENDORS
 from tieout_transforms.problems import Refused
 
 DATED = OWN.replace("{journal}", "{date}")

@@ -8,14 +8,14 @@ import pytest
 
 from tests.support.exported import export, posted
 from tests.support.projects import PERIOD, ScratchProject
-from tieout.places import place
+from tieout.storage import storage_path
 from tieout_transforms.problems import Refused
 
 
 @pytest.fixture(params=["folder", "store"])
 def out(request, tmp_path):
     top = tmp_path if request.param == "folder" else request.getfixturevalue("s3")
-    return place(f"{top}/out", tmp_path)
+    return storage_path(f"{top}/out", tmp_path)
 
 
 def collect(out):

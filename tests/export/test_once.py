@@ -5,7 +5,7 @@ import pytest
 from tests.support.exported import TWO_UNITS, export, posted, restated, rows_of, totals, visible
 from tests.support.projects import PERIOD
 from tieout.close.locking import lock
-from tieout.ledger.verify import verify
+from tieout.verification import verify
 
 
 def test_a_second_export_has_nothing_new_and_is_not_recorded(november):

@@ -14,9 +14,9 @@ from prefect.client.schemas.filters import FlowRunFilter
 from prefect.runner import Runner
 
 from tests.support.projects import TIEOUT
-from tieout_flows.schedule import deployments
 from tieout_flows.schedule.timetable import Timetable
 from tieout_flows.scheduled import run_schedule, scheduled_flow
+from tieout_flows.serving import deployments
 
 PATIENCE = 300
 SOUND = {"IT": (100, {"A": 33.3, "B": 33.3, "C": 33.3})}

@@ -17,7 +17,7 @@ from tests.flows.conftest import (
     runs_of,
 )
 from tieout_flows.close import close_flow
-from tieout_flows.notify.approvals import ask_from_command
+from tieout_flows.notify.approvals import request_approval_from_command
 from tieout_flows.runtime.prefect_home import PrefectHome
 from tieout_flows.scheduled import run_schedule
 
@@ -111,7 +111,7 @@ def test_a_command_asks_through_a_webhook_with_no_server(books, webhook, monkeyp
     monkeypatch.setattr(PrefectHome, "enter", lambda _: None)
     project = books.configure(APPROVAL + webhook.table).project
     for id in ("aaaa", "aaaa", "bbbb"):
-        ask_from_command(project, JUNE, id, "The reversal awaits approval.")
+        request_approval_from_command(project, JUNE, id, "The reversal awaits approval.")
     assert [(each["id"], each["run"]) for each in webhook.received] == [
         ("aaaa", None),
         ("bbbb", None),

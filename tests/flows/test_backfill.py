@@ -10,7 +10,7 @@ import tieout
 from tests.flows.conftest import BROKEN, SOUND, posted, runs_of
 from tieout.close.request import Request
 from tieout.ledger.standing import Posted
-from tieout.project.file import Project
+from tieout.open_project import OpenProject
 from tieout_flows.close import tracked_close
 from tieout_flows.runtime import worker
 from tieout_transforms.problems import UsageError
@@ -100,7 +100,7 @@ def test_a_worker_takes_the_named_file_and_refuses_other_values_of_its_variables
     prod = usual.with_name("prod.toml")
     prod.write_text(usual.read_text().replace('"pools/', '"${TOTALS}/'))
     monkeypatch.setenv("TOTALS", "pools")
-    job = worker.terms(Project.load(prod)), Request("2026-11"), Posted()
+    job = worker.project_fingerprint(OpenProject.load(prod)), Request("2026-11"), Posted()
     assert worker.prepare(str(prod), "first", *job).journal is not None
     monkeypatch.setenv("TOTALS", "elsewhere")
     with pytest.raises(UsageError, match="other values of its variables"):

@@ -8,7 +8,7 @@ from dateutil.rrule import rrulestr
 
 from tests.flows.conftest import SOUND
 from tieout.close.locking import lock
-from tieout.project.file import Project
+from tieout.open_project import OpenProject
 from tieout.project.operations import period_closed
 from tieout_flows.notify import notices
 from tieout_flows.schedule.agenda import months_due
@@ -102,7 +102,7 @@ def test_the_latest_run_is_never_one_from_before_the_first_serving(books, rule):
 def test_the_zone_is_the_projects_only_if_that_was_stated(books):
     table = "[schedule]\nworking_day = 3"
     assert Timetable.of(books.configure(table, f'timezone = "{LIMA}"').project).zone.key == LIMA
-    with pytest.raises(UsageError, match=r"schedule\.timezone is missing"):
+    with pytest.raises(UsageError, match=r"needs the business's time zone"):
         Timetable.of(books.configure(table).project)
 
 
@@ -124,7 +124,7 @@ def test_the_zone_is_the_projects_only_if_that_was_stated(books):
         (MONTHLY.replace("3 * *", "31 2 *"), "not a cron line that ever runs"),
         ('[schedule]\nworking_day = 3\nat = "25:00"', "not a time of day"),
         ('[schedule]\nworking_day = 3\ntimezone = "UTC"\nholidays = "GB-EN"', "mean 'GB-ENG'"),
-        ("[notify]", "give webhook, webhook_env or block"),
+        ("[notify]", "give webhook or block"),
         ('[notify]\nwebhook = "hooks.example/s3cr3t"', "begins with https://"),
         ('[notify]\nblock = "s3cr3t"', "type and name"),
     ],
@@ -170,4 +170,4 @@ def test_a_project_file_of_another_name_is_named_where_a_command_needs_it(books,
     notices.send(named, notices.Notice("2026-01", "changed", "Run `tieout show`."))
     assert f"`--project {named}`" in webhook.received[0]["text"]
     with pytest.raises(UsageError, match=r"That folder has prod\.toml"):
-        Project.load(books.root)
+        OpenProject.load(books.root)

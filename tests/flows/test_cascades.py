@@ -12,7 +12,7 @@ from pandas.testing import assert_frame_equal
 import tieout
 from tests.support.exported import rows_of, totals
 from tests.support.projects import ScratchProject
-from tieout.export.built_in import VENDORS
+from tieout.project.vendor_layouts import VENDORS
 
 PERIOD = "2026-P11"
 YEAR_END = ("2026-P11", "2026-P12", "2027-P01", "2027-P02")

@@ -10,14 +10,14 @@ from prefect.states import Crashed
 
 from tests.flows.conftest import SOUND
 from tests.support.projects import ScratchProject
-from tieout.project.file import Project
+from tieout.open_project import OpenProject
+from tieout_flows import crashes
 from tieout_flows.backfill import backfill_flow
 from tieout_flows.close import close_flow
-from tieout_flows.notify import crashes
 from tieout_flows.runtime.parameters import DEPLOYED_PROJECT
-from tieout_flows.schedule import deployments
 from tieout_flows.schedule.timetable import Timetable
 from tieout_flows.scheduled import run_schedule, scheduled_flow
+from tieout_flows.serving import deployments
 from tieout_transforms.problems import UsageError
 
 pytestmark = pytest.mark.usefixtures("prefect_server")
@@ -48,9 +48,9 @@ def test_serving_again_neither_resumes_a_paused_schedule_nor_makes_up_its_run(bo
         turn(on=False)
         found = client.read_deployment(serve())
         assert (found.paused, found.schedules[0].active) == (switch == "deployment",) * 2
-        assert deployments.make_up(project, deployment, NOW) is None
+        assert deployments.catch_up(project, deployment, NOW) is None
         turn(on=True)
-        assert deployments.make_up(project, serve(), NOW)
+        assert deployments.catch_up(project, serve(), NOW)
 
 
 def test_a_deployment_touches_no_other_project_and_joins_no_other_cluster(
@@ -90,7 +90,7 @@ def test_two_project_files_in_one_folder_never_cross(books, webhook, monkeypatch
         books.configure(SCHEDULE + more + own)
         usual.rename(path)
     books.configure(SCHEDULE + webhook.table)
-    projects = [Project.load(path) for path in (usual, dev, prod)]
+    projects = [OpenProject.load(path) for path in (usual, dev, prod)]
     assert len(set(map(deployments.name_of, projects))) == 3
     given = [deployments.options(each, close_flow, NOW)["parameters"] for each in projects]
     assert given == [{"project": str(path)} for path in (books.root, dev, prod)]

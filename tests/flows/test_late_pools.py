@@ -20,9 +20,9 @@ from tests.flows.conftest import (
 )
 from tieout.close.locking import lock
 from tieout.close.request import Request
-from tieout_flows.schedule import deployments
 from tieout_flows.schedule.agenda import Agenda
 from tieout_flows.scheduled import run_schedule, scheduled_flow
+from tieout_flows.serving import deployments
 from tieout_transforms.problems import Refused
 
 HR = {"HR": (50, {"A": 25, "B": 25})}

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from tests.support.exported import AWKWARD
-from tieout.spreadsheet_text import as_text
+from tieout.spreadsheet_text import escape_formula
 from tieout_flows.cli.app import Format
 from tieout_flows.cli.views.output import write_frame
 
@@ -23,5 +23,5 @@ def test_csv_and_json(capsys, times):
     write_frame(frame, Format.csv, ["posted"])
     assert list(csv.reader(io.StringIO(capsys.readouterr().out, newline=""))) == [
         ["'=unit", "posted"],
-        *([as_text(each["=unit"] or ""), "-1.50"] for each in rows),
+        *([escape_formula(each["=unit"] or ""), "-1.50"] for each in rows),
     ]

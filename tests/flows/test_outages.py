@@ -96,7 +96,7 @@ def test_inputs_that_are_out_of_reach_at_the_deadline_are_missing(
 def test_between_runs_a_fault_is_told_when_it_changes_and_holds_up_no_export(
     served, configure, store, webhook
 ):
-    exports.left_alone(configure('export = [{ to = "csv" }]\n').project, LATER)
+    exports.earlier_postings(configure('export = [{ to = "csv" }]\n').project, LATER)
     for period in (MAY, JUNE):
         served.month(SOUND, period).close(period)
     starts_a_run = watcher(served)

@@ -82,7 +82,7 @@ def test_a_long_table_reads_as_a_short_one_does(capsys):
     rows = [{"Pool": "東京\x1b[red]", "Total": "1.00"}, {"Pool": "IT", "Total": "-1,200.00"}]
     printed = []
     for times in (1, 501):
-        terminal.table(rows * times)
+        terminal.print_table(rows * times)
         printed.append([line.rstrip() for line in capsys.readouterr().out.splitlines()])
     assert printed[1] == printed[0][:2] + printed[0][2:] * 501
 

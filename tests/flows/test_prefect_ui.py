@@ -9,7 +9,7 @@ from prefect.settings import temporary_settings
 from tests.flows.conftest import BROKEN, SOUND, runs_of, until
 from tieout_flows.close import close_flow
 from tieout_flows.runtime import current_run
-from tieout_flows.schedule.deployments import FLOWS, name_of
+from tieout_flows.serving.deployments import FLOWS, name_of
 from tieout_transforms.problems import Refused
 
 STAGES = ["read", "check inputs", "site stack", "round", "journal", "check journal"]
@@ -63,9 +63,9 @@ def test_a_posted_run_is_named_tagged_joined_logged_and_linked(books, webhook, p
 def test_a_link_has_no_password_and_a_server_without_a_ui_gives_none():
     run = FlowRun(flow_id="0" * 32)
     with temporary_settings({"ui_url": "https://me:s3cr3t@prefect.example"}):
-        assert current_run.link(run) == f"https://prefect.example/runs/flow-run/{run.id}"
+        assert current_run.run_url(run) == f"https://prefect.example/runs/flow-run/{run.id}"
         with temporary_settings({"server.ui.enabled": False}):
-            assert current_run.link(run) is None
+            assert current_run.run_url(run) is None
 
 
 def unreadable(books):

@@ -18,9 +18,9 @@ from pandas.testing import assert_frame_equal
 from tests.flows.conftest import BROKEN, PATIENCE, SOUND, posted
 from tests.support.projects import ScratchProject
 from tieout.close.request import Request
-from tieout.ledger.store import Ledger
+from tieout.ledger.ledger import Ledger
 from tieout.project.operations import period_closed
-from tieout_flows.runtime.cluster import preparing
+from tieout_flows.runtime.cluster import preparer_on_cluster
 from tieout_flows.schedule.timetable import Timetable
 from tieout_transforms import calendar
 
@@ -233,7 +233,7 @@ def test_serve_posts_a_late_pool_between_runs_lets_nobody_else_in_and_keeps_a_pa
 
 
 def test_a_local_cluster_takes_work_only_from_the_holder_of_its_key(books):
-    with preparing(books.month(SOUND).project, [Request("2026-11")], 1, None) as ahead:
+    with preparer_on_cluster(books.month(SOUND).project, [Request("2026-11")], 1, None) as ahead:
         assert ahead.take(Request("2026-11")).journal is not None
         client = ahead._client
         cluster = client.cluster

@@ -51,7 +51,7 @@ def test_at_first_it_takes_only_the_month_being_closed_and_only_if_that_went_now
         served.month(SOUND, period).close(period)
     if by_hand:
         tieout.open(served.root).export(JUNE, "parquet")
-    assert [period for period, _ in exports.owed(served.project, LATER)] == owed
+    assert [period for period, _ in exports.exports_due(served.project, LATER)] == owed
 
 
 def test_a_failed_export_is_told_once_tried_at_every_check_and_made_up(

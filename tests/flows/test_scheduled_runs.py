@@ -13,11 +13,12 @@ from prefect.states import Running
 from prefect.workers.process import ProcessWorker
 
 from tests.flows.conftest import BROKEN, SOUND, posted
-from tieout_flows.notify import crashes, notices
+from tieout_flows import crashes
+from tieout_flows.notify import notices
 from tieout_flows.runtime.parameters import DEPLOYED_PROJECT
-from tieout_flows.schedule import deployments
 from tieout_flows.schedule.timetable import Timetable
 from tieout_flows.scheduled import run_schedule
+from tieout_flows.serving import deployments
 from tieout_transforms.problems import Refused, UsageError
 
 pytestmark = pytest.mark.usefixtures("prefect_server")
@@ -115,7 +116,7 @@ def test_a_notice_goes_through_a_block_or_a_variable_and_only_as_asked(
     notices.send(books.root, refused)
     assert webhook.received == [{"subject": "Tieout, project: 2026-11 refused"}]
 
-    books.configure('[notify]\nwebhook_env = "HOOK"\nblock = "custom-webhook/s3cr3t"')
+    books.configure('[notify]\nwebhook = "${HOOK}"\nblock = "custom-webhook/s3cr3t"')
     monkeypatch.setenv("HOOK", webhook.address)
     webhook.statuses = [503]
     notices.send(books.root, refused)
@@ -145,7 +146,7 @@ def test_deployments_have_telemetry_off_and_an_abandoned_run_is_reported_and_mad
         assert deployment.schedules[0].schedule.timezone == "Pacific/Auckland"
 
         def make_up():
-            return deployments.make_up(books.project, deployment.id, FIRST_OF_JULY + timedelta(9))
+            return deployments.catch_up(books.project, deployment.id, FIRST_OF_JULY + timedelta(9))
 
         assert [make_up(), make_up()] == [FIRST_OF_JULY, None]
         (run,) = client.read_flow_runs(deployment_filter=DeploymentFilter(name={"any_": [name]}))

@@ -13,7 +13,7 @@ from websockets.sync.client import connect
 
 from tests.flows.conftest import PATIENCE, SOUND, posted
 from tieout_flows.runtime.connection import named_server
-from tieout_flows.runtime.environment import loopback_unproxied
+from tieout_flows.runtime.environment import no_proxy_for_loopback
 from tieout_flows.runtime.own_server import own_server
 from tieout_flows.runtime.prefect_home import PrefectHome
 
@@ -22,8 +22,7 @@ LIMIT = "PREFECT_SERVER_EPHEMERAL_STARTUP_TIMEOUT_SECONDS"
 
 @pytest.fixture
 def home(tmp_path):
-    (tmp_path / "prefect").mkdir()
-    return PrefectHome(tmp_path / "own", tmp_path / "prefect")
+    return PrefectHome(tmp_path / "own")
 
 
 @pytest.fixture
@@ -71,27 +70,11 @@ def test_the_password_is_private_lasts_and_is_replaced_once_others_could_read_it
     assert len(home.prepare()) > 32
 
 
-@pytest.mark.parametrize("was_tieouts", [True, False])
-def test_only_a_database_that_the_released_tieout_used_is_copied_and_only_once(home, was_tieouts):
-    with closing(sqlite3.connect(home.users / "prefect.db")) as database:
-        database.execute("create table block_document (name)")
-    if was_tieouts:
-        (home.users / "tieout-server.log").touch()
-    before = {path: path.read_bytes() for path in home.users.iterdir()}
-    home.prepare()
-    copy = home.folder / "prefect.db"
-    assert (copy.exists() and b"block_document" in copy.read_bytes()) == was_tieouts
-    assert {path: path.read_bytes() for path in home.users.iterdir()} == before
-    copy.unlink(missing_ok=True)
-    home.prepare()
-    assert not copy.exists()
-
-
 def test_only_loopback_is_added_to_the_proxys_exemptions(no_proxies, monkeypatch):
-    assert loopback_unproxied() == {}
+    assert no_proxy_for_loopback() == {}
     monkeypatch.setenv("HTTPS_PROXY", "http://proxy.example")
     monkeypatch.setenv("NO_PROXY", ".internal")
-    assert loopback_unproxied() == {
+    assert no_proxy_for_loopback() == {
         "https_proxy": "http://proxy.example",
         "no_proxy": ".internal,127.0.0.1,localhost",
     }

@@ -16,8 +16,8 @@ from prefect.workers.process import ProcessWorker
 from tests.flows.conftest import BROKEN, JUNE, PATIENCE, RUN, SOUND, until
 from tieout.report.folder import turn_in
 from tieout_flows.backfill import backfill_flow
-from tieout_flows.schedule import deployments
 from tieout_flows.scheduled import scheduled_flow
+from tieout_flows.serving import deployments
 
 pytestmark = pytest.mark.slow
 

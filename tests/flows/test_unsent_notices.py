@@ -20,7 +20,7 @@ from tests.flows.conftest import (
 )
 from tieout_flows.close import close_flow
 from tieout_flows.notify import notices, unsent
-from tieout_flows.notify.approvals import ask_from_command
+from tieout_flows.notify.approvals import request_approval_from_command
 from tieout_flows.runtime.prefect_home import PrefectHome
 from tieout_flows.schedule import exports
 from tieout_flows.scheduled import run_schedule
@@ -84,12 +84,12 @@ def test_a_waiting_run_asks_again_at_each_check(served, webhook, monkeypatch):
 
 def test_a_follow_up_sends_what_a_person_and_an_export_left_unsent_in_order(served, webhook):
     served.configure(SCHEDULE + 'export = [{ to = "csv" }]\n' + webhook.table).month(SOUND, JUNE)
-    exports.left_alone(served.project, RUN)
+    exports.earlier_postings(served.project, RUN)
     webhook.statuses = [403] * 3
     close_flow(str(served.root), JUNE)
     follow_up(served)
     kept = (served.root / "ledger" / "schedule-notices.json").read_text()
-    assert (len(unsent.kept(served.project)), webhook.SECRET in kept) == (2, False)
+    assert (len(unsent.queued(served.project)), webhook.SECRET in kept) == (2, False)
     webhook.received.clear()
     for _ in range(2):
         follow_up(served)
@@ -120,7 +120,7 @@ def test_a_reminder_replaces_its_notice_and_one_that_is_no_longer_wanted_is_drop
         notices.send(served.root, notices.Notice(JUNE, verdict, f"It is {verdict}."))
     served.configure(f'{SCHEDULE}{webhook.table}on = ["inputs_missing"]')
     notices.send_unsent(served.project)
-    assert (webhook.verdicts[3:], unsent.kept(served.project)) == ([(JUNE, "inputs_missing")], [])
+    assert (webhook.verdicts[3:], unsent.queued(served.project)) == ([(JUNE, "inputs_missing")], [])
 
 
 def test_a_notice_that_cannot_be_kept_is_still_tried_at_the_runs_next_check(
@@ -144,5 +144,5 @@ def test_a_command_that_is_run_again_asks_again_if_its_request_was_lost(
     project = books.configure(schedule + APPROVAL + webhook.table).project
     webhook.statuses = [403]
     for _ in range(3):
-        ask_from_command(project, JUNE, "aaaa", "The reversal awaits approval.")
-    assert (len(webhook.received), unsent.kept(project)) == (2, [])
+        request_approval_from_command(project, JUNE, "aaaa", "The reversal awaits approval.")
+    assert (len(webhook.received), unsent.queued(project)) == (2, [])

@@ -16,8 +16,8 @@ from prefect.schedules import Cron
 from tests.flows.conftest import LATER, SCHEDULE
 from tieout_flows.close import close_flow
 from tieout_flows.runtime.parameters import DEPLOYED_PROJECT
-from tieout_flows.schedule import deployments
 from tieout_flows.scheduled import scheduled_flow
+from tieout_flows.serving import deployments
 
 KINDS = {"image": "string", "cpu": "integer", "labels": "object", "env": ["object", "array"]}
 CONTAINERS = {

@@ -13,8 +13,8 @@ import sqlalchemy as sql
 
 import tieout
 from tests.support.projects import PERIOD, ScratchProject
-from tieout.ledger.store import Ledger
-from tieout.ledger.verify import verify
+from tieout.ledger.ledger import Ledger
+from tieout.verification import verify
 
 PROCESSES = multiprocessing.get_context("forkserver")
 PROCESSES.set_forkserver_preload([__name__, "tieout.reading.readers"])

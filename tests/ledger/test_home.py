@@ -10,7 +10,7 @@ import tieout
 from tests.support.projects import PERIOD, ScratchProject
 from tieout.ledger import entries
 from tieout.ledger.details import ClaimDetail
-from tieout.ledger.store import Ledger
+from tieout.ledger.ledger import Ledger
 
 pytestmark = pytest.mark.parametrize("either", ["postgresql"], indirect=True)
 
@@ -129,7 +129,7 @@ def test_a_backup_that_lacks_postings_goes_on_only_on_the_record(original, tmp_p
 @pytest.fixture
 def of_format_one(either, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr("tieout.ledger.store.FORMAT", 1)
+        patch.setattr("tieout.ledger.ledger.FORMAT", 1)
         project = either.month(MONTH, NEXT).month(MONTH).project
         project.ledger.bound_folder = None
         patch.setattr(ScratchProject, "project", project)

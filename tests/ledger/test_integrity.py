@@ -11,7 +11,7 @@ import tieout
 from tests.ledger.conftest import PASSWORD
 from tests.support.projects import PERIOD, ROOT, ScratchProject
 from tests.support.report_files import Page
-from tieout.ledger.encoding import encoded
+from tieout.ledger.encoding import to_parquet
 from tieout_transforms.exact import money
 from tieout_transforms.rounding import one_total
 
@@ -118,7 +118,7 @@ def test_an_earlier_head_shows_a_lost_tail(books, tmp_path):
 def test_postings_that_are_wrong_in_themselves_are_caught(books):
     result = books.month({"IT": (1, {"a": 1})}).close()
     draft = result.plan.draft()
-    journal = encoded(result.journal.assign(posted_minor=[101, 0, -100]))
+    journal = to_parquet(result.journal.assign(posted_minor=[101, 0, -100]))
     drafts = [
         None,
         replace(draft, id="again", contents={**draft.contents, "journal.parquet": journal}),

@@ -16,8 +16,8 @@ from tests.support.exported import export
 from tests.support.projects import PERIOD, ScratchProject
 from tests.support.report_files import Page
 from tieout import report
-from tieout.ledger.verify import verify
-from tieout.places import StorePlace
+from tieout.storage import StorePath
+from tieout.verification import verify
 
 APPROVAL = "[controls]\napproval = true"
 LOST = 500, "InternalError"
@@ -257,10 +257,10 @@ def test_the_requests_of_a_close_wait_for_one_another_no_more_in_a_long_ledger(
     def one_at_a_time(period):
         s3_server.requests.clear()
         opened, asked = tieout.open(books.month(BEFORE, period).root), []
-        real = StorePlace._client
+        real = StorePath._client
         with pytest.MonkeyPatch.context() as patch:
             patch.setattr(
-                StorePlace,
+                StorePath,
                 "_client",
                 lambda *given, **more: (
                     asked.append(threading.current_thread()) or real(*given, **more)

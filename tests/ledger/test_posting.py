@@ -8,7 +8,7 @@ import pytest
 import tieout
 from tests.support.projects import ACCOUNTS, PERIOD, ScratchProject, said
 from tieout.close.request import Request
-from tieout.close.run import conclude, prepare_period
+from tieout.close.run import plan_and_post, prepare_period
 from tieout_expectations.checks import PlainGate
 
 MONTH = {"HR": (10, {"a": 4, "b": 6.1}), "IT": (100, {"a": 60, "b": 41})}
@@ -239,7 +239,7 @@ def prepared(books, **options):
     close = prepare_period(
         project, request, project.ledger.standing(PERIOD).posted, gate=PlainGate()
     )
-    return lambda: conclude(project, request, close)
+    return lambda: plan_and_post(project, request, close)
 
 
 def test_a_run_that_is_overtaken_posts_only_what_is_left(books):

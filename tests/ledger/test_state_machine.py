@@ -15,7 +15,7 @@ from tieout.export.due import due_to
 from tieout.export.period import export_period
 from tieout.ledger import controls
 from tieout.ledger.entries import History
-from tieout.ledger.verify import verify
+from tieout.verification import verify
 
 PERIODS, LATER = ["2026-01", "2026-02"], "2026-03"
 # A pool's total in cents and its shares. With so few versions, A, B and A again is common. The

@@ -14,8 +14,8 @@ import pytest
 import tieout
 from tests.ledger.test_faults import PROCESSES
 from tests.support.projects import PERIOD, ScratchProject
-from tieout import storage
 from tieout.ledger import databases
+from tieout.storage import durable
 
 MONTH = {"IT": (100, {"a": 60, "b": 41})}
 GROUP = 61000
@@ -132,9 +132,9 @@ def test_macos_is_asked_for_a_full_sync_of_files_and_folders(tmp_path, monkeypat
     monkeypatch.setattr(os, "fsync", lambda descriptor: plain.add(os.fstat(descriptor).st_ino))
     if fault == errno.EIO:
         with pytest.raises(OSError, match="no"):
-            storage.replace(tmp_path / "a/b/c", b"1")
+            durable.replace(tmp_path / "a/b/c", b"1")
         return
-    storage.replace(tmp_path / "a/b/c", b"1")
+    durable.replace(tmp_path / "a/b/c", b"1")
     written = {path.stat().st_ino for path in (tmp_path, *tmp_path.rglob("*"))}
     assert (full, plain) == ((set(), written) if fault else (written, set()))
 

@@ -2,7 +2,7 @@ import pytest
 
 from tests.support.projects import PERIOD, ScratchProject, said
 from tieout import UsageError
-from tieout.project.file import Project
+from tieout.open_project import OpenProject
 
 POOLS = {"FAC-1": (100, {"a": 1, "b": 3}), "IT": (100, {"a": 1, "b": 99})}
 
@@ -124,7 +124,7 @@ def test_a_withdrawn_currency_can_be_given_its_decimals(books):
 
 def test_the_nearest_project_file_is_found_from_below(books, monkeypatch):
     monkeypatch.chdir(books.month(POOLS).root / "pools")
-    assert Project.load().root == books.root
+    assert OpenProject.load().root == books.root
 
 
 def test_a_project_file_of_any_name_is_named_outright_or_by_the_environment(books, monkeypatch):
@@ -132,15 +132,15 @@ def test_a_project_file_of_any_name_is_named_outright_or_by_the_environment(book
     other = books.root / "prod.toml"
     other.write_text('company = "Production"\n' + usual.read_text())
     monkeypatch.chdir(books.root)
-    assert Project.load().path == usual
+    assert OpenProject.load().path == usual
     monkeypatch.setenv("TIEOUT_PROJECT", "prod.toml")
-    project = Project.load()
+    project = OpenProject.load()
     assert (project.path, project.root, project.file.company) == (other, books.root, "Production")
-    assert Project.load(project.path) == project
-    assert Project.load(books.root).path == usual
+    assert OpenProject.load(project.path) == project
+    assert OpenProject.load(books.root).path == usual
     monkeypatch.setenv("TIEOUT_PROJECT", "prud.toml")
     with pytest.raises(UsageError, match=r"no prud\.toml in .*, which TIEOUT_PROJECT names"):
-        Project.load()
+        OpenProject.load()
 
 
 def test_the_ledger_can_live_in_another_folder(tmp_path):

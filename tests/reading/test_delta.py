@@ -19,10 +19,10 @@ from tests.reading.test_queries import SCHEDULE, assert_untold, posted, project
 from tests.reading.test_stores import put, upload  # noqa: F401
 from tests.support import s3_server as moto
 from tests.support.saved_files import NOVEMBER, clean, save
-from tieout.project.input_table import InputOptions
+from tieout.project.input_options import InputOptions
 from tieout.reading.readers import stored_reader
 from tieout.reading.spec import Conventions
-from tieout_flows.runtime.retries import may_pass
+from tieout_flows.runtime.retries import is_transient
 from tieout_flows.schedule.agenda import Agenda
 
 OCTOBER, DECEMBER = "2026-10", "2026-12"
@@ -346,14 +346,14 @@ def test_a_stores_fault_is_raised_as_what_it_is(books, lake, s3_server, part, fa
     s3_server.before = lambda request: fault if part in request.full_path else None
     with pytest.raises(kind) as raised:
         read(books)
-    assert may_pass(raised.value) == (kind is ConnectionError)
+    assert is_transient(raised.value) == (kind is ConnectionError)
 
 
 @in_a_store
 def test_a_missing_bucket_is_not_a_late_table(books, lake):
     with pytest.raises(OSError, match="bucket") as raised:
         read(books, delta="s3://no-such-bucket/lines")
-    assert not may_pass(raised.value)
+    assert not is_transient(raised.value)
 
 
 @in_a_store

@@ -23,7 +23,7 @@ from tests.support.saved_files import (
     refusal,
     save,
 )
-from tieout.project.input_table import InputOptions
+from tieout.project.input_options import InputOptions
 from tieout_transforms.problems import UsageError
 
 TWO_MONTHS = [TOTALS, ["2026-10", "IT", "tbd"], [NOVEMBER, "IT", "5"]]

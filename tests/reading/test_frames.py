@@ -7,7 +7,7 @@ import pytest
 
 import tieout
 from tests.support.saved_files import LINES, NOVEMBER, cells, clean, refusal
-from tieout.project.input_table import InputOptions
+from tieout.project.input_options import InputOptions
 from tieout.reading.readers import frame_reader
 from tieout.reading.spec import Conventions
 from tieout_transforms.inputs.tables import row_location

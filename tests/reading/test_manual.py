@@ -5,7 +5,7 @@ import tomllib
 
 from tests.support.projects import ROOT
 from tests.support.saved_files import LINES, NOVEMBER, clean, read, save
-from tieout.project.input_table import InputOptions
+from tieout.project.input_options import InputOptions
 
 
 def section(heading, page="input-files.md"):

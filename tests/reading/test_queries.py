@@ -24,7 +24,7 @@ from tieout.ledger.databases import CatalogUnavailable, PostgreSQL
 from tieout.reading.sources import warehouse
 from tieout.reading.sources.column_types import is_cut_to_six_digits, is_float32
 from tieout.reading.sources.database_errors import is_denied, is_passing
-from tieout_flows.runtime.retries import may_pass
+from tieout_flows.runtime.retries import is_transient
 from tieout_flows.schedule.agenda import Agenda
 
 TOTALS = "select pool, total from totals where month = :period"
@@ -266,7 +266,7 @@ def test_a_missing_sqlite_file_is_awaited_and_not_made(books, monkeypatch):
 def test_a_lost_connection_is_retried(books, database):
     with pytest.raises(ConnectionError) as raised:
         totals(books, "select pg_terminate_backend(pg_backend_pid())")
-    assert may_pass(raised.value)
+    assert is_transient(raised.value)
 
 
 @pytest.mark.parametrize("database", ["sqlite"], indirect=True)
@@ -292,7 +292,7 @@ def test_a_locked_postgresql_table_is_given_up_on_and_retried(books, database, m
         writer.exec_driver_sql("lock table totals")
         with pytest.raises(ConnectionError) as raised:
             totals(books, TOTALS)
-    assert may_pass(raised.value)
+    assert is_transient(raised.value)
 
 
 @on_postgresql

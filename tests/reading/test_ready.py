@@ -9,8 +9,8 @@ from typer.testing import CliRunner
 from tests.reading.test_queries import SCHEDULE, posted, project
 from tests.reading.test_stores import put, upload  # noqa: F401
 from tests.support.saved_files import NOVEMBER, clean, save
-from tieout.close.adjustments import lender_of
-from tieout.project.input_table import InputOptions
+from tieout.close.adjustment_periods import shares_period_for
+from tieout.project.input_options import InputOptions
 from tieout.reading.readers import stored_reader
 from tieout.reading.spec import Conventions
 from tieout_flows.cli import app
@@ -130,9 +130,9 @@ def test_an_adjustment_period_does_not_borrow_shares_while_its_own_are_arriving(
     project(books, allocations=lines, pools='"pools.csv"', calendar='"calendar.csv"')
     save(books.root / "e/2026-P12/a.csv", "pool,unit,amount\nIT,a,5\n")
     save(books.root / "e/2026-P12/_SUCCESS", "")
-    assert lender_of(books.project, "2026-P13") == "2026-P12"
+    assert shares_period_for(books.project, "2026-P13") == "2026-P12"
     save(books.root / "e/2026-P13/a.csv", "pool,unit,amount\nIT,b,5\n")
-    assert lender_of(books.project, "2026-P13") is None
+    assert shares_period_for(books.project, "2026-P13") is None
     assert codes(books.project.readers["allocations"].read(["2026-P13"])) == ["file_unfinished"]
 
 

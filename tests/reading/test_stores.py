@@ -15,10 +15,10 @@ import pytest
 import tieout
 from tests.support.projects import PERIOD, said
 from tests.support.saved_files import FORMATS, LINES, clean, refusal, save
-from tieout.project.input_table import InputOptions
+from tieout.project.input_options import InputOptions
 from tieout.reading.readers import stored_reader
 from tieout.reading.spec import Conventions
-from tieout_flows.runtime.retries import may_pass
+from tieout_flows.runtime.retries import is_transient
 from tieout_flows.schedule.agenda import Agenda
 
 pytestmark = pytest.mark.slow
@@ -174,7 +174,7 @@ def test_a_fault_at_any_request_is_raised_and_only_a_passing_one_retried(
         s3_server.before = lambda _, step=step: fault if len(s3_server.requests) > step else None
         with pytest.raises(kind) as raised:
             reader(f"{s3}/m", tmp_path).read([PERIOD])
-        assert may_pass(raised.value) == (kind is ConnectionError)
+        assert is_transient(raised.value) == (kind is ConnectionError)
 
 
 def in_store(books, s3, put, monkeypatch):

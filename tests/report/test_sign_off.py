@@ -5,7 +5,7 @@ import pytest
 import tieout
 from tests.support.projects import FIVE_UNITS, PERIOD
 from tests.support.report_files import Page, reported, sheet
-from tieout.places import place
+from tieout.storage import storage_path
 
 POOL = {"IT": ("4812600.00", FIVE_UNITS)}
 
@@ -71,7 +71,7 @@ def test_reports_go_to_an_object_store(books, s3):
     opened.statement(PERIOD)
     opened.quality(PERIOD)
     opened.tables(s3)
-    names = {each.place.name for each in place(s3, books.root).listing(recursive=True)}
+    names = {each.place.name for each in storage_path(s3, books.root).listing(recursive=True)}
     assert names >= {"index.html", "report.xlsx", "quality.html", "BU-3.html", "journal.parquet"}
     assert not (books.root / "reports").exists()
 

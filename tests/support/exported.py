@@ -8,7 +8,7 @@ from tests.support.projects import PERIOD
 from tieout.export.batching import Order
 from tieout.export.destinations import destination
 from tieout.export.period import export_period, record_export
-from tieout.places import place
+from tieout.storage import storage_path
 
 TWO_UNITS = {"IT": (100, {"A": 60, "B": 40})}
 CORRECTED = {"IT": (101, {"A": 60, "C": 41})}
@@ -17,7 +17,9 @@ AWKWARD = ["=SUM(A1)", '"quoted", \\ too', "two\nlines", "[red]x", "../../up", "
 
 def export(books, format, period=PERIOD, out="out", **options):
     """The paths of the files that it delivered."""
-    done = export_period(books.project, period, format, place(str(out), books.root), **options)
+    done = export_period(
+        books.project, period, format, storage_path(str(out), books.root), **options
+    )
     deliveries = [*done.resumed, *filter(None, [done.new])]
     return [each.folder / file.name for each in deliveries for file in each.files]
 
@@ -25,7 +27,7 @@ def export(books, format, period=PERIOD, out="out", **options):
 def stopped_after_recording(books, format="csv", out="out"):
     """Leaves things as a run does that is killed straight after its commit, and gives the folder
     where its files wait."""
-    order = Order(PERIOD, format, destination(place(str(out), books.root)))
+    order = Order(PERIOD, format, destination(storage_path(str(out), books.root)))
     staging = record_export(books.project, order)[1].writer.delivery.staging
     return staging.path if staging.is_local else staging
 

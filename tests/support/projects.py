@@ -10,9 +10,9 @@ import pytest
 from typer.testing import CliRunner
 
 from tieout.close.request import Request
+from tieout.close.reversal import reverse_period
 from tieout.close.run import close_period
-from tieout.close.taking_back import reverse_period
-from tieout.project.file import Project
+from tieout.open_project import OpenProject
 from tieout_expectations.checks import PlainGate
 from tieout_flows.cli import app
 
@@ -92,7 +92,7 @@ class ScratchProject:
 
     @property
     def project(self):
-        return Project.load(self.root)
+        return OpenProject.load(self.root)
 
     @property
     def entries(self):

@@ -9,7 +9,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from tieout.project.input_table import InputOptions
+from tieout.project.input_options import InputOptions
 from tieout.reading.inputs.reader import Reader
 from tieout.reading.readers import stored_reader
 from tieout.reading.spec import Conventions

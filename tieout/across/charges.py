@@ -93,8 +93,11 @@ def explained(
 
 
 def _split(rows: pd.DataFrame, total_before: Ints) -> dict[str, Ints]:
-    """The pool's part is what the change would have been at the old share. The share's is the
-    rest of the change in cost, at the old rate and mark-up. What remains is theirs."""
+    """Returns the pool's part is what the change would have been at the old share.
+
+    The share's is the rest of the change in cost, at the old rate and mark-up. What remains is
+    theirs.
+    """
     posted, before, cost, cost_before, total = (
         rows[f"{name}_minor"].to_numpy()
         for name in ("posted", "before", "cost", "cost_before", "total")

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from tieout.ledger.standing import Standing
-from tieout.project.file import Project
+from tieout.open_project import OpenProject
 from tieout.report.accuracy import accuracy
 from tieout.report.basis import standing_basis
 from tieout.report.by_currency import records
@@ -37,7 +37,7 @@ class Course:
         return trend(self.known(measure)[measure].abs().tolist())
 
     def versions(self) -> list[dict[str, object]]:
-        """Each stretch of periods under one version, with its averages."""
+        """Returns each stretch of periods under one version, with its averages."""
         found = []
         for version, group in groupby(records(self.points), lambda row: row["version"]):
             rows = pd.DataFrame(list(group))
@@ -53,8 +53,8 @@ class Course:
         return found
 
 
-def measured(project: Project, standing: Standing) -> tuple[pd.DataFrame, str]:
-    """A row for each pool that has a model or actuals, and any fault in the actuals."""
+def measured(project: OpenProject, standing: Standing) -> tuple[pd.DataFrame, str]:
+    """Returns a row for each pool that has a model or actuals, and any fault in the actuals."""
     if (journal := standing.journal()) is None:
         return pd.DataFrame(), ""
     names, basis = pd.Index(standing.pools["pool"]), standing_basis(standing)

@@ -7,13 +7,13 @@ import pandas as pd
 
 from tieout.across.drift import Course, measured
 from tieout.across.refusals import Refusal, refusals
-from tieout.ledger.details import Position, passed_over, posting_detail
+from tieout.ledger.details import Position, exceptions_of, posting_detail
 from tieout.ledger.entries import Entry, History
+from tieout.ledger.ledger import Ledger
 from tieout.ledger.record import checks_of
 from tieout.ledger.runs import Run
-from tieout.ledger.store import Ledger
-from tieout.progress import counted_off
-from tieout.project.file import Project
+from tieout.open_project import OpenProject
+from tieout.progress import track
 from tieout.report import index
 from tieout.report.folder import Written, turn_in, written
 from tieout.report.pages import filled
@@ -80,14 +80,14 @@ class Quality:
         return sorted(found[:_MOST_COURSES], key=lambda each: each.pool)
 
 
-def quality(project: Project, first: str, last: str) -> Quality:
+def quality(project: OpenProject, first: str, last: str) -> Quality:
     ledger = project.ledger
     history = ledger.history()
     paper = Stationery.of(project, history)
     span = paper.calendar.span(first, last, history.months())
     span = sorted({*span, *(each for each in ledger.runs.periods() if first <= each <= last)})
     periods, pools, faults = [], [], []
-    for period in counted_off(span, "periods"):
+    for period in track(span, "periods"):
         standing, runs = ledger.standing(period, history), _runs(ledger, history, period)
         state: str = Position.after(standing.postings).state
         state = runs[-1].status if state == "open" and runs else state
@@ -125,7 +125,7 @@ def _runs(ledger: Ledger, history: History, period: str) -> list[Run]:
             posting = ledger.posting(entry)
             about = {"period": period, "at": entry.at, "id": entry.id, "reason": entry.reason}
             about |= entry.person.model_dump()
-            if posting.books:
+            if posting.has_journal:
                 runs.append(Run(status="posted", checks=posting.record.checks, **about))
             else:
                 runs.append(Run(status="reversed", verb="reverse", **about))
@@ -135,4 +135,4 @@ def _runs(ledger: Ledger, history: History, period: str) -> list[Run]:
 def _is_exception(entry: Entry) -> bool:
     detail = posting_detail(entry)
     unusual = detail and (detail.accepted or entry.booked_in != entry.period)
-    return bool(entry.kind in ("restate", "reverse", "unlock") or unusual or passed_over(entry))
+    return bool(entry.kind in ("restate", "reverse", "unlock") or unusual or exceptions_of(entry))

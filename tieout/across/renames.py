@@ -16,8 +16,11 @@ def former_names(then: Sequence[str], now: Sequence[str]) -> dict[str, str]:
 
 
 def journal_by(standing: Standing, latest: Standing, needed: str) -> pd.DataFrame | None:
-    """A period's journal under the dimensions of the `latest`. Refuses if some of it lacks the
-    `needed` one. A dimension counts as renamed only if it has kept some of its keys."""
+    """Returns a period's journal under the dimensions of the `latest`.
+
+    Refuses if some of it lacks the `needed` one. A dimension counts as renamed only if it has kept
+    some of its keys.
+    """
     if (journal := standing.journal()) is None:
         return None
     for record in standing.records():

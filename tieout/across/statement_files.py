@@ -51,7 +51,8 @@ class About:
 
 
 def for_pages(rows: pd.DataFrame, unit: list[str]) -> pd.DataFrame:
-    """Each unit's largest pools in each period, and for the others a row with their `count`."""
+    """Returns each unit's largest pools in each period, and for the others a row with their
+    `count`."""
     lacking = {name: 0 for name in _AMOUNTS if name not in rows}
     rows = rows.assign(**lacking).reset_index(drop=True)
     rows["change_minor"] = reduce(integers.add, (rows[name].to_numpy() for name in CHANGES))
@@ -66,7 +67,8 @@ def for_pages(rows: pd.DataFrame, unit: list[str]) -> pd.DataFrame:
 
 
 def page(about: About, label: str, rows: list[Row]) -> tuple[bytes, Row]:
-    """A unit's page from its own rows of `for_pages` alone, and its line in the list of pages."""
+    """Returns a unit's page from its own rows of `for_pages` alone, and its line in the list of
+    pages."""
     currencies = []
     for currency, exponent in sorted({(row["currency"], row["exponent"]) for row in rows}):
         own = (row for row in rows if (row["currency"], row["exponent"]) == (currency, exponent))
@@ -95,7 +97,7 @@ def page(about: About, label: str, rows: list[Row]) -> tuple[bytes, Row]:
 
 
 def _summed(period: str, rows: list[Row]) -> Row:
-    """A period's totals, with its `pools` and the sum of any `others`."""
+    """Returns a period's totals, with its `pools` and the sum of any `others`."""
     compared = {"compared": rows[0]["compared"]}
     pools = [
         row | {"share": row["cost_minor"] / (row["total_minor"] or math.nan)}

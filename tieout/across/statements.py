@@ -14,13 +14,13 @@ from tieout.across import statement_files
 from tieout.across.charges import bases, charges_of, explained
 from tieout.across.renames import former_names, journal_by
 from tieout.ledger.entries import History
-from tieout.progress import counted_off
-from tieout.project.file import Project
+from tieout.open_project import OpenProject
+from tieout.progress import track
 from tieout.report.by_currency import each_record, records
 from tieout.report.folder import Written, turn_in, written
 from tieout.report.stationery import Stationery
 from tieout.report.unit_keys import is_reused, outer_dimensions, unit_among
-from tieout.storage import sha256
+from tieout.storage.durable import sha256
 from tieout_transforms.exact import keys
 from tieout_transforms.journal.frames import with_plain_text
 from tieout_transforms.options import unknown_name
@@ -42,7 +42,7 @@ class Statements:
 
 
 def statements(
-    project: Project, first: str, last: str, by: str | None, *, together: bool, write: bool
+    project: OpenProject, first: str, last: str, by: str | None, *, together: bool, write: bool
 ) -> Statements:
     history = project.ledger.history()
     paper = Stationery.of(project, history)
@@ -63,7 +63,7 @@ def statements(
         about = statement_files.About(paper, history, unit, periods, set(rows["period"]))
         listing, pages = [], {}
         stream = each_record(shown)
-        for label, count in counted_off(units, "statements"):
+        for label, count in track(units, "statements"):
             content, line = statement_files.page(about, label, list(islice(stream, count)))
             (folder / names[label]).replace(content)
             listing.append(line | {"file": names[label]})
@@ -80,7 +80,7 @@ def statements(
 
 
 def _charges(
-    project: Project,
+    project: OpenProject,
     history: History,
     paper: Stationery,
     periods: list[str],
@@ -110,7 +110,7 @@ def _charges(
     latest = next(standing[each] for each in periods[::-1] if standing[each].position.pools)
     found = {
         each: charges_of(journal, [*outer, by])
-        for each in counted_off(standing, "periods")
+        for each in track(standing, "periods")
         if (journal := journal_by(standing[each], latest, by)) is not None
     }
     tables = [each.rows for each in found.values()]
@@ -143,7 +143,7 @@ def _charges(
 
 
 def _by_unit(rows: pd.DataFrame, unit: list[str]) -> Iterator[tuple[str, int]]:
-    """Each unit's label, and how many of the rows are its."""
+    """Yields each unit's label, and how many of the rows are its."""
     starts = np.flatnonzero(np.diff(keys.row_keys([rows], unit)[0], prepend=-1)).tolist()
     firsts = records(rows[unit].iloc[starts])
     for row, start, end in zip(firsts, starts, [*starts[1:], len(rows)], strict=True):
@@ -151,7 +151,8 @@ def _by_unit(rows: pd.DataFrame, unit: list[str]) -> Iterator[tuple[str, int]]:
 
 
 def _file_names(labels: list[str]) -> dict[str, str]:
-    """A key that is no safe name, or is another's but for its capitals, gets a mark of its own."""
+    """Returns a key that is no safe name, or is another's but for its capitals, gets a mark of its
+    own."""
     counts = Counter(_safe(label).lower() for label in labels)
 
     def name(label: str) -> str:

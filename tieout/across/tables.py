@@ -12,10 +12,10 @@ from tieout.export.figures import DECIMAL, as_decimals
 from tieout.export.outgoing import field_of
 from tieout.ledger.entries import History
 from tieout.ledger.record import checks_of
-from tieout.places import Place
-from tieout.progress import counted_off
-from tieout.project.file import Project
+from tieout.open_project import OpenProject
+from tieout.progress import track
 from tieout.report.folder import Written, written
+from tieout.storage import StoragePath
 from tieout_transforms.exact import integers, keys
 from tieout_transforms.exact.numbers import MICRO
 from tieout_transforms.journal.frames import with_plain_text
@@ -35,10 +35,10 @@ class TableFiles(NamedTuple):
     checks: Written
 
 
-def write_tables(project: Project, out: Place) -> TableFiles:
+def write_tables(project: OpenProject, out: StoragePath) -> TableFiles:
     history = project.ledger.history()
     pools, checks = [], []
-    for period in counted_off(sorted({each.period for each in history.postings()}), "periods"):
+    for period in track(sorted({each.period for each in history.postings()}), "periods"):
         standing = project.ledger.standing(period, history)
         if (journal := standing.journal()) is None:
             continue
@@ -93,7 +93,7 @@ def _pools(rows: pd.DataFrame) -> pa.Table:
 
 
 def _column(values: pd.Series) -> pa.Array:
-    """A column has the same type however large its figures are."""
+    """Returns a column has the same type however large its figures are."""
     if str(values.name).endswith("_micro"):
         wide = pa.decimal128(38)
         return (

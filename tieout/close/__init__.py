@@ -1,1 +1,4 @@
-"""The close of a period: gather, prepare, plan and post. Start reading at `run`."""
+"""Closes a period: gathers its inputs, prepares its journal, plans the posting and posts it.
+
+Start reading at `run`.
+"""

@@ -1,5 +1,4 @@
-"""Sets a close's balances beside those that stand posted, so that an invoice which was booked late
-is not lost, and no account is charged twice."""
+"""Compares a close's balances with the posted ones, so that no cost is lost or charged twice."""
 
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
@@ -7,7 +6,7 @@ from itertools import pairwise
 
 import pandas as pd
 
-from tieout.close.prepare import Close
+from tieout.close.prepare import PreparedClose
 from tieout.ledger.standing import Standing
 from tieout_expectations.on_ledger import LedgerEvidence, PeriodBalances, Rollforward
 from tieout_transforms.calendar import MONTHS, Calendar
@@ -16,15 +15,18 @@ from tieout_transforms.inputs.balances import Balances, format_balance, standing
 from tieout_transforms.journal.posted_to import JournalAccounts, journal_accounts
 from tieout_transforms.problems import Problem, Refused, join_names
 
-_DESTINATIONS: dict[tuple[str, int, tuple[str, ...]], JournalAccounts] = {}
-"""By a posting's hash, how many of its pools stand, and the dimensions. A backfill asks often."""
+_ACCOUNTS_CACHE: dict[tuple[str, int, tuple[str, ...]], JournalAccounts] = {}
+"""Each posting's accounts, by its hash, its number of pools in force and the dimensions."""
 
 
-def charges_of(
-    close: Close, standing: Standing, staying: Collection[str], calendar: Calendar
+def ledger_evidence(
+    close: PreparedClose, standing: Standing, staying: Collection[str], calendar: Calendar
 ) -> LedgerEvidence | None:
-    """The period once `close` is booked beside the `staying` pools. None if the totals are not
-    worked out from a ledger's balances."""
+    """Returns what the ledger checks need, for the period with `close` booked beside the `staying`
+    pools.
+
+    It is None if the totals are not from balances, or nothing has been posted.
+    """
     inputs, settings = close.data.inputs, close.settings
     pools, booked = inputs.tables.get("pools"), close.data.names.tolist()
     if not (pools and booked) or (pools.accounts is None and not pools.is_year_to_date):
@@ -43,10 +45,10 @@ def charges_of(
         inputs.left_out.difference(staying),
     )
     centres = [name for name in settings.centres if f"source_{name}" in latest.sources]
-    used = destinations_in_year(standing, calendar, centres) if latest.by_account else frozenset()
+    used = accounts_used_in_year(standing, calendar, centres) if latest.by_account else frozenset()
     if used and close.journal is not None:
         used |= journal_accounts(close.journal, centres)
-    link = _link_to(after, booked, standing, calendar) if latest.year_to_date else None
+    link = _rollforward_to(after, booked, standing, calendar) if latest.year_to_date else None
     return LedgerEvidence(
         after,
         booked,
@@ -60,20 +62,25 @@ def charges_of(
 
 
 def warnings_of(charges: LedgerEvidence, standing: Standing, calendar: Calendar) -> list[Problem]:
-    """What a sound close changes for the period before and the one after."""
+    """Returns the warnings about how a close affects the periods before and after it."""
     after, link = charges.after, charges.rollforward
-    found = list(_remapped(link)) if link and link.after is after and not link.breaks else []
-    following = charged(standing.at(calendar.numbered_after(after.period)))
+    found = (
+        list(_remapping_warnings(link)) if link and link.after is after and not link.breaks else []
+    )
+    following = posted_balances(standing.at(calendar.numbered_after(after.period)))
     if following and _follows(after, following, calendar):
-        remedy = f"{restate(following.period, standing)} next: no later period closes until then."
+        remedy = (
+            f"{restate_advice(following.period, standing)} next: no later period closes until then."
+        )
         found += Rollforward(
             after, following, following.exponents, remedy, "next_period_stale"
         ).breaks
     return found
 
 
-def charged(standing: Standing) -> PeriodBalances | None:
-    """What stands for a period, if any of it was posted from the pools' totals."""
+def posted_balances(standing: Standing) -> PeriodBalances | None:
+    """Returns the balances that a period is posted from, or None if it was not posted from
+    totals."""
     if not (readings := _readings(standing)):
         return None
     as_standing = standing_balances(*readings[-1], readings[:-1])
@@ -81,20 +88,22 @@ def charged(standing: Standing) -> PeriodBalances | None:
     return PeriodBalances(standing.period, as_standing, exponents, waiting)
 
 
-def broken_at(standing: Standing, calendar: Calendar) -> list[Problem]:
-    """The breaks between what stands for a period and what stands for the one before."""
+def rollforward_breaks(standing: Standing, calendar: Calendar) -> list[Problem]:
+    """Returns a problem for each pool that does not open where the previous period closed."""
     period = standing.period
     if not calendar.has(period) or (before := calendar.numbered_before(period)) is None:
         return []
-    remedy = f"{restate(period, standing)}."
-    link = _standing_link(_stood(standing.at(before), calendar), standing, calendar, remedy)
+    remedy = f"{restate_advice(period, standing)}."
+    link = _posted_rollforward(
+        _or_earlier_month(standing.at(before), calendar), standing, calendar, remedy
+    )
     return link.breaks if link else []
 
 
-def destinations_in_year(
+def accounts_used_in_year(
     standing: Standing, calendar: Calendar, centres: Sequence[str]
 ) -> JournalAccounts:
-    """Where the journals post that stand for the year up to a period, or are dated in it."""
+    """Returns the accounts of the journals that are for, or dated in, the fiscal year so far."""
     year, found = set(calendar.year_to(standing.period)), set[tuple[str, ...]]()
     periods = {
         each.period for each in standing.history.postings() if {each.period, each.booked_in} & year
@@ -103,11 +112,11 @@ def destinations_in_year(
         with suppress(Refused):  # `verify` reports the damage, which is not this period's
             for posting, pools in standing.at(period).sources():
                 key = posting.entry.hash, len(pools), tuple(centres)
-                if key not in _DESTINATIONS and (rows := posting.journal()) is not None:
-                    _DESTINATIONS[key] = journal_accounts(
+                if key not in _ACCOUNTS_CACHE and (rows := posting.journal()) is not None:
+                    _ACCOUNTS_CACHE[key] = journal_accounts(
                         rows[keys.is_in(rows["pool"], pools)], centres
                     )
-                found |= _DESTINATIONS.get(key, frozenset())
+                found |= _ACCOUNTS_CACHE.get(key, frozenset())
     # A reversal that is dated in a later period than its original leaves a balance in both.
     for entry in standing.history.postings():
         if entry.booked_in in year and entry.booked_in != entry.period:
@@ -117,14 +126,15 @@ def destinations_in_year(
     return frozenset(found)
 
 
-def restate(period: str, standing: Standing) -> str:
-    """The start of a sentence that says how to restate a period, which may be locked."""
+def restate_advice(period: str, standing: Standing) -> str:
+    """Returns the start of a sentence that gives the command to restate a period."""
     book_in = " --book-in PERIOD" if standing.history.is_locked(period) else ""
     return f'Run `tieout close {period} --restate{book_in} --reason "why"`'
 
 
 def _readings(standing: Standing) -> list[tuple[Balances, Collection[str]]]:
-    """The balances that each standing posting read, with the pools that it stands for."""
+    """Returns the balances that each posting in force read, with the pools that it is in force
+    for."""
     found: list[tuple[Balances, Collection[str]]] = []
     for posting, names in standing.sources():
         if table := posting.inputs("pools").tables.get("pools"):
@@ -138,8 +148,11 @@ def _exponents(pools: pd.DataFrame) -> dict[str, int]:
     return dict(zip(pools["pool"], pools["exponent"], strict=True)) if len(pools) else {}
 
 
-def _stood(own: Standing, calendar: Calendar) -> Standing:
-    """A period or, from before the calendar, the month that ends with it."""
+def _or_earlier_month(own: Standing, calendar: Calendar) -> Standing:
+    """Returns a fiscal period's postings, or those of the month ending with it if it has none.
+
+    That covers a project that changed from months to a fiscal calendar.
+    """
     if not own.position.pools and calendar.is_fiscal and not calendar.is_adjustment(own.period):
         month = own.at(MONTHS.of_day(end := calendar.end(own.period)))
         return month if MONTHS.end(month.period) == end and month.position.pools else own
@@ -151,10 +164,10 @@ def _follows(before: PeriodBalances, after: PeriodBalances, calendar: Calendar) 
     return not is_first and all(each.year_to_date for each in (*before.readings, *after.readings))
 
 
-def _standing_link(
+def _posted_rollforward(
     before: Standing, after: Standing, calendar: Calendar, remedy: str
 ) -> Rollforward | None:
-    then, now = charged(before), charged(after)
+    then, now = posted_balances(before), posted_balances(after)
     return (
         Rollforward(then, now, now.exponents, remedy)
         if then and now and _follows(then, now, calendar)
@@ -162,14 +175,15 @@ def _standing_link(
     )
 
 
-def _link_to(
+def _rollforward_to(
     after: PeriodBalances, booked: Collection[str], standing: Standing, calendar: Calendar
 ) -> Rollforward | None:
-    """The first broken link since the last fiscal year began, or else that to `after`."""
+    """Returns the first broken rollforward since the previous fiscal year began, or else the one to
+    `after`."""
     year = calendar.year_to(after.period)
     last = calendar.numbered_before(year[0])
     periods = [*(calendar.year_to(last) if last else []), *year[:-1]]
-    chain = [_stood(standing.at(each), calendar) for each in periods]
+    chain = [_or_earlier_month(standing.at(each), calendar) for each in periods]
     for one, other in pairwise(chain):
         # A period was judged when it was posted, so only a later posting before it can break it.
         may_be_broken = (
@@ -178,14 +192,15 @@ def _link_to(
             and one.postings[-1].sequence > other.postings[0].sequence
         )
         if may_be_broken and calendar.has(other.period):
-            remedy = f"{restate(other.period, standing)} before any later period."
-            link = _standing_link(one, other, calendar, _remedy(one, calendar, remedy))
+            remedy = f"{restate_advice(other.period, standing)} before any later period."
+            link = _posted_rollforward(one, other, calendar, _remedy(one, calendar, remedy))
             if link and link.breaks:
                 return link
-    if not (chain and (before := charged(chain[-1])) and _follows(before, after, calendar)):
+    if not (chain and (before := posted_balances(chain[-1])) and _follows(before, after, calendar)):
         return None
     remedy = (
-        f"{restate(before.period, standing)} first, or put back the file that it was posted from."
+        f"{restate_advice(before.period, standing)} first, or put back the file that it was posted "
+        "from."
     )
     return Rollforward(before, after, booked, _remedy(chain[-1], calendar, remedy))
 
@@ -196,8 +211,8 @@ def _remedy(before: Standing, calendar: Calendar, usual: str) -> str:
     return f"Reverse {before.period} and close its fiscal period, or put back its file."
 
 
-def _remapped(link: Rollforward) -> Iterator[Problem]:
-    """The pools whose accounts are now others, and the accounts that first join a pool."""
+def _remapping_warnings(link: Rollforward) -> Iterator[Problem]:
+    """Yields a warning for each pool whose accounts have changed, or that an account has joined."""
     before, after, rows = link.before, link.after, link.balances
     words = (
         f"They apply from {after.period} on; restate the earlier periods if they should apply "

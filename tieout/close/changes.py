@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from tieout.close.fingerprints import FURTHER_PARTS, PARTS, all_parts
+from tieout.close.fingerprints import HASH_PARTS, OPTIONAL_HASH_PARTS, all_hashes
 from tieout_transforms.exact import integers, keys, money
 from tieout_transforms.exact.integers import Ints
 from tieout_transforms.journal_schema import (
@@ -24,12 +24,17 @@ AGAINST_POOL = "rounding alone moved it against its pool"
 
 @dataclass(frozen=True)
 class Changes:
+    """The differences between what is posted and what a restatement would post."""
+
     causes: dict[str, list[str]]
-    """By pool: the words of each hash that differs, or "no longer in the inputs"."""
+    """What changed in each pool, such as "pool total" or "no longer in the inputs"."""
     moves: pd.DataFrame
-    """The lines that move: their keys, `account`, `before_minor`, `after_minor`, `move_minor`, and
-    whether rounding alone moved them `against_pool` (the Alabama paradox). A line is `rebooked` if
-    only one of the two journals has it in that account and currency."""
+    """The lines that move, with their keys, `account`, `before_minor`, `after_minor` and
+    `move_minor`.
+
+    `against_pool` marks a line that rounding alone moved the other way from its pool (the Alabama
+    paradox). `rebooked` marks one that only one journal has in that account and currency.
+    """
     dimensions: Sequence[str]
 
     def sentence(self, pool: str, most: int = 5, verb: str = "would move") -> str:
@@ -57,12 +62,12 @@ def changes_between(
     after: pd.DataFrame,
     dimensions: Sequence[str],
 ) -> Changes:
-    """From the journal `before` of `old_pools` to what `after` has for the same pools."""
-    old_parts = all_parts(old_pools)
-    new = all_parts(new_pools).set_index("pool").reindex(old_parts["pool"])
+    """Compares the posted journal `before` of `old_pools` with the same pools in `after`."""
+    old_parts = all_hashes(old_pools)
+    new = all_hashes(new_pools).set_index("pool").reindex(old_parts["pool"])
     differs = {
         words: old_parts[part].to_numpy() != new[part].to_numpy()
-        for part, words in (PARTS | FURTHER_PARTS).items()
+        for part, words in (HASH_PARTS | OPTIONAL_HASH_PARTS).items()
     }
     gone = new["model_hash"].isna().to_numpy()
     causes = {

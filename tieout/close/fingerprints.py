@@ -13,7 +13,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tieout.storage import sha256
+from tieout.storage.durable import sha256
 from tieout_transforms.config.settings import Settings
 from tieout_transforms.exact import integers, keys, numbers
 from tieout_transforms.exact.integers import Ints
@@ -34,18 +34,18 @@ _VERSION = b"tieout pool 1\n"
 _TEXT = pa.large_string()
 _BATCH_ROWS = 1 << 16  # of which the text is held at a time
 
-PARTS = {"total_hash": "pool total", "model_hash": "model output", "settings_hash": "settings"}
+HASH_PARTS = {"total_hash": "pool total", "model_hash": "model output", "settings_hash": "settings"}
 """The three hashes, with the words for a change in each."""
-FURTHER_PARTS = {
+OPTIONAL_HASH_PARTS = {
     "entities_hash": "rates, mark-up or entities",
     "routes_hash": "which pools it charges",
     "received_hash": "what it received",
 }
-"""Those of entities and cascades. Each is empty for a pool that has nothing of the kind."""
+"""The hashes for entities and cascades. Each is empty for a pool that it does not apply to."""
 
 
 def fingerprints(data: PeriodData, settings: Settings) -> pd.DataFrame:
-    """A row for each pool of the book, with the columns of `PARTS`."""
+    """Returns the hashes of each pool, with a column for each part."""
     table, terms = roles(data.dimensions), data.terms
 
     def section(role: str, part: ByPool | None = None) -> tuple[ByPool, list[pa.Array]]:
@@ -56,55 +56,71 @@ def fingerprints(data: PeriodData, settings: Settings) -> pd.DataFrame:
         ]
 
     own = [
-        _whole(np.where(terms.predicted, 0, terms.own_minor)),
-        _whole(terms.exponent),
-        *(_text(data.pools, n) for n in ["currency", "account", *source_columns(data.dimensions)]),
-        *(_whole(data.pools[side].to_numpy()) for side in BALANCE_COLUMNS if side in data.pools),
+        _integer_field(np.where(terms.predicted, 0, terms.own_minor)),
+        _integer_field(terms.exponent),
+        *(
+            _text_field(data.pools, n)
+            for n in ["currency", "account", *source_columns(data.dimensions)]
+        ),
+        *(
+            _integer_field(data.pools[side].to_numpy())
+            for side in BALANCE_COLUMNS
+            if side in data.pools
+        ),
     ]
     total = _hashes(
         (ByPool(data.pools, np.arange(len(data.pools) + 1)), own),
         section("pools", data.subtotals),
         section("identities"),
-        *_kept(data.dimensions, data.totals, data.subtotals),
+        *_kept_column_fields(data.dimensions, data.totals, data.subtotals),
     )
     model = _hashes(
         section("allocations", data.as_given.lines),
         section("allocations", data.predictions),
         section("basis"),
         section("coordinates"),
-        *_kept(data.dimensions, data.as_given.lines, data.predictions),
+        *_kept_column_fields(data.dimensions, data.as_given.lines, data.predictions),
     )
     stacks = data.pools["stack"].array
     by_stack = np.array([_settings_hash(settings, name) for name in stacks.categories], object)
-    hashes = dict(zip(PARTS, (total, model, by_stack[stacks.codes]), strict=True))
+    hashes = dict(zip(HASH_PARTS, (total, model, by_stack[stacks.codes]), strict=True))
     if data.given is not None:
         routed = data.given.where(~RECEIVED_BY.of(data.given.rows).isna())
-        fields = [_text(routed.rows, name) for name in (*data.dimensions, RECEIVED_BY)]
-        routes = _hashes((routed, [*fields, _whole(routed.rows[LEFT_OUT].to_numpy(np.int64))]))
+        fields = [_text_field(routed.rows, name) for name in (*data.dimensions, RECEIVED_BY)]
+        routes = _hashes(
+            (routed, [*fields, _integer_field(routed.rows[LEFT_OUT].to_numpy(np.int64))])
+        )
         hashes |= {"routes_hash": np.where(routed.sizes > 0, routes, ""), "received_hash": ""}
     if data.group:
         hashes["entities_hash"] = _entities_hashes(data, data.group, settings)
     return pd.DataFrame(hashes, dtype="str")
 
 
-def _kept(dimensions: Sequence[str], *parts: ByPool) -> Iterator[tuple[ByPool, list[pa.Array]]]:
-    """The rows that have a value in a column of `keep_columns`, which a site may use. Each value
-    is named, so that a column which only other pools have changes nothing."""
+def _kept_column_fields(
+    dimensions: Sequence[str], *parts: ByPool
+) -> Iterator[tuple[ByPool, list[pa.Array]]]:
+    """Yields the rows that have a value in a column of `keep_columns`, with their fields to hash.
+
+    Each value is named, so that a column which only other pools have changes nothing.
+    """
     for part in parts:
         if names := kept_columns(part.rows):
             own = part.where(part.rows[names].notna().any(axis=1).to_numpy())
             cells = [
                 pc.binary_join_element_wise(
-                    _scalar(""), _scalar(name), _text(own.rows, name).cast(_TEXT), _scalar("\x1f")
+                    _scalar(""),
+                    _scalar(name),
+                    _text_field(own.rows, name).cast(_TEXT),
+                    _scalar("\x1f"),
                 )
                 for name in names
             ]
             values = pc.binary_join_element_wise(*cells, _scalar(""), null_handling="replace")
-            yield own, [*(_text(own.rows, name) for name in dimensions), values]
+            yield own, [*(_text_field(own.rows, name) for name in dimensions), values]
 
 
 def _entities_hashes(data: PeriodData, group: EntityGroup, settings: Settings) -> list[str]:
-    """Only what a pool uses: the rates of its own lines, and a mark-up if one of them leaves."""
+    """Hashes the rates that each pool's lines use, and its mark-up if a line leaves its entity."""
     width, home = len(group.entities), group.entity_of(data.pools, source=True).tolist()
     charged: list[list[str]] = [[] for _ in home]
     for each in np.unique(
@@ -132,17 +148,20 @@ def _entities_hashes(data: PeriodData, group: EntityGroup, settings: Settings) -
 
 
 class CascadeHashes:
-    """Completes the hashes of a cascade's pools as its waves reach them, and so finds those that
-    stand posted as they are."""
+    """Completes each pool's hashes as a cascade reaches it, and finds the pools already posted
+    so."""
 
     def __init__(self, data: PeriodData, hashes: pd.DataFrame, standing: pd.DataFrame) -> None:
         self._hashes = hashes
-        self._rows = all_parts(hashes.assign(pool=data.names)).to_numpy().tolist()
-        self._standing = set(map(tuple, all_parts(standing).to_numpy().tolist()))
+        self._rows = all_hashes(hashes.assign(pool=data.names)).to_numpy().tolist()
+        self._standing = set(map(tuple, all_hashes(standing).to_numpy().tolist()))
         self.settled = np.zeros(len(hashes), bool)
 
     def settles(self, pools: Sequence[int], received: Sequence[Mapping[str, int]]) -> bool:
-        """For one pool or one loop. A loop's pools are each part of the others' identity."""
+        """Returns whether a pool or a loop is posted with these receipts.
+
+        A loop's pools hash as one.
+        """
         rows = [self._rows[pool] for pool in pools]
         if len(rows) > 1 or received[0]:
             mates = [row[:-1] for row in rows] if len(rows) > 1 else []
@@ -157,9 +176,11 @@ class CascadeHashes:
         return self._hashes.assign(received_hash=pd.array([row[-1] for row in self._rows], "str"))
 
 
-def all_parts(pools: pd.DataFrame) -> pd.DataFrame:
-    """Each pool's name and hashes, with empty ones for those that it lacks."""
-    return pools.reindex(columns=["pool", *PARTS, *FURTHER_PARTS]).astype("str").fillna("")
+def all_hashes(pools: pd.DataFrame) -> pd.DataFrame:
+    """Returns each pool's name and hashes, with empty ones for those that it lacks."""
+    return (
+        pools.reindex(columns=["pool", *HASH_PARTS, *OPTIONAL_HASH_PARTS]).astype("str").fillna("")
+    )
 
 
 def _settings_hash(settings: Settings, name: str) -> str:
@@ -180,11 +201,11 @@ def _digest(content: bytes) -> str:
 
 
 def _hashes(*sections: tuple[ByPool, Sequence[pa.Array]]) -> list[str]:
-    """Writes each row as its fields, parted by unit separators, and hashes each pool's."""
+    """Writes each row's fields as text with unit separators, and returns a hash for each pool."""
     sizes, digests = np.sum([part.sizes for part, _ in sections], axis=0), list[str]()
     for batch in integers.split(np.arange(len(sizes)), sizes, _BATCH_ROWS):
         written = [
-            _written(mark, fields, offsets)
+            _row_texts(mark, fields, offsets)
             for mark, (part, fields) in enumerate(sections)
             if (offsets := part.offsets[batch[0] : batch[-1] + 2])[0] < offsets[-1]
         ]
@@ -193,9 +214,11 @@ def _hashes(*sections: tuple[ByPool, Sequence[pa.Array]]) -> list[str]:
     return digests
 
 
-def _written(mark: int, fields: Sequence[pa.Array], offsets: Ints) -> Iterator[memoryview]:
-    """The text of each run of rows. Empty fields at the end of a row count for nothing, so an
-    unused column changes no hash."""
+def _row_texts(mark: int, fields: Sequence[pa.Array], offsets: Ints) -> Iterator[memoryview]:
+    """Returns the text of each run of rows.
+
+    Empty fields at the end of a row count for nothing, so an unused column changes no hash.
+    """
     texts = [
         each if isinstance(each, pa.Scalar) else each[offsets[0] : offsets[-1]].cast(_TEXT)
         for each in fields
@@ -215,10 +238,11 @@ def _scalar(text: str | None) -> pa.Scalar:
 def _field(part: ByPool, name: str, types: Columns, terms: PoolTerms) -> list[pa.Array]:
     if name == BOUNDS:
         return [
-            _whole(side, (side == NO_BOUND) | (side == -NO_BOUND)) for side in part.bounds_minor
+            _integer_field(side, (side == NO_BOUND) | (side == -NO_BOUND))
+            for side in part.bounds_minor
         ]
     if types[name] == "text":
-        return [_text(part.rows, name)]
+        return [_text_field(part.rows, name)]
     if name not in part.rows:
         return [_scalar(None)] * 2
     exponents = (
@@ -227,10 +251,12 @@ def _field(part: ByPool, name: str, types: Columns, terms: PoolTerms) -> list[pa
         else None
     )
     missing = part.rows[name].isna().to_numpy()
-    return [_whole(each, missing) for each in numbers.read_digits(part.rows[name], exponents)]
+    return [
+        _integer_field(each, missing) for each in numbers.read_digits(part.rows[name], exponents)
+    ]
 
 
-def _text(rows: pd.DataFrame, column: str) -> pa.Array:
+def _text_field(rows: pd.DataFrame, column: str) -> pa.Array:
     values = keys.text(rows, column)
     if not len(values.categories):
         return _scalar(None)
@@ -241,7 +267,7 @@ def _text(rows: pd.DataFrame, column: str) -> pa.Array:
     return pa.DictionaryArray.from_arrays(codes, distinct, safe=False)
 
 
-def _whole(values: Ints, missing: Ints | None = None) -> pa.Array:
+def _integer_field(values: Ints, missing: Ints | None = None) -> pa.Array:
     if missing is not None and missing.all():
         return _scalar(None)
     if values.dtype == object:
@@ -249,8 +275,8 @@ def _whole(values: Ints, missing: Ints | None = None) -> pa.Array:
     return pa.array(values, mask=missing)
 
 
-def same_as(pools: pd.DataFrame, standing: pd.DataFrame) -> np.typing.NDArray[np.bool_]:
-    """Which of `pools` have a row in `standing` with the same hashes."""
+def matches_posted(pools: pd.DataFrame, standing: pd.DataFrame) -> np.typing.NDArray[np.bool_]:
+    """Returns which of `pools` have a row in `standing` with the same hashes."""
     return np.asarray(
-        all_parts(pools).merge(all_parts(standing), "left", indicator=True)["_merge"] == "both"
+        all_hashes(pools).merge(all_hashes(standing), "left", indicator=True)["_merge"] == "both"
     )

@@ -1,4 +1,5 @@
-"""Gathers what one period's close reads: its own rows, its history and the month before."""
+"""Reads everything that one period's close needs: its own rows, its history and the previous
+period."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
@@ -8,14 +9,14 @@ from itertools import chain, islice
 
 import pandas as pd
 
-from tieout.close.adjustments import lender_of, with_shares_of
-from tieout.close.balances import destinations_in_year
-from tieout.close.choosing import chosen_inputs
-from tieout.close.questions import questioned, with_accepted
+from tieout.close.adjustment_periods import shares_period_for, with_borrowed_shares
+from tieout.close.balances import accounts_used_in_year
+from tieout.close.cross_checks import with_accepted, with_cross_checks
+from tieout.close.pool_selection import chosen_inputs
 from tieout.close.request import Request
+from tieout.ledger.ledger import Ledger
 from tieout.ledger.standing import Posted
-from tieout.ledger.store import Ledger
-from tieout.project.file import Project
+from tieout.open_project import OpenProject
 from tieout.reading.inputs.allocations import AllocationsReader
 from tieout.reading.inputs.driver import driver_table
 from tieout.reading.inputs.pools import Context, PoolsReader
@@ -40,7 +41,7 @@ from tieout_transforms.problems import Refused, UsageError
 
 Readers = Mapping[str, Reader]
 Covers = Callable[[str], bool]
-"""Whether a run is for a pool."""
+"""Tells whether a run covers a pool."""
 _NO_LEDGER = Context()
 
 
@@ -48,18 +49,18 @@ def _all(pool: str) -> bool:
     return True
 
 
-def gather(project: Project, request: Request, posted: Posted, ledger: Ledger | None) -> Inputs:
-    """The inputs of the pools that a run asks for."""
+def gather(project: OpenProject, request: Request, posted: Posted, ledger: Ledger | None) -> Inputs:
+    """Returns the inputs of the pools that a run asks for."""
     readers, settings, calendar = project.readers, project.settings, project.calendar
     # In a cascade, any pool may turn out to be needed.
     covers = _all if settings.cascade else request.covers
     late = bool(request.excepted)
     context = context_of(project, request.period, ledger)
-    if lender := lender_of(project, request.period):
+    if lender := shares_period_for(project, request.period):
         own = {name: each for name, each in readers.items() if name != "allocations"}
         inputs = read_inputs(own, settings, request.period, covers, context)
         read = partial(read_inputs, readers, settings, context=context)
-        inputs = with_shares_of(lender, inputs, project, ledger, read)
+        inputs = with_borrowed_shares(lender, inputs, project, ledger, read)
     else:
         inputs = read_inputs(readers, settings, request.period, covers, context, late=late)
     inputs = _with_past_rates(with_accepted(inputs, request.accept), readers, context)
@@ -81,8 +82,7 @@ def gather(project: Project, request: Request, posted: Posted, ledger: Ledger | 
 
 
 def _with_past_rates(inputs: Inputs, readers: Readers, context: Context) -> Inputs:
-    """Adds the rates of the period before, if they can be read, for this period's to be set
-    against."""
+    """Adds the previous period's rates, if they can be read, for comparison with this period's."""
     reader = readers.get("rates")
     past = next(reader.tables_before(inputs.period, context.posted), None) if reader else None
     if past is None or past.problems or not len(past.rows):
@@ -92,9 +92,11 @@ def _with_past_rates(inputs: Inputs, readers: Readers, context: Context) -> Inpu
     )
 
 
-def context_of(project: Project, period: str, ledger: Ledger | None) -> Context:
-    """What the project and its ledger know that bears on reading a period. Damage gives no
-    evidence."""
+def context_of(project: OpenProject, period: str, ledger: Ledger | None) -> Context:
+    """Returns what the readers need to know of the project and its ledger.
+
+    Damage is ignored here.
+    """
     exported_as = [each.account for each in project.file.export.layouts.values() if each.accounts]
     if ledger is None:
         return Context(exported_as=exported_as)
@@ -107,13 +109,13 @@ def context_of(project: Project, period: str, ledger: Ledger | None) -> Context:
 
     @cache
     def posted_to(*centres: str) -> JournalAccounts:
-        return destinations_in_year(ledger.standing(period), project.calendar, centres)
+        return accounts_used_in_year(ledger.standing(period), project.calendar, centres)
 
     return Context(lambda pools, centres: posted_to(*centres), rows, exported_as)
 
 
-def period_inputs(project: Project, period: str) -> Inputs:
-    """All of a period's rows, with the ledger's evidence for any doubt."""
+def period_inputs(project: OpenProject, period: str) -> Inputs:
+    """Returns the inputs of all of a period's pools, using the ledger to settle doubts."""
     context = context_of(project, period, project.ledger)
     return read_inputs(project.readers, project.settings, period, context=context)
 
@@ -127,14 +129,16 @@ def read_inputs(
     *,
     late: bool = False,
 ) -> Inputs:
-    """A period's rows, and the drivers and history of those of its pools that the run `covers`.
-    If something is known to be `late`, one of several sources may have no file yet."""
-    readers, tables = knowing_units(readers, period)
+    """Reads a period's tables, with the drivers and history of the pools that the run `covers`.
+
+    If something is known to be `late`, one of several sources may have no file yet.
+    """
+    readers, tables = readers_with_units(readers, period)
     if isinstance(lines := readers.get("allocations"), AllocationsReader):
         tables["allocations"] = lines.for_close(period, some_are_late=late)
     names = set(INPUTS) - {"actuals"}
-    tables = _tables(readers, settings, period, names, covers, tables, context)
-    inputs = questioned(Inputs(period, tables), readers, settings, context.posted)
+    tables = _read_tables(readers, settings, period, names, covers, tables, context)
+    inputs = with_cross_checks(Inputs(period, tables), readers, settings, context.posted)
     if settings.cascade:
         inputs = replace(
             inputs, tables={**inputs.tables, "receivers": receivers_of(inputs, settings)}
@@ -142,10 +146,10 @@ def read_inputs(
     return with_history(readers, settings, inputs, covers)
 
 
-def knowing_units(readers: Readers, period: str) -> tuple[Readers, dict[str, Table]]:
-    """The readers, told which names in the units list are no totals, and that list's table.
+def readers_with_units(readers: Readers, period: str) -> tuple[Readers, dict[str, Table]]:
+    """Tells the readers which names are real units, and returns them with the units table.
 
-    A file that serves as the units list too cannot vouch for its own rows.
+    A file that is also the units list cannot vouch for its own rows.
     """
     if "units" not in readers:
         return readers, {}
@@ -164,18 +168,20 @@ def knowing_units(readers: Readers, period: str) -> tuple[Readers, dict[str, Tab
 def earlier_inputs(
     readers: Readers, settings: Settings, before: str | None, context: Context = _NO_LEDGER
 ) -> Inputs | None:
-    """The lines and totals of the period before, if there is one and it can be read."""
+    """Returns the lines and totals of the period before, if there is one and it can be read."""
     if before is None:
         return None
     with suppress(UsageError):  # two stacks that claim one of its pools are that month's fault
-        readers, names = knowing_units(readers, before)[0], ["allocations", "pools"]
-        tables = _tables(readers, settings, before, names, _all, {}, replace(context, asks=False))
+        readers, names = readers_with_units(readers, before)[0], ["allocations", "pools"]
+        tables = _read_tables(
+            readers, settings, before, names, _all, {}, replace(context, asks=False)
+        )
         lines = tables.get("allocations")
         return Inputs(before, tables) if lines and len(lines.rows) and not lines.problems else None
     return None
 
 
-def _tables(
+def _read_tables(
     readers: Readers,
     settings: Settings,
     period: str,
@@ -184,8 +190,11 @@ def _tables(
     read: Mapping[str, Table],
     context: Context,
 ) -> dict[str, Table]:
-    """The tables of the inputs with these names, of which some have been `read` already.
-    Allocations come first, since an extract's pools leave out the accounts that they use."""
+    """Reads the inputs with these names, except those already `read`.
+
+    Allocations come first, because an extract's pools must leave out the accounts that they post
+    to.
+    """
     tables: dict[str, Table] = {}
     drivers: dict[str, Table] = {}
 

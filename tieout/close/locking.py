@@ -1,16 +1,16 @@
-"""Locks periods, once it has looked that each is finished."""
+"""Locks periods, after checking that each is finished."""
 
 from collections.abc import Iterator
 
 import numpy as np
 
-from tieout.close.balances import broken_at, charged, restate
+from tieout.close.balances import posted_balances, restate_advice, rollforward_breaks
 from tieout.close.gather import period_inputs
-from tieout.ledger.controls import required
+from tieout.ledger.controls import require_reason
 from tieout.ledger.details import LockDetail, Position
-from tieout.ledger.entries import Draft, Entry, History
+from tieout.ledger.entries import Entry, EntryDraft, History
 from tieout.ledger.standing import Standing
-from tieout.project.file import Project
+from tieout.open_project import OpenProject
 from tieout_expectations.on_ledger import PeriodBalances
 from tieout_transforms.exact import numbers
 from tieout_transforms.inputs.balances import Balances, Side, compare_balances, format_balance
@@ -20,36 +20,41 @@ from tieout_transforms.problems import Refused, UsageError, join_names, problems
 _GONE = ("file_missing", "opening_balance_missing")
 
 
-def lock(project: Project, period: str, reason: str = "", incomplete: bool = False) -> Entry | None:
-    """Locks a period and all before it. Gives None if they already are. Periods that still lack
-    something are locked only as `incomplete`, with a reason."""
-    reason, ledger = required(reason) if incomplete else reason.strip(), project.ledger
+def lock(
+    project: OpenProject, period: str, reason: str = "", incomplete: bool = False
+) -> Entry | None:
+    """Locks a period and all before it, or returns None if they are locked.
+
+    An unfinished period is refused unless it is locked as `incomplete`, with a reason.
+    """
+    reason, ledger = require_reason(reason) if incomplete else reason.strip(), project.ledger
     project.calendar.checked(period, ledger.history().months())
 
-    def decide(history: History) -> Draft | None:
+    def decide(history: History) -> EntryDraft | None:
         if history.is_locked(period):
             return None
-        lacks = _lacks(project, history, period)
+        lacks = _unfinished(project, history, period)
         if lacks.faults and not incomplete:
             remedy = (
                 f'Post what is missing, or lock {period} as it is with --incomplete --reason "why".'
             )
             raise Refused(problems_from([*lacks.faults, remedy], "period_incomplete"))
-        return Draft("lock", period, period, reason=reason, detail=lacks.plain())
+        return EntryDraft("lock", period, period, reason=reason, detail=lacks.plain())
 
     return ledger.append(decide)
 
 
-def has_cost(project: Project, period: str) -> bool:
-    """Whether the inputs have anything to charge in a period, or a file for it that is at fault."""
-    if (table := _current(project, period)) is None:
+def has_cost(project: OpenProject, period: str) -> bool:
+    """Returns whether a period's inputs have anything to charge, or a file that cannot be read."""
+    if (table := _current_totals(project, period)) is None:
         return False
     figures = numbers.floats(table.rows["total" if "total" in table.rows else "amount"])
     return bool((np.abs(figures) > 0).any() or np.isnan(figures).any() or not len(figures))
 
 
-def since_first_posting(project: Project, history: History, through: str) -> list[str]:
-    """The periods that could be closed, from the first that ever was, adjustment periods too."""
+def since_first_posting(project: OpenProject, history: History, through: str) -> list[str]:
+    """Returns the periods from the first posted one up to `through`, adjustment periods
+    included."""
     calendar, posted = project.calendar, {each.period for each in history.postings()}
     if not posted:
         return []
@@ -62,8 +67,8 @@ def since_first_posting(project: Project, history: History, through: str) -> lis
     return [each for each in periods if not ends or calendar.end(each) > max(ends)]
 
 
-def _lacks(project: Project, history: History, through: str) -> LockDetail:
-    """What the periods that are still open lack, up to `through`."""
+def _unfinished(project: OpenProject, history: History, through: str) -> LockDetail:
+    """Returns what is missing or changed in the unlocked periods up to `through`."""
     calendar = project.calendar
     positions = {period: Position.after(history.postings(period)) for period in history.months()}
     posted = {period for period, position in positions.items() if position.pools}
@@ -82,15 +87,19 @@ def _lacks(project: Project, history: History, through: str) -> LockDetail:
             if own.outstanding and to_lock(p)
         },
         unposted=sorted([*gaps, *(each for each in idle if has_cost(project, each))]),
-        broken_balances=[p.message for each in standing for p in broken_at(each, calendar)],
+        broken_balances=[
+            p.message for each in standing for p in rollforward_breaks(each, calendar)
+        ],
         changed=[sentence for found in changes.values() for sentence in found or ()],
         not_compared=[period for period, found in changes.items() if found is None],
     )
 
 
-def _current(project: Project, period: str) -> Table | None:
-    """The pools' totals as the inputs have them now, or the lines if there are none. None if they
-    are gone."""
+def _current_totals(project: OpenProject, period: str) -> Table | None:
+    """Returns the pools' totals in the inputs now, or else the lines.
+
+    None if the inputs are gone.
+    """
     if not project.calendar.has(period):
         return None
     try:
@@ -103,13 +112,15 @@ def _current(project: Project, period: str) -> Table | None:
     return table if len(table.rows) or table.accounts is not None or is_faulty else None
 
 
-def _changes(project: Project, standing: Standing) -> list[str] | None:
-    """A sentence for each pool whose balances are no longer those that it was posted from. None if
-    they cannot be compared."""
+def _changes(project: OpenProject, standing: Standing) -> list[str] | None:
+    """Returns a sentence for each pool whose balances are no longer those that it was posted from.
+
+    None if they cannot be compared.
+    """
     period, settings = standing.period, project.settings
-    if (then := charged(standing)) is None:
+    if (then := posted_balances(standing)) is None:
         return []
-    if "pools" not in project.readers or (table := _current(project, period)) is None:
+    if "pools" not in project.readers or (table := _current_totals(project, period)) is None:
         return None
     read = [each.files.get("pools") for each in standing.records()]
     if table.files and all(table.files.values()) and all(each == table.files for each in read):
@@ -118,7 +129,9 @@ def _changes(project: Project, standing: Standing) -> list[str] | None:
         return [f"{period} cannot be compared with its inputs. {table.problems[0].message}"]
     entity = settings.entities.dimension if settings.entities else None
     now = Balances.of(table, period, settings.dimensions, entity)
-    return list(_differences(then, now, f"{restate(period, standing)}, or put the inputs back."))
+    return list(
+        _differences(then, now, f"{restate_advice(period, standing)}, or put the inputs back.")
+    )
 
 
 def _differences(then: PeriodBalances, now: Balances, remedy: str) -> Iterator[str]:

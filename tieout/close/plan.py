@@ -1,6 +1,6 @@
-"""The plan: the one posting that takes the ledger from what stands to what a close gives.
+"""Plans the one posting that takes the ledger from what is posted to what a close gives.
 
-It is made whole, against one state of the ledger. A preview shows it, and a close commits it.
+A plan is made against one state of the ledger. A preview shows it, and a close commits it.
 """
 
 import hashlib
@@ -14,18 +14,18 @@ import pandas as pd
 
 from tieout.close import balances
 from tieout.close.changes import Changes, changes_between
-from tieout.close.fingerprints import FURTHER_PARTS, PARTS, same_as
-from tieout.close.obstacles import Controls, obstacles_to
-from tieout.close.prepare import Close
+from tieout.close.closed_units import booked_to
+from tieout.close.fingerprints import HASH_PARTS, OPTIONAL_HASH_PARTS, matches_posted
+from tieout.close.posting_controls import PostingControls, obstacles_to
+from tieout.close.prepare import PreparedClose
 from tieout.close.request import Request
-from tieout.close.units import booked_to
 from tieout.ledger.approvals import approval_for, first_reason, how_to_approve
 from tieout.ledger.details import ApprovalDetail, PostingDetail
-from tieout.ledger.entries import Draft, Entry
+from tieout.ledger.entries import Entry, EntryDraft
 from tieout.ledger.posting import booking_files, reversal_files
 from tieout.ledger.record import checks_of
 from tieout.ledger.standing import Standing
-from tieout.storage import sha256
+from tieout.storage.durable import sha256
 from tieout_expectations.checks import Check, problems_of, run_checks
 from tieout_expectations.on_ledger import ON_LEDGER
 from tieout_transforms.cascade.flows import Flows
@@ -36,17 +36,20 @@ from tieout_transforms.problems import Problem
 
 @dataclass(frozen=True)
 class Plan:
+    """What a run would post: the pools to reverse, the pools to book, and anything that stops
+    it."""
+
     request: Request
     head: str
-    """The ledger's, when the plan was made."""
+    """The ledger's head hash when the plan was made."""
     id: str
-    """Names what would be posted, and what that follows for each pool."""
+    """A hash of what would be posted, and of the postings that it follows."""
     is_empty: bool
-    """Whether there is nothing to post. Giving up a late pool is worth an entry."""
-    close: Close | None
-    """The pools to book. A plan that only takes a period back has none."""
-    taken_back: pd.DataFrame
-    """The standing pools to reverse."""
+    """Whether there is nothing to post. Giving up a late pool counts as something."""
+    close: PreparedClose | None
+    """The pools to book, or None for a reversal."""
+    reversed_pools: pd.DataFrame
+    """The posted pools to reverse."""
     reversal: pd.DataFrame | None
     changes: Changes | None
     outstanding: list[str]
@@ -55,29 +58,28 @@ class Plan:
     days: dict[str, tuple[date, date]]
     """The first and last day of its period, and of the one that it is booked in."""
     terms: str
-    """A digest of what else it decides: `outstanding` and `days`. An approval must have the
-    same."""
+    """A digest of `outstanding` and `days`, which an approval must match as well as the id."""
     staying: pd.DataFrame | None = None
-    """The journal of the pools asked for that stand posted, and stay so."""
+    """The journal of the requested pools that are already posted and stay as they are."""
     standing_checks: tuple[Check, ...] = ()
     """For an empty plan, the checks that the period was posted with."""
     downstream: tuple[str, ...] = ()
-    """The posted pools that it would leave standing, although they would receive something else."""
+    """The posted pools that it would leave as they are, although their receipts would change."""
     obstacles: tuple[Problem, ...] = ()
     warnings: tuple[Problem, ...] = ()
     approval: Entry | None = None
-    """The one that it would be posted under."""
+    """The approval that it would be posted under."""
     awaits: str = ""
-    """If it needs an approval and has none, what to do."""
+    """If it still needs an approval, a sentence that says how to get one."""
 
     @property
     def booked(self) -> pd.Index:
         return _names(self.close)
 
-    def draft(self) -> Draft:
+    def draft(self) -> EntryDraft:
         close, contents = self.close, dict[str, bytes]()
         if self.reversal is not None:
-            contents |= reversal_files(self.reversal, self.taken_back)
+            contents |= reversal_files(self.reversal, self.reversed_pools)
         if close and close.journal is not None:
             flows = close.flows or Flows()
             contents |= booking_files(
@@ -85,7 +87,7 @@ class Plan:
             )
         detail = PostingDetail(
             booked=len(self.booked),
-            reversed=len(self.taken_back),
+            reversed=len(self.reversed_pools),
             accepted=list(close.record.accepted) if close else [],
             outstanding=self.outstanding,
             closed_units=self.closed_units,
@@ -93,8 +95,8 @@ class Plan:
             approval=self.approval.sequence if self.approval else None,
             as_previewed=self.request.approved is not None,
         )
-        return Draft(
-            "reverse" if not close else "restate" if len(self.taken_back) else "close",
+        return EntryDraft(
+            "reverse" if not close else "restate" if len(self.reversed_pools) else "close",
             self.request.period,
             self.request.booked_in,
             self.id,
@@ -104,14 +106,17 @@ class Plan:
         )
 
 
-def plan_close(request: Request, close: Close, standing: Standing, controls: Controls) -> Plan:
-    """Books the pools that are new or changed, and reverses those that changed or vanished."""
+def plan_close(
+    request: Request, close: PreparedClose, standing: Standing, controls: PostingControls
+) -> Plan:
+    """Plans to book the pools that are new or changed, and to reverse those that changed or
+    vanished."""
     posted = standing.pools
     settled = [] if close.settled is None else close.settled["pool"].tolist()
-    stale = close.settled is not None and not same_as(close.settled, posted).all()
+    stale = close.settled is not None and not matches_posted(close.settled, posted).all()
     if len(posted):
         # Another run may have posted the same pools in the meantime.
-        overtaken = close.data.names[same_as(close.pools, posted)].tolist()
+        overtaken = close.data.names[matches_posted(close.pools, posted)].tolist()
         close, settled = close.without(overtaken), settled + overtaken
     asked = np.ones(len(posted), bool)
     if request.is_partial:
@@ -119,7 +124,7 @@ def plan_close(request: Request, close: Close, standing: Standing, controls: Con
     affected = asked & ~keys.is_in(posted["pool"], settled)
     plan = _plan(request, close, posted[affected], standing, controls)
 
-    plan = replace(plan, downstream=_left_behind(close, plan.taken_back, standing))
+    plan = replace(plan, downstream=_stale_receivers(close, plan.reversed_pools, standing))
     totalled = close.data.inputs.totalled
     gone = [] if totalled is None else sorted(set(posted["pool"][~affected]) - totalled)
     obstacles = obstacles_to(plan, standing, controls, gone)
@@ -132,7 +137,7 @@ def plan_close(request: Request, close: Close, standing: Standing, controls: Con
         ]
     left = "it stands posted, and has gone from the inputs. This run leaves it standing."
     warnings = [Problem(f"Pool {pool}: {left}", pool, code="pool_left_standing") for pool in gone]
-    if charges := balances.charges_of(
+    if charges := balances.ledger_evidence(
         close, standing, posted["pool"][~affected].tolist(), controls.calendar
     ):
         checks = run_checks(ON_LEDGER, charges, controls.gate)
@@ -156,26 +161,28 @@ def plan_close(request: Request, close: Close, standing: Standing, controls: Con
     )
 
 
-def plan_reversal(request: Request, standing: Standing, controls: Controls) -> Plan:
-    """Takes a whole period back."""
+def plan_reversal(request: Request, standing: Standing, controls: PostingControls) -> Plan:
+    """Plans to reverse a whole period."""
     plan = _plan(request, None, standing.pools, standing, controls)
     return replace(plan, obstacles=tuple(obstacles_to(plan, standing, controls, [])))
 
 
 def _plan(
     request: Request,
-    close: Close | None,
-    taken_back: pd.DataFrame,
+    close: PreparedClose | None,
+    reversed_pools: pd.DataFrame,
     standing: Standing,
-    controls: Controls,
+    controls: PostingControls,
 ) -> Plan:
-    stood, journal = standing.journal(taken_back["pool"]), close.journal if close else None
+    stood, journal = standing.journal(reversed_pools["pool"]), close.journal if close else None
     outstanding = _outstanding(request, close, standing) if close else []
     gives_up = set(standing.position.outstanding).difference(outstanding)
-    is_empty = not (len(taken_back) or len(_names(close)) or gives_up)
+    is_empty = not (len(reversed_pools) or len(_names(close)) or gives_up)
     changes = None
     if close and stood is not None and journal is not None:
-        changes = changes_between(taken_back, close.pools, stood, journal, close.data.dimensions)
+        changes = changes_between(
+            reversed_pools, close.pools, stood, journal, close.data.dimensions
+        )
     last = standing.postings[-1].id if standing.postings else ""
     closed, calendar, history = controls.closed_units, controls.calendar, standing.history
     closed_units = [] if closed is None else booked_to(closed, (stood, journal))
@@ -185,7 +192,7 @@ def _plan(
         "accepted": list(close.record.accepted) if close else [],
         "closed units": closed_units,
     }
-    id = last if is_empty else _id(request, close, taken_back, standing, exceptions)
+    id = last if is_empty else _posting_id(request, close, reversed_pools, standing, exceptions)
     terms = sha256(json.dumps([outstanding, days], default=str).encode())[:12]
     runs = (
         standing.ledger.runs.of([request.period])
@@ -207,7 +214,7 @@ def _plan(
         id,
         is_empty,
         close,
-        taken_back,
+        reversed_pools,
         None if stood is None else negated(stood),
         changes,
         outstanding,
@@ -219,19 +226,25 @@ def _plan(
     )
 
 
-def _left_behind(close: Close, taken_back: pd.DataFrame, standing: Standing) -> tuple[str, ...]:
-    """The pools whose receipts would not be what stands charged to them, once it is posted."""
+def _stale_receivers(
+    close: PreparedClose, reversed_pools: pd.DataFrame, standing: Standing
+) -> tuple[str, ...]:
+    """Returns the pools whose posted receipts would differ from their charges after this
+    posting."""
     if not (close.flows or standing.posted.flows):
         return ()
-    staying = set(standing.pools["pool"]).difference(taken_back["pool"])
+    staying = set(standing.pools["pool"]).difference(reversed_pools["pool"])
     own, booked = close.flows or Flows(), close.data.names.tolist()
     charged = Flows.joined([standing.posted.flows.sent_by(staying), own.sent_by(booked)])
     received = Flows.joined([standing.receipts.received_by(staying), own.received_by(booked)])
     return tuple(charged.received_by([*staying, *booked]).differing_receivers(received))
 
 
-def _outstanding(request: Request, close: Close, standing: Standing) -> list[str]:
-    """A late pool stays outstanding until it arrives, or is given up by name and on the record."""
+def _outstanding(request: Request, close: PreparedClose, standing: Standing) -> list[str]:
+    """Returns the pools that are still to come.
+
+    One stays so until it arrives or is given up by name.
+    """
     waiting = close.data.inputs.left_out.union(standing.position.outstanding)
     given_up = request.pools if request.restate else ()
     return sorted(
@@ -241,19 +254,22 @@ def _outstanding(request: Request, close: Close, standing: Standing) -> list[str
     )
 
 
-def _id(
+def _posting_id(
     request: Request,
-    close: Close | None,
-    taken_back: pd.DataFrame,
+    close: PreparedClose | None,
+    reversed_pools: pd.DataFrame,
     standing: Standing,
     exceptions: Mapping[str, list[str]],
 ) -> str:
-    """The `exceptions` are what it lets pass, which an ordinary close has none of."""
+    """Hashes what would be posted.
+
+    `exceptions` are what it lets pass, and an ordinary close has none.
+    """
     digest = hashlib.sha256(f"{request.period} {request.booked_in}".encode())
-    touched = keys.union([_names(close), pd.Index(taken_back["pool"])])
+    touched = keys.union([_names(close), pd.Index(reversed_pools["pool"])])
     columns = [touched, standing.latest.reindex(touched, fill_value="")]
     if close and close.journal is not None:
-        parts = [part for part in PARTS | FURTHER_PARTS if part in close.pools]
+        parts = [part for part in HASH_PARTS | OPTIONAL_HASH_PARTS if part in close.pools]
         columns += [close.data.names, *(close.pools[part] for part in parts)]
         digest.update(close.journal["posted_minor"].to_numpy().astype("<i8").tobytes())
     if not len(touched):
@@ -264,5 +280,5 @@ def _id(
     return digest.hexdigest()[:12]
 
 
-def _names(close: Close | None) -> pd.Index:
+def _names(close: PreparedClose | None) -> pd.Index:
     return close.data.names if close else pd.Index([], dtype="str")

@@ -1,4 +1,4 @@
-"""The close: from a period's inputs to a checked journal, with no file, clock or ledger."""
+"""Turns a period's inputs into a checked journal, without using any file, clock or ledger."""
 
 from collections.abc import Callable, Collection
 from contextlib import suppress
@@ -8,7 +8,7 @@ from typing import Protocol, Self, TypeVar
 
 import pandas as pd
 
-from tieout.close.fingerprints import CascadeHashes, fingerprints, same_as
+from tieout.close.fingerprints import CascadeHashes, fingerprints, matches_posted
 from tieout.ledger.record import FirstSite, Record, versions
 from tieout.ledger.standing import Posted
 from tieout_expectations.checks import Check, Gate, PlainGate, not_run, problems_of, run_checks
@@ -40,22 +40,24 @@ class Stage(Protocol):
     def __call__(self, name: str, step: Callable[[], T]) -> T: ...
 
 
-def call(name: str, step: Callable[[], T]) -> T:
+def run_step(name: str, step: Callable[[], T]) -> T:
     return step()
 
 
 @dataclass(frozen=True)
-class Close:
+class PreparedClose:
+    """A period's journal and its checks, before anything is planned or posted."""
+
     data: PeriodData
     """The pools that were worked on."""
     settings: Settings
     checks: tuple[Check, ...] = ()
     journal: pd.DataFrame | None = None
-    """None if the inputs were refused. It lacks any pool that its sites refused."""
+    """The journal, without any pool that its sites refused. None if the inputs were refused."""
     notes: tuple[Note, ...] = ()
     accepted: frozenset[str] = frozenset()
     settled: pd.DataFrame | None = None
-    """The pools, with their hashes, that were passed over because they stand posted already."""
+    """The pools that were skipped because they are already posted unchanged, with their hashes."""
     hashes: pd.DataFrame | None = None
     flows: Flows | None = None
     """In a cascade, what its pools charged other pools, and what they received."""
@@ -65,7 +67,7 @@ class Close:
         return problems_of(self.checks)
 
     @cached_property
-    def answered(self) -> pd.Index:
+    def journal_pools(self) -> pd.Index:
         """The pools that the journal has."""
         journal = self.journal
         return self.data.names[:0] if journal is None else keys.distinct(journal, "pool")
@@ -104,7 +106,7 @@ class Close:
         )
 
     def without(self, pools: Collection[str]) -> Self:
-        """The same close for fewer pools. What they charged the others stays as it was."""
+        """Returns the same close for fewer pools. What they charged the others stays as it was."""
         if not len(pools):
             return self
         gone = frozenset(pools)
@@ -117,8 +119,9 @@ class Close:
         flows = self.flows and self.flows.touching(data.names)
         return replace(self, data=data, journal=journal, notes=notes, hashes=hashes, flows=flows)
 
-    def settling(self, hashes: pd.DataFrame, stand: Mask) -> Self:
-        """With its pools' hashes, and without those that `stand` posted already."""
+    def without_settled(self, hashes: pd.DataFrame, stand: Mask) -> Self:
+        """Returns the close with its pools' hashes, and without the pools that are already
+        posted."""
         settled = hashes.assign(pool=self.data.names)[stand] if stand.any() else None
         return replace(self, hashes=hashes, settled=settled).without(self.data.names[stand])
 
@@ -128,42 +131,46 @@ def prepare(
     settings: Settings,
     *,
     gate: Gate,
-    stage: Stage = call,
+    stage: Stage = run_step,
     posted: Posted | None = None,
     accepted: Collection[str] = (),
     warn: bool = True,
     received: Flows | None = None,
-) -> Close:
-    """Closes every pool of `inputs`, but for those that are `posted` with the same hashes.
+) -> PreparedClose:
+    """Checks the inputs, runs the sites, rounds, builds the journal and checks it.
 
-    To try a cascade's pools each by itself, give what they `received`.
+    Pools that are `posted` with the same hashes are skipped. To try a cascade's pools one by one,
+    give what they `received`.
     """
     data, checks = stage("check inputs", lambda: _check_inputs(inputs, settings, gate))
     if problems_of(checks):
-        return Close(data, settings, (*checks, *not_run(ON_SITES, ON_JOURNAL)))
+        return PreparedClose(data, settings, (*checks, *not_run(ON_SITES, ON_JOURNAL)))
     posted = posted or Posted()
     if data.cascades and received is None:
-        close, results = _in_waves(data, settings, posted, stage)
+        close, results = _reconcile_cascade(data, settings, posted, stage)
     else:
         data = with_receipts(data, received) if received else data
-        close, results = _at_once(data, settings, posted, stage)
+        close, results = _reconcile_all(data, settings, posted, stage)
 
     notes = tuple(note for pair in results.done for part in pair for note in part.notes)
     close = replace(close, notes=notes, accepted=frozenset(accepted))
     checks += stage("check journal", lambda: _check_journal(close, results, gate, warn))
     if close.journal is None or any(each.kind == "f" for each in close.journal.dtypes):
-        return Close(close.data, settings, tuple(checks))  # refused, with no figures fit to show
+        return PreparedClose(
+            close.data, settings, tuple(checks)
+        )  # refused, with no figures fit to show
     return replace(close, checks=tuple(checks))
 
 
-def tried(
+def trial_close(
     inputs: Inputs,
     settings: Settings,
     *,
     posted: Posted | None = None,
     received: Flows | None = None,
-) -> Close:
-    """A close that nobody will post: without Great Expectations, own suites or warnings."""
+) -> PreparedClose:
+    """Prepares a close that will not be posted, without Great Expectations, users' suites or
+    warnings."""
     plain = _without_suites(settings)
     return prepare(inputs, plain, gate=PlainGate(), warn=False, posted=posted, received=received)
 
@@ -172,31 +179,33 @@ def _without_suites(settings: Settings) -> Settings:
     return settings.model_copy(update={"expectations": ()})
 
 
-def _at_once(
+def _reconcile_all(
     data: PeriodData, settings: Settings, posted: Posted, stage: Stage
-) -> tuple[Close, RoundedBatches]:
-    close = Close(data, settings)
+) -> tuple[PreparedClose, RoundedBatches]:
+    close = PreparedClose(data, settings)
     if len(posted.pools):
         hashes = fingerprints(data, settings)
-        close = close.settling(hashes, same_as(hashes.assign(pool=data.names), posted.pools))
+        close = close.without_settled(
+            hashes, matches_posted(hashes.assign(pool=data.names), posted.pools)
+        )
     reconciled = stage("site stack", lambda: run_sites(close.data, settings))
     results = stage("round", lambda: run_rounding(reconciled))
     journal = stage("journal", lambda: build_journal(close.data, results, settings.accounts))
     return replace(close, journal=journal), results
 
 
-def _in_waves(
+def _reconcile_cascade(
     data: PeriodData, settings: Settings, posted: Posted, stage: Stage
-) -> tuple[Close, RoundedBatches]:
+) -> tuple[PreparedClose, RoundedBatches]:
     identity = CascadeHashes(data, fingerprints(data, settings), posted.pools)
     done = stage("cascade", lambda: run_cascade(data, settings, posted.flows, identity.settles))
     journal = stage("journal", lambda: build_journal(done.data, done.results, settings.accounts))
-    close = Close(done.data, settings, journal=journal, flows=done.flows)
-    return close.settling(identity.hashes, identity.settled), done.results
+    close = PreparedClose(done.data, settings, journal=journal, flows=done.flows)
+    return close.without_settled(identity.hashes, identity.settled), done.results
 
 
-def sound_book(inputs: Inputs, settings: Settings) -> PeriodData:
-    """The book of inputs that pass their expectations, or `Refused`."""
+def checked_data(inputs: Inputs, settings: Settings) -> PeriodData:
+    """Assembles the inputs, and raises `Refused` unless they pass their checks."""
     data, checks = _check_inputs(inputs, _without_suites(settings), PlainGate())
     if problems := problems_of(checks):
         raise Refused(problems)
@@ -213,11 +222,15 @@ def _check_inputs(inputs: Inputs, settings: Settings, gate: Gate) -> tuple[Perio
     checks = without_consequences(run_checks(expectations, data.as_given, gate))
     if len(data.pools) and not problems_of(checks):
         for role in ("allocations", "pools"):
-            checks += _own_suites(settings, role, inputs.rows(role, data.dimensions), data, gate)
+            checks += _run_custom_suites(
+                settings, role, inputs.rows(role, data.dimensions), data, gate
+            )
     return data, checks
 
 
-def _check_journal(close: Close, results: RoundedBatches, gate: Gate, warn: bool) -> list[Check]:
+def _check_journal(
+    close: PreparedClose, results: RoundedBatches, gate: Gate, warn: bool
+) -> list[Check]:
     data, settings, journal = close.data, close.settings, close.journal
     if journal is None or not len(data.pools):
         return []
@@ -242,7 +255,7 @@ def _check_journal(close: Close, results: RoundedBatches, gate: Gate, warn: bool
     ]
     known = options.in_force(data.inputs.period)
     checks += run_checks(expectations, evidence, gate, options.blocking, known)
-    return checks + _own_suites(settings, "journal", journal, done, gate)
+    return checks + _run_custom_suites(settings, "journal", journal, done, gate)
 
 
 def _month_before(inputs: Inputs, settings: Settings) -> PeriodData | None:
@@ -252,7 +265,7 @@ def _month_before(inputs: Inputs, settings: Settings) -> PeriodData | None:
     return None
 
 
-def _own_suites(
+def _run_custom_suites(
     settings: Settings, on: str, rows: pd.DataFrame, data: PeriodData, gate: Gate
 ) -> list[Check]:
     chosen = [suite for suite in settings.expectations if suite.on == on]

@@ -1,4 +1,4 @@
-"""What a run was asked to do."""
+"""The options of one run."""
 
 import shlex
 from dataclasses import dataclass
@@ -10,6 +10,8 @@ from tieout_transforms.problems import UsageError
 
 @dataclass(frozen=True)
 class Request:
+    """The period and the options of a close, a preview or a reversal."""
+
     period: str
     restate: bool = False
     reason: str = ""
@@ -42,7 +44,7 @@ class Request:
 
     @property
     def options(self) -> list[str]:
-        """As on the command line, but for the reason."""
+        """The options as they would be written on the command line, without the reason."""
         named = {"pool": self.pools, "except": self.excepted, "accept": self.accept}
         named |= {"book-in": (self.book_in,) if self.book_in else ()}
         named |= {"approved": (self.approved,) if self.approved else ()}

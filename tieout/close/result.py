@@ -1,4 +1,4 @@
-"""What a preview or a close came to."""
+"""The outcome of a preview or a close."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,10 +9,10 @@ import pandas as pd
 
 from tieout.close.changes import Changes
 from tieout.close.plan import Plan
-from tieout.close.prepare import Close
+from tieout.close.prepare import PreparedClose
 from tieout.close.request import Request
 from tieout.ledger.entries import Entry
-from tieout.places import StorePlace
+from tieout.storage import StorePath
 from tieout_expectations.checks import Check, problems_of
 from tieout_transforms.inputs.file_records import Skipped, skipped_in
 from tieout_transforms.journal.frames import lines_frame, pools_frame
@@ -24,15 +24,23 @@ Status = Literal["previewed", "posted", "unchanged", "refused", "awaiting_approv
 
 @dataclass(frozen=True, repr=False)
 class CloseResult:
+    """The outcome of a preview or a close: its status, lines, checks and report.
+
+    Attributes:
+        request: The period and the options that were given.
+        status: "previewed", "posted", "unchanged", "awaiting_approval" or "refused".
+        close: The prepared journal and its checks.
+        plan: What was or would be posted. It is None if a check failed.
+        entry: The ledger's new entry, if anything was posted.
+        report: The report's HTML file. A preview has one only if it was asked for a draft.
+    """
+
     request: Request
     status: Status
-    close: Close
+    close: PreparedClose
     plan: Plan | None = None
-    """None if an expectation failed."""
     entry: Entry | None = None
-    """What was committed."""
-    report: Path | StorePlace | None = None
-    """The HTML file. A preview has none, unless it was asked for a draft."""
+    report: Path | StorePath | None = None
 
     @property
     def period(self) -> str:
@@ -40,11 +48,15 @@ class CloseResult:
 
     @property
     def id(self) -> str | None:
+        """The posting's id, which a preview and its close share. None if the run was refused."""
         return self.plan.id if self.plan and self.status != "refused" else None
 
     @cached_property
     def lines(self) -> pd.DataFrame:
-        """The lines of the pools asked for. A refused run has none."""
+        """The requested pools' lines, with `posted_minor` in minor units.
+
+        A refused run has none.
+        """
         journal = None if self.status == "refused" else self.journal
         return lines_frame(journal, self.close.data.dimensions, ["account", "name"])
 
@@ -55,7 +67,7 @@ class CloseResult:
 
     @property
     def checks(self) -> tuple[Check, ...]:
-        """This run's checks, or those of what stands posted if it had no pool to work on."""
+        """This run's checks, or those of the earlier postings if there was nothing new to post."""
         close = self.plan.close if self.plan and self.plan.close else self.close
         return (self.plan and self.plan.standing_checks) or close.checks
 
@@ -66,11 +78,12 @@ class CloseResult:
 
     @property
     def obstacles(self) -> tuple[Problem, ...]:
-        """What the ledger's controls have against posting. They refuse a close, never a preview."""
+        """What would stop a posting, such as a lock. These refuse a close, but not a preview."""
         return self.plan.obstacles if self.plan else ()
 
     @property
     def warnings(self) -> tuple[Problem, ...]:
+        """What deserves a second look, and did not stop the run."""
         return (
             *problems_of(self.close.checks, "warned"),
             *(self.plan.warnings if self.plan else ()),
@@ -83,15 +96,17 @@ class CloseResult:
 
     @property
     def changes(self) -> Changes | None:
+        """For a restatement, what changed in each pool and how far each line moves."""
         return self.plan.changes if self.plan else None
 
     @property
     def outstanding(self) -> list[str]:
+        """The pools that were left for later."""
         return self.plan.outstanding if self.plan else []
 
     @cached_property
     def journal(self) -> pd.DataFrame | None:
-        """The journal of the pools asked for, with those that already stood as they stand."""
+        """The whole journal of the requested pools, including those that were already posted."""
         if self.plan is None or self.plan.close is None:
             return self.close.journal
         parts = (self.plan.close.journal, self.plan.staying)
@@ -118,7 +133,7 @@ class CloseResult:
                 f"posted. {plan.awaits}{waiting}"
             )
         booked += f", approved by {plan.approval.who}" if plan.approval else ""
-        verb = "restated" if len(plan.taken_back) else "posted"
+        verb = "restated" if len(plan.reversed_pools) else "posted"
         return f"{period} was {verb} as {self.id}{booked}{warned}.{waiting}"
 
     def __repr__(self) -> str:
@@ -126,7 +141,7 @@ class CloseResult:
 
 
 class ReportFailed(OSError):
-    """The close ended as its `result` says, and then its report could not be written."""
+    """Raised when a close has ended, as its `result` says, and its report cannot be written."""
 
     result: CloseResult
 

@@ -3,16 +3,16 @@
 from dataclasses import replace
 
 from tieout.close.gather import gather
-from tieout.close.logged import run_of, run_without_figures
-from tieout.close.obstacles import Controls
 from tieout.close.plan import plan_close
-from tieout.close.prepare import Close, Stage, call, prepare
+from tieout.close.posting_controls import PostingControls
+from tieout.close.prepare import PreparedClose, Stage, prepare, run_step
 from tieout.close.request import Request
 from tieout.close.result import CloseResult
-from tieout.ledger.entries import Draft, History
+from tieout.close.run_log import run_of, run_without_figures
+from tieout.ledger.entries import EntryDraft, History
+from tieout.ledger.ledger import Ledger
 from tieout.ledger.standing import Posted
-from tieout.ledger.store import Ledger
-from tieout.project.file import Project
+from tieout.open_project import OpenProject
 from tieout_expectations.checks import Gate
 from tieout_transforms.cascade.order import reachable_from
 from tieout_transforms.exact import keys
@@ -20,16 +20,18 @@ from tieout_transforms.problems import Refused
 
 
 def close_period(
-    project: Project,
+    project: OpenProject,
     request: Request,
     *,
     gate: Gate,
-    stage: Stage = call,
+    stage: Stage = run_step,
     post: bool = True,
-    prepared: Close | None = None,
+    prepared: PreparedClose | None = None,
 ) -> CloseResult:
-    """The whole close, but for its report. Without `post` it is a preview, and writes nothing.
-    A worker may have `prepared` its first half."""
+    """Runs a whole close except for its report.
+
+    Without `post` it is a preview, and writes nothing. A worker may have `prepared` its first half.
+    """
     if post:
         request.require_reason()
     for period in (request.period, request.booked_in):
@@ -40,7 +42,7 @@ def close_period(
 
     def closed(request: Request) -> CloseResult:
         close = prepared or prepare_period(project, request, posted, gate, stage, ledger)
-        result = conclude(project, request, close, gate=gate, stage=stage, post=post)
+        result = plan_and_post(project, request, close, gate=gate, stage=stage, post=post)
         more = _downstream(result, posted)
         return closed(replace(request, pools=(*request.pools, *more))) if more else result
 
@@ -56,7 +58,8 @@ def close_period(
 
 
 def _downstream(result: CloseResult, posted: Posted) -> list[str]:
-    """The posted pools that a run of chosen pools must take in, as it changes what they get."""
+    """Returns the posted pools that a run of chosen pools must also restate, as their receipts
+    change."""
     request, close = result.request, result.close
     if not request.pools or result.entry:
         return []
@@ -73,14 +76,14 @@ def _downstream(result: CloseResult, posted: Posted) -> list[str]:
 
 
 def prepare_period(
-    project: Project,
+    project: OpenProject,
     request: Request,
     posted: Posted,
     gate: Gate,
-    stage: Stage = call,
+    stage: Stage = run_step,
     ledger: Ledger | None = None,
-) -> Close:
-    """The first half of a close, which a worker can do with the input files alone."""
+) -> PreparedClose:
+    """Reads a period and prepares its journal. A worker can do this with the input files alone."""
     settings = project.settings
     inputs = stage("read", lambda: gather(project, request, posted, ledger))
     settings = settings.by_shares() if inputs.shares_of else settings
@@ -89,19 +92,19 @@ def prepare_period(
     return prepare(inputs, settings, gate=gate, stage=stage, posted=posted, accepted=request.accept)
 
 
-def conclude(
-    project: Project,
+def plan_and_post(
+    project: OpenProject,
     request: Request,
-    close: Close,
+    close: PreparedClose,
     *,
     gate: Gate | None = None,
-    stage: Stage = call,
+    stage: Stage = run_step,
     post: bool = True,
 ) -> CloseResult:
-    """The second half of a close: plan against the ledger, and post."""
+    """Plans a prepared close against the ledger, and posts it if nothing stands in the way."""
     if close.problems:
         return CloseResult(request, "refused", close)
-    ledger, controls = project.ledger, Controls.of(project, request, gate)
+    ledger, controls = project.ledger, PostingControls.of(project, request, gate)
 
     def planned(history: History) -> CloseResult:
         plan = plan_close(request, close, ledger.standing(request.period, history), controls)
@@ -115,7 +118,7 @@ def conclude(
 
     result = stage("plan", lambda: planned(ledger.history()))
 
-    def decide(history: History) -> Draft | None:
+    def decide(history: History) -> EntryDraft | None:
         nonlocal result
         if result.plan and history.head != result.plan.head:
             result = planned(history)  # another run has written since

@@ -1,4 +1,4 @@
-"""A close in a few small fields: a flow's result, and a row of a backfill."""
+"""A short summary of a close, which a flow returns and a backfill lists."""
 
 from dataclasses import dataclass, field
 from typing import Literal, Self
@@ -11,19 +11,31 @@ _MOST_POOLS = 3
 
 @dataclass(frozen=True)
 class CloseSummary:
+    """The outcome of a close in a few plain fields.
+
+    Attributes:
+        period: The period.
+        status: As in `CloseResult`, or "skipped" for a reversed period that a backfill left alone.
+        id: The posting's id, or None if the run was refused.
+        booked: How many pools were posted, or in a preview would be.
+        reversed: How many pools were reversed.
+        warnings: How many warnings there were.
+        note: A sentence on what was refused or changed.
+        problems: The messages of the problems.
+        changed: What has changed in each posted pool.
+        report: The path of the report's HTML file.
+    """
+
     period: str
     status: Status | Literal["skipped"]
     id: str | None = None
     booked: int = 0
-    """The pools that were posted, or in a preview would be."""
     reversed: int = 0
     warnings: int = 0
     note: str = ""
     problems: list[str] = field(default_factory=list)
     changed: dict[str, list[str]] = field(default_factory=dict)
-    """By posted pool, what has changed since."""
     report: str | None = None
-    """The path of the HTML file."""
 
     @classmethod
     def of(cls, result: CloseResult) -> Self:
@@ -47,7 +59,7 @@ class CloseSummary:
             "unchanged" if plan.is_empty else result.status,
             result.id,
             len(plan.booked),
-            len(plan.taken_back),
+            len(plan.reversed_pools),
             len(result.warnings),
             " ".join(notes),
             problems,
@@ -67,7 +79,7 @@ class CloseSummary:
 
 
 def _brief(problems: list[str]) -> str:
-    """The first problem and the last, which is where a control gives its remedy."""
+    """Returns the first problem and the last, which is where a control gives its remedy."""
     if len(problems) <= 2:
         return " ".join(problems)
     return f"{problems[0]} ({len(problems) - 2:,} more are in --format json.) {problems[-1]}"

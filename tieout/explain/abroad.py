@@ -56,7 +56,7 @@ class Abroad:
         return f"{Decimal(self.markup.numerator * 100) / self.markup.denominator:f}%"
 
     def steps(self) -> list[Step]:
-        """A line's go on from its cost. An intercompany row's end at its own amount."""
+        """Returns a line's go on from its cost. An intercompany row's end at its own amount."""
         part, sign = self.part, -1 if self.kind in ("due_to", "markup") else 1
         cost, markup = (sign * MICRO * each for each in (part.cost_minor, part.markup_minor))
         if self.kind == "markup":
@@ -162,6 +162,6 @@ def abroad(pool: PostedPool, position: int) -> Abroad | None:
 
 
 def parties(line: dict[str, Any]) -> tuple[str, str]:
-    """The provider and the receiver of the charge that a row is about."""
+    """Returns the provider and the receiver of the charge that a row is about."""
     books, other = line[journal_schema.ENTITY], line[journal_schema.COUNTERPARTY]
     return (books, other) if line["kind"] in ("due_from", "markup") else (other, books)

@@ -98,7 +98,7 @@ def spare_cent(pool: PostedPool, position: int) -> Cent:
 
 
 def _in_loop(lines: "_Lines", position: int) -> str:
-    """How a loop came to the sum that this line is part of."""
+    """Returns how a loop came to the sum that this line is part of."""
     pool, count = lines.pool, len(lines.order)
     receiver = pool.line(position)[journal_schema.RECEIVED_BY]
     where = f"to {receiver}" if receiver in pool.loop else "out of the loop"
@@ -123,7 +123,7 @@ def _alone(method: str, beyond_half: int, up: bool, negative: bool, steps: int) 
 
 
 def _tie(lines: "_Lines", position: int) -> tuple[Rule, str]:
-    """How lines with this remainder were told apart, if only some of them went up."""
+    """Returns how lines with this remainder were told apart, if only some of them went up."""
     equal = lines.order[lines.remainders[lines.order] == lines.remainders[position]]
     up = lines.up[equal]
     if up.all() or not up.any():

@@ -88,7 +88,7 @@ def explain(pool: PostedPool, position: int) -> Explanation:
 
 
 def own_amount(line: dict[str, Any]) -> tuple[str, str]:
-    """What a row's own books got, for a person, and its currency."""
+    """Returns what a row's own books got, for a person, and its currency."""
     if line.get(journal_schema.LOCAL_CURRENCY):
         amount = money.format_minor(line[journal_schema.LOCAL], line[journal_schema.LOCAL_EXPONENT])
         return amount, line[journal_schema.LOCAL_CURRENCY]
@@ -159,7 +159,7 @@ def _allocation(pool: PostedPool, position: int, source: InputRow) -> list[str]:
 
 
 def _not_counted(pool: PostedPool) -> list[str]:
-    """What the inputs had besides the lines that the pool was divided among."""
+    """Returns what the inputs had besides the lines that the pool was divided among."""
     left_out = len(pool.data.as_given.lines.rows) - len(pool.data.lines.rows)
     causes = []
     if (use := pool.driver) and (filtered := use.table_rows - use.rows - left_out):
@@ -176,7 +176,7 @@ def _not_counted(pool: PostedPool) -> list[str]:
 
 
 def _other(pool: PostedPool, position: int) -> str:
-    """Why the plug, the rounding differences or the credit is what it is."""
+    """Returns why the plug, the rounding differences or the credit is what it is."""
     sums, line = pool_summary(pool.rows).iloc[0], pool.line(position)
     total, charged, plug, differences = (
         money.format_minor(sums[f"{name}_minor"], pool.exponent)

@@ -7,7 +7,7 @@ import pandas as pd
 
 from tieout.explain.posted_pool import PostedPool
 from tieout.ledger.driver_use import sums_of
-from tieout.ledger.trial_balance import digest_of
+from tieout.ledger.trial_balance import file_hash_of
 from tieout_transforms.inputs.tables import CLOSING, MERGED, OPENING, ROW_NUMBER, SOURCE_FILE
 
 _READINGS = {
@@ -35,7 +35,7 @@ class InputRow:
 
 
 def reading(pool: PostedPool) -> str:
-    """What the `amount` column meant to the pool's stack."""
+    """Returns what the `amount` column meant to the pool's stack."""
     return _READINGS[pool.first_site.reads]
 
 
@@ -45,7 +45,10 @@ def of_line(pool: PostedPool, position: int) -> InputRow:
 
 
 def of_total(pool: PostedPool) -> InputRow | None:
-    """A pool whose total is predicted has none. For a sum of accounts, it is their first row."""
+    """Returns a pool whose total is predicted has none.
+
+    For a sum of accounts, it is their first row.
+    """
     rows = pool.data.totals.rows
     if not len(rows) or pool.stack.total != "known":
         return None
@@ -61,7 +64,7 @@ def sum_of_drivers(pool: PostedPool) -> str:
 def _source(pool: PostedPool, role: str, rows: pd.DataFrame, columns: list[str]) -> InputRow:
     row = rows.to_dict("records")[0]
     given = [name for name in columns if not pd.isna(row.get(name)) and row[name] is not False]
-    digest = digest_of(row[SOURCE_FILE], pool.record.files[role])
+    digest = file_hash_of(row[SOURCE_FILE], pool.record.files[role])
     values = {name: _written(row[name]) for name in given}
     merged = row[MERGED] if isinstance(row.get(MERGED), str) else None
     return InputRow(row[SOURCE_FILE], row[ROW_NUMBER], digest, values, merged)

@@ -43,9 +43,11 @@ def origins(
     totals: Mapping[str, int],
     markups: Mapping[tuple[str, str], Fraction] | None = None,
 ) -> list[Origin]:
-    """The pool and all that are upstream of it, the largest part first. The parts add up to the
-    amount. `totals` are the pools' own costs with what they received, and `markups` the share of
-    each flow that is mark-up."""
+    """Returns the pool and all that are upstream of it, the largest part first.
+
+    The parts add up to the amount. `totals` are the pools' own costs with what they received, and
+    `markups` the share of each flow that is mark-up.
+    """
     through = _upstream(pool, flows)
     names = sorted(through)
     place = {name: at for at, name in enumerate(names)}
@@ -85,7 +87,7 @@ def origins(
 
 
 def _upstream(pool: str, flows: Flows) -> dict[str, str | None]:
-    """Each pool whose charges reach `pool`, with the next one on its shortest way there."""
+    """Returns each pool whose charges reach `pool`, with the next one on its shortest way there."""
     senders: dict[str, list[str]] = {}
     for sender, receiver in sorted(flows):
         senders.setdefault(receiver, []).append(sender)
@@ -117,7 +119,8 @@ class _Receipts:
         return scipy.sparse.eye_array(count, format="csc") - back
 
     def in_cancelling_loops(self) -> Mask:
-        """The pools of each loop whose system has no one answer, as when its costs sum to zero."""
+        """Returns the pools of each loop whose system has no one answer, as when its costs sum to
+        zero."""
         system = self._system()
         group = scipy.sparse.csgraph.connected_components(system, connection="strong")[1]
         found = np.zeros(len(group), bool)
@@ -131,7 +134,10 @@ class _Receipts:
         return found
 
     def kept(self, start: Ints) -> Ints | None:
-        """What each pool does not hand back to its senders. None if that cannot be found."""
+        """Returns what each pool does not hand back to its senders.
+
+        None if that cannot be found.
+        """
 
         def handed_back(passed: Ints, by: Index) -> Ints:
             back = passed[self.receiver] * self.minor // self.totals[self.receiver]

@@ -19,7 +19,8 @@ _MOST_COMPARED = 5000
 
 
 def pick(pool: PostedPool, given: Sequence[str]) -> int:
-    """The position of the line with all of the dimensions in order, or else with any of them."""
+    """Returns the position of the line with all of the dimensions in order, or else with any of
+    them."""
     dimensions, allocation = pool.record.dimensions, journal_schema.of_kind(pool.rows, "allocation")
     if len(given) == len(dimensions):
         each = [keys.has(pool.rows, *pair) for pair in zip(dimensions, given, strict=True)]
@@ -48,7 +49,7 @@ def pick(pool: PostedPool, given: Sequence[str]) -> int:
 
 
 def _intercompany(pool: PostedPool, given: Sequence[str]) -> int | None:
-    """The row that a kind and the entity charged name, as in `due_from UK`."""
+    """Returns the row that a kind and the entity charged name, as in `due_from UK`."""
     kind, *named = given
     if kind not in journal_schema.INTERCOMPANY or any(
         keys.has(pool.rows, name, kind).any() for name in pool.record.dimensions
@@ -67,7 +68,7 @@ def _intercompany(pool: PostedPool, given: Sequence[str]) -> int | None:
 
 
 def _fitting(pool: PostedPool, key: str, times: int, allocation: Mask) -> Mask:
-    """The lines that a key names. A dimension's own value goes before any other reading."""
+    """Returns the lines that a key names. A dimension's own value goes before any other reading."""
     rows, dimensions = pool.rows, pool.record.dimensions
     uses = np.sum([keys.has(rows, name, key) & allocation for name in dimensions], axis=0)
     if uses.any():

@@ -9,10 +9,10 @@ import pandas as pd
 
 from tieout.ledger.driver_use import DriverUse, driver_uses
 from tieout.ledger.entries import Entry, History
+from tieout.ledger.ledger import Ledger
 from tieout.ledger.posting import Posting
-from tieout.ledger.record import FirstSite, KeptStack, Record
+from tieout.ledger.record import FirstSite, Record, RecordedStack
 from tieout.ledger.standing import Standing
-from tieout.ledger.store import Ledger
 from tieout.ledger.trial_balance import TrialBalance, accounts_of_pool
 from tieout_transforms.assembly.assemble import assemble
 from tieout_transforms.config.guarantees import StackGuarantee
@@ -52,7 +52,7 @@ class PostedPool:
         return bool(self.rows["reversal"].iloc[0])
 
     def line(self, position: int) -> dict[str, Any]:
-        """One row, with None where it has no value."""
+        """Returns one row, with None where it has no value."""
         row = self.rows.iloc[[position]].to_dict("records")[0]
         return {str(name): None if pd.isna(value) else value for name, value in row.items()}
 
@@ -77,7 +77,7 @@ class PostedPool:
         """The posting that has since taken it back."""
         for later in [] if self.is_reversal else self.history.postings(self.entry.period):
             after = later.sequence > self.entry.sequence
-            if after and self.name in self.ledger.posting(later).taken_back:
+            if after and self.name in self.ledger.posting(later).reversed_pools:
                 return later
         return None
 
@@ -103,7 +103,7 @@ class PostedPool:
         return int(self._terms["step_minor"])
 
     @property
-    def stack(self) -> KeptStack:
+    def stack(self) -> RecordedStack:
         return self.record.stack(self.stack_name)
 
     @property
@@ -112,7 +112,7 @@ class PostedPool:
 
     @property
     def first_site(self) -> FirstSite:
-        return self.record.first_site(self.stack_name)
+        return self.record.first_sites[self.stack_name]
 
     @cached_property
     def data(self) -> PeriodData:
@@ -181,7 +181,10 @@ def find_pool(ledger: Ledger, period: str, pool: str) -> PostedPool:
 
 
 def find_reference(ledger: Ledger, ref: str) -> tuple[PostedPool, int]:
-    """The pool and position of a line. Words may follow the reference, as in an export's memo."""
+    """Returns the pool and position of a line.
+
+    Words may follow the reference, as in an export's memo.
+    """
     parts = _REFERENCE.fullmatch(ref.strip())
     if not parts:
         raise UsageError(

@@ -63,7 +63,7 @@ def _markups(journal: pd.DataFrame) -> dict[tuple[str, str], Fraction]:
 
 
 def made_up(pool: PostedPool) -> str:
-    """The pool's total as own + received, in words."""
+    """Returns the pool's total as own + received, in words."""
     own, total = (
         money.format_minor(each, pool.exponent) for each in (pool.own_minor, pool.total_minor)
     )

@@ -8,13 +8,13 @@ import numpy as np
 
 from tieout.export import coding
 from tieout.export.destinations import Destination
-from tieout.export.layouts import Layout
 from tieout.export.outgoing import Outgoing, Unfit, books_of
 from tieout.export.register import Batch, OwnBooks, Register, Sent
 from tieout.export.reversals import Links
 from tieout.export.writing import Writer
 from tieout.ledger.entries import Entry, History
-from tieout.project.file import Project
+from tieout.open_project import OpenProject
+from tieout.project.export_layouts import Layout
 from tieout_transforms.exact import keys
 from tieout_transforms.exact.integers import Mask
 from tieout_transforms.problems import Problem, join_names
@@ -49,7 +49,7 @@ class ExportAttempt:
     """One attempt at an export, against one state of the ledger."""
 
     def __init__(
-        self, project: Project, history: History, order: Order, undelivered: Collection[Entry]
+        self, project: OpenProject, history: History, order: Order, undelivered: Collection[Entry]
     ) -> None:
         """`undelivered` are the exports whose files may never have come into sight."""
         self.writer = Writer(project, history, order.format, order.out)
@@ -132,7 +132,7 @@ class ExportAttempt:
         self._went_with[batch.posting, batch.number] = layout
 
     def _omitted(self, posting: Outgoing, links: Links) -> Mask:
-        """Which of the posting's `pools` were left out before, or reverse one that was."""
+        """Returns which of the posting's `pools` were left out before, or reverse one that was."""
         last, own = cache(self._register.last), posting.entry
         booked = (
             last((links.reverses[pool] if reversal else own).id, books)
@@ -142,7 +142,8 @@ class ExportAttempt:
         return np.array([bool(s and n in s.left_out) for s, n in zip(booked, names, strict=True)])
 
     def _cured(self, entry: Entry, links: Links, unfit: Unfit) -> list[str]:
-        """The refused pools that need not go: they are reversed, and neither side has gone."""
+        """Returns the refused pools that need not go: they are reversed, and neither side has
+        gone."""
         new = unfit.lines[~unfit.lines["reversal"]]
         return [
             pool
@@ -212,7 +213,7 @@ class ExportAttempt:
     def _of_reversal(
         self, posting: Outgoing, positions: list[int], original: Entry, sent: Sent | None
     ) -> Layout | None:
-        """The layout for some of the posting's `pools`, which reverse `original`."""
+        """Returns the layout for some of the posting's `pools`, which reverse `original`."""
         format = self._order.format
         command = f"tieout export {original.booked_in} --to {format}"
         if not sent:
@@ -248,7 +249,7 @@ def _pools(posting: Outgoing) -> Iterator[tuple[str, OwnBooks, bool]]:
 
 
 def _in_books(posting: Outgoing, books: Collection[OwnBooks]) -> Mask:
-    """Which of the posting's `pools` are in these books."""
+    """Returns which of the posting's `pools` are in these books."""
     wanted = set(books)
     return np.array([each in wanted for each in posting.books], bool)
 

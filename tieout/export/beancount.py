@@ -15,7 +15,7 @@ from tieout.export import csv_text, figures
 from tieout.export.csv_text import joined
 from tieout.export.outgoing import Outgoing, Unfit
 from tieout.export.tying import ReadBack
-from tieout.storage import sha256
+from tieout.storage.durable import sha256
 from tieout_transforms.exact import keys
 from tieout_transforms.exact.integers import Index
 from tieout_transforms.journal_schema import COUNTERPARTY, ENTITY, POOL_CURRENCY
@@ -36,7 +36,10 @@ _READ = re.compile(
 
 
 def account_name(account: str, entity: str | None = None) -> str:
-    """A valid Beancount account, which no other text gives. An entity comes after its root."""
+    """Returns a valid Beancount account, which no other text gives.
+
+    An entity comes after its root.
+    """
     root, *parts = account.split(":")
     valid = root in _ROOTS and parts and all(map(_is_part, parts))
     name = account if valid and not account.startswith(_OURS) else _OURS + _as_part(account)
@@ -144,7 +147,7 @@ def _openings(posting: Outgoing, heading: str) -> pa.Array:
 
 
 def _accounts(posting: Outgoing) -> tuple[list[tuple[str, str | None]], Index]:
-    """Each account with each entity that uses it, and which of those each line has."""
+    """Returns each account with each entity that uses it, and which of those each line has."""
     account, entity = (keys.text(posting.rows, each) for each in ("account", ENTITY))
     pair = (entity.codes.astype(np.int64) + 1) * len(account.categories) + account.codes
     which, pairs = pd.factorize(pair, sort=True)
@@ -158,7 +161,7 @@ def _whose(entity: str | None) -> str:
 
 
 def _as_part(text: str) -> str:
-    """A valid part of an account's name, which no other text gives."""
+    """Returns a valid part of an account's name, which no other text gives."""
     if _is_part(text) and "--" not in text:
         return text
     words = "-".join(re.findall("[A-Za-z0-9]+", text))[:40] or "X"
@@ -173,5 +176,8 @@ def _is_part(text: str) -> bool:
 
 
 def _quoted(text: str) -> str:
-    """A string on one line. A control character that Beancount has no escape for is spelled out."""
+    """Returns a string on one line.
+
+    A control character that Beancount has no escape for is spelled out.
+    """
     return f'"{text.translate(_ESCAPES)}"'

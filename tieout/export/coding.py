@@ -7,13 +7,13 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from tieout.export.built_in import VENDORS
-from tieout.export.layouts import Layout
 from tieout.export.outgoing import Outgoing, field_of
 from tieout.export.register import Manifest, Sent
 from tieout.export.vendor import Vendor
-from tieout.project.file import Project
-from tieout.storage import sha256
+from tieout.open_project import OpenProject
+from tieout.project.export_layouts import Layout
+from tieout.project.vendor_layouts import VENDORS
+from tieout.storage.durable import sha256
 from tieout_transforms.problems import Refused, UsageError
 
 _MOST_CANDIDATES = 64
@@ -34,8 +34,11 @@ def following(today: Layout, then: Layout) -> Layout:
     return _with(today, then, then.columns, {*today.columns, *then.columns})
 
 
-def went_with(project: Project, format: str, sent: Sent, today: Layout | None) -> Layout | None:
-    """The layout of a recorded batch's new lines. None if it had none, or that cannot be known."""
+def went_with(project: OpenProject, format: str, sent: Sent, today: Layout | None) -> Layout | None:
+    """Returns the layout of a recorded batch's new lines.
+
+    None if it had none, or that cannot be known.
+    """
     if not sent.export:
         return None
     ledger, id = project.ledger, sent.batch.posting
@@ -53,8 +56,8 @@ def went_with(project: Project, format: str, sent: Sent, today: Layout | None) -
 def _recovered(
     name: str, today: Layout, posting: Outgoing, hashes: set[str], dimensions: Sequence[str]
 ) -> Layout | None:
-    """The layout of an export in ledger format 1, which kept only its files' hashes: a likely one
-    that gives those very files again."""
+    """Returns the layout of an export in ledger format 1, which kept only its files' hashes: a
+    likely one that gives those very files again."""
     for layout in islice(_candidates(name, today, posting, dimensions), _MOST_CANDIDATES):
         with suppress(Refused, UsageError):
             files = Vendor(name, layout, dimensions).files(posting)

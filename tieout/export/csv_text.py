@@ -12,7 +12,7 @@ _ROWS_AT_ONCE = 100_000
 
 
 def rows(columns: Mapping[str, pa.Array], delimiter: str = ",") -> pa.ChunkedArray:
-    """The header and then each row, as lines of CSV."""
+    """Returns the header and then each row, as lines of CSV."""
     header = {name: pa.array([name]) for name in columns}
     blocks = (
         {name: cells.slice(start, _ROWS_AT_ONCE) for name, cells in columns.items()}
@@ -29,7 +29,7 @@ def content(*lines: pa.ChunkedArray) -> bytes:
 def read(
     file: bytes, headers: list[str], delimiter: str = ",", *, has_header: bool = True
 ) -> dict[str, pa.Array]:
-    """Some columns of a file with a header, or else all of them, in order."""
+    """Returns some columns of a file with a header, or else all of them, in order."""
     table = pyarrow.csv.read_csv(
         pa.BufferReader(file),
         read_options=pyarrow.csv.ReadOptions(

@@ -12,9 +12,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
-from tieout import storage
-from tieout.places import LocalPlace, Place
-from tieout.storage import sha256
+from tieout.storage import LocalPath, StoragePath, durable
+from tieout.storage.durable import sha256
 from tieout_transforms.problems import Refused, UsageError
 
 FileState = Literal["waiting", "in_doubt"]
@@ -24,7 +23,7 @@ FileState = Literal["waiting", "in_doubt"]
 class Delivery(ABC):
     """One export's way to `target`. Its files wait in `staging`."""
 
-    def __init__(self, target: Place, token: str, staging: Place) -> None:
+    def __init__(self, target: StoragePath, token: str, staging: StoragePath) -> None:
         self.target, self.token, self.staging = target, token, staging
 
     @abstractmethod
@@ -69,7 +68,7 @@ class Delivery(ABC):
     @abstractmethod
     def _stage(self, name: str, content: bytes) -> None: ...
 
-    def _part(self, name: str) -> Place:
+    def _part(self, name: str) -> StoragePath:
         return self.staging / f"{name}.part"
 
     def _unchanged(self, name: str, digest: str) -> bytes:
@@ -84,7 +83,7 @@ class Delivery(ABC):
     def _require_free(self, name: str, digest: str, remedy: str) -> bool:
         """Refuses if another file has the name. Returns whether this very file has it."""
         found = _digest(file := self.target / name)
-        is_taken = os.path.lexists(file.path) if isinstance(file, LocalPlace) else found
+        is_taken = os.path.lexists(file.path) if isinstance(file, LocalPath) else found
         if is_taken and found != digest:
             raise Refused(
                 f"{file} exists with other content, and is never overwritten. {remedy}",
@@ -99,11 +98,11 @@ class FolderDelivery(Delivery):
 
     def __init__(self, folder: Path, token: str) -> None:
         self._folder, self._hidden = folder, folder / f".tieout-{token}"
-        super().__init__(LocalPlace(folder), token, LocalPlace(self._hidden))
+        super().__init__(LocalPath(folder), token, LocalPath(self._hidden))
 
     def start(self) -> None:
         try:
-            storage.make_folder(self._hidden)
+            durable.make_folder(self._hidden)
         except (FileExistsError, NotADirectoryError):
             raise UsageError(
                 f"--out {self.target} is not a folder. Name one, new or old."
@@ -126,18 +125,18 @@ class FolderDelivery(Delivery):
             (self._hidden / f"{name}.part").replace(self._folder / name)
         except FileNotFoundError:
             return False
-        storage.sync_folder(self._folder)
+        durable.sync_folder(self._folder)
         return True
 
     def discard(self) -> None:
         shutil.rmtree(self._hidden, ignore_errors=True)
 
     def _stage(self, name: str, content: bytes) -> None:
-        storage.write_new(self._hidden / f"{name}.part", content)
-        storage.sync_folder(self._hidden)
+        durable.write_new(self._hidden / f"{name}.part", content)
+        durable.sync_folder(self._hidden)
 
 
-def _digest(file: Place) -> str | None:
+def _digest(file: StoragePath) -> str | None:
     with suppress(FileNotFoundError, NotADirectoryError, IsADirectoryError):
         return sha256(file.read_bytes())
     return None

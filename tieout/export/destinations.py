@@ -5,17 +5,17 @@ from pathlib import Path
 
 from tieout.export.delivery import Delivery, FolderDelivery
 from tieout.export.upload import Upload
-from tieout.places import LocalPlace, Place, StorePlace, place
-from tieout.project.file import Project
+from tieout.open_project import OpenProject
+from tieout.storage import LocalPath, StoragePath, StorePath, storage_path
 from tieout_transforms.problems import UsageError
 
-Destination = Path | StorePlace
+Destination = Path | StorePath
 
 
-def destination(out: Place | Path | str) -> Destination:
-    """A faulty address must not be taken for a folder called `s3:`."""
-    found = place(out, Path())
-    if isinstance(found, StorePlace):
+def destination(out: StoragePath | Path | str) -> Destination:
+    """Returns a faulty address must not be taken for a folder called `s3:`."""
+    found = storage_path(out, Path())
+    if isinstance(found, StorePath):
         return found
     if not found.path.drive and (scheme := re.match(r"[A-Za-z][\w+.-]*:", str(found))):
         raise UsageError(
@@ -25,9 +25,9 @@ def destination(out: Place | Path | str) -> Destination:
     return found.path.resolve()
 
 
-def usual_destination(project: Project, format: str, *, repeats: bool) -> Place:
-    """Where the schedule sends the format, since whatever collects those files must get them all,
-    and none twice."""
+def usual_destination(project: OpenProject, format: str, *, repeats: bool) -> StoragePath:
+    """Returns where the schedule sends the format, since whatever collects those files must get
+    them all, and none twice."""
     scheduled = project.file.schedule.export if project.file.schedule and not repeats else ()
     stated = [
         each.out for each in scheduled if each.to == format and "out" in each.model_fields_set
@@ -38,12 +38,14 @@ def usual_destination(project: Project, format: str, *, repeats: bool) -> Place:
             "would vanish with the machine. Say where they go, with --out, or with `out` in the "
             "schedule's `export`."
         )
-    return place(stated[0] if stated else "exports", project.root)
+    return storage_path(stated[0] if stated else "exports", project.root)
 
 
-def for_the_record(project: Project, out: Destination) -> str:
-    """A folder is named from the project's if it is inside that. An address loses its login and
-    all its options."""
+def for_the_record(project: OpenProject, out: Destination) -> str:
+    """Returns a folder is named from the project's if it is inside that.
+
+    An address loses its login and all its options.
+    """
     if isinstance(out, Path) and out.is_relative_to(project.root):
         return out.relative_to(project.root).as_posix()
     return str(out)
@@ -53,19 +55,21 @@ def is_address(folder: str) -> bool:
     return "://" in folder
 
 
-def from_the_record(project: Project, folder: str) -> Destination:
+def from_the_record(project: OpenProject, folder: str) -> Destination:
     return destination(folder) if is_address(folder) else project.root / folder
 
 
-def as_place(out: Destination) -> Place:
-    return LocalPlace(out) if isinstance(out, Path) else out
+def as_place(out: Destination) -> StoragePath:
+    return LocalPath(out) if isinstance(out, Path) else out
 
 
-def delivery_to(project: Project, to: Destination, token: str, out: Destination | None) -> Delivery:
-    """A store is reached only as this run's `out` says, so never at an endpoint that nobody
+def delivery_to(
+    project: OpenProject, to: Destination, token: str, out: Destination | None
+) -> Delivery:
+    """Returns a store is reached only as this run's `out` says, so never at an endpoint that nobody
     meant, and with no credential on record."""
     if isinstance(to, Path):
         return FolderDelivery(to, token)
-    if isinstance(out, StorePlace) and (out.scheme, out.bucket) == (to.scheme, to.bucket):
+    if isinstance(out, StorePath) and (out.scheme, out.bucket) == (to.scheme, to.bucket):
         return Upload(out.at(to.key), token, project.ledger.folder)
     return Upload(to, token, project.ledger.folder, reachable=False)

@@ -6,7 +6,7 @@ from tieout.export.register import ExportDetail, OwnBooks, Register, exports
 from tieout.export.undelivered import how_to_settle, is_in_doubt, undelivered
 from tieout.ledger.details import PostingDetail
 from tieout.ledger.entries import Entry, History
-from tieout.project.file import Project
+from tieout.open_project import OpenProject
 from tieout_transforms.problems import join_names
 
 
@@ -80,8 +80,9 @@ class InDoubt(Due):
         )
 
 
-def due(project: Project, history: History, through: str | None = None) -> list[Due]:
-    """What is due for each format in use, of all that is booked or up to the period `through`.
+def due(project: OpenProject, history: History, through: str | None = None) -> list[Due]:
+    """Returns what is due for each format in use, of all that is booked or up to the period
+    `through`.
 
     A format is in use from its first export, or once the schedule names it, for as long as the
     project has it.
@@ -97,7 +98,7 @@ def due(project: Project, history: History, through: str | None = None) -> list[
     return [each for each in found if each.booked_in <= (through or each.booked_in)]
 
 
-def _undelivered(project: Project, entry: Entry) -> Due:
+def _undelivered(project: OpenProject, entry: Entry) -> Due:
     detail = ExportDetail.of(entry)
     if is_in_doubt(project, entry):
         remedy = how_to_settle(project, entry)
@@ -106,7 +107,7 @@ def _undelivered(project: Project, entry: Entry) -> Due:
 
 
 def due_to(history: History, format: str) -> list[Due]:
-    """What is due for one format, oldest period first."""
+    """Returns what is due for one format, oldest period first."""
     register = Register.of(history, format)
     found: dict[tuple[str, tuple[OwnBooks, ...]], list[str]] = {}
     for entry in history.postings():

@@ -32,7 +32,10 @@ def as_plain_micro(micro: Ints, exponents: Ints) -> pa.Array:
 
 
 def sides(minor: Ints, unsigned: pa.Array) -> dict[str, pa.Array]:
-    """Each amount under `debit` or `credit`, and nothing under the other. Zero is a debit."""
+    """Returns each amount under `debit` or `credit`, and nothing under the other.
+
+    Zero is a debit.
+    """
     return {
         "debit": pc.if_else(minor >= 0, unsigned, None),
         "credit": pc.if_else(minor < 0, unsigned, None),

@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 from tieout.export import csv_text, figures
 from tieout.export.outgoing import Outgoing, field_of
 from tieout.export.tying import ReadBack
-from tieout.spreadsheet_text import as_text
+from tieout.spreadsheet_text import escape_formula
 from tieout_transforms.exact.integers import Ints
 from tieout_transforms.journal_schema import COUNTERPARTY, ENTITY, POOL_CURRENCY
 
@@ -22,21 +22,22 @@ _Writing = Callable[[Ints, Ints], pa.Array]
 
 class Csv:
     def files(self, posting: Outgoing) -> Iterator[tuple[str, bytes]]:
-        columns = _columns(posting, as_text, figures.as_plain, {})
+        columns = _columns(posting, escape_formula, figures.as_plain, {})
         columns |= {name: columns[name].cast(pa.string()) for name in ("date", "reversal")}
-        rows = csv_text.rows({as_text(name): each for name, each in columns.items()})
+        rows = csv_text.rows({escape_formula(name): each for name, each in columns.items()})
         yield ".csv", csv_text.content(rows)
 
     def read(self, posting: Outgoing, content: bytes) -> ReadBack:
         names = _tied(posting)
-        found = csv_text.read(content, list(map(as_text, names)))
-        columns = {name: found[as_text(name)] for name in names}
+        found = csv_text.read(content, list(map(escape_formula, names)))
+        columns = {name: found[escape_formula(name)] for name in names}
         amounts = {n: figures.parsed(columns[n]) for n in (*_AMOUNTS, *_in_pool(posting))}
         return _read_back(posting, columns | amounts)
 
     def cells(self, posting: Outgoing) -> dict[str, pa.Array]:
         return {
-            n: posting.text(each, as_text).fill_null("") for n, each in _coding(posting).items()
+            n: posting.text(each, escape_formula).fill_null("")
+            for n, each in _coding(posting).items()
         }
 
 
@@ -67,12 +68,12 @@ def _of_entities(posting: Outgoing) -> dict[str, str]:
 
 
 def _header(posting: Outgoing, name: str) -> str:
-    """A reversal from before there were entities may have a dimension of that name."""
+    """Returns a reversal from before there were entities may have a dimension of that name."""
     return f"_{name}" if name in posting.dimensions else name
 
 
 def _in_pool(posting: Outgoing) -> list[str]:
-    """The header of the amount in the pool's currency, which only a group's files have."""
+    """Returns the header of the amount in the pool's currency, which only a group's files have."""
     return [_header(posting, "pool_amount")] if posting.has_entities else []
 
 

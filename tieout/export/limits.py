@@ -8,9 +8,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tieout.export import csv_text
-from tieout.export.layouts import Layout
 from tieout.export.outgoing import Outgoing, Unfit
-from tieout.spreadsheet_text import as_text
+from tieout.project.export_layouts import Layout
+from tieout.spreadsheet_text import escape_formula
 from tieout_transforms.exact import money
 from tieout_transforms.exact.integers import Index, Ints, Mask
 
@@ -24,7 +24,10 @@ class Limits:
     """Each row's position in the posting."""
 
     def held(self, minor: Ints) -> tuple[Ints, Ints]:
-        """The amounts' digits and how many of them are decimals. Only zeros are ever dropped."""
+        """Returns the amounts' digits and how many of them are decimals.
+
+        Only zeros are ever dropped.
+        """
         layout, exponents = self.layout, self.posting.exponents[self.lines]
 
         def fault(row: int) -> str:
@@ -48,7 +51,7 @@ class Limits:
 
         # The apostrophe that guards a formula would reach the general ledger as part of the code.
         starts = pc.utf8_slice_codeunits(cells, 0, 1)
-        formulas = [each for each in pc.unique(starts).to_pylist() if as_text(each) != each]
+        formulas = [each for each in pc.unique(starts).to_pylist() if escape_formula(each) != each]
         entity = header in self.layout.headers_with("legal_entity")
         remedy = (
             "map it with `entities`" if entity else "start the column's template with other text"

@@ -9,22 +9,22 @@ from dataclasses import dataclass
 from typing import Self
 from urllib.parse import quote
 
-from tieout.ledger.controls import required
+from tieout.ledger.controls import require_reason
 from tieout.ledger.details import TakeoverDetail
-from tieout.ledger.entries import Draft, Entry, History
-from tieout.ledger.store import Ledger
-from tieout.places import Place
-from tieout.places.faults import UnsupportedRequest
-from tieout.project.file import Project
+from tieout.ledger.entries import Entry, EntryDraft, History
+from tieout.ledger.ledger import Ledger
+from tieout.open_project import OpenProject
+from tieout.storage import StoragePath
+from tieout.storage.errors import UnsupportedRequest
 from tieout_transforms.problems import Refused
 
 
 @dataclass(frozen=True)
 class Marker:
-    file: Place
+    file: StoragePath
 
     @classmethod
-    def of(cls, project: Project, destination: Place) -> Self:
+    def of(cls, project: OpenProject, destination: StoragePath) -> Self:
         name = project.file.ledger.name or project.root.name
         return cls(destination / f".{quote(name, safe=' ')}.tieout")
 
@@ -59,13 +59,13 @@ class Marker:
 
     def take_over(self, ledger: Ledger, reason: str, destination: str) -> Entry | None:
         """Gives the destination to this ledger, on the record, unless it has it already."""
-        reason, marked = required(reason), self._read()
+        reason, marked = require_reason(reason), self._read()
 
-        def decide(history: History) -> Draft | None:
+        def decide(history: History) -> EntryDraft | None:
             if marked is None or _has(history, marked):
                 return None
             detail = TakeoverDetail(folder=destination, entry=marked[0], hash=marked[1])
-            return Draft("takeover", "", "", reason=reason, detail=detail.plain())
+            return EntryDraft("takeover", "", "", reason=reason, detail=detail.plain())
 
         if entry := ledger.append(decide):
             self.file.replace(_content(entry))

@@ -24,7 +24,7 @@ _TAKEN = ("date", "description", "corrects", "journal", "narration", "row")
 
 
 def field_of(dimension: str) -> str:
-    """A dimension's name as a column or a placeholder."""
+    """Returns a dimension's name as a column or a placeholder."""
     return f"_{dimension}" if dimension in _TAKEN else dimension
 
 
@@ -54,7 +54,7 @@ class Outgoing:
 
     @classmethod
     def of(cls, posting: Posting) -> Self:
-        """All its lines. Within a pool, each entity's stand together."""
+        """Returns all its lines. Within a pool, each entity's stand together."""
         whole = cls(posting.entry, journal_schema.in_local_currency(posting.lines()))
         if not whole.has_entities:
             return whole
@@ -64,7 +64,7 @@ class Outgoing:
         return len(self.rows)
 
     def only(self, pools: Mask) -> Self:
-        """The lines of some of `pools`."""
+        """Returns the lines of some of `pools`."""
         if pools.all():
             return self
         return replace(self, rows=self.rows[np.repeat(pools, np.diff(self.pool_offsets))])
@@ -189,14 +189,14 @@ class Outgoing:
         return f"{words} allocations".strip().capitalize() + f" for {self.entry.period}"
 
     def text(self, column: str, spelling: Callable[[str], str] = str) -> pa.Array:
-        """A text column, null where a line has none."""
+        """Returns a text column, null where a line has none."""
         return keys.to_arrow_text(keys.text(self.rows, column), spelling)
 
     def constant(self, value: str | None) -> pa.Array:
         return pa.repeat(pa.scalar(value, pa.string()), len(self))
 
     def place(self, position: int) -> str:
-        """A line for a message."""
+        """Returns a line for a message."""
         line = self.rows.iloc[position].to_dict()
         name = journal_schema.line_name(line, self.dimensions)
         return f"Line {self.entry.reference(line['line'])} (pool {line['pool']}, {name})"

@@ -12,10 +12,10 @@ from tieout.export.marker import Marker
 from tieout.export.register import MANIFEST, ExportDetail, Register, exports
 from tieout.export.reversals import links_of
 from tieout.export.undelivered import Delivered, Earlier, RecordedExport, finish_earlier
-from tieout.ledger.controls import required
-from tieout.ledger.entries import Draft, Entry, History
-from tieout.places import Place
-from tieout.project.file import Project
+from tieout.ledger.controls import require_reason
+from tieout.ledger.entries import Entry, EntryDraft, History
+from tieout.open_project import OpenProject
+from tieout.storage import StoragePath
 from tieout_transforms import calendar
 from tieout_transforms.options import unknown_name
 from tieout_transforms.problems import Problem, Refused, UsageError, problems_from
@@ -39,10 +39,10 @@ class Exported:
 
 
 def export_period(
-    project: Project,
+    project: OpenProject,
     period: str,
     format: str,
-    out: Place | Path | str,
+    out: StoragePath | Path | str,
     *,
     currency: str | None = None,
     again: bool = False,
@@ -57,7 +57,7 @@ def export_period(
         raise UsageError(f"--to: {unknown_name('format', format, settings.formats)}")
     if received and (again or replace):
         raise UsageError("Give --received if the general ledger has the files, or else --again.")
-    reason = required(reason) if received else reason.strip()
+    reason = require_reason(reason) if received else reason.strip()
     folder, history = destination(out), ledger.writable_history()
     history.require_booked(calendar.checked_period(period), "export")
     links = links_of(ledger, history, period)
@@ -102,7 +102,9 @@ def export_period(
     return Exported(new, resumed, held, warnings, due_to(history, format))
 
 
-def _carry_out(project: Project, order: Order) -> tuple[Earlier, Delivered | None, ExportAttempt]:
+def _carry_out(
+    project: OpenProject, order: Order
+) -> tuple[Earlier, Delivered | None, ExportAttempt]:
     """Finishes the earlier exports, and then records and delivers what is new."""
     earlier, plain = finish_earlier(project, order), changed(order, again=False, replace=False)
     if any(each.answer == "resent" for each in earlier.resumed):
@@ -116,12 +118,12 @@ def _carry_out(project: Project, order: Order) -> tuple[Earlier, Delivered | Non
 
 
 def record_export(
-    project: Project, order: Order, undelivered: Collection[Entry] = ()
+    project: OpenProject, order: Order, undelivered: Collection[Entry] = ()
 ) -> tuple[Entry | None, ExportAttempt]:
     """Writes the files out of sight, ties them to the ledger, and commits the export's entry."""
-    attempts: list[tuple[object, ExportAttempt, Draft | None]] = []
+    attempts: list[tuple[object, ExportAttempt, EntryDraft | None]] = []
 
-    def decide(history: History) -> Draft | None:
+    def decide(history: History) -> EntryDraft | None:
         booked = history.booked_in(order.period)
         basis = booked, exports(history, order.format)
         for last_basis, batches, draft in attempts[-1:]:
@@ -143,7 +145,7 @@ def record_export(
     return project.ledger.append(decide), attempts[-1][1]
 
 
-def _draft(project: Project, order: Order, batches: ExportAttempt) -> Draft | None:
+def _draft(project: OpenProject, order: Order, batches: ExportAttempt) -> EntryDraft | None:
     if not batches.batches:
         return None
     detail = ExportDetail(
@@ -155,4 +157,6 @@ def _draft(project: Project, order: Order, batches: ExportAttempt) -> Draft | No
         batches=batches.batches,
     )
     contents = {MANIFEST: batches.writer.manifest(batches.layouts).model_dump_json().encode()}
-    return Draft("export", order.period, order.period, "", order.reason, detail.plain(), contents)
+    return EntryDraft(
+        "export", order.period, order.period, "", order.reason, detail.plain(), contents
+    )

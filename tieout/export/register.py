@@ -6,10 +6,10 @@ from typing import NamedTuple, Self
 
 from pydantic import BaseModel
 
-from tieout.export.layouts import Layout
 from tieout.ledger.details import Detail
 from tieout.ledger.entries import Entry, History
-from tieout.ledger.store import Ledger
+from tieout.ledger.ledger import Ledger
+from tieout.project.export_layouts import Layout
 
 MANIFEST = "export.json"
 
@@ -136,7 +136,7 @@ class Register:
         self.sent.setdefault(sent.batch.posting, []).append(sent)
 
     def number(self, posting: str, rest: list[OwnBooks]) -> int:
-        """The number of the batch that had all but the same lines, or else a new one."""
+        """Returns the number of the batch that had all but the same lines, or else a new one."""
         batches = [each.batch for each in self.sent.get(posting, [])]
         same = [each for each in batches if each.rest == rest]
         return same[0].number if same else 1 + max((each.number for each in batches), default=0)
@@ -145,14 +145,14 @@ class Register:
         return next((s for s in self.sent.get(posting, [])[::-1] if s.batch.has(books)), None)
 
     def lacks(self, posting: str) -> list[OwnBooks] | None:
-        """What of a posting has yet to go, or None if nothing of it has gone."""
+        """Returns what of a posting has yet to go, or None if nothing of it has gone."""
         if posting not in self.sent:
             return None
         return [each for each in self.sent[posting][0].batch.rest if not self.last(posting, each)]
 
 
 def exports(history: History, format: str | None = None) -> list[Entry]:
-    """The exports to a format, or to any, oldest first."""
+    """Returns the exports to a format, or to any, oldest first."""
     found = [entry for entry in history.entries if entry.kind == "export"]
     return [entry for entry in found if format in (None, ExportDetail.of(entry).format)]
 
@@ -160,8 +160,10 @@ def exports(history: History, format: str | None = None) -> list[Entry]:
 def exports_of(
     history: History, posting: str, pool: str, currency: str, reversal: bool, entity: str = ""
 ) -> list[Entry]:
-    """The exports that carried a pool's new lines in a posting, or its reversal there.
-    `currency` is that of the lines' own books, which are `entity`'s if they have one."""
+    """Returns the exports that carried a pool's new lines in a posting, or its reversal there.
+
+    `currency` is that of the lines' own books, which are `entity`'s if they have one.
+    """
     return [
         entry
         for entry in exports(history)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from tieout.export.outgoing import Outgoing
 from tieout.export.register import OwnBooks
 from tieout.ledger.entries import Entry, History
-from tieout.ledger.store import Ledger
+from tieout.ledger.ledger import Ledger
 
 
 @dataclass(frozen=True)
@@ -27,14 +27,14 @@ def links_of(ledger: Ledger, history: History, booked_in: str) -> dict[str, Link
         for entry in history.postings(period):
             own, posting = Links(), ledger.posting(entry)
             links[entry.id] = own
-            for pool in posting.taken_back:
+            for pool in posting.reversed_pools:
                 own.reverses[pool], currency = standing.pop(pool)
                 own.books.add(OwnBooks(currency))
                 links[own.reverses[pool].id].reversed_by[pool] = entry
             pools = posting.pools[["pool", "currency"]]
             standing |= {pool: (entry, code) for pool, code in pools.to_numpy().tolist()}
             own.books.update(map(OwnBooks, pools["currency"].unique()))
-            has_entities |= posting.books and bool(posting.record.settings.get("entities"))
+            has_entities |= posting.has_journal and bool(posting.record.settings.get("entities"))
             if has_entities and own.books and entry.booked_in == booked_in:
                 # Only the lines say which entities a pool charges.
                 links[entry.id] = replace(own, books=set(Outgoing.of(posting).books))

@@ -33,8 +33,11 @@ class Journal:
 
 
 def journals(posting: Outgoing, leads: Index, most: int | None) -> list[Journal]:
-    """The reversals of each currency and entity, then its new lines. Lines share a journal only if
-    they share a lead. A pool is cut only where its leads differ, or it is too long for one."""
+    """Returns the reversals of each currency and entity, then its new lines.
+
+    Lines share a journal only if they share a lead. A pool is cut only where its leads differ, or
+    it is too long for one.
+    """
     is_credit, offsets = posting.credits, posting.pool_offsets
     credits = np.maximum.reduceat(np.where(is_credit, np.arange(len(posting)), -1), offsets[:-1])
     lines = np.flatnonzero((posting.minor != 0) & ~is_credit)
@@ -71,7 +74,7 @@ def journals(posting: Outgoing, leads: Index, most: int | None) -> list[Journal]
 
 
 def packed(parts: list[Part], most: int | None) -> Iterator[list[Part]]:
-    """The parts in order, as many together as have no more than `most` lines."""
+    """Yields the parts in order, as many together as have no more than `most` lines."""
     together: list[Part] = []
     count = 0
     for part in parts:
@@ -85,8 +88,11 @@ def packed(parts: list[Part], most: int | None) -> Iterator[list[Part]]:
 
 
 def pool_amounts(posting: Outgoing, journals: list[Journal]) -> Ints:
-    """Each row's amount in its pool's currency. A line that converts to nothing has no row, so the
-    last part of its due-to takes what makes that add up to the ledger's."""
+    """Returns each row's amount in its pool's currency.
+
+    A line that converts to nothing has no row, so the last part of its due-to takes what makes that
+    add up to the ledger's.
+    """
     lines = np.concatenate([each.lines for each in journals])
     amounts = np.concatenate([each.pool_minor for each in journals])
     gaps = posting.pool_minor - integers.sums_by(amounts, lines, len(posting))
@@ -105,8 +111,11 @@ def _cannot_cut(posting: Outgoing, part: Index) -> Unfit:
 
 
 def _cuts(minor: Ints, groups: Index, most: int | None) -> Index:
-    """Where each part starts. A group of lines that is too long for one journal is cut into parts
-    that leave room for a credit."""
+    """Returns where each part starts.
+
+    A group of lines that is too long for one journal is cut into parts that leave room for a
+    credit.
+    """
     starts = np.flatnonzero(np.diff(groups, prepend=groups[0] - 1))
     if most is None:
         return starts

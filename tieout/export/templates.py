@@ -11,11 +11,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tieout.export import figures
-from tieout.export.built_in import ENTITY_COLUMNS
 from tieout.export.csv_text import joined
-from tieout.export.layouts import AMOUNTS, NUMBERING, Layout
 from tieout.export.limits import Limits
 from tieout.export.outgoing import Outgoing, field_of
+from tieout.project.export_layouts import AMOUNTS, NUMBERING, Layout
+from tieout.project.vendor_layouts import ENTITY_COLUMNS
 from tieout_transforms import journal_schema
 from tieout_transforms.config.settings import PLACEHOLDER
 from tieout_transforms.exact import keys
@@ -73,7 +73,7 @@ class Templates:
         return "pool_amount" not in self._optional_names
 
     def filled(self, header: str, fields: Fields | None = None) -> pa.Array:
-        """A column's cell for each line, or for each row that `fields` has."""
+        """Returns a column's cell for each line, or for each row that `fields` has."""
         fields = fields or self.fields
         parts = PLACEHOLDER.split(self.layout.columns[header])
         cells = [fields[p]().fill_null("") if i % 2 else p for i, p in enumerate(parts)]
@@ -133,7 +133,8 @@ class Templates:
         return [*self._empty_cells(), *self._entities_alike()]
 
     def _entities_alike(self) -> Iterator[str]:
-        """The vendor's column for the entity may still hold what was right for one company."""
+        """Yields the vendor's column for the entity may still hold what was right for one
+        company."""
         posting, header = self.posting, ENTITY_COLUMNS.get(self.name)
         if not (posting.has_entities and header in self.layout.columns):
             return
@@ -198,7 +199,7 @@ class Templates:
         return leads
 
     def fills(self, headers: list[str]) -> Mask:
-        """Which lines have a value for every placeholder in these columns."""
+        """Returns which lines have a value for every placeholder in these columns."""
         nulls = [np.asarray(self._optional(name).is_null()) for name in self._named(headers)]
         return np.asarray(~np.any([np.zeros(len(self.posting), bool), *nulls], axis=0))
 

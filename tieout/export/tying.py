@@ -40,13 +40,15 @@ class ReadBack:
 
 class ExportFormat(Protocol):
     def files(self, posting: Outgoing) -> Iterator[tuple[str, bytes]]:
-        """How each file's name ends, and its content."""
+        """Returns how each file's name ends, and its content."""
 
     def read(self, posting: Outgoing, content: bytes) -> ReadBack: ...
 
     def cells(self, posting: Outgoing) -> Mapping[str, pa.Array]:
-        """Each line's account, currency and dimensions, as this format spells them. A null is a
-        cell that the line takes from its journal."""
+        """Returns each line's account, currency and dimensions, as this format spells them.
+
+        A null is a cell that the line takes from its journal.
+        """
 
 
 def tie(

@@ -17,9 +17,9 @@ from tieout.export.destinations import (
 from tieout.export.marker import Marker
 from tieout.export.register import ExportDetail, ExportedFile, Manifest, exports
 from tieout.ledger import delivery_marks as marks
-from tieout.ledger.details import Answer, DeliveryDetail
-from tieout.ledger.entries import Draft, Entry, History
-from tieout.project.file import Project
+from tieout.ledger.details import DeliveryAnswer, DeliveryDetail
+from tieout.ledger.entries import Entry, EntryDraft, History
+from tieout.open_project import OpenProject
 from tieout_transforms.problems import Problem, Refused, join_names
 
 IN_DOUBT = "export_in_doubt"
@@ -30,11 +30,11 @@ class Delivered:
     entry: Entry
     folder: Destination
     files: list[ExportedFile]
-    answer: Answer | None = None
+    answer: DeliveryAnswer | None = None
     """What this run was told to do about the files that were in doubt."""
 
 
-def unmarked(project: Project, history: History, format: str) -> list[Entry]:
+def unmarked(project: OpenProject, history: History, format: str) -> list[Entry]:
     """Returns the exports to a format that have no mark of delivery."""
     if not (found := exports(history, format)):
         return []
@@ -42,12 +42,12 @@ def unmarked(project: Project, history: History, format: str) -> list[Entry]:
     return [each for each in found if ExportDetail.of(each).token not in delivered]
 
 
-def undelivered(project: Project, history: History, format: str) -> list[Entry]:
+def undelivered(project: OpenProject, history: History, format: str) -> list[Entry]:
     """Returns the exports to a format that were stopped, or are in doubt."""
     return list(filter(marks.leaves_marks, unmarked(project, history, format)))
 
 
-def is_in_doubt(project: Project, entry: Entry) -> bool:
+def is_in_doubt(project: OpenProject, entry: Entry) -> bool:
     """Returns whether an undelivered export has a file that may have arrived. No store is
     contacted but the ledger's."""
     try:
@@ -56,7 +56,7 @@ def is_in_doubt(project: Project, entry: Entry) -> bool:
         return True
 
 
-def how_to_settle(project: Project, entry: Entry) -> str:
+def how_to_settle(project: OpenProject, entry: Entry) -> str:
     """Returns the remedies for an export in doubt."""
     detail = ExportDetail.of(entry)
     out = shlex.quote(str(from_the_record(project, detail.folder)))
@@ -70,7 +70,7 @@ def how_to_settle(project: Project, entry: Entry) -> str:
 class RecordedExport:
     """An export that the ledger has recorded, on its way to its destination."""
 
-    def __init__(self, project: Project, entry: Entry, out: Destination | None) -> None:
+    def __init__(self, project: OpenProject, entry: Entry, out: Destination | None) -> None:
         """A store is reached only as this run's `out` says."""
         self._project, self._ledger, self._entry = project, project.ledger, entry
         self._detail = ExportDetail.of(entry)
@@ -121,7 +121,7 @@ class RecordedExport:
                 delivery.discard()
         return self._delivered(going, answer)
 
-    def _delivered(self, names: list[str], answer: Answer | None) -> Delivered:
+    def _delivered(self, names: list[str], answer: DeliveryAnswer | None) -> Delivered:
         return Delivered(self._entry, self._to, [self._files[name] for name in names], answer)
 
     def _repeated_in(self) -> ExportDetail | None:
@@ -138,10 +138,10 @@ class RecordedExport:
         received = {name for each in own for name in each.files}
         return [name for name in names if name not in received]
 
-    def _answer(self, order: Order | None, doubted: list[str]) -> Answer:
+    def _answer(self, order: Order | None, doubted: list[str]) -> DeliveryAnswer:
         """Records what a person has said of the files in doubt, or refuses for lack of that."""
         entry = self._entry
-        answer: Answer | None = None
+        answer: DeliveryAnswer | None = None
         if order and order.period == entry.period:
             answer = "received" if order.received else self._resent(order, doubted)
         if not (order and answer):
@@ -154,13 +154,18 @@ class RecordedExport:
                 code=IN_DOUBT,
             )
         detail = DeliveryDetail(export=entry.sequence, files=doubted, answer=answer).plain()
-        draft = Draft("delivery", entry.period, entry.period, reason=order.reason, detail=detail)
+        draft = EntryDraft(
+            "delivery", entry.period, entry.period, reason=order.reason, detail=detail
+        )
         self._ledger.append(lambda _: draft)
         return answer
 
-    def _resent(self, order: Order, names: Collection[str]) -> Answer | None:
-        """A repeat to the same place sends only the files in doubt, if they are still to be had.
-        The others have arrived, and an importer would take them twice."""
+    def _resent(self, order: Order, names: Collection[str]) -> DeliveryAnswer | None:
+        """Returns a repeat to the same place sends only the files in doubt, if they are still to be
+        had.
+
+        The others have arrived, and an importer would take them twice.
+        """
         is_same_place = for_the_record(self._project, order.out) == self._detail.folder
         is_asked = order.again and not order.replace and is_same_place
         are_kept = (self._delivery.can_send(name, self._files[name].sha256) for name in names)
@@ -178,7 +183,7 @@ class Earlier:
     warnings: list[str] = field(default_factory=list)
 
 
-def finish_earlier(project: Project, order: Order) -> Earlier:
+def finish_earlier(project: OpenProject, order: Order) -> Earlier:
     """Finishes what it can of the format's unmarked exports, of any period."""
     found = Earlier()
     for entry in unmarked(project, project.ledger.history(), order.format):

@@ -19,18 +19,18 @@ from functools import cached_property
 from tieout.export.delivery import Delivery, FileState
 from tieout.ledger.delivery_marks import is_delivered, staging_folder
 from tieout.ledger.folder import LedgerFolder
-from tieout.places import StorePlace
-from tieout.places.faults import WITHOUT_EFFECT, UnsupportedRequest
+from tieout.storage import StorePath
+from tieout.storage.errors import WITHOUT_EFFECT, UnsupportedRequest
 from tieout_transforms.problems import Refused
 
 _FINISH = "Move it, and export again to finish."
 
 
 class Upload(Delivery):
-    target: StorePlace
+    target: StorePath
 
     def __init__(
-        self, target: StorePlace, token: str, ledger: LedgerFolder, *, reachable: bool = True
+        self, target: StorePath, token: str, ledger: LedgerFolder, *, reachable: bool = True
     ) -> None:
         """A run that was not told how to reach the target's store is not `reachable`."""
         self._ledger, self._reachable = ledger, reachable

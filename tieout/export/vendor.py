@@ -11,12 +11,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tieout.export import csv_text, figures, splitting
-from tieout.export.layouts import AMOUNTS, NUMBERING, Layout
 from tieout.export.limits import Limits
 from tieout.export.outgoing import Outgoing
 from tieout.export.templates import Fields, Templates
 from tieout.export.tying import ReadBack
-from tieout.storage import sha256
+from tieout.project.export_layouts import AMOUNTS, NUMBERING, Layout
+from tieout.storage.durable import sha256
 from tieout_transforms.exact.integers import Index
 
 
@@ -91,7 +91,8 @@ class Vendor:
         return {name: cells[header] for header, name in self._tied().items()}
 
     def _tied(self) -> dict[str, str]:
-        """The headers whose cells are compared when read back, each with its name in a message."""
+        """Returns the headers whose cells are compared when read back, each with its name in a
+        message."""
         layout, numbered = self.layout, self.layout.headers_with(*NUMBERING, "pool_amount")
         names = {layout.headers_with("account")[0]: "account"}
         names |= {layout.currency_header: "currency"} if layout.currency_header else {}
@@ -99,8 +100,11 @@ class Vendor:
         return names | {header: repr(header) for header in others}
 
     def _filed(self, templates: Templates) -> list[list[splitting.Journal]]:
-        """Each file's journals. They agree in their currency, in the file's own columns and,
-        unless a column names it, in their entity."""
+        """Returns each file's journals.
+
+        They agree in their currency, in the file's own columns and, unless a column names it, in
+        their entity.
+        """
         layout = self.layout
         in_file = layout.file_lines and layout.file_lines - layout.header
         most = min(filter(None, [in_file, layout.journal_lines]), default=None)
@@ -120,7 +124,7 @@ class Vendor:
     def _columns(
         self, templates: Templates, files: list[list[splitting.Journal]]
     ) -> dict[str, pa.Array]:
-        """The rows of all the files, one file after another."""
+        """Returns the rows of all the files, one file after another."""
         layout, posting = self.layout, templates.posting
         journals = [each for file in files for each in file]
         lines = np.concatenate([each.lines for each in journals])
@@ -172,7 +176,7 @@ class Vendor:
 
 
 def _journals(layout: Layout, columns: dict[str, pa.Array]) -> Index:
-    """Each row's journal, from 0, as the general ledger will tell them apart."""
+    """Returns each row's journal, from 0, as the general ledger will tell them apart."""
     if layout.opening_header:
         opens = np.asarray(pc.not_equal(columns[layout.opening_header], ""))
         if not opens[:1].all():
@@ -186,7 +190,10 @@ def _journals(layout: Layout, columns: dict[str, pa.Array]) -> Index:
 def _on_every_row(
     layout: Layout, columns: dict[str, pa.Array], journals: Index
 ) -> dict[str, pa.Array]:
-    """The cells that are written once for each journal. Its rows must also be numbered from 1."""
+    """Returns the cells that are written once for each journal.
+
+    Its rows must also be numbered from 1.
+    """
     first = np.unique(journals, return_index=True)[1][journals]
     in_journal = np.arange(len(journals)) - first + 1
     if (header := layout.header_of("line")) and not columns[header].equals(

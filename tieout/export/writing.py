@@ -9,20 +9,22 @@ from tieout.export.beancount import Beancount
 from tieout.export.delivery import Delivery
 from tieout.export.destinations import Destination, delivery_to
 from tieout.export.generic import Csv, Parquet
-from tieout.export.layouts import Layout
 from tieout.export.outgoing import Outgoing
 from tieout.export.register import ExportedFile, Manifest, exports
 from tieout.export.reversals import Links
 from tieout.export.tying import ExportFormat, tie
 from tieout.export.vendor import Vendor
 from tieout.ledger.entries import Entry, History
-from tieout.project.file import Project
+from tieout.open_project import OpenProject
+from tieout.project.export_layouts import Layout
 from tieout_transforms.exact import keys
 from tieout_transforms.journal_schema import ENTITY
 
 
 class Writer:
-    def __init__(self, project: Project, history: History, format: str, out: Destination) -> None:
+    def __init__(
+        self, project: OpenProject, history: History, format: str, out: Destination
+    ) -> None:
         self._project, self._format, self._out = project, format, out
         self._files: list[ExportedFile] = []
         self._opened_before: dict[str, str] = {}
@@ -93,7 +95,7 @@ class Writer:
         dimensions = {}
         for each in {e.id: e for e in (entry, *links.reverses.values())}.values():
             posting = self._project.ledger.posting(each)
-            dimensions[each.id] = posting.record.dimensions if posting.books else []
+            dimensions[each.id] = posting.record.dimensions if posting.has_journal else []
         return Beancount(
             self._opened if self._project.file.export.beancount.open_accounts else None,
             dimensions[entry.id],

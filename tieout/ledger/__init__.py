@@ -1,1 +1,1 @@
-"""The ledger: immutable parquet files, and a SQL catalog whose insert is the commit."""
+"""The ledger: immutable parquet files, and a catalog of hash-chained entries that commits them."""

@@ -7,15 +7,17 @@ from functools import partial
 from tieout.ledger import delivery_marks as marks
 from tieout.ledger.details import ClaimDetail
 from tieout.ledger.entries import Entry, History
-from tieout.ledger.store import RECEIPTS, Ledger
-from tieout.places import LocalPlace, Place
-from tieout.progress import counted_off
+from tieout.ledger.ledger import RECEIPTS, Ledger
+from tieout.progress import track
+from tieout.storage import LocalPath, StoragePath
 from tieout_transforms.problems import Refused, UsageError, join_names, problems_from
 
 
 @dataclass(frozen=True)
 class Backup:
-    folder: Place
+    """The outcome of a backup."""
+
+    folder: StoragePath
     entries: int
     new: int
     """How many of the entries this backup added."""
@@ -23,7 +25,7 @@ class Backup:
     warnings: list[str]
 
 
-def back_up(source: Ledger, destination: Place) -> Backup:
+def back_up(source: Ledger, destination: StoragePath) -> Backup:
     """Brings the copy at `destination` up to the ledger as it is now.
 
     The receipts go first and the entries last. So a copy that is killed has receipts that its
@@ -44,7 +46,7 @@ def back_up(source: Ledger, destination: Place) -> Backup:
         copy.folder.create(receipts.pop())  # the last alone shows how long the chain is
     copy.folder.each(copy.folder.create, receipts)
     present = set(copy.folder.files_below())
-    for entry in counted_off(history.entries, "entries"):
+    for entry in track(history.entries, "entries"):
         lacking = [name for name in entry.files if f"{entry.folder}/{name}" not in present]
         copy.folder.each(partial(_copy_file, source, copy, entry, entry.sequence in lost), lacking)
     # The runs are listed after the entries, so that every approval has its preparer's.
@@ -64,9 +66,9 @@ def back_up(source: Ledger, destination: Place) -> Backup:
     return Backup(destination, len(history.entries), len(new), history.head, warnings)
 
 
-def _require_apart(source: Place, destination: Place) -> None:
+def _require_apart(source: StoragePath, destination: StoragePath) -> None:
     one, other = (
-        f"{each.path.resolve().as_posix() if isinstance(each, LocalPlace) else each}/"
+        f"{each.path.resolve().as_posix() if isinstance(each, LocalPath) else each}/"
         for each in (source, destination)
     )
     if one.startswith(other) or other.startswith(one):
@@ -105,7 +107,8 @@ def _declared_lost(history: History) -> set[int]:
 
 
 def _require_intact(source: Ledger, entries: list[Entry]) -> None:
-    """Looks before anything is written, so that damage never spoils the earlier backup."""
+    """Refuses damaged entries before anything is written, so that they cannot spoil an earlier
+    backup."""
     if faults := [fault for entry in entries for fault in source.files.damage(entry)]:
         raise Refused(problems_from([*faults, "Nothing was copied."], "ledger_damaged"))
 

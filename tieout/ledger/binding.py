@@ -1,8 +1,7 @@
-"""Which folder may write to a catalog that is kept outside it, in PostgreSQL.
+"""Decides which folder may write to a catalog in PostgreSQL, and which project file to a ledger.
 
 A copy of a project has every file of the original, so no file can tell the two apart. Each entry
-therefore records where it was written from, and only that folder may write the next. Likewise,
-of two project files in one folder, only one has the ledger without asking for it.
+therefore records the folder that wrote it, and only that folder may write the next.
 """
 
 import os
@@ -14,7 +13,7 @@ from typing import Self
 
 from tieout.ledger.details import Detail
 from tieout.ledger.entries import Entry, History
-from tieout.places import Place
+from tieout.storage import StoragePath
 from tieout_transforms.problems import Refused
 
 _OWN_DATABASE = "give it a database of its own in [ledger] url"
@@ -22,13 +21,15 @@ _CLAIM = 'run `tieout claim --reason "why"` here, which shuts every other folder
 
 
 class Binding(Detail):
-    """A ledger's folder. It is kept under `home` in an entry's detail."""
+    """Identifies a ledger's folder. An entry keeps it under `home` in its detail."""
 
     host: str
     path: str
     inodes: list[int]
-    """Of the folder and of its `receipts`. They are the same after a move on one disk, and on
-    each machine that mounts it, and they are new in a copy."""
+    """The inode numbers of the folder and of its `receipts`.
+
+    A move on one disk or another mount keeps them, and a copy gets new ones.
+    """
 
     @classmethod
     def at(cls, folder: Path) -> Self:
@@ -36,7 +37,7 @@ class Binding(Detail):
 
     @classmethod
     def last(cls, history: History) -> Self | None:
-        """None if the catalog is empty, or has only entries that name no folder."""
+        """Returns the folder that wrote the last entry, or None if no entry names one."""
         kept = history.entries[-1].detail.get("home") if history.entries else None
         return cls.model_validate(kept) if kept else None
 
@@ -45,7 +46,7 @@ class Binding(Detail):
 
 
 def require_home(folder: Path, history: History) -> None:
-    """Refuses every folder but the catalog's own."""
+    """Refuses to write from any folder but the one that the catalog belongs to."""
     if not history.entries:
         return
     require_related(folder, history)
@@ -110,15 +111,17 @@ def _inodes(folder: Path) -> list[int]:
 
 
 def _newest_files(history: History) -> Entry | None:
-    """The last entry with files, unless a claim has since answered for all before it."""
+    """Returns the last entry with files, unless a claim has since answered for all before it."""
     found = (each for each in reversed(history.entries) if each.files or each.kind == "claim")
     entry = next(found, None)
     return entry if entry and entry.files else None
 
 
 def _written_here(folder: Path, entry: Entry) -> bool:
-    """Whether an entry's files are the very ones that it was committed with. A copy can keep a
-    file's time of modification, and not that of its last change of status."""
+    """Returns whether an entry's files are the originals, and not copies.
+
+    A copy can keep a file's modification time, but not its status-change time.
+    """
     recorded = datetime.fromisoformat(entry.at).timestamp() + 1  # `at` drops its fraction
     paths = [folder / entry.folder / name for name in entry.files]
     times = [path.stat() for path in paths if path.exists()]
@@ -126,15 +129,18 @@ def _written_here(folder: Path, entry: Entry) -> bool:
 
 
 @dataclass(frozen=True)
-class Poster:
-    """The project file that a ledger is written for. An entry keeps its name under `project`."""
+class ProjectIdentity:
+    """The project file that is writing to a ledger. An entry keeps its name under `project`."""
 
     file: Path
     names_ledger: bool
-    """Whether it says where its ledger is, and so means this one."""
+    """Whether the file states its ledger's path, and so means this ledger."""
 
-    def require_own(self, folder: Place, history: History) -> None:
-        """A file for development must not post into production's ledger by default."""
+    def require_own(self, folder: StoragePath, history: History) -> None:
+        """Refuses a default ledger that another project file in the folder wrote last.
+
+        That keeps a development file from posting into production's ledger.
+        """
         last = history.entries[-1].detail.get("project", "tieout.toml") if history.entries else None
         other = self.file.with_name(last or self.file.name)
         if not self.names_ledger and other.is_file() and not other.samefile(self.file):

@@ -1,4 +1,4 @@
-"""What the ledger needs of the place where its entries are kept."""
+"""The interface of a catalog, which is where a ledger's entries are kept."""
 
 from collections.abc import Mapping
 from typing import Any, Protocol

@@ -1,28 +1,31 @@
-"""The ledger's verbs that post nothing: unlock and claim."""
+"""The ledger's operations that post nothing: unlock and claim."""
 
 from contextlib import suppress
 
 from tieout.ledger.binding import Binding, require_home, require_related
 from tieout.ledger.details import ClaimDetail
-from tieout.ledger.entries import STILL_LOCKED, Draft, Entry, History
-from tieout.ledger.store import Ledger
+from tieout.ledger.entries import STILL_LOCKED, Entry, EntryDraft, History
+from tieout.ledger.ledger import Ledger
 from tieout_transforms.calendar import MONTHS, Calendar
 from tieout_transforms.problems import Refused, UsageError, problems_from
 
 
 def unlock(ledger: Ledger, period: str, reason: str, calendar: Calendar = MONTHS) -> Entry | None:
-    """Opens a period and all after it. Gives None if they already are open."""
+    """Unlocks a period and all after it. Returns None if they are already open."""
     calendar.checked(period, ledger.history().months())
     detail = {STILL_LOCKED: calendar.numbered_before(period)}
-    draft = Draft("unlock", period, period, reason=required(reason), detail=detail)
+    draft = EntryDraft("unlock", period, period, reason=require_reason(reason), detail=detail)
     return ledger.append(lambda history: draft if history.is_locked(period) else None)
 
 
 def claim(ledger: Ledger, reason: str, without_files: bool = False) -> Entry | None:
-    """Makes this the one folder that may write to a PostgreSQL catalog. Gives None if it is."""
-    reason = required(reason)
+    """Makes this the one folder that may write to a PostgreSQL catalog.
 
-    def decide(history: History) -> Draft | None:
+    Returns None if it already is.
+    """
+    reason = require_reason(reason)
+
+    def decide(history: History) -> EntryDraft | None:
         if not (ledger.bound_folder and history.entries):
             return None
         require_related(ledger.bound_folder, history)
@@ -40,12 +43,12 @@ def claim(ledger: Ledger, reason: str, without_files: bool = False) -> Entry | N
             lost = [faults[0] for faults in damage.values()]
             raise Refused(problems_from([*lost, remedy], "ledger_damaged"))
         detail = ClaimDetail(taken_from=str(home) if home else None, lost=list(damage))
-        return Draft("claim", "", "", reason=reason, detail=detail.plain())
+        return EntryDraft("claim", "", "", reason=reason, detail=detail.plain())
 
     return ledger.append(decide, claiming=True)
 
 
-def required(reason: str) -> str:
+def require_reason(reason: str) -> str:
     if not reason.strip():
         raise UsageError('This goes on the record, and needs --reason "why".')
     return reason.strip()

@@ -1,4 +1,4 @@
-"""How to reach the catalog's database, SQLite or PostgreSQL, and what its errors mean."""
+"""Connects to the catalog's database, SQLite or PostgreSQL, and translates its errors."""
 
 import re
 from collections.abc import Iterator
@@ -8,7 +8,7 @@ from typing import Any
 
 import sqlalchemy as sql
 
-from tieout import storage
+from tieout.storage import durable
 from tieout_transforms.problems import Refused, UsageError
 
 # A writer that stalls is cut off by the server before those who wait for it give up.
@@ -19,7 +19,7 @@ DENIED = re.compile(
     r"|not permitted to log in|permission denied|access denied|login failed",
     re.IGNORECASE,
 )
-"""A database's words for a refused credential, which trying again cannot mend."""
+"""Matches a database's message for a refused credential, which trying again cannot mend."""
 
 
 class CatalogUnavailable(OSError):
@@ -35,12 +35,15 @@ class SQLite:
 
     @contextmanager
     def connection(self, *, to_write: bool = False) -> Iterator[sql.Connection]:
-        """To write, it is the only writer until it commits or ends."""
+        """Opens a connection.
+
+        With `to_write`, it holds the write lock until it commits or closes.
+        """
         if to_write:
             # Left to SQLite, the file would be writable by its owner alone.
             with suppress(FileExistsError):
                 self.file.touch(exist_ok=False)
-                storage.share(self.file)
+                durable.share_with_group(self.file)
         url = sql.URL.create("sqlite", database=str(self.file))
         engine = sql.create_engine(url, poolclass=sql.NullPool, connect_args={"timeout": 60})
         try:
@@ -57,7 +60,7 @@ class SQLite:
                     f"This user may not write to {self.file}. To share the ledger with its group, "
                     f"its owner runs `chmod -R g+w {self.file.parent}`."
                 ) from None
-            raise _explained(error) from None
+            raise _translate_error(error) from None
 
 
 class PostgreSQL:
@@ -69,7 +72,10 @@ class PostgreSQL:
 
     @contextmanager
     def connection(self, *, to_write: bool = False) -> Iterator[sql.Connection]:
-        """To write, it is the only writer until it commits or ends."""
+        """Opens a connection.
+
+        With `to_write`, it holds the write lock until it commits or closes.
+        """
         try:
             with self.engine().connect() as connection:
                 connection.exec_driver_sql(f"SET LOCAL lock_timeout = '{WAIT_SECONDS}s'")
@@ -86,11 +92,14 @@ class PostgreSQL:
                     f"not let go in {WAIT_SECONDS} s. Let that run finish, or end its session "
                     "with pg_terminate_backend."
                 ) from None
-            raise _explained(error) from None
+            raise _translate_error(error) from None
 
     def engine(self, setting: str = "[ledger] url", *, read_only: bool = False) -> sql.Engine:
-        """`setting` is where the address is from, for messages. Of several hosts, it takes the one
-        that can be written to, or with `read_only` the first that answers."""
+        """Creates an engine.
+
+        Of several hosts it takes a writable one, or with `read_only` any. `setting` names the
+        address's origin, for messages.
+        """
         try:
             from psycopg import ProgrammingError
             from psycopg.conninfo import conninfo_to_dict
@@ -119,7 +128,7 @@ class PostgreSQL:
             ) from None
 
     def _holders(self) -> str:
-        """Who has the writers' lock or a whole table, as far as the server will say."""
+        """Returns who has the writers' lock or a whole table, as far as the server will say."""
         query = """
             SELECT DISTINCT concat('process ', pid, ' of ', usename, ' at ' || host(client_addr))
             FROM pg_locks JOIN pg_stat_activity USING (pid)
@@ -131,7 +140,7 @@ class PostgreSQL:
         return ""
 
 
-def _explained(error: sql.exc.DBAPIError) -> Exception:
+def _translate_error(error: sql.exc.DBAPIError) -> Exception:
     cause = " ".join(str(error.orig).split()).rstrip(".?")
     if isinstance(error, sql.exc.OperationalError) and DENIED.search(cause):
         return PermissionError(

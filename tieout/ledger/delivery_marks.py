@@ -1,5 +1,6 @@
-"""What the ledger's folder says of exports' deliveries. An export is known by its token."""
+"""Records in the ledger's folder which exports were delivered. An export is known by its token."""
 
+from tieout.ledger.earlier_formats import marks_deliveries
 from tieout.ledger.entries import Entry
 from tieout.ledger.folder import LedgerFolder
 
@@ -9,8 +10,8 @@ exports that were not yet delivered when it was taken."""
 
 
 def leaves_marks(export: Entry) -> bool:
-    """Returns whether a missing mark is a sign of a stopped run. Ledger format 1 left none."""
-    return export.format > 1
+    """Returns whether a missing mark is a sign of a stopped run."""
+    return marks_deliveries(export.format)
 
 
 def staging_folder(token: str) -> str:
@@ -27,7 +28,7 @@ def is_delivered(folder: LedgerFolder, token: str) -> bool:
 
 
 def mark_delivered(folder: LedgerFolder, token: str) -> None:
-    """Once this is there nobody needs to look in the destination, which may be another user's."""
+    """Marks an export as delivered, so that nobody needs to look in its destination again."""
     folder.create(f"{DELIVERED}/{token}")
 
 

@@ -1,4 +1,4 @@
-"""What each kind of entry says in its `detail`."""
+"""The typed `detail` of each kind of entry."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ from tieout_transforms.problems import join_names
 
 
 class Detail(BaseModel, frozen=True, defer_build=True):
-    """A field that a later format added has a default, so that earlier entries still read."""
+    """The base of entries' details. A field that a later format added has a default."""
 
     @classmethod
     def of(cls, entry: Entry) -> Self:
@@ -25,8 +25,9 @@ class Detail(BaseModel, frozen=True, defer_build=True):
 
 class PostingDetail(Detail):
     booked: int
+    """How many pools it books."""
     reversed: int
-    """Like `booked`, a number of pools."""
+    """How many pools it reverses."""
     accepted: list[str]
     """Pools that were let past `max_adjustment`."""
     outstanding: list[str]
@@ -48,7 +49,7 @@ class PostingDetail(Detail):
 
 @dataclass(frozen=True)
 class Position:
-    """Where a period stands, which the catalog alone can tell."""
+    """A period's state, which the catalog can tell without reading any file."""
 
     state: Literal["open", "posted", "partial", "reversed"]
     pools: int
@@ -56,7 +57,7 @@ class Position:
 
     @classmethod
     def after(cls, postings: Sequence[Entry]) -> Self:
-        """`postings` are all of one period's, oldest first."""
+        """Works out the state from all of one period's postings, oldest first."""
         details = list(map(PostingDetail.of, postings))
         pools = sum(each.booked - each.reversed for each in details)
         outstanding = details[-1].outstanding if details else []
@@ -66,7 +67,7 @@ class Position:
 
 
 class LockDetail(Detail):
-    """What the months that it locked still lacked."""
+    """What was missing or changed in the periods that a lock covered."""
 
     lacking: dict[str, list[str]] = {}
     """By period, the outstanding pools."""
@@ -89,7 +90,7 @@ class LockDetail(Detail):
 
     @property
     def faults(self) -> list[str]:
-        """What only `--incomplete` lets through."""
+        """The sentences for whatever only `--incomplete` lets through."""
         return [
             *(f"{period} lacks {join_names(pools, 40)}." for period, pools in self.lacking.items()),
             *(f"Nothing stands posted for {period}." for period in self.unposted),
@@ -106,12 +107,12 @@ class ApprovalDetail(Detail):
     asked_because: str
     """The reason that its first run gave."""
     terms: str = ""
-    """As `Run.terms`. Ledger format 2 has none."""
+    """The plan's `terms`. They are empty in ledger format 2."""
 
 
 class RejectionDetail(Detail):
     last_run_at: str
-    """The time of the latest run that had left it waiting. A later one asks anew."""
+    """The time of the last run that asked for approval. A later run asks anew."""
 
 
 class ClaimDetail(Detail):
@@ -126,7 +127,7 @@ class ClaimDetail(Detail):
         return [f"The files of these entries were lost: {lost}."] if lost else []
 
 
-Answer = Literal["received", "resent"]
+DeliveryAnswer = Literal["received", "resent"]
 
 
 class DeliveryDetail(Detail):
@@ -135,7 +136,7 @@ class DeliveryDetail(Detail):
     export: int
     """The number of the export's entry."""
     files: list[str]
-    answer: Answer
+    answer: DeliveryAnswer
 
     @property
     def exceptions(self) -> list[str]:
@@ -157,12 +158,13 @@ class TakeoverDetail(Detail):
 
 
 def posting_detail(entry: Entry) -> PostingDetail | None:
-    """None for an entry of another kind."""
+    """Returns a posting's detail, or None for an entry of another kind."""
     return PostingDetail.of(entry) if entry.kind in POSTINGS else None
 
 
-def passed_over(entry: Entry) -> list[str]:
-    """In sentences, what would have stopped an entry if its author had not let it through."""
+def exceptions_of(entry: Entry) -> list[str]:
+    """Returns a sentence for each thing that would have stopped an entry had it not been
+    overridden."""
     if entry.kind in POSTINGS:
         return PostingDetail.of(entry).exceptions
     if entry.kind == "lock":

@@ -1,4 +1,4 @@
-"""What each pool that goes by a driver was divided by, from the rows that its close read."""
+"""Works out what each driver-based pool was divided by, from the rows that its close read."""
 
 from dataclasses import dataclass
 from decimal import Decimal
@@ -6,17 +6,19 @@ from decimal import Decimal
 import numpy as np
 import pandas as pd
 
-from tieout.ledger.trial_balance import in_units, major
+from tieout.ledger.trial_balance import to_major_units, to_units_and_decimals
 from tieout_transforms.exact import integers, money, numbers
 from tieout_transforms.inputs.tables import DRIVER
 
 
 @dataclass(frozen=True)
 class DriverUse:
+    """The driver that one pool was divided by."""
+
     driver: str
     label: str
     as_of: str | None
-    """None for a table without periods."""
+    """The period of the driver's rows, or None for a table without periods."""
     divided_by: Decimal
     """The sum of the rows that the pool took, after its filters and any lines left out."""
     rows: int
@@ -25,13 +27,16 @@ class DriverUse:
 
     @property
     def words(self) -> str:
-        """As in "1,694 heads, as of 2026-11"."""
+        """A description, as in "1,694 heads, as of 2026-11"."""
         dated = f", as of {self.as_of}" if self.as_of else ""
         return f"{quantity(self.divided_by)} {self.label}{dated}"
 
 
 def driver_uses(lines: pd.DataFrame, drivers: pd.DataFrame) -> dict[str, DriverUse]:
-    """By pool. `lines` are rows of the allocations, without those that a cascade left out."""
+    """Returns each pool's use of its driver.
+
+    `lines` are the allocations that a cascade did not leave out.
+    """
     lines = lines[~DRIVER.of(lines).isna()]
     if not len(lines):
         return {}
@@ -46,15 +51,15 @@ def driver_uses(lines: pd.DataFrame, drivers: pd.DataFrame) -> dict[str, DriverU
 
 
 def sums_of(rows: pd.DataFrame, by: str, column: str) -> dict[str, tuple[Decimal, int]]:
-    """For each value of `by`, the sum of a column as `shares` reads it, and the count of rows."""
+    """Returns the exact sum of a column and the number of rows, for each value of `by`."""
     groups, names = pd.factorize(rows[by])
     digits, scales = numbers.read_ratios(rows[column], np.array([0, len(rows)]))
     sums, decimals = integers.sums_by(digits, groups, len(names)), len(str(scales[0])) - 1
     return {
-        name: (major(total, decimals), count)
+        name: (to_major_units(total, decimals), count)
         for name, total, count in zip(names, sums, np.bincount(groups).tolist(), strict=True)
     }
 
 
 def quantity(number: Decimal) -> str:
-    return money.format_minor(*in_units(number, 0))
+    return money.format_minor(*to_units_and_decimals(number, 0))

@@ -1,4 +1,4 @@
-"""The ledger's tables as parquet, with every digit kept."""
+"""Encodes the ledger's tables as parquet, and decodes them, keeping every digit."""
 
 from decimal import Decimal
 from functools import lru_cache
@@ -14,12 +14,12 @@ _SMALL_BYTES = 2**16
 _MIXED = {b"tieout": b"decimal text, or a float's text followed by f"}
 
 
-def decoded(content: bytes) -> pd.DataFrame:
+def from_parquet(content: bytes) -> pd.DataFrame:
     # Each report of a backfill reads the same year of small journals.
-    return _remembered(content).copy() if len(content) <= _SMALL_BYTES else _decoded(content)
+    return _decode_cached(content).copy() if len(content) <= _SMALL_BYTES else _decode(content)
 
 
-def _decoded(content: bytes) -> pd.DataFrame:
+def _decode(content: bytes) -> pd.DataFrame:
     file, columns = pq.ParquetFile(pa.BufferReader(content)), {}
     # A column at a time, so that a large journal is never held twice.
     for field in file.schema_arrow:
@@ -30,7 +30,7 @@ def _decoded(content: bytes) -> pd.DataFrame:
     return pd.DataFrame(columns, copy=False)
 
 
-_remembered = lru_cache(maxsize=128)(_decoded)
+_decode_cached = lru_cache(maxsize=128)(_decode)
 
 
 def _column(field: pa.Field, column: pa.Array) -> object:
@@ -47,7 +47,7 @@ def _column(field: pa.Field, column: pa.Array) -> object:
     return column.to_pandas()
 
 
-def encoded(rows: pd.DataFrame) -> pa.Buffer:
+def to_parquet(rows: pd.DataFrame) -> pa.Buffer:
     fields, arrays = [], []
     for name in rows.columns:
         column, metadata = rows[name], None

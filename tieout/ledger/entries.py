@@ -1,4 +1,4 @@
-"""The ledger's entries, the chain that binds them, and what they add up to."""
+"""The ledger's entries, and the hash chain that they form."""
 
 import json
 from collections.abc import Mapping
@@ -6,14 +6,17 @@ from dataclasses import dataclass, field
 from datetime import date
 from typing import Any, Literal
 
+from tieout.ledger import earlier_formats
 from tieout.ledger.people import Person
-from tieout.storage import sha256
-from tieout_transforms.calendar import MONTHS
+from tieout.storage.durable import sha256
 from tieout_transforms.problems import Refused, join_names
 
 FORMAT = 3
-"""Of new entries. All have the same fields and hash, and the later ones say more in `detail`."""
-STORED = (
+"""The format of new entries.
+
+All formats have the same fields, and later ones say more in `detail`.
+"""
+STORED_FIELDS = (
     *("sequence", "format", "version", "kind", "id", "period", "booked_in", "who", "at"),
     *("reason", "detail", "folder", "files", "previous", "hash"),
 )
@@ -43,16 +46,15 @@ POSTINGS = ("close", "restate", "reverse")
 
 
 @dataclass(frozen=True)
-class Draft:
-    """An entry before it has a place in the sequence."""
+class EntryDraft:
+    """An entry that has not been committed, and so has no number or hash yet."""
 
     kind: Kind
     period: str
-    """Empty, like `booked_in`, for a claim or a takeover, which is about the whole ledger."""
+    """Its period. It is empty, like `booked_in`, for a claim or a takeover."""
     booked_in: str
     id: str = ""
-    """A posting's id, which its preview showed, and its approval's or rejection's. Others have
-    none."""
+    """The id of the posting that it makes, approves or rejects. Other entries have none."""
     reason: str = ""
     detail: Mapping[str, Any] = field(default_factory=dict)
     contents: Mapping[str, bytes] = field(default_factory=dict)
@@ -61,6 +63,8 @@ class Draft:
 
 @dataclass(frozen=True)
 class Entry:
+    """One committed record of the ledger, such as a close, a lock or an export."""
+
     sequence: int
     format: int
     version: str
@@ -88,23 +92,23 @@ class Entry:
         return self.days_of(self.booked_in)[1]
 
     def days_of(self, period: str) -> tuple[date, date]:
-        """The first and last day of a posting's period, or of the one it is booked in, as they
-        were when it was made. Ledger format 1 had months alone, and kept none."""
+        """Returns the first and last day of a posting's period or booking period, as they were
+        then."""
         if kept := self.detail.get(DAYS, {}).get(period):
             return date.fromisoformat(kept[0]), date.fromisoformat(kept[1])
-        return MONTHS.start(period), MONTHS.end(period)
+        return earlier_formats.days_of_month(period)
 
     @property
     def receipt(self) -> str:
-        """The name of the empty file that shows that it was committed."""
+        """The name of the empty file that shows that the entry was committed."""
         return f"{self.sequence:08d}-{self.hash}"
 
     def reference(self, line: int) -> str:
-        """A journal line's stable name, which exports carry and `explain --ref` takes."""
+        """Returns a journal line's stable name, which exports carry and `explain --ref` takes."""
         return f"{self.id}-{line}"
 
     def computed_hash(self) -> str:
-        fields = {name: getattr(self, name) for name in STORED[:-1]}
+        fields = {name: getattr(self, name) for name in STORED_FIELDS[:-1]}
         return sha256(json.dumps(fields, sort_keys=True).encode())
 
     def __str__(self) -> str:
@@ -115,7 +119,7 @@ class Entry:
 
 @dataclass(frozen=True)
 class History:
-    """The whole catalog at one moment."""
+    """All of the ledger's entries at one moment, oldest first."""
 
     entries: tuple[Entry, ...]
 
@@ -125,25 +129,29 @@ class History:
 
     @property
     def locked_through(self) -> str | None:
-        """Nothing more may be dated in this period or before it."""
+        """The last locked period. Nothing more may be dated in it or before it."""
         through = None
         for entry in self.entries:
             if entry.kind == "lock":
                 through = entry.period
             elif entry.kind == "unlock":
-                kept = STILL_LOCKED in entry.detail
-                through = entry.detail[STILL_LOCKED] if kept else MONTHS.before(entry.period)
+                unrecorded = STILL_LOCKED not in entry.detail
+                through = (
+                    earlier_formats.still_locked_after_unlock(entry.period)
+                    if unrecorded
+                    else entry.detail[STILL_LOCKED]
+                )
         return through
 
     def is_locked(self, period: str) -> bool:
         return period <= (self.locked_through or "")
 
     def postings(self, period: str | None = None) -> list[Entry]:
-        """The entries that carry journal lines for a period, or for all, oldest first."""
+        """Returns the entries that carry journal lines for a period, or for all, oldest first."""
         return [e for e in self.entries if e.kind in POSTINGS and period in (None, e.period)]
 
     def booked_in(self, period: str) -> list[Entry]:
-        """The postings that are dated in a period, whichever they are for."""
+        """Returns the postings that are dated in a period, whichever they are for."""
         return [e for e in self.postings() if e.booked_in == period]
 
     def require_booked(self, period: str, verb: str) -> None:
@@ -158,7 +166,7 @@ class History:
             )
 
     def approvals(self, period: str) -> list[Entry]:
-        """A period's approvals that no posting has used, and no rejection has withdrawn."""
+        """Returns a period's approvals that no posting has used, and no rejection has withdrawn."""
         given: list[Entry] = []
         for entry in (each for each in self.entries if each.period == period):
             if entry.kind == "approve":
@@ -175,22 +183,22 @@ class History:
         return next((e for e in self.entries if e.sequence == sequence), None) if sequence else None
 
     def corrections(self, period: str) -> list[Entry]:
-        """The postings for other periods that are dated in this one."""
+        """Returns the postings for other periods that are dated in this one."""
         return [e for e in self.booked_in(period) if e.period != period]
 
     def months(self) -> set[str]:
-        """Every period that a posting is for, or is dated in."""
+        """Returns every period that a posting is for, or is dated in."""
         return {period for e in self.postings() for period in (e.period, e.booked_in)}
 
     def until(self, entry: Entry) -> "History":
-        """The catalog as it was just after `entry`."""
+        """Returns the catalog as it was just after `entry`."""
         return History(tuple(each for each in self.entries if each.sequence <= entry.sequence))
 
     def before(self, entry: Entry) -> "History":
         return History(tuple(each for each in self.entries if each.sequence < entry.sequence))
 
     def breaks(self) -> list[str]:
-        """Every place where an entry was edited, removed or put in."""
+        """Returns a sentence for each place where an entry was edited, removed or inserted."""
         found, previous, sequence = [], GENESIS, 0
         for entry in self.entries:
             if entry.sequence != sequence + 1:

@@ -5,15 +5,17 @@ from contextlib import suppress
 
 from tieout.ledger.entries import Entry
 from tieout.ledger.folder import LedgerFolder
-from tieout.storage import sha256
+from tieout.storage.durable import sha256
 from tieout_transforms.problems import Refused
 
 _SMALL_BYTES, _MOST_CACHED = 2**18, 1024
 
 
 class EntryFiles:
-    """A request to a store takes far longer than a small file's bytes do, so those are fetched
-    many at a time and cached by their hashes."""
+    """Reads entries' files.
+
+    From an object store, small files are fetched together and cached by hash.
+    """
 
     def __init__(self, folder: LedgerFolder) -> None:
         self._folder, self._is_remote = folder, not folder.place.is_local

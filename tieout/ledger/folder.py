@@ -8,10 +8,9 @@ from contextlib import AbstractContextManager, nullcontext, suppress
 from functools import cache
 from typing import TypeVar
 
-from tieout import storage
-from tieout.places import LocalPlace, Place, StorePlace
-from tieout.places.faults import UnsupportedRequest
-from tieout.places.store import concurrently
+from tieout.storage import LocalPath, StoragePath, StorePath, durable
+from tieout.storage.errors import UnsupportedRequest
+from tieout.storage.store import concurrently
 from tieout_transforms.problems import Refused
 
 Item = TypeVar("Item")
@@ -24,12 +23,12 @@ PROBE = ".conditional-writes"
 class LedgerFolder(ABC):
     """Files that are written once and never changed. Their names have slashes on any system."""
 
-    place: Place
+    place: StoragePath
 
     def __str__(self) -> str:
         return str(self.place)
 
-    def __truediv__(self, name: str) -> Place:
+    def __truediv__(self, name: str) -> StoragePath:
         return self.place / name
 
     def read(self, name: str) -> bytes:
@@ -79,12 +78,12 @@ class LedgerFolder(ABC):
         """Reads or writes for each item: in turn on a disk, and many at a time in a store."""
 
 
-def ledger_folder(where: Place) -> "DiskFolder | StoreFolder":
-    return DiskFolder(where) if isinstance(where, LocalPlace) else StoreFolder(where)
+def ledger_folder(where: StoragePath) -> "DiskFolder | StoreFolder":
+    return DiskFolder(where) if isinstance(where, LocalPath) else StoreFolder(where)
 
 
 class DiskFolder(LedgerFolder):
-    def __init__(self, where: LocalPlace) -> None:
+    def __init__(self, where: LocalPath) -> None:
         self.place, self.path = where, where.path
 
     def names_in(self, subfolder: str) -> list[str]:
@@ -96,14 +95,14 @@ class DiskFolder(LedgerFolder):
         pass
 
     def add(self, name: str, content: bytes = b"") -> None:
-        storage.replace(self.path / name, content)
+        durable.replace(self.path / name, content)
 
     def add_folder(self, subfolder: str, contents: Mapping[str, bytes]) -> None:
         try:
-            storage.make_folder(path := self.path / subfolder)
+            durable.make_folder(path := self.path / subfolder)
             for name, content in contents.items():
-                storage.write_new(path / name, content)
-            storage.sync_folder(path)
+                durable.write_new(path / name, content)
+            durable.sync_folder(path)
         except OSError:
             self.discard(subfolder)
             raise
@@ -112,7 +111,7 @@ class DiskFolder(LedgerFolder):
         shutil.rmtree(self.path / subfolder, ignore_errors=True)
 
     def lock(self, name: str, timeout: float = -1) -> AbstractContextManager[None]:
-        return storage.turn(self.path / name, timeout)
+        return durable.file_lock(self.path / name, timeout)
 
     def each(self, work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
         return list(map(work, items))
@@ -121,9 +120,9 @@ class DiskFolder(LedgerFolder):
 class StoreFolder(LedgerFolder):
     """Every object is created only if it is absent, and none is ever replaced or deleted."""
 
-    place: StorePlace
+    place: StorePath
 
-    def __init__(self, where: StorePlace) -> None:
+    def __init__(self, where: StorePath) -> None:
         self.place = where
 
     def names_in(self, subfolder: str) -> list[str]:
@@ -158,9 +157,11 @@ class StoreFolder(LedgerFolder):
 
 
 @cache
-def _require_conditional_writes(folder: StorePlace, process: int) -> None:
-    """Creates one object twice. A store that ignores the condition says nothing of it, and would
-    let two runs commit the same entry."""
+def _require_conditional_writes(folder: StorePath, process: int) -> None:
+    """Refuses a store that lets one object be created twice.
+
+    Such a store would let two runs commit the same entry.
+    """
     try:
         for _ in range(2):
             (folder / PROBE).put(b"", "create")

@@ -5,8 +5,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import TypeVar
 
-from tieout import storage
 from tieout.ledger.folder import DiskFolder, LedgerFolder
+from tieout.storage import durable
 
 Value = TypeVar("Value")
 Change = Callable[[bytes | None], bytes]
@@ -16,6 +16,8 @@ _ON_DISK = ("schedule*.json", "asked/*", "unwritten-reports/*")
 
 
 class Notes(ABC):
+    """A store of small named records that can be replaced."""
+
     @abstractmethod
     def read(self, name: str) -> bytes | None:
         """Returns a note's content, or None if it was never written."""
@@ -33,15 +35,15 @@ class Notes(ABC):
         self.update(name, lambda _: content)
 
     def mapping(self, name: str, kind: type[Value]) -> dict[str, Value]:
-        """Reads a JSON note that can be made again, so that a lost or damaged one is empty."""
-        return storage.noted(lambda: self.read(name) or b"", kind)
+        """Reads a note that is a JSON object. A lost or damaged one counts as empty."""
+        return durable.read_json_or_empty(lambda: self.read(name) or b"", kind)
 
 
 def notes_in(folder: LedgerFolder) -> Notes:
-    return _Files(folder) if isinstance(folder, DiskFolder) else _Versions(folder)
+    return _FileNotes(folder) if isinstance(folder, DiskFolder) else _VersionedNotes(folder)
 
 
-class _Files(Notes):
+class _FileNotes(Notes):
     """On a disk a note is a file, which is replaced under a lock."""
 
     def __init__(self, folder: DiskFolder) -> None:
@@ -55,7 +57,7 @@ class _Files(Notes):
     def update(self, name: str, change: Change) -> bytes:
         with self._folder.lock("notes.lock"):
             if (content := change(before := self.read(name))) != before:
-                storage.replace(self._folder.path / name, content)
+                durable.replace(self._folder.path / name, content)
         return content
 
     def names(self, group: str = "") -> list[str]:
@@ -64,7 +66,7 @@ class _Files(Notes):
         return sorted(path.relative_to(top).as_posix() for path in found if path.name[0] != ".")
 
 
-class _Versions(Notes):
+class _VersionedNotes(Notes):
     """In a store each content of a note is a numbered object, and the last one holds."""
 
     def __init__(self, folder: LedgerFolder) -> None:

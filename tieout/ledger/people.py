@@ -1,4 +1,4 @@
-"""Who is at work. This is a record, and no authentication."""
+"""Identifies who is running Tieout. The name is recorded, and is not authenticated."""
 
 import getpass
 import os
@@ -10,7 +10,7 @@ from pydantic import BaseModel
 class Person(BaseModel, frozen=True, defer_build=True):
     who: str
     login: str = ""
-    """Empty in ledger format 1, which kept none."""
+    """The operating system's login. It is empty in ledger format 1."""
 
     def is_called(self, name: str) -> bool:
         return _folded(self.who) == _folded(name)
@@ -19,11 +19,11 @@ class Person(BaseModel, frozen=True, defer_build=True):
         return self.who if self.login in ("", self.who) else f"{self.who} (login {self.login})"
 
 
-def who() -> str:
-    return os.environ.get("TIEOUT_USER", "").strip() or login()
+def current_user() -> str:
+    return os.environ.get("TIEOUT_USER", "").strip() or system_login()
 
 
-def login() -> str:
+def system_login() -> str:
     try:
         return getpass.getuser()
     except (KeyError, OSError):

@@ -1,4 +1,4 @@
-"""A posting's files. No other module knows their names."""
+"""Reads and writes a posting's files. No other module knows their names."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from tieout.ledger.encoding import decoded, encoded
+from tieout.ledger.encoding import from_parquet, to_parquet
 from tieout.ledger.entries import Entry
 from tieout.ledger.record import Record
 from tieout_transforms.cascade.flows import Flows
@@ -17,20 +17,20 @@ from tieout_transforms.inputs.tables import Table
 from tieout_transforms.problems import Refused
 
 if TYPE_CHECKING:
-    from tieout.ledger.store import Ledger
+    from tieout.ledger.ledger import Ledger
 
 _JOURNAL, _POOLS, _RECORD = "journal.parquet", "pools.parquet", "record.json"
 _REVERSAL, _REVERSED = "reversal.parquet", "reversed.parquet"
 _FLOWS, _ACCOUNTS = "flows.parquet", "accounts_{}.parquet"
 _INPUT, _EXTRACT = "input_{}.parquet", "extract_{}.parquet"
 JOURNAL_FILES = _JOURNAL, _REVERSAL, _POOLS
-"""Those from which its lines are read."""
+"""The files from which a posting's lines are read."""
 
 
 def booking_files(
     journal: pd.DataFrame, pools: pd.DataFrame, record: Record, inputs: Inputs, flows: Flows
 ) -> dict[str, bytes]:
-    """What a posting keeps of the pools that it books."""
+    """Returns the files that a posting keeps for the pools that it books."""
     tables = {_JOURNAL: journal, _POOLS: pools} | ({_FLOWS: flows.table()} if flows else {})
     for role, table in inputs.tables.items():
         tables[_INPUT.format(role)] = table.rows
@@ -38,12 +38,12 @@ def booking_files(
             tables[_EXTRACT.format(role)] = table.source_rows.astype("category")
         if table.accounts is not None:
             tables[_ACCOUNTS.format(role)] = table.accounts
-    return {name: encoded(rows) for name, rows in tables.items()} | {_RECORD: record.to_json()}
+    return {name: to_parquet(rows) for name, rows in tables.items()} | {_RECORD: record.to_json()}
 
 
 def reversal_files(reversal: pd.DataFrame, pools: pd.DataFrame) -> dict[str, bytes]:
-    """What a posting keeps of the pools that it takes back."""
-    return {_REVERSAL: encoded(reversal), _REVERSED: encoded(pools[["pool"]])}
+    """Returns the files that a posting keeps for the pools that it reverses."""
+    return {_REVERSAL: to_parquet(reversal), _REVERSED: to_parquet(pools[["pool"]])}
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ class Posting:
     entry: Entry
 
     @property
-    def books(self) -> bool:
+    def has_journal(self) -> bool:
         """Whether it is a close or a restatement, and so has a journal and a record."""
         return _RECORD in self.entry.files
 
@@ -75,23 +75,25 @@ class Posting:
         return Flows.of_table(self._table(_FLOWS))
 
     @cached_property
-    def taken_back(self) -> list[str]:
+    def reversed_pools(self) -> list[str]:
         rows = self._table(_REVERSED)
         return [] if rows is None else list(rows["pool"].tolist())
 
     @cached_property
     def record(self) -> Record:
-        if not self.books:
+        if not self.has_journal:
             raise Refused(
                 f"The ledger's {self.entry} has no record. Run `tieout verify`.",
                 code="ledger_damaged",
             )
-        return Record.from_json(self.ledger.files.read(self.entry, _RECORD))
+        return Record.from_json(self.ledger.files.read(self.entry, _RECORD), self.entry.format)
 
     @property
     def settings(self) -> dict[str, Any]:
-        """What it was made with, as plain data. Each currency has the decimals that it was posted
-        with, whatever ISO 4217 says of it today."""
+        """The settings that it was made with, as plain data.
+
+        Each currency has its decimals of that day.
+        """
         kept, pools = self.record.settings, self.pools.drop_duplicates("currency")
         posted = dict(zip(pools["currency"], pools["exponent"].tolist(), strict=True))
         # The project's own currency must be known even if no pool was in it.
@@ -99,7 +101,7 @@ class Posting:
 
     @property
     def journal_bytes(self) -> int:
-        """How much there is to read of its lines."""
+        """The size of the files that hold its lines."""
         sizes = self.ledger.files.sizes(self.entry)
         return sum(sizes.get(name, 0) for name in JOURNAL_FILES)
 
@@ -107,12 +109,11 @@ class Posting:
         return self._table(_JOURNAL)
 
     def reversal(self) -> pd.DataFrame | None:
-        """The lines of the pools that it takes back, negated."""
+        """Returns the negated lines of the pools that it reverses."""
         return self._table(_REVERSAL)
 
     def lines(self) -> pd.DataFrame:
-        """Everything that it books: its reversals, and then its new lines. `line` numbers them
-        from 1, as `Entry.reference` takes it."""
+        """Returns its reversals and then its new lines, numbered from 1 in `line`."""
         parts = ((self.reversal(), True), (self.journal(), False))
         rows = keys.concat_frames(
             [each.assign(reversal=is_) for each, is_ in parts if each is not None]
@@ -120,7 +121,7 @@ class Posting:
         return rows.assign(line=np.arange(1, len(rows) + 1))
 
     def inputs(self, *only: str) -> Inputs:
-        """The rows that it was made from, of all its inputs or of some."""
+        """Returns the rows that it was made from, of all its inputs or of some."""
         tables = {
             role: Table(
                 rows,
@@ -140,5 +141,7 @@ class Posting:
 
     def _table(self, name: str) -> pd.DataFrame | None:
         return (
-            decoded(self.ledger.files.read(self.entry, name)) if name in self.entry.files else None
+            from_parquet(self.ledger.files.read(self.entry, name))
+            if name in self.entry.files
+            else None
         )

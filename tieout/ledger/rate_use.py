@@ -5,7 +5,7 @@ from decimal import Context, Decimal
 from fractions import Fraction
 from typing import Literal
 
-from tieout.ledger.trial_balance import digest_of
+from tieout.ledger.trial_balance import file_hash_of
 from tieout_transforms.inputs.period_data import Inputs
 from tieout_transforms.inputs.rates import Rates
 from tieout_transforms.inputs.tables import MERGED, ROW_NUMBER, SOURCE_FILE
@@ -25,7 +25,7 @@ class Quote:
     sha256: str | None
     per: str = "1"
     merged: str | None = None
-    """As `MERGED`."""
+    """For a rate that `aggregate` made from several rows, a sentence that says which."""
 
     @property
     def place(self) -> str:
@@ -38,6 +38,8 @@ class Quote:
 
 @dataclass(frozen=True)
 class RateUse:
+    """The rate that was used between two currencies."""
+
     value: Fraction
     kind: Literal["direct", "inverse", "cross"]
     through: str | None
@@ -45,7 +47,7 @@ class RateUse:
 
     @property
     def figure(self) -> str:
-        """To twelve significant digits."""
+        """The rate to twelve significant digits."""
         return f"{_SHOWN.divide(*self.value.as_integer_ratio()):f}"
 
     @property
@@ -62,14 +64,14 @@ class RateUse:
 
 
 class PeriodRates:
-    """Those that one close read."""
+    """The exchange rates that one close read."""
 
     def __init__(self, inputs: Inputs) -> None:
         self._rates = Rates(inputs.rows("rates", ()))
         self._files = inputs.tables["rates"].files if "rates" in inputs.tables else {}
 
     def used(self, one: str, other: str) -> RateUse | None:
-        """None within one currency."""
+        """Returns the rate from one currency to another, or None if they are the same."""
         if one == other:
             return None
         rate = self._rates.between(one, other)[0]
@@ -80,7 +82,7 @@ class PeriodRates:
                 f"{Decimal(str(row['rate'])):f}".removesuffix(".0"),
                 row[SOURCE_FILE],
                 row[ROW_NUMBER],
-                digest_of(row[SOURCE_FILE], self._files),
+                file_hash_of(row[SOURCE_FILE], self._files),
                 f"{self._rates.per(at):f}",
                 row[MERGED] if isinstance(row.get(MERGED), str) else None,
             )

@@ -1,4 +1,7 @@
-"""The log of every run but a preview: a file each, beside the chain of entries and not in it."""
+"""The log of every run except previews.
+
+Each is a file beside the chain of entries, and not in it.
+"""
 
 import uuid
 from collections.abc import Iterable
@@ -8,7 +11,7 @@ from typing import Literal
 from pydantic import BaseModel, Field
 
 from tieout.ledger.folder import LedgerFolder
-from tieout.ledger.people import login, who
+from tieout.ledger.people import current_user, system_login
 from tieout_expectations.checks import Check
 from tieout_transforms.problems import Refused
 
@@ -18,27 +21,27 @@ RunStatus = Literal["posted", "unchanged", "refused", "awaiting_approval", "reve
 
 
 class Run(BaseModel, frozen=True, defer_build=True):
-    """A field that a later version added has a default, so that earlier runs still read."""
+    """One logged run. A field that a later version added has a default."""
 
     period: str
     status: RunStatus
     verb: Literal["close", "reverse"] = "close"
     at: str = Field(default_factory=lambda: datetime.now(UTC).isoformat(timespec="microseconds"))
-    who: str = Field(default_factory=who)
-    login: str = Field(default_factory=login)
+    who: str = Field(default_factory=current_user)
+    login: str = Field(default_factory=system_login)
     id: str | None = None
-    """Of what it posted, found posted, or would post once approved."""
+    """The id that it posted, found posted, or would post once approved."""
     reason: str = ""
     options: list[str] = []
-    """As on the command line, but for the reason."""
+    """Its options as on the command line, without the reason."""
     restates: bool = False
     terms: str = ""
-    """As `Plan.terms`."""
+    """The plan's `terms`."""
     checks: tuple[Check, ...] = ()
     problems: list[str] = []
     """Why it was refused."""
     pools: list[str] = []
-    """Those that its problems name."""
+    """The pools that its problems name."""
     outstanding: list[str] = []
     """The pools that it left for later."""
     files: dict[str, str] = {}
@@ -48,7 +51,7 @@ class Run(BaseModel, frozen=True, defer_build=True):
 
     @property
     def scope(self) -> tuple[str, ...]:
-        """What it was asked to post, whatever it was allowed."""
+        """The verb and the options that say what to post, as opposed to what to allow."""
         return self.verb, *(
             each for each in self.options if each.startswith(("--pool", "--except", "--book-in"))
         )
@@ -77,7 +80,7 @@ class RunLog:
         return {name.split("/")[1] for name in self.files()}
 
     def of(self, periods: Iterable[str]) -> list[Run]:
-        """Oldest first."""
+        """Returns some periods' runs, oldest first."""
         names = [name for period in periods for name in self.files(period)]
         return sorted(self._folder.each(self._read, names), key=lambda run: run.at)
 
@@ -93,8 +96,11 @@ class RunLog:
 
 
 def awaited(runs: Iterable[Run]) -> list[Run]:
-    """Of a period's runs, those that still wait. A later run with the same options takes the place
-    of one, and so does any posting, since an id depends on what stands."""
+    """Returns those of a period's runs that still await approval.
+
+    A later run with the same options replaces one, and so does any posting, because an id depends
+    on what is posted.
+    """
     latest: dict[tuple[str, ...], Run] = {}
     for run in runs:
         if run.status in ("posted", "reversed"):

@@ -8,7 +8,7 @@ import sqlalchemy as sql
 
 from tieout.ledger.catalog import require_known_format
 from tieout.ledger.databases import PostgreSQL, SQLite
-from tieout.ledger.entries import GENESIS, STORED, Entry
+from tieout.ledger.entries import GENESIS, STORED_FIELDS, Entry
 
 _TABLE = "tieout_entries"
 _NUMBERS, _JSON = ("sequence", "format"), ("detail", "files")
@@ -18,7 +18,7 @@ _ENTRIES = sql.Table(
     sql.Column("sequence", sql.Integer, primary_key=True, autoincrement=False),
     *(
         sql.Column(name, sql.Integer if name in _NUMBERS else sql.Text, nullable=False)
-        for name in STORED[1:]
+        for name in STORED_FIELDS[1:]
     ),
 )
 
@@ -66,7 +66,7 @@ class SqlCatalog:
         return tuple(Entry(**row | {name: _parsed(row[name]) for name in _JSON}) for row in rows)
 
     def insert(self, entry: Entry) -> bool:
-        row = {name: getattr(entry, name) for name in STORED}
+        row = {name: getattr(entry, name) for name in STORED_FIELDS}
         row |= {name: json.dumps(row[name], sort_keys=True) for name in _JSON}
         with self.database.connection(to_write=True) as connection:
             if not sql.inspect(connection).has_table(_TABLE):

@@ -1,4 +1,4 @@
-"""What stands posted for one period: for each pool, its latest posting."""
+"""A period's net position in the ledger. A pool's latest posting *stands* until it is reversed."""
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field, replace
@@ -18,27 +18,30 @@ from tieout_transforms.inputs.tables import Table
 from tieout_transforms.journal_schema import in_pool_order
 
 if TYPE_CHECKING:
-    from tieout.ledger.store import Ledger
+    from tieout.ledger.ledger import Ledger
 
 
 @dataclass(frozen=True)
 class Posted:
-    """What a close must know of what stands. It is small enough to send to a worker."""
+    """The posted pools' hashes and charges, which is all that preparing a close needs of the
+    ledger."""
 
     pools: pd.DataFrame = field(default_factory=lambda: pd.DataFrame({"pool": []}, dtype="str"))
-    """As `Standing.pools`."""
+    """The rows of `Standing.pools`."""
     flows: Flows = field(default_factory=Flows)
     """What they charged other pools."""
 
 
 @dataclass(frozen=True)
 class Standing:
+    """The postings that are in force for one period, in one state of the ledger."""
+
     ledger: "Ledger"
     period: str
     history: History
 
     def at(self, period: str | None) -> Self:
-        """Another period, in the same state of the ledger. Nothing stands for None."""
+        """Returns another period in the same state of the ledger. None gives an empty one."""
         return replace(self, period=period or "")
 
     @cached_property
@@ -56,14 +59,15 @@ class Standing:
         touched = [
             pd.Series(each.entry.id, pd.Index(names, dtype="str"), "str")
             for each in self._opened
-            for names in (each.taken_back, each.pools["pool"])
+            for names in (each.reversed_pools, each.pools["pool"])
         ]
         ids = pd.concat(touched) if touched else pd.Series([], pd.Index([], dtype="str"), "str")
         return ids[~ids.index.duplicated(keep="last")]
 
     @cached_property
     def pools(self) -> pd.DataFrame:
-        """The pools that stand, as `Posting.pools` has them, with the id of their `posting`."""
+        """The pools that are posted, as `Posting.pools` has them, with the id of their
+        `posting`."""
         if not (booked := [rows.assign(posting=each.entry.id) for each, rows in self._live]):
             return pd.DataFrame({"pool": [], "posting": []}, dtype="str")
         return pd.concat(booked).sort_values("pool", ignore_index=True)
@@ -75,7 +79,7 @@ class Standing:
 
     @cached_property
     def receipts(self) -> Flows:
-        """What the pools that stand had received when they were posted."""
+        """What the posted pools had received when they were posted."""
         sources = self.sources()
         return Flows.joined(each.flows.received_by(pools) for each, pools in sources if each.flows)
 
@@ -89,22 +93,22 @@ class Standing:
         found, later = list[tuple[Posting, pd.DataFrame]](), list[pd.Index]()
         for each in reversed(self._opened):
             rows = each.pools
-            if each.books:
+            if each.has_journal:
                 stand = rows[~keys.is_in(rows["pool"], keys.union(later))] if later else rows
                 found.insert(0, (each, stand))
-            later += [pd.Index(rows["pool"]), pd.Index(each.taken_back, dtype="str")]
+            later += [pd.Index(rows["pool"]), pd.Index(each.reversed_pools, dtype="str")]
         return found
 
     def sources(self, pools: Collection[str] | None = None) -> list[tuple[Posting, pd.Series]]:
-        """The postings that stand, each with those of its `pools` that it stands for."""
+        """Returns the postings in force, each with those of `pools` that it is in force for."""
         named = [(each, rows["pool"]) for each, rows in self._live]
         if pools is not None:
             named = [(each, names[keys.is_in(names, pools)]) for each, names in named]
         return [(each, names) for each, names in named if len(names)]
 
     def records(self, pools: Collection[str] | None = None) -> list[Record]:
-        """The record of each of `sources`, less what it says of pools that were not asked for, or
-        that a later posting has booked or reversed."""
+        """Returns the records of the postings in force, cut down to the pools that they are in
+        force for."""
         if pools is None and len(self.postings) == 1:
             return [each.record for each, _ in self.sources()]
         sequence = self.latest.map({entry.id: entry.sequence for entry in self.postings})
@@ -115,7 +119,7 @@ class Standing:
         ]
 
     def journal(self, pools: Collection[str] | None = None) -> pd.DataFrame | None:
-        """The net journal of all pools or of some, or None if none of them stands."""
+        """Returns the net journal of all pools or of some, or None if none of them is posted."""
         parts = []
         for posting, names in self.sources(pools):
             if (rows := posting.journal()) is not None:
@@ -124,14 +128,14 @@ class Standing:
         return in_pool_order(parts) if parts else None
 
     def lines(self, pools: Collection[str] | None = None) -> Iterator[tuple[Entry, pd.DataFrame]]:
-        """Each of `sources`, with those of its `Posting.lines` that stand."""
+        """Yields each posting in force, with its lines that have not been reversed."""
         for posting, names in self.sources(pools):
             rows = posting.lines()
             stand = keys.is_in(rows["pool"], names) & ~rows["reversal"].to_numpy()
             yield posting.entry, rows if stand.all() else rows[stand]
 
     def inputs(self, *roles: str) -> Inputs | None:
-        """The rows of some inputs that the standing pools were posted from."""
+        """Returns the rows of some inputs that the standing pools were posted from."""
         kept = [(posting.inputs(*roles).tables, names) for posting, names in self.sources()]
         tables = {
             role: Table.stacked(

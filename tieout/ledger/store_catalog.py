@@ -14,9 +14,9 @@ from typing import Any
 from pydantic import TypeAdapter
 
 from tieout.ledger.catalog import require_known_format
-from tieout.ledger.entries import STORED, Entry
+from tieout.ledger.entries import STORED_FIELDS, Entry
 from tieout.ledger.folder import StoreFolder
-from tieout.places import Listed
+from tieout.storage import FileInfo
 from tieout_transforms.problems import Refused
 
 ENTRIES = "entries"
@@ -25,11 +25,11 @@ _NAME = re.compile(r"\d{8}\.json")
 
 
 class StoreCatalog:
-    """Creating an entry's object only if it is absent is the commit."""
+    """A catalog in which creating an entry's object, only if it is absent, is the commit."""
 
     def __init__(self, folder: StoreFolder) -> None:
         self._folder = folder
-        self._known: dict[Listed, Entry] = {}
+        self._known: dict[FileInfo, Entry] = {}
         """What has been read, in order. An object that is rewritten is listed with another ETag."""
 
     def entries(self, *, thorough: bool = False) -> tuple[Entry, ...]:
@@ -51,7 +51,7 @@ class StoreCatalog:
                 self._pack(entry.sequence)
         return True
 
-    def _listing(self, known: list[Listed]) -> list[Listed]:
+    def _listing(self, known: list[FileInfo]) -> list[FileInfo]:
         """Lists the entries' objects. While the last known one stands, only it and those after it
         are asked for."""
         start = known[-1].place.name[:8] if known else ""
@@ -70,10 +70,10 @@ class StoreCatalog:
         }
         self._folder.create(_pack_name(last), json.dumps(own).encode())
 
-    def _unpacked(self, wanted: list[Listed]) -> dict[Listed, Entry]:
+    def _unpacked(self, wanted: list[FileInfo]) -> dict[FileInfo, Entry]:
         """Returns those of some entries that are in a pack, unchanged."""
 
-        def read_pack(last: int) -> dict[Listed, Entry]:
+        def read_pack(last: int) -> dict[FileInfo, Entry]:
             with suppress(FileNotFoundError, ValueError, KeyError, TypeError):
                 pack = json.loads(self._folder.read(_pack_name(last)))
                 packed = (
@@ -97,7 +97,7 @@ def _pack_name(last: int) -> str:
 
 
 def _stored(entry: Entry) -> dict[str, Any]:
-    return {name: getattr(entry, name) for name in STORED}
+    return {name: getattr(entry, name) for name in STORED_FIELDS}
 
 
 def _parsed(stored: Any) -> Entry:
@@ -105,7 +105,7 @@ def _parsed(stored: Any) -> Entry:
     return _entry_type().validate_python(stored)
 
 
-def _read(found: Listed) -> Entry:
+def _read(found: FileInfo) -> Entry:
     content = found.place.read_bytes()
     try:
         entry = _parsed(json.loads(content))

@@ -1,4 +1,4 @@
-"""The accounts of the general-ledger extract that a close read, and what became of each."""
+"""Reads back the accounts of the extract that a close read, and what became of each."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -14,7 +14,7 @@ _EXACT = Context(prec=MAX_PREC)
 
 @dataclass(frozen=True)
 class Balance:
-    """What one file has for one account."""
+    """One account's amount in one file."""
 
     file: str
     row: int
@@ -31,12 +31,14 @@ class Balance:
 
 @dataclass(frozen=True)
 class ExtractAccount:
+    """One account of an extract, with its balances and the pool that took it."""
+
     account: str
     currency: str
     outcome: Outcome
     pool: str | None
     closing: list[Balance]
-    """In the period's own files, whether they hold movements or year-to-date balances."""
+    """Its balances in the period's own files, which hold movements or year-to-date figures."""
     opening: list[Balance]
     """The year-to-date balances of the period before."""
     unreadable: int
@@ -44,15 +46,15 @@ class ExtractAccount:
 
     @property
     def closing_amount(self) -> Decimal:
-        return added(each.amount for each in self.closing)
+        return exact_sum(each.amount for each in self.closing)
 
     @property
     def opening_amount(self) -> Decimal:
-        return added(each.amount for each in self.opening)
+        return exact_sum(each.amount for each in self.opening)
 
     @property
     def movement(self) -> Decimal:
-        return less(self.closing_amount, self.opening_amount)
+        return exact_difference(self.closing_amount, self.opening_amount)
 
 
 @dataclass(frozen=True)
@@ -62,12 +64,12 @@ class TrialBalance:
 
     @property
     def movement(self) -> Decimal:
-        """Of accounts in one currency, such as one pool's."""
-        return added(each.movement for each in self.accounts)
+        """The sum of the accounts' movements, which must be in one currency."""
+        return exact_sum(each.movement for each in self.accounts)
 
 
 def whole_extract(pools: Table | None, period: str) -> TrialBalance | None:
-    """None if the totals are from no extract, or their posting kept only the pools' own rows."""
+    """Returns every account of the extract, or None if the posting did not keep a whole one."""
     if pools is None or pools.accounts is None:
         return None
     return _read(pools.accounts, pools, period)
@@ -85,7 +87,7 @@ def accounts_of_pool(pools: Table | None, period: str, pool: str) -> TrialBalanc
 
 def _read(rows: pd.DataFrame, pools: Table, period: str) -> TrialBalance:
     found: dict[tuple[str, str, Outcome, str], list[tuple[bool, Balance, int]]] = {}
-    digests = {file: digest_of(file, pools.files) for file in rows["file"].unique()}
+    digests = {file: file_hash_of(file, pools.files) for file in rows["file"].unique()}
     for row in rows.to_dict("records"):
         file, amount = row["file"], Decimal(row["balance"])
         balance = Balance(file, int(row["row"]), int(row["rows"]), digests[file], amount)
@@ -107,24 +109,25 @@ def _read(rows: pd.DataFrame, pools: Table, period: str) -> TrialBalance:
     return TrialBalance(accounts, pools.is_year_to_date)
 
 
-def digest_of(source: str, files: Mapping[str, str]) -> str | None:
-    """The SHA-256 of a row's `_source`, which for a workbook names the sheet after the file."""
+def file_hash_of(source: str, files: Mapping[str, str]) -> str | None:
+    """Returns the SHA-256 of a row's source file. A workbook's source also names the sheet."""
     return files.get(max(filter(source.startswith, files), key=len, default=""))
 
 
-def added(amounts: Iterable[Decimal]) -> Decimal:
+def exact_sum(amounts: Iterable[Decimal]) -> Decimal:
     return reduce(_EXACT.add, amounts, Decimal(0))
 
 
-def less(amount: Decimal, other: Decimal) -> Decimal:
+def exact_difference(amount: Decimal, other: Decimal) -> Decimal:
     return _EXACT.subtract(amount, other)
 
 
-def major(minor: int, exponent: int) -> Decimal:
+def to_major_units(minor: int, exponent: int) -> Decimal:
     return Decimal(int(minor)).scaleb(-int(exponent), _EXACT)
 
 
-def in_units(amount: Decimal, exponent: int) -> tuple[int, int]:
-    """An amount as whole units and their decimals: the currency's, or more if it needs them."""
+def to_units_and_decimals(amount: Decimal, exponent: int) -> tuple[int, int]:
+    """Returns an amount as whole units with their decimals: the currency's, or more if it needs
+    them."""
     decimals = max(exponent, -int(amount.normalize(_EXACT).as_tuple().exponent))
     return int(amount.scaleb(decimals, _EXACT)), decimals

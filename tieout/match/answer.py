@@ -13,7 +13,7 @@ from tieout.reading.cells.columns import recoded
 from tieout.reading.inputs.general_ledger import NAMED, NEGATIVE_CREDIT, REFERENCE, UNREFERENCED
 from tieout.reading.inputs.gl_bookings import BOOKS, DATED, LIKELY_KEY, NAMED_KEY
 from tieout.reading.inputs.reader import Reader
-from tieout.storage import sha256
+from tieout.storage.durable import sha256
 from tieout_transforms.exact import integers, keys, numbers
 from tieout_transforms.exact.integers import Ints
 from tieout_transforms.inputs.tables import ROW_NUMBER
@@ -111,7 +111,7 @@ def _uncancelled(rows: pd.DataFrame) -> pd.DataFrame:
 
 
 def _digest(rows: pd.DataFrame) -> str:
-    """A frame has no bytes of its own, so its rows as CSV stand for them."""
+    """Returns a frame has no bytes of its own, so its rows as CSV stand for them."""
     columns = {
         str(name): pa.array(cells.astype("str") if cells.dtype == object else cells)
         for name, cells in rows.items()

@@ -14,8 +14,8 @@ from tieout.export.register import ExportDetail, OwnBooks, Register, Sent, expor
 from tieout.export.reversals import Links, links_of
 from tieout.export.templates import Templates
 from tieout.ledger.entries import History
-from tieout.project.file import Project
-from tieout.spreadsheet_text import as_text
+from tieout.open_project import OpenProject
+from tieout.spreadsheet_text import escape_formula
 from tieout_transforms.exact.integers import Mask
 
 
@@ -32,7 +32,7 @@ class Booked:
     a key that the lines of both share. Elsewhere None."""
 
 
-def booked_in(project: Project, history: History, period: str) -> Iterator[Booked]:
+def booked_in(project: OpenProject, history: History, period: str) -> Iterator[Booked]:
     formats = sorted({ExportDetail.of(each).format for each in exports(history)})
     registers = {format: Register.of(history, format) for format in formats}
     links = links_of(project.ledger, history, period)
@@ -55,8 +55,10 @@ def booked_in(project: Project, history: History, period: str) -> Iterator[Booke
 
 
 def _by_export(lines: Outgoing, links: Links, register: Register) -> Iterator[tuple[Mask, Sent]]:
-    """The runs of lines that have gone, with the batch whose layout coded them. A reversal's is
-    that of the lines which it takes back."""
+    """Yields the runs of lines that have gone, with the batch whose layout coded them.
+
+    A reversal's is that of the lines which it takes back.
+    """
     found: dict[tuple[object, ...], tuple[list[int], Sent]] = {}
     runs = zip(lines.pools["pool"].tolist(), lines.pools["reversal"], lines.books, strict=True)
     for at, (pool, reversal, books) in enumerate(runs):
@@ -71,13 +73,13 @@ def _by_export(lines: Outgoing, links: Links, register: Register) -> Iterator[tu
         yield np.isin(np.arange(len(lines.pools)), positions), sent
 
 
-def _accounts(project: Project, format: str, sent: Sent, lines: Outgoing) -> pa.Array:
+def _accounts(project: OpenProject, format: str, sent: Sent, lines: Outgoing) -> pa.Array:
     if format == "beancount":
         return account_names(lines)
     settings = project.file.export
     today = settings.layout(format) if format in settings.formats else None
     if not (layout := coding.went_with(project, format, sent, today) or today):
-        return lines.text("account", as_text if format == "csv" else str)
+        return lines.text("account", escape_formula if format == "csv" else str)
     templates = Templates(format, layout, lines, project.file.dimensions)
     return templates.filled(layout.headers_with("account")[0])
 
@@ -85,8 +87,8 @@ def _accounts(project: Project, format: str, sent: Sent, lines: Outgoing) -> pa.
 def _undone(
     lines: Outgoing, links: Links, registers: Collection[Register]
 ) -> np.typing.NDArray[np.object_]:
-    """A pool and its reversal cancel if neither has gone to any format, and both are dated in the
-    period or an export left both out."""
+    """Returns a pool and its reversal cancel if neither has gone to any format, and both are dated
+    in the period or an export left both out."""
 
     def key(pool: str, books: OwnBooks, reversal: bool) -> str | None:
         if not (other := (links.reverses if reversal else links.reversed_by).get(pool)):

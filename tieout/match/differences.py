@@ -7,7 +7,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tieout.ledger.trial_balance import in_units, major
+from tieout.ledger.trial_balance import to_major_units, to_units_and_decimals
 from tieout.match.answer import DECIMALS
 from tieout.match.booked import Booked
 from tieout.match.misplaced import misplacements
@@ -66,27 +66,29 @@ class Compared:
         return np.asarray(alike & np.asarray(same))
 
     def aspects(self, asked: Mask) -> Iterator[tuple[str, bool]]:
-        """Each thing that may be compared, and whether it was on every row of the `asked` lines."""
+        """Yields each thing that may be compared, and whether it was on every row of the `asked`
+        lines."""
         rows = np.repeat(asked, np.diff(self._offsets))
         if rows.any():
             yield from (("amount", True), ("account", True))
             yield from ((each.aspect, bool(each.known[rows].all())) for each in self._misplaced)
 
     def own_accounts(self, asked: Mask) -> set[str]:
-        """Those of the `asked` lines as they went out, but for the accounts between entities, which
-        other journals use too."""
+        """Returns those of the `asked` lines as they went out, but for the accounts between
+        entities, which other journals use too."""
         lines = asked & ~of_kind(self.booked.lines.rows, *INTERCOMPANY)
         return {
             n for each in self.booked.accounts for n in each.filter(lines).unique().to_pylist()
         } - {None}
 
     def found_in(self, entity: str) -> Mask:
-        """The lines that have a row which the extract itself puts in this entity's books."""
+        """Returns the lines that have a row which the extract itself puts in this entity's
+        books."""
         there = keys.has(self._rows, "books", entity)
         return np.asarray(integers.sums(there, self._offsets) > 0)
 
     def rows_of(self, lines: Mask) -> int:
-        """How many of the general ledger's rows are for these lines."""
+        """Returns how many of the general ledger's rows are for these lines."""
         return int(np.diff(self._offsets)[lines].sum())
 
     def differences(self, asked: Mask) -> Iterator[tuple[Fault, Difference]]:
@@ -112,7 +114,7 @@ class Compared:
                 continue
             cells = cells or records(self._rows[["account", "currency", ROW_NUMBER]])
             rows = cells[own := slice(*self._offsets[at : at + 2])]
-            found = in_units(major(self._found[at], DECIMALS), exponent)
+            found = to_units_and_decimals(to_major_units(self._found[at], DECIMALS), exponent)
             accounts = list(dict.fromkeys(row["account"] or "no account" for row in rows))
             codes = dict.fromkeys(row["currency"] for row in rows if row["currency"])
             repeated = self._times[at] >= 2 and not self._miscoded[at]
@@ -152,7 +154,10 @@ def unreferenced(rows: pd.DataFrame) -> Iterator[tuple[Fault, Difference]]:
     cancel."""
     for account, own in rows.groupby("account", observed=True):
         if amount := sum(own["amount"].tolist()):
-            found, numbers = in_units(major(amount, DECIMALS), 0), own[ROW_NUMBER].tolist()
+            found, numbers = (
+                to_units_and_decimals(to_major_units(amount, DECIMALS), 0),
+                own[ROW_NUMBER].tolist(),
+            )
             message = (
                 f"The account {account!s} has {money.format_minor(*found)} with no reference of "
                 f"Tieout's ({_places(numbers)}). Only Tieout should post there: take it out of the "
@@ -176,7 +181,9 @@ def _unasked(fault: Fault, rows: pd.DataFrame, words: str) -> Iterator[tuple[Fau
     for row in records(rows):
         by_ref.setdefault(f"{row['posting']}-{row['line']}", []).append(row)
     for ref, own in by_ref.items():
-        found = in_units(major(sum(int(str(row["amount"])) for row in own), DECIMALS), 0)
+        found = to_units_and_decimals(
+            to_major_units(sum(int(str(row["amount"])) for row in own), DECIMALS), 0
+        )
         numbers = [int(str(row[ROW_NUMBER])) for row in own]
         yield (
             fault,

@@ -28,7 +28,7 @@ class Misplaced:
     """Where such a row is."""
 
     def said(self, rows: slice) -> str:
-        """The end of a sentence about one line's rows."""
+        """Returns the end of a sentence about one line's rows."""
         wrong = self.rows[rows]
         return f", {self.words(rows.start + int(wrong.argmax()))}" if wrong.any() else ""
 
@@ -57,7 +57,7 @@ def misplacements(
 
 
 def dated_outside(rows: pd.DataFrame, period: str) -> Mask:
-    """The rows whose date cannot be in this ordinary period."""
+    """Returns the rows whose date cannot be in this ordinary period."""
     dated = keys.text(rows, "dated")
     outside = [period not in each.split(" or ") for each in dated.categories]
     return np.asarray(np.array([*outside, False])[dated.codes])
@@ -79,8 +79,10 @@ def _in_another_currency(rows: pd.DataFrame, ours: pd.Categorical) -> Misplaced:
 def _in_other_units(
     rows: pd.DataFrame, lines: Outgoing, at: Index, entity: str | None
 ) -> Iterator[Misplaced]:
-    """A column that is only called like a dimension counts if it has any of the lines' keys.
-    A pool's credit is left out: a layout may share it among the journals of its units."""
+    """Yields a column that is only called like a dimension counts if it has any of the lines' keys.
+
+    A pool's credit is left out: a layout may share it among the journals of its units.
+    """
     for dimension in (each for each in dimensions_of(lines.rows) if each != entity):
         named = NAMED_KEY + dimension in rows
         theirs = keys.text(rows, (NAMED_KEY if named else LIKELY_KEY) + dimension)

@@ -7,7 +7,7 @@ from pydantic import BaseModel
 
 from tieout.ledger.details import Detail
 from tieout.ledger.entries import Entry, History
-from tieout.ledger.store import Ledger
+from tieout.ledger.ledger import Ledger
 from tieout_transforms.problems import join_names, pluralise
 
 Fault = Literal["missing", "duplicated", "altered", "unknown", "unreferenced"]
@@ -102,7 +102,7 @@ class StandingMatch:
 
 
 def standing_matches(history: History, period: str) -> list[StandingMatch]:
-    """The latest match of all the books, and any of one entity's that came after it."""
+    """Returns the latest match of all the books, and any of one entity's that came after it."""
     found: dict[str | None, StandingMatch] = {}
     later = sorted({each.booked_in for each in history.postings(period)} - {period})
     for entry in history.entries:

@@ -5,13 +5,13 @@ from itertools import chain
 
 import pandas as pd
 
-from tieout.ledger.entries import Draft, Entry, History
+from tieout.ledger.entries import Entry, EntryDraft, History
 from tieout.match.answer import Answer, read_answer
 from tieout.match.booked import booked_in
 from tieout.match.differences import Compared, intruders, unknown, unreferenced
 from tieout.match.misplaced import dated_outside
 from tieout.match.outcomes import DIFFERENCES, FAULTS, Difference, Differences, Fault, MatchDetail
-from tieout.project.file import Project
+from tieout.open_project import OpenProject
 from tieout.reading.inputs.reader import Reader
 from tieout_transforms import options
 from tieout_transforms.exact import keys
@@ -62,7 +62,9 @@ class MatchResult:
         )
 
 
-def match_period(project: Project, period: str, reader: Reader, entity: str | None) -> MatchResult:
+def match_period(
+    project: OpenProject, period: str, reader: Reader, entity: str | None
+) -> MatchResult:
     (history := project.ledger.writable_history()).require_booked(period, "match")
     # An adjustment period's postings are dated in the ordinary period whose days it shares.
     own = project.calendar.of_day(history.booked_in(period)[0].dated)
@@ -70,7 +72,7 @@ def match_period(project: Project, period: str, reader: Reader, entity: str | No
     rows = answer.rows
     found: dict[Fault, list[Difference]] = {}
 
-    def decide(history: History) -> Draft:
+    def decide(history: History) -> EntryDraft:
         matched, elsewhere, differences, aspects = _compare(
             project, history, period, own, answer, entity
         )
@@ -92,7 +94,7 @@ def match_period(project: Project, period: str, reader: Reader, entity: str | No
         kept = (
             {} if detail.agrees else {DIFFERENCES: Differences(**found).model_dump_json().encode()}
         )
-        return Draft("match", period, period, detail=detail.plain(), contents=kept)
+        return EntryDraft("match", period, period, detail=detail.plain(), contents=kept)
 
     if (entry := project.ledger.append(decide)) is None:
         raise RuntimeError("the match was not recorded")
@@ -100,15 +102,18 @@ def match_period(project: Project, period: str, reader: Reader, entity: str | No
 
 
 def _compare(
-    project: Project,
+    project: OpenProject,
     history: History,
     period: str,
     own: str,
     answer: Answer,
     entity: str | None,
 ) -> tuple[int, int, dict[Fault, list[Difference]], dict[str, bool]]:
-    """How many lines match, how many rows are other entities', the differences, and whether each
-    aspect was compared. `own` is the ordinary period that the postings are dated in."""
+    """Returns how many lines match, how many rows are other entities', the differences, and whether
+    each aspect was compared.
+
+    `own` is the ordinary period that the postings are dated in.
+    """
     rows, others = answer.rows, answer.unreferenced
     dimension = project.file.entities.dimension if project.file.entities else None
     postings = [

@@ -4,7 +4,7 @@ import os
 import re
 from urllib.parse import quote, unquote
 
-from tieout.places import expanded, without_credentials
+from tieout.storage import expand_variables, without_credentials
 from tieout_transforms.problems import UsageError
 
 VARIABLE = re.compile(r"\$\{(\w+)\}")
@@ -31,8 +31,8 @@ def _without_login(text: str) -> str:
 
 def database_url(text: str, setting: str) -> str:
     """With its variables, and its password escaped so that no part of it passes for the host."""
-    text = _AS_PASSWORD.sub(lambda found: quote(expanded(found[0]), safe=""), text)
-    if not (found := _PASSWORD.fullmatch(text := expanded(text))):
+    text = _AS_PASSWORD.sub(lambda found: quote(expand_variables(found[0]), safe=""), text)
+    if not (found := _PASSWORD.fullmatch(text := expand_variables(text))):
         return text
     if "@" in found[3]:
         raise UsageError(f"{setting} can be read two ways. Write each @ but the host's as %40.")

@@ -1,41 +1,34 @@
 """The project file, `tieout.toml`."""
 
-import copy
 import json
 import os
 import re
 import sys
 import tomllib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Self
+from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from tieout.export.layouts import ExportOptions
-from tieout.ledger.binding import Poster
-from tieout.ledger.store import Ledger
 from tieout.project.addresses import VARIABLE, shown
-from tieout.project.input_table import AnswerOptions, DriverOptions, InputOptions
-from tieout.project.ledger_table import LedgerOptions
+from tieout.project.export_layouts import ExportOptions
+from tieout.project.input_options import DriverOptions, GLExtractOptions, InputOptions
+from tieout.project.ledger_options import LedgerOptions
+from tieout.project.migration import migrate
 from tieout.project.operations import Notify, PrefectOptions, ReportsAddress, Schedule
 from tieout.project.validation import validated
 from tieout_expectations.on_inputs import ON_INPUTS
 from tieout_expectations.on_journal import ON_JOURNAL
 from tieout_expectations.warnings import LEDGER_WARNINGS, ROW_WARNINGS, WARNINGS
-from tieout_transforms.calendar import MONTHS, Calendar, is_fiscal
+from tieout_transforms.calendar import is_fiscal
 from tieout_transforms.config.settings import Settings
 from tieout_transforms.inputs.file_records import InputSettings
 from tieout_transforms.options import Options, Period, Zone, unknown_name
-from tieout_transforms.problems import Refused, UsageError, join_names
-
-if TYPE_CHECKING:
-    from tieout.reading.inputs.reader import Reader
-    from tieout.reading.sources.frames import Frame
-    from tieout.reading.spec import Conventions
+from tieout_transforms.problems import UsageError, join_names
 
 FILE_NAME = "tieout.toml"
 _NAMED_BY = "TIEOUT_PROJECT"
@@ -54,7 +47,7 @@ class InputsTable(Options):
     coordinates: InputOptions | None = None
     rates: InputOptions | None = None
     calendar: InputOptions | None = None
-    general_ledger: AnswerOptions = Field(default_factory=AnswerOptions)
+    general_ledger: GLExtractOptions = Field(default_factory=GLExtractOptions)
 
 
 class ControlsTable(Options):
@@ -117,7 +110,7 @@ class ProjectFile(Settings):
         return found | {f"drivers.{name}": (each,) for name, each in self.drivers.items()}
 
     def only_source(self, key: str) -> InputOptions:
-        """An input's settings. With several sources or none, those of a bare path."""
+        """Returns an input's settings. With several sources or none, those of a bare path."""
         sources = self.sources.get(key, ())
         return sources[0] if len(sources) == 1 else InputOptions(path=key)
 
@@ -128,6 +121,8 @@ class ProjectFile(Settings):
 
 @dataclass(frozen=True)
 class Project:
+    """A parsed project file, and where it is. `OpenProject` adds its ledger and its readers."""
+
     root: Path
     """The project file's folder, from which relative paths start."""
     file: ProjectFile
@@ -137,8 +132,10 @@ class Project:
 
     @classmethod
     def load(cls, named: Path | str | None = None) -> Self:
-        """The project in a folder or a project file. If neither is named, here or in
-        TIEOUT_PROJECT, the nearest at or above the current folder."""
+        """Returns the project in a folder or a project file.
+
+        If neither is named, here or in TIEOUT_PROJECT, the nearest at or above the current folder.
+        """
         path = _find(named)
         try:
             given = tomllib.loads(text := path.read_text(encoding="utf-8-sig"))
@@ -154,7 +151,7 @@ class Project:
             raise UsageError(f"{path} is not valid TOML: {error}.{line}") from None
         _load_suites(given, path)
         with importable(path.parent):
-            file = validated(ProjectFile, given, str(path))
+            file = validated(ProjectFile, migrate(given, str(path)), str(path))
         warnings = [*(warning.name for warning in WARNINGS), *ROW_WARNINGS, *LEDGER_WARNINGS]
         always_blocking = [each.name for each in ON_INPUTS] + [each.name for each in ON_JOURNAL]
         for name in file.warnings.blocking:
@@ -184,40 +181,11 @@ class Project:
             **{name: getattr(self.file, name) for name in Settings.model_fields}
         )
 
-    @cached_property
-    def ledger(self) -> Ledger:
-        options = self.file.ledger
-        poster = Poster(self.path, "path" in options.model_fields_set)
-        return Ledger(*options.located(self.root), poster)
-
-    @cached_property
-    def calendar(self) -> Calendar:
-        """Raises `Refused` if its file is at fault."""
-        if (options := self.file.inputs.calendar) is None:
-            return Calendar(year_starts=self.file.year_starts or 1)
-        from tieout.reading.inputs.calendar import read_calendar
-
-        return read_calendar(self._reader("calendar", [options]))
-
     @property
     def addresses(self) -> list[str]:
         """Where the inputs are, as this environment has it, without credentials."""
         sources = [each for own in self.file.sources.values() for each in own]
         return [shown(each.url or each.path) for each in sources]
-
-    def is_current(self, now: "Project") -> bool:
-        """Whether what it has read still holds for the project as it is loaded `now`."""
-        if now != self or "calendar" not in vars(self):
-            return now == self
-        try:
-            return now.calendar == self.calendar
-        except Refused:
-            return False
-
-    @cached_property
-    def readers(self) -> "dict[str, Reader]":
-        """A reader for each input. Each lasts as long as this, and parses shared files once."""
-        return {key: self._reader(key, sources) for key, sources in self.file.sources.items()}
 
     @property
     def input_settings(self) -> InputSettings:
@@ -225,52 +193,6 @@ class Project:
         calendar = {"calendar": (each,)} if (each := self.file.inputs.calendar) else {}
         sources = self.file.sources | calendar
         return {key: tuple(each.for_record() for each in own) for key, own in sources.items()}
-
-    def with_frames(self, frames: "Mapping[str, Frame]", period: str) -> Self:
-        """The project for a close of `period` in which some inputs are given as frames."""
-        from tieout.reading.readers import frame_reader
-        from tieout.reading.sources.frames import by_key
-
-        readers, project = dict(self.readers), copy.copy(self)
-        drivers = [*self.file.drivers, *(s.driver for s in self.file.stacks.values() if s.driver)]
-        for key, frame in by_key(frames).items():
-            if (name := key.removeprefix("drivers.")) not in (key, *drivers):
-                raise UsageError(f"drivers: {unknown_name('driver', name, drivers)}")
-            options, conventions = self.file.only_source(key), self._conventions(key)
-            readers[key] = frame_reader(key, options, conventions, frame, period, readers.get(key))
-        vars(project).update(readers=readers, ledger=self.ledger)
-        return project
-
-    def answer_reader(self, given: "str | Path | Frame") -> "Reader":
-        """The general ledger's extract: a frame, an address, or a path from the current folder."""
-        from tieout.reading.readers import frame_reader, stored_reader
-
-        key, options = "general_ledger", self.file.inputs.general_ledger
-        if not isinstance(given, str | Path):
-            return frame_reader(key, options, self._conventions(key), given, None)
-        return stored_reader(key, [options.at(str(given))], self._conventions(key), Path.cwd())
-
-    def _reader(self, key: str, sources: Sequence[InputOptions]) -> "Reader":
-        # `show` reads no input, and must start quickly.
-        from tieout.reading.readers import stored_reader
-
-        return stored_reader(key, sources, self._conventions(key), self.root)
-
-    def _conventions(self, key: str) -> "Conventions":
-        from tieout.reading.spec import Conventions, EntityNames
-
-        file = self.file
-        return Conventions(
-            file.dimensions,
-            file.currency,
-            file.stated_timezone,
-            file.year_starts,
-            file.minor_units,
-            entities=EntityNames.of(file, file.export.entity_names),
-            sources={name: each.source for name, each in file.pools.items()},
-            centres=file.centres,
-            calendar=MONTHS if key == "calendar" else self.calendar,
-        )
 
 
 @contextmanager

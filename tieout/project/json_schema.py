@@ -10,9 +10,9 @@ from typing import Any
 from pydantic import BaseModel
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 
-from tieout.export.layouts import Layout
+from tieout.project.export_layouts import Layout
 from tieout.project.file import ProjectFile
-from tieout.project.input_table import InputOptions
+from tieout.project.input_options import InputOptions
 from tieout_transforms.config.custom_suite import Suite
 from tieout_transforms.sites import BUILT_IN
 from tieout_transforms.sites.site import Site
@@ -115,14 +115,17 @@ def _one_or_many(many: JsonSchemaValue) -> JsonSchemaValue:
 
 
 def _gives(validator: Callable[[Any], Any], short: Any, *long: Any) -> bool:
-    """Whether the validator spells out a short form."""
+    """Returns whether the validator spells out a short form."""
     with suppress(ValueError):
         return validator(short) in long
     return False
 
 
 def _documented(model: type[BaseModel]) -> dict[str, str]:
-    """The docstring under each key. Pydantic would parse them at every start of a command."""
+    """Returns the docstring under each key.
+
+    Pydantic would parse them at every start of a command.
+    """
     found = {}
     for each in model.__mro__[: model.__mro__.index(BaseModel)][::-1]:
         source: Any = ast.parse(inspect.getsource(each)).body[0]

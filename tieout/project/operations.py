@@ -18,8 +18,9 @@ from pydantic import (
     model_validator,
 )
 
+from tieout.project.addresses import VARIABLE
 from tieout_transforms.calendar import MONTHS, Calendar
-from tieout_transforms.options import Options, Zone, unknown_name
+from tieout_transforms.options import Options, unknown_name
 from tieout_transforms.problems import UsageError
 
 Verdict = Literal[
@@ -72,7 +73,6 @@ class ScheduledExport(Options):
 
 
 class Schedule(Options):
-    timezone: Zone | None = None
     cron: str | None = None
     working_day: int | None = Field(default=None, ge=1, le=23, strict=True)
     at: TimeOfDay = time(6)
@@ -110,19 +110,13 @@ class Schedule(Options):
             raise ValueError(f"{strays[0]} goes with working_day, not with cron; take one out")
         return self
 
-    def zone(self, of_project: str | None) -> ZoneInfo:
-        """Never UTC by default: for some hours of each month that would close the wrong one."""
-        if name := self.timezone or of_project:
-            return ZoneInfo(name)
-        raise UsageError(
-            'schedule.timezone is missing. Add the business\'s, as in timezone = "Europe/London".'
-        )
-
     def working_day_runs(
         self, after: datetime, zone: ZoneInfo, calendar: Calendar = MONTHS
     ) -> Iterator[datetime]:
-        """Each period's run from `after` on, in UTC, with working days counted from its end. If
-        the next period is too short, it runs on that one's last working day."""
+        """Yields each period's run from `after` on, in UTC, with working days counted from its end.
+
+        If the next period is too short, it runs on that one's last working day.
+        """
         is_working, today = self._working_days(), after.astimezone(zone).date()
         current = calendar.of_day(today)
         ahead = (each for each in calendar.periods if calendar.end(each) >= today - timedelta(35))
@@ -155,7 +149,8 @@ class Schedule(Options):
 
 
 def period_closed(scheduled: datetime, zone: ZoneInfo, calendar: Calendar = MONTHS) -> str:
-    """The period that a run closes: the last before its scheduled time, where the business is."""
+    """Returns the period that a run closes: the last before its scheduled time, where the business
+    is."""
     return calendar.last_ended(scheduled.astimezone(zone).date())
 
 
@@ -163,16 +158,16 @@ class Notify(Options):
     """An address or a block's name may hold a secret, so no message repeats one."""
 
     webhook: SecretStr | None = None
-    webhook_env: str | None = Field(default=None, pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")
-    """The environment variable that holds the address."""
+    """A web address, or `${NAME}` for the environment variable that holds it."""
     block: SecretStr | None = None
     on: tuple[Verdict, ...] = get_args(Verdict)
 
     @field_validator("webhook")
     @classmethod
     def _web_address(cls, address: SecretStr) -> SecretStr:
-        if not is_web_address(address.get_secret_value()):
-            raise ValueError("write an address that begins with https:// or http://")
+        written = address.get_secret_value()
+        if not (VARIABLE.match(written) or is_web_address(written)):
+            raise ValueError('write an address that begins with https:// or http://, or "${NAME}"')
         return address
 
     @field_validator("block")
@@ -184,10 +179,8 @@ class Notify(Options):
 
     @model_validator(mode="after")
     def _addressed(self) -> Self:
-        if self.webhook and self.webhook_env:
-            raise ValueError("give webhook or webhook_env, not both")
-        if not (self.webhook or self.webhook_env or self.block):
-            raise ValueError("give webhook, webhook_env or block, or take the table out")
+        if not (self.webhook or self.block):
+            raise ValueError("give webhook or block, or take the table out")
         return self
 
 

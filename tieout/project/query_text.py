@@ -2,7 +2,7 @@
 
 import re
 
-from tieout.places import without_credentials
+from tieout.storage import without_credentials
 
 _COMMENT = r"--[^\n]*|/\*.*?\*/"
 _PIECE = re.compile(
@@ -28,5 +28,5 @@ def for_sqlalchemy(query: str) -> str:
 
 
 def for_evidence(query: str) -> str:
-    """A string in it may be the address of another database."""
+    """Returns a string in it may be the address of another database."""
     return _PIECE.sub(lambda piece: without_credentials(piece[0]), query).strip()

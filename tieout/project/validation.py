@@ -44,8 +44,11 @@ _LIMITS = {
 
 
 def validated(model: type[Model], given: Any, place: str) -> Model:
-    """Settings from plain data. Raises `UsageError`, with a line for each key that is at fault."""
-    if marks := [f"{place}: {_written(key)}: {text}" for key, text in left_to_fill_in(given)]:
+    """Builds a model from plain data.
+
+    Raises `UsageError`, with a line for each key that is wrong.
+    """
+    if marks := [f"{place}: {_dotted_key(key)}: {text}" for key, text in left_to_fill_in(given)]:
         raise UsageError("\n".join(marks))
     try:
         return model.model_validate(given)
@@ -58,14 +61,14 @@ def validated(model: type[Model], given: Any, place: str) -> Model:
         key
         for key in by_key
         if not any(other != key and other[: len(key)] == key for other in by_key)
-        or not all(map(_wanted, by_key[key]))
+        or not all(map(_expected_value, by_key[key]))
     ]
-    lines = (filter(None, [place, _written(key), _sentence(by_key[key])]) for key in deepest)
+    lines = (filter(None, [place, _dotted_key(key), _sentence(by_key[key])]) for key in deepest)
     raise UsageError("\n".join(map(": ".join, lines)))
 
 
 def left_to_fill_in(given: Any, key: Key = ()) -> Iterator[tuple[Key, str]]:
-    """The key and the text of each value that is still marked with `FILL_IN`."""
+    """Yields the key and the text of each value that is still marked with `FILL_IN`."""
     if isinstance(given, str) and given.startswith(FILL_IN):
         yield key, given
     elif isinstance(given, dict | list):
@@ -74,8 +77,8 @@ def left_to_fill_in(given: Any, key: Key = ()) -> Iterator[tuple[Key, str]]:
 
 
 def _key_of(error: ErrorDetails, given: Any) -> Key:
-    """The part of an error's location that the user wrote. pydantic adds the names of the types
-    that it tried, and a position where one value stands for a list of one."""
+    """Returns the part of an error's location that the user wrote. pydantic adds the names of the
+    types that it tried, and a position where one value stands for a list of one."""
     key: list[str | int] = []
     for part in error["loc"]:
         in_table = isinstance(given, dict) and part in given
@@ -87,21 +90,23 @@ def _key_of(error: ErrorDetails, given: Any) -> Key:
     return tuple(key)
 
 
-def _written(key: Key) -> str:
+def _dotted_key(key: Key) -> str:
     return "".join(f"[{part + 1}]" if isinstance(part, int) else f".{part}" for part in key)[1:]
 
 
 def _sentence(errors: Sequence[ErrorDetails]) -> str:
     if any(each["type"] == "missing" for each in errors):
         return "it is missing; add it"
-    own = [each["msg"].removeprefix("Value error, ") for each in errors if not _wanted(each)]
+    own = [
+        each["msg"].removeprefix("Value error, ") for each in errors if not _expected_value(each)
+    ]
     return "; ".join(dict.fromkeys(own)) or (
-        f"write {', or '.join(dict.fromkeys(filter(None, map(_wanted, errors))))}"
+        f"write {', or '.join(dict.fromkeys(filter(None, map(_expected_value, errors))))}"
     )
 
 
-def _wanted(error: ErrorDetails) -> str | None:
-    """What the value should be, or None if the error has a sentence of its own."""
+def _expected_value(error: ErrorDetails) -> str | None:
+    """Returns what the value should be, or None if the error has a sentence of its own."""
     kind = error["type"]
     if kind in _LIMITS:
         wanted = _LIMITS[kind].format(**error.get("ctx", {}))

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Self
 from zoneinfo import ZoneInfo
 
-from tieout.project.input_table import InputOptions
+from tieout.project.input_options import InputOptions
 from tieout.reading.text import as_setting, cleaned, folded
 from tieout_transforms.calendar import MONTHS, Calendar
 from tieout_transforms.config.settings import PLACEHOLDER, Settings

@@ -12,14 +12,14 @@ from tieout.close.plan import Plan
 from tieout.close.result import CloseResult
 from tieout.ledger.approvals import awaiting
 from tieout.ledger.entries import Entry, History
-from tieout.places import LocalPlace, Place
-from tieout.project.file import Project
+from tieout.open_project import OpenProject
 from tieout.report import index, open_workbooks, workbook
 from tieout.report.contents import Contents, contents_of
 from tieout.report.earlier import Allowance
 from tieout.report.folder import Written, reports_of, takes_turns, turn_in, written
 from tieout.report.pages import report_page
 from tieout.report.subject import Subject, of_ledger, of_reversal, of_run
+from tieout.storage import LocalPath, StoragePath
 from tieout_transforms import calendar
 from tieout_transforms.problems import Refused, UsageError, join_names
 
@@ -35,7 +35,7 @@ class ReportFiles(NamedTuple):
     workbook: Written
 
 
-def write_for(project: Project, outcome: CloseResult) -> Written:
+def write_for(project: OpenProject, outcome: CloseResult) -> Written:
     """Reports on a run, and gives the page. One that posts nothing never replaces what stands."""
     period, waits = outcome.period, outcome.status == "awaiting_approval"
     with turn_in(project, period) as folder:
@@ -65,14 +65,14 @@ def write_for(project: Project, outcome: CloseResult) -> Written:
     return written(folder / f"{name}.html")
 
 
-def write_draft(project: Project, preview: CloseResult) -> Written:
+def write_draft(project: OpenProject, preview: CloseResult) -> Written:
     with turn_in(project, preview.period) as folder:
         standing = project.ledger.standing(preview.period)
         _save(project, of_run(preview, standing, previewed=True), folder / "draft.html")
     return written(folder / "draft.html")
 
 
-def write_reversal_draft(project: Project, plan: Plan) -> Written:
+def write_reversal_draft(project: OpenProject, plan: Plan) -> Written:
     period = plan.request.period
     with turn_in(project, period) as folder:
         page = folder / f"draft-{plan.id}.html"
@@ -81,8 +81,9 @@ def write_reversal_draft(project: Project, plan: Plan) -> Written:
     return written(page)
 
 
-def write(project: Project, period: str, posting: str | None = None) -> ReportFiles:
-    """The full report of what stands posted, or of what stood just after an earlier `posting`."""
+def write(project: OpenProject, period: str, posting: str | None = None) -> ReportFiles:
+    """Returns the full report of what stands posted, or of what stood just after an earlier
+    `posting`."""
     ledger = project.ledger
     chosen = _posting(project, ledger.history(), calendar.checked_period(period), posting)
     with turn_in(project, period) as folder:
@@ -100,12 +101,13 @@ def write(project: Project, period: str, posting: str | None = None) -> ReportFi
 
 
 def stale_workbooks(page: Written) -> list[str]:
-    """A warning for each out-of-date workbook that could not be removed from beside `page`."""
-    books = map(LocalPlace, sorted(page.parent.glob("*.xlsx")) if isinstance(page, Path) else [])
+    """Returns a warning for each out-of-date workbook that could not be removed from beside
+    `page`."""
+    books = map(LocalPath, sorted(page.parent.glob("*.xlsx")) if isinstance(page, Path) else [])
     return list(map(open_workbooks.stale_words, filter(open_workbooks.is_marked_stale, books)))
 
 
-def refresh(project: Project, *months: str) -> None:
+def refresh(project: OpenProject, *months: str) -> None:
     """Brings the index up to date, and the reports of those `months` that have postings."""
     history = project.ledger.history()
     periods = sorted(history.months().intersection(months))
@@ -122,12 +124,12 @@ def refresh(project: Project, *months: str) -> None:
         refresh(project, *months)
 
 
-def _is_overtaken(project: Project, history: History) -> bool:
+def _is_overtaken(project: OpenProject, history: History) -> bool:
     """Returns whether pages that were written from `history` may have replaced newer ones."""
     return not takes_turns(project) and project.ledger.history().head != history.head
 
 
-def after_entry(project: Project, *months: str) -> None:
+def after_entry(project: OpenProject, *months: str) -> None:
     """As `refresh`, for work that is on the record whatever becomes of its reports."""
     try:
         refresh(project, *months)
@@ -139,7 +141,7 @@ def after_entry(project: Project, *months: str) -> None:
         )
 
 
-def after_rejection(project: Project, period: str) -> None:
+def after_rejection(project: OpenProject, period: str) -> None:
     """Removes the draft of what was rejected, and takes it off the index."""
     with suppress(OSError, UsageError), turn_in(project, period) as folder:
         _remove_drafts(project, folder, period)
@@ -149,7 +151,12 @@ def after_rejection(project: Project, period: str) -> None:
 
 
 def _save(
-    project: Project, subject: Subject, page: Place, *, full: bool = False, superseded: bool = False
+    project: OpenProject,
+    subject: Subject,
+    page: StoragePath,
+    *,
+    full: bool = False,
+    superseded: bool = False,
 ) -> Contents:
     contents = contents_of(project, subject, Allowance(math.inf if full else EARLIER_BYTES))
     data = page.parent / f"{page.name.removesuffix('.html')}.xlsx"
@@ -171,12 +178,12 @@ def _save(
     return contents
 
 
-def _remove(folder: Place, stem: str) -> None:
+def _remove(folder: StoragePath, stem: str) -> None:
     (folder / f"{stem}.html").remove()
     open_workbooks.remove(folder / f"{stem}.xlsx")
 
 
-def _remove_drafts(project: Project, folder: Place, period: str) -> None:
+def _remove_drafts(project: OpenProject, folder: StoragePath, period: str) -> None:
     """All but those that still await approval."""
     with suppress(PermissionError, Refused):  # one that stays is marked as a draft
         waiting = {
@@ -188,7 +195,9 @@ def _remove_drafts(project: Project, folder: Place, period: str) -> None:
             _remove(folder, stem)
 
 
-def _posting(project: Project, history: History, period: str, wanted: str | None) -> Entry | None:
+def _posting(
+    project: OpenProject, history: History, period: str, wanted: str | None
+) -> Entry | None:
     postings = {entry.id: entry for entry in history.postings(period)}
     if period not in history.months():
         page = reports_of(project) / period / "report.html"

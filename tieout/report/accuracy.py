@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import pandas as pd
 
-from tieout.project.file import Project
+from tieout.open_project import OpenProject
 from tieout.report.basis import Basis
 from tieout.report.by_currency import Row, largest, weights
 from tieout_transforms.exact import keys
@@ -33,7 +33,7 @@ class Accuracy:
 
 
 def accuracy(
-    project: Project,
+    project: OpenProject,
     period: str,
     journal: pd.DataFrame,
     dimensions: list[str],

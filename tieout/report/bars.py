@@ -40,7 +40,7 @@ class Axis:
         return round(1 + 98 * (amount - self.low) / (self.high - self.low or 1), 2)
 
     def bar(self, amount: int) -> tuple[float, float]:
-        """Where a bar from zero starts, and its length."""
+        """Returns where a bar from zero starts, and its length."""
         start, end = sorted((self.place(0), self.place(amount)))
         return start, round(end - start, 2)
 
@@ -78,7 +78,8 @@ def moved_most(subject: Subject, journal: pd.DataFrame) -> list[Bars]:
 
 
 def charges(subject: Subject, journal: pd.DataFrame, last: pd.DataFrame | None) -> list[Bars]:
-    """The units whose charge changed most, or the largest if the month before is not known."""
+    """Returns the units whose charge changed most, or the largest if the month before is not
+    known."""
     journal, last = in_local_currency(journal), None if last is None else in_local_currency(last)
     if last is not None and subject.state != "posted":
         # Pools that are yet to come would look like a fall in every unit's charge.
@@ -128,7 +129,7 @@ def counts_as_charge(journal: pd.DataFrame) -> Mask:
 
 
 def busiest_currencies(journal: pd.DataFrame) -> list[tuple[str, int, Index]]:
-    """The currencies with the most lines, each with its rows."""
+    """Returns the currencies with the most lines, each with its rows."""
     codes, found = currency_codes(journal)
     busiest = largest(np.bincount(codes).astype(np.float64), MOST_CURRENCIES)
     return [(*found[at], np.flatnonzero(codes == at)) for at in map(int, busiest)]

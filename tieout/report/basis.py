@@ -54,7 +54,7 @@ def basis_of(parts: Iterable[Part]) -> Basis:
             left_out.append(lines[out].assign(method=keys.constant(cascade.method, out.sum())))
             lines = lines[~out]
         # To a stack that reads money, a driver's values are amounts, which can miss the total.
-        shared = pools["pool"][[record.first_site(s).structural for s in pools["stack"]]]
+        shared = pools["pool"][[record.first_sites[s].structural for s in pools["stack"]]]
         lines = lines[keys.is_in(lines["pool"], shared)]
         drivers |= driver_uses(lines, inputs.rows("drivers", dimensions))
         driven.append(lines[keys.is_in(lines["pool"], drivers)])

@@ -20,7 +20,8 @@ _FIGURES = ("model_fine", "reconciliation_fine", "rounding_fine", "posted_minor"
 
 
 def bridge(journal: pd.DataFrame, tie_outs: TieOutTable, year_micro: Ints | None) -> list[Row]:
-    """Each pool shown with its largest `lines`, their `total`, and the sum of the `others`."""
+    """Returns each pool shown with its largest `lines`, their `total`, and the sum of the
+    `others`."""
     pools = tie_outs.pools.iloc[tie_outs.listed_pools]
     pool = keys.codes_in(keys.text(journal, "pool"), pd.Index(pools["pool"]))
     rows = np.flatnonzero((pool >= 0) & of_kind(journal, *KINDS[:-1]))
@@ -57,7 +58,8 @@ def bridge(journal: pd.DataFrame, tie_outs: TieOutTable, year_micro: Ints | None
 
 
 def _figures(model: Ints, exact: Ints, posted: Ints, year: Ints) -> list[Row]:
-    """The steps are differences of rounded running sums, so each row adds across as printed."""
+    """Returns the steps are differences of rounded running sums, so each row adds across as
+    printed."""
     model, exact, year = (integers.divide_rounding(each, _STEP) for each in (model, exact, year))
     rounding = integers.subtract(integers.multiply(posted, 10**FINER), exact)
     columns = (model, integers.subtract(exact, model), rounding, posted, year)

@@ -14,7 +14,7 @@ _CHUNK = 20_000
 
 
 def currency_codes(rows: pd.DataFrame) -> tuple[Index, list[tuple[str, int]]]:
-    """Each row's place among the distinct (currency, exponent), and those in order.
+    """Returns each row's place among the distinct (currency, exponent), and those in order.
 
     Two postings may give one currency different exponents, and their minor units do not add.
     """
@@ -40,14 +40,14 @@ def totals(rows: pd.DataFrame, columns: Sequence[str]) -> list[Row]:
 
 
 def with_others(total: Row, shown: list[Row], columns: Sequence[str]) -> Row:
-    """One of `totals`, with its `pools` that are shown and the sum of the `others`."""
+    """Returns one of `totals`, with its `pools` that are shown and the sum of the `others`."""
     own = [pool for pool in shown if all(pool[k] == total[k] for k in ("currency", "exponent"))]
     rest = {name: total[name] - sum(pool[name] for pool in own) for name in columns}
     return total | {"pools": own, "others": total | rest | {"count": total["count"] - len(own)}}
 
 
 def summed_by(about: pd.DataFrame, amounts: Mapping[str, Ints]) -> pd.DataFrame:
-    """The distinct rows of `about` in order, each with the sum of its `amounts`."""
+    """Returns the distinct rows of `about` in order, each with the sum of its `amounts`."""
     numbers = {name: _as_text(about[name]) for name in about.select_dtypes("number").columns}
     first, group = keys.group_rows(about.assign(**numbers), list(about.columns))
     sums = {name: integers.sums_by(each, group, len(first)) for name, each in amounts.items()}
@@ -60,14 +60,15 @@ def _as_text(numbers: pd.Series) -> pd.Categorical:
 
 
 def weights(rows: pd.DataFrame, amounts: Ints) -> Floats:
-    """Each amount's share of all those in its currency, by which yen and dollars can be ranked."""
+    """Returns each amount's share of all those in its currency, by which yen and dollars can be
+    ranked."""
     codes, _ = currency_codes(rows)
     sizes = np.abs(amounts.astype(np.float64))
     return np.asarray(sizes / np.maximum(np.bincount(codes, sizes), 1)[codes])
 
 
 def largest(sizes: Floats, most: int) -> Index:
-    """The positions of the `most` largest, largest first, and among equals the earliest."""
+    """Returns the positions of the `most` largest, largest first, and among equals the earliest."""
     least = np.partition(sizes, -most)[-most] if len(sizes) > most else -np.inf
     above = np.flatnonzero(sizes > least)
     chosen = np.concatenate([above, np.flatnonzero(sizes == least)[: most - len(above)]])

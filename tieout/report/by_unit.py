@@ -15,9 +15,12 @@ from tieout_transforms.journal_schema import in_local_currency
 def by_unit(
     subject: Subject, journal: pd.DataFrame, calendar: Calendar
 ) -> tuple[list[str], pd.DataFrame]:
-    """The dimensions that tell units apart, and a row for each unit and currency: its `name`,
-    `now_minor`, `year_minor` and, if the period before stands posted, `before_minor`. Charges that
-    have no unit are a row too, so that the sums are the period's. Raises `Refused` for damage."""
+    """Returns the dimensions that tell units apart, and a row for each unit and currency: its
+    `name`, `now_minor`, `year_minor` and, if the period before stands posted, `before_minor`.
+
+    Charges that have no unit are a row too, so that the sums are the period's. Raises `Refused` for
+    damage.
+    """
     period = subject.period
     year, before = calendar.year_to(period), calendar.before(period)
     # Any period may show that two units have one key.

@@ -6,7 +6,7 @@ from functools import cached_property
 import pandas as pd
 
 from tieout.match.outcomes import Differences, StandingMatch, standing_matches
-from tieout.project.file import Project
+from tieout.open_project import OpenProject
 from tieout.report import bars, corrections, trends, wording
 from tieout.report.accuracy import Accuracy, accuracy
 from tieout.report.basis import standing_basis
@@ -55,7 +55,7 @@ class Contents:
         return self.figures.tie_outs.totals if self.figures else []
 
     def fits(self, rows: int) -> bool:
-        """Whether the workbook's longest table would have no more than so many."""
+        """Returns whether the workbook's longest table would have no more than so many."""
         subject, ledger = self.subject, self.subject.standing.ledger
         lines = [self.figures.journal, subject.basis.left_out] if self.figures else []
         if max([len(subject.extract.accounts) if subject.extract else 0, *map(len, lines)]) > rows:
@@ -95,14 +95,14 @@ class Contents:
         return wording.verdict(self.subject, self.totals, self.paper.timezone)
 
 
-def contents_of(project: Project, subject: Subject, allowance: Allowance) -> Contents:
+def contents_of(project: OpenProject, subject: Subject, allowance: Allowance) -> Contents:
     effects = corrections.effects(subject, allowance)
     paper = Stationery.of(project, subject.history)
     return Contents(subject, paper, _figures(project, subject, allowance, paper.calendar), effects)
 
 
 def _figures(
-    project: Project, subject: Subject, allowance: Allowance, calendar: Calendar
+    project: OpenProject, subject: Subject, allowance: Allowance, calendar: Calendar
 ) -> Figures | None:
     journal, period = subject.journal, subject.period
     if journal is None or subject.terms is None:

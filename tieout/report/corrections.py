@@ -72,7 +72,7 @@ def effects(subject: Subject, allowance: Allowance) -> dict[str, Effect]:
 
 
 def proposed(subject: Subject) -> Effect | None:
-    """What a refused run would have changed."""
+    """Returns what a refused run would have changed."""
     if subject.changes is None:
         return None
     parts = [each for each in (subject.reversal, subject.journal) if each is not None]
@@ -83,7 +83,7 @@ def proposed(subject: Subject) -> Effect | None:
 
 
 def _net(rows: pd.DataFrame) -> list[Row]:
-    """What a pool received is already in the figures of its senders."""
+    """Returns what a pool received is already in the figures of its senders."""
     moves = np.where(is_pool_credit(rows), 0, rows["posted_minor"])
     if has_cascade(rows):
         moves = integers.subtract(moves, rows[RECEIVED].to_numpy())
@@ -117,7 +117,7 @@ def _booked(subject: Subject, entry: Entry) -> Effect:
         return Effect(net)
     stood = posting.ledger.standing(entry.period, subject.history.before(entry)).pools
     changes = changes_between(
-        stood[keys.is_in(stood["pool"], posting.taken_back)],
+        stood[keys.is_in(stood["pool"], posting.reversed_pools)],
         posting.pools,
         negated(rows[rows["reversal"]]),
         rows[~rows["reversal"]],

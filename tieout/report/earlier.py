@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from tieout.ledger.entries import Entry
+from tieout.ledger.ledger import Ledger
 from tieout.ledger.posting import JOURNAL_FILES
-from tieout.ledger.store import Ledger
 from tieout.report.subject import Subject
 from tieout.report.tie_out import limits, miss_and_moved
 from tieout_transforms.calendar import Calendar, is_fiscal
@@ -53,7 +53,8 @@ def look_back(
     allowance: Allowance,
     calendar: Calendar,
 ) -> Earlier:
-    """An adjustment period is compared with no other, and yet its rounding is the year's."""
+    """Returns an adjustment period is compared with no other, and yet its rounding is the
+    year's."""
     compared = calendar.latest(subject.period, MONTHS)[:-1]
     year = calendar.year_to(subject.period)[:-1] if is_fiscal(subject.period) else []
     ledger, found = subject.standing.ledger, Earlier(journal["rounding_micro"].to_numpy())
@@ -87,7 +88,7 @@ def look_back(
 
 
 def _rounding(then: pd.DataFrame, now: pd.DataFrame, dimensions: list[str]) -> Ints:
-    """The rounding that each row of `now` had in the journal `then`."""
+    """Returns the rounding that each row of `now` had in the journal `then`."""
     row = keys.lookup(then, now, ["pool", "currency", "kind", *dimensions])
     same = (row >= 0) & (then["exponent"].to_numpy() == now["exponent"].to_numpy()[row])
     return integers.sums_by(then["rounding_micro"].to_numpy()[same], row[same], len(now))

@@ -6,7 +6,14 @@ from decimal import Decimal
 
 import pandas as pd
 
-from tieout.ledger.trial_balance import ExtractAccount, TrialBalance, added, in_units, less, major
+from tieout.ledger.trial_balance import (
+    ExtractAccount,
+    TrialBalance,
+    exact_difference,
+    exact_sum,
+    to_major_units,
+    to_units_and_decimals,
+)
 from tieout.report.by_currency import records
 from tieout.report.subject import Subject
 from tieout_transforms.config.entities import Entities
@@ -26,23 +33,23 @@ class AccountGroup:
 
     @property
     def closing(self) -> Decimal:
-        return added(each.closing_amount for each in self.accounts)
+        return exact_sum(each.closing_amount for each in self.accounts)
 
     @property
     def opening(self) -> Decimal:
-        return added(each.opening_amount for each in self.accounts)
+        return exact_sum(each.opening_amount for each in self.accounts)
 
     @property
     def movement(self) -> Decimal:
-        return less(self.closing, self.opening)
+        return exact_difference(self.closing, self.opening)
 
     @property
     def difference(self) -> Decimal:
-        return less(self.movement, self.own or Decimal(0))
+        return exact_difference(self.movement, self.own or Decimal(0))
 
     @classmethod
     def joined(cls, label: str, groups: list["AccountGroup"]) -> "AccountGroup":
-        own = added(each.own for each in groups if each.own is not None)
+        own = exact_sum(each.own for each in groups if each.own is not None)
         return cls(label, [account for each in groups for account in each.accounts], own)
 
 
@@ -55,7 +62,8 @@ class CurrencyBridge:
     """The ignored accounts, the unmapped ones, and any that are in doubt."""
 
     def listed(self, most: int) -> list[AccountGroup]:
-        """The pools that differ from the file, then the largest, and one row for the rest."""
+        """Returns the pools that differ from the file, then the largest, and one row for the
+        rest."""
         ranked = sorted(self.pools, key=lambda each: (not each.difference, -abs(each.movement)))
         rest = [AccountGroup.joined(f"{len(ranked) - most:,} more", ranked[most:])]
         return sorted(ranked[:most], key=lambda each: each.label) + rest * (len(ranked) > most)
@@ -75,7 +83,7 @@ class CurrencyBridge:
         return sorted(moved, key=lambda each: -abs(each.movement))
 
     def units(self, amount: Decimal) -> tuple[int, int]:
-        return in_units(amount, self.exponent)
+        return to_units_and_decimals(amount, self.exponent)
 
 
 @dataclass(frozen=True)
@@ -108,7 +116,7 @@ def extract_bridge(subject: Subject, pools: pd.DataFrame | None) -> ExtractBridg
     own: dict[str, dict[str, Decimal]] = {}
     exponents = dict(subject.sources[-1].record.settings["minor_units"])
     for pool in [] if pools is None else records(pools):
-        own.setdefault(pool["currency"], {})[pool["pool"]] = major(
+        own.setdefault(pool["currency"], {})[pool["pool"]] = to_major_units(
             pool["own_minor"], pool["exponent"]
         )
         exponents[pool["currency"]] = pool["exponent"]
@@ -126,8 +134,10 @@ def extract_bridge(subject: Subject, pools: pd.DataFrame | None) -> ExtractBridg
 def _in_entities_currencies(
     subject: Subject, extract: TrialBalance, own: dict[str, dict[str, Decimal]]
 ) -> tuple[list[ExtractAccount], list[ExtractAccount]]:
-    """The accounts that have a currency, and the others. One that names none is kept under the
-    project's, and yet its pool is in that of its entity."""
+    """Returns the accounts that have a currency, and the others.
+
+    One that names none is kept under the project's, and yet its pool is in that of its entity.
+    """
     settings = subject.sources[-1].record.settings
     if not settings.get("entities"):
         return extract.accounts, []

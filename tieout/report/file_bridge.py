@@ -46,7 +46,7 @@ class FileBridge:
         return sum(rule.rows for each in self.records for rule in each.skipped)
 
     def rows_left_out(self) -> list[LeftOut]:
-        """Those that the postings keep. Totals come last, since they were checked."""
+        """Returns those that the postings keep. Totals come last, since they were checked."""
         rows = [
             LeftOut(each.file, rule.rule, row)
             for each in self.records
@@ -57,7 +57,7 @@ class FileBridge:
 
 
 def steps_of(record: FileRecord) -> dict[str, Step]:
-    """Those of the `STEPS` that a file has."""
+    """Returns those of the `STEPS` that a file has."""
     whole, *_, used = STEPS
     return {
         whole: Step(record.rows, record.amount),

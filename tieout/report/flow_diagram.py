@@ -98,7 +98,7 @@ def flow_diagrams(journal: pd.DataFrame, passed: PassedOn) -> list[FlowDiagram]:
 
 
 def _pool_boxes(pools: pd.DataFrame) -> tuple[list[Box], dict[str, int]]:
-    """The largest pools and one box for the rest, and each pool's place among them."""
+    """Returns the largest pools and one box for the rest, and each pool's place among them."""
     rows = sorted(records(pools), key=lambda p: -abs(p["own_minor"]) - abs(p["received_minor"]))
     count = len(rows) if len(rows) <= _MOST_POOLS + 1 else _MOST_POOLS
     # Those that give more than they get go first, so that most arrows point down.
@@ -117,7 +117,8 @@ def _pool_boxes(pools: pd.DataFrame) -> tuple[list[Box], dict[str, int]]:
 def _unit_boxes(
     lines: pd.DataFrame, told: UnitKeys, place: dict[str, int]
 ) -> tuple[list[Box], Amounts]:
-    """The units charged most and one box for the rest, and what each pool's box charges each."""
+    """Returns the units charged most and one box for the rest, and what each pool's box charges
+    each."""
     lines = lines[lines["charge_minor"] != 0]
     if not len(lines):
         return [], {}

@@ -4,22 +4,28 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 
-from tieout import storage
-from tieout.places import LocalPlace, Place, StorePlace, place, without_credentials
-from tieout.project.file import Project
+from tieout.open_project import OpenProject
+from tieout.storage import (
+    LocalPath,
+    StoragePath,
+    StorePath,
+    durable,
+    storage_path,
+    without_credentials,
+)
 from tieout_transforms.problems import UsageError
 
-Written = Path | StorePlace
+Written = Path | StorePath
 """A file as a caller gets it. As text, a store's is its address without any credential."""
 
 
 _OWNER = ".project"
 
 
-def reports_of(project: Project) -> Place:
-    """A project file for development must not replace production's reports by default."""
+def reports_of(project: OpenProject) -> StoragePath:
+    """Returns a project file for development must not replace production's reports by default."""
     options, own = project.file.reports, _owner(project)
-    folder = place(options.path, project.root)
+    folder = storage_path(options.path, project.root)
     if "path" not in options.model_fields_set:
         if not project.ledger.folder.place.is_local:
             raise UsageError(
@@ -37,33 +43,33 @@ def reports_of(project: Project) -> Place:
     return folder
 
 
-def note_owner(project: Project, folder: Place) -> None:
+def note_owner(project: OpenProject, folder: StoragePath) -> None:
     if folder.is_local:
         (folder / _OWNER).replace("\n".join(_owner(project)))
 
 
-def _owner(project: Project) -> tuple[str, str]:
+def _owner(project: OpenProject) -> tuple[str, str]:
     return project.path.name, without_credentials(project.file.ledger.path)
 
 
-def written(file: Place) -> Written:
-    return file.path if isinstance(file, LocalPlace) else file
+def written(file: StoragePath) -> Written:
+    return file.path if isinstance(file, LocalPath) else file
 
 
 @contextmanager
-def turn_in(project: Project, name: str = "") -> Iterator[Place]:
+def turn_in(project: OpenProject, name: str = "") -> Iterator[StoragePath]:
     """The reports, or a folder among them. Runs take turns, and read the ledger in their turn, so
     the last to write knows the most. A store has no locks, so the ledger's folder holds them."""
     folder = reports_of(project) / name if name else reports_of(project)
     lock: AbstractContextManager[None]
-    if isinstance(folder, LocalPlace):
-        lock = storage.turn(folder.path / ".lock")
+    if isinstance(folder, LocalPath):
+        lock = durable.file_lock(folder.path / ".lock")
     else:
         lock = project.ledger.folder.lock(f"turns/{name}/.lock")
     with lock:
         yield folder
 
 
-def takes_turns(project: Project) -> bool:
+def takes_turns(project: OpenProject) -> bool:
     """Returns whether `turn_in` has a disk on which to keep runs apart."""
     return reports_of(project).is_local or project.ledger.folder.place.is_local

@@ -11,8 +11,7 @@ from tieout.ledger.entries import History
 from tieout.ledger.record import checks_of
 from tieout.ledger.standing import Standing
 from tieout.match.outcomes import standing_matches
-from tieout.places import Place
-from tieout.project.file import Project
+from tieout.open_project import OpenProject
 from tieout.report.by_currency import Row, totals
 from tieout.report.contents import Contents
 from tieout.report.folder import note_owner, turn_in
@@ -21,7 +20,8 @@ from tieout.report.pages import filled
 from tieout.report.periods import listed_periods
 from tieout.report.sign_off import SignOff, formats_exported
 from tieout.report.stationery import Stationery
-from tieout.storage import noted
+from tieout.storage import StoragePath
+from tieout.storage.durable import read_json_or_empty
 from tieout_expectations.checks import Check
 from tieout_transforms.calendar import PATTERN
 from tieout_transforms.journal.pool_summary import pool_summary
@@ -51,12 +51,18 @@ class PeriodNote(BaseModel):
 
 
 def update(
-    project: Project, page: Contents | None = None, period: str = "", awaiting: str | None = None
+    project: OpenProject,
+    page: Contents | None = None,
+    period: str = "",
+    awaiting: str | None = None,
 ) -> None:
     """Writes the index. `period` is the one whose files have just changed, and `page` what its
     `report.html` now holds, if that is among them."""
     with turn_in(project) as folder:
-        history, notes = project.ledger.history(), noted((folder / _NOTES).read_bytes, PeriodNote)
+        history, notes = (
+            project.ledger.history(),
+            read_json_or_empty((folder / _NOTES).read_bytes, PeriodNote),
+        )
         if period:
             note = notes.setdefault(period, PeriodNote())
             note.files, note.awaiting = None, note.awaiting if awaiting is None else awaiting
@@ -93,7 +99,7 @@ def update(
         (folder / _NOTES).replace(TypeAdapter(dict[str, PeriodNote]).dump_json(notes))
 
 
-def _complete(note: PeriodNote, folder: Place, standing: Standing) -> None:
+def _complete(note: PeriodNote, folder: StoragePath, standing: Standing) -> None:
     if note.files is None:
         names = ("report.html", "report.xlsx", "refused.html")
         found = (each.place for each in folder.listing() if each.place.name in names)

@@ -69,7 +69,7 @@ def _entities(rows: pd.DataFrame) -> list[Row]:
 
 
 def _pairs(subject: Subject, journal: pd.DataFrame) -> list[Row]:
-    """Each side's amount is from its own rows. Two postings can have used two rates."""
+    """Returns each side's amount is from its own rows. Two postings can have used two rates."""
     rows = journal[~journal_schema.COUNTERPARTY.of(journal).isna()]
     if not len(rows) or subject.terms is None:
         return []

@@ -7,7 +7,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from tieout.ledger.details import posting_detail
-from tieout.ledger.trial_balance import in_units
+from tieout.ledger.trial_balance import to_units_and_decimals
 from tieout.report import (
     bars,
     bridge,
@@ -85,7 +85,7 @@ def _environment() -> Environment:
         "MOST_ENTITY_ROWS": intercompany.MOST_ROWS,
         "RECEIVED_BY": RECEIVED_BY,
         "unit_dimension": unit_keys.unit_dimension,
-        "in_units": in_units,
+        "in_units": to_units_and_decimals,
         "cell": _cell,
     }
     environment.globals |= {"posting_detail": posting_detail}
@@ -94,7 +94,10 @@ def _environment() -> Environment:
 
 
 def _cell(units: int, decimals: int, signed: bool = False) -> Markup:
-    """A table's cell for an amount. As a macro, it took a quarter of a large report's time."""
+    """Returns a table's cell for an amount.
+
+    As a macro, it took a quarter of a large report's time.
+    """
     words = (wording.signed if signed else wording.amount)(units, decimals)
     return Markup(f'<td class="n{"" if units else " zero"}">{words}</td>')
 

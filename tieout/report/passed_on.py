@@ -53,7 +53,8 @@ class PassedOn:
         return list(charged.difference(pd.Index(self.pools["pool"])))
 
     def left_out(self, most: int | None = None) -> list[Row]:
-        """The lines that were left out, with its `label`, `receiver`, `value` and `place`."""
+        """Returns the lines that were left out, with its `label`, `receiver`, `value` and
+        `place`."""
         subject = self.ties.subject
         return [
             line
@@ -87,7 +88,7 @@ def final_charges(journal: pd.DataFrame) -> Mask:
 
 
 def _flows(lines: pd.DataFrame) -> pd.DataFrame:
-    """Those of nothing are left out."""
+    """Returns those of nothing are left out."""
     own, cost = in_local_currency(lines), lines["posted_minor"].to_numpy()
     about = lines[["pool", "currency", "exponent"]].assign(
         **{RECEIVED_BY: RECEIVED_BY.of(lines)},
@@ -107,6 +108,6 @@ def _flows(lines: pd.DataFrame) -> pd.DataFrame:
 
 
 def charged(journal: pd.DataFrame) -> Ints:
-    """Each line's cost with any mark-up, in its pool's currency."""
+    """Returns each line's cost with any mark-up, in its pool's currency."""
     own = in_local_currency(journal)
     return np.asarray(own[CHARGE if has_entities(own) else "posted_minor"])

@@ -4,14 +4,16 @@ from contextlib import suppress
 from datetime import date
 
 from tieout.ledger.entries import History
-from tieout.project.file import Project
+from tieout.open_project import OpenProject
 from tieout_transforms.calendar import Calendar, FiscalPeriod, is_fiscal
 from tieout_transforms.problems import Refused, UsageError
 
 
-def calendar_for(project: Project, history: History) -> Calendar:
-    """The project's, with the periods that only the ledger still knows. Among those, one that
-    shares days with an ordinary period before it is an adjustment period."""
+def calendar_for(project: OpenProject, history: History) -> Calendar:
+    """Returns the project's, with the periods that only the ledger still knows.
+
+    Among those, one that shares days with an ordinary period before it is an adjustment period.
+    """
     periods: dict[str, FiscalPeriod] = {}
     with suppress(Refused, UsageError, OSError):
         periods |= project.calendar.periods

@@ -31,7 +31,7 @@ def facts(source: ReportedClose) -> list[tuple[str, str]]:
 
 
 def inputs(source: ReportedClose) -> list[tuple[str, str, str]]:
-    """Each file read: what it was read as, its path and its SHA-256."""
+    """Returns each file read: what it was read as, its path and its SHA-256."""
     return [
         (input_name(role), path, digest)
         for role, files in source.record.files.items()
@@ -40,12 +40,13 @@ def inputs(source: ReportedClose) -> list[tuple[str, str, str]]:
 
 
 def unread(source: ReportedClose) -> list[tuple[str, tuple[str, ...]]]:
-    """Each input that has columns which were not read, with their headers."""
+    """Returns each input that has columns which were not read, with their headers."""
     return [(input_name(role), headers) for role, headers in source.record.unread.items()]
 
 
 def settings(source: ReportedClose) -> list[tuple[str, str]]:
-    """The settings in force, built-in values included, a row for each table of the project file."""
+    """Returns the settings in force, built-in values included, a row for each table of the project
+    file."""
     given = dict(source.record.settings)
     stacks, suites = given.pop("stacks"), given.pop("expectations")
     rows = list(given.items()) + [(f"stacks.{name}", stack) for name, stack in stacks.items()]

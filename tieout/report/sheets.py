@@ -53,7 +53,8 @@ def amounts(
     given: Any = True,
     currency: str = "Currency",
 ) -> Column:
-    """Each is `units / 10**decimals` where it is `given`, with as many decimals as are `shown`."""
+    """Returns each is `units / 10**decimals` where it is `given`, with as many decimals as are
+    `shown`."""
     units = integers.narrow(units if isinstance(units, list) else np.asarray(units))
     arrays = np.broadcast_arrays(units, shown, shown if decimals is None else decimals, given)
     fields = [(name, each.dtype) for name, each in zip(_FIELDS, arrays, strict=True)]
@@ -61,7 +62,7 @@ def amounts(
 
 
 def _total(column: Column, rows: Mask) -> Column | None:
-    """One amount: the sum of those that some rows have, in the finest of their decimals."""
+    """Returns one amount: the sum of those that some rows have, in the finest of their decimals."""
     units, shown, decimals, given = (column.values[name] for name in _FIELDS)
     if not (rows := rows & given).any():
         return None
@@ -135,7 +136,10 @@ class Sheets:
         return cells + notes
 
     def _totals(self, columns: list[Column], first: int, last: int) -> list[list[Any]]:
-        """A row of cells for each currency. The table has Excel's rows `first` to `last`."""
+        """Returns a row of cells for each currency.
+
+        The table has Excel's rows `first` to `last`.
+        """
         titles, bold = [column.title for column in columns], self._style(bold=True)
         keys = {at: titles.index(c.currency) for at, c in enumerate(columns) if c.currency}
         sums = defaultdict[str, dict[int, Column]](dict)

@@ -41,5 +41,5 @@ class SignOff:
 
 
 def formats_exported(history: History, period: str) -> dict[str, Entry]:
-    """The latest export of what is booked in a period, by format."""
+    """Returns the latest export of what is booked in a period, by format."""
     return {ExportDetail.of(e).format: e for e in exports(history) if e.period == period}

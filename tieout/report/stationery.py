@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from tieout.ledger.entries import History
-from tieout.project.file import Project
+from tieout.open_project import OpenProject
 from tieout.report.periods import calendar_for
 from tieout_transforms.calendar import Calendar
 
@@ -16,6 +16,6 @@ class Stationery:
     calendar: Calendar
 
     @classmethod
-    def of(cls, project: Project, history: History) -> Self:
+    def of(cls, project: OpenProject, history: History) -> Self:
         file = project.file
         return cls(file.company or project.root.name, file.timezone, calendar_for(project, history))

@@ -12,7 +12,7 @@ from tieout.close.changes import Changes
 from tieout.close.plan import Plan
 from tieout.close.result import CloseResult
 from tieout.ledger.entries import Entry, History
-from tieout.ledger.people import who
+from tieout.ledger.people import current_user
 from tieout.ledger.rate_use import PeriodRates
 from tieout.ledger.record import Record, checks_of
 from tieout.ledger.standing import Standing
@@ -159,14 +159,15 @@ def of_ledger(standing: Standing) -> Subject:
 
 
 def of_run(outcome: CloseResult, standing: Standing, previewed: bool = False) -> Subject:
-    """The pools that the run worked on, and so not those that it found posted and unchanged."""
+    """Returns the pools that the run worked on, and so not those that it found posted and
+    unchanged."""
     close, data = outcome.close, outcome.close.data
     journal = close.journal if close.journal is not None and len(close.journal) else None
     terms = data.pools.assign(adjustment_limit_ppb=data.terms.adjustment_limit_ppb, source=0)
     return Subject(
         "refused" if outcome.status == "refused" else "draft",
         standing,
-        who(),
+        current_user(),
         _now(),
         (ReportedClose(close.record, None),),
         journal,
@@ -177,13 +178,13 @@ def of_run(outcome: CloseResult, standing: Standing, previewed: bool = False) ->
         outcome.plan.reversal if outcome.plan else None,
         None if outcome.status == "refused" else outcome.plan,
         previewed,
-        [] if journal is None else data.names.difference(close.answered).tolist(),
+        [] if journal is None else data.names.difference(close.journal_pools).tolist(),
     )
 
 
 def of_reversal(plan: Plan, standing: Standing) -> Subject:
-    """The period as it stands, which a reversal that awaits approval would take back."""
-    return replace(of_ledger(standing), who=who(), at=_now(), plan=plan)
+    """Returns the period as it stands, which a reversal that awaits approval would take back."""
+    return replace(of_ledger(standing), who=current_user(), at=_now(), plan=plan)
 
 
 def _now() -> str:

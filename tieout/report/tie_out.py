@@ -64,7 +64,7 @@ class TieOutTable:
         return [with_others(total, shown, _SUMMED) for total in self.totals]
 
     def by_site(self) -> list[tuple[Row, list[tuple[str, int]]]]:
-        """The pools shown that have more than one site, with each site's adjustment."""
+        """Returns the pools shown that have more than one site, with each site's adjustment."""
         found = []
         for pool in records(self.pools.iloc[self.listed_pools]):
             names = [site.partition(" (")[0] for site in self.holding(pool).sites]
@@ -76,7 +76,10 @@ class TieOutTable:
         return self.subject.sources[pool["source"]].record.holdings[pool["stack"]]
 
     def holdings(self) -> list[tuple[str, StackGuarantee, list[str]]]:
-        """Each stack in use with its pools. One that changed between postings comes twice."""
+        """Returns each stack in use with its pools.
+
+        One that changed between postings comes twice.
+        """
         found: dict[tuple[str, StackGuarantee], list[str]] = {}
         groups = self.pools.groupby(["source", "stack"], observed=True, sort=False)
         for (source, stack), names in groups["pool"]:
@@ -142,6 +145,6 @@ def miss_and_moved(journal: pd.DataFrame, names: pd.Index) -> tuple[Floats, Floa
 
 
 def limits(terms: pd.DataFrame) -> Floats:
-    """Each pool's `max_adjustment` as a fraction, or NaN where it is off."""
+    """Returns each pool's `max_adjustment` as a fraction, or NaN where it is off."""
     billionths = terms["adjustment_limit_ppb"].to_numpy()
     return np.where(billionths == NO_BOUND, np.nan, billionths / 10**9)

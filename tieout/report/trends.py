@@ -40,7 +40,7 @@ class Trend:
 
 
 def nearest_their_limits(tie_outs: TieOutTable) -> pd.DataFrame:
-    """The pools to draw. One that goes by a driver has no miss."""
+    """Returns the pools to draw. One that goes by a driver has no miss."""
     pools = tie_outs.modelled
     used = pools["moved"] / pools["limit"].fillna(_USUAL_LIMIT).clip(lower=1e-9)
     return pools.iloc[np.sort(largest(used.to_numpy(), _MOST_POOLS))]

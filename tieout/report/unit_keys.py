@@ -16,7 +16,7 @@ def unit_among(dimensions: list[str], entity: str | None) -> str:
 
 
 def outer_dimensions(dimensions: list[str], entity: str | None) -> list[str]:
-    """Those that a unit may lie within: the entity, and any before the unit's own."""
+    """Returns those that a unit may lie within: the entity, and any before the unit's own."""
     place = dimensions.index(unit_among(dimensions, entity))
     return [
         name
@@ -36,8 +36,10 @@ class UnitKeys:
 
     @classmethod
     def of(cls, subject: Subject, journals: list[pd.DataFrame]) -> "UnitKeys":
-        """The entity always counts. So does any other outer dimension, if two of its values have
-        a unit's key in common."""
+        """Returns the entity always counts.
+
+        So does any other outer dimension, if two of its values have a unit's key in common.
+        """
         unit, entity = unit_dimension(subject), subject.entity_dimension
         outer = outer_dimensions(subject.dimensions, entity)
         return cls([*(n for n in outer if n == entity or is_reused(journals, unit, n)), unit])
@@ -51,7 +53,7 @@ class UnitKeys:
         return np.split(unit, np.cumsum(list(map(len, journals)))[:-1]), rows.iloc[first]
 
     def label(self, unit: pd.Series, journal: pd.DataFrame, rows: Index) -> str:
-        """A unit's keys, with its name if all of its lines have the same one."""
+        """Returns a unit's keys, with its name if all of its lines have the same one."""
         given = unit.dropna().tolist()
         if pd.isna(unit.iloc[-1]):
             return " / ".join([*given, f"No {self.columns[-1]}"])

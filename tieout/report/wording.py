@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 
 import pandas as pd
 
-from tieout.ledger.details import Position, PostingDetail, passed_over
+from tieout.ledger.details import Position, PostingDetail, exceptions_of
 from tieout.ledger.entries import Entry, History
 from tieout.month_names import ENGLISH_MONTHS
 from tieout.report.by_currency import Row
@@ -42,7 +42,10 @@ def noun(period: str) -> str:
 
 
 def days(period: str, calendar: Calendar) -> str:
-    """A fiscal period's, as in "4 October to 31 October 2026". A month's go without saying."""
+    """Returns a fiscal period's, as in "4 October to 31 October 2026".
+
+    A month's go without saying.
+    """
     if (known := calendar.periods.get(period)) is None:
         return ""
     first, last = _day(known.start), _day(known.end)
@@ -85,7 +88,7 @@ def limit(share: float) -> str:
 
 
 def starting_figure(pools: pd.DataFrame) -> str:
-    """What the lines of the tie-out's pools were before reconciliation."""
+    """Returns what the lines of the tie-out's pools were before reconciliation."""
     driven = pools["driven"]
     return "By driver" if driven.all() else "Model or driver" if driven.any() else "Model"
 
@@ -97,7 +100,7 @@ def tally(subject: Subject) -> str:
 
 
 def action(entry: Entry, period: str) -> str:
-    """What an entry did, for the report of `period`."""
+    """Returns what an entry did, for the report of `period`."""
     if entry.kind in ("lock", "unlock"):
         return _with_exceptions(f"{entry.kind.capitalize()}ed", entry)
     detail = PostingDetail.of(entry)
@@ -114,12 +117,12 @@ def action(entry: Entry, period: str) -> str:
 
 
 def _with_exceptions(did: str, entry: Entry) -> str:
-    exceptions = " ".join(passed_over(entry)).removesuffix(".")
+    exceptions = " ".join(exceptions_of(entry)).removesuffix(".")
     return f"{did} ({exceptions})" if exceptions else did
 
 
 def verdict(subject: Subject, totals: list[Row], timezone: str) -> str:
-    """The whole report in one sentence."""
+    """Returns the whole report in one sentence."""
     name, postings = month(subject.period), subject.standing.postings
     if subject.state == "open":
         count = len(subject.history.corrections(subject.period))
@@ -138,7 +141,7 @@ def verdict(subject: Subject, totals: list[Row], timezone: str) -> str:
             return f"{name} stands posted as it is, and a close would add nothing. Drafted {by}."
         if plan.close is None:
             return f"This would reverse {name}: {pools}. It was prepared {by}, and is not posted."
-        does = f"This restatement of {name}" if len(plan.taken_back) else name
+        does = f"This restatement of {name}" if len(plan.reversed_pools) else name
         of = f": {pools}" if totals else ""
         return f"{does} ties{of}. It was prepared {by}, and is not posted."
     if subject.state == "reversed":
@@ -152,7 +155,8 @@ def verdict(subject: Subject, totals: list[Row], timezone: str) -> str:
 
 
 def gaps(history: History, calendar: Calendar, periods: list[str]) -> list[str]:
-    """Which periods behind a comparison and a year to date are not all there, or are restated."""
+    """Returns which periods behind a comparison and a year to date are not all there, or are
+    restated."""
     counted_in = {*periods, *calendar.year_to(periods[-1])}
     found: dict[str, list[str]] = {}
     for period in sorted({*counted_in, calendar.before(periods[0]) or periods[0]}):

@@ -12,8 +12,7 @@ import pandas as pd
 
 from tieout.ledger.details import posting_detail
 from tieout.ledger.entries import Entry
-from tieout.ledger.trial_balance import in_units
-from tieout.places import Place
+from tieout.ledger.trial_balance import to_units_and_decimals
 from tieout.report import corrections, provenance, wording
 from tieout.report.bridge import FINER
 from tieout.report.by_currency import records
@@ -26,7 +25,8 @@ from tieout.report.passed_on import SUMMED, PassedOn
 from tieout.report.sheets import SHEET_ROWS, Column, Sheets, amounts, new_workbook
 from tieout.report.sign_off import SignOff
 from tieout.report.subject import Subject
-from tieout.storage import sha256
+from tieout.storage import StoragePath
+from tieout.storage.durable import sha256
 from tieout_transforms import journal_schema
 from tieout_transforms.inputs.file_records import ROWS_KEPT
 from tieout_transforms.journal.frames import with_public_names
@@ -59,8 +59,8 @@ def write(contents: Contents, file: BinaryIO | Path, most_rows: int = SHEET_ROWS
         _evidence(sheets, contents)
 
 
-def is_current(file: Place, subject: Subject) -> bool:
-    """Whether a workbook was made from the postings that `subject` has."""
+def is_current(file: StoragePath, subject: Subject) -> bool:
+    """Returns whether a workbook was made from the postings that `subject` has."""
     if subject.unposted or subject.plan:
         return False
     try:
@@ -151,7 +151,7 @@ def _trial_balance(sheets: Sheets, bridge: ExtractBridge) -> None:
     for title in titles + ["In doubt"] * any("In doubt" in each for each in figures):
         given = [title in each for each in figures]
         found = [
-            in_units(each[title], exponent) if title in each else (0, exponent)
+            to_units_and_decimals(each[title], exponent) if title in each else (0, exponent)
             for each, exponent in zip(figures, shown, strict=True)
         ]
         columns.append(amounts(title, [u for u, _ in found], shown, [d for _, d in found], given))
@@ -267,7 +267,7 @@ def _files(sheets: Sheets, bridge: FileBridge) -> None:
 
 def _written(title: str, figures: Sequence[str | None]) -> Column:
     """Figures that are exact text. They may be in any currency, and so get no total."""
-    found = [in_units(Decimal(each or 0), 0) for each in figures]
+    found = [to_units_and_decimals(Decimal(each or 0), 0) for each in figures]
     shown = [len((each or "").partition(".")[2]) for each in figures]
     given = [each is not None for each in figures]
     return amounts(title, [u for u, _ in found], shown, [d for _, d in found], given, currency="")
@@ -316,7 +316,7 @@ def _evidence(sheets: Sheets, contents: Contents) -> None:
 
 
 def _descriptions(rows: pd.DataFrame, journal: pd.DataFrame) -> list[Column]:
-    """The columns that say which line of the journal each of the rows is."""
+    """Returns the columns that say which line of the journal each of the rows is."""
     own = [*journal_schema.dimensions_of(journal), *(["name"] if "name" in journal else [])]
     columns = _texts(rows, pool=18, currency=11, **dict.fromkeys(own, 14), account=18)
     columns += [Column("Received by", 18, rows[RECEIVED_BY])] if has_cascade(journal) else []

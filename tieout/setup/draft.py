@@ -5,8 +5,9 @@ from dataclasses import dataclass, field
 from decimal import Decimal
 from pathlib import Path
 
-from tieout.project.file import FILE_NAME, Project, ProjectFile
-from tieout.project.input_table import DriverOptions, InputOptions
+from tieout.open_project import OpenProject
+from tieout.project.file import FILE_NAME, ProjectFile
+from tieout.project.input_options import DriverOptions, InputOptions
 from tieout.project.validation import validated
 from tieout.reading.inputs.reader import Reader
 from tieout.reading.readers import stored_reader
@@ -83,6 +84,6 @@ class Draft:
         tables = {"inputs": self.lacking | inputs, "drivers": drivers, "stacks": self.stacks}
         return self.top | tables | {"accounts": self.accounts}
 
-    def project(self) -> Project:
+    def project(self) -> OpenProject:
         """The project as it stands, without its units list, which would end every doubt."""
-        return Project(self.root, validated(ProjectFile, for_trial(self.settings()), FILE_NAME))
+        return OpenProject(self.root, validated(ProjectFile, for_trial(self.settings()), FILE_NAME))

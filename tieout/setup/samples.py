@@ -4,8 +4,7 @@ import codecs
 import io
 from pathlib import Path
 
-from tieout.places import LocalPlace
-from tieout.project.input_table import InputOptions
+from tieout.project.input_options import InputOptions
 from tieout.reading.cells.columns import as_list
 from tieout.reading.cells.keys import key_of
 from tieout.reading.doubts.unread_columns import any_header
@@ -18,6 +17,7 @@ from tieout.reading.spec import Conventions, InputSpec, Schema
 from tieout.reading.text import quoted
 from tieout.setup.marks import Mark, Settings, for_trial
 from tieout.setup.questions import Ask, BadAnswer, Question, answer
+from tieout.storage import LocalPath
 from tieout_transforms.problems import UsageError
 
 Rows = list[list[str]]
@@ -38,7 +38,7 @@ def sample(path: Path, ask: Ask) -> tuple[dict[str, Rows], Settings]:
     if not path.is_file():
         raise UsageError(f"{path} is not a file. Give the path of a CSV, xlsx or parquet file.")
     try:
-        kind = InputFile(LocalPlace(path), path.name).format
+        kind = InputFile(LocalPath(path), path.name).format
     except KeyError:
         raise UnreadableFile(
             f"{path} is not a kind of file that is read. Save it as .parquet, .csv, .tsv or .xlsx."

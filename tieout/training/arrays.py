@@ -1,4 +1,4 @@
-"""Moving values between NumPy and the library that a model is written in."""
+"""Converts values between NumPy and the library that a model is written in."""
 
 from typing import Any, TypeAlias
 
@@ -13,7 +13,7 @@ Floats: TypeAlias = NDArray[np.float64]
 
 
 def like(model: Array, value: Array | float) -> Array:
-    """`value` in the library, precision and device of `model`, keeping any gradient it carries."""
+    """Converts `value` to the library, precision and device of `model`, keeping any gradient."""
     xp = array_namespace(model)
     if not xp.isdtype(model.dtype, "real floating"):
         raise TypeError(f"A model's output must be floating point, not {model.dtype}.")
@@ -24,14 +24,15 @@ def like(model: Array, value: Array | float) -> Array:
 
 
 def constant(value: Array) -> Floats:
-    """`value` as float64 NumPy, cut off from any gradient."""
+    """Converts `value` to a float64 NumPy array, detached from any gradient."""
     if is_torch_array(value):
         value = value.detach().cpu().double().numpy()
     return np.asarray(value, dtype=np.float64)
 
 
 def coefficients(A: Array) -> Floats:
-    """`A` as a constant with a row for each identity and a column for each line."""
+    """Converts `A` to a constant matrix, with a row for each identity and a column for each
+    line."""
     matrix = constant(A)
     if matrix.ndim != 2 or not matrix.size:
         raise ValueError(
@@ -51,7 +52,7 @@ def require_last_axis(name: str, value: Array, length: int, of: str) -> None:
 
 
 def totals_like(lines: Array, total: Array | float) -> Array:
-    """One total for each example in `lines`, with a last axis of 1.
+    """Returns one total for each example in `lines`, with a last axis of 1.
 
     `total` is a number, or has the shape of the batch, or is the `b` of a single identity.
     """

@@ -1,4 +1,4 @@
-"""The architecture: output layers that tie for every input."""
+"""Output layers whose amounts tie for every input."""
 
 from typing import NamedTuple
 
@@ -20,7 +20,18 @@ from tieout.training.projection import project
 
 
 def softmax_head(logits: Array, total: Array | float) -> Array:
-    """`total·softmax(logits)`: amounts that add up to one total, and all take its sign."""
+    """Computes `total·softmax(logits)`, which adds up to the total.
+
+    Args:
+        logits: The model's output, with the lines on the last axis.
+        total: One total, or one for each example.
+
+    Returns:
+        The amounts, which all have the total's sign.
+
+    Raises:
+        ValueError: If the shape of `total` fits neither.
+    """
     xp = array_namespace(logits)
     shares = xp.exp(logits - xp.max(logits, axis=-1, keepdims=True))
     return totals_like(logits, total) * (shares / xp.sum(shares, axis=-1, keepdims=True))
@@ -36,7 +47,19 @@ class NullSpace(NamedTuple):
 
 
 def null_space_head(coordinates: Array, particular: Array, basis: Array) -> Array:
-    """`x_p + Nu`, which ties for every `u` because `A(x_p + Nu) = b + 0`."""
+    """Computes `x_p + Nu`, which ties for every `u` because `A(x_p + Nu) = b + 0`.
+
+    Args:
+        coordinates: The model's output `u`, with one value for each column of the basis.
+        particular: `x_p`, from `null_space`.
+        basis: `N`, from `null_space`.
+
+    Returns:
+        The amounts, with the lines on the last axis.
+
+    Raises:
+        ValueError: If the shapes do not fit.
+    """
     particular, basis = like(coordinates, particular), like(coordinates, basis)
     require_last_axis("the coordinates", coordinates, basis.shape[1], "column of the basis")
     require_last_axis("the particular solution", particular, basis.shape[0], "row of the basis")
@@ -46,15 +69,25 @@ def null_space_head(coordinates: Array, particular: Array, basis: Array) -> Arra
 def null_space(
     A: Array, b: Array, *, near: Array | None = None, weights: Array | None = None
 ) -> NullSpace:
-    """What `null_space_head` needs, computed once, outside training.
+    """Computes the particular solution and the basis that `null_space_head` needs.
 
-    `x_p` is the projection of `near` (zero if absent), so the head starts from that guess.
-    With W = `diag(weights)`, one positive weight a line, `N'W⁻¹N = I`: give each line's variance,
-    and coordinates of about 1 move it by about its standard deviation.
+    Call it once, outside training. `N` depends only on the lines' order, the weights and what the
+    identities allow, and not on how they are written or on the linear algebra library. A trained
+    model relies on that: its coordinates would tie just as well in another basis, and mean
+    something else.
 
-    `N` depends only on the lines' order, the weights and what the identities allow, not on how
-    they are written or on the linear algebra library. A trained model relies on that: its
-    coordinates would tie just as well in another basis, and mean something else.
+    Args:
+        A: The identities' coefficients.
+        b: The identities' totals, for one example or a batch.
+        near: A guess at the amounts. `x_p` is its projection, so the head starts from it.
+        weights: One positive weight for each line, with `N'W⁻¹N = I`. Given each line's variance,
+            coordinates of about 1 move it by about its standard deviation.
+
+    Returns:
+        `x_p` and `N`, as float64 NumPy arrays.
+
+    Raises:
+        ValueError: If the identities contradict each other, or a value is not finite.
     """
     matrix = coefficients(A)
     lines = matrix.shape[1]
@@ -79,7 +112,8 @@ def null_space(
 
 
 def _basis(A: Floats, weights: Floats) -> Floats:
-    """The one basis in echelon form, with positive leading entries, that has `N'W⁻¹N = I`."""
+    """Returns the one basis in echelon form, with positive leading entries, that has `N'W⁻¹N =
+    I`."""
     lengths = np.linalg.norm(A, axis=1, keepdims=True)
     basis: Floats = scipy.linalg.null_space(A / np.where(lengths > 0, lengths, 1))
     if not basis.size:
@@ -95,7 +129,7 @@ def _basis(A: Floats, weights: Floats) -> Floats:
 
 
 def _first_independent_rows(basis: Floats) -> list[int]:
-    """By Gram–Schmidt, the lines that the identities and the lines above them leave free."""
+    """Returns the lines that the identities and the earlier lines leave free, by Gram–Schmidt."""
     found = np.zeros((basis.shape[1], basis.shape[1]))
     rows: list[int] = []
     for position, row in enumerate(basis):

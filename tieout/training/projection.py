@@ -1,4 +1,4 @@
-"""Projection as a layer: the nearest amounts that tie, differentiable in amounts and weights."""
+"""Layers that project amounts onto the nearest that tie, differentiably in amounts and weights."""
 
 import math
 
@@ -12,11 +12,24 @@ from tieout.training.objective import residual
 def project(
     y: Array, A: Array, b: Array, *, weights: Array | None = None, covariance: Array | None = None
 ) -> Array:
-    """`y − WA'(AWA')⁺(Ay − b)`: the `x` with `Ax = b` that minimises `(x − y)'W⁻¹(x − y)`.
+    """Returns the `x` with `Ax = b` that minimises `(x − y)'W⁻¹(x − y)`.
 
-    W is the identity (the Euclidean projection), or `diag(weights)`, or `covariance`, which gives
-    the MinT estimator of Wickramasuriya, Athanasopoulos and Hyndman. Either may be batched.
-    A line of weight zero does not move, so an identity with only such lines stays as it came.
+    That is `y − WA'(AWA')⁺(Ay − b)`. By default W is the identity, and the projection is Euclidean.
+
+    Args:
+        y: The model's amounts, with the lines on the last axis.
+        A: The identities' coefficients.
+        b: The identities' totals.
+        weights: The diagonal of W, which may be batched. A line of weight zero does not move, so an
+            identity with only such lines stays as it came.
+        covariance: The whole of W, which may be batched. It gives the MinT estimator of
+            Wickramasuriya, Athanasopoulos and Hyndman.
+
+    Returns:
+        The projected amounts.
+
+    Raises:
+        ValueError: If both `weights` and `covariance` are given, or the shapes do not fit.
     """
     if weights is not None and covariance is not None:
         raise ValueError("Give weights or a covariance, not both.")
@@ -37,7 +50,8 @@ def project(
 
 
 def _gain(AW: Array, A: Array) -> Array:
-    """`(AWA')⁺AW`: how far each line moves for each unit by which an identity is missed."""
+    """Returns `(AWA')⁺AW`, which is how far each line moves for each unit that an identity
+    misses."""
     xp = array_namespace(AW)
     gram = AW @ A.mT
     # Scaled to a unit diagonal, an identity of small lines is not mistaken for a redundant one.
@@ -49,14 +63,24 @@ def _gain(AW: Array, A: Array) -> Array:
 
 
 def project_non_negative(y: Array, total: Array | float, *, weights: Array | None = None) -> Array:
-    """`max(0, y − θ·weights)`: the nearest amounts at or above zero that add up to one total.
+    """Returns the nearest amounts that are not negative and add up to one total.
 
-    With the lines in descending order of `y/weights`, θ is the largest of `(Σy − total)/Σweights`
-    over the first k of them; the form follows from the Karush–Kuhn–Tucker conditions. A line held
-    at zero has no gradient. A line of weight zero moves only if it is negative.
+    They are `max(0, y − θ·weights)`. With the lines in descending order of `y/weights`, θ is the
+    largest of `(Σy − total)/Σweights` over the first k of them, by the Karush–Kuhn–Tucker
+    conditions. A line held at zero has no gradient.
 
-    An example with no solution, such as a negative total, comes back as NaN: compiled code cannot
-    raise on a value.
+    Args:
+        y: The model's amounts, with the lines on the last axis.
+        total: One total, or one for each example.
+        weights: Each line's part in the adjustment. One of weight zero moves only if it is
+            negative.
+
+    Returns:
+        The projected amounts. An example with no solution, such as a negative total, is NaN,
+        because compiled code cannot raise on a value.
+
+    Raises:
+        ValueError: If the shapes do not fit.
     """
     xp, zeros = array_namespace(y), array_namespace(y).zeros_like(y)
     weights = like(y, np.ones(y.shape[-1]) if weights is None else weights)

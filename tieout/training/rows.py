@@ -1,4 +1,4 @@
-"""What a head emits for one pool and period, as the rows that a close reads."""
+"""Converts a head's output for one pool and period into the rows that a close reads."""
 
 from typing import NamedTuple
 
@@ -20,8 +20,21 @@ class NullSpaceRows(NamedTuple):
 
 
 def softmax_rows(keys: pd.DataFrame, logits: Array, *, period: str, pool: str) -> pd.DataFrame:
-    """The allocations that the `softmax` site reads. `keys` has a row for each line."""
-    return _dated(keys, period, pool).assign(amount=_emitted("logits", logits, (len(keys),)))
+    """Builds the allocations that the `softmax` site reads.
+
+    Args:
+        keys: A row for each line, with its dimensions.
+        logits: The model's output, with one value for each line.
+        period: The rows' period.
+        pool: The rows' pool.
+
+    Returns:
+        The rows, with each logit as `amount`.
+
+    Raises:
+        ValueError: If the logits have another shape, or are not finite.
+    """
+    return _dated(keys, period, pool).assign(amount=_checked_values("logits", logits, (len(keys),)))
 
 
 def null_space_rows(
@@ -33,10 +46,22 @@ def null_space_rows(
     period: str,
     pool: str,
 ) -> NullSpaceRows:
-    """The three inputs that the `null_space` site reads. `keys` has a row for each line.
+    """Builds the three inputs that the `null_space` site reads.
 
-    `particular` and `basis` are those of `null_space`, not a model's 32-bit copies of them: the
-    site checks `AN = 0` and `Ax_p = b` to the accuracy of float64.
+    Args:
+        keys: A row for each line, with its dimensions.
+        coordinates: The model's output.
+        particular: `x_p` as `null_space` returned it.
+        basis: `N` as `null_space` returned it. A model's 32-bit copies will not do, because the
+            site checks `AN = 0` and `Ax_p = b` to the accuracy of float64.
+        period: The rows' period.
+        pool: The rows' pool.
+
+    Returns:
+        The `allocations`, the `basis` and the `coordinates`.
+
+    Raises:
+        ValueError: If a shape is wrong, a value is not finite, or an array is not float64.
     """
     for name, value in (("particular solution", particular), ("basis", basis)):
         if not str(value.dtype).endswith("float64"):
@@ -45,9 +70,9 @@ def null_space_rows(
                 f"null_space returned."
             )
     count = basis.shape[-1]
-    x_p = _emitted("particular solution", particular, (len(keys),))
-    N = _emitted("basis", basis, (len(keys), count))
-    u = _emitted("coordinates", coordinates, (count,))
+    x_p = _checked_values("particular solution", particular, (len(keys),))
+    N = _checked_values("basis", basis, (len(keys), count))
+    u = _checked_values("coordinates", coordinates, (count,))
     names = np.array([f"u{number}" for number in range(1, count + 1)], dtype=str)
     line, column = np.nonzero(N)
     return NullSpaceRows(
@@ -65,7 +90,7 @@ def _dated(keys: pd.DataFrame, period: str, pool: str) -> pd.DataFrame:
     return rows[["period", "pool", *dimensions]]
 
 
-def _emitted(name: str, value: Array, shape: tuple[int, ...]) -> Floats:
+def _checked_values(name: str, value: Array, shape: tuple[int, ...]) -> Floats:
     values = constant(value)
     if values.shape != shape:
         raise ValueError(

@@ -1,7 +1,7 @@
-"""Tries stacks on a project's periods, posting nothing."""
+"""Tries stacks on a project's periods without posting anything, for `stack` and `compare`."""
 
-from tieout.close.prepare import tried
-from tieout.project.file import Project
+from tieout.close.prepare import trial_close
+from tieout.open_project import OpenProject
 from tieout_transforms.cascade.flows import Flows
 from tieout_transforms.config.settings import DEFAULT, Settings
 from tieout_transforms.config.stack import Stack
@@ -9,17 +9,18 @@ from tieout_transforms.inputs.period_data import Inputs
 from tieout_transforms.problems import Refused
 
 
-def with_only(project: Project, stack: Stack) -> Settings:
-    """The project's settings, with one stack for every pool."""
+def settings_with_only(project: OpenProject, stack: Stack) -> Settings:
+    """Returns the project's settings, with one stack for every pool."""
     unclaimed = stack.model_copy(update={"pools": (), "since": None, "until": None})
     return project.settings.model_copy(update={"stacks": {DEFAULT: unclaimed}})
 
 
-def receipts(project: Project, inputs: Inputs) -> Flows:
-    """What a cascade's pools receive under the project's own stacks. Each is tried on that."""
+def receipts(project: OpenProject, inputs: Inputs) -> Flows:
+    """Returns what a cascade's pools receive under the project's own stacks, to try each pool
+    on."""
     if not project.settings.cascade:
         return Flows()
-    close = tried(inputs, project.settings)
-    if close.flows is None or len(close.answered) < len(close.data.pools):
+    close = trial_close(inputs, project.settings)
+    if close.flows is None or len(close.journal_pools) < len(close.data.pools):
         raise Refused(close.problems)
     return close.flows

@@ -1,4 +1,4 @@
-"""Several stacks side by side: whether they tie, and whether they are right."""
+"""Runs several stacks side by side, to show whether they tie and how accurate they are."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -10,10 +10,10 @@ import numpy as np
 import pandas as pd
 
 from tieout.close.gather import period_inputs, with_history
-from tieout.close.prepare import Close, sound_book, tried
-from tieout.progress import counted_off
-from tieout.project.file import Project
-from tieout.trials import receipts, with_only
+from tieout.close.prepare import PreparedClose, checked_data, trial_close
+from tieout.open_project import OpenProject
+from tieout.progress import track
+from tieout.trials import receipts, settings_with_only
 from tieout_expectations.evidence import Evidence
 from tieout_transforms.cascade.flows import Flows
 from tieout_transforms.config.settings import Settings
@@ -26,7 +26,7 @@ from tieout_transforms.inputs.period_data import Inputs, PeriodData
 from tieout_transforms.options import unknown_name
 from tieout_transforms.problems import Problem, Refused, UsageError
 
-ONE_A_SITE: dict[str, list[dict[str, Any]]] = {
+BUILT_IN_STACKS: dict[str, list[dict[str, Any]]] = {
     "model": [],
     "penalty": [{"site": "penalty", "strength": 1}],
     "projection": [{"site": "project", "weights": "equal"}],
@@ -37,29 +37,31 @@ ONE_A_SITE: dict[str, list[dict[str, Any]]] = {
 
 @dataclass(frozen=True)
 class Comparison:
+    """The outcome of `compare`."""
+
     rows: pd.DataFrame
     """A row for each pool, model and stack. Misses are the worst of any period, with their sign;
     the other figures are sums. Errors are missing where there are no actuals."""
     problems: tuple[Problem, ...]
-    """Periods whose inputs are refused, and so are not compared."""
+    """The problems of the periods that were refused, and so are not compared."""
     refusals: tuple[Problem, ...]
     """Why a stack could not take a pool, and the actuals that have no line."""
 
 
 def compare(
-    models: Mapping[str, Project],
+    models: Mapping[str, OpenProject],
     months: Sequence[str],
     stacks: Mapping[str, Stack],
     pools: Sequence[str] = (),
 ) -> Comparison:
     """Runs every stack on every pool whose amounts it can read, for each model's project."""
     parts, problems, refusals = [], list[Problem](), list[Problem]()
-    for period in counted_off(months, "periods"):
+    for period in track(months, "periods"):
         for model, project in models.items():
             inputs = period_inputs(project, period)
             unwanted = [p for p in (inputs.pools() if pools else ()) if not keys.matches(p, pools)]
             try:
-                own = sound_book(inputs.without(unwanted), project.settings)
+                own = checked_data(inputs.without(unwanted), project.settings)
                 received = receipts(project, inputs)
             except Refused as refusal:
                 problems += refusal.problems
@@ -68,7 +70,7 @@ def compare(
             problems += scores.faults if scores else []
             refusals += scores.warnings if scores else []
             for name, stack in stacks.items():
-                settings = with_only(project, stack)
+                settings = settings_with_only(project, stack)
                 if stack.periods_of_history:
                     inputs = with_history(project.readers, settings, inputs)
                 reads = stack.reads
@@ -78,18 +80,23 @@ def compare(
                     fits &= np.array(alike)[own.pools["stack"].array.codes]
                 fits &= own.terms.predicted == (stack.total == "predicted")
                 fitting = inputs.without([*unwanted, *own.names[~fits]])
-                close, lost = _fitting(fitting, settings, received)
+                close, lost = _close_what_fits(fitting, settings, received)
                 refusals += [replace(p, message=f"{period}, {name}: {p.message}") for p in lost]
                 if close.journal is not None and len(close.journal):
-                    measured = _measured(close.data, close.journal, own, scores)
+                    measured = _measure(close.data, close.journal, own, scores)
                     parts.append(measured.assign(model=model, stack=name))
     return Comparison(_over_periods(parts), tuple(problems), tuple(dict.fromkeys(refusals)))
 
 
-def chosen_stacks(project: Project, names: Sequence[str], built_in: bool) -> dict[str, Stack]:
-    """Those named, or else the project's own, with the built-in ones if it has only one."""
+def chosen_stacks(project: OpenProject, names: Sequence[str], built_in: bool) -> dict[str, Stack]:
+    """Returns the named stacks, or else the project's own.
+
+    A project with only one also gets the built-in ones.
+    """
     own = project.settings.stacks
-    standard = {name: Stack.model_validate({"sites": sites}) for name, sites in ONE_A_SITE.items()}
+    standard = {
+        name: Stack.model_validate({"sites": sites}) for name, sites in BUILT_IN_STACKS.items()
+    }
     known = standard | own
     stacks = dict(standard if built_in else {} if names else own if len(own) > 1 else own | known)
     for name in names:
@@ -99,8 +106,9 @@ def chosen_stacks(project: Project, names: Sequence[str], built_in: bool) -> dic
     return stacks
 
 
-def models_of(project: Project, other: Path | str | None) -> dict[str, Project]:
-    """By the path of its output, the project's own model, and the same project reading `other`."""
+def models_of(project: OpenProject, other: Path | str | None) -> dict[str, OpenProject]:
+    """Returns the project by its model's path, and with `other` also a copy that reads that
+    output."""
     sources, own = project.file.inputs, project.file.only_source("allocations")
     name = own.named("allocations")
     if other is None:
@@ -113,23 +121,26 @@ def models_of(project: Project, other: Path | str | None) -> dict[str, Project]:
     return {name: project, other_name: replace(project, file=file)}
 
 
-def _fitting(inputs: Inputs, settings: Settings, received: Flows) -> tuple[Close, list[Problem]]:
-    """The close of the pools that a stack can take, and one reason for each that it cannot."""
+def _close_what_fits(
+    inputs: Inputs, settings: Settings, received: Flows
+) -> tuple[PreparedClose, list[Problem]]:
+    """Returns the close of the pools that a stack can take, and one reason for each that it
+    cannot."""
     refusals: dict[str, Problem] = {}
     while True:
-        close = tried(inputs.without(refusals), settings, received=received)
+        close = trial_close(inputs.without(refusals), settings, received=received)
         lost = {
             pool: problem
             for problem in reversed(close.problems)
             for pool in problem.concerns
-            if pool not in close.answered
+            if pool not in close.journal_pools
         }
         if lost.keys() <= refusals.keys():
             return close, list(dict.fromkeys(refusals.values()))
         refusals |= lost
 
 
-def _scores(project: Project, data: PeriodData) -> Scores | None:
+def _scores(project: OpenProject, data: PeriodData) -> Scores | None:
     reader, period = project.readers.get("actuals"), data.inputs.period
     if reader is None or reader.missing(period):
         return None
@@ -138,10 +149,11 @@ def _scores(project: Project, data: PeriodData) -> Scores | None:
     return Scores(reader.read([period]), data.lines.rows.assign(**about), data.dimensions)
 
 
-def _measured(
+def _measure(
     data: PeriodData, rows: pd.DataFrame, own: PeriodData, scores: Scores | None
 ) -> pd.DataFrame:
-    """Each pool's figures, with every line rounded alone so that only the sites are compared."""
+    """Returns each pool's figures, with every line rounded alone so that only the sites are
+    compared."""
     evidence, columns = Evidence(data, rows), ["pool", *data.dimensions]
     offsets, totals = data.lines.offsets, evidence.totals
 

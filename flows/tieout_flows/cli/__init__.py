@@ -8,11 +8,13 @@ from importlib import import_module
 
 from tieout_flows.cli.app import app
 
-# Importing a module registers its commands, and help lists them in this order.
-for _name in (
-    *("init", "closes", "unattended", "ledger", "lookups", "handover", "matching", "across"),
-    *("stacks", "year_ends"),
-):
+_COMMANDS = """
+    init preview close backfill serve show reverse approve reject lock unlock claim backup verify
+    explain inspect schema report export match statement quality tables stack compare calendar
+"""
+"""The modules of `commands`, in the order of the help. Importing one registers its command."""
+
+for _name in _COMMANDS.split():
     import_module(f"{__name__}.commands.{_name}")
 
 __all__ = ["app", "main"]

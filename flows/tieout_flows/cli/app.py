@@ -24,7 +24,7 @@ app = typer.Typer(
 
 def _print_version(asked: bool) -> None:
     if asked:
-        terminal.result(f"tieout {tieout.__version__}")
+        terminal.print_out(f"tieout {tieout.__version__}")
         raise typer.Exit
 
 
@@ -44,8 +44,9 @@ class Format(StrEnum):
     json = "json"
 
     def say(self, words: str, style: str = "") -> None:
-        """Words are the result beside a table, and must stay out of CSV and JSON."""
-        (terminal.result if self == Format.table else terminal.say)(words, style)
+        """Prints a sentence: to standard output beside a table, and to standard error beside CSV or
+        JSON."""
+        (terminal.print_out if self == Format.table else terminal.print_err)(words, style)
 
 
 def period(given: str | None) -> str | None:
@@ -61,7 +62,7 @@ Period = Annotated[
 OptionalPeriod = Annotated[
     str | None, typer.Argument(callback=period, help="A month, such as 2026-11, or 2026-P11.")
 ]
-Folder = Annotated[
+ProjectOption = Annotated[
     Path | None,
     typer.Option(
         "--project",
@@ -70,7 +71,7 @@ Folder = Annotated[
         "tieout.toml at or above this folder.",
     ),
 ]
-Formatted = Annotated[Format, typer.Option("--format", help="How to print the result.")]
+FormatOption = Annotated[Format, typer.Option("--format", help="How to print the result.")]
 Reason = Annotated[
     str, typer.Option(metavar="TEXT", help="Why, for the record.", show_default=False)
 ]
@@ -97,7 +98,7 @@ def command(function: Command) -> Command:
         except Exception as error:
             if debug:
                 terminal.console(errors=True).print_exception(width=100)
-            raise typer.Exit(_reported(error)) from None
+            raise typer.Exit(_report_error(error)) from None
         finally:
             terminal.is_service = False
 
@@ -113,17 +114,18 @@ def command(function: Command) -> Command:
     return function
 
 
-def _reported(error: Exception) -> int:
+def _report_error(error: Exception) -> int:
+    """Prints an error, and returns its exit status."""
     if isinstance(error, Refused):
-        terminal.tell("Refused", error.problems, "bold red")
+        terminal.print_problems("Refused", error.problems, "bold red")
         return 1
     if isinstance(error, UsageError):
         for line in str(error).splitlines():
-            terminal.say(f"Error: {line}", "red")
+            terminal.print_err(f"Error: {line}", "red")
         return 2
     kind = "" if isinstance(error, OSError) else f"{type(error).__name__}: "
-    terminal.say(f"Error: {kind}{error}", "red")
-    terminal.say(
+    terminal.print_err(f"Error: {kind}{error}", "red")
+    terminal.print_err(
         "A posting is made whole or not at all, so it is safe to run again. --debug shows more."
     )
     return 3

@@ -1,1 +1,1 @@
-"""How a run's outcome reaches people."""
+"""Sends notices of how runs ended."""

@@ -3,18 +3,21 @@
 from contextlib import nullcontext
 from pathlib import Path
 
-from tieout.places import StorePlace
-from tieout.project.file import Project
+from tieout.open_project import OpenProject
+from tieout.storage import StorePath
 from tieout_flows import terminal
-from tieout_flows.runtime.environment import loopback_unproxied, variables
+from tieout_flows.runtime.environment import no_proxy_for_loopback, temporary_variables
 from tieout_flows.runtime.prefect_home import own_home
 from tieout_transforms.problems import UsageError
 
 
-def ask_from_command(
-    project: Project, period: str, id: str, words: str, report: Path | StorePlace | None = None
+def request_approval_from_command(
+    project: OpenProject, period: str, id: str, words: str, report: Path | StorePath | None = None
 ) -> None:
-    """Gives the notice once for an id. Only a block needs a Prefect server, which keeps it."""
+    """Sends a request for approval, once for each id.
+
+    A Prefect server starts only to load a block.
+    """
     if (notify := project.file.notify) is None:
         return
     own_home().enter()
@@ -25,10 +28,13 @@ def ask_from_command(
     link = notices.report_link(project, report)
     notice = notices.Notice(period, "awaiting_approval", words, report=link, id=id)
     try:
-        is_unsent = any(each.message.document["id"] == id for each in unsent.kept(project))
-        if not (is_unsent or notices.is_unasked(project, id)):
+        is_unsent = any(each.message.document["id"] == id for each in unsent.queued(project))
+        if not (is_unsent or notices.needs_approval_request(project, id)):
             return
-        with variables(loopback_unproxied()), connected(project) if notify.block else nullcontext():
-            notices.ask_once(project, notice)
+        with (
+            temporary_variables(no_proxy_for_loopback()),
+            connected(project) if notify.block else nullcontext(),
+        ):
+            notices.request_approval_once(project, notice)
     except (OSError, UsageError) as error:
-        terminal.say(f"The request for approval could not be sent. {error}", "yellow")
+        terminal.print_err(f"The request for approval could not be sent. {error}", "yellow")

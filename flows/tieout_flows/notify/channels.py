@@ -10,6 +10,7 @@ from typing import Any, Literal, Self
 import httpx
 from prefect.blocks.core import Block
 
+from tieout.project.addresses import VARIABLE
 from tieout.project.operations import Notify, is_web_address
 from tieout_flows.runtime.current_run import warn
 from tieout_flows.runtime.retries import retrying
@@ -35,23 +36,29 @@ class Message:
 
 def configured(notify: Notify) -> list[Channel]:
     wanted: dict[Channel, object] = {
-        "webhook": notify.webhook or notify.webhook_env,
+        "webhook": notify.webhook,
         "block": notify.block,
     }
     return [channel for channel, address in wanted.items() if address]
 
 
 def deliver(notify: Notify, channel: Channel, message: Message, *, retry: bool) -> Delivery:
-    """Sends the message, and warns if that fails. With `retry` it outlasts a brief fault."""
+    """Sends the message, and warns if that fails.
+
+    With `retry`, it tries again after a brief fault.
+    """
     way: Callable[[str, Message], None] = _post if channel == "webhook" else _through_block
     stated = notify.webhook if channel == "webhook" else notify.block
-    to = stated.get_secret_value() if stated else os.environ.get(notify.webhook_env or "", "")
+    written = stated.get_secret_value() if stated else ""
+    to = VARIABLE.sub(lambda found: os.environ.get(found[1], ""), written)
     if channel == "webhook" and not is_web_address(to):
-        warn("No notice went to the webhook: the variable in notify.webhook_env holds no address.")
+        warn("No notice went to the webhook: the variable in notify.webhook holds no address.")
         return "unreachable"
     try:
-        with _unlogged():
-            retrying(lambda error: retry and _may_pass(error), _DELAYS_SECONDS)(way, to, message)
+        with _logging_disabled():
+            retrying(lambda error: retry and _is_transient(error), _DELAYS_SECONDS)(
+                way, to, message
+            )
     except Exception as error:
         # The error's own words would repeat the address.
         cause = f"HTTP status {status}" if (status := _status(error)) else type(error).__name__
@@ -67,7 +74,7 @@ def _status(error: BaseException) -> int:
     return error.response.status_code if isinstance(error, httpx.HTTPStatusError) else 0
 
 
-def _may_pass(error: BaseException) -> bool:
+def _is_transient(error: BaseException) -> bool:
     return isinstance(error, httpx.TransportError) or _status(error) == 429 or _status(error) >= 500
 
 
@@ -82,8 +89,8 @@ def _through_block(block_name: str, message: Message) -> None:
 
 
 @contextmanager
-def _unlogged() -> Iterator[None]:
-    """The HTTP libraries log the addresses that they call."""
+def _logging_disabled() -> Iterator[None]:
+    """Disables logging for a while, because the HTTP libraries log the addresses that they call."""
     before = logging.root.manager.disable
     logging.disable(logging.CRITICAL)
     try:

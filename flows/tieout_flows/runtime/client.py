@@ -11,14 +11,14 @@ from prefect.events.worker import EventsWorker
 from prefect.logging.handlers import APILogWorker
 from prefect.settings import temporary_settings
 
-from tieout_flows.runtime.engine import quieten
-from tieout_flows.runtime.environment import variables
+from tieout_flows.runtime.engine import silence_prefect_console
+from tieout_flows.runtime.environment import temporary_variables
 from tieout_flows.runtime.own_server import OwnServer
 from tieout_transforms.problems import UsageError
 
 
 @contextmanager
-def of_named(url: str, name: str) -> Iterator[None]:
+def using_named_server(url: str, name: str) -> Iterator[None]:
     password, key = (os.environ.get(f"PREFECT_API_{n}", "") for n in ("AUTH_STRING", "KEY"))
     with _pointed_at(url, password, key, has_ui=True):
         _check_answers(name)
@@ -26,7 +26,7 @@ def of_named(url: str, name: str) -> Iterator[None]:
 
 
 @contextmanager
-def of_own(server: OwnServer, *, has_ui: bool) -> Iterator[None]:
+def using_own_server(server: OwnServer, *, has_ui: bool) -> Iterator[None]:
     with _pointed_at(f"{server.address}/api", server.password, "", has_ui=has_ui):
         try:
             yield
@@ -38,8 +38,8 @@ def of_own(server: OwnServer, *, has_ui: bool) -> Iterator[None]:
 
 @contextmanager
 def _pointed_at(url: str, password: str, key: str, *, has_ui: bool) -> Iterator[None]:
-    """The variables are for the runs' processes, where they outrank every file of Prefect's."""
-    quieten()
+    """Sets Prefect's server in this process, and in the variables that child processes inherit."""
+    silence_prefect_console()
     values = {"PREFECT_API_URL": url, "PREFECT_API_AUTH_STRING": password, "PREFECT_API_KEY": key}
     # The runner's own web server would start runs for anyone.
     values["PREFECT_RUNNER_SERVER_ENABLE"] = "false"
@@ -50,7 +50,7 @@ def _pointed_at(url: str, password: str, key: str, *, has_ui: bool) -> Iterator[
         "runner.server.enable": False,
         "server.ui.enabled": has_ui,
     }
-    with variables(values), temporary_settings(settings):
+    with temporary_variables(values), temporary_settings(settings):
         yield
 
 

@@ -12,9 +12,9 @@ from typing import Any
 import dask.config
 from prefect_dask.task_runners import DaskTaskRunner
 
-from tieout.close.prepare import Close
+from tieout.close.prepare import PreparedClose
 from tieout.close.request import Request
-from tieout.project.file import Project
+from tieout.open_project import OpenProject
 from tieout_flows import terminal
 from tieout_flows.runtime import worker
 
@@ -22,25 +22,26 @@ _PATIENCE_SECONDS = 120
 """How long a cluster may be without any worker."""
 
 
-class Ahead:
-    """Only a period for each worker thread is under way, so memory does not grow with the range.
+class PeriodPreparer:
+    """Keeps a Dask cluster busy with the next few periods of a backfill.
 
-    The work goes as plain functions, not as Prefect tasks: a task would have to reach the Prefect
-    server from the worker's machine, and a temporary server listens on loopback alone.
+    Only one period for each worker thread is under way, so memory does not grow with the range. The
+    work is sent as plain functions. A Prefect task would have to reach the Prefect server from the
+    worker's machine, and a temporary server listens only on loopback.
     """
 
-    def __init__(self, client: Any, project: Project, requests: Sequence[Request]) -> None:
+    def __init__(self, client: Any, project: OpenProject, requests: Sequence[Request]) -> None:
         self._client, self._project = client, project
         self._waiting = deque(requests)
         self._futures: dict[str, Any] = {}
-        self._job = (str(project.path), uuid.uuid4().hex, worker.terms(project))
+        self._job = (str(project.path), uuid.uuid4().hex, worker.project_fingerprint(project))
 
-    def take(self, request: Request) -> Close | None:
+    def take(self, request: Request) -> PreparedClose | None:
         """Returns the period as a worker prepared it, or None if the parent must do that itself."""
         self._submit(request.period)
         if (future := self._futures.pop(request.period, None)) is None:
             return None
-        close: Close = self._result(future)
+        close: PreparedClose = self._result(future)
         # Where the files lack the month before, the warnings compare with the ledger's copy of it.
         before = self._project.calendar.before(request.period)
         if (
@@ -83,17 +84,17 @@ class Ahead:
 
 
 @contextmanager
-def preparing(
-    project: Project, requests: Sequence[Request], workers: int | None, address: str | None
-) -> Iterator[Ahead]:
-    """On the cluster at `address`, or else on a new one of `workers` processes."""
+def preparer_on_cluster(
+    project: OpenProject, requests: Sequence[Request], workers: int | None, address: str | None
+) -> Iterator[PeriodPreparer]:
+    """Gives a preparer on the cluster at `address`, or else on a new one of `workers` processes."""
     if not terminal.debugging:
         logging.getLogger("distributed").setLevel(logging.CRITICAL)
     with ExitStack() as stack:
         if address:
             runner = DaskTaskRunner(address=address)
         else:
-            options = stack.enter_context(_local(min(workers or 1, len(requests))))
+            options = stack.enter_context(_local_cluster_options(min(workers or 1, len(requests))))
             runner = DaskTaskRunner(cluster_kwargs=options)
         stack.enter_context(runner)
         try:
@@ -105,12 +106,12 @@ def preparing(
                 f"No Dask scheduler answers at {address} ({error}). Check the address, which is "
                 "written like tcp://scheduler:8786."
             ) from None
-        yield Ahead(client, project, requests)
+        yield PeriodPreparer(client, project, requests)
 
 
 @contextmanager
-def _local(workers: int) -> Iterator[dict[str, Any]]:
-    """The options of a cluster that is closed to the machine's other users."""
+def _local_cluster_options(workers: int) -> Iterator[dict[str, Any]]:
+    """Gives the options of a local cluster that the machine's other users cannot reach."""
     # Dask's status pages take no password, and workers import from their scratch folder.
     pages: dict[str, list[str]] = {
         f"distributed.{part}.http.routes": [] for part in ("scheduler", "worker")

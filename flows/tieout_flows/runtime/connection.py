@@ -9,10 +9,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib import import_module
 
-from tieout.project.file import Project
+from tieout.open_project import OpenProject
 from tieout.project.operations import is_web_address, without_password
 from tieout_flows import terminal
-from tieout_flows.runtime.environment import loopback_unproxied, variables
+from tieout_flows.runtime.environment import no_proxy_for_loopback, temporary_variables
 from tieout_flows.runtime.own_server import OwnServer, own_server
 from tieout_flows.runtime.prefect_home import own_home
 from tieout_transforms.problems import UsageError
@@ -27,8 +27,11 @@ class NamedServer:
         return f"{without_password(self.url)}, from {self.named_by}"
 
 
-def named_server(project: Project) -> NamedServer | None:
-    """Prefect would also take one from a profile, .env or prefect.toml meant for other work."""
+def named_server(project: OpenProject) -> NamedServer | None:
+    """Returns the Prefect server that `PREFECT_API_URL` or the project file names, if any.
+
+    Prefect's profiles, .env and prefect.toml are ignored, because they may be meant for other work.
+    """
     if url := os.environ.get("PREFECT_API_URL"):
         if not is_web_address(url):
             raise UsageError("PREFECT_API_URL must begin with https:// or http://, or be unset.")
@@ -39,30 +42,33 @@ def named_server(project: Project) -> NamedServer | None:
 
 @contextmanager
 def connected(
-    project: Project,
+    project: OpenProject,
     *,
     port: int = 0,
     full: bool = False,
     meanwhile: Callable[[], object] | None = None,
 ) -> Iterator[OwnServer | None]:
-    """Uses the server that the user named, or else starts one, with these options, and gives it."""
+    """Connects to the server that the user named, or else starts one and gives it.
+
+    `meanwhile` is called while it starts.
+    """
 
     def load() -> None:
         import_module("tieout_flows.runtime.client")
         if meanwhile:
             meanwhile()
 
-    with variables(loopback_unproxied()):
+    with temporary_variables(no_proxy_for_loopback()):
         if named := named_server(project):
             from tieout_flows.runtime import client
 
-            terminal.say(f"Prefect server: {named}.")
-            with client.of_named(named.url, str(named)):
+            terminal.print_err(f"Prefect server: {named}.")
+            with client.using_named_server(named.url, str(named)):
                 yield None
             return
         with own_server(own_home(), port=port, full=full, meanwhile=load) as own:
             from tieout_flows.runtime import client
 
-            terminal.say(f"Prefect server: Tieout's own, at {own.address}.")
-            with client.of_own(own, has_ui=full):
+            terminal.print_err(f"Prefect server: Tieout's own, at {own.address}.")
+            with client.using_own_server(own, has_ui=full):
                 yield own

@@ -23,9 +23,8 @@ from tieout_flows.runtime.parameters import own_project
 _MOST_LINES = 50
 
 
-def named(words: str) -> Callable[[], str]:
-    """Returns a flow's `flow_run_name`: the project, and `words` with the run's parameters put
-    in."""
+def run_name(words: str) -> Callable[[], str]:
+    """Returns a function for `flow_run_name`, which fills `words` from the run's parameters."""
 
     def name() -> str:
         parameters = flow_run.get_parameters()
@@ -43,7 +42,7 @@ def tag(project: ProjectName, *periods: str, name: str | None = None) -> None:
         client.update_flow_run(run.id, name=name and f"{project} {name}", tags=tags)
 
 
-def show_as(state: str, message: str) -> None:
+def rename_state(state: str, message: str) -> None:
     """Gives a running run's state another name, and logs that."""
     if (context := FlowRunContext.get()) and (run := context.flow_run):
         client: Any = context.client
@@ -54,8 +53,8 @@ def show_as(state: str, message: str) -> None:
             log(logging.INFO, [f"{state}. {message}"])
 
 
-def link(run: FlowRun | None = None) -> str | None:
-    """Returns the page of `run`, or else of this one, if its server has a UI."""
+def run_url(run: FlowRun | None = None) -> str | None:
+    """Returns the page in Prefect's UI of `run`, or else of this run. None if there is no UI."""
     if run is None and (context := FlowRunContext.get()):
         run = context.flow_run
     address = (
@@ -73,10 +72,10 @@ def log(level: int, lines: Sequence[str]) -> None:
             logger.log(level, "And %s more.", f"{len(lines) - _MOST_LINES:,}")
 
 
-def tell(words: str, level: int = logging.INFO, style: str = "") -> None:
-    """Says something on the terminal, and in the run's log."""
-    terminal.say(words, style)
+def info(words: str, level: int = logging.INFO, style: str = "") -> None:
+    """Prints a message, and adds it to the run's log."""
+    terminal.print_err(words, style)
     log(level, [words])
 
 
-warn = partial(tell, level=logging.WARNING, style="yellow")
+warn = partial(info, level=logging.WARNING, style="yellow")

@@ -49,7 +49,7 @@ def state_name(kind: type[Exception]) -> str:
     return _STATES.get(kind, "Refused" if issubclass(kind, Refused) else "Failed")
 
 
-def _stopped_by(error: Exception) -> State[Any]:
+def _failed_state(error: Exception) -> State[Any]:
     # Prefect holds on to a refusal, which must have neither a traceback nor a result's tables.
     bare = type(error)(*error.args) if isinstance(error, Refused | UsageError) else error
     first, *more = str(error).splitlines() or [""]
@@ -58,7 +58,10 @@ def _stopped_by(error: Exception) -> State[Any]:
 
 
 def error_as_state(function: Callable[P, T]) -> Callable[P, T]:
-    """For a flow's function. Whoever calls the flow still has the error raised."""
+    """Decorates a flow's function so that it ends in a failed state in place of raising.
+
+    Whoever calls the flow still gets the error.
+    """
 
     @wraps(function)
     def run(*given: P.args, **named: P.kwargs) -> Any:
@@ -66,10 +69,10 @@ def error_as_state(function: Callable[P, T]) -> Callable[P, T]:
             return function(*given, **named)
         except (Refused, UsageError, ReportFailed) as error:
             current_run.log(logging.ERROR, str(error).splitlines())
-            return _stopped_by(error)
+            return _failed_state(error)
         except Exception as error:
             get_run_logger().exception("The run crashed: %r", error)
-            return _stopped_by(error)
+            return _failed_state(error)
 
     return run
 
@@ -78,7 +81,10 @@ class Stages:
     """Runs the steps of one close as tasks, each joined to the one before."""
 
     def __init__(self, refusals: Callable[[Any], Sequence[Problem]], *, shown: bool) -> None:
-        """`refusals` finds in a step's result what it has against posting."""
+        """`refusals` finds the problems in a step's return value.
+
+        With `shown`, steps are printed.
+        """
         self._refusals, self._shown = refusals, shown
         self._before: list[Any] = []
 
@@ -88,19 +94,21 @@ class Stages:
         steps = [step]
         results: list[T] = []
         errors: list[Exception] = []
+        task_log = _StepLogOnly(name)
 
         @task(name=name, task_run_name=name, cache_policy=NO_CACHE, persist_result=False)
         def run() -> State[Any] | None:
             try:
-                results.append(steps.pop()())
+                with task_log.in_step():
+                    results.append(steps.pop()())
             except (Refused, UsageError, OSError) as error:
                 # The caller may get past it. If not, the run logs the traceback.
                 errors.append(error)
-                return _stopped_by(error)
+                return _failed_state(error)
             problems = self._refusals(results[0])
-            return _stopped_by(Refused(problems)) if problems else None
+            return _failed_state(Refused(problems)) if problems else None
 
-        with terminal.progress(name) if self._shown else nullcontext(), _ending_unlogged(name):
+        with terminal.progress(name) if self._shown else nullcontext(), task_log.installed():
             state = run(wait_for=self._before, return_state=True)
         self._before = [allow_failure(state)]
         if errors:
@@ -110,25 +118,43 @@ class Stages:
         return results.pop()
 
 
-@contextmanager
-def _ending_unlogged(name: str) -> Iterator[None]:
-    """The graph shows how each stage ended. Prefect's lines on that would bury the verdict."""
+class _StepLogOnly(logging.Filter):
+    """Keeps what a task's step logs, and drops what Prefect logs about the task around it.
 
-    def is_wanted(record: logging.LogRecord) -> bool:
-        ending = str(record.msg).startswith(("Finished in state", "Task run failed with state"))
-        return not (ending and getattr(record, "task_name", None) == name)
+    The UI's graph already shows how each stage ended, and a line for each would bury the verdict.
+    """
 
-    logger = logging.getLogger("prefect.task_runs")
-    logger.addFilter(is_wanted)
-    try:
-        yield
-    finally:
-        logger.removeFilter(is_wanted)
+    def __init__(self, task_name: str) -> None:
+        super().__init__()
+        self._task_name, self._is_in_step = task_name, False
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        return self._is_in_step or getattr(record, "task_name", None) != self._task_name
+
+    @contextmanager
+    def installed(self) -> Iterator[None]:
+        logger = logging.getLogger("prefect.task_runs")
+        logger.addFilter(self)
+        try:
+            yield
+        finally:
+            logger.removeFilter(self)
+
+    @contextmanager
+    def in_step(self) -> Iterator[None]:
+        self._is_in_step = True
+        try:
+            yield
+        finally:
+            self._is_in_step = False
 
 
 class _PlainFlow(Flow[..., None]):
     def serialize_parameters(self, parameters: Mapping[str, Any]) -> dict[str, Any]:
-        """They are fit for JSON as they are. Prefect would import FastAPI to find that out."""
+        """Returns the parameters as they are.
+
+        Prefect would import FastAPI to find that they suit JSON.
+        """
         return dict(parameters)
 
 
@@ -138,8 +164,10 @@ def as_run_of(
     work: Callable[[], T],
     refusal: Callable[[T], Refused | None],
 ) -> T:
-    """Does `work` as a run of `flow`, and gives its result, which Prefect never sees. The run
-    fails if the result comes with a `refusal`."""
+    """Runs `work` as a run of `flow`, and returns its result, which Prefect never sees.
+
+    The run fails if `refusal` finds fault with the result.
+    """
     results: list[T] = []
 
     @error_as_state
@@ -167,8 +195,8 @@ def as_run_of(
     return results.pop()
 
 
-def quieten() -> None:
-    """Keeps Prefect's logs to its UI, and off the terminal."""
+def silence_prefect_console() -> None:
+    """Keeps Prefect's logs off the terminal. They still reach its UI."""
     for logger in (logging.getLogger(), *map(logging.getLogger, logging.root.manager.loggerDict)):
         for handler in logger.handlers:
             if isinstance(handler, PrefectConsoleHandler) and not terminal.debugging:

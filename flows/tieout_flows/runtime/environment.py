@@ -7,7 +7,7 @@ from urllib.request import getproxies
 
 
 @contextmanager
-def variables(values: Mapping[str, str]) -> Iterator[None]:
+def temporary_variables(values: Mapping[str, str]) -> Iterator[None]:
     before = {name: os.environ.get(name) for name in values}
     os.environ.update(values)
     try:
@@ -20,8 +20,8 @@ def variables(values: Mapping[str, str]) -> Iterator[None]:
                 os.environ[name] = value
 
 
-def loopback_unproxied() -> dict[str, str]:
-    """Variables that keep calls to this machine from any proxy, and leave the rest as they go."""
+def no_proxy_for_loopback() -> dict[str, str]:
+    """Returns the variables that exempt calls to this machine from any proxy."""
     proxies = getproxies()
     exempt = proxies.pop("no", "")
     if not proxies or exempt == "*":

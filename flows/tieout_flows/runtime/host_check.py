@@ -9,8 +9,10 @@ from starlette.websockets import WebSocketClose
 
 
 class OwnOriginOnly:
-    """Refuses a request or websocket that is addressed to another name than `hosts`, as after DNS
-    rebinding, or that a page from anywhere else sent."""
+    """ASGI middleware that refuses requests to other host names, or from other sites' pages.
+
+    That stops DNS rebinding and cross-site requests.
+    """
 
     def __init__(self, app: ASGIApp, hosts: Sequence[str]) -> None:
         self._app, self._hosts = app, hosts

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Self
 
 from tieout.project.file import FILE_NAME
-from tieout.storage import sha256
+from tieout.storage.durable import sha256
 
 
 @dataclass(frozen=True)
@@ -16,7 +16,7 @@ class ProjectName:
 
     @classmethod
     def of(cls, given: Path | str) -> Self:
-        """From a project's folder or its file."""
+        """Builds the name from a project's folder or its file."""
         path = Path(given)
         if path.is_file() or (path.suffix == ".toml" and not path.is_dir()):
             return cls(path.parent.resolve() / path.name)
@@ -29,7 +29,8 @@ class ProjectName:
 
     @property
     def unique(self) -> str:
-        """Two projects in folders of the same name must not replace each other's deployments."""
+        """The name with a hash of its path, so that two projects of one name get their own
+        deployments."""
         words = re.sub(r"[^\w-]+", "-", str(self))
         return f"{words}-{sha256(os.fsencode(self.path))[:6]}"
 

@@ -16,7 +16,7 @@ from tieout_transforms.problems import UsageError
 _LIMIT_VARIABLE = "PREFECT_SERVER_EPHEMERAL_STARTUP_TIMEOUT_SECONDS"
 _LIMIT_SECONDS = 180
 _PASSED_ON = ("PREFECT_LOGGING_", "PREFECT_SERVER_LOGGING_", "PREFECT_SERVER_ENCRYPTION_KEY")
-"""The user's other settings are for a server of theirs, and may name its database."""
+"""The user's Prefect settings that the server inherits. The others may name another database."""
 _TEMPORARY = {
     # Each takes a good part of a small close to start, and is of no use without a UI.
     "PREFECT_SERVER_REGISTER_BLOCKS_ON_START": "false",
@@ -43,7 +43,7 @@ def own_server(
     full: bool = False,
     meanwhile: Callable[[], object] | None = None,
 ) -> Iterator[OwnServer]:
-    """A new server on loopback. Only a `full` one has a scheduler, automations and a UI."""
+    """Runs a new server on loopback. Only a `full` one has a scheduler, automations and a UI."""
     limit, password = _limit_seconds(), home.prepare()
     environment = {
         name: value
@@ -52,7 +52,7 @@ def own_server(
     }
     environment |= {"PREFECT_HOME": str(home.folder), PASSWORD_VARIABLE: password, **TELEMETRY_OFF}
     environment |= {} if full else _TEMPORARY
-    command = [sys.executable, "-P", "-m", "tieout_flows.runtime.child_process"]
+    command = [sys.executable, "-P", "-m", "tieout_flows.runtime.server_process"]
     with (
         home.log.open("ab") as errors,
         subprocess.Popen(

@@ -1,5 +1,4 @@
-"""The flows' parameters: their types, from which Prefect's UI builds and checks its forms, and
-the values that a deployment may be given."""
+"""The flows' parameter types, from which Prefect's UI builds its forms, and the checks on them."""
 
 import os
 from pathlib import Path
@@ -49,7 +48,7 @@ FollowUp = Annotated[
 ]
 
 DEPLOYED_PROJECT = "TIEOUT_DEPLOYED_PROJECT"
-"""The variable that gives a deployment's runs their project, out of parameters' reach."""
+"""The variable that fixes a deployment's project, so that no parameter can change it."""
 
 
 def own_project(given: str) -> str:
@@ -58,7 +57,10 @@ def own_project(given: str) -> str:
 
 
 def check_deployed(project: str, dask: str | None = None) -> None:
-    """Another project's sites, or another Dask scheduler's answers, would run as this user."""
+    """Refuses a deployed run that names another project or Dask scheduler.
+
+    Either would let whoever starts a run execute code as this user.
+    """
     if (own := os.environ.get(DEPLOYED_PROJECT)) is None:
         return
     if Path(project) != Path(own):

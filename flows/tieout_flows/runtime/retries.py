@@ -1,4 +1,4 @@
-"""Tries again after a fault that may pass. Posting is idempotent, so that is always safe."""
+"""Retries after transient faults. Posting is idempotent, so that is always safe."""
 
 import errno
 from collections.abc import Callable
@@ -16,17 +16,18 @@ from tieout.ledger.databases import CatalogUnavailable
 from tieout_flows.runtime.current_run import warn
 
 _DELAYS_SECONDS = (1, 5, 20)
-_PASSING = (errno.EAGAIN, errno.EBUSY, errno.EIO, errno.ESTALE, errno.EHOSTUNREACH)
+_TRANSIENT_ERRNOS = (errno.EAGAIN, errno.EBUSY, errno.EIO, errno.ESTALE, errno.EHOSTUNREACH)
 
 
-def may_pass(error: BaseException) -> bool:
-    """Returns a full disk or a lack of permission needs a person, and is not worth waiting for."""
+def is_transient(error: BaseException) -> bool:
+    """Returns whether an error may go away by itself, which a full disk or a denied permission will
+    not."""
     lost_contact = isinstance(error, CatalogUnavailable | ConnectionError | TimeoutError)
-    return lost_contact or (isinstance(error, OSError) and error.errno in _PASSING)
+    return lost_contact or (isinstance(error, OSError) and error.errno in _TRANSIENT_ERRNOS)
 
 
 def retrying(when: Callable[[BaseException], bool], delays: tuple[float, ...]) -> Retrying:
-    """Call it with a function and its arguments."""
+    """Returns a retrier for some errors, to be called with a function and its arguments."""
     return Retrying(
         retry=retry_if_exception(when),
         wait=wait_chain(*map(wait_fixed, delays)),
@@ -35,9 +36,9 @@ def retrying(when: Callable[[BaseException], bool], delays: tuple[float, ...]) -
     )
 
 
-def passing_faults() -> Retrying:
+def transient_retrier() -> Retrying:
     # Prefect retries a flow after any error alike, and a task's retries miss reads between tasks.
-    return retrying(may_pass, _DELAYS_SECONDS).copy(before_sleep=_announce)
+    return retrying(is_transient, _DELAYS_SECONDS).copy(before_sleep=_announce)
 
 
 def _announce(state: RetryCallState) -> None:

@@ -3,21 +3,22 @@
 import threading
 from importlib.metadata import version
 
-from tieout.books import gate
-from tieout.close.prepare import Close
+from tieout.books import great_expectations_gate
+from tieout.close.prepare import PreparedClose
 from tieout.close.request import Request
 from tieout.close.run import prepare_period
 from tieout.ledger.standing import Posted
-from tieout.project.file import Project
-from tieout.storage import sha256
+from tieout.open_project import OpenProject
+from tieout.storage.durable import sha256
 from tieout_transforms.problems import UsageError
 
-_kept = threading.local()
+_thread_state = threading.local()
 """A thread's project, so that it parses shared files once in a backfill."""
 
 
-def terms(project: Project) -> tuple[str, str]:
-    """Returns what a worker and its parent must agree on to give the same lines."""
+def project_fingerprint(project: OpenProject) -> tuple[str, str]:
+    """Returns the version and a hash of the project, on which a worker and its parent must
+    agree."""
     settings = project.file.model_dump_json(exclude={"schedule", "notify"})
     # Only a hash travels, since the file may hold a login.
     whole = f"{settings} {project.calendar} {project.addresses}"
@@ -26,19 +27,20 @@ def terms(project: Project) -> tuple[str, str]:
 
 def prepare(
     path: str, backfill: str, agreed: tuple[str, str], request: Request, posted: Posted
-) -> Close:
-    if getattr(_kept, "backfill", None) != backfill:
+) -> PreparedClose:
+    """Prepares one period's close on a worker, after checking that it has the same project."""
+    if getattr(_thread_state, "backfill", None) != backfill:
         try:
-            project = Project.load(path)
+            project = OpenProject.load(path)
         except UsageError as error:
             raise UsageError(
                 f"A Dask worker cannot load the project, which it must see at {path}: {error}"
             ) from None
-        if terms(project) != agreed:
+        if project_fingerprint(project) != agreed:
             raise UsageError(
                 f"A Dask worker has Tieout {version('tieout')} against {agreed[0]} here, or sees "
                 f"another project file at {path}, or other values of its variables. Make both "
                 "the same, and run again."
             )
-        _kept.project, _kept.backfill = project, backfill
-    return prepare_period(_kept.project, request, posted, gate=gate())
+        _thread_state.project, _thread_state.backfill = project, backfill
+    return prepare_period(_thread_state.project, request, posted, gate=great_expectations_gate())

@@ -1,1 +1,1 @@
-"""The monthly schedule: when it runs, what is due, and serving it."""
+"""The monthly schedule: when it runs, and what is due."""

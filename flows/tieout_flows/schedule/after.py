@@ -3,21 +3,21 @@
 from tieout.books import Books
 from tieout.ledger.details import Position
 from tieout.ledger.entries import History
-from tieout.project.file import Project
+from tieout.open_project import OpenProject
 from tieout.report.folder import reports_of
 from tieout_flows.notify.notices import Notice
 from tieout_flows.runtime import current_run
-from tieout_flows.runtime.retries import passing_faults
+from tieout_flows.runtime.retries import transient_retrier
 from tieout_flows.schedule.steps import FAILED, AfterStep, ScheduleStep, digest_of
 from tieout_flows.schedule.timetable import Timetable
 from tieout_transforms.problems import Refused
 
 
-def steps(project: Project) -> list[ScheduleStep]:
-    """Gives every step that the whole periods call for, in the order of the project file.
+def steps(project: OpenProject) -> list[ScheduleStep]:
+    """Returns the steps of `after` that the fully posted periods call for, in the file's order.
 
-    A statement is of one period. The others each cover many and replace their last result, so
-    they are one step for all periods, under the latest.
+    A statement is of one period. The other steps each cover many periods and replace their last
+    result, so each is a single step under the latest period.
     """
     if not (verbs := Timetable.of(project).schedule.after):
         return []
@@ -34,7 +34,7 @@ def steps(project: Project) -> list[ScheduleStep]:
 
 
 def _whole_periods(history: History) -> dict[str, list[str]]:
-    """By each period that is posted with nothing outstanding, the hashes of its postings."""
+    """Returns the postings' hashes for each period that is posted with nothing outstanding."""
     postings = {period: history.postings(period) for period in sorted(history.months())}
     return {
         period: [entry.hash for entry in entries]
@@ -43,11 +43,10 @@ def _whole_periods(history: History) -> dict[str, list[str]]:
     }
 
 
-def attempt(project: Project, period: str, step: AfterStep) -> tuple[Notice, str] | None:
-    """Runs the step. If it fails, gives the notice, and a digest that tells this failure from one
-    that would be news."""
+def attempt(project: OpenProject, period: str, step: AfterStep) -> tuple[Notice, str] | None:
+    """Runs a step. If it fails, returns the notice and a digest that identifies the failure."""
     try:
-        faults = passing_faults()(_run, Books(project), period, step)
+        faults = transient_retrier()(_run, Books(project), period, step)
     except Exception as error:
         headline = (
             f"{period} stands posted, and the step `{step.verb}` after it failed. The schedule "
@@ -65,18 +64,18 @@ def attempt(project: Project, period: str, step: AfterStep) -> tuple[Notice, str
 
 
 def _run(books: Books, period: str, step: AfterStep) -> list[str]:
-    """Does the step and logs its result. Gives the faults that `verify` found, if any."""
+    """Runs a step and logs its result. Returns the faults that `verify` found, if any."""
     match step.verb:
         case "quality":
             first = books.project.calendar.year_to(period)[0]
             page = books.quality(first, period).page
-            current_run.tell(f"The quality report of {first} to {period} is {page}")
+            current_run.info(f"The quality report of {first} to {period} is {page}")
         case "statement":
             index = books.statement(period).index
-            current_run.tell(f"The statements of {period} are listed in {index}")
+            current_run.info(f"The statements of {period} are listed in {index}")
         case "tables":
             folder = books.tables(reports_of(books.project) / "tables").journal.parent
-            current_run.tell(f"The tables are in {folder}")
+            current_run.info(f"The tables are in {folder}")
         case "verify":
             return _verify(books)
     return []
@@ -86,7 +85,7 @@ def _verify(books: Books) -> list[str]:
     found = books.verify()
     if found.intact:
         count = len(found.history.entries)
-        current_run.tell(f"The ledger is intact. Entries: {count}. Head: {found.head}")
+        current_run.info(f"The ledger is intact. Entries: {count}. Head: {found.head}")
         for each in found.warnings:
             current_run.warn(each.message)
         if unlike := sum(each.result != "same" for each in found.reperformed):

@@ -1,4 +1,4 @@
-"""Which months the schedule answers for, and what it has to do about each."""
+"""Works out which periods the schedule is responsible for, and what each of them needs."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -10,7 +10,7 @@ from tieout.close.gather import earlier_inputs, period_inputs
 from tieout.close.locking import has_cost, since_first_posting
 from tieout.close.request import Request
 from tieout.ledger.standing import Standing
-from tieout.project.file import Project
+from tieout.open_project import OpenProject
 from tieout_flows.notify.notices import Notice
 from tieout_flows.schedule import exports, unwritten_reports
 from tieout_flows.schedule.arrivals import Arrivals, arrivals, missing_files
@@ -21,7 +21,7 @@ from tieout_transforms.inputs.tables import ROW_NUMBER, SOURCE_FILE
 from tieout_transforms.problems import Refused, UsageError, join_names
 
 
-def months_due(project: Project, scheduled: datetime) -> list[str]:
+def months_due(project: OpenProject, scheduled: datetime) -> list[str]:
     """Returns the run's own month and those missed before it, if they are open or partly posted."""
     timetable = Timetable.of(project)
     own = timetable.period(scheduled)
@@ -41,7 +41,9 @@ def months_due(project: Project, scheduled: datetime) -> list[str]:
 
 @dataclass(frozen=True)
 class Agenda:
-    project: Project
+    """What the schedule has to do at one moment."""
+
+    project: OpenProject
     scheduled: datetime | None
     """The time of the latest scheduled run, or None if the first is still to come."""
     now: datetime
@@ -61,8 +63,8 @@ class Agenda:
         return self.deadline is None or self.deadline <= self.now
 
     def months(self) -> list[str]:
-        """Returns those that are due, and every earlier one that is not locked, and has postings or
-        is an adjustment period."""
+        """Returns the periods to look at: those that are due, and the earlier unlocked ones that
+        have postings or are adjustment periods."""
         timetable, history = Timetable.of(self.project), self.project.ledger.history()
         calendar = self.project.calendar
         if self.scheduled:
@@ -92,28 +94,30 @@ class Agenda:
             return list(self._steps(self.project.ledger.standing(period)))
         except (Refused, UsageError) as error:
             headline = f"{period} cannot be compared with its inputs. Nothing was posted."
-            return [_told(period, Notice(period, "refused", headline, str(error).splitlines()))]
+            return [
+                _notice_step(period, Notice(period, "refused", headline, str(error).splitlines()))
+            ]
 
     def exports(self) -> list[ScheduleStep]:
-        """Returns those that are due, whoever posted them and whether or not their month is
-        locked."""
+        """Returns a step for each export that is due, whoever posted it and even in a locked
+        period."""
         return [
             ScheduleStep(period, export, digest_of(export.out, *what))
-            for (period, export), what in exports.owed(self.project, self.now).items()
+            for (period, export), what in exports.exports_due(self.project, self.now).items()
         ]
 
     def reports(self) -> list[ScheduleStep]:
         return [
             ScheduleStep(period, UnwrittenReport(), "")
-            for period in unwritten_reports.owed(self.project)
+            for period in unwritten_reports.pending(self.project)
         ]
 
     def unreached(self, period: str, fault: OSError) -> list[ScheduleStep]:
-        """Inputs that cannot be reached are awaited as late ones are, if the month needs any."""
+        """Returns the steps for a period whose inputs cannot be reached, which count as late."""
         standing = self.project.ledger.standing(period)
         is_due = standing.position.state in ("open", "partial")
         is_due &= not self.project.calendar.is_adjustment(period)
-        return [self._lacks(standing, [str(fault)])] if is_due else []
+        return [self._missing_inputs_step(standing, [str(fault)])] if is_due else []
 
     def _steps(self, standing: Standing) -> Iterator[ScheduleStep]:
         project, period = self.project, standing.period
@@ -123,31 +127,34 @@ class Agenda:
                     f"{period} has cost in its inputs, and the schedule closes no adjustment "
                     f"period. Run `tieout close {period}` when it is final."
                 )
-                yield _told(period, Notice(period, "changed", headline))
+                yield _notice_step(period, Notice(period, "changed", headline))
             return
         if standing.position.state == "reversed":
             return
         if missing := missing_files(project, period):
             if standing.position.state != "posted":  # a finished month's files may be put away
-                yield self._lacks(standing, missing)
+                yield self._missing_inputs_step(standing, missing)
             return
         readers, settings = project.readers, project.settings
         last = earlier_inputs(readers, settings, project.calendar.before(period))
         inputs = replace(period_inputs(project, period), last=last)
         found = arrivals(project, inputs, standing)
         if request := self._request(standing, found):
-            yield self._close(request, inputs, standing)
+            yield self._close_step(request, inputs, standing)
         if found.changes:
-            yield _changed(period, found)
+            yield _changed_step(period, found)
         if found.late_pools:
-            yield self._lacks(standing, self._late(standing, found))
+            yield self._missing_inputs_step(standing, self._late_messages(standing, found))
 
-    def _close(self, request: Request, inputs: Inputs, standing: Standing) -> ScheduleStep:
-        """With approval on, a close is worth another try after any approval or posting."""
+    def _close_step(self, request: Request, inputs: Inputs, standing: Standing) -> ScheduleStep:
+        """Returns the step that closes a period.
+
+        With approval on, any approval or posting renews it.
+        """
         settings, controls = self.project.settings, self.project.file.controls
         approvals = [each.sequence for each in standing.history.approvals(request.period)]
         terms = [approvals, len(standing.postings)] if controls.approval else []
-        digest = digest_of(request, settings.model_dump_json(), *_contents(inputs), *terms)
+        digest = digest_of(request, settings.model_dump_json(), *_content_hashes(inputs), *terms)
         last = max((each.sequence for each in standing.postings), default=0)
         set_aside = _same_files(inputs, standing) and max(approvals, default=0) <= last
         return ScheduleStep(request.period, request, digest, set_aside)
@@ -163,7 +170,7 @@ class Agenda:
         only = tuple(found.new) if found.changes else ()
         return Request(standing.period, pools=only, excepted=late)
 
-    def _late(self, standing: Standing, found: Arrivals) -> list[str]:
+    def _late_messages(self, standing: Standing, found: Arrivals) -> list[str]:
         period, what = standing.period, {"allocations": "rows", "pools": "total"}
         sentences = [
             f"{join_names([each.named(name) for each in self.project.file.sources[name]])} has no "
@@ -178,17 +185,17 @@ class Agenda:
             )
         return sentences
 
-    def _lacks(self, standing: Standing, missing: list[str]) -> ScheduleStep:
+    def _missing_inputs_step(self, standing: Standing, missing: list[str]) -> ScheduleStep:
         period, until = standing.period, self.until
         if not self.is_overdue:
             words = f"{period} waits for its inputs until {until}. {' '.join(missing)}"
             return ScheduleStep(period, words, digest_of(words))
         state = "was not closed" if standing.position.state == "open" else "is posted only in part"
         headline = f"{period} {state}: its inputs had not arrived{until and f' by {until}'}."
-        return _told(period, Notice(period, "inputs_missing", headline, missing))
+        return _notice_step(period, Notice(period, "inputs_missing", headline, missing))
 
 
-def _changed(period: str, found: Arrivals) -> ScheduleStep:
+def _changed_step(period: str, found: Arrivals) -> ScheduleStep:
     held = (
         f" {join_names(found.new)} will not be posted meanwhile."
         if found.gone and found.new
@@ -202,7 +209,7 @@ def _changed(period: str, found: Arrivals) -> ScheduleStep:
     return ScheduleStep(period, notice, digest_of(headline, found.changes))
 
 
-def _told(period: str, notice: Notice) -> ScheduleStep:
+def _notice_step(period: str, notice: Notice) -> ScheduleStep:
     return ScheduleStep(period, notice, digest_of(notice.headline, *notice.details))
 
 
@@ -215,10 +222,11 @@ def _same_files(inputs: Inputs, standing: Standing) -> bool:
     )
 
 
-def _contents(inputs: Inputs) -> Iterator[object]:
-    """Stands for the month's own rows, so that another month's in the same file change nothing."""
+def _content_hashes(inputs: Inputs) -> Iterator[object]:
+    """Yields hashes of the period's own rows, which another period's rows in the file do not
+    affect."""
     for role, table in inputs.tables.items():
         rows = table.rows.drop(columns=[SOURCE_FILE, ROW_NUMBER], errors="ignore")
         yield role, int(pd.util.hash_pandas_object(rows, index=False).sum()), table.problems
     if inputs.last:
-        yield from _contents(inputs.last)
+        yield from _content_hashes(inputs.last)

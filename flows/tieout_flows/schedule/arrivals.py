@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from tieout.close.fingerprints import FURTHER_PARTS, PARTS, all_parts, fingerprints
-from tieout.close.prepare import sound_book
+from tieout.close.fingerprints import HASH_PARTS, OPTIONAL_HASH_PARTS, all_hashes, fingerprints
+from tieout.close.prepare import checked_data
 from tieout.ledger.details import PostingDetail
 from tieout.ledger.standing import Standing
-from tieout.project.file import Project
+from tieout.open_project import OpenProject
 from tieout.reading.sources.multi_source import SOURCE_LATE
 from tieout_transforms.assembly.assemble import assemble
 from tieout_transforms.assembly.receivers import receivers_of
@@ -24,14 +24,14 @@ from tieout_transforms.problems import Refused
 @dataclass(frozen=True)
 class Arrivals:
     late: dict[str, list[str]]
-    """By the name of an input, the unposted pools that it should have and lacks."""
+    """The unposted pools that each input should have and lacks, by the input's name."""
     new: list[str]
     """The unposted pools that both inputs have."""
     gone: list[str]
     """The posted pools that the inputs no longer have, or have no total for."""
     changes: dict[str, str]
-    """A sentence for each posted pool whose inputs or settings are no longer what was posted,
-    with the pool's hashes now, which tell one change from the next."""
+    """A sentence for each posted pool that has changed, with the hashes that identify the
+    change."""
 
     held_up: list[str]
     """In a cascade, the unposted pools that cannot close without the late ones."""
@@ -41,7 +41,7 @@ class Arrivals:
         return sorted(set().union(*self.late.values()))
 
 
-def missing_files(project: Project, period: str) -> list[str]:
+def missing_files(project: OpenProject, period: str) -> list[str]:
     """Returns a sentence for each input that has not arrived at all."""
     needs_totals = any(stack.total != "predicted" for stack in project.settings.stacks.values())
     needed = ["allocations", "rates", *["pools"] * needs_totals]
@@ -56,12 +56,12 @@ def missing_files(project: Project, period: str) -> list[str]:
     ]
 
 
-def arrivals(project: Project, inputs: Inputs, standing: Standing) -> Arrivals:
+def arrivals(project: OpenProject, inputs: Inputs, standing: Standing) -> Arrivals:
     present, posted = set(inputs.pools()), set(standing.pools["pool"])
     before = standing.at(project.calendar.before(inputs.period))
-    absent = _expected(inputs, standing, before) - present - posted
+    absent = _expected_pools(inputs, standing, before) - present - posted
     data = assemble(inputs, project.settings)
-    lacking = _lacking(project, data.as_given, absent)
+    lacking = _pools_lacking(project, data.as_given, absent)
     late = {name: sorted(pools - posted) for name, pools in lacking.items()}
     gone = sorted(posted - (present - lacking.get("pools", set())))
     changes = {f"Pool {pool} is no longer in the inputs.": "" for pool in sorted(posted - present)}
@@ -75,10 +75,11 @@ def arrivals(project: Project, inputs: Inputs, standing: Standing) -> Arrivals:
 
 
 def _held_up(settings: Settings, data: PeriodData, before: Standing, late: set[str]) -> set[str]:
-    """Returns the pools that late ones charge, now or in the month before, and those that charge a
-    late one whose source is late too.
+    """Returns the pools that cannot close before the `late` ones.
 
-    Until it comes, their lines to it would pass for final charges.
+    They are those that late pools charge, now or in the previous period, and those that charge a
+    late pool whose source is not known yet. Until it is, their lines to it would look like final
+    charges.
     """
     if not late or settings.cascade is None:
         return set()
@@ -92,7 +93,7 @@ def _held_up(settings: Settings, data: PeriodData, before: Standing, late: set[s
     return charging | reachable_from([*named_arcs(data), *before.posted.flows], late | charging)
 
 
-def _expected(inputs: Inputs, standing: Standing, before: Standing) -> set[str]:
+def _expected_pools(inputs: Inputs, standing: Standing, before: Standing) -> set[str]:
     """Returns the pools that the month should have, whether or not its inputs name them."""
     if standing.position.state == "posted":
         return set()
@@ -102,8 +103,11 @@ def _expected(inputs: Inputs, standing: Standing, before: Standing) -> set[str]:
     return had.difference(decided, standing.latest.index).union(standing.position.outstanding)
 
 
-def _lacking(project: Project, data: PeriodData, absent: set[str]) -> dict[str, set[str]]:
-    """By input, the pools that it lacks. Rows that cannot be read are faulty, and not late."""
+def _pools_lacking(project: OpenProject, data: PeriodData, absent: set[str]) -> dict[str, set[str]]:
+    """Returns the pools that each input lacks.
+
+    A pool with unreadable rows is faulty, and not late.
+    """
     inputs = data.inputs
     totalled = np.zeros(len(data.names), bool)
     totalled[data.totals.pool[data.totals.rows["total"].notna().to_numpy()]] = True
@@ -125,17 +129,17 @@ def _lacking(project: Project, data: PeriodData, absent: set[str]) -> dict[str, 
     return {name: lacking[name] - faulty for name in lacking if name in project.readers}
 
 
-def _changes(project: Project, inputs: Inputs, standing: Standing) -> dict[str, str]:
+def _changes(project: OpenProject, inputs: Inputs, standing: Standing) -> dict[str, str]:
     try:
-        data = sound_book(inputs, project.settings)
+        data = checked_data(inputs, project.settings)
     except Refused as refusal:
         return {problem.message: "" for problem in refusal.problems}
     # What a pool received changes only with another pool, which is then named itself.
-    parts = PARTS | {
-        name: words for name, words in FURTHER_PARTS.items() if name != "received_hash"
+    parts = HASH_PARTS | {
+        name: words for name, words in OPTIONAL_HASH_PARTS.items() if name != "received_hash"
     }
-    now = all_parts(fingerprints(data, project.settings))[list(parts)].to_numpy()
-    then = all_parts(standing.pools).set_index("pool").loc[data.names, list(parts)].to_numpy()
+    now = all_hashes(fingerprints(data, project.settings))[list(parts)].to_numpy()
+    then = all_hashes(standing.pools).set_index("pool").loc[data.names, list(parts)].to_numpy()
     differs, causes = now != then, np.array(list(parts.values()))
     return {
         f"Pool {data.names[row]} has changed: {', '.join(causes[differs[row]])}.": "".join(now[row])

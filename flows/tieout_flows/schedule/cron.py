@@ -14,8 +14,8 @@ _RANDOM = re.compile(r"(?i)(^|[\s,])r\b")
 def cron_runs(
     line: str, zone: ZoneInfo, start: datetime, most: int, end: datetime | None
 ) -> list[datetime]:
-    """Gives the line's first times from `start` on, in UTC. Raises `ValueError` with the fault if
-    Prefect cannot follow the line."""
+    """Returns the line's first times from `start`, in UTC. Raises `ValueError` if Prefect cannot
+    run it."""
     if _RANDOM.search(line):
         raise ValueError("has a random field, so its runs cannot be foreseen")
     try:

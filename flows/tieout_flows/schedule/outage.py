@@ -11,7 +11,10 @@ from tieout_transforms.problems import join_names
 class Outage:
     def __init__(self) -> None:
         self.faults: dict[str | None, OSError] = {}
-        """By the month whose inputs it hid, or under None if it hid the ledger or the calendar."""
+        """The errors by the period whose inputs they hid.
+
+        The key None is for the ledger or the calendar.
+        """
 
     @contextmanager
     def noted(self, period: str | None = None) -> Iterator[None]:
@@ -25,8 +28,8 @@ class Outage:
         return None in self.faults
 
     def hidden(self, done: dict[str, str]) -> dict[str, str]:
-        """Returns the steps in `done` that could not be looked at, and must not count as new
-        afterwards."""
+        """Returns the steps in `done` that the outage hid, which must not count as new when it
+        ends."""
         return {
             key: digest
             for key, digest in done.items()
@@ -34,7 +37,7 @@ class Outage:
         }
 
     def steps(self, own: str | None) -> list[ScheduleStep]:
-        """Returns one notice, however many months it hides. `own` is the month of the run."""
+        """Returns one notice for the whole outage. `own` is the period of the run."""
         if not self.faults:
             return []
         months = sorted(filter(None, self.faults))

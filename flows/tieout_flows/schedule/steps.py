@@ -1,25 +1,27 @@
-"""A thing that the schedule does about a month, and its record of those that it has done."""
+"""The steps that the schedule takes, and its record of those that it has done."""
 
 import json
 from collections.abc import Iterable
 from dataclasses import dataclass
 
 from tieout.close.request import Request
-from tieout.project.file import Project
+from tieout.open_project import OpenProject
 from tieout.project.operations import After, ScheduledExport
-from tieout.storage import sha256
+from tieout.storage.durable import sha256
 from tieout_flows.notify.notices import Notice
 
 _RECORD = "schedule-done.json"
 FAILED = "failed"
-"""In place of the digest of a step that was tried, and is tried again at every check. A digest of
-the failure may follow it."""
+"""Stands in for the digest of a failed step, which is tried at every check.
+
+The failure's digest may follow it.
+"""
 OUTAGE = "outage"
-"""In place of the period of the one step that tells of all that cannot be reached."""
+"""Stands in for the period of the step that reports an outage."""
 
 
 class UnwrittenReport:
-    """The action of writing a posted month's report after all."""
+    """The action of writing a posted period's report that failed earlier."""
 
 
 @dataclass(frozen=True)
@@ -31,13 +33,15 @@ class AfterStep:
 
 @dataclass(frozen=True)
 class ScheduleStep:
+    """One thing to do about a period."""
+
     period: str
     action: Request | ScheduledExport | UnwrittenReport | AfterStep | Notice | str
     """Work to try, a notice to give, or the words for what is still awaited."""
     digest: str
-    """Of all that the step depends on. It is worth doing again only when this changes."""
+    """A hash of all that the step depends on. It is done again only when this changes."""
     set_aside: bool = False
-    """The last posting left these pools out of the very same files, so somebody meant it to."""
+    """Whether the last posting left these pools out of the same files, and so on purpose."""
 
     @property
     def key(self) -> str:
@@ -59,9 +63,9 @@ def needs_inputs(key: str, period: str | None) -> bool:
 
 
 def is_done_once(key: str) -> bool:
-    """Returns whether a scheduled run passes over the step if it is done.
+    """Returns whether a scheduled run skips this step once it is done.
 
-    Any other it does again, to try a refused month once more and to remind of missing inputs.
+    It repeats any other, to try a refused period again and to remind of missing inputs.
     """
     return key.endswith("changed") or key.split()[1:2] == ["after"]
 
@@ -78,7 +82,7 @@ def digests(steps: Iterable[ScheduleStep]) -> dict[str, str]:
     return {step.key: step.digest for step in steps}
 
 
-def read_done(project: Project) -> dict[str, str]:
+def read_done(project: OpenProject) -> dict[str, str]:
     """Returns the digests of the steps that have been done and still apply.
 
     Without the record, a close is tried and a notice is given once more.
@@ -86,6 +90,6 @@ def read_done(project: Project) -> dict[str, str]:
     return project.ledger.notes.mapping(_RECORD, str)
 
 
-def write_done(project: Project, done: dict[str, str]) -> None:
+def write_done(project: OpenProject, done: dict[str, str]) -> None:
     if done != read_done(project):
         project.ledger.notes.write(_RECORD, json.dumps(done, indent=1, sort_keys=True).encode())

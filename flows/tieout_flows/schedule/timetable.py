@@ -1,4 +1,4 @@
-"""When a project's schedule runs, and from which month it answers for the books."""
+"""When a project's schedule runs, and the first period that it is responsible for."""
 
 import json
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo
 
 from prefect import schedules
 
-from tieout.project.file import Project
+from tieout.open_project import OpenProject
 from tieout.project.operations import Schedule, period_closed
 from tieout_flows.schedule.cron import cron_runs
 from tieout_transforms.calendar import Calendar, checked_period
@@ -19,12 +19,18 @@ _SERVED = "schedule.json"
 SCHEDULE_SLUG = "tieout"
 """The name in Prefect that tells this schedule from any that people add to its deployment."""
 _MONTHS_AHEAD = 240
-"""No rule of Prefect's knows holidays, so it is given dates. They are renewed at every start."""
+"""How many run dates Prefect is given, as none of its rules knows holidays.
+
+Each start renews them.
+"""
 
 
 @dataclass(frozen=True)
-class Served:
-    """The schedule's first serving. It is kept in the ledger's folder, to outlive Prefect's."""
+class FirstServed:
+    """When the schedule was first served.
+
+    The ledger keeps it, so that it outlives Prefect's database.
+    """
 
     at: datetime
     period: str
@@ -35,20 +41,24 @@ class Served:
 class Timetable:
     schedule: Schedule
     zone: ZoneInfo
-    project: Project
+    project: OpenProject
     calendar: Calendar
 
     @classmethod
-    def of(cls, project: Project) -> Self:
+    def of(cls, project: OpenProject) -> Self:
         file = project.file
         if file.schedule is None:
             raise UsageError(
                 f"{project.path} has no schedule. Add one, as in:\n[schedule]\n"
-                'timezone = "Europe/London"\nworking_day = 3\nholidays = "GB-ENG"'
+                'working_day = 3\nholidays = "GB-ENG"'
             )
-        return cls(
-            file.schedule, file.schedule.zone(file.stated_timezone), project, project.calendar
-        )
+        # For some hours of each month, a default of UTC would close the wrong period.
+        if file.stated_timezone is None:
+            raise UsageError(
+                f"{project.path}: a schedule needs the business's time zone. Add it at the top of "
+                'the file, as in timezone = "Europe/London".'
+            )
+        return cls(file.schedule, ZoneInfo(file.stated_timezone), project, project.calendar)
 
     def period(self, scheduled: datetime) -> str:
         return period_closed(scheduled, self.zone, self.calendar)
@@ -72,7 +82,7 @@ class Timetable:
         return found
 
     def latest(self, since: datetime, now: datetime) -> datetime | None:
-        """Returns the last scheduled time between the two."""
+        """Returns the last scheduled time from `since` to `now`."""
         # Looking back by ever longer steps is quick for a frequent rule and a rare one alike.
         for power in range(2, 10):
             start = max(since, now - timedelta(seconds=10**power))
@@ -85,8 +95,8 @@ class Timetable:
         return self.latest(self.served(now).at, now)
 
     def left_before(self, now: datetime) -> str | None:
-        """Returns the period before the schedule's first, if it is over and could still be
-        closed."""
+        """Returns the period before the schedule's first, if it has ended and is still not
+        posted."""
         period = self.calendar.before(self.served(now).period) or ""
         if not period or self.calendar.end(period) >= now.astimezone(self.zone).date():
             return None
@@ -104,8 +114,8 @@ class Timetable:
         dates = ",".join(f"{each:%Y%m%dT%H%M%SZ}" for each in self.runs(now, _MONTHS_AHEAD))
         return schedules.RRule(f"RDATE:{dates}", timezone="UTC", active=active, slug=SCHEDULE_SLUG)
 
-    def served(self, now: datetime) -> Served:
-        """When it was first served, which is `now` if it never has been."""
+    def served(self, now: datetime) -> FirstServed:
+        """Returns when the schedule was first served, and records `now` if it never has been."""
         ledger = self.project.ledger
         if (content := ledger.notes.read(_SERVED)) is None:
             first = self.period(self.runs(now, 1)[0])
@@ -114,7 +124,7 @@ class Timetable:
         try:
             kept = json.loads(content)
             at = datetime.fromisoformat(kept["first_served"]).astimezone(UTC)
-            return Served(at, checked_period(kept["first_month"]))
+            return FirstServed(at, checked_period(kept["first_month"]))
         except (ValueError, KeyError, TypeError):
             raise UsageError(
                 f"{_SERVED} in {ledger.folder} cannot be read. Restore it from a backup, or delete "

@@ -75,7 +75,7 @@ def movements(
 
 
 def carried_forward(balances: Balances) -> Balances:
-    """What the next year opens with: the year's profit goes to retained earnings."""
+    """Returns what the next year opens with: the year's profit goes to retained earnings."""
     opening = Balances({account: balances[account] for account in (*_OPENING_A_HEAD, CAPITAL)})
     opening[RETAINED] = -opening.total()
     return opening

@@ -9,7 +9,7 @@ from typing import get_args
 import pandas as pd
 
 from tieout.month_names import MONTH_NAMES
-from tieout.project.input_table import DateOrder
+from tieout.project.input_options import DateOrder
 from tieout.reading.cells.columns import BadCell
 from tieout.reading.cells.keys import key_of
 from tieout.reading.spec import InputSpec

@@ -11,7 +11,7 @@ from tieout.reading.spec import InputSpec
 from tieout.reading.tables.extract_rows import DATED_ENTRY
 from tieout.reading.tables.total_labels import other_words
 from tieout.reading.text import as_setting
-from tieout.storage import sha256
+from tieout.storage.durable import sha256
 from tieout_transforms.causes import about_pools
 from tieout_transforms.exact import keys, numbers
 from tieout_transforms.inputs.file_records import FileRecord

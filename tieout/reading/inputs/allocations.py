@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from tieout.project.input_table import InputOptions
+from tieout.project.input_options import InputOptions
 from tieout.reading.cells.columns import recoded
 from tieout.reading.doubts.currencies import stated_currencies
 from tieout.reading.doubts.lines import Lines

@@ -7,7 +7,7 @@ from itertools import pairwise
 
 import pandas as pd
 
-from tieout.project.input_table import InputOptions
+from tieout.project.input_options import InputOptions
 from tieout.reading.inputs.reader import Reader
 from tieout.reading.spec import Conventions, Schema
 from tieout_transforms.calendar import MONTHS, Calendar, FiscalPeriod, is_fiscal

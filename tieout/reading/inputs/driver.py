@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from tieout.project.input_table import DriverOptions, InputOptions
+from tieout.project.input_options import DriverOptions, InputOptions
 from tieout.reading.doubts.currencies import stated_currencies
 from tieout.reading.doubts.lines import Lines
 from tieout.reading.doubts.periods import (

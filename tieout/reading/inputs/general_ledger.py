@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from tieout.project.input_table import InputOptions
+from tieout.project.input_options import InputOptions
 from tieout.reading.cells.columns import recoded
 from tieout.reading.doubts.statuses import says_status, unbooked
 from tieout.reading.doubts.titles import currencies_stated, headings_of, scales_stated

@@ -11,7 +11,7 @@ from tieout.reading.spec import Conventions, EntityNames, InputSpec
 from tieout.reading.tables.file_rows import FileRows
 from tieout.reading.tables.header import spare_columns
 from tieout.reading.text import folded
-from tieout.spreadsheet_text import as_text
+from tieout.spreadsheet_text import escape_formula
 from tieout_transforms.exact import keys
 from tieout_transforms.exact.columns import TextColumn
 
@@ -73,7 +73,7 @@ def note_bookings(file: FileRows, spec: InputSpec) -> None:
 def _books(column: pd.Categorical, entities: EntityNames, *, sure: bool) -> pd.Categorical:
     """Beside the name of one of the project's entities, any other is a stranger's."""
     known: dict[str, str | None] = {}
-    own = [(name, spelling) for name in entities.names for spelling in (name, as_text(name))]
+    own = [(name, spelling) for name in entities.names for spelling in (name, escape_formula(name))]
     for ours, name in [*entities.exported_as, *own]:
         # A name that two entities share says nothing.
         known[name.casefold()] = ours if known.get(name.casefold(), ours) == ours else None

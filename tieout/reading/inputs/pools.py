@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import pandas as pd
 
-from tieout.project.input_table import InputOptions
+from tieout.project.input_options import InputOptions
 from tieout.reading.doubts.currencies import misfitting_marks
 from tieout.reading.doubts.lines import Lines
 from tieout.reading.doubts.period_before import copied_files, with_signatures

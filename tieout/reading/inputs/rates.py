@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from tieout.project.input_table import InputOptions
+from tieout.project.input_options import InputOptions
 from tieout.reading.cells.currencies import is_currency
 from tieout.reading.doubts.rate_units import units_unread
 from tieout.reading.doubts.unread_columns import any_header, unread_in

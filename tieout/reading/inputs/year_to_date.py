@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from tieout.project.input_table import InputOptions
+from tieout.project.input_options import InputOptions
 from tieout.reading.cells.numbers import EXACT, Number, decimal_of, narrowed
 from tieout.reading.doubts.duplicates import is_part
 from tieout.reading.doubts.period_before import undated

@@ -9,10 +9,10 @@ from urllib.parse import quote
 
 import pyarrow as pa
 
-from tieout.places import LocalPlace, expanded, place, without_credentials
 from tieout.project.addresses import shown
 from tieout.reading.errors import UnreadableFile
 from tieout.reading.spec import InputSpec
+from tieout.storage import LocalPath, expand_variables, storage_path, without_credentials
 from tieout_transforms.problems import UsageError
 
 # An endpoint is plain HTTP only if the environment says so. The flows retry for longer than this.
@@ -45,10 +45,10 @@ class DeltaSnapshot:
                 f"`delta` in {spec.table} needs deltalake. Install Tieout's `delta` extra."
             ) from None
         self._spec, address = spec, spec.options.delta or ""
-        self._place = place(os.path.expanduser(address), root)  # noqa: PTH111 (its slashes must stay)
-        if isinstance(self._place, LocalPlace):
+        self._place = storage_path(os.path.expanduser(address), root)  # noqa: PTH111 (its slashes must stay)
+        if isinstance(self._place, LocalPath):
             uri, options = self._place.path.resolve().as_uri(), None
-        elif shown(address) == expanded(address):
+        elif shown(address) == expand_variables(address):
             uri = quote(re.sub(r"^gcs:", "gs:", str(self._place)), safe=":/@")
             options = _STORE_OPTIONS
         else:

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import BinaryIO
 
-from tieout.project.input_table import names_its_month
+from tieout.project.input_options import names_its_month
 from tieout.reading.errors import UnfinishedFile, UnreadableFile
 from tieout.reading.sources.delimited import MAX_BYTES, load_delimited
 from tieout.reading.sources.folders import Folders, folders_of
@@ -22,7 +22,7 @@ from tieout.reading.spec import InputSpec
 from tieout.reading.tables.file_rows import FileRows
 from tieout.reading.tables.period_table import table_of
 from tieout.reading.tables.typed_columns import typed_rows
-from tieout.storage import sha256
+from tieout.storage.durable import sha256
 from tieout_transforms.exact import keys
 from tieout_transforms.inputs.tables import Table
 from tieout_transforms.problems import Problem, join_names

@@ -10,8 +10,15 @@ from dataclasses import replace
 from fnmatch import fnmatchcase
 from pathlib import Path, PurePath, PurePosixPath
 
-from tieout.places import Listed, LocalPlace, Place, StorePlace, expanded, place
-from tieout.places.faults import UnlistableFolder
+from tieout.storage import (
+    FileInfo,
+    LocalPath,
+    StoragePath,
+    StorePath,
+    expand_variables,
+    storage_path,
+)
+from tieout.storage.errors import UnlistableFolder
 
 
 class Folders(ABC):
@@ -22,7 +29,7 @@ class Folders(ABC):
         """The input's path among these folders, with its wildcards and `{period}`."""
 
     @abstractmethod
-    def at(self, name: PurePath | str) -> Place: ...
+    def at(self, name: PurePath | str) -> StoragePath: ...
 
     @abstractmethod
     def label(self, name: PurePath | str) -> str:
@@ -52,7 +59,7 @@ class Folders(ABC):
     @abstractmethod
     def _glob(self, pattern: str) -> list[str]: ...
 
-    def info(self, name: PurePath | str) -> Listed | None:
+    def info(self, name: PurePath | str) -> FileInfo | None:
         return self.at(name).info()
 
     def may_list(self, folder: PurePath) -> bool:
@@ -81,8 +88,8 @@ def is_housekeeping(name: str) -> bool:
 
 
 def folders_of(path: str, root: Path) -> Folders:
-    where = place(path, root)
-    return _Disk(expanded(path), root) if isinstance(where, LocalPlace) else _Bucket(where)
+    where = storage_path(path, root)
+    return _Disk(expand_variables(path), root) if isinstance(where, LocalPath) else _Bucket(where)
 
 
 class _Disk(Folders):
@@ -90,8 +97,8 @@ class _Disk(Folders):
         super().__init__(template)
         self._root = root
 
-    def at(self, name: PurePath | str) -> Place:
-        return LocalPlace(self._root / name)
+    def at(self, name: PurePath | str) -> StoragePath:
+        return LocalPath(self._root / name)
 
     def label(self, name: PurePath | str) -> str:
         return name if isinstance(name, str) else name.as_posix()
@@ -131,14 +138,14 @@ class _Disk(Folders):
 
 
 class _Bucket(Folders):
-    def __init__(self, where: StorePlace) -> None:
+    def __init__(self, where: StorePath) -> None:
         super().__init__(where.key)
         self._top = replace(where, key="")
-        self._known: dict[PurePath, Listed | None] = {}
+        self._known: dict[PurePath, FileInfo | None] = {}
         self._listed: dict[tuple[PurePath, bool], list[PurePath]] = {}
         self._denied = set[PurePath]()
 
-    def at(self, name: PurePath | str) -> Place:
+    def at(self, name: PurePath | str) -> StoragePath:
         return self._top / "/".join(PurePath(name).parts)
 
     def label(self, name: PurePath | str) -> str:
@@ -190,7 +197,7 @@ class _Bucket(Folders):
             elif known is None or known.is_folder:
                 yield from self._walk(each, rest)
 
-    def info(self, name: PurePath | str) -> Listed | None:
+    def info(self, name: PurePath | str) -> FileInfo | None:
         key = PurePosixPath(name)
         if key not in self._known and (key.parent, False) not in self._listed:
             self._known[key] = self.at(key).info()

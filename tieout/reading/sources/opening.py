@@ -8,11 +8,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO, cast
 
-from tieout.places import LocalPlace, StorePlace
-from tieout.places.faults import ObjectChanged
 from tieout.reading.errors import UnfinishedFile, UnreadableFile
 from tieout.reading.sources.paths import InputFile
-from tieout.storage import sha256
+from tieout.storage import LocalPath, StorePath
+from tieout.storage.durable import sha256
+from tieout.storage.errors import ObjectChanged
 
 _CLOCK_TICK_NS = 2_000_000_000
 """The coarsest file-system clock: two writes this close may leave the same timestamps."""
@@ -38,7 +38,7 @@ class OpenFile:
 
 
 def opened(file: InputFile) -> AbstractContextManager[OpenFile]:
-    if isinstance(file.place, LocalPlace):
+    if isinstance(file.place, LocalPath):
         return _on_disk(file.place.path, file)
     return _in_store(file.place, file)
 
@@ -70,7 +70,7 @@ def _on_disk(path: Path, file: InputFile) -> Iterator[OpenFile]:
 
 
 @contextmanager
-def _in_store(where: StorePlace, file: InputFile) -> Iterator[OpenFile]:
+def _in_store(where: StorePath, file: InputFile) -> Iterator[OpenFile]:
     try:
         with where.open() as handle:
             marks = {"ETag": handle.version["e_tag"], "version": handle.version["version"]}

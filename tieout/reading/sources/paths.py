@@ -8,8 +8,7 @@ from pathlib import PurePath
 from typing import Literal
 from urllib.parse import unquote
 
-from tieout.places import Place
-from tieout.project.input_table import names_its_month
+from tieout.project.input_options import names_its_month
 from tieout.reading.cells.dates import periods_of
 from tieout.reading.errors import UnfinishedFile, UnreadableFile
 from tieout.reading.sources.folders import Folders, is_housekeeping
@@ -18,6 +17,7 @@ from tieout.reading.sources.ready import not_ready
 from tieout.reading.spec import InputSpec
 from tieout.reading.tables.header import header_from
 from tieout.reading.text import cleaned
+from tieout.storage import StoragePath
 
 FileKind = Literal["parquet", "text", "workbook"]
 
@@ -39,7 +39,7 @@ _OTHER_TABLES = {".xls", ".xlsb", ".ods", ".gz", ".zip"}
 
 @dataclass(frozen=True)
 class InputFile:
-    place: Place
+    place: StoragePath
     label: str
     """Its path from the project file, or its address without any credential."""
     given: dict[str, str | None] = field(default_factory=dict)
@@ -163,7 +163,11 @@ def _still_writing(folder: str) -> UnfinishedFile:
 
 
 def _file(
-    place: Place, label: str, period: str | None, spec: InputSpec, fault: UnreadableFile | None
+    place: StoragePath,
+    label: str,
+    period: str | None,
+    spec: InputSpec,
+    fault: UnreadableFile | None,
 ) -> InputFile:
     """A file with the values of the `column=value` folders above it."""
     pairs = dict(unquote(part).split("=", 1) for part in label.split("/")[:-1] if "=" in part)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from pathlib import PurePath
 
-from tieout.project.input_table import PERIOD_PLACEHOLDER
+from tieout.project.input_options import PERIOD_PLACEHOLDER
 from tieout.reading.errors import UnreadableFile
 from tieout.reading.sources.folders import Folders, is_housekeeping
 from tieout.reading.spec import InputSpec

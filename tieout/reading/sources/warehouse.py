@@ -9,13 +9,13 @@ import numpy as np
 import sqlalchemy as sql
 
 from tieout.ledger.databases import PostgreSQL
-from tieout.places import without_credentials
 from tieout.project.addresses import database_url, shown
 from tieout.project.query_text import for_evidence, for_sqlalchemy
 from tieout.reading.errors import UnreadableFile
 from tieout.reading.sources.column_types import MYSQL, is_cut_to_six_digits, is_float32
 from tieout.reading.sources.database_errors import is_denied, is_passing
 from tieout.reading.spec import InputSpec
+from tieout.storage import without_credentials
 from tieout_transforms.problems import UsageError
 
 LOCK_WAIT_SECONDS = 20

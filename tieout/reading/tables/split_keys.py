@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import cache
 from itertools import combinations
 
-from tieout.project.input_table import Split
+from tieout.project.input_options import Split
 from tieout.reading.cells.columns import BadCell
 from tieout.reading.cells.keys import key_of
 from tieout.reading.text import cleaned, quoted

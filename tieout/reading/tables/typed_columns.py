@@ -7,7 +7,7 @@ from datetime import date
 import numpy as np
 import pandas as pd
 
-from tieout.project.input_table import Split
+from tieout.project.input_options import Split
 from tieout.reading.cells.columns import BadCell, Column, Positions, coded, recoded, rows_with
 from tieout.reading.cells.dates import days_of, is_day, period_of
 from tieout.reading.cells.keys import flag_of, key_of, plain_keys

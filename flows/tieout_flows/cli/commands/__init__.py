@@ -1,1 +1,2 @@
-"""The commands: each takes its options, calls `tieout.open`, and prints with a view."""
+"""A module for each command, which takes its options, calls `tieout.open`, and prints with a
+view."""

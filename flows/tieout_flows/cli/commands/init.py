@@ -63,62 +63,64 @@ def init(
 def _example(folder: Path, example: Example, seed: int) -> None:
     to_try = write_example(folder, seed, example)
     what = "a blank" if example is Example.blank else "a synthetic example"
-    terminal.result(f"Wrote {what} project to {folder}. In that folder, try:")
+    terminal.print_out(f"Wrote {what} project to {folder}. In that folder, try:")
     width = max(map(len, to_try))
     for words, purpose in to_try.items():
-        terminal.result(f"  {words:<{width}}    {purpose}")
+        terminal.print_out(f"  {words:<{width}}    {purpose}")
 
 
 def _from_files(folder: Path, files: list[str], month: str | None) -> None:
     """Ends with status 0 if the project was written, whatever its preview then says."""
     from tieout.setup.new_project import set_up
     from tieout.setup.questions import nobody
-    from tieout_flows.cli.views.outcome import print_result
+    from tieout_flows.cli.views.close_result import print_result
 
     is_attended = sys.stdin.isatty() and sys.stdout.isatty()
     if is_attended:
-        terminal.result("Press Enter to leave a question for later, or Ctrl-C to stop.", "dim")
+        terminal.print_out("Press Enter to leave a question for later, or Ctrl-C to stop.", "dim")
     try:
         written = set_up(folder, files, _ask if is_attended else nobody, month)
     except (KeyboardInterrupt, EOFError):
-        terminal.say("")
-        terminal.say("Stopped. Nothing was written.")
+        terminal.print_err("")
+        terminal.print_err("Stopped. Nothing was written.")
         raise typer.Exit(_INTERRUPTED) from None
-    terminal.result(f"Wrote a project to {folder}.", "bold")
+    terminal.print_out(f"Wrote a project to {folder}.", "bold")
     for line in written.inputs:
-        terminal.result(f"  {line}")
-    terminal.result("")
-    terminal.tell("No accounts were read", written.unread, "bold red", most=5)
+        terminal.print_out(f"  {line}")
+    terminal.print_out("")
+    terminal.print_problems("No accounts were read", written.unread, "bold red", most=5)
     where = f"{written.period or 'YYYY-MM'} --project {shlex.quote(str(folder))}"
     try:
         books = tieout.open(folder)
         result = books.preview(written.period) if written.period else None
     except UsageError as left:
         for line in str(left).splitlines():
-            terminal.say(line.removeprefix(f"{folder.resolve() / 'tieout.toml'}: "), "yellow")
-        terminal.result(f"Settle that in {folder / 'tieout.toml'}, and run: tieout preview {where}")
+            terminal.print_err(line.removeprefix(f"{folder.resolve() / 'tieout.toml'}: "), "yellow")
+        terminal.print_out(
+            f"Settle that in {folder / 'tieout.toml'}, and run: tieout preview {where}"
+        )
         return
     if result:
         print_result(result, Format.table)
     if result and result.status != "refused":
-        terminal.result(f"To post it, run: tieout close {where}")
+        terminal.print_out(f"To post it, run: tieout close {where}")
     else:
-        terminal.result(f"When the files are right, run: tieout preview {where}")
+        terminal.print_out(f"When the files are right, run: tieout preview {where}")
 
 
 def _ask(question: "Question") -> str:
     """Puts a question on the terminal."""
     if question.fault:
-        terminal.result(question.fault, "yellow")
+        terminal.print_out(question.fault, "yellow")
     else:
-        terminal.result("")
-        terminal.table(question.table, spaced=True)
+        terminal.print_out("")
+        terminal.print_table(question.table, spaced=True)
         if question.about:
-            terminal.result(question.about)
+            terminal.print_out(question.about)
         if question.choices:
-            terminal.result(question.prompt, "bold")
+            terminal.print_out(question.prompt, "bold")
         for number, text in enumerate(question.choices, 1):
-            terminal.result(f"{number:>3}  {text}")
+            terminal.print_out(f"{number:>3}  {text}")
     if not question.choices:
-        terminal.result(question.prompt, "bold")
+        terminal.print_out(question.prompt, "bold")
     return input("> ")

@@ -10,7 +10,7 @@ import pandas as pd
 import pyarrow as pa
 
 from tieout.export import csv_text
-from tieout.spreadsheet_text import as_text
+from tieout.spreadsheet_text import escape_formula
 from tieout_transforms.exact import keys
 
 Cells: TypeAlias = "pd.Categorical | pa.Array"
@@ -24,35 +24,40 @@ def write_csv(columns: Mapping[str, Cells], figures: Sequence[str]) -> None:
     def cell(words: str) -> str:
         return '"' + words.replace('"', '""') + '"' if _NEEDS_QUOTES(words) else words
 
-    sys.stdout.write(",".join(cell(as_text(name)) for name in columns) + "\n")
+    sys.stdout.write(",".join(cell(escape_formula(name)) for name in columns) + "\n")
     parts: list[pa.Array | str] = []
     for name, cells in columns.items():
-        parts += [_spelled(cells, cell if name in figures else lambda w: cell(as_text(w)), ""), ","]
+        parts += [
+            _as_arrow_text(
+                cells, cell if name in figures else lambda w: cell(escape_formula(w)), ""
+            ),
+            ",",
+        ]
     for block in _blocks([*parts[:-1], "\n"]):
         sys.stdout.write(block)
 
 
 def write_json(columns: Mapping[str, Cells]) -> None:
-    """A list with an object for each row."""
+    """Writes a JSON list with an object for each row."""
     parts: list[pa.Array | str] = []
     for name, cells in columns.items():
         quote = "" if isinstance(cells, pd.Categorical) or cells.type == pa.int64() else '"'
         key = f"{', ' if parts else ', {'}{as_json(name)}: {quote}"
-        parts += [key, _spelled(cells, as_json, "null"), quote]
+        parts += [key, _as_arrow_text(cells, as_json, "null"), quote]
     sys.stdout.write("[")
     for number, block in enumerate(_blocks([*parts, "}"])):
         sys.stdout.write(block if number else block.removeprefix(", "))
     sys.stdout.write("]")
 
 
-def _spelled(cells: Cells, spelling: Callable[[str], str], missing: str) -> pa.Array:
+def _as_arrow_text(cells: Cells, spelling: Callable[[str], str], missing: str) -> pa.Array:
     if isinstance(cells, pd.Categorical):
         return keys.to_arrow_text(cells, spelling, missing)
     return cells.cast(pa.string()) if cells.type == pa.int64() else cells
 
 
 def _blocks(parts: Sequence[pa.Array | str]) -> Iterator[str]:
-    """Row after row of the parts end to end, some thousands at a time."""
+    """Joins the parts row by row, and yields the text of some thousands of rows at a time."""
     count = next((len(each) for each in parts if not isinstance(each, str)), 0)
     for start in range(0, count, _ROWS_AT_ONCE):
         some = (p if isinstance(p, str) else p.slice(start, _ROWS_AT_ONCE) for p in parts if len(p))

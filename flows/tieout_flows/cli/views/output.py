@@ -33,17 +33,20 @@ def write_json(document: Any) -> None:
 def write_rows(
     rows: Sequence[Mapping[str, Any]], format: Format, figures: Sequence[str] = ()
 ) -> None:
-    """Rows under their keys. In CSV, every column but the `figures` is guarded as text."""
+    """Writes rows in the chosen format.
+
+    In CSV, every column but the `figures` is escaped as text.
+    """
     if format == Format.json:
         write_json(list(rows))
     elif format == Format.csv:
         write_csv(list(rows[0]) if rows else [], rows, figures)
     else:
-        terminal.table([{_heading(k): _cell(v) for k, v in row.items()} for row in rows])
+        terminal.print_table([{_heading(k): _cell(v) for k, v in row.items()} for row in rows])
 
 
 def write_frame(rows: pd.DataFrame, format: Format, figures: Sequence[str]) -> None:
-    """A table of text as CSV or JSON."""
+    """Writes a frame of text as CSV or JSON."""
     columns = {name: keys.text(rows, name) for name in rows.columns}
     if format == Format.csv:
         long_tables.write_csv(columns, figures)
@@ -62,7 +65,7 @@ def write_csv(
 def write_lines(
     rows: pd.DataFrame | None, dimensions: Sequence[str], format: Format, about: Mapping[str, Any]
 ) -> None:
-    """A period's lines as CSV, or inside a JSON document."""
+    """Writes a period's lines as CSV, or inside a JSON document with the fields of `about`."""
     columns = ["pool", "currency", *dimensions, "kind", *AMOUNTS, "account"]
     columns += ["name"] if rows is not None and "name" in rows else []
     if format == Format.json or (rows is not None and journal_schema.has_cascade(rows)):
@@ -87,7 +90,7 @@ def write_lines(
 def amounts_of(
     row: Mapping[Any, Any], names: Sequence[str], written: Callable[[int, int], str]
 ) -> dict[str, str]:
-    """Returns a row's `NAME_minor` columns as text, by their bare names."""
+    """Formats a row's `NAME_minor` columns, and returns them by their bare names."""
     return {name: written(row[f"{name}_minor"], row["exponent"]) for name in names}
 
 
@@ -111,18 +114,20 @@ def problems_json(problems: Sequence[Problem]) -> list[dict[str, Any]]:
     ]
 
 
-def say_skipped(skipped: Sequence[Skipped]) -> None:
-    """Tells of the rows that the user's rules left out. A total that adds up needs no word."""
+def print_skipped(skipped: Sequence[Skipped]) -> None:
+    """Prints how many rows the user's rules left out. Totals that add up are not mentioned."""
     by_rules = [each for each in skipped if each.rule != "total"]
     for each in by_rules[:_MOST_SKIPPED]:
         amount = "" if each.amount is None else f", of {Decimal(each.amount):,f}"
-        terminal.say(f"{each.file}: {each.rule} left out {pluralise(each.rows, 'row')}{amount}.")
+        terminal.print_err(
+            f"{each.file}: {each.rule} left out {pluralise(each.rows, 'row')}{amount}."
+        )
     if len(by_rules) > _MOST_SKIPPED:
-        terminal.say("Rules left out rows of more files: `tieout inspect` shows them all.")
+        terminal.print_err("Rules left out rows of more files: `tieout inspect` shows them all.")
 
 
-def shown_bridge(line: Mapping[Any, Any], exponent: int) -> dict[str, str]:
-    """Returns a line's way from the model's figure to the posted one, as columns of a table."""
+def bridge_cells(line: Mapping[Any, Any], exponent: int) -> dict[str, str]:
+    """Returns a line's model figure, adjustment, rounding and posted amount as a table's cells."""
     parts = {
         n.capitalize(): money.format_micro(line[f"{n}_micro"], exponent)
         for n in journal_schema.BRIDGE
@@ -131,7 +136,7 @@ def shown_bridge(line: Mapping[Any, Any], exponent: int) -> dict[str, str]:
 
 
 def plain_lines(rows: pd.DataFrame, columns: Sequence[str]) -> Any:
-    """Rows of a journal for CSV and JSON, with their amounts as exact text."""
+    """Returns a journal's rows as dictionaries, with their amounts as exact text."""
     return pa.table(_plain_columns(rows, columns)).to_pylist()
 
 

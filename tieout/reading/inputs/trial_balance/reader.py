@@ -6,7 +6,7 @@ from functools import cache, cached_property
 
 import pandas as pd
 
-from tieout.project.input_table import InputOptions
+from tieout.project.input_options import InputOptions
 from tieout.reading.doubts.balances import question_balances
 from tieout.reading.doubts.period_before import files_cut_short
 from tieout.reading.doubts.rows import accounts_below_total, second_header_row

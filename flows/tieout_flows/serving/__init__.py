@@ -1,0 +1,1 @@
+"""Serves the flows: as a long-running service, or as deployments on a Prefect work pool."""

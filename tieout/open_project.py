@@ -1,0 +1,63 @@
+"""A project with its ledger, calendar and readers, each opened once when it is first needed."""
+
+import copy
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Self
+
+from tieout.ledger.binding import ProjectIdentity
+from tieout.ledger.ledger import Ledger
+from tieout.project.file import Project
+from tieout_transforms.calendar import Calendar
+from tieout_transforms.problems import Refused
+
+if TYPE_CHECKING:
+    from tieout.reading.inputs.reader import Reader
+    from tieout.reading.sources.frames import Frame
+
+
+@dataclass(frozen=True)
+class OpenProject(Project):
+    """A project that is being worked on. It caches what it has opened, so that a backfill parses
+    a shared file once. The readers are imported late, because `show` needs none of them."""
+
+    @cached_property
+    def ledger(self) -> Ledger:
+        options = self.file.ledger
+        identity = ProjectIdentity(self.path, "path" in options.model_fields_set)
+        return Ledger(*options.located(self.root), identity)
+
+    @cached_property
+    def calendar(self) -> Calendar:
+        """The project's periods. Raises `Refused` if the calendar's file is at fault."""
+        if self.file.inputs.calendar is None:
+            return Calendar(year_starts=self.file.year_starts or 1)
+        from tieout.reading.readers import fiscal_calendar
+
+        return fiscal_calendar(self, self.file.inputs.calendar)
+
+    @cached_property
+    def readers(self) -> "dict[str, Reader]":
+        """A reader for each input, by its name, and for each driver, by `drivers.NAME`."""
+        from tieout.reading.readers import input_readers
+
+        return input_readers(self, self.calendar)
+
+    def with_frames(self, frames: "Mapping[str, Frame]", period: str) -> Self:
+        """Returns a copy for closing `period`, in which some inputs are read from frames."""
+        from tieout.reading.readers import frame_readers
+
+        readers = self.readers | frame_readers(self, self.calendar, frames, period, self.readers)
+        project = copy.copy(self)
+        vars(project).update(readers=readers, ledger=self.ledger)
+        return project
+
+    def is_current(self, now: "OpenProject") -> bool:
+        """Returns whether what is cached here still holds for the project as it is loaded `now`."""
+        if now != self or "calendar" not in vars(self):
+            return now == self
+        try:
+            return now.calendar == self.calendar
+        except Refused:
+            return False
