@@ -16,6 +16,7 @@ BY_MONTH = {
     "dates": [["Account", date(2026, 10, 31), date(2026, 11, 30)], ["6100", 40, 70.25]],
     "with a total": [["Account", "2026-10", "2026-11", "Total"], ["6100", 40, 70.25, 110.25]],
     "with words": [["Account", "Actual Oct 2026", "Actual Nov 2026"], ["6100", 40, 70.25]],
+    "with underscores": [["Account", "cost_october_2026", "cost_nov_2026"], ["6100", 40, 70.25]],
     "pairs": [["Account", "Oct-26 Dr", "Oct-26 Cr", "Nov-26 Dr", "Nov-26 Cr"], PAIR],
     "pairs below the accounts' header": [
         ["Account", "Oct 2026", None, "Nov 2026", None],
@@ -97,3 +98,12 @@ def test_a_day_without_a_rate_counts_only_where_days_are_joined(books, unquoted)
     pair = {"from": "USD", "to": "JPY"}
     assert yen(with_rates(books, rates, constants=pair, aggregate="mean").preview()) == 150_000
     assert with_rates(books, rates, constants=pair).preview().status == "refused"
+
+
+def test_a_mean_does_not_blend_two_rates_of_one_day(books):
+    rates = "period,kind,rate\n2026-11-25,mid,140\n2026-11-25,sell,190\n2026-11-27,mid,160\n"
+    settings = {"constants": {"from": "USD", "to": "JPY"}, "aggregate": "mean"}
+    refusal = problem(with_rates(books, rates, **settings))
+    assert "row 3: row 2 has another rate for the same currencies and day" in refusal.message
+    books = with_rates(books, rates, ignore_rows=[{"kind": "sell"}], **settings)
+    assert yen(books.preview()) == 150_000

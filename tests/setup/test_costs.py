@@ -238,3 +238,35 @@ def test_a_title_is_not_taken_for_the_header(user):
 
 def test_a_pattern_may_be_for_the_accounts_names(user):
     assert cost(user.answers({"tb.csv": TB} | WITH_HEADS, pool="IT = Host*, *ware")) == 1200
+
+
+IDS = [f"0000000{n}-aaaa-bbbb-cccc-0123456789ab" for n in (1, 2)]
+DAILY_BILL = (
+    "UsageDate,CostUSD,Cost,Currency\n2026-11-01,1.004,80.3,INR\n2026-11-02,2.0041,160.3,INR\n"
+)
+
+
+def test_accounts_are_chosen_by_their_codes_before_a_systems_ids(user):
+    tb = "AccountID,AccountName,AccountCode,Amount\n{},Hosting,6100,70\n{},Rent,6200,5\n"
+    assert cost(user.answers({"tb.csv": tb.format(*IDS)} | WITH_HEADS)) == 70
+
+
+def test_accounts_by_month_are_listed_with_their_labels(user):
+    rows = [["Label", "Period", "Amount", "AccountId"]]
+    for month in ("2026-10", "2026-11"):
+        rows += [["Hosting", month, 70, IDS[0]], ["Rent", month, 5, IDS[1]]]
+    assert cost(user.answers({"pl.csv": rows} | WITH_HEADS, pool="IT = Hosting")) == 70
+
+
+@pytest.mark.parametrize(
+    ("amounts", "currency", "total"), [("CostUSD", "USD", 3.01), ("Cost,", "INR", 240.6)]
+)
+def test_a_bill_in_two_currencies_with_no_services(user, amounts, currency, total):
+    answers = {"amounts": amounts, "currency_column": "header", "pool": "IT = *"}
+    books = user.answers({"bill=bill.csv": DAILY_BILL} | WITH_HEADS, **answers)
+    assert (user.settings["currency"], cost(books)) == (currency, total)
+
+
+def test_a_header_and_a_column_that_name_different_currencies_are_left_to_the_user(user):
+    user.answers({"bill=bill.csv": DAILY_BILL} | WITH_HEADS, amounts="CostUSD", pool="IT = *")
+    assert user.marked == {"inputs.pools.question_1"}

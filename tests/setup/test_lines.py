@@ -7,6 +7,7 @@ import pytest
 from tests.setup.newcomer import HEADS, STAFF, TB
 from tests.support.monthly import NOVEMBER, charges
 from tests.support.saved_files import FORMATS
+from tieout import Refused
 
 WITH_TB = {"tb.csv": TB}
 THREE_TO_ONE = {"A": 900, "B": 300}
@@ -55,8 +56,9 @@ def test_a_plain_driver_needs_no_question(user, content):
 @pytest.mark.parametrize("is_answered", [True, False])
 def test_what_would_change_a_share_is_asked_or_else_marked(user, content, answers, is_answered):
     books = user.answers(WITH_TB | {"heads.csv": content}, **(answers if is_answered else {}))
-    assert user.asked == ["figures", *answers]
+    assert user.asked[: len(answers) + 1] == ["figures", *answers]
     if is_answered:
+        assert len(user.asked) == len(answers) + 1  # an answer may settle further questions
         assert charges(books) == THREE_TO_ONE
     else:
         assert books.run("preview", NOVEMBER).exit_code == 2
@@ -137,3 +139,19 @@ def test_which_way_round_the_rates_are_is_never_assumed(user):
     user.answers(WITH_TB | {"heads.csv": HEADS, "fx.csv": "Month,USD,JPY\n2026-11,1.2,160\n"})
     assert user.marked == {"inputs.rates.question_1"}
     assert "constants" not in user.settings["inputs"]["rates"]
+
+
+def test_rates_of_several_countries_are_not_taken_for_one_currencys(user):
+    rates = "Date,Country,Rate\n" + "".join(
+        f"2026-11-{day},Japan,{yen}\n2026-11-{day},Canada,1.5\n"
+        for day, yen in [(26, 140), (27, 160)]
+    )
+    answers = {"rows": "Japan", "rate_from": "USD", "rate_to": "JPY", "aggregate": "mean"}
+    books = user.answers(WITH_TB | {"heads.csv": HEADS, "rates=fx.csv": rates}, **answers)
+    assert books.project.readers["rates"].read([NOVEMBER]).rows["rate"].tolist() == [150]
+
+
+def test_a_column_for_each_unit_is_refused_with_its_remedy(user):
+    heads = "Month,Sales,Support\n2026-10,3,1\n2026-11,4,2\n"
+    with pytest.raises(Refused, match=r"a column for each unit.*Transpose"):
+        user.answers(WITH_TB | {"driver=heads.csv": heads})

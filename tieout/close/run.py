@@ -13,9 +13,13 @@ from tieout.ledger.entries import EntryDraft, History
 from tieout.ledger.ledger import Ledger
 from tieout.ledger.standing import Posted
 from tieout.open_project import OpenProject
-from tieout_expectations.checks import Gate
+from tieout_expectations.checks import Check, Gate
+from tieout_transforms.assembly.assemble import assemble
 from tieout_transforms.cascade.order import reachable_from
 from tieout_transforms.exact import keys
+from tieout_transforms.inputs.period_data import Inputs
+from tieout_transforms.inputs.roles import roles
+from tieout_transforms.inputs.tables import Table
 from tieout_transforms.problems import Refused
 
 
@@ -55,6 +59,22 @@ def close_period(
         raise
     ledger.runs.add(run_of(result))
     return result
+
+
+def refused_for_calendar(project: OpenProject, request: Request) -> CloseResult | None:
+    """Returns the refused result of a preview whose calendar cannot be read, or None if it can."""
+    try:
+        _ = project.calendar
+    except Refused as refusal:
+        told, settings = refusal.problems, project.settings
+        check = Check.of(
+            "inputs_readable", "The calendar is sound.", len(told), told, blocking=True
+        )
+        known = roles(settings.dimensions)
+        tables = {name: Table.empty(known[name].required) for name in ("allocations", "pools")}
+        data = assemble(Inputs(request.period, tables), settings)
+        return CloseResult(request, "refused", PreparedClose(data, settings, (check,)))
+    return None
 
 
 def _downstream(result: CloseResult, posted: Posted) -> list[str]:

@@ -2,8 +2,10 @@
 
 from collections.abc import Sequence
 
+from tieout.reading.cells.currencies import currencies_named
 from tieout.reading.cells.dates import days_in, is_day
 from tieout.reading.tables.total_labels import reads_as_total
+from tieout.reading.text import as_setting
 from tieout.setup import header_words as words
 from tieout.setup.amounts import choose_amounts
 from tieout.setup.layout import (
@@ -12,14 +14,16 @@ from tieout.setup.layout import (
     choose_period_column,
     choose_rows,
     ignore_namesakes,
+    require_keys_in_rows,
 )
-from tieout.setup.marks import Mark
+from tieout.setup.marks import Mark, Settings, add_question
 from tieout.setup.questions import Ask, Question, choice
 from tieout.setup.sheets import ANY_FILE, Column, Sheet, is_figure
 
 
 def lay_out_ledger(layout: Layout, ask: Ask) -> None:
     sheet = layout.sheet
+    require_keys_in_rows(layout, "account", words.ACCOUNT_CODE)
     choose_period_column(layout, sheet.dates, ask)
     dates = layout.column("period")
     has_entries = dates is not None and _has_several_days_a_month(dates)
@@ -45,10 +49,12 @@ def lay_out_ledger(layout: Layout, ask: Ask) -> None:
 
 def lay_out_bill(layout: Layout, ask: Ask) -> None:
     sheet = layout.sheet
-    services = sheet.called(*words.SERVICE)[:1] or sheet.texts
-    choose_column(
-        layout, "account", f"Which column of {layout.file} names the service?", services, ask
-    )
+    texts = [each for each in sheet.texts if not each.has_currencies]
+    if services := sheet.called(*words.SERVICE)[:1] or texts:
+        prompt = f"Which column of {layout.file} names the service?"
+        choose_column(layout, "account", prompt, services, ask)
+    else:
+        layout.add(constants={"account": "All services"})
     costs = [c for c in sheet.figures if c.is_called(words.COST) and not c.is_called(words.PRICE)]
     choose_amounts(layout, costs or sheet.figures, ask)
     choose_period_column(layout, sheet.dates, ask)
@@ -77,21 +83,33 @@ def _choose_account(layout: Layout, ask: Ask) -> None:
     codes = sheet.called(*words.ACCOUNT_CODE, among=undated)
     names = sheet.called(*words.ACCOUNT_NAME, among=undated)
     unheaded = [each for each in sheet.texts[:1] if not each.header]
+    described = sheet.called(*words.DESCRIPTION, among=sheet.texts)
+    # Nobody chooses pools by a system's own ids, so a code comes before them.
+    codes.sort(key=lambda each: each.has_uuids)
     if not (codes or names or unheaded) and dates and _has_headings(dates, sheet):
         layout.read("account", dates)
         return
-    described = sheet.called(*words.DESCRIPTION, among=sheet.texts)
     known = [*codes, *names] or unheaded
-    spare = described if known and not dates else []
+    # Beside dates, a description is an entry's, unless it is always the same for an account.
+    if dates:
+        described = [c for c in described if known and _goes_with(c, known[0])]
+    spare = described if known else []
     complete = [each for each in [*known, *spare] if not _lacking(each, sheet)]
     others = [each for each in undated if each.values and each not in sheet.figures]
     prompt = f"Which column of {layout.file} has the accounts?"
     choose_column(layout, "account", prompt, (complete or known)[:1] or others or undated, ask)
     account = layout.column("account")
-    beside = [*codes, *names, *(() if dates else described)]
-    layout.account_names = next((c for c in beside if c is not account and c.has_text), None)
+    beside = [c for c in [*codes, *names, *described] if c is not account and not c.has_uuids]
+    layout.account_names = next((c for c in beside if c.has_text), None)
     if account and dates and (heading := _above_entries(account, dates, sheet)):
         layout.add(fill_down=[heading])
+
+
+def _goes_with(names: Column, codes: Column) -> bool:
+    """Whether some codes come several times, and each has one name that no other code has."""
+    pairs = [(code, name) for code, name in zip(codes.cells, names.cells, strict=True) if code]
+    sizes = {len(set(pairs)), len(dict(pairs)), len({name for _, name in pairs})}
+    return len(sizes) == 1 and len(pairs) > sizes.pop()
 
 
 def _lacking(column: Column, sheet: Sheet) -> int:
@@ -153,12 +171,36 @@ def _read_further_columns(layout: Layout, ask: Ask) -> None:
 
 
 def _read_currency(layout: Layout, columns: Sequence[Column], ask: Ask) -> None:
-    if columns:
+    amounts = layout.column("total") or layout.column("debit")
+    named = currencies_named(amounts.header) if amounts else frozenset()
+    if amounts and named and any({v.upper() for v in c.values} - named for c in columns):
+        _choose_header_or_column(layout, amounts, columns, ask)
+    elif columns:
         alike = len(columns) == 1 or len({cell for each in columns for cell in each.values}) == 1
         prompt = f"Which column of {layout.file} gives the currency of those amounts?"
         fullest = max(columns, key=lambda each: sum(map(bool, each.cells)))
         choose_column(layout, "currency", prompt, [fullest] if alike else columns, ask)
         layout.ignore(each for each in layout.unread if each in columns and not alike)
+
+
+def _choose_header_or_column(
+    layout: Layout, amounts: Column, columns: Sequence[Column], ask: Ask
+) -> None:
+    """Asks for the currency of amounts whose header names one, while a column has another."""
+    options: list[tuple[str, Settings]] = [
+        (f"the one in their header, {amounts.name}", {"ignore_columns": [c.name for c in columns]})
+    ]
+    options += [(f"the one in {c}", {"columns": {"currency": c.where}}) for c in columns]
+    question = Question("currency_column", f"Which currency are those amounts of {layout.file} in?")
+    if chosen := choice(ask, question, options):
+        layout.add(**chosen)
+    else:
+        names = ", ".join(as_setting(each.name) for each in columns)
+        wanted = (
+            f"{question.prompt} If it is the one in their header, replace this line with "
+            f"ignore_columns = [{names}]. Otherwise name the `currency` in `columns`"
+        )
+        add_question(layout.settings, wanted, options[0][1])
 
 
 def _ask_figures(layout: Layout, ask: Ask) -> str | Mark:

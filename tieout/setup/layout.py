@@ -72,10 +72,15 @@ class Layout:
         """A column's values in the rows that `ignore_rows` does not take so far."""
         cells = {each.header: each.cells for each in self.sheet.columns}
         rules = [pair for rule in self.settings.get("ignore_rows", []) for pair in rule.items()]
+        taken = {
+            header: {cell for cell in set(cells[header]) if keys.matches(cell, patterns)}
+            for header in dict(rules)
+            for patterns in [[pattern for own, pattern in rules if own == header]]
+        }
         left = {
             cell
             for row, cell in enumerate(column.cells)
-            if not any(keys.matches(cells[header][row], [pattern]) for header, pattern in rules)
+            if not any(cells[header][row] in own for header, own in taken.items())
         }
         return [each for each in column.values if each in left]
 
@@ -120,6 +125,26 @@ def choose_column(
     else:
         options = [(str(each), {name: each.where}) for each in columns]
         choose_columns(layout, Question(f"{name}_column", prompt), options, ask)
+
+
+def require_keys_in_rows(layout: Layout, key: str, headers: Sequence[str]) -> None:
+    """Refuses a table that has a row for each date and a column for each account or unit. None of
+    its columns of figures could rightly be chosen as the keys."""
+    sheet = layout.sheet
+    if (
+        sheet.texts
+        or len(sheet.figures) < 2
+        or sheet.called(
+            *headers, words.IDENTIFIER, among=[c for c in sheet.columns if not c.has_dates]
+        )
+    ):
+        return
+    if any(1 < len(each.values) == len(list(filter(None, each.cells))) for each in sheet.dates):
+        raise UnreadableFile(
+            f"{sheet.path} seems to have a row for each period and a column for each {key}, which "
+            f"cannot be read. Transpose it, so that each {key} has a row and each month a column.",
+            "column_missing",
+        )
 
 
 def choose_period_column(layout: Layout, dates: Sequence[Column], ask: Ask) -> None:

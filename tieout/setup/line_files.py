@@ -18,11 +18,12 @@ from tieout.setup.layout import (
     choose_period_column,
     choose_rows,
     ignore_namesakes,
+    require_keys_in_rows,
 )
 from tieout.setup.marks import Mark, add_question
 from tieout.setup.months import month_columns
 from tieout.setup.questions import Ask, Question, choice
-from tieout.setup.sheets import Column
+from tieout.setup.sheets import Column, distinct_rows
 from tieout_transforms.problems import join_names
 
 _FEW_STATUSES = 12
@@ -44,7 +45,9 @@ def lay_out_model(layout: Layout, ask: Ask) -> list[str]:
     dimensions = ["unit"]
     for column in (each for each in spare if each.has_text and each.header):
         line = list(filter(None, map(layout.column, ["period", "pool", *dimensions])))
-        if _distinct(*line, column) > _distinct(*line) and not column.is_called(words.VERSION):
+        if distinct_rows(*line, column) > distinct_rows(*line) and not column.is_called(
+            words.VERSION
+        ):
             dimensions.append(name := column.words.replace(" ", "_"))
             layout.read(name, column)
     layout.what = "a model's allocations"
@@ -58,6 +61,7 @@ def gives_shares(model: Layout) -> bool:
 
 def lay_out_driver(layout: Layout, dimensions: Sequence[str], ask: Ask) -> None:
     sheet = layout.sheet
+    require_keys_in_rows(layout, "unit", words.UNIT)
     for name in dimensions[1:]:
         for column in sheet.called(re.escape(name.replace("_", " ")))[:1]:
             layout.read(name, column)
@@ -107,7 +111,9 @@ def _choose_value(layout: Layout, of_people: bool, ask: Ask) -> None:
     """Reads `value`, or has the rows counted. A staff list is counted unless it has a column such
     as FTE, or other figures that may be what it is given for."""
     sheet = layout.sheet
-    figures = [each for each in layout.unread if each in sheet.figures]
+    flags = [c for c in sheet.called(words.STATUS) if of_people and set(c.values) <= {"0", "1"}]
+    flags = [each for each in flags if not each.is_called(words.STAFF)]
+    figures = [each for each in layout.unread if each in sheet.figures and each not in flags]
     by_month = month_columns(figures)
     monthly = [each for own in by_month.values() for each in own]
     single = [
@@ -191,7 +197,7 @@ def _choose_aggregate(
     differing = [
         c.name
         for c in layout.unread
-        if not c.has_figures and _distinct(*line, c) > _distinct(*line)
+        if not c.has_figures and distinct_rows(*line, c) > distinct_rows(*line)
     ]
     about = f"{layout.file} has several rows for a unit"
     about += f", which differ in {join_names(differing)}." if differing else "."
@@ -200,10 +206,6 @@ def _choose_aggregate(
     chosen = choice(ask, Question("aggregate", "What is the unit's figure?", about), options)
     ways = " or ".join(f'"{way}"' for _, way in options)
     layout.add(aggregate=chosen or Mark(f"{ways}. {about}", {"aggregate": "sum"}))
-
-
-def _distinct(*columns: Column) -> int:
-    return len(set(zip(*(each.cells for each in columns), strict=True)))
 
 
 def _has_repeats(columns: Sequence[Column]) -> bool:

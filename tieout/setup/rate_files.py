@@ -2,14 +2,21 @@
 
 from tieout.reading.cells.currencies import is_plain_currency
 from tieout.reading.cells.dates import is_day
-from tieout.reading.text import as_table
+from tieout.reading.text import as_table, quoted
 from tieout.setup import header_words as words
 from tieout.setup.currencies import ask_currency
 from tieout.setup.kinds import currency_headers
-from tieout.setup.layout import Layout, choose_column, choose_period_column, ignore_namesakes
+from tieout.setup.layout import (
+    Layout,
+    choose_column,
+    choose_period_column,
+    choose_rows,
+    ignore_namesakes,
+)
 from tieout.setup.marks import Mark, Settings, add_question
 from tieout.setup.questions import Ask, Question, choice
-from tieout.setup.sheets import ANY_FILE, Column
+from tieout.setup.sheets import ANY_FILE, Column, distinct_rows
+from tieout_transforms.problems import join_names
 
 
 def lay_out_rates(layout: Layout, ask: Ask) -> None:
@@ -18,6 +25,7 @@ def lay_out_rates(layout: Layout, ask: Ask) -> None:
     choose_period_column(layout, sheet.dates, ask)
     codes = [each for each in sheet.columns if each.has_currencies]
     if not codes and (by_currency := currency_headers(sheet)):
+        _choose_series(layout, codes, ask)
         ((header, columns),) = by_currency.items()
         before, _, after = header.partition("{}")
         code = columns[0].header.removeprefix(before).removesuffix(after).upper()
@@ -30,11 +38,20 @@ def lay_out_rates(layout: Layout, ask: Ask) -> None:
         choose_column(
             layout, "rate", prompt, sheet.called(words.RATE, among=figures) or figures, ask
         )
+        _choose_series(layout, codes, ask)
         _read_currencies(layout, codes, ask)
     dates = layout.column("period")
     if dates and any(is_day(cell, ANY_FILE) for cell in dates.values[:10]):
         _choose_aggregate(layout, ask)
     ignore_namesakes(layout, ["period"])
+
+
+def _choose_series(layout: Layout, codes: list[Column], ask: Ask) -> None:
+    """Asks which rows count if a column such as Country or Rate type tells a day's rates apart."""
+    key = [*filter(None, [layout.column("period")]), *codes]
+    for column in (each for each in layout.unread if each.has_text and each not in codes):
+        if distinct_rows(*key, column) > distinct_rows(*key):
+            choose_rows(layout, column, ask)
 
 
 def _read_currencies(layout: Layout, codes: list[Column], ask: Ask) -> None:
@@ -55,7 +72,8 @@ def _read_currencies(layout: Layout, codes: list[Column], ask: Ask) -> None:
         ways = [{side: codes[0].where} for side in ("to", "from")]
         _choose_direction(layout, ways, codes[0].cells[row], rates.cells[row], "", ask)
     else:
-        about = f"{layout.file} names no currency. Its rates are in {rates}."
+        some = join_names([quoted(each) for each in layout.values_left(rates)[:3]])
+        about = f"{layout.file} names no currency. Its rates are in {rates.name}, with {some}."
         source = ask_currency(ask, Question("rate_from", "They are the price of one", about))
         target = ask_currency(ask, Question("rate_to", "The currency of that price"))
         constants = {

@@ -23,6 +23,7 @@ from tieout_transforms.problems import join_names
 ANY_FILE = bare_spec()
 """For reading a date where no setting is known yet."""
 _NOTHING = frozenset(["", "na", "n/a", "nan", "null", "none", "-", "."])
+_UUID = re.compile(r"\{?[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}\}?", re.IGNORECASE)
 _JUDGED = 300
 """How many of a column's distinct cells show what it holds."""
 
@@ -70,6 +71,10 @@ class Column:
     def has_currencies(self) -> bool:
         codes = self._mostly(lambda cell: len(cell) == 3 and bool(currencies_of(cell.upper())))
         return codes and any(map(is_plain_currency, self.values))
+
+    @cached_property
+    def has_uuids(self) -> bool:
+        return self._mostly(lambda cell: bool(_UUID.fullmatch(cell)))
 
     @property
     def has_sides(self) -> bool:
@@ -146,6 +151,11 @@ def sheet_of(path: Path, name: str, rows: Rows, settings: Settings) -> Sheet | N
     titles = [" ".join(filter(None, row)) for row in rows[:start] if any(row)]
     settings = settings | ({"header_rows": 2} if end - start == 2 else {})
     return Sheet(path, name, settings, titles, columns, len(rows) < MOST_ROWS)
+
+
+def distinct_rows(*columns: Column) -> int:
+    """How many different rows these columns have between them."""
+    return len(set(zip(*(each.cells for each in columns), strict=True)))
 
 
 def is_figure(cell: str) -> bool:

@@ -55,6 +55,10 @@ _IN_TEXT = re.compile(
 _SET_APART = re.compile(
     r"(?:\bin |\bcurrency\W*|[(\[_])([a-z]{3})(?![a-z])(?! [a-z])", re.IGNORECASE
 )
+_RUN_ON = re.compile(
+    r"(?i:cost|amount|total|balance|debit|credit|value|net)(?:In)?([A-Z]{3}|[A-Z][a-z]{2})(?![A-Za-z])"
+)
+"""A code straight after a word for money, as in CostUSD and costInUsd, and not as in AutoCAD."""
 
 
 @cache
@@ -86,6 +90,7 @@ def currencies_named(text: str) -> frozenset[str]:
     signs = ["".join(groups) for groups in _IN_TEXT.findall(text)]
     signs = [sign for sign in signs if not _ALSO_WORDS.fullmatch(sign)]
     signs += [code.upper() for code in _SET_APART.findall(text) if code.upper() != "ALL"]
+    signs += [code.upper() for code in _RUN_ON.findall(text) if is_plain_currency(code)]
     signs += ["EUR"] * bool(re.search(r"\b(?:in|en) euros?\b", text, re.IGNORECASE))
     signs += ["$"] * bool(re.search(r"\bdollars\b", text, re.IGNORECASE))
     signs += ["£"] * bool(re.search(r"\bsterling\b(?! [A-Z])", text))

@@ -39,7 +39,7 @@ _PLAIN = [
         rf"{_YEAR}[-/.](?P<m>\d{{1,2}})[-/.](?P<d>\d{{1,2}})",
         rf"{_YEAR}年(?P<m>\d{{1,2}})月(?:(?P<d>\d{{1,2}})日)?",
         rf"(?P<m>\d{{1,2}})[-/. ]{_YEAR}",
-        rf"{_NAME},?[-/ ]?'?{_SHORT_YEAR}",
+        rf"{_NAME},?[-/_ ]?'?{_SHORT_YEAR}",
         rf"{_YEAR}[-/ ]{_NAME}(?:[-/ ]{_DAY})?",
         rf"{_DAY}[-/ ]?{_NAME},?[-/ ]?{_SHORT_YEAR}",
         rf"{_NAME}[-/ ]{_DAY},?[-/ ]{_SHORT_YEAR}",

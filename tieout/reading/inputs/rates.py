@@ -3,6 +3,9 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from typing import cast
+
+import pandas as pd
 
 from tieout.project.input_options import InputOptions
 from tieout.reading.cells.currencies import is_currency
@@ -11,9 +14,11 @@ from tieout.reading.doubts.unread_columns import any_header, unread_in
 from tieout.reading.inputs.reader import Reader
 from tieout.reading.spec import Conventions, InputSpec, Schema
 from tieout.reading.tables.currency_columns import currencies_as_rows, without_unquoted_days
-from tieout.reading.tables.file_rows import FileRows
+from tieout.reading.tables.file_rows import FileRows, RowFault
 from tieout.reading.tables.raw_table import RawTable
 from tieout.reading.tables.typed_columns import Given
+from tieout_transforms.exact.numbers import floats
+from tieout_transforms.inputs.tables import ROW_NUMBER
 
 _PAIR = re.compile(r"([A-Z]{3})(\W?)([A-Z]{3})")
 
@@ -26,7 +31,7 @@ class RatesReader(Reader):
             loads_column=any_header,
             aggregated="rate",
             aggregates=("mean", "last"),
-            keeps_days=options.aggregate == "last",
+            keeps_days=bool(options.aggregate),
             advice=_advice,
         )
 
@@ -35,7 +40,24 @@ class RatesReader(Reader):
             currencies_as_rows(without_unquoted_days(raw, spec), spec), spec, given
         )
         file.add(units_unread(file, spec, unread_in(file, spec)))
+        file.add(_days_given_twice(file, spec))
         return file
+
+
+def _days_given_twice(file: FileRows, spec: InputSpec) -> Iterator[RowFault]:
+    """Refuses a second, different rate for a pair and a day, which a mean would blend with the
+    first. It is usually another currency's, or a buying rate beside a selling one."""
+    if spec.options.aggregate != "mean" or file.days is None or "rate" not in file.rows:
+        return
+    rows = pd.DataFrame({side: file.codes(side) for side in ("from", "to")} | {"day": file.days})
+    pair_and_day = list(rows)
+    rows = rows.assign(rate=floats(file.rows["rate"]), row=ROW_NUMBER.of(file.rows))
+    rows = rows[file.used & (file.days > 0)].dropna()
+    first = rows.groupby(pair_and_day)[["rate", "row"]].transform("first")
+    remedy = spec.remedy("`ignore_rows` to leave out those that do not count", "keep one")
+    for position, row in first["row"][rows["rate"] != first["rate"]].items():
+        fault = f"row {row} has another rate for the same currencies and day. {remedy}"
+        yield RowFault(cast(int, position), "keys_unique", fault, "rate")
 
 
 def _advice(lacking: Sequence[str], headers: Mapping[str, str]) -> Iterator[str]:

@@ -251,7 +251,7 @@ def _missing_column(spec: InputSpec, header: Header) -> str:
     remedy = spec.remedy(setting, "add the column")
     if column == "period" and spec.options.query:
         remedy += " A query for one period at a time needs :period."
-    elif column == "period":
+    elif column == "period" and not spec.schema.defines_periods:
         remedy += ' A file for one month needs {period} in its path, or period = "YYYY-MM".'
     if column in figures and not by_month and re.search(r"\d\d", "".join(spare)):
         remedy += f' A column for each month is read by {column} = "{{period}}".'

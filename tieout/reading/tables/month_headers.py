@@ -17,8 +17,9 @@ def with_placeholder(header: str, spec: InputSpec) -> str | None:
     header = header.removesuffix(" 00:00:00")
     months = [
         each
-        for each in _PERIOD.finditer(header)
-        if named_period(each[0], spec) or is_plausible(days_in(each[0], spec))
+        for each in _PERIOD.finditer(header.replace("_", "-"))
+        for text in [header[each.start() : each.end()]]
+        if named_period(text, spec) or is_plausible(days_in(text, spec))
     ]
     if len(months) != 1:
         return None

@@ -25,7 +25,8 @@ def name_headings(file: FileRows, spec: InputSpec, patterns: Sequence[str], entr
     accounts = keys.text(file.rows, "account")
     sources = [name for name in file.rows.columns if name.startswith("source_")]
     balances = keys.row_keys([file.rows], ["account", *sources])[0] if sources else accounts.codes
-    repeats = not entries.any() and pd.Index(balances[file.used]).has_duplicates
+    has_entries = entries.any() or _has_days_above_entries(file, spec)
+    repeats = not has_entries and pd.Index(balances[file.used]).has_duplicates
     if not (file.fates.any() and (headed or repeats)):
         return
     headings = headings_above(file, spec, "account")
@@ -39,6 +40,14 @@ def name_headings(file: FileRows, spec: InputSpec, patterns: Sequence[str], entr
         name = cache(partial(_with_heading, patterns=headed))
         names[rows] = list(map(name, names[rows], headings[rows]))
         file.rows["account"] = recoded(np.arange(len(names)), names.tolist())
+
+
+def _has_days_above_entries(file: FileRows, spec: InputSpec) -> bool:
+    """Whether it is a journal that prints each entry's day once, and has several in a period."""
+    if "period" not in spec.options.fill_down or file.days is None:
+        return False
+    dated = file.days > 0
+    return len(np.unique(file.days[dated])) > len(np.unique(file.codes("period")[dated]))
 
 
 def _with_heading(account: str, path: str, patterns: Sequence[str]) -> str:
