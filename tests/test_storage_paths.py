@@ -7,7 +7,7 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 import numpy as np
 import pyarrow as pa
@@ -15,6 +15,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from tests.support.s3_server import KEY, SECRET
+from tieout.reading.sources.folders import folders_of
 from tieout.storage import expand_variables, storage_path, without_credentials
 from tieout.storage.clients import Bucket, region_of
 from tieout_transforms.problems import UsageError
@@ -240,3 +241,17 @@ def test_each_form_of_azures_addresses_names_its_account_and_container(address, 
     with storage_path(address, tmp_path)._client() as (client, path):
         wanted = {"account_name": "a", "container_name": "c", **settings}
         assert (path, {name: client.config[name] for name in wanted}) == ("k", wanted)
+
+
+@pytest.mark.parametrize(
+    "top", ["abfs://a.blob.core.windows.net/c", "abfs://a:a2V5@127.0.0.1:1/c", "s3://c"]
+)
+def test_a_search_for_inputs_never_goes_above_its_container(top, tmp_path):
+    folders = folders_of(f"{top}/in/*.csv", tmp_path)
+    above = [folders.at(each) for each in folders.ancestors(PurePosixPath(folders.template))]
+    assert above == [storage_path(f"{top}/in", tmp_path), storage_path(top, tmp_path)]
+
+
+def test_an_azure_address_without_a_container_is_refused(tmp_path):
+    with pytest.raises(UsageError, match="names no container"):
+        storage_path("abfs://a:a2V5@127.0.0.1:1", tmp_path).listing()

@@ -82,6 +82,12 @@ def verify(project: OpenProject, head: str | None = None) -> Verification:
         faults += _unmatched_receipts(project, history)
     unsure = [] if faults else [e for e in due(project, history) if isinstance(e, InDoubt)]
     warnings = problems_from((each.sentence for each in unsure), IN_DOUBT)
+    if not history.entries and not faults:
+        sentence = (
+            f"The ledger in {ledger.folder} has no entries. If anything was posted, check `path` "
+            "under [ledger]."
+        )
+        return Verification(history, [], [], [Problem(sentence, code="nothing_posted")])
     return Verification(history, list(dict.fromkeys(faults)), reperformed, list(warnings))
 
 

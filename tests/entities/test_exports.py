@@ -239,7 +239,7 @@ def test_a_project_without_entities_has_no_word_of_them(books):
     closed(books.month({"IT": (1, {"A": 1})}))
     for format in ("csv", "beancount", "netsuite"):
         listing = books.json("export", PERIOD, "--to", format, "--out", books.root / format)
-        (path,) = (books.root / format).iterdir()
+        (path,) = (books.root / format).glob("[!.]*")
         assert "entities" not in listing["files"][0]
         assert not re.search("entity|counterparty|pool_", path.read_text())
     assert {row["Subsidiary"] for row in rows_of(path)} == {""}
@@ -290,7 +290,7 @@ def test_intercompany_lines_agree_in_the_pools_currency_however_they_are_cut(boo
     layout = f'{OWN}{IN_POOL}Unit = "{{unit}}"\n[export.layouts.own]\ndecimal = ","\n{limit}'
     closed(write(books, pools, [("GBP", "JPY", 1000)], STACK + layout))
     listing = books.json("export", PERIOD, "--to", "own")
-    rows = rows_of(*(books.root / "exports").iterdir())
+    rows = rows_of(*(books.root / "exports").glob("[!.]*"))
 
     assert listing["warnings"] == [] and "UK2" not in {row["Unit"] for row in rows}
     owing = [row for row in rows if row["Kind"].startswith("due")]
@@ -329,7 +329,7 @@ def test_a_refused_line_holds_back_only_its_own_entity(books):
 
     edited(books, STACK, STACK + '[export.layouts.xero.max_length]\n"*AccountCode" = 11')
     assert endings(export(books, "xero")) == ["PR-USD"] and owed(books) == []
-    assert_tied(books, imported("xero", sorted((books.root / "out").iterdir())))
+    assert_tied(books, imported("xero", sorted((books.root / "out").glob("[!.]*"))))
 
 
 @pytest.mark.parametrize("others_went", [True, False])
@@ -423,7 +423,7 @@ def test_an_entity_may_be_called_anything(books):
     files = books.json("export", PERIOD, "--to", "xero", "--out", books.root / "out")["files"]
     assert [each["entities"] for each in files] == [[name] for name in sorted(names)]
     assert all(re.fullmatch(r"[\w-]{1,90}\.csv", name, re.ASCII) for name in visible(books))
-    assert len(set(endings((books.root / "out").iterdir()))) == len(names)
+    assert len(set(endings((books.root / "out").glob("[!.]*")))) == len(names)
     for format in ("parquet", "beancount"):
         assert_tied(books, imported(format, export(books, format)))
     guarded = {f"'{name}" if name[0] == "=" else name for name in names}

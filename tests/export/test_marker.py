@@ -92,3 +92,17 @@ def test_of_several_new_ledgers_at_once_only_one_delivers(out, tmp_path):
 def test_a_marker_that_cannot_be_read_is_another_ledgers(november, out):
     (out / ".november.tieout").replace(b"")
     assert_shut_out(november, out)
+
+
+def test_a_lost_ledger_in_a_store_is_noticed_from_a_folder_of_any_name(out, tmp_path, s3_server):
+    first, second = (
+        ScratchProject(tmp_path / name).configure(
+            f'[ledger]\npath = "{s3_server.new_bucket()}/ledger"\n[reports]\npath = "reports"'
+        )
+        for name in ("checkout-1", "checkout-2")
+    )
+    for each in (first, second):
+        posted(each)
+    export(first, "csv", out=out)
+    collect(out)
+    assert_shut_out(second, out)

@@ -87,7 +87,7 @@ def test_a_run_waits_for_inputs_then_for_approval_anew_after_a_change_and_then_e
     stale, asked, done = webhook.received
     assert [kind for kind, _ in posted(served)] == ["approve", "approve", "close", "export"]
     assert stale["id"] != asked["id"] == done["id"]
-    assert done["files"] == [str(path) for path in (served.root / "outbox").iterdir()]
+    assert done["files"] == [str(path) for path in (served.root / "outbox").glob("[!.]*")]
 
 
 @pytest.mark.slow

@@ -38,7 +38,7 @@ def test_the_version_is_the_packages():
 
 
 @pytest.mark.parametrize(
-    ("typed", "offered"), [("back", "backfill"), ("export 2026-11 --to net", "netsuite")]
+    ("typed", "offered"), [("backf", "backfill"), ("export 2026-11 --to net", "netsuite")]
 )
 def test_a_shell_completes_commands_and_formats(typed, offered):
     asked = {"_TIEOUT_COMPLETE": "complete_bash", "COMP_WORDS": f"tieout {typed}"}

@@ -207,3 +207,22 @@ def test_backups_taken_during_closes_and_exports_are_whole(either, copy, s3):
         assert len(found.warnings) == len(each.warnings)
         lengths.add(each.entries)
     assert len(lengths) > 1
+
+
+def test_a_backup_that_was_damaged_since_is_refused_until_it_is_mended(books, tmp_path):
+    posted(books)
+    back_up(books, copy := tmp_path / "copy")
+    file = next(copy.rglob("journal.parquet"))
+    file.unlink()
+    file.write_bytes(b"damaged")
+    with pytest.raises(tieout.Refused) as refused:
+        back_up(books, copy)
+    assert codes(refused) == {"ledger_damaged"}
+    file.unlink()
+    assert back_up(books, copy).new == 0
+    assert restored(books, copy).run("verify").exit_code == 0
+
+
+def test_verify_warns_of_a_ledger_without_entries(books):
+    found = books.configure('[ledger]\npath = "mistyped"').json("verify")
+    assert [each["code"] for each in found["warnings"]] == ["nothing_posted"]

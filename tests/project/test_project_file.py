@@ -56,7 +56,6 @@ def stack(line):
         (stack('sites = [{ site = "plug", to = { site = "x" } }]'), "exactly the dimensions unit"),
         (stack('sites = [{ site = "nowhere:Site" }]'), "cannot import the site"),
         (stack('sites = [{ site = "os:getcwd" }]'), "must be a subclass"),
-        ({"tables": '[ledger]\npath = "s3://books/ledger"'}, "ledger.path: the ledger needs locks"),
         (stack("max_adjustment = 5"), 'write "5%", or "off"'),
         (stack("tolerance = 5"), "could be major or minor units"),
         (stack('pools = ["IT"]'), "the default stack takes every pool"),

@@ -526,3 +526,12 @@ def test_nor_a_stores(books, s3, s3_server, monkeypatch, way, fails):
         books, allocations=f'"{top[way]}/a/{{period}}.csv"', pools=f'"{top[way]}/p/{{period}}.csv"'
     )
     assert_untold(books, "qxzw", "wr0ng", moto.KEY, fails=fails)
+
+
+def test_a_path_in_a_duckdb_query_starts_at_the_project(books, duck):
+    text = "select * from 'costs.csv'"
+    (books.root / "costs.csv").write_text(f"period,pool,total\n{PERIOD},IT,5\n")
+    assert clean(totals(books, text), "total") == [5]
+    (duck.cwd() / "costs.csv").write_text(f"period,pool,total\n{PERIOD},IT,7\n")
+    with pytest.raises(tieout.UsageError, match="from the current folder"):
+        totals(books, text)

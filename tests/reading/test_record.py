@@ -44,7 +44,10 @@ def project(books):
 
 def test_the_json_has_what_was_skipped_also_from_the_ledger_alone(project):
     assert project.json("preview", NOVEMBER)["skipped"] == SKIPPED
-    assert "ignore_rows left out 2 rows, of 450.00" in project.run("preview", NOVEMBER).stderr
+    assert (
+        "ignore_rows left out 2 rows, with a sum of 450.00"
+        in project.run("preview", NOVEMBER).stderr
+    )
     project.close()
     (project.root / FILE).unlink()
     assert project.json("show", NOVEMBER)["skipped"] == SKIPPED

@@ -25,7 +25,10 @@ class Marker:
 
     @classmethod
     def of(cls, project: OpenProject, destination: StoragePath) -> Self:
-        name = project.file.ledger.name or project.root.name
+        """Returns the project's marker. A ledger in a store is used from containers, whose
+        folders have any name, so such a project has no name unless it gives one."""
+        default = project.root.name if project.ledger.folder.place.is_local else "unnamed"
+        name = project.file.ledger.name or default
         return cls(destination / f".{quote(name, safe=' ')}.tieout")
 
     def require_own(self, ledger: Ledger) -> int | None:

@@ -61,9 +61,12 @@ def how_to_settle(project: OpenProject, entry: Entry) -> str:
     detail = ExportDetail.of(entry)
     out = shlex.quote(str(from_the_record(project, detail.folder)))
     command = f"tieout export {entry.period} --to {detail.format} --out {out}"
+    is_remote = is_address(detail.folder)
     return (
         f'See whether the general ledger has it. If so, run `{command} --received --reason "why"`. '
         f"If not, run `{command} --again`."
+        + " Add to the address any options that its store needs."
+        * is_remote
     )
 
 
@@ -161,10 +164,9 @@ class RecordedExport:
         return answer
 
     def _resent(self, order: Order, names: Collection[str]) -> DeliveryAnswer | None:
-        """Returns a repeat to the same place sends only the files in doubt, if they are still to be
-        had.
+        """Returns "resent" if the run asks for a repeat that can send just the files in doubt.
 
-        The others have arrived, and an importer would take them twice.
+        The other files have arrived, and an importer would take them twice.
         """
         is_same_place = for_the_record(self._project, order.out) == self._detail.folder
         is_asked = order.again and not order.replace and is_same_place

@@ -64,7 +64,7 @@ class Upload(Delivery):
         except OSError as error:
             raise type(error)(
                 f"{error} The export is on record, and its files wait in {self.staging}. Export "
-                "again to finish it."
+                "again: that sends what certainly never arrived, and asks about the rest."
             ) from None
 
     def discard(self) -> None:
@@ -91,9 +91,15 @@ class Upload(Delivery):
         record = f"{self._folder}/{name}"
         if not self._require_free(name, digest, _FINISH):
             is_ours = self._ledger.create(f"{record}.sending-{number}", uuid.uuid4().hex.encode())
-            # On a disk, a run that has finished the export meanwhile has removed its records.
-            if not is_ours or is_delivered(self._ledger, self.token):
+            if not is_ours:
                 return False
+            try:
+                # On a disk, a run that has finished the export meanwhile has removed its records.
+                if is_delivered(self._ledger, self.token):
+                    return False
+            except OSError:
+                self._ledger.create(f"{record}.unsent-{number}")
+                raise
             try:
                 self._put(name, content)
             except WITHOUT_EFFECT:

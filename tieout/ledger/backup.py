@@ -38,7 +38,8 @@ def back_up(source: Ledger, destination: StoragePath) -> Backup:
     history = source.history()
     if not history.entries:
         raise Refused(f"The ledger in {source.folder} has nothing to copy.", code="nothing_posted")
-    new = history.entries[_entries_held(copy, source) :]
+    held = _entries_held(copy, source)
+    new = history.entries[held:]
     lost = _declared_lost(history)
     _require_intact(source, [each for each in new if each.sequence not in lost])
 
@@ -59,6 +60,7 @@ def back_up(source: Ledger, destination: StoragePath) -> Backup:
         copy.catalog.insert(entry)
     if history.head not in [each.hash for each in copy.history().entries]:
         raise _other_ledger(copy)
+    _require_copy_intact(copy, [e for e in history.entries[:held] if e.sequence not in lost])
     warnings = [
         f"In the copy, {join_names(list(map(str, undelivered)))} may or may not have been "
         "delivered. Take the backup again once that export has finished."
@@ -111,6 +113,16 @@ def _require_intact(source: Ledger, entries: list[Entry]) -> None:
     backup."""
     if faults := [fault for entry in entries for fault in source.files.damage(entry)]:
         raise Refused(problems_from([*faults, "Nothing was copied."], "ledger_damaged"))
+
+
+def _require_copy_intact(copy: Ledger, entries: list[Entry]) -> None:
+    """Refuses a backup in which a file that was copied earlier has since been changed."""
+    if faults := [fault for entry in entries for fault in copy.files.damage(entry)]:
+        remedy = (
+            f"The backup in {copy.folder} is damaged. Delete each such file from the backup, and "
+            "take the backup again."
+        )
+        raise Refused(problems_from([*faults, remedy], "ledger_damaged"))
 
 
 def _copy_file(source: Ledger, copy: Ledger, entry: Entry, may_be_lost: bool, name: str) -> None:

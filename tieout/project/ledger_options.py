@@ -22,7 +22,8 @@ class LedgerOptions(Options):
     url: str | None = None
     """A PostgreSQL database for the catalog of a ledger on disk."""
     name: str | None = Field(default=None, pattern=r"\S")
-    """What the project is called where its exports go. By default, its folder's name."""
+    """What the project is called where its exports go. With a ledger on disk, the default is
+    the name of the project's folder."""
 
     @field_validator("url")
     @classmethod

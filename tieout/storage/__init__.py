@@ -31,7 +31,7 @@ _SCHEMES = ("s3", "gs", "gcs", "abfs", "abfss")
 # A password may hold any character, so all up to the last @ is taken for it.
 _ADDRESS = re.compile(
     r"(?P<scheme>\w+)://(?:(?P<user>[^/:@]*):(?P<password>.*)@)?"
-    r"(?P<bucket>[^/?:]+|[^/?:]+@[^/?:]+:\d+)(?P<key>|/.*?)(?P<options>\?\w+=.*)?",
+    r"(?P<bucket>[^/?:]+(?::\d+)?)(?P<key>|/.*?)(?P<options>\?\w+=.*)?",
     re.DOTALL,
 )
 
@@ -44,7 +44,9 @@ def storage_path(address: StoragePath | str | Path, root: Path) -> StoragePath:
     if not re.match(r"\s*[A-Za-z][\w+.-]+:/", text):
         return LocalPath(root / text)
     found = _ADDRESS.fullmatch(text := text.strip())
-    if not found or found["scheme"].lower() not in _SCHEMES:
+    scheme = found["scheme"].lower() if found else ""
+    # Only an Azure address names its server, and so may have a port.
+    if not found or scheme not in _SCHEMES or (":" in found["bucket"] and "abfs" not in scheme):
         # What cannot be parsed may have a password anywhere after a second colon.
         shown = without_credentials(re.sub(r"(?s)(:[^:]*:).*", r"\1…", text))
         raise UsageError(
@@ -55,4 +57,4 @@ def storage_path(address: StoragePath | str | Path, root: Path) -> StoragePath:
     if found["user"] is not None:
         login = ":".join(quote(unquote(found[each]), safe="") for each in ("user", "password"))
     key = "/".join(filter(None, found["key"].split("/")))
-    return StorePath(found["scheme"].lower(), found["bucket"], key, login, found["options"] or "")
+    return StorePath(scheme, found["bucket"], key, login, found["options"] or "")

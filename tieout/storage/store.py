@@ -43,7 +43,7 @@ def concurrently(request: Callable[[Item], Result], items: Iterable[Item]) -> li
 
 @dataclass(frozen=True)
 class StorePath:
-    """An object, or the objects under a prefix. It has the methods of `LocalPlace`."""
+    """An object, or the objects under a prefix. It has the methods of `LocalPath`."""
 
     scheme: str
     bucket: str
@@ -67,6 +67,12 @@ class StorePath:
     @property
     def parent(self) -> "StorePath":
         return self.at(self.key.rpartition("/")[0])
+
+    @property
+    def top(self) -> "StorePath":
+        """The top of its bucket or container, above which nothing can be listed."""
+        in_key = has_container_in_key(self.scheme, self.bucket)
+        return self.at(self.key.partition("/")[0] if in_key else "")
 
     def at(self, key: str) -> "StorePath":
         """Returns another key of the same bucket, reached in the same way."""
@@ -204,6 +210,8 @@ class StorePath:
         container, path = "", self.key
         if has_container_in_key(self.scheme, self.bucket):
             container, _, path = self.key.partition("/")
+            if not container:
+                raise UsageError(f"{self} names no container. Write one after the server's name.")
         if {".", ".."}.intersection(path.split("/")):
             raise UsageError(f"{self} cannot be used: a key has no . or .. in it. Write it out.")
         bucket = Bucket(self.scheme, self.bucket, container, self.login, self.options)

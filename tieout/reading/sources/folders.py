@@ -6,7 +6,6 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import replace
 from fnmatch import fnmatchcase
 from pathlib import Path, PurePath, PurePosixPath
 
@@ -139,8 +138,8 @@ class _Disk(Folders):
 
 class _Bucket(Folders):
     def __init__(self, where: StorePath) -> None:
-        super().__init__(where.key)
-        self._top = replace(where, key="")
+        super().__init__(where.key.removeprefix(where.top.key).lstrip("/"))
+        self._top = where.top
         self._known: dict[PurePath, FileInfo | None] = {}
         self._listed: dict[tuple[PurePath, bool], list[PurePath]] = {}
         self._denied = set[PurePath]()

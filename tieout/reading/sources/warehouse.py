@@ -1,5 +1,6 @@
 """Runs an input's query on its database, without writing, and says what its errors mean."""
 
+import os
 import re
 from contextlib import closing
 from pathlib import Path
@@ -47,6 +48,8 @@ class Warehouse:
         try:
             with engine.connect() as connection:
                 _prepare(connection)
+                if dialect == "duckdb":
+                    self._read_files_from_project(connection)
                 with closing(connection.execute(statement)) as result:
                     names = list(result.keys())
                     columns = list(result.cursor.description)
@@ -60,6 +63,20 @@ class Warehouse:
             ]
         shortened = [at for at, each in enumerate(columns) if is_cut_to_six_digits(dialect, each)]
         return QueryResult(names, rows, shortened)
+
+    def _read_files_from_project(self, connection: sql.Connection) -> None:
+        """Makes a relative path in a DuckDB query start at the project's folder.
+
+        DuckDB prefers a file of that name in the current folder, so such a file is refused.
+        """
+        root = self._root.resolve()
+        connection.execute(sql.text("SET file_search_path = :root"), {"root": str(root)})
+        for name in re.findall(r"""['"]([^'"]+\.\w+)['"]""", self._query):
+            if os.path.isfile(name) and Path(name).resolve() != (root / name).resolve():  # noqa: PTH113
+                raise UsageError(
+                    f"{self._table}: DuckDB would read {name} from the current folder, and not "
+                    f"from the project's. Run the command in {root}, or write the whole path."
+                )
 
     def _engine(self) -> sql.Engine:
         text = database_url(self._url, f"{self._table} url")

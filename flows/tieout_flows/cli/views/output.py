@@ -118,7 +118,7 @@ def print_skipped(skipped: Sequence[Skipped]) -> None:
     """Prints how many rows the user's rules left out. Totals that add up are not mentioned."""
     by_rules = [each for each in skipped if each.rule != "total"]
     for each in by_rules[:_MOST_SKIPPED]:
-        amount = "" if each.amount is None else f", of {Decimal(each.amount):,f}"
+        amount = "" if each.amount is None else f", with a sum of {Decimal(each.amount):,f}"
         terminal.print_err(
             f"{each.file}: {each.rule} left out {pluralise(each.rows, 'row')}{amount}."
         )
