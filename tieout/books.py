@@ -21,9 +21,6 @@ from tieout_transforms import calendar
 from tieout_transforms.problems import AwaitingApproval, Refused, UsageError
 
 if TYPE_CHECKING:
-    from tieout.across.quality import Quality
-    from tieout.across.statements import Statements
-    from tieout.across.tables import TableFiles
     from tieout.close.prepare import PreparedClose, Stage
     from tieout.close.result import CloseResult
     from tieout.close.summary import CloseSummary
@@ -33,6 +30,9 @@ if TYPE_CHECKING:
     from tieout.inspection import Inspection
     from tieout.ledger.backup import Backup
     from tieout.match.period import MatchResult
+    from tieout.multi_period.quality import Quality
+    from tieout.multi_period.statements import Statements
+    from tieout.multi_period.tables import TableFiles
     from tieout.reading.sources.frames import Frame
     from tieout.report import ReportFiles
     from tieout.storage import StoragePath
@@ -316,7 +316,7 @@ class Books:
         Raises:
             Refused: If the ledger has no such period, pool or line.
         """
-        from tieout.explain import explanation, picking, posted_pool
+        from tieout.explain import explanation, find_line, posted_pool
 
         ledger = self.project.ledger
         if ref is not None and period is None:
@@ -327,7 +327,7 @@ class Books:
                 "or else --ref alone."
             )
         found = posted_pool.find_pool(ledger, calendar.checked_period(period), pool)
-        return explanation.explain(found, picking.pick(found, keys)) if keys else found
+        return explanation.explain(found, find_line.find_line(found, keys)) if keys else found
 
     def inspect(self, period: str, input: str | None = None) -> Inspection:
         """Shows how a period's input files are read, row by row.
@@ -385,7 +385,7 @@ class Books:
         Raises:
             Refused: If nothing is posted in those periods, or one lacks the dimension.
         """
-        from tieout.across.statements import statements
+        from tieout.multi_period.statements import statements
 
         return statements(self.project, first, last or first, by, together=together, write=write)
 
@@ -400,7 +400,7 @@ class Books:
             The `runs`, `periods`, `pools` and `exceptions`, and the path of the `page` that was
             written.
         """
-        from tieout.across.quality import quality
+        from tieout.multi_period.quality import quality
 
         return quality(self.project, first, last or first)
 
@@ -413,7 +413,7 @@ class Books:
         Returns:
             The paths of the `journal`, `pools` and `checks` files.
         """
-        from tieout.across.tables import write_tables
+        from tieout.multi_period.tables import write_tables
         from tieout.storage import storage_path
 
         return write_tables(self.project, storage_path(out, Path.cwd()))
@@ -454,7 +454,7 @@ class Books:
             Refused: If anything was held back. Its `result` says what was exported all the same.
         """
         from tieout import report
-        from tieout.export.destinations import usual_destination
+        from tieout.export.destinations import default_destination
         from tieout.export.period import export_period
 
         project = self.project
@@ -462,7 +462,7 @@ class Books:
             project,
             period,
             to,
-            out or usual_destination(project, to, repeats=again or replace),
+            out or default_destination(project, to, repeats=again or replace),
             currency=currency,
             again=again,
             replace=replace,

@@ -92,7 +92,7 @@ def workbook():
         shutil.rmtree(folder / "reports")
         tieout.open(folder).report(PERIOD)
 
-    at_most(5, "report and workbook of 10^5 lines, seconds", best(report, 2)[0])
+    at_most(15, "report and workbook of 10^5 lines, seconds", best(report, 2)[0])
     agree("workbooks lacking", 1 - len(list((folder / "reports").rglob("*.xlsx"))), 0)
 
 

@@ -18,11 +18,11 @@ from tests.support.groups import CURRENCIES, INTERCOMPANY, RATES, SERVICES, STAC
 from tests.support.projects import ACCOUNTS, PERIOD, said
 from tieout.export.beancount import Beancount
 from tieout.export.due import DueOfEntities, due
+from tieout.export.export_lines import ExportLines
 from tieout.export.generic import Csv
-from tieout.export.outgoing import Outgoing
+from tieout.export.read_back import tie_to_ledger
 from tieout.export.register import exports_of
-from tieout.export.tying import tie
-from tieout.export.vendor import Vendor
+from tieout.export.vendor import LayoutFormat
 from tieout_transforms.journal_schema import ENTITY
 from tieout_transforms.problems import Refused
 
@@ -439,23 +439,25 @@ def test_an_entity_may_be_called_anything(books):
 def test_files_with_the_wrong_entity_or_pool_amount_do_not_tie(books, name):
     layout = f'{OWN}{IN_POOL}Company = "{{legal_entity}}"'
     entry = closed(write(books, TWO_IN_DOLLARS, tables=STACK + layout))
-    posting, dimensions = Outgoing.of(books.project.ledger.posting(entry)), ["entity", "unit"]
-    own = Vendor(name, books.project.file.export.layout("own"), dimensions)
+    posting, dimensions = ExportLines.of(books.project.ledger.posting(entry)), ["entity", "unit"]
+    own = LayoutFormat(name, books.project.file.export.layout("own"), dimensions)
     format = {"csv": Csv(), "own": own, "beancount": Beancount({}, dimensions, {})}[name]
     files = list(format.files(posting))
-    tie(posting, format, files)
+    tie_to_ledger(posting, format, files)
     for old, new in [(b"PR", b"US"), (b"-210.00", b"-210.01")]:
         with pytest.raises(Refused, match="has the wrong"):
-            tie(posting, format, [(end, content.replace(old, new)) for end, content in files])
+            tie_to_ledger(
+                posting, format, [(end, content.replace(old, new)) for end, content in files]
+            )
 
 
 def test_a_journal_or_a_file_that_mixes_entities_does_not_tie(books):
     entry = closed(write(books, {"IT": (10, "US", {"US1": 1, "PR1": 1})}, tables=STACK + OWN))
-    posting = Outgoing.of(books.project.ledger.posting(entry))
-    vendor = Vendor("own", books.project.file.export.layout("own"), ["entity", "unit"])
+    posting = ExportLines.of(books.project.ledger.posting(entry))
+    vendor = LayoutFormat("own", books.project.file.export.layout("own"), ["entity", "unit"])
     (_, first), (_, second) = vendor.files(posting)
     with pytest.raises(Refused, match=r": both mixes entities"):
-        tie(posting, vendor, [("both", first + second.split(b"\n", 1)[1])])
+        tie_to_ledger(posting, vendor, [("both", first + second.split(b"\n", 1)[1])])
     as_one = vendor.files(replace(posting, rows=posting.rows.assign(**{ENTITY: "US"})))
     with pytest.raises(Refused, match=r"a journal in \S+ mixes entities"):
-        tie(posting, vendor, as_one)
+        tie_to_ledger(posting, vendor, as_one)

@@ -8,9 +8,9 @@ import pytest
 
 from tests.support.exported import posted
 from tests.support.projects import PERIOD
-from tieout.explain.cents import spare_cent
 from tieout.explain.explanation import explain
 from tieout.explain.posted_pool import find_pool
+from tieout.explain.rounding import explain_rounding
 
 EQUAL = '[stacks.default]\nsites = [{ site = "project", weights = "equal" }]\n'
 SHARES = '[stacks.default]\nsites = [{ site = "shares" }]\n'
@@ -18,7 +18,7 @@ SHARES = '[stacks.default]\nsites = [{ site = "shares" }]\n'
 
 def cents(books, pool="IT"):
     found = find_pool(books.project.ledger, PERIOD, pool)
-    return [spare_cent(found, position) for position in range(len(found.data.lines.rows))]
+    return [explain_rounding(found, position) for position in range(len(found.data.lines.rows))]
 
 
 def differences(books):

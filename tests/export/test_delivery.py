@@ -7,7 +7,7 @@ import pytest
 
 from tests.support.exported import export, posted, restated, stopped_after_recording
 from tests.support.projects import PERIOD
-from tieout.export.batching import Order
+from tieout.export.batching import ExportRequest
 from tieout.export.destinations import delivery_to, destination
 from tieout.export.period import record_export
 from tieout.export.undelivered import undelivered
@@ -127,7 +127,10 @@ def test_of_two_exports_at_once_only_one_delivers(november, out):
 
 def test_the_commit_alone_lets_only_one_of_several_through(november, out):
     """As on machines that do not share the lock."""
-    projects, order = [november.project for _ in range(4)], Order(PERIOD, "csv", destination(out))
+    projects, order = (
+        [november.project for _ in range(4)],
+        ExportRequest(PERIOD, "csv", destination(out)),
+    )
     with ThreadPoolExecutor(4) as threads:
         entries = list(threads.map(lambda each: record_export(each, order)[0], projects))
 

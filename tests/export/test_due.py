@@ -14,7 +14,7 @@ from tests.support.exported import (
     visible,
 )
 from tests.support.projects import ACCOUNTS, PERIOD
-from tieout.export.batching import Order
+from tieout.export.batching import ExportRequest
 from tieout.export.due import Due, due
 from tieout.export.period import record_export
 from tieout.export.register import exports_of
@@ -173,7 +173,7 @@ def test_a_currency_that_is_refused_holds_up_no_other(books):
 
 def test_an_export_whose_files_were_never_delivered_is_still_due(books):
     books.month({"IT": (5, {"A": 5})}).close()
-    record_export(books.project, Order(PERIOD, "csv", books.root / "exports"))
+    record_export(books.project, ExportRequest(PERIOD, "csv", books.root / "exports"))
     opened = tieout.open(books.root)
     (due,) = opened.show(PERIOD).due
     assert "stopped before its files were delivered" in due.sentence

@@ -13,7 +13,7 @@ def test_columns_and_single_amounts_agree():
     exponents = np.arange(len(units)) % 5
 
     for column, one in [
-        (figures.as_plain, money.decimal_text),
-        (figures.as_plain_micro, money.decimal_text_micro),
+        (figures.as_text, money.decimal_text),
+        (figures.micro_as_text, money.decimal_text_micro),
     ]:
         assert column(units, exponents).to_pylist() == list(map(one, units, exponents))

@@ -6,9 +6,9 @@ import pytest
 
 from tests.export.test_vendors import OWN, signed
 from tests.support.exported import balances, export, posted, restated, rows_of, totals, visible
-from tieout.export.outgoing import Outgoing
-from tieout.export.tying import tie
-from tieout.export.vendor import Vendor
+from tieout.export.export_lines import ExportLines
+from tieout.export.read_back import tie_to_ledger
+from tieout.export.vendor import LayoutFormat
 from tieout.project.vendor_layouts import VENDORS
 from tieout_transforms.problems import Refused
 
@@ -68,12 +68,12 @@ def test_every_vendor_gets_each_lines_reference_whole(november, format):
 )
 def test_a_damaged_intacct_file_does_not_tie(november, old, new, fault):
     project = november.project
-    posting = Outgoing.of(project.ledger.posting(november.entries[0]))
-    vendor = Vendor("intacct", project.file.export.layout("intacct"), ["unit"])
+    posting = ExportLines.of(project.ledger.posting(november.entries[0]))
+    vendor = LayoutFormat("intacct", project.file.export.layout("intacct"), ["unit"])
     ((_, content),) = vendor.files(posting)
 
     with pytest.raises(Refused, match=fault):
-        tie(posting, vendor, [("file", content.replace(old, new, 1))])
+        tie_to_ledger(posting, vendor, [("file", content.replace(old, new, 1))])
 
 
 def test_a_projects_own_layout_called_intacct_stays_its_own(november):

@@ -16,10 +16,10 @@ from tests.support.exported import (
     totals,
 )
 from tieout.export.beancount import Beancount
+from tieout.export.export_lines import ExportLines
 from tieout.export.generic import Csv
-from tieout.export.outgoing import Outgoing
-from tieout.export.tying import tie
-from tieout.export.vendor import Vendor
+from tieout.export.read_back import tie_to_ledger
+from tieout.export.vendor import LayoutFormat
 from tieout_transforms.problems import Refused
 
 
@@ -71,12 +71,12 @@ def test_a_reversal_keeps_dimensions_that_the_project_no_longer_has(november):
 def test_files_that_differ_from_the_ledger_do_not_tie(november, name):
     november.configure('[export.layouts.netsuite.columns]\nDepartment = "{unit}"')
     entry, project = restated(november, {"IT": (101, {"A": 60, "Shop": 41})}), november.project
-    posting = Outgoing(entry, project.ledger.posting(entry).lines())
-    netsuite = Vendor(name, project.file.export.layout("netsuite"), ["unit"])
+    posting = ExportLines(entry, project.ledger.posting(entry).lines())
+    netsuite = LayoutFormat(name, project.file.export.layout("netsuite"), ["unit"])
     beancount = Beancount({}, ["unit"], {"IT": ["unit"]})
     format = {"csv": Csv(), "netsuite": netsuite, "beancount": beancount}[name]
     ((_, content),) = format.files(posting)
-    tie(posting, format, [("sound", content)])
+    tie_to_ledger(posting, format, [("sound", content)])
 
     for files, fault in [
         ([content.replace(b"41.00", b"41.01")], "out of balance by 0.01"),
@@ -90,4 +90,6 @@ def test_files_that_differ_from_the_ledger_do_not_tie(november, name):
         ([], "is -60.00 in the ledger and 0.00 in the files"),
     ]:
         with pytest.raises(Refused, match=fault):
-            tie(posting, format, [(str(number), each) for number, each in enumerate(files)])
+            tie_to_ledger(
+                posting, format, [(str(number), each) for number, each in enumerate(files)]
+            )

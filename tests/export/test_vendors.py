@@ -17,9 +17,9 @@ from tests.support.exported import (
     visible,
 )
 from tests.support.projects import ACCOUNTS, PERIOD
-from tieout.export.outgoing import Outgoing
-from tieout.export.tying import tie
-from tieout.export.vendor import Vendor
+from tieout.export.export_lines import ExportLines
+from tieout.export.read_back import tie_to_ledger
+from tieout.export.vendor import LayoutFormat
 from tieout_transforms.problems import Refused, UsageError
 
 BY_UNIT = ACCOUNTS.replace('"6900"', '"{unit}"').replace('"6999"', '"6999-{pool}"')
@@ -274,9 +274,9 @@ def test_a_shared_column_that_varies_does_not_tie(november, key, whole):
     project = november.configure(
         f'[export.layouts.own]\n{key} = ["Tag"]{OWN}Tag = "{{date}}"'
     ).project
-    posting = Outgoing(november.entries[0], project.ledger.posting(november.entries[0]).lines())
-    vendor = Vendor("own", project.file.export.layout("own"), ["unit"])
+    posting = ExportLines(november.entries[0], project.ledger.posting(november.entries[0]).lines())
+    vendor = LayoutFormat("own", project.file.export.layout("own"), ["unit"])
     ((_, content),) = vendor.files(posting)
 
     with pytest.raises(Refused, match=f"belongs to the {whole} differs"):
-        tie(posting, vendor, [("file", content.replace(b"11-30", b"11-29", 1))])
+        tie_to_ledger(posting, vendor, [("file", content.replace(b"11-30", b"11-29", 1))])

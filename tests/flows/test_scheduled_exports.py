@@ -4,7 +4,7 @@ import pytest
 
 import tieout
 from tests.flows.conftest import JUNE, LATER, MAY, RUN, SCHEDULE, SOUND, follow_up, posted, watcher
-from tieout.export.batching import Order
+from tieout.export.batching import ExportRequest
 from tieout.export.period import record_export
 from tieout_flows.schedule import exports
 from tieout_flows.scheduled import run_schedule
@@ -80,7 +80,7 @@ def test_a_failed_export_is_told_once_tried_at_every_check_and_made_up(
 
 def test_an_export_that_was_recorded_and_then_stopped_is_delivered(served, outbox, webhook):
     served.month(SOUND, JUNE).close(JUNE)
-    order = Order(JUNE, "csv", outbox)
+    order = ExportRequest(JUNE, "csv", outbox)
     record_export(served.project, order)
     assert files(outbox) == []
     follow_up(served)

@@ -14,7 +14,7 @@ from prefect.states import Cancelling, Scheduled
 from prefect.workers.process import ProcessWorker
 
 from tests.flows.conftest import BROKEN, JUNE, PATIENCE, RUN, SOUND, until
-from tieout.report.folder import turn_in
+from tieout.report.folder import locked_reports
 from tieout_flows.backfill import backfill_flow
 from tieout_flows.scheduled import scheduled_flow
 from tieout_flows.serving import deployments
@@ -61,7 +61,7 @@ def held_backfill(books, client):
     """Asks for a backfill that cannot get past February's report until the block ends."""
     for period in ("2026-01", "2026-02", "2026-03"):
         books.month(SOUND, period)
-    with turn_in(books.project, "2026-02"):
+    with locked_reports(books.project, "2026-02"):
         deployment = deployments.registered(books.project, backfill_flow)
         yield client.create_flow_run_from_deployment(deployment.id, parameters=SPAN)
 

@@ -11,7 +11,7 @@ import tieout
 from tests.support.report_files import reported, sheet
 from tieout.report import workbook
 from tieout.report.contents import contents_of
-from tieout.report.earlier import Allowance
+from tieout.report.earlier_periods import ReadBudget
 from tieout.report.sheets import Column, new_workbook
 from tieout.report.subject import of_ledger
 
@@ -113,7 +113,7 @@ def test_a_table_too_long_for_a_sheet_goes_on_in_the_next(books, tmp_path):
     books.month({"IT": (465, {f"U{n:02d}": n for n in range(1, 31)})}).close()
     ledger, path = books.project.ledger, tmp_path / "long.xlsx"
     subject = of_ledger(ledger.standing("2026-11"))
-    workbook.write(contents_of(books.project, subject, Allowance(math.inf)), path, most_rows=25)
+    workbook.write(contents_of(books.project, subject, ReadBudget(math.inf)), path, most_rows=25)
 
     assert max(each.max_row for each in openpyxl.load_workbook(path)) <= 25
     (first, (total, pointer)), (second, (rest,)) = sheet(path, "Bridge"), sheet(path, "Bridge 2")

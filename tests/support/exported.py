@@ -5,7 +5,7 @@ from collections import Counter
 from decimal import Decimal
 
 from tests.support.projects import PERIOD
-from tieout.export.batching import Order
+from tieout.export.batching import ExportRequest
 from tieout.export.destinations import destination
 from tieout.export.period import export_period, record_export
 from tieout.storage import storage_path
@@ -27,7 +27,7 @@ def export(books, format, period=PERIOD, out="out", **options):
 def stopped_after_recording(books, format="csv", out="out"):
     """Leaves things as a run does that is killed straight after its commit, and gives the folder
     where its files wait."""
-    order = Order(PERIOD, format, destination(storage_path(str(out), books.root)))
+    order = ExportRequest(PERIOD, format, destination(storage_path(str(out), books.root)))
     staging = record_export(books.project, order)[1].writer.delivery.staging
     return staging.path if staging.is_local else staging
 

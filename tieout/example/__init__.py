@@ -16,7 +16,7 @@ class Example(StrEnum):
 def write_example(
     folder: Path, seed: int = 1, example: Example = Example.company
 ) -> dict[str, str]:
-    """Gives the commands to try in the folder, each with what it shows."""
+    """Writes an example project, and returns the commands to try in it, each with what it shows."""
     # Imported here, so that `--help` can name the examples without waiting for pandas.
     from tieout.example import company, group
 

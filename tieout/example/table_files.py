@@ -12,7 +12,7 @@ Row = dict[str, Any]
 
 
 def write_parquet(path: Path, rows: Sequence[Row], columns: Sequence[str] = ()) -> None:
-    """`columns` is needed only where the first row lacks some."""
+    """Writes rows as parquet. `columns` is needed only where the first row lacks some."""
     path.parent.mkdir(exist_ok=True)
     table = pa.table({name: [row.get(name) for row in rows] for name in columns or rows[0]})
     pq.write_table(table, path)

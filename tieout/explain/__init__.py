@@ -1,1 +1,1 @@
-"""One line's way from the model to the ledger, told from what the ledger kept."""
+"""Explains how a line got its amount, from what the ledger kept."""

@@ -5,12 +5,12 @@ from decimal import Decimal
 from typing import Any, Literal
 
 from tieout.explain import input_rows
-from tieout.explain.abroad import Abroad, abroad
-from tieout.explain.cents import Cent, spare_cent
 from tieout.explain.input_rows import InputRow
+from tieout.explain.intercompany import IntercompanyCharge, intercompany_charge
 from tieout.explain.posted_pool import PostedPool
 from tieout.explain.recharges import Recharge, recharge
-from tieout.explain.running_amount import Step
+from tieout.explain.rounding import RoundingExplanation, explain_rounding
+from tieout.explain.steps import Step
 from tieout.export.register import exports_of
 from tieout.ledger.driver_use import DriverUse, quantity
 from tieout.ledger.entries import Entry
@@ -24,6 +24,8 @@ from tieout_transforms.problems import pluralise
 
 @dataclass(frozen=True)
 class Explanation:
+    """Everything that explains one line: its steps, reasons, input rows and exports."""
+
     pool: PostedPool
     ref: str
     line: dict[str, Any]
@@ -32,8 +34,11 @@ class Explanation:
     """The status in words."""
     reverses: str | None
     steps: list[Step]
-    """They end at what the line's own books got, so a reversal's mirror those of its original."""
-    cent: Cent | None
+    """The steps to the line's amount in its local currency.
+
+    A reversal's steps mirror its original's.
+    """
+    cent: RoundingExplanation | None
     reasons: list[str]
     source: InputRow | None
     total_source: InputRow | None
@@ -43,30 +48,30 @@ class Explanation:
     trial_balance: TrialBalance | None
     """The accounts behind the pool's own cost."""
     recharge: Recharge | None
-    """None outside a cascade, and for an intercompany row, which has no cost."""
-    abroad: Abroad | None
-    """None unless the row is about a charge to another entity."""
+    """The line's place in a cascade. It is None outside a cascade, and for an intercompany row."""
+    intercompany: IntercompanyCharge | None
+    """The charge to another entity that the line is part of, if any."""
 
 
 def explain(pool: PostedPool, position: int) -> Explanation:
     line, original = pool.line(position), pool.original
     cent = source = None
     if line["kind"] == "allocation":
-        cent, source = spare_cent(original, position), input_rows.of_line(original, position)
+        cent, source = explain_rounding(original, position), input_rows.of_line(original, position)
         reasons = [*_allocation(original, position, source), cent.words]
     elif line["kind"] in journal_schema.INTERCOMPANY:
         reasons = []
     else:
         reasons = [_other(original, position)]
-    if booked := abroad(original, position):
+    if booked := intercompany_charge(original, position):
         reasons += booked.reasons()
-    crossing = abroad(pool, position) if pool.is_reversal else booked
+    crossing = intercompany_charge(pool, position) if pool.is_reversal else booked
     if passed := recharge(pool, position):
         reasons += passed.reasons
     reasons += [_sentence(note.message) for note in pool.record.notes if note.pool == pool.name]
     if pool.name in pool.record.accepted:
         reasons.append(f"The pool was accepted past max_adjustment: {original.entry.reason}")
-    currency, entity = own_amount(line)[1], line.get(journal_schema.ENTITY) or ""
+    currency, entity = local_amount_text(line)[1], line.get(journal_schema.ENTITY) or ""
     return Explanation(
         pool,
         pool.ref(position),
@@ -87,8 +92,8 @@ def explain(pool: PostedPool, position: int) -> Explanation:
     )
 
 
-def own_amount(line: dict[str, Any]) -> tuple[str, str]:
-    """Returns what a row's own books got, for a person, and its currency."""
+def local_amount_text(line: dict[str, Any]) -> tuple[str, str]:
+    """Returns a line's amount in its local currency as text, and that currency."""
     if line.get(journal_schema.LOCAL_CURRENCY):
         amount = money.format_minor(line[journal_schema.LOCAL], line[journal_schema.LOCAL_EXPONENT])
         return amount, line[journal_schema.LOCAL_CURRENCY]
@@ -228,7 +233,7 @@ def _standing(pool: PostedPool, position: int) -> str:
     same = int(keys.lookup(pool.rows.iloc[[position]], now.rows, columns)[0])
     if same < 0 or (allocation and now.record.dimensions != pool.record.dimensions):
         return f"{words} The pool now stands as {now.entry.id}, without this line."
-    amount = " ".join(own_amount(now.line(same)))
+    amount = " ".join(local_amount_text(now.line(same)))
     return f"{words} What stands now is {now.ref(same)}, at {amount}."
 
 

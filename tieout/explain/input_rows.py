@@ -45,9 +45,9 @@ def of_line(pool: PostedPool, position: int) -> InputRow:
 
 
 def of_total(pool: PostedPool) -> InputRow | None:
-    """Returns a pool whose total is predicted has none.
+    """Returns the input row of a pool's total, or None if the total is predicted.
 
-    For a sum of accounts, it is their first row.
+    For a sum of accounts, it is the first account's row.
     """
     rows = pool.data.totals.rows
     if not len(rows) or pool.stack.total != "known":

@@ -109,7 +109,7 @@ class _Receipts:
     totals: Ints
 
     def without(self, stops: Mask) -> "_Receipts":
-        """With nothing followed back from some pools."""
+        """Returns the network in which nothing is traced back from the pools in `stops`."""
         kept = ~stops[self.receiver]
         return _Receipts(self.sender[kept], self.receiver[kept], self.minor[kept], self.totals)
 
@@ -148,7 +148,10 @@ class _Receipts:
 
 
 def _rounded(parts: Ints, amount_minor: int) -> list[int]:
-    """By largest remainder, and among equal remainders in the order of the pools' names."""
+    """Rounds the parts by largest remainder.
+
+    Equal remainders go in the order of the pools' names.
+    """
     coarse = integers.divide_rounding(parts, FINE // _KEPT).tolist()
     minor = [part // _KEPT for part in coarse]
     order = sorted(range(len(minor)), key=lambda at: -(coarse[at] % _KEPT))

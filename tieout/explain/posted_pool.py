@@ -27,6 +27,8 @@ _REFERENCE = re.compile(r"([0-9a-f]{12})-([0-9]{1,18})(\s.*)?", re.DOTALL | re.I
 
 @dataclass(frozen=True)
 class PostedPool:
+    """One pool's lines in one posting, with what the ledger kept about them."""
+
     ledger: Ledger
     history: History
     entry: Entry
@@ -61,7 +63,10 @@ class PostedPool:
 
     @cached_property
     def original(self) -> Self:
-        """Itself, or the pool that it reverses, whose rows are in the same order."""
+        """The pool that this one reverses, whose rows are in the same order.
+
+        If it is no reversal, the pool itself.
+        """
         if not self.is_reversal:
             return self
         before = self.ledger.standing(self.entry.period, self.history.before(self.entry))
@@ -87,7 +92,7 @@ class PostedPool:
 
     @cached_property
     def posting(self) -> Posting:
-        """The one that booked it."""
+        """The posting that first booked the pool."""
         return self.ledger.posting(self.original.entry)
 
     @property
@@ -116,7 +121,10 @@ class PostedPool:
 
     @cached_property
     def data(self) -> PeriodData:
-        """The rows that it was made from. The book's lines are in the order of its own."""
+        """The input rows that the pool was made from.
+
+        Their lines are in the order of the pool's.
+        """
         inputs, posted_with = self.posting.inputs(), self.posting.settings
         kept = ("currency", "dimensions", "minor_units", "accounts", "cascade", "pools", "entities")
         settings = Settings.model_validate({k: v for k, v in posted_with.items() if k in kept})
@@ -128,13 +136,14 @@ class PostedPool:
 
     @cached_property
     def received(self) -> dict[str, int]:
-        """By sender, the largest first, with the signs that it was booked with."""
+        """What the pool received from each sender, the largest first, with the signs of the
+        original."""
         flows = self.posting.flows.received_by([self.name]).items()
         return {by: minor for (by, _), minor in sorted(flows, key=lambda flow: -abs(flow[1]))}
 
     @property
     def own_minor(self) -> int:
-        """As it was booked."""
+        """The pool's own cost, with the sign of the original."""
         return self.original.total_minor - sum(self.received.values())
 
     @cached_property

@@ -15,9 +15,15 @@ from tieout_transforms.problems import pluralise
 @dataclass(frozen=True)
 class Recharge:
     received_by: str | None
-    """None for a final charge, and for the credit to the pool."""
+    """The pool that receives the line.
+
+    It is None for a final charge, and for the credit to the pool.
+    """
     origins: list[Origin]
-    """They add up to the line's posted amount, so a reversal's mirror those of its original."""
+    """The pools whose cost the line was.
+
+    They add up to its posted amount, so a reversal's mirror its original's.
+    """
     reasons: list[str]
 
 
@@ -47,7 +53,7 @@ def recharge(pool: PostedPool, position: int) -> Recharge | None:
 
 
 def _markups(journal: pd.DataFrame) -> dict[tuple[str, str], Fraction]:
-    """By sender and receiver, the share of the charge that is mark-up."""
+    """Returns the share of each charge that is mark-up, by sender and receiver."""
     crosses = ~journal_schema.COUNTERPARTY.of(journal).isna()
     lines = journal[crosses & ~journal_schema.RECEIVED_BY.of(journal).isna()]
     if not len(lines):

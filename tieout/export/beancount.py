@@ -13,8 +13,8 @@ import pyarrow.compute as pc
 
 from tieout.export import csv_text, figures
 from tieout.export.csv_text import joined
-from tieout.export.outgoing import Outgoing, Unfit
-from tieout.export.tying import ReadBack
+from tieout.export.export_lines import ExportLines, LinesRefused
+from tieout.export.read_back import ReadBack
 from tieout.storage.durable import sha256
 from tieout_transforms.exact import keys
 from tieout_transforms.exact.integers import Index
@@ -46,7 +46,7 @@ def account_name(account: str, entity: str | None = None) -> str:
     return name.replace(":", f":{_as_part(entity)}:", 1) if entity else name
 
 
-def account_names(posting: Outgoing) -> pa.Array:
+def account_names(posting: ExportLines) -> pa.Array:
     accounts, which = _accounts(posting)
     return pa.array(list(starmap(account_name, accounts)), pa.string()).take(which)
 
@@ -54,14 +54,17 @@ def account_names(posting: Outgoing) -> pa.Array:
 @dataclass(frozen=True)
 class Beancount:
     opened: dict[str, str] | None
-    """By account, the posting whose file opens it, as Beancount allows only one to. Writing adds
-    to it. None if the user's own books open the accounts."""
+    """The posting whose file opens each account, since Beancount allows an account to be opened
+    only once.
+
+    Writing adds to it. It is None if the user's own books open the accounts.
+    """
     dimensions: Sequence[str]
-    """Those of the posting's new lines."""
+    """The dimensions of the posting's new lines."""
     reversed_dimensions: Mapping[str, Sequence[str]]
     """By reversed pool, its original's dimensions. A key can depend on their order."""
 
-    def files(self, posting: Outgoing) -> Iterator[tuple[str, bytes]]:
+    def files(self, posting: ExportLines) -> Iterator[tuple[str, bytes]]:
         entry, lines = posting.entry, self._lines(posting)
         text = [f"; Tieout posting {entry.id} for {entry.period}, booked in {entry.booked_in}.\n"]
         if self.opened is not None:
@@ -71,26 +74,28 @@ class Beancount:
                 name = account_name(account, entity)
                 if self.opened.setdefault(name, posting.name) == posting.name:
                     text.append(f"{_OPENED_ON} open {name}\n  account: {_quoted(account)}\n")
-                    text.append(_whose(entity))
+                    text.append(_entity_metadata(entity))
         about = {"posting": entry.id, "period": entry.period, "corrects": posting.corrects}
         about["reason"] = entry.reason
         heading = "".join(f"  {key}: {_quoted(value)}\n" for key, value in about.items() if value)
-        content = csv_text.content(pa.chunked_array([joined(_openings(posting, heading), lines)]))
+        content = csv_text.content(
+            pa.chunked_array([joined(_transaction_headers(posting, heading), lines)])
+        )
         yield ".beancount", "".join(text).encode() + content
 
-    def read(self, posting: Outgoing, content: bytes) -> ReadBack:
+    def read(self, posting: ExportLines, content: bytes) -> ReadBack:
         found = _READ.findall(content.decode())
         columns = [pa.array([row[n] for row in found], pa.string()) for n in range(5)]
         kept = pc.not_equal(columns[0], "")
         account, amounts, currency, refs, metadata = (each.filter(kept) for each in columns)
         journals = pa.array(np.cumsum(pc.invert(kept))).filter(kept)
         cells = {"account": account, "currency": currency, "metadata": metadata}
-        return ReadBack(journals, refs, figures.parsed(amounts), cells)
+        return ReadBack(journals, refs, figures.parse_decimals(amounts), cells)
 
-    def cells(self, posting: Outgoing) -> dict[str, pa.Array]:
+    def cells(self, posting: ExportLines) -> dict[str, pa.Array]:
         for code in keys.distinct(posting.rows, "currency"):
             if not _CURRENCY.fullmatch(code):
-                raise Unfit(
+                raise LinesRefused(
                     f"The posting {posting.entry.id} has the currency {code!r}, which Beancount "
                     "cannot hold. Export it to csv or parquet.",
                     posting.rows[keys.is_in(posting.rows["currency"], [code])],
@@ -101,12 +106,12 @@ class Beancount:
             "metadata": self._metadata(posting),
         }
 
-    def _lines(self, posting: Outgoing) -> pa.Array:
-        cells, amounts = self.cells(posting), figures.as_plain(posting.minor, posting.exponents)
+    def _lines(self, posting: ExportLines) -> pa.Array:
+        cells, amounts = self.cells(posting), figures.as_text(posting.minor, posting.exponents)
         parts = ["  ", cells["account"], "  ", amounts, " ", cells["currency"], '\n    ref: "']
         return joined(*parts, posting.refs, '"', cells["metadata"], "\n")
 
-    def _metadata(self, posting: Outgoing) -> pa.Array:
+    def _metadata(self, posting: ExportLines) -> pa.Array:
         orders = [
             tuple(self.reversed_dimensions[pool] if reversal else self.dimensions)
             for pool, reversal in posting.pools[["pool", "reversal"]].to_numpy().tolist()
@@ -124,13 +129,14 @@ class Beancount:
             return metadata
         other = joined("\n    counterparty: ", posting.text(COUNTERPARTY, _quoted)).fill_null("")
         code = joined("\n    pool_currency: ", posting.text(POOL_CURRENCY, _quoted))
-        amounts = figures.as_plain(posting.pool_minor, posting.pool_exponents)
+        amounts = figures.as_text(posting.pool_minor, posting.pool_exponents)
         full = joined(metadata, other, code, "\n    pool_amount: ", amounts)
         return pc.if_else(posting.text(ENTITY).is_null(), metadata, full)
 
 
-def _openings(posting: Outgoing, heading: str) -> pa.Array:
-    """For the first line of each transaction, all that comes before it. For the others, nothing."""
+def _transaction_headers(posting: ExportLines, heading: str) -> pa.Array:
+    """Returns the header that precedes the first line of each transaction, and empty text for the
+    other lines."""
     day, starts = str(posting.entry.dated), posting.pool_offsets[:-1]
     titles = [f'\n{day} * "{posting.title(reversal)}: ' for reversal in (True, False)]
     pools = posting.text("pool", _quoted).take(starts)
@@ -140,13 +146,13 @@ def _openings(posting: Outgoing, heading: str) -> pa.Array:
         f"\n{heading}  pool: ",
         pools,
         "\n",
-        posting.text(ENTITY, _whose).take(starts).fill_null(""),
+        posting.text(ENTITY, _entity_metadata).take(starts).fill_null(""),
     )
     first = np.isin(np.arange(len(posting)), starts)
     return pc.replace_with_mask(posting.constant(""), first, openings)
 
 
-def _accounts(posting: Outgoing) -> tuple[list[tuple[str, str | None]], Index]:
+def _accounts(posting: ExportLines) -> tuple[list[tuple[str, str | None]], Index]:
     """Returns each account with each entity that uses it, and which of those each line has."""
     account, entity = (keys.text(posting.rows, each) for each in ("account", ENTITY))
     pair = (entity.codes.astype(np.int64) + 1) * len(account.categories) + account.codes
@@ -156,7 +162,7 @@ def _accounts(posting: Outgoing) -> tuple[list[tuple[str, str | None]], Index]:
     return [(accounts[one], entities[whose]) for whose, one in found], which
 
 
-def _whose(entity: str | None) -> str:
+def _entity_metadata(entity: str | None) -> str:
     return f"  entity: {_quoted(entity)}\n" if entity else ""
 
 

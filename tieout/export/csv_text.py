@@ -44,7 +44,7 @@ def read(
 
 
 def joined(*parts: pa.Array | str) -> pa.Array:
-    """Texts end to end, row by row. A row that lacks any part has none."""
+    """Concatenates texts row by row. The result is null in a row where any part is null."""
     return pc.binary_join_element_wise(*parts, "")
 
 

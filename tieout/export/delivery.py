@@ -21,14 +21,17 @@ FileState = Literal["waiting", "in_doubt"]
 
 
 class Delivery(ABC):
-    """One export's way to `target`. Its files wait in `staging`."""
+    """The delivery of one export's files to `target`.
+
+    They wait in `staging` until they are handed over.
+    """
 
     def __init__(self, target: StoragePath, token: str, staging: StoragePath) -> None:
         self.target, self.token, self.staging = target, token, staging
 
     @abstractmethod
     def start(self) -> None:
-        """Makes ready to write the files."""
+        """Prepares the staging area."""
 
     def write(self, name: str, content: bytes) -> str:
         """Writes a file durably and out of sight, and returns its SHA-256."""
@@ -59,11 +62,11 @@ class Delivery(ABC):
 
     @abstractmethod
     def hand_over(self, name: str, digest: str) -> bool:
-        """Brings a file into sight, and returns True, unless another run is doing so."""
+        """Moves a file to the target. Returns False if another run is already doing so."""
 
     @abstractmethod
     def discard(self) -> None:
-        """Gives up whatever is still in `staging`."""
+        """Deletes whatever is still in `staging`."""
 
     @abstractmethod
     def _stage(self, name: str, content: bytes) -> None: ...
@@ -93,8 +96,11 @@ class Delivery(ABC):
 
 
 class FolderDelivery(Delivery):
-    """The files wait in a hidden folder inside the target, and each is renamed out of it. Whatever
-    stops a run, the next can tell from that folder what is left to do."""
+    """A delivery to a folder on disk.
+
+    The files wait in a hidden folder inside the target, and each is renamed out of it. After an
+    interruption, that folder shows the next run what is left to do.
+    """
 
     def __init__(self, folder: Path, token: str) -> None:
         self._folder, self._hidden = folder, folder / f".tieout-{token}"

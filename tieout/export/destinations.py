@@ -13,7 +13,10 @@ Destination = Path | StorePath
 
 
 def destination(out: StoragePath | Path | str) -> Destination:
-    """Returns a faulty address must not be taken for a folder called `s3:`."""
+    """Parses `--out` into a folder or a store's address.
+
+    Refuses a mistyped address, which would otherwise become a folder called `s3:`.
+    """
     found = storage_path(out, Path())
     if isinstance(found, StorePath):
         return found
@@ -25,9 +28,12 @@ def destination(out: StoragePath | Path | str) -> Destination:
     return found.path.resolve()
 
 
-def usual_destination(project: OpenProject, format: str, *, repeats: bool) -> StoragePath:
-    """Returns where the schedule sends the format, since whatever collects those files must get
-    them all, and none twice."""
+def default_destination(project: OpenProject, format: str, *, repeats: bool) -> StoragePath:
+    """Returns where a format goes when `--out` is not given.
+
+    That is where the schedule sends it, because the importer that collects those files must get all
+    of them. A repeat goes to `exports`, so that the importer gets none twice.
+    """
     scheduled = project.file.schedule.export if project.file.schedule and not repeats else ()
     stated = [
         each.out for each in scheduled if each.to == format and "out" in each.model_fields_set
@@ -41,10 +47,10 @@ def usual_destination(project: OpenProject, format: str, *, repeats: bool) -> St
     return storage_path(stated[0] if stated else "exports", project.root)
 
 
-def for_the_record(project: OpenProject, out: Destination) -> str:
-    """Returns a folder is named from the project's if it is inside that.
+def recorded_name(project: OpenProject, out: Destination) -> str:
+    """Returns a destination as the ledger records it.
 
-    An address loses its login and all its options.
+    A folder inside the project is relative to the project. An address loses its login and options.
     """
     if isinstance(out, Path) and out.is_relative_to(project.root):
         return out.relative_to(project.root).as_posix()
@@ -55,19 +61,22 @@ def is_address(folder: str) -> bool:
     return "://" in folder
 
 
-def from_the_record(project: OpenProject, folder: str) -> Destination:
+def recorded_destination(project: OpenProject, folder: str) -> Destination:
     return destination(folder) if is_address(folder) else project.root / folder
 
 
-def as_place(out: Destination) -> StoragePath:
+def as_storage_path(out: Destination) -> StoragePath:
     return LocalPath(out) if isinstance(out, Path) else out
 
 
 def delivery_to(
     project: OpenProject, to: Destination, token: str, out: Destination | None
 ) -> Delivery:
-    """Returns a store is reached only as this run's `out` says, so never at an endpoint that nobody
-    meant, and with no credential on record."""
+    """Returns the delivery of an export to `to`.
+
+    A store is reached only with the endpoint and credentials of this run's `out`, since the ledger
+    records neither.
+    """
     if isinstance(to, Path):
         return FolderDelivery(to, token)
     if isinstance(out, StorePath) and (out.scheme, out.bucket) == (to.scheme, to.bucket):

@@ -1,8 +1,8 @@
-"""The postings that a format in use has yet to get. No store is contacted but the ledger's."""
+"""Lists the postings that have yet to be exported to each format in use."""
 
 from dataclasses import dataclass
 
-from tieout.export.register import ExportDetail, OwnBooks, Register, exports
+from tieout.export.register import EntityCurrency, ExportDetail, Register, exports
 from tieout.export.undelivered import how_to_settle, is_in_doubt, undelivered
 from tieout.ledger.details import PostingDetail
 from tieout.ledger.entries import Entry, History
@@ -12,13 +12,13 @@ from tieout_transforms.problems import join_names
 
 @dataclass(frozen=True)
 class Due:
-    """What is booked in one period, and has not gone to one format."""
+    """The postings booked in one period that have not been exported to one format."""
 
     format: str
     booked_in: str
     postings: list[str]
     currencies: list[str]
-    """Empty if the postings are due whole. Otherwise their other currencies have gone."""
+    """The currencies that are due, if the others have gone. Empty if the postings are due whole."""
 
     @property
     def sentence(self) -> str:
@@ -81,11 +81,10 @@ class InDoubt(Due):
 
 
 def due(project: OpenProject, history: History, through: str | None = None) -> list[Due]:
-    """Returns what is due for each format in use, of all that is booked or up to the period
-    `through`.
+    """Returns what is due for each format in use, optionally only up to the period `through`.
 
-    A format is in use from its first export, or once the schedule names it, for as long as the
-    project has it.
+    A format is in use from its first export, or once the schedule names it. No store is contacted
+    except the ledger's.
     """
     schedule = project.file.schedule
     used = {ExportDetail.of(entry).format for entry in exports(history)}
@@ -109,7 +108,7 @@ def _undelivered(project: OpenProject, entry: Entry) -> Due:
 def due_to(history: History, format: str) -> list[Due]:
     """Returns what is due for one format, oldest period first."""
     register = Register.of(history, format)
-    found: dict[tuple[str, tuple[OwnBooks, ...]], list[str]] = {}
+    found: dict[tuple[str, tuple[EntityCurrency, ...]], list[str]] = {}
     for entry in history.postings():
         lacks, pools = register.lacks(entry.id), PostingDetail.of(entry)
         if lacks is None and (pools.booked or pools.reversed):
@@ -120,7 +119,7 @@ def due_to(history: History, format: str) -> list[Due]:
     return [_due(format, period, ids, some) for (period, some), ids in sorted(found.items())]
 
 
-def _due(format: str, period: str, postings: list[str], lacks: tuple[OwnBooks, ...]) -> Due:
+def _due(format: str, period: str, postings: list[str], lacks: tuple[EntityCurrency, ...]) -> Due:
     codes = sorted({each.currency for each in lacks})
     if entities := sorted({each.entity for each in lacks if each.entity}):
         return DueOfEntities(format, period, postings, codes, entities)

@@ -1,4 +1,4 @@
-"""Whole columns of amounts as decimals and as text, and back. No float is involved."""
+"""Converts columns of amounts between minor units, decimals and text, without floats."""
 
 import numpy as np
 import pyarrow as pa
@@ -14,8 +14,8 @@ def as_decimals(minor: Ints, exponents: Ints) -> pa.Array:
     return pc.multiply(_whole(minor), _powers(4 - exponents)).view(DECIMAL)
 
 
-def as_plain(minor: Ints, exponents: Ints) -> pa.Array:
-    """As `money.plain` writes each: `-1234.50`."""
+def as_text(minor: Ints, exponents: Ints) -> pa.Array:
+    """Formats amounts in minor units as plain decimal text, such as `-1234.50`."""
     whole, written = _whole(minor), pa.nulls(len(minor), pa.string())
     for exponent in np.unique(exponents).tolist():
         text = whole.view(pa.decimal128(19, exponent)).cast(pa.string())
@@ -23,12 +23,15 @@ def as_plain(minor: Ints, exponents: Ints) -> pa.Array:
     return written
 
 
-def as_plain_micro(micro: Ints, exponents: Ints) -> pa.Array:
-    """As `money.plain_micro` writes each, which must fit int64: `-3.462`."""
+def micro_as_text(micro: Ints, exponents: Ints) -> pa.Array:
+    """Formats amounts in millionths of a minor unit as plain decimal text, such as `-3.462`.
+
+    They must fit in int64.
+    """
     minor, rest = np.divmod(np.abs(micro), 10**6)
     tail = pc.ascii_rtrim(pc.ascii_lpad(pa.array(rest).cast(pa.string()), 6, "0"), "0")
     sign, point = pc.if_else(micro < 0, "-", ""), pc.if_else((exponents == 0) & (rest > 0), ".", "")
-    return pc.binary_join_element_wise(sign, as_plain(minor, exponents), point, tail, "")
+    return pc.binary_join_element_wise(sign, as_text(minor, exponents), point, tail, "")
 
 
 def sides(minor: Ints, unsigned: pa.Array) -> dict[str, pa.Array]:
@@ -42,8 +45,8 @@ def sides(minor: Ints, unsigned: pa.Array) -> dict[str, pa.Array]:
     }
 
 
-def parsed(cells: pa.Array) -> pa.Array:
-    """Text as decimals, where an empty cell is zero."""
+def parse_decimals(cells: pa.Array) -> pa.Array:
+    """Parses text as decimals. An empty cell is zero."""
     return pc.if_else(pc.equal(cells, ""), "0", cells).cast(DECIMAL)
 
 
@@ -52,7 +55,10 @@ def net(debit: pa.Array, credit: pa.Array) -> pa.Array:
 
 
 def in_minor(decimals: pa.Array, exponents: Ints) -> Ints:
-    """Raises `ArrowInvalid` if any is finer than its minor unit."""
+    """Converts decimals to minor units.
+
+    Raises `ArrowInvalid` if any is finer than its minor unit.
+    """
     return np.asarray(pc.multiply(decimals, _powers(exponents)).cast(pa.int64()))
 
 

@@ -1,4 +1,4 @@
-"""Amounts and text that a vendor's layout cannot hold are refused, never altered."""
+"""Refuses amounts and text that a vendor's layout cannot hold. They are never altered to fit."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tieout.export import csv_text
-from tieout.export.outgoing import Outgoing, Unfit
+from tieout.export.export_lines import ExportLines, LinesRefused
 from tieout.project.export_layouts import Layout
 from tieout.spreadsheet_text import escape_formula
 from tieout_transforms.exact import money
@@ -19,11 +19,11 @@ from tieout_transforms.exact.integers import Index, Ints, Mask
 class Limits:
     name: str
     layout: Layout
-    posting: Outgoing
+    posting: ExportLines
     lines: Index
     """Each row's position in the posting."""
 
-    def held(self, minor: Ints) -> tuple[Ints, Ints]:
+    def fitted_amounts(self, minor: Ints) -> tuple[Ints, Ints]:
         """Returns the amounts' digits and how many of them are decimals.
 
         Only zeros are ever dropped.
@@ -100,7 +100,7 @@ class Limits:
         if count := int(failing.sum()):
             row = int(failing.argmax())
             others = f" Other lines like it: {count - 1:,}." if count > 1 else ""
-            raise Unfit(
+            raise LinesRefused(
                 f"{self.posting.place(self.lines[row])} {fault(row)}, and {self.name} {limit} "
                 f"under [export.layouts.{self.name}].{others}",
                 self.posting.rows.take(self.lines[failing]),

@@ -50,7 +50,7 @@ class Marker:
         return marked[0]
 
     def advance(self, ledger: Ledger, entry: Entry) -> None:
-        """Marks an export, before any of its files is delivered."""
+        """Records an export in the marker. This precedes the delivery of any of its files."""
         while (marked := self.require_own(ledger)) is None:
             try:
                 if self.file.create(_content(entry)):

@@ -1,4 +1,5 @@
-"""What the ledger knows about exports: each one's entry, and the file that lists what it wrote."""
+"""The ledger's record of exports: each export's entry, and the manifest of the files that it
+wrote."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -14,8 +15,11 @@ from tieout.project.export_layouts import Layout
 MANIFEST = "export.json"
 
 
-class OwnBooks(NamedTuple):
-    """One entity's lines in one currency: what goes out of a posting whole, or not at all."""
+class EntityCurrency(NamedTuple):
+    """An entity and a currency.
+
+    A posting's lines for one such pair are exported together or not at all.
+    """
 
     currency: str
     entity: str = ""
@@ -34,21 +38,24 @@ class Batch(BaseModel, frozen=True, defer_build=True):
     others: list[str] = []
     """The posting's other currencies, of lines that have no entity."""
     entity: str = ""
-    other_entities: list[OwnBooks] = []
+    other_entities: list[EntityCurrency] = []
     """The posting's entities that did not go with it."""
     left_out: list[str] = []
     """Pools whose new lines never go: the format refuses them, and they have been reversed."""
     reversals_left_out: list[str] = []
     """Pools whose reversal never goes, because the lines that it takes back were left out."""
 
-    def has(self, books: OwnBooks) -> bool:
+    def has(self, entity_currency: EntityCurrency) -> bool:
         whole = self.currencies is None
-        return whole or (books.entity == self.entity and books.currency in (self.currencies or []))
+        return whole or (
+            entity_currency.entity == self.entity
+            and entity_currency.currency in (self.currencies or [])
+        )
 
     @property
-    def rest(self) -> list[OwnBooks]:
-        """All of the posting that did not go with it."""
-        return sorted([*map(OwnBooks, self.others), *self.other_entities])
+    def rest(self) -> list[EntityCurrency]:
+        """The posting's entities and currencies that were not in this batch."""
+        return sorted([*map(EntityCurrency, self.others), *self.other_entities])
 
 
 class ExportDetail(Detail):
@@ -103,14 +110,14 @@ class Manifest(BaseModel, frozen=True, defer_build=True):
 
 
 @dataclass(frozen=True)
-class Sent:
+class SentBatch:
     """A batch, and the export that it went in."""
 
     batch: Batch
     export: Entry | None = None
-    """None while that is being written."""
+    """The export's entry, or None while that export is being written."""
     position: int = 0
-    """Among the export's batches."""
+    """The batch's position among the export's batches."""
 
     @cached_property
     def left_out(self) -> frozenset[str]:
@@ -119,32 +126,35 @@ class Sent:
 
 @dataclass(frozen=True)
 class Register:
-    """What one format has had."""
+    """The batches that have been exported to one format."""
 
-    sent: dict[str, list[Sent]]
-    """By posting, oldest first."""
+    sent: dict[str, list[SentBatch]]
+    """Each posting's batches, oldest first."""
 
     @classmethod
     def of(cls, history: History, format: str) -> Self:
         register = cls({})
         for entry in exports(history, format):
             for position, batch in enumerate(ExportDetail.of(entry).batches):
-                register.add(Sent(batch, entry, position))
+                register.add(SentBatch(batch, entry, position))
         return register
 
-    def add(self, sent: Sent) -> None:
+    def add(self, sent: SentBatch) -> None:
         self.sent.setdefault(sent.batch.posting, []).append(sent)
 
-    def number(self, posting: str, rest: list[OwnBooks]) -> int:
-        """Returns the number of the batch that had all but the same lines, or else a new one."""
+    def number(self, posting: str, rest: list[EntityCurrency]) -> int:
+        """Returns the number of the earlier batch that left out the same lines, or else a new
+        number."""
         batches = [each.batch for each in self.sent.get(posting, [])]
         same = [each for each in batches if each.rest == rest]
         return same[0].number if same else 1 + max((each.number for each in batches), default=0)
 
-    def last(self, posting: str, books: OwnBooks) -> Sent | None:
-        return next((s for s in self.sent.get(posting, [])[::-1] if s.batch.has(books)), None)
+    def last(self, posting: str, entity_currency: EntityCurrency) -> SentBatch | None:
+        return next(
+            (s for s in self.sent.get(posting, [])[::-1] if s.batch.has(entity_currency)), None
+        )
 
-    def lacks(self, posting: str) -> list[OwnBooks] | None:
+    def lacks(self, posting: str) -> list[EntityCurrency] | None:
         """Returns what of a posting has yet to go, or None if nothing of it has gone."""
         if posting not in self.sent:
             return None
@@ -169,6 +179,6 @@ def exports_of(
         for entry in exports(history)
         for batch in ExportDetail.of(entry).batches
         if batch.posting == posting
-        and batch.has(OwnBooks(currency, entity))
+        and batch.has(EntityCurrency(currency, entity))
         and pool not in (batch.reversals_left_out if reversal else batch.left_out)
     ]

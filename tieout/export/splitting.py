@@ -7,8 +7,8 @@ from typing import TypeVar
 
 import numpy as np
 
-from tieout.export.outgoing import Outgoing, Unfit
-from tieout.export.register import OwnBooks
+from tieout.export.export_lines import ExportLines, LinesRefused
+from tieout.export.register import EntityCurrency
 from tieout_transforms.exact import integers
 from tieout_transforms.exact.integers import Index, Ints
 
@@ -17,26 +17,29 @@ Part = TypeVar("Part", bound=Sized)
 
 @dataclass(frozen=True)
 class Journal:
-    books: OwnBooks
+    """One balanced journal entry of a vendor's file."""
+
+    entity_currency: EntityCurrency
     reversal: bool
     lead: int
-    """The position of a line that has the cells which belong to the journal."""
+    """The position of the line that supplies the journal's own cells."""
     lines: Index
     """Each row's position in the posting."""
     minor: Ints
     """Each row's amount: its line's, or its part of a pool's credit or of a due-to."""
     pool_minor: Ints
-    """The same in the pool's currency."""
+    """Each row's amount in the pool's currency."""
 
     def __len__(self) -> int:
         return len(self.lines)
 
 
-def journals(posting: Outgoing, leads: Index, most: int | None) -> list[Journal]:
-    """Returns the reversals of each currency and entity, then its new lines.
+def journals(posting: ExportLines, leads: Index, most: int | None) -> list[Journal]:
+    """Splits a posting into journals: for each currency and entity, its reversals and then its new
+    lines.
 
-    Lines share a journal only if they share a lead. A pool is cut only where its leads differ, or
-    it is too long for one.
+    Lines share a journal only if they have the same lead line. A pool is split only where its leads
+    differ, or where it has more than `most` lines.
     """
     is_credit, offsets = posting.credits, posting.pool_offsets
     credits = np.maximum.reduceat(np.where(is_credit, np.arange(len(posting)), -1), offsets[:-1])
@@ -61,9 +64,11 @@ def journals(posting: Outgoing, leads: Index, most: int | None) -> list[Journal]
     rows = np.insert(lines, ends[needy], credits[runs][needy])
 
     positions, bounds = np.arange(len(rows)), [0, *(ends + np.cumsum(needy)).tolist()]
-    books = map(posting.books.__getitem__, runs.tolist())
-    keys = zip(books, posting.reversal[firsts].tolist(), leads[firsts].tolist(), strict=True)
-    groups: dict[tuple[OwnBooks, bool, int], list[Index]] = {}
+    entity_currency = map(posting.entity_currencies.__getitem__, runs.tolist())
+    keys = zip(
+        entity_currency, posting.reversal[firsts].tolist(), leads[firsts].tolist(), strict=True
+    )
+    groups: dict[tuple[EntityCurrency, bool, int], list[Index]] = {}
     for key, (start, end) in zip(keys, pairwise(bounds), strict=True):
         groups.setdefault(key, []).append(positions[start:end])
     return [
@@ -87,7 +92,7 @@ def packed(parts: list[Part], most: int | None) -> Iterator[list[Part]]:
         yield together
 
 
-def pool_amounts(posting: Outgoing, journals: list[Journal]) -> Ints:
+def pool_amounts(posting: ExportLines, journals: list[Journal]) -> Ints:
     """Returns each row's amount in its pool's currency.
 
     A line that converts to nothing has no row, so the last part of its due-to takes what makes that
@@ -101,8 +106,8 @@ def pool_amounts(posting: Outgoing, journals: list[Journal]) -> Ints:
     return amounts
 
 
-def _cannot_cut(posting: Outgoing, part: Index) -> Unfit:
-    return Unfit(
+def _cannot_cut(posting: ExportLines, part: Index) -> LinesRefused:
+    return LinesRefused(
         f"{posting.place(part[0])} and its entity's other lines in that pool add up to nothing, so "
         "they have no due-to line to balance a part of them, and the layout cannot keep them in "
         "one journal. Raise its line limit, change its `journal_columns`, or export to csv.",

@@ -12,8 +12,8 @@ import pyarrow.compute as pc
 
 from tieout.export import figures
 from tieout.export.csv_text import joined
+from tieout.export.export_lines import ExportLines, field_of
 from tieout.export.limits import Limits
-from tieout.export.outgoing import Outgoing, field_of
 from tieout.project.export_layouts import AMOUNTS, NUMBERING, Layout
 from tieout.project.vendor_layouts import ENTITY_COLUMNS
 from tieout_transforms import journal_schema
@@ -32,11 +32,13 @@ _ENTITIES = {"legal_entity": journal_schema.ENTITY, "counterparty": journal_sche
 
 @dataclass(frozen=True)
 class Templates:
+    """A layout's column templates, applied to one posting's lines."""
+
     name: str
     layout: Layout
-    posting: Outgoing
+    posting: ExportLines
     dimensions: Sequence[str]
-    """The project's today."""
+    """The dimensions that the project has today."""
 
     @cached_property
     def fields(self) -> Fields:
@@ -65,11 +67,14 @@ class Templates:
         }
 
     def written(self, minor: Ints, exponents: Ints) -> pa.Array:
-        return pc.replace_substring(figures.as_plain(minor, exponents), ".", self.layout.decimal)
+        return pc.replace_substring(figures.as_text(minor, exponents), ".", self.layout.decimal)
 
     @property
     def has_pool_amount(self) -> bool:
-        """Without entities, a dimension may have that name."""
+        """Whether `{pool_amount}` means the amount.
+
+        In a project without entities, it may be a dimension.
+        """
         return "pool_amount" not in self._optional_names
 
     def filled(self, header: str, fields: Fields | None = None) -> pa.Array:
@@ -133,8 +138,7 @@ class Templates:
         return [*self._empty_cells(), *self._entities_alike()]
 
     def _entities_alike(self) -> Iterator[str]:
-        """Yields the vendor's column for the entity may still hold what was right for one
-        company."""
+        """Warns if several entities get the same value in the vendor's column for the entity."""
         posting, header = self.posting, ENTITY_COLUMNS.get(self.name)
         if not (posting.has_entities and header in self.layout.columns):
             return
@@ -152,8 +156,8 @@ class Templates:
                 )
 
     def _empty_cells(self) -> list[str]:
-        """Names the other new lines that leave a placeholder empty. A pool's credit always does,
-        as does a line between entities."""
+        """Warns of new lines that leave a placeholder empty, other than credits and intercompany
+        lines."""
         own = [each for each in self.layout.columns if each not in self.layout.shared_headers]
         excused = self.posting.reversal | journal_schema.of_kind(
             self.posting.rows, *journal_schema.INTERCOMPANY
@@ -168,9 +172,10 @@ class Templates:
         ]
 
     def leads(self) -> Index:
-        """For each line, the first line with the same cells in the journal's and file's columns.
+        """Returns each line's lead: the first line with the same cells in the journal's and the
+        file's columns.
 
-        A line that cannot fill those, such as a plug, goes with the rest of its pool.
+        A line that cannot fill those columns, such as a plug, goes with the rest of its pool.
         """
         posting, headers = self.posting, self.layout.shared_headers
         leads = np.zeros(len(posting), np.int64)
@@ -222,7 +227,8 @@ class Templates:
         return [name for name in self._optional_names if field_of(name) in used]
 
     def _lacking(self, headers: list[str]) -> dict[str, Mask]:
-        """By what the columns name, the lines that go out and lack it, other than credits."""
+        """For each dimension that these columns name, marks the exported lines that lack it, other
+        than credits."""
         going = (self.posting.minor != 0) & ~self.posting.credits
         return {n: going & np.asarray(self._optional(n).is_null()) for n in self._named(headers)}
 

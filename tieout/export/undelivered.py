@@ -1,18 +1,18 @@
-"""Exports that are on record and have no mark of delivery: finding them, and finishing them."""
+"""Finds and finishes the exports that are on record but have no mark of delivery."""
 
 import shlex
 from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from tieout.export.batching import Order
+from tieout.export.batching import ExportRequest
 from tieout.export.delivery import Delivery, FileState
 from tieout.export.destinations import (
     Destination,
     delivery_to,
-    for_the_record,
-    from_the_record,
     is_address,
+    recorded_destination,
+    recorded_name,
 )
 from tieout.export.marker import Marker
 from tieout.export.register import ExportDetail, ExportedFile, Manifest, exports
@@ -27,6 +27,8 @@ IN_DOUBT = "export_in_doubt"
 
 @dataclass(frozen=True)
 class Delivered:
+    """The files of one export that a run delivered."""
+
     entry: Entry
     folder: Destination
     files: list[ExportedFile]
@@ -59,7 +61,7 @@ def is_in_doubt(project: OpenProject, entry: Entry) -> bool:
 def how_to_settle(project: OpenProject, entry: Entry) -> str:
     """Returns the remedies for an export in doubt."""
     detail = ExportDetail.of(entry)
-    out = shlex.quote(str(from_the_record(project, detail.folder)))
+    out = shlex.quote(str(recorded_destination(project, detail.folder)))
     command = f"tieout export {entry.period} --to {detail.format} --out {out}"
     is_remote = is_address(detail.folder)
     return (
@@ -74,10 +76,10 @@ class RecordedExport:
     """An export that the ledger has recorded, on its way to its destination."""
 
     def __init__(self, project: OpenProject, entry: Entry, out: Destination | None) -> None:
-        """A store is reached only as this run's `out` says."""
+        """Opens a recorded export. A store is reached only with the options of this run's `out`."""
         self._project, self._ledger, self._entry = project, project.ledger, entry
         self._detail = ExportDetail.of(entry)
-        self._to = from_the_record(project, self._detail.folder)
+        self._to = recorded_destination(project, self._detail.folder)
         self._delivery: Delivery = delivery_to(project, self._to, self._detail.token, out)
         self._files = {each.name: each for each in Manifest.of(self._ledger, entry).files}
 
@@ -90,9 +92,9 @@ class RecordedExport:
             return dict.fromkeys(states, "in_doubt")
         return states
 
-    def deliver(self, order: Order | None = None) -> Delivered:
+    def deliver(self, request: ExportRequest | None = None) -> Delivered:
         """Hands over the files that wait, and marks the export as delivered. Raises `Refused` for
-        a file in doubt, unless the `order` of this run says what to do about it."""
+        a file in doubt, unless the `request` of this run says what to do about it."""
         delivery, states = self._delivery, self.states()
         doubted = [
             name
@@ -105,7 +107,7 @@ class RecordedExport:
             if (repeat := self._repeated_in()) is not None:
                 going = [] if repeat.folder == self._detail.folder else going
             elif doubted := self._not_received(doubted):
-                answer = self._answer(order, doubted)
+                answer = self._answer(request, doubted)
                 going = [*doubted, *going] if answer == "resent" else going
         if going:
             delivery.require_reachable()
@@ -141,13 +143,13 @@ class RecordedExport:
         received = {name for each in own for name in each.files}
         return [name for name in names if name not in received]
 
-    def _answer(self, order: Order | None, doubted: list[str]) -> DeliveryAnswer:
+    def _answer(self, request: ExportRequest | None, doubted: list[str]) -> DeliveryAnswer:
         """Records what a person has said of the files in doubt, or refuses for lack of that."""
         entry = self._entry
         answer: DeliveryAnswer | None = None
-        if order and order.period == entry.period:
-            answer = "received" if order.received else self._resent(order, doubted)
-        if not (order and answer):
+        if request and request.period == entry.period:
+            answer = "received" if request.received else self._resent(request, doubted)
+        if not (request and answer):
             several = len(doubted) > 1
             raise Refused(
                 f"The export of {entry.period} to {self._detail.format} at {entry.at} is in doubt: "
@@ -158,43 +160,43 @@ class RecordedExport:
             )
         detail = DeliveryDetail(export=entry.sequence, files=doubted, answer=answer).plain()
         draft = EntryDraft(
-            "delivery", entry.period, entry.period, reason=order.reason, detail=detail
+            "delivery", entry.period, entry.period, reason=request.reason, detail=detail
         )
         self._ledger.append(lambda _: draft)
         return answer
 
-    def _resent(self, order: Order, names: Collection[str]) -> DeliveryAnswer | None:
+    def _resent(self, request: ExportRequest, names: Collection[str]) -> DeliveryAnswer | None:
         """Returns "resent" if the run asks for a repeat that can send just the files in doubt.
 
         The other files have arrived, and an importer would take them twice.
         """
-        is_same_place = for_the_record(self._project, order.out) == self._detail.folder
-        is_asked = order.again and not order.replace and is_same_place
+        is_same_place = recorded_name(self._project, request.out) == self._detail.folder
+        is_asked = request.again and not request.replace and is_same_place
         are_kept = (self._delivery.can_send(name, self._files[name].sha256) for name in names)
         return "resent" if is_asked and all(are_kept) else None
 
 
 @dataclass
-class Earlier:
+class EarlierExports:
     """What became of the earlier exports that a run tried to finish."""
 
     resumed: list[Delivered] = field(default_factory=list)
     stopped: list[Entry] = field(default_factory=list)
-    """Those whose files may still not have been delivered."""
+    """The exports whose files may still not have been delivered."""
     held: list[Problem] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 
 
-def finish_earlier(project: OpenProject, order: Order) -> Earlier:
+def finish_earlier(project: OpenProject, request: ExportRequest) -> EarlierExports:
     """Finishes what it can of the format's unmarked exports, of any period."""
-    found = Earlier()
-    for entry in unmarked(project, project.ledger.history(), order.format):
+    found = EarlierExports()
+    for entry in unmarked(project, project.ledger.history(), request.format):
         try:
-            done = RecordedExport(project, entry, order.out).deliver(order)
+            done = RecordedExport(project, entry, request.out).deliver(request)
             found.resumed += [done] if done.files or done.answer else []
             continue
         except Refused as refusal:
-            if entry.period != order.period and refusal.problems[0].code == IN_DOUBT:
+            if entry.period != request.period and refusal.problems[0].code == IN_DOUBT:
                 found.warnings.append(str(refusal))
             else:
                 found.held += refusal.problems

@@ -27,12 +27,17 @@ _FINISH = "Move it, and export again to finish."
 
 
 class Upload(Delivery):
+    """A delivery to an object store."""
+
     target: StorePath
 
     def __init__(
         self, target: StorePath, token: str, ledger: LedgerFolder, *, reachable: bool = True
     ) -> None:
-        """A run that was not told how to reach the target's store is not `reachable`."""
+        """Starts an upload.
+
+        It is not `reachable` if this run lacks the address of the target's store.
+        """
         self._ledger, self._reachable = ledger, reachable
         self._folder = staging_folder(token)
         super().__init__(target, token, ledger / self._folder)
@@ -75,7 +80,10 @@ class Upload(Delivery):
 
     @cached_property
     def _records(self) -> set[str]:
-        """As they were when this run first looked, so that it loses to any upload since."""
+        """The names of the step records, as they were when this run first listed them.
+
+        A run that has begun an upload since then therefore wins.
+        """
         return set(self._ledger.names_in(self._folder))
 
     def _tries(self, name: str) -> int:

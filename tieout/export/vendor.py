@@ -1,4 +1,4 @@
-"""The one writer of every vendor layout."""
+"""Writes and reads back the CSV files of any vendor's layout."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -11,46 +11,48 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tieout.export import csv_text, figures, splitting
+from tieout.export.export_lines import ExportLines
 from tieout.export.limits import Limits
-from tieout.export.outgoing import Outgoing
+from tieout.export.read_back import ReadBack
 from tieout.export.templates import Fields, Templates
-from tieout.export.tying import ReadBack
 from tieout.project.export_layouts import AMOUNTS, NUMBERING, Layout
 from tieout.storage.durable import sha256
 from tieout_transforms.exact.integers import Index
 
 
 @dataclass(frozen=True)
-class Vendor:
+class LayoutFormat:
+    """The export format that a `Layout` describes."""
+
     name: str
     layout: Layout
     dimensions: Sequence[str]
-    """The project's today."""
+    """The dimensions that the project has today."""
     file_numbers: Iterator[int] = field(default_factory=lambda: count(1))
     journal_numbers: Iterator[int] = field(default_factory=lambda: count(1))
     """Writers of the same batch share these, so that no number is used twice."""
 
-    def templates(self, posting: Outgoing) -> Templates:
+    def templates(self, posting: ExportLines) -> Templates:
         return Templates(self.name, self.layout, posting, self.dimensions)
 
-    def files(self, posting: Outgoing) -> Iterator[tuple[str, bytes]]:
+    def files(self, posting: ExportLines) -> Iterator[tuple[str, bytes]]:
         templates = self.templates(posting)
         templates.check()
-        files = self._filed(templates)
+        files = self._journals_by_file(templates)
         if not files:
             return
         layout, start = self.layout, 1
         rows = csv_text.rows(self._columns(templates, files), layout.delimiter)
         for journals in files:
-            size, code = sum(map(len, journals)), journals[0].books.currency
+            size, code = sum(map(len, journals)), journals[0].entity_currency.currency
             # A project can make up a currency, and its code must not choose a path.
             currency = f"-{code}" if re.fullmatch("[A-Z0-9]{1,12}", code) else ""
             content = csv_text.content(rows[: int(layout.header)], rows[start : start + size])
             content = content.decode().encode(layout.encoding)
-            yield f"-{next(self.file_numbers):03d}{_whose(journals)}{currency}.csv", content
+            yield f"-{next(self.file_numbers):03d}{_entity_suffix(journals)}{currency}.csv", content
             start += size
 
-    def read(self, posting: Outgoing, content: bytes) -> ReadBack:
+    def read(self, posting: ExportLines, content: bytes) -> ReadBack:
         layout = self.layout
         text = content.decode(layout.encoding).encode()
         columns = csv_text.read(
@@ -63,7 +65,7 @@ class Vendor:
             return next((columns[header] for header in layout.headers_with(*fields)), None)
 
         def parsed(cells: pa.Array) -> pa.Array:
-            return figures.parsed(pc.replace_substring(cells, layout.decimal, "."))
+            return figures.parse_decimals(pc.replace_substring(cells, layout.decimal, "."))
 
         def amounts(field: str) -> pa.Array:
             return parsed(first(field))
@@ -75,22 +77,22 @@ class Vendor:
             pa.array(journals),
             first("ref"),
             net,
-            {name: columns[header] for header, name in self._tied().items()},
+            {name: columns[header] for header, name in self._checked_headers().items()},
             [columns[header] for header in layout.journal_columns],
             [columns[header] for header in layout.file_columns],
             one_entity=not layout.mixes_entities,
             pool_amounts=parsed(columns[in_pool]) if in_pool else None,
         )
 
-    def cells(self, posting: Outgoing) -> dict[str, pa.Array]:
+    def cells(self, posting: ExportLines) -> dict[str, pa.Array]:
         templates, shared = self.templates(posting), self.layout.shared_headers
         own = templates.fills(shared) & ~posting.credits
-        cells = {header: templates.filled(header) for header in self._tied()}
+        cells = {header: templates.filled(header) for header in self._checked_headers()}
         for header in cells.keys() & shared:
             cells[header] = pc.if_else(own, cells[header], None)
-        return {name: cells[header] for header, name in self._tied().items()}
+        return {name: cells[header] for header, name in self._checked_headers().items()}
 
-    def _tied(self) -> dict[str, str]:
+    def _checked_headers(self) -> dict[str, str]:
         """Returns the headers whose cells are compared when read back, each with its name in a
         message."""
         layout, numbered = self.layout, self.layout.headers_with(*NUMBERING, "pool_amount")
@@ -99,7 +101,7 @@ class Vendor:
         others = [each for each in layout.coding_headers if each not in (*names, *numbered)]
         return names | {header: repr(header) for header in others}
 
-    def _filed(self, templates: Templates) -> list[list[splitting.Journal]]:
+    def _journals_by_file(self, templates: Templates) -> list[list[splitting.Journal]]:
         """Returns each file's journals.
 
         They agree in their currency, in the file's own columns and, unless a column names it, in
@@ -115,7 +117,7 @@ class Vendor:
         cells = [templates.filled(header) for header in layout.file_columns]
         alike: dict[tuple[object, ...], list[splitting.Journal]] = {}
         for each in journals:
-            currency, entity = each.books
+            currency, entity = each.entity_currency
             whose = bool(entity) if layout.mixes_entities else entity
             key = currency, whose, *(column[each.lead].as_py() for column in cells)
             alike.setdefault(key, []).append(each)
@@ -132,13 +134,14 @@ class Vendor:
         owner = np.repeat(np.arange(len(journals)), list(map(len, journals)))
         ids = [posting.journal_id(next(self.journal_numbers)) for _ in journals]
         narrations = [
-            f"{posting.title(each.reversal)}, {', '.join(filter(None, each.books[::-1]))} ({name})"
+            f"{posting.title(each.reversal)}, "
+            f"{', '.join(filter(None, each.entity_currency[::-1]))} ({name})"
             for each, name in zip(journals, ids, strict=True)
         ]
         rows = np.concatenate([np.arange(1, sum(map(len, file)) + 1) for file in files])
         in_journal = np.concatenate([np.arange(1, len(each) + 1) for each in journals])
         limits = Limits(self.name, layout, posting, lines)
-        units, decimals = limits.held(minor)
+        units, decimals = limits.fitted_amounts(minor)
 
         sides = figures.sides(minor, templates.written(np.abs(units), decimals))
         placed: Fields = {
@@ -206,10 +209,12 @@ def _on_every_row(
     return {header: columns[header].take(first) for header in layout.once_headers}
 
 
-def _whose(journals: list[splitting.Journal]) -> str:
-    """For a file's name, its one entity. A name that any file system could trip on keeps its
-    plain letters and digits, and gets a hash to tell it from others."""
-    entity, *others = {each.books.entity for each in journals}
+def _entity_suffix(journals: list[splitting.Journal]) -> str:
+    """Returns the part of a file's name that gives its entity, if it has just one.
+
+    A name that is unsafe in a file system keeps its letters and digits, and gets a hash.
+    """
+    entity, *others = {each.entity_currency.entity for each in journals}
     if others or not entity:
         return ""
     plain = "-".join(re.findall("[A-Za-z0-9_]+", entity))[:32]

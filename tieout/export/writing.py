@@ -1,4 +1,4 @@
-"""Writes an export's files out of sight, and ties them to the ledger."""
+"""Writes an export's files to the staging area, and ties them to the ledger."""
 
 import uuid
 from collections.abc import Sequence
@@ -8,12 +8,12 @@ from itertools import count
 from tieout.export.beancount import Beancount
 from tieout.export.delivery import Delivery
 from tieout.export.destinations import Destination, delivery_to
+from tieout.export.export_lines import ExportLines
 from tieout.export.generic import Csv, Parquet
-from tieout.export.outgoing import Outgoing
+from tieout.export.read_back import ExportFormat, tie_to_ledger
 from tieout.export.register import ExportedFile, Manifest, exports
-from tieout.export.reversals import Links
-from tieout.export.tying import ExportFormat, tie
-from tieout.export.vendor import Vendor
+from tieout.export.reversals import ReversalLinks
+from tieout.export.vendor import LayoutFormat
 from tieout.ledger.entries import Entry, History
 from tieout.open_project import OpenProject
 from tieout.project.export_layouts import Layout
@@ -34,7 +34,10 @@ class Writer:
 
     @cached_property
     def delivery(self) -> Delivery:
-        """Started when first needed, so that an export of nothing makes no folder."""
+        """The export's delivery.
+
+        It is started when first needed, so that an empty export makes no folder.
+        """
         delivery = delivery_to(self._project, self._out, uuid.uuid4().hex, self._out)
         delivery.start()
         return delivery
@@ -47,7 +50,9 @@ class Writer:
         opened = {name: by for name, by in self._opened.items() if name not in self._opened_before}
         return Manifest(files=self._files, opened=opened, layouts=layouts)
 
-    def write(self, parts: Sequence[tuple[Layout | None, Outgoing]], links: Links) -> list[str]:
+    def write(
+        self, parts: Sequence[tuple[Layout | None, ExportLines]], links: ReversalLinks
+    ) -> list[str]:
         """Writes a batch, each part in its layout, and gives warnings. If the format refuses any
         part, none is written."""
         dimensions, numbers = self._project.file.dimensions, (count(1), count(1))
@@ -57,7 +62,7 @@ class Writer:
             if layout and not posting.minor.any():
                 continue  # a layout leaves out lines of zero
             if layout:
-                format = vendor = Vendor(self._format, layout, dimensions, *numbers)
+                format = vendor = LayoutFormat(self._format, layout, dimensions, *numbers)
                 is_adjustment = self._project.calendar.is_adjustment(posting.entry.booked_in)
                 vendor.templates(posting).check_labels(
                     self._project.file.currency, is_adjustment=is_adjustment
@@ -71,11 +76,11 @@ class Writer:
         return warnings
 
     def _write_tied(
-        self, format: ExportFormat, posting: Outgoing, contents: list[tuple[str, bytes]]
+        self, format: ExportFormat, posting: ExportLines, contents: list[tuple[str, bytes]]
     ) -> None:
         stem = f"{posting.entry.booked_in}-{posting.name}-{self._format}"
         hashes = {stem + end: self.delivery.write(stem + end, each) for end, each in contents}
-        tied = tie(posting, format, ((name, self.delivery.read(name)) for name in hashes))
+        tied = tie_to_ledger(posting, format, ((name, self.delivery.read(name)) for name in hashes))
         currencies, entities = (keys.text(posting.rows, each) for each in ("currency", ENTITY))
         self._files += [
             ExportedFile(
@@ -89,7 +94,7 @@ class Writer:
             for name, lines in tied.items()
         ]
 
-    def _generic(self, entry: Entry, links: Links) -> ExportFormat:
+    def _generic(self, entry: Entry, links: ReversalLinks) -> ExportFormat:
         if self._format != "beancount":
             return Csv() if self._format == "csv" else Parquet()
         dimensions = {}

@@ -9,9 +9,9 @@ import pyarrow.compute as pc
 
 from tieout.export import coding
 from tieout.export.beancount import account_names
-from tieout.export.outgoing import Outgoing
-from tieout.export.register import ExportDetail, OwnBooks, Register, Sent, exports
-from tieout.export.reversals import Links, links_of
+from tieout.export.export_lines import ExportLines
+from tieout.export.register import EntityCurrency, ExportDetail, Register, SentBatch, exports
+from tieout.export.reversals import ReversalLinks, reversal_links
 from tieout.export.templates import Templates
 from tieout.ledger.entries import History
 from tieout.open_project import OpenProject
@@ -23,23 +23,28 @@ from tieout_transforms.exact.integers import Mask
 class Booked:
     """One posting's lines. The arrays have a value for each of `lines.rows`."""
 
-    lines: Outgoing
+    lines: ExportLines
     accounts: list[pa.Array]
-    """For each format that has had some of it, the accounts that went out, or null. The last is
-    ours, for the lines that have gone to none."""
+    """For each format, the account that each line was exported with, or null.
+
+    The last array has the project's own accounts, for the lines that were never exported.
+    """
     undone_by: np.typing.NDArray[np.object_]
-    """Where a line and its reversal never went out, and so need not be in the general ledger,
-    a key that the lines of both share. Elsewhere None."""
+    """A key that a line shares with its reversal if neither was exported, so that the general
+    ledger need not have them.
+
+    It is None for other lines.
+    """
 
 
 def booked_in(project: OpenProject, history: History, period: str) -> Iterator[Booked]:
     formats = sorted({ExportDetail.of(each).format for each in exports(history)})
     registers = {format: Register.of(history, format) for format in formats}
-    links = links_of(project.ledger, history, period)
+    links = reversal_links(project.ledger, history, period)
     for entry in history.booked_in(period):
         if not entry.files:
             continue
-        lines, own = Outgoing.of(project.ledger.posting(entry)), links[entry.id]
+        lines, own = ExportLines.of(project.ledger.posting(entry)), links[entry.id]
         accounts, gone = [], np.zeros(len(lines), bool)
         for format, register in registers.items():
             coded = lines.constant(None)
@@ -54,17 +59,21 @@ def booked_in(project: OpenProject, history: History, period: str) -> Iterator[B
         yield Booked(lines, accounts, _undone(lines, own, registers.values()))
 
 
-def _by_export(lines: Outgoing, links: Links, register: Register) -> Iterator[tuple[Mask, Sent]]:
+def _by_export(
+    lines: ExportLines, links: ReversalLinks, register: Register
+) -> Iterator[tuple[Mask, SentBatch]]:
     """Yields the runs of lines that have gone, with the batch whose layout coded them.
 
     A reversal's is that of the lines which it takes back.
     """
-    found: dict[tuple[object, ...], tuple[list[int], Sent]] = {}
-    runs = zip(lines.pools["pool"].tolist(), lines.pools["reversal"], lines.books, strict=True)
-    for at, (pool, reversal, books) in enumerate(runs):
-        sent = register.last(lines.entry.id, books)
+    found: dict[tuple[object, ...], tuple[list[int], SentBatch]] = {}
+    runs = zip(
+        lines.pools["pool"].tolist(), lines.pools["reversal"], lines.entity_currencies, strict=True
+    )
+    for at, (pool, reversal, entity_currency) in enumerate(runs):
+        sent = register.last(lines.entry.id, entity_currency)
         if sent and reversal:
-            sent = register.last(links.reverses[pool].id, books)
+            sent = register.last(links.reverses[pool].id, entity_currency)
         if sent and pool not in sent.left_out:
             # The entities that went out together have one layout.
             batch = sent.export and sent.export.sequence, sent.batch.posting, sent.batch.number
@@ -73,35 +82,40 @@ def _by_export(lines: Outgoing, links: Links, register: Register) -> Iterator[tu
         yield np.isin(np.arange(len(lines.pools)), positions), sent
 
 
-def _accounts(project: OpenProject, format: str, sent: Sent, lines: Outgoing) -> pa.Array:
+def _accounts(project: OpenProject, format: str, sent: SentBatch, lines: ExportLines) -> pa.Array:
     if format == "beancount":
         return account_names(lines)
     settings = project.file.export
     today = settings.layout(format) if format in settings.formats else None
-    if not (layout := coding.went_with(project, format, sent, today) or today):
+    if not (layout := coding.layout_sent_with(project, format, sent, today) or today):
         return lines.text("account", escape_formula if format == "csv" else str)
     templates = Templates(format, layout, lines, project.file.dimensions)
     return templates.filled(layout.headers_with("account")[0])
 
 
 def _undone(
-    lines: Outgoing, links: Links, registers: Collection[Register]
+    lines: ExportLines, links: ReversalLinks, registers: Collection[Register]
 ) -> np.typing.NDArray[np.object_]:
-    """Returns a pool and its reversal cancel if neither has gone to any format, and both are dated
-    in the period or an export left both out."""
+    """Returns `Booked.undone_by`.
 
-    def key(pool: str, books: OwnBooks, reversal: bool) -> str | None:
+    A pool and its reversal cancel if neither was exported, and both are dated in the period or an
+    export left both out.
+    """
+
+    def key(pool: str, entity_currency: EntityCurrency, reversal: bool) -> str | None:
         if not (other := (links.reverses if reversal else links.reversed_by).get(pool)):
             return None
         original, undoing = (other, lines.entry) if reversal else (lines.entry, other)
         cancels = original.booked_in == undoing.booked_in
         for register in registers:
-            sent = register.last(original.id, books)
+            sent = register.last(original.id, entity_currency)
             if sent and pool in sent.left_out:
                 cancels = True
-            elif sent or register.last(undoing.id, books):
+            elif sent or register.last(undoing.id, entity_currency):
                 return None
         return f"{original.id} {pool}" if cancels else None
 
-    found = map(key, lines.pools["pool"].tolist(), lines.books, lines.pools["reversal"].tolist())
+    found = map(
+        key, lines.pools["pool"].tolist(), lines.entity_currencies, lines.pools["reversal"].tolist()
+    )
     return np.repeat(np.array(list(found), object), np.diff(lines.pool_offsets))

@@ -1,4 +1,4 @@
-"""Sets one posting's lines beside the general ledger's rows, reference by reference."""
+"""Compares one posting's lines with the general ledger's rows, reference by reference."""
 
 from collections.abc import Iterator
 
@@ -8,29 +8,35 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tieout.ledger.trial_balance import to_major_units, to_units_and_decimals
-from tieout.match.answer import DECIMALS
 from tieout.match.booked import Booked
+from tieout.match.gl_extract import DECIMALS
 from tieout.match.misplaced import misplacements
 from tieout.match.outcomes import Difference, Fault
-from tieout.report.by_currency import records
 from tieout_transforms.calendar import Calendar
 from tieout_transforms.exact import integers, keys, money
 from tieout_transforms.exact.integers import Index, Mask
+from tieout_transforms.exact.records import records
 from tieout_transforms.inputs.tables import ROW_NUMBER
 from tieout_transforms.journal_schema import INTERCOMPANY, dimensions_of, line_name, of_kind
 from tieout_transforms.problems import join_names
 
 
-class Compared:
-    """The arrays have a value for each of the posting's lines."""
+class PostingComparison:
+    """The comparison of one posting with the general ledger.
+
+    Its arrays have a value for each line.
+    """
 
     def __init__(
         self, booked: Booked, rows: pd.DataFrame, calendar: Calendar, entity: str | None
     ) -> None:
-        """`rows` are the general ledger's for this posting. `entity` is the entities' dimension."""
+        """Compares the lines with `rows`, the general ledger's rows for this posting.
+
+        `entity` is the dimension that holds the legal entity.
+        """
         self.booked, lines = booked, booked.lines
         at = pd.Index(lines.rows["line"]).get_indexer(pd.Index(rows["line"]))
-        self.strangers = rows[at < 0]
+        self.unknown_rows = rows[at < 0]
         order = np.flatnonzero(at >= 0)[np.argsort(at[at >= 0], kind="stable")]
         self._rows, at = rows.iloc[order], at[order]
         self._offsets = integers.offsets_of(at, len(lines))
@@ -74,8 +80,8 @@ class Compared:
             yield from ((each.aspect, bool(each.known[rows].all())) for each in self._misplaced)
 
     def own_accounts(self, asked: Mask) -> set[str]:
-        """Returns those of the `asked` lines as they went out, but for the accounts between
-        entities, which other journals use too."""
+        """Returns the accounts that the `asked` lines were exported with, other than intercompany
+        accounts, which other journals use too."""
         lines = asked & ~of_kind(self.booked.lines.rows, *INTERCOMPANY)
         return {
             n for each in self.booked.accounts for n in each.filter(lines).unique().to_pylist()
@@ -84,7 +90,7 @@ class Compared:
     def found_in(self, entity: str) -> Mask:
         """Returns the lines that have a row which the extract itself puts in this entity's
         books."""
-        there = keys.has(self._rows, "books", entity)
+        there = keys.has(self._rows, "entity", entity)
         return np.asarray(integers.sums(there, self._offsets) > 0)
 
     def rows_of(self, lines: Mask) -> int:
@@ -92,7 +98,8 @@ class Compared:
         return int(np.diff(self._offsets)[lines].sum())
 
     def differences(self, asked: Mask) -> Iterator[tuple[Fault, Difference]]:
-        """Of the lines that are `asked` about."""
+        """Yields a difference for each of the `asked` lines that is missing, duplicated or
+        altered."""
         lines = self.booked.lines
         faulty = np.flatnonzero(asked & ~self.matches & (self.present | (lines.minor != 0)))
         sent = pc.coalesce(*(each.take(faulty) for each in self.booked.accounts)).to_pylist()
@@ -137,20 +144,22 @@ class Compared:
 
 
 def unknown(rows: pd.DataFrame) -> Iterator[tuple[Fault, Difference]]:
-    """For rows whose reference is no line of the ledger."""
+    """Yields a difference for each reference that is no line of the ledger."""
     words = "is no line of this ledger. It may come from a copy of the project, or from another one"
-    return _unasked("unknown", rows, words)
+    return _differences_by_reference("unknown", rows, words)
 
 
-def intruders(
+def dated_in_wrong_period(
     rows: pd.DataFrame, booked_in: str, period: str
 ) -> Iterator[tuple[Fault, Difference]]:
-    """For rows that are dated in the period, and whose lines are booked in another."""
-    return _unasked("altered", rows, f"is dated in {period}, though it is booked in {booked_in}")
+    """Yields a difference for each reference that is dated in the period, but booked in another."""
+    return _differences_by_reference(
+        "altered", rows, f"is dated in {period}, though it is booked in {booked_in}"
+    )
 
 
 def unreferenced(rows: pd.DataFrame) -> Iterator[tuple[Fault, Difference]]:
-    """For entries of others in Tieout's accounts: one for each account whose entries do not
+    """Yields a difference for each of Tieout's accounts in which other people's entries do not
     cancel."""
     for account, own in rows.groupby("account", observed=True):
         if amount := sum(own["amount"].tolist()):
@@ -176,7 +185,9 @@ def unreferenced(rows: pd.DataFrame) -> Iterator[tuple[Fault, Difference]]:
             )
 
 
-def _unasked(fault: Fault, rows: pd.DataFrame, words: str) -> Iterator[tuple[Fault, Difference]]:
+def _differences_by_reference(
+    fault: Fault, rows: pd.DataFrame, words: str
+) -> Iterator[tuple[Fault, Difference]]:
     by_ref: dict[str, list[dict[str, object]]] = {}
     for row in records(rows):
         by_ref.setdefault(f"{row['posting']}-{row['line']}", []).append(row)

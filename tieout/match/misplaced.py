@@ -1,4 +1,4 @@
-"""The general ledger's rows that are not in their line's currency, period, entity or unit."""
+"""Finds the general ledger's rows that are not in their line's currency, period, entity or unit."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tieout.export.outgoing import Outgoing
+from tieout.export.export_lines import ExportLines
 from tieout.reading.inputs.gl_bookings import LIKELY_KEY, NAMED_KEY
 from tieout_transforms.calendar import Calendar
 from tieout_transforms.exact import keys
@@ -19,13 +19,15 @@ from tieout_transforms.journal_schema import ENTITY, dimensions_of, is_pool_cred
 
 @dataclass(frozen=True)
 class Misplaced:
+    """The rows that disagree with their lines in one aspect."""
+
     aspect: str
     """`currency`, `period`, `entity` or a dimension."""
     known: Mask
-    """The rows that it could be judged on, or that need not be."""
+    """The rows on which the aspect could be checked, or need not be."""
     rows: Mask
     words: Callable[[int], str]
-    """Where such a row is."""
+    """Describes where a misplaced row is."""
 
     def said(self, rows: slice) -> str:
         """Returns the end of a sentence about one line's rows."""
@@ -34,12 +36,18 @@ class Misplaced:
 
 
 def misplacements(
-    rows: pd.DataFrame, lines: Outgoing, at: Index, calendar: Calendar, entity: str | None
+    rows: pd.DataFrame, lines: ExportLines, at: Index, calendar: Calendar, entity: str | None
 ) -> list[Misplaced]:
-    """`at` has each row's position among the `lines`, and `entity` is the entities' dimension."""
-    dated, books = keys.text(rows, "dated"), keys.text(rows, "books")
+    """Checks each aspect of the rows.
+
+    `at` has each row's position among the `lines`, and `entity` is the dimension that holds the
+    legal entity.
+    """
+    dated, theirs = keys.text(rows, "dated"), keys.text(rows, "entity")
     ours = ENTITY.of(lines.rows).take(at)
-    abroad = ~books.isna() & ~ours.isna() & (keys.codes_in(books, ours.categories) != ours.codes)
+    in_other_entity = (
+        ~theirs.isna() & ~ours.isna() & (keys.codes_in(theirs, ours.categories) != ours.codes)
+    )
 
     def when(row: int) -> str:
         known = all(map(calendar.has, str(dated[row]).split(" or ")))
@@ -50,7 +58,14 @@ def misplacements(
         Misplaced(
             "period", ~dated.isna(), dated_outside(rows, calendar.of_day(lines.entry.dated)), when
         ),
-        *[Misplaced("entity", ~books.isna(), abroad, lambda row: f"in the books of {books[row]}")]
+        *[
+            Misplaced(
+                "entity",
+                ~theirs.isna(),
+                in_other_entity,
+                lambda row: f"in the books of {theirs[row]}",
+            )
+        ]
         * lines.has_entities,
         *_in_other_units(rows, lines, at, entity),
     ]
@@ -77,11 +92,12 @@ def _in_another_currency(rows: pd.DataFrame, ours: pd.Categorical) -> Misplaced:
 
 
 def _in_other_units(
-    rows: pd.DataFrame, lines: Outgoing, at: Index, entity: str | None
+    rows: pd.DataFrame, lines: ExportLines, at: Index, entity: str | None
 ) -> Iterator[Misplaced]:
-    """Yields a column that is only called like a dimension counts if it has any of the lines' keys.
+    """Checks each dimension but the entity.
 
-    A pool's credit is left out: a layout may share it among the journals of its units.
+    A column that is only named like a dimension counts if it has any of the lines' keys. A pool's
+    credit is not checked, because a layout may split it among the journals of its units.
     """
     for dimension in (each for each in dimensions_of(lines.rows) if each != entity):
         named = NAMED_KEY + dimension in rows
@@ -104,6 +120,7 @@ def _with_key(dimension: str, theirs: pd.Categorical, row: int) -> str:
 
 
 def _plain(column: pd.Categorical) -> pa.Array:
-    """Without what a ledger or a spreadsheet changes in a key: capitals and leading zeros."""
+    """Returns keys without capitals or leading zeros, which a ledger or a spreadsheet may
+    change."""
     plain = pc.utf8_ltrim(pc.utf8_lower(pa.array(column.categories, pa.string())), "0'")
     return plain.take(pa.array(column.codes, mask=column.codes < 0))

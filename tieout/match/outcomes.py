@@ -23,12 +23,12 @@ class Difference(BaseModel, frozen=True, defer_build=True):
     line: str | None = None
     currency: str | None = None
     account: str | None = None
-    """As it was exported."""
+    """The account as it was exported."""
     booked: str | None = None
     found: str | None = None
     found_accounts: list[str] = []
     rows: list[int] = []
-    """Of the extract."""
+    """The numbers of the extract's rows."""
     message: str
 
 
@@ -50,7 +50,7 @@ class MatchDetail(Detail):
     """The extract's SHA-256, by its name."""
     entity: str | None
     postings: list[str]
-    """Those that were booked in the period at the time."""
+    """The postings that were booked in the period when it was matched."""
     matched: int
     differences: dict[Fault, int]
     of_other_entities: int = 0
@@ -68,7 +68,7 @@ class MatchDetail(Detail):
 
     @property
     def words(self) -> str:
-        """As in "222 lines match, with 1 missing and 2 altered"."""
+        """A summary such as "222 lines match, with 1 missing and 2 altered"."""
         faults = [
             f"{count:,} {fault}" for fault in FAULTS if (count := self.differences.get(fault))
         ]

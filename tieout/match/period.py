@@ -6,9 +6,9 @@ from itertools import chain
 import pandas as pd
 
 from tieout.ledger.entries import Entry, EntryDraft, History
-from tieout.match.answer import Answer, read_answer
 from tieout.match.booked import booked_in
-from tieout.match.differences import Compared, intruders, unknown, unreferenced
+from tieout.match.differences import PostingComparison, dated_in_wrong_period, unknown, unreferenced
+from tieout.match.gl_extract import GLExtract, read_gl_extract
 from tieout.match.misplaced import dated_outside
 from tieout.match.outcomes import DIFFERENCES, FAULTS, Difference, Differences, Fault, MatchDetail
 from tieout.open_project import OpenProject
@@ -21,6 +21,9 @@ from tieout_transforms.problems import UsageError
 
 @dataclass(frozen=True)
 class MatchResult:
+    """The outcome of comparing a period with the general ledger: the lines that match, and each
+    kind of difference."""
+
     period: str
     entity: str | None
     matched: int
@@ -68,20 +71,20 @@ def match_period(
     (history := project.ledger.writable_history()).require_booked(period, "match")
     # An adjustment period's postings are dated in the ordinary period whose days it shares.
     own = project.calendar.of_day(history.booked_in(period)[0].dated)
-    answer = read_answer(reader, period, project.file.export.currency_codes)
-    rows = answer.rows
+    extract = read_gl_extract(reader, period, project.file.export.currency_codes)
+    rows = extract.rows
     found: dict[Fault, list[Difference]] = {}
 
     def decide(history: History) -> EntryDraft:
         matched, elsewhere, differences, aspects = _compare(
-            project, history, period, own, answer, entity
+            project, history, period, own, extract, entity
         )
         found.update(differences)
         others = [each.id for each in history.postings() if each.booked_in != period]
         undecided = ~dated_outside(rows, own) & ~keys.has(rows, "dated", own)
         doubtful = keys.is_in(rows["posting"], others) & undecided
         detail = MatchDetail(
-            files=answer.files,
+            files=extract.files,
             entity=entity,
             postings=[each.id for each in history.booked_in(period)],
             matched=matched,
@@ -106,7 +109,7 @@ def _compare(
     history: History,
     period: str,
     own: str,
-    answer: Answer,
+    extract: GLExtract,
     entity: str | None,
 ) -> tuple[int, int, dict[Fault, list[Difference]], dict[str, bool]]:
     """Returns how many lines match, how many rows are other entities', the differences, and whether
@@ -114,10 +117,10 @@ def _compare(
 
     `own` is the ordinary period that the postings are dated in.
     """
-    rows, others = answer.rows, answer.unreferenced
+    rows, others = extract.rows, extract.unreferenced
     dimension = project.file.entities.dimension if project.file.entities else None
     postings = [
-        Compared(
+        PostingComparison(
             each,
             rows[keys.is_in(rows["posting"], [each.lines.entry.id])],
             project.calendar,
@@ -144,13 +147,13 @@ def _compare(
         accounts |= each.own_accounts(asked)
         for name, was in each.aspects(asked):
             aspects[name] = aspects.get(name, True) and was
-        found += [each.differences(asked), unknown(each.strangers)]
+        found += [each.differences(asked), unknown(each.unknown_rows)]
     dated_here = rows[keys.has(rows, "dated", own)]
     here = keys.distinct(dated_here, "posting")
     for entry in history.postings():
         if entry.id in here and project.calendar.of_day(entry.dated) != own:
             its = dated_here[keys.is_in(dated_here["posting"], [entry.id])]
-            found.append(intruders(its, entry.booked_in, own))
+            found.append(dated_in_wrong_period(its, entry.booked_in, own))
     # Twelve digits and a number are more likely somebody's invoice than an id with no letter.
     ids = keys.distinct(rows, "posting").difference([e.id for e in history.postings()])
     strange = keys.is_in(rows["posting"], ids[~ids.str.isdigit()])
@@ -158,7 +161,7 @@ def _compare(
     found.append(unknown(rows[strange & rows["apart"]]))
     ours = keys.is_in(others["account"], accounts) & ~dated_outside(others, own)
     ours &= (
-        keys.has(others, "books", entity) | others["books"].isna().to_numpy() if entity else True
+        keys.has(others, "entity", entity) | others["entity"].isna().to_numpy() if entity else True
     )
     found.append(unreferenced(others[ours]))
     by_fault: dict[Fault, list[Difference]] = {fault: [] for fault in FAULTS}

@@ -15,8 +15,9 @@ _PASSWORD = re.compile(
 _AS_PASSWORD = re.compile(r"(?<=:)\$\{\w+\}(?=@)|(?<=password=)\$\{\w+\}")
 
 
-def shown(text: str) -> str:
-    """For people and postings: with the variables that are set, and without any credential."""
+def display_address(text: str) -> str:
+    """Returns a path or address for messages and postings, with its variables expanded and without
+    any credential."""
     # A login goes first, while it is still plain where each of its variables ends.
     text = _without_login(text)
     text = _without_login(VARIABLE.sub(lambda found: os.environ.get(found[1]) or found[0], text))
@@ -30,7 +31,8 @@ def _without_login(text: str) -> str:
 
 
 def database_url(text: str, setting: str) -> str:
-    """With its variables, and its password escaped so that no part of it passes for the host."""
+    """Returns a database's address with its variables expanded, and its password escaped so that no
+    part of it passes for the host."""
     text = _AS_PASSWORD.sub(lambda found: quote(expand_variables(found[0]), safe=""), text)
     if not (found := _PASSWORD.fullmatch(text := expand_variables(text))):
         return text

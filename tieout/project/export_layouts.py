@@ -38,7 +38,7 @@ _DATE_PART = re.compile("yyyy|yy|mmm|mm|dd")
 
 
 class Layout(Options):
-    """A general ledger's import file."""
+    """The columns, formats and limits of a general ledger's import file."""
 
     columns: dict[str, str]
     """Each header, in order, with the template of its cells."""
@@ -50,12 +50,12 @@ class Layout(Options):
     encoding: Annotated[Encoding, AfterValidator(lambda name: codecs.lookup(name).name)] = "utf-8"
     journal_lines: int | None = Field(default=None, ge=2)
     file_lines: int | None = Field(default=None, ge=3)
-    """A header counts as one."""
+    """The most lines in a file, including its header."""
     digits: int | None = Field(default=None, ge=1, le=18)
-    """The most before the decimal mark."""
+    """The most digits that an amount may have before the decimal mark."""
     decimals: int | None = Field(default=None, ge=0, le=4)
     max_length: dict[str, Annotated[int, Field(ge=1)]] = Field(default={})
-    """By header, the most characters in a cell."""
+    """The most characters in a cell, by header."""
     journal_columns: list[str] = Field(default=[])
     """Headers whose cell is the same on every row of a journal."""
     first_row_only: StrictBool = False
@@ -63,19 +63,19 @@ class Layout(Options):
     file_columns: list[str] = Field(default=[])
     """Headers whose cell is the same on every row of a file."""
     accounts: dict[str, Account] = Field(default={})
-    """Their account for one of ours, or for all that fit a pattern."""
+    """Maps one of the project's accounts, or a pattern, to the general ledger's account."""
     entities: dict[str, str] = Field(default={})
-    """Their name for a legal entity."""
+    """Maps a legal entity to the general ledger's name for it."""
     currencies: dict[str, str] = Field(default={})
-    """Their name for a currency."""
+    """Maps a currency's code to the general ledger's name for it."""
     periods: dict[Period, str] = Field(default={})
-    """Their name for a period, which `{posting_period}` gives."""
+    """Maps a period to the general ledger's name for it, which `{posting_period}` gives."""
     by_date: StrictBool = False
     """Whether an adjustment period may go out by its date, into the period whose days it shares."""
     formerly: dict[str, str] = Field(default={})
-    """By dimension, its name in postings made before it was renamed."""
+    """Maps a dimension to the name that it had in postings made before it was renamed."""
     defaults: dict[str, str] = Field(default={})
-    """By dimension, or for `name`, what a line that has none goes out with."""
+    """Maps a dimension, or `name`, to the value for a line that has none."""
 
     @field_validator("date_format")
     @classmethod
@@ -120,25 +120,28 @@ class Layout(Options):
 
     @property
     def shared_headers(self) -> list[str]:
-        """Those that belong to the journal or the file, and not to the line."""
+        """The headers that belong to the journal or the file, and not to the line."""
         return [each for each in self.columns if each in self.journal_columns + self.file_columns]
 
     @property
     def once_headers(self) -> list[str]:
-        """Those that are filled only on the first row of each journal."""
+        """The headers that are filled only on the first row of each journal."""
         once = self.journal_columns if self.first_row_only else []
         return [each for each in once if each not in self.file_columns]
 
     @property
     def opening_header(self) -> str | None:
-        """One of those that is never empty there, and so shows where a journal starts."""
+        """One of `once_headers` that is never empty on a first row, and so shows where a journal
+        starts."""
         filled = self.headers_with("journal", "narration", "date")
         return next((each for each in self.once_headers if each in filled), None)
 
     @property
     def coding_headers(self) -> list[str]:
-        """Those that say where an amount belongs: accounts, dimensions and fixed text. The others
-        only give the amount, or number, date or describe the row."""
+        """The headers that say where an amount belongs: accounts, dimensions and fixed text.
+
+        The others only give the amount, or number, date or describe the row.
+        """
 
         def codes(template: str) -> bool:
             names = set(PLACEHOLDER.findall(template))
@@ -149,7 +152,7 @@ class Layout(Options):
 
     @property
     def currency_header(self) -> str | None:
-        """The column that tells the general ledger the currency, which a mention does not."""
+        """The header of the column that holds the currency and nothing else."""
         return self.header_of("currency")
 
     @property
@@ -174,7 +177,8 @@ class Layout(Options):
         return next((name for name, each in self.columns.items() if each == f"{{{field}}}"), None)
 
     def account(self, ours: str) -> str:
-        """Returns its own entry in the map, or else the first pattern that fits, or else itself."""
+        """Returns the general ledger's account: an exact entry in `accounts`, or else the first
+        pattern that fits, or else the account itself."""
         fitting = (theirs for each, theirs in self.accounts.items() if keys.matches(ours, [each]))
         return self.accounts.get(ours) or next(fitting, ours)
 
@@ -185,7 +189,7 @@ class Layout(Options):
         return self.currencies.get(code, code)
 
     def lacks(self, text: str) -> list[str]:
-        """Returns the characters that the encoding has not, or would write as others."""
+        """Returns the characters of `text` that the encoding cannot write faithfully."""
         code = self.encoding
         return sorted(c for c in set(text) if c.encode(code, "ignore").decode(code, "ignore") != c)
 
@@ -207,7 +211,7 @@ class BeancountOptions(Options):
 
 class ExportOptions(Options):
     layouts: dict[str, Layout] = Field(default={})
-    """The project's own, and built-in ones with the project's changes."""
+    """The project's own layouts, and its changes to built-in ones, by name."""
     beancount: BeancountOptions = Field(default_factory=BeancountOptions)
 
     @field_validator("layouts", mode="before")
@@ -230,19 +234,22 @@ class ExportOptions(Options):
 
     @property
     def entity_names(self) -> set[tuple[str, str]]:
-        """Each entity with a name that a layout gives it."""
+        """Each pair of an entity and a name that a layout gives it."""
         return {pair for each in self.layouts.values() for pair in each.entities.items()}
 
     @property
     def currency_codes(self) -> dict[str, str]:
-        """By each name that a layout gives a currency, its code."""
+        """Maps each name that a layout gives a currency to its code."""
         return {n: code for each in self.layouts.values() for code, n in each.currencies.items()}
 
     def layout(
         self, name: str, has_entities: bool = False, adjustments: Collection[str] = ()
     ) -> Layout | None:
-        """None for a format that has none. A vendor's columns for the entity and the period are
-        filled in if the project has entities, or if it is for `adjustments` periods."""
+        """Returns a format's layout, or None for a generic format.
+
+        A vendor's columns for the entity and the period are filled in if the project has entities,
+        or if `adjustments` names any periods.
+        """
         if name in GENERIC:
             return None
         layout = self.layouts.get(name) or Layout.model_validate(VENDORS[name])
@@ -263,7 +270,10 @@ class ExportOptions(Options):
 
 
 def _built_in(name: str, own: Any) -> Any:
-    """Projects had layouts of their own called intacct before that was built in."""
+    """Returns the built-in layout that a project's layout changes, if any.
+
+    A complete layout called `intacct` stands alone, since that name was once free.
+    """
     with suppress(ValidationError):
         if name == "intacct" and Layout.model_validate(own):
             return None

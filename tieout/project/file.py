@@ -14,7 +14,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from tieout.project.addresses import VARIABLE, shown
+from tieout.project.addresses import VARIABLE, display_address
 from tieout.project.export_layouts import ExportOptions
 from tieout.project.input_options import DriverOptions, GLExtractOptions, InputOptions
 from tieout.project.ledger_options import LedgerOptions
@@ -132,9 +132,10 @@ class Project:
 
     @classmethod
     def load(cls, named: Path | str | None = None) -> Self:
-        """Returns the project in a folder or a project file.
+        """Loads the project in a folder or a project file.
 
-        If neither is named, here or in TIEOUT_PROJECT, the nearest at or above the current folder.
+        If neither is named, here or in TIEOUT_PROJECT, it loads the nearest at or above the current
+        folder.
         """
         path = _find(named)
         try:
@@ -171,7 +172,7 @@ class Project:
 
     @property
     def path(self) -> Path:
-        """The project file. `load` gives this project again from it, and not from `root`."""
+        """The project file's path, from which `load` gives this project again."""
         return self.root / self.file_name
 
     @cached_property
@@ -185,7 +186,7 @@ class Project:
     def addresses(self) -> list[str]:
         """Where the inputs are, as this environment has it, without credentials."""
         sources = [each for own in self.file.sources.values() for each in own]
-        return [shown(each.url or each.path) for each in sources]
+        return [display_address(each.url or each.path) for each in sources]
 
     @property
     def input_settings(self) -> InputSettings:

@@ -11,7 +11,7 @@ from pydantic import (
     model_validator,
 )
 
-from tieout.project.addresses import shown
+from tieout.project.addresses import display_address
 from tieout.project.query_text import checked_query, for_evidence, takes_period
 from tieout_transforms.config.settings import PLACEHOLDER
 from tieout_transforms.options import ONE_OR_MANY, Encoding, Key, Options, Period
@@ -195,8 +195,11 @@ class InputOptions(Options):
         return takes_period(self.query or "")
 
     def named(self, key: str) -> str:
-        """For messages, without any credential. `key` is the input's, such as "pools"."""
-        return f"the query of {key}" if self.query else shown(self.delta or self.path)
+        """Names the input for a message, without any credential.
+
+        `key` is the input's name, such as "pools".
+        """
+        return f"the query of {key}" if self.query else display_address(self.delta or self.path)
 
     def for_record(self) -> dict[str, Any]:
         """Returns the settings that differ from the defaults, as plain data, without any
@@ -205,8 +208,11 @@ class InputOptions(Options):
             mode="json", exclude_defaults=True, exclude={"path", "url", "query", "delta"}
         )
         if self.url and self.query:
-            return {"url": shown(self.url), "query": for_evidence(self.query), **stated}
-        return {"delta" if self.delta else "path": shown(self.delta or self.path), **stated}
+            return {"url": display_address(self.url), "query": for_evidence(self.query), **stated}
+        return {
+            "delta" if self.delta else "path": display_address(self.delta or self.path),
+            **stated,
+        }
 
     def at(self, path: str) -> Self:
         """Returns the same settings, for other files."""

@@ -52,14 +52,17 @@ def project_schema() -> JsonSchemaValue:
 
 
 class _AsWritten(GenerateJsonSchema):
-    """By itself pydantic describes a setting as it is kept, after its validators."""
+    """Generates the schema of the settings as they are written.
+
+    Pydantic's own describes them after their validators.
+    """
 
     def model_schema(self, schema: Any) -> JsonSchemaValue:
         model = schema["cls"]
         if model is Site:
             return self._any_site()
         table = super().model_schema(schema)
-        for name, words in _documented(model).items():
+        for name, words in setting_descriptions(model).items():
             table["properties"][name].setdefault("description", words)
         if model is Suite:  # its content comes from the file that it names
             del table["properties"]["content"]
@@ -90,11 +93,11 @@ class _AsWritten(GenerateJsonSchema):
         return super().str_schema(schema) | numbers
 
     def date_schema(self, schema: Any) -> JsonSchemaValue:
-        """JSON has no type for TOML's dates."""
+        """Accepts any value as a date, since JSON has no type for TOML's dates."""
         return {"format": "date"}
 
     def nullable_schema(self, schema: Any) -> JsonSchemaValue:
-        """TOML has no null."""
+        """Leaves null out, since TOML has none."""
         return self.generate_inner(schema["schema"])
 
     def default_schema(self, schema: Any) -> JsonSchemaValue:
@@ -121,10 +124,10 @@ def _gives(validator: Callable[[Any], Any], short: Any, *long: Any) -> bool:
     return False
 
 
-def _documented(model: type[BaseModel]) -> dict[str, str]:
-    """Returns the docstring under each key.
+def setting_descriptions(model: type[BaseModel]) -> dict[str, str]:
+    """Returns the docstring under each of a model's fields, by its key.
 
-    Pydantic would parse them at every start of a command.
+    Pydantic can do this itself, but it would parse the source at every start of a command.
     """
     found = {}
     for each in model.__mro__[: model.__mro__.index(BaseModel)][::-1]:

@@ -23,10 +23,11 @@ def takes_period(query: str) -> bool:
 
 
 def for_sqlalchemy(query: str) -> str:
-    """It would take a colon in a string for a parameter, and miss that of `:period::text`."""
+    """Escapes a query for SQLAlchemy, which would take a colon in a string for a parameter and miss
+    the one in `:period::text`."""
     return _PIECE.sub(lambda p: " :period " if p["period"] else p[0].replace(":", r"\:"), query)
 
 
 def for_evidence(query: str) -> str:
-    """Returns a string in it may be the address of another database."""
+    """Returns a query as a posting records it, without the credentials of any address inside it."""
     return _PIECE.sub(lambda piece: without_credentials(piece[0]), query).strip()

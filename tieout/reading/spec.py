@@ -108,7 +108,7 @@ class Schema:
 
     @classmethod
     def of(cls, name: str, conventions: Conventions, *, side: bool = False) -> Self:
-        """The columns of the role of that name, and with `side` one for debit or credit."""
+        """Returns the columns of the role of that name, and with `side` one for debit or credit."""
         role = roles(conventions.dimensions)[name]
         has_side = side and "side" not in conventions.dimensions
         sides: Columns = {"side": "text"} if has_side else {}
@@ -189,7 +189,7 @@ class InputSpec:
         return {name: cleaned(value) for name, value in stated.items()}
 
     def of_periods_alone(self) -> "InputSpec":
-        """A spec for finding which periods a file holds, though it lacks other columns."""
+        """Returns a spec for finding which periods a file holds, though it lacks other columns."""
         columns = {name: at for name, at in self.options.columns.items() if name == "period"}
         spelling = (
             "path",
@@ -271,13 +271,13 @@ class InputSpec:
                 )
 
     def remedy(self, setting: str, otherwise: str) -> str:
-        """A sentence that offers a setting, where there is a project file to hold it."""
+        """Returns a sentence that offers a setting, where there is a project file to hold it."""
         if self.conventions.has_settings:
             return f"In {self.table}, set {setting}; or {otherwise}."
         return f"{otherwise[0].upper()}{otherwise[1:]}."
 
     def read_or_ignore(self, column: str, name: str, where: str) -> str:
-        """The remedy for a further column that may be our `column`."""
+        """Returns the remedy for a further column that may be our `column`."""
         if not self.conventions.has_settings:
             return f"Rename it {column} to have it read, or drop it."
         return (

@@ -13,29 +13,29 @@ PADDING = (
 
 
 def cleaned(text: str) -> str:
-    """The text without surrounding spaces, in Unicode form NFC."""
+    """Returns the text without surrounding spaces, in Unicode form NFC."""
     return unicodedata.normalize("NFC", text.strip(PADDING))
 
 
 def folded(header: object) -> str:
-    """A header without its case, spaces, hyphens and underscores."""
+    """Returns a header without its case, spaces, hyphens and underscores."""
     text = "" if header is None else unicodedata.normalize("NFKC", cleaned(str(header)))
     return re.sub(r"[\s_-]+", "", text.casefold())
 
 
 def quoted(value: object) -> str:
-    """A cell for a message: on one line, and not too long."""
+    """Returns a cell for a message: on one line, and not too long."""
     text = "".join(c if c.isprintable() else " " for c in str(value)[:61])
     return f'"{text[:60]}…"' if len(text) > 60 else f'"{text}"'
 
 
 def as_setting(text: str) -> str:
-    """A cell, whole, as it would be pasted into the project file."""
+    """Returns a cell, whole, as it would be pasted into the project file."""
     return json.dumps(text, ensure_ascii=False)
 
 
 def as_table(pairs: Mapping[str, str]) -> str:
-    """An inline table, as it would be pasted into the project file."""
+    """Returns an inline table, as it would be pasted into the project file."""
 
     def key(name: str) -> str:
         return name if re.fullmatch(r"[A-Za-z0-9_-]+", name) else as_setting(name)
@@ -44,18 +44,19 @@ def as_table(pairs: Mapping[str, str]) -> str:
 
 
 def evened(text: str) -> str:
-    """A title with plain hyphens and single spaces."""
+    """Returns a title with plain hyphens and single spaces."""
     text = re.sub("[‐-―−]", "-", unicodedata.normalize("NFKC", text))
     return " ".join(text.replace("_", " ").split())
 
 
 def lowered(text: str) -> str:
-    """The same in lower case."""
+    """Returns the same in lower case."""
     return evened(text).lower()
 
 
 def name_going_on(text: str, position: int) -> list[str]:
-    """The rest of the phrase at a position, if it goes on as a name does: with a capital."""
+    """Returns the rest of the phrase at a position, if it goes on as a name does: with a
+    capital."""
     rest = re.match(r"\w* ((?:& )?[^\W\d][^,;:()|/-]*)", text[position:])
     words = rest[1].removeprefix("& ").split() if rest else []
     return words if words and words[0][0].isupper() else []

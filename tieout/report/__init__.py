@@ -15,8 +15,8 @@ from tieout.ledger.entries import Entry, History
 from tieout.open_project import OpenProject
 from tieout.report import index, open_workbooks, workbook
 from tieout.report.contents import Contents, contents_of
-from tieout.report.earlier import Allowance
-from tieout.report.folder import Written, reports_of, takes_turns, turn_in, written
+from tieout.report.earlier_periods import ReadBudget
+from tieout.report.folder import Written, can_lock_reports, locked_reports, reports_of, written
 from tieout.report.pages import report_page
 from tieout.report.subject import Subject, of_ledger, of_reversal, of_run
 from tieout.storage import LocalPath, StoragePath
@@ -24,7 +24,10 @@ from tieout_transforms import calendar
 from tieout_transforms.problems import Refused, UsageError, join_names
 
 WORKBOOK_ROWS = 5_000
-"""A close with more journal lines or accounts than this leaves the workbook to `tieout report`."""
+"""The most journal lines or accounts for which a close writes the workbook.
+
+Beyond that, `tieout report` writes it.
+"""
 EARLIER_BYTES = 48 * 2**20
 """How much of other journals a close reads for its report: about a million lines."""
 _DRAFT = r"(draft(-[0-9a-f]{12})?)\.(html|xlsx)"
@@ -36,9 +39,12 @@ class ReportFiles(NamedTuple):
 
 
 def write_for(project: OpenProject, outcome: CloseResult) -> Written:
-    """Reports on a run, and gives the page. One that posts nothing never replaces what stands."""
+    """Writes the report of a run, and returns its page.
+
+    A run that posts nothing never replaces the report of what stands.
+    """
     period, waits = outcome.period, outcome.status == "awaiting_approval"
-    with turn_in(project, period) as folder:
+    with locked_reports(project, period) as folder:
         standing = project.ledger.standing(period)
         if waits or outcome.status == "refused":
             subject = of_run(outcome, standing)
@@ -66,7 +72,7 @@ def write_for(project: OpenProject, outcome: CloseResult) -> Written:
 
 
 def write_draft(project: OpenProject, preview: CloseResult) -> Written:
-    with turn_in(project, preview.period) as folder:
+    with locked_reports(project, preview.period) as folder:
         standing = project.ledger.standing(preview.period)
         _save(project, of_run(preview, standing, previewed=True), folder / "draft.html")
     return written(folder / "draft.html")
@@ -74,7 +80,7 @@ def write_draft(project: OpenProject, preview: CloseResult) -> Written:
 
 def write_reversal_draft(project: OpenProject, plan: Plan) -> Written:
     period = plan.request.period
-    with turn_in(project, period) as folder:
+    with locked_reports(project, period) as folder:
         page = folder / f"draft-{plan.id}.html"
         _save(project, of_reversal(plan, project.ledger.standing(period)), page)
         index.update(project, None, period, plan.id)
@@ -82,11 +88,11 @@ def write_reversal_draft(project: OpenProject, plan: Plan) -> Written:
 
 
 def write(project: OpenProject, period: str, posting: str | None = None) -> ReportFiles:
-    """Returns the full report of what stands posted, or of what stood just after an earlier
+    """Writes the full report of what stands posted, or of what stood just after an earlier
     `posting`."""
     ledger = project.ledger
     chosen = _posting(project, ledger.history(), calendar.checked_period(period), posting)
-    with turn_in(project, period) as folder:
+    with locked_reports(project, period) as folder:
         history = ledger.history()
         superseded = chosen is not None and chosen != history.postings(period)[-1]
         history = history.until(chosen) if chosen else history
@@ -103,8 +109,8 @@ def write(project: OpenProject, period: str, posting: str | None = None) -> Repo
 def stale_workbooks(page: Written) -> list[str]:
     """Returns a warning for each out-of-date workbook that could not be removed from beside
     `page`."""
-    books = map(LocalPath, sorted(page.parent.glob("*.xlsx")) if isinstance(page, Path) else [])
-    return list(map(open_workbooks.stale_words, filter(open_workbooks.is_marked_stale, books)))
+    files = map(LocalPath, sorted(page.parent.glob("*.xlsx")) if isinstance(page, Path) else [])
+    return list(map(open_workbooks.stale_words, filter(open_workbooks.is_marked_stale, files)))
 
 
 def refresh(project: OpenProject, *months: str) -> None:
@@ -112,7 +118,7 @@ def refresh(project: OpenProject, *months: str) -> None:
     history = project.ledger.history()
     periods = sorted(history.months().intersection(months))
     for period in periods:
-        with turn_in(project, period) as folder:
+        with locked_reports(project, period) as folder:
             subject = of_ledger(project.ledger.standing(period))
             contents = _save(project, subject, folder / "report.html")
             if subject.standing.postings:
@@ -126,11 +132,14 @@ def refresh(project: OpenProject, *months: str) -> None:
 
 def _is_overtaken(project: OpenProject, history: History) -> bool:
     """Returns whether pages that were written from `history` may have replaced newer ones."""
-    return not takes_turns(project) and project.ledger.history().head != history.head
+    return not can_lock_reports(project) and project.ledger.history().head != history.head
 
 
 def after_entry(project: OpenProject, *months: str) -> None:
-    """As `refresh`, for work that is on the record whatever becomes of its reports."""
+    """Refreshes the reports after an entry was recorded.
+
+    A failure is only logged, since the entry stands.
+    """
     try:
         refresh(project, *months)
     except (OSError, UsageError) as error:
@@ -143,7 +152,7 @@ def after_entry(project: OpenProject, *months: str) -> None:
 
 def after_rejection(project: OpenProject, period: str) -> None:
     """Removes the draft of what was rejected, and takes it off the index."""
-    with suppress(OSError, UsageError), turn_in(project, period) as folder:
+    with suppress(OSError, UsageError), locked_reports(project, period) as folder:
         _remove_drafts(project, folder, period)
         waiting = awaiting(project.ledger.history(), project.ledger.runs.of([period]))
         index.update(project, None, period, (waiting and waiting[-1].id) or "")
@@ -158,7 +167,7 @@ def _save(
     full: bool = False,
     superseded: bool = False,
 ) -> Contents:
-    contents = contents_of(project, subject, Allowance(math.inf if full else EARLIER_BYTES))
+    contents = contents_of(project, subject, ReadBudget(math.inf if full else EARLIER_BYTES))
     data = page.parent / f"{page.name.removesuffix('.html')}.xlsx"
     wanted = full or contents.fits(WORKBOOK_ROWS)
     kept = workbook.is_current(data, subject) and not open_workbooks.is_marked_stale(data)
@@ -184,7 +193,7 @@ def _remove(folder: StoragePath, stem: str) -> None:
 
 
 def _remove_drafts(project: OpenProject, folder: StoragePath, period: str) -> None:
-    """All but those that still await approval."""
+    """Removes the period's draft reports, except those that still await approval."""
     with suppress(PermissionError, Refused):  # one that stays is marked as a draft
         waiting = {
             f"draft-{run.id}"

@@ -8,9 +8,10 @@ import pandas as pd
 
 from tieout.open_project import OpenProject
 from tieout.report.basis import Basis
-from tieout.report.by_currency import Row, largest, weights
+from tieout.report.by_currency import largest, weights
 from tieout_transforms.exact import keys
 from tieout_transforms.exact.numbers import MICRO
+from tieout_transforms.exact.records import Row
 from tieout_transforms.inputs.actuals import Scores
 from tieout_transforms.journal_schema import of_kind
 from tieout_transforms.problems import Refused, UsageError
@@ -22,9 +23,12 @@ _MOST_POOLS = 20
 class Accuracy:
     period: str
     pools: list[Row] = field(default_factory=list)
-    """The largest, each with the `lines` that have an actual and their error `before` and `after`:
-    the sum of the absolute errors over the sum of the absolute actuals. One that is `driven` has
-    no model, and so only `after` means anything."""
+    """The largest pools, each with the number of `lines` that have an actual, and their error
+    `before` and `after` reconciliation.
+
+    The error is the sum of the absolute errors over the sum of the absolute actuals. A pool that is
+    `driven` has no model, so only `after` applies.
+    """
     count: int = 0
     files: list[tuple[str, str]] = field(default_factory=list)
     strays: list[str] = field(default_factory=list)
@@ -40,7 +44,10 @@ def accuracy(
     basis: Callable[[], Basis],
     most: int = _MOST_POOLS,
 ) -> Accuracy | None:
-    """Actuals arrive after the close, so they are read now, and no fault in them stops a report."""
+    """Scores a journal against the actuals, or returns None if there are none.
+
+    Actuals arrive after the close, so they are read now. A fault in them never stops a report.
+    """
     if project.file.inputs.actuals is None or set(dimensions) != set(project.file.dimensions):
         return None
     try:

@@ -1,6 +1,7 @@
-"""The two bar charts: the lines that moved most, and each unit's charge against last period.
+"""Lays out the two bar charts: the lines that moved most, and each unit's charge against last
+period's.
 
-Each currency has its own axis. Places are percentages of the drawing's width.
+Each currency has its own axis. Positions are percentages of the drawing's width.
 """
 
 from collections.abc import Sequence
@@ -9,13 +10,14 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from tieout.report.by_currency import Row, currency_codes, largest, records
-from tieout.report.passed_on import final_charges
+from tieout.report.by_currency import currency_codes, largest
+from tieout.report.cascade_summary import final_charges
 from tieout.report.subject import Subject
 from tieout.report.unit_keys import UnitKeys
 from tieout_transforms.exact import integers, keys
 from tieout_transforms.exact.integers import Index, Ints, Mask
 from tieout_transforms.exact.numbers import MICRO
+from tieout_transforms.exact.records import Row, records
 from tieout_transforms.journal_schema import (
     has_cascade,
     in_local_currency,

@@ -22,7 +22,7 @@ are wanted."""
 @dataclass(frozen=True)
 class Basis:
     drivers: dict[str, DriverUse]
-    """By pool, for those whose total is shared out by one."""
+    """The driver of each pool that is shared out by one."""
     left_out: pd.DataFrame
     """Rows of the allocations, each with the pool that would have received it and the `method`."""
     driven: pd.DataFrame

@@ -3,11 +3,12 @@
 import numpy as np
 import pandas as pd
 
-from tieout.report.by_currency import Row, largest, records, weights
+from tieout.report.by_currency import largest, weights
 from tieout.report.tie_out import TieOutTable
 from tieout_transforms.exact import integers, keys
 from tieout_transforms.exact.integers import Ints
 from tieout_transforms.exact.numbers import MICRO
+from tieout_transforms.exact.records import Row, records
 from tieout_transforms.journal.frames import with_public_names
 from tieout_transforms.journal_schema import COUNTERPARTY, KINDS, line_name, of_kind
 
@@ -58,8 +59,10 @@ def bridge(journal: pd.DataFrame, tie_outs: TieOutTable, year_micro: Ints | None
 
 
 def _figures(model: Ints, exact: Ints, posted: Ints, year: Ints) -> list[Row]:
-    """Returns the steps are differences of rounded running sums, so each row adds across as
-    printed."""
+    """Returns the bridge's figures for each row.
+
+    They are differences of rounded running sums, so each row adds across as printed.
+    """
     model, exact, year = (integers.divide_rounding(each, _STEP) for each in (model, exact, year))
     rounding = integers.subtract(integers.multiply(posted, 10**FINER), exact)
     columns = (model, integers.subtract(exact, model), rounding, posted, year)

@@ -1,16 +1,13 @@
 """Adds and ranks amounts without ever mixing two currencies."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
 
 from tieout_transforms.exact import integers, keys
 from tieout_transforms.exact.integers import Floats, Index, Ints
-
-Row = dict[str, Any]
-_CHUNK = 20_000
+from tieout_transforms.exact.records import Row
 
 
 def currency_codes(rows: pd.DataFrame) -> tuple[Index, list[tuple[str, int]]]:
@@ -27,7 +24,8 @@ def currency_codes(rows: pd.DataFrame) -> tuple[Index, list[tuple[str, int]]]:
 
 
 def totals(rows: pd.DataFrame, columns: Sequence[str]) -> list[Row]:
-    """For each currency, its `exponent`, the `count` of its rows and the sum of each column."""
+    """Returns a row for each currency, with its `exponent`, the `count` of its rows and the sum of
+    each column."""
     codes, found = currency_codes(rows)
     order = keys.sort_order(codes)
     offsets = integers.offsets_of(codes[order], len(found))
@@ -73,23 +71,3 @@ def largest(sizes: Floats, most: int) -> Index:
     above = np.flatnonzero(sizes > least)
     chosen = np.concatenate([above, np.flatnonzero(sizes == least)[: most - len(above)]])
     return chosen[np.argsort(-sizes[chosen], kind="stable")]
-
-
-def records(rows: pd.DataFrame) -> list[Row]:
-    """Rows as plain values, several times faster than `to_dict`. Missing text is None."""
-    names, columns = list(rows.columns), [_values(column.array) for _, column in rows.items()]
-    return [dict(zip(names, values, strict=True)) for values in zip(*columns, strict=True)]
-
-
-def each_record(rows: pd.DataFrame) -> Iterator[Row]:
-    """As `records`, with only some of them in memory at a time."""
-    for start in range(0, len(rows), _CHUNK):
-        yield from records(rows.iloc[start : start + _CHUNK])
-
-
-def _values(column: Any) -> list[Any]:
-    if not isinstance(column, pd.Categorical):
-        return list(np.asarray(column).tolist())
-    used, places = np.unique(column.codes, return_inverse=True)
-    texts = column.categories.array.take(used[used >= 0]).tolist()
-    return list(np.array([None] * (len(used) - len(texts)) + texts, object)[places])

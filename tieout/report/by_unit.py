@@ -61,7 +61,7 @@ def by_unit(
 
 
 def unit_names(rows: pd.DataFrame, columns: list[str]) -> pd.Categorical:
-    """For each row its unit's name, if all of the unit's named lines have the same one."""
+    """Returns each row's unit's name, if all of the unit's named lines agree on it."""
     names = keys.text(rows, "name")
     codes = pd.Series(np.where(names.codes < 0, np.nan, names.codes))
     groups = codes.groupby(keys.row_keys([rows], columns)[0])

@@ -11,34 +11,34 @@ from tieout.report import bars, corrections, trends, wording
 from tieout.report.accuracy import Accuracy, accuracy
 from tieout.report.basis import standing_basis
 from tieout.report.bridge import bridge
-from tieout.report.by_currency import Row
-from tieout.report.earlier import MONTHS, Allowance, Earlier, look_back
+from tieout.report.cascade_summary import CascadeSummary, cascade_summary
+from tieout.report.earlier_periods import MONTHS, EarlierPeriods, ReadBudget, look_back
 from tieout.report.extract_bridge import ExtractBridge, extract_bridge
 from tieout.report.file_bridge import FileBridge
 from tieout.report.flow_diagram import FlowDiagram, flow_diagrams
 from tieout.report.intercompany import Intercompany, intercompany
-from tieout.report.passed_on import PassedOn, passed_on
+from tieout.report.page_header import PageHeader
 from tieout.report.sign_off import SignOff
-from tieout.report.stationery import Stationery
 from tieout.report.subject import Subject
 from tieout.report.tie_out import TieOutTable, tie_outs
 from tieout_transforms.calendar import Calendar
 from tieout_transforms.exact import keys
+from tieout_transforms.exact.records import Row
 
 
 @dataclass(frozen=True)
 class Figures:
-    """The parts that need a journal."""
+    """The parts of a report that need a journal."""
 
     journal: pd.DataFrame
     tie_outs: TieOutTable
-    earlier: Earlier
+    earlier: EarlierPeriods
     trends: list[trends.Trend]
     moves: list[bars.Bars]
     charges: list[bars.Bars]
     bridge: list[Row]
     accuracy: Accuracy | None
-    passed_on: PassedOn | None
+    cascade: CascadeSummary | None
     diagrams: list[FlowDiagram]
     intercompany: Intercompany | None
 
@@ -46,7 +46,7 @@ class Figures:
 @dataclass(frozen=True)
 class Contents:
     subject: Subject
-    paper: Stationery
+    page_header: PageHeader
     figures: Figures | None
     effects: dict[str, corrections.Effect]
 
@@ -92,17 +92,19 @@ class Contents:
 
     @cached_property
     def verdict(self) -> str:
-        return wording.verdict(self.subject, self.totals, self.paper.timezone)
+        return wording.verdict(self.subject, self.totals, self.page_header.timezone)
 
 
-def contents_of(project: OpenProject, subject: Subject, allowance: Allowance) -> Contents:
+def contents_of(project: OpenProject, subject: Subject, allowance: ReadBudget) -> Contents:
     effects = corrections.effects(subject, allowance)
-    paper = Stationery.of(project, subject.history)
-    return Contents(subject, paper, _figures(project, subject, allowance, paper.calendar), effects)
+    page_header = PageHeader.of(project, subject.history)
+    return Contents(
+        subject, page_header, _figures(project, subject, allowance, page_header.calendar), effects
+    )
 
 
 def _figures(
-    project: OpenProject, subject: Subject, allowance: Allowance, calendar: Calendar
+    project: OpenProject, subject: Subject, allowance: ReadBudget, calendar: Calendar
 ) -> Figures | None:
     journal, period = subject.journal, subject.period
     if journal is None or subject.terms is None:
@@ -118,7 +120,7 @@ def _figures(
         measured = accuracy(
             project, last.period, earlier.last, subject.dimensions, lambda: standing_basis(last)
         )
-    passed = passed_on(journal, ties)
+    passed = cascade_summary(journal, ties)
     return Figures(
         journal,
         ties,

@@ -7,10 +7,11 @@ import pandas as pd
 
 from tieout.close.changes import Changes, changes_between
 from tieout.ledger.entries import POSTINGS, Entry
-from tieout.report.by_currency import Row, largest, records, totals, weights
-from tieout.report.earlier import Allowance
+from tieout.report.by_currency import largest, totals, weights
+from tieout.report.earlier_periods import ReadBudget
 from tieout.report.subject import Subject
 from tieout_transforms.exact import integers, keys
+from tieout_transforms.exact.records import Row, records
 from tieout_transforms.journal_schema import (
     LOCAL,
     RECEIVED,
@@ -32,7 +33,7 @@ class Effect:
     """What a restatement or a reversal did, or what a refused run would have done."""
 
     net: list[Row] = field(default_factory=list)
-    """By currency, the change in the pools' own costs as `move_minor` and, with entities, that in
+    """For each currency, the change in the pools' own costs as `move_minor`, and any change in
     their mark-up as `markup_minor`."""
     causes: list[str] = field(default_factory=list)
     moves: list[Row] = field(default_factory=list)
@@ -51,8 +52,11 @@ def entries_of(subject: Subject) -> list[Entry]:
     ]
 
 
-def effects(subject: Subject, allowance: Allowance) -> dict[str, Effect]:
-    """By id, for the latest postings that change something or belong to another period."""
+def effects(subject: Subject, allowance: ReadBudget) -> dict[str, Effect]:
+    """Returns the effect of each restatement, reversal and correction, by its id.
+
+    Only the latest get figures.
+    """
     ledger, found = subject.standing.ledger, {}
     corrections = [
         entry
@@ -83,7 +87,10 @@ def proposed(subject: Subject) -> Effect | None:
 
 
 def _net(rows: pd.DataFrame) -> list[Row]:
-    """Returns what a pool received is already in the figures of its senders."""
+    """Returns the net change in own costs, by currency.
+
+    What a pool received is left out, since its senders count it.
+    """
     moves = np.where(is_pool_credit(rows), 0, rows["posted_minor"])
     if has_cascade(rows):
         moves = integers.subtract(moves, rows[RECEIVED].to_numpy())

@@ -14,10 +14,10 @@ from tieout.ledger.trial_balance import (
     to_major_units,
     to_units_and_decimals,
 )
-from tieout.report.by_currency import records
 from tieout.report.subject import Subject
 from tieout_transforms.config.entities import Entities
 from tieout_transforms.exact import money
+from tieout_transforms.exact.records import records
 
 MOST_ACCOUNTS = 20
 
@@ -78,7 +78,7 @@ class CurrencyBridge:
 
     @property
     def unmapped(self) -> list[ExtractAccount]:
-        """Those that moved, the largest first."""
+        """The unmapped accounts that moved, the largest first."""
         moved = (each for each in self.outside[1].accounts if each.movement)
         return sorted(moved, key=lambda each: -abs(each.movement))
 
@@ -91,8 +91,11 @@ class ExtractBridge:
     extract: TrialBalance
     currencies: list[CurrencyBridge]
     unplaced: list[ExtractAccount]
-    """Where entities have several currencies and the file names none, the accounts that no pool
-    gives one to. They are never added up."""
+    """The accounts whose currency is unknown, because the entities have several and neither the
+    file nor a pool gives one.
+
+    They are never added up.
+    """
 
     @property
     def unplaced_unmapped(self) -> list[ExtractAccount]:
@@ -110,7 +113,10 @@ class ExtractBridge:
 
 
 def extract_bridge(subject: Subject, pools: pd.DataFrame | None) -> ExtractBridge | None:
-    """`pools` are the report's, as `summary` gives them."""
+    """Builds the bridge, or returns None without a trial balance.
+
+    `pools` are the report's, as `pool_summary` gives them.
+    """
     if (extract := subject.extract) is None:
         return None
     own: dict[str, dict[str, Decimal]] = {}

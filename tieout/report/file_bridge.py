@@ -28,7 +28,7 @@ class LeftOut(NamedTuple):
 @dataclass(frozen=True)
 class FileBridge:
     records: list[FileRecord]
-    """Those with rows that were left out come first, and then those with titles."""
+    """Each file's record. Those with skipped rows come first, and then those with titles."""
 
     @classmethod
     def of(cls, subject: Subject) -> Self:
@@ -46,7 +46,10 @@ class FileBridge:
         return sum(rule.rows for each in self.records for rule in each.skipped)
 
     def rows_left_out(self) -> list[LeftOut]:
-        """Returns those that the postings keep. Totals come last, since they were checked."""
+        """Returns the skipped rows that the postings record.
+
+        Totals come last, since they were checked.
+        """
         rows = [
             LeftOut(each.file, rule.rule, row)
             for each in self.records
@@ -68,5 +71,5 @@ def steps_of(record: FileRecord) -> dict[str, Step]:
 
 
 def figure(amount: str | None) -> str:
-    """Exact text, as the report writes its amounts."""
+    """Formats exact decimal text as the report writes its amounts."""
     return "" if amount is None else f"{Decimal(amount):,f}".replace("-", "−")

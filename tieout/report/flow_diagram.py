@@ -13,10 +13,10 @@ import numpy as np
 import pandas as pd
 
 from tieout.report import bars
-from tieout.report.by_currency import records
-from tieout.report.passed_on import PassedOn, charged, final_charges
+from tieout.report.cascade_summary import CascadeSummary, charged, final_charges
 from tieout.report.unit_keys import UnitKeys
 from tieout_transforms.exact import integers, keys
+from tieout_transforms.exact.records import records
 from tieout_transforms.journal_schema import RECEIVED_BY
 from tieout_transforms.problems import pluralise
 
@@ -37,14 +37,14 @@ class Box(NamedTuple):
 
     @property
     def figures(self) -> list[tuple[str, int]]:
-        """A pool's, which add up to all that it charges."""
+        """A pool's own cost, receipts and mark-up, which add up to all that it charges."""
         further = [("received", self.received), ("mark-up", self.markup)]
         return [("own", self.amount), *(each for each in further if each[1])]
 
 
 class Link(NamedTuple):
     sender: int
-    """Its place among the pools."""
+    """The sender's position among the pools."""
     receiver: str
     amount: int
     path: str
@@ -67,10 +67,10 @@ class FlowDiagram:
 
 
 Amounts = dict[tuple[int, int], int]
-"""By the places of two boxes."""
+"""Amounts by the positions of a sending and a receiving box."""
 
 
-def flow_diagrams(journal: pd.DataFrame, passed: PassedOn) -> list[FlowDiagram]:
+def flow_diagrams(journal: pd.DataFrame, passed: CascadeSummary) -> list[FlowDiagram]:
     told, diagrams = UnitKeys.of(passed.ties.subject, [journal]), []
     journal = journal.assign(charge_minor=charged(journal))
     for currency, exponent, rows in bars.busiest_currencies(journal):

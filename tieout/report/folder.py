@@ -16,14 +16,21 @@ from tieout.storage import (
 from tieout_transforms.problems import UsageError
 
 Written = Path | StorePath
-"""A file as a caller gets it. As text, a store's is its address without any credential."""
+"""A written file, as callers get it.
+
+As text, a store's file is its address without any credential.
+"""
 
 
 _OWNER = ".project"
 
 
 def reports_of(project: OpenProject) -> StoragePath:
-    """Returns a project file for development must not replace production's reports by default."""
+    """Returns the folder of the project's reports.
+
+    It refuses a default folder that another project file uses, so that development cannot replace
+    production's reports.
+    """
     options, own = project.file.reports, _owner(project)
     folder = storage_path(options.path, project.root)
     if "path" not in options.model_fields_set:
@@ -57,9 +64,12 @@ def written(file: StoragePath) -> Written:
 
 
 @contextmanager
-def turn_in(project: OpenProject, name: str = "") -> Iterator[StoragePath]:
-    """The reports, or a folder among them. Runs take turns, and read the ledger in their turn, so
-    the last to write knows the most. A store has no locks, so the ledger's folder holds them."""
+def locked_reports(project: OpenProject, name: str = "") -> Iterator[StoragePath]:
+    """Locks the reports, or one folder among them, and yields that folder.
+
+    Runs read the ledger while they hold the lock, so the last to write knows the most. For reports
+    in a store, the lock is in the ledger's folder.
+    """
     folder = reports_of(project) / name if name else reports_of(project)
     lock: AbstractContextManager[None]
     if isinstance(folder, LocalPath):
@@ -70,6 +80,6 @@ def turn_in(project: OpenProject, name: str = "") -> Iterator[StoragePath]:
         yield folder
 
 
-def takes_turns(project: OpenProject) -> bool:
-    """Returns whether `turn_in` has a disk on which to keep runs apart."""
+def can_lock_reports(project: OpenProject) -> bool:
+    """Returns whether there is a disk on which `locked_reports` can keep runs apart."""
     return reports_of(project).is_local or project.ledger.folder.place.is_local

@@ -12,18 +12,19 @@ from tieout.ledger.record import checks_of
 from tieout.ledger.standing import Standing
 from tieout.match.outcomes import standing_matches
 from tieout.open_project import OpenProject
-from tieout.report.by_currency import Row, totals
+from tieout.report.by_currency import totals
 from tieout.report.contents import Contents
-from tieout.report.folder import note_owner, turn_in
+from tieout.report.folder import locked_reports, note_owner
 from tieout.report.open_workbooks import is_marked_stale
-from tieout.report.pages import filled
+from tieout.report.page_header import PageHeader
+from tieout.report.pages import render
 from tieout.report.periods import listed_periods
 from tieout.report.sign_off import SignOff, formats_exported
-from tieout.report.stationery import Stationery
 from tieout.storage import StoragePath
 from tieout.storage.durable import read_json_or_empty
 from tieout_expectations.checks import Check
 from tieout_transforms.calendar import PATTERN
+from tieout_transforms.exact.records import Row
 from tieout_transforms.journal.pool_summary import pool_summary
 from tieout_transforms.problems import Refused
 
@@ -34,7 +35,7 @@ class PeriodNote(BaseModel):
     """What the index remembers of a period, so that it need not open its journal or its folder."""
 
     posting: str = ""
-    """The last that `totals` and `warnings` know of."""
+    """The id of the last posting that `totals` and `warnings` include."""
     totals: list[tuple[str, int, int]] = []
     """Each currency, with its own costs and their decimals."""
     warnings: int = 0
@@ -58,7 +59,7 @@ def update(
 ) -> None:
     """Writes the index. `period` is the one whose files have just changed, and `page` what its
     `report.html` now holds, if that is among them."""
-    with turn_in(project) as folder:
+    with locked_reports(project) as folder:
         history, notes = (
             project.ledger.history(),
             read_json_or_empty((folder / _NOTES).read_bytes, PeriodNote),
@@ -76,7 +77,7 @@ def update(
         for name, note in notes.items():
             note.files = note.files if name in known else []
             _complete(note, folder / name, project.ledger.standing(name, history))
-        paper = Stationery.of(project, history)
+        page_header = PageHeader.of(project, history)
         shown = {
             name for name, note in notes.items() if note.posting or note.files or note.awaiting
         }
@@ -84,11 +85,11 @@ def update(
         rows = [
             _row(name, notes.get(name) or PeriodNote(), history)
             | {"due": sorted({each.format for each in unexported if each.booked_in == name})}
-            for name in reversed(listed_periods(paper.calendar, shown | history.months()))
+            for name in reversed(listed_periods(page_header.calendar, shown | history.months()))
         ]
-        content = filled(
+        content = render(
             "index.html",
-            paper,
+            page_header,
             rows=rows,
             history=history,
             needs_approval=project.file.controls.approval,

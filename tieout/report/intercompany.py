@@ -5,12 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from tieout.report.by_currency import Row, records, summed_by
-from tieout.report.passed_on import final_charges
+from tieout.report.by_currency import summed_by
+from tieout.report.cascade_summary import final_charges
 from tieout.report.subject import Subject
 from tieout_transforms import journal_schema
 from tieout_transforms.exact import integers, keys
 from tieout_transforms.exact.integers import Ints, Mask
+from tieout_transforms.exact.records import Row, records
 
 MOST_ROWS = 200
 _PAIR = ["provider", "receiver", "currency", "exponent", "local_currency", "local_exponent"]
@@ -20,15 +21,23 @@ _CHARGED = ("cost_minor", "markup_minor", "due_from_minor", "due_to_minor")
 @dataclass(frozen=True)
 class Intercompany:
     entities: list[Row]
-    """By `entity` and currency, the amounts of `columns`. Pools that were posted without entities
-    are under None."""
+    """A row for each `entity` and currency, with the amounts in `columns`.
+
+    Pools that were posted without entities are under None.
+    """
     pairs: list[Row]
-    """By `provider`, `receiver` and `rate`: `due_to_minor` in the receiver's `local_currency`, and
-    the cost, mark-up and due-from in the provider's."""
+    """A row for each `provider`, `receiver` and `rate`.
+
+    `due_to_minor` is in the receiver's `local_currency`, and the other amounts are in the
+    provider's.
+    """
 
     @property
     def columns(self) -> dict[str, str]:
-        """Those before the final charges add up to the rest."""
+        """The titles of the entities' amounts.
+
+        Those before the final charges add up to the rest.
+        """
         columns = {"own": "Own costs", "due_to": "Due to", "markup": "Mark-up income"}
         columns |= {"final": "Final charges", "due_from": "Due from"}
         if any(each["awaited_minor"] for each in self.entities):
@@ -69,7 +78,10 @@ def _entities(rows: pd.DataFrame) -> list[Row]:
 
 
 def _pairs(subject: Subject, journal: pd.DataFrame) -> list[Row]:
-    """Returns each side's amount is from its own rows. Two postings can have used two rates."""
+    """Returns the charges between each pair of entities, with a row for each rate.
+
+    Each side's amount comes from its own lines.
+    """
     rows = journal[~journal_schema.COUNTERPARTY.of(journal).isna()]
     if not len(rows) or subject.terms is None:
         return []

@@ -1,32 +1,35 @@
-"""Windows keeps a workbook that is open in Excel. One that is out of date gets a note beside it."""
+"""Handles workbooks that Windows will not delete because Excel has them open.
+
+An outdated one gets a note beside it.
+"""
 
 from tieout.storage import StoragePath
 
 
-def remove(book: StoragePath) -> bool:
-    """Removes an out-of-date workbook, and gives whether it could."""
-    if not book.is_local:
-        book.remove()
+def remove(workbook: StoragePath) -> bool:
+    """Removes an outdated workbook, and returns whether it could."""
+    if not workbook.is_local:
+        workbook.remove()
         return True
     try:
-        book.remove()
+        workbook.remove()
     except PermissionError:
-        _note(book).replace(stale_words(book) + "\n")
+        _note(workbook).replace(stale_words(workbook) + "\n")
         return False
-    _note(book).remove()
+    _note(workbook).remove()
     return True
 
 
-def is_marked_stale(book: StoragePath) -> bool:
-    return book.is_local and _note(book).exists()
+def is_marked_stale(workbook: StoragePath) -> bool:
+    return workbook.is_local and _note(workbook).exists()
 
 
-def stale_words(book: StoragePath) -> str:
+def stale_words(workbook: StoragePath) -> str:
     return (
-        f"{book} is out of date, and is held open, perhaps by Excel. Close it, and run the "
+        f"{workbook} is out of date, and is held open, perhaps by Excel. Close it, and run the "
         "command again."
     )
 
 
-def _note(book: StoragePath) -> StoragePath:
-    return book.parent / f"{book.name} is out of date.txt"
+def _note(workbook: StoragePath) -> StoragePath:
+    return workbook.parent / f"{workbook.name} is out of date.txt"

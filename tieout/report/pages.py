@@ -11,20 +11,20 @@ from tieout.ledger.trial_balance import to_units_and_decimals
 from tieout.report import (
     bars,
     bridge,
+    cascade_summary,
     corrections,
-    earlier,
+    earlier_periods,
     extract_bridge,
     file_bridge,
     flow_diagram,
     intercompany,
-    passed_on,
     provenance,
     tie_out,
     unit_keys,
     wording,
 )
 from tieout.report.contents import Contents
-from tieout.report.stationery import Stationery
+from tieout.report.page_header import PageHeader
 from tieout_transforms.journal_schema import RECEIVED_BY
 from tieout_transforms.problems import join_names, pluralise
 
@@ -33,30 +33,33 @@ _UNSEEN = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u
 
 
 def report_page(contents: Contents, workbook: str | None, *, superseded: bool = False) -> bytes:
-    """`workbook` is the name of the one beside the page, if there is one."""
+    """Renders a period's page.
+
+    `workbook` is the name of the workbook beside it, if there is one.
+    """
     subject = contents.subject
-    calendar = contents.paper.calendar
-    drawn = calendar.latest(subject.period, earlier.MONTHS)
-    return filled(
+    calendar = contents.page_header.calendar
+    drawn = calendar.latest(subject.period, earlier_periods.MONTHS)
+    return render(
         "report.html",
-        contents.paper,
+        contents.page_header,
         contents=contents,
         subject=subject,
         figures=contents.figures,
         entries=corrections.entries_of(subject),
         proposed=corrections.proposed(subject),
         last_period=calendar.before(subject.period),
-        first_period=drawn[0] if len(drawn) == earlier.MONTHS else None,
+        first_period=drawn[0] if len(drawn) == earlier_periods.MONTHS else None,
         noun=wording.noun(subject.period),
         workbook=workbook,
         superseded=superseded,
     )
 
 
-def filled(template: str, paper: Stationery, **values: object) -> bytes:
-    values |= {"company": paper.company, "calendar": paper.calendar}
-    values |= {"moment": partial(wording.moment, timezone=paper.timezone)}
-    values |= {"day": partial(wording.day, timezone=paper.timezone)}
+def render(template: str, page_header: PageHeader, **values: object) -> bytes:
+    values |= {"company": page_header.company, "calendar": page_header.calendar}
+    values |= {"moment": partial(wording.moment, timezone=page_header.timezone)}
+    values |= {"day": partial(wording.day, timezone=page_header.timezone)}
     return _environment().get_template(template).render(values).encode()
 
 
@@ -80,8 +83,8 @@ def _environment() -> Environment:
         "flow": flow_diagram,
         "MOST_POOLS": tie_out.MOST_POOLS,
         "MOST_ACCOUNTS": extract_bridge.MOST_ACCOUNTS,
-        "MOST_LEFT_OUT": passed_on.MOST_LEFT_OUT,
-        "MOST_CROSSING": passed_on.MOST_CROSSING,
+        "MOST_LEFT_OUT": cascade_summary.MOST_LEFT_OUT,
+        "MOST_CROSSING": cascade_summary.MOST_CROSSING,
         "MOST_ENTITY_ROWS": intercompany.MOST_ROWS,
         "RECEIVED_BY": RECEIVED_BY,
         "unit_dimension": unit_keys.unit_dimension,
@@ -89,21 +92,21 @@ def _environment() -> Environment:
         "cell": _cell,
     }
     environment.globals |= {"posting_detail": posting_detail}
-    environment.globals |= {"FINER": bridge.FINER, "MONTHS": earlier.MONTHS}
+    environment.globals |= {"FINER": bridge.FINER, "MONTHS": earlier_periods.MONTHS}
     return environment
 
 
 def _cell(units: int, decimals: int, signed: bool = False) -> Markup:
     """Returns a table's cell for an amount.
 
-    As a macro, it took a quarter of a large report's time.
+    It is a function because a Jinja macro is several times slower.
     """
     words = (wording.signed if signed else wording.amount)(units, decimals)
     return Markup(f'<td class="n{"" if units else " zero"}">{words}</td>')
 
 
 def _in_css(text: str) -> Markup:
-    """For a quoted string in a style sheet, where HTML's escapes do not hold."""
+    """Escapes text for a quoted string in a style sheet, where HTML's escapes do not apply."""
     return Markup(re.sub(r"[^\w ]", lambda found: f"\\{ord(found[0]):06x} ", str(_visible(text))))
 
 

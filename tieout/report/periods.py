@@ -1,4 +1,4 @@
-"""What a report knows of its periods. A fault in the calendar's file never stops one."""
+"""The calendar as a report uses it. A fault in the calendar's file never stops a report."""
 
 from contextlib import suppress
 from datetime import date
@@ -10,7 +10,7 @@ from tieout_transforms.problems import Refused, UsageError
 
 
 def calendar_for(project: OpenProject, history: History) -> Calendar:
-    """Returns the project's, with the periods that only the ledger still knows.
+    """Returns the project's calendar, with the periods that only the ledger still knows.
 
     Among those, one that shares days with an ordinary period before it is an adjustment period.
     """
@@ -33,7 +33,7 @@ def calendar_for(project: OpenProject, history: History) -> Calendar:
 
 
 def listed_periods(calendar: Calendar, known: set[str]) -> list[str]:
-    """These, and all that lie between them, adjustment periods included."""
+    """Returns the `known` periods and all that lie between them, including adjustment periods."""
     fiscal = sorted(filter(is_fiscal, known))
     between = calendar.between(fiscal[0], fiscal[-1], adjustments=True) if fiscal else []
     return calendar.spanning(known.union(between))

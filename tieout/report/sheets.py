@@ -1,5 +1,6 @@
 """Writes tables into a workbook so that Excel's limits drop or alter nothing silently."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -8,22 +9,22 @@ from datetime import datetime
 from decimal import Context, Decimal
 from functools import cache
 from pathlib import Path
-from typing import Any, BinaryIO, Literal, Self
+from typing import Any, BinaryIO, Literal, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 import xlsxwriter
+from xlsxwriter.format import Format
 from xlsxwriter.utility import xl_col_to_name
+from xlsxwriter.worksheet import Worksheet
 
-from tieout.report import sheet_rows
-from tieout.report.sheet_rows import numbers, text, texts
 from tieout_transforms.exact import integers
 from tieout_transforms.exact.integers import Mask
 
 SHEET_ROWS = 1_048_576
 _ROWS_AT_ONCE = 20_000
 _DIGITS = 15
+_CHARACTERS = 32_767
 _EXACT = Context(prec=80)
 _HEADER = {"bold": True, "font_color": "#FFFFFF", "bg_color": "#1F3550", "valign": "vcenter"}
 _FIGURES = ("count", "amount", "rate")
@@ -33,6 +34,8 @@ _OVERFLOW = "Exact figures, where Excel's 15 digits cannot hold them"
 
 @dataclass(frozen=True)
 class Column:
+    """One column of a table: its title, width, values and kind."""
+
     title: str
     width: int
     values: Any
@@ -53,8 +56,10 @@ def amounts(
     given: Any = True,
     currency: str = "Currency",
 ) -> Column:
-    """Returns each is `units / 10**decimals` where it is `given`, with as many decimals as are
-    `shown`."""
+    """Returns a column of amounts.
+
+    Each is `units / 10**decimals` where `given` is true, and displays `shown` decimals.
+    """
     units = integers.narrow(units if isinstance(units, list) else np.asarray(units))
     arrays = np.broadcast_arrays(units, shown, shown if decimals is None else decimals, given)
     fields = [(name, each.dtype) for name, each in zip(_FIELDS, arrays, strict=True)]
@@ -73,14 +78,26 @@ def _total(column: Column, rows: Mask) -> Column | None:
     )
 
 
+class _Cell(NamedTuple):
+    value: str | float
+    style: Format
+    formula: str = ""
+    """For a total, the formula whose result is `value`."""
+
+
 class Sheets:
-    def __init__(self, book: Any, most_rows: int = SHEET_ROWS) -> None:
-        self.book, self.most_rows = book, most_rows
+    """Adds tables to a workbook, each on a sheet of its own."""
+
+    def __init__(self, workbook: xlsxwriter.Workbook, most_rows: int = SHEET_ROWS) -> None:
+        self.workbook, self.most_rows = workbook, most_rows
         self._style = cache(self._new_style)
 
     def table(self, name: str, columns: Sequence[Column], heading: Sequence[str] = ()) -> None:
-        """A table under a frozen header, with a total for each currency that its rows name. One
-        too long for a sheet goes on in "`name` 2", and each sheet totals its own rows."""
+        """Writes a table under a frozen header, with a total for each currency.
+
+        A table that is too long for one sheet continues on "`name` 2". Each sheet totals its own
+        rows.
+        """
         named = {column.currency for column in columns}
         codes = {code for c in columns if c.title in named for code in pd.Series(c.values).unique()}
         # Room is kept for the heading, the header, the totals and the pointer.
@@ -92,17 +109,18 @@ class Sheets:
             self._sheet(own, part, () if start else heading, sequel)
 
     def _sheet(self, name: str, columns: list[Column], heading: Sequence[str], sequel: str) -> None:
-        sheet, header = self.book.add_worksheet(name), len(heading) + bool(heading)
+        sheet, header = self.workbook.add_worksheet(name), len(heading) + bool(heading)
         for row, words in enumerate(heading):
-            style = self._style(bold=True, font_size=14) if row == 0 else 0
-            sheet_rows.write(sheet, row, [text(words, style)])
+            style = self._style(bold=True, font_size=14) if row == 0 else self._style()
+            self._write_row(sheet, row, [_text(words, style)])
         overflow = [Column(_OVERFLOW, 30, [])] * any(each.kind == "amount" for each in columns)
         titles = []
         for at, column in enumerate([*columns, *overflow]):
             side = "right" if column.kind in _FIGURES else "left"
             sheet.set_column(at, at, column.width)
-            titles.append(text(column.title, self._style(**_HEADER, text_wrap=True, align=side)))
-        sheet_rows.write(sheet, header, titles, height=32)
+            titles.append(_text(column.title, self._style(**_HEADER, text_wrap=True, align=side)))
+        sheet.set_row(header, 32)
+        self._write_row(sheet, header, titles)
         sheet.freeze_panes(first := header + 1, 0)
         sheet.repeat_rows(header)
         sheet.set_landscape()
@@ -111,35 +129,53 @@ class Sheets:
         count = len(columns[0].values)
         for start in range(0, count, _ROWS_AT_ONCE):
             part = [column.part(slice(start, start + _ROWS_AT_ONCE)) for column in columns]
-            sheet_rows.write(sheet, first + start, self._cells(part))
+            for row, cells in enumerate(zip(*self._cells(part), strict=True), first + start):
+                self._write_row(sheet, row, cells)
         if count:
             sheet.autofilter(header, 0, header + count, len(columns) - 1)
         foot = self._totals(columns, first + 1, first + count)
-        foot += [[text(f"Continued on the sheet {sequel}.", self._style(bold=True))]] * bool(sequel)
-        for row, cells in enumerate(foot, first + count + 1):
-            sheet_rows.write(sheet, row, cells)
-        sheet_rows.close(sheet, first + count + len(foot) + bool(foot), len(titles))
+        if sequel:
+            foot.append([_text(f"Continued on the sheet {sequel}.", self._style(bold=True))])
+        for row, total in enumerate(foot, first + count + 1):
+            self._write_row(sheet, row, total)
 
-    def _cells(self, columns: list[Column]) -> list[pa.Array]:
+    def _write_row(self, sheet: Worksheet, row: int, cells: Sequence[_Cell | None]) -> None:
+        """Writes one row. Text is always written as text, never as a formula or a link."""
+        for at, cell in enumerate(cells):
+            if cell is None:
+                continue
+            value, style, formula = cell
+            if formula:
+                sheet.write_formula(row, at, formula, style, value)
+            elif not isinstance(value, str):
+                sheet.write_number(row, at, value, style)
+            elif value.startswith("<r>"):
+                # `write_string` would copy such text into the file as markup.
+                sheet.write_rich_string(row, at, value[:1], style, value[1:], style)
+            else:
+                sheet.write_string(row, at, value, style)
+
+    def _cells(self, columns: list[Column]) -> list[list[_Cell | None]]:
+        """Returns each column's cells, and a further column for any figures that overflow."""
         cells, exact = [], defaultdict[int, list[str]](list)
         for left, column in zip([columns[0], *columns], columns, strict=False):
             if column.kind == "amount":
                 cells.append(self._amounts(column, exact))
             elif column.kind in _FIGURES:
                 style = self._style(**{"num_format": "#,##0"} if column.kind == "count" else {})
-                cells.append(numbers(np.asarray(column.values, float), style))
+                numbers = np.asarray(column.values, float).tolist()
+                cells.append([None if math.isnan(n) else _Cell(n, style) for n in numbers])
             else:
                 # Text is set in from the figures on its left, which would otherwise touch it.
                 look = {"text_wrap": column.kind == "prose", "indent": int(left.kind in _FIGURES)}
-                cells.append(texts(column.values, self._style(**look)))
-        notes = [texts(["; ".join(exact[row]) for row in range(len(cells[0]))], 0)] if exact else []
-        return cells + notes
+                cells.append(_texts(column.values, self._style(**look)))
+        if exact:
+            notes: list[str | None] = ["; ".join(exact[row]) for row in range(len(cells[0]))]
+            cells.append(_texts(notes, self._style()))
+        return cells
 
-    def _totals(self, columns: list[Column], first: int, last: int) -> list[list[Any]]:
-        """Returns a row of cells for each currency.
-
-        The table has Excel's rows `first` to `last`.
-        """
+    def _totals(self, columns: list[Column], first: int, last: int) -> list[list[_Cell | None]]:
+        """Returns a row of totals for each currency, over Excel's rows `first` to `last`."""
         titles, bold = [column.title for column in columns], self._style(bold=True)
         keys = {at: titles.index(c.currency) for at, c in enumerate(columns) if c.currency}
         sums = defaultdict[str, dict[int, Column]](dict)
@@ -151,46 +187,72 @@ class Sheets:
                         sums[code][at] = total
         rows = []
         for row, code in enumerate(sorted(sums), last + 2):
-            cells: list[Any] = [text("Total", bold), *[sheet_rows.EMPTY] * (len(columns) - 1)]
+            cells = [_text("Total", bold), *[None] * (len(columns) - 1)]
             exact = defaultdict[int, list[str]](list)
             for key in keys.values():
-                cells[key] = text(code, bold)
+                cells[key] = _text(code, bold)
             for at, total in sums[code].items():
                 its, by = xl_col_to_name(at), xl_col_to_name(keys[at])
                 added = f"SUMIF({by}{first}:{by}{last},{by}{row},{its}{first}:{its}{last})"
-                formula = f"ROUND({added},{total.values['decimals'][0]})"
-                cells[at] = self._amounts(total, exact, formula)
-            rows.append([*cells, *(text("; ".join(each), 0) for each in exact.values())])
+                formula = f"=ROUND({added},{total.values['decimals'][0]})"
+                (cells[at],) = self._amounts(total, exact, formula)
+            notes = [_text("; ".join(each), self._style()) for each in exact.values()]
+            rows.append([*cells, *notes])
         return rows
 
-    def _amounts(self, column: Column, exact: dict[int, list[str]], formula: str = "") -> pa.Array:
-        """Notes in `exact`, by row, those that have more digits than Excel keeps."""
+    def _amounts(
+        self, column: Column, exact: dict[int, list[str]], formula: str = ""
+    ) -> list[_Cell | None]:
+        """Returns a column's amounts as cells.
+
+        An amount with more digits than Excel keeps is highlighted, and added to `exact` as text.
+        """
         units, shown, decimals, given = (column.values[name] for name in _FIELDS)
-        values, looks = units.astype(float) / 10.0**decimals, shown.astype(np.int64) * 2
+        values, is_long = units.astype(float) / 10.0**decimals, np.zeros(len(units), bool)
         for row in np.flatnonzero(given & (abs(units) >= 10**_DIGITS)).tolist():
             amount = Decimal(int(units[row])).scaleb(-int(decimals[row]), _EXACT)
             values[row] = amount
             if len(amount.normalize(_EXACT).as_tuple().digits) > _DIGITS:
                 exact[row].append(f"{column.title}: {amount:f}")
-                looks[row] += 1
-        used, places = np.unique(looks, return_inverse=True)
-        styles = [self._amount_style(each // 2, each % 2, bool(formula)) for each in used.tolist()]
-        return numbers(np.where(given, values, np.nan), np.array(styles)[places], formula)
+                is_long[row] = True
+        looks = list(zip(shown.tolist(), is_long.tolist(), strict=True))
+        styles = {look: self._amount_style(*look, bool(formula)) for look in sorted(set(looks))}
+        return [
+            _Cell(value, styles[look], formula) if is_given else None
+            for value, look, is_given in zip(values.tolist(), looks, given.tolist(), strict=True)
+        ]
 
-    def _amount_style(self, shown: int, is_long: int, is_total: bool) -> int:
+    def _amount_style(self, shown: int, is_long: bool, is_total: bool) -> Format:
         look: dict[str, Any] = {"bold": True, "top": 1} if is_total else {}
         look |= {"bg_color": "#FFF2CC"} if is_long else {}
         digits = f"#,##0.{'0' * shown}".rstrip(".")
         return self._style(num_format=f"{digits}_);({digits})", **look)
 
-    def _new_style(self, **properties: Any) -> int:
-        return sheet_rows.style_number(self.book.add_format({"valign": "top", **properties}))
+    def _new_style(self, **properties: Any) -> Format:
+        return self.workbook.add_format({"valign": "top", **properties})
+
+
+def _text(words: str, style: Format) -> _Cell | None:
+    """Returns a cell of text. Text that is too long for Excel is cut, and says so."""
+    words = words.encode(errors="backslashreplace").decode()
+    if len(units := words.encode("utf-16-le")) > 2 * _CHARACTERS:
+        ending = f"… (cut: Excel holds {_CHARACTERS:,} of these {len(words):,} characters)"
+        words = units[: 2 * (_CHARACTERS - 100)].decode("utf-16-le", "ignore") + ending
+    return _Cell(words, style) if words else None
+
+
+def _texts(values: "list[str | None] | pd.Series[Any]", style: Format) -> list[_Cell | None]:
+    if isinstance(values, list):
+        return [_text(each or "", style) for each in values]
+    codes, distinct = pd.factorize(values)
+    cells = [*(_text(each, style) for each in distinct), None]
+    return [cells[code] for code in codes.tolist()]
 
 
 @contextmanager
 def new_workbook(
     file: BinaryIO | Path, title: str, created: datetime | None = None, most_rows: int = SHEET_ROWS
 ) -> Iterator[Sheets]:
-    with xlsxwriter.Workbook(file, {"constant_memory": True, "use_zip64": True}) as book:
-        book.set_properties({"title": title} | ({"created": created} if created else {}))
-        yield Sheets(book, most_rows)
+    with xlsxwriter.Workbook(file, {"constant_memory": True, "use_zip64": True}) as workbook:
+        workbook.set_properties({"title": title} | ({"created": created} if created else {}))
+        yield Sheets(workbook, most_rows)

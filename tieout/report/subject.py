@@ -47,16 +47,19 @@ class Subject:
     at: str
     sources: tuple[ReportedClose, ...] = ()
     journal: pd.DataFrame | None = None
-    """Never empty. Lines from the ledger have their `posting` and their `line` in it."""
+    """The journal, or None if it would be empty.
+
+    Lines from the ledger have their `posting` and their `line` in it.
+    """
     terms: pd.DataFrame | None = None
     """Each pool's `stack`, its `adjustment_limit_ppb` and its place in `sources`, as `source`."""
     problems: tuple[Problem, ...] = ()
     changes: Changes | None = None
     """What a run that posted nothing would have changed in the ledger."""
     inputs: Inputs | None = None
-    """What it read."""
+    """The inputs of a run that posted nothing."""
     reversal: pd.DataFrame | None = None
-    """What it would have taken back."""
+    """The lines that a run which posted nothing would have reversed."""
     plan: Plan | None = None
     """For a draft, what would be posted. One for a reversal has the figures that stand."""
     previewed: bool = False
@@ -92,7 +95,7 @@ class Subject:
 
     @cached_property
     def rates(self) -> list[PeriodRates]:
-        """Those of each of `sources`."""
+        """The exchange rates of each of `sources`."""
         if self.inputs is not None:
             return [PeriodRates(self.inputs)]
         postings = (self.standing.ledger.posting(each.entry) for each in self.sources if each.entry)
@@ -133,7 +136,7 @@ class Subject:
         return [note for source in self.sources for note in source.record.notes]
 
     @cached_property
-    def troubled(self) -> dict[str, str]:
+    def flagged_pools(self) -> dict[str, str]:
         """The pools that a reader should look at first, each with a word for why."""
         warned = (p for check in self.checks if check.outcome == "warned" for p in check.problems)
         return {

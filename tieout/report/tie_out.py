@@ -6,13 +6,14 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from tieout.report.by_currency import Row, largest, records, totals, weights, with_others
+from tieout.report.by_currency import largest, totals, weights, with_others
 from tieout.report.subject import Subject
 from tieout_transforms.config.guarantees import StackGuarantee
 from tieout_transforms.exact import integers, keys
 from tieout_transforms.exact.integers import Floats, Index
 from tieout_transforms.exact.money import NO_BOUND
 from tieout_transforms.exact.numbers import MICRO
+from tieout_transforms.exact.records import Row, records
 from tieout_transforms.journal.pool_summary import pool_summary
 from tieout_transforms.journal_schema import is_pool_credit, site_columns
 
@@ -51,12 +52,12 @@ class TieOutTable:
         """The pools that a page has room for: those with trouble, then the largest."""
         pools = self.pools
         size = weights(pools, pools["total_minor"].to_numpy())
-        size = size + 2 * keys.is_in(pools["pool"], self.subject.troubled)
+        size = size + 2 * keys.is_in(pools["pool"], self.subject.flagged_pools)
         return np.sort(largest(size, MOST_POOLS))
 
     @cached_property
     def totals(self) -> list[Row]:
-        """By currency, the one with the most lines first."""
+        """The totals of each currency, starting with the one that has the most lines."""
         return sorted(totals(self.pools, _SUMMED), key=lambda total: -total["lines"])
 
     def by_currency(self) -> list[Row]:
@@ -67,15 +68,15 @@ class TieOutTable:
         """Returns the pools shown that have more than one site, with each site's adjustment."""
         found = []
         for pool in records(self.pools.iloc[self.listed_pools]):
-            names = [site.partition(" (")[0] for site in self.holding(pool).sites]
+            names = [site.partition(" (")[0] for site in self.guarantee_of(pool).sites]
             sites = [(s, pool[f"site_{n}_minor"]) for n, s in enumerate(names, 1) if s != "plug"]
             found += [(pool, sites)] if len(sites) > 1 else []
         return found
 
-    def holding(self, pool: Row) -> StackGuarantee:
+    def guarantee_of(self, pool: Row) -> StackGuarantee:
         return self.subject.sources[pool["source"]].record.holdings[pool["stack"]]
 
-    def holdings(self) -> list[tuple[str, StackGuarantee, list[str]]]:
+    def guarantees(self) -> list[tuple[str, StackGuarantee, list[str]]]:
         """Returns each stack in use with its pools.
 
         One that changed between postings comes twice.
@@ -83,7 +84,7 @@ class TieOutTable:
         found: dict[tuple[str, StackGuarantee], list[str]] = {}
         groups = self.pools.groupby(["source", "stack"], observed=True, sort=False)
         for (source, stack), names in groups["pool"]:
-            holding = self.holding({"source": source, "stack": stack})
+            holding = self.guarantee_of({"source": source, "stack": stack})
             found.setdefault((str(stack), holding), []).extend(names.tolist())
         return [(stack, holding, sorted(names)) for (stack, holding), names in found.items()]
 
@@ -127,8 +128,11 @@ def tie_outs(subject: Subject, journal: pd.DataFrame, terms: pd.DataFrame) -> Ti
 
 
 def miss_and_moved(journal: pd.DataFrame, names: pd.Index) -> tuple[Floats, Floats]:
-    """For each named pool, the model's miss and what the sites moved, both as the share of the pool
-    that `max_adjustment` limits. They are only drawn, so floats will do. NaN if it is absent."""
+    """Returns each named pool's miss, and what its sites moved, as the shares that `max_adjustment`
+    limits.
+
+    They are only drawn, so they are floats. A pool that is absent has NaN.
+    """
     pool = keys.codes_in(keys.text(journal, "pool"), names) + 1
 
     def total(values: Floats) -> Floats:

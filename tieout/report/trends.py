@@ -6,9 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from tieout.report.by_currency import largest, records
-from tieout.report.earlier import MONTHS, Earlier
+from tieout.report.by_currency import largest
+from tieout.report.earlier_periods import MONTHS, EarlierPeriods
 from tieout.report.tie_out import TieOutTable
+from tieout_transforms.exact.records import records
 
 _MOST_POOLS = 12
 _USUAL_LIMIT = 0.05
@@ -28,14 +29,17 @@ class Month:
 class Trend:
     pool: str
     months: list[Month]
-    """Oldest first. The last is the period of the report."""
+    """The pool's periods, oldest first. The last is the period of the report."""
 
     @property
     def top(self) -> float:
         return float(np.nanmax([(abs(m.miss), m.moved, m.limit, 1e-4) for m in self.months]))
 
     def height(self, share: float) -> float:
-        """From 0 to 1. On a straight scale, a healthy pool's bars would be too short to see."""
+        """Returns a bar's height from 0 to 1.
+
+        The scale is a square root, so that a healthy pool's bars can be seen.
+        """
         return math.sqrt(abs(share) / self.top)
 
 
@@ -46,7 +50,7 @@ def nearest_their_limits(tie_outs: TieOutTable) -> pd.DataFrame:
     return pools.iloc[np.sort(largest(used.to_numpy(), _MOST_POOLS))]
 
 
-def trends(slots: list[str], pools: pd.DataFrame, earlier: Earlier) -> list[Trend]:
+def trends(slots: list[str], pools: pd.DataFrame, earlier: EarlierPeriods) -> list[Trend]:
     period = slots[-1]
     drawn = []
     for at, pool in enumerate(records(pools)):

@@ -16,7 +16,8 @@ def unit_among(dimensions: list[str], entity: str | None) -> str:
 
 
 def outer_dimensions(dimensions: list[str], entity: str | None) -> list[str]:
-    """Returns those that a unit may lie within: the entity, and any before the unit's own."""
+    """Returns the dimensions that a unit may lie within: the entity, and any before the unit's
+    own."""
     place = dimensions.index(unit_among(dimensions, entity))
     return [
         name
@@ -36,16 +37,20 @@ class UnitKeys:
 
     @classmethod
     def of(cls, subject: Subject, journals: list[pd.DataFrame]) -> "UnitKeys":
-        """Returns the entity always counts.
+        """Finds the dimensions that tell units apart.
 
-        So does any other outer dimension, if two of its values have a unit's key in common.
+        The entity always counts. So does any other outer dimension, if two of its values have a
+        unit's key in common.
         """
         unit, entity = unit_dimension(subject), subject.entity_dimension
         outer = outer_dimensions(subject.dimensions, entity)
         return cls([*(n for n in outer if n == entity or is_reused(journals, unit, n)), unit])
 
     def numbered(self, journals: list[pd.DataFrame]) -> tuple[list[Index], pd.DataFrame]:
-        """For each journal its rows' units, numbered in key order, and each unit's keys."""
+        """Numbers the units in key order.
+
+        Returns each journal's rows' numbers, and each unit's keys.
+        """
         rows = keys.concat_frames(
             [pd.DataFrame({n: keys.text(each, n) for n in self.columns}) for each in journals]
         )

@@ -10,10 +10,10 @@ import pandas as pd
 from tieout.ledger.details import Position, PostingDetail, exceptions_of
 from tieout.ledger.entries import Entry, History
 from tieout.month_names import ENGLISH_MONTHS
-from tieout.report.by_currency import Row
 from tieout.report.subject import Subject
 from tieout_transforms.calendar import Calendar, is_fiscal
 from tieout_transforms.exact import money
+from tieout_transforms.exact.records import Row
 from tieout_transforms.problems import join_names, pluralise
 
 OUTCOMES = {
@@ -42,9 +42,9 @@ def noun(period: str) -> str:
 
 
 def days(period: str, calendar: Calendar) -> str:
-    """Returns a fiscal period's, as in "4 October to 31 October 2026".
+    """Returns a fiscal period's days, as in "4 October to 31 October 2026".
 
-    A month's go without saying.
+    For a month it returns empty text.
     """
     if (known := calendar.periods.get(period)) is None:
         return ""
@@ -94,7 +94,7 @@ def starting_figure(pools: pd.DataFrame) -> str:
 
 
 def tally(subject: Subject) -> str:
-    """As in "1 warned, 37 passed"."""
+    """Counts the checks by outcome, as in "1 warned, 37 passed"."""
     counts = Counter(check.outcome for check in subject.checks)
     return ", ".join(f"{count} {OUTCOMES[outcome].lower()}" for outcome, count in counts.items())
 

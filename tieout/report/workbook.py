@@ -15,19 +15,19 @@ from tieout.ledger.entries import Entry
 from tieout.ledger.trial_balance import to_units_and_decimals
 from tieout.report import corrections, provenance, wording
 from tieout.report.bridge import FINER
-from tieout.report.by_currency import records
 from tieout.report.by_unit import by_unit
+from tieout.report.cascade_summary import SUMMED, CascadeSummary
 from tieout.report.contents import Contents, Figures
 from tieout.report.extract_bridge import ExtractBridge
 from tieout.report.file_bridge import NO_ENTRY, STEPS, FileBridge, Step, steps_of
 from tieout.report.intercompany import Intercompany
-from tieout.report.passed_on import SUMMED, PassedOn
 from tieout.report.sheets import SHEET_ROWS, Column, Sheets, amounts, new_workbook
 from tieout.report.sign_off import SignOff
 from tieout.report.subject import Subject
 from tieout.storage import StoragePath
 from tieout.storage.durable import sha256
 from tieout_transforms import journal_schema
+from tieout_transforms.exact.records import records
 from tieout_transforms.inputs.file_records import ROWS_KEPT
 from tieout_transforms.journal.frames import with_public_names
 from tieout_transforms.journal_schema import LABELS, RECEIVED_BY, has_cascade, site_columns
@@ -38,7 +38,7 @@ def write(contents: Contents, file: BinaryIO | Path, most_rows: int = SHEET_ROWS
     subject, figures = contents.subject, contents.figures
     title, at = f"Cost allocation, {subject.period}", subject.at
     with new_workbook(file, title, datetime.fromisoformat(at) if at else None, most_rows) as sheets:
-        sheets.book.set_custom_property("Ledger state", _stamp(subject))
+        sheets.workbook.set_custom_property("Ledger state", _stamp(subject))
         _summary(sheets, contents)
         if figures and not subject.unposted:
             _by_unit(sheets, contents, figures.journal)
@@ -46,8 +46,8 @@ def write(contents: Contents, file: BinaryIO | Path, most_rows: int = SHEET_ROWS
             _trial_balance(sheets, contents.extract)
         if figures and figures.intercompany:
             _entities(sheets, figures.intercompany)
-        if figures and figures.passed_on:
-            _cascade(sheets, figures.passed_on)
+        if figures and figures.cascade:
+            _cascade(sheets, figures.cascade)
         if figures:
             _bridge(sheets, subject, figures)
         # A run that posted nothing has no journal: a sheet by that name could be keyed in.
@@ -64,8 +64,8 @@ def is_current(file: StoragePath, subject: Subject) -> bool:
     if subject.unposted or subject.plan:
         return False
     try:
-        with zipfile.ZipFile(BytesIO(file.read_bytes())) as book:
-            return _stamp(subject).encode() in book.read("docProps/custom.xml")
+        with zipfile.ZipFile(BytesIO(file.read_bytes())) as workbook:
+            return _stamp(subject).encode() in workbook.read("docProps/custom.xml")
     except (OSError, KeyError, zipfile.BadZipFile):
         return False
 
@@ -77,9 +77,9 @@ def _stamp(subject: Subject) -> str:
 
 def _summary(sheets: Sheets, contents: Contents) -> None:
     subject, figures = contents.subject, contents.figures
-    title = f"{contents.paper.company}: cost allocation, {wording.month(subject.period)}"
+    title = f"{contents.page_header.company}: cost allocation, {wording.month(subject.period)}"
     heading = [f"DRAFT, not posted. {title}" if subject.is_draft else title, contents.verdict]
-    heading[1:1] = filter(None, [wording.days(subject.period, contents.paper.calendar)])
+    heading[1:1] = filter(None, [wording.days(subject.period, contents.page_header.calendar)])
     heading += [f"Checks: {wording.tally(subject)}."] if subject.checks else []
     if not figures:
         sheets.table("Summary", [Column("Pool", 18, [])], heading)
@@ -87,7 +87,7 @@ def _summary(sheets: Sheets, contents: Contents) -> None:
     ties, drivers = figures.tie_outs, subject.basis.drivers
     sites = [name[:-6] for name in site_columns(figures.journal)]
     titles = {"total": "Total"}
-    if figures.passed_on:
+    if figures.cascade:
         titles = {"own": "Own cost", "received": "Received", "total": "Own + received"}
     titles |= {"driven": "By a driver"} if drivers else {}
     titles |= {"model": "Model's sum", "miss": "Miss"} if len(ties.modelled) else {}
@@ -95,14 +95,14 @@ def _summary(sheets: Sheets, contents: Contents) -> None:
     titles |= {"line_rounding": "Rounding of lines", "allocated": "Allocated", "plug": "Plug"}
     titles |= {"rounding_differences": "Rounding differences", "difference": "Difference"}
     pools = ties.pools
-    holdings = list(map(ties.holding, records(pools[["source", "stack"]])))
+    guarantees = list(map(ties.guarantee_of, records(pools[["source", "stack"]])))
     columns = [
         *_texts(pools, pool=18, currency=11),
         Column("Lines", 9, pools["lines"], "count"),
         *_minor(pools, {f"{name}_minor": title for name, title in titles.items()}),
-        Column("Held by", 12, [each.site or "nothing" for each in holdings]),
-        Column("Arithmetic", 14, [each.arithmetic for each in holdings]),
-        Column("Stack", 56, [each.steps for each in holdings]),
+        Column("Held by", 12, [each.site or "nothing" for each in guarantees]),
+        Column("Arithmetic", 14, [each.arithmetic for each in guarantees]),
+        Column("Stack", 56, [each.steps for each in guarantees]),
     ]
     if drivers:
         words = [drivers[pool].words if pool in drivers else None for pool in pools["pool"]]
@@ -111,7 +111,7 @@ def _summary(sheets: Sheets, contents: Contents) -> None:
 
 
 def _by_unit(sheets: Sheets, contents: Contents, journal: pd.DataFrame) -> None:
-    period, calendar = contents.subject.period, contents.paper.calendar
+    period, calendar = contents.subject.period, contents.page_header.calendar
     try:
         dimensions, units = by_unit(contents.subject, journal, calendar)
     except Refused as damage:
@@ -180,7 +180,7 @@ def _entities(sheets: Sheets, group: Intercompany) -> None:
     sheets.table("Intercompany", columns)
 
 
-def _cascade(sheets: Sheets, passed: PassedOn) -> None:
+def _cascade(sheets: Sheets, passed: CascadeSummary) -> None:
     titles = ("Own cost", "Received", "Allocated to pools", "Final charges", "Left")
     columns = _minor(passed.pools, dict(zip(SUMMED, titles, strict=True)))
     sheets.table("Cascade", _texts(passed.pools, pool=18, currency=11) + columns)
@@ -266,7 +266,10 @@ def _files(sheets: Sheets, bridge: FileBridge) -> None:
 
 
 def _written(title: str, figures: Sequence[str | None]) -> Column:
-    """Figures that are exact text. They may be in any currency, and so get no total."""
+    """Returns a column of figures that are given as exact text.
+
+    They may be in any currency, and so get no total.
+    """
     found = [to_units_and_decimals(Decimal(each or 0), 0) for each in figures]
     shown = [len((each or "").partition(".")[2]) for each in figures]
     given = [each is not None for each in figures]
@@ -294,7 +297,7 @@ def _checks(sheets: Sheets, subject: Subject) -> None:
 def _evidence(sheets: Sheets, contents: Contents) -> None:
     subject, rows = contents.subject, list[list[str]]()
     for entry in corrections.entries_of(subject):
-        by = f"by {entry.person} on {wording.moment(entry.at, contents.paper.timezone)}"
+        by = f"by {entry.person} on {wording.moment(entry.at, contents.page_header.timezone)}"
         rows.append([entry.id, "Entry", f"{wording.action(entry, subject.period)}, {by}."])
         rows += [[entry.id, "Reason", entry.reason]] if entry.reason else []
         if detail := posting_detail(entry):

@@ -37,7 +37,8 @@ def choose_amounts(layout: Layout, candidates: Sequence[Column], ask: Ask) -> No
 
 
 def names_one_month(where: str | int) -> bool:
-    """Whether a header picks one month that the settings cannot follow, as "Nov" and "P11" do."""
+    """Returns whether a header picks one month that the settings cannot follow, as "Nov" and "P11"
+    do."""
     text = words_of(str(where))
     numbered = re.search(r"\b(p|per|period|m|month) ?\d\d?\b", text)
     return bool(numbered) or any(word in MONTH_NAMES for word in text.split())
@@ -71,7 +72,7 @@ def _options(candidates: Sequence[Column]) -> Iterator[ColumnsOption]:
 
 
 def _are_a_pair(one: str, other: str) -> bool:
-    """Whether two headers differ only in that one says debit and the other credit."""
+    """Returns whether two headers differ only in that one says debit and the other credit."""
     for debit, credit in ((one, other), (other, one)):
         first, has_debit = re.subn(words.DEBIT, "", words_of(debit))
         second, has_credit = re.subn(words.CREDIT, "", words_of(credit))

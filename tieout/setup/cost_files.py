@@ -106,14 +106,16 @@ def _choose_account(layout: Layout, ask: Ask) -> None:
 
 
 def _goes_with(names: Column, codes: Column) -> bool:
-    """Whether some codes come several times, and each has one name that no other code has."""
+    """Returns whether some codes come several times, and each has one name that no other code
+    has."""
     pairs = [(code, name) for code, name in zip(codes.cells, names.cells, strict=True) if code]
     sizes = {len(set(pairs)), len(dict(pairs)), len({name for _, name in pairs})}
     return len(sizes) == 1 and len(pairs) > sizes.pop()
 
 
 def _lacking(column: Column, sheet: Sheet) -> int:
-    """How many rows have a figure and some words, are no total, and are empty in this column."""
+    """Returns how many rows have a figure and some words, are no total, and are empty in this
+    column."""
     texts, figures = sheet.texts, [each for each in sheet.figures if each is not column]
     return sum(
         any(is_figure(each.cells[row]) for each in figures)
@@ -137,7 +139,8 @@ def _above_entries(accounts: Column, dates: Column, sheet: Sheet) -> str | None:
 
 
 def _has_headings(column: Column, sheet: Sheet) -> bool:
-    """Whether a column has words that stand alone on their row, as an account over its entries."""
+    """Returns whether a column has words that stand alone on their row, as an account over its
+    entries."""
     others = [each for each in sheet.columns if each is not column]
     return any(
         cell and not days_in(cell, ANY_FILE) and not any(each.cells[row] for each in others)

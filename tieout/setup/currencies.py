@@ -9,7 +9,7 @@ from tieout_transforms.exact import money
 
 
 def project_currency(costs: Layout | None, ask: Ask) -> str | Mark:
-    """The one currency that the file allows, or else the user's answer. "$" allows many."""
+    """Returns the one currency that the file allows, or else the user's answer. "$" allows many."""
     stated = _stated(costs) if costs else []
     possible = sorted(frozenset.intersection(*stated)) if stated else []
     if len(possible) == 1 and money.exponent_of(possible[0], {}) is not None:
@@ -29,7 +29,7 @@ def ask_currency(ask: Ask, question: Question) -> str | None:
 
 
 def _stated(costs: Layout) -> list[frozenset[str]]:
-    """The currencies that each cell, header or title which names any could mean."""
+    """Returns the currencies that each cell, header or title which names any could mean."""
     amounts = list(filter(None, map(costs.column, ["total", "debit", "credit"])))
     column = costs.column("currency")
     spellings = (spelling_of(cell) for each in amounts for cell in each.values)

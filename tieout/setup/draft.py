@@ -64,7 +64,7 @@ class Draft:
             shutil.copyfile(source, self.root / name)
 
     def reader(self, layout: Layout) -> Reader:
-        """The input's reader, with the settings so far."""
+        """Returns the input's reader, with the settings so far."""
         top = for_trial(self.top)
         conventions = Conventions(
             top.get("dimensions", ["unit"]),
@@ -78,12 +78,12 @@ class Draft:
         return stored_reader(layout.key, [options], conventions, self.root)
 
     def settings(self) -> Settings:
-        """The whole project file, with its marks."""
+        """Returns the whole project file, with its marks."""
         inputs = {each.key: each.settings for each in self.layouts if each.kind is not Kind.DRIVER}
         drivers = {e.key.partition(".")[2]: e.settings for e in self.of_kind(Kind.DRIVER)}
         tables = {"inputs": self.lacking | inputs, "drivers": drivers, "stacks": self.stacks}
         return self.top | tables | {"accounts": self.accounts}
 
     def project(self) -> OpenProject:
-        """The project as it stands, without its units list, which would end every doubt."""
+        """Returns the project as it stands, without its units list, which would end every doubt."""
         return OpenProject(self.root, validated(ProjectFile, for_trial(self.settings()), FILE_NAME))

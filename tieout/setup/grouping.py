@@ -22,7 +22,7 @@ _KEYS = {
 
 
 def grouped(files: Sequence[tuple[Kind, Sheet]]) -> list[Layout]:
-    """A layout for each input, with only the settings that opening its files took."""
+    """Returns a layout for each input, with only the settings that opening its files took."""
     alike: dict[Hashable, Layout] = {}
     for kind, sheet in sorted(files, key=lambda each: [*_KEYS, Kind.DRIVER].index(each[0])):
         headers = tuple(folded(without_dates(each.header)) for each in sheet.columns)

@@ -11,7 +11,7 @@ _RUN_TOGETHER = re.compile(r"(?<=[a-z]{4})(cost|name|code|amount|currency|start)
 
 
 def words_of(header: str) -> str:
-    """A header as lower-case words without accents: "GLAccount_No." is "gl account no"."""
+    """Returns a header as lower-case words without accents: "GLAccount_No." is "gl account no"."""
     plain = "".join(
         c for c in unicodedata.normalize("NFKD", header) if not unicodedata.combining(c)
     )

@@ -39,7 +39,7 @@ DESCRIPTIONS = {
 
 
 def kind_and_path(given: str) -> tuple[Kind | None, Path]:
-    """A file as the command names it. Its kind may come first, as in `driver=areas.csv`."""
+    """Returns a file as the command names it. Its kind may come first, as in `driver=areas.csv`."""
     prefix, _, rest = given.partition("=")
     if rest and prefix in list(Kind) and not Path(given).exists():
         return Kind(prefix), Path(rest).expanduser()
@@ -47,7 +47,7 @@ def kind_and_path(given: str) -> tuple[Kind | None, Path]:
 
 
 def identified(given: str, ask: Ask) -> tuple[Kind, Sheet]:
-    """What a file is, and its table."""
+    """Returns what a file is, and its table."""
     stated, path = kind_and_path(given)
     sheet = _chosen_sheet(path, stated, ask)
     headers = join_names([quoted(each.name) for each in sheet.columns], 12)
@@ -92,8 +92,11 @@ def kind_of(sheet: Sheet) -> Kind | None:
 
 
 def currency_headers(sheet: Sheet) -> dict[str, list[Column]]:
-    """The columns of figures that are named for a currency, by their header with `{}` in its
-    place. Only the commonest such header is given, as "EUR/{}" is beside "{}/USD"."""
+    """Returns the columns of figures that are named for a currency, by their header with `{}` in
+    its place.
+
+    Only the commonest such header is given, as "EUR/{}" is beside "{}/USD".
+    """
     found: dict[str, list[Column]] = {}
     for column in sheet.figures:
         text = column.header

@@ -65,11 +65,11 @@ class Layout:
         return [each for each in self.sheet.columns if each.where not in read]
 
     def column(self, name: str) -> Column | None:
-        """The file's column that is read as one of ours."""
+        """Returns the file's column that is read as one of ours."""
         return next((c for c in self.sheet.columns if c.where == self.columns.get(name)), None)
 
     def values_left(self, column: Column) -> list[str]:
-        """A column's values in the rows that `ignore_rows` does not take so far."""
+        """Returns a column's values in the rows that `ignore_rows` does not take so far."""
         cells = {each.header: each.cells for each in self.sheet.columns}
         rules = [pair for rule in self.settings.get("ignore_rows", []) for pair in rule.items()]
         taken = {
@@ -204,7 +204,7 @@ def ignore_namesakes(layout: Layout, names: Iterable[str]) -> None:
 
 
 def _months(column: Column) -> tuple[str | None, ...]:
-    """Each row's month, or its cell where that cannot be told yet."""
+    """Returns each row's month, or its cell where that cannot be told yet."""
     read = zip(column.values, periods_of(column.values, ANY_FILE), strict=True)
     months = {cell: month if isinstance(month, str) else cell for cell, month in read}
     return tuple(map(months.get, column.cells))

@@ -55,7 +55,7 @@ def lay_out_model(layout: Layout, ask: Ask) -> list[str]:
 
 
 def gives_shares(model: Layout) -> bool:
-    """Whether a model's figures are headed as shares, and so are no amounts of money."""
+    """Returns whether a model's figures are headed as shares, and so are no amounts of money."""
     return bool(re.fullmatch(words.SHARE, words_of(str(model.columns["amount"]))))
 
 
@@ -99,7 +99,7 @@ def _choose_unit(layout: Layout, ask: Ask) -> None:
 
 
 def _lists_people(layout: Layout) -> bool:
-    """Whether it seems to have a row for each person, and not one for each unit."""
+    """Returns whether it seems to have a row for each person, and not one for each unit."""
     sheet, unit = layout.sheet, layout.column("unit")
     personal = sheet.called(words.PERSON, among=layout.unread)
     return bool(unit and _has_repeats([unit])) and any(

@@ -32,7 +32,7 @@ def merged(settings: Mapping[str, Any], more: Mapping[str, Any]) -> Settings:
 
 
 def for_trial(settings: Mapping[str, Any]) -> Settings:
-    """The settings with what each mark has meanwhile in its place."""
+    """Returns the settings with what each mark has meanwhile in its place."""
     result = {
         key: for_trial(value) if isinstance(value, dict) else value
         for key, value in settings.items()

@@ -16,7 +16,7 @@ _DATE = re.compile(DATE_IN_TEXT.pattern, re.IGNORECASE)
 
 
 def month_of(sheet: Sheet) -> str | None:
-    """The month that the file's name and titles give, if they give one and agree."""
+    """Returns the month that the file's name and titles give, if they give one and agree."""
     texts = [sheet.path.stem.replace("_", "-"), *sheet.titles]
     months = set(filter(None, map(_month_in, texts)))
     return months.pop() if len(months) == 1 else None
@@ -32,7 +32,8 @@ def ask_month(ask: Ask, prompt: str) -> str | None:
 
 
 def month_columns(columns: Iterable[Column]) -> dict[str, list[Column]]:
-    """The columns whose header names a month, by that header with `{period}` in its place."""
+    """Returns the columns whose header names a month, by that header with `{period}` in its
+    place."""
     found = defaultdict[str, list[Column]](list)
     for column in columns:
         if form := with_placeholder(column.header, ANY_FILE):
@@ -46,8 +47,10 @@ def without_dates(text: str) -> str:
 
 
 def _month_in(text: str) -> str | None:
-    """The month with which a title's dates end. A day counts only if it is a month's last, since
-    any other may be the day of the export."""
+    """Returns the month with which a title's dates end.
+
+    A day counts only if it is a month's last, since any other may be the day of the export.
+    """
     dates = [each for each in dates_stated(text) if re.search(r"(19|20)\d\d", each)]
     if not dates:
         return None

@@ -41,7 +41,7 @@ def place(layout: Layout, period: str | None, ask: Ask) -> None:
 
 
 def _month(layout: Layout, sheet: Sheet, period: str | None, ask: Ask) -> str | None:
-    """The month of a file whose rows name none."""
+    """Returns the month of a file whose rows name none."""
     stated = None if layout.is_pinned else month_of(sheet)
     return stated or period or ask_month(ask, f"Which month is {sheet.path.name} for?")
 
@@ -98,6 +98,7 @@ def _suffix(layout: Layout) -> str:
 
 
 def _plain_name(path: Path) -> str:
-    """A file's name without what a path would take for a pattern, a variable or a hidden file."""
+    """Returns a file's name without what a path would take for a pattern, a variable or a hidden
+    file."""
     stem = re.sub(r"[^\w. -]+", "-", path.stem).strip("_. -")
     return f"{stem or 'file'}{path.suffix.lower()}"

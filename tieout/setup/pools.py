@@ -38,7 +38,8 @@ _HOW = (
 
 
 def balances_of(draft: Draft, extract: Layout) -> list[Balance]:
-    """Each account of the files, in their order, with its amount in the month to preview."""
+    """Returns each account of the files, in their order, with its amount in the month to
+    preview."""
     periods = periods_of(draft, extract)
     if not len(rows := draft.reader(extract).source.rows(periods).rows):
         return []
@@ -61,7 +62,7 @@ def balances_of(draft: Draft, extract: Layout) -> list[Balance]:
 
 
 def shown(amount: Decimal | None) -> str:
-    """An amount with all its digits, and at least two decimals."""
+    """Returns an amount with all its digits, and at least two decimals."""
     if amount is None:
         return "unreadable"
     return f"{amount:,.2f}" if amount == round(amount, 2) else f"{amount.normalize():,f}"
@@ -98,7 +99,7 @@ def choose_pools(draft: Draft, extract: Layout, of_model: Sequence[str], ask: As
 
 
 def is_pooled(account: str, draft: Draft) -> bool:
-    """Whether an account that has a balance in the extract is in a pool."""
+    """Returns whether an account that has a balance in the extract is in a pool."""
     extract = draft.input("pools")
     pools = extract.settings.get("accounts") if extract else None
     taken = _taken(draft.balances, *pools.values()) if isinstance(pools, dict) else []
@@ -106,7 +107,7 @@ def is_pooled(account: str, draft: Draft) -> bool:
 
 
 def _pool(balances: Sequence[Balance], others: Pools, typed: str) -> tuple[str, list[str]]:
-    """A pool's name and patterns, from an answer such as `IT = 6100, 62*, #7-9`."""
+    """Returns a pool's name and patterns, from an answer such as `IT = 6100, 62*, #7-9`."""
     name, _, rest = map(cleaned, typed.partition("="))
     if not (name and rest) or re.search(r"[*?]", name):
         raise BadAnswer("Type the pool's name, = and its accounts, as in IT = 6100, 6110.")
@@ -124,7 +125,7 @@ def _pool(balances: Sequence[Balance], others: Pools, typed: str) -> tuple[str, 
 
 
 def _patterns(balances: Sequence[Balance], typed: str) -> list[str]:
-    """The patterns for an account, some rows of the list, a pattern, a code or a name."""
+    """Returns the patterns for an account, some rows of the list, a pattern, a code or a name."""
     if any(typed == each.account for each in balances):
         return [glob.escape(typed)]
     if rows := re.fullmatch(r"#(\d+)(?: ?- ?#?(\d+))?", typed):

@@ -58,7 +58,7 @@ def project_text(draft: Draft) -> str:
 
 
 def summary(layout: Layout) -> str:
-    """What an input's files were found to be, and where the next one goes."""
+    """Returns what an input's files were found to be, and where the next one goes."""
     files = join_names([each.path.name for each in layout.sheets])
     rates = f" {_RATES}" if layout.kind is Kind.RATES else ""
     return f"{files}: {layout.what}.{rates} {layout.next_month}"

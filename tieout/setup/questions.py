@@ -31,7 +31,7 @@ class BadAnswer(ValueError):
 
 
 def nobody(question: Question) -> str:
-    """The `Ask` of a run without a terminal."""
+    """Returns the `Ask` of a run without a terminal."""
     return ""
 
 
@@ -46,7 +46,7 @@ def answer(ask: Ask, question: Question, parse: Callable[[str], T]) -> T | None:
 
 
 def choice(ask: Ask, question: Question, options: Sequence[tuple[str, T]]) -> T | None:
-    """The value of the option that the user picks. Each has a label and a value."""
+    """Returns the value of the option that the user picks. Each has a label and a value."""
     labels = [label for label, _ in options]
     return answer(
         ask, replace(question, choices=labels), lambda typed: options[position(typed, labels)][1]
@@ -54,7 +54,7 @@ def choice(ask: Ask, question: Question, options: Sequence[tuple[str, T]]) -> T 
 
 
 def position(typed: str, choices: Sequence[object]) -> int:
-    """The position of the choice that has this number."""
+    """Returns the position of the choice that has this number."""
     if not (typed.isdecimal() and 1 <= int(typed) <= len(choices)):
         raise BadAnswer(f"Type a number from 1 to {len(choices)}.")
     return int(typed) - 1

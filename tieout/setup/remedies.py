@@ -35,7 +35,7 @@ def settle(draft: Draft, faults: Faults, ask: Ask) -> None:
 
 
 def offers(problem: Problem) -> dict[str, Settings]:
-    """The settings that a problem's remedy offers, by the way in which each is written."""
+    """Returns the settings that a problem's remedy offers, by the way in which each is written."""
     return {} if problem.code in _ONLY_EXAMPLES else dict(_offers(problem.message))
 
 
@@ -52,7 +52,7 @@ def _offers(message: str) -> Iterator[tuple[str, Settings]]:
 
 
 def _value_at(text: str, start: int) -> str | None:
-    """The TOML value that begins at a position."""
+    """Returns the TOML value that begins at a position."""
     if bare := re.match(r"true|false|\d+(\.\d+)?", text[start:]):
         return bare[0]
     for end in re.finditer(r'["\]}]', text[start:]):
@@ -84,7 +84,7 @@ def _put(draft: Draft, layout: Layout, problem: Problem, ask: Ask) -> bool:
 
 
 def _rests_on_a_mark(draft: Draft, layout: Layout, problem: Problem) -> bool:
-    """Whether a problem may come only of what is assumed in place of an answer."""
+    """Returns whether a problem may come only of what is assumed in place of an answer."""
     assumed = {
         "title_period": layout.settings.get("period"),
         "other_period": layout.settings.get("period"),

@@ -26,15 +26,17 @@ MOST_ROWS = 20_000
 
 
 def bare_spec(**settings: object) -> InputSpec:
-    """A spec that asks for no column, and has every one loaded."""
+    """Returns a spec that asks for no column, and has every one loaded."""
     options = InputOptions.model_validate({"path": "sample", **settings})
     schema = Schema({}, {}, {}, loads_column=any_header)
     return InputSpec("sample", options, Conventions((), "USD", "UTC"), schema)
 
 
 def sample(path: Path, ask: Ask) -> tuple[dict[str, Rows], Settings]:
-    """The first rows of each sheet by its name, and the settings that reading them took. A file
-    that is no workbook has one sheet, without a name. Raises `UnreadableFile`."""
+    """Returns the first rows of each sheet by its name, and the settings that reading them took.
+
+    A file that is no workbook has one sheet, without a name. Raises `UnreadableFile`.
+    """
     if not path.is_file():
         raise UsageError(f"{path} is not a file. Give the path of a CSV, xlsx or parquet file.")
     try:
@@ -65,7 +67,10 @@ def _text(cell: object) -> str:
 
 
 def _encoding(data: bytes, name: str, ask: Ask) -> Settings:
-    """The setting for a text file that is not UTF-8. Only a byte-order mark tells for certain."""
+    """Returns the setting for a text file that is not UTF-8.
+
+    Only a byte-order mark tells for certain.
+    """
     if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         return {"encoding": "utf-16"}
     try:

@@ -43,7 +43,7 @@ def _ask_driver(pool: str, drivers: Sequence[str], ask: Ask) -> str | None:
 
 
 def _unchosen(drivers: Sequence[str], *, has_model: bool) -> Settings:
-    """A stack for each driver, whose pools are left to fill in."""
+    """Returns a stack for each driver, whose pools are left to fill in."""
     others = join_names([*drivers, *(["the model"] if has_model else [])])
     return {
         f"by_{each}": {

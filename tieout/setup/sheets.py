@@ -96,7 +96,7 @@ class Column:
         return is_index or (is_named_so and all(map(str.isdecimal, self.values[:_JUDGED])))
 
     def __str__(self) -> str:
-        """Its name and its first cells, to choose it by."""
+        """Returns its name and its first cells, to choose it by."""
         return f"{self.name}, with {join_names([*map(quoted, self.values[:3])]) or 'no cells'}"
 
     def _mostly(self, test: Callable[[str], bool], share: float = 0.5) -> bool:
@@ -120,7 +120,8 @@ class Sheet:
     """Whether the sample has all of its rows."""
 
     def called(self, *patterns: str, among: Iterable[Column] | None = None) -> list[Column]:
-        """The columns with cells whose header fits a pattern, those of the first pattern first."""
+        """Returns the columns with cells whose header fits a pattern, those of the first pattern
+        first."""
         filled = [each for each in (self.columns if among is None else among) if each.values]
         return list(dict.fromkeys(c for p in patterns for c in filled if c.is_called(p)))
 
@@ -138,7 +139,7 @@ class Sheet:
 
 
 def sheet_of(path: Path, name: str, rows: Rows, settings: Settings) -> Sheet | None:
-    """The table in a sample's rows, or None if they hold none."""
+    """Returns the table in a sample's rows, or None if they hold none."""
     start, end = _header_rows(rows[:HEADER_ROWS])
     headers = joined_rows(*rows[start:end]) if end - start == 2 else [*rows[start:end], []][0]
     if not (body := [row for row in rows[end:] if any(row)]):
@@ -154,7 +155,7 @@ def sheet_of(path: Path, name: str, rows: Rows, settings: Settings) -> Sheet | N
 
 
 def distinct_rows(*columns: Column) -> int:
-    """How many different rows these columns have between them."""
+    """Returns how many different rows these columns have between them."""
     return len(set(zip(*(each.cells for each in columns), strict=True)))
 
 
@@ -163,8 +164,10 @@ def is_figure(cell: str) -> bool:
 
 
 def _header_rows(rows: Rows) -> tuple[int, int]:
-    """The first of the header's rows, and the one after its last. They are the same if the table
-    has no header."""
+    """Returns the first of the header's rows, and the one after its last.
+
+    They are the same if the table has no header.
+    """
 
     def is_worded(at: int) -> bool:
         numbers = [c for c in rows[at] if is_figure(c) and not re.fullmatch(r"20\d\d(\d\d)?", c)]
@@ -176,7 +179,8 @@ def _header_rows(rows: Rows) -> tuple[int, int]:
         return len(cells) + len(known)
 
     def is_lower(at: int) -> bool:
-        """Whether a row repeats its words, as Debit and Credit, under the cells of another."""
+        """Returns whether a row repeats its words, as Debit and Credit, under the cells of
+        another."""
         if not (0 < at < len(rows) and is_worded(at) and is_worded(at - 1)):
             return False
         repeated = [i for i, cell in enumerate(rows[at]) if cell and rows[at].count(cell) > 1]

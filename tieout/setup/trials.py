@@ -25,7 +25,7 @@ _DOUBTING_WARNINGS = frozenset({"name_like_total"})
 
 
 def periods_of(draft: Draft, layout: Layout) -> list[str]:
-    """The months that an input has, even while its files are refused."""
+    """Returns the months that an input has, even while its files are refused."""
     reader = draft.reader(layout)
     if found := reader.periods() or layout.months:
         return sorted(found)
@@ -33,7 +33,8 @@ def periods_of(draft: Draft, layout: Layout) -> list[str]:
 
 
 def full_periods(draft: Draft, layout: Layout) -> list[str]:
-    """The same, without those that have only a few stray rows, such as a bill's late charges."""
+    """Returns the same, without those that have only a few stray rows, such as a bill's late
+    charges."""
     periods = periods_of(draft, layout)
     if layout.key != "pools" or len(periods) < 2:
         return periods
@@ -44,7 +45,7 @@ def full_periods(draft: Draft, layout: Layout) -> list[str]:
 
 
 def rows_of(draft: Draft, layout: Layout) -> Table:
-    """An input's rows for the month that is being set up, or else for its latest."""
+    """Returns an input's rows for the month that is being set up, or else for its latest."""
     reader = draft.reader(layout)
     periods = [draft.period] if draft.period else periods_of(draft, layout)[-1:]
     if not (isinstance(reader, DriverReader) and periods):
@@ -54,7 +55,10 @@ def rows_of(draft: Draft, layout: Layout) -> Table:
 
 
 def faults_in_file(draft: Draft, layout: Layout) -> Iterator[tuple[Layout, Problem]]:
-    """What reading one input finds. An account's faults wait until it is known to be in a pool."""
+    """Yields what reading one input finds.
+
+    An account's faults wait until it is known to be in a pool.
+    """
     table, is_extract = rows_of(draft, layout), "accounts" in layout.settings
     for problem in [*table.problems, *(n for n in table.notes if n.code in _DOUBTING_WARNINGS)]:
         if not (is_extract and problem.pool) or problem.code in _OF_ANY_ROW:
@@ -62,7 +66,7 @@ def faults_in_file(draft: Draft, layout: Layout) -> Iterator[tuple[Layout, Probl
 
 
 def faults_in_close(draft: Draft, period: str) -> Iterator[tuple[Layout, Problem]]:
-    """What a preview finds, where it names an input's file."""
+    """Yields what a preview finds, where it names an input's file."""
     result = close_period(draft.project(), Request(period), gate=PlainGate(), post=False)
     for problem in result.problems:
         named = {

@@ -35,14 +35,17 @@ def write_units(draft: Draft) -> None:
 
 
 def _is_unsettled(layout: Layout) -> bool:
-    """Whether an answer that is still to come could change its lines, or which of them is a sum."""
+    """Returns whether an answer that is still to come could change its lines, or which of them is a
+    sum."""
     marked = {key for key, value in layout.settings.items() if isinstance(value, Mark)}
     return bool(marked - {"period", "aggregate"}) or has_marks(layout.settings.get("columns"))
 
 
 def _has_doubtful_names(layout: Layout, lines: pd.DataFrame) -> bool:
-    """Whether a model's line is named like a total, with no setting to say that it is none. Those
-    of a driver have been through its doubts."""
+    """Returns whether a model's line is named like a total, with no setting to say that it is none.
+
+    Those of a driver have been through its doubts.
+    """
     real = for_trial(layout.settings).get("not_totals", [])
     names = (keys.distinct(lines, name) for name in lines.columns)
     doubtful = (n for each in names for n in [*reading_as_total(each), *reading_as_everyone(each)])

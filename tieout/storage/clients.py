@@ -36,7 +36,7 @@ class Bucket:
     host: str
     """What stands between the login and the key."""
     container: str = ""
-    """For an Azure address that has it as the first part of the key."""
+    """The container, for an Azure address that has it as the first part of the key."""
     login: str = field(default="", repr=False)
     options: str = field(default="", repr=False)
 
@@ -44,8 +44,10 @@ class Bucket:
         return f"{self.scheme}://{self.host}/{self.container}".rstrip("/")
 
     def client(self, *, retries: bool = True) -> "ObjectStore":
-        """Returns a client. It is kept for its connections, which no other process and no other
-        credential may use."""
+        """Returns a client for the bucket.
+
+        Clients are cached for their connections, apart for each process and credential.
+        """
         prefixes = "AWS_", "AZURE_", "GOOGLE_"
         variables = (each for each in os.environ.items() if each[0].startswith(prefixes))
         return _client(self, retries, (os.getpid(), *variables))

@@ -31,7 +31,7 @@ class LocalPath:
         return self.path.exists()
 
     def info(self) -> FileInfo | None:
-        """None if nothing is there."""
+        """Returns the file's size and time, or None if nothing is there."""
         try:
             found, is_folder = self.path.stat(), self.path.is_dir()
         except (FileNotFoundError, NotADirectoryError):

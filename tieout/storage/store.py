@@ -48,10 +48,10 @@ class StorePath:
     scheme: str
     bucket: str
     key: str
-    """As it stands in the store, with no escapes."""
+    """The key as the store has it, with no escapes."""
     login: str = field(default="", repr=False, compare=False)
     options: str = field(default="", repr=False)
-    """With their question mark."""
+    """The address's query string, with its question mark."""
     is_local = False
 
     def __str__(self) -> str:
@@ -162,7 +162,10 @@ class StorePath:
         return None
 
     def _has_children(self) -> bool:
-        """Unlike a request for one object, this tells a missing bucket from a missing key."""
+        """Returns whether any object lies under this prefix.
+
+        Unlike a request for one object, it raises if the bucket is missing.
+        """
         with self._client() as (client, path):
             return bool(next(iter(client.list(path, chunk_size=1)), None)) or not path
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from tieout.books import Books
-from tieout.export.destinations import usual_destination
+from tieout.export.destinations import default_destination
 from tieout.export.due import due_to
 from tieout.export.period import Exported
 from tieout.export.register import ExportDetail, exports
@@ -41,7 +41,7 @@ def check_settings(project: OpenProject) -> None:
         if each.to not in formats:
             fault = unknown_name("format", each.to, formats)
             raise UsageError(f"{project.path}: schedule.export: {fault}")
-        usual_destination(project, each.to, repeats=False)
+        default_destination(project, each.to, repeats=False)
     reports_of(project)
 
 

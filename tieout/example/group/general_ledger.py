@@ -49,7 +49,7 @@ def first_balances(company: Company) -> Balances:
 def movements(
     company: Company, period: FiscalPeriod, heads: Mapping[str, int], dice: random.Random
 ) -> Balances:
-    """They add up to zero."""
+    """Returns a period's movement on each account. The movements add up to zero."""
     days = _ACCRUED_DAYS if period.adjustment else (period.end - period.start).days + 1
 
     def about(dollars_a_month: float, spread: float) -> int:

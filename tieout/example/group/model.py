@@ -14,8 +14,10 @@ from tieout.example.table_files import Row
 def predictions(
     moved: Balances, heads: Mapping[str, int], appetite: Mapping[str, float], dice: random.Random
 ) -> Iterator[Row]:
-    """Dollars that miss each pool's whole total, own and received, by a percent or so.
-    `moved` is from the US books."""
+    """Yields predicted charges in dollars, which miss each pool's whole total by about one percent.
+
+    `moved` is the period's movement in the US books.
+    """
     area = {centre.code: centre.square_metres for centre in STAFFED}
     use = {code: heads[code] * appetite[code] for code in heads}
     served = [centre for centre in STAFFED if centre is not centres.BOARD]

@@ -32,7 +32,8 @@ class BadCell:
 
 
 def coded(column: Column) -> tuple[Positions, list[object]]:
-    """Each cell's index among the distinct values, and those values, so each is parsed once."""
+    """Returns each cell's index among the distinct values, and those values, so each is parsed
+    once."""
     if isinstance(column, list):
         index: dict[tuple[type, object], int] = {}
         # The type is part of the key because True == 1 == 1.0.
@@ -93,8 +94,10 @@ def categorical(codes: Positions, names: Iterable[str]) -> pd.Categorical:
 
 
 def recoded(codes: Positions, values: Sequence[object]) -> pd.Categorical:
-    """A column with the text of each row's code. Several codes may have one text, and a value
-    that is no text leaves its rows empty."""
+    """Returns a column with the text of each row's code.
+
+    Several codes may have one text, and a value that is no text leaves its rows empty.
+    """
     texts = [each if isinstance(each, str) else None for each in values]
     own, distinct = pd.factorize(pd.Index([*texts, None], dtype="str"))
     return categorical(own[codes], distinct)

@@ -63,7 +63,7 @@ _RUN_ON = re.compile(
 
 @cache
 def currencies_of(symbol: str) -> frozenset[str]:
-    """The ISO 4217 codes that `symbol` is used for; none if it is no currency's."""
+    """Returns the ISO 4217 codes that `symbol` is used for; none if it is no currency's."""
     symbol = unicodedata.normalize("NFKC", symbol).removesuffix(".")
     if symbol in _SIGNS:
         return frozenset(_SIGNS[symbol].split())
@@ -78,7 +78,7 @@ def is_currency(symbol: str) -> bool:
 
 
 def is_plain_currency(text: str) -> bool:
-    """Whether a cell can hardly be anything but a currency, unlike "ALL" or "R"."""
+    """Returns whether a cell can hardly be anything but a currency, unlike "ALL" or "R"."""
     code = text.upper()
     if len(code) > 3 or _ALSO_WORDS.fullmatch(code) or (code.isalpha() and len(code) < 3):
         return False
@@ -86,7 +86,8 @@ def is_plain_currency(text: str) -> bool:
 
 
 def currencies_named(text: str) -> frozenset[str]:
-    """The currencies that a title or a header speaks of, as in "Total (EUR)" or "cost_usd"."""
+    """Returns the currencies that a title or a header speaks of, as in "Total (EUR)" or
+    "cost_usd"."""
     signs = ["".join(groups) for groups in _IN_TEXT.findall(text)]
     signs = [sign for sign in signs if not _ALSO_WORDS.fullmatch(sign)]
     signs += [code.upper() for code in _SET_APART.findall(text) if code.upper() != "ALL"]

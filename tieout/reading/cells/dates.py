@@ -59,7 +59,7 @@ _WEEKDAY = re.compile(r"^(mon|tues|wednes|thurs|fri|satur|sun)day,? ")
 
 
 def periods_of(cells: Sequence[object], spec: InputSpec) -> list[str | BadCell | None]:
-    """The period of each of a column's distinct cells."""
+    """Returns the period of each of a column's distinct cells."""
     return [period_of(each, spec) for each in days_of(cells, spec)]
 
 
@@ -70,8 +70,9 @@ def period_of(day: date | str | BadCell | None, spec: InputSpec) -> str | BadCel
 def days_of(
     cells: Sequence[object], spec: InputSpec, *, exact: bool = False
 ) -> list[date | str | BadCell | None]:
-    """Each cell's day, or the fiscal period that it names. Unless the day must be `exact`, any in
-    the right period will do.
+    """Returns each cell's day, or the fiscal period that it names.
+
+    Unless the day must be `exact`, any in the right period will do.
 
     30/11/2026 can be read one way only, and so settles 01/12/2026 in the same column.
     """
@@ -87,7 +88,7 @@ def days_of(
 
 
 def named_period(cell: object, spec: InputSpec) -> str | None:
-    """The fiscal period that a cell names. A project of months has none."""
+    """Returns the fiscal period that a cell names. A project of months has none."""
     if not spec.reads_fiscal_periods and spec.conventions.has_settings:
         return None
     text = str(cell) if isinstance(cell, pd.Period) else key_of(cell)
@@ -180,23 +181,24 @@ def days_in(cell: object, spec: InputSpec) -> Readings:
 
 
 def is_plausible(days: Readings) -> bool:
-    """An amount such as 6251.12, or an account such as 6100-10-01, also reads as a date."""
+    """Returns an amount such as 6251.12, or an account such as 6100-10-01, also reads as a date."""
     return any(day.year < 2100 for day in days.values())
 
 
 def is_date(text: str, spec: InputSpec) -> bool:
-    """Whether text that need not be a date is one, or a month. A plain number is not."""
+    """Returns whether text that need not be a date is one, or a month. A plain number is not."""
     return not text.replace(".", "", 1).isdigit() and is_plausible(days_in(text, spec))
 
 
 def is_day(cell: object, spec: InputSpec) -> bool:
-    """Whether a cell names a day, and not just a month or a fiscal period."""
+    """Returns whether a cell names a day, and not just a month or a fiscal period."""
     days = readings_of(cell, spec, exact=True)
     return isinstance(days, dict) and is_plausible(days)
 
 
 def _in_zone(moment: datetime, spec: InputSpec) -> datetime | None:
-    """The time that decides a zoned timestamp's period, or None if that needs a stated zone.
+    """Returns the time that decides a zoned timestamp's period, or None if that needs a stated
+    zone.
 
     Midnight on a period's first day, as written, is its label and no instant.
     """

@@ -28,7 +28,7 @@ _FLAGS = {
 
 
 def plain_keys(column: Column) -> pd.Categorical | None:
-    """The column as keys, if `key_of` would leave every cell as it is.
+    """Returns the column as keys, if `key_of` would leave every cell as it is.
 
     Model output usually is so plain, and this spares a Python call for each distinct key.
     """
@@ -50,7 +50,7 @@ def plain_keys(column: Column) -> pd.Categorical | None:
 
 
 def key_of(cell: object) -> str | BadCell | None:
-    """The cell as text, or None if it is empty."""
+    """Returns the cell as text, or None if it is empty."""
     match cell:
         case str():
             return _typed(cleaned(cell))

@@ -39,7 +39,7 @@ class Section(NamedTuple):
 
 
 def as_shown(value: float, number_format: str, name: str, spec: InputSpec) -> object:
-    """The value, or a `Spelling` where its format says more."""
+    """Returns the value, or a `Spelling` where its format says more."""
     sections = _sections(number_format)
     if not sections:
         return value
@@ -72,7 +72,7 @@ def as_shown(value: float, number_format: str, name: str, spec: InputSpec) -> ob
 
 @cache
 def decimals_in(number_format: str) -> int:
-    """How many decimals a format always shows."""
+    """Returns how many decimals a format always shows."""
     return len(found[1]) if (found := re.search(r"[0#]\.(0+)", number_format)) else 0
 
 
@@ -90,7 +90,7 @@ def _section_for(value: float, sections: tuple[Section, ...]) -> Section:
 
 @cache
 def _sections(number_format: str) -> tuple[Section, ...]:
-    """A format's sections for numbers, or none if it adds nothing to any number."""
+    """Returns a format's sections for numbers, or none if it adds nothing to any number."""
     parts: list[list[str]] = [[]]
     for token in _TOKEN.findall(number_format):
         if token == ";":

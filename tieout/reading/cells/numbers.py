@@ -113,7 +113,8 @@ def _spelling(parts: re.Match[str]) -> Spelling | None:
 
 
 def _as_written(text: str) -> Number:
-    """The number, exactly, unless it is a float printed in full, such as 4812599.9999999995.
+    """Returns the number, exactly, unless it is a float printed in full, such as
+    4812599.9999999995.
 
     That is a float again, as it would be in a parquet file. It is known by having no more digits
     than floats are printed with and more decimals than any currency, or else by being digit for
@@ -134,7 +135,7 @@ def _as_written(text: str) -> Number:
 
 
 def narrowed(exact: Decimal) -> Number:
-    """A float where that loses no digit."""
+    """Returns a float where that loses no digit."""
     if not exact.is_finite():
         return float("nan") if exact.is_nan() else float(exact)
     nearest = float(exact)
@@ -152,7 +153,7 @@ def scaled(number: Number, factor: Decimal) -> Number:
 
 
 def decimal_of(number: Number) -> Decimal:
-    """What a number stands for: a float's digits after the 15th are noise, unless cents."""
+    """Returns what a number stands for: a float's digits after the 15th are noise, unless cents."""
     if isinstance(number, Decimal):
         return number
     whole_digits = len(f"{abs(number):.0f}")

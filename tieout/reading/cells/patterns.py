@@ -20,24 +20,28 @@ _LONG_WORD = 5
 
 
 def tokens_of(pattern: str) -> list[str]:
-    """A shell pattern's characters, with each set in brackets as one."""
+    """Returns a shell pattern's characters, with each set in brackets as one."""
     return _TOKEN.findall(pattern)
 
 
 def as_regex(pattern: str) -> str:
-    """A shell pattern, with `*`, `?` and sets, in the syntax of Arrow's regular expressions."""
+    """Returns a shell pattern, with `*`, `?` and sets, in the syntax of Arrow's regular
+    expressions."""
     return "".join(map(_token_regex, tokens_of(pattern)))
 
 
 def fitting(names: pa.Array, regex: str, *, ignore_case: bool = False) -> Mask:
-    """Which of the names match a regular expression from end to end."""
+    """Returns which of the names match a regular expression from end to end."""
     found = pc.match_substring_regex(names, f"(?s)^(?:{regex})$", ignore_case=ignore_case)
     return np.asarray(found.to_numpy(zero_copy_only=False), bool)
 
 
 def meant_by(pattern: str, names: pd.Index, *, sets: bool = False) -> str | None:
-    """The first name that a pattern misses by one letter of a word of five or more: one too many,
-    too few, wrong or swapped. Brackets are `sets` of characters, or else only text."""
+    """Returns the first name that a pattern misses by one letter of a word of five or more: one too
+    many, too few, wrong or swapped.
+
+    Brackets are `sets` of characters, or else only text.
+    """
     tokens, spellings = tokens_of(pattern) if sets else list(pattern), []
     regexes = list(map(_token_regex, tokens))
     letters = "".join("a" if token.isalpha() else " " for token in tokens)
@@ -53,12 +57,12 @@ def meant_by(pattern: str, names: pd.Index, *, sets: bool = False) -> str | None
 
 
 def has_long_word(pattern: str) -> bool:
-    """Whether `meant_by` could find anything for a pattern."""
+    """Returns whether `meant_by` could find anything for a pattern."""
     return re.search(rf"[^\W\d_]{{{_LONG_WORD - 1}}}", pattern) is not None
 
 
 def misspelt(pattern: str, where: str, meant: str) -> str:
-    """Why a name is refused that `meant_by` has found a key for."""
+    """Returns why a name is refused that `meant_by` has found a key for."""
     return (
         f"{quoted(pattern)}, of {where}, matches nothing, and misses {quoted(meant)} by a letter. "
         "Correct it, or take it out if it is not meant for that."
@@ -66,7 +70,10 @@ def misspelt(pattern: str, where: str, meant: str) -> str:
 
 
 def _slips(word: list[str]) -> Iterator[str]:
-    """The spellings that are one letter from a word. Either the word or the spelling is long."""
+    """Yields the spellings that are one letter from a word.
+
+    Either the word or the spelling is long.
+    """
     for at in range(len(word) + 1):
         yield "".join([*word[:at], _LETTER, *word[at:]])
     for at in range(len(word)) if len(word) >= _LONG_WORD else ():
@@ -92,5 +99,5 @@ def _literal(character: str) -> str:
 
 
 def literally(text: str) -> str:
-    """A regular expression for just this text."""
+    """Returns a regular expression for just this text."""
     return "".join(map(_literal, text))

@@ -26,7 +26,7 @@ _BEFORE_A_SCALE = re.compile(rf"(?:\b(?:in|en)|{_CODE}) $")
 
 
 def scale_named(text: str, *, may_be_name: bool = False) -> Decimal | None:
-    """What "USD thousands", "€m" or "($000)" says that the amounts are to be multiplied by.
+    """Returns what "USD thousands", "€m" or "($000)" says that the amounts are to be multiplied by.
 
     If the text `may_be_name`, a word inside a name such as "Thousand Oaks Dental" says nothing.
     """

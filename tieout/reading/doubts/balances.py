@@ -52,8 +52,10 @@ _MOST_TOLD = 10
 def question_balances(
     rows: pd.DataFrame, entries: pd.DataFrame, spec: InputSpec, earlier: Iterable[pd.DataFrame]
 ) -> tuple[list[Problem], list[Problem]]:
-    """The problems and the warnings. `rows` are the whole extract, and `earlier` the entries of the
-    periods before, latest first."""
+    """Returns the problems and the warnings.
+
+    `rows` are the whole extract, and `earlier` the entries of the periods before, latest first.
+    """
     exponent = money.exponent_of(spec.currency, spec.conventions.minor_units) or 0
     minor_unit = 10.0**-exponent
     find = partial(_sums, minor_unit=minor_unit)
@@ -88,7 +90,7 @@ def question_balances(
 
 
 def _sums(entries: pd.DataFrame, minor_unit: float) -> list[Suspect]:
-    """The rows that are sums of others. A dated entry is none."""
+    """Returns the rows that are sums of others. A dated entry is none."""
     amounts, accounts = numbers.floats(entries["total"]), keys.text(entries, "account")
     real = VOUCHED.of(entries) | UNREADABLE.of(entries) | DATED_ENTRY.of(entries)
     found = {each.row: each for each in labelled_sums(entries)}
@@ -157,7 +159,7 @@ def _needed_to_balance(
 
     @cache
     def other_side(file: str, sign: float) -> float:
-        """The size of the sums with that sign, or infinity if the file does not balance."""
+        """Returns the size of the sums with that sign, or infinity if the file does not balance."""
         own = keys.equals_any(files, file)
         if not comes_to_nothing(rows["total"][own]):
             return np.inf
@@ -177,7 +179,8 @@ def _needed_to_balance(
 
 
 def comes_to_nothing(amounts: pd.Series) -> bool:
-    """Whether amounts that are not all zero cancel exactly, as those of a trial balance do."""
+    """Returns whether amounts that are not all zero cancel exactly, as those of a trial balance
+    do."""
     micro = numbers.read_money(amounts, np.full(len(amounts), 2, np.int8))
     added = integers.sums(micro, np.array([0, len(micro)]))
     return bool(
@@ -186,7 +189,7 @@ def comes_to_nothing(amounts: pd.Series) -> bool:
 
 
 def _carried_forward(entries: pd.DataFrame) -> Iterator[Suspect]:
-    """An opening balance is the sum of nothing, so only its words can tell."""
+    """Yields an opening balance is the sum of nothing, so only its words can tell."""
     for column in unread_texts(entries).values():
         if named := reading_as_carried(column.categories):
             moved = np.abs(numbers.floats(entries["total"])) > 0
@@ -232,7 +235,8 @@ def _under_two_headings(entries: pd.DataFrame, spec: InputSpec) -> Iterator[Prob
 
 
 def _bare_twins(entries: pd.DataFrame, real: Mask) -> list[int]:
-    """The total of an account with one entry: the same amount, without its date or any words."""
+    """Returns the total of an account with one entry: the same amount, without its date or any
+    words."""
     amounts, codes = numbers.floats(entries["total"]), keys.text(entries, "account").codes
     rows = np.flatnonzero((np.abs(amounts) > 0) & (codes >= 0))
     rows = rows[np.bincount(codes[rows], minlength=1)[codes[rows]] == 2]
@@ -259,8 +263,11 @@ def _first_or_last(accounts: Index) -> Mask:
 
 
 def _is_parent(run: Run, amounts: Floats, accounts: pd.Categorical, moved: Index) -> bool:
-    """Whether a run's sum is the parent of its rows by its code or its path, as 5200 is of 5201.
-    `moved` are the rows that have an amount."""
+    """Returns whether a run's sum is the parent of its rows by its code or its path, as 5200 is of
+    5201.
+
+    `moved` are the rows that have an amount.
+    """
     name = str(accounts[run.total])
     code = name.split()[0]
     stem = code.rstrip("0-.") if code[0].isdigit() else name
@@ -285,7 +292,7 @@ def _has_digits(amount: float) -> bool:
 
 
 def _is_telling(run: Run, amounts: Floats, minor_unit: float) -> bool:
-    """Whether a run of several rows has too many digits to add up by chance."""
+    """Returns whether a run of several rows has too many digits to add up by chance."""
     minor = np.rint(amounts[[run.total, *run.covered]] / minor_unit).astype(np.int64)
     is_exact = adds_up(minor[:1], minor[1:].sum(keepdims=True), np.ones(1, np.int64), Rounding())
     chance = 2 * len(amounts) * np.gcd.reduce(minor[1:]) / max(np.abs(minor[1:]).mean(), 1)
@@ -321,7 +328,7 @@ def _refusal(
 
 
 def _rule(entries: pd.DataFrame, suspect: Suspect, spared: Mask) -> dict[str, str] | None:
-    """An entry of `ignore_rows` that would take no real entry, now or in a later period."""
+    """Returns an entry of `ignore_rows` that would take no real entry, now or in a later period."""
     row, texts = suspect.row, unread_texts(entries)
     for name, column in texts.items() if suspect.code == "balance_among_entries" else ():
         if isinstance(cell := column[row], str) and (start := carried_words(cell)):

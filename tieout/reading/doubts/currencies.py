@@ -13,7 +13,7 @@ from tieout_transforms.exact import keys
 
 
 def currency_marks(column: pd.Categorical, name: str, remedy: str) -> list[CurrencyMark]:
-    """A mark for the rows with each of a column's currencies."""
+    """Returns a mark for the rows with each of a column's currencies."""
     return [
         CurrencyMark(
             np.asarray(column.codes == code),
@@ -26,7 +26,8 @@ def currency_marks(column: pd.Categorical, name: str, remedy: str) -> list[Curre
 
 
 def stated_currencies(file: FileRows) -> list[CurrencyMark]:
-    """The marks of a `currency` column, for an input whose pools have their currency already."""
+    """Returns the marks of a `currency` column, for an input whose pools have their currency
+    already."""
     if "currency" not in file.rows:
         return []
     remedy = "Give the amount in the pool's currency, or correct that in the pools."

@@ -22,7 +22,7 @@ _FIGURE_OR_TIME = r"\d[.,:]\d"
 
 
 def is_part(label: str) -> bool:
-    """Whether a file is named as one of the parts that a table was cut into."""
+    """Returns whether a file is named as one of the parts that a table was cut into."""
     return bool(_PART.search(label))
 
 
@@ -68,8 +68,10 @@ def copies(entries: pd.DataFrame, spec: InputSpec) -> list[Problem]:
 
 
 def twin_entities(rows: pd.DataFrame, entries: pd.DataFrame, spec: InputSpec) -> list[Problem]:
-    """An entity whose balances are all another's, as when one company was exported twice. `rows`
-    are the whole extract, and `entries` those that the pools take in."""
+    """Returns an entity whose balances are all another's, as when one company was exported twice.
+
+    `rows` are the whole extract, and `entries` those that the pools take in.
+    """
     entities = spec.conventions.entities
     if not entities or spec.options.one_table:
         return []
@@ -98,7 +100,7 @@ def twin_entities(rows: pd.DataFrame, entries: pd.DataFrame, spec: InputSpec) ->
 
 
 def _repeated(rows: pd.DataFrame, alike: list[str]) -> pd.DataFrame:
-    """Each row that an earlier file has too, beside the first such."""
+    """Returns each row that an earlier file has too, beside the first such."""
     firsts = rows.drop_duplicates(alike)[[*alike, SOURCE_FILE, "row"]]
     pairs = rows.merge(firsts, on=alike, suffixes=("", "_first"))
     return pairs[pairs[SOURCE_FILE] != pairs["_source_first"]]

@@ -87,8 +87,11 @@ class Search:
     def _clear_before(
         self, rows: pd.DataFrame, chosen: set[int], earlier: Iterable[pd.DataFrame]
     ) -> set[int]:
-        """Those of the rows that the latest period in which they were not suspects has, with a
-        figure, among others. Figures that stand still thus keep the evidence that they had."""
+        """Returns those of the rows that the latest period in which they were not suspects has,
+        with a figure, among others.
+
+        Figures that stand still thus keep the evidence that they had.
+        """
         waiting, cleared = np.array(sorted(chosen), np.int64), set[int]()
         for before in earlier if len(waiting) else ():
             own = rows.take(waiting)
@@ -106,7 +109,7 @@ class Search:
 
 
 def nearly_all(amounts: Floats, table: Index, named: Mask) -> Iterator[Suspect]:
-    """The `named` rows that come near the sum of the others of their table, as a stale total
+    """Yields the `named` rows that come near the sum of the others of their table, as a stale total
     does."""
     if not named.any():
         return
@@ -120,6 +123,7 @@ def nearly_all(amounts: Floats, table: Index, named: Mask) -> Iterator[Suspect]:
 
 
 def labelled_sums(rows: pd.DataFrame) -> Iterator[Suspect]:
-    """The rows that have a total's label and add up, and that nothing showed to be totals."""
+    """Yields the rows that have a total's label and add up, and that nothing showed to be
+    totals."""
     for row in np.flatnonzero(LABELLED_SUM.of(rows)).tolist():
         yield Suspect(row, SUM_OF_ROWS, "is named as a total is, and is the sum of rows beside it")

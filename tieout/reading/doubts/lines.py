@@ -45,8 +45,11 @@ class Lines:
     """Which of the sums that a search finds are worth a doubt."""
 
     def doubted(self, table: Table, earlier: Callable[[], Iterable[Table]]) -> Table:
-        """The table with a problem for the rows that stay in doubt, and a warning for the others.
-        `earlier` gives the rows of the periods before, latest first."""
+        """Returns the table with a problem for the rows that stay in doubt, and a warning for the
+        others.
+
+        `earlier` gives the rows of the periods before, latest first.
+        """
         rows, pool = table.rows, ["pool"] * self.by_pool
         search = Search(self._suspects, [*pool, *self.dimensions], pool, self._figure)
         suspects = self._suspects(rows)
@@ -71,7 +74,7 @@ class Lines:
         return pool if isinstance(pool, str) else None
 
     def _tables(self, rows: pd.DataFrame) -> Index:
-        """A number for each row's table."""
+        """Returns a number for each row's table."""
         return keys.text(rows, "pool" if self.by_pool else "").codes.astype(np.int64) + 1
 
     def _suspects(self, rows: pd.DataFrame) -> list[Suspect]:
@@ -94,7 +97,10 @@ class Lines:
         return [each._replace(is_parent=each.row in parents) for each in suspects]
 
     def _sums(self, rows: pd.DataFrame, table: Index, chosen: Index) -> Index:
-        """Which of the `chosen` rows are sums. They are in order of table, and then as written."""
+        """Returns which of the `chosen` rows are sums.
+
+        They are in order of table, and then as written.
+        """
         amounts, real = numbers.floats(rows[self._figure]), VOUCHED.of(rows)
         search = SumSearch(amounts[chosen], table[chosen], real[chosen])
         found = [chosen[search.throughout()]]
@@ -112,7 +118,7 @@ class Lines:
         return np.unique(np.concatenate(found))
 
     def _others(self, rows: pd.DataFrame, dimension: str) -> Index:
-        """A number for the rows of a table that differ only in one dimension."""
+        """Returns a number for the rows of a table that differ only in one dimension."""
         shared = [*["pool"] * self.by_pool, *(d for d in self.dimensions if d != dimension)]
         return keys.row_keys([rows], shared)[0]
 
@@ -134,8 +140,8 @@ class Lines:
         return halves[np.isin(key[halves], sums.index[(sums == occurs) & (sums > 1)])]
 
     def _everyone(self, rows: pd.DataFrame, chosen: Index) -> Iterator[Suspect]:
-        """The rows named as everyone is that come near all the others, or all that share their
-        other keys."""
+        """Yields the rows named as everyone is that come near all the others, or all that share
+        their other keys."""
         for dimension in self.dimensions:
             names = keys.text(rows, dimension)
             named = keys.equals_any(names, *reading_as_everyone(names.categories))
@@ -150,8 +156,8 @@ class Lines:
                     yield each._replace(row=int(chosen[each.row]))
 
     def _parents(self, rows: pd.DataFrame, table: Index, suspects: Sequence[int]) -> set[int]:
-        """Those of the suspects that another row of their table goes on from, as "North/Leeds"
-        does from "North"."""
+        """Returns those of the suspects that another row of their table goes on from, as
+        "North/Leeds" does from "North"."""
         found = set()
         for names in (keys.text(rows, each) for each in self.dimensions if suspects):
             for code in (
@@ -174,8 +180,10 @@ class Lines:
         return Problem(f"Pool {pool}: {words}" if pool else words, pool, code=code, count=count)
 
     def _refusal(self, rows: pd.DataFrame, suspects: Sequence[Suspect], number: int) -> Problem:
-        """One problem for one table's suspects of one kind. Only the first tables get a remedy
-        worked out, since only they are shown."""
+        """Returns one problem for one table's suspects of one kind.
+
+        Only the first tables get a remedy worked out, since only they are shown.
+        """
         found, first = [each.row for each in suspects], suspects[0]
         names = join_names([self._named(rows, row) for row in found[:_MOST_NAMED]])
         why = first.why if len(found) == 1 else "are sums of other lines, or named as totals are"
@@ -274,7 +282,7 @@ class Lines:
 
 
 def _has_parents(names: pd.Index) -> bool:
-    """Whether any key is the start of another, as "North" is of "North/Leeds"."""
+    """Returns whether any key is the start of another, as "North" is of "North/Leeds"."""
     # Unicode's classes take longer to compile than a small close takes to run.
     word = "0-9A-Za-z" if names.str.isascii().all() else r"\pL\pN"
     starts = names.str.replace(f"[^{word}]+[{word}]+$", "", regex=True)

@@ -40,7 +40,8 @@ def misspelt_pools(
 
 
 def misspelt_filters(name: str, stack: Stack, driver: pd.DataFrame) -> Iterator[Problem]:
-    """The same for the keys in a stack's `only` and `exclude`, among the rows of its driver."""
+    """Yields the same for the keys in a stack's `only` and `exclude`, among the rows of its
+    driver."""
     for setting, filters in (("only", stack.only), ("exclude", stack.exclude)):
         for dimension, patterns in filters.items():
             values = keys.distinct(driver, dimension)
@@ -54,7 +55,8 @@ def misspelt_filters(name: str, stack: Stack, driver: pd.DataFrame) -> Iterator[
 
 
 def misspelt_sources(settings: Settings, lines: pd.DataFrame) -> Iterator[Problem]:
-    """The same for a pool's `source` in a cascade, where it says which lines the pool receives."""
+    """Yields the same for a pool's `source` in a cascade, where it says which lines the pool
+    receives."""
     for dimension in settings.dimensions if settings.cascade else ():
         stated = {
             p: each.source[dimension]

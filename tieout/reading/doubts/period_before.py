@@ -22,7 +22,8 @@ CUT_SHORT = "file_cut_short"
 
 
 def with_signatures(table: Table, *, is_extract: bool) -> Table:
-    """The table, with each file's record saying what the next period's file is compared with."""
+    """Returns the table, with each file's record saying what the next period's file is compared
+    with."""
     amounts, files = numbers.floats(table.rows["total"]), SOURCE_FILE.of(table.rows)
     records = []
     for record in table.records:
@@ -44,7 +45,8 @@ def copied_files(
     pools_in: Callable[[str], Sequence[str]],
     spec: InputSpec,
 ) -> tuple[list[Problem], list[Problem]]:
-    """The problems and the warnings for files with just the figures of one of the period before.
+    """Returns the problems and the warnings for files with just the figures of one of the period
+    before.
 
     It is usual for a lone balance to stay as it was, or for any in an adjustment period. `pools_in`
     gives the pools that have a balance in a file.
@@ -90,7 +92,7 @@ def files_cut_short(
 
 
 def undated(label: str, period: str) -> str:
-    """A file's name without its period, by which it is known in another."""
+    """Returns a file's name without its period, by which it is known in another."""
     return label.replace(period, "").replace(period[:4], "").replace(period[5:], "")
 
 

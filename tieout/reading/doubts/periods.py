@@ -54,7 +54,8 @@ class DateColumn(NamedTuple):
 def date_columns(
     file: FileRows, spec: InputSpec, columns: Iterable[UnreadColumn], *, any_header: bool
 ) -> list[DateColumn]:
-    """The columns headed as periods, and with `any_header` also the others that hold dates."""
+    """Returns the columns headed as periods, and with `any_header` also the others that hold
+    dates."""
     period = file.rows["period"].iloc[0] if "period" in file.rows and len(file.rows) else None
     found = []
     for column in columns if isinstance(period, str) and not file.has_periods else ():
@@ -81,7 +82,7 @@ def other_periods(
 
 
 def dates_name_period(file: FileRows, spec: InputSpec, dates: Sequence[DateColumn]) -> bool:
-    """Whether one of the columns shows the file to be for the period that it is read as."""
+    """Returns whether one of the columns shows the file to be for the period that it is read as."""
 
     def is_latest(each: DateColumn) -> bool:
         period = file.rows["period"].iloc[0]
@@ -161,8 +162,11 @@ def total_beside_months(file: FileRows, spec: InputSpec) -> Iterator[Problem]:
 
 
 def _could_be_periods(file: FileRows, spec: InputSpec, dates: pd.Categorical) -> bool:
-    """Whether dates divide a table into periods: each has a key once, and the latest most keys.
-    The days on which people joined do not."""
+    """Returns whether dates divide a table into periods: each has a key once, and the latest most
+    keys.
+
+    The days on which people joined do not.
+    """
     periods = recoded(dates.codes, periods_of(dates.categories.tolist(), spec))
     rows = pd.DataFrame({"key": keys.row_keys([file.rows], spec.dimensions)[0], "period": periods})
     rows = rows[file.used].dropna().astype({"period": "str"})
@@ -175,8 +179,10 @@ def _could_be_periods(file: FileRows, spec: InputSpec, dates: pd.Categorical) ->
 def _months_in(
     column: pd.Categorical, values: list[str], period: str, spec: InputSpec, *, is_period: bool
 ) -> Mask | None:
-    """Which rows are of another period, or None if the column holds no dates. Only a column that
-    `is_period` by its header may hold bare names or numbers of months."""
+    """Returns which rows are of another period, or None if the column holds no dates.
+
+    Only a column that `is_period` by its header may hold bare names or numbers of months.
+    """
     calendar = spec.calendar
     own = calendar.year_to(period) if spec.options.figures == "year_to_date" else [period]
     if not all(map(calendar.has, own)):

@@ -24,8 +24,10 @@ def says_status(header: str) -> bool:
 
 
 def unbooked(header: str, cells: Sequence[str]) -> list[str]:
-    """Those of its distinct cells that mark an entry which is not in the books. Beside "Posted",
-    any word does that is not known to mean the same."""
+    """Returns those of its distinct cells that mark an entry which is not in the books.
+
+    Beside "Posted", any word does that is not known to mean the same.
+    """
     if flag := _FLAG.fullmatch(_name(header)):
         return [cell for cell in cells if flag_of(cell) is (not flag["booked"])]
     beside_posted = any(cell.casefold() == "posted" for cell in cells)

@@ -46,12 +46,13 @@ class SumSearch:
         self._totals = np.bincount(self._table, self._amounts).astype(np.float64)
 
     def halves(self) -> Index:
-        """The rows that are the sum of all the others of their table, which has three or more."""
+        """Returns the rows that are the sum of all the others of their table, which has three or
+        more."""
         return self._position[self._halves]
 
     def throughout(self) -> Index:
-        """The sums of the tables that would count every row twice: one row is the sum of all the
-        others, or all or most of the rows divide into runs that each have their sum.
+        """Returns the sums of the tables that would count every row twice: one row is the sum of
+        all the others, or all or most of the rows divide into runs that each have their sum.
 
         A table that adds up to 1 or 100 is whole as it stands. So are three rows in a proportion
         that people choose, such as 50, 30 and 20, or 1, 2 and 3.
@@ -75,7 +76,7 @@ class SumSearch:
         return np.asarray(self._position[found[~whole[self._table[found]]]])
 
     def runs(self, at_least: int) -> Iterator[Run]:
-        """Each row that is the sum of `at_least` or more rows next to it."""
+        """Yields each row that is the sum of `at_least` or more rows next to it."""
         runs = self._runs
         for total, start, stop in runs[runs[:, 2] - runs[:, 1] >= at_least].tolist():
             yield Run(int(self._position[total]), self._position[start:stop])
@@ -93,8 +94,10 @@ class SumSearch:
         return np.repeat(self._totals, self._sizes)
 
     def _may_divide(self) -> Mask:
-        """Which tables begin and end with what could be a run. Few do, by chance. For a table that
-        a person may have typed, one end is enough."""
+        """Returns which tables begin and end with what could be a run.
+
+        Few do, by chance. For a table that a person may have typed, one end is enough.
+        """
         ends, after = np.zeros(len(self._sizes), np.int64), self._row_totals - self._before
         after -= self._amounts
         sides = (self._before, self._offsets[:-1]), (after, self._offsets[1:] - 1)
@@ -117,7 +120,7 @@ class SumSearch:
         return np.asarray((chosen | small) & ~np.isin(amounts, (1, 100)))
 
     def _dividing(self) -> Iterator[int]:
-        """The sums of the tables that divide wholly into runs."""
+        """Yields the sums of the tables that divide wholly into runs."""
         runs = self._runs
         several = runs[runs[:, 2] - runs[:, 1] > 1]
         tables = np.unique(self._table[several[:, 0]])
@@ -153,9 +156,12 @@ class SumSearch:
                 link = link[1]  # type: ignore[assignment]
 
     def _mostly_grouped(self, divided: list[int]) -> Iterator[int]:
-        """The sums of two or more groups beside a few rows that are in none, as a head office is.
-        They all stand above their rows, or all below, and have two digits or more. Tables that
-        have a row among the `divided` are left alone."""
+        """Yields the sums of two or more groups beside a few rows that are in none, as a head
+        office is.
+
+        They all stand above their rows, or all below, and have two digits or more. Tables that have
+        a row among the `divided` are left alone.
+        """
         runs = self._runs
         table, lengths = self._table[runs[:, 0]], runs[:, 2] - runs[:, 1]
         telling = np.abs(self._amounts[runs[:, 0]]) >= 10 * self._last_places[table]
@@ -199,8 +205,8 @@ class SumSearch:
         return self._search(np.arange(len(self._amounts)), 1)
 
     def _search(self, rows: Index, times: int) -> Index:
-        """Those of `rows` whose neighbours add up to so many times their amount: for each, the row,
-        and where its neighbours start and stop."""
+        """Returns those of `rows` whose neighbours add up to so many times their amount: for each,
+        the row, and where its neighbours start and stop."""
         rows = rows[~self._real[rows]]
         table, amounts, before = self._table[rows], self._amounts[rows], self._before[rows]
         found = [np.zeros((0, 3), np.int64)]
@@ -234,7 +240,7 @@ class SumSearch:
         return np.asarray(8 * table + np.clip(sums / gross[table], -1.5, 1.5))
 
     def _nearest(self, table: Index, wanted: Floats) -> tuple[Floats, Index]:
-        """The running sum of each table that is nearest to `wanted`, and its place."""
+        """Returns the running sum of each table that is nearest to `wanted`, and its place."""
         keys, sums, places = self._boundaries
         sought = self._keys(table, wanted)
         at = np.clip(np.searchsorted(keys, sought), 1, len(keys) - 1)
@@ -247,7 +253,7 @@ class SumSearch:
         return np.minimum.reduceat(last_place(self._amounts), self._offsets[:-1])
 
     def _agree(self, amounts: Floats, sums: Floats, counts: Index, rows: Index) -> Mask:
-        """Whether each amount is the sum of so many rows of the table of one of `rows`."""
+        """Returns whether each amount is the sum of so many rows of the table of one of `rows`."""
         agree, near = np.zeros(len(amounts), bool), np.flatnonzero(_near(amounts, sums))
         if len(near):
             size, shown = np.abs(amounts[near]), self._last_places[self._table[rows[near]]]
@@ -263,7 +269,8 @@ class SumSearch:
 
 
 def is_parent(name: str, children: list[str]) -> bool:
-    """Whether each of `children` goes on from `name` after a separator, as in "North/Leeds"."""
+    """Returns whether each of `children` goes on from `name` after a separator, as in
+    "North/Leeds"."""
     return all(
         child.startswith(name) and len(child) > len(name) and not child[len(name)].isalnum()
         for child in children
@@ -271,7 +278,7 @@ def is_parent(name: str, children: list[str]) -> bool:
 
 
 def _near(amounts: Floats, sums: Floats) -> Mask:
-    """Whether they could agree at all, however they were rounded."""
+    """Returns whether they could agree at all, however they were rounded."""
     return np.abs(amounts - sums) <= np.abs(amounts) * _MOST_ROUNDING
 
 

@@ -96,7 +96,7 @@ def question_titles(file: FileRows, spec: InputSpec, *, dated: bool) -> Iterator
 
 
 def titles_name_period(file: FileRows, spec: InputSpec) -> bool:
-    """Whether a title or a header names the one period that the file is read as."""
+    """Returns whether a title or a header names the one period that the file is read as."""
     if not (periods := _periods_of(file, spec)):
         return False
     return any(
@@ -107,7 +107,7 @@ def titles_name_period(file: FileRows, spec: InputSpec) -> bool:
 
 
 def dates_stated(title: str) -> list[str]:
-    """The dates and months in a title, but for those that say when the file was made."""
+    """Returns the dates and months in a title, but for those that say when the file was made."""
     words = lowered(title)
     return [
         found[0]
@@ -135,7 +135,7 @@ def _judged(headings: Iterable[Heading], spec: InputSpec) -> list[Heading]:
 
 
 def _blocks(file: FileRows, spec: InputSpec) -> list[list[Heading]]:
-    """The headings of each table or page of the file."""
+    """Returns the headings of each table or page of the file."""
     first = [*headings_of(file.header, spec), *_under_the_header(file, spec)]
     return [_judged(block, spec) for block in (first, *_further_down(file, spec))]
 
@@ -182,7 +182,8 @@ def _spans_stated(
 
 
 def _is_quarter(heading: Heading) -> bool:
-    """Whether it names a quarter, and not as part of a name such as "French Quarter Hotel"."""
+    """Returns whether it names a quarter, and not as part of a name such as "French Quarter
+    Hotel"."""
     for found in _QUARTER.finditer(heading.words):
         rest = name_going_on(evened(heading.text), found.end())
         of_figures = any(reads_as_whole(w) or re.search(r"(?i)\d|^balance", w) for w in rest)
@@ -225,7 +226,10 @@ def _names(mention: Mention, period: str, spec: InputSpec) -> bool:
 
 
 def _period_of(day: date, period: str, spec: InputSpec) -> str:
-    """A day's period. If `period` is an adjustment period, it has the days that it shares."""
+    """Returns a day's period.
+
+    If `period` is an adjustment period, it has the days that it shares.
+    """
     calendar = spec.calendar
     found = calendar.of_day(day)
     shared = calendar.is_adjustment(period) and found == calendar.of_day(calendar.end(period))
@@ -233,7 +237,8 @@ def _period_of(day: date, period: str, spec: InputSpec) -> str:
 
 
 def _under_the_header(file: FileRows, spec: InputSpec) -> Iterator[Heading]:
-    """A second header row's words over the amounts, such as "EUR", even if a rule skips the row."""
+    """Yields a second header row's words over the amounts, such as "EUR", even if a rule skips the
+    row."""
     first = int(np.argmax(file.fates != Fate.NO_ENTRY))
     for name in spec.money:
         text = file.stray_text.get(name, {}).get(first, "")
@@ -242,7 +247,7 @@ def _under_the_header(file: FileRows, spec: InputSpec) -> Iterator[Heading]:
 
 
 def headings_of(header: Header, spec: InputSpec) -> Iterator[Heading]:
-    """The headers of the amounts, and the titles above the table that bear on them."""
+    """Yields the headers of the amounts, and the titles above the table that bear on them."""
     ours = [at for name in spec.money for at in header.found.get(name, [])]
     yield from (Heading(header.names[at], "", False) for at in ours if header.names[at])
     for index, row in enumerate(header.titles, 1):
@@ -256,8 +261,8 @@ def headings_of(header: Header, spec: InputSpec) -> Iterator[Heading]:
 
 
 def _further_down(file: FileRows, spec: InputSpec) -> Iterator[list[Heading]]:
-    """The titles of each further table or page in the file, and the lines at its foot: rows with
-    no figure that an empty row, a repeated header or the end parts from the next figure."""
+    """Yields the titles of each further table or page in the file, and the lines at its foot: rows
+    with no figure that an empty row, a repeated header or the end parts from the next figure."""
     has_figure = np.zeros(len(file.rows), bool)
     for amounts in file.amounts(spec.money):
         has_figure |= ~np.isnan(amounts)
@@ -281,7 +286,10 @@ def _further_down(file: FileRows, spec: InputSpec) -> Iterator[list[Heading]]:
 
 
 def _periods_named(heading: Heading, spec: InputSpec) -> list[str]:
-    """The fiscal periods in a heading. A name of a few characters could be anything else."""
+    """Returns the fiscal periods in a heading.
+
+    A name of a few characters could be anything else.
+    """
     calendar, text = spec.calendar, heading.text.upper()
     spellings = {each: each for each in calendar.periods} | calendar.spellings
     named = [
@@ -298,7 +306,7 @@ def _periods_named(heading: Heading, spec: InputSpec) -> list[str]:
 
 
 def _mentions(heading: Heading, months: Sequence[str], spec: InputSpec) -> Iterator[Mention]:
-    """The dates in a heading, but for those that say when the file was made."""
+    """Yields the dates in a heading, but for those that say when the file was made."""
     words, last = heading.words, spec.calendar.end(months[-1]) if months else date.min
     for found in DATE_IN_TEXT.finditer(words) if months else ():
         before = f"{heading.before} {words[: found.start()]}"
@@ -320,7 +328,8 @@ def _mentions(heading: Heading, months: Sequence[str], spec: InputSpec) -> Itera
 def _other_period(
     mentions: list[Mention], order: str, period: str, spec: InputSpec
 ) -> tuple[Heading, str, str | None] | None:
-    """The heading that names another period than the file's, what it says, and any setting."""
+    """Returns the heading that names another period than the file's, what it says, and any
+    setting."""
     calendar, period_of = spec.calendar, partial(_period_of, period=period, spec=spec)
     days = [(mention, mention.readings[order]) for mention in mentions if order in mention.readings]
     confirmed = any(period_of(day) == period for _, day in days)

@@ -59,7 +59,8 @@ def any_header(header: str) -> bool:
 
 
 def may_matter(name: str, sample: Iterable[object], spec: InputSpec) -> bool:
-    """Whether an unread column must be loaded, going by its header and some of its cells."""
+    """Returns whether an unread column must be loaded, going by its header and some of its
+    cells."""
     options, loads = spec.options, spec.schema.loads_column
     if (
         options.ignore_rows
@@ -76,7 +77,7 @@ def may_matter(name: str, sample: Iterable[object], spec: InputSpec) -> bool:
 
 
 def unread_in(file: FileRows, spec: InputSpec) -> list[UnreadColumn]:
-    """The file's unread columns that have cells, and that no setting passes over."""
+    """Returns the file's unread columns that have cells, and that no setting passes over."""
     header, found = file.header, []
     for position, name in spare_columns(spec, header).items() if file.others else ():
         if (cells := file.others.get(key := header.key(position))) is not None:

@@ -56,8 +56,11 @@ class AllocationsReader(Reader):
         return _parse_lines(raw, spec, given, Certainty.POSSIBLE)
 
     def for_close(self, period: str, *, some_are_late: bool) -> Table:
-        """The period's rows, with a problem for each of several sources that has not arrived. If
-        `some_are_late`, one that has no file stops only the pools that it had before."""
+        """Returns the period's rows, with a problem for each of several sources that has not
+        arrived.
+
+        If `some_are_late`, one that has no file stops only the pools that it had before.
+        """
         table = self.read([period])
         if not isinstance(self.source, MultiSource):
             return table
@@ -74,8 +77,10 @@ class AllocationsReader(Reader):
         period: str,
         posted: PostedRows,
     ) -> Table:
-        """The table with the doubts about lines that may be totals. `totals` are the pools'
-        rows."""
+        """Returns the table with the doubts about lines that may be totals.
+
+        `totals` are the pools' rows.
+        """
         scope = _Scope(settings, period, totals)
         lines = Lines(self.spec, self.spec.dimensions, True, scope.searched, scope.sifted)
         return lines.doubted(table, lambda: self.tables_before(period, posted))
@@ -134,7 +139,7 @@ class _Scope:
     totals: pd.DataFrame
 
     def searched(self, rows: pd.DataFrame) -> Mask:
-        """A driver's lines are left out: its own rows are searched, once."""
+        """Returns a driver's lines are left out: its own rows are searched, once."""
         found = self._of_stacks(rows, lambda stack: _is_unseen(stack) or _is_unlimited(stack))
         return found & DRIVER.of(rows).isna() if found.any() else found
 

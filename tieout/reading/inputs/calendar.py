@@ -43,7 +43,8 @@ class CalendarReader(Reader):
 
 
 def _period_of(year: object, number: object) -> object:
-    """The period that a year such as FY2026 and a number such as P11 make, or else `number`."""
+    """Returns the period that a year such as FY2026 and a number such as P11 make, or else
+    `number`."""
     both = f"{key_of(year)} {key_of(number)}"
     found = re.fullmatch(r"(?i)(?:FY ?)?(\d{4}) (?:P|Period )?0*(\d\d?)", both)
     return f"{found[1]}-P{found[2]:0>2}" if found else number
@@ -51,7 +52,7 @@ def _period_of(year: object, number: object) -> object:
 
 def _advice(lacking: Sequence[str], headers: Mapping[str, str]) -> Iterator[str]:
     def called(*words: str) -> str | None:
-        """The first header that ends in one of the words, a fiscal one if there is any."""
+        """Returns the first header that ends in one of the words, a fiscal one if there is any."""
         found = [fold for word in words for fold in headers if fold.endswith(word)]
         return headers[min(found, key=lambda fold: "fiscal" not in fold)] if found else None
 
@@ -66,7 +67,7 @@ def _advice(lacking: Sequence[str], headers: Mapping[str, str]) -> Iterator[str]
 
 
 def read_calendar(reader: Reader) -> Calendar:
-    """The calendar that a reader's file gives. Raises `Refused`."""
+    """Returns the calendar that a reader's file gives. Raises `Refused`."""
     table = reader.read(reader.periods())
     if table.problems:
         raise Refused(table.problems)

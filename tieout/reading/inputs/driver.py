@@ -66,7 +66,7 @@ class DriverReader(Reader):
         return [_latest_period(self, period) or period]
 
     def doubted(self, table: Table, period: str, posted: PostedRows) -> Table:
-        """One period's `driver_table`, with the doubts about rows that may be totals."""
+        """Returns one period's `driver_table`, with the doubts about rows that may be totals."""
         if self.spec.options.aggregate == "count":
             return table  # a count is the sum of others only by chance
         name, dimensions = self.spec.key.partition(".")[2], list(self.spec.dimensions)
@@ -89,8 +89,11 @@ class DriverReader(Reader):
 
 
 def driver_table(reader: Reader, name: str, period: str) -> Table:
-    """The rows that apply to a period: those of the driver's latest period that is no later. Each
-    also has `driver`, the `label` of what it counts, and its `period` or none."""
+    """Returns the rows that apply to a period: those of the driver's latest period that is no
+    later.
+
+    Each also has `driver`, the `label` of what it counts, and its `period` or none.
+    """
     given, calendar = reader.spec.options, reader.calendar
     options = given if isinstance(given, DriverOptions) else DriverOptions(path=name)
     as_of = _latest_period(reader, period)

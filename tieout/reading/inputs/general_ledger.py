@@ -52,7 +52,7 @@ them all, then a colon, and what said so."""
 class GeneralLedgerReader(Reader):
     @classmethod
     def schema(cls, name: str, options: InputOptions, conventions: Conventions) -> Schema:
-        """A row may also be compared by its date and its dimensions."""
+        """Returns a row may also be compared by its date and its dimensions."""
         schema = Schema.of(name, conventions, side=True)
         further = dict.fromkeys(["date", *conventions.dimensions])
         further_columns = tuple(c for c in further if c not in schema.required | schema.optional)
@@ -100,7 +100,8 @@ class GeneralLedgerReader(Reader):
 
 
 def _are_entries(file: FileRows) -> Mask:
-    """The rows that have an account and can be read, and are no totals, balances or drafts."""
+    """Returns the rows that have an account and can be read, and are no totals, balances or
+    drafts."""
     found = (file.codes("account") >= 0) & ~file.faulty()
     for name, cells in file.texts().items():
         texts = keys.used_values(cells[found & ~file.used])

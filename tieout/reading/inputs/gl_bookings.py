@@ -36,7 +36,8 @@ BOOKING_PERIODS = [
 
 
 def names_books(header: str, conventions: Conventions) -> bool:
-    """Whether a further column of the general ledger's extract may say whose books a row is in."""
+    """Returns whether a further column of the general ledger's extract may say whose books a row is
+    in."""
     entities, fold = conventions.entities, folded(header)
     return bool(entities and (ENTITY_HEADER.fullmatch(fold) or fold == folded(entities.dimension)))
 

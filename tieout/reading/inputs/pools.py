@@ -87,7 +87,7 @@ class PoolsReader(Reader):
         return Table.stacked([self.totals(period, Context()) for period in sorted(set(periods))])
 
     def totals(self, period: str, context: Context) -> Table:
-        """A row for each pool, with the period's own cost."""
+        """Returns a row for each pool, with the period's own cost."""
         written, before = self._written(period), self._opening_period(period)
         if not written.files:
             return written
@@ -119,7 +119,7 @@ class PoolsReader(Reader):
         return list(filter(None, [period, self._opening_period(period)]))
 
     def _written(self, period: str) -> Table:
-        """The period's rows as its files have them."""
+        """Returns the period's rows as its files have them."""
         table = self.source.rows([period])
         is_extract = bool(self.spec.options.accounts)
         return with_signatures(table, is_extract=is_extract) if self._is_from_ledger else table
@@ -135,8 +135,10 @@ class PoolsReader(Reader):
         return YearSoFar(period, written, with_rounded_totals(pools, self.spec))
 
     def _by_pool(self, written: Table, period: str, closing: Table, context: Context) -> Table:
-        """The rows of `period`, as one for each pool. `closing` are those of the period that is
-        being closed."""
+        """Returns the rows of `period`, as one for each pool.
+
+        `closing` are those of the period that is being closed.
+        """
         if not context.asks:
             return written
         return Lines(self.spec, ["pool"]).doubted(
@@ -144,14 +146,16 @@ class PoolsReader(Reader):
         )
 
     def _unusable(self, written: Table) -> Problem | None:
-        """Why the figures cannot be taken as the settings say, if so."""
+        """Returns why the figures cannot be taken as the settings say, if so."""
         return None
 
     def _compared(
         self, table: Table, closing: YearSoFar, opening: YearSoFar | None, context: Context
     ) -> Table:
-        """The table, with the doubts that the files of the period before raise. A file that the
-        period already stands posted from has been through them."""
+        """Returns the table, with the doubts that the files of the period before raise.
+
+        A file that the period already stands posted from has been through them.
+        """
         if not self._is_from_ledger:
             return table
         period, files = closing.period, closing.written.records
@@ -177,7 +181,7 @@ class PoolsReader(Reader):
         return ()
 
     def _records_before(self, period: str, context: Context) -> list[FileRecord]:
-        """How the files of the period before were read, now or else when it was posted."""
+        """Returns how the files of the period before were read, now or else when it was posted."""
         records = []
         for before in sorted(
             {self.calendar.before(period), self.calendar.numbered_before(period)} - {None}, key=str
@@ -190,7 +194,7 @@ class PoolsReader(Reader):
         return records
 
     def _opening_period(self, period: str) -> str | None:
-        """The period whose year-to-date balances this one opens on, if any."""
+        """Returns the period whose year-to-date balances this one opens on, if any."""
         if self.spec.options.figures != "year_to_date":
             return None
         return next(reversed(self.calendar.year_to(period)[:-1]), None)
@@ -203,7 +207,8 @@ class PoolsReader(Reader):
 
 
 def with_pool_totals(schema: Schema, options: InputOptions, conventions: Conventions) -> Schema:
-    """A schema whose `total` may be a column of debits and one of credits, or have a side."""
+    """Returns a schema whose `total` may be a column of debits and one of credits, or have a
+    side."""
     required, optional = dict(schema.required), dict(schema.optional)
     if "debit" in options.columns:
         del required["total"]

@@ -62,7 +62,7 @@ class Reader:
         return Schema.of(name, conventions)
 
     def parse(self, raw: RawTable, spec: InputSpec, given: Given) -> FileRows:
-        """The steps from a raw table to typed rows, each with its fate."""
+        """Returns the steps from a raw table to typed rows, each with its fate."""
         file = typed_rows(raw, spec, given)
         skip_rows(file, spec)
         file.add(second_header_row(file, spec))
@@ -73,23 +73,24 @@ class Reader:
         return file
 
     def read(self, periods: Collection[str]) -> Table:
-        """The rows of `periods`, and those for every period or whose period is unreadable."""
+        """Returns the rows of `periods`, and those for every period or whose period is
+        unreadable."""
         return self.source.rows(sorted(set(periods)))
 
     def periods(self) -> list[str]:
-        """The periods that have rows, in order."""
+        """Returns the periods that have rows, in order."""
         return self.source.periods()
 
     def missing(self, period: str) -> str | None:
-        """What has yet to arrive before `period` can be read, or None."""
+        """Returns what has yet to arrive before `period` can be read, or None."""
         return self.source.missing(period)
 
     def periods_read(self, period: str) -> list[str]:
-        """The periods whose rows a close of `period` takes."""
+        """Returns the periods whose rows a close of `period` takes."""
         return [period]
 
     def knowing(self, units: frozenset[str]) -> Self:
-        """The same reader, for which these names in the units list are no totals."""
+        """Returns the same reader, for which these names in the units list are no totals."""
         if units and units not in self._with_units:
             conventions = replace(self.spec.conventions, listed_units=units)
             self._with_units[units] = type(self)(
@@ -98,7 +99,7 @@ class Reader:
         return self._with_units.get(units, self)
 
     def periods_before(self, period: str) -> Iterator[str]:
-        """The ordinary periods before one, latest first."""
+        """Yields the ordinary periods before one, latest first."""
         # Frames without a period column have none.
         before = self.calendar.numbered_before(period) if re.fullmatch(PATTERN, period) else None
         while before:
@@ -107,7 +108,8 @@ class Reader:
             before = self.calendar.numbered_before(before)
 
     def tables_before(self, period: str, posted: PostedRows) -> Iterator[Table]:
-        """Those of each period before, from the files or else the ledger, as far as they go."""
+        """Yields those of each period before, from the files or else the ledger, as far as they
+        go."""
         for before in self.periods_before(period):
             table = self.source.rows([before])
             if not (found := table if len(table.rows) else posted(before, self.name)):

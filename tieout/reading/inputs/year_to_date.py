@@ -77,13 +77,14 @@ class YearSoFar(NamedTuple):
         return self.pools.rows.rename(columns={SOURCE_FILE: "file", "total": "balance"})
 
     def pools_in(self, file: str) -> list[str]:
-        """The pools that have a balance in a file."""
+        """Returns the pools that have a balance in a file."""
         own = self.by_file[self.by_file["file"] == file]
         return list(own["pool"][pd.to_numeric(own["balance"]).abs() > 0].dropna().unique())
 
 
 def lacking_parts(closing: YearSoFar, opening: YearSoFar, spec: InputSpec) -> list[Problem]:
-    """A whole file or entity that only one of the two periods has is missing, and not zero."""
+    """Returns a whole file or entity that only one of the two periods has is missing, and not
+    zero."""
     outcomes = {
         "be reversed": _lacking(closing, opening, spec),
         f"be charged in {closing.period}": _lacking(opening, closing, spec),
@@ -128,7 +129,7 @@ def _lacking(short: YearSoFar, whole: YearSoFar, spec: InputSpec) -> dict[str, s
 
 
 def of_several_days(table: Table) -> str | None:
-    """Why an extract cannot be balances, if a file's rows are of several days."""
+    """Returns why an extract cannot be balances, if a file's rows are of several days."""
     if DAY not in (rows := table.rows):
         return None
     days = rows.groupby(SOURCE_FILE, observed=True)[DAY].nunique()
@@ -142,7 +143,8 @@ def of_several_days(table: Table) -> str | None:
 
 
 def with_idle_pools(pools: Table, source: InputOptions, wanted: Collection[str]) -> Table:
-    """An extract's totals, with a zero for each of its `wanted` pools that had no movement."""
+    """Returns an extract's totals, with a zero for each of its `wanted` pools that had no
+    movement."""
     idle = set(map(cleaned, source.accounts)).intersection(wanted).difference(pools.rows["pool"])
     return Table.stacked([pools, *_zeros(pools, sorted(idle))])
 

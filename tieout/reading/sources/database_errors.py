@@ -34,7 +34,7 @@ def is_denied(error: sql.exc.SQLAlchemyError, dialect: str, words: str) -> bool:
 
 
 def is_passing(error: sql.exc.SQLAlchemyError, dialect: str, words: str) -> bool:
-    """Whether the same query may succeed later, with nothing corrected."""
+    """Returns whether the same query may succeed later, with nothing corrected."""
     origin = getattr(error, "orig", None)
     if name := getattr(origin, "sqlite_errorname", None):
         return bool(name.startswith(("SQLITE_BUSY", "SQLITE_LOCKED", "SQLITE_IOERR")))

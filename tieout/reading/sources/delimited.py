@@ -73,8 +73,10 @@ def load_delimited(data: bytes, label: str, spec: InputSpec, given: Collection[s
 
 
 def first_rows(data: bytes, label: str, spec: InputSpec, count: int) -> list[Row]:
-    """The first rows of a file whose columns are not yet known. The separator is the one that
-    cuts the most rows into the same number of cells."""
+    """Returns the first rows of a file whose columns are not yet known.
+
+    The separator is the one that cuts the most rows into the same number of cells.
+    """
     stream = io.StringIO(_decoded(data, label, spec), newline="")
 
     def rows_by(separator: str, most: int) -> list[Row]:
@@ -134,7 +136,7 @@ class _Delimited:
             yield from islice(self._reader(), HEADER_ROWS)
 
     def batches(self, raw: RawTable, ends_in_row: bool) -> Iterator[list[Row]]:
-        """The rows under the header, each at least as wide as it."""
+        """Yields the rows under the header, each at least as wide as it."""
         self._stream.seek(0)
         heading: Row = [[], *islice(self._reader(), self.header.index + 1)][-1]
         widths, last, text, given = [len(heading)], 0, "", 0
@@ -183,7 +185,7 @@ class _Delimited:
             number += len(batch)
 
     def _misfit(self, row: Row, place: str, may_span_lines: bool) -> str | None:
-        """Why a row's cells seem not to be under their headers, if so."""
+        """Returns why a row's cells seem not to be under their headers, if so."""
         spans_lines = may_span_lines and re.search("[\r\n]", "".join(row))
         if (spans_lines or len(row) < self._named) and self._swallows(row):
             fault = "quotation marks enclose what seem to be several cells or rows"
@@ -195,7 +197,8 @@ class _Delimited:
         return self._overflow(row) if len(row) > self._named else self._other_separator(row)
 
     def _swallows(self, row: Row) -> bool:
-        """Whether the row would be one or more whole rows if its quotation marks were only text."""
+        """Returns whether the row would be one or more whole rows if its quotation marks were only
+        text."""
         mark, named = self.separator, self._named
         if self._spec.options.quoted is not None or not any(mark in cell for cell in row):
             return False
@@ -205,7 +208,7 @@ class _Delimited:
         return whole > 1 or (len(lines) == whole == 1 and len(lines[0]) == named and len(row) > 1)
 
     def _overflow(self, row: Row) -> str | None:
-        """Why a row that runs past the last header cannot be trusted, if so."""
+        """Returns why a row that runs past the last header cannot be trusted, if so."""
         if len(row) == self._width and not any(row[self._named :]):
             return None
         for i in self.numeric if self.separator == "," else ():
@@ -222,7 +225,8 @@ class _Delimited:
         return None
 
     def _other_separator(self, row: Row) -> str | None:
-        """A row pasted from another file lands whole in the first column, which may not be read."""
+        """Returns a row pasted from another file lands whole in the first column, which may not be
+        read."""
         for mark in _SEPARATORS:
             text = "".join(row).strip(mark + " ")
             if mark != self.separator and text.count(mark) >= self._named - 1:

@@ -65,7 +65,10 @@ class DeltaSource(Source):
             yield self._parsed(self._latest(), [period]), self.spec
 
     def _latest(self) -> DeltaRows:
-        """The latest version. What was learnt of its periods is kept until there is another."""
+        """Returns the latest version.
+
+        What was learnt of its periods is kept until there is another.
+        """
         snapshot, rows = DeltaSnapshot(self.spec, self._root), self._last
         if rows is None or rows.snapshot.version != snapshot.version:
             rows = DeltaRows(snapshot, self.spec)

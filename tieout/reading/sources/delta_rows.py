@@ -64,15 +64,18 @@ class DeltaRows:
         }
 
     def counts(self) -> Counter[str | None]:
-        """The rows in each period; under None, those without one."""
+        """Returns the rows in each period; under None, those without one."""
         counts: Counter[str | None] = Counter()
         for cell, count in self._cells.items():
             counts[self._dates[cell]] += count
         return counts
 
     def raw_table(self, periods: Collection[str]) -> RawTable:
-        """The rows of `periods`. If any row's period is not known, all the rows are loaded, since
-        it may be a total of every period."""
+        """Returns the rows of `periods`.
+
+        If any row's period is not known, all the rows are loaded, since it may be a total of every
+        period.
+        """
         counts, spec = self.counts(), self._spec
         self._check_size(max(counts[each] for each in [*periods, None]))
         wanted = [cell for cell, period in self._dates.items() if period in periods]
@@ -92,8 +95,11 @@ class DeltaRows:
         return parts
 
     def _having(self, cells: list[object]) -> list[pa.Table]:
-        """The rows with these period cells. They are counted against the table's own column, since
-        a scan passes over files by their statistics, which their writer may have got wrong."""
+        """Returns the rows with these period cells.
+
+        They are counted against the table's own column, since a scan passes over files by their
+        statistics, which their writer may have got wrong.
+        """
         name, wanted, parts = str(self._period), set(cells), []
         for batch in self.snapshot.batches(self._names, _predicate(name, cells)) if cells else ():
             codes, distinct = coded(in_one_piece(batch[name]))
@@ -109,8 +115,10 @@ class DeltaRows:
         return parts
 
     def _in_order(self, parts: list[pa.Table]) -> pa.Table:
-        """The rows sorted, so that each has the same number at every reading. The columns are the
-        table's, and those that were not loaded are empty."""
+        """Returns the rows sorted, so that each has the same number at every reading.
+
+        The columns are the table's, and those that were not loaded are empty.
+        """
         schema = self.snapshot.schema
         if not parts:
             return schema.empty_table()

@@ -9,7 +9,7 @@ from urllib.parse import quote
 
 import pyarrow as pa
 
-from tieout.project.addresses import shown
+from tieout.project.addresses import display_address
 from tieout.reading.errors import UnreadableFile
 from tieout.reading.spec import InputSpec
 from tieout.storage import LocalPath, expand_variables, storage_path, without_credentials
@@ -48,7 +48,7 @@ class DeltaSnapshot:
         self._place = storage_path(os.path.expanduser(address), root)  # noqa: PTH111 (its slashes must stay)
         if isinstance(self._place, LocalPath):
             uri, options = self._place.path.resolve().as_uri(), None
-        elif shown(address) == expand_variables(address):
+        elif display_address(address) == expand_variables(address):
             uri = quote(re.sub(r"^gcs:", "gs:", str(self._place)), safe=":/@")
             options = _STORE_OPTIONS
         else:
@@ -63,7 +63,8 @@ class DeltaSnapshot:
             self.version = f"version {self._table.version()} (of table {self._table.metadata().id})"
 
     def batches(self, columns: list[str], predicate: str | None = None) -> Iterator[pa.Table]:
-        """The rows that meet an SQL predicate, less the deleted ones, in no particular order."""
+        """Yields the rows that meet an SQL predicate, less the deleted ones, in no particular
+        order."""
         # The scan gives text as views, which few of Arrow's functions take.
         fields = [self.schema.field(name) for name in columns]
         plain = [f.with_type(pa.large_string()) if f.type == pa.string() else f for f in fields]
@@ -106,7 +107,10 @@ class DeltaSnapshot:
 
 
 def _cause(error: Exception) -> str:
-    """The error on one line, without any credential. A store's reply may quote the request."""
+    """Returns the error on one line, without any credential.
+
+    A store's reply may quote the request.
+    """
     words = re.sub(r"\s*\n\s*(\x1b\[\d+m)?↳(\x1b\[\d+m)?", ":", str(error))
     words = re.sub(r"(?s)<(\?xml|Error>).*?<Code>(\w*)</Code>.*", r"\2", words)
     for name, secret in os.environ.items():

@@ -123,8 +123,8 @@ class FileSource(Source):
         return sentence
 
     def _rewritten(self, files: list[InputFile], periods: list[str]) -> Sequence[Problem]:
-        """A problem if the files' writer took its marker away or wrote others while they were
-        being read, so that they may be of two of its runs."""
+        """Returns a problem if the files' writer took its marker away or wrote others while they
+        were being read, so that they may be of two of its runs."""
 
         def state(found: list[InputFile]) -> dict[tuple[str, bool], InputFile]:
             own = (file for file in found if file.period in (None, *periods))
@@ -135,7 +135,8 @@ class FileSource(Source):
         return changed((before | after)[differing[0]]).problems if differing else []
 
     def _is_for_other_periods(self, file: InputFile, periods: list[str]) -> bool:
-        """Whether a faulty file, such as one from before a dimension was added, is not ours."""
+        """Returns whether a faulty file, such as one from before a dimension was added, is not
+        ours."""
         bare = FileSource(self.spec.of_periods_alone(), typed_rows, self.root)
         counts = +bare._survey([file])[0]
         return bool(counts) and not counts.keys() & {*periods, None}
@@ -174,7 +175,10 @@ class FileSource(Source):
         return counts, faults
 
     def _look(self, file: InputFile, *, parse: bool = False) -> _Seen:
-        """What the file holds now. With `parse`, a text file's or workbook's rows come too."""
+        """Returns what the file holds now.
+
+        With `parse`, a text file's or workbook's rows come too.
+        """
         if file.fault:
             raise file.fault
         with opened(file) as now:
@@ -251,8 +255,11 @@ class FileSource(Source):
 
 
 def _hashed(now: OpenFile, file: InputFile, seen: _Seen) -> tuple[BinaryIO, str]:
-    """A parquet file to read from, and its hash. One in a store is fetched whole, and so has the
-    hash of all its bytes, if that costs little more than what is needed of it."""
+    """Returns a parquet file to read from, and its hash.
+
+    One in a store is fetched whole, and so has the hash of all its bytes, if that costs little more
+    than what is needed of it.
+    """
     if file.place.is_local:
         digest = seen.digest or hashlib.file_digest(now.handle, "sha256").hexdigest()  # type: ignore[call-overload]
         return now.handle, digest

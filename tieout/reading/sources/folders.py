@@ -42,15 +42,16 @@ class Folders(ABC):
 
     @abstractmethod
     def below(self, folder: PurePath) -> list[PurePath]:
-        """Every file and folder, at any depth, in order."""
+        """Returns every file and folder, at any depth, in order."""
 
     @abstractmethod
     def ancestors(self, name: PurePath) -> list[PurePath]:
-        """The folders that a file lies in, nearest first, up to the top of its disk or bucket."""
+        """Returns the folders that a file lies in, nearest first, up to the top of its disk or
+        bucket."""
 
     @abstractmethod
     def names_in(self, folder: PurePath) -> list[str]:
-        """What a folder itself holds. Nothing, if it may not be listed."""
+        """Returns what a folder itself holds. Nothing, if it may not be listed."""
 
     def has_folder(self, folder: PurePath, name: str) -> bool:
         return self.is_folder(folder / name)
@@ -62,7 +63,7 @@ class Folders(ABC):
         return self.at(name).info()
 
     def may_list(self, folder: PurePath) -> bool:
-        """A store says so itself, when it is asked."""
+        """Returns a store says so itself, when it is asked."""
         return True
 
     def matches(self, pattern: str) -> list[str]:
@@ -113,7 +114,8 @@ class _Disk(Folders):
         return [folder / part for part in sorted(inside)]
 
     def ancestors(self, name: PurePath) -> list[PurePath]:
-        """Those of its path and, since any part may be a link, those of where it really is."""
+        """Returns those of its path and, since any part may be a link, those of where it really
+        is."""
         root, path = self._root.absolute(), (self._root / name).absolute()
         ways = (PurePath(os.path.normpath(path)), PurePath(os.path.realpath(path)))
         found = dict.fromkeys(folder for way in ways for folder in way.parents)
@@ -171,7 +173,7 @@ class _Bucket(Folders):
             return []
 
     def has_folder(self, folder: PurePath, name: str) -> bool:
-        """One listing, which the search has often made already, answers for every name."""
+        """Returns one listing, which the search has often made already, answers for every name."""
         with suppress(UnlistableFolder):
             if name not in self.names_in(folder):
                 return False

@@ -86,7 +86,7 @@ class FrameSource(Source):
 
 
 def by_key(frames: Mapping[str, Frame]) -> dict[str, Frame]:
-    """The frames that a caller gave, by their readers' keys."""
+    """Returns the frames that a caller gave, by their readers' keys."""
     for name in frames:
         if name not in (known := [*INPUTS, "drivers"]):
             raise UsageError(unknown_name("input or option", name, known))
@@ -113,8 +113,8 @@ def load_frame(
     given: Mapping[str, str | None],
     otherwise: Mapping[str, str | None] | None = None,
 ) -> tuple[RawTable, Given]:
-    """A frame as a raw table, with what holds for every row: what is `given`, and what `otherwise`
-    has for the columns that the frame lacks."""
+    """Returns a frame as a raw table, with what holds for every row: what is `given`, and what
+    `otherwise` has for the columns that the frame lacks."""
     names, length, column = _columns(frame, label)
     header = header_from(spec, names, [*given, *(otherwise or ())])
     columns = {name: column(at) for name, at in column_positions(spec, header, label).items()}
@@ -133,7 +133,10 @@ def load_frame(
 
 
 def _columns(frame: Frame, name: str) -> tuple[list[object], int, Callable[[int], Column]]:
-    """A frame's headers, its length, and a way to get each column. An index counts as columns."""
+    """Returns a frame's headers, its length, and a way to get each column.
+
+    An index counts as columns.
+    """
     if not isinstance(frame, pd.DataFrame):
         table = _arrow_table(frame, name)
         return table.column_names, len(table), lambda at: _plain(in_one_piece(table.column(at)))

@@ -28,7 +28,7 @@ class LakehouseTables:
         self._refusals: dict[PurePath, UnreadableFile | None] = {}
 
     def refusal(self, name: PurePath) -> UnreadableFile | None:
-        """The refusal of a file that lies at any depth inside a table, or else None."""
+        """Returns the refusal of a file that lies at any depth inside a table, or else None."""
         for folder in self._folders.ancestors(name):
             if folder not in self._refusals:
                 self._refusals[folder] = self._refusal_of(folder)

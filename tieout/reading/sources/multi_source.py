@@ -51,13 +51,13 @@ class MultiSource(Source):
         return chain.from_iterable(source.files(period) for source in self._sources)
 
     def without_files(self, period: str) -> list[Problem]:
-        """The sources that have no file for the period, unless none has."""
+        """Returns the sources that have no file for the period, unless none has."""
         found = [source.absent([period]) for source in self._sources]
         return [] if all(found) else problems_from(filter(None, found), "file_missing")
 
     def late(self, period: str) -> list[Problem]:
-        """A problem for each pool that a source had lines for in the period before, if the source
-        has none at all now and another has."""
+        """Returns a problem for each pool that a source had lines for in the period before, if the
+        source has none at all now and another has."""
         before, problems = self.spec.calendar.before(period), list[Problem]()
         idle = [source for source in self._sources if not source.having([period])]
         for source in idle if before and len(idle) < len(self._sources) else ():

@@ -95,7 +95,7 @@ class ParquetInput:
         return sum(group.column(i).total_compressed_size for group in groups for i in unneeded)
 
     def _period_cells(self, group: int) -> list[tuple[object, int]]:
-        """A row group's distinct period cells, with the number of rows of each."""
+        """Returns a row group's distinct period cells, with the number of rows of each."""
         name, metadata = self._names["period"], self._file.metadata.row_group(group)
         for chunk in map(metadata.column, range(metadata.num_columns)):
             stats = chunk.statistics if chunk.path_in_schema == name else None
@@ -107,8 +107,10 @@ class ParquetInput:
         return [(cell, count) for cell, count in zip(cells, counts, strict=True) if count]
 
     def raw_table(self, contents: RowGroups, periods: Collection[str]) -> RawTable:
-        """The rows of `periods`, and those whose period is not known. If there are any such, all
-        the rows are loaded, since one may be a total of every period."""
+        """Returns the rows of `periods`, and those whose period is not known.
+
+        If there are any such, all the rows are loaded, since one may be a total of every period.
+        """
         wanted = {*periods, None}
         if any(counts[None] for counts in contents.groups):
             wanted.update(*contents.groups)
@@ -150,7 +152,8 @@ class ParquetInput:
         return columns
 
     def _meant(self, field: pa.Field, column: pa.Array) -> pa.Array:
-        """The column in the type that its writer meant, where the file's own type says less."""
+        """Returns the column in the type that its writer meant, where the file's own type says
+        less."""
         tags = field.metadata or {}
         if tags.get(b"ARROW:extension:name") == b"pandas.period":
             frequency = json.loads(tags[b"ARROW:extension:metadata"])["freq"]
@@ -165,7 +168,7 @@ class ParquetInput:
 
 
 def _sample(file: pq.ParquetFile, name: str) -> list[object]:
-    """Some of a column's values, from the file's statistics: none if it keeps none."""
+    """Returns some of a column's values, from the file's statistics: none if it keeps none."""
     schema = file.schema_arrow
     kind = schema.field(name).type if schema.names.count(name) == 1 else pa.null()
     if not is_text(kind):

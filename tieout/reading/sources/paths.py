@@ -61,7 +61,7 @@ def path_for(template: str, period: str) -> str:
 
 
 def files_of(spec: InputSpec, folders: Folders, periods: list[str] | None) -> list[InputFile]:
-    """The input's files in name order: those that may hold `periods`, or all."""
+    """Returns the input's files in name order: those that may hold `periods`, or all."""
     template, fiscal = folders.template, spec.calendar.periods
     tables = LakehouseTables(folders, spec)
     if not names_its_month(template):
@@ -94,8 +94,10 @@ def _months_named(folders: Folders) -> list[str]:
 def _arrived(
     written: str, period: str | None, spec: InputSpec, folders: Folders, tables: LakehouseTables
 ) -> list[InputFile]:
-    """A period's files, each with a fault if they are not ready. `written` is the period as the
-    path has it, and is empty for a path that names none."""
+    """Returns a period's files, each with a fault if they are not ready.
+
+    `written` is the period as the path has it, and is empty for a path that names none.
+    """
     pattern = path_for(folders.template, written) if written else folders.template
     marker = path_for(spec.options.ready or "", written)
     # The marker is looked for first, since the files that were there before it may not be all.
@@ -169,7 +171,7 @@ def _file(
     spec: InputSpec,
     fault: UnreadableFile | None,
 ) -> InputFile:
-    """A file with the values of the `column=value` folders above it."""
+    """Returns a file with the values of the `column=value` folders above it."""
     pairs = dict(unquote(part).split("=", 1) for part in label.split("/")[:-1] if "=" in part)
     values = list(pairs.values())
     given: dict[str, str | None] = {}

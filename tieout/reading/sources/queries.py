@@ -30,7 +30,8 @@ class QuerySource(Source):
         self._found = set[str]()
 
     def periods(self) -> list[str]:
-        """A query with `:period` cannot list them, and gives those that it has had rows for."""
+        """Returns a query with `:period` cannot list them, and gives those that it has had rows
+        for."""
         if self._by_period:
             return sorted(self._found)
         try:
@@ -97,7 +98,7 @@ class QuerySource(Source):
         return self.options.named(self.spec.key) + (f" for {period}" if period else "")
 
     def _fetched(self, period: str | None) -> tuple[FileRows, str]:
-        """The rows, and what a posting keeps in place of a file's hash."""
+        """Returns the rows, and what a posting keeps in place of a file's hash."""
         label, most = self._label(period), self.options.max_rows
         names, rows, shortened = self._warehouse.rows(period, most + 1)
         if len(rows) > most:

@@ -17,8 +17,10 @@ class NotReady(UnreadableFile):
 def not_ready(
     spec: InputSpec, folders: Folders, period: str | None, pattern: str, marker: str
 ) -> NotReady | None:
-    """Why a period's files must be waited for, if a folder of theirs lacks the marker. `pattern`
-    is the input's path for that period."""
+    """Returns why a period's files must be waited for, if a folder of theirs lacks the marker.
+
+    `pattern` is the input's path for that period.
+    """
     # An adjustment period whose files are missing would borrow another period's shares.
     may_borrow = spec.calendar.is_adjustment(period) if period else spec.calendar.is_fiscal
     for folder in _folders_named(folders, pattern):
@@ -33,8 +35,11 @@ def not_ready(
 
 
 def _folders_named(folders: Folders, pattern: str) -> Iterator[PurePath]:
-    """What the path matches up to its first wildcard, or up to its period if that comes later.
-    A file stands for its folder."""
+    """Yields what the path matches up to its first wildcard, or up to its period if that comes
+    later.
+
+    A file stands for its folder.
+    """
     parts = PurePath(folders.template).parts
     fixed = next((at for at, part in enumerate(parts) if re.search(r"[*?]", part)), len(parts))
     dated = [at + 1 for at, part in enumerate(parts) if PERIOD_PLACEHOLDER.search(part)]

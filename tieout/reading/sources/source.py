@@ -23,31 +23,32 @@ class Source(ABC):
 
     @abstractmethod
     def periods(self) -> list[str]:
-        """The periods that have rows, in order. What cannot be read is passed over."""
+        """Returns the periods that have rows, in order. What cannot be read is passed over."""
 
     @abstractmethod
     def rows(self, periods: list[str]) -> Table:
-        """The used rows of `periods`, and those for every period or whose period is unreadable."""
+        """Returns the used rows of `periods`, and those for every period or whose period is
+        unreadable."""
 
     @abstractmethod
     def missing(self, period: str) -> str | None:
-        """Why the period has no rows, if it has none."""
+        """Returns why the period has no rows, if it has none."""
 
     @abstractmethod
     def files(self, period: str) -> Iterator[tuple[FileRows, InputSpec]]:
-        """Each file that may hold the period and has a header, with all its rows, even if it is
-        refused."""
+        """Returns each file that may hold the period and has a header, with all its rows, even if
+        it is refused."""
 
     def having(self, periods: Collection[str]) -> set[str]:
-        """Those of `periods` that have rows."""
+        """Returns those of `periods` that have rows."""
         return set(self.periods()).intersection(periods)
 
     def periods_back(self, period: str) -> Iterator[str]:
-        """The periods with rows up to `period`, latest first. Each may cost a query."""
+        """Returns the periods with rows up to `period`, latest first. Each may cost a query."""
         return (each for each in reversed(self.periods()) if each <= period)
 
     def absent(self, periods: list[str]) -> str | None:
-        """A sentence, if nothing has arrived that could hold the periods."""
+        """Returns a sentence, if nothing has arrived that could hold the periods."""
         return None
 
     def _no_rows(self, *problems: Problem) -> Table:
@@ -55,7 +56,7 @@ class Source(ABC):
 
 
 def accepted(file: FileRows) -> FileRows:
-    """The file, unless a doubt refuses it whole. Raises `UnreadableFile`."""
+    """Returns the file, unless a doubt refuses it whole. Raises `UnreadableFile`."""
     if file.refusals:
         first_of_each = {each.code: each for each in reversed(file.refusals)}
         raise UnreadableFile([each for each in file.refusals if first_of_each[each.code] is each])

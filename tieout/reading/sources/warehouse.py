@@ -10,7 +10,7 @@ import numpy as np
 import sqlalchemy as sql
 
 from tieout.ledger.databases import PostgreSQL
-from tieout.project.addresses import database_url, shown
+from tieout.project.addresses import database_url, display_address
 from tieout.project.query_text import for_evidence, for_sqlalchemy
 from tieout.reading.errors import UnreadableFile
 from tieout.reading.sources.column_types import MYSQL, is_cut_to_six_digits, is_float32
@@ -37,10 +37,10 @@ class Warehouse:
         self._url, self._query = spec.options.url or "", spec.options.query or ""
 
     def __str__(self) -> str:
-        return f"{shown(self._url)}: {for_evidence(self._query)}"
+        return f"{display_address(self._url)}: {for_evidence(self._query)}"
 
     def rows(self, period: str | None, most: int) -> QueryResult:
-        """The headers, and up to so many rows. Nothing is ever committed."""
+        """Returns the headers, and up to so many rows. Nothing is ever committed."""
         statement, engine = sql.text(for_sqlalchemy(self._query)), self._engine()
         if self._options.takes_period:
             statement = statement.bindparams(sql.bindparam("period", period, sql.String))
@@ -122,7 +122,7 @@ class Warehouse:
         cause = without_credentials(words.replace(password, "***") if password else words).rstrip(
             ".?"
         )
-        where = f"The database of {self._table}, {shown(self._url)},"
+        where = f"The database of {self._table}, {display_address(self._url)},"
         if is_denied(error, dialect, words):
             return PermissionError(
                 f"{where} refused access: {cause}. Check the user, the password and what they may "

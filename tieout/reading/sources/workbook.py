@@ -14,6 +14,7 @@ from xml.etree.ElementTree import ParseError
 
 import numpy as np
 from openpyxl import load_workbook
+from openpyxl.reader.excel import ExcelReader
 from openpyxl.utils import get_column_letter, range_boundaries
 from openpyxl.utils.escape import unescape
 
@@ -71,19 +72,20 @@ Grid = dict[int, list[object]]
 def load_workbook_table(
     data: bytes, label: str, spec: InputSpec, given: Collection[str]
 ) -> RawTable:
-    with _workbook(data, label) as (book, usual):
-        return _raw_table(book, usual, label, spec, given)
+    with _workbook(data, label) as (workbook, usual):
+        return _raw_table(workbook, usual, label, spec, given)
 
 
 def first_rows_by_sheet(data: bytes, label: str, count: int) -> dict[str, list[list[object]]]:
-    """The first rows of each visible sheet, for a workbook whose columns are not yet known."""
-    with _workbook(data, label) as (book, _):
+    """Returns the first rows of each visible sheet, for a workbook whose columns are not yet
+    known."""
+    with _workbook(data, label) as (workbook, _):
         return {
             sheet.title: [
                 [unescape(cell) if isinstance(cell, str) else cell for cell in row]
                 for row in islice(sheet.iter_rows(values_only=True), count)
             ]
-            for sheet in book.worksheets
+            for sheet in workbook.worksheets
             if sheet.sheet_state == "visible"
         }
 
@@ -114,8 +116,8 @@ def _workbook(data: bytes, label: str) -> Iterator[tuple[Any, bytes]]:
         with warnings.catch_warnings():
             # openpyxl warns of styles and extensions that it would drop if it saved the file.
             warnings.filterwarnings("ignore", module="openpyxl")
-            with _opened(data, formulas=False) as book:
-                yield book, data
+            with _opened(data, formulas=False) as workbook:
+                yield workbook, data
     except _DAMAGE as error:
         raise UnreadableFile(
             f"{label} is whole, but is damaged or no xlsx workbook ({quoted(error)}). Open it in a "
@@ -124,8 +126,8 @@ def _workbook(data: bytes, label: str) -> Iterator[tuple[Any, bytes]]:
 
 
 def _in_usual_form(archive: zipfile.ZipFile) -> bytes | None:
-    """The workbook again, if it is in Excel's strict format or names its parts with backslashes.
-    openpyxl reads neither."""
+    """Returns the workbook again, if it is in Excel's strict format or names its parts with
+    backslashes. openpyxl reads neither."""
     names = archive.namelist()
     if not ("\\" in "".join(names) or _STRICT.search(_part(archive, "xl/workbook.xml"))):
         return None
@@ -137,19 +139,21 @@ def _in_usual_form(archive: zipfile.ZipFile) -> bytes | None:
 
 
 def _opened(data: bytes, *, formulas: bool) -> closing[Any]:
-    book = load_workbook(io.BytesIO(data), read_only=True, data_only=not formulas, keep_links=False)
-    for sheet in book.worksheets:
+    workbook = load_workbook(
+        io.BytesIO(data), read_only=True, data_only=not formulas, keep_links=False
+    )
+    for sheet in workbook.worksheets:
         # Some programs record too small a size, and rows beyond it would be lost.
         sheet.reset_dimensions()
-    return closing(book)
+    return closing(workbook)
 
 
 def _raw_table(
-    book: Any, data: bytes, label: str, spec: InputSpec, given: Collection[str]
+    workbook: Any, data: bytes, label: str, spec: InputSpec, given: Collection[str]
 ) -> RawTable:
     archive = zipfile.ZipFile(io.BytesIO(data))
-    sheet, header, notes = _sheet(book, label, spec, given)
-    if len(book.worksheets) > 1:
+    sheet, header, notes = _sheet(workbook, label, spec, given)
+    if len(workbook.worksheets) > 1:
         label = f"{label}, sheet {sheet.title}"
     positions = column_positions(spec, header, f"{label}, row {max(header.index, 0) + 1}")
     first, others = header.index + 2, unread_columns(spec, header)
@@ -172,8 +176,8 @@ def _raw_table(
             elif i in numeric:
                 formats.add(cell.number_format)
 
-    # Read-only sheets keep neither formulas nor merged ranges, and have no public path.
-    markup = archive.read(sheet._worksheet_path)
+    # Read-only sheets keep neither formulas, merged ranges nor hidden rows.
+    markup = archive.read(_part_name(data, sheet.title))
     if unsure and re.search(rb"<(\w+:)?f[ >/]", markup):
         for position, i, cell in _without_results(data, archive, sheet, first):
             if i in names and position < len(grid[i]):
@@ -196,20 +200,29 @@ def _raw_table(
     )
 
 
+def _part_name(data: bytes, title: str) -> str:
+    """Returns the name of a sheet's XML part within the workbook's archive."""
+    reader = ExcelReader(io.BytesIO(data), read_only=True, keep_links=False)
+    with closing(reader.archive):
+        reader.read_manifest()
+        reader.read_workbook()
+        return next(str(to.target) for of, to in reader.parser.find_sheets() if of.name == title)
+
+
 def _part(archive: zipfile.ZipFile, name: str) -> bytes:
     return archive.read(name) if name in archive.namelist() else b""
 
 
 def _sheet(
-    book: Any, label: str, spec: InputSpec, given: Collection[str]
+    workbook: Any, label: str, spec: InputSpec, given: Collection[str]
 ) -> tuple[Any, Header, list[Problem]]:
-    """The sheet that the settings name, or else the only visible one that has the columns, with
-    its header and a warning for each hidden one that has them too."""
+    """Returns the sheet that the settings name, or else the only visible one that has the columns,
+    with its header and a warning for each hidden one that has them too."""
     if named := spec.options.sheet:
-        sheets = [sheet for sheet in book.worksheets if sheet.title == named]
-        sheets = sheets or [s for s in book.worksheets if folded(s.title) == folded(named)]
+        sheets = [sheet for sheet in workbook.worksheets if sheet.title == named]
+        sheets = sheets or [s for s in workbook.worksheets if folded(s.title) == folded(named)]
         if not sheets:
-            titles = join_names([quoted(sheet.title) for sheet in book.worksheets], 20)
+            titles = join_names([quoted(sheet.title) for sheet in workbook.worksheets], 20)
             raise UnreadableFile(
                 f"{label} has no sheet {quoted(named)}; it has {titles}. "
                 f"Correct the sheet in {spec.table}.",
@@ -218,10 +231,10 @@ def _sheet(
     else:
         # One workbook may hold several inputs, each on a sheet of its name.
         elsewhere = set(INPUTS) - {spec.name}
-        sheets = [sheet for sheet in book.worksheets if folded(sheet.title) not in elsewhere]
+        sheets = [sheet for sheet in workbook.worksheets if folded(sheet.title) not in elsewhere]
     found = [
         (sheet, find_header(spec, sheet.iter_rows(max_row=HEADER_ROWS, values_only=True), given))
-        for sheet in sheets or book.worksheets
+        for sheet in sheets or workbook.worksheets
     ]
     shown = [pair for pair in found if named or pair[0].sheet_state == "visible"] or found
     fitting = [pair for pair in shown if not pair[1].lacking and pair[1].names]
@@ -269,7 +282,7 @@ def _value(cell: Any, name: str | None, spec: InputSpec) -> object:
 
 
 def _month_shown(value: date, number_format: str) -> str | None:
-    """The text of a date whose format has no day, such as Nov-26. Its day means nothing."""
+    """Returns the text of a date whose format has no day, such as Nov-26. Its day means nothing."""
     picture = re.sub(r'\[.*?\]|[\\"]', "", number_format.partition(";")[0]).strip()
     if "d" in picture or "m" not in picture or "y" not in picture:
         return None
@@ -310,15 +323,17 @@ class _Number(NamedTuple):
 def _without_results(
     data: bytes, archive: zipfile.ZipFile, sheet: Any, first: int
 ) -> Iterator[tuple[int, int, _Number | None]]:
-    """The row and column of each formula whose stored result cannot be trusted, with its number
-    if it is only that.
+    """Yields the row and column of each formula whose stored result cannot be trusted, with its
+    number if it is only that.
 
-    Programs that cannot calculate store nothing, or 0. A 0 is theirs if they ask Excel to
-    calculate the workbook, or if every formula of several has it.
+    Programs that cannot calculate store nothing, or 0. A 0 is theirs if they ask Excel to calculate
+    the workbook, or if every formula of several has it.
     """
-    with _opened(data, formulas=True) as book:
+    with _opened(data, formulas=True) as workbook:
         rows = zip(
-            book[sheet.title].iter_rows(min_row=first), sheet.iter_rows(min_row=first), strict=True
+            workbook[sheet.title].iter_rows(min_row=first),
+            sheet.iter_rows(min_row=first),
+            strict=True,
         )
         formulas = [
             (position, i, cell, result)

@@ -45,7 +45,7 @@ def aggregated(rows: pd.DataFrame, days: Positions | None, spec: InputSpec) -> p
 
 
 def _groups(rows: pd.DataFrame, name: str, spec: InputSpec) -> Index:
-    """A number for the rows that agree in every other column that is read."""
+    """Returns a number for the rows that agree in every other column that is read."""
     read = {
         column: kind for column, kind in spec.types.items() if column in rows and column != name
     }

@@ -17,7 +17,8 @@ _NO_RATE = (None, "N/A", "NA", "n/a", "-", ".")
 
 
 def without_unquoted_days(raw: RawTable, spec: InputSpec) -> RawTable:
-    """Where one column has rates by day, a row without a rate, as on a holiday, is no entry."""
+    """Returns where one column has rates by day, a row without a rate, as on a holiday, is no
+    entry."""
     if spec.by_currency or not spec.options.aggregate or "rate" not in raw.columns:
         return raw
     cells = enumerate(as_list(raw.columns["rate"]))
@@ -28,7 +29,7 @@ def without_unquoted_days(raw: RawTable, spec: InputSpec) -> RawTable:
 
 
 def currencies_as_rows(raw: RawTable, spec: InputSpec) -> RawTable:
-    """A row for each cell that has a rate. A currency is not quoted on every day."""
+    """Returns a row for each cell that has a rate. A currency is not quoted on every day."""
     if not (side := spec.by_currency):
         return raw
     header = raw.header

@@ -30,14 +30,16 @@ of it."""
 
 
 def unread_texts(rows: pd.DataFrame) -> dict[str, pd.Categorical]:
-    """The unread columns, by their headers."""
+    """Returns the unread columns, by their headers."""
     names = (name for name in rows.columns if name.startswith(OTHER))
     return {name.removeprefix(OTHER): keys.text(rows, name) for name in names}
 
 
 def dated_entries(file: FileRows, spec: InputSpec) -> Mask:
-    """The rows with a day, if the file is a list of entries. One row for each account, all on one
-    day of their period, is a list of balances."""
+    """Returns the rows with a day, if the file is a list of entries.
+
+    One row for each account, all on one day of their period, is a list of balances.
+    """
     days = file.days if file.days is not None and file.days.any() else _unread_days(file, spec)
     if days is None or spec.options.figures == "year_to_date":
         return np.zeros(len(file.rows), bool)
@@ -53,7 +55,7 @@ def dated_entries(file: FileRows, spec: InputSpec) -> Mask:
 
 
 def days_of_month(ordinals: Positions) -> Positions:
-    """The `DAY` of each of `FileRows.days`."""
+    """Returns the `DAY` of each of `FileRows.days`."""
     codes, distinct = pd.factorize(ordinals)
     days = [date.fromordinal(max(each, 1)) for each in distinct.tolist()]
     inner = [day.day if day.day > 1 and (day + timedelta(1)).day > 1 else 0 for day in days]
@@ -61,7 +63,7 @@ def days_of_month(ordinals: Positions) -> Positions:
 
 
 def _unread_days(file: FileRows, spec: InputSpec) -> Positions | None:
-    """A number for each day of the first unread column of days, and 0 where it has none."""
+    """Returns a number for each day of the first unread column of days, and 0 where it has none."""
     for column in file.others.values():
         first = column.categories[:5].tolist()
         if any(is_date(text, spec) and is_day(text, spec) for text in first):

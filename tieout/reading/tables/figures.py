@@ -37,7 +37,7 @@ class Figures:
 
     @classmethod
     def of(cls, file: FileRows, spec: InputSpec, name: str) -> Self:
-        """The figures of the column of that name."""
+        """Returns the figures of the column of that name."""
         columns = [file.rows[name], *([] if file.debits is None else [file.debits])]
         values = floats(columns[0])
         known = np.isfinite(values)
@@ -64,8 +64,11 @@ class Figures:
         return cls(whole[0], debits, known, power, rounding, name == spec.schema.share)
 
     def agree(self, totals: Positions, net: Ints, debits: Ints, rows: Ints) -> Mask:
-        """Whether the rows at `totals` state these sums of so many rows. A total with both a debit
-        and a credit must state each. One with a single figure may state the net."""
+        """Returns whether the rows at `totals` state these sums of so many rows.
+
+        A total with both a debit and a credit must state each. One with a single figure may state
+        the net.
+        """
         stated, rounding = self.net[totals], self.rounding
         if self.may_be_shares and not rounding.row:
             # Shares such as 0.33 look like cents, and were rounded all the same.
@@ -85,7 +88,7 @@ class Figures:
         return np.asarray(found if self.debits is None else found | (self.debits != 0), bool)
 
     def format_sum(self, rows: Positions) -> str:
-        """The sum of some rows, for a message."""
+        """Returns the sum of some rows, for a message."""
 
         def figure(units: int) -> str:
             return f"{Decimal(int(units)).scaleb(self.power, EXACT):,f}"
@@ -98,7 +101,7 @@ class Figures:
 
 
 def _exponents(file: FileRows, spec: InputSpec) -> list[int | None]:
-    """The decimals of each currency that the file may be in."""
+    """Returns the decimals of each currency that the file may be in."""
     stated = keys.text(file.rows, "currency").categories.str.upper().tolist()
     known = spec.conventions.minor_units
     return [money.exponent_of(code, known) for code in stated or [spec.currency]]

@@ -141,7 +141,8 @@ class FileRows:
             self.refuse(position, cell.code, f"{name} {cell.reason}", column or name)
 
     def faulty(self, *columns: str) -> Mask:
-        """The rows that have been refused, for any reason or for a cell of these columns."""
+        """Returns the rows that have been refused, for any reason or for a cell of these
+        columns."""
         mask = np.zeros(len(self.rows), dtype=bool)
         mask[[f.position for f in self.faults if f.column in columns or not columns]] = True
         return mask
@@ -152,31 +153,31 @@ class FileRows:
         return mask
 
     def codes(self, column: str) -> Positions:
-        """A number for each distinct key of a column: -1 where it is empty or absent."""
+        """Returns a number for each distinct key of a column: -1 where it is empty or absent."""
         return np.asarray(keys.text(self.rows, column).codes)
 
     def amounts(self, money: Sequence[str]) -> list[Floats]:
-        """The columns of money, once any debits and credits have become `total`."""
+        """Returns the columns of money, once any debits and credits have become `total`."""
         return [floats(self.rows[name]) for name in {*money, "total"} if name in self.rows]
 
     def has_figure(self, spec: InputSpec) -> Mask:
-        """The rows with anything in a number column, whether or not it can be read."""
+        """Returns the rows with anything in a number column, whether or not it can be read."""
         names = [name for name, kind in spec.types.items() if kind == "number"]
         filled = [~np.isnan(each) for each in self.amounts(names)]
         return np.asarray(np.logical_or.reduce([*filled, self.faulty("total", *names)]))
 
     def is_zero(self, spec: InputSpec) -> Mask:
-        """The rows whose figure is zero, on both sides if it has two."""
+        """Returns the rows whose figure is zero, on both sides if it has two."""
         zero: Mask = floats(self.rows[str(spec.schema.figure)]) == 0
         return zero if self.debits is None else zero & ~(np.abs(floats(self.debits)) > 0)
 
     def after_gap(self) -> Mask:
-        """The rows that a line which was not loaded, such as an empty one, stands above."""
+        """Returns the rows that a line which was not loaded, such as an empty one, stands above."""
         numbers = ROW_NUMBER.of(self.rows)
         return np.asarray(np.diff(numbers, prepend=numbers[:1] - 1) != 1)
 
     def texts(self) -> dict[str, pd.Categorical]:
-        """Every text column but the period, read or not."""
+        """Returns every text column but the period, read or not."""
         own = {
             name: column.values
             for name, column in self.rows.items()
@@ -204,7 +205,7 @@ class FileRows:
         return found or [[] for _ in positions]
 
     def counts(self) -> dict[str | None, int]:
-        """How many used rows each period has; under None, those without one."""
+        """Returns how many used rows each period has; under None, those without one."""
         periods = keys.text(self.rows, "period")
         codes = periods.codes[self.used] if self.fates.any() else periods.codes
         if len(periods.categories) > 1:
@@ -215,7 +216,7 @@ class FileRows:
         return {period: count for period, count in counts if count}
 
     def of_periods(self, periods: Collection[str]) -> Mask:
-        """The rows of these periods, and those whose period is not known."""
+        """Returns the rows of these periods, and those whose period is not known."""
         chosen = [each in periods for each in keys.text(self.rows, "period").categories]
         if all(chosen):
             return np.ones(len(self.rows), dtype=bool)
@@ -223,7 +224,7 @@ class FileRows:
 
 
 def row_currencies(rows: pd.DataFrame, default: str) -> pd.Categorical:
-    """Each row's currency in capitals: its own, or else `default`."""
+    """Returns each row's currency in capitals: its own, or else `default`."""
     own = keys.text(rows, "currency")
     codes, names = pd.factorize(own.categories.str.upper().append(pd.Index([default])))
     return keys.from_codes(codes[own.codes], names)

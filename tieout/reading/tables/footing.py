@@ -54,7 +54,7 @@ class Footed:
     if it were a line."""
 
     def or_else(self, other: "Footed") -> "Footed":
-        """The same, with what `other` found for the totals that do not add up here."""
+        """Returns the same, with what `other` found for the totals that do not add up here."""
         return Footed(
             self.adds_up | other.adds_up,
             np.where(self.adds_up, self.rows, other.rows),
@@ -134,7 +134,8 @@ class Footing:
             found.enclosed[at[agree]] -= 1
 
     def _in_period(self, is_line: Ints, at: Index) -> Index:
-        """How many other lines the period of each of these rows has, or the file if it has none."""
+        """Returns how many other lines the period of each of these rows has, or the file if it has
+        none."""
         periods, is_line = self._file.codes("period").astype(np.int64) + 1, is_line.astype(np.int64)
         counts = np.bincount(periods, is_line).astype(np.int64)
         counts[0] = is_line.sum()

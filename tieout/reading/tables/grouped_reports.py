@@ -51,7 +51,8 @@ class _Group:
 
 
 def unindented(columns: Mapping[int, Column], header: Header) -> dict[int, Column]:
-    """The same columns, with accounts that are indented across several of them put into one.
+    """Returns the same columns, with accounts that are indented across several of them put into
+    one.
 
     Such columns stand beside the accounts', have no header, and share no row with it.
     """
@@ -75,8 +76,11 @@ def unindented(columns: Mapping[int, Column], header: Header) -> dict[int, Colum
 
 
 def under_headings(raw: RawTable, spec: InputSpec, is_pooled: IsPooled) -> RawTable:
-    """A list of entries whose date column also has each account, alone on a row above its entries,
-    as Xero prints it. Other text there is a title, a balance or a total, or else is refused."""
+    """Returns a list of entries whose date column also has each account, alone on a row above its
+    entries, as Xero prints it.
+
+    Other text there is a title, a balance or a total, or else is refused.
+    """
     header, found = raw.header, raw.header.found
     if found.get("account", []) != found.get("period"):
         return raw
@@ -115,25 +119,26 @@ def under_headings(raw: RawTable, spec: InputSpec, is_pooled: IsPooled) -> RawTa
 
 
 def is_page_mark(text: str) -> bool:
-    """Whether a line only numbers or continues a page."""
+    """Returns whether a line only numbers or continues a page."""
     return _PAGE.fullmatch(text.casefold()) is not None
 
 
 def _is_balance(words: str | None) -> bool:
-    """Whether a cell says only that its row is a balance, with or without the date."""
+    """Returns whether a cell says only that its row is a balance, with or without the date."""
     start = carried_words(words or "")
     return bool(words and start and not re.search(r"[^\W\d]{4}", words.removeprefix(start)))
 
 
 def _words(cell: object, spec: InputSpec) -> str | None:
-    """A cell's text, unless it is a day."""
+    """Returns a cell's text, unless it is a day."""
     days, text = readings_of(cell, spec, exact=True), key_of(cell)
     is_day = not isinstance(days, dict) or is_plausible(days)
     return text if isinstance(text, str) and not is_day else None
 
 
 def _is_title(words: str, titles: list[str], spec: InputSpec, is_pooled: IsPooled) -> bool:
-    """What a page's head or foot, or a month's subheading, puts among an account's entries."""
+    """Returns what a page's head or foot, or a month's subheading, puts among an account's
+    entries."""
     month = DATE_IN_TEXT.fullmatch(words.casefold())
     usual = words in titles or is_page_mark(words) or (month and month["year"])
     stated = keys.matches(words, spec.options.ignore_titles)

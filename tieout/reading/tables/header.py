@@ -57,7 +57,7 @@ class Header:
     """Where it lacks a column, the row below it, which may be its second."""
 
     def key(self, position: int) -> str:
-        """A name for a column that no other has."""
+        """Returns a name for a column that no other has."""
         name = self.name(position)
         return name if self.names.count(name) < 2 else f"{name} (column {position + 1})"
 
@@ -66,7 +66,7 @@ class Header:
         return not self.lacking, len(self.found)
 
     def name(self, position: int) -> str:
-        """What messages and `ignore_columns` call a column, which may have no header."""
+        """Returns what messages and `ignore_columns` call a column, which may have no header."""
         known = position < len(self.names) and self.names[position]
         return known or f"column {position + 1}"
 
@@ -140,7 +140,7 @@ def currency_columns(spec: InputSpec, names: Sequence[str]) -> dict[int, str]:
 def find_header(
     spec: InputSpec, rows: Iterable[Sequence[object]], given: Collection[str]
 ) -> Header:
-    """The first row that has every required column, or else the one that comes nearest."""
+    """Returns the first row that has every required column, or else the one that comes nearest."""
     headers = [header_from(spec, [], given)]
     if not headers[0].lacking and headers[0].found:
         return _header_by_position(spec, list(map(_texts, rows)), given)
@@ -168,7 +168,7 @@ def joined_rows(upper: Sequence[str], lower: Sequence[str]) -> list[str]:
 
 
 def _header_by_position(spec: InputSpec, rows: list[list[str]], given: Collection[str]) -> Header:
-    """Where `columns` gives positions alone, the header is the last row of words above the
+    """Returns where `columns` gives positions alone, the header is the last row of words above the
     figures, if there is one."""
     found = header_from(spec, [], given).found
     numbers = [at for column, (at,) in found.items() if spec.types[column] == "number"]
@@ -191,8 +191,10 @@ def _header_by_position(spec: InputSpec, rows: list[list[str]], given: Collectio
 
 
 def column_positions(spec: InputSpec, header: Header, place: str) -> dict[str, int]:
-    """Where each of our columns is. Refuses a header that lacks one, has it twice, or has
-    one that is nearly ours."""
+    """Returns where each of our columns is.
+
+    Refuses a header that lacks one, has it twice, or has one that is nearly ours.
+    """
     if header.lacking:
         raise UnreadableFile(f"{place}: {_missing_column(spec, header)}", "column_missing")
     for column, positions in header.found.items():
@@ -268,20 +270,20 @@ def _missing_column(spec: InputSpec, header: Header) -> str:
 
 
 def _for_months(spec: InputSpec, header: Header) -> str | None:
-    """The setting for a header that has months in it, or in the row above or below."""
+    """Returns the setting for a header that has months in it, or in the row above or below."""
     pairs = [(above, header.names) for above in header.titles[-1:]] + [(header.names, header.below)]
     joined = [joined_rows(*each) for each in pairs] if spec.options.header_rows == 1 else []
     return setting_for_months(spec, header.names, joined)
 
 
 def unread_columns(spec: InputSpec, header: Header) -> dict[int, str]:
-    """The names of the columns that are none of ours, by position."""
+    """Returns the names of the columns that are none of ours, by position."""
     used = {i for positions in header.found.values() for i in positions}
     return {i: header.name(i) for i in range(len(header.names)) if i not in used}
 
 
 def spare_columns(spec: InputSpec, header: Header) -> dict[int, str]:
-    """The unread columns that `ignore_columns` does not name."""
+    """Returns the unread columns that `ignore_columns` does not name."""
     unread = unread_columns(spec, header)
     return {i: name for i, name in unread.items() if folded(name) not in spec.ignored_headers}
 
@@ -295,8 +297,8 @@ def _is_figure(text: str) -> bool:
 
 
 def nearly_named(header: str, columns: list[str]) -> str | None:
-    """The one of `columns` that a header misspells, or names with a unit or a word of no weight,
-    as in "Max (USD)" and "currency_code"."""
+    """Returns the one of `columns` that a header misspells, or names with a unit or a word of no
+    weight, as in "Max (USD)" and "currency_code"."""
     spaced = re.sub(r"\(.*?\)|\[.*?\]|(?<=[a-z])(?=[A-Z])", " ", header)
     words = [word for word in re.split(r"[\W_]+", spaced) if not is_currency(word.upper())]
     telling = [word for word in words if not _QUALIFIERS.fullmatch(word.casefold())]

@@ -13,7 +13,7 @@ _PERIOD = re.compile(rf"\b\d{{4}}-p\d\d\b|{DATE_IN_TEXT.pattern}", re.IGNORECASE
 
 
 def with_placeholder(header: str, spec: InputSpec) -> str | None:
-    """A header with `{period}` in place of its month, or None unless it names just one."""
+    """Returns a header with `{period}` in place of its month, or None unless it names just one."""
     header = header.removesuffix(" 00:00:00")
     months = [
         each
@@ -29,8 +29,10 @@ def with_placeholder(header: str, spec: InputSpec) -> str | None:
 def setting_for_months(
     spec: InputSpec, names: Sequence[str], with_neighbours: Sequence[Sequence[str]]
 ) -> str | None:
-    """The setting to offer for a header, if it has months in it. `with_neighbours` is that header
-    joined to the row above it, and to the row below."""
+    """Returns the setting to offer for a header, if it has months in it.
+
+    `with_neighbours` is that header joined to the row above it, and to the row below.
+    """
     if not spec.schema.may_be_by_period or spec.by_period:
         return None
     own = _forms(names, spec)
@@ -54,5 +56,5 @@ def setting_for_months(
 
 
 def _forms(names: Sequence[str], spec: InputSpec) -> dict[str, int]:
-    """How many headers have each form, the commonest first."""
+    """Returns how many headers have each form, the commonest first."""
     return dict(Counter(filter(None, (with_placeholder(n, spec) for n in names))).most_common())

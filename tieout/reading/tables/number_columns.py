@@ -51,7 +51,7 @@ class Numbers:
     float32: bool = False
 
     def written(self, position: int) -> str:
-        """A cell as the file shows it, or nothing if the file could not give it."""
+        """Returns a cell as the file shows it, or nothing if the file could not give it."""
         cell = self.cells[position]
         if isinstance(cell, BadCell):
             return ""
@@ -111,8 +111,11 @@ def add_numbers(
 
 
 def _decimals(numbers: Numbers, decimal_comma: bool) -> int:
-    """The most decimals that the first and last cells are written with. Floats drop the zeros
-    that show "7000.00" to be exact, and a lone ".0" is only how programs print a float."""
+    """Returns the most decimals that the first and last cells are written with.
+
+    Floats drop the zeros that show "7000.00" to be exact, and a lone ".0" is only how programs
+    print a float.
+    """
     cells = numbers.cells
     if not isinstance(cells, list) and pa.types.is_floating(cells.type):
         return 0
@@ -184,7 +187,7 @@ def _matches(text: pa.Array, pattern: str) -> Mask:
 
 
 def _stored(cell: object) -> Number | Spelling | BadCell:
-    """The value of a cell that is not text."""
+    """Returns the value of a cell that is not text."""
     if cell is None:
         return np.nan
     if isinstance(cell, BadCell | Spelling | float):
@@ -234,7 +237,8 @@ def _apply_marks(
 
 
 def _usually_three_decimals(file: FileRows, name: str, spec: InputSpec) -> Mask:
-    """The rows where `1.234` is no likely way to write a thousand: a coefficient, or dinars."""
+    """Returns the rows where `1.234` is no likely way to write a thousand: a coefficient, or
+    dinars."""
     if name not in (*spec.money, "variance"):
         return np.ones(len(file.rows), dtype=bool)
     currencies, stated = row_currencies(file.rows, spec.currency), spec.conventions.minor_units

@@ -23,7 +23,8 @@ T = TypeVar("T")
 
 
 def periods_as_rows(raw: RawTable, spec: InputSpec, given: Given) -> RawTable:
-    """The table once for each of its periods, or for the one that its path or settings name.
+    """Returns the table once for each of its periods, or for the one that its path or settings
+    name.
 
     A column without any figure is left out, as a period that is still to come.
     """
@@ -89,7 +90,8 @@ def _cells_of(
     loaded: Mapping[int, Column],
     first: int,
 ) -> dict[str, list[object]]:
-    """One period's cells by our name: those at `first`, and with a debit those of its credit."""
+    """Returns one period's cells by our name: those at `first`, and with a debit those of its
+    credit."""
     cells = {}
     for name, headers in found.items():
         own = (at for at, text in headers.items() if folded(text) == folded(month))

@@ -20,7 +20,7 @@ from tieout_transforms.problems import Problem
 
 
 def table_of(file: FileRows, spec: InputSpec, periods: Collection[str]) -> Table:
-    """The rows of `periods`, and those whose period is not known."""
+    """Returns the rows of `periods`, and those whose period is not known."""
     wanted = file.of_periods(periods)
     kept = wanted & file.used
     # Whatever else is wrong in a misaligned row follows from that.
@@ -50,7 +50,7 @@ def table_of(file: FileRows, spec: InputSpec, periods: Collection[str]) -> Table
 
 
 def subset(rows: pd.DataFrame, kept: Mask) -> pd.DataFrame:
-    """Some rows, without the keys that only the others have."""
+    """Returns some rows, without the keys that only the others have."""
 
     def part(cells: Any) -> Any:
         if isinstance(cells, pd.Categorical):
@@ -64,8 +64,11 @@ def subset(rows: pd.DataFrame, kept: Mask) -> pd.DataFrame:
 def _problems(
     file: FileRows, faults: Sequence[RowFault], owners: pd.Categorical, of_fates: bool = False
 ) -> list[Problem]:
-    """One problem for each cause in each pool. A misaligned row may be any pool's. So may one
-    that is left out, unless it names a pool that has lines."""
+    """Returns one problem for each cause in each pool.
+
+    A misaligned row may be any pool's. So may one that is left out, unless it names a pool that has
+    lines.
+    """
     if not faults:
         return []
     codes = owners.codes

@@ -20,7 +20,7 @@ _TITLES_KEPT = 50
 def record_of(
     file: FileRows, spec: InputSpec, periods: Collection[str], wanted: Mask
 ) -> FileRecord:
-    """The record of the `wanted` rows, which are those of `periods`."""
+    """Returns the record of the `wanted` rows, which are those of `periods`."""
     figures, fates = RowFigures(file, spec), np.where(wanted, file.fates, -1)
     skipped = []
     for fate in (Fate.TOTAL, Fate.IGNORE_ROWS, Fate.ENDS_AT) if file.fates.any() else ():
@@ -54,7 +54,8 @@ def record_of(
 
 
 def titles_of(file: FileRows, no_entry: Positions) -> list[str]:
-    """The text above the header, and that of these rows if they stand below the last figure."""
+    """Returns the text above the header, and that of these rows if they stand below the last
+    figure."""
     with_entry = np.flatnonzero(file.fates != Fate.NO_ENTRY) if len(no_entry) else no_entry
     footers = no_entry[no_entry > with_entry.max(initial=-1)]
     rows = (" | ".join(filter(None, row)) for row in [*file.header.titles, *file.words_of(footers)])

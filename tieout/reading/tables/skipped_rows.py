@@ -81,8 +81,11 @@ def mark_footers(file: FileRows, spec: InputSpec, key_columns: Sequence[str]) ->
 def rule_for(
     texts: Mapping[str, pd.Categorical], at: int, spared: Mask, first: Sequence[str] = ()
 ) -> dict[str, str] | None:
-    """An entry of `ignore_rows` that takes the row at a position, and none of those to be `spared`.
-    It has the `first` columns, and as few others as it needs. None if there is no such entry."""
+    """Returns an entry of `ignore_rows` that takes the row at a position, and none of those to be
+    `spared`.
+
+    It has the `first` columns, and as few others as it needs. None if there is no such entry.
+    """
     rule: dict[str, str] = {}
     others = spared.copy()
     others[at] = False
@@ -110,7 +113,7 @@ class _Cells:
         self._headers = {n: file.header.name(found[n][0]) if n in found else n for n in self._texts}
 
     def columns(self, under: str | None = None) -> dict[str, pd.Categorical]:
-        """All the columns, or those with one name or header."""
+        """Returns all the columns, or those with one name or header."""
         return {
             name: column
             for name, column in self._texts.items()
@@ -199,7 +202,8 @@ def _tell_idle(
 def _misspelt(
     spec: InputSpec, setting: str, pattern: str, columns: Mapping[str, pd.Categorical]
 ) -> Iterator[RowFault]:
-    """A fault in each row with the cell that a pattern, which matches nothing, was meant for."""
+    """Yields a fault in each row with the cell that a pattern, which matches nothing, was meant
+    for."""
     for column in columns.values():
         if meant := meant_by(cleaned(pattern), column.categories):
             text = misspelt(pattern, f"`{setting}` in {spec.table}", meant)

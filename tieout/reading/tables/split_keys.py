@@ -72,8 +72,11 @@ def split_keys(cells: Sequence[object], split: Split, dimensions: Sequence[str])
 
 
 def _crossed(paths: list[list[str]], depth: int) -> dict[tuple[str, ...], list[Levels]]:
-    """The short paths that may skip a dimension, as the margins of a grid do, each with all the
-    levels at which a full path has its keys. A path with a `*` in it says its own levels."""
+    """Returns the short paths that may skip a dimension, as the margins of a grid do, each with all
+    the levels at which a full path has its keys.
+
+    A path with a `*` in it says its own levels.
+    """
     full = [path for path in paths if len(path) == depth]
     short = {tuple(path) for path in paths if 0 < len(path) < depth and ALL not in path}
 

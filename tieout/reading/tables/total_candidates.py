@@ -56,8 +56,10 @@ class Candidate(NamedTuple):
 def candidates_among_lines(
     file: FileRows, spec: InputSpec, key_columns: Sequence[str], worded: Certainty
 ) -> dict[int, Candidate]:
-    """The candidates in a table with a row for each line or pool. A row that has all of its keys,
-    and a label with other words, is as certain as `worded` says."""
+    """Returns the candidates in a table with a row for each line or pool.
+
+    A row that has all of its keys, and a label with other words, is as certain as `worded` says.
+    """
     incomplete, keyless = lacking_a_key(file, spec, key_columns), without_keys(file, key_columns)
     keyless &= spec.options.aggregate != "count"
     candidates = dict.fromkeys(np.flatnonzero(keyless).tolist(), Candidate(Certainty.IF_IT_ADDS_UP))
@@ -83,8 +85,10 @@ def candidates_among_lines(
 
 
 def named_by_totals(file: FileRows, candidates: Mapping[int, Candidate], key: str) -> Mask:
-    """The rows whose key a total's label has, as "Total for Rent" has "Rent". Without a figure,
-    such a row is the heading of those that the total closes."""
+    """Returns the rows whose key a total's label has, as "Total for Rent" has "Rent".
+
+    Without a figure, such a row is the heading of those that the total closes.
+    """
     words = {each.labels[0].other_words for each in candidates.values() if each.labels} - {""}
     if not words:
         return np.zeros(len(file.rows), bool)
@@ -93,7 +97,7 @@ def named_by_totals(file: FileRows, candidates: Mapping[int, Candidate], key: st
 
 
 def lacking_a_key(file: FileRows, spec: InputSpec, key_columns: Sequence[str]) -> Mask:
-    """The rows that lack the period or a required key, where other rows have it."""
+    """Returns the rows that lack the period or a required key, where other rows have it."""
     lacking = np.zeros(len(file.rows), bool)
     for name in key_columns:
         if name in spec.required:
@@ -104,7 +108,7 @@ def lacking_a_key(file: FileRows, spec: InputSpec, key_columns: Sequence[str]) -
 
 
 def without_keys(file: FileRows, key_columns: Sequence[str]) -> Mask:
-    """The used rows in which all of the file's own key columns are empty."""
+    """Returns the used rows in which all of the file's own key columns are empty."""
     keyless = file.used & ~file.faulty(*key_columns) & ~VOUCHED.of(file.rows)
     for name in key_columns:
         if name in file.header.found:
@@ -115,8 +119,11 @@ def without_keys(file: FileRows, key_columns: Sequence[str]) -> Mask:
 def with_figures(
     file: FileRows, spec: InputSpec, candidates: dict[int, Candidate]
 ) -> dict[int, Candidate]:
-    """The candidates that have a figure. Of the others, those that are certainly totals are marked
-    as no entry, as are rows with no key and a figure of zero."""
+    """Returns the candidates that have a figure.
+
+    Of the others, those that are certainly totals are marked as no entry, as are rows with no key
+    and a figure of zero.
+    """
     if not candidates:
         return candidates
     has_figure, is_zero = file.has_figure(spec), file.is_zero(spec)
@@ -135,7 +142,7 @@ def with_figures(
 
 
 def are_own_totals(rows: pd.DataFrame, dimensions: Sequence[str]) -> Mask:
-    """Which rows of the pools stand for a whole pool, and not for a subtotal of it."""
+    """Returns which rows of the pools stand for a whole pool, and not for a subtotal of it."""
     whole = np.ones(len(rows), bool)
     for name in dimensions:
         whole &= keys.has(rows, name, ALL) | keys.text(rows, name).isna()

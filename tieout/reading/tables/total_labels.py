@@ -57,7 +57,7 @@ class Label(NamedTuple):
 
 
 def name_key(text: str) -> str:
-    """A name without its case or the punctuation between its words."""
+    """Returns a name without its case or the punctuation between its words."""
     return re.sub(r"[ :·-]+", " ", text.casefold()).strip(" .()")
 
 
@@ -71,28 +71,29 @@ def reads_as_total(text: str) -> bool:
 
 
 def other_words(label: str) -> str:
-    """What stands beside the total word in a label, as `name_key` gives it."""
+    """Returns what stands beside the total word in a label, as `name_key` gives it."""
     found = _LABEL.fullmatch(label.casefold())
     return name_key(found["before"] or found["after"] or "") if found else ""
 
 
 def reads_as_whole(text: str) -> bool:
-    """Whether a word is a name for all of the figures, such as "Expenses"."""
+    """Returns whether a word is a name for all of the figures, such as "Expenses"."""
     return _WHOLES.fullmatch(text.casefold()) is not None
 
 
 def reading_as_total(texts: pd.Index) -> list[str]:
-    """Those of a column's distinct cells that have a total's label."""
+    """Returns those of a column's distinct cells that have a total's label."""
     return list(filter(reads_as_total, _containing(texts, f"{_WORD}|all")))
 
 
 def reading_as_everyone(texts: pd.Index) -> list[str]:
-    """Those that could name everyone, such as "All departments", "Company" or "Group"."""
+    """Returns those that could name everyone, such as "All departments", "Company" or "Group"."""
     return [t for t in _containing(texts, _EVERYONE) if re.fullmatch(_EVERYONE, t, re.IGNORECASE)]
 
 
 def carried_words(text: str) -> str | None:
-    """How a cell begins, if it begins as an opening or closing balance or a net change does."""
+    """Returns how a cell begins, if it begins as an opening or closing balance or a net change
+    does."""
     return found[0] if (found := re.match(_CARRIED, text, re.IGNORECASE)) else None
 
 

@@ -58,7 +58,7 @@ def tell_mismatches(
 def _without_one(
     file: FileRows, spec: InputSpec, figures: Figures, at: int, rows: Positions
 ) -> str | None:
-    """The remedy if the total leaves out just one row, which may then be a subtotal."""
+    """Returns the remedy if the total leaves out just one row, which may then be a subtotal."""
     gap = figures.net[rows].sum() - figures.net[at]
     extra = rows[figures.net[rows] == gap]
     if not (gap and len(extra) == 1 and len(rows) > 2 and spec.conventions.has_settings):

@@ -116,8 +116,11 @@ class _Search:
         return found
 
     def settled(self) -> tuple[Mask, Footed]:
-        """Which candidates are totals, and what each closes. Whether one adds up depends on
-        whether the others are lines, so both extremes are tried as a start."""
+        """Returns which candidates are totals, and what each closes.
+
+        Whether one adds up depends on whether the others are lines, so both extremes are tried as a
+        start.
+        """
         best = self._settled_from(~self.having(Certainty.DOUBTED, Certainty.NEVER))
         if self.failing(*best).any():
             other = self._settled_from(self.having(Certainty.CERTAIN))
@@ -137,7 +140,7 @@ class _Search:
         return footed
 
     def failing(self, is_total: Mask, footed: Footed) -> Mask:
-        """The totals that must add up, and do not. A total of nothing may have no rows."""
+        """Returns the totals that must add up, and do not. A total of nothing may have no rows."""
         failing = is_total & ~footed.adds_up & self.having(Certainty.CERTAIN)
         failing &= np.array([each.is_checked for each in self._candidates], bool)
         failing |= self.having(Certainty.CERTAIN) & ~self._figures.known[self.positions]
@@ -163,7 +166,7 @@ class _Search:
         return rows
 
     def _start_of(self, index: int) -> int:
-        """Where a total's rows seem to begin: at the row that it names, or after the total
+        """Returns where a total's rows seem to begin: at the row that it names, or after the total
         before."""
         labels, above = self._candidates[index].labels, np.arange(self.positions[index])
         words = self._file.words_of(above[-_NEAR:]) if labels and labels[0].other_words else []
@@ -183,7 +186,8 @@ class _Search:
         return is_total, footed
 
     def _accepted(self, is_total: Mask, footed: Footed) -> Mask:
-        """The candidates that are totals, if those of `is_total` are left out of the sums."""
+        """Returns the candidates that are totals, if those of `is_total` are left out of the
+        sums."""
         certain, possible = self.having(Certainty.CERTAIN), self.having(Certainty.POSSIBLE)
         in_another = footed.enclosed[self.positions] > 0
         # A row that another total counts is a line. One that it leaves out is a subtotal.
@@ -199,18 +203,21 @@ class _Search:
         return self._with_results(certain | (accepted & adds_up))
 
     def _always(self, adds_up: Mask) -> Mask:
-        """Whether every row of its period with the same label adds up, as a name's would not."""
+        """Returns whether every row of its period with the same label adds up, as a name's would
+        not."""
         labels = pd.Series(adds_up).groupby([self._periods, self._labels])
         return np.asarray(labels.transform("all"), bool)
 
     def _among_several(self, subtotal: Mask, footed: Footed) -> Mask:
-        """Whether its period has subtotals with different labels, one of them of several rows."""
+        """Returns whether its period has subtotals with different labels, one of them of several
+        rows."""
         rows = pd.DataFrame({"label": self._labels, "rows": footed.rows})[subtotal]
         periods = rows.groupby(self._periods[subtotal]).agg({"label": "nunique", "rows": "max"})
         return np.isin(self._periods, periods.index[(periods["label"] > 1) & (periods["rows"] > 1)])
 
     def _at_an_end(self, chosen: Mask) -> Mask:
-        """Which of the chosen stand before or after all the lines that share their other keys."""
+        """Returns which of the chosen stand before or after all the lines that share their other
+        keys."""
         if not chosen.any():
             return chosen
         lines = np.setdiff1d(np.flatnonzero(self._lines), self.positions)

@@ -34,7 +34,7 @@ Given = Mapping[str, str | None]
 
 
 def typed_rows(raw: RawTable, spec: InputSpec, given: Given) -> FileRows:
-    """The rows with every cell parsed. Only the empty ones are left out so far."""
+    """Returns the rows with every cell parsed. Only the empty ones are left out so far."""
     length = len(raw.rows)
     # pandas is slow to add columns one by one, so those that need no parsing are there at once.
     plain = {

@@ -62,7 +62,7 @@ def export(
     format: FormatOption = Format.table,
 ) -> None:
     """Write the postings booked in a month as files for a general ledger, each of them once."""
-    from tieout.export.destinations import from_the_record
+    from tieout.export.destinations import recorded_destination
     from tieout.export.register import ExportDetail, exports
     from tieout_flows.cli.views import output
 
@@ -133,7 +133,8 @@ def export(
         ]
         went = [
             f": {period} went to {to} at {last.at}, by {last.who}, into "
-            f"{from_the_record(books.project, ExportDetail.of(last).folder)}. --again repeats it"
+            f"{recorded_destination(books.project, ExportDetail.of(last).folder)}. --again repeats "
+            "it"
             for last in earlier[-1:]
         ]
         format.say(f"Nothing new to export{''.join(went)}.")

@@ -6,11 +6,11 @@ import numpy as np
 
 from tieout.close.changes import AGAINST_POOL, Changes, by_size
 from tieout.close.result import CloseResult
-from tieout.report.by_currency import records
 from tieout_flows import pool_table, terminal
 from tieout_flows.cli.app import Format
 from tieout_flows.cli.views import output
 from tieout_transforms.exact import money
+from tieout_transforms.exact.records import records
 from tieout_transforms.journal_schema import line_name
 
 _MOST_MOVES = 100

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from decimal import Decimal
 
 from tieout.explain import input_rows
-from tieout.explain.explanation import Explanation, own_amount
+from tieout.explain.explanation import Explanation, local_amount_text
 from tieout.explain.origins import Origin
 from tieout.explain.posted_pool import PostedPool
 from tieout.explain.recharges import made_up
@@ -38,7 +38,7 @@ def print_line(found: Explanation, format: Format) -> None:
         output.write_rows([{"ref": found.ref, **s} for s in steps], format, ["effect", "amount"])
         return
     name = journal_schema.line_name(line, pool.record.dimensions)
-    amount = " ".join(own_amount(line))
+    amount = " ".join(local_amount_text(line))
     terminal.print_out(f"{pool.entry.period}, pool {pool.name}, {name}: {amount}", "bold")
     terminal.print_out(found.standing, "" if found.status == "stands" else "yellow")
     terminal.print_out("")
@@ -49,7 +49,7 @@ def print_line(found: Explanation, format: Format) -> None:
     terminal.print_out("")
     _print_receipts(pool.original)
     if found.recharge and pool.received:
-        whole = f"This line's cost, in {line['currency']}" if found.abroad else "This line"
+        whole = f"This line's cost, in {line['currency']}" if found.intercompany else "This line"
         _print_origins(found.recharge.origins, pool.exponent, whole)
     _print_accounts(pool.original)
     total_label = "Own cost" if pool.cascades else "Pool total"
@@ -65,7 +65,9 @@ def print_line(found: Explanation, format: Format) -> None:
             given = ", ".join(f"{name} {value}" for name, value in cells.items())
             facts += [(label, f"{source.place}: {given}")]
             facts += [("", f"SHA-256 {source.sha256}")] if source.sha256 else []
-    quotes = found.abroad.rate.quotes if found.abroad and found.abroad.rate else ()
+    quotes = (
+        found.intercompany.rate.quotes if found.intercompany and found.intercompany.rate else ()
+    )
     facts += [("Rate", f"{each.place}: {each.words}") for each in quotes]
     facts += [("", f"SHA-256 {sha}") for sha in dict.fromkeys(q.sha256 for q in quotes) if sha]
     facts += [

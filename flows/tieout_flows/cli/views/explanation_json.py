@@ -24,7 +24,7 @@ def steps_of(found: Explanation, written: Callable[[int, int], str]) -> list[dic
         effect = None if step.effect_micro is None else written(step.effect_micro, exponent)
         rows.append(
             {"step": step.name, "effect": effect, "amount": written(step.amount_micro, exponent)}
-            | ({"currency": currency} if found.abroad else {})
+            | ({"currency": currency} if found.intercompany else {})
         )
     return rows
 
@@ -111,8 +111,8 @@ def line_json(found: Explanation) -> dict[str, Any]:
                 for each in found.recharge.origins
             ],
         }
-    if found.abroad:
-        behind["intercompany"] = intercompany.intercompany_json(found.abroad)
+    if found.intercompany:
+        behind["intercompany"] = intercompany.intercompany_json(found.intercompany)
     return pool_header_json(pool) | {
         "status": found.status,
         "reverses": found.reverses,

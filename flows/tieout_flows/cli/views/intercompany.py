@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from tieout.explain.abroad import Abroad, Charged
+from tieout.explain.intercompany import Charged, IntercompanyCharge
 from tieout_flows import terminal
 from tieout_transforms import journal_schema
 from tieout_transforms.exact import keys, money
@@ -55,7 +55,7 @@ def print_intercompany(
     terminal.print_table(rows, spaced=True)
 
 
-def intercompany_json(found: Abroad) -> dict[str, Any]:
+def intercompany_json(found: IntercompanyCharge) -> dict[str, Any]:
     def amounts(charged: Charged) -> dict[str, str]:
         return {
             "cost": money.decimal_text(charged.cost_minor, found.exponent),

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from tieout.export.figures import as_plain, as_plain_micro
+from tieout.export.figures import as_text, micro_as_text
 from tieout_expectations.checks import Check
 from tieout_flows import terminal
 from tieout_flows.cli.app import Format
@@ -149,7 +149,7 @@ def _plain_columns(rows: pd.DataFrame, columns: Sequence[str]) -> dict[str, long
         if units.dtype == object:  # beyond int64
             plain = money.decimal_text_micro if micro else money.decimal_text
             return pa.array(map(plain, units, exponents), pa.string())
-        return (as_plain_micro if micro else as_plain)(units, exponents)
+        return (micro_as_text if micro else as_text)(units, exponents)
 
     amounts = {name: written(f"{name}_micro") for name in journal_schema.BRIDGE}
     amounts["posted"] = written("posted_minor")

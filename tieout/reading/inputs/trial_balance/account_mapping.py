@@ -92,7 +92,7 @@ class AccountPatterns:
         return self._mappings(accounts.natural, accounts.sources, posted)
 
     def pooled(self, accounts: pd.Categorical) -> Mask:
-        """Which rows have a natural account that some pool's pattern takes."""
+        """Returns which rows have a natural account that some pool's pattern takes."""
         names = accounts.categories
         mappings = self._mappings(keys.from_codes(np.arange(len(names)), names), {}, {})
         return mappings.where(lambda each: each.pools, accounts.codes)
@@ -129,12 +129,13 @@ class AccountPatterns:
         return Mappings(list(distinct), codes, [each for each in self.all if each not in matched])
 
     def _of_source(self, positions: Sequence[int], source: Mapping[str, str]) -> list[Owned]:
-        """The patterns at these positions, but for those of the pools of other sources."""
+        """Returns the patterns at these positions, but for those of the pools of other sources."""
         found = (each for at in positions for each in self._owned[self._distinct[at]])
         return [each for each in found if self._may_take(each[0] or "", source)]
 
     def _may_take(self, pool: str, source: Mapping[str, str]) -> bool:
-        """A source that is missing, or is no entity, rules out no pool, and is refused instead."""
+        """Returns a source that is missing, or is no entity, rules out no pool, and is refused
+        instead."""
         stated, entities = (
             self._spec.conventions.sources.get(pool, {}),
             self._spec.conventions.entities,
@@ -176,7 +177,7 @@ class AccountPatterns:
         return mapping
 
     def _is_own_cost(self, source: Mapping[str, str], centres: Sequence[str]) -> bool:
-        """Whether a balance is of a cost centre that is no pool's source."""
+        """Returns whether a balance is of a cost centre that is no pool's source."""
         stated = self._spec.conventions.sources
         return any(source[name] for name in centres) and not any(
             self._may_take(pool, source)
@@ -261,7 +262,8 @@ def _escaped(account: str) -> str:
 
 
 def _narrower(patterns: Sequence[str], others: Sequence[str]) -> bool:
-    """Whether one of `patterns` lies wholly inside each of `others`, and is not the same."""
+    """Returns whether one of `patterns` lies wholly inside each of `others`, and is not the
+    same."""
 
     def inside(narrow: str, wide: str) -> bool:
         return _inside(_tokens(narrow), _tokens(wide))
@@ -283,7 +285,7 @@ def _tokens(pattern: str) -> tuple[str, ...]:
 
 @cache
 def _inside(narrow: tuple[str, ...], wide: tuple[str, ...]) -> bool:
-    """Whether all that the tokens of one pattern match is matched by the other's."""
+    """Returns whether all that the tokens of one pattern match is matched by the other's."""
     if wide[:1] == ("*",):
         return _inside(narrow, wide[1:]) or (bool(narrow) and _inside(narrow[1:], wide))
     if not narrow or not wide or narrow[0] == "*":

@@ -46,16 +46,18 @@ class Accounts(NamedTuple):
 
 
 def telling_dimensions(rows: pd.DataFrame, spec: InputSpec) -> list[str]:
-    """Those of the extract's dimensions that tell its balances apart: the entity, those of its
-    `account_format`, and those in which some pool has a source."""
+    """Returns those of the extract's dimensions that tell its balances apart: the entity, those of
+    its `account_format`, and those in which some pool has a source."""
     entities = spec.conventions.entities
     telling = {*spec.conventions.centres, *spec.in_format, entities and entities.dimension}
     return [name for name in spec.dimensions if name in telling and f"source_{name}" in rows]
 
 
 def split_accounts(accounts: pd.Categorical, spec: InputSpec) -> dict[str, pd.Categorical]:
-    """The `account` and the dimensions that `account_format` finds in each string. One that does
-    not fit it is an account, and has no dimensions."""
+    """Returns the `account` and the dimensions that `account_format` finds in each string.
+
+    One that does not fit it is an account, and has no dimensions.
+    """
     if not spec.options.account_format:
         return {"account": accounts}
     parts = PLACEHOLDER.split(spec.options.account_format)
@@ -115,12 +117,13 @@ def _bare(code: str) -> str:
 
 
 def _part(name: str, spec: InputSpec) -> str:
-    """The keys that the project file has come first, since a key may have the separator in it."""
+    """Returns the keys that the project file has come first, since a key may have the separator in
+    it."""
     known = {each[name] for each in spec.conventions.sources.values() if name in each}
     return "|".join([*map(literally, sorted(known, key=len, reverse=True)), ".+?"])
 
 
 def _of_rows(cells: pa.Array, accounts: pd.Categorical) -> pd.Categorical:
-    """A column, from its cell for each distinct account."""
+    """Returns a column, from its cell for each distinct account."""
     codes, names = pd.factorize(pd.Index(pd.array(cells, "str")))
     return categorical(np.append(codes, -1)[accounts.codes], names)

@@ -43,7 +43,8 @@ def name_headings(file: FileRows, spec: InputSpec, patterns: Sequence[str], entr
 
 
 def _has_days_above_entries(file: FileRows, spec: InputSpec) -> bool:
-    """Whether it is a journal that prints each entry's day once, and has several in a period."""
+    """Returns whether it is a journal that prints each entry's day once, and has several in a
+    period."""
     if "period" not in spec.options.fill_down or file.days is None:
         return False
     dated = file.days > 0
@@ -51,7 +52,8 @@ def _has_days_above_entries(file: FileRows, spec: InputSpec) -> bool:
 
 
 def _with_heading(account: str, path: str, patterns: Sequence[str]) -> str:
-    """The account after one of its headings, or after all from one on, if a pattern wants that."""
+    """Returns the account after one of its headings, or after all from one on, if a pattern wants
+    that."""
     headings = path.split(":")
     starts = [*headings, *(":".join(headings[at:]) for at in range(len(headings) - 1))]
     for pattern, start in product(patterns, starts):

@@ -36,7 +36,7 @@ def misspelt_patterns(
 
     @cache
     def lacking(owner: str | None) -> pd.Index:
-        """The accounts that a pattern of a pool, or of `ignore_accounts`, could add."""
+        """Returns the accounts that a pattern of a pool, or of `ignore_accounts`, could add."""
         has = mappings.where(lambda each: owner in each.pools if owner else each.ignored, every)
         return names[open_to_doubt & ~has]
 

@@ -36,7 +36,7 @@ class PatternMatcher:
         self._names, self._numbers = keys.as_arrow([]), np.zeros(0, np.int64)
 
     def match(self, names: pd.Index) -> tuple[list[Match], Index]:
-        """The distinct matches, and for each name the position of its own among them."""
+        """Returns the distinct matches, and for each name the position of its own among them."""
         wanted = keys.as_arrow(names)
         if not len(self._names):
             self._names, self._numbers = wanted, self._numbered(wanted)
@@ -70,8 +70,11 @@ class PatternMatcher:
     def _narrowed(
         self, patterns: Index, probes: pa.Array, owners: Index
     ) -> Iterator[tuple[int, Index]]:
-        """Each pattern, with the names that it may match or nearly match. One regular expression
-        tries a whole group of patterns, and only the names that pass go on to its parts."""
+        """Yields each pattern, with the names that it may match or nearly match.
+
+        One regular expression tries a whole group of patterns, and only the names that pass go on
+        to its parts.
+        """
         for group in np.array_split(patterns, min(_BRANCHES, len(patterns))):
             either = "|".join(self._exact[each] for each in group)
             regex = f"(?i:{either}){_THEN_WORDS}" + (f"|{either}" if "[^" in either else "")

@@ -108,7 +108,10 @@ def pooled(
 
 
 def entries_of(rows: pd.DataFrame, mappings: Mappings) -> pd.DataFrame:
-    """The rows that pools take in, each with its `pool`. One that two pools take is there twice."""
+    """Returns the rows that pools take in, each with its `pool`.
+
+    One that two pools take is there twice.
+    """
     pairs = [(code, pool) for code, each in enumerate(mappings.distinct) for pool in each.pools]
     pools = _coded(pd.Series([pool for _, pool in pairs]))
     sizes = np.array([*(len(each.pools) for each in mappings.distinct), 0])
@@ -125,7 +128,7 @@ def entries_of(rows: pd.DataFrame, mappings: Mappings) -> pd.DataFrame:
 
 
 def pools_of(rows: pd.DataFrame, spec: InputSpec, patterns: AccountPatterns) -> pd.DataFrame:
-    """The extract's pools with their `source_` columns, before any account is judged."""
+    """Returns the extract's pools with their `source_` columns, before any account is judged."""
     sources = [name for name in _shared_columns(rows, spec) if name != "currency"]
     found = [pd.DataFrame({"pool": list(map(cleaned, spec.options.accounts))}, dtype="str")]
     if sources:
@@ -135,7 +138,8 @@ def pools_of(rows: pd.DataFrame, spec: InputSpec, patterns: AccountPatterns) -> 
 
 
 def _marks_by_pool(extract: Table) -> Table:
-    """What its cells say of the currencies of accounts, as said of those accounts' pools."""
+    """Returns what its cells say of the currencies of accounts, as said of those accounts'
+    pools."""
     if extract.source_rows is None or not extract.currencies:
         return extract
     pools = extract.source_rows.drop_duplicates("account").set_index("account")["pool"]
@@ -149,7 +153,7 @@ def _marks_by_pool(extract: Table) -> Table:
 
 
 def _confined(table: Table, mappings: Mappings) -> list[Problem]:
-    """A row's faults stop only its account's pool, and an ignored account's stop nothing.
+    """Returns a row's faults stop only its account's pool, and an ignored account's stop nothing.
 
     Reading files each of them under the row's account, in place of a pool.
     """
@@ -256,8 +260,10 @@ def _mixed(entries: pd.DataFrame, spec: InputSpec) -> Iterator[Problem]:
 
 
 def _shared_columns(entries: pd.DataFrame, spec: InputSpec) -> list[str]:
-    """The columns in which all of a pool's rows must agree. A pool may take an account from every
-    centre that `account_format` gives."""
+    """Returns the columns in which all of a pool's rows must agree.
+
+    A pool may take an account from every centre that `account_format` gives.
+    """
     entity = spec.conventions.entities.dimension if spec.conventions.entities else None
     free = {f"source_{name}" for name in spec.in_format if name != entity}
     return [
@@ -284,7 +290,7 @@ def _totals(entries: pd.DataFrame, spec: InputSpec, faulty: set[str | None]) -> 
 
 
 def _unmapped(rows: pd.DataFrame, spec: InputSpec) -> Iterator[Problem]:
-    """One warning for each currency, with the largest balances named."""
+    """Yields one warning for each currency, with the largest balances named."""
     rows = rows[~UNREADABLE.of(rows)].assign(currency=lambda r: keys.text(r, "currency"))
     for currency, group in rows.groupby("currency", dropna=False, observed=True):
         codes, _ = pd.factorize(group["account"])
@@ -345,8 +351,11 @@ def _accounts(rows: pd.DataFrame, mappings: Mappings, spec: InputSpec) -> pd.Dat
 
 
 def _alike(columns: Iterable[pd.Categorical]) -> tuple[Index, Index]:
-    """A number for the rows with the same cells, counted as they first occur, and each one's first
-    row. Unlike `keys.alike`, it need not sort the names."""
+    """Returns a number for the rows with the same cells, counted as they first occur, and each
+    one's first row.
+
+    Unlike `keys.alike`, it need not sort the names.
+    """
     groups = np.zeros(1, np.int64)
     for cells in columns:
         groups = pd.factorize(groups * (len(cells.categories) + 1) + cells.codes)[0]
@@ -384,7 +393,10 @@ def _texts(cells: pd.Categorical) -> ExtensionArray:
 
 
 def _plain_texts(amounts: pd.Series) -> ExtensionArray:
-    """Each amount's digits, without an exponent. Arrow writes ordinary cents so, and quickly."""
+    """Returns each amount's digits, without an exponent.
+
+    Arrow writes ordinary cents so, and quickly.
+    """
     floats = numbers.floats(amounts)
     ordinary = np.abs(floats) < (0 if amounts.dtype == object else 1e9)
     ordinary &= np.round(np.where(ordinary, floats, 0), 2) == floats

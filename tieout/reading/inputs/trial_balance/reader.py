@@ -131,7 +131,8 @@ class ExtractReader(PoolsReader):
         return {}
 
     def _entries_before(self, period: str, posted: PostedRows) -> Iterator[pd.DataFrame]:
-        """The rows that the pools took in, in each period before, as far as they are known."""
+        """Yields the rows that the pools took in, in each period before, as far as they are
+        known."""
         for before in self.periods_before(period):
             if len(rows := self.source.rows([before]).rows):
                 yield entries_of(rows, self.patterns.mappings_of(rows))

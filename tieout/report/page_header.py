@@ -1,4 +1,4 @@
-"""What every page takes from the project: whose it is, its time zone and its calendar."""
+"""What every page takes from the project: the company's name, the time zone and the calendar."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -10,7 +10,7 @@ from tieout_transforms.calendar import Calendar
 
 
 @dataclass(frozen=True)
-class Stationery:
+class PageHeader:
     company: str
     timezone: str
     calendar: Calendar

@@ -10,18 +10,18 @@ from itertools import islice
 import numpy as np
 import pandas as pd
 
-from tieout.across import statement_files
-from tieout.across.charges import bases, charges_of, explained
-from tieout.across.renames import former_names, journal_by
 from tieout.ledger.entries import History
+from tieout.multi_period import statement_files
+from tieout.multi_period.charges import basis_texts, charges_of, with_changes
+from tieout.multi_period.renames import former_names, journal_by
 from tieout.open_project import OpenProject
 from tieout.progress import track
-from tieout.report.by_currency import each_record, records
-from tieout.report.folder import Written, turn_in, written
-from tieout.report.stationery import Stationery
+from tieout.report.folder import Written, locked_reports, written
+from tieout.report.page_header import PageHeader
 from tieout.report.unit_keys import is_reused, outer_dimensions, unit_among
 from tieout.storage.durable import sha256
 from tieout_transforms.exact import keys
+from tieout_transforms.exact.records import each_record, records
 from tieout_transforms.journal.frames import with_plain_text
 from tieout_transforms.options import unknown_name
 from tieout_transforms.problems import Refused, UsageError
@@ -31,12 +31,14 @@ _NOT_FILE_NAMES = re.compile(r"(?i)index|con|prn|aux|nul|(com|lpt)\d")
 
 @dataclass(frozen=True)
 class Statements:
+    """The statements for a span of periods: their rows, and the files that were written."""
+
     unit: list[str]
     """The dimensions that tell units apart. The last is the one asked for."""
     rows: pd.DataFrame
     """A row for each unit, period, pool and currency: see docs/statements.md."""
     pages: dict[str, Written] = field(default_factory=dict)
-    """By unit."""
+    """Each unit's page, by the unit's label."""
     workbook: Written | None = None
     index: Written | None = None
 
@@ -45,9 +47,9 @@ def statements(
     project: OpenProject, first: str, last: str, by: str | None, *, together: bool, write: bool
 ) -> Statements:
     history = project.ledger.history()
-    paper = Stationery.of(project, history)
-    periods = paper.calendar.span(first, last, history.months())
-    unit, rows = _charges(project, history, paper, periods, by, together)
+    page_header = PageHeader.of(project, history)
+    periods = page_header.calendar.span(first, last, history.months())
+    unit, rows = _charges(project, history, page_header, periods, by, together)
     charged = rows[(rows["posted_minor"] != 0) | rows["is_charged"]]
     found = Statements(
         unit,
@@ -56,11 +58,13 @@ def statements(
     if not write:
         return found
     span = first if first == last else f"{first}_{last}"
-    with turn_in(project, f"statements/{span}/by-{_safe(unit[-1])}") as folder:
+    with locked_reports(project, f"statements/{span}/by-{_safe(unit[-1])}") as folder:
         shown = statement_files.for_pages(rows, unit)
         units = list(_by_unit(shown, unit))
         names = _file_names([label for label, _ in units])
-        about = statement_files.About(paper, history, unit, periods, set(rows["period"]))
+        about = statement_files.StatementScope(
+            page_header, history, unit, periods, set(rows["period"])
+        )
         listing, pages = [], {}
         stream = each_record(shown)
         for label, count in track(units, "statements"):
@@ -82,12 +86,12 @@ def statements(
 def _charges(
     project: OpenProject,
     history: History,
-    paper: Stationery,
+    page_header: PageHeader,
     periods: list[str],
     by: str | None,
     together: bool,
 ) -> tuple[list[str], pd.DataFrame]:
-    calendar = paper.calendar
+    calendar = page_header.calendar
     needed = {p for each in periods for p in (*calendar.year_to(each), calendar.before(each)) if p}
     standing = {each: project.ledger.standing(each, history) for each in sorted(needed)}
     records_ = [record for each in periods for record in standing[each].records()]
@@ -126,14 +130,14 @@ def _charges(
         before = before and replace(
             before, rows=before.rows[~keys.is_in(before.rows["pool"], late)]
         )
-        rows = explained(found[period], before, year, unit)
+        rows = with_changes(found[period], before, year, unit)
         parts.append(
             rows.assign(
                 period=keys.constant(period, len(rows)),
                 compared="before_minor" in rows,
                 is_charged=keys.lookup(rows, found[period].rows, [*unit, "pool", "currency"]) >= 0,
                 is_late=keys.is_in(rows["pool"], late),
-                basis=bases(standing[period], rows, unit),
+                basis=basis_texts(standing[period], rows, unit),
             )
         )
     rows = keys.concat_frames(parts).drop(columns="cost_before_minor", errors="ignore")
@@ -151,8 +155,10 @@ def _by_unit(rows: pd.DataFrame, unit: list[str]) -> Iterator[tuple[str, int]]:
 
 
 def _file_names(labels: list[str]) -> dict[str, str]:
-    """Returns a key that is no safe name, or is another's but for its capitals, gets a mark of its
-    own."""
+    """Returns a file name for each unit.
+
+    One that is unsafe, or that differs from another only in case, gets a hash.
+    """
     counts = Counter(_safe(label).lower() for label in labels)
 
     def name(label: str) -> str:

@@ -1,4 +1,4 @@
-"""A cascade's pools: own + received − allocated, and who charged whom."""
+"""Sums up a cascade: what each pool owned, received and allocated, and who charged whom."""
 
 from dataclasses import dataclass
 from decimal import Decimal
@@ -8,10 +8,11 @@ import numpy as np
 import pandas as pd
 
 from tieout.ledger.driver_use import quantity
-from tieout.report.by_currency import Row, records, summed_by, totals, with_others
+from tieout.report.by_currency import summed_by, totals, with_others
 from tieout.report.tie_out import TieOutTable
 from tieout_transforms.exact import integers, keys
 from tieout_transforms.exact.integers import Ints, Mask
+from tieout_transforms.exact.records import Row, records
 from tieout_transforms.inputs.tables import ROW_NUMBER, SOURCE_FILE
 from tieout_transforms.journal_schema import (
     CHARGE,
@@ -30,10 +31,10 @@ SUMMED = ("own_minor", "received_minor", "to_pools_minor", "final_minor", "left_
 
 
 @dataclass(frozen=True)
-class PassedOn:
+class CascadeSummary:
     ties: TieOutTable
     pools: pd.DataFrame
-    """The tie-out's, with the columns of `SUMMED`."""
+    """The tie-out's pools, with the columns of `SUMMED` added."""
     flows: pd.DataFrame
     """`posted_minor` by `pool` and the pool that it is `RECEIVED_BY`, with its `markup_minor`,
     and what the receiver got as `local_minor`. `crosses` counts the lines between entities."""
@@ -53,8 +54,8 @@ class PassedOn:
         return list(charged.difference(pd.Index(self.pools["pool"])))
 
     def left_out(self, most: int | None = None) -> list[Row]:
-        """Returns the lines that were left out, with its `label`, `receiver`, `value` and
-        `place`."""
+        """Returns the lines that the cascade's method left out, each with its `label`, `receiver`,
+        `value` and `place`."""
         subject = self.ties.subject
         return [
             line
@@ -65,7 +66,7 @@ class PassedOn:
         ]
 
 
-def passed_on(journal: pd.DataFrame, ties: TieOutTable) -> PassedOn | None:
+def cascade_summary(journal: pd.DataFrame, ties: TieOutTable) -> CascadeSummary | None:
     if not has_cascade(journal):
         return None
     pools, received = ties.pools, ~RECEIVED_BY.of(journal).isna()
@@ -76,7 +77,7 @@ def passed_on(journal: pd.DataFrame, ties: TieOutTable) -> PassedOn | None:
         for rows in (received, final_charges(journal))
     )
     left = integers.subtract(pools["total_minor"].to_numpy(), integers.add(to_pools, final))
-    return PassedOn(
+    return CascadeSummary(
         ties,
         pools.assign(to_pools_minor=to_pools, final_minor=final, left_minor=left),
         _flows(journal[received]),
@@ -88,7 +89,7 @@ def final_charges(journal: pd.DataFrame) -> Mask:
 
 
 def _flows(lines: pd.DataFrame) -> pd.DataFrame:
-    """Returns those of nothing are left out."""
+    """Sums the charges between each pair of pools, leaving out those of zero."""
     own, cost = in_local_currency(lines), lines["posted_minor"].to_numpy()
     about = lines[["pool", "currency", "exponent"]].assign(
         **{RECEIVED_BY: RECEIVED_BY.of(lines)},

@@ -1,4 +1,4 @@
-"""A charge to another entity: from its cost, through mark-up and rate, to the local amount."""
+"""Explains a charge to another entity: its cost, mark-up, exchange rate and local amount."""
 
 from dataclasses import dataclass
 from decimal import Decimal
@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from tieout.explain.posted_pool import PostedPool
-from tieout.explain.running_amount import Step
+from tieout.explain.steps import Step
 from tieout.ledger.rate_use import PeriodRates, RateUse
 from tieout_transforms import journal_schema
 from tieout_transforms.exact import money
@@ -19,7 +19,8 @@ from tieout_transforms.problems import pluralise
 
 @dataclass(frozen=True)
 class Charged:
-    """Some lines' cost and mark-up in the pool's currency, and what their own books got."""
+    """The cost and mark-up of some lines in the pool's currency, and their amount in the
+    receiver's."""
 
     lines: int
     cost_minor: int
@@ -32,11 +33,14 @@ class Charged:
 
 
 @dataclass(frozen=True)
-class Abroad:
-    """Amounts have the signs of this posting's lines, so a reversal mirrors its original."""
+class IntercompanyCharge:
+    """A pool's charge to another entity.
+
+    Its amounts have the signs of this posting's lines, so a reversal mirrors its original.
+    """
 
     kind: str
-    """That of the row explained."""
+    """The kind of the line that is explained."""
     provider: str
     receiver: str
     currency: str
@@ -45,18 +49,21 @@ class Abroad:
     local_exponent: int
     markup: Fraction
     rate: RateUse | None
-    """None within one currency."""
+    """The exchange rate, or None if both entities have the same currency."""
     whole: Charged
     """All that the pool charges the receiver."""
     part: Charged
-    """The line itself. An intercompany row is about the whole."""
+    """The explained line alone. For an intercompany row, it is the whole."""
 
     @property
     def percentage(self) -> str:
         return f"{Decimal(self.markup.numerator * 100) / self.markup.denominator:f}%"
 
     def steps(self) -> list[Step]:
-        """Returns a line's go on from its cost. An intercompany row's end at its own amount."""
+        """Returns the steps from the line's cost to its local amount.
+
+        For an intercompany row, they end at that row's amount.
+        """
         part, sign = self.part, -1 if self.kind in ("due_to", "markup") else 1
         cost, markup = (sign * MICRO * each for each in (part.cost_minor, part.markup_minor))
         if self.kind == "markup":
@@ -126,8 +133,9 @@ class Abroad:
         return f"{money.format_minor(minor, self.local_exponent)} {self.local_currency}"
 
 
-def abroad(pool: PostedPool, position: int) -> Abroad | None:
-    """None for a row that stays within the pool's entity."""
+def intercompany_charge(pool: PostedPool, position: int) -> IntercompanyCharge | None:
+    """Returns the intercompany charge that a line is part of, or None if it stays within the pool's
+    entity."""
     line = pool.line(position)
     if not line.get(journal_schema.COUNTERPARTY):
         return None
@@ -144,7 +152,7 @@ def abroad(pool: PostedPool, position: int) -> Abroad | None:
         return Charged(len(chosen), cost, charge - cost, local)
 
     whole, local = charged(rows.tolist()), first[journal_schema.LOCAL_CURRENCY]
-    return Abroad(
+    return IntercompanyCharge(
         line["kind"],
         provider,
         receiver,

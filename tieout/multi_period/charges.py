@@ -21,16 +21,22 @@ _SUMMED = ("posted_minor", "cost_minor", "passed_on_minor", "plug_minor")
 
 @dataclass(frozen=True)
 class Charges:
-    """One period's: a row for each unit, pool and currency of the unit's own books."""
+    """One period's charges, with a row for each unit, pool and local currency."""
 
     rows: pd.DataFrame
-    """With the unit's `name`, the columns of `_SUMMED`, and in the pool's currency its `cost`."""
+    """The unit's keys and `name`, the pool, the currency and the columns of `_SUMMED`.
+
+    `cost_minor` is in the pool's currency.
+    """
     totals: pd.DataFrame
     """A row for each pool: `pool`, `pool_currency`, `pool_exponent` and `total_minor`."""
 
 
 def charges_of(journal: pd.DataFrame, unit: Sequence[str]) -> Charges:
-    """Of a period's journal. `unit` are the dimensions that tell units apart."""
+    """Sums a period's journal by unit and pool.
+
+    `unit` lists the dimensions that tell units apart.
+    """
     credits = journal[journal_schema.is_pool_credit(journal)]
     totals = credits[["pool", "currency", "exponent"]].set_axis(
         ["pool", "pool_currency", "pool_exponent"], axis=1
@@ -55,12 +61,15 @@ def charges_of(journal: pd.DataFrame, unit: Sequence[str]) -> Charges:
     return Charges(rows.reset_index(drop=True), totals.assign(total_minor=total))
 
 
-def explained(
+def with_changes(
     now: Charges, before: Charges | None, year: Sequence[Charges], unit: Sequence[str]
 ) -> pd.DataFrame:
-    """`now`'s rows, and one of zero for each that only `before` or the earlier periods of the
-    `year` have. Each has its pool's total, `year_minor` and, given `before`, `before_minor` and
-    the three `CHANGES`, which add up to the change exactly."""
+    """Returns a period's charges with their year to date, and their change since the period before.
+
+    A charge that only `before` or an earlier period of the `year` has gets a row of zero. Each row
+    has its pool's total and `year_minor`. Given `before`, it also has `before_minor` and the three
+    `CHANGES`, which add up to the change exactly.
+    """
     about = [*unit, "pool", "currency", "exponent"]
     parts = [now.rows.assign(year_minor=now.rows["posted_minor"])]
     if before:
@@ -89,14 +98,14 @@ def explained(
     was, total_before = of_pools(before)
     currency_before = before.totals["pool_currency"].array.take(was, allow_fill=True)
     comparable = np.asarray(currency_before, object) == np.asarray(rows["pool_currency"], object)
-    return rows.assign(**_split(rows, np.where(comparable, total_before, 0)))
+    return rows.assign(**_change_by_cause(rows, np.where(comparable, total_before, 0)))
 
 
-def _split(rows: pd.DataFrame, total_before: Ints) -> dict[str, Ints]:
-    """Returns the pool's part is what the change would have been at the old share.
+def _change_by_cause(rows: pd.DataFrame, total_before: Ints) -> dict[str, Ints]:
+    """Splits each change in a charge into the effects of the pool, the share and the rates.
 
-    The share's is the rest of the change in cost, at the old rate and mark-up. What remains is
-    theirs.
+    The pool's effect is what the change would have been at the old share. The share's is the rest
+    of the change in cost, at the old rate and mark-up. The remainder is due to rates and mark-up.
     """
     posted, before, cost, cost_before, total = (
         rows[f"{name}_minor"].to_numpy()
@@ -118,13 +127,15 @@ def _scaled(amount: Ints, by: Ints, over: Ints) -> Ints:
     return integers.divide_rounding(product, np.where(over == 0, 1, np.abs(over)))
 
 
-def bases(standing: Standing, rows: pd.DataFrame, unit: Sequence[str]) -> pd.Categorical:
-    """For each of `rows` that has a driver, words such as "123 of 1,694 heads"."""
+def basis_texts(standing: Standing, rows: pd.DataFrame, unit: Sequence[str]) -> pd.Categorical:
+    """Describes the driver of each of `rows` that has one, as in "123 of 1,694 heads"."""
     basis, words = standing_basis(standing), np.full(len(rows), None, object)
     if basis.drivers:
         row = keys.lookup(basis.driven, rows, ["pool", *unit])
         pools = rows["pool"].tolist()
-        for at, (own, _) in sums_of(basis.driven.assign(_at=row), "_at", "amount").items():
+        for at, (own, _) in sums_of(
+            basis.driven.assign(unit_row=row), "unit_row", "amount"
+        ).items():
             if int(at) >= 0:
                 words[int(at)] = f"{quantity(own)} of {basis.drivers[pools[int(at)]].words}"
     return pd.Categorical(words)

@@ -11,15 +11,15 @@ from tieout_transforms.problems import join_names
 @dataclass(frozen=True)
 class Refusal:
     runs: list[Run]
-    """One after another, with the same problems."""
+    """Consecutive runs that were refused for the same problems."""
     cured_by: Run | None
     """The next run that went through, and did not leave the refused pools out."""
     cure: list[str]
-    """In sentences, how that run differed."""
+    """Sentences that say how that run differed."""
 
 
 def refusals(runs: Sequence[Run], history: History) -> Iterator[Refusal]:
-    """`runs` are one period's, oldest first."""
+    """Groups one period's runs, oldest first, into refusals and what ended them."""
     alike: list[Run] = []
     for at, run in enumerate(runs):
         if run.status != "refused":

@@ -1,4 +1,4 @@
-"""The general ledger's rows that carry a reference of Tieout's."""
+"""Reads the general ledger's extract, and finds the rows that carry a reference of Tieout's."""
 
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -23,20 +23,25 @@ DECIMALS = 8
 """Amounts are compared to this many, so that a fraction of a minor unit is a difference."""
 
 
-class Answer(NamedTuple):
+class GLExtract(NamedTuple):
+    """The rows of the general ledger's extract."""
+
     rows: pd.DataFrame
     """Those with a reference that do not come to nothing. Each has its `posting`, `line`,
-    `account`, `currency`, `named` (as `NAMED`), `books` (as `BOOKS`), `dated` (as `DATED`), any
+    `account`, `currency`, `named` (as `NAMED`), `entity` (as `BOOKS`), `dated` (as `DATED`), any
     keys, `_row`, an `amount` by each way in which the file gives one, and `apart`: whether its
     reference stands apart from other hex digits."""
     unreferenced: pd.DataFrame
     """The other entries, with the same columns."""
     files: dict[str, str]
-    """Each one's SHA-256."""
+    """The SHA-256 of each file, by its name."""
 
 
-def read_answer(reader: Reader, period: str, currency_codes: Mapping[str, str]) -> Answer:
-    """`currency_codes` are by the general ledger's own names for them."""
+def read_gl_extract(reader: Reader, period: str, currency_codes: Mapping[str, str]) -> GLExtract:
+    """Reads the extract for a period.
+
+    `currency_codes` maps the general ledger's names for currencies to their codes.
+    """
     if reader.source.absent([period]):
         raise Refused(
             f"{reader.spec.where} does not exist, or holds no data file. Give the path of the "
@@ -67,7 +72,7 @@ def read_answer(reader: Reader, period: str, currency_codes: Mapping[str, str]) 
         unsigned = bool(ways) and not (amount < 0).any()
         ways.append(np.where(ways[0] < 0, -amount, amount) if unsigned else amount)
     ways = ways or [np.zeros(len(rows), np.int64)]
-    answer = pd.DataFrame(
+    extract = pd.DataFrame(
         {
             "posting": pd.Categorical(pc.utf8_lower(pc.struct_field(found, "posting")).to_pandas()),
             "line": pc.struct_field(found, "line").cast(pa.int64()).fill_null(0).to_numpy(),
@@ -76,7 +81,7 @@ def read_answer(reader: Reader, period: str, currency_codes: Mapping[str, str]) 
                 currency.codes, [currency_codes.get(n, n) for n in currency.categories]
             ),
             "named": keys.text(rows, NAMED),
-            "books": keys.text(rows, BOOKS),
+            "entity": keys.text(rows, BOOKS),
             "dated": keys.text(rows, DATED),
             **{name: keys.text(rows, name) for name in _keys_of(rows)},
             "apart": np.append(apart.is_valid(), False)[cells.codes],
@@ -85,9 +90,11 @@ def read_answer(reader: Reader, period: str, currency_codes: Mapping[str, str]) 
             "other_amount": ways[-1],
         }
     )
-    files = {name: digest or _digest(answer) for name, digest in table.files.items()}
+    files = {name: digest or _digest(extract) for name, digest in table.files.items()}
     moved, unreferenced = (ways[0] != 0) | (ways[-1] != 0), UNREFERENCED.of(rows)
-    return Answer(_uncancelled(answer[moved & ~unreferenced]), answer[moved & unreferenced], files)
+    return GLExtract(
+        _uncancelled(extract[moved & ~unreferenced]), extract[moved & unreferenced], files
+    )
 
 
 def _keys_of(rows: pd.DataFrame) -> list[str]:
@@ -95,11 +102,11 @@ def _keys_of(rows: pd.DataFrame) -> list[str]:
 
 
 def _uncancelled(rows: pd.DataFrame) -> pd.DataFrame:
-    """Without a reference's rows that are booked alike and add up to nothing, as a misposting and
+    """Drops the rows of a reference that are booked alike and add up to zero, as a misposting and
     its correction do."""
     several = rows[rows.duplicated(["posting", "line"], keep=False)]
     alike = several.groupby(
-        ["posting", "line", "account", "currency", "named", "books", "dated", *_keys_of(rows)],
+        ["posting", "line", "account", "currency", "named", "entity", "dated", *_keys_of(rows)],
         dropna=False,
     )
     group = alike.ngroup().to_numpy()
@@ -111,7 +118,7 @@ def _uncancelled(rows: pd.DataFrame) -> pd.DataFrame:
 
 
 def _digest(rows: pd.DataFrame) -> str:
-    """Returns a frame has no bytes of its own, so its rows as CSV stand for them."""
+    """Returns a hash of a frame's rows as CSV, which stands in for the hash of a file."""
     columns = {
         str(name): pa.array(cells.astype("str") if cells.dtype == object else cells)
         for name, cells in rows.items()

@@ -1,4 +1,7 @@
-"""What the months before have to say. They are read one at a time, and never stop a report."""
+"""Reads the periods before a report's, for its trends and comparisons.
+
+A fault in one never stops the report.
+"""
 
 from dataclasses import dataclass, field
 
@@ -19,9 +22,11 @@ MONTHS = 12
 
 
 @dataclass
-class Allowance:
-    """How many more bytes of other journals may be read. A close must not wait for a year of
-    million-line months, and `tieout report` may."""
+class ReadBudget:
+    """How many more bytes of other periods' journals a report may read.
+
+    A close must not wait for a year of million-line months. `tieout report` has no limit.
+    """
 
     left: float
 
@@ -34,7 +39,7 @@ class Allowance:
 
 
 @dataclass
-class Earlier:
+class EarlierPeriods:
     rounding_micro: Ints | None
     """For each row of the journal, the rounding it has had in this calendar or fiscal year, this
     period included. None if a month of the year was not read."""
@@ -50,14 +55,16 @@ def look_back(
     subject: Subject,
     journal: pd.DataFrame,
     pools: pd.Index,
-    allowance: Allowance,
+    allowance: ReadBudget,
     calendar: Calendar,
-) -> Earlier:
-    """Returns an adjustment period is compared with no other, and yet its rounding is the
-    year's."""
+) -> EarlierPeriods:
+    """Reads the earlier periods' misses and rounding, newest first, within the budget.
+
+    An adjustment period is compared with no other, but its rounding counts towards the year's.
+    """
     compared = calendar.latest(subject.period, MONTHS)[:-1]
     year = calendar.year_to(subject.period)[:-1] if is_fiscal(subject.period) else []
-    ledger, found = subject.standing.ledger, Earlier(journal["rounding_micro"].to_numpy())
+    ledger, found = subject.standing.ledger, EarlierPeriods(journal["rounding_micro"].to_numpy())
     periods, history = sorted({*compared, *year}, reverse=True), subject.standing.history
     ledger.files.prefetch((e for each in periods for e in history.postings(each)), JOURNAL_FILES)
     for period in periods:

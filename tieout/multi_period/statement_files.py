@@ -9,14 +9,14 @@ from typing import BinaryIO
 
 import pandas as pd
 
-from tieout.across.charges import CHANGES
 from tieout.ledger.entries import History
+from tieout.multi_period.charges import CHANGES
 from tieout.report import wording
 from tieout.report.bars import Axis
-from tieout.report.by_currency import Row, summed_by
-from tieout.report.pages import filled
+from tieout.report.by_currency import summed_by
+from tieout.report.page_header import PageHeader
+from tieout.report.pages import render
 from tieout.report.sheets import Column, amounts, new_workbook
-from tieout.report.stationery import Stationery
 from tieout_transforms.exact import integers, keys
 
 _AMOUNTS = {
@@ -34,8 +34,10 @@ _COMPARED = ("before_minor", "change_minor", *CHANGES)
 
 
 @dataclass(frozen=True)
-class About:
-    paper: Stationery
+class StatementScope:
+    """What a set of statements covers: its units, its periods and the ledger behind it."""
+
+    page_header: PageHeader
     history: History
     unit: list[str]
     periods: list[str]
@@ -47,7 +49,7 @@ class About:
 
     @cached_property
     def gaps(self) -> list[str]:
-        return wording.gaps(self.history, self.paper.calendar, self.periods)
+        return wording.gaps(self.history, self.page_header.calendar, self.periods)
 
 
 def for_pages(rows: pd.DataFrame, unit: list[str]) -> pd.DataFrame:
@@ -66,7 +68,7 @@ def for_pages(rows: pd.DataFrame, unit: list[str]) -> pd.DataFrame:
     return rows.take(keys.sort_order(keys.row_keys([rows], [*unit, "period"])[0]))
 
 
-def page(about: About, label: str, rows: list[Row]) -> tuple[bytes, Row]:
+def page(about: StatementScope, label: str, rows: list[Row]) -> tuple[bytes, Row]:
     """Returns a unit's page from its own rows of `for_pages` alone, and its line in the list of
     pages."""
     currencies = []
@@ -89,7 +91,7 @@ def page(about: About, label: str, rows: list[Row]) -> tuple[bytes, Row]:
         )
     name = next((row["name"] for row in reversed(rows) if row["name"]), None)
     line = {"label": label, "name": name, "currencies": currencies}
-    return filled("statement.html", about.paper, about=about, unit=line), line | {
+    return render("statement.html", about.page_header, about=about, unit=line), line | {
         "currencies": [
             each | {"periods": [each["periods"][-1] | {"pools": []}]} for each in currencies
         ]
@@ -109,11 +111,11 @@ def _summed(period: str, rows: list[Row]) -> Row:
     return sums | compared | {"period": period, "pools": pools, "others": others}
 
 
-def index(about: About, units: list[Row]) -> bytes:
-    return filled("statements.html", about.paper, about=about, units=units)
+def index(about: StatementScope, units: list[Row]) -> bytes:
+    return render("statements.html", about.page_header, about=about, units=units)
 
 
-def workbook(about: About, rows: pd.DataFrame, file: BinaryIO) -> None:
+def workbook(about: StatementScope, rows: pd.DataFrame, file: BinaryIO) -> None:
     if "before_minor" in rows:
         change = rows["posted_minor"] - rows["before_minor"]
         rows = rows.assign(change_minor=change.where(rows["compared"], 0))
@@ -148,7 +150,7 @@ def workbook(about: About, rows: pd.DataFrame, file: BinaryIO) -> None:
         Column("Share", 12, rows["cost_minor"] / total.where(total != 0), "rate"),
         Column("Basis", 40, pd.Series(basis, rows.index).where(has_pool)),
     ]
-    title = f"{about.paper.company}: shared costs by {about.unit[-1]}, {about.span}"
+    title = f"{about.page_header.company}: shared costs by {about.unit[-1]}, {about.span}"
     with new_workbook(file, title) as sheets:
         sheets.table("Summary", columns(units), [title, *about.gaps])
         sheets.table("By pool", columns(rows, "pool") + of_pools)

@@ -1,4 +1,4 @@
-"""What stands posted, as three parquet files for DuckDB or a BI tool."""
+"""Writes what stands posted as three parquet files, for DuckDB or a BI tool."""
 
 from typing import NamedTuple
 
@@ -8,8 +8,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from tieout.dataframes import read_journal
+from tieout.export.export_lines import field_of
 from tieout.export.figures import DECIMAL, as_decimals
-from tieout.export.outgoing import field_of
 from tieout.ledger.entries import History
 from tieout.ledger.record import checks_of
 from tieout.open_project import OpenProject
@@ -93,7 +93,7 @@ def _pools(rows: pd.DataFrame) -> pa.Table:
 
 
 def _column(values: pd.Series) -> pa.Array:
-    """Returns a column has the same type however large its figures are."""
+    """Converts a column to Arrow, with a type that does not depend on the size of its figures."""
     if str(values.name).endswith("_micro"):
         wide = pa.decimal128(38)
         return (

@@ -1,4 +1,4 @@
-"""Ties files, as read back from disk, to the posting that they were written from."""
+"""Reads an export's files back, and checks that they tie to the posting."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tieout.export import figures
-from tieout.export.outgoing import Outgoing
+from tieout.export.export_lines import ExportLines
 from tieout_transforms.exact import integers, keys, money
 from tieout_transforms.exact.integers import Index, Ints
 from tieout_transforms.journal_schema import ENTITY
@@ -22,11 +22,11 @@ class ReadBack:
     """One file's rows."""
 
     journals: pa.Array
-    """The same for the rows that the general ledger will take as one journal."""
+    """A key for each row, shared by the rows that the general ledger will take as one journal."""
     refs: pa.Array
     """Text that has the line's reference in it."""
     amounts: pa.Array
-    """Decimals, of which a debit is positive."""
+    """Each row's amount as a decimal. A debit is positive."""
     cells: Mapping[str, pa.Array]
     """The text of the account, the dimensions and any `currency`, named as by `cells`."""
     of_journal: Sequence[pa.Array] = ()
@@ -39,24 +39,28 @@ class ReadBack:
 
 
 class ExportFormat(Protocol):
-    def files(self, posting: Outgoing) -> Iterator[tuple[str, bytes]]:
+    """What every export format provides: writing files, and reading them back."""
+
+    def files(self, posting: ExportLines) -> Iterator[tuple[str, bytes]]:
         """Returns how each file's name ends, and its content."""
 
-    def read(self, posting: Outgoing, content: bytes) -> ReadBack: ...
+    def read(self, posting: ExportLines, content: bytes) -> ReadBack: ...
 
-    def cells(self, posting: Outgoing) -> Mapping[str, pa.Array]:
+    def cells(self, posting: ExportLines) -> Mapping[str, pa.Array]:
         """Returns each line's account, currency and dimensions, as this format spells them.
 
         A null is a cell that the line takes from its journal.
         """
 
 
-def tie(
-    posting: Outgoing, format: ExportFormat, files: Iterable[tuple[str, bytes]]
+def tie_to_ledger(
+    posting: ExportLines, format: ExportFormat, files: Iterable[tuple[str, bytes]]
 ) -> dict[str, Index]:
-    """Gives the line of each row of each file. Refuses unless every journal balances in one
-    currency and entity, and the files together give each of the ledger's lines its amounts,
-    account and dimensions."""
+    """Checks exported files against the posting, and returns the line of each row of each file.
+
+    Every journal must balance in one currency and entity. Together the files must give each of the
+    ledger's lines its amount, account and dimensions.
+    """
     cells = format.cells(posting)
     currency, exponents = keys.text(posting.rows, "currency").codes, posting.exponents
     entity = ENTITY.of(posting.rows).codes
@@ -112,7 +116,7 @@ def tie(
     return {name: rows for name, (rows, _) in found.items()}
 
 
-def _lines(posting: Outgoing, name: str, refs: pa.Array) -> Index:
+def _lines(posting: ExportLines, name: str, refs: pa.Array) -> Index:
     numbers = pc.extract_regex(refs, f"{posting.entry.id}-(?P<line>[0-9]+)")
     digits = pc.struct_field(numbers, "line").fill_null("0")
     lines: Index = posting.line_numbers.get_indexer(digits.cast(pa.int64()).to_numpy())

@@ -10,7 +10,8 @@ from tieout_transforms.problems import Refused
 
 
 def former_names(then: Sequence[str], now: Sequence[str]) -> dict[str, str]:
-    """By each of the dimensions `now`, the one that had its place `then`, if that name is gone."""
+    """Maps each renamed dimension to its former name, judging by its position among the
+    dimensions."""
     pairs = zip(now, then, strict=False) if len(then) == len(now) else ()
     return {new: old for new, old in pairs if new not in then and old not in now}
 

@@ -13,9 +13,9 @@ from tieout.ledger.standing import Standing
 from tieout.open_project import OpenProject
 from tieout.report.accuracy import accuracy
 from tieout.report.basis import standing_basis
-from tieout.report.by_currency import records
 from tieout_transforms.exact import keys
 from tieout_transforms.exact.numbers import MICRO
+from tieout_transforms.exact.records import records
 from tieout_transforms.journal.pool_summary import pool_summary
 from tieout_transforms.journal_schema import dimensions_of
 
@@ -24,8 +24,9 @@ _FEWEST, _LATEST, _NOTICEABLE = 6, 3, 0.001
 
 
 @dataclass(frozen=True)
-class Course:
-    """One pool's figures, a row a period: `period`, `version`, `miss` and `error`."""
+class PoolSeries:
+    """One pool's time series, with a row for each period: `period`, `version`, `miss` and
+    `error`."""
 
     pool: str
     points: pd.DataFrame
@@ -53,7 +54,7 @@ class Course:
         return found
 
 
-def measured(project: OpenProject, standing: Standing) -> tuple[pd.DataFrame, str]:
+def pool_errors(project: OpenProject, standing: Standing) -> tuple[pd.DataFrame, str]:
     """Returns a row for each pool that has a model or actuals, and any fault in the actuals."""
     if (journal := standing.journal()) is None:
         return pd.DataFrame(), ""
@@ -87,8 +88,11 @@ def _versions(standing: Standing) -> "pd.Series[str]":
 
 
 def trend(sizes: Sequence[float]) -> Trend:
-    """It drifts if it moves one way more steadily than chance would in 1 case of 100 (the
-    Mann-Kendall test), or if each of the last three periods lies beyond all of those before."""
+    """Says whether a series is rising, falling or steady.
+
+    It drifts if it moves one way more steadily than chance would in 1 case of 100 (the Mann-Kendall
+    test), or if each of the last three periods lies beyond all of those before.
+    """
     values, count = np.array(sizes), len(sizes)
     if count < _FEWEST:
         return "too few periods"

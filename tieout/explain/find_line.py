@@ -1,4 +1,4 @@
-"""Picks one line of a pool from the keys that a person typed."""
+"""Finds one line of a pool from the keys that a person typed."""
 
 import shlex
 from collections import Counter
@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tieout.explain.abroad import parties
+from tieout.explain.intercompany import parties
 from tieout.explain.posted_pool import PostedPool
 from tieout_transforms import journal_schema
 from tieout_transforms.exact import keys
@@ -18,9 +18,11 @@ from tieout_transforms.problems import UsageError, join_names
 _MOST_COMPARED = 5000
 
 
-def pick(pool: PostedPool, given: Sequence[str]) -> int:
-    """Returns the position of the line with all of the dimensions in order, or else with any of
-    them."""
+def find_line(pool: PostedPool, given: Sequence[str]) -> int:
+    """Returns the position of the line that the keys name.
+
+    They are every dimension in order, or any values that single out a line.
+    """
     dimensions, allocation = pool.record.dimensions, journal_schema.of_kind(pool.rows, "allocation")
     if len(given) == len(dimensions):
         each = [keys.has(pool.rows, *pair) for pair in zip(dimensions, given, strict=True)]

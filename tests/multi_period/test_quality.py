@@ -9,7 +9,7 @@ import pytest
 import tieout
 from tests.support.projects import PERIOD, ROOT, ScratchProject
 from tests.support.report_files import Page, reported
-from tieout.across.drift import trend
+from tieout.multi_period.drift import trend
 
 SOUND = {"IT": (100, {"A": 60, "B": 40})}
 BROKEN = {"IT": (100, {"A": 160, "B": 40})}

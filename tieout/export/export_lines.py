@@ -1,4 +1,4 @@
-"""One posting's lines, with the words that every format labels them with."""
+"""A posting's lines, prepared for export with their references and descriptions."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tieout.export.csv_text import joined
-from tieout.export.register import OwnBooks
+from tieout.export.register import EntityCurrency
 from tieout.ledger.entries import Entry
 from tieout.ledger.posting import Posting
 from tieout_transforms import journal_schema
@@ -28,14 +28,15 @@ def field_of(dimension: str) -> str:
     return f"_{dimension}" if dimension in _TAKEN else dimension
 
 
-def books_of(lines: pd.DataFrame) -> list[OwnBooks]:
+def entity_currencies_of(lines: pd.DataFrame) -> list[EntityCurrency]:
+    """Returns the entity and currency of each line."""
     entities = journal_schema.ENTITY.of(lines)
     names = np.array([*entities.categories, ""], object)[entities.codes]
-    return list(map(cache(OwnBooks), lines["currency"].tolist(), names))
+    return list(map(cache(EntityCurrency), lines["currency"].tolist(), names))
 
 
-class Unfit(Refused):
-    """Lines that a format cannot take. The message is about the first."""
+class LinesRefused(Refused):
+    """Raised for lines that a format cannot hold. The message describes the first of them."""
 
     def __init__(self, message: str, lines: pd.DataFrame) -> None:
         super().__init__(message, code="layout_refuses_line")
@@ -43,14 +44,23 @@ class Unfit(Refused):
 
 
 @dataclass(frozen=True)
-class Outgoing:
+class ExportLines:
+    """All or some of a posting's lines, each in the currency of its entity.
+
+    The lines come in runs. A run is one pool's new lines or its reversal, in one entity, and it
+    balances.
+    """
+
     entry: Entry
     rows: pd.DataFrame
-    """As their own books have them: all, or some of the runs in `pools`."""
+    """The lines, as `journal_schema.in_local_currency` gives them."""
     batch: int = 1
-    """A posting whose currencies go out at different times has a batch for each time."""
+    """The batch's number.
+
+    A posting whose currencies are exported separately has several batches.
+    """
     repeat: bool = False
-    """Whether it goes again as it went before."""
+    """Whether this repeats an earlier export, with the same coding."""
 
     @classmethod
     def of(cls, posting: Posting) -> Self:
@@ -78,7 +88,10 @@ class Outgoing:
 
     @property
     def dimensions(self) -> list[str]:
-        """A reversal keeps those of the posting that it takes back, whatever they are today."""
+        """The dimensions that the lines have.
+
+        A reversal keeps those of the posting that it reverses.
+        """
         return journal_schema.dimensions_of(self.rows)
 
     @property
@@ -114,7 +127,8 @@ class Outgoing:
 
     @property
     def credits(self) -> Mask:
-        """The line that balances each run: the pool's credit or, in another entity, the due-to."""
+        """Marks the line that balances each run: the pool's credit or, in another entity, the
+        due-to."""
         return journal_schema.of_kind(self.rows, "pool", "due_to")
 
     @property
@@ -123,7 +137,7 @@ class Outgoing:
 
     @property
     def corrects(self) -> str | None:
-        """The period that it puts right, unless it is an ordinary close."""
+        """The period that the posting corrects, or None for an ordinary close."""
         ordinary = self.entry.kind == "close" and self.entry.booked_in == self.entry.period
         return None if ordinary else self.entry.period
 
@@ -135,7 +149,7 @@ class Outgoing:
 
     @property
     def _runs(self) -> Index:
-        """For each line, a number that is its run's, and rises with the pool and the entity."""
+        """The number of each line's run. It rises with the pool and the entity."""
         pool = keys.text(self.rows, "pool").codes.astype(np.int64) * 2 + self.reversal
         entity = journal_schema.ENTITY.of(self.rows)
         order = np.cumsum(np.diff(pool, prepend=-1) != 0)
@@ -148,9 +162,9 @@ class Outgoing:
         return first.astype({"pool": "str", "currency": "str"}).reset_index(drop=True)
 
     @cached_property
-    def books(self) -> list[OwnBooks]:
-        """Those of each run of lines."""
-        return books_of(self.rows.take(self.pool_offsets[:-1]))
+    def entity_currencies(self) -> list[EntityCurrency]:
+        """The entity and currency of each run of lines."""
+        return entity_currencies_of(self.rows.take(self.pool_offsets[:-1]))
 
     @cached_property
     def line_numbers(self) -> "pd.Index[int]":
@@ -164,7 +178,10 @@ class Outgoing:
 
     @cached_property
     def descriptions(self) -> pa.Array:
-        """As in "Allocation, IT 2026-11: North / BU-3 (Retail)". None starts with a user's text."""
+        """Each line's description, such as "Allocation, IT 2026-11: North / BU-3 (Retail)".
+
+        None starts with a user's text.
+        """
         parts = [joined(" / ", self.text(name)).fill_null("") for name in self.dimensions]
         line = pc.replace_substring_regex(joined(*parts), "^ / ", ": ", max_replacements=1)
         labels = self.text("kind", journal_schema.LABELS.__getitem__)
@@ -196,7 +213,7 @@ class Outgoing:
         return pa.repeat(pa.scalar(value, pa.string()), len(self))
 
     def place(self, position: int) -> str:
-        """Returns a line for a message."""
+        """Names a line for a message, by its reference, pool and keys."""
         line = self.rows.iloc[position].to_dict()
         name = journal_schema.line_name(line, self.dimensions)
         return f"Line {self.entry.reference(line['line'])} (pool {line['pool']}, {name})"

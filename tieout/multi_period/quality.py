@@ -5,19 +5,19 @@ from functools import cached_property
 
 import pandas as pd
 
-from tieout.across.drift import Course, measured
-from tieout.across.refusals import Refusal, refusals
 from tieout.ledger.details import Position, exceptions_of, posting_detail
 from tieout.ledger.entries import Entry, History
 from tieout.ledger.ledger import Ledger
 from tieout.ledger.record import checks_of
 from tieout.ledger.runs import Run
+from tieout.multi_period.drift import PoolSeries, pool_errors
+from tieout.multi_period.refusals import Refusal, refusals
 from tieout.open_project import OpenProject
 from tieout.progress import track
 from tieout.report import index
-from tieout.report.folder import Written, turn_in, written
-from tieout.report.pages import filled
-from tieout.report.stationery import Stationery
+from tieout.report.folder import Written, locked_reports, written
+from tieout.report.page_header import PageHeader
+from tieout.report.pages import render
 from tieout_expectations.checks import Check
 
 _MOST_COURSES, _GRID_WIDTH = 24, 24
@@ -35,7 +35,7 @@ class PeriodQuality:
 
     @cached_property
     def findings(self) -> dict[str, list[Check]]:
-        """By name, a check's failures in refused runs, and then what it says of what stands."""
+        """By check, its failures in refused runs and then its outcome for what stands posted."""
         refused = (check for each in self.refusals for check in each.runs[-1].checks)
         found: dict[str, list[Check]] = {}
         for check in dict.fromkeys(
@@ -52,28 +52,30 @@ class PeriodQuality:
 
 @dataclass(frozen=True)
 class Quality:
+    """The quality report over a span of periods."""
+
     periods: list[PeriodQuality]
     pools: pd.DataFrame
     """A row for each period and pool: the model's `version`, its `miss` and its `error`."""
     exceptions: list[Entry]
     """Restatements, reversals, unlocks, and whatever was let past a control."""
     faults: list[str]
-    """Of the actuals."""
+    """Why any period's actuals could not be used."""
     page: Written | None = None
 
     @property
     def runs(self) -> list[Run]:
-        """Oldest first."""
+        """Every run in the span, oldest first."""
         return sorted((run for each in self.periods for run in each.runs), key=lambda run: run.at)
 
     @cached_property
-    def courses(self) -> list[Course]:
-        """Those of the pools furthest out, the drifting ones first."""
+    def courses(self) -> list[PoolSeries]:
+        """The time series of the pools with the largest errors, preferring those that drift."""
         if self.pools.empty:
             return []
         size = self.pools[["miss", "error"]].abs().groupby(self.pools["pool"]).mean().max(axis=1)
         worst = self.pools[self.pools["pool"].isin(size.nlargest(50 * _MOST_COURSES).index)]
-        found = [Course(str(pool), rows) for pool, rows in worst.groupby("pool")]
+        found = [PoolSeries(str(pool), rows) for pool, rows in worst.groupby("pool")]
         found.sort(
             key=lambda each: ("rising" not in map(each.trend, ("miss", "error")), -size[each.pool])
         )
@@ -83,8 +85,8 @@ class Quality:
 def quality(project: OpenProject, first: str, last: str) -> Quality:
     ledger = project.ledger
     history = ledger.history()
-    paper = Stationery.of(project, history)
-    span = paper.calendar.span(first, last, history.months())
+    page_header = PageHeader.of(project, history)
+    span = page_header.calendar.span(first, last, history.months())
     span = sorted({*span, *(each for each in ledger.runs.periods() if first <= each <= last)})
     periods, pools, faults = [], [], []
     for period in track(span, "periods"):
@@ -93,7 +95,7 @@ def quality(project: OpenProject, first: str, last: str) -> Quality:
         state = runs[-1].status if state == "open" and runs else state
         checks = checks_of(standing.records())
         periods.append(PeriodQuality(period, state, runs, checks, list(refusals(runs, history))))
-        rows, fault = measured(project, standing)
+        rows, fault = pool_errors(project, standing)
         pools += [rows] if len(rows) else []
         faults += [f"The actuals of {period} could not be used. {fault}"] if fault else []
     exceptions = [each for each in history.entries if each.period in span and _is_exception(each)]
@@ -102,10 +104,10 @@ def quality(project: OpenProject, first: str, last: str) -> Quality:
     rules = {
         check.name: check.rule for each in periods for run in each.runs for check in run.checks
     }
-    with turn_in(project) as folder:
-        content = filled(
+    with locked_reports(project) as folder:
+        content = render(
             "quality.html",
-            paper,
+            page_header,
             quality=found,
             rules=rules,
             history=history,
@@ -117,7 +119,8 @@ def quality(project: OpenProject, first: str, last: str) -> Quality:
 
 
 def _runs(ledger: Ledger, history: History, period: str) -> list[Run]:
-    """With one for each posting that the log lacks, as it does those from before there was one."""
+    """Returns a period's logged runs, with one added for each posting that is older than the
+    log."""
     runs = ledger.runs.of([period])
     logged = {run.id for run in runs if run.status in ("posted", "reversed")}
     for entry in history.postings(period):

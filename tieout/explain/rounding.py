@@ -1,4 +1,4 @@
-"""Why a line did or did not get a spare minor unit.
+"""Explains why a line did or did not get a spare minor unit.
 
 The ledger keeps each exact amount to a millionth of a minor unit, and rounding saw further digits.
 So a rule is given as the reason only where the recorded figures bear it out.
@@ -26,7 +26,9 @@ Rule = Literal[
 
 
 @dataclass(frozen=True)
-class Cent:
+class RoundingExplanation:
+    """How one line was rounded, in figures and in words."""
+
     rule: Rule
     words: str
     exact_micro: int
@@ -41,8 +43,8 @@ class Cent:
     were rounded to one sum."""
 
 
-def spare_cent(pool: PostedPool, position: int) -> Cent:
-    """For an allocation line of a pool as it was booked, not as it was reversed."""
+def explain_rounding(pool: PostedPool, position: int) -> RoundingExplanation:
+    """Explains the rounding of an allocation line, in the pool as it was first booked."""
     lines, method = _Lines(pool, position), pool.stack.rounding
     exact, remainder = int(lines.exact[position]), int(lines.remainders[position])
     posted, up = int(lines.posted[position]), bool(lines.up[position])
@@ -53,7 +55,9 @@ def spare_cent(pool: PostedPool, position: int) -> Cent:
         lines.format_micro(exact),
     )
     if posted * MICRO == exact and not remainder:
-        return Cent("whole", f"{now} is a multiple of {unit}, so nothing was rounded.", *figures)
+        return RoundingExplanation(
+            "whole", f"{now} is a multiple of {unit}, so nothing was rounded.", *figures
+        )
 
     below = lines.format_minor((exact - remainder) // MICRO)
     start = f"{then} is {below} plus a remainder of {lines.format_micro(remainder)}."
@@ -61,13 +65,15 @@ def spare_cent(pool: PostedPool, position: int) -> Cent:
         start = f"Lines are charged in steps of {unit} (round_to). {start}"
     if lines.bound[position]:
         why = "Its min, max or fixed amount rules out a step next to that"
-        return Cent("bound", f"{start} {why}, so it is charged {now}.", *figures)
+        return RoundingExplanation("bound", f"{start} {why}, so it is charged {now}.", *figures)
     if method != "largest_remainder":
-        why = _alone(
+        why = _half_rule_words(
             method, 2 * remainder - lines.step * MICRO, up, exact < 0, posted // lines.step
         )
         words = f"{start} Each line is rounded alone ({method}). {why}, to {now}."
-        return Cent(method, f"{words} Rounding differences takes the odd amounts.", *figures)
+        return RoundingExplanation(
+            method, f"{words} Rounding differences takes the odd amounts.", *figures
+        )
 
     rank: int | None = int(np.argmax(lines.order == position)) + 1
     spare = int(lines.up[lines.order].sum())
@@ -94,7 +100,7 @@ def spare_cent(pool: PostedPool, position: int) -> Cent:
             f"first. {tie}{ranked}, so the line "
             f"{'got' if up else 'did not get'} a spare {unit}: {now}."
         )
-    return Cent("loop" if pool.loop else rule, words, *figures, rank, spare)
+    return RoundingExplanation("loop" if pool.loop else rule, words, *figures, rank, spare)
 
 
 def _in_loop(lines: "_Lines", position: int) -> str:
@@ -112,7 +118,7 @@ def _in_loop(lines: "_Lines", position: int) -> str:
     return f"{words} That gives {total} for the pool's {count:,} lines {where}."
 
 
-def _alone(method: str, beyond_half: int, up: bool, negative: bool, steps: int) -> str:
+def _half_rule_words(method: str, beyond_half: int, up: bool, negative: bool, steps: int) -> str:
     way = "up" if up else "down"
     if beyond_half:
         return f"That is {'more' if beyond_half > 0 else 'less'} than half, so it went {way}"
@@ -153,7 +159,10 @@ class _Lines:
         self.up: Mask = np.asarray(self.posted > self.below)
         arc = keys.codes_in(journal_schema.RECEIVED_BY.of(rows), pd.Index(pool.loop, dtype="str"))
         self.rivals: Mask = arc == arc[position]
-        """The lines that share one sum with the one at `position`: outside a loop, all of them."""
+        """The lines that are rounded to the same sum as the one at `position`.
+
+        Outside a loop, that is all of them.
+        """
 
     @cached_property
     def bound(self) -> Mask:

@@ -1,1 +1,0 @@
-"""Views across periods: statements for units, quality over time, and tables for other tools."""

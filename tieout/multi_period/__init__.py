@@ -1,0 +1,2 @@
+"""Reports over several periods: statements for units, quality over time, and tables for other
+tools."""
