@@ -19,7 +19,7 @@ from tieout.ledger.standing import Posted
 from tieout.open_project import OpenProject
 from tieout.reading.inputs.allocations import AllocationsReader
 from tieout.reading.inputs.driver import driver_table
-from tieout.reading.inputs.pools import Context, PoolsReader
+from tieout.reading.inputs.pools import PoolsReader, TotalsContext
 from tieout.reading.inputs.reader import Reader
 from tieout.reading.inputs.year_to_date import with_idle_pools
 from tieout.reading.tables.total_labels import reading_as_total
@@ -42,7 +42,7 @@ from tieout_transforms.problems import Refused, UsageError
 Readers = Mapping[str, Reader]
 Covers = Callable[[str], bool]
 """Tells whether a run covers a pool."""
-_NO_LEDGER = Context()
+_NO_LEDGER = TotalsContext()
 
 
 def _all(pool: str) -> bool:
@@ -81,7 +81,7 @@ def gather(project: OpenProject, request: Request, posted: Posted, ledger: Ledge
     return inputs
 
 
-def _with_past_rates(inputs: Inputs, readers: Readers, context: Context) -> Inputs:
+def _with_past_rates(inputs: Inputs, readers: Readers, context: TotalsContext) -> Inputs:
     """Adds the previous period's rates, if they can be read, for comparison with this period's."""
     reader = readers.get("rates")
     past = next(reader.tables_before(inputs.period, context.posted), None) if reader else None
@@ -92,14 +92,14 @@ def _with_past_rates(inputs: Inputs, readers: Readers, context: Context) -> Inpu
     )
 
 
-def context_of(project: OpenProject, period: str, ledger: Ledger | None) -> Context:
+def context_of(project: OpenProject, period: str, ledger: Ledger | None) -> TotalsContext:
     """Returns what the readers need to know of the project and its ledger.
 
     Damage is ignored here.
     """
     exported_as = [each.account for each in project.file.export.layouts.values() if each.accounts]
     if ledger is None:
-        return Context(exported_as=exported_as)
+        return TotalsContext(exported_as=exported_as)
 
     def rows(period: str, role: str) -> Table | None:
         with suppress(Refused):
@@ -111,7 +111,7 @@ def context_of(project: OpenProject, period: str, ledger: Ledger | None) -> Cont
     def posted_to(*centres: str) -> JournalAccounts:
         return accounts_used_in_year(ledger.standing(period), project.calendar, centres)
 
-    return Context(lambda pools, centres: posted_to(*centres), rows, exported_as)
+    return TotalsContext(lambda pools, centres: posted_to(*centres), rows, exported_as)
 
 
 def period_inputs(project: OpenProject, period: str) -> Inputs:
@@ -125,7 +125,7 @@ def read_inputs(
     settings: Settings,
     period: str,
     covers: Covers = _all,
-    context: Context = _NO_LEDGER,
+    context: TotalsContext = _NO_LEDGER,
     *,
     late: bool = False,
 ) -> Inputs:
@@ -166,7 +166,7 @@ def readers_with_units(readers: Readers, period: str) -> tuple[Readers, dict[str
 
 
 def earlier_inputs(
-    readers: Readers, settings: Settings, before: str | None, context: Context = _NO_LEDGER
+    readers: Readers, settings: Settings, before: str | None, context: TotalsContext = _NO_LEDGER
 ) -> Inputs | None:
     """Returns the lines and totals of the period before, if there is one and it can be read."""
     if before is None:
@@ -174,7 +174,7 @@ def earlier_inputs(
     with suppress(UsageError):  # two stacks that claim one of its pools are that month's fault
         readers, names = readers_with_units(readers, before)[0], ["allocations", "pools"]
         tables = _read_tables(
-            readers, settings, before, names, _all, {}, replace(context, asks=False)
+            readers, settings, before, names, _all, {}, replace(context, checks_rows=False)
         )
         lines = tables.get("allocations")
         return Inputs(before, tables) if lines and len(lines.rows) and not lines.problems else None
@@ -188,7 +188,7 @@ def _read_tables(
     names: Collection[str],
     covers: Covers,
     read: Mapping[str, Table],
-    context: Context,
+    context: TotalsContext,
 ) -> dict[str, Table]:
     """Reads the inputs with these names, except those already `read`.
 

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from tieout.export import csv_text
 from tieout.reading.cells.columns import recoded
 from tieout.reading.inputs.general_ledger import NAMED, NEGATIVE_CREDIT, REFERENCE, UNREFERENCED
-from tieout.reading.inputs.gl_bookings import BOOKS, DATED, LIKELY_KEY, NAMED_KEY
+from tieout.reading.inputs.gl_bookings import BOOKED_ENTITY, DATED, LIKELY_KEY, NAMED_KEY
 from tieout.reading.inputs.reader import Reader
 from tieout.storage.durable import sha256
 from tieout_transforms.exact import integers, keys, numbers
@@ -27,10 +27,12 @@ class GLExtract(NamedTuple):
     """The rows of the general ledger's extract."""
 
     rows: pd.DataFrame
-    """Those with a reference that do not come to nothing. Each has its `posting`, `line`,
-    `account`, `currency`, `named` (as `NAMED`), `entity` (as `BOOKS`), `dated` (as `DATED`), any
-    keys, `_row`, an `amount` by each way in which the file gives one, and `apart`: whether its
-    reference stands apart from other hex digits."""
+    """Those with a reference that do not come to nothing.
+
+    Each has its `posting`, `line`, `account`, `currency`, `named` (as `NAMED`), `entity` (as
+    `BOOKED_ENTITY`), `dated` (as `DATED`), any keys, `_row`, an `amount` by each way in which the
+    file gives one, and `apart`: whether its reference stands apart from other hex digits.
+    """
     unreferenced: pd.DataFrame
     """The other entries, with the same columns."""
     files: dict[str, str]
@@ -81,7 +83,7 @@ def read_gl_extract(reader: Reader, period: str, currency_codes: Mapping[str, st
                 currency.codes, [currency_codes.get(n, n) for n in currency.categories]
             ),
             "named": keys.text(rows, NAMED),
-            "entity": keys.text(rows, BOOKS),
+            "entity": keys.text(rows, BOOKED_ENTITY),
             "dated": keys.text(rows, DATED),
             **{name: keys.text(rows, name) for name in _keys_of(rows)},
             "apart": np.append(apart.is_valid(), False)[cells.codes],

@@ -18,6 +18,7 @@ from tieout.report.page_header import PageHeader
 from tieout.report.pages import render
 from tieout.report.sheets import Column, amounts, new_workbook
 from tieout_transforms.exact import integers, keys
+from tieout_transforms.exact.records import Row
 
 _AMOUNTS = {
     "posted_minor": "Charged",

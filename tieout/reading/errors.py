@@ -9,7 +9,7 @@ class UnreadableFile(Exception):
     """A whole file cannot be used. Each problem gives its name, the cause and the remedy."""
 
     def __init__(self, problems: str | Sequence[Problem], code: str = "file_unreadable") -> None:
-        """`code` is that of a problem which is given as its message alone."""
+        """Takes the problems, or one problem's message and its `code`."""
         self.problems = [Problem(problems, code=code)] if isinstance(problems, str) else problems
         super().__init__(" ".join(each.message for each in self.problems))
 

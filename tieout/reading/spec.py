@@ -23,11 +23,13 @@ _INTERNAL = re.compile(
 
 @dataclass(frozen=True)
 class EntityNames:
+    """The project's legal entities, and the names by which a file may know them."""
+
     dimension: str
     currencies: Mapping[str, str]
-    """By each entity's name."""
+    """Each entity's currency, by its name."""
     exported_as: Collection[tuple[str, str]]
-    """Each entity with a name that a spec gives it."""
+    """Each pair of an entity and a name that an export layout gives it."""
 
     @classmethod
     def of(cls, settings: Settings, exported_as: Collection[tuple[str, str]] = ()) -> Self | None:
@@ -46,20 +48,20 @@ class Conventions:
 
     dimensions: Sequence[str]
     currency: str
-    """That of the pools that name none."""
+    """The currency of the pools that name none."""
     timezone: str | None = None
-    """None unless the project states it."""
+    """The project's time zone, or None if it states none."""
     year_starts: int | None = None
     minor_units: Mapping[str, int] = field(default_factory=dict)
     has_settings: bool = True
     """Whether there is a project file, so that a refusal can offer a setting."""
     entities: EntityNames | None = None
-    """With these, a pool that names no currency is in its entity's, which is judged later."""
+    """The legal entities, if any. A pool that names no currency is then in its entity's."""
     calendar: Calendar = MONTHS
     sources: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
     """By pool, the source that the project file gives it."""
     centres: Sequence[str] = ()
-    """As `Settings.centres`."""
+    """The cost centres that the project file names, as in `Settings.centres`."""
     listed_units: frozenset[str] = frozenset()
     """The keys in the units list that read like a total's label."""
 
@@ -83,7 +85,7 @@ class Schema:
     aggregated: str | None = None
     """The column that `aggregate` works on."""
     aggregates: tuple[str, ...] = ()
-    """The ways in which it may."""
+    """The values that `aggregate` may have."""
     may_be_by_period: tuple[str, ...] = ()
     """The columns that a file may have once for each period."""
     empty_period_is_zero: bool = False

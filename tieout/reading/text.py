@@ -43,15 +43,15 @@ def as_table(pairs: Mapping[str, str]) -> str:
     return f"{{ {', '.join(f'{key(name)} = {as_setting(text)}' for name, text in pairs.items())} }}"
 
 
-def evened(text: str) -> str:
+def normalised_title(text: str) -> str:
     """Returns a title with plain hyphens and single spaces."""
     text = re.sub("[‐-―−]", "-", unicodedata.normalize("NFKC", text))
     return " ".join(text.replace("_", " ").split())
 
 
-def lowered(text: str) -> str:
-    """Returns the same in lower case."""
-    return evened(text).lower()
+def lowered_title(text: str) -> str:
+    """Returns `normalised_title` in lower case."""
+    return normalised_title(text).lower()
 
 
 def name_going_on(text: str, position: int) -> list[str]:

@@ -8,7 +8,7 @@ from tieout.reading.errors import UnreadableFile
 from tieout.reading.tables.total_labels import reads_as_total
 from tieout.setup import header_words as words
 from tieout.setup.header_words import words_of
-from tieout.setup.layout import ColumnsOption, Layout, choose_columns
+from tieout.setup.input_draft import ColumnsOption, InputDraft, choose_columns
 from tieout.setup.months import month_columns
 from tieout.setup.questions import Ask, Question
 from tieout.setup.sheets import Column
@@ -17,23 +17,25 @@ _Headed = tuple[str | int, str, str]
 """A column, or one for each month: its entry of `columns`, its header and its label."""
 
 
-def choose_amounts(layout: Layout, candidates: Sequence[Column], ask: Ask) -> None:
-    """Reads `total`, or `debit` and `credit`. It asks if there are several ways to, or if the only
-    one may not be the actual figures. The candidates may include empty columns."""
+def choose_amounts(input_draft: InputDraft, candidates: Sequence[Column], ask: Ask) -> None:
+    """Chooses the column for `total`, or those for `debit` and `credit`.
+
+    It asks if there are several candidates, or if the only one may not be the actual figures.
+    """
     options = list(_options(candidates))
     if not options:
         raise UnreadableFile(
-            f"{layout.sheet.path} has no column of amounts. Check that it is the right file, and "
-            "that any formulas in it were calculated before it was saved.",
+            f"{input_draft.sheet.path} has no column of amounts. Check that it is the right file, "
+            "and that any formulas in it were calculated before it was saved.",
             "column_missing",
         )
     headers = [words_of(str(each)) for each in options[0][1].values()]
     if len(options) == 1 and not any(re.fullmatch(words.NOT_ACTUAL, each) for each in headers):
-        layout.add(columns=dict(options[0][1]))
+        input_draft.add(columns=dict(options[0][1]))
     else:
-        prompt = f"Which amounts of {layout.file} are the costs to share?"
-        choose_columns(layout, Question("amounts", prompt), options, ask)
-    layout.is_pinned |= any(map(names_one_month, layout.columns.values()))
+        prompt = f"Which amounts of {input_draft.file} are the costs to share?"
+        choose_columns(input_draft, Question("amounts", prompt), options, ask)
+    input_draft.is_pinned |= any(map(names_one_month, input_draft.columns.values()))
 
 
 def names_one_month(where: str | int) -> bool:

@@ -1,4 +1,5 @@
-"""Lays out the file that has the costs: a ledger's extract, a cloud bill or the pools' totals."""
+"""Works out how to read the file that has the costs: a ledger's extract, a cloud bill or the pools'
+totals."""
 
 from collections.abc import Sequence
 
@@ -8,8 +9,8 @@ from tieout.reading.tables.total_labels import reads_as_total
 from tieout.reading.text import as_setting
 from tieout.setup import header_words as words
 from tieout.setup.amounts import choose_amounts
-from tieout.setup.layout import (
-    Layout,
+from tieout.setup.input_draft import (
+    InputDraft,
     choose_column,
     choose_period_column,
     choose_rows,
@@ -21,64 +22,68 @@ from tieout.setup.questions import Ask, Question, choice
 from tieout.setup.sheets import ANY_FILE, Column, Sheet, is_figure
 
 
-def lay_out_ledger(layout: Layout, ask: Ask) -> None:
-    sheet = layout.sheet
-    require_keys_in_rows(layout, "account", words.ACCOUNT_CODE)
-    choose_period_column(layout, sheet.dates, ask)
-    dates = layout.column("period")
+def configure_ledger_extract(input_draft: InputDraft, ask: Ask) -> None:
+    sheet = input_draft.sheet
+    require_keys_in_rows(input_draft, "account", words.ACCOUNT_CODE)
+    choose_period_column(input_draft, sheet.dates, ask)
+    dates = input_draft.column("period")
     has_entries = dates is not None and _has_several_days_a_month(dates)
-    _choose_account(layout, ask)
+    _choose_account(input_draft, ask)
     not_amounts = sheet.called(*words.ACCOUNT_CODE, *words.UNIT[:2])
     candidates = [
         each
-        for each in layout.unread
+        for each in input_draft.unread
         if each in sheet.figures or (each.header and not each.values)
         if each not in not_amounts or each.is_called(words.MONEY)
     ]
     # Among entries, a balance is a running one.
     moved = [each for each in candidates if not each.is_called(".*(balance|saldo|solde).*")]
     choose_amounts(
-        layout, moved if has_entries and any(c.values for c in moved) else candidates, ask
+        input_draft, moved if has_entries and any(c.values for c in moved) else candidates, ask
     )
-    _read_further_columns(layout, ask)
-    layout.what = "a list of entries" if has_entries else "a trial balance"
-    if "{period}" in str(layout.columns):
-        layout.what = "accounts with amounts for each month"
-    layout.add(figures="movement" if has_entries else _ask_figures(layout, ask))
+    _read_further_columns(input_draft, ask)
+    input_draft.what = "a list of entries" if has_entries else "a trial balance"
+    if "{period}" in str(input_draft.columns):
+        input_draft.what = "accounts with amounts for each month"
+    input_draft.add(figures="movement" if has_entries else _ask_figures(input_draft, ask))
 
 
-def lay_out_bill(layout: Layout, ask: Ask) -> None:
-    sheet = layout.sheet
+def configure_bill(input_draft: InputDraft, ask: Ask) -> None:
+    sheet = input_draft.sheet
     texts = [each for each in sheet.texts if not each.has_currencies]
     if services := sheet.called(*words.SERVICE)[:1] or texts:
-        prompt = f"Which column of {layout.file} names the service?"
-        choose_column(layout, "account", prompt, services, ask)
+        prompt = f"Which column of {input_draft.file} names the service?"
+        choose_column(input_draft, "account", prompt, services, ask)
     else:
-        layout.add(constants={"account": "All services"})
+        input_draft.add(constants={"account": "All services"})
     costs = [c for c in sheet.figures if c.is_called(words.COST) and not c.is_called(words.PRICE)]
-    choose_amounts(layout, costs or sheet.figures, ask)
-    choose_period_column(layout, sheet.dates, ask)
-    _read_further_columns(layout, ask)
-    layout.what = "a cloud bill"
-    layout.add(figures="movement", round_totals=True)
+    choose_amounts(input_draft, costs or sheet.figures, ask)
+    choose_period_column(input_draft, sheet.dates, ask)
+    _read_further_columns(input_draft, ask)
+    input_draft.what = "a cloud bill"
+    input_draft.add(figures="movement", round_totals=True)
 
 
-def lay_out_totals(layout: Layout, ask: Ask) -> None:
-    sheet = layout.sheet
+def configure_totals(input_draft: InputDraft, ask: Ask) -> None:
+    sheet = input_draft.sheet
     pools = sheet.called(*words.POOL) or sheet.texts
-    choose_column(layout, "pool", f"Which column of {layout.file} names the pool?", pools, ask)
+    choose_column(
+        input_draft, "pool", f"Which column of {input_draft.file} names the pool?", pools, ask
+    )
     read_by_name = sheet.called("min|max|account")
     choose_amounts(
-        layout, [c for c in layout.unread if c in sheet.figures and c not in read_by_name], ask
+        input_draft,
+        [c for c in input_draft.unread if c in sheet.figures and c not in read_by_name],
+        ask,
     )
-    choose_period_column(layout, sheet.dates, ask)
-    _read_further_columns(layout, ask)
-    layout.what = "the pools' totals"
+    choose_period_column(input_draft, sheet.dates, ask)
+    _read_further_columns(input_draft, ask)
+    input_draft.what = "the pools' totals"
 
 
-def _choose_account(layout: Layout, ask: Ask) -> None:
+def _choose_account(input_draft: InputDraft, ask: Ask) -> None:
     """Reads the accounts by their codes, or by their names if some balance has no code."""
-    sheet, dates = layout.sheet, layout.column("period")
+    sheet, dates = input_draft.sheet, input_draft.column("period")
     undated = [each for each in sheet.columns if not each.has_dates]
     codes = sheet.called(*words.ACCOUNT_CODE, among=undated)
     names = sheet.called(*words.ACCOUNT_NAME, among=undated)
@@ -87,7 +92,7 @@ def _choose_account(layout: Layout, ask: Ask) -> None:
     # Nobody chooses pools by a system's own ids, so a code comes before them.
     codes.sort(key=lambda each: each.has_uuids)
     if not (codes or names or unheaded) and dates and _has_headings(dates, sheet):
-        layout.read("account", dates)
+        input_draft.read("account", dates)
         return
     known = [*codes, *names] or unheaded
     # Beside dates, a description is an entry's, unless it is always the same for an account.
@@ -96,13 +101,13 @@ def _choose_account(layout: Layout, ask: Ask) -> None:
     spare = described if known else []
     complete = [each for each in [*known, *spare] if not _lacking(each, sheet)]
     others = [each for each in undated if each.values and each not in sheet.figures]
-    prompt = f"Which column of {layout.file} has the accounts?"
-    choose_column(layout, "account", prompt, (complete or known)[:1] or others or undated, ask)
-    account = layout.column("account")
+    prompt = f"Which column of {input_draft.file} has the accounts?"
+    choose_column(input_draft, "account", prompt, (complete or known)[:1] or others or undated, ask)
+    account = input_draft.column("account")
     beside = [c for c in [*codes, *names, *described] if c is not account and not c.has_uuids]
-    layout.account_names = next((c for c in beside if c.has_text), None)
+    input_draft.account_names = next((c for c in beside if c.has_text), None)
     if account and dates and (heading := _above_entries(account, dates, sheet)):
-        layout.add(fill_down=[heading])
+        input_draft.add(fill_down=[heading])
 
 
 def _goes_with(names: Column, codes: Column) -> bool:
@@ -127,7 +132,7 @@ def _lacking(column: Column, sheet: Sheet) -> int:
 
 
 def _above_entries(accounts: Column, dates: Column, sheet: Sheet) -> str | None:
-    """`account` or `period`, if a report prints that once, on a row above its entries."""
+    """Returns `account` or `period` if a report prints it once, on a row above its entries."""
     days = {cell for cell in dates.values if days_in(cell, ANY_FILE)}
     rows = list(zip(accounts.cells, dates.cells, strict=True))
     if not days or any(account and day in days for account, day in rows):
@@ -158,60 +163,66 @@ def _has_several_days_a_month(dates: Column) -> bool:
     )
 
 
-def _read_further_columns(layout: Layout, ask: Ask) -> None:
+def _read_further_columns(input_draft: InputDraft, ask: Ask) -> None:
     """Reads the side and the currency, and asks about rows that may not belong together."""
-    sides = [each for each in layout.unread if each.has_sides]
-    if "total" in layout.columns and len(sides) == 1 and sides[0].is_called(words.SIDE):
-        layout.read("side", sides[0])
-    _read_currency(layout, [each for each in layout.unread if each.has_currencies], ask)
-    is_dated = "period" in layout.columns or "{period}" in str(layout.columns)
+    sides = [each for each in input_draft.unread if each.has_sides]
+    if "total" in input_draft.columns and len(sides) == 1 and sides[0].is_called(words.SIDE):
+        input_draft.read("side", sides[0])
+    _read_currency(input_draft, [each for each in input_draft.unread if each.has_currencies], ask)
+    is_dated = "period" in input_draft.columns or "{period}" in str(input_draft.columns)
     dividing = [words.VERSION, words.COMPANY, *([] if is_dated else [words.TIME])]
-    for column in layout.sheet.called(*dividing, among=layout.unread):
-        if column not in layout.sheet.figures:
-            choose_rows(layout, column, ask)
-    ignore_namesakes(layout, ["period", "currency"])
-    layout.ignore(layout.sheet.called(*words.PERIOD, among=layout.unread) if is_dated else ())
+    for column in input_draft.sheet.called(*dividing, among=input_draft.unread):
+        if column not in input_draft.sheet.figures:
+            choose_rows(input_draft, column, ask)
+    ignore_namesakes(input_draft, ["period", "currency"])
+    input_draft.ignore(
+        input_draft.sheet.called(*words.PERIOD, among=input_draft.unread) if is_dated else ()
+    )
 
 
-def _read_currency(layout: Layout, columns: Sequence[Column], ask: Ask) -> None:
-    amounts = layout.column("total") or layout.column("debit")
+def _read_currency(input_draft: InputDraft, columns: Sequence[Column], ask: Ask) -> None:
+    amounts = input_draft.column("total") or input_draft.column("debit")
     named = currencies_named(amounts.header) if amounts else frozenset()
     if amounts and named and any({v.upper() for v in c.values} - named for c in columns):
-        _choose_header_or_column(layout, amounts, columns, ask)
+        _choose_header_or_column(input_draft, amounts, columns, ask)
     elif columns:
         alike = len(columns) == 1 or len({cell for each in columns for cell in each.values}) == 1
-        prompt = f"Which column of {layout.file} gives the currency of those amounts?"
+        prompt = f"Which column of {input_draft.file} gives the currency of those amounts?"
         fullest = max(columns, key=lambda each: sum(map(bool, each.cells)))
-        choose_column(layout, "currency", prompt, [fullest] if alike else columns, ask)
-        layout.ignore(each for each in layout.unread if each in columns and not alike)
+        choose_column(input_draft, "currency", prompt, [fullest] if alike else columns, ask)
+        input_draft.ignore(each for each in input_draft.unread if each in columns and not alike)
 
 
 def _choose_header_or_column(
-    layout: Layout, amounts: Column, columns: Sequence[Column], ask: Ask
+    input_draft: InputDraft, amounts: Column, columns: Sequence[Column], ask: Ask
 ) -> None:
     """Asks for the currency of amounts whose header names one, while a column has another."""
     options: list[tuple[str, Settings]] = [
         (f"the one in their header, {amounts.name}", {"ignore_columns": [c.name for c in columns]})
     ]
     options += [(f"the one in {c}", {"columns": {"currency": c.where}}) for c in columns]
-    question = Question("currency_column", f"Which currency are those amounts of {layout.file} in?")
+    question = Question(
+        "currency_column", f"Which currency are those amounts of {input_draft.file} in?"
+    )
     if chosen := choice(ask, question, options):
-        layout.add(**chosen)
+        input_draft.add(**chosen)
     else:
         names = ", ".join(as_setting(each.name) for each in columns)
         wanted = (
             f"{question.prompt} If it is the one in their header, replace this line with "
             f"ignore_columns = [{names}]. Otherwise name the `currency` in `columns`"
         )
-        add_question(layout.settings, wanted, options[0][1])
+        add_question(input_draft.settings, wanted, options[0][1])
 
 
-def _ask_figures(layout: Layout, ask: Ask) -> str | Mark:
+def _ask_figures(input_draft: InputDraft, ask: Ask) -> str | Mark:
     options = [
         ("the month's own amounts", "movement"),
         ("balances for the year to date", "year_to_date"),
     ]
-    chosen = choice(ask, Question("figures", f"What are the amounts in {layout.file}?"), options)
+    chosen = choice(
+        ask, Question("figures", f"What are the amounts in {input_draft.file}?"), options
+    )
     wanted = (
         '"movement" if the amounts are the month\'s own, or "year_to_date" if they are balances '
         "since the year began. Those also need year_starts at the top of this file"

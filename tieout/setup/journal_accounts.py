@@ -20,7 +20,10 @@ _ABOUT = "The journal needs three accounts that are in no pool. {unit} and {pool
 
 
 def choose_journal_accounts(draft: Draft, ask: Ask) -> None:
-    """Sets them, and has an extract ignore them, as it will have them once a journal is in."""
+    """Asks for the journal's accounts.
+
+    An extract is set to ignore them, since it will have them once a journal is imported.
+    """
     for at, (name, (purpose, example)) in enumerate(_ACCOUNTS.items()):
         prompt = f"The account {purpose}, such as {example}"
         question = Question(f"{name}_account", prompt, "" if at else _ABOUT)

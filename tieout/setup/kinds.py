@@ -62,7 +62,7 @@ def identified(given: str, ask: Ask) -> tuple[Kind, Sheet]:
 
 
 def kind_of(sheet: Sheet) -> Kind | None:
-    """None where the file could be several things."""
+    """Returns what a sheet is, or None if it could be several things."""
     figures, units = sheet.figures, sheet.called(*words.UNIT)
     has_accounts = sheet.called(*words.ACCOUNT_CODE[:2], *words.ACCOUNT_NAME)
     has_sides = sheet.called(f".*{words.DEBIT}.*", f".*{words.CREDIT}.*", among=figures)

@@ -19,7 +19,7 @@ class Mark:
 
 
 def merged(settings: Mapping[str, Any], more: Mapping[str, Any]) -> Settings:
-    """Both sets of settings. Lists and tables are joined, and any other value is replaced."""
+    """Merges two sets of settings. Lists and tables are joined, and any other value is replaced."""
     result = dict(settings)
     for key, value in more.items():
         known = result.get(key)
@@ -32,7 +32,7 @@ def merged(settings: Mapping[str, Any], more: Mapping[str, Any]) -> Settings:
 
 
 def for_trial(settings: Mapping[str, Any]) -> Settings:
-    """Returns the settings with what each mark has meanwhile in its place."""
+    """Returns the settings with each mark replaced by its temporary settings."""
     result = {
         key: for_trial(value) if isinstance(value, dict) else value
         for key, value in settings.items()

@@ -42,7 +42,8 @@ def month_columns(columns: Iterable[Column]) -> dict[str, list[Column]]:
 
 
 def without_dates(text: str) -> str:
-    """Text without the dates in it, so that one month's file can be told to be like the next."""
+    """Removes the dates from text, so that one month's file name can be compared with the
+    next's."""
     return _DATE.sub(lambda m: m[0] * (not re.search(r"\d", m[0])), text.replace("_", "-"))
 
 

@@ -8,21 +8,21 @@ from tempfile import TemporaryDirectory
 
 from tieout.project.file import FILE_NAME
 from tieout.reading.errors import UnreadableFile
-from tieout.setup.cost_files import lay_out_bill, lay_out_ledger, lay_out_totals
+from tieout.setup.cost_files import configure_bill, configure_ledger_extract, configure_totals
 from tieout.setup.currencies import project_currency
 from tieout.setup.draft import Draft
 from tieout.setup.grouping import grouped
+from tieout.setup.input_draft import InputDraft
 from tieout.setup.journal_accounts import choose_journal_accounts
 from tieout.setup.kinds import Kind, identified, kind_and_path
-from tieout.setup.layout import Layout
-from tieout.setup.line_files import lay_out_driver, lay_out_model
+from tieout.setup.line_files import configure_driver, configure_model
 from tieout.setup.marks import Mark, has_marks
-from tieout.setup.placing import place
+from tieout.setup.placing import place_files
 from tieout.setup.pools import UNCHOSEN, balances_of, choose_pools
 from tieout.setup.project_text import project_text, summary
 from tieout.setup.publishing import publish, require_room
-from tieout.setup.questions import Ask, nobody
-from tieout.setup.rate_files import lay_out_rates
+from tieout.setup.questions import Ask, no_answer
+from tieout.setup.rate_files import configure_rates
 from tieout.setup.remedies import ask_year_start, settle
 from tieout.setup.sharing import choose_stacks
 from tieout.setup.trials import faults_in_close, faults_in_file, full_periods, rows_of
@@ -47,7 +47,7 @@ class NewProject:
 
 
 def set_up(
-    folder: Path, files: Sequence[str], ask: Ask = nobody, period: str | None = None
+    folder: Path, files: Sequence[str], ask: Ask = no_answer, period: str | None = None
 ) -> NewProject:
     """Writes a project from some files. `period` is the month to preview, and that of any file that
     names none. Raises `Refused` for a file that cannot be read, and then writes nothing."""
@@ -57,9 +57,9 @@ def set_up(
     with TemporaryDirectory() as scratch:
         draft = Draft(Path(scratch), stated_period=period)
         try:
-            draft.layouts = grouped([identified(each, ask) for each in files])
-            for layout in draft.layouts:
-                _add_input(draft, layout, ask)
+            draft.input_drafts = grouped([identified(each, ask) for each in files])
+            for input_draft in draft.input_drafts:
+                _add_input(draft, input_draft, ask)
         except UnreadableFile as fault:
             raise Refused(fault.problems) from None
         _add_pools(draft, ask)
@@ -72,42 +72,42 @@ def set_up(
         is_unread = costs and "accounts" in costs.settings and not draft.balances
         unread = list(rows_of(draft, costs).problems) if costs and is_unread else []
         publish(draft.root, folder)
-    return NewProject(draft.period, list(map(summary, draft.layouts)), unread)
+    return NewProject(draft.period, list(map(summary, draft.input_drafts)), unread)
 
 
-def _add_input(draft: Draft, layout: Layout, ask: Ask) -> None:
+def _add_input(draft: Draft, input_draft: InputDraft, ask: Ask) -> None:
     """Works out one input's settings, copies its files, and has its reader try them."""
-    _lay_out(draft, layout, ask)
+    _lay_out(draft, input_draft, ask)
     if "currency" not in draft.top:
         draft.top = {"currency": project_currency(draft.input("pools"), ask)} | draft.top
-    if layout.settings.get("figures") == "year_to_date":
+    if input_draft.settings.get("figures") == "year_to_date":
         ask_year_start(draft, ask)
-    place(layout, draft.period, ask)
-    draft.copy_in(layout)
-    settle(draft, partial(faults_in_file, draft, layout), ask)
-    if layout.key in ("pools", "allocations") and not isinstance(
-        layout.settings.get("period"), Mark
+    place_files(input_draft, draft.period, ask)
+    draft.copy_in(input_draft)
+    settle(draft, partial(faults_in_file, draft, input_draft), ask)
+    if input_draft.key in ("pools", "allocations") and not isinstance(
+        input_draft.settings.get("period"), Mark
     ):
-        own = full_periods(draft, layout)
+        own = full_periods(draft, input_draft)
         draft.periods = [each for each in draft.periods if each in own] or draft.periods or own
 
 
-def _lay_out(draft: Draft, layout: Layout, ask: Ask) -> None:
-    match layout.kind:
+def _lay_out(draft: Draft, input_draft: InputDraft, ask: Ask) -> None:
+    match input_draft.kind:
         case Kind.LEDGER:
-            lay_out_ledger(layout, ask)
-            layout.add(accounts=UNCHOSEN)
+            configure_ledger_extract(input_draft, ask)
+            input_draft.add(accounts=UNCHOSEN)
         case Kind.BILL:
-            lay_out_bill(layout, ask)
-            layout.add(accounts=UNCHOSEN)
+            configure_bill(input_draft, ask)
+            input_draft.add(accounts=UNCHOSEN)
         case Kind.TOTALS:
-            lay_out_totals(layout, ask)
+            configure_totals(input_draft, ask)
         case Kind.MODEL:
-            draft.top["dimensions"] = lay_out_model(layout, ask)
+            draft.top["dimensions"] = configure_model(input_draft, ask)
         case Kind.DRIVER:
-            lay_out_driver(layout, draft.top.get("dimensions", ["unit"]), ask)
+            configure_driver(input_draft, draft.top.get("dimensions", ["unit"]), ask)
         case Kind.RATES:
-            lay_out_rates(layout, ask)
+            configure_rates(input_draft, ask)
 
 
 def _add_pools(draft: Draft, ask: Ask) -> None:

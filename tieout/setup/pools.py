@@ -15,7 +15,7 @@ from tieout.reading.tables.exact_sums import exact_sums
 from tieout.reading.tables.extract_rows import OTHER
 from tieout.reading.text import cleaned, quoted
 from tieout.setup.draft import Balance, Draft
-from tieout.setup.layout import Layout
+from tieout.setup.input_draft import InputDraft
 from tieout.setup.marks import Mark
 from tieout.setup.questions import Ask, BadAnswer, Question, answer, choice, position
 from tieout.setup.trials import periods_of
@@ -37,7 +37,7 @@ _HOW = (
 )
 
 
-def balances_of(draft: Draft, extract: Layout) -> list[Balance]:
+def balances_of(draft: Draft, extract: InputDraft) -> list[Balance]:
     """Returns each account of the files, in their order, with its amount in the month to
     preview."""
     periods = periods_of(draft, extract)
@@ -68,7 +68,7 @@ def shown(amount: Decimal | None) -> str:
     return f"{amount:,.2f}" if amount == round(amount, 2) else f"{amount.normalize():,f}"
 
 
-def choose_pools(draft: Draft, extract: Layout, of_model: Sequence[str], ask: Ask) -> None:
+def choose_pools(draft: Draft, extract: InputDraft, of_model: Sequence[str], ask: Ask) -> None:
     """Sets the extract's pools, and ignores its other accounts by name, so that a new one gets a
     warning. A model's pools need their accounts too."""
     balances, pools = draft.balances, Pools()
@@ -154,7 +154,7 @@ def _sum(balances: Sequence[Balance]) -> Decimal | None:
     return sum(amounts, Decimal(0)) if len(amounts) == len(balances) else None
 
 
-def _choose_sign(extract: Layout, ask: Ask) -> None:
+def _choose_sign(extract: InputDraft, ask: Ask) -> None:
     about = f"Every pool is negative in {extract.file}, and a cost is positive in Tieout."
     options = [("The file shows costs as negative", True), ("They are credits", False)]
     chosen = choice(ask, Question("reverse_sign", "Which is right?", about), options)

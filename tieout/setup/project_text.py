@@ -9,8 +9,8 @@ from tomlkit.items import Item, Table
 
 from tieout.project.validation import FILL_IN
 from tieout.setup.draft import Balance, Draft
+from tieout.setup.input_draft import InputDraft
 from tieout.setup.kinds import Kind
-from tieout.setup.layout import Layout
 from tieout.setup.marks import Mark, has_marks
 from tieout.setup.pools import shown
 from tieout.setup.units import UNITS_FILE
@@ -44,9 +44,9 @@ def project_text(draft: Draft) -> str:
     if draft.has_units:
         _comment(inputs, _UNITS)
         inputs.add("units", UNITS_FILE)
-    for layout in draft.layouts:
-        parent = drivers if layout.kind is Kind.DRIVER else inputs
-        parent.add(layout.key.removeprefix("drivers."), _input_table(layout, draft))
+    for input_draft in draft.input_drafts:
+        parent = drivers if input_draft.kind is Kind.DRIVER else inputs
+        parent.add(input_draft.key.removeprefix("drivers."), _input_table(input_draft, draft))
     stacks = tomlkit.table(True)
     for name, stack in draft.stacks.items():
         stacks.add(name, _table(stack))
@@ -57,15 +57,15 @@ def project_text(draft: Draft) -> str:
     return tomlkit.dumps(document)
 
 
-def summary(layout: Layout) -> str:
+def summary(input_draft: InputDraft) -> str:
     """Returns what an input's files were found to be, and where the next one goes."""
-    files = join_names([each.path.name for each in layout.sheets])
-    rates = f" {_RATES}" if layout.kind is Kind.RATES else ""
-    return f"{files}: {layout.what}.{rates} {layout.next_month}"
+    files = join_names([each.path.name for each in input_draft.sheets])
+    rates = f" {_RATES}" if input_draft.kind is Kind.RATES else ""
+    return f"{files}: {input_draft.what}.{rates} {input_draft.next_month}"
 
 
-def _input_table(layout: Layout, draft: Draft) -> Table:
-    settings, table = dict(layout.settings), tomlkit.table()
+def _input_table(input_draft: InputDraft, draft: Draft) -> Table:
+    settings, table = dict(input_draft.settings), tomlkit.table()
     pools, ignored = settings.pop("accounts", None), settings.pop("ignore_accounts", [])
     # On lines of their own, a mark can be replaced without touching the other columns.
     marked = {
@@ -73,7 +73,7 @@ def _input_table(layout: Layout, draft: Draft) -> Table:
         for k, v in list(settings.items())
         if isinstance(v, dict) and has_marks(v)
     }
-    _comment(table, summary(layout))
+    _comment(table, summary(input_draft))
     _fill(table, settings)
     if pools is not None:
         _comment(table, _IGNORED)
@@ -139,5 +139,5 @@ def _comment(table: Table | tomlkit.TOMLDocument, text: str) -> None:
 
 
 def _one_line(text: str) -> str:
-    """Text without the line ends and control characters that would end a comment."""
+    """Removes the line ends and control characters that would end a comment."""
     return "".join(each if each.isprintable() else " " for each in text)

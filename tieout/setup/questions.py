@@ -30,8 +30,8 @@ class BadAnswer(ValueError):
     """An answer cannot be used. The message says what to type."""
 
 
-def nobody(question: Question) -> str:
-    """Returns the `Ask` of a run without a terminal."""
+def no_answer(question: Question) -> str:
+    """Leaves every question for later. It is the `Ask` of a run without a terminal."""
     return ""
 
 

@@ -7,7 +7,7 @@ from contextlib import suppress
 from zoneinfo import available_timezones
 
 from tieout.setup.draft import Draft
-from tieout.setup.layout import Layout
+from tieout.setup.input_draft import InputDraft
 from tieout.setup.marks import Mark, Settings, add_question, for_trial, merged
 from tieout.setup.questions import Ask, BadAnswer, Question, answer, choice
 from tieout_transforms.problems import Problem
@@ -22,7 +22,7 @@ _ONLY_EXAMPLES = frozenset({"column_missing", "encoding", "figures_unstated"})
 """The codes of the problems whose settings show a form, and are not meant to be pasted."""
 _MOST_ROUNDS = 50
 
-Faults = Callable[[], Iterable[tuple[Layout, Problem]]]
+Faults = Callable[[], Iterable[tuple[InputDraft, Problem]]]
 """Reads the draft as it now stands, and gives each problem with the input that it is about."""
 
 
@@ -30,7 +30,7 @@ def settle(draft: Draft, faults: Faults, ask: Ask) -> None:
     """Asks about each problem that a setting could answer, until none is left. No setting is taken
     without the user's word. Any other problem is left for the preview to tell."""
     for _ in range(_MOST_ROUNDS):
-        if not any(_put(draft, layout, problem, ask) for layout, problem in faults()):
+        if not any(_put(draft, input_draft, problem, ask) for input_draft, problem in faults()):
             return
 
 
@@ -62,33 +62,37 @@ def _value_at(text: str, start: int) -> str | None:
     return None
 
 
-def _put(draft: Draft, layout: Layout, problem: Problem, ask: Ask) -> bool:
+def _put(draft: Draft, input_draft: InputDraft, problem: Problem, ask: Ask) -> bool:
     """Asks about one problem. Gives whether that changed how its input is read."""
     if problem.code == "timezone_needed":
         return _ask_timezone(draft, problem, ask)
-    now = for_trial(layout.settings)
+    now = for_trial(input_draft.settings)
     options = {text: each for text, each in offers(problem).items() if merged(now, each) != now}
-    if not options or problem.message in layout.asked or _rests_on_a_mark(draft, layout, problem):
+    if (
+        not options
+        or problem.message in input_draft.asked
+        or _rests_on_a_mark(draft, input_draft, problem)
+    ):
         return False
-    layout.asked.add(problem.message)
+    input_draft.asked.add(problem.message)
     question = Question(problem.code, "Which setting is right?", problem.message)
     if chosen := choice(ask, question, list(options.items())):
-        layout.add(**chosen)
+        input_draft.add(**chosen)
     else:
         # Leaving a doubted row out meanwhile also keeps it out of the units list.
         meanwhile = max(options.values(), key=lambda each: "ignore_rows" in each)
-        add_question(layout.settings, f"{problem.message} Then delete this line", meanwhile)
-    if for_trial(layout.settings).get("figures") == "year_to_date":
+        add_question(input_draft.settings, f"{problem.message} Then delete this line", meanwhile)
+    if for_trial(input_draft.settings).get("figures") == "year_to_date":
         ask_year_start(draft, ask)
     return True
 
 
-def _rests_on_a_mark(draft: Draft, layout: Layout, problem: Problem) -> bool:
+def _rests_on_a_mark(draft: Draft, input_draft: InputDraft, problem: Problem) -> bool:
     """Returns whether a problem may come only of what is assumed in place of an answer."""
     assumed = {
-        "title_period": layout.settings.get("period"),
-        "other_period": layout.settings.get("period"),
-        "span_stated": layout.settings.get("figures"),
+        "title_period": input_draft.settings.get("period"),
+        "other_period": input_draft.settings.get("period"),
+        "span_stated": input_draft.settings.get("figures"),
         "other_currency": draft.top["currency"],
     }
     return isinstance(assumed.get(problem.code), Mark)

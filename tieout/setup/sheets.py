@@ -21,7 +21,7 @@ from tieout.setup.samples import MOST_ROWS, Rows, bare_spec
 from tieout_transforms.problems import join_names
 
 ANY_FILE = bare_spec()
-"""For reading a date where no setting is known yet."""
+"""A spec for reading dates before any setting is known."""
 _NOTHING = frozenset(["", "na", "n/a", "nan", "null", "none", "-", "."])
 _UUID = re.compile(r"\{?[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}\}?", re.IGNORECASE)
 _JUDGED = 300
@@ -31,7 +31,7 @@ _JUDGED = 300
 @dataclass(frozen=True, eq=False)
 class Column:
     position: int
-    """Counted from 1."""
+    """The column's position, counted from 1."""
     header: str
     where: str | int
     """How `columns` points at it: by its header, unless it has none or shares it."""
@@ -112,7 +112,7 @@ class Sheet:
     name: str
     """Its name in a workbook."""
     settings: Settings
-    """Those that say how to get at its columns, such as `encoding` and `header_rows`."""
+    """The settings that opening it took, such as `encoding` and `header_rows`."""
     titles: list[str]
     """The rows above the header."""
     columns: list[Column]

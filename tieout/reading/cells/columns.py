@@ -71,7 +71,8 @@ def in_one_piece(column: pa.ChunkedArray) -> pa.Array:
 
 
 def widened(column: pa.Array) -> pa.Array:
-    """Narrow floats by their shortest decimal, so that 0.1 does not become 0.10000000149."""
+    """Converts 32-bit floats to 64-bit by their shortest decimal, so that 0.1 does not become
+    0.10000000149."""
     return column.cast(pa.float32()).cast(pa.string()).cast(pa.float64())
 
 
@@ -81,11 +82,13 @@ def spreadsheet_error(text: str) -> BadCell:
 
 
 def rows_with(codes: Positions, wanted: list[int]) -> list[int]:
+    """Returns the positions of the rows whose code is among `wanted`."""
     return np.flatnonzero(np.isin(codes, wanted)).tolist() if wanted else []
 
 
 def categorical(codes: Positions, names: Iterable[str]) -> pd.Categorical:
-    """Codes and their distinct names as a column, without the names that no row has."""
+    """Builds a categorical column from codes and their names, without the names that no row
+    uses."""
     categories = names if isinstance(names, pd.Index) else pd.Index(list(names), dtype="str")
     values = keys.from_codes(codes, categories)
     if len(used := keys.used_values(values)) == len(categories):

@@ -144,7 +144,10 @@ def _why_no_period(text: str, spec: InputSpec, exact: bool) -> str:
 
 
 def readings_of(cell: object, spec: InputSpec, *, exact: bool = False) -> Readings | BadCell | None:
-    """In a fiscal calendar a month is no reading: period 11 is often not November."""
+    """Returns the days that a cell could mean, by order of day, month and year.
+
+    In a fiscal calendar a bare month means no day, because period 11 is often not November.
+    """
     exact = exact or spec.calendar.is_fiscal
     if isinstance(cell, pd.Period):
         fits = cell.start_time.date() == cell.end_time.date() if exact else _within_a_month(cell)
@@ -176,12 +179,15 @@ def readings_of(cell: object, spec: InputSpec, *, exact: bool = False) -> Readin
 
 
 def days_in(cell: object, spec: InputSpec) -> Readings:
-    """For a cell that need not be a date. It has none if it is not."""
+    """Returns the days that a cell could mean, or none if it is not a date."""
     return found if isinstance(found := readings_of(cell, spec), dict) else {}
 
 
 def is_plausible(days: Readings) -> bool:
-    """Returns an amount such as 6251.12, or an account such as 6100-10-01, also reads as a date."""
+    """Returns whether any reading is before the year 2100.
+
+    An amount such as 6251.12, or an account such as 6100-10-01, also parses as a date.
+    """
     return any(day.year < 2100 for day in days.values())
 
 
@@ -197,10 +203,10 @@ def is_day(cell: object, spec: InputSpec) -> bool:
 
 
 def _in_zone(moment: datetime, spec: InputSpec) -> datetime | None:
-    """Returns the time that decides a zoned timestamp's period, or None if that needs a stated
-    zone.
+    """Returns the local time that decides a timestamp's period, or None if that depends on a time
+    zone that the project has not stated.
 
-    Midnight on a period's first day, as written, is its label and no instant.
+    Midnight on a period's first day is taken as written, since it labels the period.
     """
 
     def period(each: datetime) -> str:
@@ -235,7 +241,7 @@ def _whatever_the_order(day: date) -> Readings:
 
 
 def _dates(text: str) -> dict[str, tuple[str, str, str]]:
-    """Year, month and day under each order."""
+    """Splits text into year, month and day, under each order that its form allows."""
     for form in _PLAIN:
         if match := form.fullmatch(text):
             parts = match.groupdict()

@@ -1,4 +1,4 @@
-"""Text cells. A key stays as typed, less surrounding spaces and in one Unicode form."""
+"""Parses text cells. A key stays as typed, apart from surrounding spaces and its Unicode form."""
 
 import math
 import re

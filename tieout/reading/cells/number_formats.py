@@ -1,5 +1,7 @@
-"""A workbook's number cell means what it shows: its format may add a percent sign, a currency, a
-Dr or Cr, or a scale."""
+"""Reads a workbook's number as its format displays it.
+
+A format may add a percent sign, a currency, a Dr or Cr, or a scale.
+"""
 
 import operator
 import re
@@ -9,7 +11,7 @@ from typing import NamedTuple
 
 from tieout.reading.cells.columns import BadCell
 from tieout.reading.cells.currencies import is_currency
-from tieout.reading.cells.numbers import SIDE_SUFFIX, Number, Spelling, narrowed, scaled
+from tieout.reading.cells.numbers import SIDE_SUFFIX, Number, ParsedNumber, narrowed, scaled
 from tieout.reading.cells.scales import scale_named
 from tieout.reading.spec import InputSpec
 from tieout.reading.text import quoted
@@ -33,13 +35,13 @@ class Section(NamedTuple):
     words: str
     """What it prints besides the number."""
     percent: bool
-    """It shows the number a hundred times larger, with a percent sign."""
+    """Whether it shows the number a hundred times larger, with a percent sign."""
     thousands: int
     """How many times it divides the number by a thousand."""
 
 
 def as_shown(value: float, number_format: str, name: str, spec: InputSpec) -> object:
-    """Returns the value, or a `Spelling` where its format says more."""
+    """Returns a cell's value, or a `ParsedNumber` where its format adds to the value."""
     sections = _sections(number_format)
     if not sections:
         return value
@@ -67,7 +69,7 @@ def as_shown(value: float, number_format: str, name: str, spec: InputSpec) -> ob
     if symbol == "%" and not section.percent:
         number = scaled(number, Decimal("0.01"))
     number = -number if side and value < 0 else number
-    return Spelling(number, number, symbol, side=side, display=shown)
+    return ParsedNumber(number, number, symbol, side=side, display=shown)
 
 
 @cache

@@ -1,4 +1,4 @@
-"""One number as people and programs write it."""
+"""Parses one number, in the ways that people and programs write it."""
 
 import re
 from decimal import MAX_PREC, Context, Decimal
@@ -17,10 +17,13 @@ FLOAT_BELOW = 1e11
 """Below this, 15 digits reach past the minor unit of every currency."""
 
 
-class Spelling(NamedTuple):
+class ParsedNumber(NamedTuple):
+    """A number's value under each decimal mark, with any symbol or side that stood beside it."""
+
     point: Number | None
     """Its value if the decimal mark is a point; None if it is then no number."""
     comma: Number | None
+    """Its value if the decimal mark is a comma, or None if it is then no number."""
     symbol: str = ""
     """A currency's sign or code, or `%`."""
     dash: bool = False
@@ -57,28 +60,29 @@ _WORDS = {
 }
 
 
-def spelling_of(cell: str) -> Spelling | BadCell:
+def parse_number(cell: str) -> ParsedNumber | BadCell:
+    """Parses text such as `1,234.50`, `(1.234,50 €)` or `12 Cr`."""
     text = cell.translate(_ASCII).strip()
     if text.lower() in _WORDS:
-        return Spelling(_WORDS[text.lower()], _WORDS[text.lower()])
+        return ParsedNumber(_WORDS[text.lower()], _WORDS[text.lower()])
     if text in SPREADSHEET_ERRORS:
         return spreadsheet_error(text)
     if parts := _PARTS.fullmatch(text):
-        spelling = _spelling(parts)
+        spelling = _parse_parts(parts)
     else:
         symbol = text.replace("-", "").strip()
         is_dash = "-" in text and (not symbol or is_currency(symbol))
-        spelling = Spelling(0.0, 0.0, symbol, dash=True) if is_dash else None
+        spelling = ParsedNumber(0.0, 0.0, symbol, dash=True) if is_dash else None
     return spelling or BadCell(
         f"{quoted(cell.strip())} is not a number. Write it as 1234.56 or -1234.56.", "not_a_number"
     )
 
 
 def is_number(cell: str) -> bool:
-    return not isinstance(spelling_of(cell), BadCell)
+    return not isinstance(parse_number(cell), BadCell)
 
 
-def _spelling(parts: re.Match[str]) -> Spelling | None:
+def _parse_parts(parts: re.Match[str]) -> ParsedNumber | None:
     before, digits, power, after = parts.groups("")
     if digits[0] == "." and before[-1:].isalpha():  # the point of "Fr.50" is no decimal mark
         before, digits = before + ".", digits[1:]
@@ -109,7 +113,7 @@ def _spelling(parts: re.Match[str]) -> Spelling | None:
         )
     if point is None and comma is None:
         return None
-    return Spelling(point, comma, symbol, side=sum(sides))
+    return ParsedNumber(point, comma, symbol, side=sum(sides))
 
 
 def _as_written(text: str) -> Number:
@@ -145,7 +149,7 @@ def narrowed(exact: Decimal) -> Number:
 
 
 def scaled(number: Number, factor: Decimal) -> Number:
-    """Exactly, for a factor that is a power of ten."""
+    """Multiplies a number exactly by a power of ten."""
     # As in `decimal_of`: digits after the 15th count where they are cents.
     large = isinstance(number, float) and abs(number) * float(factor) >= 1e13
     exact = Decimal(repr(float(number))) if large else decimal_of(number)

@@ -36,20 +36,20 @@ def fitting(names: pa.Array, regex: str, *, ignore_case: bool = False) -> Mask:
     return np.asarray(found.to_numpy(zero_copy_only=False), bool)
 
 
-def meant_by(pattern: str, names: pd.Index, *, sets: bool = False) -> str | None:
-    """Returns the first name that a pattern misses by one letter of a word of five or more: one too
-    many, too few, wrong or swapped.
+def near_miss(pattern: str, names: pd.Index, *, sets: bool = False) -> str | None:
+    """Returns the first name that a pattern misses by one letter, in a word of five letters or
+    more.
 
-    Brackets are `sets` of characters, or else only text.
+    The letter may be extra, missing, wrong or swapped. With `sets`, brackets are sets of
+    characters. Otherwise they are plain text.
     """
     tokens, spellings = tokens_of(pattern) if sets else list(pattern), []
     regexes = list(map(_token_regex, tokens))
     letters = "".join("a" if token.isalpha() else " " for token in tokens)
     for word in re.finditer(f"a{{{_LONG_WORD - 1},}}", letters):
         before, after = "".join(regexes[: word.start()]), "".join(regexes[word.end() :])
-        spellings.append(
-            f"{before}(?:{'|'.join(_slips(regexes[word.start() : word.end()]))}){after}"
-        )
+        variants = _one_letter_variants(regexes[word.start() : word.end()])
+        spellings.append(f"{before}(?:{'|'.join(variants)}){after}")
     if not (spellings and len(names)):
         return None
     near = names[fitting(keys.as_arrow(names), "|".join(spellings), ignore_case=True)]
@@ -57,19 +57,19 @@ def meant_by(pattern: str, names: pd.Index, *, sets: bool = False) -> str | None
 
 
 def has_long_word(pattern: str) -> bool:
-    """Returns whether `meant_by` could find anything for a pattern."""
+    """Returns whether a pattern has a word that is long enough for `near_miss`."""
     return re.search(rf"[^\W\d_]{{{_LONG_WORD - 1}}}", pattern) is not None
 
 
 def misspelt(pattern: str, where: str, meant: str) -> str:
-    """Returns why a name is refused that `meant_by` has found a key for."""
+    """Returns the message that refuses a pattern for which `near_miss` has found a name."""
     return (
         f"{quoted(pattern)}, of {where}, matches nothing, and misses {quoted(meant)} by a letter. "
         "Correct it, or take it out if it is not meant for that."
     )
 
 
-def _slips(word: list[str]) -> Iterator[str]:
+def _one_letter_variants(word: list[str]) -> Iterator[str]:
     """Yields the spellings that are one letter from a word.
 
     Either the word or the spelling is long.

@@ -4,7 +4,7 @@ import re
 from decimal import Decimal
 
 from tieout.reading.cells.currencies import currencies_named
-from tieout.reading.text import evened, lowered, name_going_on
+from tieout.reading.text import lowered_title, name_going_on, normalised_title
 
 _CODE = r"(?:usd|eur|gbp|chf|jpy|cad|aud|sek|nok|dkk|pln|inr|cny|[$€£¥₹])"
 _SCALES = {
@@ -31,8 +31,8 @@ def scale_named(text: str, *, may_be_name: bool = False) -> Decimal | None:
     If the text `may_be_name`, a word inside a name such as "Thousand Oaks Dental" says nothing.
     """
     for scale, pattern in _SCALES.items():
-        for found in pattern.finditer(lowered(text)):
-            if not (may_be_name and _is_in_name(found, evened(text))):
+        for found in pattern.finditer(lowered_title(text)):
+            if not (may_be_name and _is_in_name(found, normalised_title(text))):
                 return scale
     return None
 

@@ -19,7 +19,7 @@ _SIDES = {mark: 1 if mark in debit else -1 for debit, credit in _MARKS for mark 
 
 
 def side_of(text: str) -> int:
-    """1 for a debit's mark, −1 for a credit's, and 0 for any other text."""
+    """Returns 1 for a debit's mark, −1 for a credit's, and 0 for any other text."""
     return _SIDES.get(_plain(text), 0)
 
 

@@ -1,1 +1,4 @@
-"""The questions put to a file. Each returns problems, and none changes a row or a figure."""
+"""Checks on a file's contents, called doubts.
+
+A doubt can refuse a file or warn, but it never changes a row or a figure.
+"""

@@ -1,7 +1,7 @@
-"""Doubts the rows of an extract that would count a cost twice: parent accounts, subtotals without
-a label, and opening and closing balances.
+"""Finds the rows of a trial balance that would count a cost twice: parent accounts, subtotals
+without a label, and opening and closing balances.
 
-`entries` are the rows that the pools take in, each with its `pool`.
+In this module, `entries` are the rows that the pools take in, each with its `pool`.
 """
 
 from collections import defaultdict
@@ -44,15 +44,16 @@ from tieout_transforms.problems import Problem, join_names, pluralise
 
 _TELLING_DIGITS = 4
 _CHANCE = 0.02
-"""Of a table's rows adding up by accident, above which a lone run is not taken for a subtotal."""
+"""The highest probability of an accidental sum at which a single run of rows is still taken for a
+subtotal."""
 _MOST_TOLD = 10
 """How many rows of one pool are given a remedy of their own."""
 
 
-def question_balances(
+def check_balances(
     rows: pd.DataFrame, entries: pd.DataFrame, spec: InputSpec, earlier: Iterable[pd.DataFrame]
 ) -> tuple[list[Problem], list[Problem]]:
-    """Returns the problems and the warnings.
+    """Returns the problems and the warnings for rows that may be sums of other rows.
 
     `rows` are the whole extract, and `earlier` the entries of the periods before, latest first.
     """
@@ -60,7 +61,9 @@ def question_balances(
     minor_unit = 10.0**-exponent
     find = partial(_sums, minor_unit=minor_unit)
     suspects = _needed_to_balance(rows, entries, find(entries), minor_unit)
-    verdict = Search(find, ["account"], [SOURCE_FILE], "total").weighed(entries, suspects, earlier)
+    verdict = Search(find, ["account"], [SOURCE_FILE], "total").weigh_evidence(
+        entries, suspects, earlier
+    )
     by_row = {each.row: each for each in [*verdict.in_doubt, *_carried_forward(entries)]}
     in_doubt = sorted(by_row.values())
     spared = np.abs(numbers.floats(entries["total"])) > 0
@@ -90,7 +93,7 @@ def question_balances(
 
 
 def _sums(entries: pd.DataFrame, minor_unit: float) -> list[Suspect]:
-    """Returns the rows that are sums of others. A dated entry is none."""
+    """Returns the rows that are sums of other rows. A dated entry is never one."""
     amounts, accounts = numbers.floats(entries["total"]), keys.text(entries, "account")
     real = VOUCHED.of(entries) | UNREADABLE.of(entries) | DATED_ENTRY.of(entries)
     found = {each.row: each for each in labelled_sums(entries)}
@@ -142,7 +145,7 @@ def _sums(entries: pd.DataFrame, minor_unit: float) -> list[Suspect]:
         if not once[run.total]:
             continue
         is_parent_account = _is_parent(run, amounts, natural, moved)
-        if is_parent_account or _is_telling(run, amounts, minor_unit):
+        if is_parent_account or _is_beyond_chance(run, amounts, minor_unit):
             add([run.total], f"is the sum of {pluralise(len(run.covered), 'row')} beside it")
         # Two accounts may have one round figure by chance, which an earlier period can show.
         if is_parent_account and (len(run.covered) > 1 or _has_digits(amounts[run.total])):
@@ -153,8 +156,10 @@ def _sums(entries: pd.DataFrame, minor_unit: float) -> list[Suspect]:
 def _needed_to_balance(
     rows: pd.DataFrame, entries: pd.DataFrame, suspects: list[Suspect], minor_unit: float
 ) -> list[Suspect]:
-    """Leaves out the suspects of a trial balance that balances only with them. It could also
-    balance without them if the other side had sums of its own."""
+    """Clears the suspects without which a trial balance would no longer balance.
+
+    They stay suspects if the other side has sums of its own that could offset them.
+    """
     amounts, files = numbers.floats(rows["total"]), SOURCE_FILE.of(rows)
 
     @cache
@@ -189,7 +194,8 @@ def comes_to_nothing(amounts: pd.Series) -> bool:
 
 
 def _carried_forward(entries: pd.DataFrame) -> Iterator[Suspect]:
-    """Yields an opening balance is the sum of nothing, so only its words can tell."""
+    """Yields the rows that are labelled as an opening or closing balance, which no arithmetic could
+    find."""
     for column in unread_texts(entries).values():
         if named := reading_as_carried(column.categories):
             moved = np.abs(numbers.floats(entries["total"])) > 0
@@ -235,8 +241,8 @@ def _under_two_headings(entries: pd.DataFrame, spec: InputSpec) -> Iterator[Prob
 
 
 def _bare_twins(entries: pd.DataFrame, real: Mask) -> list[int]:
-    """Returns the total of an account with one entry: the same amount, without its date or any
-    words."""
+    """Returns the rows that repeat an account's only entry without its date or text, as a total
+    does."""
     amounts, codes = numbers.floats(entries["total"]), keys.text(entries, "account").codes
     rows = np.flatnonzero((np.abs(amounts) > 0) & (codes >= 0))
     rows = rows[np.bincount(codes[rows], minlength=1)[codes[rows]] == 2]
@@ -250,8 +256,10 @@ def _bare_twins(entries: pd.DataFrame, real: Mask) -> list[int]:
 
 
 def _cancelled(amounts: Floats, accounts: Index) -> Mask:
-    """Entries that a later one reverses, and those that do. With them, any amount that is booked,
-    reversed and booked twice again would look like a sum."""
+    """Marks the entries that cancel in pairs.
+
+    Otherwise an amount that was booked, reversed and booked twice again would look like a sum.
+    """
     rows = pd.DataFrame({"account": accounts, "size": np.abs(amounts), "debit": amounts > 0})
     rows["turn"] = rows.groupby(list(rows), dropna=False).cumcount()
     return np.asarray(rows.duplicated(["account", "size", "turn"], keep=False))
@@ -291,7 +299,7 @@ def _has_digits(amount: float) -> bool:
     return len(f"{abs(amount):.2f}".replace(".", "").strip("0")) >= _TELLING_DIGITS
 
 
-def _is_telling(run: Run, amounts: Floats, minor_unit: float) -> bool:
+def _is_beyond_chance(run: Run, amounts: Floats, minor_unit: float) -> bool:
     """Returns whether a run of several rows has too many digits to add up by chance."""
     minor = np.rint(amounts[[run.total, *run.covered]] / minor_unit).astype(np.int64)
     is_exact = adds_up(minor[:1], minor[1:].sum(keepdims=True), np.ones(1, np.int64), Rounding())

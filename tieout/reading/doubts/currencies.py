@@ -1,4 +1,4 @@
-"""Whether what a file says of currencies fits those of its pools."""
+"""Checks that the currencies which a file names are those of its pools."""
 
 from collections.abc import Iterator
 

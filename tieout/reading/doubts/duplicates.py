@@ -27,7 +27,7 @@ def is_part(label: str) -> bool:
 
 
 def copies(entries: pd.DataFrame, spec: InputSpec) -> list[Problem]:
-    """Files that repeat each other's rows, in whatever format, and a table given twice in one.
+    """Refuses files that repeat each other's rows, and a table that is given twice in one file.
 
     Two files are copies if most entries of the smaller are in the other. Files that are not known
     to be parts of one table must also never describe an entry alike, as a stale copy would.
@@ -67,8 +67,8 @@ def copies(entries: pd.DataFrame, spec: InputSpec) -> list[Problem]:
     ]
 
 
-def twin_entities(rows: pd.DataFrame, entries: pd.DataFrame, spec: InputSpec) -> list[Problem]:
-    """Returns an entity whose balances are all another's, as when one company was exported twice.
+def copied_entities(rows: pd.DataFrame, entries: pd.DataFrame, spec: InputSpec) -> list[Problem]:
+    """Refuses an entity whose balances are all another's, as when one company was exported twice.
 
     `rows` are the whole extract, and `entries` those that the pools take in.
     """

@@ -1,4 +1,5 @@
-"""What ends a doubt that a row is a total: the file's own total, or the periods before."""
+"""Decides whether a row that looks like a total is a real row, from the file's own total or from
+earlier periods."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -29,7 +30,7 @@ class Suspect(NamedTuple):
     why: str
     """The rest of a sentence that begins with the row's name."""
     is_parent: bool = False
-    """Whether its code or its path is that of the others' parent. No evidence then helps."""
+    """Whether its code or path is the parent of the other rows'. No evidence can then clear it."""
 
 
 Find = Callable[[pd.DataFrame], list[Suspect]]
@@ -37,6 +38,8 @@ Find = Callable[[pd.DataFrame], list[Suspect]]
 
 
 class Verdict(NamedTuple):
+    """The suspects that stay in doubt, and those that evidence has cleared."""
+
     in_doubt: list[Suspect]
     let_through: list[tuple[Suspect, str]]
     """The sums that evidence shows to be real rows, each with the end of a sentence on why."""
@@ -53,13 +56,14 @@ class Search:
     """What the rows of one table have in common."""
     figure: str
 
-    def weighed(
+    def weigh_evidence(
         self, rows: pd.DataFrame, suspects: Sequence[Suspect], earlier: Iterable[pd.DataFrame]
     ) -> Verdict:
-        """Lets a suspect through if it was in no doubt in the period before, or a sum also if the
-        file's own total counts it. A sum must be the only one of its table, and no parent.
+        """Clears the suspects that evidence shows to be real rows.
 
-        `earlier` are the rows of the periods before, latest first. They are read only if needed.
+        A suspect is cleared if it was in no doubt in the period before, or if the file's own total
+        counts it. A sum is cleared only if it is the one sum in its table, and no parent. `earlier`
+        are the rows of the periods before, latest first. They are read only if needed.
         """
         if not suspects:
             return Verdict([], [])
@@ -87,10 +91,10 @@ class Search:
     def _clear_before(
         self, rows: pd.DataFrame, chosen: set[int], earlier: Iterable[pd.DataFrame]
     ) -> set[int]:
-        """Returns those of the rows that the latest period in which they were not suspects has,
-        with a figure, among others.
+        """Returns the chosen rows that had a figure, and were not suspects, in an earlier period.
 
-        Figures that stand still thus keep the evidence that they had.
+        It looks back past the periods in which they were suspects, so unchanged figures keep their
+        evidence.
         """
         waiting, cleared = np.array(sorted(chosen), np.int64), set[int]()
         for before in earlier if len(waiting) else ():

@@ -31,8 +31,8 @@ _MOST_NAMED = 20
 
 
 @dataclass(frozen=True)
-class Lines:
-    """A kind of table whose rows each get a part of something."""
+class LineTable:
+    """Describes a table of lines, such as allocations or a driver, for the search for totals."""
 
     spec: InputSpec
     dimensions: Sequence[str]
@@ -40,9 +40,12 @@ class Lines:
     by_pool: bool = False
     """Whether each pool's rows are a table of their own."""
     searched: Callable[[pd.DataFrame], Mask] | None = None
-    """The rows among which a total could pass unseen, whatever it is called. By default none."""
+    """Selects the rows among which a total could go unnoticed, whatever its name.
+
+    By default there are none.
+    """
     sifted: Callable[[pd.DataFrame, Index], Index] = lambda rows, sums: sums
-    """Which of the sums that a search finds are worth a doubt."""
+    """Selects the sums that are worth a doubt, among those that the search finds."""
 
     def doubted(self, table: Table, earlier: Callable[[], Iterable[Table]]) -> Table:
         """Returns the table with a problem for the rows that stay in doubt, and a warning for the
@@ -53,7 +56,7 @@ class Lines:
         rows, pool = table.rows, ["pool"] * self.by_pool
         search = Search(self._suspects, [*pool, *self.dimensions], pool, self._figure)
         suspects = self._suspects(rows)
-        verdict = search.weighed(rows, suspects, (each.rows for each in earlier()))
+        verdict = search.weigh_evidence(rows, suspects, (each.rows for each in earlier()))
         alike = defaultdict[tuple[str, str | None], list[Suspect]](list)
         for each in verdict.in_doubt:
             alike[each.code, self._pool(rows, each.row)].append(each)
@@ -123,8 +126,8 @@ class Lines:
         return keys.row_keys([rows], shared)[0]
 
     def _across(self, rows: pd.DataFrame, chosen: Index, dimension: str) -> Index:
-        """Lines whose key in one dimension means "all": wherever it occurs, twice or more, it is
-        the sum of the lines that share its other keys."""
+        """Returns the lines whose key in one dimension means "all": it occurs twice or more, always
+        as the sum of the lines that share its other keys."""
         amounts, real = numbers.floats(rows[self._figure]), VOUCHED.of(rows)
         group = self._others(rows, dimension)[chosen]
         order = keys.sort_order(group)
@@ -140,8 +143,8 @@ class Lines:
         return halves[np.isin(key[halves], sums.index[(sums == occurs) & (sums > 1)])]
 
     def _everyone(self, rows: pd.DataFrame, chosen: Index) -> Iterator[Suspect]:
-        """Yields the rows named as everyone is that come near all the others, or all that share
-        their other keys."""
+        """Yields the rows with a name such as "Company" whose figure is near the sum of the
+        others."""
         for dimension in self.dimensions:
             names = keys.text(rows, dimension)
             named = keys.equals_any(names, *reading_as_everyone(names.categories))
@@ -156,8 +159,7 @@ class Lines:
                     yield each._replace(row=int(chosen[each.row]))
 
     def _parents(self, rows: pd.DataFrame, table: Index, suspects: Sequence[int]) -> set[int]:
-        """Returns those of the suspects that another row of their table goes on from, as
-        "North/Leeds" does from "North"."""
+        """Returns the suspects whose key begins another row's, as "North" begins "North/Leeds"."""
         found = set()
         for names in (keys.text(rows, each) for each in self.dimensions if suspects):
             for code in (
@@ -252,8 +254,8 @@ class Lines:
     def _changed_sides(
         self, table: Table, earlier: Callable[[], Iterable[Table]], told: set[int]
     ) -> Iterator[Problem]:
-        """Refuses a name that is a total only if it adds up, and was a line the period before and
-        is a total now, or the other way round."""
+        """Refuses a row that was a line in the period before and is a total now, or the other way
+        round."""
         worded = {label: each.file for each in table.records for label in each.worded_totals}
         named = NAMED_TOTAL.of(table.rows) & ~np.isin(np.arange(len(table.rows)), list(told))
         if not (worded or named.any()) or (before := next(iter(earlier()), None)) is None:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pyarrow.compute as pc
 
-from tieout.reading.cells.patterns import MISSPELT, meant_by, misspelt
+from tieout.reading.cells.patterns import MISSPELT, misspelt, near_miss
 from tieout.reading.text import quoted
 from tieout_transforms.config.settings import Settings
 from tieout_transforms.config.stack import Stack
@@ -20,8 +20,11 @@ from tieout_transforms.problems import Problem, join_names
 def misspelt_pools(
     settings: Settings, period: str, pools: pd.Index, known: Iterable[str]
 ) -> Iterator[Problem]:
-    """Refuses a pool's name in the project file that matches nothing, and misses one of `pools`
-    by a letter. A name that matches one of the pools `known` from elsewhere is no slip."""
+    """Refuses a pool's name in the project file that matches nothing, and misses one of `pools` by
+    a letter.
+
+    A name among the `known` pools is accepted.
+    """
     stacks = {name: each.pools for name, each in settings.stacks.items() if each.in_force(period)}
     named = {f"`pools` in [stacks.{name}]": patterns for name, patterns in stacks.items()}
     elsewhere = cache(lambda: [*pools, *known])
@@ -32,7 +35,7 @@ def misspelt_pools(
         for where, own in group.items():
             for pattern in own:
                 is_idle = not any(keys.matches(pool, [pattern]) for pool in pools)
-                meant = meant_by(pattern, unnamed) if is_idle else None
+                meant = near_miss(pattern, unnamed) if is_idle else None
                 if not meant or keys.nearly_matches(meant, pattern.replace("[", "[[]")):
                     continue  # a miss by capitals has a check of its own
                 if not any(keys.matches(pool, [pattern]) for pool in elsewhere()):
@@ -40,23 +43,22 @@ def misspelt_pools(
 
 
 def misspelt_filters(name: str, stack: Stack, driver: pd.DataFrame) -> Iterator[Problem]:
-    """Yields the same for the keys in a stack's `only` and `exclude`, among the rows of its
-    driver."""
+    """Refuses a key in a stack's `only` or `exclude` that misses a key of its driver by a
+    letter."""
     for setting, filters in (("only", stack.only), ("exclude", stack.exclude)):
         for dimension, patterns in filters.items():
             values = keys.distinct(driver, dimension)
             unnamed = values[[not keys.matches(value, patterns) for value in values]]
             for pattern in patterns:
                 is_idle = not any(keys.matches(value, [pattern]) for value in values)
-                meant = meant_by(pattern, unnamed) if is_idle else None
+                meant = near_miss(pattern, unnamed) if is_idle else None
                 if meant and not keys.nearly_matches(meant, pattern.replace("[", "[[]")):
                     where = f"`{setting}` in [stacks.{name}]"
                     yield Problem(misspelt(pattern, where, meant), code=MISSPELT)
 
 
 def misspelt_sources(settings: Settings, lines: pd.DataFrame) -> Iterator[Problem]:
-    """Yields the same for a pool's `source` in a cascade, where it says which lines the pool
-    receives."""
+    """Refuses a key in a pool's `source` that misses a line's key by a letter."""
     for dimension in settings.dimensions if settings.cascade else ():
         stated = {
             p: each.source[dimension]
@@ -66,7 +68,7 @@ def misspelt_sources(settings: Settings, lines: pd.DataFrame) -> Iterator[Proble
         values = keys.distinct(lines, dimension)
         unnamed = values[~keys.is_in(values, stated.values())]
         for pool, key in stated.items():
-            if key not in values and (meant := meant_by(key, unnamed)):
+            if key not in values and (meant := near_miss(key, unnamed)):
                 yield Problem(misspelt(key, f"`source` in [pools.{pool}]", meant), code=MISSPELT)
 
 

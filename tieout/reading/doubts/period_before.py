@@ -1,4 +1,5 @@
-"""Doubts a file of the pools by that of the period before: it may be a copy, or cut short."""
+"""Compares a file of the pools with that of the period before, to find one that is a copy or is cut
+short."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -22,8 +23,7 @@ CUT_SHORT = "file_cut_short"
 
 
 def with_signatures(table: Table, *, is_extract: bool) -> Table:
-    """Returns the table, with each file's record saying what the next period's file is compared
-    with."""
+    """Adds to each file's record the figures that the next period's file will be compared with."""
     amounts, files = numbers.floats(table.rows["total"]), SOURCE_FILE.of(table.rows)
     records = []
     for record in table.records:

@@ -1,4 +1,4 @@
-"""Whether a file's rows and columns are of the period that they are read as."""
+"""Checks that a file's rows and columns belong to the period that they are read as."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -47,7 +47,7 @@ class DateColumn(NamedTuple):
     column: UnreadColumn
     is_period: bool
     """Whether its header says that it holds the rows' periods."""
-    elsewhen: Mask
+    in_other_periods: Mask
     """The rows that it dates in another period."""
 
 
@@ -72,7 +72,7 @@ def other_periods(
 ) -> Iterator[RowFault]:
     """Refuses the rows that a column dates in another period than the file's. Beside a column of
     dates that fit, such as posting dates, an invoice's own date may differ."""
-    confirmed = any(not each.elsewhen.any() for each in dates)
+    confirmed = any(not each.in_other_periods.any() for each in dates)
     for column, is_period, elsewhen in dates:
         remedy = spec.read_or_ignore("period", column.name, column.where)
         for row in np.flatnonzero(elsewhen).tolist() if is_period or not confirmed else ():
@@ -90,7 +90,7 @@ def dates_name_period(file: FileRows, spec: InputSpec, dates: Sequence[DateColum
         named = (named_period(text, spec) for text in each.column.values)
         return period in named or period in map(spec.calendar.of_day, days)
 
-    return any(not each.elsewhen.any() and is_latest(each) for each in dates)
+    return any(not each.in_other_periods.any() and is_latest(each) for each in dates)
 
 
 def dates_without_periods(

@@ -1,4 +1,4 @@
-"""Doubts a row by where it stands: under the header, or under the grand total."""
+"""Refuses rows by their position: directly under the header, or under the grand total."""
 
 from collections.abc import Iterator, Sequence
 
@@ -40,8 +40,10 @@ def second_header_row(file: FileRows, spec: InputSpec) -> Iterator[RowFault]:
 def rows_below_total(
     file: FileRows, spec: InputSpec, key_columns: Sequence[str]
 ) -> Iterator[RowFault]:
-    """Refuses the rows under a total of all above it. There stand a budget or a change, and no
-    more units."""
+    """Refuses the rows under a total of all the rows above it.
+
+    Such rows are usually a budget or a change, and not more units.
+    """
     periods, is_line = file.codes("period"), file.used & file.has_figure(spec)
     totals = np.flatnonzero(file.fates == Fate.TOTAL).tolist()
     for at in {periods[at]: at for at in totals}.values():
@@ -64,8 +66,10 @@ def rows_below_total(
 
 
 def accounts_below_total(file: FileRows, spec: InputSpec, entries: Mask) -> Iterator[RowFault]:
-    """Refuses a balance below a total of all above it, if its account stands above too. There
-    stand last month's figures, a budget or a note."""
+    """Refuses a balance under a total of all the rows above it, if its account also appears above.
+
+    It is usually last month's figure, a budget or a note.
+    """
     totals = np.flatnonzero(file.fates == Fate.TOTAL).tolist()
     if not totals or entries.any():
         return

@@ -1,4 +1,4 @@
-"""A column that says whether each entry of a general ledger is booked."""
+"""Reads a column that says whether each entry of a general ledger is booked."""
 
 import re
 from collections.abc import Sequence
@@ -24,9 +24,9 @@ def says_status(header: str) -> bool:
 
 
 def unbooked(header: str, cells: Sequence[str]) -> list[str]:
-    """Returns those of its distinct cells that mark an entry which is not in the books.
+    """Returns the column's values that mark an entry as not booked.
 
-    Beside "Posted", any word does that is not known to mean the same.
+    If the column has "Posted", so does every value that is not known to mean the same.
     """
     if flag := _FLAG.fullmatch(_name(header)):
         return [cell for cell in cells if flag_of(cell) is (not flag["booked"])]

@@ -29,11 +29,16 @@ class Run(NamedTuple):
 
 
 class SumSearch:
-    """Positions are those of the arrays given. Rows that are zero or empty take no part."""
+    """A search for sums among the rows of many tables. Rows that are zero or empty take no part."""
 
     def __init__(self, amounts: Floats, table: Index, real: Mask, exact_in: float = 0) -> None:
-        """A row that is `real` is never taken for a sum. A ledger's balances are `exact_in` their
-        minor unit, if they show it. Other figures may have been rounded to their last digit."""
+        """Prepares a search.
+
+        A row that is `real` is never taken for a sum.
+
+        A ledger's balances are `exact_in` their minor unit, if they show it. Other figures may have
+        been rounded to their last digit.
+        """
         self._exact_in = exact_in
         self._position = np.flatnonzero(np.isfinite(amounts) & (amounts != 0))
         # Logits may be of any size, and their sums must not overflow.
@@ -182,7 +187,8 @@ class SumSearch:
                 yield from (total for total, _, _ in own)
 
     def _in_a_block(self) -> Iterator[int]:
-        """Subtotals that stand together above or below their lines, in the same order."""
+        """Yields the subtotals that stand together above or below their lines, in the same
+        order."""
         through = self._before + self._amounts
         misses = np.abs(2 * through - self._row_totals)
         rows = np.flatnonzero(misses <= np.abs(self._row_totals) * _FLOAT32_NOISE)
@@ -278,12 +284,13 @@ def is_parent(name: str, children: list[str]) -> bool:
 
 
 def _near(amounts: Floats, sums: Floats) -> Mask:
-    """Returns whether they could agree at all, however they were rounded."""
+    """Returns whether amounts and sums are close enough that any rounding could make them agree."""
     return np.abs(amounts - sums) <= np.abs(amounts) * _MOST_ROUNDING
 
 
 def last_place(amounts: Floats) -> Floats:
-    """1 for a whole number, 0.01 for one in cents, and 0 for one with over six decimals."""
+    """Returns the unit of each amount's last decimal place: 1 for a whole number, 0.01 for cents,
+    and 0 beyond six decimals."""
     places, rows = np.zeros(len(amounts)), np.arange(len(amounts))
     for decimals in range(7):
         scaled = amounts[rows] * 10**decimals

@@ -1,4 +1,5 @@
-"""Whether a file's titles and headers agree with how it is read: its period, scale and currency."""
+"""Checks that a file's titles and headers agree with how it is read: its period, scale and
+currency."""
 
 import re
 from collections import defaultdict
@@ -18,7 +19,7 @@ from tieout.reading.spec import InputSpec
 from tieout.reading.tables.file_rows import CurrencyMark, Fate, FileRows, Finding
 from tieout.reading.tables.header import Header, unread_columns
 from tieout.reading.tables.total_labels import reads_as_whole
-from tieout.reading.text import as_setting, evened, lowered, name_going_on, quoted
+from tieout.reading.text import as_setting, lowered_title, name_going_on, normalised_title, quoted
 from tieout_transforms.exact import keys
 from tieout_transforms.inputs.tables import ROW_NUMBER
 from tieout_transforms.problems import Problem
@@ -57,15 +58,17 @@ _YEAR_END = re.compile(r"\byear\W+end\w*\W*$")
 
 
 class Heading(NamedTuple):
+    """One cell of a title or a header."""
+
     text: str
-    """One cell."""
+    """The cell's text."""
     before: str
     """The cells to its left, in lower case."""
     is_title: bool
 
     @property
     def words(self) -> str:
-        return lowered(self.text)
+        return lowered_title(self.text)
 
     def __str__(self) -> str:
         return f"the {'title' if self.is_title else 'header'} {quoted(self.text)}"
@@ -80,7 +83,7 @@ class Mention(NamedTuple):
     is_day: bool
 
 
-def question_titles(file: FileRows, spec: InputSpec, *, dated: bool) -> Iterator[Finding]:
+def check_titles(file: FileRows, spec: InputSpec, *, dated: bool) -> Iterator[Finding]:
     """Refuses a file whose titles or headers contradict how it is read, and marks its rows with
     the currencies that they name. If its rows are `dated`, no title's period is judged."""
     if not spec.money or not file.used.any():
@@ -108,7 +111,7 @@ def titles_name_period(file: FileRows, spec: InputSpec) -> bool:
 
 def dates_stated(title: str) -> list[str]:
     """Returns the dates and months in a title, but for those that say when the file was made."""
-    words = lowered(title)
+    words = lowered_title(title)
     return [
         found[0]
         for found in DATE_IN_TEXT.finditer(words)
@@ -166,7 +169,7 @@ def _spans_stated(
     has_dates = any(any(_mentions(heading, periods, spec)) for heading in headings)
     # A title may speak of the year to date for the sake of another column.
     unread = unread_columns(spec, file.header).values()
-    elsewhere = any(_CUMULATIVE.search(lowered(name)) for name in unread)
+    elsewhere = any(_CUMULATIVE.search(lowered_title(name)) for name in unread)
     to_date = 'figures = "year_to_date"' if spec.schema.has_pool_totals else None
     for heading in headings:
         refusal, words = partial(_refusal, file, spec, heading, "span_stated"), heading.words
@@ -185,7 +188,7 @@ def _is_quarter(heading: Heading) -> bool:
     """Returns whether it names a quarter, and not as part of a name such as "French Quarter
     Hotel"."""
     for found in _QUARTER.finditer(heading.words):
-        rest = name_going_on(evened(heading.text), found.end())
+        rest = name_going_on(normalised_title(heading.text), found.end())
         of_figures = any(reads_as_whole(w) or re.search(r"(?i)\d|^balance", w) for w in rest)
         if not rest or of_figures:
             return True
@@ -218,7 +221,10 @@ def _other_periods(
 
 
 def _names(mention: Mention, period: str, spec: InputSpec) -> bool:
-    """Of a period's days only the last counts, since the one before is often printed on another."""
+    """Returns whether a date in a heading names the period.
+
+    Of the period's days only the last counts, since the day before it starts is often printed too.
+    """
     days = (
         d for d in mention.readings.values() if d == spec.calendar.end(period) or not mention.is_day
     )
@@ -228,7 +234,7 @@ def _names(mention: Mention, period: str, spec: InputSpec) -> bool:
 def _period_of(day: date, period: str, spec: InputSpec) -> str:
     """Returns a day's period.
 
-    If `period` is an adjustment period, it has the days that it shares.
+    A day that `period` shares as an adjustment period counts as its own.
     """
     calendar = spec.calendar
     found = calendar.of_day(day)
@@ -257,12 +263,17 @@ def headings_of(header: Header, spec: InputSpec) -> Iterator[Heading]:
         grouped = index == len(header.titles) and 0 not in over and len(filled) > len(over)
         for at in filled:
             if not grouped or at in over or at == 0:
-                yield Heading(row[at], lowered(" ".join(row[:at])), not (grouped and at in over))
+                yield Heading(
+                    row[at], lowered_title(" ".join(row[:at])), not (grouped and at in over)
+                )
 
 
 def _further_down(file: FileRows, spec: InputSpec) -> Iterator[list[Heading]]:
-    """Yields the titles of each further table or page in the file, and the lines at its foot: rows
-    with no figure that an empty row, a repeated header or the end parts from the next figure."""
+    """Yields the titles of each further table or page in the file, and the lines at its foot.
+
+    Those are rows without a figure that an empty row, a repeated header or the end of the file
+    separates from the next figure.
+    """
     has_figure = np.zeros(len(file.rows), bool)
     for amounts in file.amounts(spec.money):
         has_figure |= ~np.isnan(amounts)
@@ -286,10 +297,8 @@ def _further_down(file: FileRows, spec: InputSpec) -> Iterator[list[Heading]]:
 
 
 def _periods_named(heading: Heading, spec: InputSpec) -> list[str]:
-    """Returns the fiscal periods in a heading.
-
-    A name of a few characters could be anything else.
-    """
+    """Returns the fiscal periods that a heading names, leaving out names too short to be sure
+    of."""
     calendar, text = spec.calendar, heading.text.upper()
     spellings = {each: each for each in calendar.periods} | calendar.spellings
     named = [

@@ -1,4 +1,5 @@
-"""The columns that are none of ours. What they hold may still bear on the figures."""
+"""Checks the columns that Tieout does not read, since what they hold may still bear on the
+figures."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -54,7 +55,7 @@ class UnreadColumn(NamedTuple):
 
 
 def any_header(header: str) -> bool:
-    """For `Schema.loads_column`, where every unread column is loaded."""
+    """Accepts every header, for a `Schema` that loads all unread columns."""
     return True
 
 

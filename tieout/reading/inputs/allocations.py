@@ -9,11 +9,11 @@ import pandas as pd
 from tieout.project.input_options import InputOptions
 from tieout.reading.cells.columns import recoded
 from tieout.reading.doubts.currencies import stated_currencies
-from tieout.reading.doubts.lines import Lines
+from tieout.reading.doubts.lines import LineTable
 from tieout.reading.doubts.periods import total_beside_months, undated_rows
 from tieout.reading.doubts.rows import second_header_row
 from tieout.reading.doubts.unread_columns import scenario_columns, unread_in
-from tieout.reading.inputs.reader import PostedRows, Reader, question_amounts
+from tieout.reading.inputs.reader import PostedRows, Reader, check_amounts
 from tieout.reading.sources.multi_source import MultiSource
 from tieout.reading.spec import Conventions, InputSpec, Schema
 from tieout.reading.tables.file_rows import FileRows, row_currencies
@@ -82,7 +82,7 @@ class AllocationsReader(Reader):
         `totals` are the pools' rows.
         """
         scope = _Scope(settings, period, totals)
-        lines = Lines(self.spec, self.spec.dimensions, True, scope.searched, scope.sifted)
+        lines = LineTable(self.spec, self.spec.dimensions, True, scope.searched, scope.sifted)
         return lines.doubted(table, lambda: self.tables_before(period, posted))
 
 
@@ -123,7 +123,7 @@ def _parse_lines(raw: RawTable, spec: InputSpec, given: Given, worded: Certainty
             file, spec, candidates, key_columns, ~keys.is_subtotal(file.rows, spec.dimensions)
         )
     mark_footers(file, spec, [name for name in key_columns if name in file.header.found])
-    question_amounts(file, spec, unread_in(file, spec))
+    check_amounts(file, spec, unread_in(file, spec))
     file.add(total_beside_months(file, spec))
     file.add(stated_currencies(file))
     file.add(undated_rows(file, spec))
@@ -132,20 +132,22 @@ def _parse_lines(raw: RawTable, spec: InputSpec, given: Given, worded: Certainty
 
 @dataclass(frozen=True)
 class _Scope:
-    """Where a total among the lines would not break `max_adjustment`, and must be looked for."""
+    """Limits the search for totals to the pools in which `max_adjustment` would not catch one."""
 
     settings: Settings
     period: str
     totals: pd.DataFrame
 
     def searched(self, rows: pd.DataFrame) -> Mask:
-        """Returns a driver's lines are left out: its own rows are searched, once."""
+        """Selects the lines to search.
+
+        A driver's lines are left out, because its own rows are searched once.
+        """
         found = self._of_stacks(rows, lambda stack: _is_unseen(stack) or _is_unlimited(stack))
         return found & DRIVER.of(rows).isna() if found.any() else found
 
     def sifted(self, rows: pd.DataFrame, sums: Index) -> Index:
-        """Amounts of money have the pool's total as a witness: without their sums, they come near
-        it. A few cents agree with anything."""
+        """Keeps the sums without which a pool's lines come near its total."""
         if not len(sums) or not (unlimited := self._of_stacks(rows, _is_unlimited)[sums]).any():
             return sums
         dimensions, pools = self.settings.dimensions, keys.text(rows, "pool")

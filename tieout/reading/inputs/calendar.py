@@ -1,4 +1,4 @@
-"""A fiscal calendar from its file, or every fault in that."""
+"""Reads a fiscal calendar from its file."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence

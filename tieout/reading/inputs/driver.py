@@ -7,7 +7,7 @@ import numpy as np
 
 from tieout.project.input_options import DriverOptions, InputOptions
 from tieout.reading.doubts.currencies import stated_currencies
-from tieout.reading.doubts.lines import Lines
+from tieout.reading.doubts.lines import LineTable
 from tieout.reading.doubts.periods import (
     dates_without_periods,
     one_period_of_several,
@@ -84,7 +84,7 @@ class DriverReader(Reader):
                     rows, records=tuple(r for r in kept.records if r.input == self.spec.key)
                 )
 
-        every_row = Lines(self.spec, dimensions, searched=lambda rows: np.ones(len(rows), bool))
+        every_row = LineTable(self.spec, dimensions, searched=lambda rows: np.ones(len(rows), bool))
         return every_row.doubted(table, earlier)
 
 

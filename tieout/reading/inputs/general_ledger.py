@@ -1,4 +1,7 @@
-"""A general ledger's extract. Only a row that carries a line's reference can refuse it."""
+"""Reads a general ledger's extract for `match`.
+
+Only a fault in a row with a line's reference refuses the file.
+"""
 
 from dataclasses import replace
 
@@ -21,7 +24,7 @@ from tieout.reading.errors import UnreadableFile
 from tieout.reading.inputs.gl_bookings import (
     BOOKING_DATES,
     BOOKING_PERIODS,
-    names_books,
+    names_entity,
     note_bookings,
 )
 from tieout.reading.inputs.reader import Reader
@@ -39,7 +42,8 @@ from tieout_transforms.exact.integers import Mask
 from tieout_transforms.exact.numbers import floats
 
 REFERENCE = r"(?P<posting>[0-9a-fA-F]{12})[-‐‑‒–—−](?P<line>[0-9]{1,15})(?:[^0-9]|$)"
-"""`Entry.reference`, anywhere in a cell. Some ledgers put text into capitals, or change a dash."""
+"""Finds a line's reference anywhere in a cell, even if the ledger has changed its capitals or its
+dash."""
 NEGATIVE_CREDIT = FlagColumn("_negative_credit")
 """A column: whether the row's `credit` is written with a minus or in brackets if it is one."""
 UNREFERENCED = FlagColumn("_unreferenced")
@@ -52,14 +56,14 @@ them all, then a colon, and what said so."""
 class GeneralLedgerReader(Reader):
     @classmethod
     def schema(cls, name: str, options: InputOptions, conventions: Conventions) -> Schema:
-        """Returns a row may also be compared by its date and its dimensions."""
+        """Returns the extract's columns, with the date and the dimensions as optional ones."""
         schema = Schema.of(name, conventions, side=True)
         further = dict.fromkeys(["date", *conventions.dimensions])
         further_columns = tuple(c for c in further if c not in schema.required | schema.optional)
         headers = {*BOOKING_DATES, *BOOKING_PERIODS, *map(folded, further_columns)}
 
         def loads(header: str) -> bool:
-            is_entity = names_books(header, conventions)
+            is_entity = names_entity(header, conventions)
             return is_entity or says_status(header) or folded(header) in headers
 
         return replace(
@@ -70,7 +74,10 @@ class GeneralLedgerReader(Reader):
         )
 
     def parse(self, raw: RawTable, spec: InputSpec, given: Given) -> FileRows:
-        """Captions, totals and other people's journals are passed over, with any faults in them."""
+        """Parses the extract.
+
+        Captions, totals and other people's journals are passed over, with any faults in them.
+        """
         file = typed_rows(raw, spec, given)
         skip_rows(file, spec)
         has_both = {"debit", "credit"} <= {*file.rows.columns}
@@ -87,7 +94,7 @@ class GeneralLedgerReader(Reader):
         apply_signs(file, spec)
         if has_both:
             _note_negative_credits(file, spec)
-        _question_columns(file, spec, signed=has_both or _any(file, "amount", -1))
+        _check_columns(file, spec, signed=has_both or _any(file, "amount", -1))
         # The references say which period a row is of.
         headings = list(headings_of(file.header, spec))
         file.add(scales_stated(file, spec, headings))
@@ -116,14 +123,15 @@ def _any(file: FileRows, column: str, sign: int) -> bool:
 
 
 def _note_negative_credits(file: FileRows, spec: InputSpec) -> None:
-    """A journal with only negative credits and no negative debit could not balance otherwise."""
+    """Marks the rows of a file that writes its credits as negative numbers."""
     evident = not (_any(file, "credit", 1) or _any(file, "debit", -1))
     negative = spec.options.credits == "negative" or (not spec.options.credits and evident)
     file.rows[NEGATIVE_CREDIT] = negative & (file.sides.get("credit", 0) == 0)
 
 
-def _question_columns(file: FileRows, spec: InputSpec, *, signed: bool) -> None:
-    """A column that may hold sides or currencies matters only if ours leave those unsaid."""
+def _check_columns(file: FileRows, spec: InputSpec, *, signed: bool) -> None:
+    """Refuses an unread column of sides or currencies, unless the columns that are read already
+    give them."""
     unread = unread_in(file, spec)
     file.add([] if signed else side_columns(file, spec, unread))
     file.add([] if "currency" in file.rows else currency_columns(spec, unread))
@@ -133,7 +141,7 @@ def _question_columns(file: FileRows, spec: InputSpec, *, signed: bool) -> None:
 
 
 def _note_currencies(file: FileRows) -> None:
-    """Only the ledger knows each line's currency, so the marks go on with their rows."""
+    """Keeps what the file says of each row's currency, for `match` to compare with the ledger."""
     group = np.zeros(len(file.rows), np.int64)
     for mark in file.marks:
         group = pd.factorize(group * 2 + mark.rows)[0]

@@ -1,4 +1,4 @@
-"""Where a general ledger has put each row: in which period, whose books and which unit."""
+"""Finds the period, entity and unit in which a general ledger has booked each row."""
 
 import re
 
@@ -17,12 +17,13 @@ from tieout_transforms.exact.columns import TextColumn
 
 DATED = TextColumn("_dated")
 """A column: the periods that the row's date may be in, joined by " or "."""
-BOOKS = TextColumn("_books")
+BOOKED_ENTITY = TextColumn("_books")
 """A column: the entity that a further column puts the row in."""
 NAMED_KEY = "_named_key_"
 """Before a dimension's name, a column: the row's key, from a column that the settings name."""
 LIKELY_KEY = "_likely_key_"
-"""The same from a column that only has the dimension's name, and may hold other codes."""
+"""Before a dimension's name, a column: the row's key, from a column that only has the dimension's
+name and may hold other codes."""
 
 BOOKING_DATES = [
     f"{word}date" for word in ("posting", "accounting", "gl", "journal", "transaction", "trans", "")
@@ -32,12 +33,14 @@ BOOKING_PERIODS = [
     "bookedin",
     *(f"{w}period" for w in ("posting", "accounting", "gl", "fiscal", "")),
 ]
-"""The same for the period itself. In Tieout's own CSV, `period` is that of the costs."""
+"""The folded headers of the period that a row is booked in.
+
+In Tieout's own CSV, `period` is that of the costs.
+"""
 
 
-def names_books(header: str, conventions: Conventions) -> bool:
-    """Returns whether a further column of the general ledger's extract may say whose books a row is
-    in."""
+def names_entity(header: str, conventions: Conventions) -> bool:
+    """Returns whether a further column's header suggests that it holds each row's entity."""
     entities, fold = conventions.entities, folded(header)
     return bool(entities and (ENTITY_HEADER.fullmatch(fold) or fold == folded(entities.dimension)))
 
@@ -60,19 +63,22 @@ def note_bookings(file: FileRows, spec: InputSpec) -> None:
     for dimension in spec.schema.further_columns[1:]:
         if entities and dimension == entities.dimension:
             columns = [
-                column for name, column in spare.items() if names_books(name, spec.conventions)
+                column for name, column in spare.items() if names_entity(name, spec.conventions)
             ]
             for column in [named[dimension]] if dimension in named else columns:
-                books = _books(column, entities, sure=dimension in named)
-                file.rows[BOOKS] = keys.coalesce(keys.text(file.rows, BOOKS), books)
+                books = _entities_in(column, entities, sure=dimension in named)
+                file.rows[BOOKED_ENTITY] = keys.coalesce(keys.text(file.rows, BOOKED_ENTITY), books)
         elif dimension in named:
             file.rows[NAMED_KEY + dimension] = named[dimension]
         elif folded(dimension) in by_fold:
             file.rows[LIKELY_KEY + dimension] = by_fold[folded(dimension)]
 
 
-def _books(column: pd.Categorical, entities: EntityNames, *, sure: bool) -> pd.Categorical:
-    """Beside the name of one of the project's entities, any other is a stranger's."""
+def _entities_in(column: pd.Categorical, entities: EntityNames, *, sure: bool) -> pd.Categorical:
+    """Reads a column as entities.
+
+    If any cell names one of the project's, every other cell is taken for a foreign entity.
+    """
     known: dict[str, str | None] = {}
     own = [(name, spelling) for name in entities.names for spelling in (name, escape_formula(name))]
     for ours, name in [*entities.exported_as, *own]:
@@ -84,7 +90,10 @@ def _books(column: pd.Categorical, entities: EntityNames, *, sure: bool) -> pd.C
 
 
 def _period(cell: str, spec: InputSpec) -> str | None:
-    """By a name alone, since a ledger's own period 2027-05 may well be November 2026."""
+    """Returns the fiscal period that a cell names.
+
+    A month is not used, since a ledger's own period 2027-05 may well be November 2026.
+    """
     calendar = spec.calendar
     if (named := named_period(cell, spec)) and calendar.has(named):
         return calendar.of_day(calendar.end(named))
@@ -93,7 +102,10 @@ def _period(cell: str, spec: InputSpec) -> str | None:
 
 
 def _note_periods(file: FileRows, dates: pd.Categorical, spec: InputSpec) -> None:
-    """Other people's rows help to settle whether the day or the month comes first."""
+    """Notes each row's period.
+
+    All rows, including other people's, help to settle whether the day or the month comes first.
+    """
     days = [days_in(cell, spec) for cell in dates.categories]
     orders = possible_orders(days, spec)
     periods = [

@@ -7,14 +7,14 @@ import pandas as pd
 
 from tieout.project.input_options import InputOptions
 from tieout.reading.doubts.currencies import misfitting_marks
-from tieout.reading.doubts.lines import Lines
+from tieout.reading.doubts.lines import LineTable
 from tieout.reading.doubts.period_before import copied_files, with_signatures
 from tieout.reading.doubts.periods import total_beside_months, undated_rows
 from tieout.reading.doubts.rows import second_header_row
 from tieout.reading.doubts.titles import titles_name_period
 from tieout.reading.doubts.unread_columns import UnreadColumn, scenario_columns, unread_in
 from tieout.reading.inputs.allocations import name_subtotals
-from tieout.reading.inputs.reader import PostedRows, Reader, nothing_posted, question_amounts
+from tieout.reading.inputs.reader import PostedRows, Reader, check_amounts, nothing_posted
 from tieout.reading.inputs.rounded_totals import with_rounded_totals
 from tieout.reading.inputs.year_to_date import YearSoFar, lacking_parts, movement
 from tieout.reading.spec import Conventions, InputSpec, Schema
@@ -43,15 +43,18 @@ the dimensions that are wanted."""
 
 
 @dataclass(frozen=True)
-class Context:
+class TotalsContext:
     """What a close knows that bears on the totals."""
 
     posted_to: PostedTo = lambda pools, centres: frozenset()
     posted: PostedRows = nothing_posted
     exported_as: Sequence[Callable[[str], str]] = ()
     """For each layout that has a map of accounts, its account for one of ours."""
-    asks: bool = True
-    """Whether doubts are put. The period before, which only informs warnings, needs none."""
+    checks_rows: bool = True
+    """Whether to check the rows for doubts.
+
+    The period before, which only informs warnings, is not checked.
+    """
 
 
 class PoolsReader(Reader):
@@ -78,15 +81,17 @@ class PoolsReader(Reader):
                 file, spec, candidates, key_columns, are_own_totals(file.rows, spec.dimensions)
             )
         mark_footers(file, spec, key_columns)
-        question_totals(file, spec, unread_in(file, spec))
+        check_totals(file, spec, unread_in(file, spec))
         return file
 
     def read(self, periods: Collection[str]) -> Table:
         if not (periods and (self._is_from_ledger or self.spec.options.round_totals)):
             return super().read(periods)
-        return Table.stacked([self.totals(period, Context()) for period in sorted(set(periods))])
+        return Table.stacked(
+            [self.totals(period, TotalsContext()) for period in sorted(set(periods))]
+        )
 
-    def totals(self, period: str, context: Context) -> Table:
+    def totals(self, period: str, context: TotalsContext) -> Table:
         """Returns a row for each pool, with the period's own cost."""
         written, before = self._written(period), self._opening_period(period)
         if not written.files:
@@ -107,7 +112,7 @@ class PoolsReader(Reader):
             table = movement(period, closing.pools, opening.pools if opening else None, self.spec)
             lacking = lacking_parts(closing, opening, self.spec) if opening else []
             table = replace(table, problems=(*table.problems, *lacking))
-        return self._compared(table, closing, opening, context) if context.asks else table
+        return self._compared(table, closing, opening, context) if context.checks_rows else table
 
     def missing(self, period: str) -> str | None:
         absent, before = self.source.missing(period), self._opening_period(period)
@@ -130,18 +135,22 @@ class PoolsReader(Reader):
         one period to the next, where a pool's stated total may well stay the same."""
         return bool(self.spec.options.accounts) or self.spec.options.figures == "year_to_date"
 
-    def _so_far(self, period: str, written: Table, closing: Table, context: Context) -> YearSoFar:
+    def _so_far(
+        self, period: str, written: Table, closing: Table, context: TotalsContext
+    ) -> YearSoFar:
         pools = self._by_pool(written, period, closing, context)
         return YearSoFar(period, written, with_rounded_totals(pools, self.spec))
 
-    def _by_pool(self, written: Table, period: str, closing: Table, context: Context) -> Table:
+    def _by_pool(
+        self, written: Table, period: str, closing: Table, context: TotalsContext
+    ) -> Table:
         """Returns the rows of `period`, as one for each pool.
 
         `closing` are those of the period that is being closed.
         """
-        if not context.asks:
+        if not context.checks_rows:
             return written
-        return Lines(self.spec, ["pool"]).doubted(
+        return LineTable(self.spec, ["pool"]).doubted(
             written, lambda: self.tables_before(period, context.posted)
         )
 
@@ -150,7 +159,7 @@ class PoolsReader(Reader):
         return None
 
     def _compared(
-        self, table: Table, closing: YearSoFar, opening: YearSoFar | None, context: Context
+        self, table: Table, closing: YearSoFar, opening: YearSoFar | None, context: TotalsContext
     ) -> Table:
         """Returns the table, with the doubts that the files of the period before raise.
 
@@ -180,7 +189,7 @@ class PoolsReader(Reader):
     def _cut_short(self, closing: YearSoFar, earlier: Sequence[FileRecord]) -> Iterable[Problem]:
         return ()
 
-    def _records_before(self, period: str, context: Context) -> list[FileRecord]:
+    def _records_before(self, period: str, context: TotalsContext) -> list[FileRecord]:
         """Returns how the files of the period before were read, now or else when it was posted."""
         records = []
         for before in sorted(
@@ -226,15 +235,13 @@ def with_pool_totals(schema: Schema, options: InputOptions, conventions: Convent
     )
 
 
-def question_totals(
+def check_totals(
     file: FileRows, spec: InputSpec, unread: Sequence[UnreadColumn], *, has_entries: bool = False
 ) -> None:
-    """The last steps of any file of the pools' totals."""
+    """Runs the checks that end the parsing of any file of the pools' totals."""
     apply_reverse_sign(file, spec)
     file.add(total_beside_months(file, spec))
-    question_amounts(
-        file, spec, unread, gives_currency=True, any_dates=True, has_entries=has_entries
-    )
+    check_amounts(file, spec, unread, gives_currency=True, any_dates=True, has_entries=has_entries)
     file.add(scenario_columns(spec, unread))
     file.add(undated_rows(file, spec))
     if spec.options.figures:

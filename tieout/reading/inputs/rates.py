@@ -1,4 +1,4 @@
-"""The exchange rates: so many of one currency buy so much of another."""
+"""Reads the exchange rates. Each says how much of one currency buys how much of another."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence

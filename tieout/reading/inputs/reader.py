@@ -14,7 +14,7 @@ from tieout.reading.doubts.periods import (
     undated_rows,
 )
 from tieout.reading.doubts.rows import second_header_row
-from tieout.reading.doubts.titles import question_titles
+from tieout.reading.doubts.titles import check_titles
 from tieout.reading.doubts.unread_columns import (
     UnreadColumn,
     currency_columns,
@@ -62,12 +62,12 @@ class Reader:
         return Schema.of(name, conventions)
 
     def parse(self, raw: RawTable, spec: InputSpec, given: Given) -> FileRows:
-        """Returns the steps from a raw table to typed rows, each with its fate."""
+        """Turns a raw table into typed rows, and decides whether each is used."""
         file = typed_rows(raw, spec, given)
         skip_rows(file, spec)
         file.add(second_header_row(file, spec))
         if spec.money:
-            question_amounts(file, spec, unread_in(file, spec))
+            check_amounts(file, spec, unread_in(file, spec))
             file.add(stated_currencies(file))
         file.add(undated_rows(file, spec))
         return file
@@ -90,7 +90,8 @@ class Reader:
         return [period]
 
     def knowing(self, units: frozenset[str]) -> Self:
-        """Returns the same reader, for which these names in the units list are no totals."""
+        """Returns a copy of the reader that never takes these names from the units list for
+        totals."""
         if units and units not in self._with_units:
             conventions = replace(self.spec.conventions, listed_units=units)
             self._with_units[units] = type(self)(
@@ -108,8 +109,8 @@ class Reader:
             before = self.calendar.numbered_before(before)
 
     def tables_before(self, period: str, posted: PostedRows) -> Iterator[Table]:
-        """Yields those of each period before, from the files or else the ledger, as far as they
-        go."""
+        """Yields the table of each earlier period, latest first, from the files or else from the
+        ledger."""
         for before in self.periods_before(period):
             table = self.source.rows([before])
             if not (found := table if len(table.rows) else posted(before, self.name)):
@@ -117,7 +118,7 @@ class Reader:
             yield found
 
 
-def question_amounts(
+def check_amounts(
     file: FileRows,
     spec: InputSpec,
     unread: Sequence[UnreadColumn],
@@ -126,7 +127,7 @@ def question_amounts(
     any_dates: bool = False,
     has_entries: bool = False,
 ) -> None:
-    """Puts the questions that any file of money must answer, about its titles and unread columns.
+    """Checks the titles and unread columns of any file of money.
 
     A file that `gives_currency` says what currency its pools are in. With `any_dates`, a column of
     dates must fit its period whatever its header. If it `has_entries`, they name their own period.
@@ -137,5 +138,5 @@ def question_amounts(
     file.add(currency_columns(spec, unread, could_be_read=could_be_read))
     file.add(split_amounts(file, spec, unread))
     file.add(other_periods(file, spec, dates))
-    file.add(question_titles(file, spec, dated=file.has_periods or (has_entries and bool(dates))))
+    file.add(check_titles(file, spec, dated=file.has_periods or (has_entries and bool(dates))))
     file.names_period = file.has_periods or dates_name_period(file, spec, dates)

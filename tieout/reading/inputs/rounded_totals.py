@@ -13,8 +13,11 @@ from tieout_transforms.inputs.tables import Table
 
 
 def with_rounded_totals(pools: Table, spec: InputSpec) -> Table:
-    """Halves go away from zero. A year-to-date balance is rounded before its movement is taken, so
-    that the year's charges come to the rounded balance."""
+    """Rounds each pool's total to a whole minor unit, with halves away from zero.
+
+    A year-to-date balance is rounded before its movement is taken, so that the year's charges come
+    to the rounded balance.
+    """
     if not spec.options.round_totals:
         return pools
     rows, entities = pools.rows, spec.conventions.entities

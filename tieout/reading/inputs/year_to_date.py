@@ -1,4 +1,4 @@
-"""Year-to-date balances as a period's movement."""
+"""Turns year-to-date balances into a period's movement."""
 
 from collections.abc import Collection, Iterable
 from dataclasses import replace
@@ -26,7 +26,9 @@ from tieout_transforms.problems import Problem
 
 
 def movement(period: str, closing: Table, opening: Table | None, spec: InputSpec) -> Table:
-    """This period's balances less the last one's. `opening` is None in the year's first period.
+    """Returns this period's balances less the last one's.
+
+    `opening` is None in the year's first period.
 
     A pool or a subtotal that one of the two lacks is zero there.
     """
@@ -83,8 +85,10 @@ class YearSoFar(NamedTuple):
 
 
 def lacking_parts(closing: YearSoFar, opening: YearSoFar, spec: InputSpec) -> list[Problem]:
-    """Returns a whole file or entity that only one of the two periods has is missing, and not
-    zero."""
+    """Refuses a file or an entity that only one of the two periods has.
+
+    It is missing, and not zero.
+    """
     outcomes = {
         "be reversed": _lacking(closing, opening, spec),
         f"be charged in {closing.period}": _lacking(opening, closing, spec),
@@ -150,7 +154,8 @@ def with_idle_pools(pools: Table, source: InputOptions, wanted: Collection[str])
 
 
 def _zeros(closing: Table, pools: Iterable[str]) -> list[Table]:
-    """With a zero for every pool of an extract, each posting has a balance for each of them."""
+    """Adds a zero for each pool of an extract that has no balance, so that every posting records
+    one for it."""
     names = list(pools)
     if not names or not closing.files:
         return []
@@ -166,7 +171,10 @@ def _zeros(closing: Table, pools: Iterable[str]) -> list[Table]:
 def _openings_in_doubt(
     rows: pd.DataFrame, first: Index, is_opening: Mask, repeated: Mask, spec: InputSpec
 ) -> list[Problem]:
-    """`first` has, for each row, the first with its keys."""
+    """Refuses the opening balances that cannot be matched to closing ones.
+
+    `first` has, for each row, the first row with its keys.
+    """
     code, empty = row_currencies(rows, spec.currency).codes, rows["total"].isna().to_numpy()
     faults = {
         "is given twice. Remove one of the rows.": repeated,

@@ -9,14 +9,17 @@ _CODES = {"postgresql": 700, "redshift": 700, "cockroachdb": 700, **dict.fromkey
 """The number that each wire protocol gives the type."""
 _NAMES = re.compile(r"(?i)(?<![a-z\d])(real|float4|float32|binary_float)(?![a-z\d])")
 _FLOAT_IS_NARROW = ("duckdb", "databricks", "hive", "impala", "awsathena")
-"""Elsewhere, as in BigQuery and Snowflake, a plain FLOAT has 64 bits."""
+"""The dialects in which a plain FLOAT has 32 bits. In BigQuery and Snowflake it has 64."""
 _PRECISIONS = (7, 24)
-"""ODBC gives a REAL's precision in digits or in bits."""
+"""The precisions that ODBC reports for a REAL, in digits or in bits."""
 _MYSQL_ANY_SCALE = 31
 
 
 def is_float32(dialect: str, column: Sequence[Any]) -> bool:
-    """`column` is an item of a cursor's `description`."""
+    """Returns whether a column holds 32-bit floats.
+
+    `column` is an item of a cursor's `description`.
+    """
     kind = column[1]
     if isinstance(kind, int):
         return kind == _CODES.get(dialect)
@@ -29,6 +32,9 @@ def is_float32(dialect: str, column: Sequence[Any]) -> bool:
 
 
 def is_cut_to_six_digits(dialect: str, column: Sequence[Any]) -> bool:
-    """MySQL sends a FLOAT with no stated scale as six digits, so 12,345.67 comes as 12,345.7."""
+    """Returns whether the database shortens a column's numbers.
+
+    MySQL sends a plain FLOAT of 12,345.67 as 12,345.7.
+    """
     is_narrow = dialect in MYSQL and is_float32(dialect, column)
     return is_narrow and (column[5] is None or column[5] >= _MYSQL_ANY_SCALE)

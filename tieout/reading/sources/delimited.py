@@ -1,4 +1,4 @@
-"""CSV and TSV files."""
+"""Loads CSV and TSV files."""
 
 import csv
 import io
@@ -165,7 +165,8 @@ class _Delimited:
             )
 
     def _as_written(self, label: str) -> Iterator[tuple[int, list[Row], bool]]:
-        """Batches of rows, each with its first row's number and whether a cell spans lines."""
+        """Yields batches of rows, each with its first row's number and whether a cell spans
+        lines."""
         # Strict, or a stray quotation mark would swallow the rows below it without a word.
         reader, number = self._reader(strict=True), self.header.index + 2
         while True:
@@ -225,8 +226,10 @@ class _Delimited:
         return None
 
     def _other_separator(self, row: Row) -> str | None:
-        """Returns a row pasted from another file lands whole in the first column, which may not be
-        read."""
+        """Returns a message if a row seems to use another separator.
+
+        Such a row lands whole in the first column, which may not be read.
+        """
         for mark in _SEPARATORS:
             text = "".join(row).strip(mark + " ")
             if mark != self.separator and text.count(mark) >= self._named - 1:
@@ -238,7 +241,10 @@ class _Delimited:
 
 
 def _doubt_last_figure(raw: RawTable, column: pa.Array) -> None:
-    """A file cut inside its last number is still well formed, but that number stands out."""
+    """Refuses a last figure that seems to be cut off.
+
+    A file that ends inside its last number is still well formed.
+    """
     *above, last = (cell.strip() for cell in column[-20:].to_pylist())
     decimals = [
         len(m[1]) if (m := re.search(r"[.,](\d*)$", cell)) else 0 for cell in [*above, last]

@@ -144,7 +144,8 @@ class DeltaRows:
 
 
 def _predicate(name: str, cells: list[object]) -> str | None:
-    """SQL that holds at least for the rows with these cells, or None if they are of an odd type."""
+    """Returns an SQL filter that includes the rows with these cells, or None if their type allows
+    none."""
     column = '"{}"'.format(name.replace('"', '""'))
     if days := [c.date() if isinstance(c, datetime) else c for c in cells if isinstance(c, date)]:
         # A day more on each side covers every time zone.

@@ -28,9 +28,9 @@ from tieout_transforms.inputs.tables import Table
 from tieout_transforms.problems import Problem, join_names
 
 _SMALL = 10_000
-"""A file for one month with more rows than this is not kept once it has been read."""
+"""The most rows that a file for one month may have, and still be cached."""
 _FEW_BYTES = 1 << 16
-"""As many as pyarrow fetches of any parquet file to find its footer."""
+"""How many bytes pyarrow fetches of any parquet file to find its footer."""
 
 
 @dataclass
@@ -58,7 +58,7 @@ class FileSource(Source):
         self._seen: dict[str, _Seen] = {}
 
     def _folders(self) -> Folders:
-        """Only now are the path's variables needed."""
+        """Opens the input's folders. This is the first use of the variables in its path."""
         return folders_of(self.options.path, self.root)
 
     def _files(self, periods: list[str] | None) -> list[InputFile]:

@@ -21,7 +21,7 @@ from tieout.storage.errors import UnlistableFolder
 
 
 class Folders(ABC):
-    """For one search. What is learnt of a store is not asked again."""
+    """A disk or a bucket, for the length of one search. A store's answers are cached."""
 
     def __init__(self, template: str) -> None:
         self.template = template
@@ -32,7 +32,7 @@ class Folders(ABC):
 
     @abstractmethod
     def label(self, name: PurePath | str) -> str:
-        """As messages and postings have it."""
+        """Returns a file's name as messages and postings give it."""
 
     @abstractmethod
     def exists(self, name: PurePath | str) -> bool: ...
@@ -63,7 +63,10 @@ class Folders(ABC):
         return self.at(name).info()
 
     def may_list(self, folder: PurePath) -> bool:
-        """Returns a store says so itself, when it is asked."""
+        """Returns whether a folder may be listed.
+
+        For a store it is always True, since the listing itself would fail.
+        """
         return True
 
     def matches(self, pattern: str) -> list[str]:
@@ -83,7 +86,7 @@ class Folders(ABC):
 
 
 def is_housekeeping(name: str) -> bool:
-    """Spark's markers and checksums, and Excel's lock files."""
+    """Returns whether a file is one of Spark's markers or checksums, or an Excel lock file."""
     return name.startswith(("_", ".", "~$")) and "=" not in name
 
 
@@ -114,8 +117,7 @@ class _Disk(Folders):
         return [folder / part for part in sorted(inside)]
 
     def ancestors(self, name: PurePath) -> list[PurePath]:
-        """Returns those of its path and, since any part may be a link, those of where it really
-        is."""
+        """Returns the folders above a file, both along its path and where any links lead."""
         root, path = self._root.absolute(), (self._root / name).absolute()
         ways = (PurePath(os.path.normpath(path)), PurePath(os.path.realpath(path)))
         found = dict.fromkeys(folder for way in ways for folder in way.parents)
@@ -173,7 +175,7 @@ class _Bucket(Folders):
             return []
 
     def has_folder(self, folder: PurePath, name: str) -> bool:
-        """Returns one listing, which the search has often made already, answers for every name."""
+        """Answers from a listing of the parent, which the search has often cached already."""
         with suppress(UnlistableFolder):
             if name not in self.names_in(folder):
                 return False

@@ -30,9 +30,10 @@ Frame: TypeAlias = Any
 
 
 class FrameSource(Source):
-    """The frame is left as it is. If it has no period column, its rows are those of `period`.
+    """Reads an input from a frame, without changing the frame.
 
-    It stands for `period` and for the others that it holds. The rest come from `files`, if given.
+    Without a period column, its rows are those of `period`. Periods that it lacks come from
+    `files`, if given.
     """
 
     def __init__(
@@ -161,7 +162,7 @@ def _arrow_table(frame: Frame, name: str) -> pa.Table:
 
 
 def _plain(column: pa.Array) -> pa.Array:
-    """Polars gives text as views, which few of Arrow's functions take."""
+    """Converts Polars' string views to plain strings, which more of Arrow's functions take."""
     if pa.types.is_dictionary(column.type):
         return _plain(column.dictionary).take(column.indices)
     return column.cast(pa.large_string()) if column.type == pa.string_view() else column

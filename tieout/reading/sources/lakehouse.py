@@ -21,7 +21,7 @@ _ICEBERG_METADATA = re.compile(
 
 
 class LakehouseTables:
-    """For one search, in which each folder is looked at once."""
+    """Finds lakehouse tables during one search, looking at each folder only once."""
 
     def __init__(self, folders: Folders, spec: InputSpec) -> None:
         self._folders, self._spec = folders, spec

@@ -17,8 +17,11 @@ SOURCE_LATE = "source_late"
 
 
 class MultiSource(Source):
-    """A source need not go back as far as the others, so one without files is passed over. For
-    the period that is being closed, `without_files` and `late` name it."""
+    """Reads several sources as one input.
+
+    A source without files for an earlier period is passed over. For the period that is being
+    closed, `without_files` and `late` report it.
+    """
 
     def __init__(self, sources: Sequence[Source], parse: Parse) -> None:
         super().__init__(sources[0].spec, parse)

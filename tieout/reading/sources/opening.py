@@ -24,12 +24,12 @@ class OpenFile:
     size: int
     stamp: tuple[object, ...]
     settled: bool
-    """Any later write is sure to change the stamp."""
+    """Whether any later write is sure to change the file's timestamp."""
     version: str = ""
     """How its store tells it from other versions, if it does."""
 
     def footer_digest(self) -> str:
-        """For a parquet file that is not fetched whole. It says what it is a hash of."""
+        """Returns a labelled hash of the footer, for a parquet file that is not fetched whole."""
         self.handle.seek(self.size - 8)
         length = int.from_bytes(self.handle.read(4), "little") + 8
         self.handle.seek(max(self.size - length, 0))

@@ -74,7 +74,10 @@ class ParquetInput:
             ) from None
 
     def contents(self, period: str | None) -> RowGroups:
-        """`period` is the one that the file's path gives it, if any."""
+        """Indexes the file's row groups by period.
+
+        `period` is the one that the file's path gives it, if any.
+        """
         if period or "period" not in self._names:
             return RowGroups([Counter({period: n}) for n in self._sizes], {}, self._unneeded())
         with self._reading():

@@ -34,7 +34,10 @@ _FORMATS: dict[str, FileKind] = {
     ".xlsm": "workbook",
 }
 _OTHER_TABLES = {".xls", ".xlsb", ".ods", ".gz", ".zip"}
-"""Not read, but likely to hold rows, so never passed over in silence."""
+"""The extensions of files that Tieout cannot read, but that are likely to hold rows.
+
+They are never passed over in silence.
+"""
 
 
 @dataclass(frozen=True)
@@ -80,7 +83,7 @@ def files_of(spec: InputSpec, folders: Folders, periods: list[str] | None) -> li
 
 
 def _months_named(folders: Folders) -> list[str]:
-    """Months that some path may name. One that none does simply has no files."""
+    """Returns the months that the paths may name. Any other month has no files."""
     pattern = re.sub(r"\{(period|year|month)\}", "*", folders.template)
     years = {
         name[i : i + 4]
@@ -152,7 +155,7 @@ def _spark_work_folders(pattern: str, names: list[PurePath], folders: Folders) -
 
 
 def _is_finished_and_empty(part: PurePath, folders: Folders) -> bool:
-    """Spark writes an empty file for a part with no rows."""
+    """Returns whether a file is the empty part that Spark writes for no rows."""
     found = folders.exists(part.with_name("_SUCCESS")) and folders.info(part)
     return bool(found and not found.size)
 

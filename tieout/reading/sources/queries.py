@@ -30,8 +30,10 @@ class QuerySource(Source):
         self._found = set[str]()
 
     def periods(self) -> list[str]:
-        """Returns a query with `:period` cannot list them, and gives those that it has had rows
-        for."""
+        """Returns the periods that have rows.
+
+        A query with `:period` cannot list them, so it gives those that it has seen.
+        """
         if self._by_period:
             return sorted(self._found)
         try:

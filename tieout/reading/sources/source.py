@@ -16,7 +16,10 @@ Parse = Callable[[RawTable, InputSpec, Given], FileRows]
 
 
 class Source(ABC):
-    """Faults in the data are returned in the table, and never raised."""
+    """The base class of the places that an input's rows come from.
+
+    Faults in the data are returned in the table, and never raised.
+    """
 
     def __init__(self, spec: InputSpec, parse: Parse) -> None:
         self.spec, self.options, self._parse = spec, spec.options, parse

@@ -92,7 +92,7 @@ def first_rows_by_sheet(data: bytes, label: str, count: int) -> dict[str, list[l
 
 @contextmanager
 def _workbook(data: bytes, label: str) -> Iterator[tuple[Any, bytes]]:
-    """The open workbook, and its bytes in the usual form. Raises `UnreadableFile` for damage."""
+    """Opens a workbook, and yields it with its bytes. Raises `UnreadableFile` if it is damaged."""
     if data.startswith(_OLE_SIGNATURE):
         raise UnreadableFile(
             f"{label} has a password, or is in the old .xls format. Save it as .xlsx without one."
@@ -126,8 +126,11 @@ def _workbook(data: bytes, label: str) -> Iterator[tuple[Any, bytes]]:
 
 
 def _in_usual_form(archive: zipfile.ZipFile) -> bytes | None:
-    """Returns the workbook again, if it is in Excel's strict format or names its parts with
-    backslashes. openpyxl reads neither."""
+    """Rewrites a workbook that openpyxl cannot read: one in Excel's strict format, or with
+    backslashes in its parts' names.
+
+    Returns None for any other.
+    """
     names = archive.namelist()
     if not ("\\" in "".join(names) or _STRICT.search(_part(archive, "xl/workbook.xml"))):
         return None
@@ -357,7 +360,10 @@ def _without_results(
 
 
 def _fill_merged(keys: Grid, markup: bytes, first: int) -> None:
-    """A key merged down several rows belongs to each. An amount does not: it would multiply."""
+    """Copies a merged key into each of its rows.
+
+    An amount is never copied, since that would multiply it.
+    """
     for reference in re.findall(rb'mergeCell\s+ref="([A-Z]+\d+:[A-Z]+\d+)"', markup):
         left, top, _, bottom = range_boundaries(reference.decode())
         column = keys.get(left - 1, [])

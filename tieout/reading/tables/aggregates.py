@@ -19,8 +19,11 @@ _MEAN = Context(prec=FLOAT_DIGITS)
 
 
 def aggregated(rows: pd.DataFrame, days: Positions | None, spec: InputSpec) -> pd.DataFrame:
-    """Rows that cannot be made one stay as they are, for the expectations to refuse: those with no
-    figure or with a bound, and for `last` those of one day."""
+    """Combines the rows that have the same keys and period.
+
+    Rows that cannot be combined stay as they are, for the expectations to refuse: those with no
+    figure or with a bound, and for `last` those of one day.
+    """
     how, name = spec.options.aggregate, str(spec.schema.aggregated)
     group = _groups(rows, name, spec)
     if how == "last":

@@ -17,8 +17,8 @@ _NO_RATE = (None, "N/A", "NA", "n/a", "-", ".")
 
 
 def without_unquoted_days(raw: RawTable, spec: InputSpec) -> RawTable:
-    """Returns where one column has rates by day, a row without a rate, as on a holiday, is no
-    entry."""
+    """Drops the days that have no rate, such as holidays, from a table with one column of daily
+    rates."""
     if spec.by_currency or not spec.options.aggregate or "rate" not in raw.columns:
         return raw
     cells = enumerate(as_list(raw.columns["rate"]))

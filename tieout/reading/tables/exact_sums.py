@@ -11,7 +11,10 @@ from tieout_transforms.exact import integers, numbers
 
 
 def exact_sums(column: pd.Series, groups: Positions, count: int) -> pd.Series:
-    """Added as floats, a long extract would drift off its cents. An empty cell counts as zero."""
+    """Sums a column exactly for each group.
+
+    An empty cell counts as zero. As floats, a long extract would drift off its cents.
+    """
     digits, powers = numbers.read_digits(column, np.full(len(column), 2))
     lowest = min(int(powers.min(initial=0)), 0)
     whole = integers.multiply(digits, integers.powers_of_ten(powers - lowest))

@@ -15,7 +15,7 @@ from tieout_transforms.exact.columns import FlagColumn, NumberColumn, TextColumn
 from tieout_transforms.exact.integers import Mask
 
 OTHER = "_other_"
-"""Before its header, an unread column."""
+"""The prefix of an unread column's name."""
 WRITTEN_ACCOUNT = TextColumn("_written_account")
 """The account as its file has it, before an entity or a heading is added to its name."""
 NATURAL_ACCOUNT = TextColumn("_natural_account")

@@ -28,7 +28,7 @@ class Figures:
 
     net: Ints
     debits: Ints | None
-    """For a file with a debit and a credit column."""
+    """The debits alone, if the file has a debit and a credit column."""
     known: Mask
     """Whether the row has a figure that could be read."""
     power: int
@@ -108,7 +108,8 @@ def _exponents(file: FileRows, spec: InputSpec) -> list[int | None]:
 
 
 def _in_units(digits: Ints, powers: Ints) -> Ints:
-    """`digits × 10^powers` to the nearest whole number, in a type that can hold any sum of them."""
+    """Returns `digits × 10^powers` to the nearest whole number, in a type that can hold any sum of
+    them."""
     whole = integers.multiply(digits, integers.powers_of_ten(np.maximum(powers, 0)))
     if (powers < 0).any():
         whole = integers.divide_rounding(whole, integers.powers_of_ten(np.maximum(-powers, 0)))

@@ -60,7 +60,10 @@ Finding = RowFault | Problem | CurrencyMark
 
 @dataclass
 class FileRows:
-    """Every period of a file. Each fault is tied to its row, so it concerns that period alone."""
+    """One file's typed rows, for all its periods.
+
+    Each fault is tied to its row, so it concerns only that row's period.
+    """
 
     label: str
     header: Header
@@ -74,7 +77,7 @@ class FileRows:
     refusals: list[Problem] = field(default_factory=list)
     """Why the whole file cannot be used."""
     faults: list[RowFault] = field(default_factory=list)
-    """These count only in rows that are used."""
+    """The faults of single rows. They count only in rows that are used."""
     fate_faults: list[RowFault] = field(default_factory=list)
     """Why a row may not be left out, such as a total that does not add up."""
     warnings: list[RowFault] = field(default_factory=list)
@@ -172,7 +175,7 @@ class FileRows:
         return zero if self.debits is None else zero & ~(np.abs(floats(self.debits)) > 0)
 
     def after_gap(self) -> Mask:
-        """Returns the rows that a line which was not loaded, such as an empty one, stands above."""
+        """Marks the rows that follow a line which was not loaded, such as an empty one."""
         numbers = ROW_NUMBER.of(self.rows)
         return np.asarray(np.diff(numbers, prepend=numbers[:1] - 1) != 1)
 
@@ -186,7 +189,7 @@ class FileRows:
         return self.others | {n: v for n, v in own.items() if isinstance(v, pd.Categorical)}
 
     def all_texts(self) -> dict[str, pd.Categorical]:
-        """`texts`, and the stray text in the period and number columns."""
+        """Returns `texts`, with the stray text in the period and number columns."""
         strays = {}
         for name, cells in self.stray_text.items():
             codes = np.full(len(self.rows), -1)
@@ -195,7 +198,7 @@ class FileRows:
         return self.texts() | strays
 
     def words_of(self, positions: Positions) -> list[list[str]]:
-        """For each of these rows, its cells of text in the file's order."""
+        """Returns the text cells of each of these rows, in the file's order."""
         at = {self.header.key(each): each for each in range(len(self.header.names))}
         at |= {name: found[0] for name, found in self.header.found.items()}
         texts = self.all_texts() if len(positions) else {}

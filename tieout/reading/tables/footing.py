@@ -1,4 +1,5 @@
-"""Finds the rows that a total closes: all that share its other keys, or a run next to it."""
+"""Finds the rows that each total adds up: all that share its other keys, or a run of rows next to
+it."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -54,7 +55,7 @@ class Footed:
     if it were a line."""
 
     def or_else(self, other: "Footed") -> "Footed":
-        """Returns the same, with what `other` found for the totals that do not add up here."""
+        """Returns this result, with that of `other` for the totals that do not add up here."""
         return Footed(
             self.adds_up | other.adds_up,
             np.where(self.adds_up, self.rows, other.rows),
@@ -74,7 +75,7 @@ class Footing:
         grouped_by: Sequence[str],
         totals: Sequence[TotalRow],
     ) -> None:
-        """A run may begin where a key of `grouped_by` changes."""
+        """Prepares to add up a file's rows. A run may begin where a key of `grouped_by` changes."""
         self._file, self._figures, self._totals = file, figures, totals
         self._at = np.array([each.position for each in totals], np.int64)
         self._reach = np.array([each.reach for each in totals], np.int64)
@@ -142,7 +143,10 @@ class Footing:
         return np.asarray(counts[periods[at]] - is_line[at])
 
     def _by_runs(self, found: Footed, before: Ints, enclosing: Mask) -> None:
-        """`before` has the sums of the lines above each position."""
+        """Tries each total against the runs of rows next to it.
+
+        `before` has the sums of the lines above each position.
+        """
         at, breaks = self._at, self._breaks
         edges = np.zeros(before.shape[1], np.int64)
 

@@ -1,4 +1,5 @@
-"""Ledger reports whose accounts have no column of their own, put into one."""
+"""Gives the accounts a column of their own, in ledger reports that print them as headings or indent
+them."""
 
 import re
 from collections.abc import Callable, Mapping
@@ -137,8 +138,8 @@ def _words(cell: object, spec: InputSpec) -> str | None:
 
 
 def _is_title(words: str, titles: list[str], spec: InputSpec, is_pooled: IsPooled) -> bool:
-    """Returns what a page's head or foot, or a month's subheading, puts among an account's
-    entries."""
+    """Returns whether text among an account's entries is a page's header or footer, or a month's
+    subheading."""
     month = DATE_IN_TEXT.fullmatch(words.casefold())
     usual = words in titles or is_page_mark(words) or (month and month["year"])
     stated = keys.matches(words, spec.options.ignore_titles)
@@ -148,7 +149,8 @@ def _is_title(words: str, titles: list[str], spec: InputSpec, is_pooled: IsPoole
 def _refuse_false_headings(
     label: str, groups: list[_Group], spec: InputSpec, is_pooled: IsPooled
 ) -> None:
-    """Any other text among an account's entries would take the rest of them for its own."""
+    """Refuses text among an account's entries that would be taken for a new account, and take the
+    entries below it."""
     source, cut = spec.options, None  # the last account of a pool, unless a total has ended it
     have_totals = any(each.is_closed for each in groups if each.entries)
     ignored = [each for each in source.ignore_rows if isinstance(each, str)]

@@ -29,7 +29,7 @@ _HOLDERS = {
     "account": ("account", "acct"),
     "period": ("period", "month", "date"),
 }
-"""Words in the headers that usually hold a column. A "reference" is more often a journal's."""
+"""For each of our columns, the words in the headers that usually hold it."""
 _ALIASES = {
     "currency": {"ccy", "cur", "curr", "cy"},
     "min": {"minimum", "floor"},
@@ -46,7 +46,7 @@ class Header:
     """A row taken as the header."""
 
     index: int
-    """Counted from 0. It is −1 if the figures begin in the first row."""
+    """The row's position, counted from 0. It is −1 if the figures begin in the first row."""
     names: Sequence[str]
     found: dict[str, list[int]]
     """The positions of the headers that each of our columns could be."""
@@ -74,7 +74,10 @@ class Header:
 def header_from(
     spec: InputSpec, names: Iterable[object], given: Collection[str], index: int = 0
 ) -> Header:
-    """`names` as a header. The columns in `given` come from the path, so they may be absent."""
+    """Interprets a row of `names` as a header.
+
+    The columns in `given` come from the path, so they may be absent.
+    """
     texts, renamed = _texts(names), spec.renamed
     placed = {column: at - 1 for column, at in renamed.items() if isinstance(at, int)}
     folds = [None if i in placed.values() else folded(text) for i, text in enumerate(texts)]
@@ -110,7 +113,8 @@ def header_from(
 
 
 def period_columns(spec: InputSpec, names: Sequence[str], column: str) -> dict[int, str]:
-    """By position, what stands for `{period}` in the headers that fit one of `spec.by_period`."""
+    """Returns the text that stands for `{period}` in each fitting header, by the header's
+    position."""
     start, _, end = str(spec.renamed[column]).partition("{period}")
     fits = re.compile(f"{re.escape(start)}(.+){re.escape(end)}", re.IGNORECASE).fullmatch
     taken = spec.ignored_headers | spec.own_headers
@@ -123,7 +127,8 @@ def period_columns(spec: InputSpec, names: Sequence[str], column: str) -> dict[i
 
 
 def currency_columns(spec: InputSpec, names: Sequence[str]) -> dict[int, str]:
-    """By position, the currency in each header that fits the rate's, such as "EUR/{to}"."""
+    """Returns the currency in each header that fits a pattern such as "EUR/{to}", by the header's
+    position."""
     start, _, end = str(spec.renamed["rate"]).partition(f"{{{spec.by_currency}}}")
     fits = re.compile(f"{re.escape(start)}(\\w+){re.escape(end)}", re.IGNORECASE).fullmatch
     found = {
@@ -159,7 +164,7 @@ def find_header(
 
 
 def joined_rows(upper: Sequence[str], lower: Sequence[str]) -> list[str]:
-    """Two rows of a header as one. An upper cell also heads the empty ones to its right."""
+    """Joins two rows of a header into one. An upper cell also heads the empty ones to its right."""
     names, heading = [], ""
     for over, under in zip_longest(upper, lower, fillvalue=""):
         heading = over or heading
@@ -168,8 +173,10 @@ def joined_rows(upper: Sequence[str], lower: Sequence[str]) -> list[str]:
 
 
 def _header_by_position(spec: InputSpec, rows: list[list[str]], given: Collection[str]) -> Header:
-    """Returns where `columns` gives positions alone, the header is the last row of words above the
-    figures, if there is one."""
+    """Finds the header when `columns` gives only positions.
+
+    It is the last row of words above the figures, if there is one.
+    """
     found = header_from(spec, [], given).found
     numbers = [at for column, (at,) in found.items() if spec.types[column] == "number"]
     keys = [at for (at,) in found.values() if at not in numbers]

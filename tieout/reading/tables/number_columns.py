@@ -19,10 +19,10 @@ from tieout.reading.cells.numbers import (
     FLOAT_DIGITS,
     PRINTED_DIGITS,
     Number,
-    Spelling,
+    ParsedNumber,
     narrowed,
+    parse_number,
     scaled,
-    spelling_of,
 )
 from tieout.reading.spec import InputSpec
 from tieout.reading.tables.file_rows import CurrencyMark, FileRows, row_currencies
@@ -44,7 +44,7 @@ class Numbers:
     floats: NDArray[np.float64]
     shows: dict[str, Mask]
     """For each mark, the rows that are numbers only if it is the decimal mark."""
-    spelt: dict[int, Spelling] = field(default_factory=dict)
+    spelt: dict[int, ParsedNumber] = field(default_factory=dict)
     """The rows that are more than plain digits."""
     exact: dict[int, Decimal] = field(default_factory=dict)
     bad: dict[int, BadCell] = field(default_factory=dict)
@@ -55,13 +55,16 @@ class Numbers:
         cell = self.cells[position]
         if isinstance(cell, BadCell):
             return ""
-        return cell.display if isinstance(cell, Spelling) else cleaned(str(cell))
+        return cell.display if isinstance(cell, ParsedNumber) else cleaned(str(cell))
 
     def text(self, position: int) -> str:
         return quoted(self.written(position))
 
     def multiply(self, factor: Decimal) -> None:
-        """By a power of ten. Below `FLOAT_BELOW`, the product's first 15 digits are exact."""
+        """Multiplies the column by a power of ten.
+
+        Below `FLOAT_BELOW`, the product's first 15 digits are exact.
+        """
         products = self.floats * float(factor)
         large = np.flatnonzero(np.isfinite(products) & (np.abs(products) >= FLOAT_BELOW))
         exact = {p: self.exact.get(p, self.floats[p]) for p in {*large.tolist(), *self.exact}}
@@ -90,7 +93,7 @@ class Numbers:
 def add_numbers(
     file: FileRows, columns: dict[str, Column], spec: InputSpec, *, favours_point: bool
 ) -> None:
-    """Parse the number columns into `file`, which already has its keys."""
+    """Parses the number columns into `file`, which already has its keys."""
     read = {name: _numbers(column) for name, column in columns.items()}
     if spec.options.decimal == "," or any(numbers.spelt for numbers in read.values()):
         _apply_marks(file, read, spec, favours_point)
@@ -136,11 +139,11 @@ def _numbers(column: Column) -> Numbers:
         rest = np.flatnonzero(~_read_at_once(column, numbers))
         codes, distinct = coded(column.take(rest)) if len(rest) else (rest, [])
         cells = [distinct[code] for code in codes]
-    spelling = cache(spelling_of)
+    spelling = cache(parse_number)
     for position, cell in zip(rest.tolist(), cells, strict=True):
         value = spelling(cell) if isinstance(cell, str) else _stored(cell)
         numbers.float32 |= isinstance(cell, np.float32)
-        if isinstance(value, Spelling):
+        if isinstance(value, ParsedNumber):
             numbers.spelt[position] = value
             shows["."][position], shows[","][position] = value.comma is None, value.point is None
         else:
@@ -149,7 +152,7 @@ def _numbers(column: Column) -> Numbers:
 
 
 def _read_at_once(column: pa.Array, numbers: Numbers) -> Mask:
-    """Fill in the cells that need no second look, which is nearly all. Returns which they are."""
+    """Parses the cells that are plain numbers, which is nearly all, and returns which they are."""
     kind = column.type
     if pa.types.is_floating(kind):
         numbers.float32 = kind != pa.float64()
@@ -186,11 +189,11 @@ def _matches(text: pa.Array, pattern: str) -> Mask:
     return _array(pc.match_substring_regex(text, pattern))
 
 
-def _stored(cell: object) -> Number | Spelling | BadCell:
+def _stored(cell: object) -> Number | ParsedNumber | BadCell:
     """Returns the value of a cell that is not text."""
     if cell is None:
         return np.nan
-    if isinstance(cell, BadCell | Spelling | float):
+    if isinstance(cell, BadCell | ParsedNumber | float):
         return cell
     if isinstance(cell, np.floating):
         return float(str(cell))
@@ -206,7 +209,7 @@ def _stored(cell: object) -> Number | Spelling | BadCell:
 def _apply_marks(
     file: FileRows, read: dict[str, Numbers], spec: InputSpec, favours_point: bool
 ) -> None:
-    """Read each row by its period's decimal mark, or by the file's if the period shows none."""
+    """Reads each row by its period's decimal mark, or by the file's if the period shows none."""
     period = file.codes("period").astype(np.intp) + 1
     size = int(period.max(initial=0)) + 1
     points, commas = (
@@ -246,12 +249,12 @@ def _usually_three_decimals(file: FileRows, name: str, spec: InputSpec) -> Mask:
     return np.asarray(np.array(fine, dtype=bool)[currencies.codes])
 
 
-def _reads_both_ways(spelling: Spelling) -> bool:
+def _reads_both_ways(spelling: ParsedNumber) -> bool:
     point, comma = spelling.point, spelling.comma
     return point is not None and comma is not None and point is not comma and point != comma
 
 
-def _ambiguous(text: str, spelling: Spelling, spec: InputSpec) -> BadCell:
+def _ambiguous(text: str, spelling: ParsedNumber, spec: InputSpec) -> BadCell:
     remedy = spec.remedy('decimal = "." or ","', "write it without a thousands mark")
     return BadCell(
         f"{text} is {spelling.point:g} with a decimal point and {spelling.comma:g} with a decimal "
@@ -268,7 +271,7 @@ def _against_the_mark(text: str, mark: str, stated: str | None) -> BadCell:
 
 
 def _check_dashes(name: str, numbers: Numbers, spec: InputSpec) -> None:
-    """In a bound, a dash as often means "none" as zero."""
+    """Refuses a dash in a bound, where it means "none" as often as zero."""
     if name in spec.required or name in spec.schema.zero_dashes:
         return
     for position, spelling in numbers.spelt.items():
@@ -278,7 +281,8 @@ def _check_dashes(name: str, numbers: Numbers, spec: InputSpec) -> None:
 
 
 def _check_percentages(file: FileRows, name: str, numbers: Numbers, spec: InputSpec) -> None:
-    """Only shares and coefficients can be percentages, and a pool's shares all or none of them."""
+    """Refuses a percentage that is no share or coefficient, and a pool whose shares are only partly
+    percentages."""
     written = [p for p, s in numbers.spelt.items() if s.symbol == "%" and p not in numbers.bad]
     shares = name == spec.schema.share
     if not written or not (shares or name in (*spec.money, "variance")):

@@ -10,7 +10,7 @@ import numpy as np
 from tieout.reading.cells.columns import BadCell, Column, as_list
 from tieout.reading.cells.dates import periods_of
 from tieout.reading.cells.keys import key_of
-from tieout.reading.cells.numbers import Spelling
+from tieout.reading.cells.numbers import ParsedNumber
 from tieout.reading.errors import UnreadableFile
 from tieout.reading.spec import InputSpec
 from tieout.reading.tables.header import period_columns
@@ -143,6 +143,6 @@ def _check_sequence(raw: RawTable, months: dict[int, str], spec: InputSpec) -> N
 
 
 def _is_nothing(cell: object) -> bool:
-    if isinstance(cell, Spelling):
+    if isinstance(cell, ParsedNumber):
         return not cell.point
     return not str(key_of(cell) or "").strip("0.,-– $€£")

@@ -10,13 +10,15 @@ from tieout_transforms.problems import Problem
 
 @dataclass
 class RawTable:
+    """A file's cells as they were loaded, with their row numbers and the header."""
+
     label: str
     """The file as messages name it, with its sheet where the workbook has several."""
     header: Header
     rows: Positions
     """Each row's number, as a person finds it."""
     columns: dict[str, Column]
-    """By our name."""
+    """The cells of the columns that are read, by Tieout's name for each."""
     others: dict[int, Column] = field(default_factory=dict)
     """By position, the further columns that may bear on the figures. An extract has them all."""
     letters: dict[str, str] = field(default_factory=dict)

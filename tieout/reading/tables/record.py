@@ -63,7 +63,7 @@ def titles_of(file: FileRows, no_entry: Positions) -> list[str]:
 
 
 def columns_read(file: FileRows) -> dict[str, str]:
-    """By each of our columns that the file has, its header there."""
+    """Returns the file's header for each of our columns that it has."""
     header = file.header
     in_order = sorted(header.found.items(), key=lambda each: each[1])
     return {name: join_names([header.name(at) for at in found], 3) for name, found in in_order}
@@ -79,7 +79,10 @@ class RowFigures:
         self._exponent = exponent if spec.money else 0
 
     def sum(self, rows: Mask | Positions) -> str | None:
-        """None for an input without figures. An empty cell counts as zero."""
+        """Returns the sum of some rows, or None for an input without figures.
+
+        An empty cell counts as zero.
+        """
         if self._column is None:
             return None
         micro = self._micro(self._column[rows])

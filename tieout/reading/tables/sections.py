@@ -15,10 +15,10 @@ from tieout_transforms.exact import keys
 
 
 def headings_above(file: FileRows, spec: InputSpec, key: str) -> pd.Categorical:
-    """For each row, the headings that it is under, from the outermost, joined by colons.
+    """Returns each row's headings, from the outermost, joined by colons.
 
-    A total ends the section of the row that it names, as "Total for Rent" does that of "Rent".
-    Any other heading holds until the next.
+    A total ends the section of the row that it names, as "Total for Rent" does that of "Rent". Any
+    other heading holds until the next.
     """
     no_entry = np.flatnonzero(file.fates == Fate.NO_ENTRY)
     titles = {cell for row in file.header.titles for cell in row}
@@ -47,8 +47,11 @@ def headings_above(file: FileRows, spec: InputSpec, key: str) -> pd.Categorical:
 def named_sections(
     file: FileRows, key: str, headings: Mapping[int, str], labels: Mapping[int, str]
 ) -> dict[int, tuple[int, str]]:
-    """By the position of each heading or key that a total's label names, that of the total and the
-    name. The total closes the nearest such row above it that no other has closed."""
+    """Pairs each total with the heading or key that its label names: the nearest one above it that
+    no other total has closed.
+
+    It returns the total's position and the name, by the heading's position.
+    """
     wanted = {at: words for at, text in labels.items() if (words := other_words(text))}
     if not wanted:
         return {}

@@ -64,7 +64,8 @@ def _add_side_column(file: FileRows, spec: InputSpec) -> None:
 
 
 def _check_written_sign(file: FileRows, name: str, rows: Mask, side: str, spec: InputSpec) -> None:
-    """Amounts of one side that are all negative may carry their sign, or may all be reversals."""
+    """Refuses a side whose amounts are all negative, since they may carry their sign or may all be
+    reversals."""
     amounts = np.where(rows & file.used, floats(file.rows[name]), 0)
     if spec.options.credits or (amounts > 0).any():
         return

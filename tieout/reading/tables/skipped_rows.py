@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 import pandas as pd
 
-from tieout.reading.cells.patterns import MISSPELT, meant_by, misspelt
+from tieout.reading.cells.patterns import MISSPELT, misspelt, near_miss
 from tieout.reading.spec import InputSpec
 from tieout.reading.tables.file_rows import Fate, FileRows, RowFault
 from tieout.reading.text import as_table, cleaned, folded, quoted
@@ -186,7 +186,7 @@ def _tell_idle(
     """Refuses a rule that matches no row because it is misspelt, and otherwise warns."""
     for header, pattern in {"": rule}.items() if isinstance(rule, str) else rule.items():
         if header and not cells.columns(header):
-            if meant := meant_by(header, pd.Index(list(file.header.names), dtype="str")):
+            if meant := near_miss(header, pd.Index(list(file.header.names), dtype="str")):
                 text = misspelt(header, f"`ignore_rows` in {spec.table}", meant)
                 file.refusals.append(Problem(f"{file.label}: {text}", code=MISSPELT))
         elif not cells.anywhere(pattern, header).any():
@@ -205,7 +205,7 @@ def _misspelt(
     """Yields a fault in each row with the cell that a pattern, which matches nothing, was meant
     for."""
     for column in columns.values():
-        if meant := meant_by(cleaned(pattern), column.categories):
+        if meant := near_miss(cleaned(pattern), column.categories):
             text = misspelt(pattern, f"`{setting}` in {spec.table}", meant)
             for at in np.flatnonzero(keys.equals_any(column, meant)).tolist():
                 yield RowFault(at, MISSPELT, text, cause=pattern)

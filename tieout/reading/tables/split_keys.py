@@ -17,7 +17,7 @@ Levels = tuple[int, ...]
 
 
 def split_keys(cells: Sequence[object], split: Split, dimensions: Sequence[str]) -> list[Keys]:
-    """For each cell, a key for every dimension. Those that its path leaves out are `*`."""
+    """Splits each cell into a key for every dimension. Those that its path leaves out are `*`."""
 
     def parts(text: str) -> list[str]:
         return list(map(cleaned, text.split(split.separator)))

@@ -21,18 +21,18 @@ class Certainty(IntEnum):
     """How far a row's words show it to be a total."""
 
     CERTAIN = auto()
-    """It is one, and must add up."""
+    """The row is a total, and must add up."""
     IF_IT_ADDS_UP = auto()
-    """It has neither a key nor any words."""
+    """The row has neither a key nor any words. It is a total if it adds up."""
     LIKELY = auto()
-    """It is one if it adds up over two rows or more, or if other totals bear it out."""
+    """The row is a total if it adds up over two rows or more, or if other totals bear it out."""
     POSSIBLE = auto()
     """It may as well be a name, such as "Total Rewards". It is a total if it adds up, and either
     other totals bear it out, or it stands at one end of three rows or more and closes them all."""
     DOUBTED = auto()
-    """It is used. If it adds up, or nearly does, that is a doubt."""
+    """The row is used, and is doubted if it adds up or nearly does."""
     NEVER = auto()
-    """It is used. If it adds up, that is a doubt."""
+    """The row is used, and is doubted only if it adds up exactly."""
 
 
 class Candidate(NamedTuple):

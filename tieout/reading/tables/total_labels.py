@@ -62,7 +62,7 @@ def name_key(text: str) -> str:
 
 
 def name_keys(texts: pd.Index) -> pd.Index:
-    """`name_key` of each."""
+    """Applies `name_key` to each text."""
     return pd.Index([name_key(each) for each in texts.tolist()], dtype="str")
 
 
@@ -104,8 +104,10 @@ def reading_as_carried(texts: pd.Index) -> list[str]:
 def labels_in(
     file: FileRows, spec: InputSpec, columns: Sequence[str], key_columns: Sequence[str]
 ) -> dict[int, list[Label]]:
-    """By position, the labels in these columns, and in the period column. The most certain come
-    first. A row that `not_totals` names has none."""
+    """Returns each row's total labels, by its position, the most certain first.
+
+    It looks in these columns and the period column. A row that `not_totals` names has none.
+    """
     texts = file.all_texts() if file.stray_text else file.texts()
     texts = {name: texts[name] for name in dict.fromkeys([*columns, "period"]) if name in texts}
     worded = {name: reading_as_total(column.categories) for name, column in texts.items()}
@@ -149,7 +151,7 @@ def _label(column: str, text: str, known: _KnownNames) -> Label:
 
 
 def _containing(texts: pd.Index, pattern: str) -> list[str]:
-    """At least those of the texts that have the pattern in them."""
+    """Narrows the texts to a list that includes all those with the pattern in them."""
     if len(texts) > _FEW:
         found = pc.match_substring_regex(keys.as_arrow(texts), pattern, ignore_case=True)
         texts = texts[np.asarray(found)]

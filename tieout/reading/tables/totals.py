@@ -77,7 +77,10 @@ def mark_totals(
 
 
 class _Search:
-    """Each mask has a value for each of the `positions`: the candidates that no rule skips."""
+    """The search for the totals among a file's candidates.
+
+    Each mask has a value for each of the `positions`.
+    """
 
     def __init__(
         self,

@@ -141,7 +141,10 @@ def _add_unread_columns(file: FileRows, raw: RawTable, spec: InputSpec) -> None:
 
 
 def _as_kept(cell: object, decimal_comma: bool) -> str | BadCell | None:
-    """With all of a float's digits, and spelt as pandas would write it to a text file."""
+    """Returns a cell of a kept column as text.
+
+    A float keeps all its digits, as pandas would write it.
+    """
     if decimal_comma and isinstance(cell, str) and _BY_COMMA.fullmatch(cell.strip()):
         return cell.strip().replace(".", "").replace(",", ".")
     return str(cell) if isinstance(cell, float | bool) and cell == cell else key_of(cell)

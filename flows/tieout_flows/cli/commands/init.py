@@ -72,14 +72,14 @@ def _example(folder: Path, example: Example, seed: int) -> None:
 def _from_files(folder: Path, files: list[str], month: str | None) -> None:
     """Ends with status 0 if the project was written, whatever its preview then says."""
     from tieout.setup.new_project import set_up
-    from tieout.setup.questions import nobody
+    from tieout.setup.questions import no_answer
     from tieout_flows.cli.views.close_result import print_result
 
     is_attended = sys.stdin.isatty() and sys.stdout.isatty()
     if is_attended:
         terminal.print_out("Press Enter to leave a question for later, or Ctrl-C to stop.", "dim")
     try:
-        written = set_up(folder, files, _ask if is_attended else nobody, month)
+        written = set_up(folder, files, _ask if is_attended else no_answer, month)
     except (KeyboardInterrupt, EOFError):
         terminal.print_err("")
         terminal.print_err("Stopped. Nothing was written.")

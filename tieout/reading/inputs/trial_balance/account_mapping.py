@@ -1,4 +1,4 @@
-"""Which pool each account of an extract belongs to."""
+"""Maps each account of an extract to its pool."""
 
 import re
 from collections import defaultdict
@@ -39,7 +39,7 @@ class AccountMapping(NamedTuple):
     ignored: bool = False
     fault: str | None = None
     code: str = ""
-    """That of the fault."""
+    """The code of the fault, if there is one."""
 
 
 class Mappings(NamedTuple):
@@ -47,12 +47,15 @@ class Mappings(NamedTuple):
 
     distinct: list[AccountMapping]
     codes: Positions
-    """Each account's, among those."""
+    """For each account, the position of its mapping among the distinct ones."""
     unmatched: list[Owned]
-    """The patterns that match none of them."""
+    """The patterns that match no account."""
 
     def where(self, test: Callable[[AccountMapping], object], accounts: Positions) -> Mask:
-        """For the accounts at these positions. At −1 there is none, and so no mapping."""
+        """Applies a test to the mappings of the accounts at these positions.
+
+        Position −1 is no account, and fails.
+        """
         passes = np.array([bool(test(each)) for each in self.distinct], bool)
         return np.asarray(np.append(passes[self.codes], False)[accounts])
 
@@ -78,7 +81,7 @@ class AccountPatterns:
         self._matcher = PatternMatcher(self._distinct)
 
     def mappings_of(self, rows: pd.DataFrame, used: JournalAccounts = frozenset()) -> Mappings:
-        """For the distinct accounts of an extract's rows, given where the journals post."""
+        """Maps the distinct accounts of an extract's rows. `used` says where the journals post."""
         accounts, spec = Accounts.of(rows, self._spec), self._spec
         if not used:
             return self._mappings(accounts.natural, accounts.sources, {})
@@ -107,8 +110,11 @@ class AccountPatterns:
         sources: Mapping[str, pd.Categorical],
         posted: Mapping[int, PostedTo],
     ) -> Mappings:
-        """Accounts of one source that match the same patterns are judged together, unless a message
-        must name each, or a pattern nearly matches."""
+        """Maps many accounts at once.
+
+        Those of one source that match the same patterns share a mapping, unless a message must name
+        each.
+        """
         matches, numbers = self._matcher.match(names.categories)
         numbers = numbers[names.codes]
         source = keys.pack_keys([[each] for each in sources.values()], [names])[0]
@@ -134,8 +140,10 @@ class AccountPatterns:
         return [each for each in found if self._may_take(each[0] or "", source)]
 
     def _may_take(self, pool: str, source: Mapping[str, str]) -> bool:
-        """Returns a source that is missing, or is no entity, rules out no pool, and is refused
-        instead."""
+        """Returns whether a pool may take balances from a source.
+
+        A source that is missing or unknown rules out no pool, and is refused elsewhere.
+        """
         stated, entities = (
             self._spec.conventions.sources.get(pool, {}),
             self._spec.conventions.entities,

@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tieout.reading.cells.columns import categorical
-from tieout.reading.cells.patterns import literally, meant_by
+from tieout.reading.cells.patterns import literally, near_miss
 from tieout.reading.spec import InputSpec
 from tieout.reading.tables.extract_rows import NATURAL_ACCOUNT, WRITTEN_ACCOUNT
 from tieout.reading.tables.file_rows import FileRows
@@ -28,9 +28,9 @@ class Accounts(NamedTuple):
 
     written: pd.Categorical
     natural: pd.Categorical
-    """What the patterns are tried on."""
+    """Each balance's natural account, which the patterns are tried on."""
     sources: dict[str, pd.Categorical]
-    """By dimension."""
+    """Each balance's entity or cost centre, by dimension."""
 
     @classmethod
     def of(cls, rows: pd.DataFrame, spec: InputSpec) -> "Accounts":
@@ -41,11 +41,11 @@ class Accounts(NamedTuple):
         def each(column: str) -> pd.Categorical:
             return keys.take_text(keys.text(rows, column), first[:-1])
 
-        sources = {name: each(f"source_{name}") for name in telling_dimensions(rows, spec)}
+        sources = {name: each(f"source_{name}") for name in balance_dimensions(rows, spec)}
         return cls(each(WRITTEN_ACCOUNT), each(NATURAL_ACCOUNT), sources)
 
 
-def telling_dimensions(rows: pd.DataFrame, spec: InputSpec) -> list[str]:
+def balance_dimensions(rows: pd.DataFrame, spec: InputSpec) -> list[str]:
     """Returns those of the extract's dimensions that tell its balances apart: the entity, those of
     its `account_format`, and those in which some pool has a source."""
     entities = spec.conventions.entities
@@ -79,7 +79,7 @@ def name_balances(file: FileRows, spec: InputSpec) -> None:
     file.rows[NATURAL_ACCOUNT] = keys.text(file.rows, "account")
     if spec.options.account_format:
         file.rows["account"] = keys.text(file.rows, WRITTEN_ACCOUNT)
-    further = [name for name in telling_dimensions(file.rows, spec) if name not in spec.in_format]
+    further = [name for name in balance_dimensions(file.rows, spec) if name not in spec.in_format]
     if further:
         columns = ["account", *(f"source_{name}" for name in further)]
         account, *own = (pd.Series(keys.text(file.rows, name)).astype("str") for name in columns)
@@ -101,7 +101,7 @@ def misspelt_centres(accounts: Accounts, spec: InputSpec) -> Iterator[Problem]:
             centre = stated[pool][name]
             meant = by_code.get(_bare(centre)) if centre[0].isdigit() else None
             if centre not in centres:
-                meant = by_code.get(_bare(centre)) or meant_by(centre, spare)
+                meant = by_code.get(_bare(centre)) or near_miss(centre, spare)
             if meant:
                 yield Problem(
                     f"Pool {pool}: its source is {quoted(centre)}, and some balances are of "
@@ -117,8 +117,10 @@ def _bare(code: str) -> str:
 
 
 def _part(name: str, spec: InputSpec) -> str:
-    """Returns the keys that the project file has come first, since a key may have the separator in
-    it."""
+    """Returns the regular expression for one part of `account_format`.
+
+    Known keys are tried first, since a key may contain the separator.
+    """
     known = {each[name] for each in spec.conventions.sources.values() if name in each}
     return "|".join([*map(literally, sorted(known, key=len, reverse=True)), ".+?"])
 

@@ -1,4 +1,4 @@
-"""Whose books the rows of an extract are from, in a group of several legal entities."""
+"""Finds the legal entity that each row of an extract belongs to."""
 
 import re
 from collections.abc import Iterable, Iterator

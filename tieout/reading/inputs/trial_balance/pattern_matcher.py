@@ -20,15 +20,16 @@ _BRANCHES = 4
 
 
 class Match(NamedTuple):
-    """The positions of some patterns."""
+    """The patterns that match one name, by their positions."""
 
     exact: tuple[int, ...] = ()
     near: tuple[int, ...] = ()
-    """These do not match, and may miss only by capitals or by words beside a code."""
+    """The patterns that do not match, but may miss only by capitals or by words beside a code."""
 
 
 class PatternMatcher:
-    """Remembers the names that it has seen, since one period's extract is much like the next."""
+    """Matches patterns against names, and caches the results, since one period's extract is much
+    like the next."""
 
     def __init__(self, patterns: Sequence[str]) -> None:
         self._exact = list(map(as_regex, patterns))

@@ -13,7 +13,7 @@ from pandas.api.extensions import ExtensionArray
 
 from tieout.reading.cells.columns import categorical
 from tieout.reading.cells.numbers import decimal_of
-from tieout.reading.doubts.duplicates import copies, twin_entities
+from tieout.reading.doubts.duplicates import copied_entities, copies
 from tieout.reading.inputs.trial_balance.account_mapping import (
     AccountMapping,
     AccountPatterns,
@@ -21,10 +21,10 @@ from tieout.reading.inputs.trial_balance.account_mapping import (
 )
 from tieout.reading.inputs.trial_balance.centres import (
     Accounts,
+    balance_dimensions,
     misspelt_centres,
-    telling_dimensions,
 )
-from tieout.reading.inputs.trial_balance.idle_patterns import idle_patterns, misspelt_patterns
+from tieout.reading.inputs.trial_balance.unmatched_patterns import idle_patterns, misspelt_patterns
 from tieout.reading.spec import InputSpec
 from tieout.reading.tables.exact_sums import exact_sums, number_column
 from tieout.reading.tables.extract_rows import (
@@ -61,7 +61,7 @@ class Pooled(NamedTuple):
     """One period of an extract, added into pools."""
 
     table: Table
-    """With one row for each pool."""
+    """The totals, with one row for each pool."""
     entries: pd.DataFrame
     """The rows that the pools take in, each with its `pool`."""
 
@@ -87,7 +87,7 @@ def pooled(
     problems += _unusable(entries, spec)
     problems += _mixed(entries, spec)
     problems += copies(entries, spec)
-    problems += twin_entities(rows, entries, spec)
+    problems += copied_entities(rows, entries, spec)
     problems += misspelt_patterns(rows, mappings, moved[:-1], spec)
     problems += misspelt_centres(Accounts.of(rows, spec), spec) if spec.conventions.centres else ()
     unmapped = mappings.where(_UNMAPPED.__eq__, accounts.codes)
@@ -138,8 +138,7 @@ def pools_of(rows: pd.DataFrame, spec: InputSpec, patterns: AccountPatterns) -> 
 
 
 def _marks_by_pool(extract: Table) -> Table:
-    """Returns what its cells say of the currencies of accounts, as said of those accounts'
-    pools."""
+    """Moves what the cells say of each account's currency to that account's pool."""
     if extract.source_rows is None or not extract.currencies:
         return extract
     pools = extract.source_rows.drop_duplicates("account").set_index("account")["pool"]
@@ -153,10 +152,7 @@ def _marks_by_pool(extract: Table) -> Table:
 
 
 def _confined(table: Table, mappings: Mappings) -> list[Problem]:
-    """Returns a row's faults stop only its account's pool, and an ignored account's stop nothing.
-
-    Reading files each of them under the row's account, in place of a pool.
-    """
+    """Assigns each row's problems to its account's pool, and drops those of ignored accounts."""
     names = keys.text(table.rows, "account").categories.tolist() if table.problems else []
     accounts = {name: at for at, name in enumerate(names)}
     problems = []
@@ -190,7 +186,7 @@ def _without_account(rows: pd.DataFrame) -> Iterator[Problem]:
 
 
 def _mapping_faults(entries: pd.DataFrame, mappings: Mappings) -> Iterator[Problem]:
-    """`mappings` are those on the categories of `account`."""
+    """Yields a problem for each account that cannot be mapped to one pool."""
     codes = keys.text(entries, "account").codes
     faulty = mappings.where(lambda mapping: mapping.fault, codes)
     rows = entries[faulty].drop_duplicates(["pool", "account"]) if faulty.any() else entries[:0]
@@ -322,7 +318,7 @@ def _figure(amount: Decimal) -> str:
 
 
 def _accounts(rows: pd.DataFrame, mappings: Mappings, spec: InputSpec) -> pd.DataFrame:
-    """As `Table.accounts`. `mappings` are those on the categories of `account`."""
+    """Builds `Table.accounts`, the record of each account's balance and pool."""
     named = {name: keys.text(rows, name) for name in ("period", SOURCE_FILE, "account")}
     named["currency"] = row_currencies(rows, spec.currency)
     groups, firsts = _alike(named.values())
@@ -339,7 +335,7 @@ def _accounts(rows: pd.DataFrame, mappings: Mappings, spec: InputSpec) -> pd.Dat
         "rows": np.bincount(groups),
         "unreadable": np.bincount(groups[unreadable], minlength=len(firsts)),
     }
-    if sources := [f"source_{name}" for name in telling_dimensions(rows, spec)]:
+    if sources := [f"source_{name}" for name in balance_dimensions(rows, spec)]:
         own_columns = {
             WRITTEN_ACCOUNT_COLUMN: WRITTEN_ACCOUNT,
             NATURAL_ACCOUNT_COLUMN: NATURAL_ACCOUNT,
@@ -351,10 +347,9 @@ def _accounts(rows: pd.DataFrame, mappings: Mappings, spec: InputSpec) -> pd.Dat
 
 
 def _alike(columns: Iterable[pd.Categorical]) -> tuple[Index, Index]:
-    """Returns a number for the rows with the same cells, counted as they first occur, and each
-    one's first row.
+    """Numbers the distinct rows in order of first occurrence.
 
-    Unlike `keys.alike`, it need not sort the names.
+    Returns each row's number, and each number's first row.
     """
     groups = np.zeros(1, np.int64)
     for cells in columns:
@@ -387,7 +382,7 @@ def _source_rows(entries: pd.DataFrame) -> pd.DataFrame:
 
 
 def _texts(cells: pd.Categorical) -> ExtensionArray:
-    """As plain text, which is empty where a cell is."""
+    """Converts cells to plain text, which is empty for a missing cell."""
     names = pa.concat_arrays([keys.as_arrow([""]), keys.as_arrow(cells.categories)])
     return pd.array(names.take(cells.codes.astype(np.int32) + 1), "str")
 

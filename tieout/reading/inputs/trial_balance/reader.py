@@ -7,17 +7,17 @@ from functools import cache, cached_property
 import pandas as pd
 
 from tieout.project.input_options import InputOptions
-from tieout.reading.doubts.balances import question_balances
+from tieout.reading.doubts.balances import check_balances
 from tieout.reading.doubts.period_before import files_cut_short
 from tieout.reading.doubts.rows import accounts_below_total, second_header_row
 from tieout.reading.doubts.unread_columns import any_header, status_columns, unread_in
-from tieout.reading.inputs.pools import Context, PoolsReader, question_totals, with_pool_totals
+from tieout.reading.inputs.pools import PoolsReader, TotalsContext, check_totals, with_pool_totals
 from tieout.reading.inputs.reader import PostedRows
 from tieout.reading.inputs.trial_balance.account_mapping import AccountPatterns
 from tieout.reading.inputs.trial_balance.centres import (
+    balance_dimensions,
     name_balances,
     split_accounts,
-    telling_dimensions,
 )
 from tieout.reading.inputs.trial_balance.entities import add_entity_from_path, entity_columns
 from tieout.reading.inputs.trial_balance.headings import name_headings
@@ -48,7 +48,10 @@ from tieout_transforms.journal.posted_to import JournalAccounts
 from tieout_transforms.problems import Problem
 
 _POOLED_KEPT = 2
-"""The period before is read twice: as what this one opens on, and for the warnings."""
+"""How many periods' pooled rows are cached.
+
+The period before is needed twice: for opening balances and for warnings.
+"""
 
 
 class ExtractReader(PoolsReader):
@@ -92,7 +95,7 @@ class ExtractReader(PoolsReader):
         unread = unread_in(file, spec)
         file.add(entity_columns(file, spec, unread))
         file.add(status_columns(spec, unread))
-        question_totals(file, spec, unread, has_entries=bool(entries.any()))
+        check_totals(file, spec, unread, has_entries=bool(entries.any()))
 
         for name, text in file.others.items():
             file.rows[OTHER + name] = text
@@ -104,16 +107,18 @@ class ExtractReader(PoolsReader):
         name_balances(file, spec)
         return file
 
-    def _by_pool(self, written: Table, period: str, closing: Table, context: Context) -> Table:
-        telling = telling_dimensions(written.rows, self.spec)
+    def _by_pool(
+        self, written: Table, period: str, closing: Table, context: TotalsContext
+    ) -> Table:
+        telling = balance_dimensions(written.rows, self.spec)
         centres = [name for name in self.spec.conventions.centres if name in telling]
         posted_to = context.posted_to(pools_of(closing.rows, self.spec, self.patterns), centres)
         table, entries = self._pooled(written, period, posted_to)
         is_doubled = any(problem.code == "rows_duplicated" for problem in table.problems)
-        if not context.asks or is_doubled:
+        if not context.checks_rows or is_doubled:
             return table
         earlier = self._entries_before(period, context.posted)
-        problems, notes = question_balances(written.rows, entries, self.spec, earlier)
+        problems, notes = check_balances(written.rows, entries, self.spec, earlier)
         return replace(table, problems=(*table.problems, *problems), notes=(*table.notes, *notes))
 
     def _pooled(self, written: Table, period: str, posted_to: JournalAccounts) -> Pooled:

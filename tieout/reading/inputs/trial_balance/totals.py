@@ -1,4 +1,4 @@
-"""Which rows of an extract are headings, and which may be totals."""
+"""Finds the headings and the total rows of an extract."""
 
 import re
 from collections.abc import Callable, Mapping, Sequence
@@ -73,8 +73,10 @@ def mark_extract_totals(
 def _checked(
     file: FileRows, candidates: dict[int, Candidate], pooled: Mask, starts: Mapping[int, int]
 ) -> dict[int, Candidate]:
-    """Says which totals must add up: the last of a period that says no more than "Total", and
-    those over a pool's accounts, since the heading that they name or else the total before."""
+    """Marks the totals that must add up.
+
+    They are a period's last plain "Total", and any total over a pool's accounts.
+    """
     costs = pooled & (file.fates != Fate.NO_ENTRY)
     totals = [at for at in sorted(candidates) if candidates[at].certainty < Certainty.POSSIBLE]
     costs[totals] = False
@@ -96,7 +98,7 @@ class _Accounts:
         self._file, self._spec, self._accounts = file, spec, keys.text(file.rows, "account")
 
     def certainty(self, at: int, labels: Sequence[Label], *, is_entry: bool) -> Certainty | None:
-        """None for a row that is neither a total nor in any doubt."""
+        """Returns how certainly a labelled row is a total, or None if it is plainly an account."""
         account, label = self._accounts[at], labels[0]
         own = next((each for each in labels if each.column == "account"), None)
         if label.is_all and isinstance(account, str):
@@ -119,7 +121,7 @@ class _Accounts:
         return Certainty.CERTAIN if label.is_certain else Certainty.POSSIBLE
 
     def _by_name(self, account: str) -> Certainty:
-        """For an account with a total word among other words."""
+        """Judges an account whose name has a total word among other words."""
         if code := _code_of(account):
             names = self._accounts.categories
             alike = names[names.str.contains(code, regex=False)]
@@ -143,7 +145,10 @@ class _Accounts:
 
 
 def _of_coded(name: str, *, is_certain: bool = False) -> Certainty:
-    """For an account with a code of its own. A name may well end as "lump sum" does."""
+    """Judges a labelled row that has an account code of its own.
+
+    Such a name may well end in "lump sum".
+    """
     words = name.strip(" -:·()").split()
     begins = bool(words) and reads_as_total(words[0])
     return Certainty.DOUBTED if is_certain or begins else Certainty.NEVER

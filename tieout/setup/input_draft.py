@@ -23,12 +23,12 @@ _MOST_VALUES = 40
 
 
 @dataclass
-class Layout:
+class InputDraft:
     """How the files of one input are to be read, and where they go in the project."""
 
     kind: Kind
     sheets: list[Sheet]
-    """One for each of its files. They have the same columns."""
+    """A sheet for each of its files. They have the same columns."""
     key: str
     """The input's name, or `drivers.NAME`."""
     what: str = ""
@@ -42,7 +42,7 @@ class Layout:
     copies: dict[str, Path] = field(default_factory=dict)
     """By its path in the project, each of the user's files."""
     months: list[str] = field(default_factory=list)
-    """Those that its path or its settings give the files."""
+    """The months that its path or its settings give the files."""
     next_month: str = ""
     """A sentence that says where the next file goes."""
 
@@ -96,41 +96,41 @@ class Layout:
 
 
 def choose_columns(
-    layout: Layout, question: Question, options: Sequence[ColumnsOption], ask: Ask
+    input_draft: InputDraft, question: Question, options: Sequence[ColumnsOption], ask: Ask
 ) -> None:
     """Reads the columns that the user picks, or else marks the choice."""
     if chosen := choice(ask, question, options):
-        layout.add(columns=dict(chosen))
+        input_draft.add(columns=dict(chosen))
         return
     written = " or ".join(
         ", ".join(f"{name} = {_as_toml(where)}" for name, where in columns.items())
         for _, columns in options
     )
     wanted = f"{question.prompt} Replace this line with {written}"
-    layout.add(columns={next(iter(options[0][1])): Mark(wanted, options[0][1])})
+    input_draft.add(columns={next(iter(options[0][1])): Mark(wanted, options[0][1])})
 
 
 def choose_column(
-    layout: Layout, name: str, prompt: str, columns: Sequence[Column], ask: Ask
+    input_draft: InputDraft, name: str, prompt: str, columns: Sequence[Column], ask: Ask
 ) -> None:
-    """The same for one of our columns. A file with only one candidate needs no question."""
+    """Chooses the file's column for one of ours. It asks only if there are several candidates."""
     if not columns:
         raise UnreadableFile(
-            f"{layout.sheet.path} has no column that could hold the {name}. Check that it is the "
-            "right file, and that its first rows are a header and its figures.",
+            f"{input_draft.sheet.path} has no column that could hold the {name}. Check that it is "
+            "the right file, and that its first rows are a header and its figures.",
             "column_missing",
         )
     if len(columns) == 1:
-        layout.read(name, columns[0])
+        input_draft.read(name, columns[0])
     else:
         options = [(str(each), {name: each.where}) for each in columns]
-        choose_columns(layout, Question(f"{name}_column", prompt), options, ask)
+        choose_columns(input_draft, Question(f"{name}_column", prompt), options, ask)
 
 
-def require_keys_in_rows(layout: Layout, key: str, headers: Sequence[str]) -> None:
+def require_keys_in_rows(input_draft: InputDraft, key: str, headers: Sequence[str]) -> None:
     """Refuses a table that has a row for each date and a column for each account or unit. None of
     its columns of figures could rightly be chosen as the keys."""
-    sheet = layout.sheet
+    sheet = input_draft.sheet
     if (
         sheet.texts
         or len(sheet.figures) < 2
@@ -147,22 +147,22 @@ def require_keys_in_rows(layout: Layout, key: str, headers: Sequence[str]) -> No
         )
 
 
-def choose_period_column(layout: Layout, dates: Sequence[Column], ask: Ask) -> None:
+def choose_period_column(input_draft: InputDraft, dates: Sequence[Column], ask: Ask) -> None:
     """Reads the rows' periods from one of these columns. It asks only if they disagree."""
-    sheet = layout.sheet
+    sheet = input_draft.sheet
     starts = [each for each in dates if not each.is_called(words.END)] or dates
     ranked = list(dict.fromkeys([*sheet.called(*words.PERIOD, among=starts), *starts]))
     if not ranked:
         return
     if sheet.is_whole and len({_months(each) for each in ranked}) == 1:
         ranked = ranked[:1]
-    prompt = f"Which column of {layout.file} says what month a row belongs to?"
-    choose_column(layout, "period", prompt, ranked, ask)
+    prompt = f"Which column of {input_draft.file} says what month a row belongs to?"
+    choose_column(input_draft, "period", prompt, ranked, ask)
 
 
-def choose_rows(layout: Layout, column: Column, ask: Ask) -> None:
+def choose_rows(input_draft: InputDraft, column: Column, ask: Ask) -> None:
     """Asks which values of a column count, where adding up all of its rows may be wrong."""
-    values = sorted(layout.values_left(column))
+    values = sorted(input_draft.values_left(column))
     if len(values) < 2 or not isinstance(column.where, str):
         return
     # Among numbered choices, 1 could mean the first or the value 1.
@@ -183,7 +183,8 @@ def choose_rows(layout: Layout, column: Column, ask: Ask) -> None:
         return others
 
     about = (
-        f"The rows of {layout.file} differ in {column.name}: {join_names(values, _MOST_VALUES)}."
+        f"The rows of {input_draft.file} differ in {column.name}: "
+        f"{join_names(values, _MOST_VALUES)}."
     )
     prompt = f"Which rows count? Type their {'values' if are_numbers else 'numbers'}, or all"
     question = Question("rows", prompt, about, choices=() if are_numbers else values)
@@ -191,16 +192,16 @@ def choose_rows(layout: Layout, column: Column, ask: Ask) -> None:
     if others is None:
         rule = as_table({column.header: values[0]})
         remedy = f"Delete this line if all count, or leave some out, as in ignore_rows = [{rule}]"
-        add_question(layout.settings, f"{about} {remedy}", {})
+        add_question(input_draft.settings, f"{about} {remedy}", {})
     elif others:
-        layout.add(ignore_rows=[{column.header: each} for each in others])
-    layout.is_pinned |= others != [] and column.is_called(words.TIME)
+        input_draft.add(ignore_rows=[{column.header: each} for each in others])
+    input_draft.is_pinned |= others != [] and column.is_called(words.TIME)
 
 
-def ignore_namesakes(layout: Layout, names: Iterable[str]) -> None:
+def ignore_namesakes(input_draft: InputDraft, names: Iterable[str]) -> None:
     """Passes over the unread columns that have one of our names, and so would be read."""
-    folds = {folded(name) for name in names if name not in layout.columns}
-    layout.ignore(each for each in layout.unread if folded(each.header) in folds)
+    folds = {folded(name) for name in names if name not in input_draft.columns}
+    input_draft.ignore(each for each in input_draft.unread if folded(each.header) in folds)
 
 
 def _months(column: Column) -> tuple[str | None, ...]:

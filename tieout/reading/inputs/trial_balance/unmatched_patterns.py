@@ -1,4 +1,7 @@
-"""The patterns of accounts that match nothing. A slip is refused, and any other warns."""
+"""Checks the patterns that match no account.
+
+A misspelling is refused, and any other gets a warning.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -9,7 +12,7 @@ from itertools import chain
 import numpy as np
 import pandas as pd
 
-from tieout.reading.cells.patterns import MISSPELT, has_long_word, meant_by, misspelt
+from tieout.reading.cells.patterns import MISSPELT, has_long_word, misspelt, near_miss
 from tieout.reading.inputs.trial_balance.account_mapping import Mappings, Owned
 from tieout.reading.inputs.trial_balance.centres import Accounts
 from tieout.reading.spec import InputSpec
@@ -42,7 +45,7 @@ def misspelt_patterns(
 
     for owner, pattern in mappings.unmatched:
         file, account = rows[SOURCE_FILE].iloc[0] if len(rows) else "", pattern.partition(":")[2]
-        if has_long_word(pattern) and (meant := meant_by(pattern, lacking(owner), sets=True)):
+        if has_long_word(pattern) and (meant := near_miss(pattern, lacking(owner), sets=True)):
             if not keys.nearly_matches(meant, pattern):
                 text = misspelt(pattern, owner or "ignore_accounts", meant)
                 yield Problem(f"{file}: {text}", owner, code=MISSPELT)
