@@ -1,1 +1,1 @@
-"""What a structural guarantee costs in accuracy. `docs/training.md` has the method and results."""
+"""What a structural guarantee costs in accuracy. `README.md` here has the method and results."""

@@ -19,32 +19,6 @@ from tieout_transforms.problems import Problem, join_names, pluralise
 WARNINGS = Expectations[Evidence](blocking=False)
 WARNINGS.extend(SINCE_LAST)
 
-ROW_WARNINGS = (
-    "account_unmapped",
-    "actual_without_line",
-    "file_cut_short",
-    "file_may_be_copied",
-    "file_missing",
-    "footer",
-    "hidden_row",
-    "hidden_sheet",
-    "last_figure_short",
-    "name_like_total",
-    "pattern_matches_nothing",
-    "shares_borrowed",
-    "source_without_rows",
-    "sum_by_chance",
-    "total_unchecked",
-)
-"""The codes of the warnings that reading gives, which `all_rows_used` reports."""
-LEDGER_WARNINGS = (
-    "account_joins_pool",
-    "accounts_moved",
-    "next_period_stale",
-    "pool_left_standing",
-)
-"""The codes of the warnings that come from comparing a close with the ledger."""
-
 _USUAL_LIMIT_PPB = 5 * 10**7
 
 

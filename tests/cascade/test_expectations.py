@@ -45,7 +45,7 @@ def test_a_corrupted_cascade_is_refused(books, monkeypatch, spoil, failing):
         spoil(journal := sound(*given).copy())
         return journal
 
-    monkeypatch.setattr(tieout.close.prepare, "journalise", corrupted)
+    monkeypatch.setattr(tieout.close.prepare, "build_journal", corrupted)
     result = write(books, TEXTBOOK).close()
     assert {
         each.name for each in ON_FLOWS if outcomes(result.checks)[each.name] == "failed"

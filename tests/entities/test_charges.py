@@ -253,7 +253,7 @@ def test_a_corrupted_journal_is_refused(books, monkeypatch, changes, failing):
             journal.loc[list(by_row), column] += list(by_row.values())
         return journal
 
-    monkeypatch.setattr(tieout.close.prepare, "journalise", corrupted)
+    monkeypatch.setattr(tieout.close.prepare, "build_journal", corrupted)
     result = write(books).close()
     assert outcomes(result.checks)[failing] == "failed"
     assert "could not be carried out" not in said(result.problems)

@@ -231,7 +231,7 @@ def test_a_faulty_input_is_refused(name, spoil, message, books, prefect_server):
 def test_a_corrupted_journal_is_refused(name, spoil, message, books, prefect_server, monkeypatch):
     sound = tieout.close.prepare.build_journal
     monkeypatch.setattr(
-        tieout.close.prepare, "journalise", lambda *given: spoil(sound(*given).copy())
+        tieout.close.prepare, "build_journal", lambda *given: spoil(sound(*given).copy())
     )
     assert_refused_by(name, message, Month().write(books))
 

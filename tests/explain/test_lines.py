@@ -189,6 +189,8 @@ def test_a_structural_site_of_the_users_own_gives_the_models_figure(
     if format == 1:
         written = Record.to_json
         monkeypatch.setattr(Record, "to_json", lambda r: written(replace(r, first_sites={})))
+        read = Record.from_json
+        monkeypatch.setattr(Record, "from_json", lambda content, _: read(content, 1))
     books.configure('[stacks.default]\nsites = [{ site = "tests.support.own_sites:OwnShares" }]')
     books.month({"IT": (100, {"a": 1, "b": 3})}).close()
     monkeypatch.delattr("tests.support.own_sites.OwnShares")

@@ -1,4 +1,4 @@
-"""Each fault in a file has its code, its place and a remedy, and the manual lists every code."""
+"""Each fault in a file has its code, its place and a remedy, and every code is listed."""
 
 import ast
 import os
@@ -12,10 +12,9 @@ import pytest
 
 from tests.support.projects import ROOT
 from tests.support.saved_files import LINES, NOVEMBER, TOTALS, read, save
+from tieout_expectations import codes
 from tieout_expectations.on_inputs import ON_INPUTS
-from tieout_expectations.warnings import LEDGER_WARNINGS, ROW_WARNINGS
 
-MANUAL = ROOT / "docs" / "messages.md"
 POOLS = "period,pool,total\n"
 ALLOCATIONS = "period,pool,unit,amount\n2026-11,IT,BU-1,60.00\n2026-11,IT,BU-2,40.00\n"
 LEDGER = "Account,Debit,Credit\n6100-10,900.00,\n"
@@ -282,12 +281,6 @@ def test_a_warning_has_its_code_and_its_file(tmp_path, case):
     assert table.notes[0].message.startswith(name)
 
 
-def listed(*headings):
-    sections = re.split(r"^## ", MANUAL.read_text(encoding="utf-8"), flags=re.M)
-    chosen = "".join(each for each in sections[1:] if each.startswith(headings or ""))
-    return set(re.findall(r"\w+", " ".join(re.findall(r"^\| (`.+?`) \|", chosen, re.M))))
-
-
 def calls():
     """Each call in the source, with the name of what it calls."""
     for package in ("tieout", "flows", "expectations", "transforms"):
@@ -297,16 +290,17 @@ def calls():
                     yield package, ast.unparse(node.func).rpartition(".")[2], node
 
 
-def test_the_manual_lists_the_codes_that_the_source_gives():
+def test_every_code_that_the_source_gives_is_listed():
     given = {code for code, *_ in [*REFUSALS.values(), *WARNINGS.values()]}
     takes_a_code = ("UnreadableFile", "RowFault", "BadCell", "about_pools", "problems_from")
     for _, name, call in calls():
         values = [each.value for each in call.keywords if each.arg == "code"]
         values += call.args[1:3] if name in takes_a_code else []
         given |= {each.value for each in values if isinstance(each, ast.Constant)}
-    codes = {each for each in given if re.fullmatch(r"\w+", each)}
-    assert codes - {each.name for each in ON_INPUTS} <= listed()
-    assert listed("Warnings") == {*ROW_WARNINGS, *LEDGER_WARNINGS}
+    used = {each for each in given if re.fullmatch(r"\w+", each)}
+    listed = {code for name, table in vars(codes).items() if name.isupper() for code in table}
+    assert used - {each.name for each in ON_INPUTS} <= listed
+    assert {code for code, *_ in WARNINGS.values()} <= codes.ROW_WARNINGS.keys()
 
 
 def test_no_problem_is_made_without_a_code():

@@ -34,7 +34,7 @@ def test_other_columns_are_listed_and_pass(books):
     model = "a.csv", [[*LINES, *names], [NOVEMBER, "IT", "A", 3, *["x"] * len(names)]]
     close = write(books, allocations=model).preview().close
     assert not close.problems
-    assert close.book.inputs.tables["allocations"].unread == tuple(names)
+    assert close.data.inputs.tables["allocations"].unread == tuple(names)
 
 
 def test_a_second_sheet_is_refused_unless_it_is_another_inputs(books):

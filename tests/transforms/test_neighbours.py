@@ -81,5 +81,7 @@ def test_bounded_pools_get_the_cents_that_the_slow_way_gives_each_alone(monkeypa
         return [row[-1] for rows in found.values() for row in rows]
 
     usual = cents()
-    monkeypatch.setattr(active_set, "_delicate", lambda rules, *_: np.ones(rules.pool_count, bool))
+    monkeypatch.setattr(
+        active_set, "_sensitive_to_float_error", lambda rules, *_: np.ones(rules.pool_count, bool)
+    )
     assert usual == cents()

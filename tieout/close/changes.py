@@ -12,7 +12,6 @@ from tieout_transforms.exact.integers import Ints
 from tieout_transforms.journal_schema import (
     COUNTERPARTY,
     INTERCOMPANY,
-    has_entities,
     in_local_currency,
     is_pool_credit,
     line_name,
@@ -43,7 +42,8 @@ class Changes:
         for move in moves.iloc[by_size(moves)[:most]].to_dict("records"):
             name = line_name(move, self.dimensions)
             amount = money.format_minor(move["move_minor"], move["exponent"])
-            amount += f" {move['currency']}" if move["rebooked"] or has_entities(move) else ""
+            # Only a group's moves have a counterparty, and they may be in several currencies.
+            amount += f" {move['currency']}" if move["rebooked"] or COUNTERPARTY in move else ""
             amount += f" in {move['account']}" if move["rebooked"] else ""
             told.append(f"{name} by {amount}{f' ({AGAINST_POOL})' if move['against_pool'] else ''}")
         more = f", and {len(moves) - most:,} more" if len(moves) > most else ""

@@ -36,7 +36,7 @@ class Statements:
     unit: list[str]
     """The dimensions that tell units apart. The last is the one asked for."""
     rows: pd.DataFrame
-    """A row for each unit, period, pool and currency: see docs/statements.md."""
+    """A row for each unit, period, pool and currency, with amounts in minor units."""
     pages: dict[str, Written] = field(default_factory=dict)
     """Each unit's page, by the unit's label."""
     workbook: Written | None = None

@@ -41,19 +41,28 @@ class Layout(Options):
     """The columns, formats and limits of a general ledger's import file."""
 
     columns: dict[str, str]
-    """Each header, in order, with the template of its cells."""
+    """Each header, in order, with the template of its cells.
+
+    They need `{ref}`, `{account}`, and `{amount}` or both `{debit}` and `{credit}`.
+    """
     date_format: str = "yyyy-mm-dd"
+    """How dates are written, with `dd`, `mm` or `mmm`, and `yyyy` or `yy`."""
     delimiter: Literal[",", ";", "\t", "|"] = ","
+    """What separates the cells."""
     decimal: Literal[".", ","] = "."
+    """The decimal mark."""
     header: StrictBool = True
     """Whether a file starts with a row of the headers."""
     encoding: Annotated[Encoding, AfterValidator(lambda name: codecs.lookup(name).name)] = "utf-8"
+    """The file's encoding, such as `"cp1252"` or `"utf-8-sig"`."""
     journal_lines: int | None = Field(default=None, ge=2)
+    """The most lines in a journal."""
     file_lines: int | None = Field(default=None, ge=3)
     """The most lines in a file, including its header."""
     digits: int | None = Field(default=None, ge=1, le=18)
     """The most digits that an amount may have before the decimal mark."""
     decimals: int | None = Field(default=None, ge=0, le=4)
+    """The most decimals that an amount may have."""
     max_length: dict[str, Annotated[int, Field(ge=1)]] = Field(default={})
     """The most characters in a cell, by header."""
     journal_columns: list[str] = Field(default=[])
@@ -206,13 +215,14 @@ class Layout(Options):
 
 class BeancountOptions(Options):
     open_accounts: StrictBool = True
-    """False where the books that take the files open the accounts themselves."""
+    """Whether the files open their accounts. Set it to false if your own books do."""
 
 
 class ExportOptions(Options):
     layouts: dict[str, Layout] = Field(default={})
     """The project's own layouts, and its changes to built-in ones, by name."""
     beancount: BeancountOptions = Field(default_factory=BeancountOptions)
+    """Options of the Beancount format."""
 
     @field_validator("layouts", mode="before")
     @classmethod

@@ -21,9 +21,10 @@ from tieout.project.ledger_options import LedgerOptions
 from tieout.project.migration import migrate
 from tieout.project.operations import Notify, PrefectOptions, ReportsAddress, Schedule
 from tieout.project.validation import validated
+from tieout_expectations.codes import LEDGER_WARNINGS, ROW_WARNINGS
 from tieout_expectations.on_inputs import ON_INPUTS
 from tieout_expectations.on_journal import ON_JOURNAL
-from tieout_expectations.warnings import LEDGER_WARNINGS, ROW_WARNINGS, WARNINGS
+from tieout_expectations.warnings import WARNINGS
 from tieout_transforms.calendar import is_fiscal
 from tieout_transforms.config.settings import Settings
 from tieout_transforms.inputs.file_records import InputSettings
@@ -39,15 +40,28 @@ class InputsTable(Options):
         tuple[InputOptions, ...],
         BeforeValidator(lambda given: given if isinstance(given, list | tuple) else [given]),
     ] = ()
+    """The model's figure for each line, from one source or a list.
+
+    It is needed unless every pool has a driver.
+    """
     pools: InputOptions | None = None
+    """Each pool's total, or a trial balance. It is needed unless every total is predicted."""
     actuals: InputOptions | None = None
+    """What each line should have been, known later. Actuals score a model, and are never posted."""
     identities: InputOptions | None = None
+    """Further linear rules that the lines must meet."""
     units: InputOptions | None = None
+    """The lines that may be charged, with their names and dates. Any other line is refused."""
     basis: InputOptions | None = None
+    """The directions that a `null_space` site may move the lines in."""
     coordinates: InputOptions | None = None
+    """How far a `null_space` site moves the lines in each direction."""
     rates: InputOptions | None = None
+    """The exchange rates between the entities' currencies."""
     calendar: InputOptions | None = None
+    """The fiscal periods. Without it, a period is a month."""
     general_ledger: GLExtractOptions = Field(default_factory=GLExtractOptions)
+    """How to read the file that `match` is given. It needs no path."""
 
 
 class ControlsTable(Options):
@@ -57,26 +71,39 @@ class ControlsTable(Options):
 
 class ReportsTable(Options):
     path: str = Field(default="reports", min_length=1)
-    """A folder or an object-store address."""
+    """The folder for reports, or an address in an object store."""
     url: ReportsAddress | None = None
     """The web address at which people open that folder, for the links in notices."""
 
 
 class ProjectFile(Settings):
     company: str | None = None
-    """Its name, for the heads of reports and statements."""
+    """The company's name, for reports and statements. The default is the folder's name."""
     first_period: Period | None = None
+    """The first period that may be posted. Earlier ones can only be previewed."""
     timezone: Zone = "UTC"
+    """The business's time zone, for the schedule, the dates in reports and the timestamps in
+    inputs."""
     year_starts: int | None = Field(default=None, ge=1, le=12, strict=True)
+    """The fiscal year's first month, 1 to 12, for year-to-date balances."""
     inputs: InputsTable = Field(default_factory=InputsTable)
+    """Where each input is."""
     drivers: dict[str, DriverOptions] = Field(default={})
+    """The tables that pools are shared in proportion to, such as a headcount, by name."""
     ledger: LedgerOptions = Field(default_factory=LedgerOptions)
+    """Where the ledger is kept."""
     reports: ReportsTable = Field(default_factory=ReportsTable)
+    """Where reports are written."""
     controls: ControlsTable = Field(default_factory=ControlsTable)
+    """Whether a second person must approve each posting."""
     prefect: PrefectOptions = Field(default_factory=PrefectOptions)
+    """Which Prefect server the project's runs go to."""
     schedule: Schedule | None = None
+    """When `tieout serve` closes each period, and what it does afterwards."""
     notify: Notify | None = None
+    """Where notices of each outcome go. Without it, none is sent."""
     export: ExportOptions = Field(default_factory=ExportOptions)
+    """How journals are written for a general ledger."""
 
     @model_validator(mode="after")
     def _one_kind_of_period(self) -> Self:

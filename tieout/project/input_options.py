@@ -28,9 +28,11 @@ class Split(Options):
     """One column whose paths, such as "Total/North/Leeds", give the dimensions in order."""
 
     column: str = Field(min_length=1)
+    """The header of the column of paths."""
     separator: str = Field(default="/", min_length=1)
+    """What stands between the levels of a path."""
     root: str | None = None
-    """The name of the top, which is no dimension."""
+    """The name of the top level, if the paths begin with one."""
 
 
 class InputOptions(Options):
@@ -42,7 +44,7 @@ class InputOptions(Options):
     `{period}`, or `{year}` and `{month}`, stand for each file's period.
     """
     url: str | None = Field(default=None, repr=False)
-    """In place of a path, the database that `query` is run on."""
+    """In place of a path, the SQLAlchemy address of the database that `query` is run on."""
     query: Annotated[str, AfterValidator(checked_query)] | None = None
     """The SQL query that gives the rows. `:period` stands for the period."""
     delta: str | None = Field(default=None, repr=False)
@@ -62,6 +64,7 @@ class InputOptions(Options):
     constants: dict[str, Key] = Field(default={})
     """The value that every row has, for each of Tieout's columns that the file lacks."""
     split: Split | None = None
+    """One column whose paths, such as `Total/North/Leeds`, give the dimensions."""
     keep_columns: OneOrMany = ()
     """Headers of further columns, for the project's own suites and sites."""
     ignore_columns: OneOrMany = ()
@@ -71,13 +74,13 @@ class InputOptions(Options):
     ignore_rows: Annotated[tuple[str | ByHeader, ...], ONE_OR_MANY] = ()
     """Patterns of text cells whose rows are left out. A table gives each pattern's column."""
     ends_at: str | None = Field(default=None, min_length=1)
-    """The table ends with the first row that has this cell."""
+    """The text of the cell whose row ends the table. Rows below it are skipped."""
     fill_down: OneOrMany = ()
     """Columns whose empty cells mean the key above them, as in a grouped report."""
     encoding: Encoding = "utf-8"
-    """The encoding of a text file."""
+    """The encoding of a text file, such as `"cp1252"`. It is never guessed."""
     quoted: bool | None = None
-    """Whether a text file's quotation marks enclose cells. They do, unless that is in doubt."""
+    """False if the quotation marks in a text file are only text, as in `24" screen`."""
     scale: Decimal | None = None
     """What the amounts are multiplied by: 1000 for a file in thousands."""
     decimal: Literal[".", ","] | None = None
@@ -96,19 +99,20 @@ class InputOptions(Options):
     figures: Literal["movement", "year_to_date"] | None = None
     """Whether the pools' amounts are the period's own, or balances since the year began."""
     one_table: bool = False
-    """The files of an extract are parts of one table, though rows in them look alike."""
+    """Whether an extract's files are parts of one table, even if rows in them look alike."""
     dormant: OneOrMany = ()
     """Patterns of files whose figures may be just those of the period before."""
     round_totals: bool = False
-    """A pool that comes to fractions of a minor unit is rounded, with halves away from zero."""
+    """Whether to round a pool that comes to fractions of a minor unit. Halves go away from zero."""
     reverse_sign: bool = False
-    """The file shows costs as negative."""
+    """Whether the pools' file shows costs as negative."""
     credits: Literal["positive", "negative"] | None = None
-    """How the amount of an ordinary credit is written."""
+    """Whether an ordinary credit is written as a positive or a negative number."""
     accounts: dict[str, OneOrMany] = Field(default={})
-    """For a general-ledger extract: each pool's patterns on the account string."""
+    """For a trial balance, each pool's patterns of accounts."""
     account_format: str | None = None
-    """Where one string holds the account and its dimensions, their places: `{unit}-{account}`."""
+    """The parts of a string that holds both the account and dimensions, such as
+    `"{unit}-{account}"`."""
     ignore_accounts: OneOrMany = ()
     """Patterns of accounts that belong to no pool, and so need no warning."""
 
@@ -232,7 +236,7 @@ class DriverOptions(InputOptions):
     label: str | None = None
     """What it counts, for sentences such as "123 of 1,694 heads". By default, its name."""
     sum_to: Literal["off"] | None = None
-    """With "off", percentages need not come to 100."""
+    """Set to `"off"` if the driver's percentages need not come to 100."""
 
 
 class GLExtractOptions(InputOptions):

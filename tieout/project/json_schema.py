@@ -17,37 +17,9 @@ from tieout_transforms.config.custom_suite import Suite
 from tieout_transforms.sites import BUILT_IN
 from tieout_transforms.sites.site import Site
 
-_TOP_LEVEL = {
-    "currency": "The ISO 4217 code of the pools that name no currency of their own.",
-    "dimensions": "The columns that say who a line is charged to.",
-    "minor_units": "The number of decimals of each currency that ISO 4217 lacks.",
-    "accounts": "The accounts that each pool's journal debits and credits.",
-    "stacks": "By name, the methods that make a pool's lines add up, and the pools of each.",
-    "pools": "By a pool's name, where its cost sits and which charges it receives.",
-    "cascade": "How pools charge each other.",
-    "entities": "The dimension that names a legal entity, and each entity's currency.",
-    "warnings": "When a close warns, which warnings block it, and which are acknowledged.",
-    "expectations": "Suites of your own, which every close is checked against.",
-    "first_period": "The first period that may be posted. Earlier ones can only be previewed.",
-    "timezone": "The zone in which reports are dated and timestamps are read.",
-    "year_starts": "The month, 1 to 12, in which year-to-date balances start again.",
-    "inputs": "Where each input is: a file, a folder, a glob or a query.",
-    "drivers": "By name, the tables that give pools their lines, such as headcount.",
-    "ledger": "Where the ledger keeps its files and its catalog.",
-    "reports": "Where reports are written.",
-    "controls": "Whether a second person must approve each posting.",
-    "prefect": "Which Prefect server the project's runs go to.",
-    "schedule": "When `tieout serve` closes each period, and where it exports the postings.",
-    "notify": "Where notices of each outcome go. Without it, none is sent.",
-    "export": "How journals are written for a general ledger.",
-}
-"""For the keys that have no docstring."""
-
 
 def project_schema() -> JsonSchemaValue:
     schema = ProjectFile.model_json_schema(schema_generator=_AsWritten)
-    for key, words in _TOP_LEVEL.items():
-        schema["properties"][key].setdefault("description", words)
     return {"$schema": _AsWritten.schema_dialect, **schema, "title": "A Tieout project file"}
 
 

@@ -22,8 +22,10 @@ class LedgerOptions(Options):
     url: str | None = None
     """A PostgreSQL database for the catalog of a ledger on disk."""
     name: str | None = Field(default=None, pattern=r"\S")
-    """What the project is called where its exports go. With a ledger on disk, the default is
-    the name of the project's folder."""
+    """The project's name in the marker that its exports leave.
+
+    The default is the folder's name, or `unnamed` for a ledger in a store.
+    """
 
     @field_validator("url")
     @classmethod

@@ -69,23 +69,38 @@ class ScheduledExport(Options):
     to: str
     """A format, as for `tieout export --to`."""
     out: str = Field(default="exports", min_length=1, repr=False)
-    """A folder, from the project's, or an object-store address."""
+    """A folder, relative to the project, or an address in an object store."""
 
 
 class Schedule(Options):
     cron: str | None = None
+    """When to run, such as `"0 6 3 * *"`, in place of `working_day`.
+
+    `W` and random fields are refused.
+    """
     working_day: int | None = Field(default=None, ge=1, le=23, strict=True)
+    """The working day after a period's end on which to close it, 1 to 23.
+
+    A period with fewer uses its last.
+    """
     at: TimeOfDay = time(6)
+    """The local time on that day."""
     holidays: str | None = None
-    """A country, or a part of one, as in ISO 3166: "PE", "GB-ENG"."""
+    """The country or region whose holidays and weekend apply, such as `"GB-ENG"`.
+
+    The default is Monday to Friday.
+    """
     days_off: tuple[date, ...] = ()
+    """The company's own days off, such as `[2027-01-04]`."""
     wait: Duration = timedelta(hours=24)
-    """How long after its scheduled time a run waits for inputs."""
+    """How long after its scheduled time a run waits for inputs, in `s`, `m`, `h` or `d`."""
     check_every: Annotated[Duration, Field(gt=timedelta(0))] = timedelta(minutes=10)
+    """How often to look at the inputs, during a wait and between runs."""
     export: tuple[ScheduledExport, ...] = ()
     """Where each posting goes once it is made."""
     after: tuple[After, ...] = ()
-    """What is run once a period is posted with nothing outstanding, and again if that changes."""
+    """The steps to run once a period is posted with nothing outstanding, and again if it
+    changes."""
 
     @field_validator("after")
     @classmethod
@@ -155,12 +170,18 @@ def period_closed(scheduled: datetime, zone: ZoneInfo, calendar: Calendar = MONT
 
 
 class Notify(Options):
-    """An address or a block's name may hold a secret, so no message repeats one."""
+    """Where notices go.
+
+    An address or a block's name may hold a secret, so no message repeats one.
+    """
 
     webhook: SecretStr | None = None
-    """A web address, or `${NAME}` for the environment variable that holds it."""
+    """The address to POST each notice to as JSON. Write `"${NAME}"` to take it from an environment
+    variable."""
     block: SecretStr | None = None
+    """A Prefect notification block on the server in use, such as `"slack-webhook/controller"`."""
     on: tuple[Verdict, ...] = get_args(Verdict)
+    """The outcomes to give notice of. The default is all."""
 
     @field_validator("webhook")
     @classmethod
@@ -188,8 +209,15 @@ class PrefectOptions(Options):
     """`[prefect]`: which Prefect server the project's runs go to, and how a work pool runs them."""
 
     api_url: str | None = None
+    """The server's address.
+
+    `PREFECT_API_URL` overrides it. Without either, Tieout starts a server of its own.
+    """
     job_variables: dict[str, JsonValue] = Field(default={}, repr=False)
-    """For `tieout serve --work-pool`: the pool's settings for each run, such as its `image`."""
+    """The work pool's settings for each run, such as its `image`.
+
+    They are stored on the server as written, so keep secrets out.
+    """
 
     @field_validator("job_variables")
     @classmethod

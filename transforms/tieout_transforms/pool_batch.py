@@ -34,6 +34,11 @@ class PoolBatch(PoolRuns):
     """The rows that are posted."""
     structure: Structure | None = None
 
+    @property
+    def book(self) -> PeriodData:
+        """The period's data, for a user's site. `book.totals.rows` has the pools' own rows."""
+        return self.data
+
     @classmethod
     def flat(cls, data: PeriodData, chosen: Index) -> Self:
         """Builds a batch in which each pool has just one total."""

@@ -9,8 +9,12 @@ from tieout_transforms.options import Key, Options, Patterns
 
 class Cascade(Options):
     method: Literal["step_down", "reciprocal", "direct"]
+    """Which other pools a pool may charge: none, the later ones, or any."""
     order: Patterns = ()
-    """Names or patterns. Pools that one pattern matches go in the order of their names."""
+    """For `step_down`, the pools in order.
+
+    Those that one pattern matches go in the order of their names.
+    """
 
     @model_validator(mode="after")
     def _ordered(self) -> Self:
@@ -23,5 +27,6 @@ class Cascade(Options):
 
 class PoolOptions(Options):
     source: dict[str, Key] = Field(default={})
-    """By dimension, the key of the cost centre that the pool's cost is taken from."""
+    """The cost centre or entity that the pool's cost is taken from, such as `{ unit = "110" }`."""
     receives: StrictBool = True
+    """Whether the pool receives what other pools charge to its source."""

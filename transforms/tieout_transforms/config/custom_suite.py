@@ -14,8 +14,11 @@ class Suite(Options):
     """A user's own Great Expectations suite."""
 
     suite: str
+    """The path of the suite's JSON, as `ExpectationSuite.to_json_dict()` gives it."""
     on: Literal["allocations", "pools", "journal"]
+    """The table that the suite checks."""
     blocking: StrictBool = True
+    """Whether a failure refuses the close. Otherwise it warns."""
     parameters: dict[str, JsonValue] | None = None
     """Values for `$PARAMETER`, beside or in place of the suite's own `suite_parameters`."""
     content: dict[str, Any]

@@ -7,8 +7,9 @@ from tieout_transforms.options import Options
 
 class Entities(Options):
     dimension: str
+    """The dimension that names the legal entity."""
     currencies: dict[str, str] = Field(min_length=1)
-    """By entity, the currency that its books are kept in."""
+    """The currency that each entity's books are kept in."""
 
     @field_validator("currencies")
     @classmethod

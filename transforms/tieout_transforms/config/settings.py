@@ -42,25 +42,45 @@ class Accounts(Options):
     """
 
     allocation: Account
+    """The account debited with each line, unless the line has an `account` of its own."""
     pool: Account
+    """The account credited with each pool's total, unless the pool has an `account` of its own."""
     rounding_differences: Account
+    """The account debited with the Rounding differences line."""
     plug: Account | None = None
+    """The account debited with a plug. Only a stack with a plug needs it."""
     due_from: Account | None = None
+    """The account debited with what another legal entity owes the pool's."""
     due_to: Account | None = None
+    """The account credited with the same debt, in that entity's books."""
     markup: Account | None = None
+    """The account credited with the mark-up on a charge to another entity."""
 
 
 class Settings(Options):
     currency: str
+    """The ISO 4217 code of the pools that name no currency of their own."""
     dimensions: tuple[str, ...] = Field(default=("unit",), min_length=1)
+    """The columns that say who a line is charged to, such as `["division", "unit"]`."""
     minor_units: dict[Code, Annotated[int, Field(ge=0, le=4)]] = Field(default={})
+    """The number of decimals, 0 to 4, of each currency that ISO 4217 lacks."""
     accounts: Accounts
+    """The accounts that each pool's journal debits and credits."""
     stacks: dict[str, Stack] = Field(default={}, validate_default=True)
+    """The methods that make pools add up, by name.
+
+    `default` takes the pools that no other names.
+    """
     pools: dict[str, PoolOptions] = Field(default={})
+    """Where each pool's cost sits, by the pool's name."""
     cascade: Cascade | None = None
+    """How pools charge each other."""
     entities: Entities | None = None
+    """The legal entities, and the currency of each."""
     warnings: Warnings = Field(default_factory=Warnings)
+    """When a close warns, which warnings block it, and which are acknowledged."""
     expectations: tuple[Suite, ...] = ()
+    """Great Expectations suites of your own, which every close is checked against."""
 
     @field_validator("currency")
     @classmethod

@@ -28,25 +28,38 @@ _DEFAULT_TOLERANCE_MINOR = 5
 
 class Stack(Options):
     pools: tuple[str, ...] = ()
+    """The pools that use this stack.
+
+    `*` and `?` are wildcards. A pool may have only one stack in a period.
+    """
     since: Period | None = Field(default=None, alias="from")
+    """The first period in which the stack applies."""
     until: Period | None = None
+    """The last period in which the stack applies."""
     driver: str | None = None
     """The table that gives its pools their lines, in place of the allocations."""
     only: dict[str, Patterns] = Field(default={})
-    """By dimension. A row of the driver is taken if it matches in every one."""
+    """Patterns by dimension. A row of the driver is taken only if it matches in every one."""
     exclude: dict[str, Patterns] = Field(default={})
-    """By dimension. A row of the driver is left out if it matches in any."""
+    """Patterns by dimension. A row of the driver is left out if it matches in any."""
     sites: tuple[Annotated[SerializeAsAny[Site], BeforeValidator(site_from)], ...] = Field(
         default_factory=lambda: (Projection(site="project"),)
     )
+    """The steps, in order. The default is `project`, or `shares` if there is a driver."""
     total: Literal["known", "predicted"] = "known"
+    """Whether the pools input gives the total, or the model predicts it too."""
     rounding: Method = "largest_remainder"
+    """How lines are rounded. `half_up` and `half_even` round each line by itself."""
     round_to: Positive | None = None
+    """The step that lines are rounded to, such as `"1.00"`. The default is one minor unit."""
     tolerance: Number | None = None
+    """The largest gap that counts as rounding, such as `"0.10"`. The default is 5 minor units."""
     max_adjustment: Percentage = "5%"
+    """How much of a pool its sites may move before it is refused, or `"off"`."""
     markup: Percentage = "off"
-    """On the lines that leave the pool's legal entity."""
+    """A percentage, such as `"5%"`, added to the lines that go to another legal entity."""
     solver_seconds: float = Field(default=60, gt=0)
+    """The time limit of each attempt to round a grid."""
 
     @model_validator(mode="before")
     @classmethod

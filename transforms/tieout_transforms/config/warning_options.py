@@ -17,10 +17,13 @@ class Acknowledgement(Options):
     warning: str
     """The name of a check, or the code of one of its warnings."""
     reason: str = Field(pattern=r"\S")
+    """Why the warning is expected. Reports show it."""
     pools: Patterns = ()
+    """The pools that it covers. The default is all."""
     about: Key | None = None
     """Whole words that the message must contain, such as a unit's key."""
     until: Period | None = None
+    """The last period that it covers."""
 
     def covers(self, problem: Problem, check: str | None = None) -> bool:
         """Returns whether this acknowledges a problem that the named `check` found."""
@@ -40,12 +43,16 @@ class Acknowledgement(Options):
 
 class Warnings(Options):
     blocking: tuple[str, ...] = ()
+    """The warnings that refuse a close, each by its check's name or its code."""
     pool_move: Percentage = "25%"
+    """How far a pool may move from the last period without a warning, or `"off"`."""
     share_move: Percentage = "25%"
+    """How far a line's share may move, as a part of itself, or `"off"`."""
     materiality: Number | dict[str, Number] | None = None
-    """The amount up to which a change gives no warning: in the project's currency, or by
+    """The amount up to which a change gives no warning, in the project's currency or by
     currency."""
     acknowledged: tuple[Acknowledgement, ...] = ()
+    """Warnings that recur for a known reason."""
 
     @field_validator("materiality")
     @classmethod
