@@ -3,7 +3,7 @@ PYTHON ?= python3
 UV := $(shell command -v uv 2>/dev/null || echo $(CURDIR)/.uv/bin/uv)
 RUN := $(UV) run --frozen
 
-.PHONY: demo test lint lowest bench
+.PHONY: demo docs test lint lowest bench
 
 demo: $(UV)
 	$(RUN) --no-dev tieout close 2026-11 --project data
@@ -20,6 +20,9 @@ lint: $(UV)
 	$(RUN) ruff format --check .
 	$(RUN) mypy
 	$(RUN) lint-imports
+
+docs: $(UV)
+	$(RUN) python docs/reference/generate.py
 
 lowest: $(UV)
 	UV=$(UV) PYTHON=$(PYTHON) .ci/lowest

@@ -8,31 +8,28 @@ import subprocess
 import tomllib
 from contextlib import chdir
 from pathlib import Path
+from typing import get_args
 
 import pandas as pd
 import pexpect
 import pytest
+from pydantic import BaseModel
 from typer.testing import CliRunner
 
 import tieout
+from docs.reference import generate
 from tests.support.projects import FIVE_UNITS, ROOT, TIEOUT
 from tieout.example import Example, write_example
 from tieout.project.file import ProjectFile
 from tieout.project.validation import validated
-from tieout_expectations.on_cascade import ON_FLOWS, ON_ROUTES
-from tieout_expectations.on_entities import ON_GROUP, ON_INTERCOMPANY
-from tieout_expectations.on_inputs import ON_INPUTS
-from tieout_expectations.on_journal import ON_JOURNAL, ON_SITES
-from tieout_expectations.on_ledger import ON_LEDGER
-from tieout_expectations.warnings import WARNINGS
 from tieout_flows.cli import app
 
-PAGES = sorted((ROOT / "docs").glob("*.md"))
+PAGES = sorted((ROOT / "docs").rglob("*.md"))
 PATH = os.pathsep.join([str(Path(TIEOUT).parent), os.environ["PATH"]])
-# That page needs JAX, and is run by the training tests.
-TRAINING = "training.md"
+# That page's training script needs JAX, and is run by the training tests.
+TRAINING = "models.md"
 # The project that a page's commands run in, if not the example. `books` is an empty folder.
-PROJECTS = {"group.md": "group", "trial-balance.md": "blank", "model-output.md": "books"}
+PROJECTS = {"group.md": "group", "set-up.md": "blank", "model-output.md": "books"}
 
 
 def blocks(page, *languages):
@@ -128,10 +125,12 @@ def test_settings_are_valid(page):
         validated(ProjectFile, given, page.name)
 
 
-@pages_with("python", but=[TRAINING])
+@pages_with("python")
 def test_code_runs_and_its_assertions_hold(page, example, prefect_server):
     folder = example.root.rename(example.root.with_name("books")).parent
     for _, text in blocks(page, "python"):
+        if "import jax" in text:
+            continue
         with chdir(folder):
             exec(compile(text, page.name, "exec"), {"__name__": __name__})
 
@@ -150,7 +149,7 @@ def test_the_readmes_five_units_are_the_examples(example):
 
 
 def test_each_stack_charges_the_five_units_what_its_row_says():
-    page = (ROOT / "docs" / "stacks.md").read_text(encoding="utf-8")
+    page = (ROOT / "docs/guides/sharing-costs.md").read_text(encoding="utf-8")
     rows = re.findall(r"^\|[^|]+\| `(\{ site.*?)` \|(.*)", page, re.M)
     assert len(rows) == 4
     model = pd.DataFrame(FIVE_UNITS.items(), columns=["unit", "amount"])
@@ -165,24 +164,30 @@ def test_each_stack_charges_the_five_units_what_its_row_says():
         assert figures(row) == (lines["posted_minor"][shown] / 100).tolist()
 
 
-def test_every_expectation_is_listed_with_its_rule():
-    page = (ROOT / "docs" / "controls.md").read_text(encoding="utf-8")
-    for each in [
-        *ON_INPUTS,
-        *ON_SITES,
-        *ON_JOURNAL,
-        *ON_ROUTES,
-        *ON_FLOWS,
-        *ON_GROUP,
-        *ON_INTERCOMPANY,
-        *ON_LEDGER,
-        *WARNINGS,
-    ]:
-        assert f"| `{each.name}` | {each.rule} |" in page
+@pytest.mark.parametrize("name", generate.PAGES)
+def test_the_generated_reference_is_current(name):
+    written = (ROOT / "docs/reference" / name).read_text(encoding="utf-8")
+    assert written == generate.text_of(name), "run `make docs`"
 
 
-def test_links_lead_somewhere_and_the_readme_lists_every_page():
-    for page in [ROOT / "README.md", *PAGES]:
+def test_the_reference_has_every_table_of_settings():
+    def models(kind):
+        if isinstance(kind, type) and issubclass(kind, BaseModel):
+            kind.model_rebuild()
+            yield kind
+            inner = [field.annotation for field in kind.model_fields.values()]
+        else:
+            inner = get_args(kind)
+        for each in inner:
+            yield from models(each)
+
+    missing = set(models(ProjectFile)) - set(generate.SETTINGS_TABLES.values())
+    # A site's options are in the background, and that extract takes those of any input.
+    assert {each.__name__ for each in missing} == {"Site", "GLExtractOptions"}
+
+
+def test_links_lead_somewhere_and_the_index_lists_every_page():
+    for page in [*ROOT.glob("*.md"), *ROOT.glob("benchmarks/**/*.md"), *PAGES]:
         for path, anchor in re.findall(
             r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")
         ):
@@ -193,5 +198,6 @@ def test_links_lead_somewhere_and_the_readme_lists_every_page():
                 assert anchor in [
                     re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings
                 ]
-    readme = (ROOT / "README.md").read_text(encoding="utf-8")
-    assert [page.name for page in PAGES if f"(docs/{page.name})" not in readme] == []
+    index = (ROOT / "docs/README.md").read_text(encoding="utf-8")
+    names = [page.relative_to(ROOT / "docs").as_posix() for page in PAGES]
+    assert [name for name in names if f"({name})" not in index] == ["README.md"]

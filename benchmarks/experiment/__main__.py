@@ -54,7 +54,7 @@ def main() -> None:
     arguments.out.mkdir(parents=True, exist_ok=True)
     scores = pd.DataFrame([row for step in plan for row in run(*step, arguments.seeds)])
     scores.to_csv(arguments.out / "scores.csv", index=False)
-    report.plot(scores, arguments.out / "training.png")
+    report.plot(scores, arguments.out / "results.png")
     print(report.tables(scores))
 
 

@@ -14,6 +14,7 @@ from tieout.close.run import close_period
 from tieout_expectations.gate import GreatExpectationsGate
 from tieout_transforms.inputs.kept_columns import with_kept_columns
 from tieout_transforms.inputs.tables import Table
+from tieout_transforms.pool_batch import PoolBatch
 from tieout_transforms.sites.site import Site
 
 KEEP = 'keep_columns = ["confidence"]'
@@ -120,3 +121,9 @@ def test_a_frame_keeps_them_as_its_file_does(books):
         "0.7",
         "1.0",
     ]
+
+
+def test_a_site_finds_the_pools_kept_columns_where_the_manual_says(books):
+    close = month(books, keep="", of_pools='keep_columns = "owner"').close().close
+    pools = PoolBatch.flat(close.data, np.arange(len(close.data.names)))
+    assert "owner" in pools.book.totals.rows

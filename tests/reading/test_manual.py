@@ -1,25 +1,19 @@
-"""The examples in docs/input-files.md do what it says."""
+"""The examples of input formats in the manual are read as it says."""
 
 import re
 import tomllib
 
 from tests.support.projects import ROOT
 from tests.support.saved_files import LINES, NOVEMBER, clean, read, save
-from tieout.project.input_options import InputOptions
 
 
-def section(heading, page="input-files.md"):
+def section(heading, page="reference/input-formats.md"):
     return (
         (ROOT / "docs" / page)
         .read_text(encoding="utf-8")
         .split(f"# {heading}\n")[1]
         .split("\n#")[0]
     )
-
-
-def test_every_setting_is_listed():
-    names = re.findall(r"^\| (`.+?`) \|", section("Input files"), re.MULTILINE)
-    assert set(re.findall(r"\w+", " ".join(names))) == set(InputOptions.model_fields)
 
 
 def test_amounts(tmp_path):
@@ -40,7 +34,8 @@ def test_periods(tmp_path):
 
 
 def test_the_extract(tmp_path):
-    example = section("General-ledger extracts", "extracts.md").split("```")[1].removeprefix("toml")
+    page = section("Taking costs from a trial balance", "guides/trial-balances.md")
+    example = page.split("```")[1].removeprefix("toml")
     settings = tomllib.loads(example)["inputs"]["pools"]
     rows = "Account string,Debit,Credit\n1000,,9\n2000,,6\n6100-1,5,\n6110-2,7,1\n6240-1,4,\n"
     save(tmp_path / "ledger" / "tb 2026-11.csv", rows)

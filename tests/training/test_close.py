@@ -20,7 +20,7 @@ def allocated_minor(lines):
 
 def test_the_manuals_example_runs_as_shown_and_posts(books, prefect_server, monkeypatch):
     pytest.importorskip("jax", reason="jax is not installed")
-    manual = (ROOT / "docs/training.md").read_text(encoding="utf-8")
+    manual = (ROOT / "docs/guides/models.md").read_text(encoding="utf-8")
     for name, text in re.findall(r"^`(\S+)`:\n\n```\w+\n(.*?)```", manual, re.M | re.S):
         (books.root / name).write_text(text, encoding="utf-8")
     commands = re.search(r"```sh\n(.*?)```", manual, re.S)[1]

@@ -83,7 +83,7 @@ class ProjectFile(Settings):
     """The first period that may be posted. Earlier ones can only be previewed."""
     timezone: Zone = "UTC"
     """The business's time zone, for the schedule, the dates in reports and the timestamps in
-    inputs."""
+    inputs. A project with a schedule must state it."""
     year_starts: int | None = Field(default=None, ge=1, le=12, strict=True)
     """The fiscal year's first month, 1 to 12, for year-to-date balances."""
     inputs: InputsTable = Field(default_factory=InputsTable)
