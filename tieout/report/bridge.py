@@ -48,7 +48,7 @@ def bridge(journal: pd.DataFrame, tie_outs: TieOutTable, year_micro: Ints | None
         groups[at]["count"] -= line["kind"] == "allocation"
         named = {"label": line_name(line, dimensions), "kind": line["kind"]}
         named["received_by"] = line.get("received_by")
-        named["abroad"] = line if line.get(COUNTERPARTY) else None
+        named["intercompany"] = line if line.get(COUNTERPARTY) else None
         groups[at]["lines"].append(own | named | {"account": line["account"]})
     for group in groups:
         group["others"] = {
