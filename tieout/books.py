@@ -218,14 +218,13 @@ class Books:
         from tieout.close.result import ReportFailed
         from tieout.close.run import close_period, refused_for_calendar
         from tieout.report.folder import reports_of
-        from tieout_expectations.checks import PlainGate
 
         project, stage = self.project, stage or run_step
         if post:
             reports_of(project)  # a slip in their path is told before anything is posted
         elif refused := refused_for_calendar(project, request):
             return refused
-        judge = PlainGate() if prepared else great_expectations_gate()
+        judge = great_expectations_gate()
         given = project.with_frames(frames or {}, request.period)
         result = close_period(given, request, gate=judge, stage=stage, post=post, prepared=prepared)
         if not post:

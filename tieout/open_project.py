@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Self
 
-from tieout.ledger.binding import ProjectIdentity
+from tieout.ledger.binding import WritingProject
 from tieout.ledger.ledger import Ledger
 from tieout.project.file import Project
 from tieout_transforms.calendar import Calendar
@@ -25,8 +25,8 @@ class OpenProject(Project):
     @cached_property
     def ledger(self) -> Ledger:
         options = self.file.ledger
-        identity = ProjectIdentity(self.path, "path" in options.model_fields_set)
-        return Ledger(*options.located(self.root), identity)
+        writer = WritingProject(self.path, "path" in options.model_fields_set)
+        return Ledger(*options.located(self.root), writer)
 
     @cached_property
     def calendar(self) -> Calendar:

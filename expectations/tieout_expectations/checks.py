@@ -234,8 +234,8 @@ def run_checks(
 ) -> list[Check]:
     """Runs the expectations on a subject, and returns their checks.
 
-    A check passes only if it could be measured, has rows, and the gate confirms it. Warnings can be
-    `made_blocking` or `acknowledged`, by name or by code.
+    A check passes only if it could be measured, has rows, and the gate confirms it. `made_blocking`
+    and `acknowledged` select warnings by name or by code.
     """
     tie_outs, errors = dict[str, TieOut](), dict[str, str]()
     for expectation in expectations:

@@ -13,12 +13,14 @@ def gross_by_pool(evidence: Evidence) -> Floats:
 
 
 def material_pools(evidence: Evidence, data: PeriodData, worth: Floats) -> Mask:
-    """Returns, for each pool, whether a change `worth` so many minor units is above the floor."""
+    """Returns whether each pool's change is material. `worth` has the changes in minor units."""
     return _above(worth, np.nan_to_num(_stated_floors(evidence, data), nan=-1))
 
 
 def material_lines(evidence: Evidence, warning: str, pool: Index, worth: Floats) -> Mask:
-    """Returns, for each line, whether a change `worth` so many minor units is above the floor.
+    """Returns whether each line's change is material.
+
+    `worth` has the changes in minor units.
 
     Where the project states no floor, it is a thousandth of the pool, or a tenth of its average
     line if that is less. A warning that is made blocking has only a stated floor.

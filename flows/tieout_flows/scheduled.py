@@ -88,7 +88,7 @@ _Failure = tuple[type[Refused], str]
 
 
 class _ScheduledRun:
-    """One scheduled run.
+    """Works through the periods that are due, waiting for inputs and approvals until its deadline.
 
     It does each step once, and a follow-up also skips those of earlier runs.
     """

@@ -90,8 +90,8 @@ def print_problems(
 def print_table(rows: Sequence[Mapping[str, str]], *, spaced: bool = False) -> None:
     """Prints rows under their keys, with figures aligned right and never cut or wrapped.
 
-    A table that is too wide for the terminal continues below, with its leading text repeated. One
-    that is `spaced` ends in an empty line. In a log, each row is a line of its own.
+    A table that is too wide for the terminal continues below, with its leading text repeated. With
+    `spaced`, an empty line follows it. In a log, each row is a line of its own.
     """
     if _is_log(console()):
         for row in rows:

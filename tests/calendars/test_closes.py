@@ -222,7 +222,7 @@ def test_the_schedule_follows_a_year_of_53_weeks(project):
     assert timetable.period(datetime(2024, 2, 4, 3, tzinfo=UTC)) == "2023-P11"
     timetable.served(now)
     books.close("2023-P13")
-    assert Agenda(books.project, runs[2], runs[2]).months() == [
+    assert Agenda(books.project, runs[2], runs[2]).periods() == [
         "2023-P11",
         "2023-P12",
         "2023-P13",

@@ -118,7 +118,7 @@ def test_an_adjustment_period_with_cost_is_listed_told_of_and_not_locked_over(ye
     assert "Nothing stands posted for 2026-P13" in refusal(year_end, "2026-P13")
     agenda = Agenda(year_end.project, *[datetime(2027, 1, 4, 12, tzinfo=UTC)] * 2)
     (step,) = agenda.steps("2026-P13")
-    assert "2026-P13" in agenda.months() and "has cost in its inputs" in step.action.headline
+    assert "2026-P13" in agenda.periods() and "has cost in its inputs" in step.action.headline
     year_end.close("2026-P13")
     assert agenda.steps("2026-P13") == [] and tieout.open(year_end.root).lock("2026-P13").entry
 

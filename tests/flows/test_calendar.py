@@ -11,7 +11,7 @@ from tieout.close.locking import lock
 from tieout.open_project import OpenProject
 from tieout.project.operations import period_closed
 from tieout_flows.notify import notices
-from tieout_flows.schedule.agenda import months_due
+from tieout_flows.schedule.agenda import periods_due
 from tieout_flows.schedule.timetable import Timetable
 from tieout_transforms.problems import UsageError
 
@@ -140,10 +140,10 @@ def test_months_are_due_from_the_first_serving_which_outlasts_restarts(books):
     books.configure(MONTHLY)
     Timetable.of(books.project).served(utc("2026-01-15"))
     assert Timetable.of(books.project).served(utc("2026-03-15")).at == utc("2026-01-15")
-    assert months_due(books.project, utc("2026-04-03T05:00")) == ["2026-01", "2026-02", "2026-03"]
+    assert periods_due(books.project, utc("2026-04-03T05:00")) == ["2026-01", "2026-02", "2026-03"]
     books.configure(MONTHLY, 'first_period = "2026-03"')
-    assert months_due(books.project, utc("2026-04-03T05:00")) == ["2026-03"]
-    assert months_due(books.project, utc("2026-03-03T06:00")) == []
+    assert periods_due(books.project, utc("2026-04-03T05:00")) == ["2026-03"]
+    assert periods_due(books.project, utc("2026-03-03T06:00")) == []
 
 
 def test_locked_posted_and_reversed_months_are_not_due_but_a_partial_one_is(books):
@@ -154,7 +154,7 @@ def test_locked_posted_and_reversed_months_are_not_due_but_a_partial_one_is(book
     books.month(SOUND | {"HR": (5, {"A": 5})}, "2026-04").close("2026-04", excepted=("HR",))
     books.reverse("2026-03", "wrong model")
     lock(books.project, "2026-01")
-    assert months_due(books.project, utc("2026-06-03T05:00")) == ["2026-04", "2026-05"]
+    assert periods_due(books.project, utc("2026-06-03T05:00")) == ["2026-04", "2026-05"]
 
 
 def test_a_month_whose_run_came_before_the_first_serving_is_pointed_out(books):

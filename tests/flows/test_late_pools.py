@@ -135,8 +135,8 @@ def test_locked_reversed_put_away_and_later_months_are_left_alone(served):
     for path in served.root.glob("*/2025-04.*"):
         path.unlink()
     agenda = Agenda(served.project, RUN, LATER)
-    assert [period for period in agenda.months() if agenda.steps(period)] == [MAY, JUNE]
-    assert Agenda(served.project, None, LATER).months() == months[1:4]
+    assert [period for period in agenda.periods() if agenda.steps(period)] == [MAY, JUNE]
+    assert Agenda(served.project, None, LATER).periods() == months[1:4]
 
 
 @pytest.mark.slow

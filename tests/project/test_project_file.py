@@ -61,7 +61,7 @@ def stack(line):
         (stack('pools = ["IT"]'), "the default stack takes every pool"),
         (
             {"tables": '[stacks.a]\npools = ["I*"]\n[stacks.b]\npools = ["*T"]'},
-            "a and b both claim the pool IT in 2026-11",
+            "a and b both name the pool IT in 2026-11",
         ),
         ({"tables": '[warnings]\nblocking = ["same_pool"]'}, "did you mean 'same_pools'?"),
         (

@@ -1,4 +1,4 @@
-"""A pool's identity in a period: hashes of its sorted, parsed rows and of its settings.
+"""Computes each pool's fingerprint: hashes of its sorted, parsed rows and of its settings.
 
 File bytes, row order, other pools, limits and history are no part of it. Any change to the text
 that is hashed needs a new `_VERSION`, and a way to compare with postings that have the old one.

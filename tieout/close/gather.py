@@ -129,9 +129,10 @@ def read_inputs(
     *,
     late: bool = False,
 ) -> Inputs:
-    """Reads a period's tables, with the drivers and history of the pools that the run `covers`.
+    """Reads a period's tables, with the drivers and history of the pools in this run.
 
-    If something is known to be `late`, one of several sources may have no file yet.
+    `covers` tests whether a pool is in the run. If `late` is true, one of several sources may have
+    no file yet.
     """
     readers, tables = readers_with_units(readers, period)
     if isinstance(lines := readers.get("allocations"), AllocationsReader):
@@ -171,7 +172,7 @@ def earlier_inputs(
     """Returns the lines and totals of the period before, if there is one and it can be read."""
     if before is None:
         return None
-    with suppress(UsageError):  # two stacks that claim one of its pools are that month's fault
+    with suppress(UsageError):  # two stacks that name one of its pools are that month's fault
         readers, names = readers_with_units(readers, before)[0], ["allocations", "pools"]
         tables = _read_tables(
             readers, settings, before, names, _all, {}, replace(context, checks_rows=False)

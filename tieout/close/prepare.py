@@ -74,7 +74,7 @@ class PreparedClose:
 
     @cached_property
     def pools(self) -> pd.DataFrame:
-        """What the ledger keeps about each pool, its identity included."""
+        """Each pool's settings and fingerprint, as the ledger stores them."""
         data, terms = self.data, self.data.terms
         hashes = fingerprints(data, self.settings) if self.hashes is None else self.hashes
         return data.pools.filter(["pool", "currency", "stack", *BALANCE_COLUMNS]).assign(
@@ -139,8 +139,8 @@ def prepare(
 ) -> PreparedClose:
     """Checks the inputs, runs the sites, rounds, builds the journal and checks it.
 
-    Pools that are `posted` with the same hashes are skipped. To try a cascade's pools one by one,
-    give what they `received`.
+    `posted` has the pools that stand posted, which are skipped if their fingerprints are unchanged.
+    `received` fixes what each pool of a cascade received, so that it can be tried by itself.
     """
     data, checks = stage("check inputs", lambda: _check_inputs(inputs, settings, gate))
     if problems_of(checks):
@@ -197,11 +197,11 @@ def _reconcile_all(
 def _reconcile_cascade(
     data: PeriodData, settings: Settings, posted: Posted, stage: Stage
 ) -> tuple[PreparedClose, RoundedBatches]:
-    identity = CascadeHashes(data, fingerprints(data, settings), posted.pools)
-    done = stage("cascade", lambda: run_cascade(data, settings, posted.flows, identity.settles))
+    hashed = CascadeHashes(data, fingerprints(data, settings), posted.pools)
+    done = stage("cascade", lambda: run_cascade(data, settings, posted.flows, hashed.settles))
     journal = stage("journal", lambda: build_journal(done.data, done.results, settings.accounts))
     close = PreparedClose(done.data, settings, journal=journal, flows=done.flows)
-    return close.without_settled(identity.hashes, identity.settled), done.results
+    return close.without_settled(hashed.hashes, hashed.settled), done.results
 
 
 def checked_data(inputs: Inputs, settings: Settings) -> PeriodData:
@@ -243,7 +243,7 @@ def _check_journal(
     if warn:
         evidence = replace(
             evidence,
-            last=_month_before(data.inputs, settings),
+            last=_period_before(data.inputs, settings),
             options=options,
             floors=options.floors(settings.currency),
         )
@@ -258,8 +258,8 @@ def _check_journal(
     return checks + _run_custom_suites(settings, "journal", journal, done, gate)
 
 
-def _month_before(inputs: Inputs, settings: Settings) -> PeriodData | None:
-    # Two stacks that claim one of its pools are that month's fault, not this one's.
+def _period_before(inputs: Inputs, settings: Settings) -> PeriodData | None:
+    # Two stacks that name one of its pools are that month's fault, not this one's.
     with suppress(UsageError):
         return assemble(inputs.last, settings).as_given if inputs.last else None
     return None

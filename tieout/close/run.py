@@ -34,7 +34,8 @@ def close_period(
 ) -> CloseResult:
     """Runs a whole close except for its report.
 
-    Without `post` it is a preview, and writes nothing. A worker may have `prepared` its first half.
+    If `post` is false it is a preview, and writes nothing. `prepared` is the journal, if a worker
+    has already made it.
     """
     if post:
         request.require_reason()

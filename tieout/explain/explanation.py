@@ -164,7 +164,8 @@ def _allocation(pool: PostedPool, position: int, source: InputRow) -> list[str]:
 
 
 def _not_counted(pool: PostedPool) -> list[str]:
-    """Returns what the inputs had besides the lines that the pool was divided among."""
+    """Returns a sentence on the input rows that the pool's filters or cascade method left out, if
+    any."""
     left_out = len(pool.data.as_given.lines.rows) - len(pool.data.lines.rows)
     causes = []
     if (use := pool.driver) and (filtered := use.table_rows - use.rows - left_out):

@@ -43,10 +43,10 @@ def origins(
     totals: Mapping[str, int],
     markups: Mapping[tuple[str, str], Fraction] | None = None,
 ) -> list[Origin]:
-    """Returns the pool and all that are upstream of it, the largest part first.
+    """Splits an amount among the pools in which its cost originated, the largest part first.
 
-    The parts add up to the amount. `totals` are the pools' own costs with what they received, and
-    `markups` the share of each flow that is mark-up.
+    `totals` are the pools' own costs with what they received, and `markups` the share of each flow
+    that is mark-up.
     """
     through = _upstream(pool, flows)
     names = sorted(through)

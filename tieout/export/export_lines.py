@@ -157,7 +157,10 @@ class ExportLines:
 
     @cached_property
     def pools(self) -> pd.DataFrame:
-        """The `pool`, `currency` and `reversal` of each run of lines. A restated pool has two."""
+        """One row for each run of lines, with its `pool`, `currency` and `reversal`.
+
+        A restated pool has one run of reversals and one of new lines.
+        """
         first = self.rows[["pool", "currency", "reversal"]].take(self.pool_offsets[:-1])
         return first.astype({"pool": "str", "currency": "str"}).reset_index(drop=True)
 
@@ -180,7 +183,7 @@ class ExportLines:
     def descriptions(self) -> pa.Array:
         """Each line's description, such as "Allocation, IT 2026-11: North / BU-3 (Retail)".
 
-        None starts with a user's text.
+        It never starts with a user's text, which a spreadsheet might calculate.
         """
         parts = [joined(" / ", self.text(name)).fill_null("") for name in self.dimensions]
         line = pc.replace_substring_regex(joined(*parts), "^ / ", ": ", max_replacements=1)

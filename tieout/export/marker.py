@@ -50,7 +50,10 @@ class Marker:
         return marked[0]
 
     def advance(self, ledger: Ledger, entry: Entry) -> None:
-        """Records an export in the marker. This precedes the delivery of any of its files."""
+        """Writes an export's entry to the destination's marker file.
+
+        Call it before delivering any file.
+        """
         while (marked := self.require_own(ledger)) is None:
             try:
                 if self.file.create(_content(entry)):

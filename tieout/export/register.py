@@ -16,10 +16,8 @@ MANIFEST = "export.json"
 
 
 class EntityCurrency(NamedTuple):
-    """An entity and a currency.
-
-    A posting's lines for one such pair are exported together or not at all.
-    """
+    """The unit in which a posting is exported: all its lines of one entity and currency go
+    together, or none does."""
 
     currency: str
     entity: str = ""
@@ -64,7 +62,7 @@ class ExportDetail(Detail):
     format: str
     postings: list[str]
     repeated: list[str]
-    """The postings that the format had had, in a currency that went out here."""
+    """The postings that this export sent for a second time, wholly or in part."""
     folder: str
     """From the project's folder, if it is inside that. Or a store's address, with no login and
     no options."""

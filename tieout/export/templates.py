@@ -227,8 +227,8 @@ class Templates:
         return [name for name in self._optional_names if field_of(name) in used]
 
     def _lacking(self, headers: list[str]) -> dict[str, Mask]:
-        """For each dimension that these columns name, marks the exported lines that lack it, other
-        than credits."""
+        """Marks the exported lines, other than credits, that lack each dimension which these
+        columns name."""
         going = (self.posting.minor != 0) & ~self.posting.credits
         return {n: going & np.asarray(self._optional(n).is_null()) for n in self._named(headers)}
 

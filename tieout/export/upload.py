@@ -36,7 +36,7 @@ class Upload(Delivery):
     ) -> None:
         """Starts an upload.
 
-        It is not `reachable` if this run lacks the address of the target's store.
+        `reachable` is false if this run lacks the address of the target's store.
         """
         self._ledger, self._reachable = ledger, reachable
         self._folder = staging_folder(token)

@@ -129,7 +129,7 @@ def _written_here(folder: Path, entry: Entry) -> bool:
 
 
 @dataclass(frozen=True)
-class ProjectIdentity:
+class WritingProject:
     """The project file that is writing to a ledger. An entry keeps its name under `project`."""
 
     file: Path

@@ -7,17 +7,17 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from importlib.metadata import version
 
-from tieout.ledger.binding import Binding, ProjectIdentity, require_home
+from tieout.ledger.binding import Binding, WritingProject, require_home
 from tieout.ledger.catalog import Catalog
 from tieout.ledger.entries import FORMAT, LOGIN, Entry, EntryDraft, History
 from tieout.ledger.entry_files import EntryFiles
 from tieout.ledger.folder import DiskFolder, LedgerFolder, ledger_folder
-from tieout.ledger.notes import notes_in
 from tieout.ledger.people import current_user, system_login
 from tieout.ledger.posting import Posting
 from tieout.ledger.runs import RunLog
 from tieout.ledger.sql_catalog import SqlCatalog
 from tieout.ledger.standing import Standing
+from tieout.ledger.state_store import notes_in
 from tieout.ledger.store_catalog import StoreCatalog
 from tieout.storage import StoragePath, durable
 from tieout.storage.durable import sha256
@@ -30,7 +30,7 @@ class Ledger:
     """An append-only ledger, on a disk, in PostgreSQL or in an object store."""
 
     def __init__(
-        self, where: StoragePath, url: str | None = None, poster: ProjectIdentity | None = None
+        self, where: StoragePath, url: str | None = None, poster: WritingProject | None = None
     ) -> None:
         folder, self._poster = ledger_folder(where), poster
         self.folder: LedgerFolder = folder
@@ -100,8 +100,8 @@ class Ledger:
         """Commits the entry that `decide` makes from the current history, if it makes one.
 
         The insert succeeds only if the catalog is still as `decide` saw it, so locks and other
-        controls hold at the commit. A writer that loses the race decides again. Unless it is
-        `claiming` the catalog, this must be the folder that the catalog belongs to.
+        controls hold at the commit. A writer that loses the race decides again. Only the folder
+        that the catalog belongs to may write, unless `claiming` is true.
         """
         written: tuple[str, str, dict[str, str]] = ("", "", {})
         while True:

@@ -123,7 +123,7 @@ class InputSpec:
     def __init__(
         self, key: str, options: InputOptions, conventions: Conventions, schema: Schema
     ) -> None:
-        """`key` is an input's name, or `drivers.NAME`."""
+        """Combines the three. `key` is an input's name, or `drivers.NAME`."""
         self.key, self.name = key, key.partition(".")[0]
         self.options, self.conventions, self.schema = options, conventions, schema
         self.table = f"[inputs.{key}]" if key == self.name else f"[{key}]"

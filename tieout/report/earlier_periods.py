@@ -58,7 +58,8 @@ def look_back(
     allowance: ReadBudget,
     calendar: Calendar,
 ) -> EarlierPeriods:
-    """Reads the earlier periods' misses and rounding, newest first, within the budget.
+    """Reads the earlier periods' misses and rounding, newest first, until `allowance` has no bytes
+    left.
 
     An adjustment period is compared with no other, but its rounding counts towards the year's.
     """

@@ -65,7 +65,8 @@ class TieOutTable:
         return [with_others(total, shown, _SUMMED) for total in self.totals]
 
     def by_site(self) -> list[tuple[Row, list[tuple[str, int]]]]:
-        """Returns the pools shown that have more than one site, with each site's adjustment."""
+        """Returns each site's adjustment, for the listed pools that have several sites other than a
+        plug."""
         found = []
         for pool in records(self.pools.iloc[self.listed_pools]):
             names = [site.partition(" (")[0] for site in self.guarantee_of(pool).sites]

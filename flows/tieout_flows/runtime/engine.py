@@ -81,7 +81,7 @@ class Stages:
     """Runs the steps of one close as tasks, each joined to the one before."""
 
     def __init__(self, refusals: Callable[[Any], Sequence[Problem]], *, shown: bool) -> None:
-        """`refusals` finds the problems in a step's return value.
+        """Creates the runner. `refusals` finds the problems in a step's return value.
 
         With `shown`, steps are printed.
         """

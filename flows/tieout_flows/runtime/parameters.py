@@ -52,7 +52,8 @@ DEPLOYED_PROJECT = "TIEOUT_DEPLOYED_PROJECT"
 
 
 def own_project(given: str) -> str:
-    """Returns the project that a run belongs to, whichever it was given."""
+    """Returns the deployment's project if this is a deployed run, and otherwise the project that
+    was given."""
     return os.environ.get(DEPLOYED_PROJECT, given)
 
 

@@ -21,8 +21,9 @@ from tieout_transforms.inputs.tables import ROW_NUMBER, SOURCE_FILE
 from tieout_transforms.problems import Refused, UsageError, join_names
 
 
-def months_due(project: OpenProject, scheduled: datetime) -> list[str]:
-    """Returns the run's own month and those missed before it, if they are open or partly posted."""
+def periods_due(project: OpenProject, scheduled: datetime) -> list[str]:
+    """Returns the run's own period and those missed before it, if they are open or partly
+    posted."""
     timetable = Timetable.of(project)
     own = timetable.period(scheduled)
     served = timetable.served(scheduled).period
@@ -62,13 +63,13 @@ class Agenda:
     def is_overdue(self) -> bool:
         return self.deadline is None or self.deadline <= self.now
 
-    def months(self) -> list[str]:
+    def periods(self) -> list[str]:
         """Returns the periods to look at: those that are due, and the earlier unlocked ones that
         have postings or are adjustment periods."""
         timetable, history = Timetable.of(self.project), self.project.ledger.history()
         calendar = self.project.calendar
         if self.scheduled:
-            due, last = months_due(self.project, self.scheduled), timetable.period(self.scheduled)
+            due, last = periods_due(self.project, self.scheduled), timetable.period(self.scheduled)
         else:
             due, last = [], calendar.before(timetable.served(self.now).period) or ""
         first = self.project.file.first_period or ""
@@ -86,7 +87,7 @@ class Agenda:
         return sorted({*due, *(p for p in (*posted, *adjustments) if not history.is_locked(p))})
 
     def steps(self, period: str) -> list[ScheduleStep]:
-        """Returns what the month's inputs call for now.
+        """Returns the steps that the period now needs, such as a close or a notice.
 
         Raises `OSError` if they cannot be reached.
         """

@@ -23,7 +23,7 @@ from tieout_flows.notify import notices
 from tieout_flows.runtime.naming import ProjectName
 from tieout_flows.runtime.parameters import DEPLOYED_PROJECT
 from tieout_flows.schedule import after
-from tieout_flows.schedule.agenda import Agenda, months_due
+from tieout_flows.schedule.agenda import Agenda, periods_due
 from tieout_flows.schedule.outage import Outage
 from tieout_flows.schedule.steps import any_failed, digests, read_done
 from tieout_flows.schedule.timetable import SCHEDULE_SLUG, Timetable
@@ -88,7 +88,7 @@ def catch_up(project: OpenProject, deployment: UUID, now: datetime) -> datetime 
     Prefect keeps a late run only if it had planned it, and not one that a shutdown cancelled.
     """
     missed = Timetable.of(project).last_run(now)
-    if missed is None or is_paused(project) or not months_due(project, missed):
+    if missed is None or is_paused(project) or not periods_due(project, missed):
         return None
     if _has_run(deployment, ["SCHEDULED", "COMPLETED", "FAILED"], after_=missed, before_=now):
         return None
@@ -119,7 +119,7 @@ class FollowUps:
         outage, steps, done = Outage(), [], read_done(project)
         with outage.noted():
             agenda = Agenda(project, Timetable.of(project).last_run(now), now)
-            for period in agenda.months():
+            for period in agenda.periods():
                 with outage.noted(period):
                     steps += agenda.steps(period)
             steps += [*agenda.exports(), *agenda.reports(), *after.steps(project)]

@@ -72,9 +72,8 @@ def days_of(
 ) -> list[date | str | BadCell | None]:
     """Returns each cell's day, or the fiscal period that it names.
 
-    Unless the day must be `exact`, any in the right period will do.
-
-    30/11/2026 can be read one way only, and so settles 01/12/2026 in the same column.
+    If `exact` is false, any day in the right period will do. A date such as 30/11/2026 can be read
+    in only one way, and so settles 01/12/2026 in the same column.
     """
     readings = [
         (not exact and named_period(cell, spec)) or readings_of(cell, spec, exact=exact)

@@ -117,12 +117,12 @@ def _parse_parts(parts: re.Match[str]) -> ParsedNumber | None:
 
 
 def _as_written(text: str) -> Number:
-    """Returns the number, exactly, unless it is a float printed in full, such as
-    4812599.9999999995.
+    """Parses digits without losing any, except that a float printed in full is returned as that
+    float.
 
-    That is a float again, as it would be in a parquet file. It is known by having no more digits
-    than floats are printed with and more decimals than any currency, or else by being digit for
-    digit what a float prints as. Figures with two decimals are always exact: they may be cents.
+    A CSV then gives the same figure as a parquet file. Text such as 4812599.9999999995 counts as a
+    printed float if it has at most 17 digits and more than four decimals, or is exactly what a
+    float prints as. A number with up to two decimals is always exact, since those may be cents.
     """
     exact = Decimal(text)
     number = narrowed(exact)

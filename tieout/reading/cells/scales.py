@@ -26,9 +26,9 @@ _BEFORE_A_SCALE = re.compile(rf"(?:\b(?:in|en)|{_CODE}) $")
 
 
 def scale_named(text: str, *, may_be_name: bool = False) -> Decimal | None:
-    """Returns what "USD thousands", "€m" or "($000)" says that the amounts are to be multiplied by.
+    """Returns the factor that text such as "USD thousands", "€m" or "($000)" gives the amounts.
 
-    If the text `may_be_name`, a word inside a name such as "Thousand Oaks Dental" says nothing.
+    If `may_be_name` is true, a word inside a name such as "Thousand Oaks Dental" is ignored.
     """
     for scale, pattern in _SCALES.items():
         for found in pattern.finditer(lowered_title(text)):

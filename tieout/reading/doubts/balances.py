@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from tieout.reading.doubts.evidence import Search, Suspect, labelled_sums, nearly_all
-from tieout.reading.doubts.sum_search import Run, SumSearch, is_parent
+from tieout.reading.doubts.sum_search import RowSum, SumSearch, is_parent
 from tieout.reading.spec import InputSpec
 from tieout.reading.tables.extract_rows import (
     DATED_ENTRY,
@@ -141,7 +141,7 @@ def _sums(entries: pd.DataFrame, minor_unit: float) -> list[Suspect]:
     natural = keys.text(entries, NATURAL_ACCOUNT) if NATURAL_ACCOUNT in entries else accounts
     moved, parents = np.flatnonzero(np.abs(amounts) > 0), set[int]()
     for run in search.runs(1):
-        run = Run(int(order[run.total]), order[run.covered])
+        run = RowSum(int(order[run.total]), order[run.covered])
         if not once[run.total]:
             continue
         is_parent_account = _is_parent(run, amounts, natural, moved)
@@ -270,7 +270,7 @@ def _first_or_last(accounts: Index) -> Mask:
     return np.asarray(~codes.duplicated() | ~codes.duplicated(keep="last"))
 
 
-def _is_parent(run: Run, amounts: Floats, accounts: pd.Categorical, moved: Index) -> bool:
+def _is_parent(run: RowSum, amounts: Floats, accounts: pd.Categorical, moved: Index) -> bool:
     """Returns whether a run's sum is the parent of its rows by its code or its path, as 5200 is of
     5201.
 
@@ -299,8 +299,9 @@ def _has_digits(amount: float) -> bool:
     return len(f"{abs(amount):.2f}".replace(".", "").strip("0")) >= _TELLING_DIGITS
 
 
-def _is_beyond_chance(run: Run, amounts: Floats, minor_unit: float) -> bool:
-    """Returns whether a run of several rows has too many digits to add up by chance."""
+def _is_beyond_chance(run: RowSum, amounts: Floats, minor_unit: float) -> bool:
+    """Returns whether several rows add up exactly to a total, with at most an estimated 2% chance
+    of coincidence."""
     minor = np.rint(amounts[[run.total, *run.covered]] / minor_unit).astype(np.int64)
     is_exact = adds_up(minor[:1], minor[1:].sum(keepdims=True), np.ones(1, np.int64), Rounding())
     chance = 2 * len(amounts) * np.gcd.reduce(minor[1:]) / max(np.abs(minor[1:]).mean(), 1)

@@ -75,7 +75,7 @@ def misspelt_sources(settings: Settings, lines: pd.DataFrame) -> Iterator[Proble
 def keys_alike(
     rows: pd.DataFrame, column: str, real: Collection[str], remedy: str
 ) -> Iterator[Problem]:
-    """Refuses keys that differ only in capitals, unless they are all known to be `real`."""
+    """Refuses keys that differ only in capitals, unless `real` lists them all."""
     names = keys.distinct(rows, column)
     lower = pc.utf8_lower(keys.as_arrow(names))
     if pc.count_distinct(lower).as_py() == len(names):

@@ -14,7 +14,8 @@ from tieout_transforms.problems import Problem
 
 
 def percentages_short(name: str, rows: pd.DataFrame, taken: Mask) -> Iterator[Problem]:
-    """Refuses the driver unless all its rows come to 100%, or those that a stack has `taken` do."""
+    """Refuses a driver unless its percentages come to 100, in all its rows or in `taken`, the rows
+    that a stack uses."""
     values = numbers.floats(rows["value"])
     if not PERCENT.of(rows).any() or not np.isfinite(values).all():
         return

@@ -92,7 +92,8 @@ def files_cut_short(
 
 
 def undated(label: str, period: str) -> str:
-    """Returns a file's name without its period, by which it is known in another."""
+    """Removes the period from a file's name, so that the same file can be found in another
+    period."""
     return label.replace(period, "").replace(period[:4], "").replace(period[5:], "")
 
 

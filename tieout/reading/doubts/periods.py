@@ -181,7 +181,8 @@ def _months_in(
 ) -> Mask | None:
     """Returns which rows are of another period, or None if the column holds no dates.
 
-    Only a column that `is_period` by its header may hold bare names or numbers of months.
+    Bare names or numbers of months count only if `is_period` is true, meaning that the header names
+    a period.
     """
     calendar = spec.calendar
     own = calendar.year_to(period) if spec.options.figures == "year_to_date" else [period]

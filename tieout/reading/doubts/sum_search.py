@@ -21,7 +21,7 @@ _MOST = 0.75
 _TYPED_ROWS = 500
 
 
-class Run(NamedTuple):
+class RowSum(NamedTuple):
     """A row that is the sum of the rows just above or below it."""
 
     total: int
@@ -34,10 +34,8 @@ class SumSearch:
     def __init__(self, amounts: Floats, table: Index, real: Mask, exact_in: float = 0) -> None:
         """Prepares a search.
 
-        A row that is `real` is never taken for a sum.
-
-        A ledger's balances are `exact_in` their minor unit, if they show it. Other figures may have
-        been rounded to their last digit.
+        `real` marks the rows that are never taken for sums. `exact_in` is the minor unit in which a
+        ledger's balances are exact. Without it, figures may have been rounded to their last digit.
         """
         self._exact_in = exact_in
         self._position = np.flatnonzero(np.isfinite(amounts) & (amounts != 0))
@@ -80,11 +78,11 @@ class SumSearch:
             whole |= self._agree(wanted, self._totals, self._sizes, firsts)
         return np.asarray(self._position[found[~whole[self._table[found]]]])
 
-    def runs(self, at_least: int) -> Iterator[Run]:
+    def runs(self, at_least: int) -> Iterator[RowSum]:
         """Yields each row that is the sum of `at_least` or more rows next to it."""
         runs = self._runs
         for total, start, stop in runs[runs[:, 2] - runs[:, 1] >= at_least].tolist():
-            yield Run(int(self._position[total]), self._position[start:stop])
+            yield RowSum(int(self._position[total]), self._position[start:stop])
 
     @cached_property
     def _halves(self) -> Index:

@@ -84,8 +84,11 @@ class Mention(NamedTuple):
 
 
 def check_titles(file: FileRows, spec: InputSpec, *, dated: bool) -> Iterator[Finding]:
-    """Refuses a file whose titles or headers contradict how it is read, and marks its rows with
-    the currencies that they name. If its rows are `dated`, no title's period is judged."""
+    """Refuses a file whose titles or headers contradict how it is read, and notes the currencies
+    that they name.
+
+    If `dated` is true, the rows name their own periods, and those in titles are ignored.
+    """
     if not spec.money or not file.used.any():
         return
     blocks = _blocks(file, spec)

@@ -106,8 +106,10 @@ def side_columns(
 def currency_columns(
     spec: InputSpec, columns: Iterable[UnreadColumn], *, could_be_read: bool = False
 ) -> Iterator[CurrencyMark]:
-    """Marks the rows of a column that holds only currencies. Where the rows say what currency
-    their pools are in, it `could_be_read` as that."""
+    """Notes each row's currency from any unread column that holds only currencies.
+
+    If `could_be_read` is true, the remedy offers to read that column as `currency`.
+    """
     for column in columns:
         values = column.values
         if all(currencies_of(v.upper()) for v in values) and any(map(is_plain_currency, values)):

@@ -102,9 +102,9 @@ def _period(cell: str, spec: InputSpec) -> str | None:
 
 
 def _note_periods(file: FileRows, dates: pd.Categorical, spec: InputSpec) -> None:
-    """Notes each row's period.
+    """Stores each row's period.
 
-    All rows, including other people's, help to settle whether the day or the month comes first.
+    Rows that Tieout did not post also help to infer the order of day and month.
     """
     days = [days_in(cell, spec) for cell in dates.categories]
     orders = possible_orders(days, spec)

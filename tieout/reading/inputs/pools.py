@@ -44,7 +44,8 @@ the dimensions that are wanted."""
 
 @dataclass(frozen=True)
 class TotalsContext:
-    """What a close knows that bears on the totals."""
+    """The facts from the ledger and the export layouts that are needed to read the `pools`
+    input."""
 
     posted_to: PostedTo = lambda pools, centres: frozenset()
     posted: PostedRows = nothing_posted
@@ -144,9 +145,10 @@ class PoolsReader(Reader):
     def _by_pool(
         self, written: Table, period: str, closing: Table, context: TotalsContext
     ) -> Table:
-        """Returns the rows of `period`, as one for each pool.
+        """Returns one row for each pool of `period`, checked for suspected totals.
 
-        `closing` are those of the period that is being closed.
+        The trial balance's reader overrides this to sum accounts. `closing` has the rows of the
+        period that is being closed.
         """
         if not context.checks_rows:
             return written

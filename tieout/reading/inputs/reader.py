@@ -38,7 +38,7 @@ PostedRows = Callable[[str, str], Table | None]
 
 
 def nothing_posted(period: str, name: str) -> None:
-    """The `PostedRows` of a run without a ledger."""
+    """Returns no rows. It is the `PostedRows` of a run without a ledger."""
 
 
 class Reader:
@@ -48,7 +48,7 @@ class Reader:
     def __init__(
         self, key: str, sources: Sequence[InputOptions], conventions: Conventions, opener: Opener
     ) -> None:
-        """`key` is an input's name, or `drivers.NAME`."""
+        """Creates a reader. `key` is an input's name, or `drivers.NAME`."""
         self.name, self.calendar = key.partition(".")[0], conventions.calendar
         specs = [
             InputSpec(key, o, conventions, self.schema(self.name, o, conventions)) for o in sources
@@ -129,8 +129,9 @@ def check_amounts(
 ) -> None:
     """Checks the titles and unread columns of any file of money.
 
-    A file that `gives_currency` says what currency its pools are in. With `any_dates`, a column of
-    dates must fit its period whatever its header. If it `has_entries`, they name their own period.
+    Set `gives_currency` for a file that decides its pools' currency, and `has_entries` for one
+    whose rows name their own period. With `any_dates`, every column of dates must fit the period,
+    whatever its header.
     """
     dates = date_columns(file, spec, unread, any_header=any_dates)
     could_be_read = gives_currency and "currency" not in file.header.found

@@ -114,8 +114,10 @@ def load_frame(
     given: Mapping[str, str | None],
     otherwise: Mapping[str, str | None] | None = None,
 ) -> tuple[RawTable, Given]:
-    """Returns a frame as a raw table, with what holds for every row: what is `given`, and what
-    `otherwise` has for the columns that the frame lacks."""
+    """Returns a frame as a raw table, and the values that hold for every row.
+
+    Those are `given`, and also `otherwise` for the columns that the frame lacks.
+    """
     names, length, column = _columns(frame, label)
     header = header_from(spec, names, [*given, *(otherwise or ())])
     columns = {name: column(at) for name, at in column_positions(spec, header, label).items()}

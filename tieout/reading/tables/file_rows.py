@@ -45,7 +45,7 @@ class RowFault(NamedTuple):
 
 
 class CurrencyMark(NamedTuple):
-    """A `NamedCurrency`, for some rows of a file."""
+    """A currency that a sign, a title or a column names for some rows of a file."""
 
     rows: Mask
     codes: frozenset[str]

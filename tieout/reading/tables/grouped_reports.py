@@ -156,7 +156,7 @@ def _refuse_false_headings(
     ignored = [each for each in source.ignore_rows if isinstance(each, str)]
     named = set(chain(source.ignore_accounts, *source.accounts.values()))
     for group in groups:
-        heading, claimed, doubt = (
+        heading, is_pooled_account, doubt = (
             group.heading,
             bool(group.heading and is_pooled(group.heading)),
             None,
@@ -166,7 +166,7 @@ def _refuse_false_headings(
                 doubt = "is in ignore_rows, which would leave out the entries below it too"
             elif have_totals and group.total and not group.is_closed:
                 doubt = f"heads entries whose total is {quoted(group.total)}"
-            elif cut and not (claimed or group.is_closed or re.match(r"\d{3}", heading)):
+            elif cut and not (is_pooled_account or group.is_closed or re.match(r"\d{3}", heading)):
                 doubt = f"is in no pool, and may only interrupt the entries of {quoted(cut)}"
         if heading and doubt:
             name = as_setting(heading)
@@ -176,5 +176,5 @@ def _refuse_false_headings(
                 "pool's accounts or in ignore_accounts.",
                 "heading_unclear",
             )
-        if claimed or group.entries or group.total:
-            cut = heading if claimed and not group.total else None
+        if is_pooled_account or group.entries or group.total:
+            cut = heading if is_pooled_account and not group.total else None

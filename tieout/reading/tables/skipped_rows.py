@@ -33,7 +33,7 @@ def skip_rows(file: FileRows, spec: InputSpec, entries: Mask | None = None) -> N
     by_column = ignored.copy()
     for pattern in (rule for rule in options.ignore_rows if isinstance(rule, str)):
         ignored |= cells.anywhere(pattern)
-        _question_bare(file, spec, pattern, cells.by_header(pattern), entries, by_column)
+        _check_bare_pattern(file, spec, pattern, cells.by_header(pattern), entries, by_column)
     for rule in options.ignore_rows:
         if not cells.matching(rule).any():
             _tell_idle(file, spec, rule, cells)
@@ -81,10 +81,10 @@ def mark_footers(file: FileRows, spec: InputSpec, key_columns: Sequence[str]) ->
 def rule_for(
     texts: Mapping[str, pd.Categorical], at: int, spared: Mask, first: Sequence[str] = ()
 ) -> dict[str, str] | None:
-    """Returns an entry of `ignore_rows` that takes the row at a position, and none of those to be
-    `spared`.
+    """Returns an entry of `ignore_rows` that skips one row and none of the rows in `spared`, or
+    None if there is none.
 
-    It has the `first` columns, and as few others as it needs. None if there is no such entry.
+    It uses the columns in `first`, and as few others as it needs.
     """
     rule: dict[str, str] = {}
     others = spared.copy()
@@ -121,7 +121,7 @@ class _Cells:
         }
 
     def by_header(self, pattern: str, under: str | None = None) -> dict[str, Mask]:
-        """For each header, the rows in which the pattern matches."""
+        """Returns the rows in which the pattern matches, for each header."""
         found: dict[str, Mask] = {}
         for name, column in self.columns(under).items():
             header = self._headers[name]
@@ -151,7 +151,7 @@ def _end_table(file: FileRows, spec: InputSpec, ends: Mask) -> None:
     file.refusals.append(Problem(message, code="end_missing"))
 
 
-def _question_bare(
+def _check_bare_pattern(
     file: FileRows,
     spec: InputSpec,
     pattern: str,
@@ -159,9 +159,12 @@ def _question_bare(
     entries: Mask | None,
     skipped: Mask,
 ) -> None:
-    """Refuses a pattern without a column where it takes an entry, or takes rows with figures by
-    different columns: a real entry's memo may be the word that marks the rows of a budget. Rows
-    that other rules have `skipped` do not matter."""
+    """Refuses a pattern without a column if it matches a dated entry, or matches rows by different
+    columns.
+
+    A real entry's memo may be the word that marks the rows of a budget. `skipped` marks the rows
+    that other rules leave out, which do not count.
+    """
     figures = file.has_figure(spec) & file.used & ~skipped
     by_header = {name: rows & figures for name, rows in by_header.items() if (rows & figures).any()}
     if not by_header:

@@ -23,8 +23,8 @@ class Rounding(NamedTuple):
 
 
 def adds_up(total: Ints, added: Ints, rows: Ints, rounding: Rounding) -> Mask:
-    """Returns whether each total is what its rows were `added` to, within half a last digit for
-    each."""
+    """Returns whether each `total` equals the sum in `added`, within the rounding that is allowed
+    for its rows."""
     allowed, size = rows * rounding.row + rounding.total, np.abs(total)
     of_counts = rounding.of_counts & (size != 100)
     allowed = np.where(of_counts, np.minimum(allowed, size // _COUNTS_ARE_EXACT_BELOW), allowed)

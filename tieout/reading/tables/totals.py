@@ -31,8 +31,11 @@ def mark_totals(
     key_columns: Sequence[str],
     counted: Mask | None = None,
 ) -> None:
-    """Gives the totals among the `candidates` their fate, and flags the other rows with what the
-    doubts need to know. A total adds up the rows that are `counted`, by default all."""
+    """Marks the totals among the candidate rows, and flags the other rows with what the doubts need
+    to know.
+
+    `counted` marks the rows that a total adds up, which by default are all.
+    """
     if not (candidates and spec.schema.figure):
         return
     figures = Figures.of(file, spec, spec.schema.figure)
@@ -77,9 +80,9 @@ def mark_totals(
 
 
 class _Search:
-    """The search for the totals among a file's candidates.
+    """Decides which candidate rows are totals.
 
-    Each mask has a value for each of the `positions`.
+    Its masks align with `positions`, the candidates' row positions.
     """
 
     def __init__(

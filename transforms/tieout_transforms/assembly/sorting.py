@@ -41,7 +41,10 @@ class SortedRows(Runs):
 
     @classmethod
     def of(cls, rows: Arrays, names: pd.Index, by: Sequence[str]) -> Self:
-        """Sorts rows by pool and then `by`, dropping those of pools that are not in `names`."""
+        """Sorts rows by pool and then by the columns in `by`.
+
+        It drops the rows of pools that are not in `names`.
+        """
         if not len(rows["pool"]):
             return cls(dict(rows), np.zeros(len(names) + 1, np.int64))
         pool = keys.from_codes(keys.short_codes_in(text_of(rows, "pool"), names), names)

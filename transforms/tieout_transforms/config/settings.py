@@ -109,7 +109,7 @@ class Settings(Options):
         default = stacks.get(DEFAULT, Stack())
         if default.pools or default.since or default.until:
             raise ValueError(
-                "the default stack takes every pool that no other claims, so it has no `pools`, "
+                "the default stack takes every pool that no other names, so it has no `pools`, "
                 "`from` or `until`; move them to a stack with another name"
             )
         return {DEFAULT: default, **stacks}
@@ -195,11 +195,11 @@ class Settings(Options):
         for position, stack in enumerate(self.stacks.values()):
             if not (stack.pools and stack.in_force(period)):
                 continue
-            claimed = np.array([keys.matches(pool, stack.pools) for pool in pools.tolist()], bool)
-            if (twice := np.flatnonzero(claimed & (chosen > 0))).size:
+            matched = np.array([keys.matches(pool, stack.pools) for pool in pools.tolist()], bool)
+            if (twice := np.flatnonzero(matched & (chosen > 0))).size:
                 raise UsageError(
-                    f"The stacks {names[chosen[twice[0]]]} and {names[position]} both claim the "
+                    f"The stacks {names[chosen[twice[0]]]} and {names[position]} both name the "
                     f"pool {pools[twice[0]]} in {period}. Narrow `pools`, `from` or `until` in one."
                 )
-            chosen[claimed] = position
+            chosen[matched] = position
         return keys.from_codes(chosen, names)

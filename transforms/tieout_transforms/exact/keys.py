@@ -335,7 +335,7 @@ def codes_of(name: str) -> list[str]:
 
 
 def _categories(parts: Sequence[pd.Categorical]) -> pd.Index:
-    """Sorted categories that cover every part."""
+    """Returns sorted categories that cover every part."""
     each = [part.categories for part in parts]
     first = max(each, key=len)
     if all(_same(categories, first) or not len(categories) for categories in each):

@@ -1,6 +1,6 @@
 """How each input file was read: what a posting keeps so that every row is accounted for.
 
-None of it is part of a pool's identity. Amounts are exact decimal text, with costs positive.
+None of it is part of a pool's fingerprint. Amounts are exact decimal text, with costs positive.
 """
 
 from collections import defaultdict

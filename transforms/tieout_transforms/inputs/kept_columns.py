@@ -1,6 +1,6 @@
 """The columns that `keep_columns` carries to users' own suites and sites.
 
-Tables, postings and a pool's identity hold them as text, whatever type their files gave them.
+Tables, postings and a pool's fingerprint hold them as text, whatever type their files gave them.
 """
 
 import numpy as np

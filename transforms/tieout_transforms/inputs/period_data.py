@@ -111,7 +111,7 @@ class ByPool(PoolRuns):
         return np.asarray(self.rows["low_minor"].values), np.asarray(self.rows["high_minor"].values)
 
     def only(self, kept: Mask, names: pd.Index) -> Self:
-        """Returns the rows of the pools that are `kept`, which have these `names`."""
+        """Returns the rows of some pools. `kept` selects the pools, and `names` has their names."""
         rows = self.rows[kept[self.pool]].reset_index(drop=True)
         offsets = integers.offsets_from(self.sizes[kept])
         return type(self)(

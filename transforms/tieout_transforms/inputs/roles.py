@@ -20,8 +20,8 @@ class Role:
     keys: tuple[str, ...]
     """The columns that identify a row within its pool, and order the pool's rows."""
     hashed: tuple[str, ...] = ()
-    """The fields that are part of a pool's identity, in order. A new one must go last, where it
-    changes the identity of no row that lacks it."""
+    """The fields that are part of a pool's fingerprint, in order. A new one must go last, where it
+    changes the fingerprint of no row that lacks it."""
 
 
 def roles(dimensions: Sequence[str]) -> dict[str, Role]:

@@ -44,10 +44,10 @@ def balances_posted_to(
     centres: Sequence[pd.Categorical],
     used: JournalAccounts,
 ) -> dict[int, PostedTo]:
-    """Finds the balances whose account a journal has `used`, by their position.
+    """Finds the positions of the balances that a journal posts to.
 
-    Each balance has its `written` account string, its `natural` account if `account_format` gives
-    one, and its key in each dimension of the `centres`.
+    `used` has the journals' accounts. For each balance, `written` has its account string, `natural`
+    its account if `account_format` gives one, and `centres` its key in each dimension.
     """
     by_account = defaultdict[str, list[list[str]]](list)
     for account, *own in used:

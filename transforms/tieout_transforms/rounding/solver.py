@@ -12,7 +12,8 @@ from tieout_transforms.exact.numbers import MICRO
 
 
 class OutOfTime(Exception):
-    """The solver stopped before it could prove its answer, or that there is none."""
+    """Raised when the solver reaches its time limit without finding a rounding or ruling one
+    out."""
 
 
 def round_by_solver(

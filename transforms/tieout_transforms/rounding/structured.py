@@ -105,8 +105,8 @@ def _round_one_pool(
 ) -> tuple[Ints, tuple[Note, ...]]:
     """Rounds one pool with the solver, relaxing the rules as far as it must.
 
-    It first drops the rules that are not `needed`, and then lets lines move one unit further. The
-    first rule is the pool's own sum.
+    `needed` marks the rules that must hold. It first drops the others, and then lets lines move one
+    unit further. The first rule is the pool's own sum.
     """
 
     def noted(message: str) -> tuple[Note, ...]:

@@ -23,14 +23,14 @@ def backfill(
     ] = False,
     workers: Annotated[
         int | None,
-        typer.Option(metavar="N", min=1, help="Prepare months on a local Dask cluster of N."),
+        typer.Option(metavar="N", min=1, help="Prepare periods on a local Dask cluster of N."),
     ] = None,
     dask: Annotated[
         str | None,
-        typer.Option(metavar="ADDRESS", help="Prepare months on this Dask scheduler's workers."),
+        typer.Option(metavar="ADDRESS", help="Prepare periods on this Dask scheduler's workers."),
     ] = None,
 ) -> None:
-    """Close every month from FIRST to LAST, going on past any that is refused."""
+    """Close every period from FIRST to LAST, going on past any that is refused."""
     from tieout.books import great_expectations_gate
     from tieout_flows.backfill_options import BackfillOptions, backfill_refusal
     from tieout_flows.cli.views.backfill import backfill_progress

@@ -30,7 +30,7 @@ def close(
     approved: Approved = None,
     allow_closed: AllowClosed = False,
 ) -> None:
-    """Close a month through the Prefect flow, and post it if every expectation holds."""
+    """Close a period through the Prefect flow, and post it if every expectation holds."""
     from tieout.books import great_expectations_gate
     from tieout.close.request import Request
     from tieout.close.result import ReportFailed

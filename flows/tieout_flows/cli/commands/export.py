@@ -61,7 +61,7 @@ def export(
     project: ProjectOption = None,
     format: FormatOption = Format.table,
 ) -> None:
-    """Write the postings booked in a month as files for a general ledger, each of them once."""
+    """Write the postings booked in a period as files for a general ledger, each of them once."""
     from tieout.export.destinations import recorded_destination
     from tieout.export.register import ExportDetail, exports
     from tieout_flows.cli.views import output

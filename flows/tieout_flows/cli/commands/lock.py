@@ -25,7 +25,7 @@ def lock(
         typer.Option("--incomplete", help="Lock although something is missing or has changed."),
     ] = False,
 ) -> None:
-    """Allow no more postings dated in or before a month."""
+    """Allow no more postings dated in or before a period."""
     from tieout_flows.cli.views import ledger
 
     locked = tieout.open(project).lock(period, reason=reason, incomplete=incomplete)

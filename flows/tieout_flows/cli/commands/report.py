@@ -18,10 +18,10 @@ def report(
     project: ProjectOption = None,
     posting: Annotated[
         str | None,
-        typer.Option(metavar="ID", help="Report the month as it stood just after this posting."),
+        typer.Option(metavar="ID", help="Report the period as it stood just after this posting."),
     ] = None,
 ) -> None:
-    """Write a month's report and workbook from the ledger."""
+    """Write a period's report and workbook from the ledger."""
     with terminal.progress("report"):
         paths = tieout.open(project).report(period, posting=posting)
     for path in paths:

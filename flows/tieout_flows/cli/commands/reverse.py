@@ -23,7 +23,7 @@ def reverse(
     book_in: BookIn = None,
     allow_closed: AllowClosed = False,
 ) -> None:
-    """Take a whole month back, by posting its mirror image."""
+    """Take a whole period back, by posting its mirror image."""
     books = tieout.open(project)
     try:
         entry = books.reverse(period, reason=reason, book_in=book_in, allow_closed=allow_closed)

@@ -24,7 +24,7 @@ def show(
         list[str] | None, typer.Option(metavar="POOL", help="List this pool's lines.")
     ] = None,
 ) -> None:
-    """Show what stands posted for a month, or every month's state."""
+    """Show what stands posted for a period, or every period's state."""
     from tieout_flows.cli.views import ledger
 
     books = tieout.open(project)

@@ -15,7 +15,7 @@ def stack(
     project: ProjectOption = None,
     format: FormatOption = Format.table,
 ) -> None:
-    """Say which site holds each stack's tie-out; with a month, try leaving each step out."""
+    """Say which site holds each stack's tie-out; with a period, try leaving each step out."""
     from tieout_flows.cli.views import output
 
     books = tieout.open(project)

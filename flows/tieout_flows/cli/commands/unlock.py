@@ -12,6 +12,6 @@ from tieout_flows.cli.app import (
 
 @command
 def unlock(period: Period, project: ProjectOption = None, reason: Reason = "") -> None:
-    """Open a locked month again, and all after it."""
+    """Open a locked period again, and all after it."""
     already = "" if tieout.open(project).unlock(period, reason=reason) else "already "
     terminal.print_out(f"{period} and all later months are {already}open.")

@@ -43,7 +43,8 @@ class AccountMapping(NamedTuple):
 
 
 class Mappings(NamedTuple):
-    """What the patterns say of many accounts, most of which are alike."""
+    """Every account's mapping, stored as the distinct mappings and each account's index among
+    them."""
 
     distinct: list[AccountMapping]
     codes: Positions
@@ -226,7 +227,7 @@ def _mapping(
         code = "account_in_two_pools"
         fault = (
             f"{name} matches the patterns of {join_names(pools)}. Narrow them in "
-            "[inputs.pools.accounts] so that one pool claims it."
+            "[inputs.pools.accounts] so that one pool takes it."
         )
     elif ignoring and not _narrower(patterns, ignoring):
         code = "account_pooled_and_ignored"

@@ -14,8 +14,8 @@ ENTITY_HEADER = re.compile(r"(legal)?(entity|company|subsidiary|bukrs)(code|id|n
 
 
 def add_entity_from_path(file: FileRows, spec: InputSpec) -> None:
-    """Where no column says whose the rows are, takes it from the part of the path that a wildcard
-    found, if that names one entity."""
+    """Takes the rows' entity from the part of the path that a wildcard matched, if no column gives
+    it."""
     entities = spec.conventions.entities
     if entities and (column := f"source_{entities.dimension}") not in file.rows:
         written = set(re.findall(r"[^\W_]+", spec.where))

@@ -27,8 +27,11 @@ from tieout_transforms.problems import Problem, join_names
 def misspelt_patterns(
     rows: pd.DataFrame, mappings: Mappings, moved: Mask, spec: InputSpec
 ) -> Iterator[Problem]:
-    """Refuses a pattern that misses an account by a letter, or only by its heading. Of the distinct
-    accounts, only those count that have `moved`, and that no pattern names in full."""
+    """Refuses a pattern that misses an account by a letter, or only by its heading.
+
+    `moved` marks the accounts that have a balance. Only those count, and only if no pattern names
+    them in full.
+    """
     if not mappings.unmatched:
         return
     options, natural = spec.options, Accounts.of(rows, spec).natural
@@ -39,7 +42,7 @@ def misspelt_patterns(
 
     @cache
     def lacking(owner: str | None) -> pd.Index:
-        """Returns the accounts that a pattern of a pool, or of `ignore_accounts`, could add."""
+        """Returns the accounts that are not yet in this pool, or with None not yet ignored."""
         has = mappings.where(lambda each: owner in each.pools if owner else each.ignored, every)
         return names[open_to_doubt & ~has]
 

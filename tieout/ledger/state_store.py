@@ -15,7 +15,7 @@ Change = Callable[[bytes | None], bytes]
 _ON_DISK = ("schedule*.json", "asked/*", "unwritten-reports/*")
 
 
-class Notes(ABC):
+class StateStore(ABC):
     """A store of small named records that can be replaced."""
 
     @abstractmethod
@@ -39,11 +39,11 @@ class Notes(ABC):
         return durable.read_json_or_empty(lambda: self.read(name) or b"", kind)
 
 
-def notes_in(folder: LedgerFolder) -> Notes:
+def notes_in(folder: LedgerFolder) -> StateStore:
     return _FileNotes(folder) if isinstance(folder, DiskFolder) else _VersionedNotes(folder)
 
 
-class _FileNotes(Notes):
+class _FileNotes(StateStore):
     """On a disk a note is a file, which is replaced under a lock."""
 
     def __init__(self, folder: DiskFolder) -> None:
@@ -66,7 +66,7 @@ class _FileNotes(Notes):
         return sorted(path.relative_to(top).as_posix() for path in found if path.name[0] != ".")
 
 
-class _VersionedNotes(Notes):
+class _VersionedNotes(StateStore):
     """In a store each content of a note is a numbered object, and the last one holds."""
 
     def __init__(self, folder: LedgerFolder) -> None:
