@@ -144,7 +144,7 @@ class _ScheduledRun:
                 self._with_retries(
                     exports.earlier_postings, self._project, agenda.now
                 )  # before it posts
-                for period in self._with_retries(agenda.months):
+                for period in self._with_retries(agenda.periods):
                     with outage.noted(period):
                         steps += self._close_arrived(agenda, period)
                 for step in steps:
