@@ -81,14 +81,14 @@ def verify(project: OpenProject, head: str | None = None) -> Verification:
     if not faults:
         faults += _unmatched_receipts(project, history)
     unsure = [] if faults else [e for e in due(project, history) if isinstance(e, InDoubt)]
-    warnings = problems_from((each.sentence for each in unsure), IN_DOUBT)
+    warnings = list(problems_from((each.sentence for each in unsure), IN_DOUBT))
     if not history.entries and not faults:
         sentence = (
             f"The ledger in {ledger.folder} has no entries. If anything was posted, check `path` "
             "under [ledger]."
         )
-        return Verification(history, [], [], [Problem(sentence, code="nothing_posted")])
-    return Verification(history, list(dict.fromkeys(faults)), reperformed, list(warnings))
+        warnings.append(Problem(sentence, code="nothing_posted"))
+    return Verification(history, list(dict.fromkeys(faults)), reperformed, warnings)
 
 
 def _unmatched_receipts(project: OpenProject, history: History) -> Iterator[str]:

@@ -63,13 +63,13 @@ def how_to_settle(project: OpenProject, entry: Entry) -> str:
     detail = ExportDetail.of(entry)
     out = shlex.quote(str(recorded_destination(project, detail.folder)))
     command = f"tieout export {entry.period} --to {detail.format} --out {out}"
-    is_remote = is_address(detail.folder)
-    return (
+    remedies = (
         f'See whether the general ledger has it. If so, run `{command} --received --reason "why"`. '
         f"If not, run `{command} --again`."
-        + " Add to the address any options that its store needs."
-        * is_remote
     )
+    if is_address(detail.folder):
+        return f"{remedies} Add to the address any options that its store needs."
+    return remedies
 
 
 class RecordedExport:

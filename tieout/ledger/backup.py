@@ -1,5 +1,6 @@
 """Copies a ledger, whole and consistently, while other runs may be writing to it."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -41,7 +42,8 @@ def back_up(source: Ledger, destination: StoragePath) -> Backup:
     held = _entries_held(copy, source)
     new = history.entries[held:]
     lost = _declared_lost(history)
-    _require_intact(source, [each for each in new if each.sequence not in lost])
+    # Before anything is written, so that damage in the ledger cannot spoil an earlier backup.
+    _require_intact(source, new, lost, "Nothing was copied.")
 
     if receipts := [f"{RECEIPTS}/{each.receipt}" for each in new]:
         copy.folder.create(receipts.pop())  # the last alone shows how long the chain is
@@ -60,7 +62,11 @@ def back_up(source: Ledger, destination: StoragePath) -> Backup:
         copy.catalog.insert(entry)
     if history.head not in [each.hash for each in copy.history().entries]:
         raise _other_ledger(copy)
-    _require_copy_intact(copy, [e for e in history.entries[:held] if e.sequence not in lost])
+    remedy = (
+        f"The backup in {copy.folder} is damaged. Delete each such file from the backup, and take "
+        "the backup again."
+    )
+    _require_intact(copy, history.entries[:held], lost, remedy)
     warnings = [
         f"In the copy, {join_names(list(map(str, undelivered)))} may or may not have been "
         "delivered. Take the backup again once that export has finished."
@@ -108,20 +114,10 @@ def _declared_lost(history: History) -> set[int]:
     return {sequence for each in claims for sequence in each.lost}
 
 
-def _require_intact(source: Ledger, entries: list[Entry]) -> None:
-    """Refuses damaged entries before anything is written, so that they cannot spoil an earlier
-    backup."""
-    if faults := [fault for entry in entries for fault in source.files.damage(entry)]:
-        raise Refused(problems_from([*faults, "Nothing was copied."], "ledger_damaged"))
-
-
-def _require_copy_intact(copy: Ledger, entries: list[Entry]) -> None:
-    """Refuses a backup in which a file that was copied earlier has since been changed."""
-    if faults := [fault for entry in entries for fault in copy.files.damage(entry)]:
-        remedy = (
-            f"The backup in {copy.folder} is damaged. Delete each such file from the backup, and "
-            "take the backup again."
-        )
+def _require_intact(ledger: Ledger, entries: Sequence[Entry], lost: set[int], remedy: str) -> None:
+    """Refuses if an entry's file is missing or changed, unless the entry is known to be lost."""
+    kept = (each for each in entries if each.sequence not in lost)
+    if faults := [fault for entry in kept for fault in ledger.files.damage(entry)]:
         raise Refused(problems_from([*faults, remedy], "ledger_damaged"))
 
 
