@@ -260,10 +260,16 @@ class Books:
             A summary for each period, refused ones included.
         """
         from tieout.close.backfill import close_each, requests_for, stays_reversed
+        from tieout.close.rehearsal import Rehearsal
 
         requests = requests_for(self.project.calendar, first, last, restate, reason, preview)
         is_skipped = partial(stays_reversed, self.project.ledger)
-        return list(close_each(requests, partial(self.run, post=not preview), is_skipped))
+        rehearsal = Rehearsal(self.project, great_expectations_gate(), self.project.ledger)
+
+        def previewed(request: Request) -> CloseResult:
+            return self.run(request, post=False, prepared=rehearsal.prepare(request))
+
+        return list(close_each(requests, previewed if preview else self.run, is_skipped))
 
     @overload
     def show(self, period: str, *, pool: Names = None) -> overview.PostedPeriod: ...
@@ -700,7 +706,7 @@ class Books:
         from tieout.trials.ablation import StackReview, leave_each_out
         from tieout_transforms.config.guarantees import guarantee_of
 
-        project = self.project
+        project = self.project.at(period) if period else self.project.latest
         holdings = {name: guarantee_of(each) for name, each in project.settings.stacks.items()}
         tried = leave_each_out(project, project.calendar.checked(period)) if period else ()
         return StackReview(holdings, list(tried))
@@ -735,7 +741,7 @@ class Books:
 
         project = self.project
         periods = project.calendar.span(first, last or first)
-        stacks = chosen_stacks(project, _names(stack), built_in)
+        stacks = chosen_stacks(project.at(periods[-1]), _names(stack), built_in)
         return compare(models_of(project, allocations), periods, stacks, _names(pool))
 
 

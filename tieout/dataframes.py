@@ -1,6 +1,7 @@
 """The functions that work on DataFrames: `reconcile`, `pool_identities` and `read_journal`."""
 
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 from decimal import Decimal
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,7 @@ import pandas as pd
 
 from tieout.close.gather import read_inputs
 from tieout.close.prepare import PreparedClose, checked_data, trial_close
+from tieout.close.sums_so_far import year_so_far_rows
 from tieout.open_project import OpenProject
 from tieout.project.input_options import InputOptions, Split
 from tieout.project.validation import validated
@@ -26,6 +28,8 @@ from tieout_transforms.exact import keys, money
 from tieout_transforms.exact.integers import Floats
 from tieout_transforms.exact.numbers import MICRO
 from tieout_transforms.inputs.period_data import Inputs
+from tieout_transforms.inputs.tables import Table
+from tieout_transforms.inputs.year_so_far import YEAR_SO_FAR
 from tieout_transforms.journal.frames import lines_frame, with_plain_text
 from tieout_transforms.options import checked_zone
 from tieout_transforms.problems import Refused, UsageError, join_names
@@ -53,6 +57,7 @@ def reconcile(
     cascade: Mapping[str, Any] | None = None,
     entities: Mapping[str, Any] | None = None,
     rates: Frame | None = None,
+    overrides: Frame | None = None,
     split: Mapping[str, str] | None = None,
     subtotals: bool = False,
 ) -> pd.DataFrame:
@@ -81,6 +86,7 @@ def reconcile(
         cascade: The `[cascade]` table of the project file.
         entities: The `[entities]` table of the project file.
         rates: The exchange rates, for entities in several currencies.
+        overrides: Agreed amounts, at which some lines are posted while the others share the rest.
         split: How one column of paths gives the dimensions, as under `[inputs]`.
         subtotals: Add a row of the kind "subtotal" for each `*` row.
 
@@ -105,7 +111,7 @@ def reconcile(
         entities=entities,
     )
     close = prepare_frames(
-        frames | {"drivers": drivers, "rates": rates},
+        frames | {"drivers": drivers, "rates": rates, "overrides": overrides},
         settings,
         period,
         not_totals,
@@ -196,7 +202,7 @@ def read_journal(
     postings = history.postings(period and calendar.checked_period(period))
     standing = {each: ledger.standing(each, history) for each in {e.period for e in postings}}
     for entry in postings:
-        rows = ledger.posting(entry).lines()
+        rows = ledger.posting(entry).booked_lines()
         if net:
             latest = standing[entry.period].latest
             rows = rows[
@@ -221,7 +227,9 @@ def read_journal(
         journal_schema.COUNTERPARTY,
         journal_schema.POOL_CURRENCY,
     )
-    rows = rows.rename(columns={name: name.lstrip("_") for name in shown})
+    public = {journal_schema.NATURAL: "natural_account", journal_schema.REASON: "reason"}
+    public = {own: name for own, name in public.items() if name not in rows}
+    rows = rows.rename(columns={name: name.lstrip("_") for name in shown} | public)
     rows = rows.drop(columns=[name for name in rows.columns if name.startswith("_")])
     return rows.assign(ref=rows["posting"] + "-" + rows["line"].astype("str"))
 
@@ -280,4 +288,21 @@ def _inputs(
     dated = [key for key, r in readers.items() if r.name in ("drivers", "rates") and r.periods()]
     if period == _UNDATED and dated:
         raise UsageError(f"{dated[0]} has periods. Say which to reconcile with period=.")
-    return read_inputs(readers, settings, period)
+    return _with_empty_year(read_inputs(readers, settings, period), settings)
+
+
+def _with_empty_year(inputs: Inputs, settings: Settings) -> Inputs:
+    """Has each pool with a `true_up` trued up as a year of one period, which frames are."""
+    trued_up = [name for name, stack in settings.stacks.items() if stack.true_up]
+    if not trued_up:
+        return inputs
+    for name in (each for each in trued_up if settings.stacks[each].true_up != "period"):
+        raise UsageError(
+            f"tieout: stacks.{name}.true_up needs the year's earlier periods, which only a "
+            "project's "
+            "ledger has. Use `tieout.open`, or take it out."
+        )
+    pools = inputs.pools()
+    own = pools[settings.assign(pools, inputs.period).isin(trued_up)]
+    sums = Table(year_so_far_rows(dict.fromkeys(own, inputs.period), [], settings.dimensions))
+    return replace(inputs, tables={**inputs.tables, YEAR_SO_FAR: sums})

@@ -58,7 +58,7 @@ class Inspection:
 
 def inspect(project: OpenProject, period: str, name: str | None = None) -> Inspection:
     """Inspects the files of one input or driver, or else of all."""
-    readers = readers_with_units(project.readers, period)[0]
+    readers = readers_with_units(project.at(period).readers, period)[0]
     chosen = list(readers) if name is None else _matching_inputs(name, list(readers))
     tables: Mapping[str, Table] = {}
     with suppress(UsageError):  # the files can be shown even if no stack fits their pools
@@ -94,7 +94,9 @@ def _has_read(table: Table, reader: Reader) -> bool:
 def _files_of(
     reader: Reader, periods: Sequence[str], accounts: pd.DataFrame | None
 ) -> Iterator[InspectedFile]:
-    found = {file.label: (file, spec) for p in periods for file, spec in reader.source.files(p)}
+    found = {
+        file.label: (file, spec) for p in periods for file, spec in reader.source_for(p).files(p)
+    }
     for file, spec in found.values():
         wanted = np.flatnonzero(file.of_periods(periods))
         if len(wanted) or not len(file.rows):

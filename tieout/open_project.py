@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Self
 
@@ -44,13 +44,33 @@ class OpenProject(Project):
 
         return input_readers(self, self.calendar)
 
+    def at(self, period: str) -> Self:
+        """Returns the project with the settings and the readers that apply in a period."""
+        if (file := self.file_at(period)) is self.file:
+            return self
+        if id(file) not in self._by_version:
+            self._by_version[id(file)] = project = replace(self, file=file)
+            shared = {"calendar": self.calendar, "_by_version": self._by_version}
+            vars(project).update(shared, ledger=self.ledger)
+        return self._by_version[id(file)]
+
+    @property
+    def latest(self) -> Self:
+        """The project with all of its `[[changes]]`."""
+        return self.at(self.versions[-1][0]) if self.versions else self
+
+    @cached_property
+    def _by_version(self) -> dict[int, Self]:
+        return {}
+
     def with_frames(self, frames: "Mapping[str, Frame]", period: str) -> Self:
         """Returns a copy for closing `period`, in which some inputs are read from frames."""
         from tieout.reading.readers import frame_readers
 
-        readers = self.readers | frame_readers(self, self.calendar, frames, period, self.readers)
-        project = copy.copy(self)
-        vars(project).update(readers=readers, ledger=self.ledger)
+        own = self.at(period)
+        readers = own.readers | frame_readers(own, self.calendar, frames, period, own.readers)
+        project = copy.copy(own)
+        vars(project).update(readers=readers, ledger=self.ledger, _by_version=self._by_version)
         return project
 
     def is_current(self, now: "OpenProject") -> bool:

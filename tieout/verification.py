@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import pandas as pd
@@ -19,6 +19,7 @@ from tieout.progress import track
 from tieout.project.file import importable
 from tieout.project.validation import validated
 from tieout_transforms import journal_schema
+from tieout_transforms.by_account.booking import booked_rows
 from tieout_transforms.config.settings import Settings
 from tieout_transforms.exact import integers, keys
 from tieout_transforms.exact.numbers import MICRO
@@ -112,6 +113,8 @@ def _damage(project: OpenProject, history: History, entry: Entry) -> Iterator[st
     for name, rows in (("reversal", posting.reversal()), ("journal", posting.journal())):
         if rows is not None and (pools := _pools_not_tying(rows)):
             yield f"In {entry}: its {name} does not add up for {join_names(pools)}."
+    if posting.is_by_account and (pools := _pools_not_tying_by_account(posting)):
+        yield f"In {entry}: its rows by account do not add up for {join_names(pools)}."
     # An earlier entry that is damaged is reported itself.
     with suppress(Refused, KeyError):
         yield from _against_standing(posting, ledger.standing(entry.period, history.before(entry)))
@@ -120,7 +123,10 @@ def _damage(project: OpenProject, history: History, entry: Entry) -> Iterator[st
 def _against_standing(posting: Posting, before: Standing) -> Iterator[str]:
     if (reversal := posting.reversal()) is not None:
         stood = before.journal(posting.reversed_pools)
-        if stood is None or _differing_pools(journal_schema.negated(reversal), stood):
+        cells = posting.cells(reversal=True), before.cells(posting.reversed_pools)
+        if stood is None or _differing_pools(
+            journal_schema.negated(_as_booked(reversal, cells[0])), _as_booked(stood, cells[1])
+        ):
             yield f"In {posting.entry}: the reversal is not the mirror of what stood posted."
     stays = set(before.pools["pool"]).difference(posting.reversed_pools)
     if twice := sorted(stays.intersection(posting.pools["pool"])):
@@ -143,11 +149,22 @@ def _pools_not_tying(rows: pd.DataFrame) -> list[str]:
     return sorted({*pools["pool"][pools["difference_minor"] != 0], *broken})
 
 
+def _pools_not_tying_by_account(posting: Posting) -> list[str]:
+    lines, booked = posting.lines(), posting.booked_lines()
+    parts = journal_schema.PART_OF.of(booked) - 1
+    sums = integers.sums_by(booked["posted_minor"].to_numpy(), parts, len(lines))
+    return sorted(set(lines["pool"][sums != lines["posted_minor"].to_numpy()]))
+
+
+def _as_booked(journal: pd.DataFrame, cells: pd.DataFrame | None) -> pd.DataFrame:
+    return journal if cells is None else booked_rows(journal.assign(line=0), cells, 0)
+
+
 def _reperform(project: OpenProject, posting: Posting) -> tuple[ReperformanceResult, str]:
     try:
         with importable(project.root):
             settings = validated(Settings, posting.settings | {"expectations": []}, "its settings")
-        inputs = posting.inputs()
+        inputs = replace(posting.inputs(), settings=posting.record.input_settings)
         if not len(inputs.pools()):
             return "same", ""
         close = trial_close(inputs, settings, posted=Posted(flows=posting.flows))
@@ -158,7 +175,9 @@ def _reperform(project: OpenProject, posting: Posting) -> tuple[ReperformanceRes
         return "differs", f"its inputs would now be refused: {close.problems[0].message}"
     if (posted := posting.journal()) is None:
         return "differs", "it has no journal"
-    if pools := _differing_pools(close.journal, posted):
+    if pools := _differing_pools(
+        _as_booked(close.journal, close.cells), _as_booked(posted, posting.cells())
+    ):
         return "differs", f"other amounts or accounts for {join_names(pools)}"
     return "same", ""
 

@@ -11,13 +11,16 @@ from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 
 from tieout.project import export_layouts, file, input_options, ledger_options, operations
+from tieout.project.changes import Change
 from tieout.project.json_schema import setting_descriptions
 from tieout_expectations import codes
+from tieout_expectations.on_accounts import ON_ACCOUNTS
 from tieout_expectations.on_cascade import ON_FLOWS, ON_ROUTES
 from tieout_expectations.on_entities import ON_GROUP, ON_INTERCOMPANY
 from tieout_expectations.on_inputs import ON_INPUTS
 from tieout_expectations.on_journal import ON_JOURNAL, ON_SITES
 from tieout_expectations.on_ledger import ON_LEDGER
+from tieout_expectations.on_steps import ON_OVERRIDES, ON_STEPS
 from tieout_expectations.warnings import WARNINGS
 from tieout_flows.cli import app
 from tieout_transforms.config import cascade, custom_suite, entities, settings, stack
@@ -26,14 +29,18 @@ from tieout_transforms.config import warning_options as warnings
 SETTINGS_TABLES: dict[str, type[BaseModel]] = {
     "The top of the file": file.ProjectFile,
     "`[accounts]`": settings.Accounts,
+    "`[accounts.natural]`": settings.NaturalAccounts,
     "`[inputs]`": file.InputsTable,
     "Each input or driver": input_options.InputOptions,
     "An input's `split`": input_options.Split,
-    "`[drivers.NAME]`": input_options.DriverOptions,
+    "`[drivers.NAME]`": input_options.DriverSettings,
+    "A driver from a table of its own": input_options.DriverOptions,
+    "A driver from the ledger": input_options.LedgerDriverOptions,
     "`[stacks.NAME]`": stack.Stack,
     "`[pools.NAME]`": cascade.PoolOptions,
     "`[cascade]`": cascade.Cascade,
     "`[entities]`": entities.Entities,
+    "`[[changes]]`": Change,
     "`[warnings]`": warnings.Warnings,
     "`[[warnings.acknowledged]]`": warnings.Acknowledgement,
     "`[[expectations]]`": custom_suite.Suite,
@@ -136,6 +143,8 @@ def checks_page() -> list[str]:
     groups: dict[str, list[Any]] = {
         "On the inputs": [*ON_INPUTS],
         "On the journal": [*ON_SITES, *ON_JOURNAL],
+        "With overrides, prices and true-ups": [*ON_OVERRIDES, *ON_STEPS],
+        "By natural account": [*ON_ACCOUNTS],
         "In a cascade": [*ON_ROUTES, *ON_FLOWS],
         "Across entities": [*ON_GROUP, *ON_INTERCOMPANY],
         "Against the ledger": [*ON_LEDGER],
@@ -161,7 +170,7 @@ def codes_page() -> list[str]:
     groups = {
         "Refusals of a file": codes.FILE_REFUSALS,
         "Refusals of a cell or a row": codes.ROW_REFUSALS,
-        "Refusals of a trial balance, a driver or the rates": codes.INPUT_REFUSALS,
+        "Refusals of an input or a true-up": codes.INPUT_REFUSALS,
         "Warnings": codes.ROW_WARNINGS | codes.LEDGER_WARNINGS,
         "Refusals by the ledger": codes.LEDGER_REFUSALS,
         "Exports and other commands": codes.COMMAND_PROBLEMS,

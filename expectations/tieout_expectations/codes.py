@@ -110,12 +110,22 @@ INPUT_REFUSALS = {
     ),
     "driver_missing": "The driver has no rows for the period or before.",
     "driver_too_old": "The driver's latest rows are older than `max_age`.",
+    "driver_period_missing": "A period that the driver adds up is missing.",
+    "driver_negative": "A computed driver is negative for a unit.",
+    "balance_without_unit": "The extract does not say whose a balance of a driver is.",
+    "blend_part_zero": "One driver of a blend is zero for every unit.",
+    "priced_driver_missing": "A driver with a price has no rows for the period itself.",
     "percentages_not_100": "The driver's percentages do not come to 100.",
     "filters_take_nothing": "`only` and `exclude` leave no row.",
     "lines_and_driver": "A pool has a driver, and lines in the allocations too.",
     "rates_contradict": "A rate and its opposite disagree.",
+    "successor_unusable": "A successor is closed, unlisted, in another entity or in a circle.",
+    "successor_rows_differ": "A closed unit's row has a bound or an account, and cannot be added.",
+    "successor_needed": "A unit that is to be trued up has closed, and has no successor.",
+    "true_up_rule_changed": "A pool's name, source or stack has changed between two true-ups.",
+    "true_up_period_missing": "A period that a true-up adds up is not posted.",
 }
-"""Refusals that are particular to a trial balance, a driver or the rates."""
+"""Refusals that are particular to a trial balance, a driver, the rates, the units or a true-up."""
 
 ROW_WARNINGS = {
     "account_unmapped": "A balance is in no pool, and is not ignored.",

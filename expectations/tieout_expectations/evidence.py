@@ -2,7 +2,8 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
+from decimal import Decimal
+from functools import cached_property, reduce
 from itertools import compress
 from typing import Any
 
@@ -15,7 +16,7 @@ from tieout_transforms.exact.integers import Index, Ints, Mask
 from tieout_transforms.exact.keys import ALL
 from tieout_transforms.inputs.period_data import PeriodData
 from tieout_transforms.inputs.roles import source_columns
-from tieout_transforms.journal_schema import LABELS, LOCAL
+from tieout_transforms.journal_schema import LABELS, LOCAL, step_columns
 from tieout_transforms.problems import Note, Problem
 
 
@@ -36,6 +37,8 @@ class Evidence:
     """By currency, the project's materiality in major units."""
     earlier: Mapping[tuple[str, str], int] | None = None
     """In a cascade, what the pools that are already posted have charged, by sender and receiver."""
+    prices: Mapping[str, Decimal | None] = field(default_factory=dict)
+    """Each stack's price."""
     _amounts: dict[str, Ints] = field(default_factory=dict, init=False)
     _kinds: dict[tuple[str, ...], Mask] = field(default_factory=dict, init=False)
 
@@ -91,6 +94,12 @@ class Evidence:
     def reconciled(self) -> Ints:
         """Each journal row before rounding."""
         return integers.add(self["model_micro"], self["reconciliation_micro"])
+
+    @cached_property
+    def after_sites(self) -> Ints:
+        """Each journal row before any override or true-up, and before rounding."""
+        steps = (self[name] for name in step_columns(self.journal))
+        return reduce(integers.subtract, steps, self.reconciled)
 
     def by_pool(self, values: Ints, *kinds: str, signs: bool = True) -> Ints:
         """Sums `values` by pool over the rows of some kinds.

@@ -29,7 +29,13 @@ from tieout_transforms.problems import Problem, join_names
 
 ON_INPUTS = Expectations[PeriodData](blocking=True)
 
-_MISSING = ("totals_present", "lines_present", "rules_name_lines", "receivers_fit")
+_MISSING = (
+    "overrides_sound",
+    "totals_present",
+    "lines_present",
+    "rules_name_lines",
+    "receivers_fit",
+)
 _OPTIONAL = ("min", "max", "variance")
 _TOTAL_DOUBTS = ("no_line_like_a_total",)
 _CONSEQUENCES = {
@@ -132,9 +138,10 @@ def period_has_rows(data: PeriodData) -> TieOut:
         remedy = "Check `account` in `columns`, and the patterns in [inputs.pools.accounts]."
         return TieOut.none_of([Problem(f"{fault} {remedy}")])
     # With no pools a driver gives no lines either, so only the first to be empty is named.
+    needs_lines = not (data.terms.has_price | data.terms.trues_up).any()
     empty = [
         name
-        for name in ["pools"] * totalled + ["allocations"]
+        for name in ["pools"] * totalled + ["allocations"] * needs_lines
         if not (len(inputs.rows(name, data.dimensions)) or inputs.left_out)
     ]
     return TieOut.none_of(
@@ -154,7 +161,7 @@ def keys_present(data: PeriodData) -> TieOut:
         advice = f'Fill it in, or remove the row; fill_down = ["{column}"] takes the key above.'
         return _row_faults(rows, keys.text(rows, column).isna(), f"`{column}` is empty. {advice}")
 
-    named = ("allocations", "pools", "identities", "basis", "coordinates")
+    named = ("allocations", "pools", "identities", "basis", "coordinates", "overrides")
     groups = [empty(data.inputs.tables[r].rows, "pool") for r in named if r in data.inputs.tables]
     groups += [
         empty(part.rows, column) for part, columns in _tables_with_keys(data) for column in columns
@@ -243,7 +250,7 @@ def totals_present(data: PeriodData) -> TieOut:
 def lines_present(data: PeriodData) -> TieOut:
     """Every total that is not zero has lines to take it."""
     totals = data.totals
-    bare = (data.lines.sizes == 0) & (data.terms.total_minor != 0)
+    bare = (data.lines.sizes == 0) & (data.terms.total_minor != 0) & ~data.terms.has_price
     return TieOut.no_faults(
         _row_faults(
             totals.rows,
@@ -393,7 +400,7 @@ def _is_total_doubt(role: str, problem: Problem) -> bool:
 
 @ON_INPUTS.expect
 def whole_minor_units(data: PeriodData) -> TieOut:
-    """Totals, bounds and fixed amounts are whole minor units."""
+    """Totals, bounds, overrides and fixed amounts are whole minor units."""
 
     def finer(part: ByPool, column: str, chosen: Mask) -> Iterator[GroupedFaults]:
         part = part.where(chosen)
@@ -430,6 +437,8 @@ def whole_minor_units(data: PeriodData) -> TieOut:
             if "fixed" in part.rows:
                 is_money = data.terms.reads[part.pool] == "money"
                 yield from finer(part, "amount", FlagColumn("fixed").of(part.rows) & is_money)
+        if len((part := data.related["overrides"]).rows):
+            yield from finer(part, "amount", _given(part.rows, "amount"))
         part = data.related["identities"]
         if len(part.rows):
             other = pd.Series(np.abs(numbers.floats(part.rows["coefficient"])) != 1)

@@ -14,7 +14,14 @@ from tieout_transforms.exact import integers, keys, money, numbers
 from tieout_transforms.exact.integers import Index, Ints, Mask
 from tieout_transforms.exact.money import NO_BOUND
 from tieout_transforms.exact.numbers import MICRO
-from tieout_transforms.journal_schema import KINDS, LABELS, site_columns
+from tieout_transforms.journal_schema import (
+    KINDS,
+    LABELS,
+    REASON,
+    moved_by_sites,
+    site_columns,
+    step_columns,
+)
 from tieout_transforms.problems import Problem
 
 ON_JOURNAL = Expectations[Evidence](blocking=True)
@@ -143,6 +150,7 @@ def bridge_adds_up(evidence: Evidence) -> TieOut:
 
     posted = integers.in_blocks(in_micro, evidence["posted_minor"], evidence.of_kind(*_LINES))
     parts = ["rounding_micro", "reconciliation_micro", *site_columns(evidence.journal)]
+    parts += step_columns(evidence.journal)
     return TieOut(
         posted,
         integers.in_blocks(bridged, posted, evidence.reconciled, *(evidence[n] for n in parts)),
@@ -209,7 +217,7 @@ def rounding_differences_small(evidence: Evidence) -> TieOut:
 def adjustment_within_limit(evidence: Evidence) -> TieOut:
     """No pool was adjusted by more than `max_adjustment` allows, unless it was accepted."""
     data = evidence.data
-    figures = evidence["reconciliation_micro"], evidence["model_micro"], evidence.reconciled
+    figures = moved_by_sites(evidence.journal), evidence["model_micro"], evidence.after_sites
     moved, *gross = (evidence.by_pool(each, "allocation", "plug", signs=False) for each in figures)
     size = np.maximum(np.maximum(*gross), 1)
     share = -integers.multiply_divide(-moved, np.full(len(size), 10**9), integers.narrow(size))[0]
@@ -247,7 +255,8 @@ def gap_within_tolerance(evidence: Evidence) -> TieOut:
         "a project site to share it out, or a plug to post it openly."
     )
     explain = data.problem_template(words, gaps, data.terms.tolerance_minor)
-    return TieOut(np.where(data.terms.predicted, NO_BOUND, allowed), gaps, explain, at_most=True)
+    has_no_gap = data.terms.predicted | data.terms.has_price | data.terms.trues_up
+    return TieOut(np.where(has_no_gap, NO_BOUND, allowed), gaps, explain, at_most=True)
 
 
 @ON_JOURNAL.expect
@@ -278,6 +287,8 @@ def bounds_hold(evidence: Evidence) -> TieOut | None:
         low = np.where(data.terms.non_negative[lines.pool], np.maximum(low, 0), low)
     if (low == -NO_BOUND).all() and (high == NO_BOUND).all():
         return None
+    is_agreed = ~REASON.of(lines.rows).isna()  # which counts against no limit
+    low, high = np.where(is_agreed, -NO_BOUND, low), np.where(is_agreed, NO_BOUND, high)
     posted = evidence.by_line(evidence["posted_minor"])
     nearest = np.minimum(np.maximum(posted, low), high)
 

@@ -14,6 +14,7 @@ from tieout_transforms.exact.integers import Index
 from tieout_transforms.exact.money import NO_BOUND
 from tieout_transforms.exact.numbers import MICRO
 from tieout_transforms.inputs.tables import row_location
+from tieout_transforms.journal_schema import step_columns
 from tieout_transforms.problems import Problem, join_names, pluralise
 
 WARNINGS = Expectations[Evidence](blocking=False)
@@ -27,6 +28,8 @@ def line_keeps_sign(evidence: Evidence) -> TieOut:
     """Reconciliation turned no charge into a credit, and no credit into a charge."""
     data, model, posted = evidence.data, evidence["model_micro"], evidence["posted_minor"]
     found = np.flatnonzero(((model > 0) & (posted < 0)) | ((model < 0) & (posted > 0)))
+    for step in step_columns(evidence.journal):
+        found = found[evidence[step][found] == 0]
     worth = np.abs(posted[found] - model[found] / MICRO).astype(float)
     if len(found):
         told = material_lines(evidence, "line_keeps_sign", evidence.pool[found], worth)

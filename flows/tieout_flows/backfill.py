@@ -4,12 +4,14 @@ import logging
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, nullcontext
 from dataclasses import asdict
+from functools import cache
 
 from prefect import flow
 
 import tieout
-from tieout.books import Books
+from tieout.books import Books, great_expectations_gate
 from tieout.close.backfill import close_each, stays_reversed
+from tieout.close.rehearsal import Rehearsal
 from tieout.close.request import Request
 from tieout.close.result import CloseResult
 from tieout.close.summary import CloseSummary
@@ -33,10 +35,15 @@ def run_backfill(books: Books, backfill: BackfillOptions) -> Iterator[CloseSumma
         with _notifying(books, backfill):
             return transient_retrier()(stays_reversed, books.project.ledger, request)
 
+    @cache
+    def rehearsal() -> Rehearsal:
+        return Rehearsal(books.project, great_expectations_gate(), books.project.ledger)
+
     def close(request: Request) -> CloseResult:
         if not backfill.preview:
             return tracked_close(books, request, prepared)
-        return books.run(request, post=False, prepared=prepared and prepared(request))
+        close = (prepared and prepared(request)) or rehearsal().prepare(request)
+        return books.run(request, post=False, prepared=close)
 
     with _notifying(books, backfill):
         requests = backfill.requests(books)

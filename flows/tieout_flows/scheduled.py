@@ -49,7 +49,7 @@ from tieout_flows.schedule.steps import (
     write_done,
 )
 from tieout_flows.schedule.timetable import Timetable
-from tieout_transforms.problems import AwaitingApproval, Problem, Refused
+from tieout_transforms.problems import AwaitingApproval, Problem, Refused, UsageError
 
 T = TypeVar("T")
 _GRAVEST_FIRST = (Unfinished, Unreachable, Refused, AwaitingInputs, AwaitingApproval)
@@ -147,6 +147,8 @@ class _ScheduledRun:
                 for period in self._with_retries(agenda.periods):
                     with outage.noted(period):
                         steps += self._close_arrived(agenda, period)
+                with suppress(Refused, UsageError):  # each period's own step reports that
+                    steps += self._with_retries(agenda.true_ups)
                 for step in steps:
                     self._announce_step(step)
                 steps += self._export_due(agenda)

@@ -39,7 +39,7 @@ def with_borrowed_shares(
 
     They are that period's posted charges, or else the charges that its inputs would give.
     """
-    settings, period = project.settings, inputs.period
+    settings, period = project.settings_for(inputs.period), inputs.period
     driven = keys.union(
         [*pools_by_stack(inputs.pools(), settings, period).values(), inputs.pools()[:0]]
     )
@@ -47,7 +47,7 @@ def with_borrowed_shares(
     with suppress(Refused):
         journal = ledger.standing(lender).journal(pools) if ledger else None
     if journal is None or len(keys.distinct(journal, "pool")) < len(pools):
-        journal = _joined(journal, trial_close(read(lender), settings).journal)
+        journal = _joined(journal, trial_close(read(lender), project.settings_for(lender)).journal)
     if journal is None:
         return inputs
     lines = journal[keys.has(journal, "kind", "allocation") & keys.is_in(journal["pool"], pools)]

@@ -112,17 +112,18 @@ def accounts_used_in_year(
         with suppress(Refused):  # `verify` reports the damage, which is not this period's
             for posting, pools in standing.at(period).sources():
                 key = posting.entry.hash, len(pools), tuple(centres)
-                if key not in _ACCOUNTS_CACHE and (rows := posting.journal()) is not None:
-                    _ACCOUNTS_CACHE[key] = journal_accounts(
-                        rows[keys.is_in(rows["pool"], pools)], centres
-                    )
-                found |= _ACCOUNTS_CACHE.get(key, frozenset())
+                if key not in _ACCOUNTS_CACHE:
+                    rows = posting.booked_lines()
+                    stands = keys.is_in(rows["pool"], pools) & ~rows["reversal"]
+                    _ACCOUNTS_CACHE[key] = journal_accounts(rows[stands], centres)
+                found |= _ACCOUNTS_CACHE[key]
     # A reversal that is dated in a later period than its original leaves a balance in both.
     for entry in standing.history.postings():
         if entry.booked_in in year and entry.booked_in != entry.period:
             with suppress(Refused):
-                rows = standing.ledger.posting(entry).reversal()
-                found |= frozenset() if rows is None else journal_accounts(rows, centres)
+                if (posting := standing.ledger.posting(entry)).reversed_pools:
+                    rows = posting.booked_lines()
+                    found |= journal_accounts(rows[rows["reversal"]], centres)
     return frozenset(found)
 
 

@@ -6,7 +6,6 @@ from itertools import chain, islice
 
 import pandas as pd
 
-from tieout.project.input_options import DriverOptions
 from tieout.reading.doubts.names import (
     keys_alike,
     misspelt_filters,
@@ -16,7 +15,7 @@ from tieout.reading.doubts.names import (
 from tieout.reading.doubts.percentages import percentages_short
 from tieout.reading.doubts.period_before import CUT_SHORT
 from tieout.reading.inputs.allocations import AllocationsReader
-from tieout.reading.inputs.driver import DriverReader
+from tieout.reading.inputs.driver import DriverReader, driver_options
 from tieout.reading.inputs.reader import PostedRows, Reader
 from tieout_transforms.assembly.driver_lines import pools_by_stack, rows_taken
 from tieout_transforms.config.settings import Settings
@@ -91,7 +90,7 @@ def _drivers_doubted(
 ) -> Table:
     problems, notes = list(table.problems), list(table.notes)
     for name in keys.distinct(table.rows, "driver"):
-        if isinstance(reader := readers[f"drivers.{name}"], DriverReader):
+        if isinstance(reader := readers.get(f"drivers.{name}"), DriverReader):
             rows = table.rows[keys.has(table.rows, "driver", name)].reset_index(drop=True)
             records = tuple(each for each in table.records if each.input == reader.spec.key)
             own = reader.doubted(Table(rows, records=records), period, posted)
@@ -109,18 +108,19 @@ def _against_stacks(
     """Yields the doubts about each driver that depend on the stacks which use it."""
     for name in pools_by_stack(keys.distinct(lines, "pool"), settings, period):
         stack = settings.stacks[name]
-        rows = drivers[keys.has(drivers, "driver", str(stack.driver))]
-        if not len(rows):
-            continue
-        yield from misspelt_filters(name, stack, rows)
-        options = readers[f"drivers.{stack.driver}"].spec.options
-        if not (stack.states_sum or (isinstance(options, DriverOptions) and options.sum_to)):
-            yield from percentages_short(str(stack.driver), rows, rows_taken(rows, stack))
+        for driver in stack.drivers:
+            if not len(rows := drivers[keys.has(drivers, "driver", driver)]):
+                continue
+            yield from misspelt_filters(name, stack, rows)
+            reader = readers.get(f"drivers.{driver}")
+            if reader and not (stack.states_sum or driver_options(reader).sum_to):
+                yield from percentages_short(driver, rows, rows_taken(rows, stack))
 
 
 def _pools_before(readers: Mapping[str, Reader], period: str, posted: PostedRows) -> Iterator[str]:
     """Yields the previous period's pools, reading them only when they are asked for."""
     reader = readers.get("pools") or readers["allocations"]
     for before in islice(reader.periods_before(period), 1):
-        for table in filter(None, [reader.source.rows([before]), posted(before, reader.name)]):
+        written = reader.source_for(before).rows([before])
+        for table in filter(None, [written, posted(before, reader.name)]):
             yield from keys.distinct(table.rows, "pool")

@@ -5,6 +5,7 @@ that is hashed needs a new `_VERSION`, and a way to compare with postings that h
 """
 
 import json
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
 
@@ -14,7 +15,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tieout.storage.durable import sha256
+from tieout_transforms.assembly.driver_lines import rows_taken
+from tieout_transforms.assembly.sorting import SortedRows, arrays_of
+from tieout_transforms.by_account.own_costs import own_accounts_of
+from tieout_transforms.cascade.order import Network
 from tieout_transforms.config.settings import Settings
+from tieout_transforms.config.stack import Stack
 from tieout_transforms.exact import integers, keys, numbers
 from tieout_transforms.exact.integers import Ints
 from tieout_transforms.exact.money import NO_BOUND
@@ -27,8 +33,9 @@ from tieout_transforms.inputs.period_data import (
     PeriodData,
     PoolTerms,
 )
-from tieout_transforms.inputs.roles import BOUNDS, Columns, roles, source_columns
-from tieout_transforms.journal_schema import RECEIVED_BY
+from tieout_transforms.inputs.roles import BOUNDS, DRIVER_PARTS, Columns, roles, source_columns
+from tieout_transforms.inputs.year_so_far import YEAR_SO_FAR
+from tieout_transforms.journal_schema import NATURAL, RECEIVED_BY
 
 _VERSION = b"tieout pool 1\n"
 _TEXT = pa.large_string()
@@ -39,9 +46,15 @@ HASH_PARTS = {"total_hash": "pool total", "model_hash": "model output", "setting
 OPTIONAL_HASH_PARTS = {
     "entities_hash": "rates, mark-up or entities",
     "routes_hash": "which pools it charges",
+    "overrides_hash": "overrides",
+    "sums_hash": "the year's earlier periods",
+    "driver_hash": "its driver's balances",
+    "accounts_hash": "its cost by account",
     "received_hash": "what it received",
 }
-"""The hashes for entities and cascades. Each is empty for a pool that it does not apply to."""
+"""The hashes of further features. Each is empty for a pool that it does not apply to."""
+_IN_EVERY_LOOP = 6
+"""How many cells of a pool's name and hashes enter its loop's hash even when they are empty."""
 
 
 def fingerprints(data: PeriodData, settings: Settings) -> pd.DataFrame:
@@ -93,7 +106,58 @@ def fingerprints(data: PeriodData, settings: Settings) -> pd.DataFrame:
         hashes |= {"routes_hash": np.where(routed.sizes > 0, routes, ""), "received_hash": ""}
     if data.group:
         hashes["entities_hash"] = _entities_hashes(data, data.group, settings)
+    if data.has_overrides.any():
+        hashes["overrides_hash"] = np.where(data.has_overrides, _hashes(section("overrides")), "")
+    if terms.trues_up.any():
+        sums = _by_pool(data, data.inputs.tables[YEAR_SO_FAR].rows, ["kind", *data.dimensions])
+        hashes["sums_hash"] = np.where(terms.trues_up, sums_hashes(sums, data.dimensions), "")
+    if any(of_drivers := _driver_hashes(data, settings)):
+        hashes["driver_hash"] = np.array(of_drivers, object)[stacks.codes]
+    if settings.accounts.natural:
+        hashes["accounts_hash"] = _accounts_hashes(data, settings)
     return pd.DataFrame(hashes, dtype="str")
+
+
+def sums_hashes(sums: ByPool, dimensions: Sequence[str]) -> list[str]:
+    """Hashes each pool's sorted rows of `YEAR_SO_FAR`."""
+    fields = [_text_field(sums.rows, name) for name in ("kind", *dimensions)]
+    figures = (*numbers.read_digits(sums.rows["value"]), sums.rows["posted_minor"].to_numpy())
+    return _hashes((sums, [*fields, *map(_integer_field, figures)]))
+
+
+def _by_pool(data: PeriodData, rows: pd.DataFrame, order: Sequence[str]) -> ByPool:
+    return SortedRows.of(arrays_of(rows), data.names, order).by_pool()
+
+
+def _driver_hashes(data: PeriodData, settings: Settings) -> list[str]:
+    """Hashes, for each stack, the balances of the ledger that its drivers count."""
+    table, columns = (
+        data.inputs.tables.get(DRIVER_PARTS),
+        ["driver", "period", "account", "currency"],
+    )
+    if table is None or "account" not in table.rows:
+        return []
+    rows = table.rows[np.abs(numbers.floats(table.rows["amount"])) > 0]
+    rows = rows.take(keys.sort_order(keys.row_keys([rows], columns)[0]))
+
+    def digest(stack: Stack) -> str:
+        own = rows[keys.is_in(rows["driver"], stack.drivers) & rows_taken(rows, stack)]
+        fields = [_text_field(own, name) for name in columns]
+        fields += map(_integer_field, numbers.read_digits(own["amount"]))
+        return _hashes((ByPool(own, np.array([0, len(own)])), fields))[0] if len(own) else ""
+
+    return list(map(digest, settings.stacks.values()))
+
+
+def _accounts_hashes(data: PeriodData, settings: Settings) -> list[str]:
+    """Hashes each pool's own cost by natural account, and where that is credited."""
+    own = _by_pool(data, own_accounts_of(data), [NATURAL])
+    fields = [_text_field(own.rows, NATURAL), _integer_field(own.rows["posted_minor"].to_numpy())]
+    credits = {name: each.credit for name, each in settings.pools.items()}
+    return [
+        _digest(json.dumps([digest, credits.get(pool) or {}], sort_keys=True).encode())
+        for pool, digest in zip(data.names, _hashes((own, fields)), strict=True)
+    ]
 
 
 def _kept_column_fields(
@@ -156,6 +220,14 @@ class CascadeHashes:
         self._rows = all_hashes(hashes.assign(pool=data.names)).to_numpy().tolist()
         self._standing = set(map(tuple, all_hashes(standing).to_numpy().tolist()))
         self.settled = np.zeros(len(hashes), bool)
+        self._senders = defaultdict[int, set[int]](set)
+        """Where cost keeps its accounts, each pool's senders, whose hashes are part of its own."""
+        if "accounts_hash" in hashes:
+            network = Network.of(data)
+            for sender, pool in zip(
+                network.senders.tolist(), network.receivers.tolist(), strict=True
+            ):
+                self._senders[pool].add(sender)
 
     def settles(self, pools: Sequence[int], received: Sequence[Mapping[str, int]]) -> bool:
         """Returns whether a pool or a loop is posted with these receipts.
@@ -163,9 +235,14 @@ class CascadeHashes:
         A loop's pools hash as one.
         """
         rows = [self._rows[pool] for pool in pools]
-        if len(rows) > 1 or received[0]:
-            mates = [row[:-1] for row in rows] if len(rows) > 1 else []
-            digest = _digest(json.dumps([mates, received], sort_keys=True).encode())
+        senders = sorted({each for pool in pools for each in self._senders[pool]}.difference(pools))
+        if len(rows) > 1 or received[0] or senders:
+            mates = [
+                [*row[:_IN_EVERY_LOOP], *filter(None, row[_IN_EVERY_LOOP:-1])]
+                for row in (rows if len(rows) > 1 else [])
+            ]
+            hashed = [mates, received, *(self._rows[each] for each in senders)]
+            digest = _digest(json.dumps(hashed, sort_keys=True).encode())
             for row in rows:
                 row[-1] = digest
         self.settled[pools] = stand = self._standing.issuperset(map(tuple, rows))
@@ -188,6 +265,8 @@ def _settings_hash(settings: Settings, name: str) -> str:
     # Only the accounts that the pool can use, so that a new kind of account changes no posted pool.
     used = {"allocation", "pool", "rounding_differences"}
     used |= {"plug"} if stack.plug and stack.plug.to == "account" else set()
+    used |= {"recovery"} if stack.price is not None else set()
+    used |= {"natural"} if settings.accounts.natural else set()
     chosen = {
         "accounts": settings.accounts.model_dump(include=used),
         "dimensions": settings.dimensions,

@@ -7,18 +7,22 @@ from dataclasses import replace
 from functools import cache, partial
 from itertools import chain, islice
 
+import numpy as np
 import pandas as pd
 
 from tieout.close.adjustment_periods import shares_period_for, with_borrowed_shares
 from tieout.close.balances import accounts_used_in_year
 from tieout.close.cross_checks import with_accepted, with_cross_checks
+from tieout.close.drivers import StackDrivers
 from tieout.close.pool_selection import chosen_inputs
 from tieout.close.request import Request
+from tieout.close.successors import Successors
+from tieout.close.true_up_spans import TrueUpYear
+from tieout.close.true_ups import with_sums_so_far
 from tieout.ledger.ledger import Ledger
-from tieout.ledger.standing import Posted
+from tieout.ledger.standing import Posted, Standing
 from tieout.open_project import OpenProject
 from tieout.reading.inputs.allocations import AllocationsReader
-from tieout.reading.inputs.driver import driver_table
 from tieout.reading.inputs.pools import PoolsReader, TotalsContext
 from tieout.reading.inputs.reader import Reader
 from tieout.reading.inputs.year_to_date import with_idle_pools
@@ -29,15 +33,17 @@ from tieout_transforms.assembly.receivers import (
     with_late_receivers,
     with_stated_sources,
 )
+from tieout_transforms.by_account.split import flows_by_account
+from tieout_transforms.calendar import Calendar
 from tieout_transforms.config.settings import Settings
 from tieout_transforms.exact import keys
 from tieout_transforms.inputs.actuals import unmatched_actuals
 from tieout_transforms.inputs.period_data import Inputs
-from tieout_transforms.inputs.roles import INPUTS
-from tieout_transforms.inputs.tables import Table
+from tieout_transforms.inputs.roles import FLOWS_BY_ACCOUNT, INPUTS
+from tieout_transforms.inputs.tables import Table, row_location
 from tieout_transforms.journal.accounts import accounts_posted_to
 from tieout_transforms.journal.posted_to import JournalAccounts
-from tieout_transforms.problems import Refused, UsageError
+from tieout_transforms.problems import Problem, Refused, UsageError
 
 Readers = Mapping[str, Reader]
 Covers = Callable[[str], bool]
@@ -49,8 +55,19 @@ def _all(pool: str) -> bool:
     return True
 
 
-def gather(project: OpenProject, request: Request, posted: Posted, ledger: Ledger | None) -> Inputs:
-    """Returns the inputs of the pools that a run asks for."""
+def gather(
+    project: OpenProject,
+    request: Request,
+    posted: Posted,
+    ledger: Ledger | None,
+    year: TrueUpYear,
+    afresh: Collection[str] = (),
+) -> Inputs:
+    """Returns the inputs of the pools that a run asks for.
+
+    `afresh` are the pools whose true-up must start from the ledger as it is now.
+    """
+    project = project.at(request.period)
     readers, settings, calendar = project.readers, project.settings, project.calendar
     # In a cascade, any pool may turn out to be needed.
     covers = _all if settings.cascade else request.covers
@@ -59,13 +76,17 @@ def gather(project: OpenProject, request: Request, posted: Posted, ledger: Ledge
     if lender := shares_period_for(project, request.period):
         own = {name: each for name, each in readers.items() if name != "allocations"}
         inputs = read_inputs(own, settings, request.period, covers, context)
-        read = partial(read_inputs, readers, settings, context=context)
+        lending = project.at(lender)
+        read = partial(read_inputs, lending.readers, lending.settings, context=context)
         inputs = with_borrowed_shares(lender, inputs, project, ledger, read)
     else:
         inputs = read_inputs(readers, settings, request.period, covers, context, late=late)
     inputs = _with_past_rates(with_accepted(inputs, request.accept), readers, context)
+    inputs = with_sums_so_far(inputs, year, afresh)
+    if settings.accounts.natural and settings.cascade and ledger and len(posted.pools):
+        inputs = _with_flows_by_account(inputs, ledger.standing(request.period))
     before = calendar.before(request.period)
-    last = earlier_inputs(readers, settings, before, context)
+    last = earlier_inputs(project, before, context)
     if last is None and ledger and before:
         # They only inform warnings, and `verify` reports any damage.
         with suppress(Refused):
@@ -79,6 +100,16 @@ def gather(project: OpenProject, request: Request, posted: Posted, ledger: Ledge
     if request.is_partial or request.accept:
         return chosen_inputs(inputs, settings, request, posted, ledger, before)
     return inputs
+
+
+def _with_flows_by_account(inputs: Inputs, standing: Standing) -> Inputs:
+    """Adds what the posted pools charged each other by natural account, for those that stay."""
+    present = inputs.pools()
+    journal, cells = standing.journal(present), standing.cells(present)
+    if journal is None or cells is None:
+        return inputs
+    flows = Table(flows_by_account(journal, cells))
+    return replace(inputs, tables={**inputs.tables, FLOWS_BY_ACCOUNT: flows})
 
 
 def _with_past_rates(inputs: Inputs, readers: Readers, context: TotalsContext) -> Inputs:
@@ -115,9 +146,14 @@ def context_of(project: OpenProject, period: str, ledger: Ledger | None) -> Tota
 
 
 def period_inputs(project: OpenProject, period: str) -> Inputs:
-    """Returns the inputs of all of a period's pools, using the ledger to settle doubts."""
-    context = context_of(project, period, project.ledger)
-    return read_inputs(project.readers, project.settings, period, context=context)
+    """Returns the inputs of all of a period's pools, using the ledger to settle doubts.
+
+    A pool that has no row is not added for its true-up unless it is posted so, as it may be late.
+    """
+    project, context = project.at(period), context_of(project, period, project.ledger)
+    inputs = read_inputs(project.readers, project.settings, period, context=context)
+    year = TrueUpYear.of(project, period, project.ledger)
+    return with_sums_so_far(inputs, year, adds_pools=False)
 
 
 def read_inputs(
@@ -167,17 +203,18 @@ def readers_with_units(readers: Readers, period: str) -> tuple[Readers, dict[str
 
 
 def earlier_inputs(
-    readers: Readers, settings: Settings, before: str | None, context: TotalsContext = _NO_LEDGER
+    project: OpenProject, before: str | None, context: TotalsContext = _NO_LEDGER
 ) -> Inputs | None:
     """Returns the lines and totals of the period before, if there is one and it can be read."""
     if before is None:
         return None
     with suppress(UsageError):  # two stacks that name one of its pools are that month's fault
-        readers, names = readers_with_units(readers, before)[0], ["allocations", "pools"]
-        tables = _read_tables(
-            readers, settings, before, names, _all, {}, replace(context, checks_rows=False)
-        )
-        lines = tables.get("allocations")
+        own, context = project.at(before), replace(context, checks_rows=False)
+        (readers, units), names = readers_with_units(own.readers, before), ["allocations", "pools"]
+        tables = _read_tables(readers, own.settings, before, names, _all, units, context)
+        lines, drivers = tables.get("allocations"), tables.get("drivers")
+        if drivers and any(each.code == "driver_period_missing" for each in drivers.problems):
+            return None
         return Inputs(before, tables) if lines and len(lines.rows) and not lines.problems else None
     return None
 
@@ -197,19 +234,18 @@ def _read_tables(
     to.
     """
     tables: dict[str, Table] = {}
-    drivers: dict[str, Table] = {}
+    entity = settings.entities.dimension if settings.entities else None
+    successors = Successors.of(read.get("units"), period, settings.dimensions, entity)
+    drivers = StackDrivers(readers, settings, period, context.posted, successors)
 
-    def driven(pools: pd.Index) -> dict[str, pd.Index]:
+    def with_lines_of(pools: pd.Index) -> tuple[Table, Collection[str]]:
+        """Returns the allocations with these pools' driver lines, and the stacks that gave some."""
         by_stack = pools_by_stack(pools, settings, period)
-        for name in {str(settings.stacks[stack].driver) for stack in by_stack} - drivers.keys():
-            if f"drivers.{name}" not in readers:
-                raise UsageError(f"A stack has the driver {name}. Give its path under [drivers].")
-            drivers[name] = driver_table(readers[f"drivers.{name}"], name, period)
-        return by_stack
+        own = {name: drivers.of_stack(name) for name in by_stack}
+        return with_driver_lines(tables.get("allocations"), own, by_stack, settings, period), own
 
     def posted_to(pools: pd.DataFrame, centres: Sequence[str]) -> JournalAccounts:
-        by_stack = driven(keys.distinct(pools, "pool"))
-        lines = with_driver_lines(tables.get("allocations"), drivers, by_stack, settings, period)
+        lines, _ = with_lines_of(keys.distinct(pools, "pool"))
         sources = with_stated_sources(pools, settings)
         own = accounts_posted_to(lines.rows, sources, settings, centres)
         own |= context.posted_to(pools, centres)
@@ -222,14 +258,62 @@ def _read_tables(
                 tables[name] = with_idle_pools(tables[name], reader.spec.options, settings.pools)
         else:
             tables[name] = read.get(name) or reader.read([period])
+        if name == "allocations" and successors:
+            tables[name] = _with_successors(tables[name], successors, settings, period)
+    if "units" in tables and successors:
+        problems = (*tables["units"].problems, *successors.problems)
+        tables["units"] = replace(tables["units"], problems=problems)
+    if "overrides" in tables:
+        tables["overrides"] = _in_force(tables["overrides"], period, readers["overrides"].calendar)
+
     has_drivers = any(stack.driver for stack in settings.stacks.values())
     chosen = list(filter(covers, Inputs(period, tables).pools())) if has_drivers else []
-    if by_stack := driven(pd.Index(chosen, dtype="str")):
-        given = tables.get("allocations")
-        tables["allocations"] = with_driver_lines(given, drivers, by_stack, settings, period)
-        used = sorted({str(settings.stacks[stack].driver) for stack in by_stack})
-        tables["drivers"] = Table.stacked([drivers[name] for name in used])
+    if chosen and (found := with_lines_of(pd.Index(chosen, dtype="str")))[1]:
+        kept = drivers.tables(found[1], lambda: posted_to(tables["pools"].rows, ()))
+        tables |= {"allocations": found[0], **kept}
     return tables
+
+
+def _with_successors(
+    lines: Table, successors: Successors, settings: Settings, period: str
+) -> Table:
+    """Adds closed units' allocations to their successors', where the pool's figures can be
+    added."""
+    pools = keys.distinct(lines.rows, "pool")
+    reads = [settings.stacks[name].reads for name in settings.assign(pools, period)]
+    if not len(others := pools[~np.isin(reads, ["money", "shares"])]):
+        return successors.applied_to(lines, "amount", "pool")
+    # Logits and particular solutions stay as they are, and a closed unit among them is refused.
+    added = successors.applied_to(lines.of_pools(others, kept=False), "amount", "pool")
+    return Table.stacked([added, replace(lines.of_pools(others), records=())])
+
+
+def _in_force(overrides: Table, period: str, calendar: Calendar) -> Table:
+    """Returns the overrides whose dates include the period.
+
+    An adjustment period has only those that name it, or an agreed amount would be charged twice.
+    """
+    rows = overrides.rows
+    since, until = (
+        pd.Series(keys.text(rows, side)).astype("str").fillna(period) for side in ("from", "until")
+    )
+    applies = ((since <= period) & (until >= period)).to_numpy()
+    if calendar.is_adjustment(period):
+        applies = applies & keys.has(rows, "period", period)
+    is_backwards = (
+        (since > until) & ~keys.text(rows, "from").isna() & ~keys.text(rows, "until").isna()
+    )
+    problems = [
+        Problem(
+            f"{row_location(rows, row)}: `from` is after `until`. Swap them.", code="not_a_period"
+        )
+        for row in np.flatnonzero(is_backwards).tolist()
+    ]
+    return replace(
+        overrides,
+        rows=rows[applies].reset_index(drop=True),
+        problems=(*overrides.problems, *problems),
+    )
 
 
 def with_history(
@@ -247,7 +331,7 @@ def with_history(
     # Each period may cost a query, so no more are looked for than are wanted.
     earlier = (
         each
-        for each in readers["actuals"].source.periods_back(inputs.period)
+        for each in readers["actuals"].periods_back(inputs.period)
         if each < inputs.period and not calendar.is_adjustment(each)
         if calendar.has(each) or not calendar.is_fiscal
     )

@@ -6,6 +6,7 @@ import numpy as np
 
 from tieout.close.balances import posted_balances, restate_advice, rollforward_breaks
 from tieout.close.gather import period_inputs
+from tieout.close.true_ups import stale_true_ups
 from tieout.ledger.controls import require_reason
 from tieout.ledger.details import LockDetail, Position
 from tieout.ledger.entries import Entry, EntryDraft, History
@@ -80,6 +81,10 @@ def _unfinished(project: OpenProject, history: History, through: str) -> LockDet
     idle = set(filter(to_lock, since_first_posting(project, history, through))) - posted - gaps
     standing = [project.ledger.standing(each, history) for each in sorted(filter(to_lock, posted))]
     changes = {each.period: _changes(project, each) for each in standing}
+    # A correction that is dated in these periods may be of an earlier year.
+    touched = {each.period for each in history.postings() if to_lock(each.booked_in)}
+    years = {calendar.year_to(each)[0] for each in touched if calendar.has(each)}
+    stale = [stale_true_ups(project, project.ledger.standing(p, history)) for p in sorted(years)]
     return LockDetail(
         lacking={
             p: own.outstanding
@@ -91,6 +96,7 @@ def _unfinished(project: OpenProject, history: History, through: str) -> LockDet
             p.message for each in standing for p in rollforward_breaks(each, calendar)
         ],
         changed=[sentence for found in changes.values() for sentence in found or ()],
+        stale_true_ups=[words for each in stale for p, words in each.items() if p <= through],
         not_compared=[period for period, found in changes.items() if found is None],
     )
 
@@ -117,7 +123,8 @@ def _changes(project: OpenProject, standing: Standing) -> list[str] | None:
 
     None if they cannot be compared.
     """
-    period, settings = standing.period, project.settings
+    period, project = standing.period, project.at(standing.period)
+    settings = project.settings
     if (then := posted_balances(standing)) is None:
         return []
     if "pools" not in project.readers or (table := _current_totals(project, period)) is None:

@@ -30,7 +30,7 @@ from tieout_expectations.checks import Check, problems_of, run_checks
 from tieout_expectations.on_ledger import ON_LEDGER
 from tieout_transforms.cascade.flows import Flows
 from tieout_transforms.exact import keys
-from tieout_transforms.journal_schema import negated
+from tieout_transforms.journal_schema import RECEIVED_BY, negated
 from tieout_transforms.problems import Problem
 
 
@@ -51,6 +51,8 @@ class Plan:
     reversed_pools: pd.DataFrame
     """The posted pools to reverse."""
     reversal: pd.DataFrame | None
+    reversed_cells: pd.DataFrame | None
+    """The reversal by natural account, if those pools were posted so."""
     changes: Changes | None
     outstanding: list[str]
     closed_units: list[str]
@@ -79,11 +81,11 @@ class Plan:
     def draft(self) -> EntryDraft:
         close, contents = self.close, dict[str, bytes]()
         if self.reversal is not None:
-            contents |= reversal_files(self.reversal, self.reversed_pools)
+            contents |= reversal_files(self.reversal, self.reversed_pools, self.reversed_cells)
         if close and close.journal is not None:
             flows = close.flows or Flows()
             contents |= booking_files(
-                close.journal, close.pools, close.record, close.data.inputs, flows
+                close.journal, close.pools, close.record, close.data.inputs, flows, close.cells
             )
         detail = PostingDetail(
             booked=len(self.booked),
@@ -94,6 +96,7 @@ class Plan:
             days=self.days,
             approval=self.approval.sequence if self.approval else None,
             as_previewed=self.request.approved is not None,
+            has_true_up=bool(close and close.has_true_up),
         )
         return EntryDraft(
             "reverse" if not close else "restate" if len(self.reversed_pools) else "close",
@@ -216,6 +219,7 @@ def _plan(
         close,
         reversed_pools,
         None if stood is None else negated(stood),
+        None if (cells := standing.cells(reversed_pools["pool"])) is None else negated(cells),
         changes,
         outstanding,
         closed_units,
@@ -231,13 +235,18 @@ def _stale_receivers(
 ) -> tuple[str, ...]:
     """Returns the pools whose posted receipts would differ from their charges after this
     posting."""
-    if not (close.flows or standing.posted.flows):
+    if not (close.flows or standing.posted.flows or close.cells is not None):
         return ()
     staying = set(standing.pools["pool"]).difference(reversed_pools["pool"])
     own, booked = close.flows or Flows(), close.data.names.tolist()
     charged = Flows.joined([standing.posted.flows.sent_by(staying), own.sent_by(booked)])
     received = Flows.joined([standing.receipts.received_by(staying), own.received_by(booked)])
-    return tuple(charged.received_by([*staying, *booked]).differing_receivers(received))
+    stale = set(charged.received_by([*staying, *booked]).differing_receivers(received))
+    if close.cells is not None and close.journal is not None:
+        # The same cents may now be of other accounts.
+        unchecked = staying.difference([] if close.settled is None else close.settled["pool"])
+        stale |= unchecked.intersection(keys.distinct(close.journal, RECEIVED_BY))
+    return tuple(sorted(stale))
 
 
 def _outstanding(request: Request, close: PreparedClose, standing: Standing) -> list[str]:

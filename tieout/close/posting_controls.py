@@ -37,7 +37,7 @@ class PostingControls:
     @classmethod
     def of(cls, project: OpenProject, request: Request, gate: Gate | None = None) -> Self:
         file = project.file
-        closed = closed_units(project.readers, file.dimensions, request)
+        closed = closed_units(project.at(request.booked_in).readers, file.dimensions, request)
         return cls(
             project.calendar, file.first_period, closed, file.controls.approval, gate or PlainGate()
         )

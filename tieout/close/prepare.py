@@ -3,9 +3,10 @@
 from collections.abc import Callable, Collection
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Protocol, Self, TypeVar
 
+import numpy as np
 import pandas as pd
 
 from tieout.close.fingerprints import CascadeHashes, fingerprints, matches_posted
@@ -13,13 +14,16 @@ from tieout.ledger.record import FirstSite, Record, versions
 from tieout.ledger.standing import Posted
 from tieout_expectations.checks import Check, Gate, PlainGate, not_run, problems_of, run_checks
 from tieout_expectations.evidence import Evidence
+from tieout_expectations.on_accounts import ON_ACCOUNTS, SplitEvidence
 from tieout_expectations.on_cascade import ON_FLOWS, ON_ROUTES
 from tieout_expectations.on_entities import ON_GROUP, ON_INTERCOMPANY
 from tieout_expectations.on_inputs import ON_INPUTS, without_consequences
 from tieout_expectations.on_journal import ON_JOURNAL, ON_SITES
+from tieout_expectations.on_steps import ON_OVERRIDES, ON_STEPS
 from tieout_expectations.suites import run_suite
 from tieout_expectations.warnings import WARNINGS
 from tieout_transforms.assembly.assemble import assemble
+from tieout_transforms.by_account.booking import booked_rows, with_natural_accounts
 from tieout_transforms.cascade.flows import Flows
 from tieout_transforms.cascade.waves import run_cascade, with_receipts
 from tieout_transforms.config.guarantees import guarantee_of
@@ -61,6 +65,14 @@ class PreparedClose:
     hashes: pd.DataFrame | None = None
     flows: Flows | None = None
     """In a cascade, what its pools charged other pools, and what they received."""
+    cells: pd.DataFrame | None = None
+    """With `[accounts.natural]`, the journal by natural account."""
+
+    @property
+    def has_true_up(self) -> bool:
+        """Whether any of its pools has a stack with `true_up`."""
+        stacks = keys.distinct(self.data.pools, "stack")
+        return any(self.settings.stacks[name].true_up for name in stacks)
 
     @property
     def problems(self) -> tuple[Problem, ...]:
@@ -117,7 +129,10 @@ class PreparedClose:
             hashes = hashes[~keys.is_in(self.data.names, gone)].reset_index(drop=True)
         notes = tuple(note for note in self.notes if note.pool not in gone)
         flows = self.flows and self.flows.touching(data.names)
-        return replace(self, data=data, journal=journal, notes=notes, hashes=hashes, flows=flows)
+        cells = None if self.cells is None else self.cells[~keys.is_in(self.cells["pool"], gone)]
+        return replace(
+            self, data=data, journal=journal, notes=notes, hashes=hashes, flows=flows, cells=cells
+        )
 
     def without_settled(self, hashes: pd.DataFrame, stand: Mask) -> Self:
         """Returns the close with its pools' hashes, and without the pools that are already
@@ -154,6 +169,15 @@ def prepare(
 
     notes = tuple(note for pair in results.done for part in pair for note in part.notes)
     close = replace(close, notes=notes, accepted=frozenset(accepted))
+    if (
+        settings.accounts.natural
+        and close.journal is not None
+        and not results.problems
+        and results.done
+    ):
+        split = partial(with_natural_accounts, close.journal, close.data, settings)
+        journal, cells = stage("by account", split)
+        close = replace(close, journal=journal, cells=cells)
     checks += stage("check journal", lambda: _check_journal(close, results, gate, warn))
     if close.journal is None or any(each.kind == "f" for each in close.journal.dtypes):
         return PreparedClose(
@@ -216,6 +240,7 @@ def _check_inputs(inputs: Inputs, settings: Settings, gate: Gate) -> tuple[Perio
     data = assemble(inputs, settings)
     expectations = [
         *ON_INPUTS,
+        *ON_OVERRIDES,
         *(ON_ROUTES if data.cascades else []),
         *(ON_GROUP if data.group else []),
     ]
@@ -238,7 +263,10 @@ def _check_journal(
     if not results.done:
         return checks + not_run(ON_JOURNAL)
     done = data.without({problem.pool for problem in results.problems if problem.pool})
-    evidence = Evidence(done, journal, close.notes, close.accepted, earlier=close.flows)
+    prices = {name: stack.price for name, stack in settings.stacks.items()}
+    evidence = Evidence(
+        done, journal, close.notes, close.accepted, earlier=close.flows, prices=prices
+    )
     options = settings.warnings
     if warn:
         evidence = replace(
@@ -249,13 +277,25 @@ def _check_journal(
         )
     expectations = [
         *ON_JOURNAL,
+        *ON_STEPS,
         *([] if close.flows is None else ON_FLOWS),
         *(ON_INTERCOMPANY if data.group else []),
         *(WARNINGS if warn else []),
     ]
     known = options.in_force(data.inputs.period)
     checks += run_checks(expectations, evidence, gate, options.blocking, known)
+    if close.cells is not None:
+        checks += run_checks(ON_ACCOUNTS, _split_evidence(evidence, close.cells, settings), gate)
     return checks + _run_custom_suites(settings, "journal", journal, done, gate)
+
+
+def _split_evidence(lines: Evidence, cells: pd.DataFrame, settings: Settings) -> SplitEvidence:
+    count, centres = len(lines.journal), set(settings.centres)
+    booked = booked_rows(lines.journal.assign(line=np.arange(count)), cells, count)
+    sources = {
+        name: each.source for name, each in settings.pools.items() if centres & {*each.source}
+    }
+    return SplitEvidence(lines, cells, booked, sources)
 
 
 def _period_before(inputs: Inputs, settings: Settings) -> PeriodData | None:

@@ -1,6 +1,7 @@
 """Closes a period of a project: gather, prepare, plan and post."""
 
 from dataclasses import replace
+from functools import partial
 
 from tieout.close.gather import gather
 from tieout.close.plan import plan_close
@@ -9,6 +10,8 @@ from tieout.close.prepare import PreparedClose, Stage, prepare, run_step
 from tieout.close.request import Request
 from tieout.close.result import CloseResult
 from tieout.close.run_log import run_of, run_without_figures
+from tieout.close.true_up_spans import TrueUpYear
+from tieout.close.true_ups import outdated_among
 from tieout.ledger.entries import EntryDraft, History
 from tieout.ledger.ledger import Ledger
 from tieout.ledger.standing import Posted
@@ -41,7 +44,7 @@ def close_period(
         request.require_reason()
     for period in (request.period, request.booked_in):
         project.calendar.checked(period)
-    ledger = project.ledger
+    project, ledger = project.at(request.period), project.ledger
     history = ledger.writable_history() if post else ledger.history()
     posted = ledger.standing(request.period, history).posted
 
@@ -103,14 +106,35 @@ def prepare_period(
     gate: Gate,
     stage: Stage = run_step,
     ledger: Ledger | None = None,
+    year: TrueUpYear | None = None,
 ) -> PreparedClose:
-    """Reads a period and prepares its journal. A worker can do this with the input files alone."""
-    settings = project.settings
-    inputs = stage("read", lambda: gather(project, request, posted, ledger))
-    settings = settings.by_shares() if inputs.shares_of else settings
-    # A pool that has gone from the inputs is about to be reversed, and its charges with it.
-    posted = replace(posted, flows=posted.flows.sent_by(inputs.pools() if posted.flows else ()))
-    return prepare(inputs, settings, gate=gate, stage=stage, posted=posted, accepted=request.accept)
+    """Reads a period and prepares its journal.
+
+    A worker can do this with the input files alone, unless the period `needs_ledger`.
+    """
+    year, afresh = year or TrueUpYear.of(project, request.period, ledger), set[str]()
+    while True:
+        inputs = stage("read", partial(gather, project, request, posted, ledger, year, afresh))
+        settings = project.settings_for(request.period)
+        settings = settings.by_shares() if inputs.shares_of else settings
+        # A pool that has gone from the inputs is about to be reversed, and its charges with it.
+        staying = replace(
+            posted, flows=posted.flows.sent_by(inputs.pools() if posted.flows else ())
+        )
+        close = prepare(
+            inputs, settings, gate=gate, stage=stage, posted=staying, accepted=request.accept
+        )
+        # A true-up that is to be restated anyway does not keep sums that are out of date.
+        if not (outdated := outdated_among(close) - afresh):
+            return close
+        afresh |= outdated
+
+
+def needs_ledger(project: OpenProject, period: str) -> bool:
+    """Returns whether a period's figures depend on more of the ledger than its `Posted`."""
+    year, settings = TrueUpYear.of(project, period, project.ledger), project.settings_for(period)
+    passes_accounts_on = settings.accounts.natural and settings.cascade
+    return year.has_true_ups or bool(passes_accounts_on and year.position(period).pools)
 
 
 def plan_and_post(

@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass
 from decimal import Decimal
+from fractions import Fraction
 
 import pandas as pd
 
 from tieout.explain.posted_pool import PostedPool
-from tieout.ledger.driver_use import sums_of
+from tieout.ledger.driver_use import as_figure, sums_of
 from tieout.ledger.trial_balance import file_hash_of
 from tieout_transforms.inputs.tables import CLOSING, MERGED, OPENING, ROW_NUMBER, SOURCE_FILE
 
@@ -71,6 +72,6 @@ def _source(pool: PostedPool, role: str, rows: pd.DataFrame, columns: list[str])
 
 
 def _written(cell: object) -> str:
-    if isinstance(cell, float | Decimal):
-        return f"{Decimal(str(cell)):f}".removesuffix(".0")
+    if isinstance(cell, float | Decimal | Fraction):
+        return f"{as_figure(cell):f}".removesuffix(".0")
     return "true" if cell is True else str(cell)

@@ -65,7 +65,7 @@ class ExportLines:
     @classmethod
     def of(cls, posting: Posting) -> Self:
         """Returns all its lines. Within a pool, each entity's stand together."""
-        whole = cls(posting.entry, journal_schema.in_local_currency(posting.lines()))
+        whole = cls(posting.entry, journal_schema.in_local_currency(posting.booked_lines()))
         if not whole.has_entities:
             return whole
         return replace(whole, rows=whole.rows.take(keys.sort_order(whole._runs)))
@@ -129,7 +129,8 @@ class ExportLines:
     def credits(self) -> Mask:
         """Marks the line that balances each run: the pool's credit or, in another entity, the
         due-to."""
-        return journal_schema.of_kind(self.rows, "pool", "due_to")
+        is_whole = journal_schema.NATURAL.of(self.rows).isna()
+        return np.asarray(journal_schema.of_kind(self.rows, "pool", "due_to") & is_whole)
 
     @property
     def reversal(self) -> Mask:
@@ -194,6 +195,13 @@ class ExportLines:
             labels = pc.if_else(
                 journal_schema.of_kind(self.rows, *journal_schema.INTERCOMPANY), named, labels
             )
+        is_recovery = journal_schema.of_kind(self.rows, "recovery")
+        reasons = self.text(journal_schema.REASON)
+        if is_recovery.any():
+            labels, reasons = (
+                pc.if_else(is_recovery, reasons, labels),
+                pc.if_else(is_recovery, None, reasons),
+            )
         return joined(
             pc.if_else(self.reversal, "Reversal: ", "Correction: " if self.corrects else ""),
             labels,
@@ -202,6 +210,7 @@ class ExportLines:
             f" {self.entry.period}",
             line,
             joined(" (", self.text("name"), ")").fill_null(""),
+            joined(", agreed: ", reasons).fill_null(""),
         )
 
     def title(self, reversal: bool) -> str:

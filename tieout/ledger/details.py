@@ -40,6 +40,8 @@ class PostingDetail(Detail):
     """The number of the entry that approved it."""
     as_previewed: bool = False
     """Whether its run was held to a preview's id, with --approved."""
+    has_true_up: bool = False
+    """Whether it books a pool whose stack has `true_up`."""
 
     @property
     def exceptions(self) -> list[str]:
@@ -77,6 +79,8 @@ class LockDetail(Detail):
     """A sentence for each pool that opens on another balance than the period before closed on."""
     changed: list[str] = []
     """A sentence for each pool whose balances were no longer those that it was posted from."""
+    stale_true_ups: list[str] = []
+    """A sentence for each true-up that was its year's last, and that a restatement had outdated."""
     not_compared: list[str] = []
     """Periods whose inputs were gone."""
 
@@ -96,6 +100,7 @@ class LockDetail(Detail):
             *(f"Nothing stands posted for {period}." for period in self.unposted),
             *self.broken_balances,
             *self.changed,
+            *self.stale_true_ups,
         ]
 
 

@@ -1,14 +1,18 @@
 """Works out what each driver-based pool was divided by, from the rows that its close read."""
 
+from collections import Counter
 from dataclasses import dataclass
 from decimal import Decimal
+from fractions import Fraction
 
 import numpy as np
 import pandas as pd
 
-from tieout.ledger.trial_balance import to_major_units, to_units_and_decimals
+from tieout.ledger.trial_balance import to_units_and_decimals
 from tieout_transforms.exact import integers, money, numbers
+from tieout_transforms.exact.records import records
 from tieout_transforms.inputs.tables import DRIVER
+from tieout_transforms.inputs.year_so_far import ONLY_TRUED_UP
 
 
 @dataclass(frozen=True)
@@ -24,11 +28,13 @@ class DriverUse:
     rows: int
     table_sum: Decimal
     table_rows: int
+    window: str | None = None
+    """For a driver that is added up over a window, its first and last period."""
 
     @property
     def words(self) -> str:
         """A description, as in "1,694 heads, as of 2026-11"."""
-        dated = f", as of {self.as_of}" if self.as_of else ""
+        dated = f", in {self.window}" if self.window else f", as of {self.as_of}" * bool(self.as_of)
         return f"{quantity(self.divided_by)} {self.label}{dated}"
 
 
@@ -40,26 +46,49 @@ def driver_uses(lines: pd.DataFrame, drivers: pd.DataFrame) -> dict[str, DriverU
     lines = lines[~DRIVER.of(lines).isna()]
     if not len(lines):
         return {}
-    tables, taken = sums_of(drivers, "driver", "value"), sums_of(lines, "pool", "amount")
-    about = {row["driver"]: row for row in drivers.drop_duplicates("driver").to_dict("records")}
+    taken = sums_of(lines, "pool", "amount")
+    added = Counter(lines["pool"][ONLY_TRUED_UP.of(lines)])
+    # In an adjustment period, a true-up has lines and no rows of its driver.
+    tables = sums_of(drivers, "driver", "value") if len(drivers) else {}
+    about = (
+        {row["driver"]: row for row in records(drivers.drop_duplicates("driver"))} if tables else {}
+    )
     found = {}
     for pool, name in lines[["pool", DRIVER]].drop_duplicates("pool").itertuples(index=False):
-        label, period = about[name]["label"], about[name].get("period")
-        as_of = period if isinstance(period, str) else None
-        found[pool] = DriverUse(name, label, as_of, *taken[pool], *tables[name])
+        row, (whole, count) = about.get(name, {}), taken[pool]
+        found[pool] = DriverUse(
+            name,
+            row.get("label", name),
+            row.get("period"),
+            whole,
+            count - added[pool],
+            *tables.get(name, (Decimal(0), 0)),
+            row.get("periods"),
+        )
     return found
 
 
 def sums_of(rows: pd.DataFrame, by: str, column: str) -> dict[str, tuple[Decimal, int]]:
-    """Returns the exact sum of a column and the number of rows, for each value of `by`."""
+    """Returns the sum of a column and the number of rows, for each value of `by`.
+
+    A sum is exact, unless it is of a blend's or a converted driver's fractions.
+    """
     groups, names = pd.factorize(rows[by])
-    digits, scales = numbers.read_ratios(rows[column], np.array([0, len(rows)]))
-    sums, decimals = integers.sums_by(digits, groups, len(names)), len(str(scales[0])) - 1
+    digits, (scale,) = numbers.read_ratios(rows[column], np.array([0, len(rows)]))
+    sums = integers.sums_by(digits, groups, len(names)).tolist()
     return {
-        name: (to_major_units(total, decimals), count)
+        name: (as_figure(Fraction(total, int(scale))), count)
         for name, total, count in zip(names, sums, np.bincount(groups).tolist(), strict=True)
     }
 
 
-def quantity(number: Decimal) -> str:
-    return money.format_minor(*to_units_and_decimals(number, 0))
+def as_figure(number: Decimal | Fraction | float) -> Decimal:
+    """Returns a driver's value for showing. A fraction that has no end is cut to six decimals."""
+    if not isinstance(number, Fraction):
+        return Decimal(str(number))
+    ends = 10**60 % number.denominator == 0
+    return numbers.as_decimal(number if ends else round(number, 6))
+
+
+def quantity(number: Decimal | Fraction | float) -> str:
+    return money.format_minor(*to_units_and_decimals(as_figure(number), 0))

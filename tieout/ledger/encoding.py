@@ -1,6 +1,7 @@
 """Encodes the ledger's tables as parquet, and decodes them, keeping every digit."""
 
 from decimal import Decimal
+from fractions import Fraction
 from functools import lru_cache
 
 import numpy as np
@@ -40,10 +41,9 @@ def _column(field: pa.Field, column: pa.Array) -> object:
     if pa.types.is_decimal(field.type):
         return integers.narrow([int(value) for value in column.to_pylist()])
     if field.metadata == _MIXED:
-        cells = column.to_pylist()
-        return np.array(
-            [c and (float(c[:-1]) if c[-1] == "f" else Decimal(c)) for c in cells], object
-        )
+        texts = column.dictionary_encode()
+        distinct = np.array([*map(_number, texts.dictionary.to_pylist()), None], object)
+        return distinct[texts.indices.fill_null(-1).to_numpy()]
     return column.to_pandas()
 
 
@@ -74,3 +74,9 @@ def _text(number: object) -> str | None:
     if isinstance(number, float):
         return f"{float(number)!r}f"
     return None if number is None else str(number)
+
+
+def _number(text: str) -> float | Decimal | Fraction:
+    if text.endswith("f"):
+        return float(text[:-1])
+    return Fraction(text) if "/" in text else Decimal(text)

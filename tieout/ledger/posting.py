@@ -10,10 +10,12 @@ import pandas as pd
 from tieout.ledger.encoding import from_parquet, to_parquet
 from tieout.ledger.entries import Entry
 from tieout.ledger.record import Record
+from tieout_transforms.by_account.booking import booked_rows
 from tieout_transforms.cascade.flows import Flows
 from tieout_transforms.exact import keys
 from tieout_transforms.inputs.period_data import BALANCE_COLUMNS, Inputs
 from tieout_transforms.inputs.tables import Table
+from tieout_transforms.journal_schema import PART_OF
 from tieout_transforms.problems import Refused
 
 if TYPE_CHECKING:
@@ -23,15 +25,22 @@ _JOURNAL, _POOLS, _RECORD = "journal.parquet", "pools.parquet", "record.json"
 _REVERSAL, _REVERSED = "reversal.parquet", "reversed.parquet"
 _FLOWS, _ACCOUNTS = "flows.parquet", "accounts_{}.parquet"
 _INPUT, _EXTRACT = "input_{}.parquet", "extract_{}.parquet"
+_CELLS, _REVERSED_CELLS = "by_account.parquet", "reversal_by_account.parquet"
 JOURNAL_FILES = _JOURNAL, _REVERSAL, _POOLS
 """The files from which a posting's lines are read."""
 
 
 def booking_files(
-    journal: pd.DataFrame, pools: pd.DataFrame, record: Record, inputs: Inputs, flows: Flows
+    journal: pd.DataFrame,
+    pools: pd.DataFrame,
+    record: Record,
+    inputs: Inputs,
+    flows: Flows,
+    cells: pd.DataFrame | None = None,
 ) -> dict[str, bytes]:
     """Returns the files that a posting keeps for the pools that it books."""
     tables = {_JOURNAL: journal, _POOLS: pools} | ({_FLOWS: flows.table()} if flows else {})
+    tables |= {} if cells is None else {_CELLS: cells}
     for role, table in inputs.tables.items():
         tables[_INPUT.format(role)] = table.rows
         if table.source_rows is not None:
@@ -41,9 +50,12 @@ def booking_files(
     return {name: to_parquet(rows) for name, rows in tables.items()} | {_RECORD: record.to_json()}
 
 
-def reversal_files(reversal: pd.DataFrame, pools: pd.DataFrame) -> dict[str, bytes]:
+def reversal_files(
+    reversal: pd.DataFrame, pools: pd.DataFrame, cells: pd.DataFrame | None = None
+) -> dict[str, bytes]:
     """Returns the files that a posting keeps for the pools that it reverses."""
-    return {_REVERSAL: to_parquet(reversal), _REVERSED: to_parquet(pools[["pool"]])}
+    tables = {_REVERSAL: reversal, _REVERSED: pools[["pool"]], _REVERSED_CELLS: cells}
+    return {name: to_parquet(rows) for name, rows in tables.items() if rows is not None}
 
 
 @dataclass(frozen=True)
@@ -119,6 +131,31 @@ class Posting:
             [each.assign(reversal=is_) for each, is_ in parts if each is not None]
         )
         return rows.assign(line=np.arange(1, len(rows) + 1))
+
+    @property
+    def is_by_account(self) -> bool:
+        """Whether any of its lines is booked by natural account."""
+        return _CELLS in self.entry.files or _REVERSED_CELLS in self.entry.files
+
+    def cells(self, *, reversal: bool = False) -> pd.DataFrame | None:
+        """Returns its journal or its reversal by natural account, if that was posted so."""
+        return self._table(_REVERSED_CELLS if reversal else _CELLS)
+
+    def booked_lines(self) -> pd.DataFrame:
+        """Returns `lines` as the general ledger gets them.
+
+        Any rows of natural accounts stand in their line's place, and are numbered after the lines.
+        """
+        lines = self.lines()
+        if not self.is_by_account:
+            return lines
+        parts, following = [], len(lines) + 1
+        for is_reversal in (True, False):
+            if len(own := lines[lines["reversal"] == is_reversal]):
+                own = own.assign(**{PART_OF: own["line"]})
+                parts.append(booked_rows(own, self.cells(reversal=is_reversal), following))
+                following = max(following, int(parts[-1]["line"].max()) + 1)
+        return keys.concat_frames(parts)
 
     def inputs(self, *only: str) -> Inputs:
         """Returns the rows that it was made from, of all its inputs or of some."""

@@ -127,6 +127,15 @@ class Standing:
                 parts.append(rows if standing.all() else rows[standing])
         return in_pool_order(parts) if parts else None
 
+    def cells(self, pools: Collection[str] | None = None) -> pd.DataFrame | None:
+        """Returns the cells of all pools or of some, or None if none was posted by account."""
+        parts = [
+            rows[keys.is_in(rows["pool"], names)]
+            for posting, names in self.sources(pools)
+            if (rows := posting.cells()) is not None
+        ]
+        return in_pool_order(parts) if parts else None
+
     def lines(self, pools: Collection[str] | None = None) -> Iterator[tuple[Entry, pd.DataFrame]]:
         """Yields each posting in force, with its lines that have not been reversed."""
         for posting, names in self.sources(pools):

@@ -15,8 +15,15 @@ from typing import Annotated, Any, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from tieout.project.addresses import VARIABLE, display_address
+from tieout.project.changes import Change, versions_of
 from tieout.project.export_layouts import ExportOptions
-from tieout.project.input_options import DriverOptions, GLExtractOptions, InputOptions
+from tieout.project.input_options import (
+    AnyDriver,
+    DriverOptions,
+    GLExtractOptions,
+    InputOptions,
+    LedgerDriverOptions,
+)
 from tieout.project.ledger_options import LedgerOptions
 from tieout.project.migration import migrate
 from tieout.project.operations import Notify, PrefectOptions, ReportsAddress, Schedule
@@ -58,6 +65,8 @@ class InputsTable(Options):
     """How far a `null_space` site moves the lines in each direction."""
     rates: InputOptions | None = None
     """The exchange rates between the entities' currencies."""
+    overrides: InputOptions | None = None
+    """Agreed amounts, at which some lines are posted while the others share the rest."""
     calendar: InputOptions | None = None
     """The fiscal periods. Without it, a period is a month."""
     general_ledger: GLExtractOptions = Field(default_factory=GLExtractOptions)
@@ -88,8 +97,10 @@ class ProjectFile(Settings):
     """The fiscal year's first month, 1 to 12, for year-to-date balances."""
     inputs: InputsTable = Field(default_factory=InputsTable)
     """Where each input is."""
-    drivers: dict[str, DriverOptions] = Field(default={})
-    """The tables that pools are shared in proportion to, such as a headcount, by name."""
+    drivers: dict[str, AnyDriver] = Field(default={})
+    """What pools are shared in proportion to, such as a headcount or revenue, by name."""
+    changes: tuple[Change, ...] = ()
+    """Settings that apply from a period on."""
     ledger: LedgerOptions = Field(default_factory=LedgerOptions)
     """Where the ledger is kept."""
     reports: ReportsTable = Field(default_factory=ReportsTable)
@@ -116,6 +127,7 @@ class ProjectFile(Settings):
             raise ValueError("the calendar says when the year starts; take `year_starts` out")
         periods = {"first_period": [self.first_period]}
         periods |= {f"stacks.{name}": [s.since, s.until] for name, s in self.stacks.items()}
+        periods |= {f"changes[{n}].from": [each.since] for n, each in enumerate(self.changes, 1)}
         periods |= {key: [each.period for each in sources[key]] for key in sources}
         for key, named in periods.items():
             if any(is_fiscal(period) != fiscal for period in filter(None, named)):
@@ -126,20 +138,59 @@ class ProjectFile(Settings):
                 raise ValueError(f"{key}: a fiscal period is no month; use {{period}} in the path")
         return self
 
+    @model_validator(mode="after")
+    def _drivers_fit(self) -> Self:
+        for name, stack in self.stacks.items():
+            for driver in stack.drivers if self.drivers else ():
+                if driver not in self.drivers:
+                    fault = unknown_name("driver", driver, self.drivers)
+                    raise ValueError(f"stacks.{name}.driver: {fault}")
+                if stack.is_priced_or_trued_up and self.drivers[driver].has_window:
+                    raise ValueError(
+                        f"stacks.{name}: `price` and `true_up` count each period's use once, and "
+                        f"the driver {driver} has a `window` or a `lag`; give the stack a driver "
+                        "without them"
+                    )
+        needing = [f"drivers.{name}" for name in self.ledger_drivers]
+        needing += ["accounts.natural"] if self.accounts.natural else []
+        if needing and not (self.inputs.pools and self.inputs.pools.accounts):
+            raise ValueError(
+                f"{needing[0]}: it needs a trial balance; give one as [inputs.pools], with each "
+                "pool's `accounts`"
+            )
+        return self
+
+    @property
+    def ledger_drivers(self) -> dict[str, LedgerDriverOptions]:
+        """The drivers that are read from the pools' trial balance, by name."""
+        drivers = self.drivers.items()
+        return {name: each for name, each in drivers if isinstance(each, LedgerDriverOptions)}
+
     @property
     def sources(self) -> dict[str, tuple[InputOptions, ...]]:
-        """Where each input is, by its name, and each driver, by `drivers.NAME`."""
+        """Where each input is, by its name, and each driver's file, by `drivers.NAME`."""
         found = {
             name: each if isinstance(each, tuple) else (each,)
             for name, each in self.inputs
             if each and name not in ("calendar", "general_ledger")
         }
-        return found | {f"drivers.{name}": (each,) for name, each in self.drivers.items()}
+        return found | {
+            f"drivers.{name}": (each,)
+            for name, each in self.drivers.items()
+            if isinstance(each, DriverOptions)
+        }
 
     def only_source(self, key: str) -> InputOptions:
         """Returns an input's settings. With several sources or none, those of a bare path."""
         sources = self.sources.get(key, ())
         return sources[0] if len(sources) == 1 else InputOptions(path=key)
+
+    @cached_property
+    def settings(self) -> Settings:
+        """What a close depends on, and what a posting keeps."""
+        return Settings.model_construct(
+            **{name: getattr(self, name) for name in Settings.model_fields}
+        )
 
     @property
     def stated_timezone(self) -> str | None:
@@ -153,9 +204,15 @@ class Project:
     root: Path
     """The project file's folder, from which relative paths start."""
     file: ProjectFile
+    """The settings before any of `[[changes]]`, or in a copy from `at`, those of one period."""
     file_name: str = FILE_NAME
     variables: tuple[str | None, ...] = field(default=(), repr=False)
     """What the environment had, when it was loaded, for each `${NAME}` in the file."""
+    versions: tuple[tuple[str, ProjectFile], ...] = field(default=(), repr=False)
+    """Each period in which the settings change, in order, with the settings from then on.
+
+    The first has an empty period. A project without `[[changes]]` has none.
+    """
 
     @classmethod
     def load(cls, named: Path | str | None = None) -> Self:
@@ -179,7 +236,8 @@ class Project:
             raise UsageError(f"{path} is not valid TOML: {error}.{line}") from None
         _load_suites(given, path)
         with importable(path.parent):
-            file = validated(ProjectFile, migrate(given, str(path)), str(path))
+            file = validated(ProjectFile, given := migrate(given, str(path)), str(path))
+            versions = _versions(given, file, path)
         warnings = [*(warning.name for warning in WARNINGS), *ROW_WARNINGS, *LEDGER_WARNINGS]
         always_blocking = [each.name for each in ON_INPUTS] + [each.name for each in ON_JOURNAL]
         for name in file.warnings.blocking:
@@ -191,28 +249,35 @@ class Project:
             raise UsageError(
                 f"{path}: warnings.acknowledged: {unknown_name('warning', name, warnings)}"
             )
-        for name, stack in file.stacks.items():
-            if stack.driver and file.drivers and stack.driver not in file.drivers:
-                fault = unknown_name("driver", stack.driver, file.drivers)
-                raise UsageError(f"{path}: stacks.{name}.driver: {fault}")
-        return cls(path.parent, file, path.name, tuple(map(os.getenv, VARIABLE.findall(text))))
+        variables = tuple(map(os.getenv, VARIABLE.findall(text)))
+        return cls(path.parent, file, path.name, variables, versions)
+
+    def file_at(self, period: str) -> ProjectFile:
+        """Returns the project file with the changes that apply in a period."""
+        return next((file for since, file in reversed(self.versions) if since <= period), self.file)
+
+    @property
+    def files(self) -> list[ProjectFile]:
+        """Every version of the project file, oldest first."""
+        return [file for _, file in self.versions] or [self.file]
+
+    def settings_for(self, period: str) -> Settings:
+        """Returns the settings that a close of this period depends on."""
+        return self.file_at(period).settings
 
     @property
     def path(self) -> Path:
         """The project file's path, from which `load` gives this project again."""
         return self.root / self.file_name
 
-    @cached_property
+    @property
     def settings(self) -> Settings:
-        """What a close depends on, and what a posting keeps."""
-        return Settings.model_construct(
-            **{name: getattr(self.file, name) for name in Settings.model_fields}
-        )
+        return self.file.settings
 
     @property
     def addresses(self) -> list[str]:
         """Where the inputs are, as this environment has it, without credentials."""
-        sources = [each for own in self.file.sources.values() for each in own]
+        sources = [each for file in self.files for own in file.sources.values() for each in own]
         return [display_address(each.url or each.path) for each in sources]
 
     @property
@@ -220,7 +285,29 @@ class Project:
         """How each input is read, as a posting keeps it."""
         calendar = {"calendar": (each,)} if (each := self.file.inputs.calendar) else {}
         sources = self.file.sources | calendar
-        return {key: tuple(each.for_record() for each in own) for key, own in sources.items()}
+        return {key: tuple(each.for_record() for each in own) for key, own in sources.items()} | {
+            f"drivers.{name}": (each.model_dump(mode="json", exclude_defaults=True),)
+            for name, each in self.file.ledger_drivers.items()
+        }
+
+
+def _versions(
+    given: dict[str, Any], first: ProjectFile, path: Path
+) -> tuple[tuple[str, ProjectFile], ...]:
+    """Returns `Project.versions`, after checking each as a whole project file."""
+    versions = [("", first)]
+    for since, contents in versions_of(given, first.changes).items():
+        place = f"{path}, with the changes from {since}"
+        file, before = validated(ProjectFile, contents, place), versions[-1][1]
+        was, now = (each.only_source("pools").figures for each in (before, file))
+        starts_year = since.endswith(("P01", f"-{file.year_starts or 1:02d}"))
+        if now == "year_to_date" and was != now and not starts_year:
+            raise UsageError(
+                f'{place}: inputs.pools.figures can become "year_to_date" only in the first period '
+                "of a year, since the period before has no balances to open on. Change `from`."
+            )
+        versions.append((since, file))
+    return tuple(versions) if first.changes else ()
 
 
 @contextmanager

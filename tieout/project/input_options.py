@@ -6,7 +6,9 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     AfterValidator,
+    BeforeValidator,
     Field,
+    StrictBool,
     field_validator,
     model_validator,
 )
@@ -14,7 +16,7 @@ from pydantic import (
 from tieout.project.addresses import display_address
 from tieout.project.query_text import checked_query, for_evidence, takes_period
 from tieout_transforms.config.settings import PLACEHOLDER
-from tieout_transforms.options import ONE_OR_MANY, Encoding, Key, Options, Period
+from tieout_transforms.options import ONE_OR_MANY, Encoding, Key, Options, Patterns, Period
 
 DateOrder = Literal["DMY", "MDY", "YMD"]
 OneOrMany = Annotated[tuple[str, ...], ONE_OR_MANY]
@@ -228,15 +230,48 @@ def names_its_month(path: str) -> bool:
     return bool(re.search(r"(?<!\$)\{(period|month)\}", path))
 
 
-class DriverOptions(InputOptions):
-    """One entry of `[drivers]`."""
+class DriverSettings(Options):
+    """The settings that every entry of `[drivers]` has."""
+
+    label: str | None = None
+    """What it counts, for sentences such as "123 of 1,694 heads". By default, its name."""
+    window: Annotated[int, Field(ge=1, le=120, strict=True)] | Literal["year"] | None = None
+    """How many periods are added up, or `"year"` for the fiscal year so far."""
+    lag: int = Field(default=0, ge=0, le=120, strict=True)
+    """How many periods back the window ends."""
+    negative: Literal["refuse", "zero"] = "refuse"
+    """Whether a unit's negative figure refuses the close, or counts as zero."""
+
+    @property
+    def has_window(self) -> bool:
+        return bool(self.window or self.lag)
+
+
+class DriverOptions(DriverSettings, InputOptions):
+    """An entry of `[drivers]` that is read from a table of its own."""
 
     max_age: int = Field(default=12, ge=0, strict=True)
     """How many periods old its rows may be."""
-    label: str | None = None
-    """What it counts, for sentences such as "123 of 1,694 heads". By default, its name."""
     sum_to: Literal["off"] | None = None
     """Set to `"off"` if the driver's percentages need not come to 100."""
+
+
+class LedgerDriverOptions(DriverSettings):
+    """An entry of `[drivers]` that is each unit's movement on some accounts of the trial
+    balance."""
+
+    accounts: Annotated[Patterns, Field(min_length=1)]
+    """Patterns of the natural accounts, such as `["4*"]`."""
+    reverse_sign: StrictBool = False
+    """Whether credits count as positive, as they must for revenue."""
+
+
+def _driver_from(entry: object) -> DriverOptions | LedgerDriverOptions:
+    from_ledger = isinstance(entry, dict) and "accounts" in entry and "path" not in entry
+    return (LedgerDriverOptions if from_ledger else DriverOptions).model_validate(entry)
+
+
+AnyDriver = Annotated[DriverOptions | LedgerDriverOptions, BeforeValidator(_driver_from)]
 
 
 class GLExtractOptions(InputOptions):

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from functools import partial
+from itertools import pairwise
 from pathlib import Path
 
 from tieout.project.file import Project
@@ -12,7 +13,7 @@ from tieout.reading.inputs.driver import DriverReader
 from tieout.reading.inputs.general_ledger import GeneralLedgerReader
 from tieout.reading.inputs.pools import PoolsReader
 from tieout.reading.inputs.rates import RatesReader
-from tieout.reading.inputs.reader import Reader
+from tieout.reading.inputs.reader import EarlierLayout, Reader
 from tieout.reading.inputs.trial_balance.reader import ExtractReader
 from tieout.reading.sources.delta import DeltaSource
 from tieout.reading.sources.files import FileSource
@@ -37,11 +38,15 @@ _READERS: dict[str, type[Reader]] = {
 
 
 def stored_reader(
-    key: str, sources: Sequence[InputOptions], conventions: Conventions, root: Path
+    key: str,
+    sources: Sequence[InputOptions],
+    conventions: Conventions,
+    root: Path,
+    earlier: Sequence[EarlierLayout] = (),
 ) -> Reader:
     """Reads files, queries or Delta tables. `key` is an input's name, or `drivers.NAME`, and
     relative paths start at `root`."""
-    return _kind(key, sources[0])(key, sources, conventions, partial(_stored, root))
+    return _kind(key, sources[0])(key, sources, conventions, partial(_stored, root), earlier)
 
 
 def frame_reader(
@@ -57,7 +62,9 @@ def frame_reader(
     def opener(specs: Sequence[InputSpec], parse: Parse) -> Source:
         return FrameSource(specs[0], parse, frame, period, stored.source if stored else None)
 
-    return _kind(key, options)(key, [options], conventions, opener)
+    return _kind(key, options)(
+        key, [options], conventions, opener, stored.earlier if stored else ()
+    )
 
 
 def _kind(key: str, options: InputOptions) -> type[Reader]:
@@ -79,7 +86,30 @@ def _source(spec: InputSpec, parse: Parse, root: Path) -> Source:
 def input_readers(project: Project, calendar: Calendar) -> dict[str, Reader]:
     """Returns a reader for each of a project's inputs and drivers."""
     sources, conventions = project.file.sources, conventions_of(project, calendar)
-    return {key: stored_reader(key, sources[key], conventions, project.root) for key in sources}
+    return {
+        key: stored_reader(key, own, conventions, project.root, _earlier_layouts(project, key))
+        for key, own in sources.items()
+    }
+
+
+def _earlier_layouts(project: Project, key: str) -> list[EarlierLayout]:
+    """Returns how an input's earlier periods are read, where `[[changes]]` have altered that.
+
+    Their accounts go to today's pools, so that an opening balance is of the same accounts as the
+    closing one.
+    """
+    now, found = project.file.sources[key], list[EarlierLayout]()
+    mapping = {name: getattr(now[0], name) for name in ("accounts", "ignore_accounts")}
+    for (_, file), (changed_in, _) in pairwise(project.versions):
+        if file is project.file:
+            break
+        own = file.sources.get(key, now)
+        own = own if _kind(key, own[0]) is _kind(key, now[0]) else now
+        sources = tuple(each.model_copy(update=mapping) for each in own)
+        found.append(EarlierLayout(changed_in, sources, partial(_stored, project.root)))
+    while found and found[-1].sources == now:
+        found.pop()
+    return found
 
 
 def frame_readers(
@@ -92,7 +122,7 @@ def frame_readers(
     """Returns a reader for each input that is given as a frame. Periods that a frame lacks are
     still read by the input's `stored` reader."""
     file, conventions, readers = project.file, conventions_of(project, calendar), {}
-    drivers = [*file.drivers, *(each.driver for each in file.stacks.values() if each.driver)]
+    drivers = [*file.drivers, *(name for each in file.stacks.values() for name in each.drivers)]
     for key, frame in by_key(frames).items():
         if (name := key.removeprefix("drivers.")) not in (key, *drivers):
             raise UsageError(f"drivers: {unknown_name('driver', name, drivers)}")
@@ -130,4 +160,5 @@ def conventions_of(project: Project, calendar: Calendar) -> Conventions:
         sources={name: each.source for name, each in file.pools.items()},
         centres=file.centres,
         calendar=calendar,
+        ledger_drivers=file.ledger_drivers,
     )

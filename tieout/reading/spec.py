@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Self
 from zoneinfo import ZoneInfo
 
-from tieout.project.input_options import InputOptions
+from tieout.project.input_options import InputOptions, LedgerDriverOptions
 from tieout.reading.text import as_setting, cleaned, folded
 from tieout_transforms.calendar import MONTHS, Calendar
 from tieout_transforms.config.settings import PLACEHOLDER, Settings
@@ -64,6 +64,8 @@ class Conventions:
     """The cost centres that the project file names, as in `Settings.centres`."""
     listed_units: frozenset[str] = frozenset()
     """The keys in the units list that read like a total's label."""
+    ledger_drivers: Mapping[str, LedgerDriverOptions] = field(default_factory=dict)
+    """The drivers that are read from the pools' extract, by name."""
 
 
 def _no_advice(lacking: Sequence[str], headers: Mapping[str, str]) -> Iterable[str]:

@@ -48,10 +48,12 @@ def accuracy(
 
     Actuals arrive after the close, so they are read now. A fault in them never stops a report.
     """
-    if project.file.inputs.actuals is None or set(dimensions) != set(project.file.dimensions):
+    if project.file_at(period).inputs.actuals is None or set(dimensions) != set(
+        project.file.dimensions
+    ):
         return None
     try:
-        reader = project.readers["actuals"]
+        reader = project.at(period).readers["actuals"]
         if reader.missing(period):
             return None
         table, divided = reader.read([period]), basis()

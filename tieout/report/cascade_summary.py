@@ -1,7 +1,6 @@
 """Sums up a cascade: what each pool owned, received and allocated, and who charged whom."""
 
 from dataclasses import dataclass
-from decimal import Decimal
 from functools import cached_property
 
 import numpy as np
@@ -60,7 +59,7 @@ class CascadeSummary:
         return [
             line
             | {"label": line_name(line | {"kind": "allocation"}, subject.dimensions)}
-            | {"receiver": line[RECEIVED_BY], "value": quantity(Decimal(str(line["amount"])))}
+            | {"receiver": line[RECEIVED_BY], "value": quantity(line["amount"])}
             | {"place": f"{line[SOURCE_FILE]}, row {line[ROW_NUMBER]}"}
             for line in records(subject.basis.left_out.iloc[:most])
         ]

@@ -68,7 +68,7 @@ class Contents:
     def booked(self) -> pd.DataFrame | None:
         """Every line that is dated in the period, with its `posting`, as an export has them."""
         postings = map(self.subject.standing.ledger.posting, self.subject.booked_here)
-        parts = [(each.lines(), each.entry.id) for each in postings if each.entry.files]
+        parts = [(each.booked_lines(), each.entry.id) for each in postings if each.entry.files]
         named = [rows.assign(posting=keys.constant(id, len(rows))) for rows, id in parts]
         return keys.concat_frames(named) if named else None
 

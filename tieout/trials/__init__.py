@@ -12,7 +12,11 @@ from tieout_transforms.problems import Refused
 def settings_with_only(project: OpenProject, stack: Stack) -> Settings:
     """Returns the project's settings, with one stack for every pool."""
     unclaimed = stack.model_copy(update={"pools": (), "since": None, "until": None})
-    return project.settings.model_copy(update={"stacks": {DEFAULT: unclaimed}})
+    # The split by account changes no line, and a trial may lack the pools that it would follow.
+    accounts = project.settings.accounts.model_copy(update={"natural": None})
+    return project.settings.model_copy(
+        update={"stacks": {DEFAULT: unclaimed}, "accounts": accounts}
+    )
 
 
 def receipts(project: OpenProject, inputs: Inputs) -> Flows:

@@ -49,7 +49,7 @@ def leave_each_out(project: OpenProject, period: str) -> Iterator[LeftOut]:
             continue
         whole = trial_close(own, settings_with_only(project, stack), received=received)
         yield _outcome(name, "nothing", whole)
-        for at, site in enumerate(stack.sites):
+        for at, site in enumerate(() if stack.is_priced_or_trued_up else stack.sites):
             rest = stack.model_copy(update={"sites": stack.sites[:at] + stack.sites[at + 1 :]})
             yield _outcome(
                 name,
@@ -71,7 +71,7 @@ def _count_tying(close: PreparedClose, *, each_line_alone: bool = False) -> tupl
         return 0, 0
     data, evidence = close.data, Evidence(close.data, close.journal)
     done = keys.is_in(data.names, close.journal_pools)
-    exact = evidence.by_pool(evidence.reconciled, "allocation", "plug")
+    exact = evidence.by_pool(evidence.reconciled, "allocation", "plug", "recovery")
     misses = np.abs(integers.subtract(exact, integers.multiply(evidence.totals, MICRO)))
     # A plug is whole cents, so it meets the reals to half of one.
     plugged = evidence.by_pool(evidence["posted_minor"], "plug") != 0

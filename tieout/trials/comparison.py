@@ -13,6 +13,7 @@ from tieout.close.gather import period_inputs, with_history
 from tieout.close.prepare import PreparedClose, checked_data, trial_close
 from tieout.open_project import OpenProject
 from tieout.progress import track
+from tieout.project.file import ProjectFile
 from tieout.trials import receipts, settings_with_only
 from tieout_expectations.evidence import Evidence
 from tieout_transforms.cascade.flows import Flows
@@ -57,7 +58,8 @@ def compare(
     """Runs every stack on every pool whose amounts it can read, for each model's project."""
     parts, problems, refusals = [], list[Problem](), list[Problem]()
     for period in track(months, "periods"):
-        for model, project in models.items():
+        for model, whole in models.items():
+            project = whole.at(period)
             inputs = period_inputs(project, period)
             unwanted = [p for p in (inputs.pools() if pools else ()) if not keys.matches(p, pools)]
             try:
@@ -109,16 +111,22 @@ def chosen_stacks(project: OpenProject, names: Sequence[str], built_in: bool) ->
 def models_of(project: OpenProject, other: Path | str | None) -> dict[str, OpenProject]:
     """Returns the project by its model's path, and with `other` also a copy that reads that
     output."""
-    sources, own = project.file.inputs, project.file.only_source("allocations")
+    own = project.file.only_source("allocations")
     name = own.named("allocations")
     if other is None:
         return {name: project}
     in_a_store = "://" in str(other)
-    changed = own.at(str(other if in_a_store else Path(other).absolute()))
-    inputs = sources.model_copy(update={"allocations": (changed,)})
-    file = project.file.model_copy(update={"inputs": inputs})
-    other_name = changed.named("allocations") if in_a_store else str(other)
-    return {name: project, other_name: replace(project, file=file)}
+    place = str(other if in_a_store else Path(other).absolute())
+
+    def reading_other(file: ProjectFile) -> ProjectFile:
+        allocations = (file.only_source("allocations").at(place),)
+        inputs = file.inputs.model_copy(update={"allocations": allocations})
+        return file.model_copy(update={"inputs": inputs})
+
+    versions = tuple((since, reading_other(file)) for since, file in project.versions)
+    file = versions[0][1] if versions else reading_other(project.file)
+    other_name = own.at(place).named("allocations") if in_a_store else str(other)
+    return {name: project, other_name: replace(project, file=file, versions=versions)}
 
 
 def _close_what_fits(

@@ -9,6 +9,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from datetime import date, timedelta
 from functools import cached_property
+from typing import Literal
 
 from tieout_transforms.problems import UsageError
 
@@ -152,6 +153,39 @@ class Calendar:
         return self.between(
             add_months(period, -((int(period[5:]) - self.year_starts) % 12)), period
         )
+
+    def whole_year(self, period: str) -> list[str]:
+        """Returns all the periods of a period's fiscal year, adjustment periods included."""
+        if is_fiscal(period):
+            return sorted({period, *(each for each in self.periods if each[:4] == period[:4])})
+        return self.between(first := self.year_to(period)[0], add_months(first, 11))
+
+    def ends_span(self, period: str, span: Literal["period", "quarter", "year"]) -> bool:
+        """Returns whether a period is the last of its quarter or year, or an adjustment period.
+
+        A quarter is three ordinary periods, and the last takes any thirteenth.
+        """
+        if span == "period" or self.is_adjustment(period):
+            return True
+        year, following = self.year_to(period), self.after(period)
+        adjustments = sum(map(self.is_adjustment, year))
+        number = int(period[-2:]) - adjustments if is_fiscal(period) else len(year)
+        # A calendar that stops in mid-year has not reached the year's end.
+        ends_year = following not in self.whole_year(period) if following else number >= 12
+        return ends_year or (span == "quarter" and number in (3, 6, 9))
+
+    def window(self, period: str, length: int | Literal["year"], lag: int) -> list[str] | None:
+        """Returns the ordinary periods of a window that ends `lag` periods back, oldest first.
+
+        An adjustment period has the window of the period whose days it shares. None if the window
+        begins before the calendar.
+        """
+        own = self.of_day(self.end(period)) if self.is_adjustment(period) else period
+        if len(back := self.latest(own, lag + 1)) <= lag:
+            return None
+        if length == "year":
+            return [each for each in self.year_to(back[0]) if not self.is_adjustment(each)]
+        return found if len(found := self.latest(back[0], length)) == length else None
 
     def numbered_before(self, period: str) -> str | None:
         """Returns the previous period by number, which may be an adjustment period."""

@@ -2,30 +2,49 @@
 
 A debit is positive and a credit negative.
 
-A pool's rows are consecutive: its allocations in key order, any plug, its rounding differences, and
-the credit to the pool. `currency` and `posted_minor` are the cost in the pool's currency. With
-entities, the pool's intercompany rows follow, which have no cost, and every row also has its amount
-in its own entity's currency. `in_local_currency` gives that view.
+A pool's rows are consecutive: its allocations in key order, any plug or recovery, its rounding
+differences, and the credit to the pool. `currency` and `posted_minor` are the cost in the pool's
+currency. With entities, the pool's intercompany rows follow, which have no cost, and every row also
+has its amount in its own entity's currency. `in_local_currency` gives that view.
 """
 
 from collections.abc import Container, Mapping, Sequence
+from functools import reduce
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from tieout_transforms.exact import keys
+from tieout_transforms.exact import integers, keys
 from tieout_transforms.exact.columns import NumberColumn, TextColumn
-from tieout_transforms.exact.integers import Ints, Mask
+from tieout_transforms.exact.integers import Index, Ints, Mask
 
-KINDS = ("allocation", "plug", "rounding_differences", "pool")
+KINDS = ("allocation", "plug", "recovery", "rounding_differences", "pool")
 INTERCOMPANY = ("due_from", "due_to", "markup")
-LABELS = dict(
-    zip(KINDS, ("Allocation", "Plug", "Rounding differences", "Pool allocated"), strict=True)
-) | dict(zip(INTERCOMPANY, ("Due from", "Due to", "Mark-up"), strict=True))
+LABELS = {
+    "allocation": "Allocation",
+    "plug": "Plug",
+    "recovery": "Recovery",
+    "rounding_differences": "Rounding differences",
+    "pool": "Pool allocated",
+    "due_from": "Due from",
+    "due_to": "Due to",
+    "markup": "Mark-up",
+}
+
 BRIDGE = ("model", "reconciliation", "rounding")
 """In millionths, as `model_micro` and so on, these add up to `posted_minor`. There is also a
-`site_<n>_micro` for each site, and `reconciliation_micro` is their sum."""
+`site_<n>_micro` for each site. `reconciliation_micro` is the sum of those and of any `STEPS`."""
+OVERRIDE, TRUE_UP = NumberColumn("_override_micro"), NumberColumn("_true_up_micro")
+STEPS = {OVERRIDE: "Overrides", TRUE_UP: "True-up"}
+"""The steps that may follow the sites, with their names. No limit applies to what they move."""
+REASON = TextColumn("_reason")
+"""Why a line is overridden, or which kind of recovery it is."""
+NATURAL = TextColumn("_natural")
+"""Among the rows that are booked: the natural account, if the row is one account's part of a
+line."""
+PART_OF = NumberColumn("_part_of")
+"""Among the rows that are booked: the number of the journal's line that a row is all or part of."""
 LINE_COLUMNS = ("pool", "currency", "exponent", "name", "kind", "account")
 """What describes a line, besides its dimensions. `name` comes from the units list."""
 RECEIVED_BY = TextColumn("_received_by")
@@ -78,7 +97,7 @@ def of_kind(journal: pd.DataFrame, *kinds: str) -> Mask:
 
 
 def lines_of(journal: pd.DataFrame) -> pd.DataFrame:
-    """Returns the rows that add up to each pool's total: its allocations, plug and differences."""
+    """Returns the rows that add up to each pool's total: all but its credit and intercompany."""
     return journal[of_kind(journal, *KINDS[:-1])].reset_index(drop=True)
 
 
@@ -109,12 +128,14 @@ def line_name(line: Mapping[Any, Any], dimensions: Sequence[str]) -> str:
     BU-5"."""
     named = " / ".join(key for key in map(line.get, dimensions) if isinstance(key, str))
     named += f" ({line['name']})" if isinstance(line.get("name"), str) else ""
+    reason = line[REASON] if isinstance(line.get(REASON), str) else ""
     if line["kind"] == "allocation":
-        return named
+        return f"{named}, agreed: {reason}" if reason else named
     if line["kind"] in INTERCOMPANY:
         on = " on charges to" if line["kind"] == "markup" else ""
         return f"{LABELS[line['kind']]}{on} {line.get(COUNTERPARTY)}, in {named}"
-    return f"{LABELS[line['kind']]} on {named}" if named else LABELS[line["kind"]]
+    label = reason if reason and line["kind"] == "recovery" else LABELS[line["kind"]]
+    return f"{label} on {named}" if named else label
 
 
 def site_columns(journal: pd.DataFrame) -> list[str]:
@@ -123,8 +144,28 @@ def site_columns(journal: pd.DataFrame) -> list[str]:
     ]
 
 
+def step_columns(journal: pd.DataFrame) -> list[NumberColumn]:
+    """Returns those of the `STEPS` that a journal has."""
+    return [name for name in STEPS if name in journal]
+
+
+def moved_by_sites(journal: pd.DataFrame) -> Ints:
+    """Returns each row's reconciliation, without what overrides and true-ups moved."""
+    steps = (name.of(journal) for name in step_columns(journal))
+    return reduce(integers.subtract, steps, journal["reconciliation_micro"].to_numpy())
+
+
 def amount_columns(journal: pd.DataFrame) -> list[str]:
     return [name for name in journal.columns if name.endswith(("_micro", "_minor"))]
+
+
+def rows_of_cells(journal: pd.DataFrame, cells: pd.DataFrame) -> Index:
+    """Returns the position in a journal of the row that each cell is a part of."""
+    starts = keys.runs_of(journal, ["pool"])[:-1]
+    names = pd.Index(keys.text(journal, "pool")[starts], dtype="str")
+    return np.asarray(
+        starts[keys.codes_in(keys.text(cells, "pool"), names)] + cells["place"].to_numpy()
+    )
 
 
 def negated(journal: pd.DataFrame) -> pd.DataFrame:

@@ -1,7 +1,7 @@
 """Runs each pool through its stack's sites, and then through rounding."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Generic, TypeVar
 
@@ -16,10 +16,14 @@ from tieout_transforms.exact.keys import ALL
 from tieout_transforms.exact.money import NO_BOUND, POOL_LIMIT_MINOR
 from tieout_transforms.exact.numbers import MICRO
 from tieout_transforms.inputs.period_data import PeriodData
+from tieout_transforms.journal_schema import OVERRIDE, REASON, TRUE_UP
 from tieout_transforms.pool_batch import PoolBatch
 from tieout_transforms.problems import Note, Problem, Refused, join_names
 from tieout_transforms.rounding import Rounded, round_lines
 from tieout_transforms.sites.site import Site
+from tieout_transforms.steps.overrides import with_overrides
+from tieout_transforms.steps.prices import at_price, round_priced
+from tieout_transforms.steps.true_ups import round_trued_up, trued_up
 
 # Arrays of this many rows stay in the processor's cache, and one huge pool slows only its batch.
 _BATCH_ROWS = 1 << 16
@@ -41,6 +45,10 @@ class Reconciled:
     plug_rows: Index
     """The line that takes each pool's plug, or −1."""
     notes: tuple[Note, ...]
+    steps_micro: Mapping[str, Ints] = field(default_factory=dict)
+    """What overrides or a true-up then added to each line, by the journal's column."""
+    own_recoveries_minor: Ints | None = None
+    """Under a price, what this period's own charges leave of each pool."""
 
 
 @dataclass(frozen=True)
@@ -102,6 +110,10 @@ def _round_batch(batch: Reconciled, pools: PoolBatch) -> tuple[Reconciled, Round
     """Rounds `pools`, which are all or some of a batch's."""
     stack = batch.stack
     batch = batch if pools is batch.pools else _run_stack(pools, stack)
+    if TRUE_UP in batch.steps_micro:
+        return batch, round_trued_up(pools, batch.amounts)
+    if stack.price is not None:
+        return batch, round_priced(pools, batch.amounts)
     return batch, round_lines(
         pools,
         batch.amounts,
@@ -112,16 +124,18 @@ def _round_batch(batch: Reconciled, pools: PoolBatch) -> tuple[Reconciled, Round
 
 
 def _batches(data: PeriodData, stack: Stack, chosen: Index) -> Iterator[PoolBatch]:
-    """Yields the chosen pools in batches, keeping apart those that need a structure."""
+    """Yields the chosen pools in batches, keeping apart those that need a structure or a step."""
     if any(site.needs_structure for site in stack.sites):
         yield from (PoolBatch.structured(data, pool) for pool in chosen[:, None])
         return
     structured = np.full(len(chosen), stack.total == "predicted")
     if len(data.structured):
         structured |= _needs_structure(data, stack, chosen)
+    has_step = (data.has_overrides | data.terms.trues_up)[chosen]
     for make, pools in (
         (PoolBatch.structured, chosen[structured]),
-        (PoolBatch.flat, chosen[~structured]),
+        (PoolBatch.flat, chosen[~structured & has_step]),
+        (PoolBatch.flat, chosen[~structured & ~has_step]),
     ):
         parts = integers.split(pools, data.lines.sizes[pools], _BATCH_ROWS)
         yield from (make(data, part) for part in parts)
@@ -172,11 +186,22 @@ def _run_stack(pools: PoolBatch, stack: Stack) -> Reconciled:
             f"unit, {pools.format_minor(p, 1)}. Choose a step that is."
         ),
     )
+    overridden = pools.data.has_overrides[pools.chosen]
+    if overridden.any():
+        reason = stack.cannot_override(has_structure=pools.structure is not None)
+        pools.refuse(
+            overridden & (reason is not None),
+            f"it has an override, and {reason}. Remove one of the two.",
+        )
     amounts = Amounts.of(integers.narrow(pools.rows["amount_micro"].values), pools.offsets)
     model = before = pools.of_lines(amounts.micro)
     effects, notes = [], list[Note]()
     for site in stack.sites:
-        amounts = _apply_site(site, pools, replace(amounts, notes=()))
+        if stack.price is None:
+            amounts = _apply_site(site, pools, replace(amounts, notes=()))
+        else:
+            site.weights_of(pools, amounts)  # which refuses a negative value
+            amounts = at_price(pools, stack.price)
         notes += amounts.notes
         after = pools.of_lines(amounts.recorded())
         if site.guarantee == "structural":
@@ -189,5 +214,17 @@ def _run_stack(pools: PoolBatch, stack: Stack) -> Reconciled:
         "its sites give amounts far beyond the limit of 10^17 minor units. Check the "
         "model's output, the bounds and the identities.",
     )
+
+    steps: dict[str, Ints] = {}
+    recoveries = None if stack.price is None else round_priced(pools, amounts).recoveries_minor
+    if overridden.any():
+        amounts = with_overrides(pools, amounts)
+        steps[OVERRIDE] = integers.subtract(amounts.recorded(), before)
+        before = np.where(REASON.of(pools.rows).isna(), amounts.recorded(), 0)  # it takes no plug
+    elif pools.terms.trues_up.any():
+        amounts = trued_up(pools)
+        steps[TRUE_UP] = integers.subtract(amounts.recorded(), before)
     plug_rows = stack.plug.targets(pools, before) if stack.plug else np.full(len(pools), -1)
-    return Reconciled(pools, stack, amounts, model, tuple(effects), plug_rows, tuple(notes))
+    return Reconciled(
+        pools, stack, amounts, model, tuple(effects), plug_rows, tuple(notes), steps, recoveries
+    )

@@ -14,6 +14,7 @@ from prefect_dask.task_runners import DaskTaskRunner
 
 from tieout.close.prepare import PreparedClose
 from tieout.close.request import Request
+from tieout.close.run import needs_ledger
 from tieout.open_project import OpenProject
 from tieout_flows import terminal
 from tieout_flows.runtime import worker
@@ -57,10 +58,11 @@ class PeriodPreparer:
             self._waiting.popleft()
         while self._waiting and len(self._futures) <= max(self._threads(), 1):
             request = self._waiting[0]
-            posted = self._project.ledger.standing(request.period).posted
-            self._futures[request.period] = self._client.submit(
-                worker.prepare, *self._job, request, posted, pure=False
-            )
+            if not needs_ledger(self._project, request.period):
+                posted = self._project.ledger.standing(request.period).posted
+                self._futures[request.period] = self._client.submit(
+                    worker.prepare, *self._job, request, posted, pure=False
+                )
             self._waiting.popleft()
 
     def _result(self, future: Any) -> Any:

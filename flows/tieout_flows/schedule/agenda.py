@@ -9,6 +9,7 @@ import pandas as pd
 from tieout.close.gather import earlier_inputs, period_inputs
 from tieout.close.locking import has_cost, since_first_posting
 from tieout.close.request import Request
+from tieout.close.true_ups import stale_true_ups
 from tieout.ledger.standing import Standing
 from tieout.open_project import OpenProject
 from tieout_flows.notify.notices import Notice
@@ -107,6 +108,18 @@ class Agenda:
             for (period, export), what in exports.exports_due(self.project, self.now).items()
         ]
 
+    def true_ups(self) -> list[ScheduleStep]:
+        """Returns a notice for each year's last true-up that is stale, even if it is locked."""
+        calendar, history = self.project.calendar, self.project.ledger.history()
+        recent = (each for each in history.postings() if not history.is_locked(each.booked_in))
+        years = {calendar.year_to(each.period)[0] for each in recent if calendar.has(each.period)}
+        return [
+            ScheduleStep(f"{period} true-up", Notice(period, "changed", words), digest_of(words))
+            for first in sorted(years)
+            for standing in [self.project.ledger.standing(first, history)]
+            for period, words in stale_true_ups(self.project, standing).items()
+        ]
+
     def reports(self) -> list[ScheduleStep]:
         return [
             ScheduleStep(period, UnwrittenReport(), "")
@@ -121,7 +134,7 @@ class Agenda:
         return [self._missing_inputs_step(standing, [str(fault)])] if is_due else []
 
     def _steps(self, standing: Standing) -> Iterator[ScheduleStep]:
-        project, period = self.project, standing.period
+        project, period = self.project.at(standing.period), standing.period
         if project.calendar.is_adjustment(period):
             if standing.position.state == "open" and has_cost(project, period):
                 headline = (
@@ -136,8 +149,7 @@ class Agenda:
             if standing.position.state != "posted":  # a finished month's files may be put away
                 yield self._missing_inputs_step(standing, missing)
             return
-        readers, settings = project.readers, project.settings
-        last = earlier_inputs(readers, settings, project.calendar.before(period))
+        last = earlier_inputs(project, project.calendar.before(period))
         inputs = replace(period_inputs(project, period), last=last)
         found = arrivals(project, inputs, standing)
         if request := self._request(standing, found):
@@ -152,7 +164,7 @@ class Agenda:
 
         With approval on, any approval or posting renews it.
         """
-        settings, controls = self.project.settings, self.project.file.controls
+        settings, controls = self.project.settings_for(request.period), self.project.file.controls
         approvals = [each.sequence for each in standing.history.approvals(request.period)]
         terms = [approvals, len(standing.postings)] if controls.approval else []
         digest = digest_of(request, settings.model_dump_json(), *_content_hashes(inputs), *terms)
@@ -173,8 +185,9 @@ class Agenda:
 
     def _late_messages(self, standing: Standing, found: Arrivals) -> list[str]:
         period, what = standing.period, {"allocations": "rows", "pools": "total"}
+        sources = self.project.file_at(period).sources
         sentences = [
-            f"{join_names([each.named(name) for each in self.project.file.sources[name]])} has no "
+            f"{join_names([each.named(name) for each in sources[name]])} has no "
             f"{what[name]} for {join_names(pools)} in {period}."
             for name, pools in found.late.items()
             if pools

@@ -134,9 +134,11 @@ def _changes(project: OpenProject, inputs: Inputs, standing: Standing) -> dict[s
         data = checked_data(inputs, project.settings)
     except Refused as refusal:
         return {problem.message: "" for problem in refusal.problems}
-    # What a pool received changes only with another pool, which is then named itself.
+    # These change only with another pool or period, which is then named itself.
     parts = HASH_PARTS | {
-        name: words for name, words in OPTIONAL_HASH_PARTS.items() if name != "received_hash"
+        name: words
+        for name, words in OPTIONAL_HASH_PARTS.items()
+        if name not in ("received_hash", "sums_hash")
     }
     now = all_hashes(fingerprints(data, project.settings))[list(parts)].to_numpy()
     then = all_hashes(standing.pools).set_index("pool").loc[data.names, list(parts)].to_numpy()

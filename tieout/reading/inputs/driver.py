@@ -63,6 +63,8 @@ class DriverReader(Reader):
         return file
 
     def periods_read(self, period: str) -> list[str]:
+        if (options := driver_options(self)).has_window:
+            return self.calendar.window(period, options.window or 1, options.lag) or []
         return [_latest_period(self, period) or period]
 
     def doubted(self, table: Table, period: str, posted: PostedRows) -> Table:
@@ -88,18 +90,25 @@ class DriverReader(Reader):
         return every_row.doubted(table, earlier)
 
 
+def driver_options(reader: Reader) -> DriverOptions:
+    """Returns a driver's settings. One that is only given as a frame has the defaults."""
+    given = reader.spec.options
+    return given if isinstance(given, DriverOptions) else DriverOptions(path=reader.spec.key)
+
+
 def driver_table(reader: Reader, name: str, period: str) -> Table:
     """Returns the rows that apply to a period: those of the driver's latest period that is no
     later.
 
     Each also has `driver`, the `label` of what it counts, and its `period` or none.
     """
-    given, calendar = reader.spec.options, reader.calendar
-    options = given if isinstance(given, DriverOptions) else DriverOptions(path=name)
+    options, calendar = driver_options(reader), reader.calendar
     as_of = _latest_period(reader, period)
     # The periods since are read too, so that a later file that is spoilt is not passed over.
     since = calendar.between(as_of, period) if as_of else [period]
-    table = reader.read(calendar.between(as_of, period, adjustments=True) if as_of else since)
+    table = reader.source.rows(
+        calendar.between(as_of, period, adjustments=True) if as_of else since
+    )
     rows, faults = table.rows, list[Problem]()
     undated = keys.text(rows, "period").isna()
     # Only a driver with no rows so far can have its first ones later.
@@ -132,22 +141,26 @@ def driver_table(reader: Reader, name: str, period: str) -> Table:
                 code="driver_too_old",
             )
         )
+    faults += mixed_currencies(table, name)
+    return labelled(replace(table, problems=(*table.problems, *faults)), name, options.label)
+
+
+def mixed_currencies(table: Table, name: str) -> Iterator[Problem]:
+    """Refuses a driver whose rows say that they are in different currencies."""
     named = [each for each in table.currencies if len(each.first_rows)]
     if named and not frozenset.intersection(*(each.codes for each in named)):
-        faults.append(
-            Problem(
-                f"{named[-1].file}, row {named[-1].first_rows.iloc[0]}: {named[-1].what}, and "
-                f"other rows of the driver {name} are in another currency. Convert them to one.",
-                code="other_currency",
-            )
+        yield Problem(
+            f"{named[-1].file}, row {named[-1].first_rows.iloc[0]}: {named[-1].what}, and "
+            f"other rows of the driver {name} are in another currency. Convert them to one.",
+            code="other_currency",
         )
-    about = {"driver": name, "label": options.label or name}
-    return replace(
-        table,
-        rows=rows.assign(**{key: keys.constant(text, len(rows)) for key, text in about.items()}),
-        problems=(*table.problems, *faults),
-        currencies=(),
-    )
+
+
+def labelled(table: Table, name: str, label: str | None) -> Table:
+    """Gives each row its `driver`, and the `label` of what that counts."""
+    about = {"driver": name, "label": label or name}
+    columns = {key: keys.constant(text, len(table.rows)) for key, text in about.items()}
+    return replace(table, rows=table.rows.assign(**columns), currencies=())
 
 
 def _latest_period(reader: Reader, period: str) -> str | None:

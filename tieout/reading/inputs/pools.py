@@ -117,7 +117,7 @@ class PoolsReader(Reader):
 
     def missing(self, period: str) -> str | None:
         absent, before = self.source.missing(period), self._opening_period(period)
-        if not absent and before and self.source.missing(before):
+        if not absent and before and self.source_for(before).missing(before):
             return self._lacks_opening(period, before)
         return absent
 
@@ -126,7 +126,7 @@ class PoolsReader(Reader):
 
     def _written(self, period: str) -> Table:
         """Returns the period's rows as its files have them."""
-        table = self.source.rows([period])
+        table = self.source_for(period).rows([period])
         is_extract = bool(self.spec.options.accounts)
         return with_signatures(table, is_extract=is_extract) if self._is_from_ledger else table
 
@@ -213,7 +213,7 @@ class PoolsReader(Reader):
     def _lacks_opening(self, period: str, before: str) -> str:
         return (
             f"The movement of {period} is its year-to-date balance less that of {before}. "
-            f"{self.source.missing(before)}"
+            f"{self.source_for(before).missing(before)}"
         )
 
 

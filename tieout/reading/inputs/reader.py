@@ -3,7 +3,8 @@
 import re
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
-from typing import Self
+from itertools import groupby
+from typing import NamedTuple, Self
 
 from tieout.project.input_options import InputOptions
 from tieout.reading.doubts.currencies import stated_currencies
@@ -41,21 +42,41 @@ def nothing_posted(period: str, name: str) -> None:
     """Returns no rows. It is the `PostedRows` of a run without a ledger."""
 
 
+class EarlierLayout(NamedTuple):
+    """Where an input was, and how it was laid out, before one of `[[changes]]`."""
+
+    changed_in: str
+    sources: Sequence[InputOptions]
+    opener: Opener
+
+
 class Reader:
     """Reads a table that has no totals, such as the units. Each other input has a
     subclass, with its own columns and steps. Faults in the data are returned, and never raised."""
 
     def __init__(
-        self, key: str, sources: Sequence[InputOptions], conventions: Conventions, opener: Opener
+        self,
+        key: str,
+        sources: Sequence[InputOptions],
+        conventions: Conventions,
+        opener: Opener,
+        earlier: Sequence[EarlierLayout] = (),
     ) -> None:
         """Creates a reader. `key` is an input's name, or `drivers.NAME`."""
         self.name, self.calendar = key.partition(".")[0], conventions.calendar
-        specs = [
-            InputSpec(key, o, conventions, self.schema(self.name, o, conventions)) for o in sources
-        ]
-        self.spec, self._sources, self._opener = specs[0], sources, opener
+
+        def specs_of(own: Sequence[InputOptions]) -> list[InputSpec]:
+            return [
+                InputSpec(key, o, conventions, self.schema(self.name, o, conventions)) for o in own
+            ]
+
+        specs = specs_of(sources)
+        self.spec, self._sources, self._opener, self.earlier = specs[0], sources, opener, earlier
         self._with_units: dict[frozenset[str], Self] = {}
         self.source = opener(specs, self.parse)
+        self._earlier_sources = {
+            each.changed_in: each.opener(specs_of(each.sources), self.parse) for each in earlier
+        }
 
     @classmethod
     def schema(cls, name: str, options: InputOptions, conventions: Conventions) -> Schema:
@@ -75,7 +96,21 @@ class Reader:
     def read(self, periods: Collection[str]) -> Table:
         """Returns the rows of `periods`, and those for every period or whose period is
         unreadable."""
-        return self.source.rows(sorted(set(periods)))
+        wanted = sorted(set(periods))
+        tables = [source.rows(list(own)) for source, own in groupby(wanted, self.source_for)]
+        return (
+            Table.stacked(tables) if tables[1:] else tables[0] if tables else self.source.rows([])
+        )
+
+    def source_for(self, period: str) -> Source:
+        """Returns where a period's rows are, which for an earlier period may have changed since."""
+        earlier = (each for changed, each in self._earlier_sources.items() if period < changed)
+        return next(earlier, self.source)
+
+    def periods_back(self, period: str) -> Iterator[str]:
+        """Yields the periods with rows up to `period`, latest first."""
+        for source in (self.source, *reversed(self._earlier_sources.values())):
+            yield from (p for p in source.periods_back(period) if self.source_for(p) is source)
 
     def periods(self) -> list[str]:
         """Returns the periods that have rows, in order."""
@@ -95,7 +130,7 @@ class Reader:
         if units and units not in self._with_units:
             conventions = replace(self.spec.conventions, listed_units=units)
             self._with_units[units] = type(self)(
-                self.spec.key, self._sources, conventions, self._opener
+                self.spec.key, self._sources, conventions, self._opener, self.earlier
             )
         return self._with_units.get(units, self)
 
@@ -112,7 +147,7 @@ class Reader:
         """Yields the table of each earlier period, latest first, from the files or else from the
         ledger."""
         for before in self.periods_before(period):
-            table = self.source.rows([before])
+            table = self.source_for(before).rows([before])
             if not (found := table if len(table.rows) else posted(before, self.name)):
                 return
             yield found

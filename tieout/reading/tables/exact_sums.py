@@ -1,6 +1,7 @@
 """Adds a column of amounts without losing a digit."""
 
 from decimal import Decimal
+from fractions import Fraction
 
 import numpy as np
 import pandas as pd
@@ -15,6 +16,10 @@ def exact_sums(column: pd.Series, groups: Positions, count: int) -> pd.Series:
 
     An empty cell counts as zero. As floats, a long extract would drift off its cents.
     """
+    if numbers.has_fractions(column):
+        over, (under,) = numbers.read_ratios(column, np.array([0, len(column)]))
+        exact = integers.sums_by(over, groups, count).tolist()
+        return pd.Series([Fraction(each, int(under)) for each in exact], dtype=object)
     digits, powers = numbers.read_digits(column, np.full(len(column), 2))
     lowest = min(int(powers.min(initial=0)), 0)
     whole = integers.multiply(digits, integers.powers_of_ten(powers - lowest))

@@ -20,6 +20,7 @@ from tieout_transforms.exact.numbers import MICRO
 from tieout_transforms.inputs.entities import EntityGroup
 from tieout_transforms.inputs.kept_columns import with_kept_columns
 from tieout_transforms.inputs.period_data import (
+    AGREED,
     BALANCE_COLUMNS,
     LEFT_OUT,
     ByPool,
@@ -30,6 +31,8 @@ from tieout_transforms.inputs.period_data import (
 from tieout_transforms.inputs.rates import Rates
 from tieout_transforms.inputs.roles import RELATED_ROLES, roles, source_columns
 from tieout_transforms.inputs.tables import CLOSING, OPENING
+from tieout_transforms.inputs.year_so_far import POSTED_SO_FAR, VALUE_SO_FAR, YEAR_SO_FAR
+from tieout_transforms.journal_schema import REASON
 
 
 def assemble(inputs: Inputs, settings: Settings) -> PeriodData:
@@ -45,7 +48,9 @@ def assemble(inputs: Inputs, settings: Settings) -> PeriodData:
     )
     group = _entity_group(inputs, settings)
     pools = _pool_columns(totals, subtotals, names, inputs.period, settings, group)
-    terms = _terms(pools, totals, settings)
+    sums = inputs.tables[YEAR_SO_FAR].rows if YEAR_SO_FAR in inputs.tables else None
+    trued_up = keys.is_in(names, () if sums is None else keys.distinct(sums, "pool"))
+    terms = _terms(pools, totals, settings, trued_up)
     exponents = terms.exponent.astype(np.int8)
     if "pools" in inputs.tables and inputs.tables["pools"].is_year_to_date:
         for column, balance in zip(BALANCE_COLUMNS, (OPENING, CLOSING), strict=True):
@@ -70,6 +75,10 @@ def assemble(inputs: Inputs, settings: Settings) -> PeriodData:
     if "units" in inputs.tables:
         listed = keys.lookup(lines.by_pool().rows, units := inputs.units(), dimensions)
         lines.columns["name"] = keys.take_text(keys.text(units, "name"), listed)
+    if len(overrides := inputs.rows("overrides", dimensions)):
+        _add_overrides(lines, overrides, dimensions, exponents)
+    if sums is not None:
+        _add_sums_so_far(lines, sums, dimensions)
     if (limited := _limits_predicted_total(totals, terms)).any():
         # To a pool whose total is predicted, `min` and `max` on its own row are a rule like any.
         own = totals.by_pool().rows[limited].assign(total=np.nan)
@@ -173,7 +182,7 @@ def _pool_columns(
     return pools | {"currency": stated}
 
 
-def _terms(pools: Arrays, totals: SortedRows, settings: Settings) -> PoolTerms:
+def _terms(pools: Arrays, totals: SortedRows, settings: Settings, trued_up: Mask) -> PoolTerms:
     currency, stack = pools["currency"], pools["stack"].codes.astype(np.int64)
     known = [money.exponent_of(code, settings.minor_units) for code in currency.categories]
     exponents = np.array([2 if each is None else each for each in known], np.int64)[currency.codes]
@@ -209,6 +218,8 @@ def _terms(pools: Arrays, totals: SortedRows, settings: Settings) -> PoolTerms:
         markup_ppb=each(lambda s: s.markup_ppb),
         has_plug=each(lambda s: s.plug is not None),
         plug_on_line=each(lambda s: s.plug is not None and s.plug.to != "account"),
+        has_price=each(lambda s: s.price is not None),
+        trues_up=trued_up & each(lambda s: s.true_up is not None),
     )
 
 
@@ -244,6 +255,23 @@ def _add_bounds(part: SortedRows, exponents: Ints, value: str, pinned: Mask | bo
         if len(pins):
             bound = integers.with_values_at(bound, pins, tighter(bound[pins], at))
         rows[f"{side}_minor"] = bound
+
+
+def _add_overrides(
+    lines: SortedRows, overrides: pd.DataFrame, dimensions: Sequence[str], exponents: Ints
+) -> None:
+    at = keys.lookup(lines.by_pool().rows, overrides, ["pool", *dimensions])
+    rows = np.flatnonzero(at >= 0)
+    agreed = _minor(overrides["amount"].to_numpy()[at[rows]], lines.spread(exponents)[rows])
+    lines.columns[AGREED] = integers.with_values_at(np.zeros(len(at), np.int64), rows, agreed)
+    lines.columns[REASON] = keys.take_text(keys.text(overrides, "reason"), at)
+
+
+def _add_sums_so_far(lines: SortedRows, sums: pd.DataFrame, dimensions: Sequence[str]) -> None:
+    sums = sums[keys.has(sums, "kind", "allocation")]
+    at = keys.lookup(lines.by_pool().rows, sums, ["pool", *dimensions])
+    lines.columns[VALUE_SO_FAR] = np.append(sums["value"].to_numpy(), 0.0)[at]
+    lines.columns[POSTED_SO_FAR] = np.append(sums["posted_minor"].to_numpy(), 0)[at]
 
 
 def _minor(column: Ints, exponents: Ints) -> Ints:

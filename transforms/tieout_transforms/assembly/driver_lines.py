@@ -39,11 +39,14 @@ def with_driver_lines(
     settings: Settings,
     period: str,
 ) -> Table:
-    """Returns the allocations, plus a line for each driver row that each pool's stack takes."""
+    """Returns the allocations, plus a line for each driver row that each pool's stack takes.
+
+    Both `drivers` and `pools` are by the name of the stack.
+    """
     parts = [allocations or Table.empty(roles(settings.dimensions)["allocations"].required)]
     for name, own in pools.items():
         stack = settings.stacks[name]
-        table = drivers[str(stack.driver)]
+        table, driver = drivers[name], stack.driver_name(name)
         taken = rows_taken(table.rows, stack)
         rows = table.rows.filter(
             [
@@ -62,18 +65,15 @@ def with_driver_lines(
         lines = rows.take(np.tile(np.arange(len(rows)), len(own))).assign(
             pool=keys.from_codes(np.repeat(np.arange(len(own)), len(rows)), own),
             period=keys.constant(period, count),
-            **{DRIVER: keys.constant(stack.driver, count)},
+            **{DRIVER: keys.constant(driver, count)},
         )
-        faults, doubts = (
-            _unmatched_patterns(table.rows, name, stack) if len(table.rows) else ([], [])
+        # A blend's filters have been judged on each of its parts.
+        judged = table if len(table.rows) and not stack.blend else None
+        problems, notes = filter_faults(judged.rows, name, driver, stack) if judged else ([], [])
+        problems += _given_twice(allocations, own, driver)
+        parts.append(
+            Table(lines.reset_index(drop=True), tuple(problems), tuple(notes), table.files)
         )
-        problems = problems_from(faults, "pattern_nearly_matches")
-        if len(table.rows) and not taken.any():
-            message = f"The stack {name} takes no row of {stack.driver}. Check its filters."
-            problems.append(Problem(message, code="filters_take_nothing"))
-        problems += _given_twice(allocations, own, stack)
-        notes = tuple(problems_from(doubts, "pattern_matches_nothing"))
-        parts.append(Table(lines.reset_index(drop=True), tuple(problems), notes, table.files))
     # A row of a pool with a driver is refused once, and not again as given twice.
     if allocations and any(problem.pool for part in parts[1:] for problem in part.problems):
         driven = keys.union(list(pools.values()))
@@ -92,8 +92,10 @@ def rows_taken(rows: pd.DataFrame, stack: Stack) -> Mask:
     return taken
 
 
-def _unmatched_patterns(rows: pd.DataFrame, name: str, stack: Stack) -> tuple[list[str], list[str]]:
-    """Returns the filters' patterns that nearly match a key, and those that match none at all."""
+def filter_faults(
+    rows: pd.DataFrame, name: str, driver: str, stack: Stack
+) -> tuple[list[Problem], list[Problem]]:
+    """Returns the refusals and the warnings that a stack's filters give on one driver's rows."""
     faults, doubts = [], []
     for setting, filters in (("only", stack.only), ("exclude", stack.exclude)):
         for dimension, patterns in filters.items():
@@ -104,15 +106,19 @@ def _unmatched_patterns(rows: pd.DataFrame, name: str, stack: Stack) -> tuple[li
                 escaped = pattern.replace("[", "[[]")
                 if near := next((v for v in unmatched if keys.nearly_matches(v, escaped)), None):
                     faults.append(
-                        f"{about} misses {near!r} of {stack.driver} only by capitals or by its "
+                        f"{about} misses {near!r} of {driver} only by capitals or by its "
                         "name. Correct the pattern."
                     )
                 elif not any(keys.matches(value, [pattern]) for value in values):
-                    doubts.append(f"{about} matches no {dimension} of {stack.driver}.")
-    return faults, doubts
+                    doubts.append(f"{about} matches no {dimension} of {driver}.")
+    problems = problems_from(faults, "pattern_nearly_matches")
+    if not rows_taken(rows, stack).any():
+        message = f"The stack {name} takes no row of {driver}. Check its filters."
+        problems.append(Problem(message, code="filters_take_nothing"))
+    return problems, problems_from(doubts, "pattern_matches_nothing")
 
 
-def _given_twice(allocations: Table | None, pools: pd.Index, stack: Stack) -> Iterator[Problem]:
+def _given_twice(allocations: Table | None, pools: pd.Index, driver: str) -> Iterator[Problem]:
     if allocations is None:
         return
     rows = allocations.rows
@@ -120,7 +126,7 @@ def _given_twice(allocations: Table | None, pools: pd.Index, stack: Stack) -> It
     for row, pool in zip(firsts.index, firsts, strict=True):
         yield Problem(
             f"{row_location(rows, row)}: the pool {pool} has rows in the allocations, and its "
-            f"stack has the driver {stack.driver}. Remove the rows, or give the pool another "
+            f"stack has the driver {driver}. Remove the rows, or give the pool another "
             "stack.",
             pool,
             code="lines_and_driver",

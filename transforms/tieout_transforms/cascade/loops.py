@@ -85,6 +85,7 @@ def _refuse_unsupported(loop: PoolBatch, stacks: list[Stack]) -> None:
     reasons = [
         stack.cannot_loop()
         or ("it has a line that is fixed, or has a `min` or a `max`" if bounded[pool] else None)
+        or ("it has an override" if loop.data.has_overrides[loop.chosen[pool]] else None)
         or ("it has subtotals or identities" if structured[pool] else None)
         or ("it marks up or converts a line to one of them" if altered[pool] else None)
         for pool, stack in enumerate(stacks)

@@ -12,7 +12,8 @@ import scipy
 from tieout_transforms.exact import keys, numbers
 from tieout_transforms.exact.integers import Index
 from tieout_transforms.inputs.period_data import PeriodData
-from tieout_transforms.journal_schema import RECEIVED_BY
+from tieout_transforms.inputs.year_so_far import POSTED_SO_FAR, VALUE_SO_FAR
+from tieout_transforms.journal_schema import REASON, RECEIVED_BY
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,11 @@ class Network:
             sender
         ]
         idle &= (low[rows] <= 0) & (high[rows] >= 0) & ~np.isin(sender, data.structured)
+        if REASON in lines.rows:
+            idle &= REASON.of(lines.rows)[rows].isna()
+        if VALUE_SO_FAR in lines.rows:
+            idle &= numbers.floats(VALUE_SO_FAR.of(lines.rows)[rows]) == 0
+            idle &= POSTED_SO_FAR.of(lines.rows)[rows] == 0
         return cls(count, *np.divmod(np.unique((sender * count + receiver[rows])[~idle]), count))
 
     @cached_property

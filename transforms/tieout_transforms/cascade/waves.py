@@ -138,7 +138,8 @@ class _CascadeRun:
         """Refuses the pools that cannot pass on what they received, and returns the others."""
         data = self.data
         totals = data.terms.total_minor[pools]
-        bare, large = (data.lines.sizes[pools] == 0) & (totals != 0), abs(totals) > POOL_LIMIT_MINOR
+        bare = (data.lines.sizes[pools] == 0) & (totals != 0) & ~data.terms.has_price[pools]
+        large = abs(totals) > POOL_LIMIT_MINOR
         for pool in pools[bare].tolist():
             self._refuse(
                 [pool],

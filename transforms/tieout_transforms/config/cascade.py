@@ -30,3 +30,6 @@ class PoolOptions(Options):
     """The cost centre or entity that the pool's cost is taken from, such as `{ unit = "110" }`."""
     receives: StrictBool = True
     """Whether the pool receives what other pools charge to its source."""
+    credit: dict[str, Key] = Field(default={})
+    """The clearing centre that takes the credits of `[accounts.natural]`, in place of its
+    source."""

@@ -13,6 +13,11 @@ _KINDS = {
     "procedural": "The lines stay as the model gave them, and what they miss is posted as a line "
     "labelled Plug. That amount is a remainder, not an allocation.",
 }
+_PRICED = (
+    "Each line is the price times its driver, rounded alone. What the lines leave of the pool is "
+    "posted as under-recovery, and what they charge beyond it as over-recovery."
+)
+_TRUE_UP = "At the end of each {}, the year's cost so far is shared by the year's driver values."
 _NOTHING = (
     "Nothing holds the tie-out. The pool ties only if the model's figures happen to come within "
     "the stack's tolerance; otherwise the close is refused."
@@ -35,6 +40,10 @@ class StackGuarantee:
 
 
 def guarantee_of(stack: Stack) -> StackGuarantee:
+    true_up = f" {_TRUE_UP.format(stack.true_up)}" if stack.true_up else ""
+    if stack.price is not None:
+        words = _PRICED + true_up
+        return StackGuarantee(str(stack), ("price",), "recovery", "procedural", "in cents", words)
     holder = None
     for site in stack.sites:
         if site.guarantee == "statistical":
@@ -71,7 +80,7 @@ def guarantee_of(stack: Stack) -> StackGuarantee:
         holder.site if holder else None,
         guarantee,
         arithmetic,
-        " ".join(sentences),
+        " ".join(sentences) + true_up,
     )
 
 

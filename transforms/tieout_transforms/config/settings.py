@@ -35,6 +35,18 @@ Code = Annotated[str, Field(pattern=r"^[A-Za-z0-9]{1,10}$")]
 Account = Annotated[str, Field(min_length=1, coerce_numbers_to_str=True)]
 
 
+class NaturalAccounts(Options):
+    """The templates of the accounts that a journal by natural account posts to.
+
+    They may use `{account}`, `{pool}` and the dimensions.
+    """
+
+    debit: Account
+    """The account debited with each natural account's part of a final charge."""
+    credit: Account
+    """The account credited with each natural account of a pool's own cost."""
+
+
 class Accounts(Options):
     """The templates of the journal's accounts, which may use `{pool}` and the dimensions.
 
@@ -49,6 +61,10 @@ class Accounts(Options):
     """The account debited with the Rounding differences line."""
     plug: Account | None = None
     """The account debited with a plug. Only a stack with a plug needs it."""
+    recovery: Account | None = None
+    """The account debited with under-recovery, and credited with over-recovery, under a `price`."""
+    natural: NaturalAccounts | None = None
+    """Has the journal keep each cost's natural account."""
     due_from: Account | None = None
     """The account debited with what another legal entity owes the pool's."""
     due_to: Account | None = None
@@ -122,9 +138,15 @@ class Settings(Options):
                 "of decimals under [minor_units]"
             )
         self._check_entities()
+        self._check_natural_accounts()
         between = ["pool", "counterparty", *([self.entities.dimension] if self.entities else [])]
-        for kind, template in self.accounts.model_dump(exclude_none=True).items():
+        templates = self.accounts.model_dump(exclude_none=True)
+        templates |= {
+            f"natural.{side}": each for side, each in templates.pop("natural", {}).items()
+        }
+        for kind, template in templates.items():
             known = between if kind in INTERCOMPANY else ["pool", *self.dimensions]
+            known = [*known, "account"] if kind.startswith("natural.") else known
             for field in PLACEHOLDER.findall(template):
                 if field not in known:
                     raise ValueError(
@@ -134,12 +156,17 @@ class Settings(Options):
             to = stack.plug.to if stack.plug else None
             if to == "account" and self.accounts.plug is None:
                 raise ValueError(f"stacks.{name} has a plug, so [accounts] needs a `plug` account")
+            if stack.price is not None and self.accounts.recovery is None:
+                raise ValueError(
+                    f"stacks.{name} has a price, so [accounts] needs a `recovery` account"
+                )
             if isinstance(to, dict) and set(to) != set(self.dimensions):
                 raise ValueError(
                     f"stacks.{name}: a plug's `to` must give exactly the dimensions "
                     f"{', '.join(self.dimensions)}"
                 )
         named = {f"pools.{name}.source": set(each.source) for name, each in self.pools.items()}
+        named |= {f"pools.{name}.credit": set(each.credit) for name, each in self.pools.items()}
         named |= {f"stacks.{name}": {*s.only, *s.exclude} for name, s in self.stacks.items()}
         for place, dimensions in named.items():
             for name in sorted(dimensions.difference(self.dimensions)):
@@ -147,6 +174,24 @@ class Settings(Options):
         if self.cascade and "received_by" in self.dimensions:
             raise ValueError("a cascade's lines have `received_by`; rename that dimension")
         return self
+
+    def _check_natural_accounts(self) -> None:
+        natural = self.accounts.natural
+        for name in (name for name, each in self.pools.items() if each.credit):
+            if natural is None:
+                raise ValueError(f"pools.{name}: `credit` is for [accounts.natural]; add that")
+            if self.entities and self.entities.dimension in self.pools[name].credit:
+                raise ValueError(
+                    f"pools.{name}.credit: a pool is credited in its own entity; take "
+                    f"`{self.entities.dimension}` out"
+                )
+        for name, stack in self.stacks.items():
+            if natural and stack.is_priced_or_trued_up:
+                raise ValueError(
+                    f"stacks.{name}: a charge under `price` or `true_up` is not made of this "
+                    "period's accounts, so it cannot be split by them; take those or "
+                    "[accounts.natural] out"
+                )
 
     def _check_entities(self) -> None:
         marked_up = [name for name, stack in self.stacks.items() if stack.markup_ppb]

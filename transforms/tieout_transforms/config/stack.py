@@ -36,8 +36,15 @@ class Stack(Options):
     """The first period in which the stack applies."""
     until: Period | None = None
     """The last period in which the stack applies."""
-    driver: str | None = None
-    """The table that gives its pools their lines, in place of the allocations."""
+    driver: str | Annotated[dict[str, Positive], Field(min_length=1)] | None = None
+    """The driver that gives its pools their lines, in place of the allocations.
+
+    A table of relative weights, such as `{ headcount = 1, revenue = 1 }`, blends several.
+    """
+    price: Number | None = None
+    """What one of the driver's units costs, such as `"60.00"`. The rest of the pool is recovery."""
+    true_up: Literal["period", "quarter", "year"] | None = None
+    """How often the year's cost so far is shared out again, by the year's driver values."""
     only: dict[str, Patterns] = Field(default={})
     """Patterns by dimension. A row of the driver is taken only if it matches in every one."""
     exclude: dict[str, Patterns] = Field(default={})
@@ -99,6 +106,47 @@ class Stack(Options):
         if self.since and self.until and self.since > self.until:
             raise ValueError(f"`from` ({self.since}) is after `until` ({self.until}); swap them")
         return self
+
+    @model_validator(mode="after")
+    def _check_driver(self) -> Self:
+        if self.blend and (self.reads != "shares" or self.checks_sum):
+            raise ValueError(
+                "a blend gives shares, so the first site must be `shares`, without `sum_to`"
+            )
+        if not self.is_priced_or_trued_up:
+            return self
+        setting = "`true_up`" if self.price is None else "`price`"
+        if not isinstance(self.driver, str):
+            raise ValueError(
+                f"{setting} counts each unit's use, which a blend or a model does not give; name "
+                "one `driver`"
+            )
+        if [site.site for site in self.sites] != ["shares"]:
+            raise ValueError(
+                f"{setting} decides every line, so no other site or plug may move one; take "
+                "`sites` out"
+            )
+        if self.rounding != "largest_remainder" or self.round_to:
+            raise ValueError(f"{setting} has its own rounding; take `rounding` and `round_to` out")
+        return self
+
+    @property
+    def blend(self) -> dict[str, Decimal]:
+        """The weight of each driver that it blends. It is empty if it blends none."""
+        return self.driver if isinstance(self.driver, dict) else {}
+
+    @property
+    def drivers(self) -> list[str]:
+        """The names of the drivers that it reads."""
+        return [self.driver] if isinstance(self.driver, str) else sorted(self.blend)
+
+    def driver_name(self, name: str) -> str:
+        """Returns the name of the table that its lines come from, given the stack's own name."""
+        return f"blend of {name}" if self.blend else str(self.driver)
+
+    @property
+    def is_priced_or_trued_up(self) -> bool:
+        return self.price is not None or self.true_up is not None
 
     @property
     def plug(self) -> Plug | None:
@@ -162,7 +210,9 @@ class Stack(Options):
     def affecting_amounts(self) -> dict[str, Any]:
         """Returns the settings that decide a pool's amounts and differ from their defaults."""
         chosen = self.model_dump(
-            mode="json", include={"total", "rounding", "round_to"}, exclude_defaults=True
+            mode="json",
+            include={"total", "rounding", "round_to", "price", "true_up"},
+            exclude_defaults=True,
         )
         sites = [
             site.model_dump(mode="json", exclude=set(site.limits), exclude_defaults=True)
@@ -173,6 +223,8 @@ class Stack(Options):
     def cannot_hold_identities(self) -> str | None:
         """Returns why this stack cannot take a pool with subtotals or identities, or None if it
         can."""
+        if self.is_priced_or_trued_up:
+            return "`price` and `true_up` decide every line. Remove them, or the subtotals."
         if self.rounding != "largest_remainder":
             return f'rounding = "{self.rounding}" rounds each line alone. Use "largest_remainder".'
         if self.round_to is not None:
@@ -182,6 +234,21 @@ class Stack(Options):
             return f"{tying[0].site} holds only the pool's total. Add a project site after it."
         return None
 
+    def cannot_override(self, *, has_structure: bool) -> str | None:
+        """Returns why a pool of this stack cannot have an override, or None if it can.
+
+        `has_structure` says whether the pool has subtotals, identities or a basis.
+        """
+        if self.is_priced_or_trued_up:
+            return "its stack has `price` or `true_up`, which decide every line"
+        if self.total == "predicted":
+            return "its total is predicted, so there is no known rest for the others to share"
+        if has_structure:
+            return "subtotals, identities or a basis, which sharing out the rest would break"
+        if not any(site.guarantee in ("algebraic", "structural") for site in self.sites):
+            return "no site of its stack shares the pool out, so none can share the rest"
+        return None
+
     def cannot_loop(self) -> str | None:
         """Returns why this stack cannot take a pool that is in a loop, or None if it can."""
         for site in self.sites:
@@ -189,6 +256,8 @@ class Stack(Options):
                 return f"its stack has the site {site}"
             if site.floors_at_zero:
                 return "its stack has non_negative = true"
+        if self.is_priced_or_trued_up:
+            return "its stack has `price` or `true_up`"
         if self.round_to is not None:
             return "its stack has `round_to`"
         if self.rounding != "largest_remainder":
@@ -197,7 +266,12 @@ class Stack(Options):
 
     def __str__(self) -> str:
         steps = f" to {self.round_to}" if self.round_to else ""
-        return " → ".join([*map(str, self.sites), f"{self.rounding}{steps}"])
+        sites = list(map(str, self.sites)) if self.price is None else [f"price {self.price:f}"]
+        if self.true_up:
+            sites.append(f"true-up each {self.true_up}")
+        elif self.price is not None:
+            return f"{sites[0]} → half_up → recovery"
+        return " → ".join([*sites, f"{self.rounding}{steps}"])
 
 
 def _minor(amount: Decimal | None, exponent: int, otherwise: int) -> int:

@@ -2,6 +2,8 @@
 
 import math
 from decimal import ROUND_HALF_UP, Context, Decimal
+from fractions import Fraction
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -14,9 +16,10 @@ MICRO = 10**6
 """Money is kept to a millionth of a minor unit until it is rounded."""
 
 Column = pd.Series | Ints
-"""Floats, or objects where a float would lose digits."""
+"""Floats, or objects where a float would lose digits. A computed driver may have fractions."""
 
 _FIFTEEN_DIGITS = Context(prec=15, rounding=ROUND_HALF_UP)
+_SIXTY_DIGITS = Context(prec=60)
 _TENS = np.array([float(f"1e{power}") for power in range(-9, 23)])
 _ONE = 9  # where 10⁰ stands in _TENS
 
@@ -76,15 +79,44 @@ def _shortest(values: Floats, cells: Ints, exponents: Ints) -> Ints:
 
 
 def read_ratios(column: pd.Series, offsets: Index) -> tuple[Ints, Ints]:
-    """Returns a numerator for each number, and for each run the power of ten that divides them."""
-    digits, powers = read_digits(column)
+    """Returns a numerator for each number, and for each run the whole number that divides them.
+
+    That is a power of ten, unless the column has fractions.
+    """
     sizes = offsets[1:] - offsets[:-1]
+    if has_fractions(column):
+        over, under = (
+            np.array(side, object)
+            for side in zip(*map(Fraction.as_integer_ratio, read_fractions(column)), strict=True)
+        )
+        common = integers.narrow([math.lcm(*set(under[a:b])) for a, b in pairwise(offsets)])
+        return integers.narrow(over * (np.repeat(common, sizes) // under)), common
+    digits, powers = read_digits(column)
     lowest = np.zeros(len(sizes), np.int64)
     lowest[sizes > 0] = np.minimum(np.minimum.reduceat(powers, offsets[:-1][sizes > 0]), 0)
     numerators = integers.multiply(
         digits, integers.powers_of_ten(powers - np.repeat(lowest, sizes))
     )
     return numerators, integers.powers_of_ten(-lowest)
+
+
+def has_fractions(column: pd.Series) -> bool:
+    return column.dtype == object and Fraction in set(map(type, column.to_numpy()))
+
+
+def read_fractions(column: pd.Series) -> list[Fraction]:
+    """Returns each number exactly. One that is empty or not finite becomes zero."""
+    found = column.tolist()
+    others = [at for at, cell in enumerate(found) if not isinstance(cell, Fraction)]
+    digits, powers = read_digits(column.iloc[others])
+    for at, whole, power in zip(others, digits.tolist(), powers.tolist(), strict=True):
+        found[at] = whole * Fraction(10) ** power
+    return found
+
+
+def as_decimal(number: Fraction) -> Decimal:
+    """Returns a fraction to sixty digits, which is exact for any that a file can hold."""
+    return _SIXTY_DIGITS.divide(*number.as_integer_ratio())
 
 
 def _digits_and_powers(values: Floats, cells: Ints, exponents: Ints) -> tuple[Ints, Index]:
@@ -139,7 +171,7 @@ def _digits_and_power(value: Any, exponent: int) -> tuple[int, int]:
             to_minor_unit = Context(number.adjusted() + 1 + exponent, ROUND_HALF_UP)
             number = to_minor_unit.create_decimal(repr(float(value)))
     else:
-        number = Decimal(value)
+        number = as_decimal(value) if isinstance(value, Fraction) else Decimal(value)
     _, figures, power = number.as_tuple()
     significant = "".join(map(str, figures)).rstrip("0")
     sign = int(math.copysign(1, number))

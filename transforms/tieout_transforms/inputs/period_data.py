@@ -9,12 +9,13 @@ import numpy as np
 import pandas as pd
 
 from tieout_transforms.exact import integers, keys, money
-from tieout_transforms.exact.columns import FlagColumn, TextColumn
+from tieout_transforms.exact.columns import FlagColumn, NumberColumn, TextColumn
 from tieout_transforms.exact.integers import Index, Ints, Mask, PoolRuns
 from tieout_transforms.inputs.entities import EntityGroup
 from tieout_transforms.inputs.file_records import FileRecord, InputSettings
 from tieout_transforms.inputs.roles import roles
 from tieout_transforms.inputs.tables import Table, row_location
+from tieout_transforms.inputs.year_so_far import YEAR_SO_FAR, sums_by_pool
 from tieout_transforms.problems import Problem
 
 BALANCE_COLUMNS = ("opening_minor", "closing_minor")
@@ -22,6 +23,8 @@ LEFT_OUT = FlagColumn("_left_out")
 """Among a cascade's lines: the method does not let the pool charge this one."""
 SECOND_RECEIVER = TextColumn("_second_receiver")
 """Among a cascade's lines: a second pool whose source the line matches."""
+AGREED = NumberColumn("_agreed_minor")
+"""Among the lines of a period with overrides: the agreed amount of each that has a `REASON`."""
 
 
 @dataclass(frozen=True)
@@ -34,7 +37,9 @@ class Inputs:
 
     Besides the inputs' own names, `past_allocations` and `past_actuals` are the history for
     estimated weights, `past_rates` are the previous period's rates, and `receivers` are a cascade's
-    pools that have a source. Lines from drivers are among the allocations.
+    pools that have a source. Lines from drivers are among the allocations. `driver_parts` has
+    what computed drivers were added up from, `year_so_far` a true-up's sums, and
+    `flows_by_account` what pools charged each other by natural account.
     """
     last: "Inputs | None" = None
     """The previous period's inputs, if they are known. They are used only for warnings."""
@@ -175,6 +180,9 @@ class PoolTerms:
     markup_ppb: Ints
     has_plug: Mask
     plug_on_line: Mask
+    has_price: Mask
+    trues_up: Mask
+    """Whether this period trues it up."""
 
     def of(self, pools: Index | Mask) -> Self:
         return type(self)(*(getattr(self, each.name)[pools] for each in fields(self)))
@@ -209,7 +217,7 @@ class PeriodData:
     subtotals: ByPool
     """The other rows of the pools file."""
     related: Mapping[str, ByPool]
-    """The identities, basis, coordinates and history, by role."""
+    """The identities, basis, coordinates, overrides and history, by role."""
     patterns: tuple[tuple[str, str], ...]
     """Each stack in force in the period, with each of its patterns of pools."""
     stated_pools: tuple[str, ...] = ()
@@ -232,6 +240,18 @@ class PeriodData:
     @cached_property
     def names(self) -> pd.Index:
         return keys.text(self.pools, "pool").categories
+
+    @property
+    def has_overrides(self) -> Mask:
+        """Which pools have a line with an agreed amount."""
+        return np.asarray(self.related["overrides"].sizes > 0)
+
+    def so_far_minor(self, *kinds: str) -> Ints:
+        """Returns what the year's earlier periods posted for each pool that is trued up, in lines
+        of some kinds."""
+        if YEAR_SO_FAR not in self.inputs.tables:
+            return np.zeros(len(self.pools), np.int64)
+        return sums_by_pool(self.inputs.tables[YEAR_SO_FAR].rows, self.names, *kinds)
 
     @cached_property
     def structured(self) -> Index:

@@ -7,6 +7,12 @@ from typing import Literal
 ColumnType = Literal["text", "number", "flag", "period", "day"]
 Columns = dict[str, ColumnType]
 
+DRIVER_PARTS = "driver_parts"
+"""The role of the table that has what each computed driver was added up from: a row for each
+`driver`, `period` and unit, and from the ledger for each `account`."""
+FLOWS_BY_ACCOUNT = "flows_by_account"
+"""The role of the table that has what each posted `sender` charged each `pool`, by account."""
+
 BOUNDS = "bounds"
 """Among hashed fields: a row's floor and cap, whether from `min`, `max`, `fixed` or `total`."""
 
@@ -28,6 +34,8 @@ def roles(dimensions: Sequence[str]) -> dict[str, Role]:
     """Returns each input's role by name. The `past_` roles hold history for estimated weights."""
     line: Columns = dict.fromkeys(dimensions, "text")
     sources: Columns = dict.fromkeys(source_columns(dimensions), "text")
+    successors: Columns = dict.fromkeys(successor_columns(dimensions), "text")
+    dates: Columns = {"from": "period", "until": "period"}
     dated: Columns = {"period": "period", "pool": "text"}
     bounds: Columns = {"min": "number", "max": "number"}
     amounts: Columns = {**dated, **line, "amount": "number"}
@@ -59,7 +67,13 @@ def roles(dimensions: Sequence[str]) -> dict[str, Role]:
             keys=("identity", *line),
             hashed=("identity", *line, "coefficient", "total"),
         ),
-        "units": Role(line, {"name": "text", "from": "period", "until": "period"}, keys=(*line,)),
+        "units": Role(line, {"name": "text", **dates, **successors}, keys=(*line,)),
+        "overrides": Role(
+            {"pool": "text", **line, "amount": "number", "reason": "text"},
+            {"period": "period", **dates, **currency},
+            keys=(*line,),
+            hashed=(*line, "amount", "reason"),
+        ),
         "basis": Role(
             {"pool": "text", **line, "coordinate": "text", "value": "number"},
             {"period": "period"},
@@ -95,13 +109,21 @@ def roles(dimensions: Sequence[str]) -> dict[str, Role]:
     }
 
 
-RELATED_ROLES = ("identities", "basis", "coordinates", "past_allocations", "past_actuals")
+RELATED_ROLES = (
+    *("identities", "basis", "coordinates", "overrides"),
+    *("past_allocations", "past_actuals"),
+)
 """The roles whose rows belong to pools, and are neither lines nor totals."""
 
 
 def source_columns(dimensions: Sequence[str]) -> list[str]:
     """Returns the columns that say which line a pool's cost is taken from."""
     return [f"source_{dimension}" for dimension in dimensions]
+
+
+def successor_columns(dimensions: Sequence[str]) -> list[str]:
+    """Returns the columns that say which unit takes a closed one's place."""
+    return [f"successor_{dimension}" for dimension in dimensions]
 
 
 INPUTS = tuple(

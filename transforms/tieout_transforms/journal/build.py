@@ -1,6 +1,6 @@
 """Lays rounded pools out as a journal, with their accounts."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property, reduce
 from typing import Any, Self
@@ -15,7 +15,15 @@ from tieout_transforms.exact.numbers import MICRO
 from tieout_transforms.inputs.period_data import PeriodData
 from tieout_transforms.journal.accounts import fill_account_templates
 from tieout_transforms.journal.intercompany import with_intercompany_lines
-from tieout_transforms.journal_schema import KINDS, RECEIVED, RECEIVED_BY
+from tieout_transforms.journal_schema import (
+    KINDS,
+    OVERRIDE,
+    REASON,
+    RECEIVED,
+    RECEIVED_BY,
+    STEPS,
+    TRUE_UP,
+)
 from tieout_transforms.reconcile import Reconciled, RoundedBatches
 from tieout_transforms.rounding import Rounded
 
@@ -60,10 +68,17 @@ class _RowPlan:
 def build_journal(data: PeriodData, results: RoundedBatches, accounts: Accounts) -> pd.DataFrame:
     """Returns the journal of the pools that were not refused."""
     done, plugged = np.zeros((2, len(data.pools)), bool)
+    recovers = np.zeros(len(data.pools), bool)
     for batch, rounded in results.done:
         done[batch.pools.chosen], plugged[batch.pools.chosen] = True, rounded.plugs_minor != 0
+        if rounded.recoveries_minor is not None:
+            recovers[batch.pools.chosen] = rounded.recoveries_minor != 0
     plan = _RowPlan.of(
-        allocation=data.lines.sizes * done, plug=plugged, rounding_differences=done, pool=done
+        allocation=data.lines.sizes * done,
+        plug=plugged,
+        recovery=recovers,
+        rounding_differences=done,
+        pool=done,
     )
     kind, sizes, count = plan.kinds, plan.sizes, len(plan.kinds)
     allocations = kind == KINDS.index("allocation")
@@ -73,6 +88,7 @@ def build_journal(data: PeriodData, results: RoundedBatches, accounts: Accounts)
 
     depth = max((len(batch.effects_micro) for batch, _ in results.done), default=0)
     names = ["model_micro", *(f"site_{n + 1}_micro" for n in range(depth))]
+    names += [step for step in STEPS if any(step in each.steps_micro for each, _ in results.done)]
     names += ["reconciliation_micro", "rounding_micro", "posted_minor"]
     amounts: dict[str, Ints] = {name: np.zeros(count, np.int64) for name in names}
 
@@ -131,6 +147,9 @@ def build_journal(data: PeriodData, results: RoundedBatches, accounts: Accounts)
     templates = [getattr(accounts, each) for each in KINDS]
     filled = fill_account_templates(pd.DataFrame(columns, copy=False), booked_as, templates)
     columns["account"] = keys.coalesce(stated, filled)
+    if OVERRIDE in amounts or recovers.any():
+        labels = _recovery_labels(own_kinds, amounts, own_rows)
+        columns[REASON] = line_column(REASON, labels)
     if data.cascades:
         columns[RECEIVED_BY] = line_column(RECEIVED_BY)
         amounts[RECEIVED] = np.zeros(count, np.int64)
@@ -141,13 +160,26 @@ def build_journal(data: PeriodData, results: RoundedBatches, accounts: Accounts)
     return with_intercompany_lines(journal, data, data.group, accounts) if data.group else journal
 
 
+def _recovery_labels(
+    kinds: pd.Categorical, amounts: Mapping[str, Ints], rows: Index
+) -> pd.Categorical:
+    """Returns which kind of recovery each of some rows is, if it is one."""
+    trued_up = amounts["reconciliation_micro"][rows] != 0
+    codes = np.where(trued_up, 2, amounts["posted_minor"][rows] < 0)
+    labels = ["Under-recovery", "Over-recovery", "Recovery taken back"]
+    return keys.from_codes(np.where(keys.equals_any(kinds, "recovery"), codes, -1), labels)
+
+
 def _put_amounts(
     put: Callable[[str, Index, Ints], None], batch: Reconciled, rounded: Rounded, plan: _RowPlan
 ) -> None:
     """Calls `put` with each amount column, rows and values of one batch."""
     pools = batch.pools.chosen
     rows = plan.rows("allocation", pools)
-    reconciliation = reduce(integers.add, batch.effects_micro or [np.zeros(len(rows), np.int64)])
+    effects = [*batch.effects_micro, *batch.steps_micro.values()]
+    reconciliation = reduce(integers.add, effects or [np.zeros(len(rows), np.int64)])
+    for step, effect in batch.steps_micro.items():
+        put(step, rows, effect)
     for n, effect in enumerate(batch.effects_micro):
         put(f"site_{n + 1}_micro", rows, effect)
     exact = integers.add(batch.model_micro, reconciliation)
@@ -163,6 +195,18 @@ def _put_amounts(
             put(name, rows, integers.multiply(plugs, MICRO))
         put("posted_minor", rows, plugs)
 
+    if (recoveries := rounded.recoveries_minor) is not None and recoveries.any():
+        rows, given = plan.rows("recovery", pools), recoveries != 0
+        own = (
+            np.zeros_like(recoveries)
+            if batch.own_recoveries_minor is None
+            else batch.own_recoveries_minor
+        )
+        put("model_micro", rows, integers.multiply(own[given], MICRO))
+        put("posted_minor", rows, recoveries[given])
+        if TRUE_UP in batch.steps_micro:
+            for name in ("reconciliation_micro", TRUE_UP):
+                put(name, rows, integers.multiply(integers.subtract(recoveries, own)[given], MICRO))
     rows = plan.rows("rounding_differences", pools)
     put("rounding_micro", rows, integers.multiply(rounded.differences_minor, MICRO))
     put("posted_minor", rows, rounded.differences_minor)

@@ -13,8 +13,8 @@ from tieout_transforms.journal_schema import (
     BRIDGE,
     CHARGE,
     KINDS,
+    REASON,
     RECEIVED_BY,
-    has_cascade,
     has_local_amounts,
     in_local_currency,
     of_kind,
@@ -40,13 +40,20 @@ def lines_frame(
     if journal is None:
         return _empty(texts, _FIGURES)
     rows, lines = with_public_names(journal), of_kind(journal, *KINDS[:-1])
-    names = [name for name in (*texts, *_FIGURES, *further, *_OF_A_GROUP) if name in rows]
+    names = [n for n in (*texts, *_FIGURES, *further, *_OF_A_GROUP, "reason") if n in rows]
+    names = list(dict.fromkeys(names))
     return pd.DataFrame({name: _plain_text(rows[name].values[lines]) for name in names}, copy=False)
 
 
 def with_public_names(rows: pd.DataFrame) -> pd.DataFrame:
-    """Renames the columns that cascades and entities add to the names in the manual."""
-    lines = rows.rename(columns={RECEIVED_BY: "received_by"}) if has_cascade(rows) else rows
+    """Renames the columns that cascades, overrides and entities add to the manual's names."""
+    public = {RECEIVED_BY: "received_by", REASON: "reason"}
+    added = {
+        name: keys.text(rows, own)
+        for own, name in public.items()
+        if own in rows and name not in rows
+    }
+    lines = rows.assign(**added) if added else rows
     if not has_local_amounts(lines):
         return lines
     own = in_local_currency(lines)
@@ -61,7 +68,9 @@ def with_public_names(rows: pd.DataFrame) -> pd.DataFrame:
 def pools_frame(journal: pd.DataFrame | None) -> pd.DataFrame:
     if journal is None:
         return _empty(["pool", "currency"], _POOL_FIGURES)
-    return with_plain_text(pool_summary(journal)[["pool", "currency", *_POOL_FIGURES]])
+    pools = pool_summary(journal)
+    recovery = ["recovery_minor"] if pools["recovery_minor"].any() else []
+    return with_plain_text(pools[["pool", "currency", *_POOL_FIGURES, *recovery]])
 
 
 def with_plain_text(rows: pd.DataFrame) -> pd.DataFrame:

@@ -6,7 +6,16 @@ import pandas as pd
 from tieout_transforms.exact import integers, keys
 from tieout_transforms.exact.integers import Ints, Mask
 from tieout_transforms.exact.numbers import MICRO
-from tieout_transforms.journal_schema import LOCAL, RECEIVED, is_pool_credit, of_kind, site_columns
+from tieout_transforms.journal_schema import (
+    LOCAL,
+    RECEIVED,
+    TRUE_UP,
+    is_pool_credit,
+    moved_by_sites,
+    of_kind,
+    site_columns,
+    step_columns,
+)
 
 
 def pool_summary(journal: pd.DataFrame) -> pd.DataFrame:
@@ -23,9 +32,7 @@ def pool_summary(journal: pd.DataFrame) -> pd.DataFrame:
     def total(values: Ints, rows: Mask) -> Ints:
         return integers.sums_by(np.where(rows, values, 0), pool, len(names))
 
-    posted, reconciliation = (
-        journal[c].to_numpy() for c in ("posted_minor", "reconciliation_micro")
-    )
+    posted, reconciliation = journal["posted_minor"].to_numpy(), moved_by_sites(journal)
     totals = -total(posted, is_pool_credit(journal))
     model = total(journal["model_micro"].to_numpy(), allocation)
     received, markup = (
@@ -38,6 +45,13 @@ def pool_summary(journal: pd.DataFrame) -> pd.DataFrame:
     miss = np.where(
         (received != 0) & (abs(integers.add(miss, adjustment)) < MICRO), -adjustment, miss
     )
+    steps: dict[str, Ints] = {
+        name: total(name.of(journal), allocation) for name in step_columns(journal)
+    }
+    recovery = total(posted, of_kind(journal, "recovery"))
+    # What a price leaves of its pool, or a true-up shares out, is no miss either.
+    trued_up = total(TRUE_UP.of(journal) != 0, allocation) if TRUE_UP in journal else 0
+    miss = np.where((recovery != 0) | (trued_up != 0), 0, miss)
     any_row = np.zeros(len(names), np.int64)
     any_row[pool] = np.arange(len(pool))
     return pd.DataFrame(
@@ -52,11 +66,13 @@ def pool_summary(journal: pd.DataFrame) -> pd.DataFrame:
             "model_micro": model,
             "miss_micro": miss,
             **{name: total(journal[name].to_numpy(), allocation) for name in site_columns(journal)},
+            **steps,
             "adjustment_micro": adjustment,
             "moved_micro": total(np.abs(reconciliation), allocation),
             "allocated_minor": total(posted, allocation),
             "markup_minor": -markup,
             "plug_minor": total(posted, of_kind(journal, "plug")),
+            "recovery_minor": recovery,
             "rounding_differences_minor": total(posted, of_kind(journal, "rounding_differences")),
             "difference_minor": total(posted, np.ones(len(pool), bool)),
         }

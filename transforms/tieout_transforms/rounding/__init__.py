@@ -25,6 +25,8 @@ class Rounded:
     """Each pool's Rounding differences. It never takes a gap beyond the stack's tolerance, so
     such a pool does not tie."""
     notes: tuple[Note, ...]
+    recoveries_minor: Ints | None = None
+    """Under a price or a true-up, each pool's recovery line."""
 
 
 def round_lines(

@@ -40,7 +40,7 @@ class Shares(Site):
     def apply(self, pools: PoolBatch, amounts: Amounts) -> Amounts:
         shares, _ = self.weights_of(pools, amounts)
         pools.refuse(
-            (pools.sums(shares) == 0) & (pools.totals_minor != 0),
+            (pools.sums(shares) == 0) & (pools.totals_minor != 0) & ~pools.terms.trues_up,
             lambda p: (
                 f"nothing to go by: its shares are all zero, and the pool is "
                 f"{pools.format_minor(p, pools.totals_minor[p])}. Give at least one line a share."

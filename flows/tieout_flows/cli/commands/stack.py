@@ -19,7 +19,8 @@ def stack(
     from tieout_flows.cli.views import output
 
     books = tieout.open(project)
-    review, stacks = books.stack(period), books.project.settings.stacks
+    review = books.stack(period)
+    stacks = (books.project.at(period) if period else books.project.latest).settings.stacks
     held = [
         {"stack": name, "pools": stacks[name].pools, **asdict(each)}
         for name, each in review.holdings.items()

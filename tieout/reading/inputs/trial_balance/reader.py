@@ -3,6 +3,7 @@
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache, cached_property
+from typing import Self
 
 import pandas as pd
 
@@ -76,6 +77,33 @@ class ExtractReader(PoolsReader):
     def patterns(self) -> AccountPatterns:
         return AccountPatterns(self.spec)
 
+    def for_driver(self, name: str) -> Self:
+        """Returns a reader of the same files whose one pool has a ledger driver's accounts.
+
+        Those accounts then get every check that a pool's do. Balances are told apart by unit.
+        """
+        conventions = self.spec.conventions
+        own = {"accounts": {name: conventions.ledger_drivers[name].accounts}}
+        settings = own | {"ignore_accounts": ("*",), "round_totals": False}
+        if name not in self._for_drivers:
+            entity = conventions.entities.dimension if conventions.entities else None
+            centres = [each for each in conventions.dimensions if each != entity]
+            self._for_drivers[name] = type(self)(
+                self.spec.key,
+                [self.spec.options.model_copy(update=settings)],
+                replace(conventions, sources={}, centres=centres),
+                self._opener,
+                [
+                    e._replace(sources=[e.sources[0].model_copy(update=settings)])
+                    for e in self.earlier
+                ],
+            )
+        return self._for_drivers[name]
+
+    @cached_property
+    def _for_drivers(self) -> dict[str, Self]:
+        return {}
+
     def parse(self, raw: RawTable, spec: InputSpec, given: Given) -> FileRows:
         raw = under_headings(periods_as_rows(raw, spec, given), spec, self.patterns.matches_a_pool)
         file = typed_rows(raw, spec, given)
@@ -139,7 +167,7 @@ class ExtractReader(PoolsReader):
         """Yields the rows that the pools took in, in each period before, as far as they are
         known."""
         for before in self.periods_before(period):
-            if len(rows := self.source.rows([before]).rows):
+            if len(rows := self.source_for(before).rows([before]).rows):
                 yield entries_of(rows, self.patterns.mappings_of(rows))
             elif (kept := posted(before, "pools")) and kept.source_rows is not None:
                 own = kept.source_rows[kept.source_rows["period"] == before]
