@@ -304,28 +304,37 @@ class Books:
             return overview.period_states(project)
         return overview.posted_period(project, period, _names(pool))
 
+    @overload
+    def explain(self, *, ref: list[str] | tuple[str, ...]) -> list[Explanation]: ...
+    @overload
     def explain(
         self, period: str | None = None, pool: str | None = None, *keys: str, ref: str | None = None
-    ) -> Explanation | PostedPool:
+    ) -> Explanation | PostedPool: ...
+    def explain(
+        self, period: str | None = None, pool: str | None = None, *keys: str, ref: Names = None
+    ) -> Explanation | PostedPool | list[Explanation]:
         """Traces a posted line from its input row, through each site, to its cent in the ledger.
 
         Args:
             period: The line's period.
             pool: The line's pool.
             *keys: Enough of the line's keys to pick it out. With none, the pool is returned.
-            ref: An exported line's reference, in place of the other arguments.
+            ref: An exported line's reference, or a list of them, in place of the other arguments.
 
         Returns:
-            The line's explanation, or the posted pool.
+            The line's explanation, a list of them for a list of references, or the posted pool.
 
         Raises:
             Refused: If the ledger has no such period, pool or line.
         """
         from tieout.explain import explanation, find_line, posted_pool
+        from tieout.explain.references import References
 
         ledger = self.project.ledger
         if ref is not None and period is None:
-            return explanation.explain(*posted_pool.find_reference(ledger, ref))
+            lines = map(References(ledger).find, _names(ref))
+            each = [explanation.explain(*line) for line in lines]
+            return each[0] if isinstance(ref, str) else each
         if ref is not None or not period or pool is None:
             raise UsageError(
                 "Give a period, a pool and a line's keys, as in `tieout explain 2026-11 IT BU-3`, "
@@ -373,16 +382,16 @@ class Books:
         *,
         by: str | None = None,
         together: bool = False,
+        against: Path | str | None = None,
         write: bool = True,
     ) -> Statements:
         """Works out what each unit was charged and why, and writes a page for each and a workbook.
 
-        Args:
-            first: The first period.
-            last: The last period. By default it is `first`.
-            by: The dimension whose values get a statement. By default each unit gets one.
-            together: Treat units with the same key as one, whatever their other dimensions.
-            write: Whether to write the files, or only to return the rows.
+        Args: first: The first period. last: The last period. By default it is `first`. by: The
+        dimension whose values get a statement. By default each unit gets one. together: Treat units
+        with the same key as one, whatever their other dimensions. against: Another project file,
+        such as a budget, to compare with in place of the period before. It is worked out from the
+        year's start, with no ledger. write: Whether to write the files, or only to return the rows.
 
         Returns:
             The charges as `rows`, and the paths of the `pages`, the `index` and the `workbook`.
@@ -390,9 +399,17 @@ class Books:
         Raises:
             Refused: If nothing is posted in those periods, or one lacks the dimension.
         """
+        from tieout.multi_period.budget import other_project
         from tieout.multi_period.statements import statements
+        from tieout_expectations.checks import PlainGate
 
-        return statements(self.project, first, last or first, by, together=together, write=write)
+        project, other = self.project, None
+        if against is not None:
+            budget = other_project(project, against)
+            other = budget, great_expectations_gate() if budget.file.expectations else PlainGate()
+        return statements(
+            project, first, last or first, by, together=together, write=write, against=other
+        )
 
     def quality(self, first: str, last: str | None = None) -> Quality:
         """Reports on checks, drift, refusals and exceptions over a range of periods.
@@ -410,13 +427,13 @@ class Books:
         return quality(self.project, first, last or first)
 
     def tables(self, out: StoragePath | Path | str) -> TableFiles:
-        """Writes everything that is posted as three parquet files, for other tools.
+        """Writes everything that is posted as parquet files, for other tools.
 
         Args:
             out: A folder, or an address in an object store.
 
-        Returns:
-            The paths of the `journal`, `pools` and `checks` files.
+        Returns: The paths of the `journal`, `pools` and `checks` files, and of `by_account` if any
+        pool is from an extract.
         """
         from tieout.multi_period.tables import write_tables
         from tieout.storage import storage_path

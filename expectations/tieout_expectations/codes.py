@@ -111,6 +111,7 @@ INPUT_REFUSALS = {
     "driver_missing": "The driver has no rows for the period or before.",
     "driver_too_old": "The driver's latest rows are older than `max_age`.",
     "driver_period_missing": "A period that the driver adds up is missing.",
+    "driver_rate_missing": "A driver has balances in a currency that has no rate, or several.",
     "driver_negative": "A computed driver is negative for a unit.",
     "balance_without_unit": "The extract does not say whose a balance of a driver is.",
     "blend_part_zero": "One driver of a blend is zero for every unit.",

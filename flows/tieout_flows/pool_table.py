@@ -33,6 +33,7 @@ def by_pool(rows: pd.DataFrame, verdicts: Mapping[str, str]) -> list[dict[str, s
     amounts = {"Own": "own", "Received": "received"} if pools["received_minor"].any() else {}
     amounts |= {"Total": "total", "Model's miss": "miss", "Adjustment": "adjustment"}
     amounts |= {"Plug": "plug"} if pools["plug_minor"].any() else {}
+    amounts |= {"Recovery": "recovery"} if pools["recovery_minor"].any() else {}
     amounts["Rounding differences"] = "rounding_differences"
     amounts |= {"Mark-up": "markup"} if pools["markup_minor"].any() else {}
     table = [

@@ -139,8 +139,10 @@ def _readings(standing: Standing) -> list[tuple[Balances, Collection[str]]]:
     found: list[tuple[Balances, Collection[str]]] = []
     for posting, names in standing.sources():
         if table := posting.inputs("pools").tables.get("pools"):
-            entity = (posting.record.settings.get("entities") or {}).get("dimension")
-            reading = Balances.of(table, standing.period, posting.record.dimensions, entity)
+            record = posting.record
+            reading = Balances.of(
+                table, standing.period, record.dimensions, record.entity_dimension
+            )
             found.append((reading, names.tolist()))
     return found
 

@@ -12,6 +12,7 @@ from tieout_transforms.exact.integers import Ints
 from tieout_transforms.journal_schema import (
     COUNTERPARTY,
     INTERCOMPANY,
+    REASON,
     in_local_currency,
     is_pool_credit,
     line_name,
@@ -89,7 +90,7 @@ def changes_between(
     posted = rows["posted_minor"].to_numpy()
     exact = integers.add(rows["model_micro"].to_numpy(), rows["reconciliation_micro"].to_numpy())
     old, now = per_line(np.where(is_new, 0, posted)), per_line(np.where(is_new, posted, 0))
-    moves = rows.iloc[first].filter([*columns, "name", "exponent"])
+    moves = rows.iloc[first].filter([*columns, "name", "exponent", REASON])
     moves = moves.assign(before_minor=old, after_minor=now, move_minor=now - old)
     credit = is_pool_credit(moves)
     charged = pd.Series(np.where(credit | of_kind(moves, *INTERCOMPANY), 0, now - old))

@@ -210,7 +210,7 @@ class StackDrivers:
                 f"The driver {name} has balances in {code} for {period}, which has "
                 f"{'several rates' if rates else 'no rate'} from that to {own}. Give it one, in "
                 "`rates` under [inputs].",
-                code="rates_present",
+                code="driver_rate_missing",
             )
             for code, rates in found.items()
             if len(rates) != 1

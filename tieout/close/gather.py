@@ -91,6 +91,7 @@ def gather(
         # They only inform warnings, and `verify` reports any damage.
         with suppress(Refused):
             last = ledger.standing(before).inputs("allocations", "pools")
+    last = last and _under_successors(last, inputs, settings)
     inputs = replace(inputs, last=last, settings=project.input_settings)
     if before and calendar.is_fiscal:
         days = [(calendar.end(p) - calendar.start(p)).days + 1 for p in (inputs.period, before)]
@@ -100,6 +101,18 @@ def gather(
     if request.is_partial or request.accept:
         return chosen_inputs(inputs, settings, request, posted, ledger, before)
     return inputs
+
+
+def _under_successors(last: Inputs, inputs: Inputs, settings: Settings) -> Inputs:
+    """Gives the period before today's units, so that a planned merger is no change to warn of."""
+    entity = settings.entities.dimension if settings.entities else None
+    successors = Successors.of(
+        inputs.tables.get("units"), inputs.period, settings.dimensions, entity
+    )
+    if not (successors and "allocations" in last.tables):
+        return last
+    lines = _with_successors(last.tables["allocations"], successors, settings, inputs.period)
+    return replace(last, tables={**last.tables, "allocations": lines})
 
 
 def _with_flows_by_account(inputs: Inputs, standing: Standing) -> Inputs:
@@ -341,7 +354,8 @@ def with_history(
         actuals, modelled = (readers[name].read(window) for name in ("actuals", "allocations"))
         strays = unmatched_actuals(actuals, modelled.rows, settings.dimensions)
         actuals = replace(actuals, notes=(*actuals.notes, *strays)).of_pools(wanted.index)
-        dates = actuals.rows[["pool", "period"]].drop_duplicates()
+        dates = actuals.rows[["pool", "period"]]
+        dates = dates.iloc[keys.runs_of(dates, ["pool", "period"])[:-1]].drop_duplicates()
         rows = modelled.rows.drop(columns=["variance", "min", "max", "fixed"], errors="ignore")
         rows = rows[keys.lookup(rows, dates, ["pool", "period"]) >= 0]
         found["past_actuals"].append(actuals)

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from tieout.close.fingerprints import CascadeHashes, fingerprints, matches_posted
-from tieout.ledger.record import FirstSite, Record, versions
+from tieout.ledger.record import ClosedPools, FirstSite, Record, versions
 from tieout.ledger.standing import Posted
 from tieout_expectations.checks import Check, Gate, PlainGate, not_run, problems_of, run_checks
 from tieout_expectations.evidence import Evidence
@@ -116,6 +116,10 @@ class PreparedClose:
             self.data.inputs.settings,
             self.data.inputs.records,
         )
+
+    @property
+    def closed_pools(self) -> ClosedPools:
+        return ClosedPools(self.record, lambda *_: self.data.inputs, self.pools)
 
     def without(self, pools: Collection[str]) -> Self:
         """Returns the same close for fewer pools. What they charged the others stays as it was."""

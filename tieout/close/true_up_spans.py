@@ -1,9 +1,9 @@
 """Follows each pool through the fiscal year, to find the periods that its true-up adds up."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
@@ -13,14 +13,13 @@ from tieout.close.prepare import PreparedClose
 from tieout.close.sums_so_far import digests_in, year_so_far_rows
 from tieout.ledger.details import Position, PostingDetail
 from tieout.ledger.ledger import Ledger
-from tieout.ledger.posting import Posting
+from tieout.ledger.record import ClosedPools
 from tieout.ledger.standing import Standing
 from tieout.open_project import OpenProject
 from tieout_transforms.exact import keys
-from tieout_transforms.exact.integers import Ints
 from tieout_transforms.exact.records import records
 from tieout_transforms.inputs.year_so_far import YEAR_SO_FAR
-from tieout_transforms.journal_schema import is_pool_credit, of_kind
+from tieout_transforms.journal_schema import in_pool_order, is_pool_credit, of_kind
 from tieout_transforms.options import parts_per_billion
 
 
@@ -59,92 +58,69 @@ class Home(NamedTuple):
 
 
 @dataclass(frozen=True)
-class _Booking:
-    """Some pools of a period, as one close booked them."""
-
-    settings: Mapping[str, Any]
-    pools: pd.DataFrame
-    """Each one's `pool` and `stack`."""
-    journal: pd.DataFrame
-    read: Callable[[str], pd.DataFrame | None]
-    """Gives the rows of one of the close's inputs."""
-
-    @classmethod
-    def all_in(cls, standing: Standing, pools: Collection[str] | None = None) -> list[Self]:
-        def rows(posting: Posting, role: str) -> pd.DataFrame | None:
-            table = posting.inputs(role).tables.get(role)
-            return table.rows if table else None
-
-        return [
-            cls(each.record.settings, each.pools.loc[names.index], journal, partial(rows, each))
-            for each, names in standing.sources(pools)
-            if (journal := each.journal()) is not None
-        ]
-
-
-@dataclass(frozen=True)
 class ChargedPeriod:
     """What one period charged, as it is posted or as a preview would post it."""
 
     period: str
-    bookings: Sequence[_Booking]
+    journal: pd.DataFrame | None
+    closes: Sequence[ClosedPools]
 
     @classmethod
     def posted(cls, standing: Standing) -> Self:
-        return cls(standing.period, _Booking.all_in(standing))
+        return cls(standing.period, standing.journal(), standing.closes())
 
     @classmethod
     def previewed(cls, close: PreparedClose, standing: Standing | None) -> Self:
         """Returns the period as it would be with `close` posted."""
-        settled = [] if close.settled is None else close.settled["pool"].tolist()
-        inputs = close.data.inputs
-        bookings = _Booking.all_in(standing, settled) if standing else []
-        if close.journal is not None:
-            rows = {role: table.rows for role, table in inputs.tables.items()}
-            bookings.append(_Booking(close.record.settings, close.pools, close.journal, rows.get))
-        return cls(inputs.period, bookings)
+        journals, closes = [close.journal], [close.closed_pools]
+        if standing and close.settled is not None:
+            journals.append(standing.journal(close.settled["pool"]))
+            closes += standing.closes(close.settled["pool"])
+        journal = in_pool_order([each for each in journals if each is not None])
+        return cls(close.data.inputs.period, journal, closes)
 
     @cached_property
     def terms(self) -> dict[str, tuple[Rule, Home]]:
         """The rule and the home of each pool."""
-        found = {}
-        for each in self.bookings:
-            stacks = dict(zip(each.pools["pool"], each.pools["stack"], strict=True))
-            for row in records(each.journal[is_pool_credit(each.journal)]):
-                if (pool := row["pool"]) in stacks:
-                    rule = Rule.of(each.settings, stacks[pool], pool)
-                    found[pool] = rule, Home(tuple(map(row.get, rule.dimensions)), row["currency"])
-        return found
+        rules = {
+            pool: Rule.of(each.record.settings, stack, pool)
+            for each in self.closes
+            for pool, stack in zip(each.pools["pool"], each.pools["stack"], strict=True)
+        }
+        credits = (
+            [] if self.journal is None else records(self.journal[is_pool_credit(self.journal)])
+        )
+        return {
+            row["pool"]: (rule, Home(tuple(map(row.get, rule.dimensions)), row["currency"]))
+            for row in credits
+            for rule in [rules[row["pool"]]]
+        }
 
-    @cached_property
-    def sums_used(self) -> pd.DataFrame | None:
-        """The rows of `YEAR_SO_FAR` that its true-ups started from."""
+    def rows(self, role: str) -> pd.DataFrame | None:
+        """Returns the rows of one input that its pools were closed from, if they had any."""
         parts = [
-            rows[keys.is_in(rows["pool"], each.pools["pool"])]
-            for each in self.bookings
-            if (rows := each.read(YEAR_SO_FAR)) is not None
+            table.rows[keys.is_in(table.rows["pool"], each.pools["pool"])]
+            for each in self.closes
+            if role in each.record.files and (table := each.read(role).tables.get(role))
         ]
         return keys.concat_frames(parts) if parts else None
 
     @cached_property
     def digests(self) -> dict[str, str]:
         """For each pool that it trued up, the digest of the sums that it started from."""
-        return {} if self.sums_used is None else digests_in(self.sums_used)
+        return {} if (sums := self.rows(YEAR_SO_FAR)) is None else digests_in(sums)
 
-    def charges(self, pools: Collection[str], dimensions: Sequence[str]) -> Iterator[pd.DataFrame]:
-        """Yields some pools' lines with their driver's `value`, and their recoveries."""
-        for each in self.bookings:
-            wanted = each.pools["pool"][keys.is_in(each.pools["pool"], pools)]
-            if not len(wanted):
-                continue
-            rows = each.journal.filter(["pool", "kind", *dimensions, "posted_minor"])
-            rows = rows[keys.is_in(rows["pool"], wanted) & of_kind(rows, "allocation", "recovery")]
-            values: Ints = np.zeros(len(rows))
-            if (given := each.read("allocations")) is not None and len(given):
-                at = keys.lookup(rows, given, ["pool", *dimensions])
-                has_value = of_kind(rows, "allocation") & (at >= 0)
-                values = np.where(has_value, given["amount"].to_numpy()[at], 0.0)
-            yield rows.assign(value=values)
+    def charges(self, pools: Collection[str], dimensions: Sequence[str]) -> pd.DataFrame:
+        """Returns some pools' lines with their driver's `value`, and their recoveries."""
+        if self.journal is None:
+            raise ValueError(f"{self.period} has no charges")
+        rows = self.journal.filter(["pool", "kind", *dimensions, "posted_minor"])
+        rows = rows[keys.is_in(rows["pool"], pools) & of_kind(rows, "allocation", "recovery")]
+        if (given := self.rows("allocations")) is None or not len(given):
+            return rows.assign(value=0.0)
+        at = keys.lookup(rows, given, ["pool", *dimensions])
+        values = given["amount"].to_numpy()[at]
+        return rows.assign(value=np.where(of_kind(rows, "allocation"), values, 0.0))
 
 
 @dataclass
@@ -198,7 +174,7 @@ class TrueUpYear:
 
     def charged(self, period: str) -> ChargedPeriod:
         if period not in self._charged:
-            posted = ChargedPeriod(period, [])
+            posted = ChargedPeriod(period, None, [])
             if period in self.previewed:
                 posted = self.previewed[period]
             elif self.standing:
@@ -260,7 +236,7 @@ class TrueUpYear:
         parts = [
             rows.assign(value=0.0) if self.project.calendar.is_adjustment(period) else rows
             for period, pools in pools_in.items()
-            for rows in self.charged(period).charges(pools, dimensions)
+            for rows in [self.charged(period).charges(pools, dimensions)]
         ]
         since = {pool: own[0].period if own else self.period for pool, own in periods.items()}
         return year_so_far_rows(since, parts, dimensions)

@@ -74,7 +74,7 @@ def with_sums_so_far(
         and pool not in afresh
         and year.last_true_up(pool, rules[pool], period) != period
     ]
-    if kept and (used := posted.sums_used) is not None:
+    if kept and (used := posted.rows(YEAR_SO_FAR)) is not None:
         used = used[keys.is_in(used["pool"], kept)].assign(**{OUTDATED: True})
         sums = keys.concat_frames([sums[~keys.is_in(sums["pool"], kept)], used])
     problems += _periods_missing([each for each in due.values() if each.pool not in kept], year)

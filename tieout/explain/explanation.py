@@ -4,11 +4,13 @@ from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any, Literal
 
-from tieout.explain import input_rows
+from tieout.explain import input_rows, step_reasons
+from tieout.explain.driver_sources import BlendPart, DriverRow, parts_of_blend, rows_behind_driver
 from tieout.explain.input_rows import InputRow
 from tieout.explain.intercompany import IntercompanyCharge, intercompany_charge
 from tieout.explain.posted_pool import PostedPool
 from tieout.explain.recharges import Recharge, recharge
+from tieout.explain.references import BookedPart
 from tieout.explain.rounding import RoundingExplanation, explain_rounding
 from tieout.explain.steps import Step
 from tieout.export.register import exports_of
@@ -51,14 +53,26 @@ class Explanation:
     """The line's place in a cascade. It is None outside a cascade, and for an intercompany row."""
     intercompany: IntercompanyCharge | None
     """The charge to another entity that the line is part of, if any."""
+    blend: list[BlendPart]
+    """If its driver is a blend, the parts."""
+    driver_rows: list[DriverRow]
+    """If its driver has a window or is from the ledger, what that was added up from."""
+    by_account: list[tuple[str | None, int]]
+    """The line's cost by natural account, in minor units. It is empty without an extract."""
+    part: BookedPart | None
+    """If `ref` is that of a row for one natural account, the row."""
 
 
-def explain(pool: PostedPool, position: int) -> Explanation:
+def explain(pool: PostedPool, position: int, part: BookedPart | None = None) -> Explanation:
     line, original = pool.line(position), pool.original
     cent = source = None
-    if line["kind"] == "allocation":
-        cent, source = explain_rounding(original, position), input_rows.of_line(original, position)
-        reasons = [*_allocation(original, position, source), cent.words]
+    if is_allocation := line["kind"] == "allocation":
+        source = input_rows.of_line(original, position)
+        reasons = _allocation(original, position, source)
+        reasons += step_reasons.reasons_for_line(original, position)
+        if not (original.is_trued_up or line.get(journal_schema.REASON)):
+            cent = explain_rounding(original, position)
+            reasons.append(cent.words)
     elif line["kind"] in journal_schema.INTERCOMPANY:
         reasons = []
     else:
@@ -74,7 +88,7 @@ def explain(pool: PostedPool, position: int) -> Explanation:
     currency, entity = local_amount_text(line)[1], line.get(journal_schema.ENTITY) or ""
     return Explanation(
         pool,
-        pool.ref(position),
+        part.ref if part else pool.ref(position),
         line,
         "reversal" if pool.is_reversal else "superseded" if pool.reversed_by else "stands",
         _standing(pool, position),
@@ -89,6 +103,10 @@ def explain(pool: PostedPool, position: int) -> Explanation:
         original.trial_balance,
         passed,
         crossing,
+        parts_of_blend(original, position) if is_allocation else [],
+        rows_behind_driver(original, position) if is_allocation else [],
+        pool.by_account(position),
+        part,
     )
 
 
@@ -105,7 +123,13 @@ def _steps(pool: PostedPool, line: dict[str, Any]) -> list[Step]:
     if line["kind"] in journal_schema.INTERCOMPANY:
         return []
     if line["kind"] != "allocation":
-        return [Step(journal_schema.LABELS[line["kind"]], posted, posted)]
+        return [
+            Step(
+                line.get(journal_schema.REASON) or journal_schema.LABELS[line["kind"]],
+                posted,
+                posted,
+            )
+        ]
     sites = list(enumerate(pool.holding.sites, 1))
     # What a structural site gives is the model's figure.
     first = "Driver" if pool.original.driver else "Model"
@@ -114,6 +138,9 @@ def _steps(pool: PostedPool, line: dict[str, Any]) -> list[Step]:
     for number, site in sites:
         effect = line[f"site_{number}_micro"]
         steps.append(Step(site, effect, steps[-1].amount_micro + effect))
+    for column, name in journal_schema.STEPS.items():
+        if effect := line.get(column):
+            steps.append(Step(name, effect, steps[-1].amount_micro + effect))
     return [*steps, Step("Rounding", line["rounding_micro"], posted)]
 
 
@@ -133,6 +160,8 @@ def _allocation(pool: PostedPool, position: int, source: InputRow) -> list[str]:
         found.append(f"Its driver is {quantity(Decimal(given))} of {use.words}.")
     found += _not_counted(pool)
     match pool.stack.sites[0].site if pool.first_site.structural else None:
+        case "shares" if use and pool.stack.price is not None:
+            found[0] += f" At the price of {pool.stack.price:,f}, that is {model}."
         case "shares" if use:
             found[0] += f" That share of {total} is {model}."
         case "shares":
@@ -150,6 +179,8 @@ def _allocation(pool: PostedPool, position: int, source: InputRow) -> list[str]:
     sides = {"min": bounds["low_minor"], "max": bounds["high_minor"]}
     if "fixed" in source.values:
         found.append("Its amount is fixed.")
+    elif line.get(journal_schema.REASON):
+        pass  # an agreed amount counts against no bound
     elif held := [side for side, bound in sides.items() if int(bound) * MICRO == exact]:
         found.append(
             f"It is at its {held[0]} of {money.format_minor(sides[held[0]], pool.exponent)}."
@@ -182,18 +213,22 @@ def _not_counted(pool: PostedPool) -> list[str]:
 
 
 def _other(pool: PostedPool, position: int) -> str:
-    """Returns why the plug, the rounding differences or the credit is what it is."""
+    """Returns why the plug, the recovery, the rounding differences or the credit is what it is."""
     sums, line = pool_summary(pool.rows).iloc[0], pool.line(position)
     total, charged, plug, differences = (
         money.format_minor(sums[f"{name}_minor"], pool.exponent)
         for name in ("total", "allocated", "plug", "rounding_differences")
     )
     parts = [f"the lines {charged}", *([f"the plug {plug}"] if sums["plug_minor"] else [])]
+    if recovery := sums["recovery_minor"]:
+        parts.append(f"the recovery {money.format_minor(recovery, pool.exponent)}")
     tie = f"The pool is {total}: {', '.join(parts)} and Rounding differences {differences}."
     if line["kind"] == "pool":
         predicted = pool.stack.total == "predicted"
         known = " Its total is predicted, so it is what was posted." if predicted else ""
         return f"This line takes the pool out of its own account. {tie}{known}"
+    if line["kind"] == "recovery":
+        return f"{step_reasons.reason_for_recovery(pool)} {tie}"
     if line["kind"] == "plug":
         return f"The plug is what the lines, rounded to their own sum, miss of the total. {tie}"
     if not line["posted_minor"]:

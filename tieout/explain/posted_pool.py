@@ -1,12 +1,12 @@
 """A pool as one posting booked or reversed it, and how to find one in the ledger."""
 
-import re
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
 
 import pandas as pd
 
+from tieout.explain.by_account import standing_cells
 from tieout.ledger.driver_use import DriverUse, driver_uses
 from tieout.ledger.entries import Entry, History
 from tieout.ledger.ledger import Ledger
@@ -15,14 +15,15 @@ from tieout.ledger.record import FirstSite, Record, RecordedStack
 from tieout.ledger.standing import Standing
 from tieout.ledger.trial_balance import TrialBalance, accounts_of_pool
 from tieout_transforms.assembly.assemble import assemble
+from tieout_transforms.cascade.order import reachable_from
 from tieout_transforms.config.guarantees import StackGuarantee
 from tieout_transforms.config.settings import Settings
+from tieout_transforms.exact import keys
+from tieout_transforms.exact.records import records
 from tieout_transforms.inputs.period_data import PeriodData
-from tieout_transforms.journal_schema import is_pool_credit
+from tieout_transforms.journal_schema import NATURAL, RECEIVED_BY, is_pool_credit
 from tieout_transforms.options import unknown_name
 from tieout_transforms.problems import Refused, UsageError
-
-_REFERENCE = re.compile(r"([0-9a-f]{12})-([0-9]{1,18})(\s.*)?", re.DOTALL | re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -168,6 +169,43 @@ class PostedPool:
         pools = self.posting.inputs("pools").tables.get("pools")
         return accounts_of_pool(pools, self.entry.period, self.name)
 
+    @property
+    def is_trued_up(self) -> bool:
+        return bool(self._terms.get("sums_hash"))
+
+    @cached_property
+    def period_then(self) -> Standing:
+        """The period's postings as they last were while the original stood.
+
+        A sender may be restated while this pool stands, if what it charges this pool stays the
+        same.
+        """
+        later = self.original.reversed_by
+        history = self.history.before(later) if later else self.history
+        return self.ledger.standing(self.entry.period, history)
+
+    def by_account(self, position: int) -> list[tuple[str | None, int]]:
+        """Returns a line's cost by natural account. The account is None for what has none."""
+        if self._cells is None:
+            return []
+        own, sign = self._cells[self._cells["place"] == position], -1 if self.is_reversal else 1
+        return [(row[NATURAL], sign * row["posted_minor"]) for row in records(own)]
+
+    @cached_property
+    def _cells(self) -> pd.DataFrame | None:
+        if (cells := self.posting.cells()) is None and self.trial_balance:
+            cells = self._cells_worked_out()
+        return None if cells is None else cells[keys.has(cells, "pool", self.name)]
+
+    def _cells_worked_out(self) -> pd.DataFrame | None:
+        standing = self.period_then
+        if (journal := standing.journal(None if self.cascades else [self.name])) is None:
+            return None
+        arcs = pd.DataFrame({"to": RECEIVED_BY.of(journal), "by": journal["pool"]})
+        senders = reachable_from(arcs.dropna().drop_duplicates().to_numpy().tolist(), [self.name])
+        needed = keys.is_in(journal["pool"], {self.name, *senders})
+        return standing_cells(standing, journal[needed].reset_index(drop=True))
+
     @cached_property
     def _terms(self) -> pd.Series:
         return self.posting.pools[self.posting.pools["pool"] == self.name].iloc[0]
@@ -187,35 +225,3 @@ def find_pool(ledger: Ledger, period: str, pool: str) -> PostedPool:
             f"Nothing stands posted for {period} {pool}. Close it first.", code="nothing_posted"
         )
     raise UsageError(f"{period}: {unknown_name('pool', pool, standing.pools['pool'])}")
-
-
-def find_reference(ledger: Ledger, ref: str) -> tuple[PostedPool, int]:
-    """Returns the pool and position of a line.
-
-    Words may follow the reference, as in an export's memo.
-    """
-    parts = _REFERENCE.fullmatch(ref.strip())
-    if not parts:
-        raise UsageError(
-            f"{ref!r} is not a line's reference, which is a posting's id and a line number, as in "
-            "3f9a1c07be42-17. An export has it under `ref`, or at the start of each description."
-        )
-    history, posting, number = ledger.history(), parts[1].lower(), int(parts[2])
-    entry = next((each for each in history.postings() if each.id == posting), None)
-    if entry is None:
-        raise Refused(
-            f"This ledger has no posting {posting}. Check the reference and the project; "
-            "`tieout show --history` lists the postings.",
-            code="unknown_reference",
-        )
-    lines = ledger.posting(entry).lines()
-    if not 1 <= number <= len(lines):
-        raise Refused(
-            f"The posting {posting} has {len(lines):,} lines, and so no line {number}. Check the "
-            "reference.",
-            code="unknown_reference",
-        )
-    line = lines.iloc[number - 1]
-    alike = (lines["pool"] == line["pool"]) & (lines["reversal"] == line["reversal"])
-    rows = lines[alike].reset_index(drop=True)
-    return PostedPool(ledger, history, entry, rows), number - int(rows["line"].iloc[0])

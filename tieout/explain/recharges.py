@@ -31,10 +31,7 @@ def recharge(pool: PostedPool, position: int) -> Recharge | None:
     original, line = pool.original, pool.line(position)
     if not original.cascades or line["kind"] in journal_schema.INTERCOMPANY:
         return None
-    # A sender may be restated while this pool stands, if what it charges this pool stays the same.
-    later = original.reversed_by
-    history = original.history.before(later) if later else original.history
-    standing = pool.ledger.standing(pool.entry.period, history)
+    standing = pool.period_then
     totals, flows = {pool.name: original.total_minor}, standing.receipts
     markups = {}
     if original.received and (journal := standing.journal({by for by, _ in flows})) is not None:

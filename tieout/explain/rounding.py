@@ -45,7 +45,8 @@ class RoundingExplanation:
 
 def explain_rounding(pool: PostedPool, position: int) -> RoundingExplanation:
     """Explains the rounding of an allocation line, in the pool as it was first booked."""
-    lines, method = _Lines(pool, position), pool.stack.rounding
+    lines = _Lines(pool, position)
+    method = pool.stack.rounding if pool.stack.price is None else "half_up"
     exact, remainder = int(lines.exact[position]), int(lines.remainders[position])
     posted, up = int(lines.posted[position]), bool(lines.up[position])
     figures = exact, lines.step, remainder, up
@@ -71,9 +72,8 @@ def explain_rounding(pool: PostedPool, position: int) -> RoundingExplanation:
             method, 2 * remainder - lines.step * MICRO, up, exact < 0, posted // lines.step
         )
         words = f"{start} Each line is rounded alone ({method}). {why}, to {now}."
-        return RoundingExplanation(
-            method, f"{words} Rounding differences takes the odd amounts.", *figures
-        )
+        rest = "Rounding differences" if pool.stack.price is None else "The recovery"
+        return RoundingExplanation(method, f"{words} {rest} takes the odd amounts.", *figures)
 
     rank: int | None = int(np.argmax(lines.order == position)) + 1
     spare = int(lines.up[lines.order].sum())

@@ -8,8 +8,11 @@ from fractions import Fraction
 import numpy as np
 import pandas as pd
 
+from tieout.ledger.record import RecordedStack
 from tieout.ledger.trial_balance import to_units_and_decimals
-from tieout_transforms.exact import integers, money, numbers
+from tieout_transforms.assembly.driver_lines import rows_taken
+from tieout_transforms.config.stack import Stack
+from tieout_transforms.exact import integers, keys, money, numbers
 from tieout_transforms.exact.records import records
 from tieout_transforms.inputs.tables import DRIVER
 from tieout_transforms.inputs.year_so_far import ONLY_TRUED_UP
@@ -92,3 +95,16 @@ def as_figure(number: Decimal | Fraction | float) -> Decimal:
 
 def quantity(number: Decimal | Fraction | float) -> str:
     return money.format_minor(*to_units_and_decimals(as_figure(number), 0))
+
+
+def blend_parts(stack: RecordedStack, drivers: pd.DataFrame) -> pd.DataFrame:
+    """Returns the rows of the drivers that a stack blends, as far as it takes them.
+
+    Each has its driver's `weight`, and the `whole` of that driver's rows.
+    """
+    weights = stack.driver if isinstance(stack.driver, dict) else {}
+    filters = Stack.model_construct(only=stack.only, exclude=stack.exclude)
+    rows = drivers[keys.is_in(drivers["driver"], weights) & rows_taken(drivers, filters)]
+    sums, names = sums_of(rows, "driver", "value"), rows["driver"].tolist()
+    figures = [(weights[name], sums[name][0]) for name in names]
+    return rows.join(pd.DataFrame(figures, rows.index, ["weight", "whole"], dtype=object))

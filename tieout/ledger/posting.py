@@ -137,6 +137,11 @@ class Posting:
         """Whether any of its lines is booked by natural account."""
         return _CELLS in self.entry.files or _REVERSED_CELLS in self.entry.files
 
+    @property
+    def is_booked_by_account(self) -> bool:
+        """Whether its own journal is, whatever it reverses."""
+        return _CELLS in self.entry.files
+
     def cells(self, *, reversal: bool = False) -> pd.DataFrame | None:
         """Returns its journal or its reversal by natural account, if that was posted so."""
         return self._table(_REVERSED_CELLS if reversal else _CELLS)

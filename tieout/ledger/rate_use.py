@@ -70,6 +70,10 @@ class PeriodRates:
         self._rates = Rates(inputs.rows("rates", ()))
         self._files = inputs.tables["rates"].files if "rates" in inputs.tables else {}
 
+    def has(self, one: str, other: str) -> bool:
+        """Returns whether they give just one rate from one currency to another."""
+        return len(self._rates.between(one, other)) == 1
+
     def used(self, one: str, other: str) -> RateUse | None:
         """Returns the rate from one currency to another, or None if they are the same."""
         if one == other:

@@ -3,12 +3,14 @@ read."""
 
 import json
 import platform
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from decimal import Decimal
 from functools import cache
 from importlib.metadata import version
-from typing import Any, Literal, Self
+from typing import Any, Literal, NamedTuple, Self
 
+import pandas as pd
 from pydantic import BaseModel, TypeAdapter
 
 from tieout.ledger.earlier_formats import upgraded_record
@@ -17,6 +19,7 @@ from tieout_expectations.checks import Check
 from tieout_transforms.config.guarantees import StackGuarantee
 from tieout_transforms.config.stack import Stack
 from tieout_transforms.inputs.file_records import FileRecord, InputSettings
+from tieout_transforms.inputs.period_data import Inputs
 from tieout_transforms.problems import Note, Problem
 
 _SEVERITY_ORDER = {"failed": 0, "warned": 1, "not_run": 2, "acknowledged": 3, "passed": 4}
@@ -47,6 +50,12 @@ class RecordedStack(BaseModel, defer_build=True):
     total: Literal["known", "predicted"]
     rounding: Literal["largest_remainder", "half_up", "half_even"]
     sites: list[RecordedSite]
+    driver: str | dict[str, Decimal] | None = None
+    only: dict[str, tuple[str, ...]] = {}
+    exclude: dict[str, tuple[str, ...]] = {}
+    price: Decimal | None = None
+    true_up: str | None = None
+    markup: str = "off"
 
 
 @dataclass(frozen=True)
@@ -79,6 +88,10 @@ class Record:
     @property
     def dimensions(self) -> list[str]:
         return list(self.settings["dimensions"])
+
+    @property
+    def entity_dimension(self) -> str | None:
+        return (self.settings.get("entities") or {}).get("dimension")
 
     def without(self, pools: Collection[str]) -> Self:
         """Returns the record without what it says about some pools."""
@@ -114,6 +127,16 @@ class Record:
         if format < FORMAT:
             return _parser().validate_python(upgraded_record(json.loads(content)))
         return _parser().validate_json(content)
+
+
+class ClosedPools(NamedTuple):
+    """Some pools of one close, whether or not it was posted."""
+
+    record: Record
+    read: Callable[..., Inputs]
+    """Gives the close's inputs that are named, or more."""
+    pools: pd.DataFrame
+    """Each one's `pool` and `stack`."""
 
 
 @cache

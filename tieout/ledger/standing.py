@@ -10,7 +10,7 @@ import pandas as pd
 from tieout.ledger.details import Position
 from tieout.ledger.entries import Entry, History
 from tieout.ledger.posting import Posting
-from tieout.ledger.record import Record
+from tieout.ledger.record import ClosedPools, Record
 from tieout_transforms.cascade.flows import Flows
 from tieout_transforms.exact import keys
 from tieout_transforms.inputs.period_data import Inputs
@@ -105,6 +105,13 @@ class Standing:
         if pools is not None:
             named = [(each, names[keys.is_in(names, pools)]) for each, names in named]
         return [(each, names) for each, names in named if len(names)]
+
+    def closes(self, pools: Collection[str] | None = None) -> list[ClosedPools]:
+        """Returns the closes in force, each with those of `pools` that it is in force for."""
+        return [
+            ClosedPools(each.record, each.inputs, each.pools.loc[names.index])
+            for each, names in self.sources(pools)
+        ]
 
     def records(self, pools: Collection[str] | None = None) -> list[Record]:
         """Returns the records of the postings in force, cut down to the pools that they are in

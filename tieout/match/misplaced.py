@@ -103,7 +103,10 @@ def _in_other_units(
         named = NAMED_KEY + dimension in rows
         theirs = keys.text(rows, (NAMED_KEY if named else LIKELY_KEY) + dimension)
         ours = keys.text(lines.rows, dimension)
-        asked, known = ~(ours.isna() | is_pool_credit(lines.rows))[at], np.zeros(len(at), bool)
+        asked, known = (
+            ~(ours.isna() | (is_pool_credit(lines.rows) & lines.credits))[at],
+            np.zeros(len(at), bool),
+        )
         differ = known
         if named or len(theirs.categories):
             given, own = _plain(theirs), _plain(ours)

@@ -1,22 +1,95 @@
-"""What each unit was charged by each pool, period by period, and why that changed."""
+"""What each unit was charged by each pool in one period."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
 
 import numpy as np
 import pandas as pd
 
-from tieout.ledger.driver_use import quantity, sums_of
+from tieout.close.successors import Successors
+from tieout.explain.by_account import cells_of, lines_by_account, standing_cells
+from tieout.ledger.driver_use import blend_parts, quantity, sums_of
+from tieout.ledger.record import ClosedPools, RecordedStack
 from tieout.ledger.standing import Standing
-from tieout.report.basis import standing_basis
+from tieout.report.basis import Basis, basis_of
 from tieout.report.by_currency import summed_by
 from tieout.report.by_unit import unit_names
 from tieout_transforms import journal_schema
-from tieout_transforms.exact import integers, keys
-from tieout_transforms.exact.integers import Ints
+from tieout_transforms.exact import integers, keys, numbers
+from tieout_transforms.inputs.tables import DRIVER
+from tieout_transforms.journal_schema import dimensions_of
 
-CHANGES = ("from_pool_minor", "from_share_minor", "from_rates_minor")
-_SUMMED = ("posted_minor", "cost_minor", "passed_on_minor", "plug_minor")
+AMOUNTS = ("posted_minor", "cost_minor", "passed_on_minor", "plug_minor", "step_micro")
+
+
+@dataclass(frozen=True)
+class PeriodFigures:
+    """One period's journal and the closes behind it, from the ledger or worked out afresh."""
+
+    journal: pd.DataFrame
+    closes: Sequence[ClosedPools]
+    standing: Standing | None = None
+
+    @cached_property
+    def basis(self) -> Basis:
+        return basis_of(self.closes)
+
+    @cached_property
+    def stacks(self) -> dict[str, RecordedStack]:
+        """Each pool's stack."""
+        found = dict[str, RecordedStack]()
+        for record, _, pools in self.closes:
+            stacks = {name: record.stack(name) for name in pools["stack"].unique()}
+            found |= dict(zip(pools["pool"], map(stacks.__getitem__, pools["stack"]), strict=True))
+        return found
+
+    @cached_property
+    def uses(self) -> pd.DataFrame:
+        """A row for each line that has a driver, and in a blend for each part of that.
+
+        Each has its `driver`, its `value`, the `whole` of the pool's values, and the `weight` of
+        that driver in the pool's shares.
+        """
+        lines, drivers = self.basis.driven, self.basis.drivers
+        if not drivers:
+            return pd.DataFrame()
+        blended = {pool for pool in drivers if isinstance(self.stacks[pool].driver, dict)}
+        plain = lines[~keys.is_in(lines["pool"], blended)]
+        wholes = {pool: float(use.divided_by) for pool, use in drivers.items()}
+        whole = plain["pool"].astype("str").map(wholes).astype(float)
+        parts = [
+            plain.assign(
+                driver=plain[DRIVER], value=numbers.floats(plain["amount"]), whole=whole, weight=1.0
+            )
+        ]
+        for record, read, pools in self.closes:
+            for pool in blended.intersection(pools["pool"]):
+                rows = blend_parts(self.stacks[pool], read("drivers").tables["drivers"].rows)
+                figures = {
+                    name: numbers.floats(rows[name]) for name in ("value", "whole", "weight")
+                }
+                # A blend comes to 100, of which the lines that a cascade leaves out have some.
+                figures["weight"] *= (
+                    100 / wholes[pool] / float(rows.drop_duplicates("driver")["weight"].sum())
+                )
+                parts.append(
+                    rows[[*record.dimensions, "driver"]].assign(
+                        pool=keys.constant(pool, len(rows)), **figures
+                    )
+                )
+        kept = ["pool", *dimensions_of(self.journal), "driver", "value", "whole", "weight"]
+        return keys.concat_frames([each.filter(kept) for each in parts])
+
+    @cached_property
+    def by_account(self) -> pd.DataFrame | None:
+        """The rows of `lines_by_account`, or None if no pool is from an extract."""
+        if self.standing:
+            cells = standing_cells(self.standing, self.journal)
+        else:
+            cells = cells_of(self.journal, self.closes)
+        return None if cells is None else lines_by_account(self.journal, cells)
 
 
 @dataclass(frozen=True)
@@ -24,23 +97,41 @@ class Charges:
     """One period's charges, with a row for each unit, pool and local currency."""
 
     rows: pd.DataFrame
-    """The unit's keys and `name`, the pool, the currency and the columns of `_SUMMED`.
+    """The unit's keys and `name`, the pool, the currency and the columns of `AMOUNTS`.
 
-    `cost_minor` is in the pool's currency.
+    `cost_minor` is in the pool's currency, and so is `step_micro`, which is what overrides and
+    true-ups moved.
     """
     totals: pd.DataFrame
-    """A row for each pool: `pool`, `pool_currency`, `pool_exponent` and `total_minor`."""
+    """A row for each pool: `pool`, `pool_currency`, `pool_exponent`, `total_minor` and `price`."""
+    uses: pd.DataFrame
+    """The rows of `PeriodFigures.uses`."""
+
+    @classmethod
+    def of(cls, figures: PeriodFigures, unit: Sequence[str], successors: Successors | None) -> Self:
+        """Sums a period by unit and pool, with closed units' charges under their `successors`.
+
+        `unit` lists the dimensions that tell units apart.
+        """
+        journal, uses = figures.journal, figures.uses
+        credits = journal[journal_schema.is_pool_credit(journal)]
+        totals = credits[["pool", "currency", "exponent"]].set_axis(
+            ["pool", "pool_currency", "pool_exponent"], axis=1
+        )
+        prices = [figures.stacks[pool].price for pool in credits["pool"]]
+        totals = totals.assign(
+            total_minor=-credits["posted_minor"].to_numpy(), price=np.array(prices, float)
+        )
+        if successors:
+            journal, uses = (
+                successors.renamed(journal),
+                successors.renamed(uses) if len(uses) else uses,
+            )
+        return cls(summed_by_unit(journal, unit), totals, uses)
 
 
-def charges_of(journal: pd.DataFrame, unit: Sequence[str]) -> Charges:
-    """Sums a period's journal by unit and pool.
-
-    `unit` lists the dimensions that tell units apart.
-    """
-    credits = journal[journal_schema.is_pool_credit(journal)]
-    totals = credits[["pool", "currency", "exponent"]].set_axis(
-        ["pool", "pool_currency", "pool_exponent"], axis=1
-    )
+def summed_by_unit(journal: pd.DataFrame, unit: Sequence[str]) -> pd.DataFrame:
+    """Returns the rows of `Charges` for a journal."""
     lines = journal_schema.lines_of(journal)
     real = journal_schema.of_kind(lines, "allocation") | (lines["posted_minor"].to_numpy() != 0)
     lines = lines[real & ~keys.text(lines, unit[-1]).isna()].reset_index(drop=True)
@@ -50,86 +141,23 @@ def charges_of(journal: pd.DataFrame, unit: Sequence[str]) -> Charges:
         posted,
         lines["posted_minor"].to_numpy(),
         np.where(journal_schema.RECEIVED_BY.of(lines).isna(), 0, posted),
-        np.where(journal_schema.of_kind(lines, "plug"), posted, 0),
+        np.where(journal_schema.of_kind(lines, "plug", "recovery"), posted, 0),
+        integers.subtract(
+            lines["reconciliation_micro"].to_numpy(), journal_schema.moved_by_sites(lines)
+        ),
     )
     named = pd.DataFrame({name: keys.text(own, name) for name in about})
     rows = summed_by(
-        named.assign(exponent=own["exponent"]), dict(zip(_SUMMED, amounts, strict=True))
+        named.assign(exponent=own["exponent"]), dict(zip(AMOUNTS, amounts, strict=True))
     )
     rows["name"] = unit_names(own, list(unit))[rows.index.to_numpy()]
-    total = -credits["posted_minor"].to_numpy()
-    return Charges(rows.reset_index(drop=True), totals.assign(total_minor=total))
+    return rows.reset_index(drop=True)
 
 
-def with_changes(
-    now: Charges, before: Charges | None, year: Sequence[Charges], unit: Sequence[str]
-) -> pd.DataFrame:
-    """Returns a period's charges with their year to date, and their change since the period before.
-
-    A charge that only `before` or an earlier period of the `year` has gets a row of zero. Each row
-    has its pool's total and `year_minor`. Given `before`, it also has `before_minor` and the three
-    `CHANGES`, which add up to the change exactly.
-    """
-    about = [*unit, "pool", "currency", "exponent"]
-    parts = [now.rows.assign(year_minor=now.rows["posted_minor"])]
-    if before:
-        then = {"posted_minor": "before_minor", "cost_minor": "cost_before_minor"}
-        parts.append(before.rows[[*about, "name", *then]].rename(columns=then))
-    parts += [
-        each.rows[[*about, "name"]].assign(year_minor=each.rows["posted_minor"]) for each in year
-    ]
-    stacked = keys.concat_frames(parts)
-    sums = {name: stacked[name].to_numpy() for name in journal_schema.amount_columns(stacked)}
-    rows = summed_by(stacked[about], sums)
-    rows = rows.assign(name=stacked["name"].array[rows.index]).reset_index(drop=True)
-
-    def of_pools(charges: Charges) -> tuple[Ints, Ints]:
-        at = keys.lookup(rows, charges.totals, ["pool"])
-        return at, np.append(charges.totals["total_minor"].to_numpy(), 0)[at]
-
-    at, total = of_pools(now)
-    rows = rows.assign(
-        total_minor=total,
-        pool_currency=now.totals["pool_currency"].array.take(at, allow_fill=True),
-        pool_exponent=np.append(now.totals["pool_exponent"].to_numpy(), 0)[at],
-    )
-    if not before:
-        return rows
-    was, total_before = of_pools(before)
-    currency_before = before.totals["pool_currency"].array.take(was, allow_fill=True)
-    comparable = np.asarray(currency_before, object) == np.asarray(rows["pool_currency"], object)
-    return rows.assign(**_change_by_cause(rows, np.where(comparable, total_before, 0)))
-
-
-def _change_by_cause(rows: pd.DataFrame, total_before: Ints) -> dict[str, Ints]:
-    """Splits each change in a charge into the effects of the pool, the share and the rates.
-
-    The pool's effect is what the change would have been at the old share. The share's is the rest
-    of the change in cost, at the old rate and mark-up. The remainder is due to rates and mark-up.
-    """
-    posted, before, cost, cost_before, total = (
-        rows[f"{name}_minor"].to_numpy()
-        for name in ("posted", "before", "cost", "cost_before", "total")
-    )
-    change, had_pool = integers.subtract(posted, before), total_before != 0
-    from_pool = integers.subtract(_scaled(before, total, total_before), before)
-    by_share = integers.subtract(cost, _scaled(cost_before, total, total_before))
-    from_share = np.where(
-        cost_before != 0, _scaled(by_share, before, cost_before), _scaled(by_share, posted, cost)
-    )
-    from_pool, from_share = np.where(had_pool, from_pool, change), np.where(had_pool, from_share, 0)
-    from_rates = integers.subtract(integers.subtract(change, from_pool), from_share)
-    return dict(zip(CHANGES, (from_pool, from_share, from_rates), strict=True))
-
-
-def _scaled(amount: Ints, by: Ints, over: Ints) -> Ints:
-    product = integers.multiply(amount, np.where(over < 0, -by, by))
-    return integers.divide_rounding(product, np.where(over == 0, 1, np.abs(over)))
-
-
-def basis_texts(standing: Standing, rows: pd.DataFrame, unit: Sequence[str]) -> pd.Categorical:
-    """Describes the driver of each of `rows` that has one, as in "123 of 1,694 heads"."""
-    basis, words = standing_basis(standing), np.full(len(rows), None, object)
+def basis_texts(figures: PeriodFigures, rows: pd.DataFrame, unit: Sequence[str]) -> pd.Categorical:
+    """Describes the basis of each of `rows` that has a driver or an override, as in "123 of 1,694
+    heads"."""
+    basis, words = figures.basis, np.full(len(rows), None, object)
     if basis.drivers:
         row = keys.lookup(basis.driven, rows, ["pool", *unit])
         pools = rows["pool"].tolist()
@@ -137,5 +165,15 @@ def basis_texts(standing: Standing, rows: pd.DataFrame, unit: Sequence[str]) -> 
             basis.driven.assign(unit_row=row), "unit_row", "amount"
         ).items():
             if int(at) >= 0:
-                words[int(at)] = f"{quantity(own)} of {basis.drivers[pools[int(at)]].words}"
+                price = figures.stacks[pool := pools[int(at)]].price
+                priced = "" if price is None else f", at {price:,f} each"
+                words[int(at)] = f"{quantity(own)} of {basis.drivers[pool].words}{priced}"
+    journal = figures.journal
+    agreed = journal[
+        journal_schema.of_kind(journal, "allocation") & ~journal_schema.REASON.of(journal).isna()
+    ]
+    for at, reason in zip(
+        keys.lookup(agreed, rows, ["pool", *unit]), journal_schema.REASON.of(agreed), strict=True
+    ):
+        words[at] = "; ".join(filter(None, [words[at], f"agreed: {reason}"]))
     return pd.Categorical(words)

@@ -1,37 +1,30 @@
-"""Lays out statements: a unit's page, the list of pages, and the workbook."""
+"""Lays out statements: a unit's page, and the list of pages."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, reduce
 from itertools import groupby
 from operator import itemgetter
-from typing import BinaryIO
 
 import pandas as pd
 
 from tieout.ledger.entries import History
-from tieout.multi_period.charges import CHANGES
+from tieout.multi_period.differences import CAUSES, USES
+from tieout.multi_period.statement_rows import IN_THE_LEDGER
 from tieout.report import wording
 from tieout.report.bars import Axis
 from tieout.report.by_currency import summed_by
 from tieout.report.page_header import PageHeader
 from tieout.report.pages import render
-from tieout.report.sheets import Column, amounts, new_workbook
 from tieout_transforms.exact import integers, keys
 from tieout_transforms.exact.records import Row
 
-_AMOUNTS = {
-    "posted_minor": "Charged",
-    "passed_on_minor": "Of which passed on",
-    "before_minor": "Period before",
-    "change_minor": "Change",
-    "from_pool_minor": "From the pool",
-    "from_share_minor": "From the share",
-    "from_rates_minor": "From rates and mark-up",
-    "year_minor": "Year to date",
-}
-_MOST_POOLS = 200
-_COMPARED = ("before_minor", "change_minor", *CHANGES)
+_AMOUNTS = (
+    *("posted_minor", "passed_on_minor", "before_minor", "change_minor"),
+    *(*CAUSES, *USES, "year_minor", "year_against_minor", *IN_THE_LEDGER),
+)
+_MOST_POOLS, _MOST_ACCOUNTS = 200, 40
 
 
 @dataclass(frozen=True)
@@ -43,6 +36,15 @@ class StatementScope:
     unit: list[str]
     periods: list[str]
     posted: set[str]
+    """The periods of these years that stand posted."""
+    against: str | None
+    """The name of the project that takes the place of the period before, if any."""
+
+    def year_starts(self, period: str) -> str:
+        """Returns the first period that a period's year to date counts."""
+        return next(
+            each for each in self.page_header.calendar.year_to(period) if each in self.posted
+        )
 
     @property
     def span(self) -> str:
@@ -58,20 +60,39 @@ def for_pages(rows: pd.DataFrame, unit: list[str]) -> pd.DataFrame:
     `count`."""
     lacking = {name: 0 for name in _AMOUNTS if name not in rows}
     rows = rows.assign(**lacking).reset_index(drop=True)
-    rows["change_minor"] = reduce(integers.add, (rows[name].to_numpy() for name in CHANGES))
+    rows["change_minor"] = reduce(integers.add, (rows[name].to_numpy() for name in CAUSES))
+    return _largest(rows, unit, _AMOUNTS, _MOST_POOLS)
+
+
+def accounts_for_pages(rows: pd.DataFrame, unit: list[str]) -> pd.DataFrame:
+    """Returns each unit's largest accounts in its latest period, and for the others a row with
+    their `count`."""
+    owner = keys.row_keys([rows], [*unit, "currency"])[0]
+    period = pd.Series(keys.row_keys([rows], ["period"])[0])
+    rows = rows[period == period.groupby(owner).transform("max")].reset_index(drop=True)
+    rows["change_minor"] = rows["posted_minor"] - rows["before_minor"]
+    return _largest(rows, unit, ("posted_minor", "before_minor", "change_minor"), _MOST_ACCOUNTS)
+
+
+def _largest(
+    rows: pd.DataFrame, unit: list[str], amounts: Sequence[str], most: int
+) -> pd.DataFrame:
     size = rows[["posted_minor", "before_minor"]].astype(float).abs().sum(axis=1)
     about = [*unit, "period", "currency"]
     ranks = size.groupby(keys.row_keys([rows], about)[0]).rank("first", ascending=False)
-    small = rows[ranks > _MOST_POOLS].assign(count=1)
-    sums = {name: small[name].to_numpy() for name in (*_AMOUNTS, "count")}
+    small = rows[ranks > most].assign(count=1)
+    sums = {name: small[name].to_numpy() for name in (*amounts, "count")}
     others = summed_by(small[[*about, "exponent"]], sums)
-    rows = keys.concat_frames([rows[ranks <= _MOST_POOLS], others])
+    rows = keys.concat_frames([rows[ranks <= most], others])
     return rows.take(keys.sort_order(keys.row_keys([rows], [*unit, "period"])[0]))
 
 
-def page(about: StatementScope, label: str, rows: list[Row]) -> tuple[bytes, Row]:
+def page(about: StatementScope, label: str, rows: list[Row], more: Row) -> tuple[bytes, Row]:
     """Returns a unit's page from its own rows of `for_pages` alone, and its line in the list of
-    pages."""
+    pages.
+
+    `more` has its `accounts`, its `predecessors` and its `intercompany` charges.
+    """
     currencies = []
     for currency, exponent in sorted({(row["currency"], row["exponent"]) for row in rows}):
         own = (row for row in rows if (row["currency"], row["exponent"]) == (currency, exponent))
@@ -85,14 +106,23 @@ def page(about: StatementScope, label: str, rows: list[Row]) -> tuple[bytes, Row
                 "periods": periods,
                 "total_minor": sum(each["posted_minor"] for each in periods),
                 "axis": Axis.over([each["posted_minor"] for each in periods]),
-                "rates": any(
-                    row["from_rates_minor"] for each in periods for row in (each, *each["pools"])
-                ),
+                "causes": [
+                    name
+                    for name in CAUSES
+                    if any(each["compared"] for each in periods)
+                    if name in CAUSES[:2]
+                    or any(row[name] for each in periods for row in (each, *each["pools"]))
+                ],
+                "accounts": [
+                    row
+                    for row in more["accounts"]
+                    if row["currency"] == currency and row["period"] == periods[-1]["period"]
+                ],
             }
         )
     name = next((row["name"] for row in reversed(rows) if row["name"]), None)
     line = {"label": label, "name": name, "currencies": currencies}
-    return render("statement.html", about.page_header, about=about, unit=line), line | {
+    return render("statement.html", about.page_header, about=about, unit=more | line), line | {
         "currencies": [
             each | {"periods": [each["periods"][-1] | {"pools": []}]} for each in currencies
         ]
@@ -114,44 +144,3 @@ def _summed(period: str, rows: list[Row]) -> Row:
 
 def index(about: StatementScope, units: list[Row]) -> bytes:
     return render("statements.html", about.page_header, about=about, units=units)
-
-
-def workbook(about: StatementScope, rows: pd.DataFrame, file: BinaryIO) -> None:
-    if "before_minor" in rows:
-        change = rows["posted_minor"] - rows["before_minor"]
-        rows = rows.assign(change_minor=change.where(rows["compared"], 0))
-    always = ("posted_minor", "year_minor", "before_minor", "change_minor", *CHANGES[:2])
-    figures = [name for name in _AMOUNTS if name in rows and (name in always or rows[name].any())]
-    named = [*about.unit, *(["name"] if rows["name"].notna().any() else [])]
-
-    def columns(table: pd.DataFrame, *texts: str) -> list[Column]:
-        found = [
-            Column(name.capitalize(), 24 if name == "name" else 14, table[name])
-            for name in (*named, "period", *texts, "currency")
-        ]
-        for name in figures:
-            given = table["compared"] if name in _COMPARED else True
-            # Years to date of several periods have no sum.
-            currency = "Currency" if name != "year_minor" or len(about.posted) == 1 else ""
-            found.append(
-                amounts(_AMOUNTS[name], table[name], table["exponent"], None, given, currency)
-            )
-        return found
-
-    units = summed_by(
-        rows[[*about.unit, "period", "currency", "exponent"]].reset_index(drop=True),
-        {name: rows[name].to_numpy() for name in figures},
-    )
-    units = units.assign(**{name: rows[name].array[units.index] for name in ("name", "compared")})
-    total, has_pool = rows["total_minor"], rows["pool_currency"].notna()
-    basis = keys.coalesce(keys.text(rows, "basis"), keys.constant("Calculated use", len(rows)))
-    of_pools = [
-        Column("Pool currency", 11, rows["pool_currency"]),
-        amounts("Pool total", total, rows["pool_exponent"], given=has_pool, currency=""),
-        Column("Share", 12, rows["cost_minor"] / total.where(total != 0), "rate"),
-        Column("Basis", 40, pd.Series(basis, rows.index).where(has_pool)),
-    ]
-    title = f"{about.page_header.company}: shared costs by {about.unit[-1]}, {about.span}"
-    with new_workbook(file, title) as sheets:
-        sheets.table("Summary", columns(units), [title, *about.gaps])
-        sheets.table("By pool", columns(rows, "pool") + of_pools)

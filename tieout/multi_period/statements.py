@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from io import BytesIO
 from itertools import islice
@@ -10,21 +10,22 @@ from itertools import islice
 import numpy as np
 import pandas as pd
 
-from tieout.ledger.entries import History
 from tieout.multi_period import statement_files
-from tieout.multi_period.charges import basis_texts, charges_of, with_changes
-from tieout.multi_period.renames import former_names, journal_by
+from tieout.multi_period.budget import worked_out
+from tieout.multi_period.statement_files import StatementScope
+from tieout.multi_period.statement_rows import IN_THE_LEDGER, StatementRows
+from tieout.multi_period.statement_workbook import write_workbook
+from tieout.multi_period.transfer_pricing import charges_between_entities
 from tieout.open_project import OpenProject
 from tieout.progress import track
 from tieout.report.folder import Written, locked_reports, written
 from tieout.report.page_header import PageHeader
-from tieout.report.unit_keys import is_reused, outer_dimensions, unit_among
+from tieout.storage import StoragePath
 from tieout.storage.durable import sha256
+from tieout_expectations.checks import Gate
 from tieout_transforms.exact import keys
-from tieout_transforms.exact.records import each_record, records
+from tieout_transforms.exact.records import Row, each_record, records
 from tieout_transforms.journal.frames import with_plain_text
-from tieout_transforms.options import unknown_name
-from tieout_transforms.problems import Refused, UsageError
 
 _NOT_FILE_NAMES = re.compile(r"(?i)index|con|prn|aux|nul|(com|lpt)\d")
 
@@ -41,109 +42,92 @@ class Statements:
     """Each unit's page, by the unit's label."""
     workbook: Written | None = None
     index: Written | None = None
+    intercompany: pd.DataFrame | None = None
+    """In statements by entity, a row for each provider, receiver and pool, over all the periods."""
 
 
 def statements(
-    project: OpenProject, first: str, last: str, by: str | None, *, together: bool, write: bool
+    project: OpenProject,
+    first: str,
+    last: str,
+    by: str | None,
+    *,
+    together: bool,
+    write: bool,
+    against: tuple[OpenProject, Gate] | None = None,
 ) -> Statements:
+    """Works the statements out. `against` is another project to compare with, and its gate."""
     history = project.ledger.history()
     page_header = PageHeader.of(project, history)
-    periods = page_header.calendar.span(first, last, history.months())
-    unit, rows = _charges(project, history, page_header, periods, by, together)
-    charged = rows[(rows["posted_minor"] != 0) | rows["is_charged"]]
-    found = Statements(
-        unit,
-        with_plain_text(charged.drop(columns=["is_charged", "is_late"])).reset_index(drop=True),
+    calendar = page_header.calendar
+    periods = calendar.span(first, last, history.months())
+    posted = [each for each in periods if project.ledger.standing(each, history).position.pools]
+    other = worked_out(against[0], posted, against[1]) if against else None
+    source = StatementRows(
+        project.ledger.standing(last, history), calendar, periods, by, together, other
     )
+    rows, unit = source.by_pool(), source.unit
+    public = rows.rename(columns={"before_minor": "against_minor"}) if against else rows
+    has_figure = (public.filter(["posted_minor", "against_minor", *IN_THE_LEDGER]) != 0).any(axis=1)
+    public = public[has_figure | public["is_charged"]].drop(columns=["is_charged", "is_late"])
+    between = None
+    if source.is_by_entity:
+        between = charges_between_entities(source.figures[each] for each in source.periods)
+    found = Statements(unit, with_plain_text(public).reset_index(drop=True), intercompany=between)
     if not write:
         return found
+    name = against[0].path.stem if against else None
+    name = against[0].root.name if against and name == "tieout" else name
+    about = StatementScope(page_header, history, unit, periods, set(source.figures), name)
     span = first if first == last else f"{first}_{last}"
-    with locked_reports(project, f"statements/{span}/by-{_safe(unit[-1])}") as folder:
-        shown = statement_files.for_pages(rows, unit)
-        units = list(_by_unit(shown, unit))
-        names = _file_names([label for label, _ in units])
-        about = statement_files.StatementScope(
-            page_header, history, unit, periods, set(rows["period"])
-        )
-        listing, pages = [], {}
-        stream = each_record(shown)
-        for label, count in track(units, "statements"):
-            content, line = statement_files.page(about, label, list(islice(stream, count)))
-            (folder / names[label]).replace(content)
-            listing.append(line | {"file": names[label]})
-            pages[label] = written(folder / names[label])
-        statement_files.workbook(about, rows, data := BytesIO())
+    place = f"statements/{span}/by-{_safe(unit[-1])}" + (f"-against-{_safe(name)}" if name else "")
+    accounts = source.by_account()
+    with locked_reports(project, place) as folder:
+        pages = _write_pages(folder, about, rows, accounts, between, source.predecessors())
+        write_workbook(about, rows, accounts, between, data := BytesIO())
         (folder / "statements.xlsx").replace(data.getvalue())
-        (folder / "index.html").replace(statement_files.index(about, listing))
-        current = {*names.values(), "index.html"}
-        for each in folder.listing():
-            if each.place.name.endswith(".html") and each.place.name not in current:
-                each.place.remove()
     files = written(folder / "statements.xlsx"), written(folder / "index.html")
     return replace(found, pages=pages, workbook=files[0], index=files[1])
 
 
-def _charges(
-    project: OpenProject,
-    history: History,
-    page_header: PageHeader,
-    periods: list[str],
-    by: str | None,
-    together: bool,
-) -> tuple[list[str], pd.DataFrame]:
-    calendar = page_header.calendar
-    needed = {p for each in periods for p in (*calendar.year_to(each), calendar.before(each)) if p}
-    standing = {each: project.ledger.standing(each, history) for each in sorted(needed)}
-    records_ = [record for each in periods for record in standing[each].records()]
-    if not records_:
-        raise Refused(
-            f"Nothing stands posted from {periods[0]} to {periods[-1]}.", code="nothing_posted"
-        )
-    dimensions = records_[-1].dimensions
-    renamed = {
-        old: new
-        for each in records_
-        for new, old in former_names(each.dimensions, dimensions).items()
-    }
-    entity = (records_[-1].settings.get("entities") or {}).get("dimension", "entity")
-    usual = unit_among(dimensions, entity)
-    if (by := renamed.get(by or usual, by or usual)) not in dimensions:
-        raise UsageError(f"--by: {unknown_name('dimension', by, dimensions)}")
-    # Two entities or divisions may each have a unit 100, with a manager each.
-    outer = outer_dimensions(dimensions, entity) if by == usual and not together else []
-    latest = next(standing[each] for each in periods[::-1] if standing[each].position.pools)
-    found = {
-        each: charges_of(journal, [*outer, by])
-        for each in track(standing, "periods")
-        if (journal := journal_by(standing[each], latest, by)) is not None
-    }
-    tables = [each.rows for each in found.values()]
-    unit = [*(name for name in outer if is_reused(tables, by, name)), by]
-    parts = []
-    for period in filter(found.__contains__, periods):
-        year = [found[each] for each in calendar.year_to(period)[:-1] if each in found]
-        before, late = (
-            found.get(calendar.before(period) or ""),
-            standing[period].position.outstanding,
-        )
-        # A pool that is yet to come is no saving.
-        before = before and replace(
-            before, rows=before.rows[~keys.is_in(before.rows["pool"], late)]
-        )
-        rows = with_changes(found[period], before, year, unit)
-        parts.append(
-            rows.assign(
-                period=keys.constant(period, len(rows)),
-                compared="before_minor" in rows,
-                is_charged=keys.lookup(rows, found[period].rows, [*unit, "pool", "currency"]) >= 0,
-                is_late=keys.is_in(rows["pool"], late),
-                basis=basis_texts(standing[period], rows, unit),
-            )
-        )
-    rows = keys.concat_frames(parts).drop(columns="cost_before_minor", errors="ignore")
-    rows = rows.take(keys.sort_order(keys.row_keys([rows], [*unit, "period", "pool"])[0]))
-    leading = [*unit, "name", "period", "pool", "currency", "exponent", "posted_minor"]
-    return unit, rows[[*leading, *rows.columns.difference(leading, sort=False)]]
+def _write_pages(
+    folder: StoragePath,
+    about: StatementScope,
+    rows: pd.DataFrame,
+    accounts: pd.DataFrame | None,
+    between: pd.DataFrame | None,
+    predecessors: Mapping[str, list[str]],
+) -> dict[str, Written]:
+    """Writes each unit's page and the list of them, and removes any other page from the folder."""
+    shown = statement_files.for_pages(rows, about.unit)
+    units, stream = list(_by_unit(shown, about.unit)), each_record(shown)
+    names = _file_names([label for label, _ in units])
+    of_unit: dict[str, list[Row]] = {}
+    if accounts is not None and len(accounts):
+        own = each_record(accounts := statement_files.accounts_for_pages(accounts, about.unit))
+        of_unit = {
+            label: list(islice(own, count)) for label, count in _by_unit(accounts, about.unit)
+        }
+    crossing = [] if between is None else records(between)
+    listing, pages = [], {}
+    for label, count in track(units, "statements"):
+        more = {
+            "accounts": of_unit.get(label, []),
+            "predecessors": predecessors.get(label, []),
+            "intercompany": [
+                row for row in crossing if label in (row["provider"], row["receiver"])
+            ],
+        }
+        content, line = statement_files.page(about, label, list(islice(stream, count)), more)
+        (folder / names[label]).replace(content)
+        listing.append(line | {"file": names[label]})
+        pages[label] = written(folder / names[label])
+    (folder / "index.html").replace(statement_files.index(about, listing))
+    current = {*names.values(), "index.html"}
+    for each in folder.listing():
+        if each.place.name.endswith(".html") and each.place.name not in current:
+            each.place.remove()
+    return pages
 
 
 def _by_unit(rows: pd.DataFrame, unit: list[str]) -> Iterator[tuple[str, int]]:

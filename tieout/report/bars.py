@@ -22,11 +22,12 @@ from tieout_transforms.journal_schema import (
     has_cascade,
     in_local_currency,
     line_name,
+    moved_by_sites,
     of_kind,
 )
 
 MOST_CURRENCIES = 4
-_MOST_MOVES, _MOST_UNITS = 8, 15
+_MOST_MOVES, _LARGEST_CHARGES, _LARGEST_CHANGES = 8, 20, 10
 
 
 @dataclass(frozen=True)
@@ -55,10 +56,19 @@ class Bars:
     axis: Axis
     count: int
     """How many rows there were to choose from."""
+    total: Row | None = None
+    """For charges, the `amount` and `before` of them all."""
+
+    @property
+    def others(self) -> Row | None:
+        """The sum of the charges that have no row."""
+        if self.total is None or self.count == len(self.rows):
+            return None
+        return {name: x - sum(row[name] for row in self.rows) for name, x in self.total.items()}
 
 
 def moved_most(subject: Subject, journal: pd.DataFrame) -> list[Bars]:
-    moved = journal["reconciliation_micro"].to_numpy()
+    moved = moved_by_sites(journal)
     counts = of_kind(journal, "allocation", "plug") & (np.abs(moved) >= MICRO // 2)
     charts = []
     for currency, exponent, rows in busiest_currencies(journal):
@@ -70,9 +80,11 @@ def moved_most(subject: Subject, journal: pd.DataFrame) -> list[Bars]:
                 "pool": line["pool"],
                 "label": line_name(line, subject.dimensions),
                 "amount": amount,
-                "share": line["reconciliation_micro"] / abs(line["model_micro"] or np.nan),
+                "share": micro / abs(line["model_micro"] or np.nan),
             }
-            for line, amount in zip(records(journal.iloc[top]), amounts, strict=True)
+            for line, amount, micro in zip(
+                records(journal.iloc[top]), amounts, moved[top].tolist(), strict=True
+            )
         ]
         if bars:
             charts.append(Bars(currency, exponent, bars, Axis.over(amounts), len(rows)))
@@ -80,8 +92,7 @@ def moved_most(subject: Subject, journal: pd.DataFrame) -> list[Bars]:
 
 
 def charges(subject: Subject, journal: pd.DataFrame, last: pd.DataFrame | None) -> list[Bars]:
-    """Returns the units whose charge changed most, or the largest if the month before is not
-    known."""
+    """Returns the units that were charged most, and those whose charge changed most."""
     journal, last = in_local_currency(journal), None if last is None else in_local_currency(last)
     if last is not None and subject.state != "posted":
         # Pools that are yet to come would look like a fall in every unit's charge.
@@ -90,7 +101,12 @@ def charges(subject: Subject, journal: pd.DataFrame, last: pd.DataFrame | None) 
     journals = [journal] if last is None else [journal, last]
     told = UnitKeys.of(subject, journals)
     unit, units = told.numbered(journals)
-    charged = [~keys.text(j, told.columns[-1]).isna() & counts_as_charge(j) for j in journals]
+    # A charge without a unit, such as a plug, counts too, so that the sums are the period's.
+    charged = [
+        counts_as_charge(j)
+        & (~keys.text(j, told.columns[-1]).isna() | (j["posted_minor"].to_numpy() != 0))
+        for j in journals
+    ]
 
     def charge(n: int, rows: Index) -> tuple[Ints, Ints]:
         rows, count = rows[charged[n][rows]], len(units)
@@ -107,18 +123,20 @@ def charges(subject: Subject, journal: pd.DataFrame, last: pd.DataFrame | None) 
             lines = lines + had
         present = np.flatnonzero(lines)
         change = np.abs(integers.subtract(now, then)[present]).astype(np.float64)
+        size = np.abs(now[present]).astype(np.float64)
+        shown = np.union1d(largest(size, _LARGEST_CHARGES), largest(change, _LARGEST_CHANGES))
         bars: list[Row] = [
             {
                 "label": told.label(units.iloc[at], journal, rows[unit[0][rows] == at]),
                 "amount": int(now[at]),
                 "before": int(then[at]),
-                "share": (int(now[at]) - int(then[at])) / abs(int(then[at]) or np.nan),
             }
-            for at in present[largest(change, _MOST_UNITS)]
+            for at in present[shown[np.argsort(-size[shown], kind="stable")]]
         ]
         axis = Axis.over([bar[side] for bar in bars for side in ("amount", "before")])
         if bars:
-            charts.append(Bars(currency, exponent, bars, axis, len(present)))
+            total = {"amount": sum(now.tolist()), "before": sum(then.tolist())}
+            charts.append(Bars(currency, exponent, bars, axis, len(present), total))
     return charts
 
 

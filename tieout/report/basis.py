@@ -1,22 +1,18 @@
 """What the pools were divided by: their drivers, and the lines that a cascade left out."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
 from tieout.ledger.driver_use import DriverUse, driver_uses
-from tieout.ledger.record import Record
+from tieout.ledger.record import ClosedPools, RecordedStack
 from tieout.ledger.standing import Standing
 from tieout_transforms.assembly.routing import route_lines
 from tieout_transforms.config.cascade import Cascade
 from tieout_transforms.exact import keys
-from tieout_transforms.inputs.period_data import LEFT_OUT, ByPool, Inputs
-
-Part = tuple[Record, Callable[..., Inputs], pd.DataFrame]
-"""A close's record, a way to read some of its inputs, and the `pool` and `stack` of those that
-are wanted."""
+from tieout_transforms.inputs.period_data import LEFT_OUT, ByPool
 
 
 @dataclass(frozen=True)
@@ -30,13 +26,10 @@ class Basis:
 
 
 def standing_basis(standing: Standing) -> Basis:
-    sources = standing.sources()
-    return basis_of(
-        (each.record, each.inputs, each.pools.loc[pools.index]) for each, pools in sources
-    )
+    return basis_of(standing.closes())
 
 
-def basis_of(parts: Iterable[Part]) -> Basis:
+def basis_of(parts: Iterable[ClosedPools]) -> Basis:
     drivers, left_out, driven = dict[str, DriverUse](), [], []
     for record, read, pools in parts:
         if not record.files.keys() & {"drivers", "receivers"}:
@@ -65,3 +58,20 @@ def basis_of(parts: Iterable[Part]) -> Basis:
         return keys.concat_frames(parts).sort_values("pool", kind="stable", ignore_index=True)
 
     return Basis(drivers, stacked(left_out), stacked(driven))
+
+
+def method_words(stack: RecordedStack, use: DriverUse | None) -> str:
+    """Says how a pool is shared, as in "In proportion to heads"."""
+    label = use.label if use else "its driver"
+    if stack.price is not None:
+        words = f"At a price of {stack.price:,f} for each of its {label}"
+    elif isinstance(stack.driver, dict):
+        weights = " to ".join(f"{stack.driver[name]:f}" for name in sorted(stack.driver))
+        words = f"In proportion to a blend of {label.removeprefix('parts by ')}, weighted {weights}"
+    elif use:
+        words = f"In proportion to {label}"
+    elif any(each.site == "plug" for each in stack.sites):
+        words = "As calculated for each line, with a plug for what is left"
+    else:
+        words = "By each line's calculated use"
+    return f"{words}, and trued up each {stack.true_up}" if stack.true_up else words

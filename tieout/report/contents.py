@@ -17,13 +17,16 @@ from tieout.report.extract_bridge import ExtractBridge, extract_bridge
 from tieout.report.file_bridge import FileBridge
 from tieout.report.flow_diagram import FlowDiagram, flow_diagrams
 from tieout.report.intercompany import Intercompany, intercompany
+from tieout.report.methods import Methods, methods
 from tieout.report.page_header import PageHeader
 from tieout.report.sign_off import SignOff
 from tieout.report.subject import Subject
 from tieout.report.tie_out import TieOutTable, tie_outs
+from tieout.report.translation import Translation, translated_total
 from tieout_transforms.calendar import Calendar
 from tieout_transforms.exact import keys
 from tieout_transforms.exact.records import Row
+from tieout_transforms.journal_schema import STEPS, step_columns
 
 
 @dataclass(frozen=True)
@@ -41,6 +44,14 @@ class Figures:
     cascade: CascadeSummary | None
     diagrams: list[FlowDiagram]
     intercompany: Intercompany | None
+    methods: Methods
+    translation: Translation | None
+
+    @property
+    def steps(self) -> str:
+        """The name of the bridge's column for overrides and true-ups, or empty without any."""
+        used = [each for each in step_columns(self.journal) if self.journal[each].any()]
+        return " and ".join(STEPS[each] for each in used).capitalize()
 
 
 @dataclass(frozen=True)
@@ -133,4 +144,6 @@ def _figures(
         passed,
         flow_diagrams(journal, passed) if passed else [],
         intercompany(subject, journal),
+        methods(subject, journal, ties),
+        translated_total(subject, ties.totals),
     )

@@ -36,13 +36,16 @@ class Intercompany:
     def columns(self) -> dict[str, str]:
         """The titles of the entities' amounts.
 
-        Those before the final charges add up to the rest.
+        Those before the final charges add up to the rest. One that no entity has is left out.
         """
         columns = {"own": "Own costs", "due_to": "Due to", "markup": "Mark-up income"}
         columns |= {"final": "Final charges", "due_from": "Due from"}
-        if any(each["awaited_minor"] for each in self.entities):
-            columns["awaited"] = "Net to pools not in this report"
-        return {f"{name}_minor": title for name, title in columns.items()}
+        columns["awaited"] = "Net to pools not in this report"
+        return {
+            f"{name}_minor": title
+            for name, title in columns.items()
+            if name in ("own", "final") or any(each[f"{name}_minor"] for each in self.entities)
+        }
 
 
 def intercompany(subject: Subject, journal: pd.DataFrame) -> Intercompany | None:

@@ -1,9 +1,9 @@
 """What a report is about: a period as it stands in the ledger, or a run that posted nothing."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Literal
 
 import pandas as pd
@@ -14,12 +14,13 @@ from tieout.close.result import CloseResult
 from tieout.ledger.entries import Entry, History
 from tieout.ledger.people import current_user
 from tieout.ledger.rate_use import PeriodRates
-from tieout.ledger.record import Record, checks_of
+from tieout.ledger.record import ClosedPools, Record, RecordedStack, checks_of
 from tieout.ledger.standing import Standing
 from tieout.ledger.trial_balance import TrialBalance, whole_extract
 from tieout.report.basis import Basis, basis_of, standing_basis
 from tieout_expectations.checks import Check
 from tieout_transforms.exact import keys
+from tieout_transforms.exact.records import Row
 from tieout_transforms.inputs.period_data import Inputs
 from tieout_transforms.inputs.tables import Table
 from tieout_transforms.journal_schema import in_pool_order
@@ -79,7 +80,7 @@ class Subject:
     def basis(self) -> Basis:
         if (inputs := self.inputs) is None or self.terms is None:
             return standing_basis(self.standing)
-        return basis_of([(self.sources[0].record, lambda *_: inputs, self.terms)])
+        return basis_of([ClosedPools(self.sources[0].record, lambda *_: inputs, self.terms)])
 
     @cached_property
     def totals(self) -> Table | None:
@@ -103,8 +104,16 @@ class Subject:
 
     @cached_property
     def entity_dimension(self) -> str | None:
-        tables = (each.record.settings.get("entities") for each in reversed(self.sources))
-        return next((str(table["dimension"]) for table in tables if table), None)
+        named = (each.record.entity_dimension for each in reversed(self.sources))
+        return next(filter(None, named), None)
+
+    def stack_of(self, pool: Row) -> RecordedStack:
+        """Returns the stack of a pool, given its row of `terms`."""
+        return self._stacks(pool["source"], pool["stack"])
+
+    @cached_property
+    def _stacks(self) -> Callable[[int, str], RecordedStack]:
+        return cache(lambda source, name: self.sources[source].record.stack(name))
 
     @property
     def booked_here(self) -> list[Entry]:

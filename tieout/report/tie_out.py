@@ -15,7 +15,7 @@ from tieout_transforms.exact.money import NO_BOUND
 from tieout_transforms.exact.numbers import MICRO
 from tieout_transforms.exact.records import Row, records
 from tieout_transforms.journal.pool_summary import pool_summary
-from tieout_transforms.journal_schema import is_pool_credit, site_columns
+from tieout_transforms.journal_schema import is_pool_credit, moved_by_sites, site_columns
 
 MOST_POOLS = 200
 
@@ -31,6 +31,7 @@ _SUMMED = [
     "line_rounding_minor",
     "allocated_minor",
     "plug_minor",
+    "recovery_minor",
     "rounding_differences_minor",
     "difference_minor",
 ]
@@ -40,8 +41,9 @@ _SUMMED = [
 class TieOutTable:
     subject: Subject
     pools: pd.DataFrame
-    """A row a pool, in name order: `summary`, its terms, `miss`, `moved` and the columns above.
-    A pool that is `driven` has its total as `driven_minor`, and no model's sum or miss."""
+    """A row a pool, in name order: `summary`, its terms, `miss`, `moved` and the columns above. A
+    pool that is `driven` has its total, less any recovery, as `driven_minor`, and no model's sum or
+    miss."""
 
     @cached_property
     def modelled(self) -> pd.DataFrame:
@@ -59,6 +61,10 @@ class TieOutTable:
     def totals(self) -> list[Row]:
         """The totals of each currency, starting with the one that has the most lines."""
         return sorted(totals(self.pools, _SUMMED), key=lambda total: -total["lines"])
+
+    def has(self, name: str) -> bool:
+        """Returns whether any pool has a figure in a column, which is otherwise left out."""
+        return bool(self.pools[name].any())
 
     def by_currency(self) -> list[Row]:
         shown = records(self.pools.iloc[self.listed_pools])
@@ -106,7 +112,8 @@ def tie_outs(subject: Subject, journal: pd.DataFrame, terms: pd.DataFrame) -> Ti
     miss, moved = miss_and_moved(journal, names)
     total, driven = pools["total_minor"].to_numpy(), keys.is_in(names, subject.basis.drivers)
     # In a loop, shares are of the total before it is rounded. That is rounding, and no miss.
-    start = np.where(driven, total, model)
+    by_driver = integers.subtract(total, pools["recovery_minor"].to_numpy())
+    start = np.where(driven, by_driver, model)
     adjustment = integers.subtract(reached, model)
     reached = integers.add(start, adjustment)
     return TieOutTable(
@@ -114,9 +121,9 @@ def tie_outs(subject: Subject, journal: pd.DataFrame, terms: pd.DataFrame) -> Ti
         pools.assign(
             **columns,
             driven=driven,
-            driven_minor=np.where(driven, total, 0),
+            driven_minor=np.where(driven, by_driver, 0),
             model_minor=np.where(driven, 0, model),
-            miss_minor=integers.subtract(start, total),
+            miss_minor=np.where(driven, 0, integers.subtract(model, total)),
             adjustment_minor=adjustment,
             line_rounding_minor=integers.subtract(pools["allocated_minor"].to_numpy(), reached),
             stack=terms["stack"].array,
@@ -139,10 +146,8 @@ def miss_and_moved(journal: pd.DataFrame, names: pd.Index) -> tuple[Floats, Floa
     def total(values: Floats) -> Floats:
         return np.asarray(np.bincount(pool, values, len(names) + 1)[1:], np.float64)
 
-    model, moved, posted = (
-        journal[name].to_numpy().astype(np.float64)
-        for name in ("model_micro", "reconciliation_micro", "posted_minor")
-    )
+    figures = journal["model_micro"], moved_by_sites(journal), journal["posted_minor"]
+    model, moved, posted = (np.asarray(each).astype(np.float64) for each in figures)
     credit = is_pool_credit(journal)
     size = np.maximum(np.maximum(total(np.abs(model)), total(np.abs(model + moved))), 1)
     size[np.bincount(pool[credit], minlength=len(names) + 1)[1:] == 0] = np.nan

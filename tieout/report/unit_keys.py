@@ -1,6 +1,8 @@
 """Says which unit each line is charged to. Two entities may each have a unit 100."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -59,11 +61,15 @@ class UnitKeys:
 
     def label(self, unit: pd.Series, journal: pd.DataFrame, rows: Index) -> str:
         """Returns a unit's keys, with its name if all of its lines have the same one."""
-        given = unit.dropna().tolist()
-        if pd.isna(unit.iloc[-1]):
-            return " / ".join([*given, f"No {self.columns[-1]}"])
         names = keys.used_values(keys.text(journal, "name")[rows])
-        return " / ".join(given) + (f" ({names[0]})" if len(names) == 1 else "")
+        return self.words(unit.dropna().to_dict(), names[0] if len(names) == 1 else None)
+
+    def words(self, unit: Mapping[Any, str | None], name: str | None) -> str:
+        """Returns a unit's keys and its name, as in "UK / 2020 (Valves)"."""
+        given = list(filter(None, map(unit.get, self.columns)))
+        if not unit.get(self.columns[-1]):
+            return " / ".join([*given, f"No {self.columns[-1]}"])
+        return " / ".join(given) + (f" ({name})" if name else "")
 
 
 def is_reused(journals: list[pd.DataFrame], unit: str, outer: str) -> bool:

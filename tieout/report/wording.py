@@ -170,3 +170,13 @@ def gaps(history: History, calendar: Calendar, periods: list[str]) -> list[str]:
             words = "Shown as restated" * any(each.kind == "restate" for each in postings)
         found.setdefault(words, []).append(short_month(period))
     return [f"{words}: {join_names(each, 12)}." for words, each in found.items() if words]
+
+
+def lengths(period: str, calendar: Calendar) -> str:
+    """Says that a fiscal period is longer or shorter than the one before, if it is."""
+    if not (before := calendar.before(period)) or not {period, before} <= calendar.periods.keys():
+        return ""
+    now, then = ((calendar.end(each) - calendar.start(each)).days + 1 for each in (period, before))
+    step, unit = (1, "day") if now % 7 or then % 7 else (7, "week")
+    has = f"{month(period)} has {pluralise(now // step, unit)}"
+    return f"{has}, against {then // step} in {month(before)}." if now != then else ""

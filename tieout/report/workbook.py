@@ -18,12 +18,15 @@ from tieout.report.bridge import FINER
 from tieout.report.by_unit import by_unit
 from tieout.report.cascade_summary import SUMMED, CascadeSummary
 from tieout.report.contents import Contents, Figures
+from tieout.report.cross_tables import write_cross_tables
 from tieout.report.extract_bridge import ExtractBridge
 from tieout.report.file_bridge import NO_ENTRY, STEPS, FileBridge, Step, steps_of
 from tieout.report.intercompany import Intercompany
+from tieout.report.methods import basis_words
 from tieout.report.sheets import SHEET_ROWS, Column, Sheets, amounts, new_workbook
 from tieout.report.sign_off import SignOff
 from tieout.report.subject import Subject
+from tieout.report.tie_out import TieOutTable
 from tieout.storage import StoragePath
 from tieout.storage.durable import sha256
 from tieout_transforms import journal_schema
@@ -42,6 +45,7 @@ def write(contents: Contents, file: BinaryIO | Path, most_rows: int = SHEET_ROWS
         _summary(sheets, contents)
         if figures and not subject.unposted:
             _by_unit(sheets, contents, figures.journal)
+            write_cross_tables(sheets, subject, figures.journal)
         if contents.extract:
             _trial_balance(sheets, contents.extract)
         if figures and figures.intercompany:
@@ -56,6 +60,8 @@ def write(contents: Contents, file: BinaryIO | Path, most_rows: int = SHEET_ROWS
         if contents.files.are_worth_showing:
             _files(sheets, contents.files)
         _checks(sheets, subject)
+        if figures:
+            _method(sheets, figures.tie_outs)
         _evidence(sheets, contents)
 
 
@@ -93,21 +99,35 @@ def _summary(sheets: Sheets, contents: Contents) -> None:
     titles |= {"model": "Model's sum", "miss": "Miss"} if len(ties.modelled) else {}
     titles |= {site: f"Adjustment,\n{site.replace('_', ' ')}" for site in sites}
     titles |= {"line_rounding": "Rounding of lines", "allocated": "Allocated", "plug": "Plug"}
-    titles |= {"rounding_differences": "Rounding differences", "difference": "Difference"}
+    titles |= {"recovery": "Recovery", "rounding_differences": "Rounding differences"}
     pools = ties.pools
-    guarantees = list(map(ties.guarantee_of, records(pools[["source", "stack"]])))
+    optional = {*sites, "line_rounding", "plug", "recovery", "rounding_differences"}
+    titles = {
+        n: title for n, title in titles.items() if n not in optional or ties.has(f"{n}_minor")
+    }
+    terms = records(pools[["pool", "source", "stack"]])
     columns = [
         *_texts(pools, pool=18, currency=11),
         Column("Lines", 9, pools["lines"], "count"),
         *_minor(pools, {f"{name}_minor": title for name, title in titles.items()}),
-        Column("Held by", 12, [each.site or "nothing" for each in guarantees]),
-        Column("Arithmetic", 14, [each.arithmetic for each in guarantees]),
-        Column("Stack", 56, [each.steps for each in guarantees]),
+        *_minor(pools, {"difference_minor": "Difference"}),
+        Column("Basis", 56, [basis_words(subject, each) for each in terms]),
     ]
     if drivers:
         words = [drivers[pool].words if pool in drivers else None for pool in pools["pool"]]
         columns.append(Column("Driver", 36, words))
     sheets.table("Summary", columns, heading)
+
+
+def _method(sheets: Sheets, ties: TieOutTable) -> None:
+    guarantees = list(map(ties.guarantee_of, records(ties.pools[["source", "stack"]])))
+    columns = [
+        *_texts(ties.pools, pool=18),
+        Column("Held by", 12, [each.site or "nothing" for each in guarantees]),
+        Column("Arithmetic", 14, [each.arithmetic for each in guarantees]),
+        Column("Stack", 56, [each.steps for each in guarantees]),
+    ]
+    sheets.table("Method", columns)
 
 
 def _by_unit(sheets: Sheets, contents: Contents, journal: pd.DataFrame) -> None:
@@ -127,7 +147,13 @@ def _by_unit(sheets: Sheets, contents: Contents, journal: pd.DataFrame) -> None:
     widths = dict.fromkeys(dimensions, 14) | ({"name": 24} if units["name"].notna().any() else {})
     columns = _texts(units, **widths, currency=14)
     columns += _minor(units, titles | {"year_minor": "Year to date"})
-    since = wording.month(calendar.year_to(period)[0])
+    since = wording.month(
+        next(
+            p
+            for p in calendar.year_to(period)
+            if p == period or contents.subject.standing.at(p).position.pools
+        )
+    )
     heading = ["Final charges by unit", f"The year to date is what stands posted since {since}."]
     heading[1] = " ".join([heading[1], *wording.gaps(contents.subject.history, calendar, [period])])
     sheets.table("By unit", columns, heading)
@@ -199,6 +225,7 @@ def _bridge(sheets: Sheets, subject: Subject, figures: Figures) -> None:
     journal, year = figures.journal, figures.earlier.rounding_micro
     before = {"model_micro": wording.starting_figure(figures.tie_outs.pools)}
     before |= {name: name[:-6].replace("_", " ").capitalize() for name in site_columns(journal)}
+    before |= {name: journal_schema.STEPS[name] for name in journal_schema.step_columns(journal)}
     before |= {"reconciliation_micro": "Reconciliation", "rounding_micro": "Rounding"}
     after = {} if year is None else {"year_micro": f"Rounding in {subject.period[:4]}"}
     lines = journal_schema.lines_of(journal if year is None else journal.assign(year_micro=year))
@@ -323,7 +350,11 @@ def _descriptions(rows: pd.DataFrame, journal: pd.DataFrame) -> list[Column]:
     own = [*journal_schema.dimensions_of(journal), *(["name"] if "name" in journal else [])]
     columns = _texts(rows, pool=18, currency=11, **dict.fromkeys(own, 14), account=18)
     columns += [Column("Received by", 18, rows[RECEIVED_BY])] if has_cascade(journal) else []
-    return [*columns, Column("Kind", 21, rows["kind"].map(LABELS))]
+    columns.append(Column("Kind", 21, rows["kind"].map(LABELS)))
+    further = {journal_schema.NATURAL: "Natural account", journal_schema.REASON: "Reason"}
+    return columns + [
+        Column(title, 24, rows[name]) for name, title in further.items() if name in rows
+    ]
 
 
 def _texts(rows: pd.DataFrame, /, **widths: int) -> list[Column]:

@@ -17,7 +17,12 @@ EXPENSES = {
     "6600": "Property insurance",
     "6620": "Liability insurance",
     "6700": "Travel",
+    "6800": "Equipment hire",
+    "6820": "Calibration",
 }
+PAY = {"6000": 5_400, "6050": 1_030}
+"""A usual month's cost of one head in dollars, by its code in `EXPENSES`."""
+DAYS_A_MONTH = 30.4
 
 
 @dataclass(frozen=True)
@@ -50,6 +55,11 @@ class Centre:
     company: Company = US
 
     @property
+    def usual_costs(self) -> int:
+        """A usual month's pay and other costs, in dollars."""
+        return self.heads * sum(PAY.values()) + sum(self.bought.values())
+
+    @property
     def trades(self) -> bool:
         return self.code.startswith("2")
 
@@ -65,6 +75,7 @@ MARKETING = Centre("1050", "Marketing", 16, 310, {"6500": 238_000})
 INSURANCE = Centre("1060", "Insurance", 0, 0, {"6600": 41_000, "6620": 27_000})
 UK_OFFICE = Centre("1070", "Leeds office", 12, 240, {"6100": 118_000, "6120": 29_000}, UK)
 JP_OFFICE = Centre("1080", "Osaka office", 8, 150, {"6100": 76_000, "6120": 14_000}, JP)
+LABORATORY = Centre("1090", "Test laboratory", 0, 0, {"6800": 52_000, "6820": 19_000})
 TRADING = [
     Centre("2010", "Pumps", 412, 11_800, {"6700": 38_000}),
     Centre("2020", "Valves", 287, 8_350, {"6700": 23_000}, UK),
@@ -72,6 +83,21 @@ TRADING = [
     Centre("2040", "Field service", 351, 1_470, {"6700": 126_000}),
     Centre("2050", "Spare parts", 93, 6_930, {"6700": 7_000}, UK),
     Centre("2060", "Rentals", 68, 2_610, {"6700": 11_000}, JP),
+    Centre("2070", "Retrofits", 41, 380, {"6700": 9_000}),
 ]
-CENTRES = [BOARD, FACILITIES, IT, HR, FINANCE, MARKETING, INSURANCE, UK_OFFICE, JP_OFFICE, *TRADING]
+MERGER = {"2070": {"until": "2026-P11", "successor_unit": "2040"}}
+"""Retrofits joins Field service, although the group's systems go on reporting it."""
+SERVICES = {
+    "FACILITIES": FACILITIES,
+    "IT": IT,
+    "HR": HR,
+    "FINANCE": FINANCE,
+    "MARKETING": MARKETING,
+    "INSURANCE": INSURANCE,
+    "UK-OFFICE": UK_OFFICE,
+    "JP-OFFICE": JP_OFFICE,
+    "LAB": LABORATORY,
+}
+"""The centres that are pools, by the pool's name."""
+CENTRES = [BOARD, *SERVICES.values(), *TRADING]
 STAFFED = [centre for centre in CENTRES if centre.heads]

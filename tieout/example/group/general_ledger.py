@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import xlsxwriter
 
-from tieout.example.group.centres import CENTRES, EXPENSES, Centre, Company
+from tieout.example.group.centres import CENTRES, DAYS_A_MONTH, EXPENSES, PAY, Centre, Company
 from tieout_transforms.calendar import FiscalPeriod
 
 _ACCRUED_DAYS = 3
@@ -53,13 +53,14 @@ def movements(
     days = _ACCRUED_DAYS if period.adjustment else (period.end - period.start).days + 1
 
     def about(dollars_a_month: float, spread: float) -> int:
-        return company.minor(dollars_a_month * days / 30.4 * dice.uniform(1 - spread, 1 + spread))
+        return company.minor(
+            dollars_a_month * days / DAYS_A_MONTH * dice.uniform(1 - spread, 1 + spread)
+        )
 
     moved = Balances()
     for centre in (each for each in CENTRES if each.company is company):
-        if centre.heads:
-            moved[expense("6000", centre)] = about(heads[centre.code] * 5_400, 0.01)
-            moved[expense("6050", centre)] = about(heads[centre.code] * 1_030, 0.01)
+        for code, each in PAY.items() if centre.heads else ():
+            moved[expense(code, centre)] = about(heads[centre.code] * each, 0.01)
         for code, usual in centre.bought.items():
             moved[expense(code, centre)] = about(usual, 0.04)
         if centre.trades and not period.adjustment:

@@ -10,7 +10,7 @@ from tieout_transforms.inputs.balances import DECIMALS, NATURAL_ACCOUNT_COLUMN, 
 from tieout_transforms.inputs.period_data import PeriodData
 from tieout_transforms.inputs.tables import Table
 from tieout_transforms.journal_schema import NATURAL
-from tieout_transforms.rounding.one_total import round_flat
+from tieout_transforms.rounding.one_total import round_by_largest_remainder
 
 
 def own_accounts_of(data: PeriodData) -> pd.DataFrame:
@@ -40,8 +40,8 @@ def own_accounts(
     exponents = pools["exponent"].to_numpy(np.int64)[
         keys.lookup(rows.take(offsets[:-1]), pools, ["pool"])
     ]
-    ones = np.ones(len(exponents), np.int64)
+    whole = np.full(len(exponents), MICRO)
     nothing = Amounts.of(np.zeros(len(sums), np.int64), offsets)
-    exact = nothing.shifted(ones * MICRO, sums, integers.powers_of_ten(DECIMALS - exponents))
-    minor = round_flat(exact, "largest_remainder", ones, sums, sums) if len(sums) else sums
+    exact = nothing.shifted(whole, sums, integers.powers_of_ten(DECIMALS - exponents))
+    minor = round_by_largest_remainder(exact) if len(sums) else sums
     return rows.assign(posted_minor=minor).iloc[np.flatnonzero(minor)].reset_index(drop=True)

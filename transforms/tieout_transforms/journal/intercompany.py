@@ -15,7 +15,7 @@ from tieout_transforms.exact.numbers import MICRO
 from tieout_transforms.inputs.entities import EntityGroup
 from tieout_transforms.inputs.period_data import PeriodData
 from tieout_transforms.journal.accounts import fill_account_templates
-from tieout_transforms.rounding.one_total import round_flat
+from tieout_transforms.rounding.one_total import round_by_largest_remainder
 
 
 @dataclass(frozen=True)
@@ -71,7 +71,7 @@ def _scale_runs(minor: Ints, offsets: Index, over: Ints, under: Ints) -> Ints:
         return np.zeros(len(minor), np.int64)
     nothing = Amounts.of(np.zeros(len(minor), np.int64), offsets)
     exact = nothing.shifted(integers.multiply(over, MICRO), minor, under)
-    return round_flat(exact, "largest_remainder", np.ones(len(over), np.int64), minor, minor)
+    return round_by_largest_remainder(exact)
 
 
 def with_intercompany_lines(

@@ -60,3 +60,9 @@ def round_flat(amounts: Amounts, method: Method, steps_minor: Ints, low: Ints, h
         half_goes_up = floors >= 0 if method == "half_up" else floors % 2 == 1
         up = between & np.where(on_half, half_goes_up, beyond >= 0)
     return integers.add(below, integers.multiply(up.astype(np.int64), step))
+
+
+def round_by_largest_remainder(amounts: Amounts) -> Ints:
+    """Rounds each run of amounts to minor units that add up to its own rounded sum."""
+    steps = np.ones(len(amounts.offsets) - 1, np.int64)
+    return round_flat(amounts, "largest_remainder", steps, amounts.micro, amounts.micro)

@@ -29,6 +29,10 @@ def statement(
         bool,
         typer.Option("--together", help="Take units with the same key for one, wherever they lie."),
     ] = False,
+    against: Annotated[
+        str | None,
+        typer.Option(metavar="FILE", help="Compare with another project, such as a budget."),
+    ] = None,
     project: ProjectOption = None,
     format: FormatOption = Format.table,
 ) -> None:
@@ -37,7 +41,7 @@ def statement(
     from tieout_transforms.exact import money
 
     found = tieout.open(project).statement(
-        first, last, by=by, together=together, write=format == Format.table
+        first, last, by=by, together=together, against=against, write=format == Format.table
     )
     if format == Format.table:
         terminal.print_err(
@@ -47,7 +51,8 @@ def statement(
         terminal.print_out(str(found.workbook))
         return
     rows = found.rows[[*found.unit, "period", "pool", "currency"]]
-    posted = map(
-        money.decimal_text, found.rows["posted_minor"].tolist(), found.rows["exponent"].tolist()
-    )
-    output.write_frame(rows.assign(posted=list(posted)), format, ["posted"])
+    exponents, figures = found.rows["exponent"].tolist(), ["posted", *["against"] * bool(against)]
+    for name in figures:
+        minor = found.rows.get(f"{name}_minor", found.rows["posted_minor"] * 0).tolist()
+        rows[name] = list(map(money.decimal_text, minor, exponents))
+    output.write_frame(rows, format, figures)

@@ -17,6 +17,7 @@ def tables(
     out: Annotated[str, typer.Option(metavar="DIR", help="A folder, or an object store.")],
     project: ProjectOption = None,
 ) -> None:
-    """Write what stands posted as journal.parquet, pools.parquet and checks.parquet."""
-    for path in tieout.open(project).tables(out):
+    """Write what stands posted as parquet tables: the journal, the pools and the checks."""
+    files = tieout.open(project).tables(out)
+    for path in filter(None, [*files, files.by_account]):
         terminal.print_out(str(path))

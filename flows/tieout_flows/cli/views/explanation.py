@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from decimal import Decimal
 
 from tieout.explain import input_rows
+from tieout.explain.by_account import NOT_SPLIT
 from tieout.explain.explanation import Explanation, local_amount_text
 from tieout.explain.origins import Origin
 from tieout.explain.posted_pool import PostedPool
@@ -19,7 +20,7 @@ from tieout.ledger.trial_balance import (
 )
 from tieout_flows import terminal
 from tieout_flows.cli.app import Format
-from tieout_flows.cli.views import explanation_json, intercompany, output
+from tieout_flows.cli.views import driver_sources, explanation_json, intercompany, output
 from tieout_transforms import journal_schema
 from tieout_transforms.exact import money
 from tieout_transforms.problems import join_names, pluralise
@@ -28,18 +29,48 @@ _MOST_LINES, _MOST_POOLS, _MOST_HOPS = 200, 20, 5
 _LOCAL_AMOUNTS = ("markup", "local", "pool_amount")
 
 
+def print_lines(sample: Sequence[Explanation], format: Format) -> None:
+    """Prints several explanations, as a JSON list, as one CSV table, or one after another."""
+    if format == Format.json:
+        output.write_json(list(map(explanation_json.line_json, sample)))
+    elif format == Format.csv:
+        rows = [row for each in sample for row in _step_rows(each, with_currency=True)]
+        output.write_rows(rows, format, ["effect", "amount"])
+    else:
+        for found in sample:
+            print_line(found, format)
+            terminal.print_out("")
+
+
+def _step_rows(found: Explanation, *, with_currency: bool = False) -> list[dict[str, str | None]]:
+    steps = explanation_json.steps_of(found, money.decimal_text_micro)
+    currency = {"currency": found.line["currency"]} if with_currency else {}
+    return [
+        {"ref": found.ref} | step | (currency if "currency" not in step else {}) for step in steps
+    ]
+
+
 def print_line(found: Explanation, format: Format) -> None:
     pool, line = found.pool, found.line
     if format == Format.json:
         output.write_json(explanation_json.line_json(found))
         return
     if format == Format.csv:
-        steps = explanation_json.steps_of(found, money.decimal_text_micro)
-        output.write_rows([{"ref": found.ref, **s} for s in steps], format, ["effect", "amount"])
+        output.write_rows(_step_rows(found), format, ["effect", "amount"])
         return
     name = journal_schema.line_name(line, pool.record.dimensions)
     amount = " ".join(local_amount_text(line))
     terminal.print_out(f"{pool.entry.period}, pool {pool.name}, {name}: {amount}", "bold")
+    if part := found.part:
+        whose = (
+            f"natural account {part.natural_account}"
+            if part.natural_account
+            else "cost with no natural account"
+        )
+        booked = money.format_minor(part.amount_minor, pool.exponent)
+        terminal.print_out(
+            f"{part.ref} is its {whose}: {booked}, booked to {part.account}.", "bold"
+        )
     terminal.print_out(found.standing, "" if found.status == "stands" else "yellow")
     terminal.print_out("")
     output.write_rows(explanation_json.steps_of(found, money.format_micro), format)
@@ -47,13 +78,19 @@ def print_line(found: Explanation, format: Format) -> None:
     for reason in found.reasons:
         terminal.print_out(reason)
     terminal.print_out("")
+    driver_sources.print_sources(found)
+    _print_by_account(found)
     _print_receipts(pool.original)
     if found.recharge and pool.received:
         whole = f"This line's cost, in {line['currency']}" if found.intercompany else "This line"
         _print_origins(found.recharge.origins, pool.exponent, whole)
     _print_accounts(pool.original)
     total_label = "Own cost" if pool.cascades else "Pool total"
-    facts = [("Reference", found.ref), ("Account", line["account"]), *_posting_facts(pool)]
+    facts = [
+        ("Reference", found.ref),
+        ("Account", found.part.account if found.part else line["account"]),
+        *_posting_facts(pool),
+    ]
     for label, source in (
         ("Driver" if found.driver else "Input", found.source),
         (total_label, None if found.trial_balance else found.total_source),
@@ -137,6 +174,21 @@ def print_pool(pool: PostedPool, format: Format) -> None:
 
 def _receiver(pool: object) -> str:
     return f", to the pool {pool}" if isinstance(pool, str) else ""
+
+
+def _print_by_account(found: Explanation) -> None:
+    if not any(account for account, _ in found.by_account):
+        return
+    parts = [(account or NOT_SPLIT, minor) for account, minor in found.by_account]
+    shown = sorted(parts, key=lambda each: -abs(each[1])) if parts[_MOST_LINES:] else parts
+    if rest := shown[_MOST_LINES:]:
+        shown[_MOST_LINES:] = [(f"{len(rest):,} more, in --format json", sum(x for _, x in rest))]
+    whole = "Own cost" if found.line["kind"] == "pool" else "This line's cost"
+    rows = [
+        {"Natural account": name, "Amount": money.format_minor(minor, found.pool.exponent)}
+        for name, minor in [*shown, (whole, sum(minor for _, minor in parts))]
+    ]
+    terminal.print_table(rows, spaced=True)
 
 
 def _print_receipts(pool: PostedPool) -> None:

@@ -32,6 +32,9 @@ def steps_of(found: Explanation, written: Callable[[int, int], str]) -> list[dic
 def rows_of(pool: PostedPool, rows: pd.DataFrame) -> list[dict[str, Any]]:
     columns = ["pool", "currency", *pool.record.dimensions, "name", "kind", "account"]
     columns += output.AMOUNTS
+    columns += (
+        ["reason"] if pool.rows.filter([journal_schema.REASON]).notna().any(axis=None) else []
+    )
     grouped = bool(pool.line(0).get(journal_schema.ENTITY))
     columns += ["markup", "local_currency", "local"] if grouped else []
     plain = output.plain_lines(rows, columns)
@@ -111,6 +114,22 @@ def line_json(found: Explanation) -> dict[str, Any]:
                 for each in found.recharge.origins
             ],
         }
+    for name, rows in (("blend", found.blend), ("driver_rows", found.driver_rows)):
+        behind |= (
+            {name: [asdict(each, dict_factory=_with_figures_as_text) for each in rows]}
+            if rows
+            else {}
+        )
+    if found.by_account:
+        behind["by_account"] = [
+            {"account": account, "amount": money.decimal_text(minor, exponent)}
+            for account, minor in found.by_account
+        ]
+    if part := found.part:
+        behind["part"] = {
+            name: getattr(part, name) for name in ("ref", "natural_account", "account")
+        }
+        behind["part"]["amount"] = money.decimal_text(part.amount_minor, exponent)
     if found.intercompany:
         behind["intercompany"] = intercompany.intercompany_json(found.intercompany)
     return pool_header_json(pool) | {
@@ -138,3 +157,7 @@ def line_json(found: Explanation) -> dict[str, Any]:
         ],
         **behind,
     }
+
+
+def _with_figures_as_text(fields: list[tuple[str, Any]]) -> dict[str, Any]:
+    return {name: f"{value:f}" if isinstance(value, Decimal) else value for name, value in fields}

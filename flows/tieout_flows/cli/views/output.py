@@ -72,6 +72,7 @@ def write_lines(
         columns.append("received_by")
     if rows is not None and journal_schema.has_local_amounts(rows):
         columns += ["markup", "local_currency", "local"]
+    columns += ["reason"] if rows is not None and journal_schema.REASON in rows else []
     lines = dict.fromkeys(columns, pa.array([], pa.string()))
     lines = lines if rows is None else _plain_columns(journal_schema.lines_of(rows), columns)
     if format == Format.csv:
