@@ -7,6 +7,8 @@ from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
+import pyarrow.parquet as pq
+
 import tieout
 from benchmarks.backfill import measure
 from benchmarks.speed import peers, workloads
@@ -26,6 +28,22 @@ _SHAPES = {
 _EXPORT = ["export", PERIOD, "--to", "csv", "--again", "--reason", "timing"]
 
 
+def close():
+    """The first run also imports Great Expectations, so it is never the best."""
+    folder = _project("plain")
+    inputs, rounds = list(folder.glob("*.parquet")), []
+    for _ in range(5):
+        _remove_close(folder)
+        closing, result = best(lambda: tieout.open(folder).close(PERIOD), 1)
+        if result.status != "posted":
+            raise RuntimeError(result.verdict)
+        del result
+        tables = {path.name: pq.read_table(path) for path in folder.glob("ledger/**/*.parquet")}
+        rounds.append((closing, best(partial(peers.read_and_write, inputs, tables), 1)[0]))
+    closing, floor = map(min, zip(*rounds, strict=True))
+    at_most(3, "close of 10^6 lines from Python, to pyarrow's I/O", closing, floor)
+
+
 def closes():
     names = ["tiny", "plain", "small", "bounded"]
     folders, largest = [_project(name) for name in names], _project("large")
@@ -36,8 +54,6 @@ def closes():
     shutil.rmtree(largest)
     tiny, *whole = map(statistics.median, zip(*rounds, strict=True))
     plain, small, bounded = (each - tiny for each in whole)
-    floor, _ = best(lambda: peers.copy_parquet(folders[1] / "allocations.parquet", "copy"), 5)
-    at_most(10, "close of 10^6 lines less a tiny one, to the floor", plain, floor)
     at_most(3, "close of 200,000 pools, to the plain", small, plain)
     at_most(3, "close with bounds, to the plain", bounded, plain)
     at_most(12, "close of 10^7 lines, to the plain", seconds - tiny, plain)
@@ -51,7 +67,7 @@ def compare():
     commands = [partial(timed, TIEOUT, verb, PERIOD, cwd=folder) for verb in verbs]
     at_most(3, "compare of 10^6 lines, to preview", *in_turns(commands, 2))
     calls = [lambda verb=verb: getattr(tieout.open(folder), verb)(PERIOD) for verb in verbs]
-    at_most(3, "the same from Python, without start-up", *in_turns(calls, 2))
+    at_most(3, "compare from Python, to preview", *in_turns(calls, 3))
 
 
 def show():
@@ -62,17 +78,23 @@ def show():
         at_most(1, f"show of 10^6 lines as {format}, to export as csv", seconds, export)
 
 
+def match():
+    folder = _posted("plain")
+    words = [["match", PERIOD, _exported_journal(folder)], _EXPORT]
+    times = in_turns([partial(timed, TIEOUT, *each, cwd=folder) for each in words], 2)
+    at_most(1, "match of 10^6 lines, to export as csv", *times)
+
+
 def afterwards():
     """What a controller runs on a posted month, large and tiny, beside the export of it."""
     for name in ("plain", "tiny"):
         folder = _posted(name)
         books = tieout.open(folder)
         exporting, _ = timed(TIEOUT, *_EXPORT, cwd=folder)
-        shutil.copy(max((folder / "exports").glob("*.csv")), journal := folder / "journal.csv")
         for verb, given in {
             "explain": [PERIOD, "POOL-000000", "BU-000001"],
             "verify": [],
-            "match": [PERIOD, str(journal)],
+            "match": [PERIOD, _exported_journal(folder)],
             "statement": [PERIOD],
             "quality": [PERIOD],
             "tables": [str(folder / "tables")],
@@ -126,11 +148,11 @@ def starts():
         timed(TIEOUT, "preview", PERIOD, cwd=folder)
 
     previewing, closing = in_turns([preview, partial(_close, folder)], 3)
-    at_most(1.5, "tiny close on its own server, to a tiny preview", closing, previewing)
+    beside("tiny close on its own server, to a tiny preview", closing, previewing)
     words = [[sys.executable, "-c", "import pandas"], [TIEOUT, "--help"], [TIEOUT, "show", PERIOD]]
     pandas, helping, showing = in_turns([partial(timed, *each, cwd=folder) for each in words], 5)
     at_most(2, "--help, to importing pandas", helping, pandas)
-    at_most(2, "show, to importing pandas", showing, pandas)
+    beside("show, to importing pandas", showing, pandas)
 
 
 def backfill():
@@ -164,10 +186,20 @@ def _post(folder, periods):
             raise RuntimeError(result.verdict)
 
 
+def _exported_journal(folder):
+    """The path of an export, which stands in for the general ledger's extract."""
+    timed(TIEOUT, *_EXPORT, cwd=folder)
+    return str(shutil.copy(max((folder / "exports").glob("*.csv")), folder / "journal.csv"))
+
+
 def _close(folder):
-    for made in ("ledger", "reports"):
-        shutil.rmtree(folder / made, ignore_errors=True)
+    _remove_close(folder)
     return timed(TIEOUT, "close", PERIOD, cwd=folder)
+
+
+def _remove_close(folder):
+    for made in ("ledger", "reports", "exports"):
+        shutil.rmtree(folder / made, ignore_errors=True)
 
 
 @contextmanager

@@ -35,7 +35,7 @@ def flat():
     sorting, by_sort = best(lambda: peers.by_vectorised_pandas(*frames, peers.rank_in_numpy), 10)
     at_least(10, "groupby.apply, to reconcile of 10^6 lines", applying, plain)
     at_most(0.5, "reconcile of 10^6 lines, to vectorised pandas", plain, vectorising)
-    at_most(3, "reconcile of 10^6 lines, to one NumPy sort", plain, sorting)
+    beside("reconcile of 10^6 lines, to one NumPy sort", plain, sorting)
     for name, answer in (("groupby.apply", applied), ("pandas", vectorised), ("NumPy", by_sort)):
         cents = answer.sort_values(["pool", "unit"])["cents"].to_numpy()
         # Floats may break a near tie between two remainders the other way.

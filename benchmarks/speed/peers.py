@@ -66,8 +66,12 @@ def movements_by_pandas(earlier, later, by_centre=False):
     return np.rint((balances(later) - balances(earlier)) * 100)
 
 
-def copy_parquet(source, target):
-    pq.write_table(pq.read_table(source), target)
+def read_and_write(inputs, tables):
+    """What any close must do: read its parquet files, and write the tables of its posting."""
+    for path in inputs:
+        pq.read_table(path)
+    for name, table in tables.items():
+        pq.write_table(table, name)
 
 
 def mint_shrink(groups, leaves, actual, model):
