@@ -65,3 +65,11 @@ def test_minor_units_come_from_iso_4217_or_the_project():
     codes = ["USD", "JPY", "IQD", "HUF", "CLF", "XAU", "ZZZ"]
     assert [money.exponent_of(code, {}) for code in codes] == [2, 0, 3, 2, 4, None, None]
     assert money.exponent_of("ZZZ", {"ZZZ": 3}) == 3
+
+
+@pytest.mark.parametrize("bits", [60, 61, 62, 63, 64])
+def test_products_are_exact_when_the_largest_factors_are_in_different_rows(bits):
+    a, b = [-(2**40) - 1, 3, 0], [2 ** (bits - 40) - 1, 2**59, 2**61]
+    found = integers.multiply(integers.narrow(a), integers.narrow(b))
+    assert found.tolist() == [x * y for x, y in zip(a, b, strict=True)]
+    assert (found.dtype == object) == (bits > 62)

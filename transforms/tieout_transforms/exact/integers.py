@@ -72,7 +72,11 @@ def subtract(a: Ints, b: Ints | int) -> Ints:
 
 
 def multiply(a: Ints, b: Ints | int) -> Ints:
-    if _all_int64(a, b) and max_abs(a) * max_abs(b) < _SAFE:
+    # The largest of each may be in different rows, so the products in floats have the last word.
+    if _all_int64(a, b) and (
+        max_abs(a) * max_abs(b) < _SAFE
+        or np.abs(np.multiply(a, b, dtype=float)).max(initial=0) < _SAFE / 2
+    ):
         return a * b
     return narrow(_as_python_ints(a) * _as_python_ints(b))
 
