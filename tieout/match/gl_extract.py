@@ -107,6 +107,8 @@ def _uncancelled(rows: pd.DataFrame) -> pd.DataFrame:
     """Drops the rows of a reference that are booked alike and add up to zero, as a misposting and
     its correction do."""
     several = rows[rows.duplicated(["posting", "line"], keep=False)]
+    if several.empty:
+        return rows
     alike = several.groupby(
         ["posting", "line", "account", "currency", "named", "entity", "dated", *_keys_of(rows)],
         dropna=False,

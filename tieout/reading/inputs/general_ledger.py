@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
+import pyarrow.compute as pc
 
 from tieout.project.input_options import InputOptions
 from tieout.reading.cells.columns import recoded
@@ -86,7 +87,9 @@ class GeneralLedgerReader(Reader):
             message = f"{file.label} has neither `amount`, nor `debit` and `credit`. {remedy}"
             raise UnreadableFile(message, "column_missing")
         cells = keys.text(file.rows, "ref")
-        has_one = np.append(cells.categories.str.count(REFERENCE) > 0, False)
+        has_one = np.append(
+            pc.match_substring_regex(keys.as_arrow(cells.categories), REFERENCE), False
+        )
         unreferenced = file.used & ~has_one[cells.codes]
         file.leave_out(unreferenced, Fate.NO_ENTRY)
         if "amount" not in file.rows:
