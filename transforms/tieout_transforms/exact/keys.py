@@ -179,19 +179,20 @@ def row_keys(frames: Sequence[pd.DataFrame], columns: Sequence[str]) -> list[Ind
 
 def pack_keys(columns: Sequence[Sequence[pd.Categorical]], frames: Sequence[Sized]) -> list[Index]:
     """Does what `row_keys` does, given each column's values in each frame."""
-    keys, span = [np.zeros(len(frame), np.int64) for frame in frames], 1
+    keys: list[Ints] = [np.zeros(len(frame), np.int8) for frame in frames]
+    span = 1
     for parts in columns:
         categories = _categories(parts)
         width = len(categories) + 1
         if span * width >= 2**62:
             found = np.unique(np.concatenate(keys))
             keys, span = [np.searchsorted(found, key) for key in keys], len(found)
-        for key, part in zip(keys, parts, strict=True):
-            if span > 1:
-                key *= width
-            key += short_codes_in(part, categories) + 1
         span *= width
-    return keys
+        # Narrow integers are several times quicker, so the keys widen only as they must.
+        keys = [np.multiply(key, width, dtype=np.min_scalar_type(-span - 1)) for key in keys]
+        for key, part in zip(keys, parts, strict=True):
+            key += short_codes_in(part, categories) + 1
+    return [key.astype(np.int64, copy=False) for key in keys]
 
 
 def sort_order(keys: Index) -> Index:

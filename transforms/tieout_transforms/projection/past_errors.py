@@ -6,7 +6,7 @@ from functools import reduce
 import numpy as np
 import pandas as pd
 
-from tieout_transforms.exact import integers, keys, numbers
+from tieout_transforms.exact import keys, numbers
 from tieout_transforms.exact.integers import Floats, Index
 from tieout_transforms.pool_batch import PoolBatch
 from tieout_transforms.problems import Note, join_names
@@ -124,8 +124,8 @@ def _past_matrices(pools: PoolBatch, most: int) -> tuple[Floats, Floats]:
         table[row, np.repeat(age, np.diff(months))] = numbers.floats(past["amount"])
         return table[:-1, :-1]
 
-    line, distinct = pd.factorize(keys.row_keys([actual], columns)[0], sort=True)
-    then = actual.iloc[integers.with_values_at(distinct, line, np.arange(len(line)))]
+    first, line = keys.group_rows(actual, columns)
+    then = actual.iloc[first]
     by_line = laid_out(actual, line, len(then))
     none = np.full((1, by_line.shape[1]), np.nan)
     actuals = np.vstack([by_line, none])[keys.lookup(pools.rows, then, columns)]
