@@ -5,7 +5,7 @@ import os
 import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -39,7 +39,7 @@ class GreatExpectationsGate:
         """
         sides = {name: tie_out.columns() for name, tie_out in tie_outs.items()}
         verdicts: dict[str, bool] = {}
-        with _batch_factory() as batch_of:
+        with _batch_factory(_tie_out_context) as batch_of:
 
             def hold(names: list[str], at_most: bool) -> bool:
                 expected, actual = (
@@ -66,7 +66,7 @@ class GreatExpectationsGate:
             return [SuiteFailure("it", f"has no list of `expectations`. {remedy}")]
         try:
             values = (suite.content.get("suite_parameters") or {}) | (suite.parameters or {})
-            with _batch_factory() as batch_of:
+            with _batch_factory(_new_context) as batch_of:
                 own = gx.ExpectationSuite(
                     "own", [{k: v for k, v in each.items() if k != "id"} for each in given]
                 )
@@ -98,14 +98,27 @@ def _comparison(*, at_most: bool) -> Any:
     return gxe.ExpectColumnPairValuesToBeEqual(**pair)
 
 
+def _new_context() -> tuple[Any, Any]:
+    """Returns a new context, and its definition of a batch that is a whole frame."""
+    context: Any = gx.get_context(mode="ephemeral")
+    context.variables.progress_bars = {"globally": False}
+    asset = context.data_sources.add_pandas("tieout").add_dataframe_asset("rows")
+    return context, asset.add_batch_definition_whole_dataframe("all")
+
+
+# Making a context takes longer than judging a small close. A user's suite may run any code, so it
+# still gets a new one.
+_tie_out_context = cache(_new_context)
+
+
 @contextmanager
-def _batch_factory() -> Iterator[Callable[[pd.DataFrame], Any]]:
-    """Yields a function that makes a batch from a frame, in a context of its own."""
+def _batch_factory(
+    get_context: Callable[[], tuple[Any, Any]],
+) -> Iterator[Callable[[pd.DataFrame], Any]]:
+    """Yields a function that makes a batch from a frame, while no other validation runs."""
     with _ONE_AT_A_TIME:
-        context: Any = gx.get_context(mode="ephemeral")
-        context.variables.progress_bars = {"globally": False}
-        asset = context.data_sources.add_pandas("tieout").add_dataframe_asset("rows")
-        table = asset.add_batch_definition_whole_dataframe("all")
+        context, table = get_context()
+        gx.data_context.set_context(context)  # the caller may have made one of their own since
         yield lambda rows: table.get_batch({"dataframe": rows})
 
 

@@ -1,6 +1,7 @@
 """Each expectation fails on its own kind of fault, the real flow refuses, and nothing is posted."""
 
 import json
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pandas as pd
@@ -383,3 +384,18 @@ def test_the_gate_judges_each_tie_out_by_its_own_rows(rows, at_most):
     faults = {"first": 0, "second": 1, "third": 0, "fourth": 1}
     verdicts = GreatExpectationsGate().verdicts({name: tie_out(n) for name, n in faults.items()})
     assert verdicts == {name: not fault for name, fault in faults.items()}
+
+
+def test_validations_never_see_each_others_rows():
+    """They run in threads, on tables of one shape, before and after the caller makes a context."""
+    from tieout_expectations.gate import GreatExpectationsGate, gx
+
+    def holds(fault):
+        tie_out = TieOut(np.zeros(3, np.int64), np.array([0, 0, fault]), None)
+        return GreatExpectationsGate().verdicts({"only": tie_out})["only"]
+
+    faults = [0, 1, 1, 0, 1, 0] * 5
+    for _ in range(2):
+        with ThreadPoolExecutor(4) as threads:
+            assert list(threads.map(holds, faults)) == [not fault for fault in faults]
+        gx.get_context(mode="ephemeral")
