@@ -1,5 +1,7 @@
 """Encodes the ledger's tables as parquet, and decodes them, keeping every digit."""
 
+from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
 from decimal import Decimal
 from fractions import Fraction
 from functools import lru_cache
@@ -45,6 +47,12 @@ def _column(field: pa.Field, column: pa.Array) -> object:
         distinct = np.array([*map(_number, texts.dictionary.to_pylist()), None], object)
         return distinct[texts.indices.fill_null(-1).to_numpy()]
     return column.to_pandas()
+
+
+def to_parquet_files(tables: Mapping[str, pd.DataFrame]) -> dict[str, bytes]:
+    """Encodes several tables side by side, which Arrow does without holding Python's lock."""
+    with ThreadPoolExecutor() as threads:
+        return dict(zip(tables, threads.map(to_parquet, tables.values()), strict=True))
 
 
 def to_parquet(rows: pd.DataFrame) -> pa.Buffer:

@@ -2,6 +2,7 @@
 
 import uuid
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -132,8 +133,10 @@ class Ledger:
         if not draft.contents:
             return "", {}
         folder = f"postings/{draft.period}/{uuid.uuid4().hex}"
-        self.folder.add_folder(folder, draft.contents)
-        hashes = {name: sha256(content) for name, content in draft.contents.items()}
+        with ThreadPoolExecutor(1) as thread:  # hashes the files while they are being written
+            digests = thread.map(sha256, draft.contents.values())
+            self.folder.add_folder(folder, draft.contents)
+        hashes = dict(zip(draft.contents, digests, strict=True))
         for name, digest in hashes.items():
             self.files.remember(digest, draft.contents[name])
         return folder, hashes

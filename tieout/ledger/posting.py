@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from tieout.ledger.encoding import from_parquet, to_parquet
+from tieout.ledger.encoding import from_parquet, to_parquet, to_parquet_files
 from tieout.ledger.entries import Entry
 from tieout.ledger.record import Record
 from tieout_transforms.by_account.booking import booked_rows
@@ -47,7 +47,7 @@ def booking_files(
             tables[_EXTRACT.format(role)] = table.source_rows.astype("category")
         if table.accounts is not None:
             tables[_ACCOUNTS.format(role)] = table.accounts
-    return {name: to_parquet(rows) for name, rows in tables.items()} | {_RECORD: record.to_json()}
+    return to_parquet_files(tables) | {_RECORD: record.to_json()}
 
 
 def reversal_files(
