@@ -175,8 +175,9 @@ def _measure(
     # Shares may be tried on amounts of money, and the model's figure is then that money.
     same = keys.lookup(data.lines.rows, own.lines.rows, columns)
     is_money = np.repeat(own.terms.reads == "money", own.lines.sizes)[same]
-    built = evidence.by_line(evidence["model_micro"])
-    given = np.where(is_money, own.lines.amount_micro[same], built)
+    given = own.lines.amount_micro[same]
+    if not is_money.all():
+        given = np.where(is_money, given, evidence.by_line(evidence["model_micro"]))
     before = alone(given)
     pools = data.pools[["pool", "currency"]].astype("str")
     measured = pools.assign(

@@ -56,6 +56,13 @@ def max_abs(values: Ints | int) -> int:
 def narrow(values: Any) -> Ints:
     """Returns the same numbers, as int64 if they all fit."""
     array = values if isinstance(values, np.ndarray) else np.array(values, dtype=object)
+    if array.dtype == object:
+        try:
+            # Converting is quicker than finding the largest of many Python integers.
+            narrowed = array.astype(np.int64)
+        except OverflowError:
+            return array
+        return narrowed if max_abs(narrowed) < _SAFE else array
     return array.astype(np.int64, copy=False) if max_abs(array) < _SAFE else _as_python_ints(array)
 
 
