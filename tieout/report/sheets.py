@@ -1,15 +1,15 @@
 """Writes tables into a workbook so that Excel's limits drop or alter nothing silently."""
 
-import math
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import datetime
 from decimal import Context, Decimal
 from functools import cache
+from itertools import repeat
 from pathlib import Path
-from typing import Any, BinaryIO, Literal, NamedTuple, Self
+from typing import Any, BinaryIO, Literal, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -19,7 +19,7 @@ from xlsxwriter.utility import xl_col_to_name
 from xlsxwriter.worksheet import Worksheet
 
 from tieout_transforms.exact import integers
-from tieout_transforms.exact.integers import Mask
+from tieout_transforms.exact.integers import Floats, Mask
 
 SHEET_ROWS = 1_048_576
 _ROWS_AT_ONCE = 20_000
@@ -78,11 +78,12 @@ def _total(column: Column, rows: Mask) -> Column | None:
     )
 
 
-class _Cell(NamedTuple):
-    value: str | float
-    style: Format
-    formula: str = ""
-    """For a total, the formula whose result is `value`."""
+_Cell: TypeAlias = tuple[str | float | None, Format | None, str]
+"""A value, which is None in an empty cell, its style, and for a total the formula that gives it.
+
+It is a plain tuple so that `zip` can make a sheet's millions, each only when it is written.
+"""
+_EMPTY: _Cell = (None, None, "")
 
 
 class Sheets:
@@ -139,12 +140,11 @@ class Sheets:
         for row, total in enumerate(foot, first + count + 1):
             self._write_row(sheet, row, total)
 
-    def _write_row(self, sheet: Worksheet, row: int, cells: Sequence[_Cell | None]) -> None:
+    def _write_row(self, sheet: Worksheet, row: int, cells: Sequence[_Cell]) -> None:
         """Writes one row. Text is always written as text, never as a formula or a link."""
-        for at, cell in enumerate(cells):
-            if cell is None:
+        for at, (value, style, formula) in enumerate(cells):
+            if value is None:
                 continue
-            value, style, formula = cell
             if formula:
                 sheet.write_formula(row, at, formula, style, value)
             elif not isinstance(value, str):
@@ -155,7 +155,7 @@ class Sheets:
             else:
                 sheet.write_string(row, at, value, style)
 
-    def _cells(self, columns: list[Column]) -> list[list[_Cell | None]]:
+    def _cells(self, columns: list[Column]) -> list[Iterable[_Cell]]:
         """Returns each column's cells, and a further column for any figures that overflow."""
         cells, exact = [], defaultdict[int, list[str]](list)
         for left, column in zip([columns[0], *columns], columns, strict=False):
@@ -163,18 +163,19 @@ class Sheets:
                 cells.append(self._amounts(column, exact))
             elif column.kind in _FIGURES:
                 style = self._style(**{"num_format": "#,##0"} if column.kind == "count" else {})
-                numbers = np.asarray(column.values, float).tolist()
-                cells.append([None if math.isnan(n) else _Cell(n, style) for n in numbers])
+                numbers = np.asarray(column.values, float)
+                cells.append(zip(_where(~np.isnan(numbers), numbers), repeat(style), repeat("")))
             else:
                 # Text is set in from the figures on its left, which would otherwise touch it.
                 look = {"text_wrap": column.kind == "prose", "indent": int(left.kind in _FIGURES)}
                 cells.append(_texts(column.values, self._style(**look)))
         if exact:
-            notes: list[str | None] = ["; ".join(exact[row]) for row in range(len(cells[0]))]
+            rows = range(len(columns[0].values))
+            notes: list[str | None] = ["; ".join(exact[row]) for row in rows]
             cells.append(_texts(notes, self._style()))
         return cells
 
-    def _totals(self, columns: list[Column], first: int, last: int) -> list[list[_Cell | None]]:
+    def _totals(self, columns: list[Column], first: int, last: int) -> list[list[_Cell]]:
         """Returns a row of totals for each currency, over Excel's rows `first` to `last`."""
         titles, bold = [column.title for column in columns], self._style(bold=True)
         keys = {at: titles.index(c.currency) for at, c in enumerate(columns) if c.currency}
@@ -187,7 +188,7 @@ class Sheets:
                         sums[code][at] = total
         rows = []
         for row, code in enumerate(sorted(sums), last + 2):
-            cells = [_text("Total", bold), *[None] * (len(columns) - 1)]
+            cells = [_text("Total", bold), *[_EMPTY] * (len(columns) - 1)]
             exact = defaultdict[int, list[str]](list)
             for key in keys.values():
                 cells[key] = _text(code, bold)
@@ -202,7 +203,7 @@ class Sheets:
 
     def _amounts(
         self, column: Column, exact: dict[int, list[str]], formula: str = ""
-    ) -> list[_Cell | None]:
+    ) -> Iterable[_Cell]:
         """Returns a column's amounts as cells.
 
         An amount with more digits than Excel keeps is highlighted, and added to `exact` as text.
@@ -215,12 +216,11 @@ class Sheets:
             if len(amount.normalize(_EXACT).as_tuple().digits) > _DIGITS:
                 exact[row].append(f"{column.title}: {amount:f}")
                 is_long[row] = True
-        looks = list(zip(shown.tolist(), is_long.tolist(), strict=True))
-        styles = {look: self._amount_style(*look, bool(formula)) for look in sorted(set(looks))}
-        return [
-            _Cell(value, styles[look], formula) if is_given else None
-            for value, look, is_given in zip(values.tolist(), looks, given.tolist(), strict=True)
-        ]
+        styles = np.empty(len(units), object)
+        for digits in np.unique(shown).tolist():
+            for long in np.unique(is_long[alike := shown == digits]).tolist():
+                styles[alike & (is_long == long)] = self._amount_style(digits, long, bool(formula))
+        return zip(_where(given, values), styles.tolist(), repeat(formula))
 
     def _amount_style(self, shown: int, is_long: bool, is_total: bool) -> Format:
         look: dict[str, Any] = {"bold": True, "top": 1} if is_total else {}
@@ -232,20 +232,27 @@ class Sheets:
         return self.workbook.add_format({"valign": "top", **properties})
 
 
-def _text(words: str, style: Format) -> _Cell | None:
+def _where(given: Mask, numbers: Floats) -> list[float | None]:
+    """Returns the numbers, with None for each that is not given."""
+    values = numbers.astype(object)
+    values[np.logical_not(given)] = None
+    return list(values)
+
+
+def _text(words: str, style: Format) -> _Cell:
     """Returns a cell of text. Text that is too long for Excel is cut, and says so."""
     words = words.encode(errors="backslashreplace").decode()
     if len(units := words.encode("utf-16-le")) > 2 * _CHARACTERS:
         ending = f"… (cut: Excel holds {_CHARACTERS:,} of these {len(words):,} characters)"
         words = units[: 2 * (_CHARACTERS - 100)].decode("utf-16-le", "ignore") + ending
-    return _Cell(words, style) if words else None
+    return words or None, style, ""
 
 
-def _texts(values: "list[str | None] | pd.Series[Any]", style: Format) -> list[_Cell | None]:
+def _texts(values: "list[str | None] | pd.Series[Any]", style: Format) -> list[_Cell]:
     if isinstance(values, list):
         return [_text(each or "", style) for each in values]
     codes, distinct = pd.factorize(values)
-    cells = [*(_text(each, style) for each in distinct), None]
+    cells = [*(_text(each, style) for each in distinct), _EMPTY]
     return [cells[code] for code in codes.tolist()]
 
 
