@@ -10,9 +10,9 @@ import pandas as pd
 from tieout.explain.posted_pool import PostedPool
 from tieout.ledger.driver_use import as_figure, blend_parts
 from tieout_transforms.exact import keys
-from tieout_transforms.exact.records import records
+from tieout_transforms.exact.records import Row, records
 from tieout_transforms.inputs.roles import DRIVER_PARTS
-from tieout_transforms.inputs.tables import ROW_NUMBER, SOURCE_FILE
+from tieout_transforms.inputs.tables import MERGED, ROW_NUMBER, SOURCE_FILE
 
 
 @dataclass(frozen=True)
@@ -24,6 +24,8 @@ class BlendPart:
     weight: Decimal
     value: Decimal
     whole: Decimal
+    place: str | None
+    """The file and row of the value, unless that was added up from `DriverRow`s or is lacking."""
 
 
 @dataclass(frozen=True)
@@ -46,17 +48,22 @@ def parts_of_blend(pool: PostedPool, position: int) -> list[BlendPart]:
     if not isinstance(pool.stack.driver, dict):
         return []
     rows = blend_parts(pool.stack, pool.data.inputs.rows("drivers", pool.data.dimensions))
-    own = {row["driver"]: row["value"] for row in records(_of_line(pool, position, rows))}
-    return [
-        BlendPart(
-            row["driver"],
-            row["label"],
-            row["weight"],
-            as_figure(own.get(row["driver"], 0.0)),
-            row["whole"],
+    own = {row["driver"]: row for row in records(_of_line(pool, position, rows))}
+
+    def part(first: Row) -> BlendPart:
+        row = own.get(first["driver"], {"value": 0.0})
+        has_row = SOURCE_FILE in row and not row.get("periods")
+        place = (
+            f"{row[SOURCE_FILE]}, {row.get(MERGED) or f'row {row[ROW_NUMBER]}'}"
+            if has_row
+            else None
         )
-        for row in records(rows.drop_duplicates("driver"))
-    ]
+        value = as_figure(row["value"])
+        return BlendPart(
+            first["driver"], first["label"], first["weight"], value, first["whole"], place
+        )
+
+    return list(map(part, records(rows.drop_duplicates("driver"))))
 
 
 def rows_behind_driver(pool: PostedPool, position: int) -> list[DriverRow]:

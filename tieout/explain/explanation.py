@@ -14,7 +14,7 @@ from tieout.explain.references import BookedPart
 from tieout.explain.rounding import RoundingExplanation, explain_rounding
 from tieout.explain.steps import Step
 from tieout.export.register import exports_of
-from tieout.ledger.driver_use import DriverUse, quantity
+from tieout.ledger.driver_use import DriverUse, price_text, quantity
 from tieout.ledger.entries import Entry
 from tieout.ledger.trial_balance import TrialBalance
 from tieout_transforms import journal_schema
@@ -156,12 +156,16 @@ def _allocation(pool: PostedPool, position: int, source: InputRow) -> list[str]:
         total = (
             f"the total before rounding, about {money.format_minor(fine[0], pool.exponent + 2)},"
         )
-    if use := pool.driver:
+    if (use := pool.driver) and not use.table_rows:
+        return ["An adjustment period adds no use."]
+    if use:
         found.append(f"Its driver is {quantity(Decimal(given))} of {use.words}.")
     found += _not_counted(pool)
     match pool.stack.sites[0].site if pool.first_site.structural else None:
         case "shares" if use and pool.stack.price is not None:
-            found[0] += f" At the price of {pool.stack.price:,f}, that is {model}."
+            found[0] += (
+                f" At the price of {price_text(pool.stack.price, pool.exponent)}, that is {model}."
+            )
         case "shares" if use:
             found[0] += f" That share of {total} is {model}."
         case "shares":

@@ -37,6 +37,8 @@ class DriverUse:
     @property
     def words(self) -> str:
         """A description, as in "1,694 heads, as of 2026-11"."""
+        if not self.table_rows:
+            return f"the year's {self.label}"
         dated = f", in {self.window}" if self.window else f", as of {self.as_of}" * bool(self.as_of)
         return f"{quantity(self.divided_by)} {self.label}{dated}"
 
@@ -108,3 +110,8 @@ def blend_parts(stack: RecordedStack, drivers: pd.DataFrame) -> pd.DataFrame:
     sums, names = sums_of(rows, "driver", "value"), rows["driver"].tolist()
     figures = [(weights[name], sums[name][0]) for name in names]
     return rows.join(pd.DataFrame(figures, rows.index, ["weight", "whole"], dtype=object))
+
+
+def price_text(price: Decimal, exponent: int) -> str:
+    """Formats a price with its currency's decimals, or with more if it has them."""
+    return money.format_minor(*to_units_and_decimals(price, exponent))

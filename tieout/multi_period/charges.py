@@ -10,7 +10,7 @@ import pandas as pd
 
 from tieout.close.successors import Successors
 from tieout.explain.by_account import cells_of, lines_by_account, standing_cells
-from tieout.ledger.driver_use import blend_parts, quantity, sums_of
+from tieout.ledger.driver_use import blend_parts, price_text, quantity, sums_of
 from tieout.ledger.record import ClosedPools, RecordedStack
 from tieout.ledger.standing import Standing
 from tieout.report.basis import Basis, basis_of
@@ -160,14 +160,17 @@ def basis_texts(figures: PeriodFigures, rows: pd.DataFrame, unit: Sequence[str])
     basis, words = figures.basis, np.full(len(rows), None, object)
     if basis.drivers:
         row = keys.lookup(basis.driven, rows, ["pool", *unit])
-        pools = rows["pool"].tolist()
+        pools, exponents = rows["pool"].tolist(), rows["pool_exponent"].tolist()
         for at, (own, _) in sums_of(
             basis.driven.assign(unit_row=row), "unit_row", "amount"
         ).items():
             if int(at) >= 0:
-                price = figures.stacks[pool := pools[int(at)]].price
-                priced = "" if price is None else f", at {price:,f} each"
-                words[int(at)] = f"{quantity(own)} of {basis.drivers[pool].words}{priced}"
+                use, price = basis.drivers[pool := pools[int(at)]], figures.stacks[pool].price
+                priced = (
+                    "" if price is None else f", at {price_text(price, exponents[int(at)])} each"
+                )
+                share = f"{quantity(own)} of {use.words}{priced}"
+                words[int(at)] = share if use.table_rows else f"Trued up by {use.words}"
     journal = figures.journal
     agreed = journal[
         journal_schema.of_kind(journal, "allocation") & ~journal_schema.REASON.of(journal).isna()

@@ -142,6 +142,9 @@ def _causes(
         is_priced, rounded(integers.nearest(by_price * MICRO)), at_old_share - before
     )
     from_pool = np.where(is_comparable, from_pool, posted - before)
+    # Where nobody's use has changed, neither has the share, whatever rounding did.
+    is_still = uses.is_known & uses.others_stood_still & (uses.own_change == 0) & ~is_priced
+    from_pool = np.where(is_still, at_old_rate - before, from_pool)
     from_share = at_old_rate - before - from_pool
 
     with np.errstate(all="ignore"):

@@ -168,7 +168,9 @@ class StatementRows:
         )
         others = {"year_minor": [charges(self.figures[p]).rows for p in year if p in self.figures]}
         if against := self._against:
-            others["year_against_minor"] = [charges(against[p]).rows for p in year if p in against]
+            others["year_against_minor"] = [
+                charges(against[p]).rows for p in year if p in against and p in self.figures
+            ]
         others["corrections_minor"] = self._booked(standing.history.corrections(period))
         others["booked_later_minor"] = self._booked(
             [e for e in standing.postings if e.booked_in != period]

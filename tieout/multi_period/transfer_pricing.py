@@ -62,8 +62,11 @@ def _of_period(figures: PeriodFigures) -> pd.DataFrame:
     cost, charge = lines["posted_minor"].to_numpy(), CHARGE.of(lines)
     amounts = dict(zip(FIGURES, (cost, charge - cost, charge, LOCAL.of(lines)), strict=True))
     rows = summed_by(lines[["pool", "currency", "exponent", *named]].rename(columns=named), amounts)
-    stacks = {pool: figures.stacks[pool] for pool in rows["pool"]}
-    words = {pool: method_words(stacks[pool], figures.basis.drivers.get(pool)) for pool in stacks}
+    stacks, drivers = figures.stacks, figures.basis.drivers
+    pools = zip(rows["pool"], rows["exponent"], strict=True)
+    words = {
+        pool: method_words(stacks[pool], drivers.get(pool), exponent) for pool, exponent in pools
+    }
     return rows.assign(
         basis=pd.Categorical([words[pool] for pool in rows["pool"]]),
         markup=pd.Categorical(

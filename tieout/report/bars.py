@@ -113,6 +113,11 @@ def charges(subject: Subject, journal: pd.DataFrame, last: pd.DataFrame | None) 
         posted, of = journals[n]["posted_minor"].to_numpy()[rows], unit[n][rows]
         return integers.sums_by(posted, of, count), np.bincount(of, minlength=count)
 
+    def label(at: int, rows: Index) -> str:
+        if len(own := rows[unit[0][rows] == at]):
+            return told.label(units.iloc[at], journal, own)
+        return told.label(units.iloc[at], journals[-1], np.flatnonzero(unit[-1] == at))
+
     charts = []
     for currency, exponent, rows in busiest_currencies(journal):
         now, lines = charge(0, rows)
@@ -127,7 +132,7 @@ def charges(subject: Subject, journal: pd.DataFrame, last: pd.DataFrame | None) 
         shown = np.union1d(largest(size, _LARGEST_CHARGES), largest(change, _LARGEST_CHANGES))
         bars: list[Row] = [
             {
-                "label": told.label(units.iloc[at], journal, rows[unit[0][rows] == at]),
+                "label": label(at, rows),
                 "amount": int(now[at]),
                 "before": int(then[at]),
             }

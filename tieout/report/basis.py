@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from tieout.ledger.driver_use import DriverUse, driver_uses
+from tieout.ledger.driver_use import DriverUse, driver_uses, price_text
 from tieout.ledger.record import ClosedPools, RecordedStack
 from tieout.ledger.standing import Standing
 from tieout_transforms.assembly.routing import route_lines
@@ -60,16 +60,16 @@ def basis_of(parts: Iterable[ClosedPools]) -> Basis:
     return Basis(drivers, stacked(left_out), stacked(driven))
 
 
-def method_words(stack: RecordedStack, use: DriverUse | None) -> str:
+def method_words(stack: RecordedStack, use: DriverUse | None, exponent: int) -> str:
     """Says how a pool is shared, as in "In proportion to heads"."""
-    label = use.label if use else "its driver"
+    label = use.label if use else str(stack.driver)
     if stack.price is not None:
-        words = f"At a price of {stack.price:,f} for each of its {label}"
+        words = f"By {label}, at {price_text(stack.price, exponent)} each"
     elif isinstance(stack.driver, dict):
         weights = " to ".join(f"{stack.driver[name]:f}" for name in sorted(stack.driver))
         words = f"In proportion to a blend of {label.removeprefix('parts by ')}, weighted {weights}"
     elif use:
-        words = f"In proportion to {label}"
+        words = f"In proportion to {use.driver}" + f" ({label})" * (label != use.driver)
     elif any(each.site == "plug" for each in stack.sites):
         words = "As calculated for each line, with a plug for what is left"
     else:

@@ -39,10 +39,15 @@ def methods(subject: Subject, journal: pd.DataFrame, ties: TieOutTable) -> Metho
     def recipients(start: int, end: int) -> str:
         own, is_final = unit[start:end], receiver.codes[start:end] < 0
         final = np.unique(own[is_final])
-        names = [
-            told.label(units.iloc[at], lines, np.flatnonzero(own == at) + start)
+        labels = [
+            told.label(units.iloc[at], lines, np.flatnonzero(own == at) + start, short=True)
             for at in final[:_MOST_NAMED].tolist()
         ]
+        names = (
+            labels
+            if len(set(labels)) == len(labels)
+            else [told.label(units.iloc[at], lines, own[:0]) for at in final[:_MOST_NAMED].tolist()]
+        )
         parts = [join_names(names + [""] * (len(final) - len(names)), _MOST_NAMED)] if names else []
         if others := keys.used_values(receiver[start:end]).tolist():
             parts.append(f"the pool{'s' * (len(others) > 1)} {join_names(others, _MOST_NAMED)}")
@@ -55,7 +60,7 @@ def methods(subject: Subject, journal: pd.DataFrame, ties: TieOutTable) -> Metho
             charged.get(pool["pool"], "nobody"),
         )
         markup = subject.stack_of(pool).markup
-        pool["markup"] = f"{markup} on other entities' lines" if pool["markup_minor"] else None
+        pool["markup"] = markup if pool["markup_minor"] else None
     agreed = journal[of_kind(journal, "allocation") & ~REASON.of(journal).isna()]
     overrides = [
         line
@@ -67,4 +72,6 @@ def methods(subject: Subject, journal: pd.DataFrame, ties: TieOutTable) -> Metho
 
 def basis_words(subject: Subject, pool: Row) -> str:
     """Says how one of the tie-out's pools is shared."""
-    return method_words(subject.stack_of(pool), subject.basis.drivers.get(pool["pool"]))
+    return method_words(
+        subject.stack_of(pool), subject.basis.drivers.get(pool["pool"]), pool["exponent"]
+    )

@@ -1,6 +1,7 @@
 """What an auditor needs to find each posting again and to know what it was made from."""
 
 import json
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -32,11 +33,16 @@ def facts(source: ReportedClose) -> list[tuple[str, str]]:
 
 def inputs(source: ReportedClose) -> list[tuple[str, str, str]]:
     """Returns each file read: what it was read as, its path and its SHA-256."""
-    return [
-        (input_name(role), path, digest)
-        for role, files in source.record.files.items()
-        for path, digest in files.items()
-    ]
+    roles = defaultdict[tuple[str, str], list[str]](list)
+    for role, files in source.record.files.items():
+        for file in files.items():
+            roles[file].append(input_name(role))
+    # A driver's lines are among the allocations, and its files with them.
+    own = (
+        [n for n in names if n != "allocations" or "drivers" not in names]
+        for names in roles.values()
+    )
+    return [(", ".join(names), *file) for names, file in zip(own, roles, strict=True)]
 
 
 def unread(source: ReportedClose) -> list[tuple[str, tuple[str, ...]]]:
@@ -62,7 +68,9 @@ def settings(source: ReportedClose) -> list[tuple[str, str]]:
 
 
 def _pairs(table: Mapping[str, Any]) -> Iterator[str]:
-    return (f"{key} = {_toml(value)}" for key, value in table.items() if value not in (None, []))
+    return (
+        f"{key} = {_toml(value)}" for key, value in table.items() if value not in (None, [], {})
+    )
 
 
 def _toml(value: Any) -> str:

@@ -105,7 +105,7 @@ def _summary(sheets: Sheets, contents: Contents) -> None:
     titles = {
         n: title for n, title in titles.items() if n not in optional or ties.has(f"{n}_minor")
     }
-    terms = records(pools[["pool", "source", "stack"]])
+    terms = records(pools[["pool", "source", "stack", "exponent"]])
     columns = [
         *_texts(pools, pool=18, currency=11),
         Column("Lines", 9, pools["lines"], "count"),

@@ -13,6 +13,7 @@ def print_sources(found: Explanation) -> None:
         rows = [
             {
                 "Blend of": each.driver,
+                "Row": each.place or "",
                 "Weight": quantity(each.weight),
                 "This line": quantity(each.value),
                 "All lines": quantity(each.whole),

@@ -92,7 +92,10 @@ def print_line(found: Explanation, format: Format) -> None:
         *_posting_facts(pool),
     ]
     for label, source in (
-        ("Driver" if found.driver else "Input", found.source),
+        (
+            "Driver" if found.driver else "Input",
+            None if found.blend or found.driver_rows else found.source,
+        ),
         (total_label, None if found.trial_balance else found.total_source),
     ):
         if source:
