@@ -387,11 +387,14 @@ class Books:
     ) -> Statements:
         """Works out what each unit was charged and why, and writes a page for each and a workbook.
 
-        Args: first: The first period. last: The last period. By default it is `first`. by: The
-        dimension whose values get a statement. By default each unit gets one. together: Treat units
-        with the same key as one, whatever their other dimensions. against: Another project file,
-        such as a budget, to compare with in place of the period before. It is worked out from the
-        year's start, with no ledger. write: Whether to write the files, or only to return the rows.
+        Args:
+            first: The first period.
+            last: The last period. By default it is `first`.
+            by: The dimension whose values get a statement. By default each unit gets one.
+            together: Treat units with the same key as one, whatever their other dimensions.
+            against: Another project file, such as a budget, to compare with in place of the
+                period before. It is worked out from the year's start, with no ledger.
+            write: Whether to write the files, or only to return the rows.
 
         Returns:
             The charges as `rows`, and the paths of the `pages`, the `index` and the `workbook`.
@@ -432,8 +435,9 @@ class Books:
         Args:
             out: A folder, or an address in an object store.
 
-        Returns: The paths of the `journal`, `pools` and `checks` files, and of `by_account` if any
-        pool is from an extract.
+        Returns:
+            The paths of the `journal`, `pools` and `checks` files, and of `by_account` if any pool
+            is from an extract.
         """
         from tieout.multi_period.tables import write_tables
         from tieout.storage import storage_path

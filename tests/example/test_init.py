@@ -35,6 +35,8 @@ def test_every_period_of_the_group_posts_without_a_warning(tmp_path, seed):
 )
 def test_the_group_passes_on_what_its_service_centres_spent(group, period, before):
     now, then = spent(group, period), spent(group, before) if before else {}
+    if before:
+        group.close(before)  # the laboratory's true-up goes by what stands posted
     found = group.json("preview", period)
     own = {pool: now[pool] - then.get(pool, 0) for pool in CENTRES}
     assert {each["pool"]: Decimal(each["own"]) for each in found["pools"]} == own

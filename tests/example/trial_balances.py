@@ -11,6 +11,7 @@ CENTRES = {
     "FINANCE": ("US", "1040"),
     "MARKETING": ("US", "1050"),
     "INSURANCE": ("US", "1060"),
+    "LAB": ("US", "1090"),
     "UK-OFFICE": ("UK", "1070"),
     "JP-OFFICE": ("JP", "1080"),
 }

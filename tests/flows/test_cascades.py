@@ -177,7 +177,7 @@ def assert_adds_up(books, by_account):
     # A service centre is charged, and credited with that and with its own cost.
     own = own_costs(books.json("show", PERIOD))
     assert by_account["8100-1020"] + by_account["8900-1020"] == -own["IT"]
-    borne = ("8100-2010", "8100-2040", "1300-UK", "1300-JP", "4900")
+    borne = ("8100-2010", "8100-2040", "8100-2070", "1300-UK", "1300-JP", "4900", "7980")
     assert sum(by_account[account] for account in borne) == sum(own.values())
 
 

@@ -54,7 +54,7 @@ def test_the_schema_describes_every_top_level_key():
 
 def test_the_schema_takes_the_examples_and_the_manuals_settings(faults):
     texts = [path.read_text("utf-8") for path in ROOT.glob("tieout/example/templates/*/*.toml")]
-    assert len(texts) == 3
+    assert len(texts) == 4
     for page in ROOT.glob("docs/**/*.md"):
         texts += re.findall(r"^```toml\n(.*?)^```", page.read_text("utf-8"), re.M | re.S)
     assert {text: found for text in texts if (found := faults(text))} == {}

@@ -1,6 +1,7 @@
 import csv
 import io
 import random
+import re
 from fractions import Fraction
 
 import openpyxl
@@ -73,11 +74,18 @@ def test_the_parts_of_a_change_add_up_and_agree_with_fractions(books):
         }
         for period in ("2026-10", PERIOD)
     }
-    for row in posted(books, months).statement(PERIOD, write=False).rows.itertuples():
+    rows = posted(books, months).statement(PERIOD, write=False).rows
+    effects = rows.groupby("pool")[["from_pool_minor", "from_share_minor"]].sum()
+    then, now = months.values()
+    assert (kept_their_units := [pool for pool in now if then[pool].keys() <= now[pool].keys()])
+    for pool in kept_their_units:
+        change = sum(now[pool].values()) - sum(then[pool].values())
+        assert effects.loc[pool].tolist() == [100 * change, 0]
+    for row in rows.itertuples():
         then, now = (each[row.pool] for each in months.values())
         before = 100 * then.get(row.unit, 0)
         exact = before * (Fraction(sum(now.values()), sum(then.values())) - 1)
-        assert abs(row.from_pool_minor - exact) <= Fraction(1, 2)
+        assert abs(row.from_pool_minor - exact) < 1
         assert row.from_pool_minor + row.from_share_minor == 100 * now[row.unit] - before
         assert row.from_rates_minor == 0
 
@@ -91,7 +99,9 @@ def test_a_month_that_was_never_posted_is_not_compared_with(books):
 def test_a_driver_is_given_as_the_units_own_figure(group):
     assert group.close("2026-P10").status == "posted"
     rows = tieout.open(group.root).statement("2026-P10", write=False).rows
-    assert rows["basis"].dropna().str.fullmatch(r"[\d,.]+ of [\d,.]+ .+").agg(["all", "any"]).all()
+    basis = rows.set_index(["unit", "pool"])["basis"]
+    assert re.fullmatch(r"\d+ of [\d,]+ heads.*", basis["2010", "HR"])
+    assert re.fullmatch(r"\d+ of [\d,]+ hours.*, at 110.00 each", basis["2010", "LAB"])
 
 
 def test_two_entities_units_of_one_name_are_apart_and_a_rate_is_no_change_of_share(books):

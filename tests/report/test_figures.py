@@ -21,9 +21,9 @@ def test_the_verdict_tie_out_and_bridge_of_a_posted_month(books, monkeypatch):
     assert verdict in page.text("verdict")
     assert " JST." in page.text("verdict")
     assert page.row("tie-out", "IT") == [
-        *("4,812,600.00", "4,812,617.31", "+17.31", "−17.31"),
-        *("0.00", "0.00", "0.00", "<0.01% / 5%"),
+        *("4,812,600.00", "4,812,617.31", "+17.31", "−17.31", "0.00", "<0.01% / 5%")
     ]
+    assert not {"Plug", "Recovery", "Rounding differences"} & {*page.rows("tie-out")[0]}
     bridge = ["6900", "923,717.3100", "−3.4620", "+0.0020", "923,713.85", "+0.0020"]
     assert page.row("bridge", "BU-3") == bridge
     assert page.row("holdings", "IT")[1] == "project algebraic, over the reals"
@@ -89,7 +89,7 @@ def test_the_years_rounding_starts_in_january_and_the_trend_a_year_back(books):
     assert page.row("bridge", "A")[-3:] == ["+0.0067", "33.34", "+0.0133"]
     assert "2025-12: miss −0.01%, moved 0.01%, limit 5%" in page.text("trends")
     assert "2025-02" not in page.text("trends")
-    assert "February 2026 is not posted" in page.text("charts")
+    assert "February 2026 is not posted" in page.text("charges")
 
 
 def test_charges_are_set_against_last_month_with_units_that_came_and_went(books):
@@ -99,10 +99,11 @@ def test_charges_are_set_against_last_month_with_units_that_came_and_went(books)
 
     partial = reported(books, excepted=("HR",))
     assert partial.row("charges", "A")[1:] == ["60.00", "70.00", "+10.00", "+16.67%"]
-    assert [row[:1] + row[2:] for row in reported(books).rows("charges")[1:]] == [
-        ["GONE", "30.00", "0.00", "−30.00", "−100.00%"],
-        ["NEW", "0.00", "25.00", "+25.00", "–"],
+    assert [row[:1] + row[-4:] for row in reported(books).rows("charges")[1:]] == [
         ["A", "80.00", "90.00", "+10.00", "+12.50%"],
+        ["NEW", "0.00", "25.00", "+25.00", "–"],
+        ["GONE", "30.00", "0.00", "−30.00", "−100.00%"],
+        ["Total USD", "110.00", "115.00", "+5.00", "+4.55%"],
     ]
 
 
@@ -188,7 +189,7 @@ def test_a_close_leaves_large_earlier_months_to_the_report_command(books, monkey
     monkeypatch.setattr(report, "EARLIER_BYTES", 100)
     books.month(THIRDS, "2026-10").close("2026-10")
     quick = reported(books.month(THIRDS))
-    assert "this page leaves out 2026-10" in quick.text("charts")
+    assert "this page leaves out 2026-10" in quick.text("charges")
     assert quick.row("bridge", "A")[-1] == "33.34"
 
     assert Page(report.write(books.project, "2026-11")[0]).row("bridge", "A")[-1] == "+0.0133"

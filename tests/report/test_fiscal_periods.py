@@ -37,16 +37,16 @@ def test_periods_have_their_days_and_comparisons_skip_the_adjustment(books, file
         )
     assert "Period 11 of 2026 ties" in first.text()
     assert "1 November to 28 November 2026" in first.text()
-    assert "No period before this one is known." in first.text("charts")
+    assert "No period before this one is known." in first.text("charges")
     assert "29 November 2026 to 2 January 2027" in last.text()
     assert "Adjustment period, 2 January 2027" in adjustment.text()
     assert adjustment.row("charges", "A") == ["", "33.33"]
     assert adjustment.row("bridge", "A")[-1] == "−0.0100"
-    assert "compare with Period 12 of 2026?" in following.text("charts")
+    assert following.rows("charges")[0][2] == "2026-P12"
     assert following.row("charges", "A")[1:3] == ["3.33", "333.33"]
     assert "2026-P11: miss" in following.text("trends")
     assert "2026-P13" not in following.text("trends")
-    for section in ("verdict", "charts", "bridge"):
+    for section in ("verdict", "charges", "bridge"):
         assert "month" not in following.text(section) and "January" not in following.text("bridge")
 
 

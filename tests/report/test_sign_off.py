@@ -55,7 +55,7 @@ def test_the_first_pages_name_the_company_and_leave_the_method_to_an_appendix(ex
     page = reported(example)
     front, _, appendix = page.text().partition("Appendix A.")
     jargon = re.compile(r"algebraic|over the reals|\bsites?\b|\bstacks?\b", re.IGNORECASE)
-    folded = re.search(r"\d+ checks passed.*?(?=What moved)", front)[0]
+    folded = re.search(r"\d+ checks passed.*", front)[0]
     assert front.startswith("Example Company")
     assert (jargon.findall(front.replace(folded, "")), bool(jargon.search(appendix))) == ([], True)
     assert "details" in page.tags

@@ -23,12 +23,12 @@ def test_the_trial_balance_is_bridged_to_the_pools_from_the_ledger_alone(books):
     files = tieout.open(books.root).report(PERIOD)
     page = Page(files.page)
     assert page.rows("trial-balance")[1:] == [
-        ["HR", "1", "900.00", "500.00", "400.00", "400.00", "0.00"],
-        ["IT", "3", "1,840.50", "1,070.00", "770.50", "770.50", "0.00"],
-        ["In a pool", "4", "2,740.50", "1,570.00", "1,170.50", "1,170.50", "0.00"],
-        ["Ignored", "1", "−2,000.00", "−1,500.00", "−500.00", "", ""],
-        ["Unmapped", "1", "12.34", "0.00", "12.34", "", ""],
-        ["Trial balance, USD", "6", "752.84", "70.00", "682.84", "", ""],
+        ["HR", "1", "900.00", "500.00", "400.00", "400.00"],
+        ["IT", "3", "1,840.50", "1,070.00", "770.50", "770.50"],
+        ["In a pool", "4", "2,740.50", "1,570.00", "1,170.50", "1,170.50"],
+        ["Ignored", "1", "−2,000.00", "−1,500.00", "−500.00", ""],
+        ["Unmapped", "1", "12.34", "0.00", "12.34", ""],
+        ["Trial balance, USD", "6", "752.84", "70.00", "682.84", ""],
     ]
     assert page.row("unmapped", "8800") == ["tb 2026-11.csv, row 6", "12.34"]
     rows, (total,) = sheet(files.workbook, "Trial balance")
@@ -51,7 +51,7 @@ def test_the_bridge_shows_what_a_partial_close_or_restatement_has_not_posted(boo
     page = reported(group(books, method=None), pools=("IT",))
     assert page.row("trial-balance", "HR")[3:] == ["400.00", "not posted", "400.00"]
     assert page.row("trial-balance", "Trial balance, USD")[3] == "682.84"
-    assert reported(books).row("trial-balance", "In a pool")[3:] == ["1,170.50", "1,170.50", "0.00"]
+    assert reported(books).row("trial-balance", "In a pool")[3:] == ["1,170.50", "1,170.50"]
     group(books, method=None, november=[*LATE, ["6201", "5.00"]])
     page = reported(books, pools=("HR",), **RESTATE)
     assert page.row("trial-balance", "IT")[3:] == ["870.50", "770.50", "100.00"]
@@ -76,7 +76,8 @@ def test_own_costs_count_once_and_received_lines_are_not_final(books):
     assert page.row("cascade", "HR") == ["80,000.00", "11,056.91", "27,317.07", "63,739.84", "0.00"]
     own, received, to_pools, final, _ = page.row("cascade", "Total USD")
     assert (own, final, received) == ("240,000.00", "240,000.00", to_pools)
-    charges = page.rows("charges")[1:]
+    _, *charges, total = page.rows("charges")
+    assert total[:3] == ["Total USD", "240,000.00", "240,000.00"]
     assert {row[0] for row in charges} == {"Machining", "Assembly"}
     assert [sum(figure(row[at]) for row in charges) for at in (2, 3)] == [240_000, 240_000]
     assert "DP to HR: 11,056.91" in page.text("flow")

@@ -29,7 +29,10 @@ def added(rows, column, currency):
 def test_the_example_adds_up_again_in_each_currency(example):
     path = written(example)
     book = openpyxl.load_workbook(path)
-    assert book.sheetnames == ["Summary", "By unit", "Bridge", "Journal", "Checks", "Evidence"]
+    assert book.sheetnames == [
+        *("Summary", "By unit", "Units by pools", "Bridge", "Journal", "Checks", "Method"),
+        "Evidence",
+    ]
     assert book["Summary"]["D6"].number_format == "#,##0.00_);(#,##0.00)"
 
     totals = {"EUR": Decimal("164144.05"), "USD": Decimal("8832621.78")}

@@ -180,9 +180,8 @@ class PostedPool:
         A sender may be restated while this pool stands, if what it charges this pool stays the
         same.
         """
-        later = self.original.reversed_by
-        history = self.history.before(later) if later else self.history
-        return self.ledger.standing(self.entry.period, history)
+        history, later = self.original.history, self.original.reversed_by
+        return self.ledger.standing(self.entry.period, history.before(later) if later else history)
 
     def by_account(self, position: int) -> list[tuple[str | None, int]]:
         """Returns a line's cost by natural account. The account is None for what has none."""

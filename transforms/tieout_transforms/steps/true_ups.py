@@ -28,8 +28,9 @@ def trued_up(pools: PoolBatch) -> Amounts:
     pools.refuse(
         (pools.sums(weights) == 0) & (cost != 0),
         lambda p: (
-            f"nothing to go by: its driver has been zero all year, and the year's cost to true up "
-            f"is {pools.format_minor(p, cost[p])}. Give at least one line a value."
+            f"nothing to go by: no use of it stands posted this year, and the year's cost to true "
+            f"up is {pools.format_minor(p, cost[p])}. Close the year's earlier periods first, or "
+            "give at least one line a value."
         ),
     )
     posted = Amounts.of(integers.multiply(-POSTED_SO_FAR.of(pools.rows), MICRO), pools.offsets)
