@@ -77,7 +77,8 @@ def test_the_parts_of_a_change_add_up_and_agree_with_fractions(books):
     rows = posted(books, months).statement(PERIOD, write=False).rows
     effects = rows.groupby("pool")[["from_pool_minor", "from_share_minor"]].sum()
     then, now = months.values()
-    assert (kept_their_units := [pool for pool in now if then[pool].keys() <= now[pool].keys()])
+    kept_their_units = [pool for pool in now if then[pool].keys() <= now[pool].keys()]
+    assert kept_their_units
     for pool in kept_their_units:
         change = sum(now[pool].values()) - sum(then[pool].values())
         assert effects.loc[pool].tolist() == [100 * change, 0]

@@ -87,3 +87,31 @@ def test_an_unset_variable_stops_a_close_before_it_posts_and_no_approval_after(
     monkeypatch.setenv("TIEOUT_USER", "reviewer")
     assert books.run("approve", PERIOD, id).exit_code == 0
     assert "is on the record, but the reports could not" in caplog.text
+
+
+def test_charges_and_each_pools_basis_follow_the_verdict(group):
+    group.close("2026-P10")
+    page = reported(group, "2026-P11")
+    text = page.text()
+
+    order = [
+        text.index(words)
+        for words in ("ties:", "Who was charged", page.text("tie-out"), "Appendix A.")
+    ]
+    assert order == sorted(order)
+    assert order[1] < text.index(page.text("basis")) < order[2]
+    basis = {row[0].split()[0]: " ".join(row) for row in page.rows("basis")[1:]}
+    assert "110.00" in basis["LAB"] and "5%" in basis["LAB"]
+    assert "revenue" in basis["FINANCE"]
+    assert "5%" not in basis["INSURANCE"]
+    assert "Fixed fee in its launch year" in page.text("basis")
+    assert "Translated to USD" in text[: order[1]]
+
+
+def test_no_table_has_a_column_that_is_empty_in_every_row(group, example):
+    for page in (reported(group, "2026-P11"), reported(example)):
+        for section in ("tie-out", "basis", "bridge", "cascade", "entities", "trial-balance"):
+            header, *rows = page.rows(section) or [[]]
+            rows = [row for row in rows if len(row) == len(header)]
+            empty = [title for at, title in enumerate(header) if not any(row[at] for row in rows)]
+            assert empty == [], section

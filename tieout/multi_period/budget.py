@@ -36,7 +36,7 @@ def worked_out(other: OpenProject, periods: Sequence[str], gate: Gate) -> dict[s
         if is_optional and not len(close.data.pools):
             continue
         if close.problems or close.journal is None:
-            place = f"{other.path.name}, {period}"
+            place = f"{other.root.name}/{other.path.name}, {period}"
             raise Refused(
                 replace(each, message=f"{place}: {each.message}") for each in close.problems
             )
