@@ -6,7 +6,7 @@ import tempfile
 import time
 
 import tieout_flows  # noqa: F401  Switches telemetry off for every process started here.
-from benchmarks.speed import cascades, commands, library, stores
+from benchmarks.speed import cascades, commands, library, rules, stores
 from benchmarks.speed.processes import apart
 
 SECTIONS = {
@@ -23,6 +23,8 @@ SECTIONS = {
     "extract": cascades.extract,
     "close": commands.close,
     "closes": commands.closes,
+    "by-account": rules.by_account,
+    "rules": rules.rules,
     "compare": commands.compare,
     "show": commands.show,
     "match": commands.match,
