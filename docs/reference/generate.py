@@ -14,7 +14,7 @@ from tieout.project import export_layouts, file, input_options, ledger_options, 
 from tieout.project.changes import Change
 from tieout.project.json_schema import setting_descriptions
 from tieout_expectations import codes
-from tieout_expectations.on_accounts import ON_ACCOUNTS
+from tieout_expectations.on_accounts import ON_ACCOUNTS, ON_READ_BACK
 from tieout_expectations.on_cascade import ON_FLOWS, ON_ROUTES
 from tieout_expectations.on_entities import ON_GROUP, ON_INTERCOMPANY
 from tieout_expectations.on_inputs import ON_INPUTS
@@ -144,7 +144,7 @@ def checks_page() -> list[str]:
         "On the inputs": [*ON_INPUTS],
         "On the journal": [*ON_SITES, *ON_JOURNAL],
         "With overrides, prices and true-ups": [*ON_OVERRIDES, *ON_STEPS],
-        "By natural account": [*ON_ACCOUNTS],
+        "By natural account": [*ON_ACCOUNTS, *ON_READ_BACK],
         "In a cascade": [*ON_ROUTES, *ON_FLOWS],
         "Across entities": [*ON_GROUP, *ON_INTERCOMPANY],
         "Against the ledger": [*ON_LEDGER],

@@ -1,9 +1,8 @@
 """The checks on a journal that is booked by natural account."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import islice
 
 import numpy as np
 import pandas as pd
@@ -16,11 +15,9 @@ from tieout_transforms.exact.integers import Index, Ints
 from tieout_transforms.inputs.balances import (
     DECIMALS,
     NATURAL_ACCOUNT_COLUMN,
-    WRITTEN_ACCOUNT_COLUMN,
     Balances,
 )
-from tieout_transforms.inputs.roles import DRIVER_PARTS, FLOWS_BY_ACCOUNT
-from tieout_transforms.journal.posted_to import balances_posted_to, journal_accounts
+from tieout_transforms.inputs.roles import FLOWS_BY_ACCOUNT
 from tieout_transforms.journal_schema import (
     COUNTERPARTY,
     KINDS,
@@ -32,13 +29,9 @@ from tieout_transforms.journal_schema import (
 from tieout_transforms.problems import Problem
 
 ON_ACCOUNTS = Expectations["SplitEvidence"](blocking=True)
+ON_READ_BACK = Expectations[Sequence[Problem]](blocking=True)
 
 _FAULT = "This is a fault in Tieout: please report it."
-_CREDIT_REMEDY = (
-    'Credit a clearing account, as with credit = "{account}-9999", or a clearing centre, with '
-    "`credit` under [pools.NAME]."
-)
-_DEBIT_REMEDY = "Change `debit`, or narrow that pool or driver with its `source` or `accounts`."
 
 
 @dataclass(frozen=True)
@@ -64,6 +57,13 @@ class SplitEvidence:
         return Balances.of(
             data.inputs.tables["pools"], data.inputs.period, data.dimensions, entity
         ).pooled.rows
+
+    @cached_property
+    def destinations(self) -> pd.DataFrame:
+        """One of the rows by natural account for each kind, account and unit that they have."""
+        columns = ["kind", "account", *self.lines.data.dimensions]
+        rows = self.booked[["pool", *columns]][~NATURAL.of(self.booked).isna()]
+        return rows.take(np.unique(keys.row_keys([rows], columns)[0], return_index=True)[1])
 
     @cached_property
     def loop(self) -> Index:
@@ -180,11 +180,17 @@ def cells_add_up_to_lines(split: SplitEvidence) -> TieOut:
 
 @ON_ACCOUNTS.expect
 def natural_accounts_bookable(split: SplitEvidence) -> TieOut:
-    """Every row by natural account has its account, and none would change a pool or a driver once
-    it is imported. No loop crosses entities."""
+    """Every row by natural account has its account, and no debit stays at a pool's source. No loop
+    crosses entities."""
     return TieOut.none_of(
-        [*_without_account(split), *_posted_to_inputs(split), *_loops_abroad(split)]
+        [*_without_account(split), *_debits_to_sources(split), *_loops_abroad(split)]
     )
+
+
+@ON_READ_BACK.expect
+def natural_rows_not_read_back(problems: Sequence[Problem]) -> TieOut:
+    """No row by natural account would change a pool or a driver once it is imported."""
+    return TieOut.none_of(problems)
 
 
 def _without_account(split: SplitEvidence) -> Iterator[Problem]:
@@ -198,16 +204,8 @@ def _without_account(split: SplitEvidence) -> Iterator[Problem]:
         )
 
 
-def _posted_to_inputs(split: SplitEvidence) -> Iterator[Problem]:
-    """Refuses the natural rows that land on a pool's source, or on a balance that is read."""
-    data = split.lines.data
-    rows = split.booked.filter(["pool", "kind", "account", *data.dimensions])
-    rows = rows[~NATURAL.of(split.booked).isna()]
-    rows = rows.take(
-        np.unique(
-            keys.row_keys([rows], ["kind", "account", *data.dimensions])[0], return_index=True
-        )[1]
-    )
+def _debits_to_sources(split: SplitEvidence) -> Iterator[Problem]:
+    data, rows = split.lines.data, split.destinations
     is_credit = is_pool_credit(rows)
     for pool, source in split.sources.items():
         there = np.all([keys.has(rows, *each) for each in source.items()], axis=0)
@@ -218,29 +216,6 @@ def _posted_to_inputs(split: SplitEvidence) -> Iterator[Problem]:
                 "does not receive it. Once imported, it would be charged again. Have that pool "
                 "receive it, with [cascade], or leave the line out."
             )
-    parts = data.inputs.tables.get(DRIVER_PARTS)
-    counted = [(split.balances, "the pool", "pool", "source_{}")]
-    if parts and "account" in parts.rows:
-        counted.append((parts.rows.dropna(subset="account"), "the driver", "driver", "{}"))
-    has_format = "account_format" in data.inputs.settings.get("pools", [{}])[0]
-    for balances, what, owner, header in counted:
-        centres = [name for name in data.dimensions if header.format(name) in balances]
-        written, natural = (
-            pd.Index(balances[each], dtype="str")
-            for each in (WRITTEN_ACCOUNT_COLUMN, NATURAL_ACCOUNT_COLUMN)
-        )
-        places = [keys.text(balances, header.format(name)) for name in centres]
-        for side, remedy in ((is_credit, _CREDIT_REMEDY), (~is_credit, _DEBIT_REMEDY)):
-            used = journal_accounts(rows[side], centres)
-            hits = balances_posted_to(written, natural if has_format else None, places, used)
-            for at, hit in islice((each for each in hits.items() if each[1].is_certain), 1):
-                name, account = balances[[owner, "account"]].iloc[at]
-                yield Problem(
-                    f"[accounts.natural] would post to {hit.account}, and {what} {name} counts "
-                    f'that balance ("{account}"). '
-                    f"A trial balance does not say which journals it already has. {remedy}",
-                    code="account_posted_to",
-                )
 
 
 def _loops_abroad(split: SplitEvidence) -> Iterator[Problem]:

@@ -182,11 +182,12 @@ def keys_unique(data: PeriodData) -> TieOut:
 
         def fault(row: int) -> str:
             total = f"the total of the pool {rows['pool'].iloc[row]}"
+            remedy = 'have those of a file added, with aggregate = "sum" on its input'
+            if part is data.related.get("overrides"):
+                remedy = "end the earlier one with `until`"
             return (
                 f"{total if part is data.totals else _name(rows, row, columns)} is already given "
-                f"at {row_location(rows, row - 1)}. Remove one of the rows, or have those of a "
-                "file added, with "
-                'aggregate = "sum" on its input.'
+                f"at {row_location(rows, row - 1)}. Remove one of the rows, or {remedy}."
             )
 
         return _row_faults(rows, same, fault)
@@ -572,7 +573,8 @@ def units_listed(data: PeriodData) -> TieOut | None:
             return f"{name} is not in the units list. Correct its code, or list it."
         return (
             f"{name} is outside its dates ({row_location(units, listed)}) in {data.inputs.period}. "
-            "Remove the line, or change `from` or `until`."
+            "Change `from` or `until`, give a unit that has closed a "
+            f"`successor_{data.dimensions[-1]}`, or remove the line."
         )
 
     unlisted = keys.lookup(lines, data.inputs.units(), data.dimensions) < 0

@@ -38,6 +38,26 @@ class PeriodBalances:
     """The currency's decimals, for each pool that is charged."""
     waiting: Collection[str] = ()
     """The period's other pools, which are still to come."""
+    is_booked_by_account: bool = False
+    """Whether its journal has natural accounts, so that a move between two of them changes it."""
+
+    @property
+    def moved_between_accounts(self) -> str:
+        return f"{self.period} was posted by natural account, and cost has since moved between them"
+
+    def net_differences(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """Adds up the rows of `compare_balances` by their `pool`, since differences that cancel
+        within a pool lose no cost.
+
+        In a period that is booked by account they cancel only within a natural account, and each
+        pool has the sums of one that differs, if any does.
+        """
+        amounts = ["amount_then", "amount_now"]
+        if not self.is_booked_by_account:
+            return rows.groupby("pool")[amounts].sum()
+        sums = rows.groupby(["pool", NATURAL_ACCOUNT_COLUMN])[amounts].sum().droplevel(1)
+        sums = sums.iloc[np.argsort(sums["amount_then"] == sums["amount_now"], kind="stable")]
+        return sums[~sums.index.duplicated()].sort_index()
 
     def total(self, pool: str) -> tuple[int, int]:
         """Returns a pool's opening and closing balance."""
@@ -79,25 +99,24 @@ class Rollforward:
 
     @cached_property
     def sums(self) -> pd.DataFrame:
-        """Each pool's closing and opening balance.
-
-        Differences that cancel within a pool lose no cost, so they are netted.
-        """
-        sums = self.balances.groupby("pool")[["amount_then", "amount_now"]].sum()
-        return sums if self.moved else sums[:0]
+        """Each pool's closing and opening balance, as far as they may differ."""
+        sums = self.before.net_differences(self.balances)
+        return sums if self.moved or self.before.is_booked_by_account else sums[:0]
 
     def problem(self, pool: str) -> Problem:
         own = self.balances[self.balances["pool"] == pool]
         exponent = self.after.exponents.get(pool, self.before.exponents.get(pool, 2))
         differing = own["account"][own["amount_then"] != own["amount_now"]].tolist()
         where = f" The difference is in {join_names(differing)}." if differing != [pool] else ""
-        return Problem(
-            f"Pool {pool}: {self.after.period} opens on a year-to-date balance of "
-            f"{format_balance(own['amount_now'].sum(), exponent)}, and {self.before.period} closes "
-            f"on {format_balance(own['amount_then'].sum(), exponent)}.{where} {self.remedy}",
-            pool,
-            code=self.code,
+        opening, closing = own["amount_now"].sum(), own["amount_then"].sum()
+        fault = (
+            f"{self.after.period} opens on a year-to-date balance of "
+            f"{format_balance(opening, exponent)}, and {self.before.period} closes on "
+            f"{format_balance(closing, exponent)}"
         )
+        if opening == closing:
+            fault = self.before.moved_between_accounts
+        return Problem(f"Pool {pool}: {fault}.{where} {self.remedy}", pool, code=self.code)
 
     @property
     def breaks(self) -> list[Problem]:

@@ -21,7 +21,8 @@ from tests.support.extracts import (
     write_extract,
 )
 from tests.support.projects import PERIOD, outcomes, said
-from tests.support.years import YEAR, reperformed
+from tests.support.years import FEBRUARY, JANUARY, YEAR, reperformed
+from tieout.close.locking import lock
 
 CASCADE = NATURAL + SHARES + STEP_DOWN
 MOVED = DYNAMICS | {"HR": ({"6100": 1100, "6200": 9000}, DYNAMICS["HR"][1])}
@@ -198,3 +199,55 @@ def test_a_year_of_imported_exports_changes_no_pool_and_no_natural_account(books
                 sum(x for a, x in each.items() if a.startswith(natural)) for each in (ledger, spent)
             ]
             assert sums[0] == sums[1]
+
+
+def changed(books, old, new):
+    settings = books.root / "tieout.toml"
+    settings.write_text(settings.read_text().replace(old, new))
+    return books
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "remedy"),
+    [
+        ('debit = "{account}-{unit}"', 'debit = "{account}-IT"', "Change `debit`"),
+        ('source.unit = "IT"', "", "as `source` under [pools.IT]"),
+    ],
+)
+def test_a_row_that_a_pool_would_take_in_is_refused_before_it_has_a_balance(
+    books, old, new, remedy
+):
+    changed(by_centre(books, {"IT": ({"6100": 10}, {"A": 1})}), '"8900-{unit}"', '"8900"')
+    (problem,) = changed(books, old, new).preview().problems
+    assert (problem.code, remedy in problem.message) == ("account_posted_to", True)
+
+
+@pytest.mark.parametrize("tables", [NATURAL + SHARES, SHARES], ids=["by account", "plain"])
+def test_a_late_move_between_accounts_stops_the_next_period_and_the_lock(books, tables):
+    def month(period, first, second):
+        network = {"IT": ({"6100": first, "6200": second}, {"A": 1})}
+        return by_centre(books, network, tables, period, figures="year_to_date")
+
+    posted(month(JANUARY, 100, 50), JANUARY)
+    month(JANUARY, 70, 80)
+    stopped = month(FEBRUARY, 200, 100).preview(FEBRUARY).obstacles
+    if tables == SHARES:
+        assert (stopped, bool(lock(books.project, JANUARY))) == ((), True)
+        return
+    assert "cost has since moved between them. The difference is in 6100-IT" in said(stopped)
+    with pytest.raises(tieout.Refused, match="moved between them"):
+        lock(books.project, JANUARY)
+
+    posted(books, JANUARY, restate=True, reason="why")
+    posted(books, FEBRUARY)
+    assert [net_by_account(books)[f"{each}-9999"] for each in (6100, 6200)] == [-200, -100]
+
+
+def test_a_units_own_entries_in_a_natural_account_are_no_difference(books):
+    posted(by_centre(books, DYNAMICS, CASCADE))
+    rows = tieout.read_journal(books.root)
+    ours = rows[["ref", "account"]].assign(amount=rows["posted_minor"] / 100)
+    theirs = pd.DataFrame({"ref": "Payroll", "account": ["6200-ASM", "8100-FIN"], "amount": 7.0})
+
+    found = tieout.open(books.root).match(PERIOD, pd.concat([ours, theirs], ignore_index=True))
+    assert [each.account for each in found.unreferenced] == ["8100-FIN"]

@@ -82,3 +82,4 @@ def test_a_list_of_references_is_explained_in_its_order(books, given):
     ]
     assert [each.ref for each in tieout.open(books.root).explain(ref=refs)] == refs
     assert books.run("explain", "--ref", f"{refs[0]},{entry.reference(99)}").exit_code == 1
+    assert "'oops' is not" in books.run("explain", "--ref", f"{refs[0]}, oops").stderr

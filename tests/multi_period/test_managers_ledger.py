@@ -152,3 +152,19 @@ def test_statements_by_entity_give_the_figures_of_a_transfer_pricing_file(books)
     assert [(row["Pool total"], bool(row["Basis"])) for row in rows] == [(197_000, True)] * 2
     assert "78,901.55" in Page(found.pages["UK"]).text()
     assert "40,517.01" not in Page(found.pages["UK"]).text()
+
+
+@pytest.mark.parametrize("closes_march", [False, True])
+def test_a_reversal_that_is_booked_later_counts_in_both_periods(books, closes_march):
+    year = Year(books)
+    year.close(FEBRUARY, 100, {"A": 1})
+    books.reverse(FEBRUARY, "why", book_in=MARCH)
+    if closes_march:
+        year.close(MARCH, 70, {"A": 1})
+
+    found = statement(books, FEBRUARY, MARCH)
+    assert found.rows[["period", "posted_minor", "ledger_minor"]].to_numpy().tolist() == [
+        [FEBRUARY, 0, 10_000],
+        [MARCH, 7000 * closes_march, 7000 * closes_march - 10_000],
+    ]
+    assert "the general ledger shows 100.00" in Page(statement(books, FEBRUARY).pages["A"]).text()

@@ -79,3 +79,13 @@ def test_a_faulty_change_is_refused_whichever_period_is_closed(books, change, wo
     changed(books, change)
     with pytest.raises(tieout.UsageError, match=words):
         books.preview(JANUARY)
+
+
+@pytest.mark.parametrize(
+    ("change", "meant"),
+    [('stacks.defualt.driver = "hours"', "default"), ('drivers.huors = "h.csv"', "hours")],
+)
+def test_a_misspelt_name_in_a_change_is_refused(books, change, meant):
+    Year(books, tables=f'[[changes]]\nfrom = "2026-04"\n{change}')
+    with pytest.raises(tieout.UsageError, match=f"did you mean '{meant}'"):
+        books.preview("2026-01")

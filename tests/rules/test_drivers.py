@@ -1,13 +1,16 @@
 """Blends, windows, and drivers from the ledger."""
 
 import re
+from fractions import Fraction
 
 import pandas as pd
 import pytest
 
 import tieout
+from tests.example.trial_balances import trial_balance
 from tests.support.extracts import by_centre, posted
-from tests.support.years import FEBRUARY, JANUARY, MARCH, Year, charges, reperformed
+from tests.support.projects import said
+from tests.support.years import APRIL, FEBRUARY, JANUARY, MARCH, Year, charges, reperformed
 
 SALES = {"4000-A": -300, "4100-A": -100, "4000-B": -100}
 REVENUE = '[drivers.revenue]\naccounts = ["4*"]\nreverse_sign = true\n'
@@ -108,3 +111,64 @@ def test_a_window_adds_its_periods(books, options, expected):
 
     assert year.close(MARCH) == expected
     assert reperformed(books) == {("same", "")}
+
+
+def test_a_forgotten_sign_is_not_hidden_by_counting_negatives_as_zero(books):
+    sales, driver = (
+        {"4000-A": -900, "4000-B": 50},
+        '[drivers.revenue]\naccounts = ["4*"]\nnegative = "zero"\n',
+    )
+    (problem,) = from_ledger(books, sales, driver).preview(MARCH).problems
+    assert "set reverse_sign = true" in problem.message
+
+    from_ledger(books, sales, driver + "reverse_sign = false")
+    assert charges(books.preview(MARCH).lines) == {"B": 1003}
+
+
+def test_a_drivers_patterns_are_judged_as_a_pools_are(books):
+    driver = REVENUE.replace('"4*"', '"4000", "41OO"')
+    warnings = from_ledger(books, SALES, driver).preview(MARCH).warnings
+    assert 'matches "41OO" of revenue. Check the patterns in [drivers.revenue]' in said(warnings)
+
+    from_ledger(books, {"4000-A": -1, "4000 Services-B": -2}, REVENUE.replace("4*", "4000"))
+    assert "to `accounts` in [drivers.revenue]" in said(books.preview(MARCH).problems)
+
+
+@pytest.mark.parametrize(
+    "leaving_out",
+    ['[cascade]\nmethod = "direct"', 'exclude.unit = ["HQ"]'],
+    ids=["cascade", "filter"],
+)
+def test_a_line_that_is_left_out_takes_no_weight_from_its_driver(books, leaving_out):
+    (books.root / "heads.csv").write_text("unit,value\nHQ,9\nA,0\nB,1\n")
+    driver = REVENUE + '[drivers.heads]\npath = "heads.csv"\n'
+    from_ledger(books, SALES, driver, f"{{ revenue = 1, heads = 1 }}\n{leaving_out}")
+
+    assert charges(posted(books, MARCH).lines) == {"A": 401.2, "B": 601.8}
+    blend = tieout.open(books.root).explain(MARCH, "HQ", "B").blend
+    assert [(each.value, each.whole) for each in blend] == [(1, 1), (100, 500)]
+    assert reperformed(books) == {("same", "")}
+
+    (books.root / "heads.csv").write_text("unit,value\nHQ,9\nA,0\nB,0\n")
+    assert [each.code for each in books.preview(MARCH).problems] == ["blend_part_zero"]
+
+
+def test_a_window_that_the_period_before_lacks_gives_no_warning(books):
+    driver = REVENUE + "window = 2"
+    for period, times in ((FEBRUARY, 1), (MARCH, 2), (APRIL, 3), ("2026-05", 4)):
+        sales = {account: times * amount for account, amount in SALES.items()}
+        from_ledger(books, sales, driver, period=period, figures="year_to_date")
+    result = books.preview(APRIL)
+    assert (result.status, said(result.warnings)) == ("previewed", "")
+
+
+def test_balances_in_other_currencies_are_converted_without_rounding(group):
+    group.close("2026-P11")
+    found = tieout.open(group.root).explain("2026-P11", "FINANCE", "UK", "2020")
+    now, then = (trial_balance(group, "UK", each)["4000-2020"] for each in ("2026-P11", "2026-P10"))
+    rates = pd.read_csv(group.root / "rates.csv", dtype=str).set_index(["period", "to"])["rate"]
+
+    exact = Fraction(then - now) / Fraction(rates["2026-P11", "GBP"])
+    assert [(row.amount, Fraction(row.value)) for row in found.driver_rows] == [
+        (then - now, round(exact, 6))
+    ]

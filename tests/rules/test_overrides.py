@@ -89,3 +89,17 @@ def test_an_override_that_is_not_posted_as_given_is_caught(books, monkeypatch):
     overridden(books, "IT,A,100,Why")
     move_a_cent(monkeypatch, 0, 1)
     assert outcomes(books.preview(JANUARY).checks)["overrides_posted"] == "failed"
+
+
+@pytest.mark.parametrize(
+    ("columns", "rows", "words"),
+    [
+        ("start,end", "2025-01,2025-12", '"start"'),
+        ("period,from", "2026-01,2026-05", "its `period` is outside its `from` and `until`"),
+        ("from", "2025-01\nIT,A,2,Later,2026-01", "end the earlier one with `until`"),
+    ],
+)
+def test_dates_that_would_be_misread_are_refused(books, columns, rows, words):
+    year = overridden(books, "")
+    year.write("overrides.csv", f"pool,unit,amount,reason,{columns}\nIT,A,1,Why,{rows}\n")
+    assert words in said(books.preview(JANUARY).problems)

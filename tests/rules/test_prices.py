@@ -291,3 +291,46 @@ def test_a_cent_in_the_wrong_line_is_caught(books, monkeypatch, period, rows, ch
     quarter(books).month(FEBRUARY, 101)
     move_a_cent(monkeypatch, *rows)
     assert outcomes(books.preview(period).checks)[check] == "failed"
+
+
+def half_year(books):
+    year = quarter(books)
+    year.close(MARCH)
+    for period in YEAR[3:6]:
+        year.month(period, 100, {"A": 1, "B": 1})
+    return year
+
+
+def test_a_true_up_that_a_later_one_has_overtaken_is_not_done_twice(books):
+    year = half_year(books)
+    books.reverse(MARCH, "why")
+    for period in YEAR[3:6]:
+        year.close(period)
+
+    assert year.close(MARCH) == {"A": 20, "B": 60, "recovery": 20}
+    assert books.close(MARCH).status == "unchanged"
+    for period in YEAR[6:9]:
+        year.close(period, 100, {"A": 1, "B": 1})
+    assert year.so_far() == {"A": 450, "B": 450}
+    assert reperformed(books) == SAME
+
+
+def test_a_true_up_that_a_later_one_counted_on_is_posted_again(books):
+    year = half_year(books)
+    for period in YEAR[3:6]:
+        year.close(period)
+    books.reverse(MARCH, "why")
+    year.close(MARCH)
+    assert year.so_far() == {"A": 300, "B": 300}
+
+
+def test_a_rule_that_moves_no_line_can_be_restated(books):
+    year = quarter(books)
+    year.close(MARCH)
+    year.close(APRIL, 100, {"A": 1})
+    change = f'[[changes]]\nfrom = "{APRIL}"\nstacks.default.exclude.unit = ["B"]'
+    year.configure('price = "10"\ntrue_up = "quarter"', change).month("2026-05", 100, {"A": 2})
+
+    assert year.refusal("2026-05").code == "true_up_rule_changed"
+    year.restate(APRIL)
+    assert year.close("2026-05") == {"A": 20, "recovery": 80}

@@ -85,7 +85,8 @@ def posted_balances(standing: Standing) -> PeriodBalances | None:
         return None
     as_standing = standing_balances(*readings[-1], readings[:-1])
     exponents, waiting = _exponents(standing.pools), standing.position.outstanding
-    return PeriodBalances(standing.period, as_standing, exponents, waiting)
+    by_account = all(posting.is_booked_by_account for posting, _ in standing.sources())
+    return PeriodBalances(standing.period, as_standing, exponents, waiting, by_account)
 
 
 def rollforward_breaks(standing: Standing, calendar: Calendar) -> list[Problem]:

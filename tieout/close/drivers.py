@@ -10,17 +10,17 @@ from fractions import Fraction
 import numpy as np
 import pandas as pd
 
-from tieout.close.blends import blended, unusable_rows
+from tieout.close.blends import blended, blended_by_pool, unusable_rows
 from tieout.close.successors import Successors
 from tieout.ledger.driver_use import quantity
-from tieout.project.input_options import DriverSettings
+from tieout.project.input_options import DriverSettings, LedgerDriverOptions
 from tieout.reading.inputs.driver import driver_options, driver_table, labelled, mixed_currencies
 from tieout.reading.inputs.ledger_driver import driver_balances, posted_to_by_journal
 from tieout.reading.inputs.reader import PostedRows, Reader
 from tieout.reading.inputs.trial_balance.reader import ExtractReader
 from tieout.reading.tables.exact_sums import exact_sums
 from tieout_expectations.checks import MOST_PROBLEMS
-from tieout_transforms.assembly.driver_lines import rows_taken
+from tieout_transforms.assembly.driver_lines import pools_by_stack, rows_taken
 from tieout_transforms.calendar import MONTHS
 from tieout_transforms.config.settings import Settings
 from tieout_transforms.config.stack import Stack
@@ -62,6 +62,18 @@ class StackDrivers:
             parts = {each: self._driver(each) for each in stack.drivers}
             self._tables[key] = blended(parts, name, stack, self._settings.dimensions)
         return self._tables[key]
+
+    def within_cascade(self, lines: Table, receivers: pd.DataFrame) -> Table:
+        """Blends each pool's lines again, with shares of only those that the cascade lets it
+        charge. Otherwise a driver would lose weight with the lines that are left out."""
+        settings = self._settings
+        for name, pools in pools_by_stack(
+            keys.distinct(lines.rows, "pool"), settings, self._period
+        ).items():
+            if (stack := settings.stacks[name]).blend and settings.cascade:
+                parts = {each: self._driver(each) for each in stack.drivers}
+                lines = blended_by_pool(lines, pools, parts, name, settings, receivers)
+        return lines
 
     def tables(
         self, stacks: Collection[str], posted_to: Callable[[], JournalAccounts]
@@ -135,10 +147,7 @@ class StackDrivers:
         else:
             table = labelled(self._over_window(name, options, reader), name, options.label)
         if options.negative == "zero":
-            values = table.rows["value"]
-            table = replace(
-                table, rows=table.rows.assign(value=values.mask(numbers.floats(values) < 0, 0.0))
-            )
+            table = _without_negatives(table, name, options)
         self._tables[name] = table
         return table
 
@@ -156,6 +165,7 @@ class StackDrivers:
             for each in periods
         ]
         whole = Table.stacked(tables)
+        whole = whole if reader else replace(whole, notes=tables[-1].notes)
         if problems := (*whole.problems, *mixed_currencies(whole, name)):
             return replace(self._nothing(*problems), files=whole.files, records=whole.records)
 
@@ -229,3 +239,22 @@ class StackDrivers:
 
     def _nothing(self, *problems: Problem) -> Table:
         return Table.empty(roles(self._settings.dimensions)["drivers"].required, *problems)
+
+
+def _without_negatives(table: Table, name: str, options: DriverSettings) -> Table:
+    """Counts a driver's negative values as zero, unless that may hide a forgotten sign."""
+    values, problems = table.rows["value"], table.problems
+    is_signed = "reverse_sign" in options.model_fields_set
+    if (
+        isinstance(options, LedgerDriverOptions)
+        and not is_signed
+        and numbers.floats(values).sum() < 0
+    ):
+        message = (
+            f"{row_location(table.rows, 0)}: the driver {name} is a credit in all, so most of it "
+            f"would count as zero. In [drivers.{name}], set reverse_sign = true if credits are "
+            "what counts, as with revenue, and otherwise reverse_sign = false."
+        )
+        problems = (*problems, Problem(message, code="driver_negative"))
+    rows = table.rows.assign(value=values.mask(numbers.floats(values) < 0, 0.0))
+    return replace(table, rows=rows, problems=problems)

@@ -267,11 +267,14 @@ def _settings_hash(settings: Settings, name: str) -> str:
     used |= {"plug"} if stack.plug and stack.plug.to == "account" else set()
     used |= {"recovery"} if stack.price is not None else set()
     used |= {"natural"} if settings.accounts.natural else set()
-    chosen = {
+    chosen: dict[str, object] = {
         "accounts": settings.accounts.model_dump(include=used),
         "dimensions": settings.dimensions,
         "stack": stack.affecting_amounts(),
     }
+    if stack.true_up:
+        # A true-up adds up the periods of one rule, so the rule counts even if it moves no line.
+        chosen["rule"] = [stack.driver, stack.only, stack.exclude, stack.markup_ppb]
     return _digest(json.dumps(chosen, sort_keys=True).encode())
 
 

@@ -226,9 +226,12 @@ def earlier_inputs(
         (readers, units), names = readers_with_units(own.readers, before), ["allocations", "pools"]
         tables = _read_tables(readers, own.settings, before, names, _all, units, context)
         lines, drivers = tables.get("allocations"), tables.get("drivers")
-        if drivers and any(each.code == "driver_period_missing" for each in drivers.problems):
+        inputs = Inputs(before, tables)
+        # A driver that could not be worked out leaves its pools without lines.
+        lined = keys.distinct(inputs.rows("allocations", ()), "pool")
+        if drivers and drivers.problems and len(inputs.pools().difference(lined)):
             return None
-        return Inputs(before, tables) if lines and len(lines.rows) and not lines.problems else None
+        return inputs if lines and len(lines.rows) and not lines.problems else None
     return None
 
 
@@ -284,6 +287,9 @@ def _read_tables(
     if chosen and (found := with_lines_of(pd.Index(chosen, dtype="str")))[1]:
         kept = drivers.tables(found[1], lambda: posted_to(tables["pools"].rows, ()))
         tables |= {"allocations": found[0], **kept}
+        if settings.cascade and any(stack.blend for stack in settings.stacks.values()):
+            receivers = receivers_of(Inputs(period, tables), settings).rows
+            tables["allocations"] = drivers.within_cascade(found[0], receivers)
     return tables
 
 
@@ -321,6 +327,15 @@ def _in_force(overrides: Table, period: str, calendar: Calendar) -> Table:
             f"{row_location(rows, row)}: `from` is after `until`. Swap them.", code="not_a_period"
         )
         for row in np.flatnonzero(is_backwards).tolist()
+    ]
+    is_outside = keys.has(rows, "period", period) & ~applies & ~is_backwards
+    problems += [
+        Problem(
+            f"{row_location(rows, row)}: its `period` is outside its `from` and `until`. Give "
+            "either the period or those.",
+            code="not_a_period",
+        )
+        for row in np.flatnonzero(is_outside).tolist()
     ]
     return replace(
         overrides,

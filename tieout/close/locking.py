@@ -148,15 +148,17 @@ def _differences(then: PeriodBalances, now: Balances, remedy: str) -> Iterator[s
     for side, what in sides[: 1 + to_date]:
         rows = compare_balances(then.readings, side, [now], side)
         rows["pool"] = rows["pool_then"].where(rows["pool_then"].fillna("") != "", rows["pool_now"])
-        for pool, own in rows[rows["pool"].fillna("") != ""].groupby("pool"):
+        rows = rows[rows["pool"].fillna("") != ""]
+        sums = then.net_differences(rows)
+        for pool in sums.index[sums["amount_then"] != sums["amount_now"]].difference(list(told)):
+            told.add(pool)
+            own, exponent = rows[rows["pool"] == pool], then.exponents.get(pool, 2)
             was, is_now = own["amount_then"].sum(), own["amount_now"].sum()
-            if was != is_now and pool not in told:
-                told.add(str(pool))
-                exponent = then.exponents.get(str(pool), 2)
-                accounts = own["account"][own["amount_then"] != own["amount_now"]].tolist()
-                where = f" The difference is in {join_names(accounts)}." * now.by_account
-                yield (
-                    f"Pool {pool!s}: {then.period} was posted with a {what} of "
-                    f"{format_balance(was, exponent)}, and the inputs now have "
-                    f"{format_balance(is_now, exponent)}.{where} {remedy}"
-                )
+            accounts = own["account"][own["amount_then"] != own["amount_now"]].tolist()
+            where = f" The difference is in {join_names(accounts)}." * now.by_account
+            fault = (
+                f"{then.period} was posted with a {what} of {format_balance(was, exponent)}, and "
+                f"the inputs now have {format_balance(is_now, exponent)}"
+            )
+            fault = then.moved_between_accounts if was == is_now else fault
+            yield f"Pool {pool}: {fault}.{where} {remedy}"

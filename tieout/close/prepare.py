@@ -1,6 +1,6 @@
 """Turns a period's inputs into a checked journal, without using any file, clock or ledger."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -14,7 +14,7 @@ from tieout.ledger.record import ClosedPools, FirstSite, Record, versions
 from tieout.ledger.standing import Posted
 from tieout_expectations.checks import Check, Gate, PlainGate, not_run, problems_of, run_checks
 from tieout_expectations.evidence import Evidence
-from tieout_expectations.on_accounts import ON_ACCOUNTS, SplitEvidence
+from tieout_expectations.on_accounts import ON_ACCOUNTS, ON_READ_BACK, SplitEvidence
 from tieout_expectations.on_cascade import ON_FLOWS, ON_ROUTES
 from tieout_expectations.on_entities import ON_GROUP, ON_INTERCOMPANY
 from tieout_expectations.on_inputs import ON_INPUTS, without_consequences
@@ -42,6 +42,11 @@ class Stage(Protocol):
     """Runs one named step. A flow's stage makes it a task."""
 
     def __call__(self, name: str, step: Callable[[], T]) -> T: ...
+
+
+ReadBack = Callable[[pd.DataFrame, Collection[str]], Iterable[Problem]]
+"""Refuses the rows of a journal that the extract, whose balances have these dimensions, would
+count once they are imported."""
 
 
 def run_step(name: str, step: Callable[[], T]) -> T:
@@ -155,6 +160,7 @@ def prepare(
     accepted: Collection[str] = (),
     warn: bool = True,
     received: Flows | None = None,
+    read_back: ReadBack | None = None,
 ) -> PreparedClose:
     """Checks the inputs, runs the sites, rounds, builds the journal and checks it.
 
@@ -182,7 +188,7 @@ def prepare(
         split = partial(with_natural_accounts, close.journal, close.data, settings)
         journal, cells = stage("by account", split)
         close = replace(close, journal=journal, cells=cells)
-    checks += stage("check journal", lambda: _check_journal(close, results, gate, warn))
+    checks += stage("check journal", lambda: _check_journal(close, results, gate, warn, read_back))
     if close.journal is None or any(each.kind == "f" for each in close.journal.dtypes):
         return PreparedClose(
             close.data, settings, tuple(checks)
@@ -258,7 +264,11 @@ def _check_inputs(inputs: Inputs, settings: Settings, gate: Gate) -> tuple[Perio
 
 
 def _check_journal(
-    close: PreparedClose, results: RoundedBatches, gate: Gate, warn: bool
+    close: PreparedClose,
+    results: RoundedBatches,
+    gate: Gate,
+    warn: bool,
+    read_back: ReadBack | None,
 ) -> list[Check]:
     data, settings, journal = close.data, close.settings, close.journal
     if journal is None or not len(data.pools):
@@ -289,7 +299,11 @@ def _check_journal(
     known = options.in_force(data.inputs.period)
     checks += run_checks(expectations, evidence, gate, options.blocking, known)
     if close.cells is not None:
-        checks += run_checks(ON_ACCOUNTS, _split_evidence(evidence, close.cells, settings), gate)
+        split = _split_evidence(evidence, close.cells, settings)
+        checks += run_checks(ON_ACCOUNTS, split, gate)
+        if read_back:
+            given = [name for name in data.dimensions if f"source_{name}" in split.balances]
+            checks += run_checks(ON_READ_BACK, list(read_back(split.destinations, given)), gate)
     return checks + _run_custom_suites(settings, "journal", journal, done, gate)
 
 

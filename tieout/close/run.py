@@ -16,6 +16,8 @@ from tieout.ledger.entries import EntryDraft, History
 from tieout.ledger.ledger import Ledger
 from tieout.ledger.standing import Posted
 from tieout.open_project import OpenProject
+from tieout.reading.inputs.trial_balance.read_back import rows_read_back
+from tieout.reading.inputs.trial_balance.reader import ExtractReader
 from tieout_expectations.checks import Check, Gate
 from tieout_transforms.assembly.assemble import assemble
 from tieout_transforms.cascade.order import reachable_from
@@ -113,6 +115,8 @@ def prepare_period(
     A worker can do this with the input files alone, unless the period `needs_ledger`.
     """
     year, afresh = year or TrueUpYear.of(project, request.period, ledger), set[str]()
+    pools = project.at(request.period).readers.get("pools")
+    read_back = partial(rows_read_back, pools) if isinstance(pools, ExtractReader) else None
     while True:
         inputs = stage("read", partial(gather, project, request, posted, ledger, year, afresh))
         settings = project.settings_for(request.period)
@@ -122,7 +126,13 @@ def prepare_period(
             posted, flows=posted.flows.sent_by(inputs.pools() if posted.flows else ())
         )
         close = prepare(
-            inputs, settings, gate=gate, stage=stage, posted=staying, accepted=request.accept
+            inputs,
+            settings,
+            gate=gate,
+            stage=stage,
+            posted=staying,
+            accepted=request.accept,
+            read_back=read_back,
         )
         # A true-up that is to be restated anyway does not keep sums that are out of date.
         if not (outdated := outdated_among(close) - afresh):

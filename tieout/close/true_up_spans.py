@@ -2,13 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 
+from tieout.close.fingerprints import all_hashes
 from tieout.close.prepare import PreparedClose
 from tieout.close.sums_so_far import digests_in, year_so_far_rows
 from tieout.ledger.details import Position, PostingDetail
@@ -227,6 +228,27 @@ class TrueUpYear:
                 last = period
         return last
 
+    def overtaken(self, rules: Mapping[str, Rule]) -> set[str]:
+        """Returns the pools that a later period trued up while this one had no true-up posted.
+
+        That one has already settled the periods before this, which must not be done twice.
+        """
+        if (standing := self.standing) is None:
+            return set()
+        found, judged = set[str](), set[str]()
+        for period in (p for p in self.project.calendar.whole_year(self.period) if p > self.period):
+            later = standing.at(period)
+            for posting, pools in later.sources(_trued_up(later) - judged):
+                then = replace(standing, history=standing.history.before(posting.entry))
+                judged.update(pools)
+                found |= {
+                    pool
+                    for pool in rules.keys() & set(pools) - _trued_up(then)
+                    if self.charged(period).terms[pool][0] == rules[pool]
+                    and self.last_true_up(pool, rules[pool], self.period) >= period
+                }
+        return found
+
     def sums(self, periods: Mapping[str, Sequence[ChargedPeriod]]) -> pd.DataFrame:
         """Returns the rows of `YEAR_SO_FAR` for some pools, given the periods that each adds up."""
         dimensions, pools_in = self.project.settings.dimensions, defaultdict[str, list[str]](list)
@@ -240,3 +262,8 @@ class TrueUpYear:
         ]
         since = {pool: own[0].period if own else self.period for pool, own in periods.items()}
         return year_so_far_rows(since, parts, dimensions)
+
+
+def _trued_up(standing: Standing) -> set[str]:
+    pools = all_hashes(standing.pools)
+    return set(pools["pool"][pools["sums_hash"] != ""])

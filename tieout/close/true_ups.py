@@ -58,6 +58,8 @@ def with_sums_so_far(
             due[pool] = span
         elif pool in homes:
             due[pool] = Span(pool, rule, homes[pool], span.periods[-1].period if span else "")
+    for pool in year.overtaken({pool: span.rule for pool, span in due.items()}) if due else ():
+        del due[pool]
     absent = [due.pop(pool) for pool in sorted(due.keys() - homes.keys())]
     unsettled = _unsettled(
         [each for each in absent if adds_pools or each.pool in posted.terms], year
@@ -233,9 +235,9 @@ def _of_open_units(sums: Table, inputs: Inputs, settings: Settings) -> Table:
     problems = [
         Problem(
             f"Pool {rows['pool'].iloc[row]}: it has charged {keys.label(rows, row, dimensions)} "
-            "this "
-            f"year, which is not open in {inputs.period} and so cannot take its true-up. Give it "
-            f"`{successor_columns(dimensions)[-1]}` in the units list.",
+            f"this year, which is not open in {inputs.period} and so cannot take its true-up. In "
+            f"the units list, give it `{successor_columns(dimensions)[-1]}`, or move its `until` "
+            "to the year's last true-up.",
             rows["pool"].iloc[row],
             code="successor_needed",
         )

@@ -47,7 +47,9 @@ class DriverRow:
 def parts_of_blend(pool: PostedPool, position: int) -> list[BlendPart]:
     if not isinstance(pool.stack.driver, dict):
         return []
-    rows = blend_parts(pool.stack, pool.data.inputs.rows("drivers", pool.data.dimensions))
+    dimensions = pool.data.dimensions
+    drivers = pool.data.inputs.rows("drivers", dimensions)
+    rows = blend_parts(pool.stack, drivers, pool.rows, dimensions)
     own = {row["driver"]: row for row in records(_of_line(pool, position, rows))}
 
     def part(first: Row) -> BlendPart:

@@ -26,9 +26,11 @@ class BookedPart:
 
 
 def listed_references(text: str) -> list[str]:
-    """Splits a list of references at its commas and spaces. Other text is one reference."""
+    """Splits a list of references at its commas and spaces. One that words follow is no list."""
     parts = re.split(r"[\s,]+", text.strip(", \t\r\n"))
-    return parts if all(re.fullmatch(_BARE, each, re.IGNORECASE) for each in parts) else [text]
+    has_words = re.search(r"[^\s,]\s+[^\s,]", text) is not None
+    count = sum(bool(re.fullmatch(_BARE, each, re.IGNORECASE)) for each in parts)
+    return [text] if has_words and count < 2 else parts
 
 
 class References:

@@ -1,6 +1,7 @@
 """Works out what each driver-based pool was divided by, from the rows that its close read."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from fractions import Fraction
@@ -10,12 +11,11 @@ import pandas as pd
 
 from tieout.ledger.record import RecordedStack
 from tieout.ledger.trial_balance import to_units_and_decimals
-from tieout_transforms.assembly.driver_lines import rows_taken
-from tieout_transforms.config.stack import Stack
 from tieout_transforms.exact import integers, keys, money, numbers
 from tieout_transforms.exact.records import records
 from tieout_transforms.inputs.tables import DRIVER
 from tieout_transforms.inputs.year_so_far import ONLY_TRUED_UP
+from tieout_transforms.journal_schema import of_kind
 
 
 @dataclass(frozen=True)
@@ -99,14 +99,18 @@ def quantity(number: Decimal | Fraction | float) -> str:
     return money.format_minor(*to_units_and_decimals(as_figure(number), 0))
 
 
-def blend_parts(stack: RecordedStack, drivers: pd.DataFrame) -> pd.DataFrame:
-    """Returns the rows of the drivers that a stack blends, as far as it takes them.
+def blend_parts(
+    stack: RecordedStack, drivers: pd.DataFrame, lines: pd.DataFrame, dimensions: Sequence[str]
+) -> pd.DataFrame:
+    """Returns the rows of the drivers that a stack blends, for the units among one pool's `lines`.
 
     Each has its driver's `weight`, and the `whole` of that driver's rows.
     """
     weights = stack.driver if isinstance(stack.driver, dict) else {}
-    filters = Stack.model_construct(only=stack.only, exclude=stack.exclude)
-    rows = drivers[keys.is_in(drivers["driver"], weights) & rows_taken(drivers, filters)]
+    charged = lines[of_kind(lines, "allocation")]
+    rows = drivers[
+        keys.is_in(drivers["driver"], weights) & (keys.lookup(drivers, charged, dimensions) >= 0)
+    ]
     sums, names = sums_of(rows, "driver", "value"), rows["driver"].tolist()
     figures = [(weights[name], sums[name][0]) for name in names]
     return rows.join(pd.DataFrame(figures, rows.index, ["weight", "whole"], dtype=object))

@@ -17,7 +17,13 @@ from tieout_transforms.exact import integers, keys, money
 from tieout_transforms.exact.integers import Index, Mask
 from tieout_transforms.exact.records import records
 from tieout_transforms.inputs.tables import ROW_NUMBER
-from tieout_transforms.journal_schema import INTERCOMPANY, dimensions_of, line_name, of_kind
+from tieout_transforms.journal_schema import (
+    INTERCOMPANY,
+    NATURAL,
+    dimensions_of,
+    line_name,
+    of_kind,
+)
 from tieout_transforms.problems import join_names
 
 
@@ -81,8 +87,9 @@ class PostingComparison:
 
     def own_accounts(self, asked: Mask) -> set[str]:
         """Returns the accounts that the `asked` lines were exported with, other than intercompany
-        accounts, which other journals use too."""
-        lines = asked & ~of_kind(self.booked.lines.rows, *INTERCOMPANY)
+        and natural accounts, which other journals use too."""
+        rows = self.booked.lines.rows
+        lines = asked & ~of_kind(rows, *INTERCOMPANY) & NATURAL.of(rows).isna()
         return {
             n for each in self.booked.accounts for n in each.filter(lines).unique().to_pylist()
         } - {None}

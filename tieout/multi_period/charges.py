@@ -66,14 +66,13 @@ class PeriodFigures:
         ]
         for record, read, pools in self.closes:
             for pool in blended.intersection(pools["pool"]):
-                rows = blend_parts(self.stacks[pool], read("drivers").tables["drivers"].rows)
+                given = read("drivers").tables["drivers"].rows
+                own = self.journal[keys.has(self.journal, "pool", pool)]
+                rows = blend_parts(self.stacks[pool], given, own, record.dimensions)
                 figures = {
                     name: numbers.floats(rows[name]) for name in ("value", "whole", "weight")
                 }
-                # A blend comes to 100, of which the lines that a cascade leaves out have some.
-                figures["weight"] *= (
-                    100 / wholes[pool] / float(rows.drop_duplicates("driver")["weight"].sum())
-                )
+                figures["weight"] /= float(rows.drop_duplicates("driver")["weight"].sum())
                 parts.append(
                     rows[[*record.dimensions, "driver"]].assign(
                         pool=keys.constant(pool, len(rows)), **figures
@@ -179,4 +178,7 @@ def basis_texts(figures: PeriodFigures, rows: pd.DataFrame, unit: Sequence[str])
         keys.lookup(agreed, rows, ["pool", *unit]), journal_schema.REASON.of(agreed), strict=True
     ):
         words[at] = "; ".join(filter(None, [words[at], f"agreed: {reason}"]))
+    is_other = keys.is_in(rows["pool"], keys.distinct(agreed, "pool")) & pd.notna(words)
+    is_other &= keys.lookup(rows, agreed, ["pool", *unit]) < 0
+    words[is_other] += ", adjusted for others' agreed amounts"
     return pd.Categorical(words)

@@ -91,7 +91,7 @@ def page(about: StatementScope, label: str, rows: list[Row], more: Row) -> tuple
     """Returns a unit's page from its own rows of `for_pages` alone, and its line in the list of
     pages.
 
-    `more` has its `accounts`, its `predecessors` and its `intercompany` charges.
+    `more` has its `accounts`, its `predecessors`, its `successor` and its `intercompany` charges.
     """
     currencies = []
     for currency, exponent in sorted({(row["currency"], row["exponent"]) for row in rows}):

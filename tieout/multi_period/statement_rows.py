@@ -45,11 +45,22 @@ class StatementRows:
         """`standing` is that of any period. `against` has the periods of another project, which
         then take the place of each period before."""
         self._standing, self._calendar, self._against = standing, calendar, against
+        history = standing.history
         posted = [standing.at(each) for each in periods if standing.at(each).position.pools]
-        if not posted:
+        # Nothing may stand for a period although the general ledger has charges dated in it.
+        corrected = {
+            each
+            for entry in history.postings()
+            if entry.period != entry.booked_in and entry.files
+            for each in {entry.period, entry.booked_in}.intersection(periods)
+        }
+        if not (posted or corrected):
             raise Refused(
                 f"Nothing stands posted from {periods[0]} to {periods[-1]}.", code="nothing_posted"
             )
+        if not posted:
+            entry = next(e for e in reversed(history.postings()) if e.kind != "reverse" and e.files)
+            posted = [standing.ledger.standing(entry.period, history.until(entry))]
         self._latest, self._record = posted[-1], posted[-1].records()[-1]
         self.by = self._dimension(by, [record for each in posted for record in each.records()])
         needed = {
@@ -60,8 +71,11 @@ class StatementRows:
             for each in map(standing.at, track(sorted(needed), "periods"))
             if (journal := journal_by(each, self._latest, self.by)) is not None
         }
+        for period in corrected.difference(self.figures):
+            if (like := self._latest.journal()) is not None:
+                self.figures[period] = PeriodFigures(like[:0], [])
         self.periods = [each for each in periods if each in self.figures]
-        """Those of the periods that stand posted."""
+        """Those of the periods that stand posted, or that a correction concerns."""
         # Two entities or divisions may each have a unit 100, with a manager each.
         dimensions, entity = self._record.dimensions, self._record.entity_dimension or "entity"
         outer = (
@@ -146,15 +160,18 @@ class StatementRows:
         )
         return found.reset_index(drop=True)
 
-    def predecessors(self) -> dict[str, list[str]]:
-        """Returns the closed units that each unit has succeeded by the last period, by its
-        label."""
-        found, successors = defaultdict[str, list[str]](list), self._successors(self.periods[-1])
+    def predecessors(self) -> dict[str, dict[str, str]]:
+        """Returns, by each unit's label, the closed units that it has succeeded by the last period.
+
+        Each of those has its label, and that with its name.
+        """
+        found = defaultdict[str, dict[str, str]](dict)
+        successors = self._successors(self.periods[-1])
         if successors:
             for was, now in zip(records(successors.absent), records(successors.heirs), strict=True):
                 old, new = (" / ".join(row[name] or "" for name in self.unit) for row in (was, now))
                 if now[self.by] and old != new:
-                    found[new].append(f"{old} ({was['name']})" if was.get("name") else old)
+                    found[new][old] = f"{old} ({was['name']})" if was.get("name") else old
         return found
 
     def _by_pool(self, period: str) -> pd.DataFrame:
@@ -176,6 +193,8 @@ class StatementRows:
             [e for e in standing.postings if e.booked_in != period]
         )
         rows = with_differences(now, before, others, self.unit)
+        if self.is_by_entity:  # names are of units, even where an entity has only one
+            rows["name"] = keys.constant(None, len(rows))
         return rows.assign(
             period=keys.constant(period, len(rows)),
             compared="before_minor" in rows,
@@ -213,7 +232,9 @@ class StatementRows:
         return self._charges[key]
 
     def _read_successors(self, period: str) -> Successors | None:
-        record, read, _ = self.figures[period].closes[-1]
+        if not (closes := self.figures[period].closes):
+            return None
+        record, read, _ = closes[-1]
         if "units" not in record.files or record.dimensions != self._record.dimensions:
             return None
         units = read("units").tables.get("units")

@@ -96,7 +96,7 @@ def _write_pages(
     rows: pd.DataFrame,
     accounts: pd.DataFrame | None,
     between: pd.DataFrame | None,
-    predecessors: Mapping[str, list[str]],
+    predecessors: Mapping[str, Mapping[str, str]],
 ) -> dict[str, Written]:
     """Writes each unit's page and the list of them, and removes any other page from the folder."""
     shown = statement_files.for_pages(rows, about.unit)
@@ -109,11 +109,13 @@ def _write_pages(
             label: list(islice(own, count)) for label, count in _by_unit(accounts, about.unit)
         }
     crossing = [] if between is None else records(between)
+    successors = {old: new for new, own in predecessors.items() for old in own}
     listing, pages = [], {}
     for label, count in track(units, "statements"):
         more = {
             "accounts": of_unit.get(label, []),
-            "predecessors": predecessors.get(label, []),
+            "predecessors": list(predecessors.get(label, {}).values()),
+            "successor": successors.get(label),
             "intercompany": [
                 row for row in crossing if label in (row["provider"], row["receiver"])
             ],

@@ -306,8 +306,22 @@ def _versions(
                 f'{place}: inputs.pools.figures can become "year_to_date" only in the first period '
                 "of a year, since the period before has no balances to open on. Change `from`."
             )
+        _refuse_unused_names(before, file, place)
         versions.append((since, file))
     return tuple(versions) if first.changes else ()
+
+
+def _refuse_unused_names(before: ProjectFile, file: ProjectFile, place: str) -> None:
+    """Refuses a stack or a driver that a change adds and nothing uses, as a misspelling does."""
+    used = {driver for stack in file.stacks.values() for driver in stack.drivers}
+    for name in (n for n in file.stacks if n not in before.stacks and not file.stacks[n].pools):
+        fault = unknown_name("stack", name, before.stacks)
+        raise UsageError(f"{place}: stacks.{name}: {fault} If it is a new one, give it `pools`.")
+    for name in (each for each in file.drivers if each not in {*before.drivers, *used}):
+        fault = unknown_name("driver", name, before.drivers)
+        raise UsageError(
+            f"{place}: drivers.{name}: {fault} If it is a new one, name it in a stack."
+        )
 
 
 @contextmanager

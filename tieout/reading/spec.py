@@ -66,6 +66,8 @@ class Conventions:
     """The keys in the units list that read like a total's label."""
     ledger_drivers: Mapping[str, LedgerDriverOptions] = field(default_factory=dict)
     """The drivers that are read from the pools' extract, by name."""
+    is_for_driver: bool = False
+    """Whether that extract is being read for such a driver, which then stands as its one pool."""
 
 
 def _no_advice(lacking: Sequence[str], headers: Mapping[str, str]) -> Iterable[str]:

@@ -2,6 +2,7 @@
 extract."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from decimal import Decimal
 from itertools import compress
 
@@ -21,6 +22,7 @@ from tieout_transforms.inputs.tables import ROW_NUMBER, SOURCE_FILE, Table, row_
 from tieout_transforms.journal.posted_to import JournalAccounts, balances_posted_to
 from tieout_transforms.problems import Problem, join_names
 
+_IDLE_PATTERN = "pattern_matches_nothing"
 _OF_A_POOL = ("pool_mixed", "opening_balance_unusable", "file_cut_short")
 """The codes of problems that are about a pool's one total, which a driver does not have."""
 
@@ -72,7 +74,9 @@ def driver_balances(extract: ExtractReader, name: str, period: str, posted: Post
         )
         for row in np.flatnonzero(unowned & (numbers.floats(movements) != 0)).tolist()
     ]
-    return Table(rows[~unowned].reset_index(drop=True), tuple(problems), files=table.files)
+    idle = [each for each in table.notes if (each.code, each.pool) == (_IDLE_PATTERN, name)]
+    notes = tuple(replace(each, pool=None) for each in idle)
+    return Table(rows[~unowned].reset_index(drop=True), tuple(problems), notes, table.files)
 
 
 def _unusable(

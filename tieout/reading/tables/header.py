@@ -36,8 +36,8 @@ _ALIASES = {
     "max": {"maximum", "cap", "ceiling"},
     "account": {"acct", "acc"},
     "period": {"month", "date"},
-    "until": {"to", "through", "todate", "untildate"},
-    "from": {"since", "fromdate"},
+    "until": {"to", "through", "todate", "untildate", "end"},
+    "from": {"since", "fromdate", "start"},
 }
 
 

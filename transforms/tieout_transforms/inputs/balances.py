@@ -126,10 +126,10 @@ def compare_balances(
 ) -> pd.DataFrame:
     """Returns a row for each balance that both sides know, to compare its amounts.
 
-    The columns are `account`, `pool_then`, `amount_then`, `pool_now` and `amount_now`. A pool is
-    missing where a side lacks the balance. Each side is as `standing_balances` returns it. Without
-    accounts, the pools that only one side has count as one balance, because a pool may have been
-    renamed.
+    The columns are `account`, the natural account, `pool_then`, `amount_then`, `pool_now` and
+    `amount_now`. A pool is missing where a side lacks the balance. Each side is as
+    `standing_balances` returns it. Without accounts, the pools that only one side has count as one
+    balance, because a pool may have been renamed.
     """
     frames = with_balance_keys([*then, *now])
     sides = [
@@ -142,7 +142,10 @@ def compare_balances(
     known = sides[0].index.union(sides[1].index)
     for reading, side in zip((then[-1], now[-1]), sides, strict=True):
         known = known if reading.is_whole else known.intersection(side.index)
-    rows = {"account": sides[1]["account"].combine_first(sides[0]["account"]).reindex(known)}
+    rows = {
+        name: sides[1][name].combine_first(sides[0][name]).reindex(known)
+        for name in ("account", NATURAL_ACCOUNT_COLUMN)
+    }
     for suffix, side in zip(("then", "now"), sides, strict=True):
         rows[f"pool_{suffix}"] = side["pool"].reindex(known)
         rows[f"amount_{suffix}"] = side["amount"].reindex(known, fill_value=0)
@@ -170,7 +173,8 @@ def _by_key(rows: pd.DataFrame, key: pd.Series | pd.Index) -> pd.DataFrame:
     named = np.zeros(len(distinct), np.int64)
     named[groups[order]] = order
     sums = integers.sums_by(rows["amount"].to_numpy(), groups, len(distinct))
-    return rows[["account", "pool"]].take(named).assign(amount=sums).set_index(pd.Index(distinct))
+    names = rows[["account", NATURAL_ACCOUNT_COLUMN, "pool"]].take(named)
+    return names.assign(amount=sums).set_index(pd.Index(distinct))
 
 
 def _pools_as_balances(pools: Table, dimensions: Sequence[str]) -> pd.DataFrame:

@@ -187,6 +187,7 @@ def _print_by_account(found: Explanation) -> None:
     if rest := shown[_MOST_LINES:]:
         shown[_MOST_LINES:] = [(f"{len(rest):,} more, in --format json", sum(x for _, x in rest))]
     whole = "Own cost" if found.line["kind"] == "pool" else "This line's cost"
+    whole += f", in {found.line['currency']}" if found.intercompany else ""
     rows = [
         {"Natural account": name, "Amount": money.format_minor(minor, found.pool.exponent)}
         for name, minor in [*shown, (whole, sum(minor for _, minor in parts))]

@@ -85,7 +85,7 @@ class AccountPatterns:
         """Maps the distinct accounts of an extract's rows. `used` says where the journals post."""
         accounts, spec = Accounts.of(rows, self._spec), self._spec
         if not used:
-            return self._mappings(accounts.natural, accounts.sources, {})
+            return self.mappings(accounts.natural, accounts.sources)
         written, natural = (
             each.categories.take(each.codes) for each in (accounts.written, accounts.natural)
         )
@@ -93,29 +93,30 @@ class AccountPatterns:
         posted = balances_posted_to(
             written, natural if spec.options.account_format else None, centres, used
         )
-        return self._mappings(accounts.natural, accounts.sources, posted)
+        return self.mappings(accounts.natural, accounts.sources, posted)
 
     def pooled(self, accounts: pd.Categorical) -> Mask:
         """Returns which rows have a natural account that some pool's pattern takes."""
         names = accounts.categories
-        mappings = self._mappings(keys.from_codes(np.arange(len(names)), names), {}, {})
+        mappings = self.mappings(keys.from_codes(np.arange(len(names)), names), {})
         return mappings.where(lambda each: each.pools, accounts.codes)
 
     def matches_a_pool(self, written: str) -> bool:
         account = str(split_accounts(keys.constant(written, 1), self._spec)["account"][0])
         return any(pool and fnmatchcase(account, pattern) for pool, pattern in self.all)
 
-    def _mappings(
+    def mappings(
         self,
         names: pd.Categorical,
         sources: Mapping[str, pd.Categorical],
-        posted: Mapping[int, PostedTo],
+        posted: Mapping[int, PostedTo] | None = None,
     ) -> Mappings:
-        """Maps many accounts at once.
+        """Maps many natural accounts at once. `posted` has those that a journal posts to.
 
         Those of one source that match the same patterns share a mapping, unless a message must name
         each.
         """
+        posted = posted or {}
         matches, numbers = self._matcher.match(names.categories)
         numbers = numbers[names.codes]
         source = keys.pack_keys([[each] for each in sources.values()], [names])[0]
@@ -163,7 +164,8 @@ class AccountPatterns:
         matched: list[Owned],
         near: list[Owned],
     ) -> AccountMapping:
-        mapping, conventions = _mapping(account, matched, near, posted), self._spec.conventions
+        conventions = self._spec.conventions
+        mapping = _mapping(account, matched, near, posted, conventions.is_for_driver)
         centres = [name for name in conventions.centres if name in source]
         if not mapping.pools:
             return AccountMapping((), True) if self._is_own_cost(source, centres) else mapping
@@ -196,7 +198,11 @@ class AccountPatterns:
 
 
 def _mapping(
-    account: str, matched: list[Owned], candidates: list[Owned], posted: PostedTo | None
+    account: str,
+    matched: list[Owned],
+    candidates: list[Owned],
+    posted: PostedTo | None,
+    is_for_driver: bool,
 ) -> AccountMapping:
     ignoring, by_pool = list[str](), defaultdict[str, list[str]](list)
     for pool, pattern in matched:
@@ -207,7 +213,7 @@ def _mapping(
     # A wide pattern such as "*" does not answer a doubt about one segment.
     is_settled = posted and ignoring and (posted.is_certain or not _narrower(patterns, ignoring))
     if ignoring and (not patterns or _narrower(ignoring, patterns) or is_settled):
-        near = _near_miss(account, candidates) if not patterns else None
+        near = _near_miss(account, candidates, is_for_driver) if not patterns else None
         # `ignore_accounts = ["*"]` must not hide a pool's account, and its own name may.
         return (
             near[1]
@@ -215,7 +221,7 @@ def _mapping(
             else AccountMapping((), True)
         )
     if not patterns:
-        near = _near_miss(account, candidates)
+        near = _near_miss(account, candidates, is_for_driver)
         return near[1] if near else AccountMapping(())
     pools = tuple(by_pool)
     nearly_ignored = [p for pool, p in candidates if pool is None and nearly_matches(account, p)]
@@ -254,14 +260,23 @@ def _mapping(
     return AccountMapping(pools, fault=fault, code=code) if fault else AccountMapping(pools)
 
 
-def _near_miss(account: str, candidates: list[Owned]) -> tuple[str, AccountMapping] | None:
+def _near_miss(
+    account: str, candidates: list[Owned], is_for_driver: bool
+) -> tuple[str, AccountMapping] | None:
     for pool, pattern in candidates:
         if pool is not None and nearly_matches(account, pattern):
+            name, misses = quoted(_escaped(account)), "misses it only by capitals or by its name"
             fault = (
                 f"account {quoted(account)} is in no pool, and {quoted(pattern)} of {pool} "
-                f"misses it only by capitals or by its name. In [inputs.pools], add "
-                f"{quoted(_escaped(account))} to the patterns of {pool}, or to ignore_accounts."
+                f"{misses}. In [inputs.pools], add {name} to the patterns of {pool}, or to "
+                "ignore_accounts."
             )
+            if is_for_driver:
+                fault = (
+                    f"account {quoted(account)} is not counted, and {quoted(pattern)} {misses}. "
+                    f"Add {name} to `accounts` in [drivers.{pool}], or leave its rows out with "
+                    "ignore_rows in [inputs.pools]."
+                )
             return pattern, AccountMapping((pool,), fault=fault, code="pattern_nearly_matches")
     return None
 

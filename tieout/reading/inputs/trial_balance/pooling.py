@@ -94,7 +94,7 @@ def pooled(
     notes = [
         *(replace(note, pool=None) for note in table.notes),
         *(_unmapped(subset(rows, unmapped), spec) if unmapped.any() else ()),
-        *idle_patterns(rows, mappings.unmatched, posted_to),
+        *idle_patterns(rows, mappings.unmatched, posted_to, spec),
     ]
     totals = replace(
         table,
@@ -303,7 +303,7 @@ def _unmapped(rows: pd.DataFrame, spec: InputSpec) -> Iterator[Problem]:
             code, first = f"{currency} " if isinstance(currency, str) else "", firsts.iloc[order[0]]
             # Entities' balances that name no currency may be in several, and cannot be added.
             addable = code or not spec.conventions.entities
-            what = f"{code}{_figure(sum(sums, Decimal(0)))}" if addable else "some"
+            what = f"{code}{_figure(sum(sums, Decimal(0)))}" if addable else "some of the amount"
             when = "for the year to" if spec.options.figures == "year_to_date" else "of"
             yield Problem(
                 f"{first[SOURCE_FILE]}: {what} {when} {first['period']} "

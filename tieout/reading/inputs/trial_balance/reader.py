@@ -91,7 +91,7 @@ class ExtractReader(PoolsReader):
             self._for_drivers[name] = type(self)(
                 self.spec.key,
                 [self.spec.options.model_copy(update=settings)],
-                replace(conventions, sources={}, centres=centres),
+                replace(conventions, sources={}, centres=centres, is_for_driver=True),
                 self._opener,
                 [
                     e._replace(sources=[e.sources[0].model_copy(update=settings)])

@@ -63,7 +63,7 @@ def misspelt_patterns(
 
 
 def idle_patterns(
-    rows: pd.DataFrame, unmatched: list[Owned], used: JournalAccounts
+    rows: pd.DataFrame, unmatched: list[Owned], used: JournalAccounts, spec: InputSpec
 ) -> Iterator[Problem]:
     """Warns of the patterns that match no account."""
     idle = defaultdict[str | None, list[str]](list)
@@ -75,10 +75,11 @@ def idle_patterns(
         if not awaited:
             idle[owner].append(quoted(pattern))
     for owner, each in idle.items():
+        table = f"[drivers.{owner}]" if spec.conventions.is_for_driver else "[inputs.pools]"
         yield Problem(
             f"{rows[SOURCE_FILE].iloc[0]}: no account of {rows['period'].iloc[0]} matches "
             f"{join_names(each, 20)} of {owner or 'ignore_accounts'}. Check the patterns in "
-            "[inputs.pools].",
+            f"{table}.",
             owner,
             code="pattern_matches_nothing",
         )
