@@ -144,7 +144,7 @@ def plan_close(
         close, standing, posted["pool"][~affected].tolist(), controls.calendar
     ):
         checks = run_checks(ON_LEDGER, charges, controls.gate)
-        plan = replace(plan, close=replace(close, checks=(*close.checks, *checks)))
+        plan = replace(plan, close=close.with_checks(checks))
         obstacles += problems_of(checks)
         warnings += balances.warnings_of(charges, standing, controls.calendar)
     options = close.settings.warnings

@@ -90,16 +90,22 @@ class PreparedClose:
         return self.data.names[:0] if journal is None else keys.distinct(journal, "pool")
 
     @cached_property
+    def _hashes(self) -> pd.DataFrame:
+        return fingerprints(self.data, self.settings) if self.hashes is None else self.hashes
+
+    def with_checks(self, more: Iterable[Check]) -> Self:
+        return replace(self, checks=(*self.checks, *more), hashes=self._hashes)
+
+    @cached_property
     def pools(self) -> pd.DataFrame:
         """Each pool's settings and fingerprint, as the ledger stores them."""
         data, terms = self.data, self.data.terms
-        hashes = fingerprints(data, self.settings) if self.hashes is None else self.hashes
         return data.pools.filter(["pool", "currency", "stack", *BALANCE_COLUMNS]).assign(
             exponent=terms.exponent,
             step_minor=terms.step_minor,
             adjustment_limit_ppb=terms.adjustment_limit_ppb,
             **({"in_loop": terms.in_loop} if data.cascades else {}),
-            **hashes,
+            **self._hashes,
         )
 
     @cached_property

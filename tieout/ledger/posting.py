@@ -1,6 +1,6 @@
 """Reads and writes a posting's files. No other module knows their names."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -64,6 +64,8 @@ class Posting:
 
     ledger: "Ledger"
     entry: Entry
+    own_journal: pd.DataFrame | None = field(default=None, compare=False, repr=False)
+    """Its journal, if the run that posted it still has that, so that it is not decoded again."""
 
     @property
     def has_journal(self) -> bool:
@@ -118,7 +120,7 @@ class Posting:
         return sum(sizes.get(name, 0) for name in JOURNAL_FILES)
 
     def journal(self) -> pd.DataFrame | None:
-        return self._table(_JOURNAL)
+        return self._table(_JOURNAL) if self.own_journal is None else self.own_journal
 
     def reversal(self) -> pd.DataFrame | None:
         """Returns the negated lines of the pools that it reverses."""

@@ -39,6 +39,8 @@ class Standing:
     ledger: "Ledger"
     period: str
     history: History
+    just_posted: Posting | None = None
+    """A posting that this run has made, with its journal in memory."""
 
     def at(self, period: str | None) -> Self:
         """Returns another period in the same state of the ledger. None gives an empty one."""
@@ -85,7 +87,10 @@ class Standing:
 
     @cached_property
     def _opened(self) -> list[Posting]:
-        return list(map(self.ledger.posting, self.postings))
+        own = self.just_posted
+        return [
+            own if own and own.entry.id == e.id else self.ledger.posting(e) for e in self.postings
+        ]
 
     @cached_property
     def _live(self) -> list[tuple[Posting, pd.DataFrame]]:

@@ -4,6 +4,7 @@ import logging
 import math
 import re
 from contextlib import suppress
+from dataclasses import replace
 from io import BytesIO
 from pathlib import Path
 from typing import NamedTuple
@@ -12,6 +13,7 @@ from tieout.close.plan import Plan
 from tieout.close.result import CloseResult
 from tieout.ledger.approvals import awaiting
 from tieout.ledger.entries import Entry, History
+from tieout.ledger.posting import Posting
 from tieout.open_project import OpenProject
 from tieout.report import index, open_workbooks, workbook
 from tieout.report.contents import Contents, contents_of
@@ -46,6 +48,9 @@ def write_for(project: OpenProject, outcome: CloseResult) -> Written:
     period, waits = outcome.period, outcome.status == "awaiting_approval"
     with locked_reports(project, period) as folder:
         standing = project.ledger.standing(period)
+        if outcome.entry and outcome.plan and outcome.plan.close:
+            own = Posting(project.ledger, outcome.entry, outcome.plan.close.journal)
+            standing = replace(standing, just_posted=own)
         if waits or outcome.status == "refused":
             subject = of_run(outcome, standing)
             name = (

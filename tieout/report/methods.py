@@ -1,11 +1,13 @@
 """How each pool is shared, and who it charges, in words."""
 
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 import pandas as pd
 
 from tieout.report.basis import method_words
+from tieout.report.by_unit import unit_names
 from tieout.report.subject import Subject
 from tieout.report.tie_out import TieOutTable
 from tieout.report.unit_keys import UnitKeys
@@ -36,18 +38,19 @@ def methods(subject: Subject, journal: pd.DataFrame, ties: TieOutTable) -> Metho
     (unit,), units = told.numbered([lines])
     receiver, starts = RECEIVED_BY.of(lines), keys.text(lines, "pool")[offsets[:-1]]
 
+    named = keys.take_text(unit_names(lines, told.columns), np.unique(unit, return_index=True)[1])
+
+    @cache
+    def labels(at: int) -> tuple[str, str]:
+        """Returns a unit's name, or its keys if it has none, and then its keys."""
+        own = told.words(units.iloc[at].dropna().to_dict(), None)
+        return str(named[at]) if named.codes[at] >= 0 else own, own
+
     def recipients(start: int, end: int) -> str:
-        own, is_final = unit[start:end], receiver.codes[start:end] < 0
-        final = np.unique(own[is_final])
-        labels = [
-            told.label(units.iloc[at], lines, np.flatnonzero(own == at) + start, short=True)
-            for at in final[:_MOST_NAMED].tolist()
-        ]
-        names = (
-            labels
-            if len(set(labels)) == len(labels)
-            else [told.label(units.iloc[at], lines, own[:0]) for at in final[:_MOST_NAMED].tolist()]
-        )
+        final = np.unique(unit[start:end][receiver.codes[start:end] < 0])
+        shown = list(map(labels, final[:_MOST_NAMED].tolist()))
+        are_distinct = len({name for name, _ in shown}) == len(shown)
+        names = [name if are_distinct else own for name, own in shown]
         parts = [join_names(names + [""] * (len(final) - len(names)), _MOST_NAMED)] if names else []
         if others := keys.used_values(receiver[start:end]).tolist():
             parts.append(f"the pool{'s' * (len(others) > 1)} {join_names(others, _MOST_NAMED)}")

@@ -59,16 +59,9 @@ class UnitKeys:
         first, unit = keys.group_rows(rows, self.columns)
         return np.split(unit, np.cumsum(list(map(len, journals)))[:-1]), rows.iloc[first]
 
-    def label(
-        self, unit: pd.Series, journal: pd.DataFrame, rows: Index, *, short: bool = False
-    ) -> str:
-        """Returns a unit's keys, with its name if all of its lines have the same one.
-
-        A `short` label is then the name alone.
-        """
+    def label(self, unit: pd.Series, journal: pd.DataFrame, rows: Index) -> str:
+        """Returns a unit's keys, with its name if all of its lines have the same one."""
         names = keys.used_values(keys.text(journal, "name")[rows])
-        if short and len(names) == 1:
-            return str(names[0])
         return self.words(unit.dropna().to_dict(), names[0] if len(names) == 1 else None)
 
     def words(self, unit: Mapping[Any, str | None], name: str | None) -> str:

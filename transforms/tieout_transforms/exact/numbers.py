@@ -28,7 +28,20 @@ def floats(column: Column) -> Floats:
     """Returns a number column as float64, with NaN where it is empty."""
     if column.dtype == np.float64:
         return _cells(column)
+    if column.dtype == object:
+        first, same = _repeats(cells := _cells(column))
+        return np.asarray(pd.Series(cells[first]).to_numpy(np.float64, na_value=np.nan)[same])
     return np.asarray(pd.Series(column).to_numpy(dtype=np.float64, na_value=np.nan))
+
+
+def _repeats(cells: Ints) -> tuple[Index, Index]:
+    """Returns one position of each distinct object, and which of those each cell is.
+
+    A driver's fractions are repeated for every pool, and are slow to convert and to compare.
+    """
+    identities = np.fromiter(map(id, cells), np.int64, len(cells))
+    _, first, same = np.unique(identities, return_index=True, return_inverse=True)
+    return first, same
 
 
 def _cells(column: Column) -> Ints:
@@ -85,10 +98,9 @@ def read_ratios(column: pd.Series, offsets: Index) -> tuple[Ints, Ints]:
     """
     sizes = offsets[1:] - offsets[:-1]
     if has_fractions(column):
-        over, under = (
-            np.array(side, object)
-            for side in zip(*map(Fraction.as_integer_ratio, read_fractions(column)), strict=True)
-        )
+        first, same = _repeats(_cells(column))
+        ratios = map(Fraction.as_integer_ratio, read_fractions(column.iloc[first]))
+        over, under = (np.array(side, object)[same] for side in zip(*ratios, strict=True))
         common = integers.narrow([math.lcm(*set(under[a:b])) for a, b in pairwise(offsets)])
         return integers.narrow(over * (np.repeat(common, sizes) // under)), common
     digits, powers = read_digits(column)
@@ -137,10 +149,11 @@ def _digits_and_powers(values: Floats, cells: Ints, exponents: Ints) -> tuple[In
     digits[~plain] = powers[~plain] = 0
     others = np.flatnonzero(usable & ~plain)
     if len(others):
-        rest = zip(cells[others].tolist(), exponents[others].tolist(), strict=True)
-        other_digits, powers[others] = zip(
-            *(_digits_and_power(*cell) for cell in rest), strict=True
-        )
+        rest, known = cells[others].tolist(), dict[tuple[int, int], tuple[int, int]]()
+        wanted = list(zip(map(id, rest), exponents[others].tolist(), strict=True))
+        for key, cell in dict(zip(wanted, rest, strict=True)).items():
+            known[key] = _digits_and_power(cell, key[1])
+        other_digits, powers[others] = zip(*map(known.__getitem__, wanted), strict=True)
         digits = integers.with_values_at(digits, others, integers.narrow(list(other_digits)))
     return digits, powers
 

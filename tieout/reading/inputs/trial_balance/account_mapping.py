@@ -80,6 +80,14 @@ class AccountPatterns:
             self._owned[each[1]].append(each)
         self._distinct = list(self._owned)
         self._matcher = PatternMatcher(self._distinct)
+        stated, entities = spec.conventions.sources, spec.conventions.entities
+        self._deciding = {name for source in stated.values() for name in source}
+        """The dimensions in which a balance's key bears on its pool."""
+        self._deciding |= {entities.dimension} if entities else set()
+        self._pools_at = defaultdict[tuple[str, str | None], list[str]](list)
+        """The pools by a dimension and their key in it, which is None if they state none."""
+        for pool, name in product(options.accounts, spec.conventions.centres):
+            self._pools_at[name, stated.get(pool, {}).get(name)].append(pool)
 
     def mappings_of(self, rows: pd.DataFrame, used: JournalAccounts = frozenset()) -> Mappings:
         """Maps the distinct accounts of an extract's rows. `used` says where the journals post."""
@@ -117,6 +125,7 @@ class AccountPatterns:
         each.
         """
         posted = posted or {}
+        sources = {name: each for name, each in sources.items() if name in self._deciding}
         matches, numbers = self._matcher.match(names.categories)
         numbers = numbers[names.codes]
         source = keys.pack_keys([[each] for each in sources.values()], [names])[0]
@@ -190,9 +199,12 @@ class AccountPatterns:
     def _is_own_cost(self, source: Mapping[str, str], centres: Sequence[str]) -> bool:
         """Returns whether a balance is of a cost centre that is no pool's source."""
         stated = self._spec.conventions.sources
-        return any(source[name] for name in centres) and not any(
+        if (known := next((name for name in centres if source[name]), None)) is None:
+            return False
+        return not any(
             self._may_take(pool, source)
-            for pool in self._spec.options.accounts
+            for key in (source[known], None)
+            for pool in self._pools_at.get((known, key), ())
             if stated.get(pool, {}).keys() & centres
         )
 
