@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.projects import PERIOD, ROOT
+from tieout.example import Example
 
 
 def run(*command, **options):
@@ -22,7 +23,7 @@ def run(*command, **options):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("source", ["wheel", "git"])
-def test_an_installed_copy_runs_init_and_close(source, tmp_path, prefect_server):
+def test_an_installed_copy_writes_and_closes_every_example(source, tmp_path, prefect_server):
     uv = os.environ.get("UV") or shutil.which("uv")
     if not uv or (source == "git" and not (ROOT / ".git").exists()):
         pytest.skip("this needs uv, and a git checkout")
@@ -40,5 +41,10 @@ def test_an_installed_copy_runs_init_and_close(source, tmp_path, prefect_server)
     )
     assert Path(where.strip()).is_relative_to(environment)
 
-    run(environment / "bin/tieout", "init", "books", cwd=tmp_path)
-    assert "was posted" in run(environment / "bin/tieout", "close", PERIOD, cwd=tmp_path / "books")
+    command = environment / "bin/tieout"
+    for example in Example if source == "wheel" else list(Example)[:1]:
+        run(command, "init", example.value, "--example", example.value, cwd=tmp_path)
+        period = "2026-P11" if example is Example.group else PERIOD
+        assert "was posted" in run(command, "close", period, cwd=tmp_path / example.value)
+        against = ["--against", "budget.toml"] * (example is Example.group)
+        assert "Wrote" in run(command, "statement", period, *against, cwd=tmp_path / example.value)

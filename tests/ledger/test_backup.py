@@ -44,7 +44,7 @@ def codes(refused):
     return {each.code for each in refused.value.problems}
 
 
-@pytest.mark.parametrize("fixture", ["format-1", "format-2", "format-2-group"])
+@pytest.mark.parametrize("fixture", ["format-1", "format-2", "format-2-group", "format-3"])
 def test_a_ledger_of_an_earlier_format_is_copied_whole(fixture, copy, tmp_path):
     books = ScratchProject(shutil.copytree(ROOT / "tests/ledger" / fixture, tmp_path / "books"))
     assert books.run("backup", copy).exit_code == 0

@@ -11,6 +11,7 @@ import tieout
 from tests.ledger.conftest import PASSWORD
 from tests.support.projects import PERIOD, ROOT, ScratchProject
 from tests.support.report_files import Page
+from tests.support.years import charges, reperformed
 from tieout.ledger.encoding import to_parquet
 from tieout_transforms.exact import money
 from tieout_transforms.rounding import one_total
@@ -249,3 +250,36 @@ def test_a_groups_ledger_of_format_two_opens_whole(tmp_path):
     assert "reviewer (login finance)" in page.text("sign-off")
     assert "94 lines match, with 1 missing" in page.text("general-ledger")
     assert books.export(period, "netsuite").new is None
+
+
+def test_a_groups_ledger_of_format_two_counts_as_unchanged_and_goes_on(tmp_path):
+    """It has its inputs, and a loop, drivers, mark-ups and three currencies."""
+    books = ScratchProject(shutil.copytree(ROOT / "tests/ledger/format-2-loop", tmp_path / "books"))
+    assert [books.close(each).status for each in ("2026-P01", "2026-P02")] == [
+        "unchanged",
+        "posted",
+    ]
+    assert [entry.format for entry in books.entries] == [2, 3]
+    assert reperformed(books) == {("same", "")}
+
+    line = tieout.open(books.root).explain("2026-P01", "HR", "JP", "2030")
+    assert sum(minor for _, minor in line.by_account) == line.line["posted_minor"] != 0
+
+
+def test_a_ledger_of_format_three_opens_verifies_stands_and_goes_on(tmp_path):
+    """The fixture is never regenerated. It has a blend with a window, an override, a successor, a
+    price with its true-up, a dated change, and a restatement by natural account."""
+    books = ScratchProject(shutil.copytree(ROOT / "tests/ledger/format-3", tmp_path / "books"))
+    assert reperformed(books) == {("same", "")}
+    assert [(entry.format, entry.kind) for entry in books.entries] == [
+        (3, kind) for kind in (*["close"] * 4, "export", "restate", "lock")
+    ]
+    lines = tieout.read_journal(books.root, net=True)
+    assert charges(lines) == {"120": 1342.78, "210": 4381.95, "220": 4927.01, "230": 1171.87}
+    assert lines["posted_minor"][lines["kind"] == "recovery"].tolist() == [67_293, 6964, -74_257]
+    assert lines["posted_minor"][lines["account"] == "6000-999"].sum() == -129_184
+    assert len(tieout.read_journal(books.root)) == 91
+    assert [each.amount for each in tieout.open(books.root).show("2026-01").skipped] == ["-3860.23"]
+
+    statuses = [books.close(f"2026-{month:02d}").status for month in range(1, 6)]
+    assert statuses == [*["unchanged"] * 4, "posted"]
