@@ -47,4 +47,6 @@ def test_an_installed_copy_writes_and_closes_every_example(source, tmp_path, pre
         period = "2026-P11" if example is Example.group else PERIOD
         assert "was posted" in run(command, "close", period, cwd=tmp_path / example.value)
         against = ["--against", "budget.toml"] * (example is Example.group)
-        assert "Wrote" in run(command, "statement", period, *against, cwd=tmp_path / example.value)
+        assert "index.html" in run(
+            command, "statement", period, *against, cwd=tmp_path / example.value
+        )
