@@ -19,7 +19,6 @@ from tieout_transforms.exact.integers import Index, Ints, Mask
 from tieout_transforms.exact.numbers import MICRO
 from tieout_transforms.exact.records import Row, records
 from tieout_transforms.journal_schema import (
-    has_cascade,
     in_local_currency,
     line_name,
     moved_by_sites,
@@ -146,9 +145,7 @@ def charges(subject: Subject, journal: pd.DataFrame, last: pd.DataFrame | None) 
 
 
 def counts_as_charge(journal: pd.DataFrame) -> Mask:
-    if not has_cascade(journal):
-        return final_charges(journal)
-    # A cost centre that has passed everything on is not among the units that are charged.
+    # A pool's own centre, with its rounding differences of zero, is not among the units charged.
     real = of_kind(journal, "allocation") | (journal["posted_minor"].to_numpy() != 0)
     return np.asarray(final_charges(journal) & real)
 
