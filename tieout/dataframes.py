@@ -299,8 +299,7 @@ def _with_empty_year(inputs: Inputs, settings: Settings) -> Inputs:
     for name in (each for each in trued_up if settings.stacks[each].true_up != "period"):
         raise UsageError(
             f"tieout: stacks.{name}.true_up needs the year's earlier periods, which only a "
-            "project's "
-            "ledger has. Use `tieout.open`, or take it out."
+            "project's ledger has. Use `tieout.open`, or take it out."
         )
     pools = inputs.pools()
     own = pools[settings.assign(pools, inputs.period).isin(trued_up)]

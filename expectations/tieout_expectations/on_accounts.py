@@ -231,6 +231,6 @@ def _loops_abroad(split: SplitEvidence) -> Iterator[Problem]:
         yield data.problem(
             sender[at],
             f"it is in a loop with {data.names[receiver[at]]} of another entity, and cost loses "
-            "its "
-            'accounts between entities. Use method = "step_down", or take [accounts.natural] out.',
+            'its accounts between entities. Use method = "step_down", or take [accounts.natural] '
+            "out.",
         )

@@ -67,8 +67,7 @@ def drawn(seed):
     return balances, lines
 
 
-def previewed(books, balances, lines, sign=1):
-    """Returns the journal, and each line's cells by account."""
+def write(books, balances, lines, sign=1, project=PROJECT):
     sources = "".join(
         f'[pools.{pool}]\nsource = {{ entity = "{entity_of(pool)}", unit = "{pool}" }}\n'
         for pool in POOLS
@@ -98,8 +97,13 @@ def previewed(books, balances, lines, sign=1):
     }
     for name, table in tables.items():
         table.to_csv(books.root / f"{name}.csv", index=False)
-    (books.root / "tieout.toml").write_text(PROJECT + sources)
-    result = books.preview()
+    (books.root / "tieout.toml").write_text(project + sources)
+    return books
+
+
+def previewed(books, balances, lines, sign=1):
+    """Returns the journal's lines, each with its `cells` by account."""
+    result = write(books, balances, lines, sign).preview()
     assert result.status == "previewed", said(result.problems)
 
     journal, cells = result.close.journal, defaultdict(dict)
@@ -199,3 +203,13 @@ def test_order_changes_nothing_and_a_refund_mirrors_its_charge(books, seed):
     assert [line["cells"] for line in previewed(books, balances[::-1], given[::-1])] == charge
     refund = previewed(books, balances, given, sign=-1)
     assert [{a: -x for a, x in line["cells"].items()} for line in refund] == charge
+
+
+def test_a_loop_across_entities_is_refused(books):
+    balances, lines = drawn(0)
+    lines = [each for each in lines if each[:2] != ("P0", UK_POOL)]
+    lines += [("P0", UK_POOL, 3, None), (UK_POOL, "P0", 2, None)]
+    at_cost = PROJECT.replace('"GBP"', '"USD"').replace('markup = "5%"', "")
+
+    problems = write(books, balances, lines, project=at_cost).preview().problems
+    assert "cost loses its accounts between entities" in said(problems)

@@ -63,8 +63,7 @@ def blended(
                 Problem(
                     f"{row_location(rows, 0)}: the driver {driver} is zero for every unit that the "
                     f"stack {name} may charge, so it has no shares to blend. Correct it, or take "
-                    "it out "
-                    f"of `driver` in [stacks.{name}].",
+                    f"it out of `driver` in [stacks.{name}].",
                     code="blend_part_zero",
                 )
             )

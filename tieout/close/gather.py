@@ -14,6 +14,7 @@ from tieout.close.adjustment_periods import shares_period_for, with_borrowed_sha
 from tieout.close.balances import accounts_used_in_year
 from tieout.close.cross_checks import with_accepted, with_cross_checks
 from tieout.close.drivers import StackDrivers
+from tieout.close.overrides import in_force
 from tieout.close.pool_selection import chosen_inputs
 from tieout.close.request import Request
 from tieout.close.successors import Successors
@@ -34,16 +35,15 @@ from tieout_transforms.assembly.receivers import (
     with_stated_sources,
 )
 from tieout_transforms.by_account.split import flows_by_account
-from tieout_transforms.calendar import Calendar
 from tieout_transforms.config.settings import Settings
 from tieout_transforms.exact import keys
 from tieout_transforms.inputs.actuals import unmatched_actuals
 from tieout_transforms.inputs.period_data import Inputs
 from tieout_transforms.inputs.roles import FLOWS_BY_ACCOUNT, INPUTS
-from tieout_transforms.inputs.tables import Table, row_location
+from tieout_transforms.inputs.tables import Table
 from tieout_transforms.journal.accounts import accounts_posted_to
 from tieout_transforms.journal.posted_to import JournalAccounts
-from tieout_transforms.problems import Problem, Refused, UsageError
+from tieout_transforms.problems import Refused, UsageError
 
 Readers = Mapping[str, Reader]
 Covers = Callable[[str], bool]
@@ -280,7 +280,7 @@ def _read_tables(
         problems = (*tables["units"].problems, *successors.problems)
         tables["units"] = replace(tables["units"], problems=problems)
     if "overrides" in tables:
-        tables["overrides"] = _in_force(tables["overrides"], period, readers["overrides"].calendar)
+        tables["overrides"] = in_force(tables["overrides"], period, readers["overrides"].calendar)
 
     has_drivers = any(stack.driver for stack in settings.stacks.values())
     chosen = list(filter(covers, Inputs(period, tables).pools())) if has_drivers else []
@@ -305,43 +305,6 @@ def _with_successors(
     # Logits and particular solutions stay as they are, and a closed unit among them is refused.
     added = successors.applied_to(lines.of_pools(others, kept=False), "amount", "pool")
     return Table.stacked([added, replace(lines.of_pools(others), records=())])
-
-
-def _in_force(overrides: Table, period: str, calendar: Calendar) -> Table:
-    """Returns the overrides whose dates include the period.
-
-    An adjustment period has only those that name it, or an agreed amount would be charged twice.
-    """
-    rows = overrides.rows
-    since, until = (
-        pd.Series(keys.text(rows, side)).astype("str").fillna(period) for side in ("from", "until")
-    )
-    applies = ((since <= period) & (until >= period)).to_numpy()
-    if calendar.is_adjustment(period):
-        applies = applies & keys.has(rows, "period", period)
-    is_backwards = (
-        (since > until) & ~keys.text(rows, "from").isna() & ~keys.text(rows, "until").isna()
-    )
-    problems = [
-        Problem(
-            f"{row_location(rows, row)}: `from` is after `until`. Swap them.", code="not_a_period"
-        )
-        for row in np.flatnonzero(is_backwards).tolist()
-    ]
-    is_outside = keys.has(rows, "period", period) & ~applies & ~is_backwards
-    problems += [
-        Problem(
-            f"{row_location(rows, row)}: its `period` is outside its `from` and `until`. Give "
-            "either the period or those.",
-            code="not_a_period",
-        )
-        for row in np.flatnonzero(is_outside).tolist()
-    ]
-    return replace(
-        overrides,
-        rows=rows[applies].reset_index(drop=True),
-        problems=(*overrides.problems, *problems),
-    )
 
 
 def with_history(

@@ -68,9 +68,8 @@ def obstacles_to(
         message = (
             f"{join_names(new)} would be new in {request.period}, beside {join_names(gone)}, "
             "posted and no longer in the inputs. If a pool was renamed, its cost would be charged "
-            "twice. Cover "
-            'both with --pool, or leave out --pool and --except, and add --restate --reason "why"; '
-            "or put the rows back."
+            "twice. Cover both with --pool, or leave out --pool and --except, and add --restate "
+            '--reason "why"; or put the rows back.'
         )
         problems.append(Problem(message, code="pool_may_be_renamed"))
     if plan.downstream:
@@ -159,7 +158,6 @@ def _date_problems(
         yield Problem(
             f"This would be booked to {join_names(plan.closed_units)}, closed by {booked_in} "
             "according to the units list. Book it in an earlier open period, or correct `until`, "
-            "or add "
-            '--allow-closed --reason "why".',
+            'or add --allow-closed --reason "why".',
             code="unit_closed",
         )

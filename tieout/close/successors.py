@@ -133,9 +133,8 @@ def _added(
     problems = [
         Problem(
             f"{row_location(rows, row)}: {keys.label(rows, row, dimensions)} is merged with "
-            "another "
-            "unit, and a bound, a fixed amount or an account of its own cannot be added. Give the "
-            "successor one row for both.",
+            "another unit, and a bound, a fixed amount or an account of its own cannot be added. "
+            "Give the successor one row for both.",
             rows["pool"].iloc[row],
             code="successor_rows_differ",
         )

@@ -29,8 +29,7 @@ def reasons_for_line(pool: PostedPool, position: int) -> list[str]:
         agreed = money.format_minor(sum(AGREED.of(pool.data.lines.rows).tolist()), exponent)
         return [
             f"The pool has {pluralise(len(overrides), 'override')}, of {agreed} in all, and the "
-            "other "
-            "lines share the rest in proportion."
+            "other lines share the rest in proportion."
         ]
     if not pool.is_trued_up:
         return []

@@ -87,9 +87,9 @@ def _unusable(
     if lacking := [each for each in spec.dimensions if f"source_{each}" not in accounts]:
         yield Problem(
             f"{file}: the driver {name} needs each balance's {join_names(lacking)}, and the "
-            "extract "
-            f"does not say whose a balance is. In [inputs.pools], name `source_{lacking[0]}` in "
-            f'`columns`, or set an account_format such as "{{account}}-{{{lacking[0]}}}".',
+            "extract does not say whose a balance is. In [inputs.pools], name "
+            f"`source_{lacking[0]}` in `columns`, or set an account_format such as "
+            f'"{{account}}-{{{lacking[0]}}}".',
             code="balance_without_unit",
         )
     elif not len(own):

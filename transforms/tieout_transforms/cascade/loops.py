@@ -94,8 +94,7 @@ def _refuse_unsupported(loop: PoolBatch, stacks: list[Stack]) -> None:
         np.array([reason is not None for reason in reasons]),
         lambda pool: (
             f"it is in a loop with {_other_pools(loop, pool)}, where lines must follow the total "
-            "in "
-            f'proportion, and {reasons[pool]}. Change that, or use method = "step_down".'
+            f'in proportion, and {reasons[pool]}. Change that, or use method = "step_down".'
         ),
     )
 
