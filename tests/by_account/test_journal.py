@@ -118,6 +118,8 @@ def test_each_row_has_a_reference_that_export_match_and_explain_follow(books, fo
         found = opened.explain(ref=row["ref"])
         assert (found.ref, found.part.account) == (row["ref"], row["account"])
         assert found.part.amount_minor == row["posted_minor"]
+    printed = books.run("explain", "--ref", row["ref"], "--format", "csv").stdout
+    assert Decimal(printed.splitlines()[-1].split(",")[-1]) * 100 == row["posted_minor"]
 
 
 def test_a_clearing_centre_moves_only_the_natural_credits(books):

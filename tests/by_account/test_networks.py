@@ -207,7 +207,7 @@ def test_order_changes_nothing_and_a_refund_mirrors_its_charge(books, seed):
 
 def test_a_loop_across_entities_is_refused(books):
     balances, lines = drawn(0)
-    lines = [each for each in lines if each[:2] != ("P0", UK_POOL)]
+    lines = [each for each in lines if each[1] not in POOLS]
     lines += [("P0", UK_POOL, 3, None), (UK_POOL, "P0", 2, None)]
     at_cost = PROJECT.replace('"GBP"', '"USD"').replace('markup = "5%"', "")
 

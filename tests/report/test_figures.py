@@ -6,6 +6,7 @@ import pytest
 
 from tests.support.projects import FIVE_UNITS
 from tests.support.report_files import Page, figure, reported, sheet
+from tests.support.years import Year
 from tieout import report
 
 THIRDS = {"IT": ("100.00", {"A": 33.33, "B": 33.33, "C": 33.33})}
@@ -217,3 +218,10 @@ def test_empty_unlimited_and_predicted_pools_have_their_rows(books):
         "0.00",
     ]
     assert "nan" not in page.path.read_text(encoding="utf-8").split("</style>")[1].lower()
+
+
+def test_what_no_unit_is_charged_with_is_explained(books):
+    year = Year(books, 'price = "10"').month("2026-11", 100, {"A": 6})
+    page = reported(year.books)
+    assert page.row("charges", "No unit")[-1] == "40.00"
+    assert "under- or over-recovery" in page.text("charges")

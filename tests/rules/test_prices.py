@@ -334,3 +334,32 @@ def test_a_rule_that_moves_no_line_can_be_restated(books):
     assert year.refusal("2026-05").code == "true_up_rule_changed"
     year.restate(APRIL)
     assert year.close("2026-05") == {"A": 20, "recovery": 80}
+
+
+@pytest.mark.parametrize("is_reversed_first", [False, True])
+@pytest.mark.parametrize("taken_up_in", [6, 9])
+def test_a_correction_that_a_later_true_up_took_up_is_not_charged_again(
+    books, taken_up_in, is_reversed_first
+):
+    year = half_year(books)
+    for period in YEAR[3:taken_up_in]:
+        if period == YEAR[taken_up_in - 1]:
+            year.restate(FEBRUARY, 200)
+        year.close(period, 100, {"A": 1, "B": 1})
+    if is_reversed_first:
+        books.reverse(MARCH, "why")
+    year.restate(MARCH, 140)
+
+    each = (100 * taken_up_in + 140) / 2
+    assert year.so_far() == {"A": each, "B": each}
+    assert books.close(MARCH).status == "unchanged"
+    assert reperformed(books) == SAME
+
+
+def test_periods_that_are_restated_in_order_are_each_trued_up_afresh(books):
+    year = half_year(books)
+    for period in YEAR[3:6]:
+        year.close(period)
+    year.restate(FEBRUARY, 200)
+    year.restate(MARCH, 140)
+    assert year.so_far() == {"A": 370, "B": 370}

@@ -1,7 +1,7 @@
 """Follows each pool through the fiscal year, to find the periods that its true-up adds up."""
 
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal, NamedTuple, Self
@@ -228,26 +228,26 @@ class TrueUpYear:
                 last = period
         return last
 
-    def overtaken(self, rules: Mapping[str, Rule]) -> set[str]:
-        """Returns the pools that a later period trued up while this one had no true-up posted.
-
-        That one has already settled the periods before this, which must not be done twice.
-        """
+    def at_later_true_ups(self, rules: Mapping[str, Rule]) -> Iterator[tuple[Self, set[str]]]:
+        """Yields the year as it was when later periods were trued up, with the pools for which
+        each was the latest to be."""
         if (standing := self.standing) is None:
-            return set()
-        found, judged = set[str](), set[str]()
-        for period in (p for p in self.project.calendar.whole_year(self.period) if p > self.period):
+            return
+        waiting = set(rules)
+        for period in reversed(self.project.calendar.whole_year(self.period)):
+            if period <= self.period or not waiting:
+                return
             later = standing.at(period)
-            for posting, pools in later.sources(_trued_up(later) - judged):
-                then = replace(standing, history=standing.history.before(posting.entry))
-                judged.update(pools)
-                found |= {
+            for posting, names in later.sources(_trued_up(later) & waiting):
+                pools = {
                     pool
-                    for pool in rules.keys() & set(pools) - _trued_up(then)
+                    for pool in names
                     if self.charged(period).terms[pool][0] == rules[pool]
                     and self.last_true_up(pool, rules[pool], self.period) >= period
                 }
-        return found
+                waiting -= pools
+                then = replace(standing, history=standing.history.before(posting.entry))
+                yield type(self)(self.project, self.period, then), pools
 
     def sums(self, periods: Mapping[str, Sequence[ChargedPeriod]]) -> pd.DataFrame:
         """Returns the rows of `YEAR_SO_FAR` for some pools, given the periods that each adds up."""

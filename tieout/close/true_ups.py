@@ -58,8 +58,8 @@ def with_sums_so_far(
             due[pool] = span
         elif pool in homes:
             due[pool] = Span(pool, rule, homes[pool], span.periods[-1].period if span else "")
-    for pool in year.overtaken({pool: span.rule for pool, span in due.items()}) if due else ():
-        del due[pool]
+    overtaken, pinned = _settled_later(due, year)
+    due = {pool: span for pool, span in due.items() if pool not in overtaken}
     absent = [due.pop(pool) for pool in sorted(due.keys() - homes.keys())]
     unsettled = _unsettled(
         [each for each in absent if adds_pools or each.pool in posted.terms], year
@@ -69,18 +69,47 @@ def with_sums_so_far(
         return inputs
 
     sums = year.sums({pool: span.periods for pool, span in due.items()})
-    kept = [
+    kept = {
         pool
         for pool, digest in digests_in(sums).items()
         if posted.digests.get(pool, digest) != digest
         and pool not in afresh
         and year.last_true_up(pool, rules[pool], period) != period
-    ]
+    }
     if kept and (used := posted.rows(YEAR_SO_FAR)) is not None:
-        used = used[keys.is_in(used["pool"], kept)].assign(**{OUTDATED: True})
-        sums = keys.concat_frames([sums[~keys.is_in(sums["pool"], kept)], used])
+        sums = _replaced(sums, used[keys.is_in(used["pool"], kept)].assign(**{OUTDATED: True}))
+    for used in pinned:
+        own = set(keys.distinct(used, "pool")).intersection(due) - kept
+        sums, kept = _replaced(sums, used[keys.is_in(used["pool"], own)]), kept | own
     problems += _periods_missing([each for each in due.values() if each.pool not in kept], year)
     return _with_rows(inputs, Table(sums, tuple(problems)), unsettled, year)
+
+
+def _settled_later(
+    due: Mapping[str, Span], year: TrueUpYear
+) -> tuple[set[str], list[pd.DataFrame]]:
+    """Finds what a later true-up has already settled, which this period must not settle again.
+
+    Returns the pools that had no true-up in this period at that time, and so need none now. For
+    those whose true-up was then out of date, it returns the sums that it had, which must stay.
+    """
+    overtaken, pinned = set[str](), []
+    for then, pools in year.at_later_true_ups({pool: span.rule for pool, span in due.items()}):
+        posted = then.charged(year.period)
+        overtaken |= pools - posted.digests.keys()
+        if (used := posted.rows(YEAR_SO_FAR)) is not None:
+            spans = then.spans(year.project.calendar.year_to(year.period))
+            own = [each for each in spans if each.pool in pools and each.periods[-1] is posted]
+            outdated = {each.pool for each in _unsettled(own, then)}
+            pinned.append(used[keys.is_in(used["pool"], outdated)])
+    return overtaken, pinned
+
+
+def _replaced(sums: pd.DataFrame, others: pd.DataFrame) -> pd.DataFrame:
+    """Returns the sums with some pools' rows in place of their own."""
+    return keys.concat_frames(
+        [sums[~keys.is_in(sums["pool"], keys.distinct(others, "pool"))], others]
+    )
 
 
 def outdated_among(close: PreparedClose) -> set[str]:

@@ -132,6 +132,7 @@ def charges(subject: Subject, journal: pd.DataFrame, last: pd.DataFrame | None) 
         bars: list[Row] = [
             {
                 "label": label(at, rows),
+                "has_no_unit": pd.isna(units[told.columns[-1]].iloc[at]),
                 "amount": int(now[at]),
                 "before": int(then[at]),
             }

@@ -44,6 +44,9 @@ def print_lines(sample: Sequence[Explanation], format: Format) -> None:
 
 def _step_rows(found: Explanation, *, with_currency: bool = False) -> list[dict[str, str | None]]:
     steps = explanation_json.steps_of(found, money.decimal_text_micro)
+    if part := found.part:  # so that the last row has the amount that was exported
+        amount = money.decimal_text(part.amount_minor, found.pool.exponent)
+        steps.append({"step": f"Of which in {part.account}", "effect": None, "amount": amount})
     currency = {"currency": found.line["currency"]} if with_currency else {}
     return [
         {"ref": found.ref} | step | (currency if "currency" not in step else {}) for step in steps
