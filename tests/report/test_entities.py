@@ -117,7 +117,7 @@ def test_an_extract_that_names_no_currency_is_bridged_in_each_pools_own(books):
     save(books.root / f"tb {PERIOD}.csv", rows)
     for chosen, waiting in (("IT", "700"), ("HR", "0")):
         page = reported(books, pools=(chosen,))
-        assert page.row("trial-balance", "IT") == ["1", "5.25", "5.25", "0.00"]
+        assert page.row("trial-balance", "IT") == ["1", "5.25", "5.25"]
         assert page.row("trial-balance", "HR")[-1] == waiting
     assert page.row("trial-balance", "Trial balance, JPY")[:2] == ["1", "700"]
     assert "USD" not in page.text("trial-balance")

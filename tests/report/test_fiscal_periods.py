@@ -42,7 +42,7 @@ def test_periods_have_their_days_and_comparisons_skip_the_adjustment(books, file
     assert "Adjustment period, 2 January 2027" in adjustment.text()
     assert adjustment.row("charges", "A") == ["", "33.33"]
     assert adjustment.row("bridge", "A")[-1] == "−0.0100"
-    assert following.rows("charges")[0][2] == "2026-P12"
+    assert following.rows("charges")[0][2] == "P12 2026"
     assert following.row("charges", "A")[1:3] == ["3.33", "333.33"]
     assert "2026-P11: miss" in following.text("trends")
     assert "2026-P13" not in following.text("trends")
