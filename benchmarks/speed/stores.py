@@ -36,7 +36,7 @@ def long_ledger():
 def _filled(address, months):
     """The ledger is filled on a disk and copied. Its last month goes through the verbs in the
     store, so that its reports and their index are there."""
-    books = ScratchProject(Path(f"after-{months}").absolute()).configure()
+    books = ScratchProject(Path(f"store-after-{months}").absolute()).configure()
     periods = [calendar.add_months(_FIRST, month) for month in range(months)]
     for period in periods[:-1]:
         _with_inputs(books, period).close(period)

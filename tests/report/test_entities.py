@@ -115,10 +115,10 @@ def test_an_extract_that_names_no_currency_is_bridged_in_each_pools_own(books):
     file.write_text(file.read_text().replace('"pools/*.csv"', extract))
     rows = [["account", "total"], ["6100", "5.25"], ["6200", "700"], ["8800", "3"]]
     save(books.root / f"tb {PERIOD}.csv", rows)
-    for chosen, waiting in (("IT", "700"), ("HR", "0")):
+    for chosen, last in (("IT", ["not posted", "700"]), ("HR", ["700"])):
         page = reported(books, pools=(chosen,))
-        assert page.row("trial-balance", "IT") == ["1", "5.25", "5.25"]
-        assert page.row("trial-balance", "HR")[-1] == waiting
+        assert page.row("trial-balance", "IT")[:3] == ["1", "5.25", "5.25"]
+        assert page.row("trial-balance", "HR")[2:] == last
     assert page.row("trial-balance", "Trial balance, JPY")[:2] == ["1", "700"]
     assert "USD" not in page.text("trial-balance")
     assert "no known currency" in page.text("unmapped")
