@@ -20,6 +20,9 @@ from tieout_transforms.problems import Problem
 MOST_PROBLEMS = 50
 """How many of a check's failing rows are put into words."""
 
+OWN_FAULT = "This is a fault in Tieout: please report it."
+"""The remedy for a failure that no input can cause."""
+
 Outcome = Literal["passed", "acknowledged", "warned", "failed", "not_run"]
 Subject = TypeVar("Subject")
 Faults = tuple[Mask, Callable[[int], Problem]]

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import scipy
 
-from tieout_expectations.checks import Expectations, TieOut
+from tieout_expectations.checks import OWN_FAULT, Expectations, TieOut
 from tieout_expectations.evidence import Evidence
 from tieout_transforms.exact import integers, keys
 from tieout_transforms.exact.integers import Index, Ints
@@ -30,8 +30,6 @@ from tieout_transforms.problems import Problem
 
 ON_ACCOUNTS = Expectations["SplitEvidence"](blocking=True)
 ON_READ_BACK = Expectations[Sequence[Problem]](blocking=True)
-
-_FAULT = "This is a fault in Tieout: please report it."
 
 
 @dataclass(frozen=True)
@@ -76,9 +74,7 @@ class SplitEvidence:
             (lines.receiving_pool >= 0) & ~has_cells & lines.of_pool(lines.data.terms.in_loop)
         )
         inner = inner[lines.data.terms.in_loop[lines.receiving_pool[inner]]]
-        arcs = np.ones(len(inner)), (lines.pool[inner], lines.receiving_pool[inner])
-        links = scipy.sparse.csr_array(arcs, (count, count))
-        return np.asarray(scipy.sparse.csgraph.connected_components(links, connection="strong")[1])
+        return _loops(count, lines.pool[inner], lines.receiving_pool[inner])
 
     def differences(
         self, *parts: tuple[Index, pd.Categorical, Ints]
@@ -122,12 +118,12 @@ def accounts_credited(split: SplitEvidence) -> TieOut:
         (
             np.abs(left) >= units[pool],
             lambda at: data.problem(
-                int(pool[at]), f"{account[at]} is not credited with its balance. {_FAULT}"
+                int(pool[at]), f"{account[at]} is not credited with its balance. {OWN_FAULT}"
             ),
         ),
         (
             credited != lines.own,
-            data.problem_template(f"its accounts are not its own cost. {_FAULT}"),
+            data.problem_template(f"its accounts are not its own cost. {OWN_FAULT}"),
         ),
     )
 
@@ -153,7 +149,9 @@ def cells_add_up_to_accounts(split: SplitEvidence) -> TieOut:
     def explain(at: int) -> Problem:
         pool = int(np.argmax(split.loop == group[at - 1]))
         missed = data.format_minor(pool, left[at - 1])
-        return data.problem(pool, f"the cells of {account[at - 1]} miss it by {missed}. {_FAULT}")
+        return data.problem(
+            pool, f"the cells of {account[at - 1]} miss it by {missed}. {OWN_FAULT}"
+        )
 
     return TieOut(np.zeros(len(left) + 1, np.int64), np.append(np.int64(0), left), explain)
 
@@ -174,7 +172,7 @@ def cells_add_up_to_lines(split: SplitEvidence) -> TieOut:
     return TieOut(
         np.tile(posted, 2),
         np.append(np.where(is_split, cells, posted), booked),
-        lambda at: lines.about(at % count, f"is not the sum of its accounts. {_FAULT}"),
+        lambda at: lines.about(at % count, f"is not the sum of its accounts. {OWN_FAULT}"),
     )
 
 
@@ -218,14 +216,19 @@ def _debits_to_sources(split: SplitEvidence) -> Iterator[Problem]:
             )
 
 
+def _loops(count: int, senders: Index, receivers: Index) -> Index:
+    """Returns a number for each of `count` pools, which the pools of one loop of charges share."""
+    links = scipy.sparse.csr_array((np.ones(len(senders)), (senders, receivers)), (count, count))
+    return np.asarray(scipy.sparse.csgraph.connected_components(links, connection="strong")[1])
+
+
 def _loops_abroad(split: SplitEvidence) -> Iterator[Problem]:
     lines, data = split.lines, split.lines.data
     if data.group is None or not data.terms.in_loop.any():
         return
     rows = np.flatnonzero((lines.receiving_pool >= 0) & (lines["posted_minor"] != 0))
     sender, receiver, count = lines.pool[rows], lines.receiving_pool[rows], len(data.pools)
-    links = scipy.sparse.csr_array((np.ones(len(rows)), (sender, receiver)), (count, count))
-    loop = scipy.sparse.csgraph.connected_components(links, connection="strong")[1]
+    loop = _loops(count, sender, receiver)
     crosses = (loop[sender] == loop[receiver]) & ~COUNTERPARTY.of(lines.journal)[rows].isna()
     for at in np.flatnonzero(crosses)[:1].tolist():
         yield data.problem(

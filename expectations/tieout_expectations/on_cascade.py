@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from tieout_expectations.checks import Expectations, Faults, TieOut
+from tieout_expectations.checks import OWN_FAULT, Expectations, Faults, TieOut
 from tieout_expectations.evidence import Evidence
 from tieout_transforms.exact import integers, keys, money
 from tieout_transforms.exact.integers import Mask
@@ -22,8 +22,6 @@ from tieout_transforms.problems import Problem, join_names
 
 ON_ROUTES = Expectations[PeriodData](blocking=True)
 ON_FLOWS = Expectations[Evidence](blocking=True)
-
-_FAULT = "This is a fault in Tieout: please report it."
 
 
 def _first_of_each(faulty: Mask, group: np.ndarray) -> Mask:
@@ -174,11 +172,11 @@ def receipts_match_charges(evidence: Evidence) -> TieOut:
 
     def explain(at: int) -> Problem:
         if at >= len(stated):
-            return evidence.about(rows[at - len(stated)], f"names the wrong receiver. {_FAULT}")
+            return evidence.about(rows[at - len(stated)], f"names the wrong receiver. {OWN_FAULT}")
         return data.problem(
             at,
             f"it is said to have received {data.format_minor(at, stated[at])}, and was charged "
-            f"{data.format_minor(at, charged[at])}. {_FAULT}",
+            f"{data.format_minor(at, charged[at])}. {OWN_FAULT}",
         )
 
     wrong = np.ones(len(rows), np.int64)

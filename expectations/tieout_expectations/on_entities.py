@@ -6,7 +6,7 @@ from fractions import Fraction
 import numpy as np
 import pandas as pd
 
-from tieout_expectations.checks import Expectations, TieOut
+from tieout_expectations.checks import OWN_FAULT, Expectations, TieOut
 from tieout_expectations.evidence import Evidence
 from tieout_expectations.rate_moves import rate_moves
 from tieout_transforms import journal_schema
@@ -22,8 +22,6 @@ from tieout_transforms.problems import Problem, join_names
 
 ON_GROUP = Expectations[PeriodData](blocking=True)
 ON_INTERCOMPANY = Expectations[Evidence](blocking=True)
-
-_FAULT = "This is a fault in Tieout: please report it."
 
 
 def _group(data: PeriodData) -> EntityGroup:
@@ -195,7 +193,7 @@ def entities_balance(evidence: Evidence) -> TieOut:
 
     return TieOut.no_faults(
         (net != 0, unbalanced),
-        (wrong, lambda row: evidence.about(row, f"is in the wrong books. {_FAULT}")),
+        (wrong, lambda row: evidence.about(row, f"is in the wrong books. {OWN_FAULT}")),
         (
             np.abs(evidence[journal_schema.LOCAL]) > POOL_LIMIT_MINOR * 10,
             lambda row: evidence.about(row, "converts to over 10^18 minor units. Check the rate."),
@@ -230,13 +228,13 @@ def intercompany_agrees(evidence: Evidence) -> TieOut | None:
     def explain(at: int) -> Problem:
         at %= len(lines)
         if not at:
-            return Problem(f"An intercompany line has no charge behind it. {_FAULT}")
+            return Problem(f"An intercompany line has no charge behind it. {OWN_FAULT}")
         pool, name = runs[at - 1] // width, group.entities[int(runs[at - 1] % width)]
         return data.problem(
             pool,
             f"its lines charge {name} {data.format_minor(pool, lines[at])}, with a due-from of "
             f"{data.format_minor(pool, due_from[at])} and a due-to of "
-            f"{data.format_minor(pool, due_to[at])}. " + _FAULT,
+            f"{data.format_minor(pool, due_to[at])}. " + OWN_FAULT,
         )
 
     return TieOut(np.tile(lines, 2), np.concatenate([due_from, due_to]), explain)
@@ -283,5 +281,8 @@ def markups_and_rates_applied(evidence: Evidence) -> TieOut:
         floor, rest = integers.multiply_divide(base[rows], top[run], bottom[run])
         wrong[rows] |= (result[rows] != floor) & ((result[rows] != floor + 1) | (rest == 0))
     return TieOut.no_faults(
-        (wrong, lambda row: evidence.about(row, f"has the wrong mark-up or conversion. {_FAULT}"))
+        (
+            wrong,
+            lambda row: evidence.about(row, f"has the wrong mark-up or conversion. {OWN_FAULT}"),
+        )
     )

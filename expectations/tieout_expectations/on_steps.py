@@ -6,7 +6,7 @@ from fractions import Fraction
 import numpy as np
 import pandas as pd
 
-from tieout_expectations.checks import Expectations, TieOut
+from tieout_expectations.checks import OWN_FAULT, Expectations, TieOut
 from tieout_expectations.evidence import Evidence
 from tieout_transforms.exact import integers, keys, numbers
 from tieout_transforms.exact.numbers import MICRO
@@ -17,8 +17,6 @@ from tieout_transforms.problems import Problem
 
 ON_OVERRIDES = Expectations[PeriodData](blocking=True)
 ON_STEPS = Expectations[Evidence](blocking=True)
-
-_FAULT = "This is a fault in Tieout: please report it."
 
 
 @ON_OVERRIDES.expect
@@ -96,10 +94,10 @@ def prices_applied(evidence: Evidence) -> TieOut | None:
             lambda row: data.problem(
                 int(lines.pool[row]),
                 f"{keys.label(lines.rows, row, data.dimensions)} is not charged at its price. "
-                f"{_FAULT}",
+                f"{OWN_FAULT}",
             ),
         ),
-        (stray, lambda row: evidence.about(row, f"has no price behind it. {_FAULT}")),
+        (stray, lambda row: evidence.about(row, f"has no price behind it. {OWN_FAULT}")),
     )
 
 
@@ -144,7 +142,7 @@ def year_trued_up(evidence: Evidence) -> TieOut | None:
             pool[at],
             f"the year of {keys.label(rows, first[at], data.dimensions)} would come to "
             f"{data.format_minor(pool[at], charged[at])}, and its share is "
-            f"{data.format_minor(pool[at], nearest[at])}. {_FAULT}",
+            f"{data.format_minor(pool[at], nearest[at])}. {OWN_FAULT}",
         ),
     )
 
@@ -158,5 +156,5 @@ def year_recovered(evidence: Evidence) -> TieOut | None:
     left = np.where(
         data.terms.trues_up, integers.add(now, sums_by_pool(sums, data.names, "recovery")), 0
     )
-    words = f"its true-up leaves a recovery of {{}} for the year. {_FAULT}"
+    words = f"its true-up leaves a recovery of {{}} for the year. {OWN_FAULT}"
     return TieOut(np.zeros(len(left), np.int64), left, data.problem_template(words, left))
