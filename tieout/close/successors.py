@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from tieout.reading.tables.exact_sums import exact_sums
-from tieout_transforms.exact import integers, keys, numbers
+from tieout_transforms.exact import keys, numbers
 from tieout_transforms.exact.columns import FlagColumn
 from tieout_transforms.exact.integers import Mask
 from tieout_transforms.exact.records import Row, records
@@ -107,12 +107,9 @@ def _added(
     renamed, rows, moves = renamed.take(order), rows.take(order), moves[order]
     first, group = keys.group_rows(renamed, columns)
     merged = renamed.take(first).reset_index(drop=True)
-    for name in (each for each in (figure, "variance", "posted_minor") if each in merged):
-        if name == "posted_minor":
-            merged[name] = integers.sums_by(renamed[name].to_numpy(), group, len(first))
-        else:
-            sums = exact_sums(renamed[name], group, len(first))
-            merged[name] = sums.where(merged[name].notna())
+    for name in (each for each in (figure, "variance") if each in merged):
+        sums = exact_sums(renamed[name], group, len(first))
+        merged[name] = sums.where(merged[name].notna())
 
     words = dict[int, list[str]]()
     for row in np.flatnonzero(moves).tolist():

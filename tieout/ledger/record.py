@@ -51,8 +51,6 @@ class RecordedStack(BaseModel, defer_build=True):
     rounding: Literal["largest_remainder", "half_up", "half_even"]
     sites: list[RecordedSite]
     driver: str | dict[str, Decimal] | None = None
-    only: dict[str, tuple[str, ...]] = {}
-    exclude: dict[str, tuple[str, ...]] = {}
     price: Decimal | None = None
     true_up: str | None = None
     markup: str = "off"
