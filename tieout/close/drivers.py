@@ -107,21 +107,8 @@ class StackDrivers:
         """Yields why a stack cannot use its drivers, although they could be read."""
         for driver in stack.drivers:
             rows = self._tables[driver].rows
-            is_taken = rows_taken(rows, stack)
-            for row in np.flatnonzero(is_taken & (numbers.floats(rows["value"]) < 0))[
-                :MOST_PROBLEMS
-            ]:
-                if stack.blend or driver in self._parts:
-                    reverse = " If all of its balances are credits, set reverse_sign = true."
-                    yield Problem(
-                        f"{row_location(rows, row)}: the driver {driver} comes to "
-                        f"{quantity(rows['value'].iloc[row])} for "
-                        f"{keys.label(rows, row, self._settings.dimensions)}, and no share can be "
-                        f'negative. Correct it, or set negative = "zero" in [drivers.{driver}].'
-                        + reverse
-                        * ("account" in self._parts.get(driver, ())),
-                        code="driver_negative",
-                    )
+            if stack.blend or driver in self._parts:
+                yield from self._negative(driver, rows[rows_taken(rows, stack)])
             as_of = keys.distinct(rows, "period").difference([self._period])
             if stack.price is not None and len(as_of):
                 yield Problem(
@@ -130,6 +117,19 @@ class StackDrivers:
                     "Add the period's rows, with 0 where there was no use.",
                     code="priced_driver_missing",
                 )
+
+    def _negative(self, driver: str, rows: pd.DataFrame) -> Iterator[Problem]:
+        """Yields a problem for each of a driver's `rows` that is below zero."""
+        is_from_ledger = "account" in self._parts.get(driver, ())
+        reverse = " If all of its balances are credits, set reverse_sign = true." * is_from_ledger
+        for row in np.flatnonzero(numbers.floats(rows["value"]) < 0)[:MOST_PROBLEMS]:
+            yield Problem(
+                f"{row_location(rows, row)}: the driver {driver} comes to "
+                f"{quantity(rows['value'].iloc[row])} for "
+                f"{keys.label(rows, row, self._settings.dimensions)}, and no share can be "
+                f'negative. Correct it, or set negative = "zero" in [drivers.{driver}].{reverse}',
+                code="driver_negative",
+            )
 
     def _driver(self, name: str) -> Table:
         if name in self._tables:
@@ -214,7 +214,8 @@ class StackDrivers:
             return replace(table, rows=rows.assign(value=rows["amount"]))
         reader = self._readers.get("rates")
         given = reader.read([period]) if reader else Table.empty(roles(())["rates"].required)
-        found = {code: Rates(given.rows).between(code, own) for code in foreign}
+        quoted = Rates(given.rows)
+        found = {code: quoted.between(code, own) for code in foreign}
         problems = [
             Problem(
                 f"The driver {name} has balances in {code} for {period}, which has "

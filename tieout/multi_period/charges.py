@@ -65,8 +65,10 @@ class PeriodFigures:
             )
         ]
         for record, read, pools in self.closes:
-            for pool in blended.intersection(pools["pool"]):
-                given = read("drivers").tables["drivers"].rows
+            if not (own_blends := blended.intersection(pools["pool"])):
+                continue
+            given = read("drivers").tables["drivers"].rows
+            for pool in own_blends:
                 own = self.journal[keys.has(self.journal, "pool", pool)]
                 rows = blend_parts(self.stacks[pool], given, own, record.dimensions)
                 figures = {
