@@ -33,8 +33,7 @@ def ledger_evidence(
         return None
     if not standing.history.postings():
         return None
-    entity = settings.entities.dimension if settings.entities else None
-    latest = Balances.of(pools, inputs.period, settings.dimensions, entity)
+    latest = Balances.of(pools, inputs.period, settings.dimensions, settings.entity_dimension)
     exponents = _exponents(standing.pools[keys.is_in(standing.pools["pool"], staying)])
     earlier = _readings(standing) if len(staying) else []
     own = [(reading, set(pools).intersection(staying)) for reading, pools in earlier]

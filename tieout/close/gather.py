@@ -105,9 +105,8 @@ def gather(
 
 def _under_successors(last: Inputs, inputs: Inputs, settings: Settings) -> Inputs:
     """Gives the period before today's units, so that a planned merger is no change to warn of."""
-    entity = settings.entities.dimension if settings.entities else None
     successors = Successors.of(
-        inputs.tables.get("units"), inputs.period, settings.dimensions, entity
+        inputs.tables.get("units"), inputs.period, settings.dimensions, settings.entity_dimension
     )
     if not (successors and "allocations" in last.tables):
         return last
@@ -250,8 +249,9 @@ def _read_tables(
     to.
     """
     tables: dict[str, Table] = {}
-    entity = settings.entities.dimension if settings.entities else None
-    successors = Successors.of(read.get("units"), period, settings.dimensions, entity)
+    successors = Successors.of(
+        read.get("units"), period, settings.dimensions, settings.entity_dimension
+    )
     drivers = StackDrivers(readers, settings, period, context.posted, successors)
 
     def with_lines_of(pools: pd.Index) -> tuple[Table, Collection[str]]:

@@ -134,8 +134,7 @@ def _changes(project: OpenProject, standing: Standing) -> list[str] | None:
         return []
     if not len(table.rows) and table.accounts is None:
         return [f"{period} cannot be compared with its inputs. {table.problems[0].message}"]
-    entity = settings.entities.dimension if settings.entities else None
-    now = Balances.of(table, period, settings.dimensions, entity)
+    now = Balances.of(table, period, settings.dimensions, settings.entity_dimension)
     return list(
         _differences(then, now, f"{restate_advice(period, standing)}, or put the inputs back.")
     )

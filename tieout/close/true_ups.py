@@ -257,7 +257,7 @@ def _of_open_units(sums: Table, inputs: Inputs, settings: Settings) -> Table:
     if "units" not in inputs.tables:
         return sums
     dimensions, rows = settings.dimensions, sums.rows
-    entity = settings.entities.dimension if settings.entities else None
+    entity = settings.entity_dimension
     if successors := Successors.of(inputs.tables["units"], inputs.period, dimensions, entity):
         rows = added_up(successors.renamed(rows), dimensions)
     is_closed = of_kind(rows, "allocation") & (keys.lookup(rows, inputs.units(), dimensions) < 0)

@@ -118,7 +118,7 @@ def _compare(
     `own` is the ordinary period that the postings are dated in.
     """
     rows, others = extract.rows, extract.unreferenced
-    dimension = project.file.entities.dimension if project.file.entities else None
+    dimension = project.file.entity_dimension
     postings = [
         PostingComparison(
             each,

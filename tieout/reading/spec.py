@@ -69,6 +69,10 @@ class Conventions:
     is_for_driver: bool = False
     """Whether that extract is being read for such a driver, which then stands as its one pool."""
 
+    @property
+    def entity_dimension(self) -> str | None:
+        return self.entities.dimension if self.entities else None
+
 
 def _no_advice(lacking: Sequence[str], headers: Mapping[str, str]) -> Iterable[str]:
     return ()

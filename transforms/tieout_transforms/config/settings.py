@@ -216,6 +216,11 @@ class Settings(Options):
             raise ValueError(f"lines between entities have `{name}`; rename that dimension")
 
     @property
+    def entity_dimension(self) -> str | None:
+        """The dimension that holds the legal entity, or None if there are no entities."""
+        return self.entities.dimension if self.entities else None
+
+    @property
     def centres(self) -> list[str]:
         """The dimensions in which some pool names its cost centre.
 

@@ -260,7 +260,7 @@ def _shared_columns(entries: pd.DataFrame, spec: InputSpec) -> list[str]:
 
     A pool may take an account from every centre that `account_format` gives.
     """
-    entity = spec.conventions.entities.dimension if spec.conventions.entities else None
+    entity = spec.conventions.entity_dimension
     free = {f"source_{name}" for name in spec.in_format if name != entity}
     return [
         n for n in entries.columns if n == "currency" or (n.startswith("source_") and n not in free)

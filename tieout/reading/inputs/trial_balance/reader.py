@@ -86,7 +86,7 @@ class ExtractReader(PoolsReader):
         own = {"accounts": {name: conventions.ledger_drivers[name].accounts}}
         settings = own | {"ignore_accounts": ("*",), "round_totals": False}
         if name not in self._for_drivers:
-            entity = conventions.entities.dimension if conventions.entities else None
+            entity = conventions.entity_dimension
             centres = [each for each in conventions.dimensions if each != entity]
             self._for_drivers[name] = type(self)(
                 self.spec.key,
